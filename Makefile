@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROTOS := $(wildcard protos/shotsift/v1/*.proto)
+# Takes the output folder. Only query.proto has a service.
+protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
+	python -m grpc_tools.protoc -Iprotos --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) && \
+	python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) \
+		protos/shotsift/v1/query.proto
+
+.PHONY: demo test lint stubs banks bench
+
+demo: .venv/installed
+	$(BIN)/shotsift demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	rm -rf build/stubs && mkdir -p build/stubs && $(call protoc,build/stubs)
+	diff -r -x __init__.py -x __pycache__ build/stubs/shotsift/v1 services/shotsift/v1
+
+stubs: .venv/installed-dev
+	$(call protoc,services)
+
+banks: .venv/installed
+	$(BIN)/python -m shotsift.concepts.build
+
+bench: .venv/installed-dev
+	$(if $(DATA),,$(error Name the benchmark data: make bench DATA=folder))
+	$(BIN)/python benchmarks/accuracy.py $(DATA)
+	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
+	$(BIN)/python benchmarks/brief_objects.py $(DATA)
+	$(BIN)/python benchmarks/boundaries.py $(DATA)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ .venv/installed

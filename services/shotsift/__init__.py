@@ -1,0 +1,1 @@
+"""shotsift indexes broadcast video and finds shots from a description."""

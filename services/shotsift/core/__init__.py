@@ -1,0 +1,1 @@
+"""Errors, limits and array types that every layer shares."""

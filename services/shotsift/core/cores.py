@@ -1,0 +1,33 @@
+"""Shares a limited number of cores between decoding and inference."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CoreBudget:
+    """With no limit, both use every core, and the system shares them out."""
+
+    def __init__(self, limit: int = 0) -> None:
+        self._limited = 0 < limit < available_cores()
+        self.threads = limit if self._limited else available_cores()
+        self.decoder_threads = max(1, self.threads // 2) if self._limited else self.threads
+        self._free = self.threads
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def hold(self, cores: int = 1) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._free >= cores or not self._limited)
+            self._free -= cores
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += cores
+                self._changed.notify_all()

@@ -1,0 +1,15 @@
+"""Stated limits, past which input is refused before any work is done, and defaults."""
+
+MAX_QUERY_CHARACTERS = 2_000
+MAX_QUERY_DEPTH = 32
+MAX_QUERY_TERMS = 64
+MAX_RESULTS = 10_000
+DEFAULT_RESULTS = 20
+MAX_PICTURE_PIXELS = 8192 * 4608
+MAX_FRAMES_PER_SHOT = 10
+# Topics files, shot lists, playlists and settings.
+MAX_TEXT_FILE_BYTES = 64 * 2**20
+
+# The default comes first.
+FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
+DEFAULT_PORT = 50051

@@ -1,0 +1,1 @@
+"""Concept banks, their names and their weights."""

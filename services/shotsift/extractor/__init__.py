@@ -1,0 +1,1 @@
+"""Scores every concept on a shot's frames."""

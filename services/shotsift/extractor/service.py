@@ -1,0 +1,67 @@
+"""The extractor: from a shot's frames to its max-pooled concept score vector."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from shotsift.bus.interface import Producer
+from shotsift.core.arrays import Floats
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import MAX_FRAMES_PER_SHOT
+from shotsift.core.records import bank_key
+from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
+from shotsift.v1.records_pb2 import Bank
+
+
+class Scorer(Protocol):
+    def __call__(self, jpegs: Sequence[bytes], /) -> tuple[Floats, Floats]:
+        """Scores (frames, concepts of every bank in turn) and embeddings (frames, width)."""
+
+
+class Extractor:
+    def __init__(self, scorer: Scorer, model: str, banks: Sequence[Bank], output: Producer) -> None:
+        self._scorer = scorer
+        self._model = model
+        self._bank_keys = [bank_key(bank) for bank in banks]
+        self._bank_starts = np.cumsum([len(bank.concepts) for bank in banks])[:-1]
+        self._output = output
+
+    def extract(self, batch: Sequence[ShotFrames]) -> None:
+        """Scores the frames of all the shots in one go. Sends nothing if any shot is unfit."""
+        for message in batch:
+            if message.HasField("shot") and not 1 <= len(message.jpegs) <= MAX_FRAMES_PER_SHOT:
+                raise BadInputError(f"shot {message.shot.shot_id} has {len(message.jpegs)} frames")
+        shots = [message for message in batch if message.HasField("shot")]
+        results = iter(self._score(shots) if shots else ())
+        for message in batch:
+            result = (
+                next(results) if message.HasField("shot") else ShotScores(source=message.source)
+            )
+            self._output.send(message.source.source_id, result.SerializeToString())
+        self._output.flush()
+
+    def _score(self, shots: Sequence[ShotFrames]) -> list[ShotScores]:
+        scores, embeddings = self._scorer([jpeg for shot in shots for jpeg in shot.jpegs])
+        if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
+            raise BadInputError(f"the model's scores for {shots[0].shot.shot_id} are not finite")
+        starts = np.cumsum([0, *(len(shot.jpegs) for shot in shots[:-1])])
+        pooled = np.maximum.reduceat(scores, starts).astype("<f4")
+        peaks = np.abs(embeddings).max(axis=1, keepdims=True).clip(min=1e-12)
+        codes = np.split(np.rint(embeddings * (127 / peaks)).astype(np.int8), starts[1:])
+        return [
+            ShotScores(
+                source=shot.source,
+                shot=shot.shot,
+                model=self._model,
+                scores={
+                    key: part.tobytes()
+                    for key, part in zip(
+                        self._bank_keys, np.split(vector, self._bank_starts), strict=True
+                    )
+                },
+                embeddings=[frame.tobytes() for frame in frames],
+                thumbnail=shot.thumbnail,
+            )
+            for shot, vector, frames in zip(shots, pooled, codes, strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""The encoders. Only this package imports torch."""

@@ -1,0 +1,99 @@
+"""From JPEG bytes to concept scores and frame embeddings."""
+
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from shotsift.core.arrays import Floats
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.records import PICTURE_SIDE, ConceptVectors
+from shotsift.models.checkpoint import Checkpoint
+from shotsift.models.image_tower import ImageTower
+from shotsift.models.layers import Arithmetic
+from shotsift.models.pooling import BankPooling
+
+_GPU_BATCH = 256
+
+
+class FrameScorer:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        banks: Sequence[ConceptVectors],
+        arithmetic: Arithmetic,
+        cores: CoreBudget,
+    ) -> None:
+        self._on_gpu = arithmetic.device == "cuda"
+        self._gpu_batch = _GPU_BATCH
+        self._cores = cores
+        # A frame for each core, instead of all cores on one product: no core then waits for
+        # another that the decoder has taken, and a frame's scores do not depend on its batch.
+        torch.set_num_threads(1)
+        self._workers = ThreadPoolExecutor(cores.threads, thread_name_prefix="scorer")
+        self._tower = ImageTower(checkpoint, arithmetic)
+        self._banks = [BankPooling(bank, arithmetic) for bank in banks]
+
+    def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
+        """Scores (frames, concepts of every bank in turn) and unit embeddings (frames, width)."""
+        if self._on_gpu:
+            results = self._score_on_gpu(jpegs)
+        else:
+            results = list(self._workers.map(self._score_on_cpu, jpegs))
+        scores, embeddings = (
+            torch.cat(parts).cpu().numpy() for parts in zip(*results, strict=True)
+        )
+        return scores, embeddings
+
+    def _score_on_cpu(self, jpeg: bytes) -> tuple[Tensor, Tensor]:
+        with self._cores.hold():
+            return self._run(_decode(jpeg))
+
+    def _score_on_gpu(self, jpegs: Sequence[bytes]) -> list[tuple[Tensor, Tensor]]:
+        results = []
+        while jpegs:
+            try:
+                results.append(self._run(_decode_on_gpu(jpegs[: self._gpu_batch])))
+                jpegs = jpegs[self._gpu_batch :]
+            except torch.OutOfMemoryError as error:
+                self._gpu_batch = min(self._gpu_batch, len(jpegs)) // 2
+                if not self._gpu_batch:
+                    raise ShotsiftError("the GPU has no room for even one frame") from error
+        return results
+
+    @torch.inference_mode()
+    def _run(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        frames, patches = self._tower.embed(pictures)
+        return torch.cat([bank.score(frames, patches) for bank in self._banks], dim=1), frames
+
+
+def _open(jpeg: bytes) -> Image.Image:
+    """Reads only the header."""
+    try:
+        image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
+    except (OSError, Image.DecompressionBombError) as error:
+        raise BadInputError("a frame is not a JPEG picture") from error
+    if image.size != (PICTURE_SIDE, PICTURE_SIDE) or image.mode != "RGB":
+        raise BadInputError(f"a frame is not {PICTURE_SIDE} x {PICTURE_SIDE} in colour")
+    return image
+
+
+def _decode(jpeg: bytes) -> Tensor:
+    try:
+        return torch.from_numpy(np.array(_open(jpeg))).permute(2, 0, 1)[None]
+    except OSError as error:
+        raise BadInputError(f"a frame is damaged: {error}") from error
+
+
+def _decode_on_gpu(jpegs: Sequence[bytes]) -> Tensor:
+    from torchvision.io import decode_jpeg  # A second to import, which the CPU path saves.
+
+    for jpeg in jpegs:
+        _open(jpeg)
+    encoded = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
+    return torch.stack(decode_jpeg(encoded, device="cuda"))

@@ -1,0 +1,1 @@
+"""The stored index: a catalog and sealed segments."""

@@ -1,0 +1,85 @@
+"""A segment: a table of shots with its layers. The tail is read as one more segment."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotsift.core.arrays import Rows
+from shotsift.index.files import HeldArrays, MappedArrays, SegmentFolder
+from shotsift.index.layers import Embeddings, RawScores, SealedScores, pack_layer
+from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.table import ShotTable, pack_table
+from shotsift.v1.storage_pb2 import SegmentManifest
+
+RecordsByRow = Mapping[int, ShotRecord]
+
+
+def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArray[Any]]]]:
+    """Each layer's name, the rows that have it in rising order, and their values."""
+    rows_by_layer = defaultdict(list)
+    for row in sorted(records):
+        for name in records[row].layers:
+            rows_by_layer[name].append(row)
+    for name, rows in rows_by_layer.items():
+        yield name, np.array(rows, np.int64), [records[row].layers[name] for row in rows]
+
+
+class Segment:
+    def __init__(self, table: ShotTable) -> None:
+        self.table = table
+        self.scores: dict[str, list[RawScores | SealedScores]] = {}
+        self.embeddings: list[Embeddings] = []
+
+    @classmethod
+    def sealed(cls, manifest: SegmentManifest, folder: SegmentFolder) -> "Segment":
+        """Opens no file yet."""
+        sources = {source.source_id: source.shots for source in manifest.sources}
+        segment = cls(ShotTable(sources, MappedArrays(folder, manifest.shots_file)))
+        for entry in manifest.layers:
+            arrays = MappedArrays(folder, entry.file)
+            if entry.layer == EMBEDDINGS:
+                segment.embeddings.append(Embeddings(arrays))
+            else:
+                segment.scores.setdefault(entry.layer, []).append(SealedScores(arrays))
+        return segment
+
+    @classmethod
+    def held(cls, records: Iterable[ShotRecord]) -> "Segment":
+        ordered = sorted(records, key=lambda record: record.key)
+        sources, arrays = pack_table(ordered)
+        return cls(ShotTable(sources, HeldArrays(arrays))).extended(dict(enumerate(ordered)))
+
+    def extended(self, records: RecordsByRow) -> "Segment":
+        """The same shots, with the layers of `records` as well."""
+        segment = Segment(self.table)
+        segment.scores = {bank: list(layers) for bank, layers in self.scores.items()}
+        segment.embeddings = list(self.embeddings)
+        for name, rows, values in split_layers(records):
+            if name == EMBEDDINGS:
+                segment.embeddings.append(Embeddings(HeldArrays(pack_layer(name, rows, values))))
+            else:
+                segment.scores.setdefault(name, []).append(RawScores(rows, values))
+        return segment
+
+    def layers_at(self, row: int) -> set[str]:
+        return {
+            name
+            for name, layer in self._layers()
+            if len(layer.rows) == self.table.size or row in layer.rows
+        }
+
+    def records(self) -> Sequence[ShotRecord]:
+        """Reads the whole segment. Sealed scores come back as their 8-bit codes say."""
+        table = self.table
+        records = [ShotRecord(table.shot(r), table.thumbnail(r), {}) for r in range(table.size)]
+        for name, layer in self._layers():
+            for row, value in zip(layer.rows, layer.unpack(), strict=True):
+                records[row].layers[name] = value
+        return records
+
+    def _layers(self) -> Iterator[tuple[str, RawScores | SealedScores | Embeddings]]:
+        yield from ((EMBEDDINGS, layer) for layer in self.embeddings)
+        yield from ((bank, layer) for bank, layers in self.scores.items() for layer in layers)

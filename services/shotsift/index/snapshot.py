@@ -1,0 +1,119 @@
+"""The index as of one moment."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from shotsift.index.records import Range, ShotKey, ShotRecord
+from shotsift.index.segment import Segment
+from shotsift.v1.records_pb2 import Bank, Shot, Source
+from shotsift.v1.storage_pb2 import SegmentManifest
+
+
+@dataclass(frozen=True)
+class SealedSegments:
+    """By name, which sorts oldest first. Snapshots share it until a segment changes."""
+
+    manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
+    segments: Mapping[str, Segment] = field(default_factory=dict)
+
+    @cached_property
+    def names_by_source(self) -> Mapping[str, Sequence[str]]:
+        names = defaultdict(list)
+        for name, segment in sorted(self.segments.items()):
+            for source_id in segment.table.rows_by_source:
+                names[source_id].append(name)
+        return dict(names)
+
+    def locate(self, key: ShotKey) -> tuple[str, int] | None:
+        """The shot's segment and row."""
+        for name in reversed(self.names_by_source.get(key[0], ())):
+            row = self.segments[name].table.row_of(key)
+            if row is not None:
+                return name, row
+        return None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Never changes, so threads may share it. Banks and ranges are by "name@version"."""
+
+    model: str = ""
+    banks: Mapping[str, Bank] = field(default_factory=dict)
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    sealed: SealedSegments = field(default_factory=SealedSegments)
+    tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
+
+    @cached_property
+    def tail(self) -> Mapping[ShotKey, ShotRecord]:
+        tail: dict[ShotKey, ShotRecord] = {}
+        for batch in self.tail_batches.values():
+            for record in batch:
+                key = record.key
+                tail[key] = tail[key].joined(record) if key in tail else record
+        return tail
+
+    @cached_property
+    def sorted_tail(self) -> tuple[Sequence[ShotRecord], Mapping[str, Mapping[int, ShotRecord]]]:
+        """The new shots, and the late layers of sealed shots by segment and row."""
+        new: list[ShotRecord] = []
+        late: dict[str, dict[int, ShotRecord]] = {}
+        for key, record in self.tail.items():
+            if place := self.sealed.locate(key):
+                late.setdefault(place[0], {})[place[1]] = record
+            else:
+                new.append(record)
+        return new, late
+
+    @cached_property
+    def segments(self) -> Sequence[Segment]:
+        """Every shot, each in exactly one segment."""
+        new, late = self.sorted_tail
+        segments = [
+            segment.extended(late[name]) if name in late else segment
+            for name, segment in sorted(self.sealed.segments.items())
+        ]
+        return [*segments, Segment.held(new)] if new else segments
+
+    @cached_property
+    def shots_by_source(self) -> Counter[str]:
+        counts = Counter(record.shot.source_id for record in self.sorted_tail[0])
+        for segment in self.sealed.segments.values():
+            for source_id, rows in segment.table.rows_by_source.items():
+                counts[source_id] += len(rows)
+        return counts
+
+    @cached_property
+    def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
+        """Every source that is or was at each path."""
+        source_ids = defaultdict(list)
+        for source in self.sources.values():
+            for location in source.locations:
+                source_ids[location.path].append(source.source_id)
+        return dict(source_ids)
+
+    def is_complete(self, source: Source) -> bool:
+        shots = self.shots_by_source[source.source_id]
+        return source.HasField("total_shots") and shots >= source.total_shots
+
+    def layers_of(self, key: ShotKey) -> set[str]:
+        names = set(self.tail[key].layers) if key in self.tail else set()
+        if place := self.sealed.locate(key):
+            names |= self.sealed.segments[place[0]].layers_at(place[1])
+        return names
+
+    def shots_of(self, source_id: str) -> list[tuple[Shot, set[str]]]:
+        """A source's shots in order, each with the names of the layers that it has."""
+        shots = [
+            (segment.table.shot(row), segment.layers_at(row))
+            for segment in self.segments
+            for row in segment.table.rows_by_source.get(source_id, ())
+        ]
+        return sorted(shots, key=lambda pair: pair[0].number)
+
+    def thumbnail(self, key: ShotKey) -> bytes | None:
+        if place := self.sealed.locate(key):
+            return self.sealed.segments[place[0]].table.thumbnail(place[1])
+        return self.tail[key].thumbnail if key in self.tail else None

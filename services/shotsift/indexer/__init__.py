@@ -1,0 +1,1 @@
+"""Stores scores and keeps each concept's running range."""

@@ -1,0 +1,45 @@
+"""Takes sources out of the index, and recomputes the running ranges without them."""
+
+from collections.abc import Iterable, Set
+
+from shotsift.index.records import Range, ShotRecord
+from shotsift.index.store import Edit
+from shotsift.indexer.sealing import write_segment
+from shotsift.indexer.tail import put_batch, ranges_of
+
+
+def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
+    before = edit.before
+    ranges: dict[str, Range] = {}
+
+    def count(parts: Iterable[tuple[str, Range]]) -> None:
+        for bank, part in parts:
+            ranges[bank] = part | ranges.get(bank)
+
+    def kept(records: Iterable[ShotRecord]) -> list[ShotRecord]:
+        return [record for record in records if record.shot.source_id not in source_ids]
+
+    for name, segment in before.sealed.segments.items():
+        sources = segment.table.rows_by_source.keys()
+        if sources.isdisjoint(source_ids):
+            count((b, layer.range()) for b, layers in segment.scores.items() for layer in layers)
+            continue
+        manifest = before.sealed.manifests[name]
+        edit.obsolete_files += [manifest.shots_file, *(layer.file for layer in manifest.layers)]
+        if sources <= source_ids:
+            edit.put("segment", name, None)
+        else:
+            records = kept(segment.records())
+            write_segment(edit, name, records)
+            count(ranges_of(records))
+
+    for name, batch in before.tail_batches.items():
+        records = kept(batch)
+        if len(records) < len(batch):
+            put_batch(edit, name, records)
+        count(ranges_of(records))
+
+    for bank in before.ranges:
+        edit.put("range", bank, ranges[bank].to_bytes() if bank in ranges else None)
+    for source_id in source_ids:
+        edit.put("source", source_id, None)

@@ -1,0 +1,1 @@
+"""The loop that every consuming service runs."""

@@ -1,0 +1,1 @@
+"""Finds, identifies and decodes video files."""

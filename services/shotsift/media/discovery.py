@@ -1,0 +1,126 @@
+"""Turns the files, folders and playlists that a user names into video files."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shotsift.core.errors import BadInputError
+from shotsift.core.textfile import read_text
+
+_PLAYLIST_SUFFIXES = {".m3u", ".m3u8"}
+_VIDEO_SUFFIXES = {
+    f".{suffix}"
+    for suffix in "264 265 3g2 3gp asf avi divx dv f4v flv gxf h264 h265 hevc ivf lxf m1v m2p m2t "
+    "m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv qt rm rmvb tod trp ts vob webm wmv wtv "
+    "y4m".split()
+}
+_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+@dataclass
+class Discovery:
+    videos: list[Path] = field(default_factory=list)
+    errors: list[BadInputError] = field(default_factory=list)
+    # Files in folders that were passed over for their names.
+    skipped: list[Path] = field(default_factory=list)
+
+
+def discover(names: Iterable[str]) -> Discovery:
+    """A file that is named outright is always tried, whatever its suffix."""
+    found = Discovery()
+    for name in names:
+        _add(name, Path(), found, set())
+    found.videos = list({absolute(path): path for path in found.videos}.values())
+    return found
+
+
+def absolute(path: Path) -> Path:
+    """One spelling for each place. A link to a file keeps its own name."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def member_files(path: Path) -> list[Path]:
+    """The file itself, then for an HLS playlist every file that it draws on."""
+    members = {absolute(path): None}
+    playlists = [path]
+    while playlists:
+        playlist = playlists.pop()
+        if playlist.suffix.lower() in _PLAYLIST_SUFFIXES:
+            for entry in _entries(read_text(playlist)):
+                _refuse_address(entry, f"{playlist}: ")
+                member = absolute(playlist.parent / entry)
+                if member not in members:
+                    members[member] = None
+                    playlists.append(member)
+    return list(members)
+
+
+def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None:
+    try:
+        _refuse_address(name, "")
+        if not name:
+            raise BadInputError("an empty name is not a file")
+        path = base / name
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            _add_folder(path, found)
+        elif path.suffix.lower() in _PLAYLIST_SUFFIXES and not _is_hls(text := read_text(path)):
+            if not _entries(text):
+                raise BadInputError(f"{path}: the playlist names no files")
+            if absolute(path) not in open_lists:
+                open_lists.add(absolute(path))
+                for entry in _entries(text):
+                    _add(entry, path.parent, found, open_lists)
+        else:
+            found.videos.append(path)
+    except BadInputError as error:
+        found.errors.append(error)
+
+
+def _add_folder(folder: Path, found: Discovery) -> None:
+    videos, pieces = [], set()
+    for path in _walk(folder, found):
+        try:
+            if path.suffix.lower() in _VIDEO_SUFFIXES:
+                videos.append(path)
+            elif path.suffix.lower() in _PLAYLIST_SUFFIXES and _is_hls(read_text(path)):
+                pieces.update(member_files(path)[1:])
+                videos.append(path)
+            else:
+                found.skipped.append(path)
+        except BadInputError as error:
+            found.errors.append(error)
+    if not videos:
+        raise BadInputError(f"{folder}: the folder holds no video files")
+    found.videos += [path for path in videos if absolute(path) not in pieces]
+
+
+def _walk(folder: Path, found: Discovery) -> Iterator[Path]:
+    def report(error: OSError) -> None:
+        found.errors.append(BadInputError(f"{error.filename}: {error.strerror}"))
+
+    visited = set()
+    for parent, folders, files in os.walk(folder, onerror=report, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        # Hidden names hold a Mac's resource forks and the trash, not footage.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
+def _is_hls(playlist: str) -> bool:
+    return "#EXT-X-" in playlist
+
+
+def _entries(playlist: str) -> list[str]:
+    return [line for raw in playlist.splitlines() if (line := raw.strip()) and line[0] != "#"]
+
+
+def _refuse_address(name: str, context: str) -> None:
+    if scheme := _ADDRESS.match(name):
+        # The rest of an address may hold a password.
+        raise BadInputError(f"{context}{scheme[0]}...: only local files can be indexed")

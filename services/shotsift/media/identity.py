@@ -1,0 +1,37 @@
+"""Knows a file by its content."""
+
+from pathlib import Path
+
+import xxhash
+
+from shotsift.core.errors import BadInputError
+from shotsift.media.discovery import member_files
+
+
+def stamp(path: Path) -> str:
+    """Cheap, and different whenever the content may be, even if its date was set back."""
+    try:
+        states = [member.stat() for member in member_files(path)]
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    facts = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    return xxhash.xxh3_64_hexdigest(repr(facts).encode())
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of every byte, since an edit can be anywhere."""
+    digest = xxhash.xxh3_64()
+    try:
+        for member in member_files(path):
+            with member.open("rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    return digest.hexdigest()
+
+
+def _unreadable(path: Path, error: OSError) -> BadInputError:
+    member = Path(error.filename or path).name
+    where = "" if member == path.name else f"{member}: "
+    return BadInputError(f"{path}: {where}{error.strerror}")

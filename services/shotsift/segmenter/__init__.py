@@ -1,0 +1,1 @@
+"""Cuts video into shots and samples their frames."""

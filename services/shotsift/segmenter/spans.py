@@ -1,0 +1,103 @@
+"""Shots that are given instead of detected: TRECVID master shot references."""
+
+import itertools
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from shotsift.core.errors import BadInputError
+from shotsift.core.textfile import read_text
+
+_V3C_COLUMNS = ["startframe", "starttime", "endframe", "endtime"]
+_IACC_COLUMNS = ["startframe", "endframe"]
+_SEPARATOR = re.compile(r"[\s,;\"']+")
+_SEMICOLON = re.compile(r"[\t;]")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Seconds from the source's first frame. The end is exclusive."""
+
+    number: int
+    start_seconds: float
+    end_seconds: float
+    shot_id: str
+
+    def has_length(self) -> bool:
+        return self.start_seconds < self.end_seconds
+
+
+@dataclass(frozen=True)
+class ShotList:
+    """Each row's first and last frame, in seconds if `timed` and as frame numbers otherwise."""
+
+    rows: list[tuple[float, float]]
+    timed: bool
+
+    def spans(self, video_name: str, frame_rate: float) -> list[Span]:
+        scale = 1 if self.timed else 1 / frame_rate
+        return [
+            Span(
+                number,
+                round(first * scale, 6),
+                round(last * scale + 1 / frame_rate, 6),
+                f"shot{video_name}_{number}",
+            )
+            for number, (first, last) in enumerate(self.rows, 1)
+        ]
+
+
+def find_shot_list(folder: Path, video: Path) -> Path:
+    names = [video.stem + suffix for suffix in (".tsv", ".msb", ".csv", ".txt")]
+    for name in names:
+        if (folder / name).exists():
+            return folder / name
+    raise BadInputError(f"{video}: {folder} has none of {', '.join(names)}")
+
+
+def read_shot_list(path: Path) -> ShotList:
+    """Reads V3C's four columns or IACC's two. Row n is shot n, even if it is empty."""
+    columns: list[str] = []
+    rows: list[tuple[float, float]] = []
+    for line_number, line in enumerate(read_text(path).splitlines(), 1):
+        # Between tabs or semicolons, a comma can only be a decimal mark.
+        spelled = line.replace(",", ".") if _SEMICOLON.search(line) else line
+        cells = [cell for cell in _SEPARATOR.split(spelled) if cell]
+        if not cells or cells[0].startswith("#"):
+            continue
+        numbers = _numbers(cells)
+        if not rows and numbers is None and not cells[0][0].isdigit():
+            columns = _header(line) or columns
+            continue
+        columns = columns or (_IACC_COLUMNS if len(cells) == 2 else _V3C_COLUMNS)
+        if numbers is None or len(numbers) != len(columns):
+            raise BadInputError(
+                f"{path}, line {line_number}: expected numbers for {', '.join(columns)}; "
+                f"found {line.strip()[:80]!r}"
+            )
+        row = dict(zip(columns, numbers, strict=True))
+        unit = "time" if "starttime" in row else "frame"
+        rows.append((row[f"start{unit}"], row[f"end{unit}"]))
+    if not rows:
+        raise BadInputError(f"{path}: the shot list has no shots")
+    filled = [(number, row) for number, row in enumerate(rows, 1) if row[0] <= row[1]]
+    for (_, earlier), (number, later) in itertools.pairwise(filled):
+        if later[0] < earlier[0]:
+            raise BadInputError(f"{path}: shot {number} starts before the one above it")
+    return ShotList(rows, timed="starttime" in columns)
+
+
+def _header(line: str) -> list[str]:
+    """The column names, if the line has them in any order, case or spacing."""
+    names = re.findall(r"(?:start|end)(?:frame|time)", re.sub(r"[^a-z]", "", line.lower()))
+    known = (_V3C_COLUMNS, _IACC_COLUMNS, ["starttime", "endtime"])
+    return names if any(sorted(names) == sorted(layout) for layout in known) else []
+
+
+def _numbers(cells: list[str]) -> list[float] | None:
+    try:
+        numbers = [float(cell) for cell in cells]
+    except ValueError:
+        return None
+    return numbers if all(map(math.isfinite, numbers)) else None

@@ -1,0 +1,3 @@
+from shotsift.cli.main import run
+
+run()

@@ -1,0 +1,110 @@
+"""The commands and their options. Nothing heavy is imported here, so --help is quick."""
+
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+
+from shotsift.app.settings import FIELDS, flag, switch
+
+_EXTRACTION = ("threads", "device", "precision", "model_dir", "all_frames", "max_shot_seconds")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="shotsift",
+        description="Index video, and find shots from a description.",
+        epilog="A setting such as --data is also the variable SHOTSIFT_DATA, and the key data of "
+        "a TOML file.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    _add_settings(parser)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    _add_settings(command("demo", "index a short sample and show a few searches"), *_EXTRACTION)
+
+    index = command("index", "index files, folders or playlists, then exit")
+    _add_sources(index, "+")
+    _add_settings(index, *_EXTRACTION)
+
+    search = command("search", "find shots")
+    search.add_argument(
+        "query", nargs="*", metavar="QUERY", help="such as: podium and flag and not crowd"
+    )
+    search.add_argument("--topics", type=Path, metavar="FILE", help="run each `NUMBER text` line")
+    _add_json(search, "print an object a line")
+    search.add_argument("--format", choices=["table", "json", "trec"], help="how to print hits")
+    for name, metavar, text in [
+        ("--channel", "NAME", "only shots on this channel; may be repeated"),
+        ("--folder", "PATH", "only files at or under this path; may be repeated"),
+    ]:
+        search.add_argument(name, action="append", default=[], metavar=metavar, help=text)
+    _add_time(search, "--since", "only shots on air from this time")
+    _add_time(search, "--until", "only shots on air before this time")
+    _add_settings(search, "fusion", "limit", "server", "timeout", "threads", "model_dir")
+
+    shots = command("shots", "list a file's shots, without indexing it")
+    shots.add_argument("source", type=Path, metavar="SOURCE")
+    _add_json(shots, "print an object a line")
+    _add_settings(shots, "threads")
+
+    status = command("status", "show what the index holds")
+    _add_json(status, "print one object")
+    _add_settings(status, "server", "timeout")
+
+    remove = command("remove", "take files out of the index")
+    remove.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+    _add_settings(remove)
+
+    serve = command("serve", "answer searches over gRPC, and index any sources meanwhile")
+    _add_sources(serve, "*")
+    _add_settings(serve, "grpc_port", *_EXTRACTION)
+    return parser
+
+
+def _add_sources(parser: argparse.ArgumentParser, count: str) -> None:
+    parser.add_argument(
+        "sources", nargs=count, metavar="SOURCE", help="a video file, a folder or an M3U playlist"
+    )
+    parser.add_argument("--channel", default="", metavar="NAME", help="the sources' channel")
+    _add_time(parser, "--aired-at", "when the first frame was on air")
+    parser.add_argument(
+        "--shots",
+        type=Path,
+        metavar="FILE",
+        help="a TRECVID master shot reference to use in place of detection, or a folder of them",
+    )
+
+
+def _add_json(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help=text)
+
+
+def _add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
+    def moment(value: str) -> datetime:
+        try:
+            return datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
+        except (ValueError, OverflowError) as error:
+            raise argparse.ArgumentTypeError(
+                f"{value!r} is not a time like 2026-03-04, 2026-03-04T18:30 or 2026-03-04T18:30Z"
+            ) from error
+
+    parser.add_argument(
+        name, type=moment, metavar="TIME", help=f"{text}: ISO 8601, local if no zone"
+    )
+
+
+def _add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+    group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    for name in (*names, "data"):
+        about, default = FIELDS[name].metadata, FIELDS[name].default
+        if about["convert"] is switch:
+            group.add_argument(
+                flag(name), action=argparse.BooleanOptionalAction, help=about["help"]
+            )
+        else:
+            text = about["help"] + (f" (default: {default})" if default else "")
+            group.add_argument(flag(name), metavar=about["metavar"], help=text.replace("%", "%%"))
+    group.add_argument("--config", metavar="FILE", help="a TOML file of settings")

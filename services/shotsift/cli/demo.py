@@ -1,0 +1,50 @@
+"""shotsift demo"""
+
+import shlex
+from argparse import Namespace
+from dataclasses import replace
+
+from shotsift.app.demo import PHOTOGRAPHS, SHOT_SECONDS, write_sample
+from shotsift.app.pipeline import Batch
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.cli.hits import print_hits
+from shotsift.cli.index import make_pipeline
+from shotsift.cli.reporter import Reporter
+from shotsift.cli.search import searcher
+from shotsift.cli.text import clock, print_table
+from shotsift.client import Results
+from shotsift.client.requests import search_request
+
+_QUERIES = (
+    "cup and spoon",
+    "(man or woman) and flag",
+    "person and not flag",
+    "a launch pad lit up at dusk",
+)
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    # An index of its own, so that the sample never turns up among the user's results.
+    settings = replace(settings, data=settings.data / "demo", server="")
+    sample = settings.data / "sample.mp4"
+    with open_index(settings, create=True):
+        if not sample.exists():
+            write_sample(sample)
+    with Reporter() as reporter:
+        make_pipeline(settings, reporter).run(Batch([sample]))
+    if reporter.failures:
+        return 1
+
+    print()
+    shown = enumerate(PHOTOGRAPHS.values())
+    print_table(["from", "the sample shows"], [[clock(n * SHOT_SECONDS), s] for n, s in shown])
+    with searcher(settings) as search:
+        for query in _QUERIES:
+            print(f"\n$ shotsift search {shlex.quote(query)}")
+            results = Results.from_response(search(search_request(query, limit=2)))
+            hits = [replace(hit, source=sample.name) for hit in results.hits]
+            print_hits(replace(results, hits=hits), "table")
+    print(f"\nSearch the sample:  shotsift search --data {shlex.quote(str(settings.data))} cat")
+    print("Index your own:     shotsift index FILE_OR_FOLDER")
+    return 0

@@ -1,0 +1,62 @@
+"""Shows the progress of indexing on standard error."""
+
+import time
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from shotsift.cli.text import clock, printable, say
+
+_LOG_EVERY_SECONDS = 30
+
+
+class Reporter:
+    """A bar on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self.failures = 0
+        console = Console(stderr=True, soft_wrap=True)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=300,
+            disable=not console.is_interactive,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._logged_at = time.monotonic()
+
+    def progress(self, done_seconds: float, total_seconds: float, path: Path) -> None:
+        name = printable(path.name)[:40]
+        self._bar.update(self._task, completed=done_seconds, total=total_seconds, description=name)
+        # Not before now, so that the model's download can show its own bar.
+        self._bar.start()
+        if self._bar.disable and time.monotonic() - self._logged_at > _LOG_EVERY_SECONDS:
+            self._logged_at = time.monotonic()
+            task = self._bar.tasks[0]
+            left = f", {clock(task.time_remaining)[:-3]} left" if task.time_remaining else ""
+            say(f"{task.percentage:.0f}% of {clock(total_seconds)[:-3]} of video{left}")
+
+    def finished(self, path: Path, outcome: str) -> None:
+        say(f"{path}: {outcome}")
+
+    def warn(self, message: str) -> None:
+        say(f"warning: {message}")
+
+    def fail(self, message: str) -> None:
+        self.failures += 1
+        say(f"error: {message}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()

@@ -1,0 +1,32 @@
+"""Writes for people."""
+
+import sys
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a file's name cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(message: str, *, lines: bool = False) -> None:
+    """To standard error, as one line unless `lines` is set."""
+    parts = message.split("\n") if lines else [message]
+    print("\n".join(map(printable, parts)), file=sys.stderr, flush=True)
+
+
+def clock(seconds: float) -> str:
+    minutes, hundredths = divmod(round(seconds * 100), 6000)
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Leaves out empty columns. Nothing is cut short, and a row stays one line for grep."""
+    from rich.cells import cell_len
+
+    table = [header, *([printable(cell) for cell in row] for row in rows)]
+    columns = [column for column in zip(*table, strict=True) if any(column[1:])]
+    widths = [max(map(cell_len, column)) for column in columns]
+    for row in zip(*columns, strict=True):
+        cells = (cell + " " * (n - cell_len(cell)) for cell, n in zip(row, widths, strict=True))
+        print("  ".join(cells).rstrip())

@@ -1,0 +1,16 @@
+"""A typed client of the query service."""
+
+from shotsift.client.client import Client
+from shotsift.client.results import Hit, Results, Term
+from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
+
+__all__ = [
+    "BadInputError",
+    "Client",
+    "DeadlineError",
+    "Hit",
+    "Results",
+    "RetryError",
+    "ShotsiftError",
+    "Term",
+]

@@ -1,0 +1,99 @@
+"""Calls a running `shotsift serve`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Self
+
+import grpc
+
+from shotsift.client.requests import Folder, search_request
+from shotsift.client.results import Hit, Results
+from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
+from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS
+from shotsift.v1 import query_pb2
+from shotsift.v1.query_pb2_grpc import QueryServiceStub
+
+_MAX_ANSWER_BYTES = 256 * 2**20
+
+
+class Client:
+    """Every call has a deadline, and raises a kind of ShotsiftError when it fails."""
+
+    def __init__(
+        self, address: str = f"127.0.0.1:{DEFAULT_PORT}", *, timeout_seconds: float = 60
+    ) -> None:
+        self._address = address
+        self._timeout = timeout_seconds
+        self._channel = grpc.insecure_channel(
+            address,
+            options=[
+                ("grpc.max_receive_message_length", _MAX_ANSWER_BYTES),
+                # A proxy that is set for the web must not see queries, nor can it reach loopback.
+                ("grpc.enable_http_proxy", 0),
+            ],
+        )
+        self._stub = QueryServiceStub(self._channel)
+
+    def search(
+        self,
+        query: str,
+        *,
+        fusion: str = FUSIONS[0],
+        limit: int = DEFAULT_RESULTS,
+        channels: str | Sequence[str] = (),
+        folders: Folder | Sequence[Folder] = (),
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Results:
+        request = search_request(
+            query,
+            fusion=fusion,
+            limit=limit,
+            channels=channels,
+            folders=folders,
+            since=since,
+            until=until,
+        )
+        return Results.from_response(self.send(request))
+
+    def send(self, request: query_pb2.SearchRequest) -> query_pb2.SearchResponse:
+        """`search`, in the service's own messages."""
+        with self._explained():
+            return self._stub.Search(request, timeout=self._timeout)
+
+    def status(self) -> query_pb2.GetStatusResponse:
+        with self._explained():
+            return self._stub.GetStatus(query_pb2.GetStatusRequest(), timeout=self._timeout)
+
+    def thumbnail(self, hit: Hit) -> bytes:
+        """A JPEG picture."""
+        request = query_pb2.GetThumbnailRequest(
+            source_id=hit.source_id, shot_number=hit.shot_number
+        )
+        with self._explained():
+            return self._stub.GetThumbnail(request, timeout=self._timeout).jpeg
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            code, details = error.code(), error.details()
+            if code in (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND):
+                raise BadInputError(details) from error
+            if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+                message = f"no answer from {self._address} within {self._timeout:g} s"
+                raise DeadlineError(message) from error
+            if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED):
+                raise RetryError(f"{self._address} is not available: {details}") from error
+            raise ShotsiftError(f"{self._address}: {details}") from error

@@ -1,0 +1,51 @@
+"""Builds a search request from plain Python values."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS
+from shotsift.v1.query_pb2 import Fusion, SearchRequest
+
+Folder = str | os.PathLike[str]
+
+
+def search_request(
+    query: str,
+    *,
+    fusion: str = FUSIONS[0],
+    limit: int = DEFAULT_RESULTS,
+    channels: str | Sequence[str] = (),
+    folders: Folder | Sequence[Folder] = (),
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> SearchRequest:
+    """A time without a zone is local, and a relative folder is under the working directory."""
+    if fusion not in FUSIONS:
+        raise BadInputError(f"there is no fusion {fusion!r}; choose from {', '.join(FUSIONS)}")
+    if not 1 <= limit <= MAX_RESULTS:
+        raise BadInputError(f"the limit must be from 1 to {MAX_RESULTS:,}, not {limit}")
+    paths = [folders] if isinstance(folders, str | os.PathLike) else folders
+    try:
+        return SearchRequest(
+            query=query,
+            fusion=Fusion.Value(f"FUSION_{fusion.upper().replace('-', '_')}"),
+            limit=limit,
+            channels=[channels] if isinstance(channels, str) else channels,
+            folders=[os.fsencode(os.path.realpath(path)) for path in paths],
+            since=_timestamp(since),
+            until=_timestamp(until),
+        )
+    except UnicodeEncodeError as error:
+        raise BadInputError("the query or a channel is not valid UTF-8 text") from error
+
+
+def _timestamp(moment: datetime | None) -> Timestamp | None:
+    if moment is None:
+        return None
+    timestamp = Timestamp()
+    timestamp.FromDatetime(moment.astimezone(UTC))
+    return timestamp

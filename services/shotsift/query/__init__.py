@@ -1,0 +1,1 @@
+"""Fuses stored scores into ranked shots."""

@@ -1,0 +1,62 @@
+"""The fusions of Ueki et al., "Waseda at TRECVID 2016: Ad-hoc Video Search"."""
+
+from collections.abc import Iterator, Mapping
+from functools import reduce
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles
+from shotsift.query.language import And, Keyword, Node, Not, Or
+from shotsift.v1.query_pb2 import FUSION_PRODUCT, FUSION_SUM, FUSION_WEIGHTED_SUM, Fusion
+
+
+def keywords(node: Node, *, negated: bool = False) -> Iterator[tuple[Keyword, bool]]:
+    """In the order of the query, each with whether it stands under `not`."""
+    if isinstance(node, Keyword):
+        yield node, negated
+    elif isinstance(node, Not):
+        yield from keywords(node.operand, negated=not negated)
+    else:
+        for operand in node.operands:
+            yield from keywords(operand, negated=negated)
+
+
+def is_weighted(root: Node, fusion: Fusion.ValueType) -> bool:
+    """Weights set the operands of one `and` against each other, and mean nothing elsewhere.
+
+    An `and` under `or` or `not` would be compared with scores that were not raised to a weight.
+    """
+    return (
+        fusion not in (FUSION_PRODUCT, FUSION_SUM)
+        and isinstance(root, And)
+        and not any(map(_has_and, root.operands))
+    )
+
+
+def fuse(
+    node: Node,
+    scores: Mapping[Keyword, Doubles],
+    weights: Mapping[Keyword, float],
+    fusion: Fusion.ValueType,
+) -> Doubles:
+    """A score that is unknown is NaN, and so is whatever is made from it."""
+    if isinstance(node, Keyword):
+        return scores[node]
+    if isinstance(node, Not):
+        return 1 - fuse(node.operand, scores, weights, fusion)
+    parts = (fuse(operand, scores, weights, fusion) for operand in node.operands)
+    if isinstance(node, Or):
+        return reduce(np.maximum, parts)
+    least_weights = (min(weights[k] for k, _ in keywords(operand)) for operand in node.operands)
+    weighted = zip(parts, least_weights, strict=True)
+    if fusion in (FUSION_SUM, FUSION_WEIGHTED_SUM):
+        return reduce(np.add, (weight * part for part, weight in weighted))
+    return reduce(np.multiply, (part**weight for part, weight in weighted))
+
+
+def _has_and(node: Node) -> bool:
+    if isinstance(node, Not):
+        return _has_and(node.operand)
+    if isinstance(node, Or):
+        return any(map(_has_and, node.operands))
+    return isinstance(node, And)

@@ -1,0 +1,199 @@
+"""Parses the query language. docs/queries.md describes it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_DEPTH, MAX_QUERY_TERMS
+
+# A quotation mark opens a phrase only at the start of a word: 12" is a length.
+_TOKEN = re.compile(
+    r"""(?P<bracket>[()])
+    | (?P<said>(?i:said):(?=["“]))?["“„](?P<phrase>[^"“”]*)(?P<closed>["“”])?
+    | (?P<word>[^\s()]+)""",
+    re.VERBOSE,
+)
+_OPERATORS = {"and", "or", "not", "then"}
+_CONTEXT_CHARACTERS = 35
+
+
+@dataclass(frozen=True, eq=False)
+class Keyword:
+    """Each mention is an object of its own, even of the same text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Not:
+    operand: "Node"
+
+
+@dataclass(frozen=True)
+class And:
+    operands: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Or:
+    operands: tuple["Node", ...]
+
+
+Node = Keyword | Not | And | Or
+
+
+@dataclass(frozen=True)
+class Query:
+    root: Node
+    is_sentence: bool = False
+
+
+@dataclass(frozen=True)
+class _Token:
+    kind: str  # "word", "phrase", "(", ")", an operator or "end"
+    text: str
+    position: int
+
+
+def parse(text: str, is_concept: Callable[[str], bool]) -> Query:
+    """Operators count only if every operand is a word, a concept's name, a phrase or a group.
+
+    Anything else is one sentence. Raises BadInputError, pointing at the place.
+    """
+    if len(text) > MAX_QUERY_CHARACTERS:
+        raise BadInputError(
+            f"the query has {len(text):,} characters; the limit is {MAX_QUERY_CHARACTERS:,}"
+        )
+    if not text.strip():
+        raise BadInputError("the query is empty")
+    tokens = _tokenize(text)
+    operands = _join_names(tokens, is_concept)
+    if operands is None:
+        return Query(Keyword(" ".join(text.split())), is_sentence=True)
+    return Query(_Parser(text, operands).parse())
+
+
+def render(node: Node, *, nested: bool = False) -> str:
+    if isinstance(node, Keyword):
+        bare = re.fullmatch(r"[\w-]+", node.text) and node.text.lower() not in _OPERATORS
+        return node.text if bare else '"' + re.sub('["“”]', "'", node.text) + '"'
+    if isinstance(node, Not):
+        return f"not {render(node.operand, nested=True)}"
+    joiner = " and " if isinstance(node, And) else " or "
+    text = joiner.join(render(operand, nested=True) for operand in node.operands)
+    return f"({text})" if nested else text
+
+
+def _error(text: str, position: int, cause: str) -> BadInputError:
+    start = max(0, position - _CONTEXT_CHARACTERS)
+    excerpt = re.sub(r"\s", " ", text[start : position + _CONTEXT_CHARACTERS])
+    return BadInputError(
+        f"{cause} at character {position + 1}\n  {excerpt}\n  {' ' * (position - start)}^"
+    )
+
+
+def _tokenize(text: str) -> list[_Token]:
+    tokens: list[_Token] = []
+    open_brackets: list[int] = []
+    for match in _TOKEN.finditer(text):
+        position = match.start()
+        if word := match["word"]:
+            kind = word.lower() if word.lower() in _OPERATORS else "word"
+            tokens.append(_Token(kind, word, position))
+        elif bracket := match["bracket"]:
+            if bracket == "(":
+                open_brackets.append(position)
+            elif not open_brackets:
+                raise _error(text, position, "nothing opens the parenthesis")
+            else:
+                open_brackets.pop()
+            tokens.append(_Token(bracket, bracket, position))
+        elif not match["closed"]:
+            raise _error(text, position, "nothing closes the quotation mark")
+        elif not match["phrase"].strip():
+            raise _error(text, position, "the phrase is empty")
+        elif match["said"]:
+            raise _error(text, position, "captions are not indexed, so said: cannot be used")
+        else:
+            tokens.append(_Token("phrase", " ".join(match["phrase"].split()), position))
+    if open_brackets:
+        raise _error(text, open_brackets[-1], "nothing closes the parenthesis")
+    return tokens
+
+
+def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> list[_Token] | None:
+    """Makes each run of words one token. None if the text is plain English."""
+    joined: list[_Token] = []
+    for is_word, group in groupby(tokens, key=lambda token: token.kind == "word"):
+        run = list(group)
+        if is_word:
+            name = " ".join(token.text for token in run)
+            after_operand = joined and joined[-1].kind in ("phrase", ")")
+            if after_operand or (len(run) > 1 and not is_concept(name)):
+                return None
+            joined.append(_Token("word", name, run[0].position))
+        elif joined and run[0].kind in ("phrase", "("):
+            return None
+        else:
+            joined += run
+    return joined
+
+
+class _Parser:
+    """`not` binds tightest, then `and`, then `or`."""
+
+    def __init__(self, text: str, tokens: Sequence[_Token]) -> None:
+        self._text = text
+        self._pending = [_Token("end", "", len(text.rstrip())), *reversed(tokens)]
+        self._terms = 0
+
+    def parse(self) -> Node:
+        return self._group(0, "end")
+
+    def _group(self, depth: int, closer: str) -> Node:
+        operands = [self._conjunction(depth)]
+        while self._accept("or"):
+            operands.append(self._conjunction(depth))
+        if self._pending[-1].kind == "then":
+            raise self._error("searching for one shot after another is not supported: remove then")
+        if not self._accept(closer):
+            raise self._error('expected "and" or "or"')
+        return _flattened(Or, operands)
+
+    def _conjunction(self, depth: int) -> Node:
+        operands = [self._operand(depth)]
+        while self._accept("and") or self._pending[-1].kind == "not":
+            operands.append(self._operand(depth))
+        return _flattened(And, operands)
+
+    def _operand(self, depth: int) -> Node:
+        if depth > MAX_QUERY_DEPTH:
+            raise self._error(f"nested deeper than the limit of {MAX_QUERY_DEPTH}")
+        if self._accept("not"):
+            return Not(self._operand(depth + 1))
+        if self._accept("("):
+            return self._group(depth + 1, ")")
+        if self._pending[-1].kind not in ("word", "phrase"):
+            raise self._error("expected a keyword")
+        self._terms += 1
+        if self._terms > MAX_QUERY_TERMS:
+            raise self._error(f"more keywords than the limit of {MAX_QUERY_TERMS}")
+        return Keyword(self._pending.pop().text)
+
+    def _accept(self, kind: str) -> bool:
+        if self._pending[-1].kind != kind:
+            return False
+        self._pending.pop()
+        return True
+
+    def _error(self, cause: str) -> BadInputError:
+        return _error(self._text, self._pending[-1].position, cause)
+
+
+def _flattened(kind: type[And] | type[Or], operands: Sequence[Node]) -> Node:
+    if len(operands) == 1:
+        return operands[0]
+    groups = (node.operands if isinstance(node, kind) else (node,) for node in operands)
+    return kind(tuple(node for group in groups for node in group))

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import av
 import numpy as np
+from edits import FRAMES_PER_SECOND, HEIGHT, WIDTH, Editor
 from PIL import Image
 
-from edits import FRAMES_PER_SECOND, HEIGHT, WIDTH, Editor
 from shotsift.core.arrays import Bytes
 from shotsift.segmenter.boundaries import BoundaryDetector
 

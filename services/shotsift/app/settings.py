@@ -78,7 +78,7 @@ class Settings:
         False, switch, "", "score all 10 frames of a shot, even those that look alike"
     )
     max_shot_seconds: float = _setting(
-        30, _number(float, 1, 86_400), "SECONDS", "split a longer shot"
+        30.0, _number(float, 1, 86_400), "SECONDS", "split a longer shot"
     )
     fusion: str = _setting(
         FUSIONS[0], _choice(*FUSIONS), "NAME", f"what `and` computes: {', '.join(FUSIONS)}"
@@ -88,7 +88,7 @@ class Settings:
     )
     server: str = _setting("", str, "HOST:PORT", "ask this server instead of reading the index")
     timeout: float = _setting(
-        60, _number(float, 0.001, 86_400), "SECONDS", "how long to wait for the server"
+        60.0, _number(float, 0.001, 86_400), "SECONDS", "how long to wait for the server"
     )
     grpc_port: int = _setting(
         DEFAULT_PORT, _number(int, 0, 65_535), "PORT", "the port to listen on; 0 takes a free one"

@@ -146,7 +146,7 @@ class Video:
 
     def _packets(self) -> Iterator[tuple[Packet, bool]]:
         """With timestamps on one spliced clock, and whether a new clock starts at each."""
-        may_jump = cast(int, self._container.format.flags) & FormatFlags.ts_discont.value
+        may_jump = self._container.format.flags & cast(int, FormatFlags.ts_discont.value)
         clock = PacketClock()
         tick = self._tick_seconds
         try:

@@ -89,13 +89,13 @@ class Match:
 
 def centred(blocks: Floats) -> Floats:
     sums: Floats = np.einsum("bp->b", blocks)
-    return blocks - sums[:, None] / _BLOCK_PIXELS
+    return blocks - sums[:, None] / np.float32(_BLOCK_PIXELS)
 
 
 def power(blocks: Floats) -> Floats:
     """The mean square of each block."""
     squares: Floats = np.einsum("bp,bp->b", blocks, blocks)
-    return squares / _BLOCK_PIXELS
+    return squares / np.float32(_BLOCK_PIXELS)
 
 
 def change(before: Frame, after: Frame) -> float:
@@ -167,11 +167,11 @@ def _match_near(frame: Frame, other: Frame, down: int, right: int) -> Match:
         (_ROWS, _COLUMNS, span, span, _BLOCK_HEIGHT, _BLOCK_WIDTH),
         (row * _BLOCK_HEIGHT, column * _BLOCK_WIDTH, row, column, row, column),
     ).reshape(_BLOCKS, span * span, _BLOCK_PIXELS)
-    means = np.einsum("bsp->bs", patches) / _BLOCK_PIXELS
-    squares = np.einsum("bsp,bsp->bs", patches, patches) / _BLOCK_PIXELS
+    means = np.einsum("bsp->bs", patches) / np.float32(_BLOCK_PIXELS)
+    squares = np.einsum("bsp,bsp->bs", patches, patches) / np.float32(_BLOCK_PIXELS)
     theirs = np.maximum(squares - means * means, 0)
     ours = power(frame.texture)[:, None]
-    shared = np.einsum("bsp,bp->bs", patches, frame.texture) / _BLOCK_PIXELS
+    shared = np.einsum("bsp,bp->bs", patches, frame.texture) / np.float32(_BLOCK_PIXELS)
     # Scaling both to one contrast forgives a change of exposure.
     gain = min(3.0, max(1 / 3, (frame.contrast + 1) / (other.contrast + 1)))
     total = ours / gain + theirs * gain

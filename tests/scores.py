@@ -1,0 +1,66 @@
+"""Score messages with known values, and an index to put them in."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.client import Results
+from shotsift.client.requests import search_request
+from shotsift.concepts.defaults import make_bank
+from shotsift.core.records import bank_key
+from shotsift.query.engine import SearchEngine
+from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.records_pb2 import Concept, Location, Shot, Source
+
+MODEL = "test-model"
+
+
+def bank(name, *concepts, method="test"):
+    rows = (concept.split(", ") for concept in concepts)
+    return make_bank(name, MODEL, method, [Concept(name=n, synonyms=rest) for n, *rest in rows])
+
+
+def scored(number, *pairs, source="a", embedding=None, **fields):
+    """Shot `number` lasts from second number - 1 to second number. `pairs` are (bank, scores)."""
+    fields.setdefault("locations", [Location(path=f"/video/{source}.mp4".encode())])
+    return ShotScores(
+        source=Source(source_id=source, **fields),
+        shot=Shot(
+            shot_id=f"{source}{number}",
+            source_id=source,
+            number=number,
+            start_seconds=number - 1,
+            end_seconds=number,
+        ),
+        model=MODEL,
+        scores={bank_key(b): np.array(values, "<f4").tobytes() for b, values in pairs},
+        embeddings=[np.array(frame, np.int8).tobytes() for frame in embedding or ()],
+        thumbnail=f"picture of {source}{number}".encode(),
+    )
+
+
+def encode_axis(model, phrase):
+    """The phrase "axis N" points along that axis of a space of three."""
+    return np.eye(3, dtype=np.float32)[int(phrase[-1]) if phrase[-1].isdigit() else 0], True
+
+
+def search(index, query, **options):
+    request = search_request(query, **{"limit": 10_000} | options)
+    return Results.from_response(SearchEngine(index, encode_axis).search(request))
+
+
+def scores_of(index, query, **options):
+    return {hit.shot_id: hit.score for hit in search(index, query, **options).hits}
+
+
+@contextmanager
+def scratch_index():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_index(Settings(data=Path(folder)), create=True) as index,
+    ):
+        yield index

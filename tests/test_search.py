@@ -1,0 +1,170 @@
+import math
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scores import MODEL, bank, scored, scores_of, scratch_index, search
+
+from shotsift.concepts import idf
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import FUSIONS
+from shotsift.indexer.service import Indexer
+from shotsift.query.ranking import TopShots
+from shotsift.v1.records_pb2 import Location
+
+BANK = bank("things", "man", "bookcase, bookshelf", "traffic light", "glass", "glasses")
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+
+
+@pytest.fixture(scope="module")
+def index():
+    """Three sources of ten random shots, partly sealed."""
+    random = np.random.default_rng(1)
+    sources = {
+        "a": {"channel": "One", "aired_at": NOON, "locations": [Location(path=b"/tv/news/a.ts")]},
+        "b": {"channel": "Two", "locations": [Location(path=b"/tv/newsreel/b.ts")]},
+        "c": {},
+    }
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=12)
+        indexer.register(MODEL, [BANK])
+        for number in range(1, 11):
+            for name, fields in sources.items():
+                frames = [[0, 0, 100], [number * 10, 100 - number * 10, 50]]
+                pair = BANK, random.normal(size=5)
+                indexer.store([scored(number, pair, source=name, embedding=frames, **fields)])
+        yield index
+
+
+@pytest.mark.parametrize(
+    ("fusion", "man", "bookcase", "expected"),
+    [
+        ("product", 0.70, 0.10, 0.07),
+        ("product", 0.40, 0.30, 0.12),
+        ("weighted-product", 0.90, 0.70, 0.04),
+        ("weighted-product", 0.70, 0.90, 0.21),
+        ("sum", 0.70, 0.10, 0.80),
+        ("sum", 0.40, 0.30, 0.70),
+        ("weighted-sum", 0.90, 0.70, 7.53),
+        ("weighted-sum", 0.70, 0.90, 8.79),
+    ],
+)
+def test_the_papers_worked_examples(monkeypatch, fusion, man, bookcase, expected):
+    monkeypatch.setattr(idf, "weight", {"man": 1.97, "bookcase": 8.23}.get)
+    pair = bank("pair", "man", "bookcase")
+    with scratch_index() as index:
+        indexer = Indexer(index)
+        indexer.register(MODEL, [pair])
+        rows = [[0, 0], [1, 1], [man, bookcase]]
+        indexer.store([scored(number, (pair, row)) for number, row in enumerate(rows, 1)])
+        assert round(scores_of(index, "man and bookcase", fusion=fusion)["a3"], 2) == expected
+
+
+def test_weights_are_near_the_papers():
+    assert idf.weight("man") == pytest.approx(1.97, abs=0.1)
+    assert idf.weight("Bookcases") == pytest.approx(8.23, abs=0.1)
+    assert idf.weight("man at a bookcase") == idf.weight("bookcase") < idf.weight("zxqv")
+
+
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_the_score_is_the_formula_over_the_terms(index, fusion):
+    hits = search(index, '(bookcase or man) and not glass and "axis 0"', fusion=fusion).hits
+    assert len(hits) == 30
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    for hit in hits:
+        bookcase, man, glass, phrase = hit.terms
+        parts = [
+            (max(bookcase.score, man.score), min(bookcase.weight, man.weight)),
+            (1 - glass.score, glass.weight),
+            (phrase.score, phrase.weight),
+        ]
+        expected = {
+            "product": math.prod(s for s, _ in parts),
+            "weighted-product": math.prod(s**w for s, w in parts),
+            "sum": sum(s for s, _ in parts),
+            "weighted-sum": sum(w * s for s, w in parts),
+        }[fusion]
+        assert hit.score == pytest.approx(expected, rel=1e-12)
+        assert [term.negated for term in hit.terms] == [False, False, True, False]
+        assert (man.weight != 1) == fusion.startswith("weighted")
+
+
+def test_an_and_under_or_is_not_weighted(index):
+    for hit in search(index, "(man and glass) or bookcase").hits:
+        man, glass, bookcase = hit.terms
+        assert hit.score == max(man.score * glass.score, bookcase.score)
+        assert {term.weight for term in hit.terms} == {1}
+
+
+@pytest.mark.parametrize(
+    ("keyword", "concept"),
+    [
+        ("BookShelves", "bookcase"),
+        ("men", "man"),
+        ("Traffic-Lights", "traffic light"),
+        ("traffic lights", "traffic light"),
+        ("glasses", "glasses"),
+        ("bookcase?", "bookcase"),
+    ],
+)
+def test_names_synonyms_and_plurals(index, keyword, concept):
+    assert search(index, keyword).hits[0].terms[0].concept == concept
+    assert scores_of(index, f"{keyword} and glass") == scores_of(index, f'"{concept}" and glass')
+
+
+def test_a_phrase_takes_its_best_frame_and_is_normalized_over_the_index(index):
+    cosines = np.array([n / math.hypot(n, 10 - n, 5) for n in range(1, 11)])
+    expected = (cosines - cosines.min()) / np.ptp(cosines)
+    found = scores_of(index, "axis 0")
+    assert [found[f"b{n}"] for n in range(1, 11)] == pytest.approx(expected, abs=1e-6)
+    assert search(index, "axis 0").hits[0].terms[0].bank is None
+
+
+@pytest.mark.parametrize(
+    ("filters", "shots"),
+    [
+        ({"channels": "one"}, {f"a{n}" for n in range(1, 11)}),
+        ({"channels": ["One", "Two"], "folders": "/tv/newsreel/"}, {f"b{n}" for n in range(1, 11)}),
+        ({"folders": "/tv/news"}, {f"a{n}" for n in range(1, 11)}),
+        ({"folders": "/video/c.mp4"}, {f"c{n}" for n in range(1, 11)}),
+        ({"since": NOON + timedelta(seconds=8.5)}, {"a9", "a10"}),
+        (
+            {"since": NOON + timedelta(seconds=1), "until": NOON + timedelta(seconds=3)},
+            {"a2", "a3"},
+        ),
+        ({"channels": "Three"}, set()),
+    ],
+)
+def test_filters_choose_shots_and_change_no_score(index, filters, shots):
+    everything = scores_of(index, "man")
+    assert scores_of(index, "man", **filters) == {shot: everything[shot] for shot in shots}
+
+
+def test_a_time_filter_says_what_it_cannot_judge(index):
+    results = search(index, "man", since=NOON)
+    assert results.notes == ["sources left out for having no air time (see index --aired-at): 2"]
+    assert {hit.aired_at - timedelta(seconds=hit.start) for hit in results.hits} == {NOON}
+
+
+@pytest.mark.parametrize(
+    "options", [{"limit": 0}, {"limit": 10_001}, {"fusion": "max"}, {"since": NOON, "until": NOON}]
+)
+def test_bad_options_are_refused(index, options):
+    with pytest.raises(BadInputError):
+        search(index, "man", **options)
+
+
+@given(st.lists(st.lists(st.sampled_from([0, 0.25, 0.5, 1, math.nan]))), st.integers(1, 8))
+def test_top_shots_equals_a_full_sort(segments, limit):
+    top = TopShots(limit)
+    for number, scores in enumerate(segments):
+        top.offer(number, np.array(scores, float), np.ones(len(scores), bool))
+    known = [
+        (score, number, row)
+        for number, scores in enumerate(segments)
+        for row, score in enumerate(scores)
+        if not math.isnan(score)
+    ]
+    assert top.best() == sorted(known, key=lambda shot: -shot[0])[:limit]

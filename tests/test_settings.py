@@ -1,0 +1,69 @@
+from pathlib import Path
+
+import pytest
+
+from shotsift.app.settings import FIELDS, flag, load_settings
+from shotsift.cli.arguments import build_parser
+from shotsift.cli.topics import read_topics
+from shotsift.core.errors import BadInputError
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path):
+    file = tmp_path / "s.toml"
+    file.write_bytes(
+        b'\xef\xbb\xbflimit = 1\r\nthreads = 1\r\nall-frames = true\r\ndata = "index"\r\n'
+    )
+    environment = {"SHOTSIFT_CONFIG": str(file), "SHOTSIFT_LIMIT": "2", "SHOTSIFT_THREADS": "2"}
+    settings = load_settings({"limit": "3"}, environment)
+    assert (settings.limit, settings.threads, settings.all_frames) == (3, 2, True)
+    assert settings.data == tmp_path / "index"
+
+
+@pytest.mark.parametrize("argv", [["--data", "x", "status"], ["status", "--data", "x"]])
+def test_data_may_come_before_or_after_the_command(argv):
+    assert load_settings(vars(build_parser().parse_args(argv)), {}).data == Path("x")
+
+
+def test_every_setting_is_a_flag_and_is_in_the_manual():
+    commands = build_parser()._subparsers._group_actions[0].choices.values()
+    helps = "".join(command.format_help() for command in commands)
+    manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text()
+    assert [n for n in FIELDS if flag(n) not in helps or flag(n) not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("thread = 2", "did you mean threads"),
+        ("threads = -1", "threads must be a whole number from 0"),
+        ("threads = [1]", "takes one value"),
+        ("timeout = nan", "timeout must be a number"),
+        ("fusion = 'max'", "one of weighted-product"),
+        ("threads =", "line 1|end of document"),
+    ],
+)
+def test_a_bad_setting_is_explained(tmp_path, text, cause):
+    (tmp_path / "s.toml").write_text(text)
+    with pytest.raises(BadInputError, match=f"s.toml: .*({cause})"):
+        load_settings({"config": str(tmp_path / "s.toml")}, {})
+
+
+def test_topics_as_people_save_them(tmp_path):
+    path = tmp_path / "topics"
+    path.write_bytes(b"\xef\xbb\xbf501 Find shots of a dog\r\n\r\n# note\r\n 502\tcat and dog \r\n")
+    assert read_topics(path) == {"501": "a dog", "502": "cat and dog"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"1 a\n1 b", "comes twice"),
+        (b"1 a\ndog", "line 2"),
+        (b"1 caf\xe9", "UTF-8"),
+        (b"", "no topics"),
+    ],
+)
+def test_bad_topics_are_explained(tmp_path, content, cause):
+    (tmp_path / "topics").write_bytes(content)
+    with pytest.raises(BadInputError, match=cause):
+        read_topics(tmp_path / "topics")

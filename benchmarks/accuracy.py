@@ -11,14 +11,15 @@ from common import mean_average_precision, rank_topics, shotsift
 
 from shotsift.cli.topics import read_topics
 
-# A row's name, the topics and fusion for shotsift, and the topics for the baseline.
+# A row's name, the topics and option for shotsift, and the topics for the baseline.
 ROWS = [
-    ("combined, weighted-product", "boolean", "weighted-product", "sentence"),
-    ("combined, product", "boolean", "product", "sentence"),
-    ("combined, weighted-sum", "boolean", "weighted-sum", "sentence"),
-    ("combined, sum", "boolean", "sum", "sentence"),
-    ("single", "single", "weighted-product", "single"),
-    ("caption", "caption", "weighted-product", "caption"),
+    ("combined, weighted-product", "boolean", "--fusion=weighted-product", "sentence"),
+    ("combined, COCO's weights", "boolean", "--weights=coco", "sentence"),
+    ("combined, product", "boolean", "--fusion=product", "sentence"),
+    ("combined, weighted-sum", "boolean", "--fusion=weighted-sum", "sentence"),
+    ("combined, sum", "boolean", "--fusion=sum", "sentence"),
+    ("single", "single", "--fusion=weighted-product", "single"),
+    ("caption", "caption", "--fusion=weighted-product", "caption"),
 ]
 
 
@@ -49,12 +50,12 @@ def main(data: Path, work: Path) -> None:
     reels = sorted((data / "reels").glob("*.mp4"))
     for reel in reels:
         shotsift("index", "--data", work / reel.stem, reel, "--shots", reel.with_suffix(".tsv"))
-    for name, kind, fusion, baseline_kind in ROWS:
+    for name, kind, option, baseline_kind in ROWS:
         cells, ours, theirs = [], 0.0, 0.0
         for reel in reels:
             if (topics := reel.with_suffix(f".{kind}.topics")).exists():
                 relevant = read_qrels(reel.with_suffix(".qrels"))
-                run = rank_topics(work / reel.stem, topics, "--fusion", fusion)
+                run = rank_topics(work / reel.stem, topics, option)
                 peer = baseline_run(reel, reel.with_suffix(f".{baseline_kind}.topics"), work)
                 own, other = (mean_average_precision(r, relevant) for r in (run, peer))
                 cells.append(f"{reel.stem} {own:.3f} (baseline {other:.3f})")

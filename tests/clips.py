@@ -37,7 +37,7 @@ def encode(path, pictures, *, times=None, codec="libx264", options=None, rotatio
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, RATE, {"g": "10", "threads": "1"})
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(pictures):

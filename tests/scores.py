@@ -38,7 +38,7 @@ def scored(number, *pairs, source="a", embedding=None, **fields):
         ),
         model=MODEL,
         scores={bank_key(b): np.array(values, "<f4").tobytes() for b, values in pairs},
-        embeddings=[np.array(frame, np.int8).tobytes() for frame in embedding or ()],
+        embeddings=[np.array(frame, "<i2").tobytes() for frame in embedding or ()],
         thumbnail=f"picture of {source}{number}".encode(),
     )
 

@@ -139,11 +139,19 @@ def test_the_tournament_equals_topk(fours, seed):
 
 
 def test_the_shipped_vectors_are_what_the_build_makes(text_tower):
-    """Apart from the centre, which is the same for all and so cancels."""
-    ends = [(bank, position) for bank in BANKS.values() for position in (0, -1)]
-    made = build.embed_concepts(text_tower, [bank.concepts[at] for bank, at in ends], "")
-    centres = made - np.stack([defaults.load_vectors(bank).vectors[at] for bank, at in ends])
-    assert np.linalg.norm(centres - centres.mean(axis=0), axis=1).max() < 0.03
+    for bank in BANKS.values():
+        made = np.stack([build.embed_name(text_tower, bank.concepts[at].name) for at in (0, -1)])
+        shipped = defaults.load_vectors(bank).vectors
+        # The centre cancels in a difference, and damping only turns one a little.
+        ours, theirs = made[0] - made[1], shipped[0] - shipped[-1]
+        cosine = ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs)
+        assert cosine > (0.93 if defaults.METHODS[bank.name].on_patches else 0.999)
+
+
+def test_damping_shrinks_only_what_many_words_share():
+    words = np.random.default_rng(0).normal(size=(5000, 100)) * [10, *[1] * 99]
+    gains = np.diag(build.damping(words))
+    assert gains[0] < 0.35 < 0.9 < gains[1:].min()
 
 
 def test_the_banks_have_common_words_once():

@@ -59,7 +59,10 @@ def test_the_papers_worked_examples(monkeypatch, fusion, man, bookcase, expected
         indexer.register(MODEL, [pair])
         rows = [[0, 0], [1, 1], [man, bookcase]]
         indexer.store([scored(number, (pair, row)) for number, row in enumerate(rows, 1)])
-        assert round(scores_of(index, "man and bookcase", fusion=fusion)["a3"], 2) == expected
+        assert (
+            round(scores_of(index, "man and bookcase", fusion=fusion, weights="coco")["a3"], 2)
+            == expected
+        )
 
 
 def test_weights_are_near_the_papers():
@@ -89,6 +92,13 @@ def test_the_score_is_the_formula_over_the_terms(index, fusion):
         assert hit.score == pytest.approx(expected, rel=1e-12)
         assert [term.negated for term in hit.terms] == [False, False, True, False]
         assert (man.weight != 1) == fusion.startswith("weighted")
+
+
+def test_a_weight_is_the_rarity_in_the_index_of_what_is_asked_for(index):
+    hits = search(index, 'man and not glass and "axis 0"').hits
+    man, glass, phrase = np.mean([[term.score for term in hit.terms] for hit in hits], axis=0)
+    expected = -np.log([man, 1 - glass, phrase])
+    assert [term.weight for term in hits[0].terms] == pytest.approx(expected, abs=0.005)
 
 
 def test_an_and_under_or_is_not_weighted(index):

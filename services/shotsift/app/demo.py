@@ -50,7 +50,7 @@ def write_video(path: Path, pictures: Iterable[Bytes], rate: int = _RATE) -> Non
         assert isinstance(stream, av.VideoStream)
         for number, picture in enumerate(pictures):
             if not number:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode(None))
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import platformdirs
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS, MAX_RESULTS
+from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, WEIGHTS
 from shotsift.core.textfile import read_text
 
 T = TypeVar("T")
@@ -82,6 +82,9 @@ class Settings:
     )
     fusion: str = _setting(
         FUSIONS[0], _choice(*FUSIONS), "NAME", f"what `and` computes: {', '.join(FUSIONS)}"
+    )
+    weights: str = _setting(
+        WEIGHTS[0], _choice(*WEIGHTS), "NAME", "index or coco: where a keyword's rarity is counted"
     )
     limit: int = _setting(
         DEFAULT_RESULTS, _number(int, 1, MAX_RESULTS), "N", f"how many shots, up to {MAX_RESULTS:,}"

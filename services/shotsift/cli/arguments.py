@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
         search.add_argument(name, action="append", default=[], metavar=metavar, help=text)
     _add_time(search, "--since", "only shots on air from this time")
     _add_time(search, "--until", "only shots on air before this time")
-    _add_settings(search, "fusion", "limit", "server", "timeout", "threads", "model_dir")
+    _add_settings(search, "fusion", "weights", "limit", "server", "timeout", "threads", "model_dir")
 
     shots = command("shots", "list a file's shots, without indexing it")
     shots.add_argument("source", type=Path, metavar="SOURCE")

@@ -31,6 +31,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 request = search_request(
                     query,
                     fusion=settings.fusion,
+                    weights=settings.weights,
                     limit=settings.limit,
                     channels=arguments.channel,
                     folders=arguments.folder,

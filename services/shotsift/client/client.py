@@ -10,7 +10,7 @@ import grpc
 from shotsift.client.requests import Folder, search_request
 from shotsift.client.results import Hit, Results
 from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
-from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS
+from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS, WEIGHTS
 from shotsift.v1 import query_pb2
 from shotsift.v1.query_pb2_grpc import QueryServiceStub
 
@@ -40,6 +40,7 @@ class Client:
         query: str,
         *,
         fusion: str = FUSIONS[0],
+        weights: str = WEIGHTS[0],
         limit: int = DEFAULT_RESULTS,
         channels: str | Sequence[str] = (),
         folders: Folder | Sequence[Folder] = (),
@@ -49,6 +50,7 @@ class Client:
         request = search_request(
             query,
             fusion=fusion,
+            weights=weights,
             limit=limit,
             channels=channels,
             folders=folders,

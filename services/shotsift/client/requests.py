@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS
-from shotsift.v1.query_pb2 import Fusion, SearchRequest
+from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, WEIGHTS
+from shotsift.v1.query_pb2 import Fusion, SearchRequest, Weights
 
 Folder = str | os.PathLike[str]
 
@@ -17,6 +17,7 @@ def search_request(
     query: str,
     *,
     fusion: str = FUSIONS[0],
+    weights: str = WEIGHTS[0],
     limit: int = DEFAULT_RESULTS,
     channels: str | Sequence[str] = (),
     folders: Folder | Sequence[Folder] = (),
@@ -26,6 +27,8 @@ def search_request(
     """A time without a zone is local, and a relative folder is under the working directory."""
     if fusion not in FUSIONS:
         raise BadInputError(f"there is no fusion {fusion!r}; choose from {', '.join(FUSIONS)}")
+    if weights not in WEIGHTS:
+        raise BadInputError(f"there are no weights {weights!r}; choose from {', '.join(WEIGHTS)}")
     if not 1 <= limit <= MAX_RESULTS:
         raise BadInputError(f"the limit must be from 1 to {MAX_RESULTS:,}, not {limit}")
     paths = [folders] if isinstance(folders, str | os.PathLike) else folders
@@ -33,6 +36,7 @@ def search_request(
         return SearchRequest(
             query=query,
             fusion=Fusion.Value(f"FUSION_{fusion.upper().replace('-', '_')}"),
+            weights=Weights.Value(f"WEIGHTS_{weights.upper()}"),
             limit=limit,
             channels=[channels] if isinstance(channels, str) else channels,
             folders=[os.fsencode(os.path.realpath(path)) for path in paths],

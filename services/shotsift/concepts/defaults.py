@@ -18,7 +18,7 @@ MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
 
 @dataclass(frozen=True)
 class Method:
-    """Give it a new name whenever its scores change: a new pooling, prompt or centre."""
+    """Give it a new name whenever its scores change: a new pooling, prompt or reference list."""
 
     name: str
     on_patches: bool

@@ -10,6 +10,7 @@ MAX_FRAMES_PER_SHOT = 10
 # Topics files, shot lists, playlists and settings.
 MAX_TEXT_FILE_BYTES = 64 * 2**20
 
-# The default comes first.
+# Each default comes first.
 FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
+WEIGHTS = ("index", "coco")
 DEFAULT_PORT = 50051

@@ -48,7 +48,7 @@ class Extractor:
         starts = np.cumsum([0, *(len(shot.jpegs) for shot in shots[:-1])])
         pooled = np.maximum.reduceat(scores, starts).astype("<f4")
         peaks = np.abs(embeddings).max(axis=1, keepdims=True).clip(min=1e-12)
-        codes = np.split(np.rint(embeddings * (127 / peaks)).astype(np.int8), starts[1:])
+        codes = np.split(np.rint(embeddings * (32_767 / peaks)).astype("<i2"), starts[1:])
         return [
             ShotScores(
                 source=shot.source,

@@ -36,6 +36,7 @@ def pack_layer(name: str, rows: Rows, values: Sequence[NDArray[Any]]) -> ArrayDi
         "rows": rows,
         "minimum": own.minimum,
         "maximum": own.maximum,
+        "total": own.total,
         "codes": np.ascontiguousarray(codes.astype(np.uint8).T),
     }
 
@@ -81,7 +82,8 @@ class SealedScores(_PackedLayer):
         return column
 
     def range(self) -> Range:
-        return Range(self._arrays.read("minimum"), self._arrays.read("maximum"), len(self.rows))
+        minimum, maximum, total = map(self._arrays.read, ("minimum", "maximum", "total"))
+        return Range(minimum, maximum, total, len(self.rows))
 
     def unpack(self) -> Sequence[Floats]:
         own, fractions = self.range(), _CODE_FRACTIONS[self._arrays.read("codes").T]
@@ -100,5 +102,5 @@ class Embeddings(_PackedLayer):
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)
         return np.maximum.reduceat(targets @ vectors.T / lengths, self._arrays.read("starts"), 1)
 
-    def unpack(self) -> Sequence[NDArray[np.int8]]:
+    def unpack(self) -> Sequence[NDArray[np.int16]]:
         return np.split(self._arrays.read("vectors"), self._arrays.read("starts")[1:])

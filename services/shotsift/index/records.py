@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Floats
+from shotsift.core.arrays import Doubles, Floats
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Shot
 from shotsift.v1.storage_pb2 import BankRange
@@ -20,7 +20,7 @@ ShotKey = tuple[str, int]
 
 @dataclass(frozen=True)
 class ShotRecord:
-    """`layers` has float32 (concepts,) for each bank, and int8 (frames, width) for EMBEDDINGS."""
+    """Layers are float32 (concepts,) for a bank, and int16 (frames, width) for EMBEDDINGS."""
 
     shot: Shot
     thumbnail: bytes
@@ -36,7 +36,7 @@ class ShotRecord:
             bank: np.frombuffer(scores, "<f4") for bank, scores in message.scores.items()
         }
         if message.embeddings:
-            layers[EMBEDDINGS] = np.array([np.frombuffer(e, np.int8) for e in message.embeddings])
+            layers[EMBEDDINGS] = np.array([np.frombuffer(e, "<i2") for e in message.embeddings])
         shot = Shot()
         shot.CopyFrom(message.shot)  # A reference would keep the whole message in memory.
         return cls(shot, message.thumbnail, layers)
@@ -56,16 +56,17 @@ class ShotRecord:
 
 @dataclass(frozen=True)
 class Range:
-    """Each concept's least and greatest score, (concepts,), over so many shots."""
+    """Each concept's least, greatest and summed score, (concepts,), over so many shots."""
 
     minimum: Floats
     maximum: Floats
+    total: Doubles
     shots: int
 
     @classmethod
     def of(cls, scores: Floats) -> "Range":
         """From scores of shape (shots, concepts)."""
-        return cls(scores.min(axis=0), scores.max(axis=0), len(scores))
+        return cls(scores.min(axis=0), scores.max(axis=0), scores.sum(0, np.float64), len(scores))
 
     def __or__(self, other: "Range | None") -> "Range":
         if other is None:
@@ -73,6 +74,7 @@ class Range:
         return Range(
             np.minimum(self.minimum, other.minimum),
             np.maximum(self.maximum, other.maximum),
+            self.total + other.total,
             self.shots + other.shots,
         )
 
@@ -80,10 +82,16 @@ class Range:
     def from_bytes(cls, value: bytes) -> "Range":
         stored = BankRange.FromString(value)
         return cls(
-            np.frombuffer(stored.minimum, "<f4"), np.frombuffer(stored.maximum, "<f4"), stored.shots
+            np.frombuffer(stored.minimum, "<f4"),
+            np.frombuffer(stored.maximum, "<f4"),
+            np.frombuffer(stored.total, "<f8"),
+            stored.shots,
         )
 
     def to_bytes(self) -> bytes:
         return BankRange(
-            minimum=self.minimum.tobytes(), maximum=self.maximum.tobytes(), shots=self.shots
+            minimum=self.minimum.tobytes(),
+            maximum=self.maximum.tobytes(),
+            total=self.total.tobytes(),
+            shots=self.shots,
         ).SerializeToString()

@@ -78,8 +78,9 @@ def _checked(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
             raise unfit(f"the index does not know the bank {bank}")
         if len(scores) != 4 * len(snapshot.banks[bank].concepts):
             raise unfit(f"it has the wrong number of scores for {bank}")
-    if len({len(embedding) for embedding in message.embeddings}) > 1:
-        raise unfit("its embeddings differ in length")
+    lengths = {len(embedding) for embedding in message.embeddings}
+    if len(lengths) > 1 or any(length % 2 or not length for length in lengths):
+        raise unfit("its embeddings have the wrong length")
     record = ShotRecord.from_message(message)
     if not all(np.isfinite(v).all() for name, v in record.layers.items() if name != EMBEDDINGS):
         raise unfit("some of its scores are not finite")

@@ -2,12 +2,14 @@
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from shotsift.core.arrays import Bytes
 from shotsift.core.records import PICTURE_SIDE
 
 _SKETCH_SIZE = (128, 72)
+# FFmpeg's shortcuts in rounding and in spreading colour move the model's embeddings.
+_EXACT_COLOUR = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
 
@@ -15,7 +17,7 @@ _LARGEST_HELD_PIXELS = 1920 * 1088
 class Scaler:
     """Converts to RGB of one size, keeping FFmpeg's set-up from one frame to the next."""
 
-    def __init__(self, width: int, height: int, interpolation: str) -> None:
+    def __init__(self, width: int, height: int, interpolation: int) -> None:
         self._reformatter = VideoReformatter()
         self._size = width, height
         self._interpolation = interpolation
@@ -29,8 +31,8 @@ class Scaler:
 
 class Scalers:
     def __init__(self) -> None:
-        self.sketch = Scaler(*_SKETCH_SIZE, "FAST_BILINEAR")
-        self.picture = Scaler(PICTURE_SIDE, PICTURE_SIDE, "BILINEAR")
+        self.sketch = Scaler(*_SKETCH_SIZE, Interpolation.FAST_BILINEAR)
+        self.picture = Scaler(PICTURE_SIDE, PICTURE_SIDE, Interpolation.BILINEAR | _EXACT_COLOUR)
 
 
 class Frame:

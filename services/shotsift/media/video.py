@@ -1,6 +1,7 @@
 """Decodes a video file in one pass."""
 
 import stat
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeAlias, cast
@@ -21,6 +22,8 @@ _OPEN_OPTIONS = {
     # Keeps one stream when the video's PID changes.
     "merge_pmt_versions": "1",
 }
+# The options are for every format, and each uses only its own.
+warnings.filterwarnings("ignore", "The demuxer did not use these options")
 # FFmpeg reads a text file as an animation, and a photograph as one frame.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _DEFAULT_RATE = 25.0
@@ -55,13 +58,14 @@ class Video:
         self._container = _open(path)
         try:
             self._stream = self._choose_stream()
-            self._check_size(self._stream.width, self._stream.height)
+            self._decoder = self._stream.codec_context
+            self._check_size(self._decoder.width, self._decoder.height)
         except BadInputError:
             self._container.close()
             raise
-        self._stream.thread_type = "AUTO"
-        self._stream.thread_count = min(threads, 16)
-        self._stream.codec_context.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+        self._decoder.thread_type = "AUTO"
+        self._decoder.thread_count = min(threads, 16)
+        self._decoder.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
         self.frame_rate = float(self._stream.guessed_rate or _DEFAULT_RATE)
         self._tick_seconds = float(self._stream.time_base or 1)
         self._frame_clock = FrameClock()
@@ -125,7 +129,7 @@ class Video:
             ):
                 if packet.is_keyframe:
                     held.clear()
-                    self._stream.codec_context.flush_buffers()
+                    self._decoder.flush_buffers()
                 held.append(packet)
             else:
                 yield from self._feed([*held, packet])
@@ -134,7 +138,7 @@ class Video:
 
     def _feed(self, packets: "list[Packet | None]") -> Iterator[av.VideoFrame]:
         """None drains the decoder and resets it."""
-        decoder = self._stream.codec_context
+        decoder = self._decoder
         for packet in packets:
             try:
                 yield from decoder.decode(packet)
@@ -184,7 +188,9 @@ class Video:
             raise BadInputError(f"{self.path}: FFmpeg has no decoder for its video")
         if len(moving) > 1 and name != "hls":
             self._warn(f"{self.path}: only the largest of its {len(moving)} video streams is read")
-        return max(decodable, key=lambda stream: stream.width * stream.height)
+        return max(
+            decodable, key=lambda stream: stream.codec_context.width * stream.codec_context.height
+        )
 
     def _check_size(self, width: int, height: int) -> None:
         if width * height > MAX_PICTURE_PIXELS:

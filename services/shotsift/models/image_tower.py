@@ -45,4 +45,5 @@ class ImageTower:
         pooled = attend(self._probe.expand(len(tokens), -1, -1), self._keys(tokens), values)
         vectors = self._mlp(self._merge(torch.cat([pooled, values], dim=1)))
         vectors = functional.normalize(vectors.float(), dim=-1)
-        return vectors[:, 0], vectors[:, 1:]
+        # A view would keep every patch in memory for as long as the frame's vector.
+        return vectors[:, 0].clone(), vectors[:, 1:]

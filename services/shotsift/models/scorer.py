@@ -29,7 +29,7 @@ class FrameScorer:
         arithmetic: Arithmetic,
         cores: CoreBudget,
     ) -> None:
-        self._on_gpu = arithmetic.device == "cuda"
+        self._decoding_stream = torch.cuda.Stream() if arithmetic.device == "cuda" else None
         self._gpu_batch = _GPU_BATCH
         self._cores = cores
         # A frame for each core, instead of all cores on one product: no core then waits for
@@ -41,8 +41,8 @@ class FrameScorer:
 
     def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
         """Scores (frames, concepts of every bank in turn) and unit embeddings (frames, width)."""
-        if self._on_gpu:
-            results = self._score_on_gpu(jpegs)
+        if self._decoding_stream is not None:
+            results = self._score_on_gpu(jpegs, self._decoding_stream)
         else:
             results = list(self._workers.map(self._score_on_cpu, jpegs))
         scores, embeddings = (
@@ -54,11 +54,13 @@ class FrameScorer:
         with self._cores.hold():
             return self._run(_decode(jpeg))
 
-    def _score_on_gpu(self, jpegs: Sequence[bytes]) -> list[tuple[Tensor, Tensor]]:
+    def _score_on_gpu(
+        self, jpegs: Sequence[bytes], stream: torch.cuda.Stream
+    ) -> list[tuple[Tensor, Tensor]]:
         results = []
         while jpegs:
             try:
-                results.append(self._run(_decode_on_gpu(jpegs[: self._gpu_batch])))
+                results.append(self._run(_decode_on_gpu(jpegs[: self._gpu_batch], stream)))
                 jpegs = jpegs[self._gpu_batch :]
             except torch.OutOfMemoryError as error:
                 self._gpu_batch = min(self._gpu_batch, len(jpegs)) // 2
@@ -90,10 +92,16 @@ def _decode(jpeg: bytes) -> Tensor:
         raise BadInputError(f"a frame is damaged: {error}") from error
 
 
-def _decode_on_gpu(jpegs: Sequence[bytes]) -> Tensor:
+def _decode_on_gpu(jpegs: Sequence[bytes], stream: torch.cuda.Stream) -> Tensor:
     from torchvision.io import decode_jpeg  # A second to import, which the CPU path saves.
 
     for jpeg in jpegs:
         _open(jpeg)
     encoded = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
-    return torch.stack(decode_jpeg(encoded, device="cuda"))
+    # torchvision writes from a stream of its own, without waiting for earlier work. On the model's
+    # stream it would be handed memory that the previous batch is still using.
+    with torch.cuda.stream(stream):
+        pictures = torch.stack(decode_jpeg(encoded, device="cuda"))
+    stream.synchronize()
+    pictures.record_stream(torch.cuda.current_stream())
+    return pictures

@@ -1,6 +1,7 @@
 """Reads one keyword's scores, normalized over the whole index. An unknown score is NaN."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from shotsift.index.layers import normalize
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 
-Column = Callable[[Segment], Doubles]
+
+@dataclass(frozen=True)
+class Column:
+    read: Callable[[Segment], Doubles]
+    mean: float
 
 
 def concept_column(snapshot: Snapshot, positions: Mapping[str, int]) -> Column:
@@ -24,7 +29,9 @@ def concept_column(snapshot: Snapshot, positions: Mapping[str, int]) -> Column:
                 scores[layer.rows] = layer.column(position, minimum, maximum)
         return scores
 
-    return read
+    total = sum(snapshot.ranges[bank].total[at] for bank, at in positions.items())
+    shots = sum(snapshot.ranges[bank].shots for bank in positions)
+    return Column(read, normalize(np.array([total / shots]), minimum, maximum).item())
 
 
 def phrase_columns(
@@ -39,11 +46,14 @@ def phrase_columns(
             similarities[segment][:, layer.rows] = layer.similarities(phrases)
 
     def column(phrase: int) -> Column:
-        parts = [values[phrase] for values in similarities.values()]
-        minimum = float(np.fmin.reduce([np.fmin.reduce(part) for part in parts]))
-        maximum = float(np.fmax.reduce([np.fmax.reduce(part) for part in parts]))
-        return lambda segment: normalize(
-            similarities[segment][phrase].astype(np.float64), minimum, maximum
+        every = np.concatenate([values[phrase] for values in similarities.values()])
+        known = every[~np.isnan(every)]
+        if not len(known):
+            return Column(lambda segment: np.full(segment.table.size, np.nan), 0.5)
+        ends = float(known.min()), float(known.max())
+        return Column(
+            lambda segment: normalize(similarities[segment][phrase].astype(np.float64), *ends),
+            normalize(known.mean(dtype=np.float64, keepdims=True), *ends).item(),
         )
 
     return [column(phrase) for phrase in range(len(phrases))]

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from shotsift.concepts import idf
 from shotsift.concepts.vocabulary import Match, Vocabulary
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
@@ -20,7 +19,8 @@ from shotsift.query.fusion import fuse, is_weighted, keywords
 from shotsift.query.language import Keyword, Query, parse, render
 from shotsift.query.ranking import TopShots
 from shotsift.query.status import shown_path
-from shotsift.v1.query_pb2 import Fusion, Hit, SearchRequest, SearchResponse, Term
+from shotsift.query.weights import weight
+from shotsift.v1.query_pb2 import Fusion, Hit, SearchRequest, SearchResponse, Weights
 
 
 class PhraseEncoder(Protocol):
@@ -44,6 +44,8 @@ class SearchEngine:
             raise BadInputError(f"{request.limit:,} results is past the limit of {MAX_RESULTS:,}")
         if request.fusion not in Fusion.values():
             raise BadInputError(f"there is no fusion numbered {request.fusion}")
+        if request.weights not in Weights.values():
+            raise BadInputError(f"there are no weights numbered {request.weights}")
         return self._index.read(lambda snapshot: self._search(request, snapshot, check_time))
 
     def _search(
@@ -56,28 +58,27 @@ class SearchEngine:
             response.notes.append("the index is empty")
             return response
 
+        columns = self._columns(matches, snapshot, response, check_time)
         weighted = is_weighted(query.root, request.fusion)
-        weights = {k: _weight(k, match) if weighted else 1.0 for k, match in matches.items()}
+        weights = {}
         for keyword, negated in keywords(query.root):
-            match = matches[keyword]
+            match, mean = matches[keyword], columns[keyword].mean
             concept, bank = (match.name, match.bank_name) if match else (keyword.text, "")
-            response.terms.append(
-                Term(
-                    keyword=keyword.text,
-                    concept=concept,
-                    bank=bank,
-                    weight=weights[keyword],
-                    negated=negated,
-                )
+            weights[keyword] = weight(request.weights, concept, mean, negated) if weighted else 1.0
+            response.terms.add(
+                keyword=keyword.text,
+                concept=concept,
+                bank=bank,
+                weight=weights[keyword],
+                negated=negated,
             )
 
-        columns = self._columns(matches, snapshot, response, check_time)
         top = TopShots(request.limit or DEFAULT_RESULTS)
         for number, segment in enumerate(snapshot.segments):
             check_time()
             allowed = shot_filter.allowed(segment.table)
             if allowed.any():
-                scores = {keyword: column(segment) for keyword, column in columns.items()}
+                scores = {keyword: column.read(segment) for keyword, column in columns.items()}
                 fused = fuse(query.root, scores, weights, request.fusion)
                 top.offer(number, fused, allowed)
                 response.shots_searched += int(np.count_nonzero(allowed))
@@ -129,11 +130,6 @@ class SearchEngine:
         }
 
 
-def _weight(keyword: Keyword, match: Match | None) -> float:
-    """A concept weighs what its first name does, so that its synonyms rank shots alike."""
-    return idf.weight(match.name if match else keyword.text)
-
-
 def _hits(
     best: Sequence[tuple[float, int, int]], columns: Sequence[Column], snapshot: Snapshot
 ) -> list[Hit]:
@@ -144,7 +140,7 @@ def _hits(
     path_of = cache(lambda source_id: shown_path(snapshot.sources[source_id]))
     for number, places in by_segment.items():
         segment = snapshot.segments[number]
-        term_scores = np.stack([column(segment) for column in columns], axis=1)
+        term_scores = np.stack([column.read(segment) for column in columns], axis=1)
         for hit, row in places:
             shot = segment.table.shot(row)
             source = snapshot.sources[shot.source_id]

@@ -107,7 +107,7 @@ class Segmenter:
         return ShotFrames(
             source=source,
             shot=Shot(source_id=source.source_id, **vars(shot.span)),
-            jpegs=[_frame_jpeg(pictures[number]) for number in sorted(kept)],
+            jpegs=[frame_jpeg(pictures[number]) for number in sorted(kept)],
             thumbnail=_thumbnail_jpeg(middle.picture(), middle.aspect),
         )
 
@@ -117,9 +117,9 @@ def _unbroken_start(spans: Sequence[Span]) -> Sequence[Span]:
     return spans[:count]
 
 
-def _frame_jpeg(picture: Bytes) -> bytes:
-    # Small objects need their colour, which the usual subsampling would halve.
-    return _jpeg(Image.fromarray(picture), quality=92, subsampling=0)
+def frame_jpeg(picture: Bytes) -> bytes:
+    # JPEG's blocks line up with the model's patches, and it notices them even at quality 92.
+    return _jpeg(Image.fromarray(picture), quality=98, subsampling=0)
 
 
 def _thumbnail_jpeg(picture: Bytes, aspect: float) -> bytes:

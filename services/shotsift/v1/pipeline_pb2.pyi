@@ -100,7 +100,7 @@ class ShotScores(_message.Message):
 
     @_builtins.property
     def embeddings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """An int8 vector for each frame. Only its direction has meaning."""
+        """A little-endian int16 vector for each frame. Only its direction has meaning."""
 
     def __init__(
         self,

@@ -44,6 +44,30 @@ FUSION_SUM: Fusion.ValueType  # 3
 FUSION_WEIGHTED_SUM: Fusion.ValueType  # 4
 Global___Fusion: _TypeAlias = Fusion  # noqa: Y015
 
+class _Weights:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _WeightsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Weights.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    WEIGHTS_UNSPECIFIED: _Weights.ValueType  # 0
+    """The same as WEIGHTS_INDEX."""
+    WEIGHTS_INDEX: _Weights.ValueType  # 1
+    """How rare it is in the index."""
+    WEIGHTS_COCO: _Weights.ValueType  # 2
+    """How rare it is in MS COCO's captions, as in the paper."""
+
+class Weights(_Weights, metaclass=_WeightsEnumTypeWrapper):
+    """Where a keyword's weight comes from."""
+
+WEIGHTS_UNSPECIFIED: Weights.ValueType  # 0
+"""The same as WEIGHTS_INDEX."""
+WEIGHTS_INDEX: Weights.ValueType  # 1
+"""How rare it is in the index."""
+WEIGHTS_COCO: Weights.ValueType  # 2
+"""How rare it is in MS COCO's captions, as in the paper."""
+Global___Weights: _TypeAlias = Weights  # noqa: Y015
+
 @_typing.final
 class SearchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -55,10 +79,12 @@ class SearchRequest(_message.Message):
     FOLDERS_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
     """From 1 to 10,000. 0 means 20."""
+    weights: Global___Weights.ValueType
     @_builtins.property
     def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A shot must be on one of these channels, if any is given."""
@@ -83,10 +109,11 @@ class SearchRequest(_message.Message):
         folders: _abc.Iterable[_builtins.bytes] | None = ...,
         since: _timestamp_pb2.Timestamp | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
+        weights: Global___Weights.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "folders", b"folders", "fusion", b"fusion", "limit", b"limit", "query", b"query", "since", b"since", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "folders", b"folders", "fusion", b"fusion", "limit", b"limit", "query", b"query", "since", b"since", "until", b"until", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

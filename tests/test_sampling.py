@@ -42,6 +42,9 @@ def test_the_frames_held_do_not_grow_with_a_shot(tmp_path):
     assert max(counts) <= 55
 
 
+TIMES = np.arange(10) * 0.3
+
+
 def still(name):
     return [np.asarray(photograph(name).resize((224, 224)))] * 10
 
@@ -55,11 +58,20 @@ def test_a_noisy_still_needs_one_frame():
     noisy = [
         (p + random.normal(0, 5, p.shape)).clip(0, 255).astype(np.uint8) for p in still("coffee")
     ]
-    assert novel_frames(noisy) == [5]
+    assert novel_frames(noisy, TIMES) == [5]
 
 
 def test_a_pan_needs_few_frames():
-    assert len(novel_frames(moving("astronaut"))) <= 3
+    assert len(novel_frames(moving("astronaut"), TIMES)) <= 3
+
+
+def test_a_slow_change_is_followed():
+    (first, *_), (last, *_) = still("coffee"), still("astronaut")
+    mixes = [
+        (first * (1 - share) + last * share).astype(np.uint8) for share in np.linspace(0, 1, 10)
+    ]
+    kept = novel_frames(mixes, TIMES)
+    assert min(kept) <= 1 and max(kept) >= 8 and len(kept) < 6
 
 
 @pytest.mark.parametrize("background", [still, moving])
@@ -69,7 +81,7 @@ def test_a_frame_with_a_brief_object_is_kept(background, name, moment):
     pictures = background(name)
     pictures[moment] = pictures[moment].copy()
     pictures[moment][120:160, 60:100] = photograph("astronaut").resize((40, 40))
-    assert moment in novel_frames(pictures)
+    assert moment in novel_frames(pictures, TIMES)
 
 
 V3C = "startframe\tstarttime\tendframe\tendtime\n0\t0.0\t19\t1.9\n20\t2.0\t39\t3.9\n"

@@ -5,6 +5,7 @@ parts can be found, anywhere, in a frame that is kept, however far the part has 
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,67 +13,74 @@ from PIL import Image
 
 from shotsift.core.arrays import Bytes, Floats
 
-_SHRINK = 4
+_SHRINK = 7
 _BLOCK = 6
-_BLOCK_STEP = 2
-# In levels of 255. A block is new when its best match is worse than the floor plus a multiple of
-# the frame's usual mismatch, since nothing matches closely when things turn and bend.
-_FLOOR = 10.0
-_USUAL_PERCENTILE = 75
-_USUAL_MULTIPLE = 2.0
-_CEILING = 40.0
+_BLOCK_VALUES = _BLOCK * _BLOCK * 3
+# Mismatches are root-mean-square differences, in levels of 255.
+_CLOSE_ENOUGH = 3.0
+# Something that comes or goes between two samples must stand out from their usual mismatch.
+_SUDDEN_FLOOR = 12.0
+_SUDDEN_MULTIPLE = 3.0
+_SUDDEN_CEILING = 30.0
+# The ceiling rises for samples closer than this, in which only a blur comes and goes.
+_GLIMPSE_SECONDS = 0.2
+# Gradual change counts once a twentieth of the blocks are this far off, this long after.
+_DRIFT = 20.0
+_DRIFT_SECONDS = 0.8
 
 
-def novel_frames(pictures: Sequence[Bytes]) -> list[int]:
+def novel_frames(pictures: Sequence[Bytes], seconds: Sequence[float]) -> list[int]:
     """Which of a shot's (224, 224, 3) pictures to keep: the middle one, then the most novel."""
-    rest = {number: _View(picture) for number, picture in enumerate(pictures)}
-    kept = [len(pictures) // 2]
+    count, times = len(pictures), np.array(seconds)
+    kept = [count // 2]
+    if count == 1:
+        return kept
+    views = [_View(picture) for picture in pictures]
+    mismatch = cache(lambda one, other: views[one].mismatch_in(views[other]))
+
+    neighbours = [[j for j in (i - 1, i + 1) if 0 <= j < count] for i in range(count)]
+    sudden = np.array([np.max([mismatch(i, j) for j in neighbours[i]], 0) for i in range(count)])
+    ceiling = _SUDDEN_CEILING * max(1, _GLIMPSE_SECONDS / np.diff(times).mean()) ** 0.5
+    usual = np.percentile(sudden, 75, axis=1)
+    bar = np.minimum(_SUDDEN_FLOOR + _SUDDEN_MULTIPLE * usual, ceiling)
+
+    unseen = np.full_like(sudden, np.inf)
+    open_frames = np.arange(count)
     while True:
-        newest = rest.pop(kept[-1])
-        for view in rest.values():
-            view.look_in(newest)
-        novelty = {number: view.novelty() for number, view in rest.items()}
-        if max(novelty.values(), default=0) <= 1:
+        for frame in open_frames:
+            np.minimum(unseen[frame], mismatch(frame, kept[-1]), out=unseen[frame])
+        apart = np.abs(times[:, None] - times[kept]).min(axis=1) >= _DRIFT_SECONDS - 1e-3
+        novelty = np.maximum(
+            np.minimum(unseen, sudden).max(axis=1) / bar,
+            apart * np.percentile(unseen, 95, axis=1) / _DRIFT,
+        )
+        # Novelty only falls as frames are kept, so one that is below 1 is settled.
+        open_frames = np.flatnonzero(novelty > 1)
+        if not len(open_frames):
             return kept
-        kept.append(max(novelty, key=novelty.__getitem__))
+        kept.append(int(novelty.argmax()))
 
 
 class _View:
-    """A picture as overlapping blocks, each with the best match that has been found for it."""
+    """A picture as overlapping blocks."""
 
     def __init__(self, picture: Bytes) -> None:
         small = np.asarray(Image.fromarray(picture).reduce(_SHRINK), np.float32) - 128
-        self._windows = sliding_window_view(small, (_BLOCK, _BLOCK, 3))[:, :, 0]
-        self._blocks = _rows(self._windows[::_BLOCK_STEP, ::_BLOCK_STEP])
-        self._mismatch = np.full(len(self._blocks), np.inf, np.float32)
-        self._everywhere: tuple[Floats, Floats] | None = None
+        windows = sliding_window_view(small, (_BLOCK, _BLOCK, 3))
+        self._everywhere = windows.reshape(-1, _BLOCK_VALUES)
+        self._half_lengths = _squared_lengths(self._everywhere) / 2
+        self._blocks = windows[::2, ::2].reshape(-1, _BLOCK_VALUES)
 
-    def look_in(self, other: "_View") -> None:
-        width = self._blocks.shape[1]
-        in_place = np.sqrt(_squared_lengths(self._blocks - other._blocks) / width)
-        np.minimum(self._mismatch, in_place, out=self._mismatch)
-        lost = np.flatnonzero(self._mismatch > _FLOOR)
-        if len(lost):
-            blocks, (windows, half_lengths) = self._blocks[lost], other._all_windows()
-            closeness = blocks @ windows.T
-            closeness -= half_lengths
-            squares = (_squared_lengths(blocks) - 2 * closeness.max(axis=1)).clip(min=0)
-            self._mismatch[lost] = np.minimum(self._mismatch[lost], np.sqrt(squares / width))
-
-    def novelty(self) -> float:
-        """Above 1, the picture shows something new."""
-        usual = np.percentile(self._mismatch, _USUAL_PERCENTILE)
-        return float(self._mismatch.max() / min(_FLOOR + _USUAL_MULTIPLE * usual, _CEILING))
-
-    def _all_windows(self) -> tuple[Floats, Floats]:
-        if self._everywhere is None:
-            windows = _rows(self._windows)
-            self._everywhere = windows, _squared_lengths(windows) * np.float32(0.5)
-        return self._everywhere
-
-
-def _rows(windows: Floats) -> Floats:
-    return windows.reshape(-1, _BLOCK * _BLOCK * 3)
+    def mismatch_in(self, other: "_View") -> Floats:
+        """For each block, how far it is from the most similar place in `other`."""
+        squares = _squared_lengths(self._blocks - other._blocks)
+        moved = squares > _CLOSE_ENOUGH**2 * _BLOCK_VALUES
+        if moved.any():
+            blocks = self._blocks[moved]
+            closeness = blocks @ other._everywhere.T - other._half_lengths
+            squares[moved] = (_squared_lengths(blocks) - 2 * closeness.max(axis=1)).clip(min=0)
+        mismatch: Floats = np.sqrt(squares / _BLOCK_VALUES)
+        return mismatch
 
 
 def _squared_lengths(rows: Floats) -> Floats:

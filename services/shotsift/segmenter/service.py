@@ -102,7 +102,10 @@ class Segmenter:
 
     def _message(self, source: Source, shot: SampledShot) -> ShotFrames:
         pictures = [frame.picture() for frame in shot.frames]
-        kept = range(len(pictures)) if self._sampling.all_frames else novel_frames(pictures)
+        seconds = [frame.seconds for frame in shot.frames]
+        kept = (
+            range(len(pictures)) if self._sampling.all_frames else novel_frames(pictures, seconds)
+        )
         middle = shot.frames[len(pictures) // 2]
         return ShotFrames(
             source=source,

@@ -7,13 +7,19 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 	python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) \
 		protos/shotsift/v1/query.proto
 
-.PHONY: demo test lint stubs banks bench
+.PHONY: demo servers cluster test lint stubs banks bench
 
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev servers
 	$(BIN)/pytest
+
+cluster: .venv/installed servers
+	$(BIN)/python deploy/local/servers.py
+
+servers:
+	bash deploy/local/fetch.sh
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

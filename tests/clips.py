@@ -6,9 +6,10 @@ from fractions import Fraction
 import av
 import numpy as np
 from PIL import Image
-from scores import MODEL, bank, search
+from scores import bank, registration, search
 
-from shotsift.app.pipeline import Batch, Pipeline
+from shotsift.app.ingest import Batch
+from shotsift.app.pipeline import Pipeline
 from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
 from shotsift.query.status import describe
@@ -57,22 +58,22 @@ def clip(path, colours, seconds=1, seed=0, **options):
 class ColourScorer:
     """Each bank's concepts score a frame's mean red, green and blue."""
 
-    model = MODEL
-
     def __init__(self, *, banks=None, on_call=lambda frames_so_far: None):
-        self.banks = banks or [bank("colours", *COLOURS)]
+        self.registration = registration(*banks or [bank("colours", *COLOURS)])
         self.frames = 0
         self._on_call = on_call
 
     def fetch(self):
         pass
 
+    load = fetch
+
     def __call__(self, jpegs):
         self._on_call(self.frames)
         self.frames += len(jpegs)
         pixels = [np.asarray(Image.open(io.BytesIO(jpeg)), np.float32) for jpeg in jpegs]
         means = np.array([frame.mean(axis=(0, 1)) for frame in pixels])
-        return np.tile(means, len(self.banks)), means
+        return np.tile(means, len(self.registration.banks)), means
 
 
 class Log:
@@ -101,4 +102,4 @@ def hits(settings, query="red", **options):
 
 def status(settings):
     with open_index(settings) as index:
-        return describe(index.snapshot(), 0)
+        return describe(index.snapshot(), {})

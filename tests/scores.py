@@ -13,7 +13,7 @@ from shotsift.client.requests import search_request
 from shotsift.concepts.defaults import make_bank
 from shotsift.core.records import bank_key
 from shotsift.query.engine import SearchEngine
-from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import Concept, Location, Shot, Source
 
 MODEL = "test-model"
@@ -22,6 +22,10 @@ MODEL = "test-model"
 def bank(name, *concepts, method="test"):
     rows = (concept.split(", ") for concept in concepts)
     return make_bank(name, MODEL, method, [Concept(name=n, synonyms=rest) for n, *rest in rows])
+
+
+def registration(*banks, model=MODEL):
+    return Registration(model=model, embedding_width=3, banks=banks)
 
 
 def scored(number, *pairs, source="a", embedding=None, **fields):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import pytest
 from clips import clip
@@ -128,6 +129,7 @@ def test_serve_indexes_answers_and_stops_cleanly(demo):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             address = process.stderr.readline().split()[-1]
+            probes = process.stderr.readline().split()[-1]
             assert process.stderr.readline().endswith(": 8 shots\n")
             with Client(address) as client:
                 (hit,) = client.search("a tabby cat up close", limit=1).hits
@@ -136,6 +138,8 @@ def test_serve_indexes_answers_and_stops_cleanly(demo):
             remote = objects("search", "cat", "--server", address, "--data", "nowhere")
             assert remote == objects("search", "cat")
             assert remote[0]["aired_at"] == "2026-03-04T12:00:06.000Z"
+            with urlopen(f"{probes}/metrics") as answer:
+                assert b'shotsift_shots_total{service="indexer"} 8.0' in answer.read()
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
-from scores import MODEL, bank, scored, scores_of, scratch_index, search
+from scores import bank, registration, scored, scores_of, scratch_index, search
 
 from shotsift.app.storage import open_index
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.index.files import SegmentFolder
+from shotsift.index.file_store import FolderStore
 from shotsift.indexer.service import Indexer
 
 ANIMALS, PLACES = bank("animals", "cat", "dog"), bank("places", "beach")
@@ -26,7 +26,7 @@ def index(settings):
 @pytest.fixture
 def indexer(index):
     indexer = Indexer(index)
-    indexer.register(MODEL, [ANIMALS, PLACES])
+    indexer.register(registration(ANIMALS, PLACES))
     return indexer
 
 
@@ -52,7 +52,7 @@ def test_any_arrival_order_gives_the_scores_of_normalizing_at_once(delivery):
     table, order, batch_size, segment_shots = delivery
     with scratch_index() as index:
         indexer = Indexer(index, segment_shots=segment_shots)
-        indexer.register(MODEL, [ANIMALS, PLACES])
+        indexer.register(registration(ANIMALS, PLACES))
         batch = []
         for unit in order:
             if unit != "seal":
@@ -82,7 +82,7 @@ def test_removing_a_source_recomputes_the_range(seed, segment_shots, removed):
     values = {f"{s}{n}": random.normal(size=2) for n in range(1, 7) for s in "abc"}
     with scratch_index() as index:
         indexer = Indexer(index, segment_shots=segment_shots)
-        indexer.register(MODEL, [ANIMALS])
+        indexer.register(registration(ANIMALS))
         for shot, scores in values.items():
             indexer.store([scored(int(shot[1]), (ANIMALS, scores), source=shot[0])])
         indexer.remove(lambda _: {removed})
@@ -134,7 +134,7 @@ def test_unfit_scores_never_reach_the_index(index, indexer, pair, cause):
 
 def test_two_models_are_never_mixed(indexer):
     with pytest.raises(ShotsiftError, match="made with test-model, not other"):
-        indexer.register("other", [])
+        indexer.register(registration(model="other"))
     message = scored(1, embedding=[[1, 0, 0]])
     message.model = "other"
     with pytest.raises(BadInputError, match="from other"):
@@ -152,7 +152,7 @@ def test_a_revised_bank_strands_no_shot(index, indexer):
     revised = bank("animals", "cow", "cat")
     indexer.store([scored(1, (ANIMALS, [0, 5])), scored(2, (ANIMALS, [1, 6]))])
     indexer.seal()
-    indexer.register(MODEL, [revised])
+    indexer.register(registration(revised))
     indexer.store([scored(3, (revised, [9, 4]))])
 
     assert scores_of(index, "cat") == {"a1": 0, "a2": 0.25, "a3": 1}
@@ -166,7 +166,7 @@ def test_a_revised_bank_strands_no_shot(index, indexer):
 
 def test_one_column_never_mixes_methods(index, indexer):
     rescaled = bank("animals", "cat", "dog", method="another")
-    indexer.register(MODEL, [rescaled])
+    indexer.register(registration(rescaled))
     indexer.store([scored(1, (ANIMALS, [0, 0])), scored(2, (ANIMALS, [1, 1]))])
     indexer.store([scored(3, (rescaled, [500, 0]))])
     assert scores_of(index, "cat") == {"a1": 0, "a2": 1}
@@ -174,15 +174,14 @@ def test_one_column_never_mixes_methods(index, indexer):
 
 def test_a_failed_seal_leaves_the_index_whole(settings, index, indexer, monkeypatch):
     indexer.store([scored(n, (ANIMALS, [n, 0])) for n in (1, 2)])
-    write, written = SegmentFolder.write, []
+    write, written = FolderStore.put, []
 
-    def fill_the_disk(self, arrays):
+    def fill_the_disk(self, name, content):
         if written:
             raise ShotsiftError("No space left on device")
-        written.append(write(self, arrays))
-        return written[0]
+        written.append(write(self, name, content))
 
-    monkeypatch.setattr(SegmentFolder, "write", fill_the_disk)
+    monkeypatch.setattr(FolderStore, "put", fill_the_disk)
     with pytest.raises(ShotsiftError, match="No space"):
         indexer.seal()
     assert scores_of(index, "cat") == {"a1": 0, "a2": 1}

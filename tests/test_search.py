@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scores import MODEL, bank, scored, scores_of, scratch_index, search
+from scores import bank, registration, scored, scores_of, scratch_index, search
 
 from shotsift.concepts import idf
 from shotsift.core.errors import BadInputError
@@ -29,7 +29,7 @@ def index():
     }
     with scratch_index() as index:
         indexer = Indexer(index, segment_shots=12)
-        indexer.register(MODEL, [BANK])
+        indexer.register(registration(BANK))
         for number in range(1, 11):
             for name, fields in sources.items():
                 frames = [[0, 0, 100], [number * 10, 100 - number * 10, 50]]
@@ -56,7 +56,7 @@ def test_the_papers_worked_examples(monkeypatch, fusion, man, bookcase, expected
     pair = bank("pair", "man", "bookcase")
     with scratch_index() as index:
         indexer = Indexer(index)
-        indexer.register(MODEL, [pair])
+        indexer.register(registration(pair))
         rows = [[0, 0], [1, 1], [man, bookcase]]
         indexer.store([scored(number, (pair, row)) for number, row in enumerate(rows, 1)])
         assert (

@@ -7,12 +7,14 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from scores import MODEL, bank, encode_axis, scored, scratch_index, search
+from scores import bank, encode_axis, registration, scored, scratch_index, search
 
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
 from shotsift.indexer.service import Indexer
 from shotsift.query.engine import SearchEngine
 from shotsift.query.server import QueryService, serving
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.listening import Listening
 from shotsift.v1 import query_pb2, query_pb2_grpc
 
 BANK = bank("animals", "cat", "dog")
@@ -22,7 +24,7 @@ BANK = bank("animals", "cat", "dog")
 def index():
     with scratch_index() as index:
         indexer = Indexer(index)
-        indexer.register(MODEL, [BANK])
+        indexer.register(registration(BANK))
         shots = [
             scored(n, (BANK, [n, n % 7]), embedding=[[n % 99, 1, 1]]) for n in range(1, 10_002)
         ]
@@ -31,8 +33,15 @@ def index():
         yield index
 
 
-def server(index, encode=encode_axis, port=0):
-    return serving(QueryService(index, SearchEngine(index, encode), lambda: 3), port)
+def server(index, encode=encode_axis, port=0, listening=None):
+    lifecycle = Lifecycle()
+    lifecycle.working()
+    return serving(
+        QueryService(index, SearchEngine(index, encode), lambda: {"a": 1, "b": 2}),
+        listening or Listening(),
+        port,
+        lifecycle,
+    )
 
 
 @pytest.fixture(scope="module")

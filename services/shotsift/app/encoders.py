@@ -10,6 +10,7 @@ from shotsift.concepts import defaults
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.models.checkpoint import Checkpoint, find_checkpoint
+from shotsift.v1.pipeline_pb2 import Registration
 
 if TYPE_CHECKING:
     from shotsift.models.scorer import FrameScorer
@@ -22,14 +23,20 @@ class DefaultScorer:
     """Scores frames on the default banks."""
 
     def __init__(self, settings: Settings, cores: CoreBudget) -> None:
-        self.model = defaults.MODEL
-        self.banks = defaults.default_banks()
+        self.registration = Registration(
+            model=defaults.MODEL,
+            embedding_width=defaults.EMBEDDING_WIDTH,
+            banks=defaults.default_banks(settings.banks),
+        )
         self._settings = settings
         self._cores = cores
 
     def fetch(self) -> Checkpoint:
         """Downloads the model if that has not been done."""
-        return find_checkpoint(self._settings.model_dir, identity=self.model)
+        return find_checkpoint(self._settings.model_dir, identity=defaults.MODEL)
+
+    def load(self) -> "FrameScorer":
+        return self._scorer
 
     def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
         return self._scorer.score(jpegs)
@@ -41,7 +48,7 @@ class DefaultScorer:
             from shotsift.models.scorer import FrameScorer
 
             arithmetic = Arithmetic.choose(self._settings.device, self._settings.precision)
-            vectors = [defaults.load_vectors(bank) for bank in self.banks]
+            vectors = [defaults.load_vectors(bank) for bank in self.registration.banks]
             return FrameScorer(self.fetch(), vectors, arithmetic, self._cores)
 
 

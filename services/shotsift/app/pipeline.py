@@ -1,53 +1,38 @@
 """Runs the segmenter, the extractor and the indexer in one process, over a batch of files."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
+from shotsift.app.ingest import Batch, segment_batch
 from shotsift.app.progress import BatchProgress, Listener
 from shotsift.app.settings import Settings
+from shotsift.app.stages import (
+    MAX_BATCH_SHOTS,
+    BankScorer,
+    SetAside,
+    extractor_stage,
+    indexer_stage,
+)
 from shotsift.app.storage import open_index
 from shotsift.bus.memory import MemoryTopic
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key
-from shotsift.extractor.service import Extractor, Scorer
+from shotsift.extractor.service import Extractor
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
+from shotsift.indexer.sources import replaced_sources
 from shotsift.media.video import Video
+from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
-from shotsift.runtime.loop import consume
-from shotsift.segmenter.planning import Job, every_shot_has, known_source, plan
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.loop import Reject, consume
+from shotsift.segmenter.planning import every_shot_has, known_source
 from shotsift.segmenter.service import Sampling, Segmenter
-from shotsift.segmenter.spans import ShotList
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
-from shotsift.v1.records_pb2 import Bank
-
-_QUEUED_SHOTS = 256
-# Enough that no core idles for long at a batch's end, and few enough to stop promptly.
-_BATCH_SHOTS_PER_CORE = 4
-
-
-class BankScorer(Scorer, Protocol):
-    @property
-    def model(self) -> str: ...
-
-    @property
-    def banks(self) -> Sequence[Bank]: ...
-
-    def fetch(self) -> object:
-        """Gets whatever it needs from the network."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    paths: Sequence[Path]
-    channel: str = ""
-    aired_at: datetime | None = None
-    shot_lists: Mapping[Path, ShotList] = field(default_factory=dict)
 
 
 class Pipeline:
@@ -58,21 +43,18 @@ class Pipeline:
     ) -> None:
         self._settings = settings
         self._scorer = scorer
-        self._banks = {bank_key(bank) for bank in scorer.banks}
+        self._cores = cores
+        self._banks = {bank_key(bank) for bank in scorer.registration.banks}
         self._listener = listener
-        self._batch_size = min(_BATCH_SHOTS_PER_CORE * cores.threads, _QUEUED_SHOTS)
-        self._frames, self._scores = MemoryTopic(_QUEUED_SHOTS), MemoryTopic(_QUEUED_SHOTS)
-        sampling = Sampling(settings.all_frames, settings.max_shot_seconds)
-        self._segmenter = Segmenter(self._frames, sampling, cores, listener.warn)
-        self._shots_stored = self._shots_set_aside = 0
-        self._aborted = False
+        self._frames, self._scores = MemoryTopic(MAX_BATCH_SHOTS), MemoryTopic(MAX_BATCH_SHOTS)
+        self._lifecycle = Lifecycle(patient=False)
 
-    def lag(self) -> int:
-        return max(0, self._segmenter.shots_sent - self._shots_stored - self._shots_set_aside)
+    def lags(self) -> dict[str, int]:
+        return {"extractor": self._frames.waiting(), "indexer": self._scores.waiting()}
 
     def abort(self) -> None:
         """From any thread. What is stored stays, and the next run resumes from it."""
-        self._aborted = True
+        self._lifecycle.stopping.set()
         self._frames.abort()
         self._scores.abort()
 
@@ -81,33 +63,38 @@ class Pipeline:
             open_index(self._settings, create=True) as written,
             open_index(self._settings, create=True) as read,
         ):
-            indexer = Indexer(written)
+            indexer = Indexer(written, segment_shots=self._settings.segment_shots)
             durations = self._measure(batch.paths, read.snapshot())
             if not durations:
                 return
-            indexer.register(self._scorer.model, self._scorer.banks)
+            indexer.register(self._scorer.registration)
+            generation = written.snapshot().generation
             if any(durations.values()):
                 self._scorer.fetch()
             progress = BatchProgress(self._listener, durations)
-            run_together(
-                {
-                    "segmenter": lambda: self._segment(
-                        replace(batch, paths=[*durations]), read, progress
-                    ),
-                    "extractor": self._extract,
-                    "indexer": lambda: self._store(indexer, progress),
-                },
-                self.abort,
-            )
-            if not self._aborted:
-                indexer.remove_replaced()
+            readable = replace(batch, paths=[*durations])
+            services: dict[str, Callable[[], None]] = {
+                "segmenter": partial(self._segment, readable, read, progress),
+                "extractor": self._extract,
+                "indexer": partial(self._store, indexer, progress),
+            }
+            run_together(services, self.abort)
+            if self._lifecycle.stopping.is_set():
+                return
+            # Only now, when any old content that has merely moved is relinked.
+            indexer.remove(replaced_sources)
+            if self._settings.redis:
+                # These shots did not come through Kafka, so a rebuild cannot replay them.
+                indexer.checkpoint()
+                if written.snapshot().generation != generation:
+                    self._listener.fail("Redis may have lost shots meanwhile; run this again")
 
     def _measure(self, paths: Sequence[Path], snapshot: Snapshot) -> dict[Path, float]:
         """The length of each file that opens, or 0 for one that is known to be done."""
         nothing_lacks = every_shot_has(snapshot, self._banks)
         durations = {}
         for path in paths:
-            if self._aborted:
+            if self._lifecycle.stopping.is_set():
                 raise StoppedError
             try:
                 known = known_source(snapshot, path)
@@ -121,50 +108,39 @@ class Pipeline:
         return durations
 
     def _segment(self, batch: Batch, index: Index, progress: BatchProgress) -> None:
-        # The index may not hold them yet when a copy comes up in the same batch.
-        finished: set[str] = set()
-        for path in batch.paths:
-            try:
-                job = self._plan(path, batch, index)
-                if job.source.source_id in finished:
-                    job = replace(job, is_cut=True, moved=True, to_rescore=())
-                progress.start(job)
-                self._segmenter.segment(job)
-                finished.add(job.source.source_id)
-            except BadInputError as error:
-                progress.give_up(path)
-                self._listener.fail(str(error))
+        def give_up(path: Path, error: BadInputError) -> None:
+            progress.give_up(path)
+            self._listener.fail(str(error))
+
+        sampling = Sampling(self._settings.all_frames, self._settings.max_shot_seconds)
+        segmenter = Segmenter(self._frames, sampling, self._cores, self._listener.warn)
+        segment_batch(
+            batch, segmenter, index.snapshot, self._banks, on_start=progress.start, on_error=give_up
+        )
         self._frames.close()
 
-    def _plan(self, path: Path, batch: Batch, index: Index) -> Job:
-        shot_list = batch.shot_lists.get(path)
-        job = index.read(lambda snapshot: plan(snapshot, path, shot_list, self._banks))
-        job.source.channel = batch.channel
-        if batch.aired_at:
-            job.source.aired_at.FromDatetime(batch.aired_at)
-        return job
-
     def _extract(self) -> None:
-        extractor = Extractor(self._scorer, self._scorer.model, self._scorer.banks, self._scores)
-        consume(
-            self._frames,
-            ShotFrames,
-            extractor.extract,
-            self._set_aside,
-            batch_size=self._batch_size,
-        )
+        extractor, set_aside = Extractor(self._scorer, self._scores), self._set_aside(ShotFrames)
+        stage = extractor_stage(self._settings, extractor, self._cores.threads, set_aside)
+        consume(self._frames, stage, self._lifecycle)
         self._scores.close()
 
     def _store(self, indexer: Indexer, progress: BatchProgress) -> None:
         def store(messages: Sequence[ShotScores]) -> None:
             indexer.store(messages)
-            self._shots_stored += sum(message.HasField("shot") for message in messages)
-            progress.stored(messages)
+            progress.stored([message for message in messages if message.HasField("source")])
 
-        consume(self._scores, ShotScores, store, self._set_aside, batch_size=_QUEUED_SHOTS)
+        stage = indexer_stage(self._settings, store, self._set_aside(ShotScores))
+        stage = replace(stage, between_batches=lambda: metrics.show_lags(self.lags()))
+        consume(self._scores, stage, self._lifecycle)
+        metrics.show_lags(self.lags())
 
-    def _set_aside(self, message: ShotFrames | ShotScores, error: BadInputError) -> None:
+    def _set_aside(self, message_type: type[ShotFrames | ShotScores]) -> SetAside:
         """The source stays incomplete, so the next run tries the shot again."""
-        self._shots_set_aside += 1
-        path = message.source.locations[0].path.decode(errors="backslashreplace")
-        self._listener.fail(f"{path}: {error}")
+
+        def report(rejects: Sequence[Reject]) -> None:
+            for value, reason in rejects:
+                path = message_type.FromString(value).source.locations[0].path
+                self._listener.fail(f"{path.decode(errors='backslashreplace')}: {reason}")
+
+        return report

@@ -9,47 +9,28 @@ from typing import Any, TypeVar
 
 import platformdirs
 
+from shotsift.app.converters import (
+    choice,
+    days,
+    days_by_channel,
+    matching,
+    names,
+    number,
+    path,
+    switch,
+)
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, WEIGHTS
+from shotsift.core.limits import (
+    DEFAULT_PORT,
+    DEFAULT_RESULTS,
+    DEFAULT_SEGMENT_SHOTS,
+    FUSIONS,
+    MAX_RESULTS,
+    WEIGHTS,
+)
 from shotsift.core.textfile import read_text
 
 T = TypeVar("T")
-N = TypeVar("N", bound=float)
-
-
-def _number(kind: Callable[[str], N], low: float, high: float) -> Callable[[str], N]:
-    def convert(text: str) -> N:
-        try:
-            if low <= (number := kind(text)) <= high:
-                return number
-        except ValueError:
-            pass
-        raise ValueError(f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}")
-
-    return convert
-
-
-def _choice(*names: str) -> Callable[[str], str]:
-    def convert(text: str) -> str:
-        if text.lower() not in names:
-            raise ValueError(f"one of {', '.join(names)}")
-        return text.lower()
-
-    return convert
-
-
-def switch(text: str) -> bool:
-    yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-    return _choice(*yes, *no)(text) in yes
-
-
-def _path(text: str) -> Path:
-    try:
-        if text:
-            return Path(text).expanduser()
-    except RuntimeError:
-        pass
-    raise ValueError("a path")
 
 
 def _setting(default: T, convert: Callable[[str], T], metavar: str, text: str) -> T:
@@ -59,18 +40,18 @@ def _setting(default: T, convert: Callable[[str], T], metavar: str, text: str) -
 @dataclass(frozen=True)
 class Settings:
     data: Path = _setting(
-        platformdirs.user_data_path("shotsift"), _path, "FOLDER", "the folder of the index"
+        platformdirs.user_data_path("shotsift"), path, "FOLDER", "the folder of the index"
     )
-    threads: int = _setting(0, _number(int, 0, 4096), "N", "the most cores to use; 0 means all")
+    threads: int = _setting(0, number(int, 0, 4096), "N", "the most cores to use; 0 means all")
     model_dir: Path | None = _setting(
-        None, _path, "FOLDER", "a copy of the model, to use in place of the download"
+        None, path, "FOLDER", "a copy of the model, to use in place of the download"
     )
     device: str = _setting(
-        "auto", _choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where frames are scored"
+        "auto", choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where frames are scored"
     )
     precision: str = _setting(
         "auto",
-        _choice("auto", "fp32", "fp16", "bf16", "int8"),
+        choice("auto", "fp32", "fp16", "bf16", "int8"),
         "NAME",
         "auto, fp32, fp16, bf16 or int8",
     )
@@ -78,26 +59,109 @@ class Settings:
         False, switch, "", "score all 10 frames of a shot, even those that look alike"
     )
     max_shot_seconds: float = _setting(
-        30.0, _number(float, 1, 86_400), "SECONDS", "split a longer shot"
+        30.0, number(float, 1, 86_400), "SECONDS", "split a longer shot"
     )
     fusion: str = _setting(
-        FUSIONS[0], _choice(*FUSIONS), "NAME", f"what `and` computes: {', '.join(FUSIONS)}"
+        FUSIONS[0], choice(*FUSIONS), "NAME", f"what `and` computes: {', '.join(FUSIONS)}"
     )
     weights: str = _setting(
-        WEIGHTS[0], _choice(*WEIGHTS), "NAME", "index or coco: where a keyword's rarity is counted"
+        WEIGHTS[0], choice(*WEIGHTS), "NAME", "index or coco: where a keyword's rarity is counted"
     )
     limit: int = _setting(
-        DEFAULT_RESULTS, _number(int, 1, MAX_RESULTS), "N", f"how many shots, up to {MAX_RESULTS:,}"
+        DEFAULT_RESULTS, number(int, 1, MAX_RESULTS), "N", f"how many shots, up to {MAX_RESULTS:,}"
     )
     server: str = _setting("", str, "HOST:PORT", "ask this server instead of reading the index")
     timeout: float = _setting(
-        60.0, _number(float, 0.001, 86_400), "SECONDS", "how long to wait for the server"
+        60.0, number(float, 0.001, 86_400), "SECONDS", "how long to wait for the server"
     )
     grpc_port: int = _setting(
-        DEFAULT_PORT, _number(int, 0, 65_535), "PORT", "the port to listen on; 0 takes a free one"
+        DEFAULT_PORT, number(int, 0, 65_535), "PORT", "the port to listen on; 0 takes a free one"
+    )
+    http_port: int = _setting(
+        0, number(int, 0, 65_535), "PORT", "the port for metrics and probes; 0 takes a free one"
+    )
+    host: str = _setting(
+        "127.0.0.1", str, "ADDRESS", "where to listen; beyond loopback needs a token"
+    )
+    token: str = _setting(
+        "", matching(r"[!-~]+", "ASCII without spaces"), "TEXT", "what callers must present"
+    )
+    tls_cert: Path | None = _setting(
+        None, path, "FILE", "listen with TLS, with this PEM certificate"
+    )
+    tls_key: Path | None = _setting(None, path, "FILE", "the certificate's key")
+    tls: bool = _setting(False, switch, "", "reach the server with TLS")
+    tls_ca: Path | None = _setting(
+        None, path, "FILE", "reach the server with TLS, trusting this PEM file"
+    )
+
+    banks: tuple[str, ...] = _setting(
+        (), names, "NAMES", "score only these banks, such as objects,people"
+    )
+    segment_shots: int = _setting(
+        DEFAULT_SEGMENT_SHOTS, number(int, 2, 16_384), "N", "seal a segment at this many shots"
+    )
+    keep_days: float = _setting(
+        0.0, days, "DAYS", "remove sources older than this; 0 keeps them all"
+    )
+    keep_channel_days: tuple[tuple[str, float], ...] = _setting(
+        (), days_by_channel, "PAIRS", "the same by channel, such as news=30,sport=7"
+    )
+    max_dead_letters: int = _setting(
+        10, number(int, 0, 100_000), "N", "stop after more unfit messages than this in a row"
+    )
+
+    redis: str = _setting(
+        "",
+        matching(r"(rediss?|unix)://\S+", "a URL like redis://host:6379"),
+        "URL",
+        "keep the catalog in this Redis",
+    )
+    bucket: str = _setting(
+        "",
+        matching(r"s3://[^\s@?]+", "an address like s3://bucket/folder"),
+        "URL",
+        "keep the segments in this S3-compatible bucket",
+    )
+    namespace: str = _setting(
+        "shotsift",
+        matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "letters, digits, - and _"),
+        "NAME",
+        "sets this index apart from others on the same servers",
+    )
+    lease_seconds: float = _setting(
+        10.0,
+        number(float, 1, 1800),
+        "SECONDS",
+        "how soon others take over from a replica that died",
+    )
+    kafka: str = _setting(
+        "",
+        matching(r"([\w.:\[\]-]+(, *|$))+", "like host:9092, with commas between brokers"),
+        "HOST:PORT",
+        "Kafka's brokers",
+    )
+    kafka_tls: bool = _setting(False, switch, "", "reach Kafka with TLS")
+    kafka_ca: Path | None = _setting(
+        None, path, "FILE", "reach Kafka with TLS, trusting this PEM file"
+    )
+    kafka_user: str = _setting("", str, "NAME", "log in to Kafka with SASL")
+    kafka_password: str = _setting("", str, "TEXT", "that user's password")
+    kafka_sasl: str = _setting(
+        "scram-sha-512",
+        choice("plain", "scram-sha-256", "scram-sha-512"),
+        "NAME",
+        "plain, scram-sha-256 or scram-sha-512",
+    )
+    partitions: int = _setting(
+        24, number(int, 1, 4096), "N", "of new topics: the most replicas that can share the work"
+    )
+    max_backlog: int = _setting(
+        10_000, number(int, 1, 10**9), "N", "wait while this many shots are queued for extraction"
     )
 
 
+_SECRET = {"token", "redis", "bucket", "kafka"}
 FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 
@@ -108,8 +172,8 @@ def flag(name: str) -> str:
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     """`flags` may name the TOML file as "config". Its keys that are not settings are ignored."""
     named = flags.get("config") or environment.get("SHOTSIFT_CONFIG")
-    path = _path(named) if named else platformdirs.user_config_path("shotsift") / "shotsift.toml"
-    values = _from_file(path) if named or path.is_file() else {}
+    file = path(named) if named else platformdirs.user_config_path("shotsift") / "shotsift.toml"
+    values = _from_file(file) if named or file.is_file() else {}
     for name in FIELDS:
         variable = f"SHOTSIFT_{name.upper()}"
         if name in flags:
@@ -119,22 +183,26 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     return Settings(**values)
 
 
-def _from_file(path: Path) -> dict[str, Any]:
+def _from_file(file: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
-        raise BadInputError(f"{path}: {error}") from error
+        raise BadInputError(f"{file}: {error}") from error
     values = {}
     for key, value in table.items():
         name = key.lower().replace("-", "_")
         if name not in FIELDS:
             likely = difflib.get_close_matches(name, FIELDS, 1)
             hint = f"did you mean {likely[0]}?" if likely else f"there are {', '.join(FIELDS)}"
-            raise BadInputError(f"{path}: there is no setting {key!r}; {hint}")
-        if isinstance(value, list | dict):
-            raise BadInputError(f"{path}: {key} takes one value")
-        converted = _convert(name, value, f"{path}: {key}")
-        values[name] = path.parent / converted if isinstance(converted, Path) else converted
+            raise BadInputError(f"{file}: there is no setting {key!r}; {hint}")
+        if name == "banks" and isinstance(value, list):
+            value = ",".join(map(str, value))
+        elif name == "keep_channel_days" and isinstance(value, dict):
+            value = ",".join(f"{channel}={kept}" for channel, kept in value.items())
+        elif isinstance(value, list | dict):
+            raise BadInputError(f"{file}: {key} takes one value")
+        converted = _convert(name, value, f"{file}: {key}")
+        values[name] = file.parent / converted if isinstance(converted, Path) else converted
     return values
 
 
@@ -142,4 +210,5 @@ def _convert(name: str, value: object, origin: str) -> object:
     try:
         return FIELDS[name].metadata["convert"](str(value).strip())
     except ValueError as error:
-        raise BadInputError(f"{origin} must be {error}, not {value!r}") from error
+        shown = "" if name in _SECRET else f", not {value!r}"
+        raise BadInputError(f"{origin} must be {error}{shown}") from None

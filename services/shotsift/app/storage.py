@@ -1,28 +1,79 @@
-"""Opens the index that the settings name."""
+"""Opens the index and the Kafka cluster that the settings name."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import xxhash
 
 from shotsift.app.settings import Settings
-from shotsift.core.errors import ShotsiftError
-from shotsift.index.files import SegmentFolder
+from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.secrets import without_secrets
+from shotsift.index.catalog import Catalog
+from shotsift.index.file_store import FileStore, FolderStore
 from shotsift.index.sqlite_catalog import SqliteCatalog
 from shotsift.index.store import Index
+
+if TYPE_CHECKING:
+    from shotsift.bus.kafka_cluster import KafkaCluster
 
 
 @contextmanager
 def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
     """Without `create`, a folder with no index reads as an empty one, and is left untouched."""
-    catalog = settings.data.absolute() / "catalog.sqlite"
+    with closing(Index(_catalog(settings, create), _files(settings))) as index:
+        yield index
+
+
+def index_place(settings: Settings) -> str:
+    return without_secrets(settings.redis) or str(settings.data)
+
+
+@contextmanager
+def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
+    from shotsift.bus.kafka_cluster import KafkaAccess, KafkaCluster
+
+    if not settings.kafka:
+        raise BadInputError("this command needs Kafka: set SHOTSIFT_KAFKA to its host:port")
+    access = KafkaAccess(
+        settings.kafka,
+        tls=settings.kafka_tls or bool(settings.kafka_ca),
+        ca_file=settings.kafka_ca,
+        mechanism=settings.kafka_sasl,
+        user=settings.kafka_user,
+        password=settings.kafka_password,
+    )
+    with closing(KafkaCluster(access, settings.namespace)) as cluster:
+        yield cluster
+
+
+def _catalog(settings: Settings, create: bool) -> Catalog:
+    if settings.redis:
+        from shotsift.index.redis_catalog import RedisCatalog
+
+        return RedisCatalog(
+            settings.redis, settings.namespace, lease_seconds=settings.lease_seconds
+        )
+    path = settings.data.absolute() / "catalog.sqlite"
     try:
         if create:
             settings.data.mkdir(parents=True, exist_ok=True)
-        elif not catalog.exists():
-            catalog = Path(":memory:")
+        elif not path.exists():
+            path = Path(":memory:")
     except OSError as error:
         raise ShotsiftError(
             f"cannot keep the index in {settings.data}: {error.strerror}"
         ) from error
-    with closing(Index(SqliteCatalog(catalog), SegmentFolder(settings.data / "segments"))) as index:
-        yield index
+    return SqliteCatalog(path)
+
+
+def _files(settings: Settings) -> FileStore:
+    if settings.bucket:
+        from shotsift.index.bucket_store import BucketStore
+
+        url = f"{settings.bucket.rstrip('/')}/{settings.namespace}"
+        return BucketStore(url, settings.data / "cache" / xxhash.xxh32_hexdigest(url.encode()))
+    # Apart from the folder's own index, whose catalog is another.
+    shared = settings.data / "cluster" / settings.namespace
+    return FolderStore(shared if settings.redis else settings.data)

@@ -1,14 +1,18 @@
 """What the services need from a message bus."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 
 class Producer(Protocol):
     def send(self, key: str, value: bytes) -> None:
-        """Blocks while the topic is full. Messages with one key stay in order."""
+        """Blocks while too much is waiting. Messages with one key stay in order."""
+
+    def broadcast(self, value: bytes) -> None:
+        """Sends a message that any consumer meets before it meets a later one."""
 
     def flush(self) -> None:
-        """Returns once the bus holds all that was sent."""
+        """Returns once the bus holds all that was sent, however long an outage lasts."""
 
     def close(self) -> None:
         """Says that this producer will send no more."""
@@ -16,7 +20,19 @@ class Producer(Protocol):
 
 class Consumer(Protocol):
     def poll(self, limit: int) -> list[bytes] | None:
-        """Waits for up to `limit` messages. None means that no more will ever come."""
+        """Up to `limit` messages, or none after a while. None means that no more will come."""
 
     def commit(self) -> None:
         """Says that all that was polled has been dealt with."""
+
+    def close(self) -> None: ...
+
+
+class Ledger(Protocol):
+    """A consumer's place in each partition, kept with its output so that the two agree."""
+
+    def read(self) -> tuple[int, Mapping[str, int]]:
+        """A generation, which changes whenever output may have been lost, and the next offsets."""
+
+    def advance(self, generation: int, offsets: Mapping[str, int]) -> bool:
+        """Records the offsets, unless the generation has changed."""

@@ -4,9 +4,19 @@ import argparse
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shotsift.app.settings import FIELDS, flag, switch
+from shotsift.app.converters import switch
+from shotsift.app.settings import FIELDS, flag
 
-_EXTRACTION = ("threads", "device", "precision", "model_dir", "all_frames", "max_shot_seconds")
+_SAMPLING = ("all_frames", "max_shot_seconds")
+_SCORING = ("device", "precision", "model_dir")
+_EXTRACTION = ("threads", *_SCORING, *_SAMPLING)
+_INDEX = ("redis", "bucket", "namespace", "lease_seconds")
+_WRITING = ("segment_shots", "max_dead_letters")
+_RETENTION = ("keep_days", "keep_channel_days")
+_KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
+_SERVER = ("server", "timeout", "token", "tls", "tls_ca")
+_LISTENING = ("http_port", "host", "token", "tls_cert", "tls_key")
+_SERVICE = (*_KAFKA, *_LISTENING)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -21,13 +31,15 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        return commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
 
     _add_settings(command("demo", "index a short sample and show a few searches"), *_EXTRACTION)
 
     index = command("index", "index files, folders or playlists, then exit")
     _add_sources(index, "+")
-    _add_settings(index, *_EXTRACTION)
+    _add_settings(index, *_EXTRACTION, "banks", *_WRITING, *_INDEX)
 
     search = command("search", "find shots")
     search.add_argument(
@@ -43,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
         search.add_argument(name, action="append", default=[], metavar=metavar, help=text)
     _add_time(search, "--since", "only shots on air from this time")
     _add_time(search, "--until", "only shots on air before this time")
-    _add_settings(search, "fusion", "weights", "limit", "server", "timeout", "threads", "model_dir")
+    _add_settings(search, "fusion", "weights", "limit", "threads", "model_dir", *_SERVER, *_INDEX)
 
     shots = command("shots", "list a file's shots, without indexing it")
     shots.add_argument("source", type=Path, metavar="SOURCE")
@@ -52,15 +64,51 @@ def build_parser() -> argparse.ArgumentParser:
 
     status = command("status", "show what the index holds")
     _add_json(status, "print one object")
-    _add_settings(status, "server", "timeout")
+    status.add_argument("--watch", action="store_true", help="keep it up to date until stopped")
+    _add_settings(status, *_SERVER, *_INDEX, *_KAFKA)
 
     remove = command("remove", "take files out of the index")
     remove.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
-    _add_settings(remove)
+    _add_settings(remove, "segment_shots", *_INDEX)
 
     serve = command("serve", "answer searches over gRPC, and index any sources meanwhile")
     _add_sources(serve, "*")
-    _add_settings(serve, "grpc_port", *_EXTRACTION)
+    _add_settings(
+        serve, "grpc_port", *_LISTENING, *_EXTRACTION, "banks", *_WRITING, *_RETENTION, *_INDEX
+    )
+
+    segmenter = command("segmenter", "cut files into shots for the extractors, then exit")
+    _add_sources(segmenter, "+")
+    _add_settings(
+        segmenter, "threads", *_SAMPLING, "banks", "max_backlog", "partitions", *_INDEX, *_SERVICE
+    )
+    extractor = command("extractor", "score the shots that come through Kafka")
+    _add_settings(
+        extractor,
+        "threads",
+        *_SCORING,
+        "banks",
+        "max_dead_letters",
+        "partitions",
+        "namespace",
+        "lease_seconds",
+        *_SERVICE,
+    )
+    indexer = command("indexer", "store the scores that come through Kafka")
+    _add_settings(indexer, *_WRITING, *_RETENTION, "partitions", *_INDEX, *_SERVICE)
+    query = command("query", "answer searches over gRPC")
+    _add_settings(query, "grpc_port", "threads", "model_dir", *_INDEX, *_SERVICE)
+
+    letters = command("dead-letters", "list the messages that were set aside")
+    letters.add_argument("--replay", action="store_true", help="send them through again")
+    _add_json(letters, "print an object a line")
+    _add_settings(letters, "namespace", *_KAFKA)
+    rebuild = command("rebuild", "bring back a lost catalog from the segments and Kafka")
+    _add_settings(rebuild, "segment_shots", *_INDEX, *_KAFKA)
+    for name, summary in [("backup", "copy the index to a folder"), ("restore", "read a backup")]:
+        copier = command(name, summary)
+        copier.add_argument("folder", type=Path, metavar="FOLDER")
+        _add_settings(copier, *_INDEX, *(_KAFKA if name == "restore" else ()))
     return parser
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from shotsift.app.demo import PHOTOGRAPHS, SHOT_SECONDS, write_sample
-from shotsift.app.pipeline import Batch
+from shotsift.app.ingest import Batch
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.hits import print_hits
@@ -26,7 +26,9 @@ _QUERIES = (
 
 def run(arguments: Namespace, settings: Settings) -> int:
     # An index of its own, so that the sample never turns up among the user's results.
-    settings = replace(settings, data=settings.data / "demo", server="")
+    settings = replace(
+        settings, data=settings.data / "demo", server="", redis="", bucket="", banks=()
+    )
     sample = settings.data / "sample.mp4"
     with open_index(settings, create=True):
         if not sample.exists():

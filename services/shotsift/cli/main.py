@@ -1,6 +1,7 @@
 """The entry point: reads the settings, runs one command, and turns errors into messages."""
 
 import importlib
+import logging
 import os
 import signal
 import sys
@@ -24,13 +25,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not arguments.command:
         parser.print_help(sys.stderr)
         return 2
+    logging.basicConfig(format="warning: %(message)s")
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
     try:
         settings = load_settings(vars(arguments), os.environ)
         if settings.threads:
             os.environ["OMP_NUM_THREADS"] = str(settings.threads)
-        status: int = importlib.import_module(f"shotsift.cli.{arguments.command}").run(
-            arguments, settings
-        )
+        status: int = importlib.import_module(
+            f"shotsift.cli.{arguments.command.replace('-', '_')}"
+        ).run(arguments, settings)
     except ShotsiftError as error:
         say(f"error: {error}", lines=True)
         return 1

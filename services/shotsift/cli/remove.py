@@ -18,7 +18,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
     with open_index(settings) as index:
         for path in arguments.paths:
             place = os.fsencode(path.resolve() if path.is_dir() else absolute(path))
-            if removed := Indexer(index).remove(partial(_sources_under, place)):
+            if removed := Indexer(index, segment_shots=settings.segment_shots).remove(
+                partial(_sources_under, place)
+            ):
                 say(f"{path}: sources removed: {len(removed)}")
             else:
                 say(f"error: {path}: nothing there is in the index")

@@ -8,9 +8,10 @@ from shotsift.app.encoders import PhraseVectors
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.hits import print_hits
+from shotsift.cli.remote import connect
 from shotsift.cli.text import say
 from shotsift.cli.topics import read_topics
-from shotsift.client import Client, Results
+from shotsift.client import Results
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
 from shotsift.query.engine import SearchEngine
@@ -52,7 +53,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 @contextmanager
 def searcher(settings: Settings) -> Iterator[Callable[[SearchRequest], SearchResponse]]:
     if settings.server:
-        with Client(settings.server, timeout_seconds=settings.timeout) as client:
+        with connect(settings) as client:
             yield client.send
     else:
         with open_index(settings) as index:

@@ -1,29 +1,53 @@
 """shotsift serve"""
 
-import threading
 from argparse import Namespace
 from contextlib import suppress
 
-from shotsift.app.encoders import PhraseVectors
+from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
-from shotsift.cli.index import make_batch, make_pipeline
+from shotsift.cli.batch import make_batch
+from shotsift.cli.index import make_pipeline
+from shotsift.cli.query import answering, follow
 from shotsift.cli.reporter import Reporter
+from shotsift.cli.service import listening
 from shotsift.cli.text import say
-from shotsift.query.engine import SearchEngine
-from shotsift.query.server import QueryService, serving
+from shotsift.runtime.crew import run_together
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.probes import serving_probes
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    reporter = Reporter()
+    reporter, lifecycle = Reporter(), Lifecycle()
     pipeline = make_pipeline(settings, reporter)
-    with open_index(settings, create=True) as index:
-        index.snapshot()  # An index that cannot be read is reported now, not on each call.
-        engine = SearchEngine(index, PhraseVectors(settings).encode)
-        service = QueryService(index, engine, pipeline.lag)
-        with serving(service, settings.grpc_port) as address, suppress(KeyboardInterrupt):
-            say(f"serving gRPC on {address}")
-            with reporter:
-                pipeline.run(make_batch(arguments, reporter))
-            threading.Event().wait()
+
+    def index_then_keep_house() -> None:
+        with reporter:
+            pipeline.run(make_batch(arguments, reporter.warn, reporter.fail))
+        with open_index(settings, create=True) as written:
+            housekeeping = Housekeeping(settings, written)
+            while not lifecycle.stopping.wait(1):
+                lifecycle.persist(housekeeping)
+
+    def stop() -> None:
+        lifecycle.stopping.set()
+        pipeline.abort()
+
+    with (
+        suppress(KeyboardInterrupt),
+        serving_probes(
+            listening(settings),
+            settings.http_port,
+            alive=lifecycle.is_alive,
+            ready=lifecycle.is_ready,
+        ) as probes,
+        answering(settings, pipeline.lags, lifecycle) as (index, address),
+    ):
+        index.snapshot()  # An index that cannot be read is an error now, not on each call.
+        lifecycle.working()
+        say(f"serving gRPC on {address}")
+        say(f"metrics and probes on {probes}")
+        run_together(
+            {"query": lambda: follow(index, lifecycle), "index": index_then_keep_house}, stop
+        )
     return 1 if reporter.failures else 0

@@ -1,57 +1,130 @@
 """shotsift status"""
 
 import json
+import time
 from argparse import Namespace
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from google.protobuf.message import Message
 
+from shotsift.app.lag import measuring_lag
 from shotsift.app.settings import Settings
-from shotsift.app.storage import open_index
-from shotsift.cli.text import print_table, printable
-from shotsift.client import Client
+from shotsift.app.storage import index_place, open_index
+from shotsift.cli.remote import connect
+from shotsift.cli.text import printable, table_lines
+from shotsift.core.errors import RetryError
 from shotsift.query.status import describe
 from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 
+_WATCH_SECONDS = 1.0
+_RATE_SAMPLES = 30
+
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    if settings.server:
-        with Client(settings.server, timeout_seconds=settings.timeout) as client:
-            status = client.status()
-    else:
-        with open_index(settings) as index:
-            status = index.read(lambda snapshot: describe(snapshot, lag=0))
-    if arguments.format == "json":
-        print(json.dumps(status, default=_plain))
-    else:
-        _print(status, settings.server or str(settings.data))
+    place = settings.server or index_place(settings)
+    with _reader(settings) as read:
+        if arguments.watch:
+            with suppress(KeyboardInterrupt):
+                _watch_json(read) if arguments.format == "json" else _watch(read, place)
+        elif arguments.format == "json":
+            print(json.dumps(read(), default=_plain))
+        else:
+            status = read()
+            print("\n".join([*_summary(status, place), *_sources(status), *_banks(status)]))
     return 0
+
+
+@contextmanager
+def _reader(settings: Settings) -> Iterator[Callable[[], GetStatusResponse]]:
+    if settings.server:
+        with connect(settings) as client:
+            yield client.status
+        return
+    with open_index(settings) as index, measuring_lag(settings) as measure:
+
+        def read() -> GetStatusResponse:
+            lags = measure()
+            return index.read(lambda snapshot: describe(snapshot, lags))
+
+        yield read
+
+
+def _watch_json(read: Callable[[], GetStatusResponse]) -> None:
+    while True:
+        print(json.dumps(read(), default=_plain), flush=True)
+        time.sleep(_WATCH_SECONDS)
+
+
+def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
+    from rich.live import Live
+    from rich.text import Text
+
+    history: deque[tuple[float, Counter[str]]] = deque(maxlen=_RATE_SAMPLES)
+    with Live(auto_refresh=False) as screen:
+        while True:
+            try:
+                status = read()
+                shots: Counter[str] = Counter()
+                for source in status.sources:
+                    shots[source.channel] += source.shots
+                history.append((time.monotonic(), shots))
+                lines = [*_summary(status, place), *_channels(history[0], history[-1])]
+            except RetryError as error:
+                lines = [printable(f"{error}; trying again")]
+            screen.update(Text("\n".join(lines)), refresh=True)
+            if not screen.console.is_interactive:
+                print("\n".join([*lines, ""]), flush=True)
+            time.sleep(_WATCH_SECONDS)
 
 
 def _plain(value: Message | list[Message]) -> object:
     """Protobuf's own JSON would turn the 64-bit counts into strings."""
-    if isinstance(value, Message):
-        return {name: getattr(value, name) for name in value.DESCRIPTOR.fields_by_name}
-    return list(value)
+    if not isinstance(value, Message):
+        return list(value)
+    return {
+        name: None if field.has_presence and not value.HasField(name) else getattr(value, name)
+        for name, field in value.DESCRIPTOR.fields_by_name.items()
+    }
 
 
-def _print(status: GetStatusResponse, place: str) -> None:
-    print(printable(f"Index:  {place} (format {status.format})"))
-    print(printable(f"Model:  {status.model or 'none yet'}"))
-    print(f"Shots:  {status.shots:,}" + (f", and {status.lag:,} waiting" if status.lag else ""))
-    if status.sources:
-        print()
-        print_table(
-            ["source", "channel", "shots", "state"],
-            [[s.source, s.channel, f"{s.shots:,}", _state(s)] for s in status.sources],
-        )
-        print()
-        print_table(
-            ["bank", "version", "concepts", "shots"],
-            [[b.name, b.version, f"{b.concepts:,}", f"{b.shots:,}"] for b in status.banks],
-        )
+def _summary(status: GetStatusResponse, place: str) -> list[str]:
+    lines = [
+        f"Index:  {place} (format {status.format})",
+        f"Model:  {status.model or 'none yet'}",
+        f"Shots:  {status.shots:,}",
+    ]
+    if status.groups:
+        lines.append("Lag:    " + ", ".join(f"{g.name} {g.lag:,}" for g in status.groups))
+    elif not status.HasField("lag"):
+        lines.append("Lag:    unknown, as Kafka does not answer")
+    return [printable(line) for line in lines]
+
+
+def _channels(first: tuple[float, Counter[str]], last: tuple[float, Counter[str]]) -> list[str]:
+    seconds = last[0] - first[0]
+    rows = [
+        [
+            name or "(none)",
+            f"{shots:,}",
+            f"{(shots - first[1][name]) / seconds:.1f}" if seconds else "",
+        ]
+        for name, shots in sorted(last[1].items())
+    ]
+    return ["", *table_lines(["channel", "shots", "shots a second"], rows)]
+
+
+def _sources(status: GetStatusResponse) -> list[str]:
+    rows = [[s.source, s.channel, f"{s.shots:,}", _state(s)] for s in status.sources]
+    return ["", *table_lines(["source", "channel", "shots", "state"], rows)] if rows else []
+
+
+def _banks(status: GetStatusResponse) -> list[str]:
+    rows = [[b.name, b.version, f"{b.concepts:,}", f"{b.shots:,}"] for b in status.banks]
+    return ["", *table_lines(["bank", "version", "concepts", "shots"], rows)] if rows else []
 
 
 def _state(source: SourceStatus) -> str:
-    return ("indexed" if source.complete else "partly indexed") + (
-        "" if source.online else ", file not found"
-    )
+    progress = "indexed" if source.complete else "partly indexed"
+    return progress if source.online else f"{progress}, file not found"

@@ -1,7 +1,7 @@
 """Writes for people."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 
 def printable(text: str) -> str:
@@ -21,6 +21,10 @@ def clock(seconds: float) -> str:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print("\n".join(table_lines(header, rows)))
+
+
+def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Leaves out empty columns. Nothing is cut short, and a row stays one line for grep."""
     from rich.cells import cell_len
 
@@ -29,4 +33,4 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(cell_len, column)) for column in columns]
     for row in zip(*columns, strict=True):
         cells = (cell + " " * (n - cell_len(cell)) for cell, n in zip(row, widths, strict=True))
-        print("  ".join(cells).rstrip())
+        yield "  ".join(cells).rstrip()

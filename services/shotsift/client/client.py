@@ -1,8 +1,9 @@
-"""Calls a running `shotsift serve`."""
+"""Calls a running `shotsift serve` or `shotsift query`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Self
 
 import grpc
@@ -11,28 +12,40 @@ from shotsift.client.requests import Folder, search_request
 from shotsift.client.results import Hit, Results
 from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
 from shotsift.core.limits import DEFAULT_PORT, DEFAULT_RESULTS, FUSIONS, WEIGHTS
+from shotsift.core.textfile import read_text
 from shotsift.v1 import query_pb2
 from shotsift.v1.query_pb2_grpc import QueryServiceStub
 
-_MAX_ANSWER_BYTES = 256 * 2**20
+_OPTIONS = [
+    ("grpc.max_receive_message_length", 256 * 2**20),
+    # A proxy that is set for the web must not see queries, nor can it reach loopback.
+    ("grpc.enable_http_proxy", 0),
+]
 
 
 class Client:
     """Every call has a deadline, and raises a kind of ShotsiftError when it fails."""
 
     def __init__(
-        self, address: str = f"127.0.0.1:{DEFAULT_PORT}", *, timeout_seconds: float = 60
+        self,
+        address: str = f"127.0.0.1:{DEFAULT_PORT}",
+        *,
+        timeout_seconds: float = 60,
+        token: str = "",
+        tls: bool = False,
+        ca_file: Path | None = None,
     ) -> None:
+        """`ca_file` implies `tls`, and is trusted in place of the usual authorities."""
         self._address = address
         self._timeout = timeout_seconds
-        self._channel = grpc.insecure_channel(
-            address,
-            options=[
-                ("grpc.max_receive_message_length", _MAX_ANSWER_BYTES),
-                # A proxy that is set for the web must not see queries, nor can it reach loopback.
-                ("grpc.enable_http_proxy", 0),
-            ],
-        )
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        if tls or ca_file:
+            roots = read_text(Path(ca_file)).encode() if ca_file else None
+            self._channel = grpc.secure_channel(
+                address, grpc.ssl_channel_credentials(roots), _OPTIONS
+            )
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
         self._stub = QueryServiceStub(self._channel)
 
     def search(
@@ -62,11 +75,13 @@ class Client:
     def send(self, request: query_pb2.SearchRequest) -> query_pb2.SearchResponse:
         """`search`, in the service's own messages."""
         with self._explained():
-            return self._stub.Search(request, timeout=self._timeout)
+            return self._stub.Search(request, timeout=self._timeout, metadata=self._metadata)
 
     def status(self) -> query_pb2.GetStatusResponse:
         with self._explained():
-            return self._stub.GetStatus(query_pb2.GetStatusRequest(), timeout=self._timeout)
+            return self._stub.GetStatus(
+                query_pb2.GetStatusRequest(), timeout=self._timeout, metadata=self._metadata
+            )
 
     def thumbnail(self, hit: Hit) -> bytes:
         """A JPEG picture."""
@@ -74,7 +89,9 @@ class Client:
             source_id=hit.source_id, shot_number=hit.shot_number
         )
         with self._explained():
-            return self._stub.GetThumbnail(request, timeout=self._timeout).jpeg
+            return self._stub.GetThumbnail(
+                request, timeout=self._timeout, metadata=self._metadata
+            ).jpeg
 
     def close(self) -> None:
         self._channel.close()

@@ -1,5 +1,6 @@
 """The banks that come with shotsift."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,13 +8,14 @@ import numpy as np
 import xxhash
 from safetensors import safe_open
 
-from shotsift.core.errors import ShotsiftError
+from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.v1.records_pb2 import Bank, Concept
 
 FOLDER = Path(__file__).with_name("banks")
 # What Checkpoint.identity gives for the weights that made the vectors.
 MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
+EMBEDDING_WIDTH = 768
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,14 @@ def make_bank(name: str, model: str, method: str, concepts: list[Concept]) -> Ba
     return Bank(name=name, version=version, model=model, method=method, concepts=concepts)
 
 
-def default_banks() -> list[Bank]:
+def default_banks(names: Sequence[str] = ()) -> list[Bank]:
+    """Those that are named, or all."""
+    if unknown := set(names) - METHODS.keys():
+        raise BadInputError(f"there is no bank {min(unknown)!r}; there are {', '.join(METHODS)}")
     return [
         make_bank(name, MODEL, method.name, read_concepts(FOLDER / f"{name}.txt"))
         for name, method in METHODS.items()
+        if name in names or not names
     ]
 
 

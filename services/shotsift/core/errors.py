@@ -13,6 +13,14 @@ class RetryError(ShotsiftError):
     """Try again: the cause may pass."""
 
 
+class OutageError(RetryError):
+    """Try again once the server is back."""
+
+    def __init__(self, server: str, cause: str) -> None:
+        super().__init__(f"{server}: {cause}")
+        self.server = server
+
+
 class DeadlineError(RetryError):
     """Try again with more time."""
 

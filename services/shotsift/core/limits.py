@@ -13,4 +13,5 @@ MAX_TEXT_FILE_BYTES = 64 * 2**20
 # Each default comes first.
 FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
 WEIGHTS = ("index", "coco")
+DEFAULT_SEGMENT_SHOTS = 1024
 DEFAULT_PORT = 50051

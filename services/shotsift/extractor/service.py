@@ -1,5 +1,7 @@
 """The extractor: from a shot's frames to its max-pooled concept score vector."""
 
+import math
+import time
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,22 +12,30 @@ from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_FRAMES_PER_SHOT
 from shotsift.core.records import bank_key
-from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
-from shotsift.v1.records_pb2 import Bank
+from shotsift.runtime import metrics
+from shotsift.v1.pipeline_pb2 import Registration, ShotFrames, ShotScores
+
+# Again now and then, for an index that was restored from before this extractor started.
+_REGISTER_EVERY_SECONDS = 600
 
 
 class Scorer(Protocol):
+    @property
+    def registration(self) -> Registration: ...
+
     def __call__(self, jpegs: Sequence[bytes], /) -> tuple[Floats, Floats]:
         """Scores (frames, concepts of every bank in turn) and embeddings (frames, width)."""
 
 
 class Extractor:
-    def __init__(self, scorer: Scorer, model: str, banks: Sequence[Bank], output: Producer) -> None:
+    def __init__(self, scorer: Scorer, output: Producer) -> None:
+        banks = scorer.registration.banks
         self._scorer = scorer
-        self._model = model
+        self._model = scorer.registration.model
         self._bank_keys = [bank_key(bank) for bank in banks]
         self._bank_starts = np.cumsum([len(bank.concepts) for bank in banks])[:-1]
         self._output = output
+        self._registered_at = -math.inf
 
     def extract(self, batch: Sequence[ShotFrames]) -> None:
         """Scores the frames of all the shots in one go. Sends nothing if any shot is unfit."""
@@ -34,15 +44,23 @@ class Extractor:
                 raise BadInputError(f"shot {message.shot.shot_id} has {len(message.jpegs)} frames")
         shots = [message for message in batch if message.HasField("shot")]
         results = iter(self._score(shots) if shots else ())
+        if time.monotonic() - self._registered_at > _REGISTER_EVERY_SECONDS:
+            registration = ShotScores(registration=self._scorer.registration)
+            self._output.broadcast(registration.SerializeToString())
+            self._output.flush()
+            self._registered_at = time.monotonic()
         for message in batch:
             result = (
                 next(results) if message.HasField("shot") else ShotScores(source=message.source)
             )
             self._output.send(message.source.source_id, result.SerializeToString())
         self._output.flush()
+        metrics.SHOTS.labels("extractor").inc(len(shots))
+        metrics.FRAMES.labels("extractor").inc(sum(len(shot.jpegs) for shot in shots))
 
     def _score(self, shots: Sequence[ShotFrames]) -> list[ShotScores]:
-        scores, embeddings = self._scorer([jpeg for shot in shots for jpeg in shot.jpegs])
+        with metrics.INFERENCE.time():
+            scores, embeddings = self._scorer([jpeg for shot in shots for jpeg in shot.jpegs])
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
             raise BadInputError(f"the model's scores for {shots[0].shot.shot_id} are not finite")
         starts = np.cumsum([0, *(len(shot.jpegs) for shot in shots[:-1])])

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Rows
-from shotsift.index.files import HeldArrays, MappedArrays, SegmentFolder
+from shotsift.index.file_store import FileStore
+from shotsift.index.files import HeldArrays, MappedArrays
 from shotsift.index.layers import Embeddings, RawScores, SealedScores, pack_layer
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.table import ShotTable, pack_table
@@ -34,12 +35,12 @@ class Segment:
         self.embeddings: list[Embeddings] = []
 
     @classmethod
-    def sealed(cls, manifest: SegmentManifest, folder: SegmentFolder) -> "Segment":
+    def sealed(cls, manifest: SegmentManifest, files: FileStore) -> "Segment":
         """Opens no file yet."""
         sources = {source.source_id: source.shots for source in manifest.sources}
-        segment = cls(ShotTable(sources, MappedArrays(folder, manifest.shots_file)))
+        segment = cls(ShotTable(sources, MappedArrays(files, manifest.shots_file)))
         for entry in manifest.layers:
-            arrays = MappedArrays(folder, entry.file)
+            arrays = MappedArrays(files, entry.file)
             if entry.layer == EMBEDDINGS:
                 segment.embeddings.append(Embeddings(arrays))
             else:

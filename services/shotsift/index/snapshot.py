@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotKey, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.v1.records_pb2 import Bank, Shot, Source
@@ -26,6 +27,10 @@ class SealedSegments:
                 names[source_id].append(name)
         return dict(names)
 
+    @cached_property
+    def files(self) -> set[str]:
+        return files_named(self.manifests.values())
+
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
         """The shot's segment and row."""
         for name in reversed(self.names_by_source.get(key[0], ())):
@@ -39,12 +44,22 @@ class SealedSegments:
 class Snapshot:
     """Never changes, so threads may share it. Banks and ranges are by "name@version"."""
 
-    model: str = ""
+    # Rises whenever the mirror had to start afresh, as it does when the catalog loses something.
+    generation: int = 0
+    meta: Mapping[str, str] = field(default_factory=dict)
     banks: Mapping[str, Bank] = field(default_factory=dict)
     ranges: Mapping[str, Range] = field(default_factory=dict)
     sources: Mapping[str, Source] = field(default_factory=dict)
+    # When each source was removed, in microseconds since 1970.
+    removed: Mapping[str, int] = field(default_factory=dict)
+    # The indexers' next offset in each partition of the scores topic.
+    offsets: Mapping[str, int] = field(default_factory=dict)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
+
+    @property
+    def model(self) -> str:
+        return self.meta.get("model", "")
 
     @cached_property
     def tail(self) -> Mapping[ShotKey, ShotRecord]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.catalog import Changes
+from shotsift.index.catalog import Transaction, Update
 
 _WAIT_SECONDS = 600
 _SCHEMA = """
@@ -26,25 +26,30 @@ class SqliteCatalog:
             )
             self._create()
 
-    def changes_since(self, revision: int) -> tuple[int, Changes]:
+    def changes_since(self, revision: str) -> Update:
+        since = int(revision) if revision.isdecimal() else 0
         with self._explained():
             rows = self._database.execute(
-                "SELECT revision, key, value FROM entries WHERE revision > ?", (revision,)
+                "SELECT revision, key, value FROM entries WHERE revision > ?", (since,)
             ).fetchall()
-        return max((row[0] for row in rows), default=revision), {row[1]: row[2] for row in rows}
+        newest = max((row[0] for row in rows), default=since)
+        changes = {key: value for _, key, value in rows if since or value is not None}
+        return Update(str(newest or ""), changes, is_whole=not since)
 
     @contextmanager
-    def transaction(self) -> Iterator[Changes]:
+    def transaction(self) -> Iterator[Transaction]:
         with self._explained(), self._database:
             self._database.execute("BEGIN IMMEDIATE")
-            changes: Changes = {}
-            yield changes
+            transaction = Transaction()
+            yield transaction
             (newest,) = self._database.execute("SELECT max(revision) FROM entries").fetchone()
+            revision = (newest or 0) + 1
             # A deleted key keeps its row, so that readers learn of the deletion.
             self._database.executemany(
                 "INSERT OR REPLACE INTO entries VALUES (?, ?, ?)",
-                ((key, (newest or 0) + 1, value) for key, value in changes.items()),
+                ((key, revision, value) for key, value in transaction.changes.items()),
             )
+        transaction.revision = str(revision) if transaction.changes else ""
 
     def close(self) -> None:
         self._database.close()

@@ -1,21 +1,18 @@
-"""The index: a catalog and a folder of segments, mirrored into snapshots."""
+"""The index: a catalog and a store of files, mirrored into snapshots."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 from shotsift.core.errors import ShotsiftError
+from shotsift.index import checkpoints
 from shotsift.index.catalog import Catalog, Changes
-from shotsift.index.files import ArrayDict, MissingFileError, SegmentFolder
-from shotsift.index.records import Range, ShotRecord
-from shotsift.index.segment import Segment
-from shotsift.index.snapshot import SealedSegments, Snapshot
-from shotsift.v1.records_pb2 import Bank, Source
-from shotsift.v1.storage_pb2 import SegmentManifest, TailBatch
-
-FORMAT_VERSION = 1
+from shotsift.index.entries import FORMAT_VERSION, applied
+from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.files import ArrayDict, write_arrays
+from shotsift.index.snapshot import Snapshot
 
 T = TypeVar("T")
 
@@ -23,38 +20,50 @@ T = TypeVar("T")
 class Edit:
     """One transaction. It sees the index as `before`, and its changes land together."""
 
-    def __init__(self, before: Snapshot, changes: Changes, folder: SegmentFolder) -> None:
+    def __init__(self, before: Snapshot, changes: Changes, files: FileStore) -> None:
         self.before = before
-        self.obsolete_files: list[str] = []
+        self.obsolete_files: set[str] = set()
         self.new_files: list[str] = []
+        self.needs_checkpoint = False
         self._changes = changes
-        self._folder = folder
+        self._files = files
 
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         self._changes[f"{kind}/{name}"] = value
+        # Replaying the scores topic would not bring these back.
+        self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed")
 
     def write_file(self, arrays: ArrayDict) -> str:
-        self.new_files.append(self._folder.write(arrays))
+        self.new_files.append(write_arrays(self._files, arrays))
         return self.new_files[-1]
 
 
 class Index:
     """Safe to share between threads, but a writer makes them wait: give it an Index of its own."""
 
-    def __init__(self, catalog: Catalog, folder: SegmentFolder) -> None:
-        self._catalog = catalog
-        self._folder = folder
+    def __init__(self, catalog: Catalog, files: FileStore) -> None:
+        self.catalog = catalog
+        self.files = files
         self._lock = threading.RLock()
-        self._revision = 0
+        self._revision = ""
         self._snapshot = Snapshot()
+        self._checked_id = ""
 
     def snapshot(self) -> Snapshot:
         """The index as it is now. Reads only what has changed since the last call."""
         with self._lock:
-            revision, changes = self._catalog.changes_since(self._revision)
-            if changes:
-                self._snapshot = self._apply(changes)
-            self._revision = revision
+            update = self.catalog.changes_since(self._revision)
+            before = self._snapshot
+            if update.is_whole:
+                if checkpoints.number_of(update.changes) < (
+                    newest := checkpoints.newest_number(self.files)
+                ):
+                    # Read again: the checkpoint may only have been written in the meantime.
+                    update = self.catalog.changes_since("")
+                    if checkpoints.number_of(update.changes) < newest:
+                        raise checkpoints.CatalogLostError
+                before = Snapshot(generation=before.generation + bool(self._revision))
+            self._advance(before, update.changes, update.revision)
             return self._snapshot
 
     def read(self, reader: Callable[[Snapshot], T]) -> T:
@@ -69,65 +78,64 @@ class Index:
 
     @contextmanager
     def edit(self) -> Iterator[Edit]:
-        """Files are written before the catalog names them, and deleted after it stops to."""
-        with self._lock, self._catalog.transaction() as changes:
-            edit = Edit(self.snapshot(), changes, self._folder)
-            try:
-                yield edit
-            except BaseException:
-                self._folder.delete(edit.new_files)
-                raise
-            if changes and not self._revision:
-                edit.put("meta", "format", str(FORMAT_VERSION).encode())
-        self._folder.delete(edit.obsolete_files)
+        """The order makes a crash at any step harmless.
+
+        New files are written, then the catalog names them, then a checkpoint does. Only then are
+        the files that they replace deleted.
+        """
+        with self._lock:
+            with self.catalog.transaction() as transaction:
+                edit = Edit(self.snapshot(), transaction.changes, self.files)
+                self._check_store(edit.before)
+                try:
+                    yield edit
+                    if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
+                        self._number_checkpoint(edit)
+                except BaseException as error:
+                    self.files.delete(edit.new_files)
+                    if isinstance(error, MissingFileError):
+                        raise ShotsiftError(str(error)) from error
+                    raise
+            if transaction.revision:
+                # From here on, a catalog that loses this commit no longer knows our revision.
+                self._advance(edit.before, transaction.changes, transaction.revision)
+            if edit.needs_checkpoint:
+                entries = self.catalog.changes_since("").changes
+                if checkpoints.number_of(entries) < int(self._snapshot.meta["checkpoint"]):
+                    return  # The catalog has just lost the commit, so its old files must stay.
+                checkpoints.save(self.files, entries)
+            self.files.delete(edit.obsolete_files)
 
     def close(self) -> None:
-        self._catalog.close()
+        self.catalog.close()
 
-    def _apply(self, changes: Changes) -> Snapshot:
-        kinds: dict[str, Changes] = defaultdict(dict)
-        for key, value in changes.items():
-            kind, _, name = key.partition("/")
-            kinds[kind][name] = value
-        stored_format = kinds["meta"].get("format")
-        if stored_format and int(stored_format) != FORMAT_VERSION:
-            raise ShotsiftError(
-                f"the index has format {int(stored_format)}, and this release reads format "
-                f"{FORMAT_VERSION}; upgrade shotsift"
-            )
-        old = self._snapshot
-        sealed = old.sealed
-        if kinds["segment"]:
-            sealed = SealedSegments(
-                _updated(sealed.manifests, kinds["segment"], SegmentManifest.FromString),
-                _updated(sealed.segments, kinds["segment"], self._open_segment),
-            )
-        return Snapshot(
-            model=(kinds["meta"].get("model") or b"").decode() or old.model,
-            banks=_updated(old.banks, kinds["bank"], Bank.FromString),
-            ranges=_updated(old.ranges, kinds["range"], Range.from_bytes),
-            sources=_updated(old.sources, kinds["source"], Source.FromString),
-            sealed=sealed,
-            tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
-        )
+    def _advance(self, before: Snapshot, changes: Changes, revision: str) -> None:
+        after = applied(before, changes, self.files) if changes else before
+        if after.sealed is not self._snapshot.sealed and self._revision:
+            self.files.prune_cache(after.sealed.files)
+        self._snapshot, self._revision = after, revision
 
-    def _open_segment(self, manifest: bytes) -> Segment:
-        return Segment.sealed(SegmentManifest.FromString(manifest), self._folder)
+    def _number_checkpoint(self, edit: Edit) -> None:
+        meta = edit.before.meta
+        number = int(meta.get("checkpoint", 0))
+        if number < checkpoints.newest_number(self.files):
+            self._revision = "unknown"  # So that every snapshot checks again.
+            raise checkpoints.CatalogLostError
+        if not meta:
+            index_id = uuid.uuid4().hex
+            edit.new_files.append(checkpoints.identity_file(index_id))
+            self.files.put(edit.new_files[-1], b"")
+            edit.put("meta", "id", index_id.encode())
+            edit.put("meta", "format", str(FORMAT_VERSION).encode())
+        edit.put("meta", "checkpoint", str(number + 1).encode())
 
-
-def _read_batch(value: bytes) -> list[ShotRecord]:
-    return [ShotRecord.from_message(shot) for shot in TailBatch.FromString(value).shots]
-
-
-def _updated(
-    old: Mapping[str, T], changes: Changes, parse: Callable[[bytes], T]
-) -> Mapping[str, T]:
-    if not changes:
-        return old
-    new = dict(old)
-    for name, value in changes.items():
-        if value is None:
-            new.pop(name, None)
-        else:
-            new[name] = parse(value)
-    return new
+    def _check_store(self, snapshot: Snapshot) -> None:
+        """Two writers with different folders would each hide their segments from the other."""
+        index_id = snapshot.meta.get("id", "")
+        if index_id and index_id != self._checked_id:
+            if checkpoints.identity_file(index_id) not in self.files.listing("checkpoints"):
+                raise ShotsiftError(
+                    "this index keeps its segments somewhere else; every writer needs the same "
+                    "--data folder or --bucket"
+                )
+            self._checked_id = index_id

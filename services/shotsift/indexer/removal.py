@@ -1,7 +1,9 @@
 """Takes sources out of the index, and recomputes the running ranges without them."""
 
+import time
 from collections.abc import Iterable, Set
 
+from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.store import Edit
 from shotsift.indexer.sealing import write_segment
@@ -24,8 +26,7 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
         if sources.isdisjoint(source_ids):
             count((b, layer.range()) for b, layers in segment.scores.items() for layer in layers)
             continue
-        manifest = before.sealed.manifests[name]
-        edit.obsolete_files += [manifest.shots_file, *(layer.file for layer in manifest.layers)]
+        edit.obsolete_files |= files_named([before.sealed.manifests[name]])
         if sources <= source_ids:
             edit.put("segment", name, None)
         else:
@@ -43,3 +44,5 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
         edit.put("range", bank, ranges[bank].to_bytes() if bank in ranges else None)
     for source_id in source_ids:
         edit.put("source", source_id, None)
+        removed_micros = max(time.time_ns() // 1000, before.sources[source_id].seen_micros)
+        edit.put("removed", source_id, str(removed_micros).encode())

@@ -1,53 +1,60 @@
 """The indexer: checks score messages and stores them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.core.records import bank_key
-from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.files import SEGMENTS_FOLDER
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
+from shotsift.index.store import Edit, Index
+from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.removal import remove_sources
 from shotsift.indexer.sealing import seal_tail
-from shotsift.indexer.sources import replaced_sources, update_sources
+from shotsift.indexer.sources import update_sources, was_removed
 from shotsift.indexer.tail import append_new
-from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.records_pb2 import Bank
+from shotsift.indexer.upkeep import DAY_SECONDS, merge_segments, small_segments
+from shotsift.runtime import metrics
+from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 
-SEGMENT_SHOTS = 1024
+# Far longer than the topics keep a message that could bring a removed source back.
+_REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
 
 
 class Indexer:
     """Each method is atomic, durable when it returns, and safe to repeat."""
 
-    def __init__(self, index: Index, *, segment_shots: int = SEGMENT_SHOTS) -> None:
+    def __init__(self, index: Index, *, segment_shots: int = DEFAULT_SEGMENT_SHOTS) -> None:
         self._index = index
         self._segment_shots = segment_shots
 
-    def register(self, model: str, banks: Iterable[Bank]) -> None:
+    def register(self, registration: Registration) -> None:
         """Records the model whose embeddings, and the banks whose scores, are to come."""
         with self._index.edit() as edit:
-            if not edit.before.model:
-                edit.put("meta", "model", model.encode())
-            elif model != edit.before.model:
-                raise ShotsiftError(
-                    f"the index was made with {edit.before.model}, not {model}; "
-                    "scores from two models cannot be mixed, so choose another --data folder"
-                )
-            for bank in banks:
-                if edit.before.banks.get(bank_key(bank)) != bank:
-                    edit.put("bank", bank_key(bank), bank.SerializeToString())
+            _register(edit, registration)
 
     def store(self, messages: Sequence[ShotScores]) -> None:
-        """Raises BadInputError, and stores nothing, if any message is unfit."""
+        """Raises BadInputError, and stores no shot, if any message is unfit."""
+        for message in messages:
+            if message.HasField("registration"):
+                self.register(message.registration)
         with self._index.edit() as edit:
-            records = [_checked(m, edit.before) for m in messages if m.HasField("shot")]
-            update_sources(edit, (message.source for message in messages))
-            append_new(edit, records)
+            news = [message for message in messages if not message.HasField("registration")]
+            for message in news:
+                check_source(message.source)
+            news = [message for message in news if not was_removed(edit.before, message.source)]
+            records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
+            update_sources(edit, (message.source for message in news))
+            added = append_new(edit, records)
+        sources = {message.source.source_id: message.source for message in news}
+        for shot in added:
+            metrics.count_stored(sources[shot.source_id], shot)
         if len(self._index.snapshot().tail) >= self._segment_shots:
-            self.seal()
+            with self._index.edit() as edit:
+                # Another indexer may have sealed it meanwhile.
+                if len(edit.before.tail) >= self._segment_shots:
+                    seal_tail(edit)
 
     def seal(self) -> None:
         with self._index.edit() as edit:
@@ -55,33 +62,43 @@ class Indexer:
 
     def remove(self, choose: Callable[[Snapshot], set[str]]) -> set[str]:
         """Removes the sources that `choose` picks, and returns their ids."""
+        if not choose(self._index.snapshot()):
+            return set()
         with self._index.edit() as edit:
             if source_ids := choose(edit.before):
                 remove_sources(edit, source_ids)
+        while small_segments(self._index.snapshot(), self._segment_shots):
+            with self._index.edit() as edit:
+                if names := small_segments(edit.before, self._segment_shots):
+                    merge_segments(edit, names)
         return source_ids
 
-    def remove_replaced(self) -> set[str]:
-        """Call it after a batch of files, when any old content that only moved is relinked."""
-        return self.remove(replaced_sources)
+    def checkpoint(self) -> None:
+        """Also deletes the files that a crash left behind, and forgets old removals."""
+        now = time.time()
+        written = self._index.files.listing(SEGMENTS_FOLDER)
+        with self._index.edit() as edit:
+            edit.needs_checkpoint = bool(edit.before.meta)
+            # An old file cannot be one that another writer is about to name.
+            old = {name for name, when in written.items() if when < now - DAY_SECONDS}
+            edit.obsolete_files = old - edit.before.sealed.files if edit.before.meta else set()
+            for source_id, micros in edit.before.removed.items():
+                if micros / 1e6 < now - _REMEMBER_REMOVALS_SECONDS:
+                    edit.put("removed", source_id, None)
 
 
-def _checked(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
-    def unfit(cause: str) -> BadInputError:
-        return BadInputError(f"shot {message.shot.shot_id} was not stored: {cause}")
-
-    if not message.source.source_id or message.shot.source_id != message.source.source_id:
-        raise unfit("it names no source")
-    if message.embeddings and message.model != snapshot.model:
-        raise unfit(f"its embeddings are from {message.model}, not {snapshot.model}")
-    for bank, scores in message.scores.items():
-        if bank not in snapshot.banks:
-            raise unfit(f"the index does not know the bank {bank}")
-        if len(scores) != 4 * len(snapshot.banks[bank].concepts):
-            raise unfit(f"it has the wrong number of scores for {bank}")
-    lengths = {len(embedding) for embedding in message.embeddings}
-    if len(lengths) > 1 or any(length % 2 or not length for length in lengths):
-        raise unfit("its embeddings have the wrong length")
-    record = ShotRecord.from_message(message)
-    if not all(np.isfinite(v).all() for name, v in record.layers.items() if name != EMBEDDINGS):
-        raise unfit("some of its scores are not finite")
-    return record
+def _register(edit: Edit, registration: Registration) -> None:
+    before = edit.before
+    if not (registration.model and registration.embedding_width):
+        raise BadInputError("a registration names no model")
+    if not before.model:
+        edit.put("meta", "model", registration.model.encode())
+        edit.put("meta", "embedding_width", str(registration.embedding_width).encode())
+    elif registration.model != before.model:
+        raise BadInputError(
+            f"the index was made with {before.model}, not {registration.model}; "
+            "scores from two models cannot be mixed, so start another index"
+        )
+    for bank in registration.banks:
+        if before.banks.get(bank_key(bank)) != bank:
+            edit.put("bank", bank_key(bank), bank.SerializeToString())

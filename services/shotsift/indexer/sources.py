@@ -1,10 +1,18 @@
-"""Keeps track of where each source is, as files move and change."""
+"""Keeps track of where each source is, as files move and change.
+
+News about a source can come in any order and more than once, so the latest `seen_micros` wins.
+"""
 
 from collections.abc import Iterable
 
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import Location, Source
+
+
+def was_removed(snapshot: Snapshot, news: Source) -> bool:
+    """Whether this was on its way, or is being replayed, from before the source's removal."""
+    return news.seen_micros <= snapshot.removed.get(news.source_id, -1)
 
 
 def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
@@ -18,29 +26,49 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
         return changed[source_id]
 
     for update in updates:
-        source = editable(update.source_id)
-        for path in _merge(source, update):
-            for other in [*edit.before.source_ids_by_path.get(path, ()), *changed]:
-                for location in editable(other).locations if other != source.source_id else ():
-                    if location.path == path:
-                        location.replaced_by = source.source_id
+        for path in _merge(editable(update.source_id), update):
+            rivals = {*edit.before.source_ids_by_path.get(path, ()), *changed}
+            claims = [(i, at) for i in rivals for at in editable(i).locations if at.path == path]
+            winner, _ = max(claims, key=lambda claim: (claim[1].seen_micros, claim[0]))
+            for source_id, location in claims:
+                location.replaced_by = "" if source_id == winner else winner
 
     for source_id, source in changed.items():
         if source != stored.get(source_id):
             edit.put("source", source_id, source.SerializeToString())
 
 
-def _merge(source: Source, update: Source) -> list[bytes]:
-    """Returns the paths that the source newly claims."""
-    claimed = [new for new in update.locations if not new.gone and new not in source.locations]
-    outdated = {new.path for new in update.locations if new.gone or new in claimed}
-    locations = claimed + [old for old in source.locations if old.path not in outdated]
-    if update.HasField("aired_at"):
-        source.ClearField("aired_at")
-    source.MergeFrom(update)
-    del source.locations[:]
-    source.locations.extend(locations)
-    return [location.path for location in claimed]
+def _merge(source: Source, news: Source) -> list[bytes]:
+    """Returns the paths that the source newly claims. News that says nothing changes nothing."""
+    before = source.SerializeToString()
+    is_late = news.seen_micros < source.seen_micros
+    source.source_id, source.fingerprint = news.source_id, news.fingerprint
+    if news.HasField("total_shots"):
+        source.total_shots, source.duration_seconds = news.total_shots, news.duration_seconds
+    if news.channel and not (is_late and source.channel):
+        source.channel = news.channel
+    if news.HasField("aired_at") and not (is_late and source.HasField("aired_at")):
+        source.aired_at.CopyFrom(news.aired_at)
+
+    claimed = []
+    for new in news.locations:
+        old = next((place for place in source.locations if place.path == new.path), None)
+        if old is None:
+            if new.gone:
+                continue
+        elif old.seen_micros > news.seen_micros or (
+            not new.gone and old.stamp == new.stamp and not old.replaced_by
+        ):
+            continue
+        else:
+            source.locations.remove(old)
+        if not new.gone:
+            place = Location(path=new.path, stamp=new.stamp, seen_micros=news.seen_micros)
+            source.locations.insert(0, place)
+            claimed.append(new.path)
+    if source.SerializeToString() != before:
+        source.seen_micros = max(source.seen_micros, news.seen_micros)
+    return claimed
 
 
 def replaced_sources(snapshot: Snapshot) -> set[str]:
@@ -54,7 +82,5 @@ def replaced_sources(snapshot: Snapshot) -> set[str]:
         source.source_id
         for source in snapshot.sources.values()
         if source.locations
-        and all(
-            place.replaced_by and has_taken_over(place.replaced_by) for place in source.locations
-        )
+        and all(at.replaced_by and has_taken_over(at.replaced_by) for at in source.locations)
     }

@@ -7,25 +7,30 @@ import numpy as np
 from shotsift.index.records import EMBEDDINGS, Range, ShotKey, ShotRecord
 from shotsift.index.segment import split_layers
 from shotsift.index.store import Edit
+from shotsift.v1.records_pb2 import Shot
 from shotsift.v1.storage_pb2 import TailBatch
 
 
-def append_new(edit: Edit, records: Iterable[ShotRecord]) -> None:
-    """Stores the layers that the index lacks. For each shot and layer, the first write wins."""
+def append_new(edit: Edit, records: Iterable[ShotRecord]) -> list[Shot]:
+    """Stores the layers that the index lacks, so the first write wins. Returns the new shots."""
     before = edit.before
     fresh: dict[ShotKey, ShotRecord] = {}
+    added: dict[ShotKey, Shot] = {}
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}
+        if layers and not stored:
+            added[record.key] = record.shot
         if layers:
             news = ShotRecord(record.shot, b"" if stored else record.thumbnail, layers)
             fresh[news.key] = fresh[news.key].joined(news) if news.key in fresh else news
     if not fresh:
-        return
+        return []
     # Numbers start again after each seal, so deleted keys do not pile up in the catalog.
     put_batch(edit, str(len(before.tail_batches)), fresh.values())
     for bank, batch_range in ranges_of(list(fresh.values())):
         edit.put("range", bank, (batch_range | before.ranges.get(bank)).to_bytes())
+    return list(added.values())
 
 
 def put_batch(edit: Edit, name: str, records: Iterable[ShotRecord]) -> None:

@@ -1,10 +1,11 @@
 """Describes the index and its sources."""
 
 import os
+from collections.abc import Mapping
 
+from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import FORMAT_VERSION
-from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, SourceStatus
+from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
 from shotsift.v1.records_pb2 import Source
 
 
@@ -17,7 +18,7 @@ def shown_path(source: Source) -> str:
     return path.decode(errors="backslashreplace")
 
 
-def describe(snapshot: Snapshot, lag: int) -> GetStatusResponse:
+def describe(snapshot: Snapshot, lags: Mapping[str, int] | None) -> GetStatusResponse:
     sources = [
         SourceStatus(
             source_id=source.source_id,
@@ -46,5 +47,6 @@ def describe(snapshot: Snapshot, lag: int) -> GetStatusResponse:
             )
             for key, bank in sorted(snapshot.banks.items())
         ],
-        lag=lag,
+        lag=None if lags is None else sum(lags.values()),
+        groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],
     )

@@ -1,6 +1,7 @@
 """Decides, from what the index holds, how much of a file still has to be read."""
 
 import os
+import time
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +33,11 @@ class Job:
 def known_source(snapshot: Snapshot, path: Path) -> Source | None:
     """The source at `path`, if the file has not been touched since it was seen."""
     here = _location(path)
-    sources = (snapshot.sources[i] for i in snapshot.source_ids_by_path.get(here.path, ()))
-    return next((source for source in sources if here in source.locations), None)
+    for source_id in snapshot.source_ids_by_path.get(here.path, ()):
+        for place in snapshot.sources[source_id].locations:
+            if (place.path, place.stamp, place.replaced_by) == (here.path, here.stamp, ""):
+                return snapshot.sources[source_id]
+    return None
 
 
 def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
@@ -47,7 +51,9 @@ def plan(snapshot: Snapshot, path: Path, shot_list: ShotList | None, banks: Set[
     known = known_source(snapshot, path)
     fingerprint = known.fingerprint if known else identity.fingerprint(path)
     source_id = _source_id(snapshot, fingerprint, shot_list, known)
-    news = Source(source_id=source_id, fingerprint=fingerprint, locations=[here])
+    # After any removal, even by a machine whose clock is ahead.
+    seen = max(time.time_ns() // 1000, snapshot.removed.get(source_id, 0) + 1)
+    news = Source(source_id=source_id, fingerprint=fingerprint, locations=[here], seen_micros=seen)
     stored = snapshot.sources.get(source_id)
     if stored is None:
         return Job(path, news, shot_list)

@@ -11,6 +11,7 @@ from shotsift.core.arrays import Bytes
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.media.video import Video
+from shotsift.runtime import metrics
 from shotsift.segmenter.novelty import novel_frames
 from shotsift.segmenter.planning import Job
 from shotsift.segmenter.shots import SampledShot, detect_shots, fill_spans, history_start
@@ -35,26 +36,26 @@ class Segmenter:
         self._sampling = sampling
         self._cores = cores
         self._warn = warn
-        self.shots_sent = 0
 
-    def segment(self, job: Job) -> int:
-        """Sends the shots that the index lacks, then the source itself. Returns how many shots.
+    def segment(self, job: Job) -> None:
+        """Sends the shots that the index lacks, then the source itself.
 
         Nothing is sent for a file that yields no shot, so it never replaces what was there before.
         """
-        sent = self._send_all(job, self._given(job, job.to_rescore)) if job.to_rescore else 0
+        if job.to_rescore:
+            self._send_all(job, self._given(job, job.to_rescore))
         source = Source()
         source.CopyFrom(job.source)
         if not job.is_cut:
             stored = job.stored if job.shot_list else _unbroken_start(job.stored)
-            new = self._send_all(job, self._given(job) if job.shot_list else self._detected(job))
-            if not (stored or new):
+            shots = self._given(job) if job.shot_list else self._detected(job)
+            sent, end_seconds = self._send_all(job, shots)
+            if not (stored or sent):
                 raise BadInputError(f"{job.path}: none of the listed shots is inside the video")
-            sent += new
-            source.total_shots = len(stored) + new
+            source.total_shots = len(stored) + sent
+            source.duration_seconds = max([end_seconds, *(span.end_seconds for span in stored)])
         self._output.send(source.source_id, ShotFrames(source=source).SerializeToString())
         self._output.flush()
-        return sent
 
     def _detected(self, job: Job) -> Iterator[SampledShot]:
         stored = _unbroken_start(job.stored)
@@ -87,18 +88,22 @@ class Segmenter:
             if found and found < len(spans):
                 self._warn(f"{job.path}: listed shots with no frame: {len(spans) - found}")
 
-    def _send_all(self, job: Job, shots: Iterator[SampledShot]) -> int:
-        count = 0
+    def _send_all(self, job: Job, shots: Iterator[SampledShot]) -> tuple[int, float]:
+        """Returns how many there were, and where the last ends."""
+        count, end_seconds = 0, 0.0
         while True:
             # The cores are given back before a send, which may wait for the extractor.
             with self._cores.hold(self._cores.decoder_threads):
                 shot = next(shots, None)
                 if shot is None:
-                    return count
+                    return count, end_seconds
                 message = self._message(job.source, shot)
-            self._output.send(job.source.source_id, message.SerializeToString())
-            self.shots_sent += 1
-            count += 1
+            # A key of its own, so that one source's shots spread over all the extractors.
+            key = f"{job.source.source_id}/{shot.span.number}"
+            self._output.send(key, message.SerializeToString())
+            metrics.count_shot("segmenter", job.source, message.shot)
+            metrics.FRAMES.labels("segmenter").inc(len(message.jpegs))
+            count, end_seconds = count + 1, shot.span.end_seconds
 
     def _message(self, source: Source, shot: SampledShot) -> ShotFrames:
         pictures = [frame.picture() for frame in shot.frames]

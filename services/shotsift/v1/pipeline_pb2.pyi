@@ -6,6 +6,7 @@ Messages between the segmenter, the extractor and the indexer."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from shotsift.v1 import records_pb2 as _records_pb2
 import builtins as _builtins
@@ -87,6 +88,7 @@ class ShotScores(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
     THUMBNAIL_FIELD_NUMBER: _builtins.int
+    REGISTRATION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model that made the embeddings. A bank's version stands for the model of its scores."""
     thumbnail: _builtins.bytes
@@ -102,6 +104,10 @@ class ShotScores(_message.Message):
     def embeddings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """A little-endian int16 vector for each frame. Only its direction has meaning."""
 
+    @_builtins.property
+    def registration(self) -> Global___Registration:
+        """Comes alone, to every partition, before an extractor's first scores."""
+
     def __init__(
         self,
         *,
@@ -111,11 +117,72 @@ class ShotScores(_message.Message):
         scores: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         embeddings: _abc.Iterable[_builtins.bytes] | None = ...,
         thumbnail: _builtins.bytes = ...,
+        registration: Global___Registration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["registration", b"registration", "shot", b"shot", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "model", b"model", "scores", b"scores", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "model", b"model", "registration", b"registration", "scores", b"scores", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ShotScores: _TypeAlias = ShotScores  # noqa: Y015
+
+@_typing.final
+class Registration(_message.Message):
+    """What an extractor scores with."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    EMBEDDING_WIDTH_FIELD_NUMBER: _builtins.int
+    BANKS_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    embedding_width: _builtins.int
+    @_builtins.property
+    def banks(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Bank]: ...
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        embedding_width: _builtins.int = ...,
+        banks: _abc.Iterable[_records_pb2.Bank] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banks", b"banks", "embedding_width", b"embedding_width", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Registration: _TypeAlias = Registration  # noqa: Y015
+
+@_typing.final
+class DeadLetter(_message.Message):
+    """On the `dead-letters` topic."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOPIC_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    SET_ASIDE_AT_FIELD_NUMBER: _builtins.int
+    topic: _builtins.str
+    """"frames" or "scores"."""
+    value: _builtins.bytes
+    reason: _builtins.str
+    @_builtins.property
+    def set_aside_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        topic: _builtins.str = ...,
+        value: _builtins.bytes = ...,
+        reason: _builtins.str = ...,
+        set_aside_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["set_aside_at", b"set_aside_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "set_aside_at", b"set_aside_at", "topic", b"topic", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeadLetter: _TypeAlias = DeadLetter  # noqa: Y015

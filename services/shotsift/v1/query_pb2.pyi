@@ -272,16 +272,19 @@ class GetStatusResponse(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     BANKS_FIELD_NUMBER: _builtins.int
     LAG_FIELD_NUMBER: _builtins.int
+    GROUPS_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
     segments: _builtins.int
     lag: _builtins.int
-    """Shots that this process has cut and not yet indexed."""
+    """Messages that are waiting, over all groups. Unset when Kafka does not answer."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]: ...
     @_builtins.property
     def banks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BankStatus]: ...
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupStatus]: ...
     def __init__(
         self,
         *,
@@ -291,15 +294,42 @@ class GetStatusResponse(_message.Message):
         segments: _builtins.int = ...,
         sources: _abc.Iterable[Global___SourceStatus] | None = ...,
         banks: _abc.Iterable[Global___BankStatus] | None = ...,
+        lag: _builtins.int | None = ...,
+        groups: _abc.Iterable[Global___GroupStatus] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
+    _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lag) -> _WhichOneofReturnType__lag | None: ...
+
+Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class GroupStatus(_message.Message):
+    """The indexers, or one kind of extractor."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LAG_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    lag: _builtins.int
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
         lag: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["banks", b"banks", "format", b"format", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lag", b"lag", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+Global___GroupStatus: _TypeAlias = GroupStatus  # noqa: Y015
 
 @_typing.final
 class SourceStatus(_message.Message):

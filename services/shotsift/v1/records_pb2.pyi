@@ -31,12 +31,18 @@ class Source(_message.Message):
     CHANNEL_FIELD_NUMBER: _builtins.int
     AIRED_AT_FIELD_NUMBER: _builtins.int
     TOTAL_SHOTS_FIELD_NUMBER: _builtins.int
+    DURATION_SECONDS_FIELD_NUMBER: _builtins.int
+    SEEN_MICROS_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
     """A hash of the content. It differs from source_id when a shot list fixed the shots."""
     channel: _builtins.str
     total_shots: _builtins.int
     """Set once the segmenter has reached the end."""
+    duration_seconds: _builtins.float
+    """The end of the last shot. Set with total_shots."""
+    seen_micros: _builtins.int
+    """When a segmenter looked at it, in microseconds since 1970. Later news wins."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """Where this content was seen, newest first. A message holds only the news."""
@@ -54,10 +60,12 @@ class Source(_message.Message):
         channel: _builtins.str = ...,
         aired_at: _timestamp_pb2.Timestamp | None = ...,
         total_shots: _builtins.int | None = ...,
+        duration_seconds: _builtins.float = ...,
+        seen_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "channel", b"channel", "fingerprint", b"fingerprint", "locations", b"locations", "source_id", b"source_id", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "locations", b"locations", "seen_micros", b"seen_micros", "source_id", b"source_id", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
@@ -73,6 +81,7 @@ class Location(_message.Message):
     STAMP_FIELD_NUMBER: _builtins.int
     REPLACED_BY_FIELD_NUMBER: _builtins.int
     GONE_FIELD_NUMBER: _builtins.int
+    SEEN_MICROS_FIELD_NUMBER: _builtins.int
     path: _builtins.bytes
     """Absolute, in the file system's own bytes."""
     stamp: _builtins.str
@@ -81,6 +90,7 @@ class Location(_message.Message):
     """The source that is at this path now, if the file has changed."""
     gone: _builtins.bool
     """In a message: the file is no longer here, so the index should forget this place."""
+    seen_micros: _builtins.int
     def __init__(
         self,
         *,
@@ -88,10 +98,11 @@ class Location(_message.Message):
         stamp: _builtins.str = ...,
         replaced_by: _builtins.str = ...,
         gone: _builtins.bool = ...,
+        seen_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "path", b"path", "replaced_by", b"replaced_by", "stamp", b"stamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "path", b"path", "replaced_by", b"replaced_by", "seen_micros", b"seen_micros", "stamp", b"stamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

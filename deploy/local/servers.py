@@ -1,0 +1,140 @@
+"""A real Kafka broker and a real Redis on loopback. As a program, runs a pair until stopped."""
+
+import base64
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+FETCHED = Path(__file__).resolve().parents[2] / ".servers"
+_START_SECONDS = 120
+
+
+def program(name: str) -> str:
+    found = shutil.which(name, path=f"{FETCHED / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    if not found:
+        raise FileNotFoundError(f"{name} is missing; run deploy/local/fetch.sh")
+    return found
+
+
+def free_port() -> int:
+    """Below the range that the system hands out, so it is still free after a restart."""
+    while True:
+        port = 10_000 + uuid.uuid4().int % 10_000
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+
+
+class Server:
+    def __init__(self, folder: Path, port: int, command: Sequence[object]) -> None:
+        self.folder, self.port = folder, port
+        self._command = [str(part) for part in command]
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Returns once it accepts connections."""
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                self._command, stdout=output, stderr=output, cwd=self.folder
+            )
+        deadline = time.monotonic() + _START_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1):
+                return
+            time.sleep(0.05)
+        self.stop()
+        raise RuntimeError(f"{self._command[0]} did not start:\n{log.read_text()[-3000:]}")
+
+    def stop(self, signal_number: int = signal.SIGKILL) -> None:
+        if self._process is not None:
+            self._process.send_signal(signal_number)
+            self._process.wait()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Redis(Server):
+    def __init__(self, folder: Path, *options: object, port: int = 0) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        port = port or free_port()
+        defaults = ["--bind", "127.0.0.1", "--port", port, "--appendonly", "yes", "--save", ""]
+        super().__init__(folder, port, [program("redis-server"), *defaults, *options])
+        self.url = f"redis://127.0.0.1:{port}"
+
+
+class Kafka(Server):
+    """One node in KRaft mode. `listeners` adds to its plain one, as NAME://127.0.0.1:PORT."""
+
+    def __init__(
+        self,
+        folder: Path,
+        properties: Sequence[str] = (),
+        listeners: Sequence[str] = (),
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        port, controller = free_port(), free_port()
+        self.address = f"127.0.0.1:{port}"
+        public = ",".join([f"PLAINTEXT://{self.address}", *listeners])
+        file = folder / "server.properties"
+        lines = [
+            "process.roles=broker,controller",
+            "node.id=1",
+            f"controller.quorum.voters=1@127.0.0.1:{controller}",
+            "controller.listener.names=CONTROLLER",
+            f"listeners={public},CONTROLLER://127.0.0.1:{controller}",
+            f"advertised.listeners={public}",
+            "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
+            f"log.dirs={folder / 'data'}",
+            "auto.create.topics.enable=false",
+            "offsets.topic.replication.factor=1",
+            "offsets.topic.num.partitions=1",
+            "group.initial.rebalance.delay.ms=0",
+            "group.min.session.timeout.ms=1000",
+            # A broker that was killed can register again only after this long.
+            "broker.session.timeout.ms=3000",
+            "broker.heartbeat.interval.ms=500",
+            *properties,
+        ]
+        file.write_text("\n".join(lines))
+        java = [
+            program("java"),
+            *("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+            "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+            *("-cp", f"{FETCHED / 'kafka'}/*"),
+        ]
+        if not (folder / "data").exists():
+            cluster_id = base64.b32encode(uuid.uuid4().bytes).decode()[:21] + "A"
+            setup = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", str(file)]
+            subprocess.run([*java, *setup], check=True, stdout=subprocess.DEVNULL)
+        super().__init__(folder, port, [*java, "kafka.Kafka", file])
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        kafka, redis = Kafka(FETCHED / "run" / "kafka"), Redis(FETCHED / "run" / "redis")
+        for server in (kafka, redis):
+            server.start()
+            stack.callback(server.stop, signal.SIGTERM)
+        print(
+            f"export SHOTSIFT_KAFKA={kafka.address}\nexport SHOTSIFT_REDIS={redis.url}", flush=True
+        )
+        signal.pause()
+
+
+if __name__ == "__main__":
+    main()

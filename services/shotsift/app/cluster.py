@@ -1,0 +1,145 @@
+"""Runs one service over Kafka and Redis. Each function blocks until its service ends."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from shotsift.app.dead_letters import DeadLetters
+from shotsift.app.housekeeping import Housekeeping
+from shotsift.app.ingest import Batch, segment_batch
+from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
+from shotsift.app.settings import Settings
+from shotsift.app.stages import BankScorer, extractor_stage, indexer_stage
+from shotsift.app.storage import open_index, open_kafka
+from shotsift.bus.interface import Ledger
+from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
+from shotsift.bus.kafka_consumer import KafkaConsumer
+from shotsift.bus.kafka_producer import KafkaProducer
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError, StoppedError
+from shotsift.core.records import bank_key
+from shotsift.extractor.service import Extractor
+from shotsift.indexer.ledger import CatalogLedger
+from shotsift.indexer.service import Indexer
+from shotsift.runtime import metrics
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.loop import Stage, consume
+from shotsift.segmenter.service import Sampling, Segmenter
+from shotsift.v1.records_pb2 import Bank
+
+_log = logging.getLogger(__name__)
+_CHECK_BACKLOG_SECONDS = 2.0
+
+
+def run_segmenter(
+    settings: Settings,
+    batch: Batch,
+    banks: Sequence[Bank],
+    lifecycle: Lifecycle,
+    fail: Callable[[str], None],
+) -> None:
+    with (
+        _kafka(settings, lifecycle) as cluster,
+        open_index(_needing_redis(settings)) as index,
+        closing(_PacedProducer(cluster, lifecycle, settings.max_backlog)) as frames,
+    ):
+        sampling = Sampling(settings.all_frames, settings.max_shot_seconds)
+        segment_batch(
+            batch,
+            Segmenter(frames, sampling, CoreBudget(settings.threads), _log.warning),
+            partial(lifecycle.persist, index.snapshot),
+            {bank_key(bank) for bank in banks},
+            on_start=lambda job: _log.info("reading %s", job.path),
+            on_error=lambda _, error: fail(str(error)),
+        )
+
+
+def run_extractor(
+    settings: Settings, scorer: BankScorer, cores: CoreBudget, lifecycle: Lifecycle
+) -> None:
+    # Before joining the group, so that no partition waits for a download.
+    lifecycle.persist(scorer.load)
+    with (
+        _kafka(settings, lifecycle) as cluster,
+        closing(KafkaProducer(cluster, SCORES, lifecycle.persist)) as scores,
+        closing(DeadLetters(cluster, lifecycle)) as dead_letters,
+    ):
+        extractor = Extractor(scorer, scores)
+        set_aside = partial(dead_letters.set_aside, FRAMES)
+        stage = extractor_stage(settings, extractor, cores.threads, set_aside)
+        _consume(settings, cluster, FRAMES, extractor_group(settings), stage, lifecycle)
+
+
+def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
+    with (
+        open_index(_needing_redis(settings)) as index,
+        _kafka(settings, lifecycle) as cluster,
+        closing(DeadLetters(cluster, lifecycle)) as dead_letters,
+    ):
+        store = Indexer(index, segment_shots=settings.segment_shots).store
+        stage = indexer_stage(settings, store, partial(dead_letters.set_aside, SCORES))
+        stage = replace(stage, between_batches=Housekeeping(settings, index))
+        _consume(settings, cluster, SCORES, INDEXER_GROUP, stage, lifecycle, CatalogLedger(index))
+
+
+def _consume(
+    settings: Settings,
+    cluster: KafkaCluster,
+    topic: str,
+    group: str,
+    stage: Stage[Any],
+    lifecycle: Lifecycle,
+    ledger: Ledger | None = None,
+) -> None:
+    consumer = KafkaConsumer(
+        cluster,
+        topic,
+        group,
+        session_seconds=settings.lease_seconds,
+        ledger=ledger,
+        on_expired=metrics.EXPIRED.inc,
+    )
+    with closing(consumer), watching_lag(settings, lifecycle):
+        consume(consumer, stage, lifecycle)
+
+
+@contextmanager
+def _kafka(settings: Settings, lifecycle: Lifecycle) -> Iterator[KafkaCluster]:
+    with open_kafka(settings) as cluster:
+        lifecycle.persist(partial(cluster.create_topics, settings.partitions))
+        yield cluster
+
+
+def _needing_redis(settings: Settings) -> Settings:
+    if not settings.redis:
+        raise BadInputError("this command needs Redis: set SHOTSIFT_REDIS to its URL")
+    return settings
+
+
+class _PacedProducer(KafkaProducer):
+    """Waits while even the quickest kind of extractor is far behind, so the topic stays bounded."""
+
+    def __init__(self, cluster: KafkaCluster, lifecycle: Lifecycle, max_backlog: int) -> None:
+        super().__init__(cluster, FRAMES, lifecycle.persist)
+        self._lifecycle = lifecycle
+        self._max_backlog = max_backlog
+        self._room = 0
+
+    def send(self, key: str, value: bytes) -> None:
+        while self._room <= 0:
+            self.flush()
+            lags = self._lifecycle.persist(self._cluster.extractor_lags)
+            # A share of the room at a time, as other segmenters fill it too.
+            self._room = min(self._max_backlog - min(lags.values()), self._max_backlog // 10 + 1)
+            self._lifecycle.working()
+            if self._room <= 0 and self._lifecycle.stopping.wait(_CHECK_BACKLOG_SECONDS):
+                break
+        if self._lifecycle.stopping.is_set():
+            self.flush()
+            raise StoppedError
+        self._lifecycle.working()
+        self._room -= 1
+        super().send(key, value)

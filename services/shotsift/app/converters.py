@@ -1,0 +1,69 @@
+"""From a setting's text to its value. A ValueError completes the words "it must be"."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+N = TypeVar("N", bound=float)
+
+
+def number(kind: Callable[[str], N], low: float, high: float) -> Callable[[str], N]:
+    def convert(text: str) -> N:
+        try:
+            if low <= (value := kind(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        raise ValueError(f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}")
+
+    return convert
+
+
+def choice(*names: str) -> Callable[[str], str]:
+    def convert(text: str) -> str:
+        if text.lower() not in names:
+            raise ValueError(f"one of {', '.join(names)}")
+        return text.lower()
+
+    return convert
+
+
+def switch(text: str) -> bool:
+    yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+    return choice(*yes, *no)(text) in yes
+
+
+def path(text: str) -> Path:
+    try:
+        if text:
+            return Path(text).expanduser()
+    except RuntimeError:
+        pass
+    raise ValueError("a path")
+
+
+def matching(pattern: str, description: str) -> Callable[[str], str]:
+    def convert(text: str) -> str:
+        if text and not re.fullmatch(pattern, text):
+            raise ValueError(description)
+        return text
+
+    return convert
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(sorted({name.lower() for name in text.replace(",", " ").split()}))
+
+
+days = number(float, 0, 1_000_000)
+
+
+def days_by_channel(text: str) -> tuple[tuple[str, float], ...]:
+    pairs = [item.rpartition("=") for item in text.split(",") if item.strip()]
+    try:
+        if all(name.strip() for name, _, _ in pairs):
+            return tuple((name.strip().casefold(), days(value)) for name, _, value in pairs)
+    except ValueError:
+        pass
+    raise ValueError("like news=30,sport=7")

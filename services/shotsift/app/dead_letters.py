@@ -1,0 +1,57 @@
+"""The topic of messages that can never be processed as things stand."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+
+from kafka import TopicPartition
+
+from shotsift.bus.kafka_cluster import DEAD_LETTERS, FRAMES, SCORES, KafkaCluster
+from shotsift.bus.kafka_consumer import read_spans
+from shotsift.bus.kafka_producer import KafkaProducer
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.loop import Reject
+from shotsift.v1.pipeline_pb2 import DeadLetter
+
+
+class DeadLetters:
+    def __init__(self, cluster: KafkaCluster, lifecycle: Lifecycle) -> None:
+        self._cluster = cluster
+        self._lifecycle = lifecycle
+        self._output = KafkaProducer(cluster, DEAD_LETTERS, lifecycle.persist)
+
+    def set_aside(self, topic: str, rejects: Sequence[Reject]) -> None:
+        for value, reason in rejects:
+            letter = DeadLetter(topic=topic, value=value, reason=reason[:1000])
+            letter.set_aside_at.GetCurrentTime()
+            self._output.send(topic, letter.SerializeToString())
+            logging.getLogger(__name__).error("dead letter from %s: %s", topic, letter.reason)
+        self._output.flush()
+
+    def read(self) -> Iterator[DeadLetter]:
+        return self._read(self._cluster.spans(DEAD_LETTERS))
+
+    def replay(self) -> int:
+        """Sends each back to its topic, and only then deletes it. Returns how many."""
+        spans, count = self._cluster.spans(DEAD_LETTERS), 0
+        persist = self._lifecycle.persist
+        with (
+            closing(KafkaProducer(self._cluster, FRAMES, persist)) as frames,
+            closing(KafkaProducer(self._cluster, SCORES, persist)) as scores,
+        ):
+            for letter in self._read(spans):
+                # One key, so that a registration stays ahead of the scores that need it.
+                (frames if letter.topic == FRAMES else scores).send("replay", letter.value)
+                count += 1
+            frames.flush()
+            scores.flush()
+        if count:
+            self._cluster.forget({partition: span.stop for partition, span in spans.items()})
+        return count
+
+    def close(self) -> None:
+        self._output.close()
+
+    def _read(self, spans: Mapping[TopicPartition, range]) -> Iterator[DeadLetter]:
+        for values in read_spans(self._cluster, spans, limit=64):
+            yield from map(DeadLetter.FromString, values)

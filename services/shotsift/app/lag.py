@@ -1,0 +1,71 @@
+"""How far the extractors and the indexers are behind."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_kafka
+from shotsift.core.errors import ShotsiftError
+
+if TYPE_CHECKING:
+    from shotsift.runtime.lifecycle import Lifecycle
+
+INDEXER_GROUP = "indexer"
+_WATCH_SECONDS = 5
+
+# By consumer group. None when Kafka does not answer.
+Lags = dict[str, int] | None
+
+
+def extractor_group(settings: Settings) -> str:
+    """Extractors with the same banks share the shots. Each other kind sees them all."""
+    return ".".join(["extractor", *sorted(settings.banks)])
+
+
+@contextmanager
+def measuring_lag(settings: Settings) -> Iterator[Callable[[], Lags]]:
+    if not settings.kafka:
+        yield dict
+        return
+    from shotsift.bus.kafka_cluster import SCORES
+
+    with open_kafka(settings) as cluster:
+
+        def measure() -> Lags:
+            try:
+                # Upstream first, so that a shot that moves on meanwhile is not missed by both.
+                return cluster.extractor_lags() | {
+                    INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)
+                }
+            except ShotsiftError as error:
+                logging.getLogger(__name__).warning("the lag is unknown: %s", error)
+                return None
+
+        yield measure
+
+
+@contextmanager
+def watching_lag(settings: Settings, lifecycle: "Lifecycle") -> Iterator[None]:
+    """Keeps the metric current, for every group, so that one with no member left still shows."""
+    from shotsift.runtime import metrics
+
+    finished = threading.Event()
+
+    def watch() -> None:
+        with measuring_lag(settings) as measure:
+            while not finished.is_set():
+                lags = measure()
+                metrics.show_lags(lags or {})
+                if lags is None:
+                    metrics.RECONNECTS.labels("kafka").inc()
+                lifecycle.cut_off = lags is None
+                finished.wait(_WATCH_SECONDS)
+
+    threading.Thread(target=watch, name="lag", daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

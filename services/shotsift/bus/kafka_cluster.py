@@ -1,0 +1,168 @@
+"""A Kafka cluster as shotsift uses it: how to reach it, its topics, and their lag."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
+
+from shotsift.core.errors import OutageError, ShotsiftError
+
+FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
+# Ten frames of pure noise take 1.3 MB.
+MAX_MESSAGE_BYTES = 4 * 2**20
+_DAY_MILLISECONDS = 86_400_000
+_KEPT_DAYS = {FRAMES: 3, SCORES: 7, DEAD_LETTERS: 30}
+_ADMIN_TIMEOUT_MILLISECONDS = 10_000
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.KafkaConfigurationError,
+    errors.InvalidTopicError,
+    errors.InvalidSessionTimeoutError,
+    errors.MessageSizeTooLargeError,
+    errors.PolicyViolationError,
+)
+
+
+@dataclass(frozen=True)
+class KafkaAccess:
+    servers: str
+    tls: bool = False
+    ca_file: Path | None = None
+    mechanism: str = ""
+    user: str = ""
+    password: str = field(default="", repr=False)
+
+    def options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "bootstrap_servers": [server.strip() for server in self.servers.split(",")],
+            "bootstrap_timeout_ms": 5_000,
+            "reconnect_backoff_max_ms": 2_000,
+            "security_protocol": "SASL_" * bool(self.user) + ("SSL" if self.tls else "PLAINTEXT"),
+            "ssl_cafile": self.ca_file and str(self.ca_file),
+        }
+        if self.user:
+            options["sasl_mechanism"] = self.mechanism.upper()
+            options["sasl_plain_username"] = self.user
+            options["sasl_plain_password"] = self.password
+        return options
+
+
+class KafkaCluster:
+    """Safe to share between threads. Connects on first use, and again after an outage."""
+
+    def __init__(self, access: KafkaAccess, namespace: str) -> None:
+        self.access = access
+        self._namespace = namespace
+        self._lock = threading.RLock()
+        self._client: KafkaAdminClient | None = None
+
+    def name(self, short_name: str) -> str:
+        """The full name of a topic or a consumer group."""
+        return f"{self._namespace}.{short_name}"
+
+    def create_topics(self, partitions: int) -> None:
+        """Leaves those that exist as they are."""
+        with self._admin() as admin:
+            replicas = min(3, len(admin.describe_cluster()["brokers"]))
+            existing = set(admin.list_topics())
+            for topic, days in _KEPT_DAYS.items():
+                configs = {
+                    "retention.ms": days * _DAY_MILLISECONDS,
+                    "retention.bytes": -1,
+                    "segment.ms": _DAY_MILLISECONDS // 4,
+                    # A dead letter holds a whole message and more.
+                    "max.message.bytes": 2 * MAX_MESSAGE_BYTES,
+                    "min.insync.replicas": max(1, replicas - 1),
+                }
+                layout = {
+                    "num_partitions": 1 if topic == DEAD_LETTERS else partitions,
+                    "replication_factor": replicas,
+                    "configs": {name: str(value) for name, value in configs.items()},
+                }
+                if self.name(topic) not in existing:
+                    with suppress(errors.TopicAlreadyExistsError):
+                        admin.create_topics({self.name(topic): layout}, wait_for_metadata=True)
+
+    def describe(self, topic: str) -> tuple[str, list[TopicPartition]]:
+        """The topic's id, which is new if the topic is made again, and its partitions."""
+        with self._admin() as admin:
+            (found,) = admin.describe_topics([self.name(topic)])
+        if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
+            with self.explained():
+                raise errors.for_code(found["error_code"])
+        numbers = sorted(partition["partition_index"] for partition in found["partitions"])
+        return str(found["topic_id"]), [TopicPartition(self.name(topic), n) for n in numbers]
+
+    def spans(self, topic: str) -> dict[TopicPartition, range]:
+        """The offsets that each partition holds now."""
+        partitions = self.describe(topic)[1]
+        if not partitions:
+            return {}
+        with self._admin() as admin:
+            first, end = (
+                admin.list_partition_offsets(dict.fromkeys(partitions, spec))
+                for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+        return {part: range(first[part].offset, end[part].offset) for part in partitions}
+
+    def committed(self, group: str) -> Mapping[TopicPartition, int]:
+        with self._admin() as admin:
+            offsets = admin.list_group_offsets(self.name(group))[self.name(group)]
+        return {partition: place.offset for partition, place in offsets.items()}
+
+    def lag(self, topic: str, group: str) -> int:
+        """Messages that the group has yet to commit."""
+        done = self.committed(group)
+        spans = self.spans(topic).items()
+        return sum(len(range(max(held.start, done.get(p, 0)), held.stop)) for p, held in spans)
+
+    def extractor_lags(self) -> dict[str, int]:
+        """For each kind of extractor that has run, or for the default kind if none has."""
+        prefix = self.name("")
+        with self._admin() as admin:
+            names = [group["group_id"] for group in admin.list_groups()]
+        groups = [
+            name.removeprefix(prefix) for name in names if name.startswith(prefix + "extractor")
+        ]
+        return {group: self.lag(FRAMES, group) for group in groups or ["extractor"]}
+
+    def forget(self, before: Mapping[TopicPartition, int]) -> None:
+        """Deletes the messages before these offsets."""
+        with self._admin() as admin:
+            admin.delete_records(dict(before))
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client is not None:
+                self._client.close()
+                self._client = None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _REFUSALS as error:
+            raise ShotsiftError(f"kafka: {self.access.servers}: {error}") from error
+        except errors.KafkaError as error:
+            raise OutageError("kafka", f"{self.access.servers}: {error}") from error
+        except (OSError, ValueError) as error:
+            raise ShotsiftError(f"kafka: {self.access.servers}: {error}") from error
+
+    @contextmanager
+    def _admin(self) -> Iterator[KafkaAdminClient]:
+        with self._lock, self.explained():
+            if self._client is None:
+                self._client = KafkaAdminClient(
+                    **self.access.options(), request_timeout_ms=_ADMIN_TIMEOUT_MILLISECONDS
+                )
+            try:
+                yield self._client
+            except errors.KafkaError:
+                self.close()
+                raise

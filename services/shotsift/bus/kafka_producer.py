@@ -1,0 +1,99 @@
+"""Sends to a Kafka topic, and keeps each message until the brokers have it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import kafka
+from kafka import errors
+
+from shotsift.bus.kafka_cluster import MAX_MESSAGE_BYTES, KafkaCluster
+
+# kafka-python buffers without a bound of its own.
+_MAX_UNCONFIRMED_BYTES = 32 * 2**20
+_WAIT_SECONDS = 5
+
+# Calls a function again after each RetryError, until it returns.
+Persist = Callable[[Callable[[], None]], None]
+
+
+@dataclass
+class _Unconfirmed:
+    value: bytes
+    key: bytes | None = None
+    partition: int | None = None
+    future: Any = None
+
+
+class KafkaProducer:
+    def __init__(self, cluster: KafkaCluster, topic: str, persist: Persist) -> None:
+        self._cluster = cluster
+        self._topic = topic
+        self._persist = persist
+        self._client: kafka.KafkaProducer | None = None
+        self._unconfirmed: list[_Unconfirmed] = []
+        self._unconfirmed_bytes = 0
+
+    def send(self, key: str, value: bytes) -> None:
+        self._add(_Unconfirmed(value, key=key.encode()))
+
+    def broadcast(self, value: bytes) -> None:
+        def send_to_each() -> None:
+            for place in self._cluster.describe(self._topic)[1]:
+                self._add(_Unconfirmed(value, partition=place.partition))
+
+        self._persist(send_to_each)
+
+    def flush(self) -> None:
+        if self._unconfirmed:
+            self._persist(self._confirm)
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close(timeout=1)
+            self._client = None
+
+    def _add(self, message: _Unconfirmed) -> None:
+        self._unconfirmed.append(message)
+        self._unconfirmed_bytes += len(message.value)
+        self._persist(lambda: self._start(message))
+        if self._unconfirmed_bytes > _MAX_UNCONFIRMED_BYTES:
+            self.flush()
+
+    def _start(self, message: _Unconfirmed) -> None:
+        with self._cluster.explained():
+            if self._client is None:
+                self._client = kafka.KafkaProducer(
+                    **self._cluster.access.options(),
+                    acks="all",
+                    allow_auto_create_topics=False,
+                    max_request_size=2 * MAX_MESSAGE_BYTES,
+                    batch_size=2**19,
+                    linger_ms=5,
+                    max_block_ms=_WAIT_SECONDS * 1000,
+                    metrics_enabled=False,
+                )
+            message.future = self._client.send(
+                self._cluster.name(self._topic), message.value, message.key, None, message.partition
+            )
+
+    def _confirm(self) -> None:
+        for message in self._unconfirmed:
+            if message.future is None:
+                self._start(message)
+        assert self._client is not None
+        with self._cluster.explained():
+            # It raises on a timeout, but only logs a send that failed.
+            self._client.flush(_WAIT_SECONDS)
+            failed = [message for message in self._unconfirmed if not message.future.succeeded()]
+            self._unconfirmed = failed
+            self._unconfirmed_bytes = sum(len(message.value) for message in failed)
+            if failed:
+                cause = failed[0].future.exception or errors.KafkaTimeoutError(
+                    "a send is unanswered"
+                )
+                for message in failed:
+                    message.future = None
+                # A producer that has failed may have lost its place in the brokers' sequence.
+                self.close()
+                raise cause

@@ -1,0 +1,200 @@
+"""The catalog in Redis.
+
+All of it is one hash. So it needs one slot of a Redis Cluster, and Redis can evict it only whole,
+which is noticed, and never piece by piece. The hash's fields:
+
+    v:KEY      a value
+    head       the newest revision, a random name that is never used again
+    next:REV   the revision after REV, then the keys that it changed, a line each
+    oldest, commits   the start and length of that chain
+    lock, lock_until  the writer's token, and when its lease ends
+"""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from shotsift.core.errors import OutageError, ShotsiftError
+from shotsift.core.secrets import without_secrets
+from shotsift.index.catalog import Changes, Transaction, Update
+
+_TIMEOUT_SECONDS = 30
+_LOCK_POLL_SECONDS = 0.005
+
+# Returns the head, whether this is everything, then each key with a mark of presence and a value.
+_READ = """
+local key, revision = KEYS[1], ARGV[1]
+local head = redis.call('HGET', key, 'head') or ''
+local changed, whole = {}, revision == ''
+while not whole and revision ~= head do
+    local link = redis.call('HGET', key, 'next:' .. revision)
+    if not link then whole = true break end
+    revision = nil
+    for line in link:gmatch('[^\\n]+') do
+        if revision then changed[line] = true else revision = line end
+    end
+end
+if whole then
+    changed = {}
+    for _, name in ipairs(redis.call('HKEYS', key)) do
+        if name:sub(1, 2) == 'v:' then changed[name:sub(3)] = true end
+    end
+end
+local reply = {head, whole and 1 or 0}
+for name in pairs(changed) do
+    local value = redis.call('HGET', key, 'v:' .. name)
+    reply[#reply + 1] = name
+    reply[#reply + 1] = value and 1 or 0
+    reply[#reply + 1] = value or ''
+end
+return reply
+"""
+
+# Takes the lock for a token, or only renews it.
+_LOCK = """
+local key, token, time = KEYS[1], ARGV[1], redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local holder = redis.call('HMGET', key, 'lock', 'lock_until')
+if holder[1] ~= token and (ARGV[3] == 'renew' or holder[1] and tonumber(holder[2]) > now) then
+    return 0
+end
+redis.call('HSET', key, 'lock', token, 'lock_until', string.format('%.0f', now + ARGV[2]))
+return 1
+"""
+
+# Unlocks, and stores any changes, unless the lock has passed to another writer.
+_COMMIT = """
+local key, token, revision = KEYS[1], ARGV[1], ARGV[2]
+if redis.call('HGET', key, 'lock') ~= token then return 0 end
+redis.call('HDEL', key, 'lock', 'lock_until')
+if #ARGV == 2 then return 1 end
+local link = {revision}
+for at = 3, #ARGV, 3 do
+    link[#link + 1] = ARGV[at]
+    if ARGV[at + 1] == '1' then
+        redis.call('HSET', key, 'v:' .. ARGV[at], ARGV[at + 2])
+    else
+        redis.call('HDEL', key, 'v:' .. ARGV[at])
+    end
+end
+local head = redis.call('HGET', key, 'head')
+redis.call('HSET', key, 'head', revision)
+if not head then
+    redis.call('HSET', key, 'oldest', revision)
+    return 1
+end
+redis.call('HSET', key, 'next:' .. head, table.concat(link, '\\n'))
+if redis.call('HINCRBY', key, 'commits', 1) > 2000 then
+    local oldest = 'next:' .. redis.call('HGET', key, 'oldest')
+    redis.call('HSET', key, 'oldest', redis.call('HGET', key, oldest):match('[^\\n]+'))
+    redis.call('HDEL', key, oldest)
+    redis.call('HINCRBY', key, 'commits', -1)
+end
+return 1
+"""
+
+_PASSING = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ReadOnlyError,
+    exceptions.ClusterError,
+    exceptions.TryAgainError,
+    exceptions.RedisClusterException,
+)
+
+
+class RedisCatalog:
+    """Connects on first use. A writer that dies holds the others up for `lease_seconds`."""
+
+    def __init__(self, url: str, namespace: str, *, lease_seconds: float) -> None:
+        self._url = url
+        self._key = f"{namespace}:catalog"
+        self._lease_seconds = lease_seconds
+        self._client: redis.Redis | redis.RedisCluster | None = None
+
+    def changes_since(self, revision: str) -> Update:
+        head, whole, *items = self._run(_READ, revision)
+        changes: Changes = {
+            key.decode(): value if present else None
+            for key, present, value in zip(items[::3], items[1::3], items[2::3], strict=True)
+        }
+        return Update(head.decode(), changes, bool(whole))
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        token, revision = uuid.uuid4().hex, uuid.uuid4().hex
+        transaction = Transaction()
+        with self._leased(token):
+            try:
+                yield transaction
+            except BaseException:
+                with suppress(ShotsiftError):
+                    self._run(_COMMIT, token, revision)
+                raise
+            items = [
+                item
+                for key, value in transaction.changes.items()
+                for item in (key, int(value is not None), value or b"")
+            ]
+            if not self._run(_COMMIT, token, revision, *items):
+                raise OutageError("redis", "the write lock was lost before the commit")
+        transaction.revision = revision if items else ""
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close()
+
+    @contextmanager
+    def _leased(self, token: str) -> Iterator[None]:
+        milliseconds = round(self._lease_seconds * 1000)
+        while not self._run(_LOCK, token, milliseconds, "take"):
+            time.sleep(_LOCK_POLL_SECONDS)
+        finished = threading.Event()
+
+        def renew() -> None:
+            while not finished.wait(self._lease_seconds / 3):
+                with suppress(ShotsiftError):  # The commit finds out whether the lease held.
+                    self._run(_LOCK, token, milliseconds, "renew")
+
+        threading.Thread(target=renew, name="lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            finished.set()
+
+    def _run(self, script: str, *arguments: str | bytes | int) -> Any:
+        try:
+            if self._client is None:
+                self._client = self._connect()
+            return self._client.eval(script, 1, self._key, *arguments)
+        except (redis.RedisError, exceptions.RedisClusterException, ValueError, TypeError) as error:
+            cause = without_secrets(f"{self._url}: {error}")
+            busy = str(error).startswith(("MISCONF", "BUSY"))
+            refused = isinstance(error, exceptions.AuthenticationError) or "CERTIFICATE" in cause
+            if (isinstance(error, _PASSING) or busy) and not refused:
+                raise OutageError("redis", cause) from None
+            raise ShotsiftError(f"redis: {cause}") from None
+
+    def _connect(self) -> redis.Redis | redis.RedisCluster:
+        # The client must not repeat a commit by itself; the caller repeats the whole transaction.
+        options: dict[str, Any] = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": 5}
+        client = redis.Redis.from_url(self._url, retry=Retry(NoBackoff(), 0), **options)
+        facts = client.info()
+        if not facts.get("aof_enabled", 1) or "allkeys" in facts.get("maxmemory_policy", ""):
+            logging.getLogger(__name__).warning(
+                "Redis may evict the index or lose it in a crash, and it would need shotsift "
+                "rebuild then; set appendonly yes and maxmemory-policy noeviction"
+            )
+        if not facts.get("cluster_enabled"):
+            return client
+        client.close()
+        return redis.RedisCluster.from_url(self._url, **options)

@@ -1,0 +1,54 @@
+"""Refuses a message that would damage the index or break a later search."""
+
+import math
+
+import numpy as np
+
+from shotsift.core.errors import BadInputError
+from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.snapshot import Snapshot
+from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.records_pb2 import Source
+
+# From the year 1000 to about 8300, which leaves room for any shot's start to be added.
+_AIR_SECONDS = range(-30 * 10**9, 200 * 10**9)
+_LONGEST_SOURCE_SECONDS = 1e10
+
+
+def check_source(source: Source) -> None:
+    if not source.source_id or not source.source_id.isprintable():
+        raise BadInputError("a message names no source")
+    if source.aired_at.seconds not in _AIR_SECONDS or not 0 <= source.aired_at.nanos < 10**9:
+        raise BadInputError(f"the air time of source {source.source_id} is out of range")
+    if not math.isfinite(source.duration_seconds):
+        raise BadInputError(f"the length of source {source.source_id} is not finite")
+
+
+def checked_record(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
+    shot = message.shot
+
+    def unfit(cause: str) -> BadInputError:
+        return BadInputError(f"shot {shot.shot_id} was not stored: {cause}")
+
+    if shot.source_id != message.source.source_id:
+        raise unfit("it names another source")
+    if (
+        not -_LONGEST_SOURCE_SECONDS
+        < shot.start_seconds
+        <= shot.end_seconds
+        < _LONGEST_SOURCE_SECONDS
+    ):
+        raise unfit("its times are out of range")
+    if message.embeddings and message.model != snapshot.model:
+        raise unfit(f"its embeddings are from {message.model}, not {snapshot.model}")
+    if any(len(e) != 2 * int(snapshot.meta.get("embedding_width", -1)) for e in message.embeddings):
+        raise unfit("its embeddings have the wrong length")
+    for bank, scores in message.scores.items():
+        if bank not in snapshot.banks:
+            raise unfit(f"the index does not know the bank {bank}")
+        if len(scores) != 4 * len(snapshot.banks[bank].concepts):
+            raise unfit(f"it has the wrong number of scores for {bank}")
+    record = ShotRecord.from_message(message)
+    if not all(np.isfinite(v).all() for name, v in record.layers.items() if name != EMBEDDINGS):
+        raise unfit("some of its scores are not finite")
+    return record

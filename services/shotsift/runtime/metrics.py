@@ -1,0 +1,60 @@
+"""Every Prometheus metric. docs/monitoring.md says how to read them."""
+
+import time
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+from shotsift.v1.records_pb2 import Shot, Source
+
+disable_created_metrics()
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+FRAMES = Counter("shotsift_frames", "Frames sent by a segmenter or scored", ["service"])
+SHOTS = Counter("shotsift_shots", "Shots cut, scored or newly stored", ["service"])
+VIDEO_SECONDS = Counter(
+    "shotsift_video_seconds", "Video cut or newly stored", ["service", "channel"]
+)
+LAST_SHOT = Gauge(
+    "shotsift_last_shot_timestamp_seconds", "When a channel's newest shot was stored", ["channel"]
+)
+AIR_TO_SEARCHABLE = Histogram(
+    "shotsift_air_to_searchable_seconds",
+    "From a shot's end on air until it is stored",
+    buckets=(0.5, 1, 2, 3, 5, 10, 30, 60, 300, 1800, 7200),
+)
+CONSUMER_LAG = Gauge("shotsift_consumer_lag", "Messages that a group has yet to commit", ["group"])
+BATCH_MESSAGES = Histogram(
+    "shotsift_batch_messages", "Messages in a batch", ["service"], buckets=[2**n for n in range(9)]
+)
+INFERENCE = Histogram("shotsift_inference_seconds", "Time to score a batch", buckets=_SECONDS)
+QUERIES = Histogram("shotsift_query_seconds", "Time to answer a search", ["code"], buckets=_SECONDS)
+RECONNECTS = Counter("shotsift_reconnects", "Tries that met an outage", ["server"])
+DEAD_LETTERS = Counter("shotsift_dead_letters", "Messages set aside", ["service"])
+EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unread")
+
+# A series that starts at its first event would hide that event from increase().
+for _server in ("kafka", "redis", "bucket"):
+    RECONNECTS.labels(_server)
+for _service in ("extractor", "indexer"):
+    DEAD_LETTERS.labels(_service)
+
+
+def count_shot(service: str, source: Source, shot: Shot) -> None:
+    SHOTS.labels(service).inc()
+    VIDEO_SECONDS.labels(service, source.channel).inc(shot.end_seconds - shot.start_seconds)
+
+
+def count_stored(source: Source, shot: Shot) -> None:
+    now = time.time()
+    count_shot("indexer", source, shot)
+    LAST_SHOT.labels(source.channel).set(now)
+    if source.HasField("aired_at"):
+        ended = source.aired_at.ToMilliseconds() / 1000 + shot.end_seconds
+        AIR_TO_SEARCHABLE.observe(max(0.0, now - ended))
+
+
+def show_lags(lags: dict[str, int]) -> None:
+    CONSUMER_LAG.clear()
+    for group, lag in lags.items():
+        CONSUMER_LAG.labels(group).set(lag)

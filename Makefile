@@ -35,12 +35,13 @@ stubs: .venv/installed-dev
 banks: .venv/installed
 	$(BIN)/python -m shotsift.concepts.build
 
-bench: .venv/installed-dev
+bench: .venv/installed-dev servers
 	$(if $(DATA),,$(error Name the benchmark data: make bench DATA=folder))
 	$(BIN)/python benchmarks/accuracy.py $(DATA)
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
+	$(BIN)/python benchmarks/bus_throughput.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

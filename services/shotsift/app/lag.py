@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 INDEXER_GROUP = "indexer"
 _WATCH_SECONDS = 5
+_PATIENCE_SECONDS = 3
 
 # By consumer group. None when Kafka does not answer.
 Lags = dict[str, int] | None
@@ -35,14 +37,18 @@ def measuring_lag(settings: Settings) -> Iterator[Callable[[], Lags]]:
     with open_kafka(settings) as cluster:
 
         def measure() -> Lags:
-            try:
-                # Upstream first, so that a shot that moves on meanwhile is not missed by both.
-                return cluster.extractor_lags() | {
-                    INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)
-                }
-            except ShotsiftError as error:
-                logging.getLogger(__name__).warning("the lag is unknown: %s", error)
-                return None
+            # A broker that has just started refuses for a moment, while it loads the groups.
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while True:
+                try:
+                    # Upstream first, so that a shot that moves on meanwhile is not missed by both.
+                    lags = cluster.extractor_lags()
+                    return lags | {INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)}
+                except ShotsiftError as error:
+                    if time.monotonic() > deadline:
+                        logging.getLogger(__name__).warning("the lag is unknown: %s", error)
+                        return None
+                    time.sleep(0.2)
 
         yield measure
 

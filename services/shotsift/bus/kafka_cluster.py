@@ -1,5 +1,6 @@
 """A Kafka cluster as shotsift uses it: how to reach it, its topics, and their lag."""
 
+import logging
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -51,6 +52,31 @@ class KafkaAccess:
             options["sasl_plain_username"] = self.user
             options["sasl_plain_password"] = self.password
         return options
+
+
+@contextmanager
+def _raising_refusals() -> Iterator[None]:
+    """At bootstrap, kafka-python only logs a wrong password or certificate, and times out."""
+    refusals = []
+
+    def note(record: logging.LogRecord) -> bool:
+        for cause in record.args or ():
+            if isinstance(cause, _REFUSALS) or "CERTIFICATE_VERIFY_FAILED" in str(cause):
+                refusals.append(cause)
+        return False
+
+    log = logging.getLogger("kafka.net.manager")
+    log.addFilter(note)
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    except errors.KafkaTimeoutError as error:
+        if refusals:
+            raise errors.KafkaConfigurationError(refusals[-1]) from error
+        raise
+    finally:
+        log.setLevel(logging.NOTSET)
+        log.removeFilter(note)
 
 
 class KafkaCluster:
@@ -158,9 +184,10 @@ class KafkaCluster:
     def _admin(self) -> Iterator[KafkaAdminClient]:
         with self._lock, self.explained():
             if self._client is None:
-                self._client = KafkaAdminClient(
-                    **self.access.options(), request_timeout_ms=_ADMIN_TIMEOUT_MILLISECONDS
-                )
+                with _raising_refusals():
+                    self._client = KafkaAdminClient(
+                        **self.access.options(), request_timeout_ms=_ADMIN_TIMEOUT_MILLISECONDS
+                    )
             try:
                 yield self._client
             except errors.KafkaError:

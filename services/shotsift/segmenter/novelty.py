@@ -19,9 +19,9 @@ _BLOCK_VALUES = _BLOCK * _BLOCK * 3
 # Mismatches are root-mean-square differences, in levels of 255.
 _CLOSE_ENOUGH = 3.0
 # Something that comes or goes between two samples must stand out from their usual mismatch.
-_SUDDEN_FLOOR = 12.0
+_SUDDEN_FLOOR = 10.0
 _SUDDEN_MULTIPLE = 3.0
-_SUDDEN_CEILING = 30.0
+_SUDDEN_CEILING = 25.0
 # The ceiling rises for samples closer than this, in which only a blur comes and goes.
 _GLIMPSE_SECONDS = 0.2
 # Gradual change counts once a twentieth of the blocks are this far off, this long after.

@@ -1,0 +1,14 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t shotsift .
+FROM python:3.11-slim
+
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+COPY pyproject.toml constraints.txt README.md /source/
+COPY services /source/services
+RUN pip install -c /source/constraints.txt /source && rm -r /source
+
+# A new volume takes its owner from the folder that it covers.
+RUN useradd --uid 10001 --create-home shotsift \
+    && install -d -o shotsift -g shotsift /data /models
+ENV SHOTSIFT_DATA=/data HF_HOME=/models
+USER 10001
+ENTRYPOINT ["shotsift"]

@@ -1,0 +1,57 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shotsift-extractor
+spec:
+  selector:
+    matchLabels: {app: shotsift, service: extractor}
+  template:
+    metadata:
+      labels: {app: shotsift, service: extractor}
+    spec:
+      automountServiceAccountToken: false
+      # Kubernetes would otherwise set SHOTSIFT_* variables of its own for each Service.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
+      containers:
+        - name: extractor
+          image: shotsift
+          args: [extractor]
+          envFrom:
+            - configMapRef: {name: shotsift}
+            - secretRef: {name: shotsift}
+          ports:
+            - {name: http, containerPort: 8750}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: "4", memory: 6Gi}
+            limits: {nvidia.com/gpu: 1}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+---
+# Needs KEDA. It reads the lag from Kafka, so its address and names must match settings.yaml.
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: shotsift-extractor
+spec:
+  scaleTargetRef: {name: shotsift-extractor}
+  minReplicaCount: 1
+  # No more than the topic has partitions.
+  maxReplicaCount: 24
+  triggers:
+    - type: kafka
+      metadata:
+        bootstrapServers: kafka:9092
+        consumerGroup: shotsift.extractor
+        topic: shotsift.frames
+        lagThreshold: "200"
+        offsetResetPolicy: earliest

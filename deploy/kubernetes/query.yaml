@@ -1,0 +1,48 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shotsift-query
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app: shotsift, service: query}
+  template:
+    metadata:
+      labels: {app: shotsift, service: query}
+    spec:
+      automountServiceAccountToken: false
+      # Kubernetes would otherwise set SHOTSIFT_* variables of its own for each Service.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
+      containers:
+        - name: query
+          image: shotsift
+          args: [query]
+          envFrom:
+            - configMapRef: {name: shotsift}
+            - secretRef: {name: shotsift}
+          ports:
+            - {name: http, containerPort: 8750}
+            - {name: grpc, containerPort: 50051}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: "1", memory: 3Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: shotsift-query
+spec:
+  selector: {app: shotsift, service: query}
+  ports:
+    - {name: grpc, port: 50051, targetPort: grpc, appProtocol: grpc}

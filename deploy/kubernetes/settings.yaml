@@ -1,0 +1,10 @@
+# The Secret named shotsift adds SHOTSIFT_TOKEN, SHOTSIFT_REDIS and the bucket's AWS_* keys.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: shotsift
+data:
+  SHOTSIFT_KAFKA: kafka:9092
+  SHOTSIFT_BUCKET: s3://shotsift/index
+  SHOTSIFT_HOST: 0.0.0.0
+  SHOTSIFT_HTTP_PORT: "8750"

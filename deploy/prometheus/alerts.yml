@@ -1,0 +1,45 @@
+groups:
+  - name: shotsift
+    rules:
+      - alert: ChannelSilent
+        # Over a day, so that it outlasts an indexer's restart and ends for a retired channel.
+        expr: >
+          time() - max by (channel) (
+            max_over_time(shotsift_last_shot_timestamp_seconds{channel!=""}[1d])
+          ) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: No shot of {{ $labels.channel }} has been stored for 10 minutes.
+
+      - alert: LagGrowing
+        expr: >
+          max by (group) (shotsift_consumer_lag) > 500
+          and deriv(max by (group) (shotsift_consumer_lag)[10m:30s]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The group {{ $labels.group }} is falling behind. Add replicas.
+
+      - alert: DeadLetters
+        # The second half catches those that came before a replica's first scrape.
+        expr: >
+          sum by (service) (increase(shotsift_dead_letters_total[15m])) > 0
+          or sum by (service) (
+            shotsift_dead_letters_total unless shotsift_dead_letters_total offset 15m
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.service }} has set messages aside. Run shotsift dead-letters.
+
+      - alert: MessagesExpired
+        expr: sum(shotsift_expired_messages_total) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka deleted messages before they were read.
+
+      - alert: ServerUnreachable
+        expr: sum by (server) (rate(shotsift_reconnects_total[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The services cannot reach {{ $labels.server }}.

@@ -1,0 +1,16 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: shotsift
+    authorization:
+      credentials_file: /run/secrets/shotsift_token
+    # Compose's DNS gives an address for each replica.
+    dns_sd_configs:
+      - names: [segmenter, extractor, extractor-gpu, indexer, query]
+        type: A
+        port: 8750
+        refresh_interval: 15s

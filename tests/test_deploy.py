@@ -1,0 +1,109 @@
+"""The files in deploy/, as far as they can be checked without a container engine."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from clips import clip
+from servers import program
+
+from shotsift.app.lag import extractor_group
+from shotsift.app.settings import FIELDS, load_settings
+from shotsift.cli.arguments import build_parser
+from shotsift.cli.service import listening
+from shotsift.client import Client
+
+ROOT = Path(__file__).parents[1]
+DEPLOY = ROOT / "deploy"
+TOKEN = "a-token-of-enough-length"
+
+
+def tool(name, *arguments, **environment):
+    command = [program(name), *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def dashboard_queries():
+    panels = json.loads((DEPLOY / "grafana" / "dashboard.json").read_text())["panels"]
+    queries = (target["expr"] for panel in panels for target in panel["targets"])
+    return [query.replace("$__rate_interval", "1m") for query in queries]
+
+
+def assert_understood(arguments, variables):
+    build_parser().parse_args(arguments)
+    assert {name.removeprefix("SHOTSIFT_").lower() for name in variables} <= FIELDS.keys()
+    listening(load_settings({}, variables))
+
+
+@pytest.fixture(scope="module")
+def compose():
+    options = "-f", ROOT / "docker-compose.yml", "--profile=gpu", "--profile=monitoring"
+    text = tool("docker-compose", *options, "config", SHOTSIFT_TOKEN=TOKEN, MEDIA="/video")
+    return yaml.safe_load(text)["services"]
+
+
+def test_compose_publishes_neither_kafka_nor_redis(compose):
+    published = {name: service["ports"] for name, service in compose.items() if "ports" in service}
+    assert published.keys() == {"query", "prometheus", "grafana"}
+    assert {port["host_ip"] for ports in published.values() for port in ports} == {"127.0.0.1"}
+    assert re.findall(r"^USER (.*)", (DEPLOY / "Dockerfile").read_text(), re.M) == ["10001"]
+
+
+def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment, tmp_path):
+    clip(tmp_path / "media" / "a.mp4", "red green blue")
+    here = deployment.environment | {"SHOTSIFT_HOST": "127.0.0.1", "SHOTSIFT_HTTP_PORT": "0"}
+    running = {}
+    for name, service in compose.items():
+        if service["image"] == "shotsift":
+            assert_understood(service["command"], service["environment"])
+            command = [
+                part.replace("/media", str(tmp_path / "media")) for part in service["command"]
+            ]
+            running[name] = deployment.start(*command, **service["environment"] | here)
+    assert running.pop("segmenter").process.wait(120) == 0
+    deployment.wait_for_shots(3)
+    with Client(running["query"].address("grpc"), token=TOKEN) as client:
+        assert len(client.search("dog").hits) == 3
+
+    scraped = {sample.name for service in running.values() for sample in service.samples(TOKEN)}
+    alerts = (DEPLOY / "prometheus" / "alerts.yml").read_text()
+    named = set(re.findall(r"shotsift_\w+", " ".join([alerts, *dashboard_queries()])))
+    assert len(named) > 12
+    assert named <= scraped
+
+
+def test_prometheus_takes_the_config_the_alerts_and_the_dashboard(tmp_path):
+    tool("promtool", "check", "config", "--syntax-only", DEPLOY / "prometheus" / "prometheus.yml")
+    tool("promtool", "test", "rules", Path(__file__).with_name("alert_cases.yml"))
+    rules = [{"record": f"panel{n}", "expr": query} for n, query in enumerate(dashboard_queries())]
+    (tmp_path / "rules.yml").write_text(yaml.dump({"groups": [{"name": "all", "rules": rules}]}))
+    tool("promtool", "check", "rules", tmp_path / "rules.yml")
+
+
+def test_the_kubernetes_manifests_agree_with_the_services():
+    folder = DEPLOY / "kubernetes"
+    files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
+    objects = [o for name in files for o in yaml.safe_load_all((folder / name).read_text())]
+    by_kind = {o["kind"]: o for o in objects}
+    variables = by_kind["ConfigMap"]["data"] | {"SHOTSIFT_TOKEN": TOKEN}
+    settings = load_settings({}, variables)
+
+    pods = [o["spec"]["template"]["spec"] for o in objects if o["kind"] in ("Deployment", "Job")]
+    containers = [container for pod in pods for container in pod["containers"]]
+    assert [c["args"][0] for c in containers] == ["segmenter", "extractor", "indexer", "query"]
+    for container in containers:
+        assert_understood(container["args"], variables)
+        assert container["ports"][0]["containerPort"] == settings.http_port
+
+    scaling = by_kind["ScaledObject"]["spec"]
+    trigger = scaling["triggers"][0]["metadata"]
+    assert trigger["bootstrapServers"] == settings.kafka
+    assert trigger["consumerGroup"] == f"{settings.namespace}.{extractor_group(settings)}"
+    assert trigger["topic"] == f"{settings.namespace}.frames"
+    assert scaling["maxReplicaCount"] <= settings.partitions

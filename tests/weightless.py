@@ -1,0 +1,33 @@
+"""The command line with the model taken out. A frame's scores depend only on its bytes."""
+
+import os
+import time
+import zlib
+
+import numpy as np
+
+from shotsift.app import encoders
+
+
+class WeightlessScorer(encoders.DefaultScorer):
+    def fetch(self):
+        pass
+
+    load = fetch
+
+    def __call__(self, jpegs):
+        time.sleep(len(jpegs) * float(os.environ.get("SECONDS_A_FRAME", 0)))
+
+        def draw(jpeg, name, count):
+            return np.random.default_rng(zlib.crc32(jpeg + name.encode())).random(count, np.float32)
+
+        banks, width = self.registration.banks, self.registration.embedding_width
+        scores = [np.concatenate([draw(j, b.name, len(b.concepts)) for b in banks]) for j in jpegs]
+        return np.stack(scores), np.stack([draw(jpeg, "", width) - 0.5 for jpeg in jpegs])
+
+
+if __name__ == "__main__":
+    from shotsift.cli.main import run
+
+    encoders.DefaultScorer = WeightlessScorer
+    run()

@@ -41,6 +41,8 @@ bench: .venv/installed-dev servers
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
+	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4
+	$(BIN)/python benchmarks/soak.py
 	$(BIN)/python benchmarks/bus_throughput.py
 
 $(BIN)/python:

@@ -8,6 +8,8 @@ x-settings: &settings
   SHOTSIFT_HOST: 0.0.0.0
   SHOTSIFT_TOKEN: ${SHOTSIFT_TOKEN:?set it to at least 16 random characters}
   SHOTSIFT_HTTP_PORT: "8750"
+  SHOTSIFT_KEEP_DAYS: ${SHOTSIFT_KEEP_DAYS:-0}
+  SHOTSIFT_KEEP_CHANNEL_DAYS: ${SHOTSIFT_KEEP_CHANNEL_DAYS:-}
 
 x-service: &service
   image: shotsift
@@ -50,11 +52,11 @@ services:
 
   segmenter:
     <<: *service
-    command: [segmenter, /media]
-    # It exits when its files end.
-    restart: "no"
+    command: [segmenter, --watch, /media, --channel-list, /channels/channels.toml]
     volumes:
       - data:/data:ro
+      # The folder, not the file, so that an editor's new copy is seen.
+      - ./deploy/channels:/channels:ro
       - ${MEDIA:?set it to a folder of video}:/media:ro
 
   extractor:

@@ -21,7 +21,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic
 from shotsift.models.scorer import FrameScorer
-from shotsift.segmenter.service import frame_jpeg
+from shotsift.segmenter.messages import frame_jpeg
 
 
 def frames_per_second(work: Callable[[list[bytes]], object], jpegs: list[bytes]) -> float:

@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from shotsift.media.video import Video
+from shotsift.media.files import stated_duration
 
 
 def seconds_of(*command: object) -> float:
@@ -23,10 +23,7 @@ def seconds_of(*command: object) -> float:
 
 
 def main(videos: list[Path], runs: int) -> None:
-    length = 0.0
-    for path in videos:
-        with Video(path) as video:
-            length += video.duration_seconds
+    length = sum(map(stated_duration, videos))
     times: dict[str, list[float]] = {"shotsift": [], "baseline": []}
     for _ in range(runs):
         with tempfile.TemporaryDirectory() as scratch:

@@ -12,10 +12,16 @@ tests:
       - {series: 'shotsift_reconnects_total{server="redis"}', values: 0+10x30}
       - {series: 'shotsift_reconnects_total{server="kafka"}', values: 4+0x30}
       - {series: shotsift_expired_messages_total, values: 0+0x25 7+0x5}
+      - {series: 'shotsift_ready{service="indexer"}', values: 0+0x30}
+      - {series: 'shotsift_ready{service="extractor"}', values: 1+0x30}
+      - {series: 'shotsift_shed_shots_total{channel="busy"}', values: 0+1x30}
     promql_expr_test:
       - expr: count by (alertname, channel, group, service, server) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples:
+          - {labels: '{alertname="ServiceUnready", service="indexer"}', value: 1}
+          - {labels: '{alertname="ServiceMissing", service="query"}', value: 1}
+          - {labels: '{alertname="ShotsShed", channel="busy"}', value: 1}
           - {labels: '{alertname="ChannelSilent", channel="quiet"}', value: 1}
           - {labels: '{alertname="LagGrowing", group="extractor"}', value: 1}
           - {labels: '{alertname="DeadLetters", service="indexer"}', value: 1}

@@ -10,9 +10,9 @@ from scores import bank, registration, search
 
 from shotsift.app.ingest import Batch
 from shotsift.app.pipeline import Pipeline
+from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
-from shotsift.query.status import describe
 
 RATE = 10
 COLOURS = {"red": 0, "green": 1, "blue": 2}
@@ -102,4 +102,4 @@ def hits(settings, query="red", **options):
 
 def status(settings):
     with open_index(settings) as index:
-        return describe(index.snapshot(), {})
+        return read_status(settings, index, dict)

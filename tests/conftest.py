@@ -6,6 +6,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 from deployment import Deployment
+from feeds import Web
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from moto.server import ThreadedMotoServer
@@ -109,3 +110,9 @@ def bucket(s3_endpoint, monkeypatch):
 def deployment(tmp_path, kafka, redis_server):
     with closing(Deployment(tmp_path, kafka, redis_server)) as deployment:
         yield deployment
+
+
+@pytest.fixture
+def web():
+    with Web() as server:
+        yield server

@@ -7,6 +7,7 @@ import pytest
 from deployment import eventually
 
 from shotsift.app.storage import open_kafka
+from shotsift.bus.interface import Place
 from shotsift.bus.kafka_cluster import FRAMES, MAX_MESSAGE_BYTES
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
@@ -117,6 +118,16 @@ def test_messages_that_expired_unread_are_reported(cluster, producer):
     assert sum(expired) == 15
 
 
+def test_a_new_group_can_count_what_expired_before_it(cluster, producer):
+    send(producer, range(5))
+    cluster.forget({partition: held.stop for partition, held in cluster.spans(FRAMES).items()})
+    send(producer, [99])
+    expired = []
+    with join(cluster, needs_all=True, on_expired=expired.append) as consumer:
+        assert take(consumer, 1) == [b"99"]
+    assert sum(expired) == 5
+
+
 class Ledger:
     def __init__(self):
         self.generation, self.offsets = 0, {}
@@ -145,3 +156,11 @@ def test_a_ledger_that_falls_back_brings_messages_again(cluster, producer):
         consumer.commit()
         assert ledger.offsets == earlier
         assert sorted(map(int, take(consumer, 11))) == [*range(10, 21)]
+
+
+def test_offsets_that_a_broker_has_given_to_new_messages_are_read_again(cluster, producer):
+    send(producer, range(40))
+    ledger = Ledger()
+    ledger.offsets = {partition: Place(2, "a message that was lost") for partition in range(4)}
+    with join(cluster, ledger=ledger) as consumer:
+        assert sorted(map(int, take(consumer, 40))) == [*range(40)]

@@ -109,7 +109,7 @@ def test_writers_take_turns(connect):
 def in_redis(redis_server):
     namespace = uuid.uuid4().hex
     catalog = RedisCatalog(redis_server.url, namespace, lease_seconds=3)
-    return catalog, redis.Redis.from_url(redis_server.url), f"{namespace}:catalog"
+    return catalog, redis.Redis.from_url(redis_server.url), namespace
 
 
 def test_a_writer_whose_lease_ran_out_is_fenced_off(in_redis):

@@ -103,7 +103,7 @@ def test_bad_files_do_not_stop_the_batch(tmp_path):
 
     shotsift("remove", tmp_path / "other", status=1)
     shotsift("remove", tmp_path)
-    assert shotsift("search", "dog").stderr == "note: the index is empty\n"
+    assert shotsift("search", "dog").stderr.endswith("the index is empty\n")
 
 
 def test_reading_creates_no_index(tmp_path):

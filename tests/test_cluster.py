@@ -134,11 +134,11 @@ def test_a_segmenter_waits_for_a_backlog_and_resumes_after_a_stop(deployment, vi
     segmenter = deployment.start("segmenter", video, "--max-backlog", 10)
     eventually(lambda: segmenter.metric("shots_total") == 10)
     assert (segmenter.metric("frames_total"), segmenter.metric("video_seconds_total")) == (10, 10)
-    assert segmenter.stop() == 0
-    assert deployment.objects("status")[0]["lag"] == 10
+    assert segmenter.stop() == 75
+    assert deployment.objects("status")[0]["lag"] == 11  # With the one that it had in hand.
 
     extractor, _ = deployment.start("extractor"), deployment.start("indexer")
-    deployment.wait_for_shots(10)
+    deployment.wait_for_shots(11)
     deployment.run("segmenter", video)
     deployment.wait_for_shots(42)
     assert extractor.metric("shots_total") == 42
@@ -160,6 +160,17 @@ def test_dead_letters_are_listed_and_replayed(deployment):
     assert "replayed: 2" in deployment.run("dead-letters", "--replay").stderr
     deployment.wait_for_shots(2)
     assert [letter["topic"] for letter in deployment.objects("dead-letters")] == [FRAMES]
+
+
+def test_replayed_letters_that_fail_again_do_not_stop_the_service(deployment):
+    good = ShotScores(registration=registration())
+    publish(deployment, SCORES, *([b"\xff"] * 6 + [good]) * 2)
+    indexer = deployment.start("indexer")
+    deployment.wait_for_shots(0)
+    deployment.run("dead-letters", "--replay")
+    eventually(lambda: indexer.metric("dead_letters_total") == 24)
+    assert [letter["bytes"] for letter in deployment.objects("dead-letters")] == [1] * 12
+    assert "discarded: 12" in deployment.run("dead-letters", "--discard").stderr
 
 
 def test_a_run_of_dead_letters_stops_the_service(deployment):
@@ -230,7 +241,9 @@ def test_passwords_tls_and_tokens(deployment, kafka, certificate, video, tmp_pat
         }
         deployment.start("extractor", "--kafka-sasl=plain"), deployment.start("indexer")
         query = deployment.start("query", "--tls-cert", pem, "--tls-key", key, SHOTSIFT_TOKEN=TOKEN)
-        said = [deployment.run("segmenter", video, "http://u:url-secret@host/a?t=secret", status=1)]
+        said = [
+            deployment.run("segmenter", video, "srt://u:url-secret@127.0.0.1/a?t=secret", status=1)
+        ]
         deployment.wait_for_shots(42)
 
         address, trusting = query.address("grpc"), ssl.create_default_context(cafile=pem)

@@ -55,18 +55,20 @@ def test_compose_publishes_neither_kafka_nor_redis(compose):
     assert re.findall(r"^USER (.*)", (DEPLOY / "Dockerfile").read_text(), re.M) == ["10001"]
 
 
-def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment, tmp_path):
+def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment, web, tmp_path):
     clip(tmp_path / "media" / "a.mp4", "red green blue")
     here = deployment.environment | {"SHOTSIFT_HOST": "127.0.0.1", "SHOTSIFT_HTTP_PORT": "0"}
+    here["SHOTSIFT_SETTLE_SECONDS"] = "0.2"
+    listed = tmp_path / "channels" / "channels.toml"
+    listed.parent.mkdir()
+    feed = f'[[channels]]\nname = "off air"\nsource = "{web.url}/nothing"\n'
+    listed.write_text((DEPLOY / "channels" / "channels.toml").read_text() + feed)
     running = {}
     for name, service in compose.items():
         if service["image"] == "shotsift":
             assert_understood(service["command"], service["environment"])
-            command = [
-                part.replace("/media", str(tmp_path / "media")) for part in service["command"]
-            ]
+            command = [re.sub("^/", f"{tmp_path}/", part) for part in service["command"]]
             running[name] = deployment.start(*command, **service["environment"] | here)
-    assert running.pop("segmenter").process.wait(120) == 0
     deployment.wait_for_shots(3)
     with Client(running["query"].address("grpc"), token=TOKEN) as client:
         assert len(client.search("dog").hits) == 3

@@ -12,14 +12,14 @@ from PIL import Image
 from shotsift.core.errors import BadInputError
 from shotsift.media import identity
 from shotsift.media.discovery import discover
+from shotsift.media.files import open_file
 from shotsift.media.timeline import FrameClock
-from shotsift.media.video import Video
 from shotsift.segmenter.shots import detect_shots
 
 
 def read(path, from_seconds=0.0):
     warnings = []
-    with Video(path, threads=2, warn=warnings.append) as video:
+    with open_file(path, threads=2, warn=warnings.append) as video:
         return list(video.frames(from_seconds)), warnings
 
 
@@ -84,7 +84,7 @@ def test_a_rotated_picture_is_set_upright(tmp_path):
     stored = np.zeros((64, 96, 3), np.uint8)
     stored[:, 48:] = 255
     (frame, *_), _ = read(encode(tmp_path / "a.mp4", [stored] * 3, rotation=90))
-    assert frame.aspect == pytest.approx(64 / 96)
+    assert frame.aspect() == pytest.approx(64 / 96)
     assert frame.picture()[:100].mean() > 250 > 5 > frame.picture()[124:].mean()
 
 
@@ -142,7 +142,7 @@ def test_folders_and_playlists_give_each_video_once(tmp_path):
     found = discover([str(listed), str(tmp_path / "tv")])
     assert found.videos == [b, a, hls]
     assert [path.name for path in found.skipped] == ["notes.txt"]
-    assert [str(error) for error in found.errors] == ["rtsp://...: only local files can be indexed"]
+    assert (found.errors, found.channel_lists) == ([], [listed])
     assert len(read(hls)[0]) == 3 * RATE
 
 

@@ -11,6 +11,7 @@ from clips import COLOURS, ColourScorer, Log, clip, encode, hits, index_files, p
 from scores import bank
 
 from shotsift.app.storage import open_index
+from shotsift.indexer.service import Indexer
 from shotsift.segmenter.spans import ShotList
 
 LONG = " ".join(["red green blue"] * 8)
@@ -197,3 +198,38 @@ def test_scores_that_are_not_finite_cost_only_their_shot(settings, tmp_path):
     index_files(settings, video)
     assert sorted(hit.start for hit in hits(settings)) == [0, 1, 2]
     assert status(settings).sources[0].complete
+
+
+def test_a_path_means_only_what_is_there_now(settings, tmp_path):
+    one = clip(tmp_path / "one" / "x.mp4", "red green")
+    (tmp_path / "two").mkdir()
+    two, three = (shutil.copy(one, tmp_path / name) for name in ("two/x.mp4", "three.mp4"))
+    index_files(settings, one, two, three)
+    index_files(settings, clip(one, "blue", seed=1))
+    assert [hit.source for hit in hits(settings, folders=one.parent)] == [str(one)]
+    assert [hit.source for hit in hits(settings, folders=two.parent)] == [str(two)] * 2
+    with open_index(settings) as index:
+        assert [Indexer(index).forget_files(bytes(path)) for path in (one, three)] == [1, 1]
+    assert [hit.source for hit in hits(settings)] == [str(two)] * 2
+
+
+def test_a_shot_list_replaces_the_shots_of_copies_too(settings, tmp_path):
+    video = clip(tmp_path / "a.mp4", "red green")
+    index_files(settings, video, shutil.copy(video, tmp_path / "b.mp4"))
+    index_files(settings, video, shot_lists={video: ShotList([(0, 19)], timed=False)})
+    assert [hit.shot_id for hit in hits(settings)] == ["shota_1"]
+
+
+def test_a_changed_file_keeps_its_channel(settings, tmp_path):
+    video = clip(tmp_path / "a.mp4", "red")
+    index_files(settings, video, channel="One", aired_at=datetime.now(UTC))
+    (warning,) = index_files(settings, clip(video, "red green")).warnings
+    assert "--aired-at again" in warning
+    assert {(hit.channel, hit.aired_at) for hit in hits(settings)} == {("One", None)}
+
+
+def test_runs_with_other_settings_never_mix_their_shots(settings, tmp_path):
+    video = clip(tmp_path / "a.mp4", LONG, seconds=2)
+    interrupt(settings, video)
+    index_files(replace(settings, max_shot_seconds=1), video)
+    assert sorted((hit.start, hit.end) for hit in hits(settings)) == [(n, n + 1) for n in range(48)]

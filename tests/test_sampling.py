@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from shotsift.app.demo import pan, photograph
 from shotsift.core.errors import BadInputError
-from shotsift.media.video import Video
+from shotsift.media.files import open_file
 from shotsift.segmenter.novelty import novel_frames
 from shotsift.segmenter.sampling import RegularSampler
 from shotsift.segmenter.shots import detect_shots
@@ -36,7 +36,7 @@ def test_the_frames_held_do_not_grow_with_a_shot(tmp_path):
             counts.append(len(alive))
             yield frame
 
-    with Video(clip(tmp_path / "a.mp4", "red", seconds=200)) as video:
+    with open_file(clip(tmp_path / "a.mp4", "red", seconds=200)) as video:
         (shot,) = detect_shots(watched(video.frames()))
     assert (len(counts), len(shot.frames)) == (2000, 10)
     assert max(counts) <= 55
@@ -114,6 +114,7 @@ def test_shot_lists_as_people_save_them(tmp_path, text):
         ("", "no shots"),
         (V3C + "40\t4.0\t59\n", "line 4"),
         (V3C + "40\tnan\t59\t5.9\n", "line 4"),
+        ("0.0,1.96\n2.0,3.96\n", "not whole"),
         ("20 39\n0 19\n", "shot 2 starts before"),
     ],
 )

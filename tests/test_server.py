@@ -13,6 +13,7 @@ from shotsift.client import BadInputError, Client, DeadlineError, RetryError, Sh
 from shotsift.indexer.service import Indexer
 from shotsift.query.engine import SearchEngine
 from shotsift.query.server import QueryService, serving
+from shotsift.query.status import describe
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.v1 import query_pb2, query_pb2_grpc
@@ -37,7 +38,11 @@ def server(index, encode=encode_axis, port=0, listening=None):
     lifecycle = Lifecycle()
     lifecycle.working()
     return serving(
-        QueryService(index, SearchEngine(index, encode), lambda: {"a": 1, "b": 2}),
+        QueryService(
+            index,
+            SearchEngine(index, encode),
+            lambda: describe(index.snapshot(), {"a": 1, "b": 2}, {}),
+        ),
         listening or Listening(),
         port,
         lifecycle,

@@ -67,3 +67,10 @@ def test_bad_topics_are_explained(tmp_path, content, cause):
     (tmp_path / "topics").write_bytes(content)
     with pytest.raises(BadInputError, match=cause):
         read_topics(tmp_path / "topics")
+
+
+@pytest.mark.parametrize("password", ["secret/x", "secret#x", "secret?x", "secret x", "[secret"])
+def test_a_password_that_breaks_its_url_is_not_shown(password):
+    with pytest.raises(BadInputError, match="percent-encoded") as raised:
+        load_settings({}, {"SHOTSIFT_REDIS": f"redis://:{password}@127.0.0.1:6379"})
+    assert "secret" not in str(raised.value)

@@ -20,8 +20,10 @@ from shotsift.app import recovery
 from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.settings import load_settings
 from shotsift.app.storage import open_index
+from shotsift.bus.interface import Place
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index.checkpoints import CatalogLostError
+from shotsift.indexer.ledger import CatalogLedger
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.v1.records_pb2 import Location
@@ -52,7 +54,9 @@ def found(settings):
 
 def sources_after_housekeeping(settings, days_on=0):
     with open_index(settings) as index:
-        Housekeeping(settings, index, lambda: time.time() + days_on * DAY)()
+        Housekeeping(
+            replace(settings, segment_shots=8), index, lambda: time.time() + days_on * DAY
+        )()
         return "".join(sorted(index.snapshot().sources))
 
 
@@ -78,6 +82,13 @@ def test_small_segments_are_compacted(settings):
         assert [segment.table.size for segment in index.snapshot().segments] == [8]
         assert index.files.listing("segments").keys() == index.snapshot().sealed.files
     assert found(settings) == pytest.approx({f"a{n + 1}": n / 7 for n in range(8)}, abs=0.03)
+
+
+def test_housekeeping_merges_segments_that_were_sealed_small(settings):
+    fill(settings, shots=12)
+    with open_index(settings) as index:
+        Housekeeping(replace(settings, segment_shots=24), index)()
+        assert [segment.table.size for segment in index.snapshot().segments] == [24]
 
 
 def test_a_replay_does_not_bring_a_removed_source_back(settings):
@@ -169,6 +180,31 @@ def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
     laptop = replace(settings, data=tmp_path / "laptop")
     assert recovery.restore(laptop, backup) == 30
     assert found(laptop) == found(cluster)
+
+
+def test_a_restore_never_replaces_newer_segments(in_redis, tmp_path):
+    fill(in_redis, "a", shots=8)
+    for _ in range(3):
+        recovery.back_up(in_redis, tmp_path / "backup")
+    fill(in_redis, "b", shots=8)
+    redis.Redis.from_url(in_redis.redis).delete(f"{in_redis.namespace}:catalog")
+    with pytest.raises(BadInputError, match="newer than the backup"):
+        recovery.restore(in_redis, tmp_path / "backup")
+    assert recovery.rebuild(in_redis) == 16
+
+
+def test_an_idle_indexer_does_not_stand_in_the_way_of_a_restore(settings, in_redis, tmp_path):
+    fill(settings)
+    recovery.back_up(settings, tmp_path / "backup")
+    with open_index(in_redis) as idle:
+        CatalogLedger(idle).advance(0, {0: Place(0)})
+        assert recovery.restore(in_redis, tmp_path / "backup") == 20
+        assert scores_of(idle, "cat") == found(settings)
+
+
+def test_a_bucket_is_never_shared_with_a_local_catalog(settings):
+    with pytest.raises(BadInputError, match="needs Redis"):
+        found(replace(settings, bucket="s3://any"))
 
 
 def test_a_backup_never_overwrites_another_index(settings, tmp_path):

@@ -5,6 +5,10 @@ metadata:
   name: shotsift-segmenter
 spec:
   backoffLimit: 3
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget}]
   ttlSecondsAfterFinished: 86400
   template:
     metadata:

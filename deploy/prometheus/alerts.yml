@@ -43,3 +43,26 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The services cannot reach {{ $labels.server }}.
+
+      - alert: ServiceUnready
+        expr: min by (service) (shotsift_ready) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.service }} is not working. Its log says why.
+
+      - alert: ServiceMissing
+        expr: >
+          absent(shotsift_ready{service="extractor"})
+          or absent(shotsift_ready{service="indexer"})
+          or absent(shotsift_ready{service="query"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.service }} is running.
+
+      - alert: ShotsShed
+        expr: sum by (channel) (increase(shotsift_shed_shots_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Shots of {{ $labels.channel }} are being dropped. Add extractors.

@@ -9,8 +9,9 @@ from typing import Any
 
 from shotsift.app.dead_letters import DeadLetters
 from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.ingest import Batch, segment_batch
+from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
+from shotsift.app.live import LiveSources, run_live
 from shotsift.app.settings import Settings
 from shotsift.app.stages import BankScorer, extractor_stage, indexer_stage
 from shotsift.app.storage import open_index, open_kafka
@@ -18,16 +19,17 @@ from shotsift.bus.interface import Ledger
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
+from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
-from shotsift.core.errors import BadInputError, StoppedError
+from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.ledger import CatalogLedger
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
+from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume
-from shotsift.segmenter.service import Sampling, Segmenter
 from shotsift.v1.records_pb2 import Bank
 
 _log = logging.getLogger(__name__)
@@ -37,24 +39,36 @@ _CHECK_BACKLOG_SECONDS = 2.0
 def run_segmenter(
     settings: Settings,
     batch: Batch,
+    live: LiveSources | None,
     banks: Sequence[Bank],
     lifecycle: Lifecycle,
     fail: Callable[[str], None],
+    on_files_done: Callable[[], None],
 ) -> None:
     with (
         _kafka(settings, lifecycle) as cluster,
         open_index(_needing_redis(settings)) as index,
         closing(_PacedProducer(cluster, lifecycle, settings.max_backlog)) as frames,
     ):
-        sampling = Sampling(settings.all_frames, settings.max_shot_seconds)
-        segment_batch(
-            batch,
-            Segmenter(frames, sampling, CoreBudget(settings.threads), _log.warning),
+        ingest = Ingest(
+            settings,
+            SharedProducer(frames),
             partial(lifecycle.persist, index.snapshot),
             {bank_key(bank) for bank in banks},
-            on_start=lambda job: _log.info("reading %s", job.path),
-            on_error=lambda _, error: fail(str(error)),
+            CoreBudget(settings.threads),
+            _log.warning,
+            fail,
         )
+        stopping = lifecycle.stopping
+
+        def take_files() -> None:
+            ingest.files(batch, stopping, on_start=lambda job: _log.info("reading %s", job.path))
+            on_files_done()
+
+        intake: dict[str, Callable[[], None]] = {"files": take_files}
+        if live:
+            intake["live"] = partial(run_live, live, ingest, lifecycle, stopping)
+        run_together(intake, stopping.set)
 
 
 def run_extractor(
@@ -100,6 +114,7 @@ def _consume(
         group,
         session_seconds=settings.lease_seconds,
         ledger=ledger,
+        needs_all=bool(ledger) or not settings.banks,
         on_expired=metrics.EXPIRED.inc,
     )
     with closing(consumer), watching_lag(settings, lifecycle):
@@ -120,7 +135,7 @@ def _needing_redis(settings: Settings) -> Settings:
 
 
 class _PacedProducer(KafkaProducer):
-    """Waits while even the quickest kind of extractor is far behind, so the topic stays bounded."""
+    """Waits while the indexers, or every kind of extractor, are far behind."""
 
     def __init__(self, cluster: KafkaCluster, lifecycle: Lifecycle, max_backlog: int) -> None:
         super().__init__(cluster, FRAMES, lifecycle.persist)
@@ -129,17 +144,17 @@ class _PacedProducer(KafkaProducer):
         self._room = 0
 
     def send(self, key: str, value: bytes) -> None:
-        while self._room <= 0:
+        # On a stop it waits no longer, so that live shots still reach Kafka.
+        while self._room <= 0 and not self._lifecycle.stopping.is_set():
             self.flush()
             lags = self._lifecycle.persist(self._cluster.extractor_lags)
             # A share of the room at a time, as other segmenters fill it too.
-            self._room = min(self._max_backlog - min(lags.values()), self._max_backlog // 10 + 1)
+            unindexed = self._lifecycle.persist(partial(self._cluster.lag, SCORES, INDEXER_GROUP))
+            backlog = max(min(lags.values()), unindexed)
+            self._room = min(self._max_backlog - backlog, self._max_backlog // 10 + 1)
             self._lifecycle.working()
-            if self._room <= 0 and self._lifecycle.stopping.wait(_CHECK_BACKLOG_SECONDS):
-                break
-        if self._lifecycle.stopping.is_set():
-            self.flush()
-            raise StoppedError
+            if self._room <= 0:
+                self._lifecycle.stopping.wait(_CHECK_BACKLOG_SECONDS)
         self._lifecycle.working()
         self._room -= 1
         super().send(key, value)

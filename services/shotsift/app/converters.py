@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 N = TypeVar("N", bound=float)
+_REDIS_URL = "a URL like redis://:password@host:6379, with the password percent-encoded"
 
 
 def number(kind: Callable[[str], N], low: float, high: float) -> Callable[[str], N]:
@@ -50,6 +52,21 @@ def matching(pattern: str, description: str) -> Callable[[str], str]:
         return text
 
     return convert
+
+
+def redis_url(text: str) -> str:
+    try:
+        parts = urlsplit(text) if text else None
+        if parts and (
+            parts.scheme not in ("redis", "rediss", "unix")
+            or "@" in parts.path + parts.query + parts.fragment
+            or re.search(r"\s", text)
+            or parts.port == 0
+        ):
+            raise ValueError
+    except ValueError:
+        raise ValueError(_REDIS_URL) from None
+    return text
 
 
 def names(text: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from shotsift.bus.kafka_cluster import DEAD_LETTERS, FRAMES, SCORES, KafkaCluste
 from shotsift.bus.kafka_consumer import read_spans
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.loop import Reject
+from shotsift.runtime.loop import REPLAY_MARK, Reject
 from shotsift.v1.pipeline_pb2 import DeadLetter
 
 
@@ -22,7 +22,9 @@ class DeadLetters:
 
     def set_aside(self, topic: str, rejects: Sequence[Reject]) -> None:
         for value, reason in rejects:
-            letter = DeadLetter(topic=topic, value=value, reason=reason[:1000])
+            letter = DeadLetter(
+                topic=topic, value=value.removesuffix(REPLAY_MARK), reason=reason[:1000]
+            )
             letter.set_aside_at.GetCurrentTime()
             self._output.send(topic, letter.SerializeToString())
             logging.getLogger(__name__).error("dead letter from %s: %s", topic, letter.reason)
@@ -33,7 +35,7 @@ class DeadLetters:
 
     def replay(self) -> int:
         """Sends each back to its topic, and only then deletes it. Returns how many."""
-        spans, count = self._cluster.spans(DEAD_LETTERS), 0
+        spans = self._cluster.spans(DEAD_LETTERS)
         persist = self._lifecycle.persist
         with (
             closing(KafkaProducer(self._cluster, FRAMES, persist)) as frames,
@@ -41,11 +43,18 @@ class DeadLetters:
         ):
             for letter in self._read(spans):
                 # One key, so that a registration stays ahead of the scores that need it.
-                (frames if letter.topic == FRAMES else scores).send("replay", letter.value)
-                count += 1
+                (frames if letter.topic == FRAMES else scores).send(
+                    "replay", letter.value + REPLAY_MARK
+                )
             frames.flush()
             scores.flush()
-        if count:
+        return self._forget(spans)
+
+    def discard(self) -> int:
+        return self._forget(self._cluster.spans(DEAD_LETTERS))
+
+    def _forget(self, spans: Mapping[TopicPartition, range]) -> int:
+        if count := sum(map(len, spans.values())):
             self._cluster.forget({partition: span.stop for partition, span in spans.items()})
         return count
 

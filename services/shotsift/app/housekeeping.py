@@ -39,6 +39,7 @@ class Housekeeping:
         )
         if removed:
             logging.getLogger(__name__).info("removed %d expired or replaced sources", len(removed))
+        self._indexer.compact()
         self._replaced = replaced_sources(self._index.snapshot())
         if now - self._last_checkpoint >= _CHECKPOINT_SECONDS:
             self._indexer.checkpoint()

@@ -1,16 +1,24 @@
 """Takes a batch of files through the segmenter, in either mode."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from shotsift.app.settings import Settings
+from shotsift.bus.shared import SharedProducer
+from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.index.file_store import MissingFileError
 from shotsift.index.snapshot import Snapshot
-from shotsift.segmenter.planning import Job, plan
+from shotsift.media.files import programmes_of
+from shotsift.segmenter.messages import Sampling
+from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import ShotList
+
+Report = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -19,39 +27,89 @@ class Batch:
     channel: str = ""
     aired_at: datetime | None = None
     shot_lists: Mapping[Path, ShotList] = field(default_factory=dict)
+    programme: str = ""
 
 
-def segment_batch(
-    batch: Batch,
-    segmenter: Segmenter,
-    snapshot: Callable[[], Snapshot],
-    banks: Set[str],
-    *,
-    on_start: Callable[[Job], None],
-    on_error: Callable[[Path, BadInputError], None],
-) -> None:
-    # The index may not hold them yet when a copy comes up in the same batch.
-    finished: set[str] = set()
-    for path in batch.paths:
+@dataclass(frozen=True)
+class Ingest:
+    """What taking in files needs. Several threads may do it at once."""
+
+    settings: Settings
+    output: SharedProducer
+    snapshot: Callable[[], Snapshot]
+    banks: Set[str]
+    cores: CoreBudget
+    warn: Report
+    fail: Report
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.settings.all_frames, self.settings.max_shot_seconds)
+
+    def files(
+        self,
+        batch: Batch,
+        stopping: threading.Event,
+        *,
+        on_start: Callable[[Job], None] = lambda job: None,
+        on_failure: Callable[[Path], None] = lambda path: None,
+    ) -> None:
+        """Raises StoppedError once `stopping` is set."""
+        segmenter = Segmenter(self.output.until(stopping), self.sampling, self.cores, self.warn)
+        # The index may not hold them yet when a copy comes up in the same batch.
+        finished: set[str] = set()
+        for path in batch.paths:
+            for number, channel in self._programmes(path, batch, on_failure).items():
+                try:
+                    job = self._plan(path, number, batch)
+                    self._label(job, channel, batch.aired_at)
+                    if job.source.source_id in finished:
+                        job = replace(job, is_cut=True, moved=True, to_rescore=())
+                    on_start(job)
+                    segmenter.segment(job)
+                    finished.add(job.source.source_id)
+                except BadInputError as error:
+                    on_failure(path)
+                    self.fail(f"{error} (programme {number})" if number else str(error))
+
+    def _programmes(
+        self, path: Path, batch: Batch, on_failure: Callable[[Path], None]
+    ) -> dict[int, str]:
+        """Those to index, each with its channel."""
         try:
-            job = _plan(snapshot(), path, batch, banks)
-            if job.source.source_id in finished:
-                job = replace(job, is_cut=True, moved=True, to_rescore=())
-            on_start(job)
-            segmenter.segment(job)
-            finished.add(job.source.source_id)
+            if not batch.programme and (known := known_sources(self.snapshot(), path)):
+                return {
+                    source.programme: batch.channel if len(known) == 1 else "" for source in known
+                }
+            names = programmes_of(path, batch.programme, self.warn)
         except BadInputError as error:
-            on_error(path, error)
+            on_failure(path)
+            self.fail(str(error))
+            return {}
+        if len(names) > 1 and batch.channel:
+            return {number: f"{batch.channel}/{number}" for number in names}
+        return {number: batch.channel or name for number, name in names.items()}
 
+    def _plan(self, path: Path, programme: int, batch: Batch) -> Job:
+        recipe = Recipe(programme, batch.shot_lists.get(path), self.settings.max_shot_seconds)
+        snapshot = self.snapshot()
+        try:
+            return plan(snapshot, path, recipe, self.banks)
+        except MissingFileError:
+            # A segmenter need not reach the segments. It sends every shot, and repeats are dropped.
+            return plan(Snapshot(removed=snapshot.removed), path, recipe, self.banks)
 
-def _plan(snapshot: Snapshot, path: Path, batch: Batch, banks: Set[str]) -> Job:
-    shot_list = batch.shot_lists.get(path)
-    try:
-        job = plan(snapshot, path, shot_list, banks)
-    except MissingFileError:
-        # A segmenter need not reach the segments. It sends every shot, and repeats are dropped.
-        job = plan(Snapshot(removed=snapshot.removed), path, shot_list, banks)
-    job.source.channel = batch.channel
-    if batch.aired_at:
-        job.source.aired_at.FromDatetime(batch.aired_at)
-    return job
+    def _label(self, job: Job, channel: str, aired_at: datetime | None) -> None:
+        source, old = job.source, job.replaces
+        source.channel = channel or (old.channel if old else "")
+        if aired_at:
+            source.aired_at.FromDatetime(aired_at)
+        elif old and old.HasField("aired_at") and old.fingerprint == source.fingerprint:
+            source.aired_at.CopyFrom(old.aired_at)
+        elif old and old.HasField("aired_at"):
+            self.warn(
+                f"{job.path}: it has changed, so give its --aired-at again if that still holds"
+            )
+        stored = self.snapshot().sources.get(source.source_id)
+        if stored and channel and stored.channel not in ("", channel):
+            self.warn(f"{job.path}: this content moves from channel {stored.channel} to {channel}")

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from shotsift.app.settings import Settings
@@ -61,8 +61,10 @@ def watching_lag(settings: Settings, lifecycle: "Lifecycle") -> Iterator[None]:
     finished = threading.Event()
 
     def watch() -> None:
-        with measuring_lag(settings) as measure:
+        with measuring_lag(settings) as measure, open_kafka(settings) as cluster:
             while not finished.is_set():
+                with suppress(ShotsiftError):  # In case Kafka was wiped.
+                    cluster.create_topics(settings.partitions)
                 lags = measure()
                 metrics.show_lags(lags or {})
                 if lags is None:

@@ -1,11 +1,13 @@
-"""Runs the segmenter, the extractor and the indexer in one process, over a batch of files."""
+"""Runs the segmenter, the extractor and the indexer in one process."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.ingest import Batch, segment_batch
+from shotsift.app.ingest import Batch, Ingest
+from shotsift.app.live import LiveSources, run_live
 from shotsift.app.progress import BatchProgress, Listener
 from shotsift.app.settings import Settings
 from shotsift.app.stages import (
@@ -17,22 +19,24 @@ from shotsift.app.stages import (
 )
 from shotsift.app.storage import open_index
 from shotsift.bus.memory import MemoryTopic
+from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
-from shotsift.core.records import bank_key
+from shotsift.core.records import bank_key, shown_place
 from shotsift.extractor.service import Extractor
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
-from shotsift.media.video import Video
+from shotsift.media.files import stated_duration
 from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Reject, consume
-from shotsift.segmenter.planning import every_shot_has, known_source
-from shotsift.segmenter.service import Sampling, Segmenter
+from shotsift.segmenter.planning import every_shot_has, known_sources
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
+
+_DRAIN_SECONDS = 30
 
 
 class Pipeline:
@@ -48,38 +52,44 @@ class Pipeline:
         self._listener = listener
         self._frames, self._scores = MemoryTopic(MAX_BATCH_SHOTS), MemoryTopic(MAX_BATCH_SHOTS)
         self._lifecycle = Lifecycle(patient=False)
+        self._intake_closed = threading.Event()
+        self._is_live = False
 
     def lags(self) -> dict[str, int]:
         return {"extractor": self._frames.waiting(), "indexer": self._scores.waiting()}
 
-    def abort(self) -> None:
-        """From any thread. What is stored stays, and the next run resumes from it."""
-        self._lifecycle.stopping.set()
-        self._frames.abort()
-        self._scores.abort()
+    def stop(self) -> None:
+        """From any thread. Live shots, which cannot be read again, are stored first."""
+        self._intake_closed.set()
+        timer = threading.Timer(_DRAIN_SECONDS if self._is_live else 0, self._abort)
+        timer.daemon = True
+        timer.start()
 
-    def run(self, batch: Batch) -> None:
+    def run(self, batch: Batch, live: LiveSources | None = None) -> None:
+        self._is_live = live is not None
         with (
             open_index(self._settings, create=True) as written,
             open_index(self._settings, create=True) as read,
         ):
             indexer = Indexer(written, segment_shots=self._settings.segment_shots)
             durations = self._measure(batch.paths, read.snapshot())
-            if not durations:
+            if not (durations or live):
                 return
             indexer.register(self._scorer.registration)
             generation = written.snapshot().generation
-            if any(durations.values()):
+            if live and live.channels():
+                self._scorer.load()
+            elif any(durations.values()):
                 self._scorer.fetch()
             progress = BatchProgress(self._listener, durations)
             readable = replace(batch, paths=[*durations])
             services: dict[str, Callable[[], None]] = {
-                "segmenter": partial(self._segment, readable, read, progress),
+                "segmenter": partial(self._segment, readable, live, read, progress),
                 "extractor": self._extract,
                 "indexer": partial(self._store, indexer, progress),
             }
-            run_together(services, self.abort)
-            if self._lifecycle.stopping.is_set():
+            run_together(services, self._abort)
+            if self._intake_closed.is_set():
                 return
             # Only now, when any old content that has merely moved is relinked.
             indexer.remove(replaced_sources)
@@ -89,35 +99,52 @@ class Pipeline:
                 if written.snapshot().generation != generation:
                     self._listener.fail("Redis may have lost shots meanwhile; run this again")
 
+    def _abort(self) -> None:
+        """What is stored stays, and the next run resumes from it."""
+        self._intake_closed.set()
+        self._lifecycle.stopping.set()
+        self._frames.abort()
+        self._scores.abort()
+
     def _measure(self, paths: Sequence[Path], snapshot: Snapshot) -> dict[Path, float]:
         """The length of each file that opens, or 0 for one that is known to be done."""
         nothing_lacks = every_shot_has(snapshot, self._banks)
         durations = {}
         for path in paths:
-            if self._lifecycle.stopping.is_set():
+            if self._intake_closed.is_set():
                 raise StoppedError
             try:
-                known = known_source(snapshot, path)
-                if known and nothing_lacks and snapshot.is_complete(known):
+                known = known_sources(snapshot, path)
+                if known and nothing_lacks and all(map(snapshot.is_complete, known)):
                     durations[path] = 0.0
                 else:
-                    with Video(path) as video:
-                        durations[path] = video.duration_seconds
+                    durations[path] = stated_duration(path)
             except BadInputError as error:
                 self._listener.fail(str(error))
         return durations
 
-    def _segment(self, batch: Batch, index: Index, progress: BatchProgress) -> None:
-        def give_up(path: Path, error: BadInputError) -> None:
-            progress.give_up(path)
-            self._listener.fail(str(error))
-
-        sampling = Sampling(self._settings.all_frames, self._settings.max_shot_seconds)
-        segmenter = Segmenter(self._frames, sampling, self._cores, self._listener.warn)
-        segment_batch(
-            batch, segmenter, index.snapshot, self._banks, on_start=progress.start, on_error=give_up
+    def _segment(
+        self, batch: Batch, live: LiveSources | None, index: Index, progress: BatchProgress
+    ) -> None:
+        output, listener, closed = SharedProducer(self._frames), self._listener, self._intake_closed
+        ingest = Ingest(
+            self._settings,
+            output,
+            index.snapshot,
+            self._banks,
+            self._cores,
+            listener.warn,
+            listener.fail,
         )
-        self._frames.close()
+        intake: dict[str, Callable[[], None]] = {
+            "files": partial(
+                ingest.files, batch, closed, on_start=progress.start, on_failure=progress.give_up
+            )
+        }
+        if live:
+            intake["live"] = partial(run_live, live, ingest, self._lifecycle, closed)
+        run_together(intake, self._abort)
+        output.close()
 
     def _extract(self) -> None:
         extractor, set_aside = Extractor(self._scorer, self._scores), self._set_aside(ShotFrames)
@@ -140,7 +167,7 @@ class Pipeline:
 
         def report(rejects: Sequence[Reject]) -> None:
             for value, reason in rejects:
-                path = message_type.FromString(value).source.locations[0].path
-                self._listener.fail(f"{path.decode(errors='backslashreplace')}: {reason}")
+                source = message_type.FromString(value).source
+                self._listener.fail(f"{shown_place(source)}: {reason}")
 
         return report

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from shotsift.segmenter.planning import Job
 from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.records_pb2 import Source
 
 
 class Listener(Protocol):
@@ -36,7 +37,7 @@ class BatchProgress:
         self._listener = listener
         self._durations = durations
         self._lock = threading.Lock()
-        self._underway: dict[bytes, _Underway] = {}
+        self._underway: dict[tuple[str, bytes], _Underway] = {}
         self._done = 0.0
         self._total = sum(durations.values())
 
@@ -44,32 +45,43 @@ class BatchProgress:
         resumed = job.stored[-1].end_seconds if job.stored and not job.to_rescore else 0.0
         skipped = self._durations[job.path] if job.is_cut and not job.to_rescore else resumed
         with self._lock:
-            self._underway[job.source.locations[0].path] = _Underway(job, skipped)
+            self._underway[_key(job.source)] = _Underway(job, skipped)
             self._total -= min(skipped, self._durations[job.path])
             self._listener.progress(self._done, self._total, job.path)
 
     def give_up(self, path: Path) -> None:
         with self._lock:
-            self._total -= self._durations[path]
+            self._total = max(self._done, self._total - self._durations[path])
 
     def stored(self, messages: Sequence[ShotScores]) -> None:
+        """Reports once for the whole batch, since a burst of reports would spoil the estimate."""
         with self._lock:
+            latest, outcomes = None, []
             for message in messages:
-                place = message.source.locations[0].path
-                file = self._underway[place]
-                duration = self._durations[file.job.path]
-                is_shot = message.HasField("shot")
+                file = self._underway.get(_key(message.source))
+                if file is None:
+                    continue
+                latest, is_shot = file.job.path, message.HasField("shot")
+                duration = self._durations[latest]
                 reached = min(message.shot.end_seconds, duration) if is_shot else duration
                 self._done += max(0.0, reached - file.seconds)
                 file.seconds = max(file.seconds, reached)
                 file.shots += is_shot
-                self._listener.progress(self._done, self._total, file.job.path)
                 if not is_shot:
-                    self._listener.finished(file.job.path, _outcome(self._underway.pop(place)))
+                    outcomes.append((latest, _outcome(self._underway.pop(_key(message.source)))))
+            if latest:
+                self._listener.progress(min(self._done, self._total), self._total, latest)
+            for path, outcome in outcomes:
+                self._listener.finished(path, outcome)
+
+
+def _key(source: Source) -> tuple[str, bytes]:
+    return source.source_id, source.locations[0].path if source.locations else b""
 
 
 def _outcome(file: _Underway) -> str:
     shots = f"{file.shots:,} shot{'' if file.shots == 1 else 's'}"
+    shots += f" of programme {file.job.source.programme}" if file.job.source.programme else ""
     if file.job.is_cut and file.shots:
         return f"new banks added to {shots}"
     if file.job.is_cut:

@@ -9,6 +9,7 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.file_store import FolderStore, MissingFileError
 from shotsift.index.store import Index
+from shotsift.indexer.ledger import CatalogLedger
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import process_batch
@@ -27,20 +28,16 @@ def rebuild(settings: Settings) -> int:
 
 def _replay(settings: Settings, index: Index) -> None:
     """Leaves the offsets as they are: the indexers read on from them, and set aside any rejects."""
-    from shotsift.bus.kafka_cluster import SCORES
-    from shotsift.bus.kafka_consumer import ledger_key, read_spans
+    from shotsift.bus.kafka_cluster import SCORES, unread
+    from shotsift.bus.kafka_consumer import read_spans
 
     store = Indexer(index, segment_shots=settings.segment_shots).store
-    stage, offsets = indexer_stage(settings, store, lambda rejects: None), index.snapshot().offsets
+    stage, places = indexer_stage(settings, store, lambda _: None), CatalogLedger(index).read()[1]
     with open_kafka(settings) as cluster:
-        topic_id = cluster.describe(SCORES)[0]
-        unread = {
-            partition: range(
-                max(held.start, offsets.get(ledger_key(topic_id, partition), 0)), held.stop
-            )
-            for partition, held in cluster.spans(SCORES).items()
+        spans = {
+            p: unread(held, places.get(p.partition)) for p, held in cluster.spans(SCORES).items()
         }
-        for values in read_spans(cluster, unread, stage.batch_size):
+        for values in read_spans(cluster, spans, stage.batch_size):
             process_batch(values, stage, Lifecycle(patient=False))
 
 
@@ -67,16 +64,20 @@ def restore(settings: Settings, folder: Path) -> int:
     entries = checkpoints.load(backup)
     if not entries:
         raise BadInputError(f"{folder} holds no backup")
-    with open_index(settings, create=True) as index:
-        if any(value is not None for value in index.catalog.changes_since("").changes.values()):
+    with open_index(settings, create=True) as index, index.catalog.transaction() as transaction:
+        # An indexer that has had nothing to do leaves a catalog with no model in it.
+        present, held = index.catalog.changes_since("").changes, checkpoints.load(index.files)
+        if "meta/model" in present:
             raise BadInputError("an index is already there; restore into an empty one")
-        held = checkpoints.load(index.files)
-        if held and checkpoints.number_of(held) > checkpoints.number_of(entries):
+        if "meta/model" not in held:
+            index.files.delete(index.files.listing("checkpoints"))
+        elif checkpoints.number_of(held) > checkpoints.number_of(entries):
             raise BadInputError(
                 "the segments that are there are newer than the backup; run shotsift rebuild, "
                 "or restore into an empty place"
             )
         checkpoints.copy(entries, backup, index.files)
+        transaction.changes = dict.fromkeys(present) | entries
     return rebuild(settings)
 
 

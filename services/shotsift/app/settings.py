@@ -1,6 +1,7 @@
 """Every setting, each a flag, a SHOTSIFT_* variable and a key of a TOML file, in that order."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -17,6 +18,7 @@ from shotsift.app.converters import (
     names,
     number,
     path,
+    redis_url,
     switch,
 )
 from shotsift.core.errors import BadInputError
@@ -95,6 +97,22 @@ class Settings:
         None, path, "FILE", "reach the server with TLS, trusting this PEM file"
     )
 
+    channel_list: Path | None = _setting(
+        None, path, "FILE", "a TOML or IPTV M3U file of live channels"
+    )
+    stall_seconds: float = _setting(
+        5.0, number(float, 0.2, 3600), "SECONDS", "connect again after this long without a picture"
+    )
+    settle_seconds: float = _setting(
+        10.0,
+        number(float, 0.1, 86_400),
+        "SECONDS",
+        "a watched file is complete once unchanged for this long",
+    )
+    live_queue: int = _setting(
+        1000, number(int, 1, 10**6), "N", "shed live shots while this many wait to be sent"
+    )
+
     banks: tuple[str, ...] = _setting(
         (), names, "NAMES", "score only these banks, such as objects,people"
     )
@@ -113,7 +131,7 @@ class Settings:
 
     redis: str = _setting(
         "",
-        matching(r"(rediss?|unix)://\S+", "a URL like redis://host:6379"),
+        redis_url,
         "URL",
         "keep the catalog in this Redis",
     )
@@ -161,6 +179,7 @@ class Settings:
     )
 
 
+CHANNELS_KEY = "channels"
 _SECRET = {"token", "redis", "bucket", "kafka"}
 FIELDS = {setting.name: setting for setting in fields(Settings)}
 
@@ -169,11 +188,17 @@ def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
+def config_file(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Path | None:
+    if named := flags.get("config") or environment.get("SHOTSIFT_CONFIG"):
+        return Path(os.path.expanduser(named))  # noqa: PTH111 (which raises for an unknown user)
+    usual = platformdirs.user_config_path("shotsift") / "shotsift.toml"
+    return usual if usual.is_file() else None
+
+
 def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> Settings:
     """`flags` may name the TOML file as "config". Its keys that are not settings are ignored."""
-    named = flags.get("config") or environment.get("SHOTSIFT_CONFIG")
-    file = path(named) if named else platformdirs.user_config_path("shotsift") / "shotsift.toml"
-    values = _from_file(file) if named or file.is_file() else {}
+    file = config_file(flags, environment)
+    values = _from_file(file) if file else {}
     for name in FIELDS:
         variable = f"SHOTSIFT_{name.upper()}"
         if name in flags:
@@ -183,12 +208,16 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
     return Settings(**values)
 
 
-def _from_file(file: Path) -> dict[str, Any]:
+def read_toml(file: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(read_text(file))
+        return tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
         raise BadInputError(f"{file}: {error}") from error
-    values = {}
+
+
+def _from_file(file: Path) -> dict[str, Any]:
+    values, table = {}, read_toml(file)
+    table.pop(CHANNELS_KEY, None)
     for key, value in table.items():
         name = key.lower().replace("-", "_")
         if name not in FIELDS:

@@ -12,6 +12,7 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.catalog import Catalog
 from shotsift.index.file_store import FileStore, FolderStore
+from shotsift.index.roster import Roster
 from shotsift.index.sqlite_catalog import SqliteCatalog
 from shotsift.index.store import Index
 
@@ -22,8 +23,12 @@ if TYPE_CHECKING:
 @contextmanager
 def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
     """Without `create`, a folder with no index reads as an empty one, and is left untouched."""
-    with closing(Index(_catalog(settings, create), _files(settings))) as index:
+    with closing(Index(_catalog(settings, "catalog", create), _files(settings))) as index:
         yield index
+
+
+def open_roster(settings: Settings, *, create: bool = False) -> closing[Roster]:
+    return closing(Roster(_catalog(settings, "roster", create)))
 
 
 def index_place(settings: Settings) -> str:
@@ -48,14 +53,14 @@ def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
         yield cluster
 
 
-def _catalog(settings: Settings, create: bool) -> Catalog:
+def _catalog(settings: Settings, name: str, create: bool) -> Catalog:
     if settings.redis:
         from shotsift.index.redis_catalog import RedisCatalog
 
         return RedisCatalog(
-            settings.redis, settings.namespace, lease_seconds=settings.lease_seconds
+            settings.redis, f"{settings.namespace}:{name}", lease_seconds=settings.lease_seconds
         )
-    path = settings.data.absolute() / "catalog.sqlite"
+    path = settings.data.absolute() / f"{name}.sqlite"
     try:
         if create:
             settings.data.mkdir(parents=True, exist_ok=True)
@@ -69,6 +74,9 @@ def _catalog(settings: Settings, create: bool) -> Catalog:
 
 
 def _files(settings: Settings) -> FileStore:
+    if settings.bucket and not settings.redis:
+        # A second catalog over the cluster's files would delete those that it does not know.
+        raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")
     if settings.bucket:
         from shotsift.index.bucket_store import BucketStore
 

@@ -1,7 +1,7 @@
 """What the services need from a message bus."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 
 class Producer(Protocol):
@@ -28,11 +28,21 @@ class Consumer(Protocol):
     def close(self) -> None: ...
 
 
+class Place(NamedTuple):
+    """The next offset to read, and a mark of the message before it.
+
+    A broker that loses messages gives their offsets to new ones, and only the mark shows that.
+    """
+
+    offset: int
+    mark: str = ""
+
+
 class Ledger(Protocol):
     """A consumer's place in each partition, kept with its output so that the two agree."""
 
-    def read(self) -> tuple[int, Mapping[str, int]]:
-        """A generation, which changes whenever output may have been lost, and the next offsets."""
+    def read(self) -> tuple[int, Mapping[int, Place]]:
+        """A generation, which changes whenever output may have been lost, and the places."""
 
-    def advance(self, generation: int, offsets: Mapping[str, int]) -> bool:
-        """Records the offsets, unless the generation has changed."""
+    def advance(self, generation: int, places: Mapping[int, Place]) -> bool:
+        """Records the places, unless the generation has changed."""

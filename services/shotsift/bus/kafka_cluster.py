@@ -10,6 +10,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
+from shotsift.bus.interface import Place
 from shotsift.core.errors import OutageError, ShotsiftError
 
 FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
@@ -52,6 +53,12 @@ class KafkaAccess:
             options["sasl_plain_username"] = self.user
             options["sasl_plain_password"] = self.password
         return options
+
+
+def unread(held: range, place: Place | None) -> range:
+    """A place past the end is from before the broker lost messages."""
+    is_inside = place is not None and held.start <= place.offset <= held.stop
+    return range(place.offset, held.stop) if place and is_inside else held
 
 
 @contextmanager
@@ -106,6 +113,9 @@ class KafkaCluster:
                     "max.message.bytes": 2 * MAX_MESSAGE_BYTES,
                     "min.insync.replicas": max(1, replicas - 1),
                 }
+                if replicas == 1:
+                    # With no other copy, only the disk keeps a message through a power cut.
+                    configs["flush.messages"] = 1
                 layout = {
                     "num_partitions": 1 if topic == DEAD_LETTERS else partitions,
                     "replication_factor": replicas,
@@ -115,19 +125,18 @@ class KafkaCluster:
                     with suppress(errors.TopicAlreadyExistsError):
                         admin.create_topics({self.name(topic): layout}, wait_for_metadata=True)
 
-    def describe(self, topic: str) -> tuple[str, list[TopicPartition]]:
-        """The topic's id, which is new if the topic is made again, and its partitions."""
+    def partitions(self, topic: str) -> list[TopicPartition]:
         with self._admin() as admin:
             (found,) = admin.describe_topics([self.name(topic)])
         if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
             with self.explained():
                 raise errors.for_code(found["error_code"])
         numbers = sorted(partition["partition_index"] for partition in found["partitions"])
-        return str(found["topic_id"]), [TopicPartition(self.name(topic), n) for n in numbers]
+        return [TopicPartition(self.name(topic), number) for number in numbers]
 
     def spans(self, topic: str) -> dict[TopicPartition, range]:
         """The offsets that each partition holds now."""
-        partitions = self.describe(topic)[1]
+        partitions = self.partitions(topic)
         if not partitions:
             return {}
         with self._admin() as admin:
@@ -137,16 +146,16 @@ class KafkaCluster:
             )
         return {part: range(first[part].offset, end[part].offset) for part in partitions}
 
-    def committed(self, group: str) -> Mapping[TopicPartition, int]:
+    def committed(self, group: str) -> Mapping[int, Place]:
         with self._admin() as admin:
             offsets = admin.list_group_offsets(self.name(group))[self.name(group)]
-        return {partition: place.offset for partition, place in offsets.items()}
+        return {p.partition: Place(at.offset, at.metadata or "") for p, at in offsets.items()}
 
     def lag(self, topic: str, group: str) -> int:
         """Messages that the group has yet to commit."""
         done = self.committed(group)
         spans = self.spans(topic).items()
-        return sum(len(range(max(held.start, done.get(p, 0)), held.stop)) for p, held in spans)
+        return sum(len(unread(held, done.get(p.partition))) for p, held in spans)
 
     def extractor_lags(self) -> dict[str, int]:
         """For each kind of extractor that has run, or for the default kind if none has."""

@@ -1,6 +1,8 @@
 """Reads a Kafka topic, skipping nothing unnoticed."""
 
 import logging
+import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -8,9 +10,10 @@ from typing import Any
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
-from shotsift.bus.interface import Ledger
+from shotsift.bus.interface import Ledger, Place
 from shotsift.bus.kafka_cluster import KafkaCluster
 
+_log = logging.getLogger(__name__)
 _POLL_MILLISECONDS = 500
 _COMMIT_MILLISECONDS = 5_000
 # The slowest batch, the first, may include loading the model.
@@ -30,9 +33,24 @@ def _connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
     )
 
 
+class _Rebalances(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
+    """It is called on the client's own thread, so it only takes note."""
+
+    happened = False
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.happened = True
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.happened = True
+
+
 class KafkaConsumer:
-    """One member of a group. With a ledger, that says where to read, and Kafka's offsets only
-    show the lag. `on_expired` is told of messages that Kafka deleted before they were read.
+    """One member of a group. With a ledger, that says where to read, and Kafka's own offsets only
+    show the lag.
+
+    `on_expired` is told of messages that Kafka deleted before they were read. A new group counts
+    those from before its time only if it `needs_all`.
     """
 
     def __init__(
@@ -43,56 +61,60 @@ class KafkaConsumer:
         *,
         session_seconds: float,
         ledger: Ledger | None = None,
+        needs_all: bool = False,
         on_expired: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._cluster = cluster
         self._topic, self._group = topic, group
-        self._session_milliseconds = round(session_seconds * 1000)
+        self._session_seconds = session_seconds
         self._ledger = ledger
+        self._needs_all = needs_all
         self._on_expired = on_expired
         self._client: kafka.KafkaConsumer | None = None
-        self._topic_id = ""
+        self._rebalances = _Rebalances()
         self._generation = -1
-        # The offset that should come next in each partition that has been placed.
-        self._expected: dict[TopicPartition, int] = {}
-        self._uncommitted: dict[TopicPartition, int] = {}
+        self._polled_at = 0.0
+        # For each partition that has been placed: the offset that should come next, and the mark
+        # that this message must have if it is only read to check the place.
+        self._expected: dict[TopicPartition, Place] = {}
+        self._uncommitted: dict[TopicPartition, Place] = {}
 
     def poll(self, limit: int) -> list[bytes]:
         with self._cluster.explained():
             client = self._client or self._join()
-            self._place(client)
-            values = []
             try:
-                for partition, records in client.poll(_POLL_MILLISECONDS, limit).items():
-                    if self._follows_on(partition, records[0].offset):
-                        values += [(partition, record) for record in records]
+                self._place(client)
+                fetched = client.poll(_POLL_MILLISECONDS, limit)
+                if self._rebalances.happened or self._has_slept():
+                    self._forget_places()
+                    return []
+                return [
+                    record.value or b""
+                    for partition, records in fetched.items()
+                    for record in self._accept(client, partition, records)
+                ]
             except BaseException:
                 # What was fetched is dropped, so every partition must go back to its place.
                 self._forget_places()
                 raise
-        for partition, record in values:
-            self._expected[partition] = self._uncommitted[partition] = record.offset + 1
-        return [record.value or b"" for _, record in values]
 
     def commit(self) -> None:
         if not self._uncommitted or self._client is None:
             return
-        if self._ledger:
-            offsets = {self._ledger_key(part): at for part, at in self._uncommitted.items()}
-            if not self._ledger.advance(self._generation, offsets):
-                self._forget_places()
-                return
+        places = {partition.partition: place for partition, place in self._uncommitted.items()}
+        if self._ledger and not self._ledger.advance(self._generation, places):
+            self._forget_places()
+            return
         assigned = self._client.assignment()
         mine = {
-            p: OffsetAndMetadata(at, "", -1) for p, at in self._uncommitted.items() if p in assigned
+            p: OffsetAndMetadata(*at, -1) for p, at in self._uncommitted.items() if p in assigned
         }
-        # After a rebalance, whoever has the partition now reads these messages again.
         with self._cluster.explained():
             try:
                 self._client.commit(mine, _COMMIT_MILLISECONDS)
             except (errors.CommitFailedError, errors.RebalanceInProgressError):
-                self._uncommitted.clear()
-                self._expected.clear()
+                # Whoever has the partitions after the rebalance reads these messages again.
+                self._forget_places()
         self._uncommitted.clear()
 
     def close(self) -> None:
@@ -101,71 +123,96 @@ class KafkaConsumer:
                 self._client.close(autocommit=False, timeout_ms=2_000)
 
     def _join(self) -> kafka.KafkaConsumer:
-        self._topic_id = self._cluster.describe(self._topic)[0]
         self._client = _connect(
             self._cluster,
             group_id=self._cluster.name(self._group),
-            session_timeout_ms=self._session_milliseconds,
-            heartbeat_interval_ms=min(1_000, self._session_milliseconds // 4),
+            session_timeout_ms=round(self._session_seconds * 1000),
+            heartbeat_interval_ms=round(min(1_000, self._session_seconds * 250)),
             max_poll_interval_ms=_LONGEST_BATCH_MILLISECONDS,
         )
-        self._client.subscribe([self._cluster.name(self._topic)])
+        self._client.subscribe([self._cluster.name(self._topic)], listener=self._rebalances)
         return self._client
 
+    def _has_slept(self) -> bool:
+        """After a long pause, anything may have become of the topic."""
+        before, self._polled_at = self._polled_at, time.monotonic()
+        return self._polled_at - before > self._session_seconds
+
     def _place(self, client: kafka.KafkaConsumer) -> None:
-        """Moves each partition that is new to this member to where its group has got to."""
-        assigned = client.assignment()
-        self._expected = {p: offset for p, offset in self._expected.items() if p in assigned}
-        if self._ledger and (generation := self._ledger.read()[0]) != self._generation:
-            self._generation = generation
+        """Moves each partition that has no place to where its group has got to."""
+        generation = self._ledger.read()[0] if self._ledger else self._generation
+        if self._has_slept() or self._rebalances.happened or generation != self._generation:
+            self._rebalances.happened, self._generation = False, generation
             self._forget_places()
-        if unplaced := assigned - self._expected.keys():
-            done, spans = self._done(), self._cluster.spans(self._topic)
-            for partition in unplaced:
-                held = spans[partition]
-                offset = done.get(partition, held.start)
-                if offset < held.start:
-                    self._report_expired(partition, held.start - offset)
-                self._expected[partition] = (
-                    offset if held.start <= offset <= held.stop else held.start
-                )
-                client.seek(partition, self._expected[partition])
-                # So that Kafka's own offsets, and the lag, follow even if no message comes.
-                self._uncommitted[partition] = self._expected[partition]
+        unplaced = client.assignment() - self._expected.keys()
+        if not unplaced:
+            return
+        done = self._ledger.read()[1] if self._ledger else self._cluster.committed(self._group)
+        for partition, held in self._cluster.spans(self._topic).items():
+            if partition not in unplaced:
+                continue
+            place = done.get(partition.partition, Place(0 if self._needs_all else held.start))
+            if place.offset < held.start:
+                self._report_expired(partition, held.start - place.offset)
+            elif place.offset > held.stop:
+                _report_rewound(partition)
+            if not held.start < place.offset <= held.stop:
+                place = Place(held.start)
+            if place.mark:
+                self._seek(client, partition, Place(place.offset - 1, place.mark))
+            else:
+                self._seek(client, partition, place)
+            # So that Kafka's own offsets, and the lag, follow even if no message comes.
+            self._uncommitted[partition] = place
+        self._polled_at = time.monotonic()
 
-    def _follows_on(self, partition: TopicPartition, offset: int) -> bool:
-        """If not, the records are dropped, and the next poll places the partition again."""
-        if self._expected.get(partition) == offset:
-            return True
-        self._expected.pop(partition, None)
-        self._uncommitted.pop(partition, None)
-        return False
+    def _accept(
+        self, client: kafka.KafkaConsumer, partition: TopicPartition, records: list[Any]
+    ) -> list[Any]:
+        """The new ones, if they follow on. If not, the partition is placed again."""
+        expected = self._expected.get(partition)
+        if expected is None or expected.offset != records[0].offset:
+            self._expected.pop(partition, None)
+            self._uncommitted.pop(partition, None)
+            return []
+        if expected.mark not in ("", _mark(records[0])):
+            _report_rewound(partition)
+            start = Place(self._cluster.spans(self._topic)[partition].start)
+            self._seek(client, partition, start)
+            self._uncommitted[partition] = start
+            return []
+        self._expected[partition] = Place(records[-1].offset + 1)
+        self._uncommitted[partition] = Place(records[-1].offset + 1, _mark(records[-1]))
+        return records[1:] if expected.mark else records
 
-    def _done(self) -> Mapping[TopicPartition, int]:
-        if not self._ledger:
-            return self._cluster.committed(self._group)
-        offsets, partitions = self._ledger.read()[1], self._cluster.describe(self._topic)[1]
-        return {p: offsets[key] for p in partitions if (key := self._ledger_key(p)) in offsets}
+    def _seek(self, client: kafka.KafkaConsumer, partition: TopicPartition, place: Place) -> None:
+        self._expected[partition] = place
+        client.seek(partition, place.offset)
 
     def _forget_places(self) -> None:
         self._expected.clear()
         self._uncommitted.clear()
 
-    def _ledger_key(self, partition: TopicPartition) -> str:
-        return ledger_key(self._topic_id, partition)
-
     def _report_expired(self, partition: TopicPartition, count: int) -> None:
-        logging.getLogger(__name__).error(
+        _log.error(
             "Kafka deleted %d messages of %s, partition %d, before they were read; "
-            "segment the sources that status shows as partly indexed again",
+            "run the segmenter over its files again",
             count,
             *partition,
         )
         self._on_expired(count)
 
 
-def ledger_key(topic_id: str, partition: TopicPartition) -> str:
-    return f"{topic_id}/{partition.partition}"
+def _mark(record: Any) -> str:
+    return f"{record.timestamp}-{zlib.crc32(record.value or b''):x}"
+
+
+def _report_rewound(partition: TopicPartition) -> None:
+    _log.error(
+        "Kafka has lost messages of %s, partition %d, which is read again from its start; "
+        "run the segmenter over its files again",
+        *partition,
+    )
 
 
 def read_spans(

@@ -8,6 +8,7 @@ import kafka
 from kafka import errors
 
 from shotsift.bus.kafka_cluster import MAX_MESSAGE_BYTES, KafkaCluster
+from shotsift.core.errors import OutageError
 
 # kafka-python buffers without a bound of its own.
 _MAX_UNCONFIRMED_BYTES = 32 * 2**20
@@ -39,7 +40,9 @@ class KafkaProducer:
 
     def broadcast(self, value: bytes) -> None:
         def send_to_each() -> None:
-            for place in self._cluster.describe(self._topic)[1]:
+            if not (places := self._cluster.partitions(self._topic)):
+                raise OutageError("kafka", f"the topic {self._topic} is missing")
+            for place in places:
                 self._add(_Unconfirmed(value, partition=place.partition))
 
         self._persist(send_to_each)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from shotsift.app.converters import switch
 from shotsift.app.settings import FIELDS, flag
+from shotsift.core.limits import AIR_SECONDS
 
 _SAMPLING = ("all_frames", "max_shot_seconds")
 _SCORING = ("device", "precision", "model_dir")
 _EXTRACTION = ("threads", *_SCORING, *_SAMPLING)
+_LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue")
 _INDEX = ("redis", "bucket", "namespace", "lease_seconds")
 _WRITING = ("segment_shots", "max_dead_letters")
 _RETENTION = ("keep_days", "keep_channel_days")
@@ -38,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(command("demo", "index a short sample and show a few searches"), *_EXTRACTION)
 
     index = command("index", "index files, folders or playlists, then exit")
-    _add_sources(index, "+")
+    _add_sources(index, "+", "a video file, a folder, an M3U playlist, or - for standard input")
     _add_settings(index, *_EXTRACTION, "banks", *_WRITING, *_INDEX)
 
     search = command("search", "find shots")
@@ -59,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     shots = command("shots", "list a file's shots, without indexing it")
     shots.add_argument("source", type=Path, metavar="SOURCE")
+    _add_programme(shots, "a number or a name")
     _add_json(shots, "print an object a line")
     _add_settings(shots, "threads")
 
@@ -67,20 +70,37 @@ def build_parser() -> argparse.ArgumentParser:
     status.add_argument("--watch", action="store_true", help="keep it up to date until stopped")
     _add_settings(status, *_SERVER, *_INDEX, *_KAFKA)
 
-    remove = command("remove", "take files out of the index")
-    remove.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+    remove = command("remove", "take files or a channel out of the index")
+    remove.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a file or a folder")
+    remove.add_argument("--channel", default="", metavar="NAME", help="or all of this channel")
     _add_settings(remove, "segment_shots", *_INDEX)
 
     serve = command("serve", "answer searches over gRPC, and index any sources meanwhile")
-    _add_sources(serve, "*")
+    _add_live_sources(serve)
     _add_settings(
-        serve, "grpc_port", *_LISTENING, *_EXTRACTION, "banks", *_WRITING, *_RETENTION, *_INDEX
+        serve,
+        "grpc_port",
+        *_LIVE,
+        *_LISTENING,
+        *_EXTRACTION,
+        "banks",
+        *_WRITING,
+        *_RETENTION,
+        *_INDEX,
     )
 
-    segmenter = command("segmenter", "cut files into shots for the extractors, then exit")
-    _add_sources(segmenter, "+")
+    segmenter = command("segmenter", "cut feeds and files into shots for the extractors")
+    _add_live_sources(segmenter)
     _add_settings(
-        segmenter, "threads", *_SAMPLING, "banks", "max_backlog", "partitions", *_INDEX, *_SERVICE
+        segmenter,
+        "threads",
+        *_SAMPLING,
+        "banks",
+        "max_backlog",
+        *_LIVE,
+        "partitions",
+        *_INDEX,
+        *_SERVICE,
     )
     extractor = command("extractor", "score the shots that come through Kafka")
     _add_settings(
@@ -101,6 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     letters = command("dead-letters", "list the messages that were set aside")
     letters.add_argument("--replay", action="store_true", help="send them through again")
+    letters.add_argument("--discard", action="store_true", help="delete them")
     _add_json(letters, "print an object a line")
     _add_settings(letters, "namespace", *_KAFKA)
     rebuild = command("rebuild", "bring back a lost catalog from the segments and Kafka")
@@ -112,11 +133,20 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_sources(parser: argparse.ArgumentParser, count: str) -> None:
-    parser.add_argument(
-        "sources", nargs=count, metavar="SOURCE", help="a video file, a folder or an M3U playlist"
-    )
+def _add_live_sources(parser: argparse.ArgumentParser) -> None:
+    text = "a file, folder or playlist, a feed's address, or - for standard input"
+    _add_sources(parser, "*", text)
+    parser.add_argument("--watch", action="store_true", help="take new files from the folders too")
+
+
+def _add_programme(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--programme", default="", metavar="N", help=f"of a multiplex: {text}")
+
+
+def _add_sources(parser: argparse.ArgumentParser, count: str, text: str) -> None:
+    parser.add_argument("sources", nargs=count, metavar="SOURCE", help=text)
     parser.add_argument("--channel", default="", metavar="NAME", help="the sources' channel")
+    _add_programme(parser, "numbers or names with commas between, or all")
     _add_time(parser, "--aired-at", "when the first frame was on air")
     parser.add_argument(
         "--shots",
@@ -133,7 +163,10 @@ def _add_json(parser: argparse.ArgumentParser, text: str) -> None:
 def _add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
     def moment(value: str) -> datetime:
         try:
-            return datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
+            when = datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
+            if int(when.timestamp()) not in AIR_SECONDS:
+                raise OverflowError
+            return when
         except (ValueError, OverflowError) as error:
             raise argparse.ArgumentTypeError(
                 f"{value!r} is not a time like 2026-03-04, 2026-03-04T18:30 or 2026-03-04T18:30Z"

@@ -1,32 +1,73 @@
-"""Turns a command's sources and options into a batch of files."""
+"""Turns a command's sources and options into a batch of files, and live channels."""
 
+import os
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from shotsift.app.ingest import Batch
+from shotsift.app.channel_list import ChannelList
+from shotsift.app.ingest import Batch, Report
+from shotsift.app.live import LiveSources
+from shotsift.app.settings import Settings, config_file
 from shotsift.cli.text import printable
+from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
 from shotsift.media.discovery import discover
 from shotsift.segmenter.spans import ShotList, find_shot_list, read_shot_list
 
-Report = Callable[[str], None]
+_USE_SERVE = "a feed has no end, so give it to shotsift serve or shotsift segmenter"
 
 
-def make_batch(arguments: Namespace, warn: Report, fail: Report) -> Batch:
-    found = discover(arguments.sources)
-    for error in found.errors:
-        fail(str(error))
+def gather(
+    arguments: Namespace, settings: Settings, warn: Report, fail: Report
+) -> tuple[Batch, LiveSources | None]:
+    must_end = arguments.command == "index"
+    name, fixed, others = printable(arguments.channel.strip()), [], []
+    for source in arguments.sources:
+        try:
+            if is_feed(source) and must_end and source != STANDARD_INPUT:
+                raise BadInputError(f"{shown_address(source)}: {_USE_SERVE}")
+            if is_feed(source):
+                fallback = default_name(source)
+                fixed.append(Channel(name or fallback, source, arguments.programme, may_end=True))
+            elif not must_end and arguments.watch and Path(source).is_dir():
+                folder = str(Path(source).resolve())
+                fixed.append(Channel(name or folder, folder, arguments.programme))
+            else:
+                others.append(source)
+        except BadInputError as error:
+            fail(str(error))
+    if name and len(fixed) > 1:
+        raise BadInputError(
+            "--channel names one feed or watched folder; for more, use a channel list"
+        )
+
+    found = discover(others)
+    for problem in found.errors:
+        fail(str(problem))
     if found.skipped:
         warn(
             f"files passed over for not having a video's suffix: {len(found.skipped)}, "
             f"such as {found.skipped[0]}; name a file to index it anyway"
         )
+    if (arguments.aired_at or arguments.shots) and fixed:
+        raise BadInputError("--aired-at and --shots are for files, not feeds or watched folders")
     if arguments.aired_at and len(found.videos) > 1:
         raise BadInputError(f"--aired-at is for one file, and there are {len(found.videos)}")
     lists = _shot_lists(arguments.shots, found.videos, fail) if arguments.shots else {}
     paths = list(lists) if arguments.shots else found.videos
-    return Batch(paths, printable(arguments.channel.strip()), arguments.aired_at, lists)
+    batch = Batch(paths, name, arguments.aired_at, lists, arguments.programme)
+
+    if must_end:
+        for playlist in found.channel_lists:
+            fail(f"{playlist}: it names feeds; {_USE_SERVE}")
+        return batch, LiveSources(lambda: fixed, for_ever=False) if fixed else None
+    # The settings' own channels are for a command that names no source.
+    own = [] if arguments.sources else [config_file(vars(arguments), os.environ)]
+    files = [file for file in (*own, settings.channel_list, *found.channel_lists) if file]
+    if not (fixed or files):
+        return batch, None
+    return batch, LiveSources(ChannelList(fixed, files, warn), for_ever=bool(files))
 
 
 def _shot_lists(place: Path, videos: Sequence[Path], fail: Report) -> dict[Path, ShotList]:

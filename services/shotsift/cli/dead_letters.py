@@ -16,6 +16,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if arguments.replay:
             say(f"messages replayed: {letters.replay()}")
             return 0
+        if arguments.discard:
+            say(f"messages discarded: {letters.discard()}")
+            return 0
         header = ["time", "topic", "bytes", "reason"]
         rows = [
             (letter.set_aside_at.ToJsonString(), letter.topic, len(letter.value), letter.reason)

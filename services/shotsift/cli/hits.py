@@ -12,8 +12,7 @@ from shotsift.client import Hit, Results, Term
 def print_hits(results: Results, form: str, topic: str | None = None) -> None:
     if form == "json":
         for hit in results.hits:
-            record = vars(hit) | {"terms": [vars(term) for term in hit.terms]}
-            print(json.dumps(record | ({"topic": topic} if topic else {}), default=_utc))
+            print(json.dumps(vars(hit) | ({"topic": topic} if topic else {}), default=_plain))
     elif form == "trec":
         for hit in results.hits:
             print(topic, 0, re.sub(r"\s", "_", hit.shot_id), hit.rank, hit.score, "shotsift")
@@ -24,8 +23,10 @@ def print_hits(results: Results, form: str, topic: str | None = None) -> None:
         print_table(header, [_row(hit) for hit in results.hits])
 
 
-def _utc(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def _plain(value: object) -> object:
+    if not isinstance(value, datetime):
+        return vars(value)
+    return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _row(hit: Hit) -> list[str]:

@@ -5,14 +5,16 @@ from argparse import Namespace
 from shotsift.app.encoders import DefaultScorer
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.settings import Settings
-from shotsift.cli.batch import make_batch
+from shotsift.cli.batch import gather
 from shotsift.cli.reporter import Reporter
 from shotsift.core.cores import CoreBudget
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     with Reporter() as reporter:
-        make_pipeline(settings, reporter).run(make_batch(arguments, reporter.warn, reporter.fail))
+        make_pipeline(settings, reporter).run(
+            *gather(arguments, settings, reporter.warn, reporter.fail)
+        )
     return 1 if reporter.failures else 0
 
 

@@ -54,5 +54,8 @@ def run() -> NoReturn:
         status = 130
     except BrokenPipeError:
         status = 141
+    except OSError as error:
+        say(f"error: {error}")
+        status = 1
     # All is durable by now, and unloading torch would take most of a second.
     os._exit(status)

@@ -3,10 +3,12 @@
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from shotsift.app.encoders import PhraseVectors
 from shotsift.app.lag import Lags, measuring_lag
 from shotsift.app.settings import Settings
+from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.cli.service import listening, log, run_service
 from shotsift.index.store import Index
@@ -34,7 +36,8 @@ def answering(
     settings: Settings, lags: Callable[[], Lags], lifecycle: Lifecycle
 ) -> Iterator[tuple[Index, str]]:
     with open_index(settings, create=True) as index:
-        service = QueryService(index, SearchEngine(index, PhraseVectors(settings).encode), lags)
+        engine = SearchEngine(index, PhraseVectors(settings).encode)
+        service = QueryService(index, engine, partial(read_status, settings, index, lags))
         with serving(service, listening(settings), settings.grpc_port, lifecycle) as address:
             yield index, address
 
@@ -43,6 +46,7 @@ def follow(index: Index, lifecycle: Lifecycle) -> None:
     """Keeps the mirror current, so that no search has much to catch up on, until told to stop."""
     while True:
         lifecycle.persist(index.snapshot)
+        lifecycle.persist(index.check_store)
         lifecycle.working()
         if lifecycle.stopping.wait(_REFRESH_SECONDS):
             return

@@ -2,31 +2,28 @@
 
 import os
 from argparse import Namespace
-from functools import partial
 
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.text import say
-from shotsift.core.records import is_under
-from shotsift.index.snapshot import Snapshot
+from shotsift.core.errors import BadInputError
 from shotsift.indexer.service import Indexer
 from shotsift.media.discovery import absolute
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    failed = False
+    if bool(arguments.paths) == bool(arguments.channel):
+        raise BadInputError("give either paths or --channel NAME")
     with open_index(settings) as index:
+        indexer, counts = Indexer(index, segment_shots=settings.segment_shots), {}
         for path in arguments.paths:
-            place = os.fsencode(path.resolve() if path.is_dir() else absolute(path))
-            if removed := Indexer(index, segment_shots=settings.segment_shots).remove(
-                partial(_sources_under, place)
-            ):
-                say(f"{path}: sources removed: {len(removed)}")
-            else:
-                say(f"error: {path}: nothing there is in the index")
-                failed = True
-    return int(failed)
-
-
-def _sources_under(place: bytes, snapshot: Snapshot) -> set[str]:
-    return {i for i, source in snapshot.sources.items() if is_under(source, [place])}
+            place = path.resolve() if path.is_dir() else absolute(path)
+            counts[path] = indexer.forget_files(os.fsencode(place))
+        if name := arguments.channel.casefold():
+            removed = indexer.remove(
+                lambda now: {i for i, s in now.sources.items() if s.channel.casefold() == name}
+            )
+            counts[arguments.channel] = len(removed)
+    for what, count in counts.items():
+        say(f"{what}: sources removed: {count}" if count else f"error: {what}: not in the index")
+    return int(not all(counts.values()))

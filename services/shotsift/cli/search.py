@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from shotsift.app.encoders import PhraseVectors
 from shotsift.app.settings import Settings
-from shotsift.app.storage import open_index
+from shotsift.app.storage import index_place, open_index
 from shotsift.cli.hits import print_hits
 from shotsift.cli.remote import connect
 from shotsift.cli.text import say
@@ -57,4 +57,6 @@ def searcher(settings: Settings) -> Iterator[Callable[[SearchRequest], SearchRes
             yield client.send
     else:
         with open_index(settings) as index:
+            if not index.snapshot().meta:
+                say(f"note: there is no index in {index_place(settings)} yet")
             yield SearchEngine(index, PhraseVectors(settings).encode).search

@@ -1,24 +1,37 @@
 """shotsift segmenter"""
 
+import threading
 from argparse import Namespace
 
 from shotsift.app.cluster import run_segmenter
 from shotsift.app.settings import Settings
-from shotsift.cli.batch import make_batch
+from shotsift.cli.batch import gather
 from shotsift.cli.service import log, run_service
 from shotsift.concepts.defaults import default_banks
+from shotsift.core.errors import BadInputError
 from shotsift.runtime.lifecycle import Lifecycle
+
+# A job runner must not take a segmenter that was stopped with files left for one that is done.
+_TRY_AGAIN = 75
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    failures = []
+    failures, files_done = [], threading.Event()
 
     def fail(message: str) -> None:
         failures.append(message)
         log.error("%s", message)
 
     def work(lifecycle: Lifecycle) -> None:
-        batch = make_batch(arguments, log.warning, fail)
-        run_segmenter(settings, batch, default_banks(settings.banks), lifecycle, fail)
+        batch, live = gather(arguments, settings, log.warning, fail)
+        if not (arguments.sources or live):
+            raise BadInputError("give it sources, or a list of channels")
+        if not batch.paths:
+            files_done.set()
+        run_segmenter(
+            settings, batch, live, default_banks(settings.banks), lifecycle, fail, files_done.set
+        )
 
-    return run_service("segmenter", settings, work) or int(bool(failures))
+    if run_service("segmenter", settings, work) or failures:
+        return 1
+    return 0 if files_done.is_set() else _TRY_AGAIN

@@ -6,12 +6,13 @@ from contextlib import suppress
 from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
-from shotsift.cli.batch import make_batch
+from shotsift.cli.batch import gather
 from shotsift.cli.index import make_pipeline
 from shotsift.cli.query import answering, follow
 from shotsift.cli.reporter import Reporter
 from shotsift.cli.service import listening
 from shotsift.cli.text import say
+from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.probes import serving_probes
@@ -19,11 +20,14 @@ from shotsift.runtime.probes import serving_probes
 
 def run(arguments: Namespace, settings: Settings) -> int:
     reporter, lifecycle = Reporter(), Lifecycle()
+    metrics.READY.labels("serve").set_function(lifecycle.is_ready)
     pipeline = make_pipeline(settings, reporter)
 
-    def index_then_keep_house() -> None:
+    def take_in() -> None:
         with reporter:
-            pipeline.run(make_batch(arguments, reporter.warn, reporter.fail))
+            pipeline.run(*gather(arguments, settings, reporter.warn, reporter.fail))
+
+    def keep_house() -> None:
         with open_index(settings, create=True) as written:
             housekeeping = Housekeeping(settings, written)
             while not lifecycle.stopping.wait(1):
@@ -31,7 +35,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
     def stop() -> None:
         lifecycle.stopping.set()
-        pipeline.abort()
+        pipeline.stop()
 
     with (
         suppress(KeyboardInterrupt),
@@ -48,6 +52,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
         say(f"serving gRPC on {address}")
         say(f"metrics and probes on {probes}")
         run_together(
-            {"query": lambda: follow(index, lifecycle), "index": index_then_keep_house}, stop
+            {
+                "query": lambda: follow(index, lifecycle),
+                "intake": take_in,
+                "housekeeping": keep_house,
+            },
+            stop,
         )
     return 1 if reporter.failures else 0

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from shotsift.app.settings import Settings
 from shotsift.core.errors import ShotsiftError
+from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
@@ -22,6 +23,7 @@ def run_service(name: str, settings: Settings, work: Callable[[Lifecycle], None]
     """On SIGTERM, `work` is told to stop, and the status is 0 once it has."""
     log_as_json(name)
     lifecycle = Lifecycle()
+    metrics.READY.labels(name).set_function(lifecycle.is_ready)
     try:
         with serving_probes(
             listening(settings),

@@ -6,20 +6,24 @@ from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC
+from functools import partial
 
 from google.protobuf.message import Message
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.app.lag import measuring_lag
 from shotsift.app.settings import Settings
+from shotsift.app.status import read_status
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.remote import connect
-from shotsift.cli.text import printable, table_lines
+from shotsift.cli.text import clock, printable, table_lines
 from shotsift.core.errors import RetryError
-from shotsift.query.status import describe
 from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 
 _WATCH_SECONDS = 1.0
 _RATE_SAMPLES = 30
+_GAPS_SHOWN = 3
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -32,7 +36,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
             print(json.dumps(read(), default=_plain))
         else:
             status = read()
-            print("\n".join([*_summary(status, place), *_sources(status), *_banks(status)]))
+            print(
+                "\n".join(
+                    [*_summary(status, place), *_live(status), *_sources(status), *_banks(status)]
+                )
+            )
     return 0
 
 
@@ -43,12 +51,7 @@ def _reader(settings: Settings) -> Iterator[Callable[[], GetStatusResponse]]:
             yield client.status
         return
     with open_index(settings) as index, measuring_lag(settings) as measure:
-
-        def read() -> GetStatusResponse:
-            lags = measure()
-            return index.read(lambda snapshot: describe(snapshot, lags))
-
-        yield read
+        yield partial(read_status, settings, index, measure)
 
 
 def _watch_json(read: Callable[[], GetStatusResponse]) -> None:
@@ -69,8 +72,9 @@ def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
                 shots: Counter[str] = Counter()
                 for source in status.sources:
                     shots[source.channel] += source.shots
+                shots.update({channel.name: channel.shots for channel in status.channels})
                 history.append((time.monotonic(), shots))
-                lines = [*_summary(status, place), *_channels(history[0], history[-1])]
+                lines = [*_summary(status, place), *_rates(history[0], history[-1]), *_live(status)]
             except RetryError as error:
                 lines = [printable(f"{error}; trying again")]
             screen.update(Text("\n".join(lines)), refresh=True)
@@ -81,6 +85,8 @@ def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
 
 def _plain(value: Message | list[Message]) -> object:
     """Protobuf's own JSON would turn the 64-bit counts into strings."""
+    if isinstance(value, Timestamp):
+        return value.ToJsonString()
     if not isinstance(value, Message):
         return list(value)
     return {
@@ -102,7 +108,7 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _channels(first: tuple[float, Counter[str]], last: tuple[float, Counter[str]]) -> list[str]:
+def _rates(first: tuple[float, Counter[str]], last: tuple[float, Counter[str]]) -> list[str]:
     seconds = last[0] - first[0]
     rows = [
         [
@@ -112,17 +118,42 @@ def _channels(first: tuple[float, Counter[str]], last: tuple[float, Counter[str]
         ]
         for name, shots in sorted(last[1].items())
     ]
-    return ["", *table_lines(["channel", "shots", "shots a second"], rows)]
+    return _table(["channel", "shots", "shots a second"], rows)
+
+
+def _live(status: GetStatusResponse) -> list[str]:
+    channels = [
+        [c.name, c.address, c.state, clock(c.seconds), clock(c.gap_seconds), f"{c.shed_shots:,}"]
+        for c in status.channels
+    ]
+    gaps = [
+        [
+            c.name,
+            f"{gap.start.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}",
+            clock(gap.seconds),
+            gap.reason,
+        ]
+        for c in status.channels
+        for gap in c.gaps[-_GAPS_SHOWN:]
+    ]
+    return [
+        *_table(["channel", "source", "state", "indexed", "in gaps", "shots shed"], channels),
+        *_table(["channel", "gap from", "lasting", "because"], gaps),
+    ]
+
+
+def _table(header: list[str], rows: list[list[str]]) -> list[str]:
+    return ["", *table_lines(header, rows)] if rows else []
 
 
 def _sources(status: GetStatusResponse) -> list[str]:
     rows = [[s.source, s.channel, f"{s.shots:,}", _state(s)] for s in status.sources]
-    return ["", *table_lines(["source", "channel", "shots", "state"], rows)] if rows else []
+    return _table(["source", "channel", "shots", "state"], rows)
 
 
 def _banks(status: GetStatusResponse) -> list[str]:
     rows = [[b.name, b.version, f"{b.concepts:,}", f"{b.shots:,}"] for b in status.banks]
-    return ["", *table_lines(["bank", "version", "concepts", "shots"], rows)] if rows else []
+    return _table(["bank", "version", "concepts", "shots"], rows)
 
 
 def _state(source: SourceStatus) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
 
-_LINE = re.compile(r"(\d+)[\s,;:.]\s*(?:find shots of\s+)?(\S.*)", re.IGNORECASE)
+_LINE = re.compile(r"(\d+)[\s,;:.]\s*(?:find\s+shots\s+of\s+)?(\S.*)", re.IGNORECASE)
 
 
 def read_topics(path: Path) -> dict[str, str]:

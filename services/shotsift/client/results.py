@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from shotsift.v1.query_pb2 import SearchResponse
+from shotsift.v1.records_pb2 import Caption
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,18 @@ class Term:
 
 
 @dataclass(frozen=True)
+class CaptionLine:
+    start: float
+    end: float
+    text: str
+    track: str
+
+    @classmethod
+    def of(cls, caption: Caption) -> "CaptionLine":
+        return cls(caption.start_seconds, caption.end_seconds, caption.text, caption.track)
+
+
+@dataclass(frozen=True)
 class Hit:
     """`start` and `end` are seconds from the source's first frame."""
 
@@ -31,6 +44,7 @@ class Hit:
     aired_at: datetime | None
     score: float
     terms: list[Term]
+    captions: list[CaptionLine]
     source_id: str
     shot_number: int
 
@@ -60,6 +74,7 @@ class Results:
                     Term(t.keyword, t.concept, t.bank or None, score, t.weight, t.negated)
                     for t, score in zip(terms, hit.term_scores, strict=True)
                 ],
+                captions=[CaptionLine.of(caption) for caption in hit.captions],
                 source_id=hit.source_id,
                 shot_number=hit.shot_number,
             )

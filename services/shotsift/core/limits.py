@@ -7,6 +7,8 @@ MAX_RESULTS = 10_000
 DEFAULT_RESULTS = 20
 MAX_PICTURE_PIXELS = 8192 * 4608
 MAX_FRAMES_PER_SHOT = 10
+# Since 1970: from about the year 1020 to 8300, which leaves room to add a shot's start.
+AIR_SECONDS = range(-30 * 10**9, 200 * 10**9)
 # Topics files, shot lists, playlists and settings.
 MAX_TEXT_FILE_BYTES = 64 * 2**20
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shotsift.core.arrays import Floats
-from shotsift.v1.records_pb2 import Bank, Source
+from shotsift.v1.records_pb2 import Bank, Location, Source
 
 # The side of the square pictures that the segmenter sends and the model takes.
 PICTURE_SIDE = 224
@@ -27,8 +27,23 @@ def bank_key(bank: Bank) -> str:
     return f"{bank.name}@{bank.version}"
 
 
-def is_under(source: Source, paths: Iterable[bytes]) -> bool:
-    """Whether one of the source's files is at or under one of the absolute paths."""
+def present_locations(source: Source) -> list[Location]:
+    """Without the places where the file has changed since, unless there are no others."""
+    return [place for place in source.locations if not place.replaced_by] or [*source.locations]
+
+
+def locations_under(source: Source, paths: Iterable[bytes]) -> list[Location]:
+    """The source's files that are at or under one of the absolute paths."""
     separator = os.sep.encode()
     prefixes = tuple(path.rstrip(separator) + separator for path in paths)
-    return any((place.path + separator).startswith(prefixes) for place in source.locations)
+    return [at for at in present_locations(source) if (at.path + separator).startswith(prefixes)]
+
+
+def shown_place(source: Source, folders: Iterable[bytes] = ()) -> str:
+    """A feed's address, or where the file is, by choice under `folders`, or was last seen."""
+    paths = [at.path for at in locations_under(source, folders) or present_locations(source)]
+    if not paths:
+        return source.address
+    # Only a choice is worth a look at a disk that may be asleep.
+    path = next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
+    return path.decode(errors="backslashreplace")

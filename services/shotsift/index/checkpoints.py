@@ -88,8 +88,8 @@ def copy(entries: Changes, source: FileStore, target: FileStore) -> None:
     held = target.listing("segments").keys()
     for name in sorted(wanted - held):
         target.put(name, source.local_path(name).read_bytes())
-    number = max(number_of(entries), newest_number(target)) + 1
-    save(target, entries | {_NUMBER_KEY: str(number).encode()})
+    save(target, entries)
+    target.delete(_name(other) for other in _numbers(target) if other != number_of(entries))
     target.delete(held - wanted)
 
 

@@ -46,7 +46,7 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         ranges=_updated(old.ranges, kinds["range"], Range.from_bytes),
         sources=_updated(old.sources, kinds["source"], Source.FromString),
         removed=_updated(old.removed, kinds["removed"], int),
-        offsets=_updated(old.offsets, kinds["offset"], int),
+        offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         sealed=sealed,
         tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
     )

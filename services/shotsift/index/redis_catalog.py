@@ -23,7 +23,7 @@ from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from shotsift.core.errors import OutageError, ShotsiftError
+from shotsift.core.errors import OutageError, RetryError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.catalog import Changes, Transaction, Update
 
@@ -115,9 +115,9 @@ _PASSING = (
 class RedisCatalog:
     """Connects on first use. A writer that dies holds the others up for `lease_seconds`."""
 
-    def __init__(self, url: str, namespace: str, *, lease_seconds: float) -> None:
+    def __init__(self, url: str, key: str, *, lease_seconds: float) -> None:
         self._url = url
-        self._key = f"{namespace}:catalog"
+        self._key = key
         self._lease_seconds = lease_seconds
         self._client: redis.Redis | redis.RedisCluster | None = None
 
@@ -156,7 +156,10 @@ class RedisCatalog:
     @contextmanager
     def _leased(self, token: str) -> Iterator[None]:
         milliseconds = round(self._lease_seconds * 1000)
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not self._run(_LOCK, token, milliseconds, "take"):
+            if time.monotonic() > deadline:
+                raise RetryError("another writer is taking long over the index")
             time.sleep(_LOCK_POLL_SECONDS)
         finished = threading.Event()
 
@@ -182,6 +185,8 @@ class RedisCatalog:
             refused = isinstance(error, exceptions.AuthenticationError) or "CERTIFICATE" in cause
             if (isinstance(error, _PASSING) or busy) and not refused:
                 raise OutageError("redis", cause) from None
+            if isinstance(error, exceptions.OutOfMemoryError):
+                cause = without_secrets(f"{self._url}: it is full; raise its maxmemory")
             raise ShotsiftError(f"redis: {cause}") from None
 
     def _connect(self) -> redis.Redis | redis.RedisCluster:

@@ -52,8 +52,8 @@ class Snapshot:
     sources: Mapping[str, Source] = field(default_factory=dict)
     # When each source was removed, in microseconds since 1970.
     removed: Mapping[str, int] = field(default_factory=dict)
-    # The indexers' next offset in each partition of the scores topic.
-    offsets: Mapping[str, int] = field(default_factory=dict)
+    # The indexers' place in each partition of the scores topic.
+    offsets: Mapping[str, str] = field(default_factory=dict)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
 
@@ -108,6 +108,15 @@ class Snapshot:
             for location in source.locations:
                 source_ids[location.path].append(source.source_id)
         return dict(source_ids)
+
+    @cached_property
+    def live_sources(self) -> Mapping[str, Sequence[Source]]:
+        """By channel, in the order in which they were on air."""
+        by_channel = defaultdict(list)
+        live = (source for source in self.sources.values() if source.address)
+        for source in sorted(live, key=lambda source: source.aired_at.ToMicroseconds()):
+            by_channel[source.channel].append(source)
+        return dict(by_channel)
 
     def is_complete(self, source: Source) -> bool:
         shots = self.shots_by_source[source.source_id]

@@ -1,5 +1,6 @@
 """The catalog in a SQLite file."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -17,14 +18,28 @@ CREATE INDEX IF NOT EXISTS by_revision ON entries (revision);
 """
 
 
+def _read_only_address(path: Path) -> str:
+    """With no writer's log there, SQLite would make one, unless told that none will come."""
+    has_log = path.with_name(f"{path.name}-wal").exists()
+    return f"{path.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+
+
 class SqliteCatalog:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explained():
-            self._database = sqlite3.connect(
-                path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            is_read_only = path.exists() and not (
+                os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
             )
-            self._create()
+            self._database = sqlite3.connect(
+                _read_only_address(path) if is_read_only else path,
+                uri=is_read_only,
+                timeout=_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            if not is_read_only:
+                self._create()
 
     def changes_since(self, revision: str) -> Update:
         since = int(revision) if revision.isdecimal() else 0

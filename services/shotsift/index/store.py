@@ -86,7 +86,7 @@ class Index:
         with self._lock:
             with self.catalog.transaction() as transaction:
                 edit = Edit(self.snapshot(), transaction.changes, self.files)
-                self._check_store(edit.before)
+                self.check_store()
                 try:
                     yield edit
                     if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
@@ -100,11 +100,18 @@ class Index:
                 # From here on, a catalog that loses this commit no longer knows our revision.
                 self._advance(edit.before, transaction.changes, transaction.revision)
             if edit.needs_checkpoint:
-                entries = self.catalog.changes_since("").changes
-                if checkpoints.number_of(entries) < int(self._snapshot.meta["checkpoint"]):
-                    return  # The catalog has just lost the commit, so its old files must stay.
-                checkpoints.save(self.files, entries)
-            self.files.delete(edit.obsolete_files)
+                self._checkpoint(edit.obsolete_files)
+
+    def check_store(self) -> None:
+        """Services with different folders would each hide their segments from the others."""
+        index_id = self._snapshot.meta.get("id", "")
+        if index_id and index_id != self._checked_id:
+            if checkpoints.identity_file(index_id) not in self.files.listing("checkpoints"):
+                raise ShotsiftError(
+                    "this index keeps its segments somewhere else; every indexer and query "
+                    "service needs the same --data folder or --bucket"
+                )
+            self._checked_id = index_id
 
     def close(self) -> None:
         self.catalog.close()
@@ -129,13 +136,13 @@ class Index:
             edit.put("meta", "format", str(FORMAT_VERSION).encode())
         edit.put("meta", "checkpoint", str(number + 1).encode())
 
-    def _check_store(self, snapshot: Snapshot) -> None:
-        """Two writers with different folders would each hide their segments from the other."""
-        index_id = snapshot.meta.get("id", "")
-        if index_id and index_id != self._checked_id:
-            if checkpoints.identity_file(index_id) not in self.files.listing("checkpoints"):
-                raise ShotsiftError(
-                    "this index keeps its segments somewhere else; every writer needs the same "
-                    "--data folder or --bucket"
-                )
-            self._checked_id = index_id
+    def _checkpoint(self, obsolete_files: set[str]) -> None:
+        committed = self._snapshot
+        while True:
+            generation = self.snapshot().generation
+            checkpoints.save(self.files, self.catalog.changes_since("").changes)
+            # If the catalog fell back meanwhile, that may have replaced a truer checkpoint.
+            if self.snapshot().generation == generation:
+                break
+        if generation == committed.generation:
+            self.files.delete(obsolete_files - self._snapshot.sealed.files)

@@ -20,6 +20,7 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
         "starts": np.array([shot.start_seconds for shot in shots], np.float64),
         "ends": np.array([shot.end_seconds for shot in shots], np.float64),
         **_pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
+        **_pack_strings("captions", [Shot(captions=s.captions).SerializeToString() for s in shots]),
         **_pack_strings("thumbnails", [record.thumbnail for record in records]),
     }
 
@@ -66,6 +67,7 @@ class ShotTable:
             number=int(self.numbers[row]),
             start_seconds=self.starts[row],
             end_seconds=self.ends[row],
+            captions=Shot.FromString(self._string("captions", row)).captions,
         )
 
     def thumbnail(self, row: int) -> bytes:

@@ -1,27 +1,24 @@
 """Refuses a message that would damage the index or break a later search."""
 
-import math
-
 import numpy as np
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.limits import AIR_SECONDS
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Source
 
-# From the year 1000 to about 8300, which leaves room for any shot's start to be added.
-_AIR_SECONDS = range(-30 * 10**9, 200 * 10**9)
 _LONGEST_SOURCE_SECONDS = 1e10
 
 
 def check_source(source: Source) -> None:
     if not source.source_id or not source.source_id.isprintable():
         raise BadInputError("a message names no source")
-    if source.aired_at.seconds not in _AIR_SECONDS or not 0 <= source.aired_at.nanos < 10**9:
+    if source.aired_at.seconds not in AIR_SECONDS or not 0 <= source.aired_at.nanos < 10**9:
         raise BadInputError(f"the air time of source {source.source_id} is out of range")
-    if not math.isfinite(source.duration_seconds):
-        raise BadInputError(f"the length of source {source.source_id} is not finite")
+    if not 0 <= source.duration_seconds < _LONGEST_SOURCE_SECONDS:
+        raise BadInputError(f"the length of source {source.source_id} is out of range")
 
 
 def checked_record(message: ShotScores, snapshot: Snapshot) -> ShotRecord:

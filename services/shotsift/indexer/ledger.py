@@ -5,6 +5,7 @@ Whatever the catalog loses, it loses the later place with it, so those scores ar
 
 from collections.abc import Mapping
 
+from shotsift.bus.interface import Place
 from shotsift.index.store import Index
 
 
@@ -12,14 +13,15 @@ class CatalogLedger:
     def __init__(self, index: Index) -> None:
         self._index = index
 
-    def read(self) -> tuple[int, Mapping[str, int]]:
+    def read(self) -> tuple[int, Mapping[int, Place]]:
         snapshot = self._index.snapshot()
-        return snapshot.generation, snapshot.offsets
+        texts = ((partition, text.partition(" ")) for partition, text in snapshot.offsets.items())
+        return snapshot.generation, {int(p): Place(int(at), mark) for p, (at, _, mark) in texts}
 
-    def advance(self, generation: int, offsets: Mapping[str, int]) -> bool:
+    def advance(self, generation: int, places: Mapping[int, Place]) -> bool:
         with self._index.edit() as edit:
             if edit.before.generation != generation:
                 return False
-            for partition, offset in offsets.items():
-                edit.put("offset", partition, str(offset).encode())
+            for partition, place in places.items():
+                edit.put("offset", str(partition), f"{place.offset} {place.mark}".encode())
         return True

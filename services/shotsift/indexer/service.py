@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
-from shotsift.core.records import bank_key
+from shotsift.core.records import bank_key, locations_under, present_locations
 from shotsift.index.files import SEGMENTS_FOLDER
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
@@ -17,6 +17,7 @@ from shotsift.indexer.tail import append_new
 from shotsift.indexer.upkeep import DAY_SECONDS, merge_segments, small_segments
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
+from shotsift.v1.records_pb2 import Location, Source
 
 # Far longer than the topics keep a message that could bring a removed source back.
 _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
@@ -67,11 +68,37 @@ class Indexer:
         with self._index.edit() as edit:
             if source_ids := choose(edit.before):
                 remove_sources(edit, source_ids)
+        self.compact()
+        return source_ids
+
+    def compact(self) -> None:
         while small_segments(self._index.snapshot(), self._segment_shots):
             with self._index.edit() as edit:
                 if names := small_segments(edit.before, self._segment_shots):
                     merge_segments(edit, names)
-        return source_ids
+
+    def forget_files(self, path: bytes) -> int:
+        """Removes the files at or under the path. A source stays while it has a copy elsewhere."""
+
+        def wholly_under(snapshot: Snapshot) -> set[str]:
+            return {
+                source_id
+                for source_id, source in snapshot.sources.items()
+                if source.locations and locations_under(source, [path]) == present_locations(source)
+            }
+
+        removed = self.remove(wholly_under)
+        with self._index.edit() as edit:
+            news = []
+            for source in edit.before.sources.values():
+                if places := locations_under(source, [path]):
+                    news.append(Source())
+                    news[-1].CopyFrom(source)
+                    del news[-1].locations[:]
+                    news[-1].locations.extend(Location(path=at.path, gone=True) for at in places)
+                    edit.needs_checkpoint = True
+            update_sources(edit, news)
+        return len(removed) + len(news)
 
     def checkpoint(self) -> None:
         """Also deletes the files that a crash left behind, and forgets old removals."""

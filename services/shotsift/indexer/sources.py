@@ -29,8 +29,9 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
         for path in _merge(editable(update.source_id), update):
             rivals = {*edit.before.source_ids_by_path.get(path, ()), *changed}
             claims = [(i, at) for i in rivals for at in editable(i).locations if at.path == path]
-            winner, _ = max(claims, key=lambda claim: (claim[1].seen_micros, claim[0]))
+            claims.sort(key=lambda claim: (claim[1].seen_micros, claim[0]), reverse=True)
             for source_id, location in claims:
+                winner = next(i for i, _ in claims if _are_rivals(changed[i], changed[source_id]))
                 location.replaced_by = "" if source_id == winner else winner
 
     for source_id, source in changed.items():
@@ -38,13 +39,20 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
             edit.put("source", source_id, source.SerializeToString())
 
 
+def _are_rivals(one: Source, other: Source) -> bool:
+    """The programmes of one multiplex share its path."""
+    return one.fingerprint != other.fingerprint or one.programme == other.programme
+
+
 def _merge(source: Source, news: Source) -> list[bytes]:
     """Returns the paths that the source newly claims. News that says nothing changes nothing."""
     before = source.SerializeToString()
     is_late = news.seen_micros < source.seen_micros
-    source.source_id, source.fingerprint = news.source_id, news.fingerprint
+    for fixed in ("source_id", "fingerprint", "programme", "subtitles", "address", "gap_reason"):
+        setattr(source, fixed, getattr(news, fixed))
+    source.duration_seconds = max(source.duration_seconds, news.duration_seconds)
     if news.HasField("total_shots"):
-        source.total_shots, source.duration_seconds = news.total_shots, news.duration_seconds
+        source.total_shots = news.total_shots
     if news.channel and not (is_late and source.channel):
         source.channel = news.channel
     if news.HasField("aired_at") and not (is_late and source.HasField("aired_at")):

@@ -24,7 +24,7 @@ class Retention:
         for source in snapshot.sources.values():
             days = self.days_by_channel.get(source.channel.casefold(), self.days)
             ended = source.seen_micros / 1e6
-            if source.HasField("aired_at") and source.HasField("total_shots"):
+            if source.HasField("aired_at") and (source.address or source.HasField("total_shots")):
                 ended = source.aired_at.seconds + source.duration_seconds
             if days and ended < now_seconds - days * DAY_SECONDS:
                 expired.add(source.source_id)

@@ -1,11 +1,12 @@
 """Turns the files, folders and playlists that a user names into video files."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
+from shotsift.core.channels import scheme_of
 from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
 
@@ -14,9 +15,8 @@ _VIDEO_SUFFIXES = {
     f".{suffix}"
     for suffix in "264 265 3g2 3gp asf avi divx dv f4v flv gxf h264 h265 hevc ivf lxf m1v m2p m2t "
     "m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv qt rm rmvb tod trp ts vob webm wmv wtv "
-    "y4m".split()
+    "mjpeg y4m".split()
 }
-_ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 @dataclass
@@ -25,6 +25,8 @@ class Discovery:
     errors: list[BadInputError] = field(default_factory=list)
     # Files in folders that were passed over for their names.
     skipped: list[Path] = field(default_factory=list)
+    # Playlists that name live feeds.
+    channel_lists: list[Path] = field(default_factory=list)
 
 
 def discover(names: Iterable[str]) -> Discovery:
@@ -49,8 +51,9 @@ def member_files(path: Path) -> list[Path]:
         playlist = playlists.pop()
         if playlist.suffix.lower() in _PLAYLIST_SUFFIXES:
             for entry in _entries(read_text(playlist)):
-                _refuse_address(entry, f"{playlist}: ")
-                member = absolute(playlist.parent / entry)
+                if scheme_of(entry):
+                    raise BadInputError(f"{playlist}: a saved HLS playlist may name only files")
+                member = absolute(playlist.parent / unquote(entry.partition("?")[0]))
                 if member not in members:
                     members[member] = None
                     playlists.append(member)
@@ -59,7 +62,6 @@ def member_files(path: Path) -> list[Path]:
 
 def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None:
     try:
-        _refuse_address(name, "")
         if not name:
             raise BadInputError("an empty name is not a file")
         path = base / name
@@ -71,7 +73,10 @@ def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None
             if absolute(path) not in open_lists:
                 open_lists.add(absolute(path))
                 for entry in _entries(text):
-                    _add(entry, path.parent, found, open_lists)
+                    if not scheme_of(entry):
+                        _add(entry, path.parent, found, open_lists)
+                    elif path not in found.channel_lists:
+                        found.channel_lists.append(path)
         else:
             found.videos.append(path)
     except BadInputError as error:
@@ -117,10 +122,13 @@ def _is_hls(playlist: str) -> bool:
 
 
 def _entries(playlist: str) -> list[str]:
-    return [line for raw in playlist.splitlines() if (line := raw.strip()) and line[0] != "#"]
+    return [
+        _local(line) for raw in playlist.splitlines() if (line := raw.strip()) and line[0] != "#"
+    ]
 
 
-def _refuse_address(name: str, context: str) -> None:
-    if scheme := _ADDRESS.match(name):
-        # The rest of an address may hold a password.
-        raise BadInputError(f"{context}{scheme[0]}...: only local files can be indexed")
+def _local(entry: str) -> str:
+    """A playlist may spell a file as an address."""
+    if scheme_of(entry) == "file":
+        return os.fsdecode(unquote_to_bytes(urlsplit(entry).path))
+    return entry

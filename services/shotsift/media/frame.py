@@ -2,41 +2,59 @@
 
 import av
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
+from PIL import Image
 
 from shotsift.core.arrays import Bytes
 from shotsift.core.records import PICTURE_SIDE
+from shotsift.media.bars import WHOLE, Content
 
 _SKETCH_SIZE = (128, 72)
 # FFmpeg's shortcuts in rounding and in spreading colour move the model's embeddings.
-_EXACT_COLOUR = Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
-
-
-class Scaler:
-    """Converts to RGB of one size, keeping FFmpeg's set-up from one frame to the next."""
-
-    def __init__(self, width: int, height: int, interpolation: int) -> None:
-        self._reformatter = VideoReformatter()
-        self._size = width, height
-        self._interpolation = interpolation
-
-    def __call__(self, frame: av.VideoFrame) -> Bytes:
-        scaled = self._reformatter.reformat(
-            frame, *self._size, "rgb24", interpolation=self._interpolation, threads=1
-        )
-        return scaled.to_ndarray().astype(np.uint8, copy=False)
+_SHRUNK_SIDE = 672
+_HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 
 class Scalers:
+    """Keeps FFmpeg's set-up for each use from one frame to the next."""
+
     def __init__(self) -> None:
-        self.sketch = Scaler(*_SKETCH_SIZE, Interpolation.FAST_BILINEAR)
-        self.picture = Scaler(PICTURE_SIDE, PICTURE_SIDE, Interpolation.BILINEAR | _EXACT_COLOUR)
+        self._sketch, self._shrink, self._picture, self._tone = (VideoReformatter() for _ in "1234")
+
+    def sketch(self, frame: av.VideoFrame) -> Bytes:
+        fast = Interpolation.FAST_BILINEAR
+        return _pixels(
+            self._sketch.reformat(frame, *_SKETCH_SIZE, "rgb24", interpolation=fast, threads=1)
+        )
+
+    def shrunk(self, frame: av.VideoFrame) -> av.VideoFrame:
+        return self._shrink.reformat(frame, _SHRUNK_SIDE, _SHRUNK_SIDE, threads=1)
+
+    def rgb(self, frame: av.VideoFrame, width: int, height: int) -> Bytes:
+        if frame.color_trc not in _HDR_TRANSFERS:
+            return _pixels(
+                self._picture.reformat(
+                    frame, width, height, "rgb24", interpolation=_EXACT, threads=1
+                )
+            )
+        # Tone mapping takes seconds to set up for each size, so it works at one.
+        mapped = self._tone.reformat(
+            frame,
+            _SHRUNK_SIDE,
+            _SHRUNK_SIDE,
+            "rgb24",
+            dst_color_trc=ColorTrc.BT709,
+            dst_color_primaries=ColorPrimaries.BT709,
+            threads=1,
+        )
+        return _resized(_pixels(mapped), width, height)
 
 
 class Frame:
-    """Times are seconds from the source's first frame. `aspect` is width over height as shown."""
+    """Times are seconds from the source's first frame. The sketch is RGB, (72, 128, 3)."""
 
     def __init__(
         self,
@@ -51,17 +69,36 @@ class Frame:
         self.seconds = seconds
         self.end_seconds = seconds + duration_seconds
         self.after_gap = after_gap
+        self.sketch = scalers.sketch(decoded)
         self._scalers = scalers
         self._quarter_turns = round(decoded.rotation / 90) % 4
-        aspect = decoded.width * pixel_aspect / decoded.height
-        self.aspect = 1 / aspect if self._quarter_turns % 2 else aspect
-        self._content: av.VideoFrame | Bytes = decoded
-        self.sketch = scalers.sketch(decoded)
-        if decoded.width * decoded.height > _LARGEST_HELD_PIXELS:
-            self.picture()
+        self._aspect = decoded.width * pixel_aspect / decoded.height
+        is_large = decoded.width * decoded.height > _LARGEST_HELD_PIXELS
+        self._has_fields = decoded.interlaced_frame and not is_large
+        self._decoded = scalers.shrunk(decoded) if is_large else decoded
 
-    def picture(self) -> Bytes:
-        """Upright RGB, squashed to (224, 224, 3) as the model expects."""
-        if isinstance(self._content, av.VideoFrame):
-            self._content = np.rot90(self._scalers.picture(self._content), self._quarter_turns)
-        return self._content
+    def aspect(self, content: Content = WHOLE) -> float:
+        """Width over height, as shown."""
+        aspect = self._aspect * content.width / content.height
+        return 1 / aspect if self._quarter_turns % 2 else aspect
+
+    def picture(self, content: Content = WHOLE) -> Bytes:
+        """Upright RGB without bars or combing, squashed to (224, 224, 3) as the model expects."""
+        left, top = (round(PICTURE_SIDE * (1 / share - 1) / 2) for share in content)
+        width, height = PICTURE_SIDE + 2 * left, PICTURE_SIDE + 2 * top
+        if self._has_fields:
+            # The two fields are two moments, so one is dropped.
+            whole = self._scalers.rgb(self._decoded, width, self._decoded.height)
+            pixels = _resized(whole[::2], width, height)
+        else:
+            pixels = self._scalers.rgb(self._decoded, width, height)
+        inside = pixels[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE]
+        return np.rot90(inside, self._quarter_turns)
+
+
+def _pixels(frame: av.VideoFrame) -> Bytes:
+    return frame.to_ndarray().astype(np.uint8, copy=False)
+
+
+def _resized(pixels: Bytes, width: int, height: int) -> Bytes:
+    return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))

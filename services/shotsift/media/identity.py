@@ -6,12 +6,13 @@ import xxhash
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.discovery import member_files
+from shotsift.media.files import sidecars
 
 
 def stamp(path: Path) -> str:
     """Cheap, and different whenever the content may be, even if its date was set back."""
     try:
-        states = [member.stat() for member in member_files(path)]
+        states = [member.stat() for member in (*member_files(path), *sidecars(path))]
     except OSError as error:
         raise _unreadable(path, error) from error
     facts = [(state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
@@ -20,9 +21,17 @@ def stamp(path: Path) -> str:
 
 def fingerprint(path: Path) -> str:
     """A hash of every byte, since an edit can be anywhere."""
+    return _hash(path, member_files(path))
+
+
+def subtitles_hash(path: Path) -> str:
+    return _hash(path, found) if (found := sidecars(path)) else ""
+
+
+def _hash(path: Path, members: list[Path]) -> str:
     digest = xxhash.xxh3_64()
     try:
-        for member in member_files(path):
+        for member in members:
             with member.open("rb") as file:
                 while block := file.read(2**20):
                     digest.update(block)

@@ -3,11 +3,18 @@
 _WRAP_SECONDS = 2**33 / 90_000
 # A shorter hole in a transport stream is lost signal, and keeps its length. A longer one is
 # a new clock.
-_LONGEST_OUTAGE_SECONDS = 600.0
-# Without a frame for longer than this, the source has a gap.
+LONGEST_OUTAGE_SECONDS = 600.0
+# Without a frame for longer than this, after so many at a steady pace, the source has a gap.
+# Slides and screen recordings never keep that pace, and their frames last until the next.
 _GAP_SECONDS = 1.0
+_STEADY_FRAMES = 10
 # Decoding order runs this far from display order at most.
 _REORDER_SECONDS = 0.5
+
+
+def shortest_step(seconds: float) -> float:
+    """A difference between timestamps, less any wraps of their 33 bits."""
+    return seconds - round(seconds / _WRAP_SECONDS) * _WRAP_SECONDS
 
 
 class PacketClock:
@@ -23,9 +30,8 @@ class PacketClock:
         restarted = False
         if self._expected is not None:
             jump = decode_seconds + self.offset_seconds - self._expected
-            wraps = round(jump / _WRAP_SECONDS) * _WRAP_SECONDS
-            if -_REORDER_SECONDS <= jump - wraps <= _LONGEST_OUTAGE_SECONDS:
-                self.offset_seconds -= wraps
+            if -_REORDER_SECONDS <= shortest_step(jump) <= LONGEST_OUTAGE_SECONDS:
+                self.offset_seconds -= jump - shortest_step(jump)
             else:
                 self.offset_seconds = self._shown_until - show_seconds
                 restarted = True
@@ -34,11 +40,16 @@ class PacketClock:
         self._shown_until = max(self._shown_until, shown_until)
         return restarted
 
+    def nearest(self, raw_seconds: float, near_seconds: float) -> float:
+        """A raw time on the spliced clock, in whichever wrap lies closest to `near_seconds`."""
+        return near_seconds + shortest_step(raw_seconds + self.offset_seconds - near_seconds)
+
 
 class FrameClock:
     def __init__(self) -> None:
         self.origin_seconds: float | None = None
         self._last = self._expected = 0.0
+        self._steady_frames = 0
 
     def place(self, show_seconds: float | None, duration_seconds: float) -> tuple[float, bool]:
         """A frame's time from the first frame, and whether a gap comes before it."""
@@ -49,6 +60,9 @@ class FrameClock:
             seconds = round(self._expected, 6)
         else:
             seconds = round(show_seconds - self.origin_seconds, 6)
-        after_gap = seconds - self._expected > _GAP_SECONDS
+        late = seconds - self._expected
+        after_gap = late > _GAP_SECONDS and self._steady_frames >= _STEADY_FRAMES
+        is_brisk = seconds - self._last < _GAP_SECONDS or after_gap
+        self._steady_frames = self._steady_frames + 1 if is_brisk else 0
         self._last, self._expected = seconds, seconds + duration_seconds
         return seconds, after_gap

@@ -1,31 +1,19 @@
-"""Decodes a video file in one pass."""
+"""Decodes a source in one pass."""
 
-import stat
-import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import Any, Self, TypeAlias, cast
 
 import av
-from av.container import InputContainer
 from av.format import Flags as FormatFlags
-from av.stream import Disposition
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_PIXELS
+from shotsift.media.captions import Captions, Cue, text_cues
+from shotsift.media.containers import Part, describe_failure
 from shotsift.media.frame import Frame, Scalers
 from shotsift.media.timeline import FrameClock, PacketClock
 
-_OPEN_OPTIONS = {
-    # A playlist may name other files, but no address.
-    "protocol_whitelist": "file,crypto,data",
-    # Keeps one stream when the video's PID changes.
-    "merge_pmt_versions": "1",
-}
-# The options are for every format, and each uses only its own.
-warnings.filterwarnings("ignore", "The demuxer did not use these options")
-# FFmpeg reads a text file as an animation, and a photograph as one frame.
-_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _DEFAULT_RATE = 25.0
 _MAX_HELD_PACKETS = 1000
 # A frame can be shown this much later than it is decoded.
@@ -34,52 +22,45 @@ _SKIP_MARGIN_SECONDS = 2.0
 Packet: TypeAlias = "av.Packet[Any]"
 
 
-def check_readable(path: Path) -> None:
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise BadInputError(f"{path}: not a regular file")
-        if not status.st_size:
-            raise BadInputError(f"{path}: the file is empty")
-        path.open("rb").close()
-    except OSError as error:
-        raise BadInputError(f"{path}: {error.strerror}") from error
-
-
 class Video:
-    """An open file. Raises BadInputError, naming the file, when it holds no usable video."""
+    """An open source. Raises BadInputError, naming it, when it holds no usable video."""
 
     def __init__(
-        self, path: Path, *, threads: int = 1, warn: Callable[[str], None] = lambda _: None
+        self,
+        name: str,
+        parts: Generator[Part, None, None],
+        *,
+        threads: int = 1,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.path = path
+        self.name = name
+        self.captions = Captions()
+        # Cues on the source's own clock, which anyone may append while it is read.
+        self.raw_cues: list[Cue] = []
+        # Is called for each packet of any stream, and may raise to end the reading.
+        self.on_packet: Callable[[], None] = lambda: None
+        self.aired_seconds: float | None = None
+        self._parts = parts
+        self._threads = min(threads, 16)
         self._warn = warn
         self._damaged_packets = 0
-        self._container = _open(path)
+        self._packet_clock, self._frame_clock = PacketClock(), FrameClock()
         try:
-            self._stream = self._choose_stream()
-            self._decoder = self._stream.codec_context
-            self._check_size(self._decoder.width, self._decoder.height)
+            self._enter(next(parts))
         except BadInputError:
-            self._container.close()
+            parts.close()
             raise
-        self._decoder.thread_type = "AUTO"
-        self._decoder.thread_count = min(threads, 16)
-        self._decoder.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
-        self.frame_rate = float(self._stream.guessed_rate or _DEFAULT_RATE)
-        self._tick_seconds = float(self._stream.time_base or 1)
-        self._frame_clock = FrameClock()
+        # As the source states it, which may be wrong. 0 if it does not.
+        self.duration_seconds = max(self._part.container.duration or 0, 0) / av.time_base
 
     @property
-    def duration_seconds(self) -> float:
-        """As the file states it, which may be wrong. 0 if it does not."""
-        return max(self._container.duration or 0, 0) / av.time_base
+    def origin_seconds(self) -> float | None:
+        """The first frame's time on the source's own clock."""
+        return self._frame_clock.origin_seconds
 
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
         """Every decodable frame from `from_seconds` on. Call it once."""
-        scalers = Scalers()
-        pixel_aspect = float(self._stream.sample_aspect_ratio or 1)
-        restarted = False
+        scalers, restarted, end_seconds = Scalers(), False, 0.0
         for decoded in self._decode(from_seconds):
             if decoded is None:
                 restarted = True
@@ -87,6 +68,10 @@ class Video:
             duration = max(decoded.duration, 0) * self._tick_seconds or 1 / self.frame_rate
             shown = None if decoded.pts is None else decoded.pts * self._tick_seconds
             seconds, after_hole = self._frame_clock.place(shown, duration)
+            if after_hole or restarted:
+                self.captions.clear_screen(end_seconds)
+            self.captions.read_line21(decoded, seconds)
+            self._place_raw_cues(seconds)
             if seconds >= from_seconds:
                 yield Frame(
                     decoded,
@@ -94,68 +79,114 @@ class Video:
                     seconds=seconds,
                     duration_seconds=duration,
                     after_gap=after_hole or restarted,
-                    pixel_aspect=pixel_aspect,
+                    pixel_aspect=self._pixel_aspect(),
                 )
-            restarted = False
-        if self._frame_clock.origin_seconds is None:
-            raise BadInputError(f"{self.path}: none of its video can be decoded")
+            restarted, end_seconds = False, seconds + duration
+        if self.origin_seconds is None:
+            raise BadInputError(f"{self.name}: none of its video can be decoded")
         if self._damaged_packets:
-            self._warn(f"{self.path}: damaged packets were skipped: {self._damaged_packets}")
+            self._warn(f"{self.name}: damaged packets were skipped: {self._damaged_packets}")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._container.close()
+        self._parts.close()
+
+    def _enter(self, part: Part) -> None:
+        self._part, self._decoder = part, part.stream.codec_context
+        self._check_size()
+        self._decoder.thread_type = "AUTO"
+        self._decoder.thread_count = self._threads
+        self._decoder.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+        self.frame_rate = float(part.stream.guessed_rate or _DEFAULT_RATE)
+        self._tick_seconds = float(part.stream.time_base or 1)
+        self._stated_aspect = part.stream.sample_aspect_ratio
+        self._coded_aspect = self._decoder.sample_aspect_ratio
+
+    def _pixel_aspect(self) -> float:
+        """The container's word counts, until the video itself changes shape."""
+        coded = self._decoder.sample_aspect_ratio
+        return float((self._stated_aspect if coded == self._coded_aspect else coded) or 1)
+
+    def _place_raw_cues(self, seconds: float) -> None:
+        while self.raw_cues:
+            cue, origin = self.raw_cues.pop(0), self.origin_seconds or 0.0
+            start = self._packet_clock.nearest(cue.start_seconds, origin + seconds) - origin
+            end = start + cue.end_seconds - cue.start_seconds
+            self.captions.add([replace(cue, start_seconds=start, end_seconds=end)])
 
     def _decode(self, from_seconds: float) -> Iterator[av.VideoFrame | None]:
-        """None marks a new clock. Packets well before `from_seconds` are read but not decoded.
+        """None marks a new clock."""
+        yield from self._decode_part(from_seconds)
+        for part in self._parts:
+            self._enter(part)
+            yield from self._decode_part(from_seconds)
+
+    def _decode_part(self, from_seconds: float) -> Iterator[av.VideoFrame | None]:
+        """Packets well before `from_seconds` are read but not decoded.
 
         Unlike a seek, that gives the same times as a full pass, whatever the timestamps do.
         """
         held: list[Packet] = []
-        for packet, restarts in self._packets():
-            origin = self._frame_clock.origin_seconds
-            if restarts:
-                yield from self._feed([*held, None])
-                held.clear()
-                yield None
-            if (
-                origin is not None
-                and packet.pts is not None
-                and packet.pts * self._tick_seconds - origin < from_seconds - _SKIP_MARGIN_SECONDS
-                and from_seconds > 0
-                and len(held) < _MAX_HELD_PACKETS
-            ):
-                if packet.is_keyframe:
+        try:
+            for packet, restarts in self._packets():
+                if restarts:
+                    yield from self._feed([*held, None])
                     held.clear()
-                    self._decoder.flush_buffers()
-                held.append(packet)
-            else:
-                yield from self._feed([*held, packet])
-                held.clear()
+                    yield None
+                if len(held) < _MAX_HELD_PACKETS and self._is_well_before(packet, from_seconds):
+                    if packet.is_keyframe:
+                        held.clear()
+                        self._decoder.flush_buffers()
+                    held.append(packet)
+                else:
+                    yield from self._feed([*held, packet])
+                    held.clear()
+        except BadInputError:
+            yield from self._feed([*held, None])
+            raise
         yield from self._feed([*held, None])
+
+    def _is_well_before(self, packet: Packet, from_seconds: float) -> bool:
+        if from_seconds <= 0 or self.origin_seconds is None or packet.pts is None:
+            return False
+        seconds = packet.pts * self._tick_seconds - self.origin_seconds
+        return seconds < from_seconds - _SKIP_MARGIN_SECONDS
 
     def _feed(self, packets: "list[Packet | None]") -> Iterator[av.VideoFrame]:
         """None drains the decoder and resets it."""
-        decoder = self._decoder
         for packet in packets:
             try:
-                yield from decoder.decode(packet)
+                yield from self._decoder.decode(packet)
             except av.FFmpegError:
-                self._check_size(decoder.width, decoder.height)
-                self._damaged_packets += 1
+                self._check_size()
+                # A feed that is joined in mid-picture is not damaged.
+                self._damaged_packets += self.origin_seconds is not None
             if packet is None:
-                decoder.flush_buffers()
+                self._decoder.flush_buffers()
 
     def _packets(self) -> Iterator[tuple[Packet, bool]]:
-        """With timestamps on one spliced clock, and whether a new clock starts at each."""
-        may_jump = self._container.format.flags & cast(int, FormatFlags.ts_discont.value)
-        clock = PacketClock()
-        tick = self._tick_seconds
+        """The video's packets on one spliced clock, and whether a new clock starts at each."""
+        container, video = self._part.container, self._part.stream
+        may_jump = self._part.is_live or container.format.flags & cast(
+            int, FormatFlags.ts_discont.value
+        )
+        subtitles = [
+            s
+            for s in container.streams.subtitles
+            if s.codec_context and s.codec_context.codec.text_sub
+        ]
+        clock, tick = self._packet_clock, self._tick_seconds
         try:
-            for packet in self._container.demux(self._stream):
+            # All of a feed's streams, so that one with only sound left is noticed.
+            for packet in container.demux(() if self._part.is_live else (video, *subtitles)):
                 if not packet.size:
+                    continue
+                self.on_packet()
+                if packet.stream is not video:
+                    if packet.stream in subtitles:
+                        self.raw_cues += text_cues(packet, packet.stream.language or "text", 0.0)
                     continue
                 restarts = False
                 if may_jump and packet.pts is not None:
@@ -168,49 +199,12 @@ class Video:
         except av.InvalidDataError:
             self._damaged_packets += 1
         except av.FFmpegError as error:
-            raise BadInputError(f"{self.path}: reading failed: {error.strerror}") from error
+            raise BadInputError(f"{self.name}: {describe_failure(error)}") from None
 
-    def _choose_stream(self) -> av.VideoStream:
-        name = self._container.format.name
-        if name in _TEXT_FORMATS:
-            raise BadInputError(f"{self.path}: not a video file")
-        if name == "image2" or name.endswith("_pipe"):
-            raise BadInputError(f"{self.path}: a still picture, not a video")
-        moving = [
-            stream
-            for stream in self._container.streams.video
-            if not stream.disposition & Disposition.attached_pic
-        ]
-        if not moving:
-            raise BadInputError(f"{self.path}: the file has no video stream")
-        decodable = [stream for stream in moving if stream.codec_context is not None]
-        if not decodable:
-            raise BadInputError(f"{self.path}: FFmpeg has no decoder for its video")
-        if len(moving) > 1 and name != "hls":
-            self._warn(f"{self.path}: only the largest of its {len(moving)} video streams is read")
-        return max(
-            decodable, key=lambda stream: stream.codec_context.width * stream.codec_context.height
-        )
-
-    def _check_size(self, width: int, height: int) -> None:
+    def _check_size(self) -> None:
+        width, height = self._decoder.width, self._decoder.height
         if width * height > MAX_PICTURE_PIXELS:
             raise BadInputError(
-                f"{self.path}: its pictures are {width} x {height}, "
+                f"{self.name}: its pictures are {width} x {height}, "
                 f"past the limit of {MAX_PICTURE_PIXELS:,} pixels"
             )
-
-
-def _open(path: Path) -> InputContainer:
-    check_readable(path)
-    # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 drops the argument.
-    tags: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
-    try:
-        # Absolute, so that a colon in the name is not read as a protocol.
-        container: InputContainer = av.open(
-            str(path.absolute()), "r", container_options=_OPEN_OPTIONS, **tags
-        )
-    except av.FFmpegError as error:
-        raise BadInputError(
-            f"{path}: not a video file, or too damaged to open ({error.strerror})"
-        ) from error
-    return container

@@ -1,5 +1,6 @@
 """Answers searches from an index. The gRPC service and the command line both call it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -11,6 +12,7 @@ from shotsift.concepts.vocabulary import Match, Vocabulary
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, MAX_RESULTS
+from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.columns import Column, concept_column, phrase_columns
@@ -18,7 +20,6 @@ from shotsift.query.filters import ShotFilter
 from shotsift.query.fusion import fuse, is_weighted, keywords
 from shotsift.query.language import Keyword, Query, parse, render
 from shotsift.query.ranking import TopShots
-from shotsift.query.status import shown_path
 from shotsift.query.weights import weight
 from shotsift.v1.query_pb2 import Fusion, Hit, SearchRequest, SearchResponse, Weights
 
@@ -84,12 +85,17 @@ class SearchEngine:
                 response.shots_searched += int(np.count_nonzero(allowed))
                 response.shots_covered += int(np.count_nonzero(allowed & ~np.isnan(fused)))
 
-        response.hits.extend(_hits(top.best(), list(columns.values()), snapshot))
+        response.hits.extend(_hits(top.best(), list(columns.values()), snapshot, request.folders))
         response.notes.extend(shot_filter.notes())
         if query.is_sentence and {"and", "or", "not"} & set(request.query.lower().split()):
             response.notes.append(
                 'read as one sentence; to use and, or and not, quote each phrase: "red car" and dog'
             )
+        for name in re.findall(r'(?<!["\w])\w+ and \w+(?!["\w])', request.query, re.IGNORECASE):
+            if not query.is_sentence and self._vocabulary.find(
+                name, dict.fromkeys(snapshot.ranges, 1)
+            ):
+                response.notes.append(f'read as two keywords; quote "{name}" for the one concept')
         if unknown := response.shots_searched - response.shots_covered:
             response.notes.append(
                 f"{unknown:,} of {response.shots_searched:,} shots were left out, as they have no "
@@ -131,13 +137,16 @@ class SearchEngine:
 
 
 def _hits(
-    best: Sequence[tuple[float, int, int]], columns: Sequence[Column], snapshot: Snapshot
+    best: Sequence[tuple[float, int, int]],
+    columns: Sequence[Column],
+    snapshot: Snapshot,
+    folders: Sequence[bytes],
 ) -> list[Hit]:
     hits = [Hit(score=score) for score, _, _ in best]
     by_segment = defaultdict(list)
     for hit, (_, number, row) in zip(hits, best, strict=True):
         by_segment[number].append((hit, row))
-    path_of = cache(lambda source_id: shown_path(snapshot.sources[source_id]))
+    path_of = cache(lambda source_id: shown_place(snapshot.sources[source_id], folders))
     for number, places in by_segment.items():
         segment = snapshot.segments[number]
         term_scores = np.stack([column.read(segment) for column in columns], axis=1)
@@ -147,6 +156,7 @@ def _hits(
             hit.shot_id, hit.source_id, hit.shot_number = shot.shot_id, shot.source_id, shot.number
             hit.source, hit.channel = path_of(shot.source_id), source.channel
             hit.start_seconds, hit.end_seconds = shot.start_seconds, shot.end_seconds
+            hit.captions.extend(shot.captions)
             hit.term_scores.extend(term_scores[row].tolist())
             if source.HasField("aired_at"):
                 start = round(shot.start_seconds * 1e6)

@@ -7,7 +7,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.core.arrays import Bools
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import is_under
+from shotsift.core.records import locations_under
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
 from shotsift.v1.query_pb2 import SearchRequest
@@ -55,7 +55,7 @@ class ShotFilter:
 
     def _is_in_place(self, source: Source) -> bool:
         return (not self._channels or source.channel.casefold() in self._channels) and (
-            not self._folders or is_under(source, self._folders)
+            not self._folders or bool(locations_under(source, self._folders))
         )
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +14,6 @@ from grpc_reflection.v1alpha import reflection
 from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
 from shotsift.index.store import Index
 from shotsift.query.engine import SearchEngine
-from shotsift.query.status import describe
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
@@ -35,11 +34,11 @@ _CODES = (
 
 class QueryService(query_pb2_grpc.QueryServiceServicer):
     def __init__(
-        self, index: Index, engine: SearchEngine, lags: Callable[[], Mapping[str, int] | None]
+        self, index: Index, engine: SearchEngine, status: Callable[[], query_pb2.GetStatusResponse]
     ) -> None:
         self._index = index
         self._engine = engine
-        self._lags = lags
+        self._status = status
 
     def Search(
         self, request: query_pb2.SearchRequest, context: grpc.ServicerContext
@@ -62,8 +61,7 @@ class QueryService(query_pb2_grpc.QueryServiceServicer):
         self, request: query_pb2.GetStatusRequest, context: grpc.ServicerContext
     ) -> query_pb2.GetStatusResponse:
         with _status_codes(context):
-            lags = self._lags()
-            return self._index.read(lambda snapshot: describe(snapshot, lags))
+            return self._status()
 
     def GetThumbnail(
         self, request: query_pb2.GetThumbnailRequest, context: grpc.ServicerContext

@@ -3,26 +3,21 @@
 import os
 from collections.abc import Mapping
 
+from shotsift.core.records import shown_place
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.channels import describe_channels
 from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.storage_pb2 import ChannelState
 
 
-def shown_path(source: Source) -> str:
-    """The place where the file is, or else where it was last seen."""
-    places = [place for place in source.locations if not place.replaced_by] or source.locations
-    paths = [place.path for place in places] or [b""]
-    # Only a choice is worth a look at a disk that may be asleep.
-    path = next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
-    return path.decode(errors="backslashreplace")
-
-
-def describe(snapshot: Snapshot, lags: Mapping[str, int] | None) -> GetStatusResponse:
+def describe(
+    snapshot: Snapshot, lags: Mapping[str, int] | None, states: Mapping[str, ChannelState]
+) -> GetStatusResponse:
     sources = [
         SourceStatus(
             source_id=source.source_id,
-            source=shown_path(source),
+            source=shown_place(source),
             channel=source.channel,
             shots=snapshot.shots_by_source[source.source_id],
             complete=snapshot.is_complete(source),
@@ -31,6 +26,7 @@ def describe(snapshot: Snapshot, lags: Mapping[str, int] | None) -> GetStatusRes
             ),
         )
         for source in snapshot.sources.values()
+        if not source.address
     ]
     return GetStatusResponse(
         format=FORMAT_VERSION,
@@ -47,6 +43,7 @@ def describe(snapshot: Snapshot, lags: Mapping[str, int] | None) -> GetStatusRes
             )
             for key, bank in sorted(snapshot.banks.items())
         ],
+        channels=describe_channels(snapshot, states),
         lag=None if lags is None else sum(lags.values()),
         groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],
     )

@@ -16,6 +16,9 @@ M = TypeVar("M", bound=Message)
 
 # A message's bytes, and why it can never be processed.
 Reject = tuple[bytes, str]
+# Ends a message that is known to have failed before, so failing again is no sign of a fault.
+# To protobuf it is field 2047, which no message has.
+REPLAY_MARK = b"\xfa\x7f\x08replayed"
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
         if values:
             metrics.BATCH_MESSAGES.labels(stage.name).observe(len(values))
             for value, reason in zip(values, process_batch(values, stage, lifecycle), strict=True):
-                run = run + 1 if reason else 0
+                run = run + (not value.endswith(REPLAY_MARK)) if reason else 0
                 rejects += [(value, reason)] if reason else []
                 if run > stage.max_rejects_in_a_row:
                     raise ShotsiftError(

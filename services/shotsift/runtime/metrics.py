@@ -30,7 +30,12 @@ BATCH_MESSAGES = Histogram(
 INFERENCE = Histogram("shotsift_inference_seconds", "Time to score a batch", buckets=_SECONDS)
 QUERIES = Histogram("shotsift_query_seconds", "Time to answer a search", ["code"], buckets=_SECONDS)
 RECONNECTS = Counter("shotsift_reconnects", "Tries that met an outage", ["server"])
+FEED_RECONNECTS = Counter(
+    "shotsift_feed_reconnects", "Connections to a feed that ended", ["channel"]
+)
+SHED_SHOTS = Counter("shotsift_shed_shots", "Live shots dropped for want of room", ["channel"])
 DEAD_LETTERS = Counter("shotsift_dead_letters", "Messages set aside", ["service"])
+READY = Gauge("shotsift_ready", "1 while the service works", ["service"])
 EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unread")
 
 # A series that starts at its first event would hide that event from increase().

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import xxhash
 
+from shotsift.core.records import present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
-from shotsift.media.video import check_readable
+from shotsift.media.files import check_readable
 from shotsift.segmenter.spans import ShotList, Span
 from shotsift.v1.records_pb2 import Location, Source
 
@@ -28,16 +29,23 @@ class Job:
     # Whether the whole file has been cut into shots before.
     is_cut: bool = False
     moved: bool = False
+    # What the file was before it changed.
+    replaces: Source | None = None
 
 
-def known_source(snapshot: Snapshot, path: Path) -> Source | None:
-    """The source at `path`, if the file has not been touched since it was seen."""
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a file's shots, beside its content."""
+
+    programme: int
+    shot_list: ShotList | None
+    max_shot_seconds: float
+
+
+def known_sources(snapshot: Snapshot, path: Path) -> list[Source]:
+    """The sources at `path`, if the file has not been touched since it was seen."""
     here = _location(path)
-    for source_id in snapshot.source_ids_by_path.get(here.path, ()):
-        for place in snapshot.sources[source_id].locations:
-            if (place.path, place.stamp, place.replaced_by) == (here.path, here.stamp, ""):
-                return snapshot.sources[source_id]
-    return None
+    return [source for source, place in _at(snapshot, here.path) if place.stamp == here.stamp]
 
 
 def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
@@ -45,18 +53,31 @@ def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
     return all(bank in snapshot.ranges and snapshot.ranges[bank].shots == shots for bank in banks)
 
 
-def plan(snapshot: Snapshot, path: Path, shot_list: ShotList | None, banks: Set[str]) -> Job:
+def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job:
     """Reads the whole file unless it is known and untouched."""
-    here = _location(path)
-    known = known_source(snapshot, path)
-    fingerprint = known.fingerprint if known else identity.fingerprint(path)
-    source_id = _source_id(snapshot, fingerprint, shot_list, known)
+    here, known = _location(path), known_sources(snapshot, path)
+    news = Source(
+        fingerprint=known[0].fingerprint if known else identity.fingerprint(path),
+        subtitles=identity.subtitles_hash(path),
+        programme=recipe.programme,
+        locations=[here],
+    )
+    same = [
+        source
+        for source in (known if known and not recipe.shot_list else snapshot.sources.values())
+        if (source.fingerprint, source.programme) == (news.fingerprint, news.programme)
+    ]
+    news.source_id = _source_id(snapshot, news, recipe, same)
     # After any removal, even by a machine whose clock is ahead.
-    seen = max(time.time_ns() // 1000, snapshot.removed.get(source_id, 0) + 1)
-    news = Source(source_id=source_id, fingerprint=fingerprint, locations=[here], seen_micros=seen)
-    stored = snapshot.sources.get(source_id)
+    news.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(news.source_id, 0) + 1)
+    stored = snapshot.sources.get(news.source_id)
     if stored is None:
-        return Job(path, news, shot_list)
+        if recipe.shot_list:
+            # The list is for this content, so its copies must not keep their other shots.
+            places = (place for source in same for place in present_locations(source))
+            news.locations.extend(place for place in places if place.path != here.path)
+        earlier = [s for s, _ in _at(snapshot, here.path) if s.programme == recipe.programme]
+        return Job(path, news, recipe.shot_list, replaces=next(iter(earlier or same), None))
 
     paths = [place.path for place in stored.locations if not place.replaced_by]
     if here.path not in paths:
@@ -64,10 +85,11 @@ def plan(snapshot: Snapshot, path: Path, shot_list: ShotList | None, banks: Set[
         gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
         news.locations.extend(Location(path=old, gone=True) for old in gone)
     complete = snapshot.is_complete(stored)
-    shots = [] if complete and every_shot_has(snapshot, banks) else snapshot.shots_of(source_id)
+    is_done = complete and every_shot_has(snapshot, banks)
+    shots = [] if is_done else snapshot.shots_of(news.source_id)
     spans = [Span(s.number, s.start_seconds, s.end_seconds, s.shot_id) for s, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]
-    return Job(path, news, shot_list, spans, lacking, complete, moved=here.path not in paths)
+    return Job(path, news, recipe.shot_list, spans, lacking, complete, here.path not in paths)
 
 
 def _location(path: Path) -> Location:
@@ -75,13 +97,21 @@ def _location(path: Path) -> Location:
     return Location(path=os.fsencode(absolute(path)), stamp=identity.stamp(path))
 
 
-def _source_id(
-    snapshot: Snapshot, fingerprint: str, shot_list: ShotList | None, known: Source | None
-) -> str:
-    """A shot list makes a source of its own, which a later run without the list leaves as it is."""
-    if shot_list is not None:
-        return f"{fingerprint}-{xxhash.xxh32_hexdigest(repr(shot_list).encode())}"
-    same = (
-        [known] if known else (s for s in snapshot.sources.values() if s.fingerprint == fingerprint)
-    )
-    return next((source.source_id for source in same if snapshot.is_complete(source)), fingerprint)
+def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
+    sources = (snapshot.sources[i] for i in snapshot.source_ids_by_path.get(path, ()))
+    return [
+        (s, at) for s in sources for at in s.locations if at.path == path and not at.replaced_by
+    ]
+
+
+def _source_id(snapshot: Snapshot, news: Source, recipe: Recipe, same: Sequence[Source]) -> str:
+    """Each recipe makes a source of its own, so two runs never mix their shots.
+
+    One that is complete stays, unless a shot list or new subtitles ask for more.
+    """
+    for source in same if recipe.shot_list is None else ():
+        if snapshot.is_complete(source) and news.subtitles in ("", source.subtitles):
+            return source.source_id
+    cutting = recipe.shot_list or float(recipe.max_shot_seconds)
+    parts = repr((recipe.programme, cutting, news.subtitles))
+    return f"{news.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"

@@ -19,6 +19,7 @@ _SLACK_SECONDS = 1e-5
 class SampledShot:
     span: Span
     frames: Sequence[Frame]
+    after_gap: bool = False
 
 
 def history_start(resume_seconds: float) -> float:
@@ -37,11 +38,11 @@ def detect_shots(
     sampler: RegularSampler[Frame] = RegularSampler(MAX_FRAMES_PER_SHOT)
     number = first_number
     start: float | None = None
-    end = 0.0
+    end, after_gap = 0.0, False
 
     def finished(start: float) -> SampledShot:
         shot_id = f"{id_prefix}-{round(start * 1000)}"
-        return SampledShot(Span(number, start, round(end, 6), shot_id), sampler.take())
+        return SampledShot(Span(number, start, round(end, 6), shot_id), sampler.take(), after_gap)
 
     for frame, at_boundary in _mark_boundaries(frames):
         if frame.seconds < resume_seconds - _SLACK_SECONDS:
@@ -52,6 +53,7 @@ def detect_shots(
             end = min(end, frame.seconds) if frame.after_gap else frame.seconds
             yield finished(start)
             sampler, number, start = RegularSampler(MAX_FRAMES_PER_SHOT), number + 1, frame.seconds
+            after_gap = frame.after_gap
         sampler.add(frame)
         end = frame.end_seconds
     if start is not None:

@@ -37,14 +37,19 @@ class ShotList:
 
     def spans(self, video_name: str, frame_rate: float) -> list[Span]:
         scale = 1 if self.timed else 1 / frame_rate
+        # A list in seconds may give the next shot's start as a shot's end.
+        follows = [first for first, _ in self.rows[1:]] + [math.inf]
         return [
             Span(
                 number,
                 round(first * scale, 6),
-                round(last * scale + 1 / frame_rate, 6),
+                round(
+                    last if self.timed and first < last == after else last * scale + 1 / frame_rate,
+                    6,
+                ),
                 f"shot{video_name}_{number}",
             )
-            for number, (first, last) in enumerate(self.rows, 1)
+            for number, ((first, last), after) in enumerate(zip(self.rows, follows, strict=True), 1)
         ]
 
 
@@ -77,6 +82,11 @@ def read_shot_list(path: Path) -> ShotList:
                 f"found {line.strip()[:80]!r}"
             )
         row = dict(zip(columns, numbers, strict=True))
+        if not all(row[name].is_integer() for name in row if name.endswith("frame")):
+            raise BadInputError(
+                f"{path}, line {line_number}: a frame number is not whole; "
+                "for seconds, add the header starttime endtime"
+            )
         unit = "time" if "starttime" in row else "frame"
         rows.append((row[f"start{unit}"], row[f"end{unit}"]))
     if not rows:

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from shotsift.v1 import records_pb2 as _records_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -209,11 +210,12 @@ class Hit(_message.Message):
     AIRED_AT_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
     TERM_SCORES_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     shot_number: _builtins.int
     source: _builtins.str
-    """The file's path."""
+    """The file's path, or the live feed's scheme, host and port."""
     channel: _builtins.str
     start_seconds: _builtins.float
     end_seconds: _builtins.float
@@ -224,6 +226,8 @@ class Hit(_message.Message):
     def term_scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """For each of the response's terms, its score from 0 to 1, before any `not`."""
 
+    @_builtins.property
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Caption]: ...
     def __init__(
         self,
         *,
@@ -237,10 +241,11 @@ class Hit(_message.Message):
         aired_at: _timestamp_pb2.Timestamp | None = ...,
         score: _builtins.float = ...,
         term_scores: _abc.Iterable[_builtins.float] | None = ...,
+        captions: _abc.Iterable[_records_pb2.Caption] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "end_seconds", b"end_seconds", "score", b"score", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "end_seconds", b"end_seconds", "score", b"score", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -273,6 +278,7 @@ class GetStatusResponse(_message.Message):
     BANKS_FIELD_NUMBER: _builtins.int
     LAG_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -280,11 +286,15 @@ class GetStatusResponse(_message.Message):
     lag: _builtins.int
     """Messages that are waiting, over all groups. Unset when Kafka does not answer."""
     @_builtins.property
-    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]: ...
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]:
+        """Files. Live sources are summed up in `channels`."""
+
     @_builtins.property
     def banks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BankStatus]: ...
     @_builtins.property
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupStatus]: ...
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChannelStatus]: ...
     def __init__(
         self,
         *,
@@ -296,16 +306,99 @@ class GetStatusResponse(_message.Message):
         banks: _abc.Iterable[Global___BankStatus] | None = ...,
         lag: _builtins.int | None = ...,
         groups: _abc.Iterable[Global___GroupStatus] | None = ...,
+        channels: _abc.Iterable[Global___ChannelStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lag) -> _WhichOneofReturnType__lag | None: ...
 
 Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class ChannelStatus(_message.Message):
+    """A live feed or a watched folder."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    AIRED_FROM_FIELD_NUMBER: _builtins.int
+    AIRED_UNTIL_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    GAP_SECONDS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    SHED_SHOTS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    address: _builtins.str
+    state: _builtins.str
+    """"on air", "not being read", or what is wrong."""
+    shots: _builtins.int
+    seconds: _builtins.float
+    gap_seconds: _builtins.float
+    shed_shots: _builtins.int
+    @_builtins.property
+    def aired_from(self) -> _timestamp_pb2.Timestamp:
+        """From aired_from to aired_until, every second is in `seconds` or in `gap_seconds`."""
+
+    @_builtins.property
+    def aired_until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
+        """The newest 100."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        address: _builtins.str = ...,
+        state: _builtins.str = ...,
+        shots: _builtins.int = ...,
+        aired_from: _timestamp_pb2.Timestamp | None = ...,
+        aired_until: _timestamp_pb2.Timestamp | None = ...,
+        seconds: _builtins.float = ...,
+        gap_seconds: _builtins.float = ...,
+        gaps: _abc.Iterable[Global___Gap] | None = ...,
+        shed_shots: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_from", b"aired_from", "aired_until", b"aired_until", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "name", b"name", "seconds", b"seconds", "shed_shots", b"shed_shots", "shots", b"shots", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelStatus: _TypeAlias = ChannelStatus  # noqa: Y015
+
+@_typing.final
+class Gap(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.float
+    reason: _builtins.str
+    @_builtins.property
+    def start(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        start: _timestamp_pb2.Timestamp | None = ...,
+        seconds: _builtins.float = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "seconds", b"seconds", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gap: _TypeAlias = Gap  # noqa: Y015
 
 @_typing.final
 class GroupStatus(_message.Message):

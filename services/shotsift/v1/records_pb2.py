@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/records.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\x01\n\x06Source\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12(\n\tlocations\x18\x03 \x03(\x0b\x32\x15.shotsift.v1.Location\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12,\n\x08\x61ired_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0btotal_shots\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x18\n\x10\x64uration_seconds\x18\x07 \x01(\x01\x12\x13\n\x0bseen_micros\x18\x08 \x01(\x03\x42\x0e\n\x0c_total_shots\"_\n\x08Location\x12\x0c\n\x04path\x18\x01 \x01(\x0c\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x13\n\x0breplaced_by\x18\x03 \x01(\t\x12\x0c\n\x04gone\x18\x04 \x01(\x08\x12\x13\n\x0bseen_micros\x18\x05 \x01(\x03\"f\n\x04Shot\x12\x0f\n\x07shot_id\x18\x01 \x01(\t\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12\x15\n\rstart_seconds\x18\x04 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x05 \x01(\x01\")\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\"l\n\x04\x42\x61nk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x0e\n\x06method\x18\x04 \x01(\t\x12&\n\x08\x63oncepts\x18\x05 \x03(\x0b\x32\x14.shotsift.v1.Conceptb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/records.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbd\x02\n\x06Source\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12(\n\tlocations\x18\x03 \x03(\x0b\x32\x15.shotsift.v1.Location\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12,\n\x08\x61ired_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0btotal_shots\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x18\n\x10\x64uration_seconds\x18\x07 \x01(\x01\x12\x13\n\x0bseen_micros\x18\x08 \x01(\x03\x12\x11\n\tprogramme\x18\t \x01(\r\x12\x11\n\tsubtitles\x18\n \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x0b \x01(\t\x12\x12\n\ngap_reason\x18\x0c \x01(\tB\x0e\n\x0c_total_shots\"_\n\x08Location\x12\x0c\n\x04path\x18\x01 \x01(\x0c\x12\r\n\x05stamp\x18\x02 \x01(\t\x12\x13\n\x0breplaced_by\x18\x03 \x01(\t\x12\x0c\n\x04gone\x18\x04 \x01(\x08\x12\x13\n\x0bseen_micros\x18\x05 \x01(\x03\"\x8e\x01\n\x04Shot\x12\x0f\n\x07shot_id\x18\x01 \x01(\t\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\r\x12\x15\n\rstart_seconds\x18\x04 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x05 \x01(\x01\x12&\n\x08\x63\x61ptions\x18\x06 \x03(\x0b\x32\x14.shotsift.v1.Caption\"R\n\x07\x43\x61ption\x12\x15\n\rstart_seconds\x18\x01 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x02 \x01(\x01\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\r\n\x05track\x18\x04 \x01(\t\")\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\"l\n\x04\x42\x61nk\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x0e\n\x06method\x18\x04 \x01(\t\x12&\n\x08\x63oncepts\x18\x05 \x03(\x0b\x32\x14.shotsift.v1.Conceptb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,13 +33,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.records_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SOURCE']._serialized_start=76
-  _globals['_SOURCE']._serialized_end=318
-  _globals['_LOCATION']._serialized_start=320
-  _globals['_LOCATION']._serialized_end=415
-  _globals['_SHOT']._serialized_start=417
-  _globals['_SHOT']._serialized_end=519
-  _globals['_CONCEPT']._serialized_start=521
-  _globals['_CONCEPT']._serialized_end=562
-  _globals['_BANK']._serialized_start=564
-  _globals['_BANK']._serialized_end=672
+  _globals['_SOURCE']._serialized_end=393
+  _globals['_LOCATION']._serialized_start=395
+  _globals['_LOCATION']._serialized_end=490
+  _globals['_SHOT']._serialized_start=493
+  _globals['_SHOT']._serialized_end=635
+  _globals['_CAPTION']._serialized_start=637
+  _globals['_CAPTION']._serialized_end=719
+  _globals['_CONCEPT']._serialized_start=721
+  _globals['_CONCEPT']._serialized_end=762
+  _globals['_BANK']._serialized_start=764
+  _globals['_BANK']._serialized_end=872
 # @@protoc_insertion_point(module_scope)

@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Source(_message.Message):
-    """A video, known by its content."""
+    """A video file, known by its content, or an unbroken stretch of a live channel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -33,16 +33,28 @@ class Source(_message.Message):
     TOTAL_SHOTS_FIELD_NUMBER: _builtins.int
     DURATION_SECONDS_FIELD_NUMBER: _builtins.int
     SEEN_MICROS_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
+    SUBTITLES_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    GAP_REASON_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
-    """A hash of the content. It differs from source_id when a shot list fixed the shots."""
+    """A hash of the file's content. source_id also stands for how the file was cut."""
     channel: _builtins.str
     total_shots: _builtins.int
     """Set once the segmenter has reached the end."""
     duration_seconds: _builtins.float
-    """The end of the last shot. Set with total_shots."""
+    """The end of the last shot. A file has it once it has total_shots."""
     seen_micros: _builtins.int
     """When a segmenter looked at it, in microseconds since 1970. Later news wins."""
+    programme: _builtins.int
+    """Of a multiplex, and otherwise 0."""
+    subtitles: _builtins.str
+    """A hash of the subtitle files that lay beside it, if any."""
+    address: _builtins.str
+    """Set only for a live channel: the feed's scheme, host and port."""
+    gap_reason: _builtins.str
+    """Why it does not follow on the channel's previous source, if it does not."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """Where this content was seen, newest first. A message holds only the news."""
@@ -62,10 +74,14 @@ class Source(_message.Message):
         total_shots: _builtins.int | None = ...,
         duration_seconds: _builtins.float = ...,
         seen_micros: _builtins.int = ...,
+        programme: _builtins.int = ...,
+        subtitles: _builtins.str = ...,
+        address: _builtins.str = ...,
+        gap_reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "locations", b"locations", "seen_micros", b"seen_micros", "source_id", b"source_id", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
@@ -117,6 +133,7 @@ class Shot(_message.Message):
     NUMBER_FIELD_NUMBER: _builtins.int
     START_SECONDS_FIELD_NUMBER: _builtins.int
     END_SECONDS_FIELD_NUMBER: _builtins.int
+    CAPTIONS_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     number: _builtins.int
@@ -124,6 +141,8 @@ class Shot(_message.Message):
     start_seconds: _builtins.float
     """Seconds from the source's first frame. The end is exclusive."""
     end_seconds: _builtins.float
+    @_builtins.property
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Caption]: ...
     def __init__(
         self,
         *,
@@ -132,14 +151,46 @@ class Shot(_message.Message):
         number: _builtins.int = ...,
         start_seconds: _builtins.float = ...,
         end_seconds: _builtins.float = ...,
+        captions: _abc.Iterable[Global___Caption] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Shot: _TypeAlias = Shot  # noqa: Y015
+
+@_typing.final
+class Caption(_message.Message):
+    """Text that was on screen during a shot. Its times are cut to the shot's."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    END_SECONDS_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    TRACK_FIELD_NUMBER: _builtins.int
+    start_seconds: _builtins.float
+    end_seconds: _builtins.float
+    text: _builtins.str
+    track: _builtins.str
+    """"CC1" or "CC3", a language, or the ending of a subtitle file's name."""
+    def __init__(
+        self,
+        *,
+        start_seconds: _builtins.float = ...,
+        end_seconds: _builtins.float = ...,
+        text: _builtins.str = ...,
+        track: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "start_seconds", b"start_seconds", "text", b"text", "track", b"track"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Caption: _TypeAlias = Caption  # noqa: Y015
 
 @_typing.final
 class Concept(_message.Message):

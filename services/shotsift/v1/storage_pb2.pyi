@@ -185,3 +185,83 @@ class Checkpoint(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
+
+@_typing.final
+class ChannelState(_message.Message):
+    """In the roster: how a live channel is doing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    HELD_UNTIL_FIELD_NUMBER: _builtins.int
+    SHED_SHOTS_FIELD_NUMBER: _builtins.int
+    address: _builtins.str
+    problem: _builtins.str
+    """Empty while pictures arrive."""
+    held_until: _builtins.float
+    """Seconds since 1970. After this, no segmenter is known to read it."""
+    shed_shots: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+        address: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        held_until: _builtins.float = ...,
+        shed_shots: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held_until", b"held_until", "problem", b"problem", "progress", b"progress", "shed_shots", b"shed_shots"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelState: _TypeAlias = ChannelState  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    """How far a live channel has got, so that the next connection repeats nothing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONNECTION_FIELD_NUMBER: _builtins.int
+    AIRED_UNTIL_FIELD_NUMBER: _builtins.int
+    CLOCK_FIRST_FIELD_NUMBER: _builtins.int
+    CLOCK_UNTIL_FIELD_NUMBER: _builtins.int
+    HLS_SEQUENCE_FIELD_NUMBER: _builtins.int
+    HLS_AIRED_FIELD_NUMBER: _builtins.int
+    FINISHED_FILE_FIELD_NUMBER: _builtins.int
+    connection: _builtins.int
+    """Rises with each source, and is part of its id."""
+    aired_until: _builtins.float
+    """The end of the last shot, in seconds since 1970."""
+    clock_first: _builtins.float
+    """The first frame of the last connection, and the end of its last shot, on the feed's own clock."""
+    clock_until: _builtins.float
+    hls_sequence: _builtins.int
+    """An HLS segment's number, and when it was on air."""
+    hls_aired: _builtins.float
+    finished_file: _builtins.str
+    """The length and version of a file on the web that was read to its end."""
+    def __init__(
+        self,
+        *,
+        connection: _builtins.int = ...,
+        aired_until: _builtins.float = ...,
+        clock_first: _builtins.float = ...,
+        clock_until: _builtins.float = ...,
+        hls_sequence: _builtins.int = ...,
+        hls_aired: _builtins.float = ...,
+        finished_file: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_until", b"aired_until", "clock_first", b"clock_first", "clock_until", b"clock_until", "connection", b"connection", "finished_file", b"finished_file", "hls_aired", b"hls_aired", "hls_sequence", b"hls_sequence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015

@@ -1,0 +1,68 @@
+"""How long after its end a live shot is searchable, with real weights, through `shotsift serve`.
+
+The videos are sent one after another, in real time, as 720p H.264 in a transport stream.
+"""
+
+import argparse
+import io
+import socket
+import threading
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from common import serving_a_feed
+
+RATE, SIZE = 30, (1280, 720)
+
+
+def encode(videos: list[Path]) -> list[bytes]:
+    """What the encoder puts out as each frame goes in."""
+    buffer, pieces = io.BytesIO(), []
+    with av.open(buffer, "w", format="mpegts", options={"flush_packets": "1"}) as output:
+        tuning = {"g": str(RATE), "preset": "veryfast", "tune": "zerolatency"}
+        stream = output.add_stream("libx264", RATE, tuning)
+        stream.codec_context.width, stream.codec_context.height = SIZE
+        for path in videos:
+            with av.open(str(path)) as source:
+                for frame in source.decode(video=0):
+                    frame = frame.reformat(*SIZE)
+                    frame.pts, frame.time_base, frame.pict_type = len(pieces), Fraction(1, RATE), 0
+                    output.mux(stream.encode(frame))
+                    pieces.append(buffer.getvalue())
+                    buffer.seek(0)
+                    buffer.truncate()
+    return pieces
+
+
+def send(connection: socket.socket, pieces: list[bytes], started: float) -> None:
+    with connection:
+        for number, piece in enumerate(pieces):
+            time.sleep(max(0.0, started + (number + 1) / RATE - time.monotonic()))
+            connection.sendall(piece)
+
+
+def main(videos: list[Path]) -> None:
+    pieces, delays = encode(videos), {}
+    with serving_a_feed() as (listener, client, _):
+        connection, started = listener.accept()[0], time.monotonic()
+        threading.Thread(target=send, args=(connection, pieces, started)).start()
+        while time.monotonic() < started + len(pieces) / RATE + 10:
+            hits = client.search("person", limit=10_000).hits
+            for hit in hits:
+                delays.setdefault(hit.shot_id, time.monotonic() - started - hit.end)
+            time.sleep(0.05)
+        (channel,) = client.status().channels
+    assert not channel.gaps
+    values = np.array([*delays.values()])
+    median, most = np.percentile(values, [50, 95])
+    print(f"{len(values)} shots in {channel.seconds:.0f} s: {np.mean(values <= 2):.0%} within 2 s")
+    print(f"median {median:.2f} s, 95% {most:.2f} s, longest {values.max():.2f} s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("videos", nargs="+", type=Path)
+    main(parser.parse_args().videos)

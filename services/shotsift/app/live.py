@@ -1,0 +1,43 @@
+"""Runs live channels and watched folders into the frames topic, in either mode."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shotsift.app.ingest import Batch, Ingest
+from shotsift.app.storage import open_roster
+from shotsift.core.channels import Channel
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.live.station import LiveOptions, Station, Surroundings
+
+
+@dataclass(frozen=True)
+class LiveSources:
+    channels: Callable[[], Sequence[Channel]]
+    # Whether to go on when there are none, as a list may gain some.
+    for_ever: bool
+
+
+def run_live(
+    live: LiveSources, ingest: Ingest, lifecycle: Lifecycle, stopping: threading.Event
+) -> None:
+    def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
+        # A folder that has no channel of its own goes by its path.
+        name = "" if channel.name == channel.source else channel.name
+        ingest.files(Batch(paths, name, programme=channel.programme), stopping)
+
+    settings = ingest.settings
+    options = LiveOptions(
+        ingest.sampling,
+        settings.lease_seconds,
+        settings.stall_seconds,
+        settings.settle_seconds,
+        settings.live_queue,
+    )
+    with open_roster(settings, create=True) as roster:
+        around = Surroundings(roster, ingest.snapshot, take_files, ingest.warn, lifecycle)
+        station = Station(live.channels, options, around)
+        station.run(ingest.output, stopping, for_ever=live.for_ever)
+    for failure in station.failures:
+        ingest.fail(failure)

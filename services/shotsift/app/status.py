@@ -1,0 +1,18 @@
+"""Gathers the status of an index, its channels and its queues."""
+
+from collections.abc import Callable
+
+from shotsift.app.lag import Lags
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_roster
+from shotsift.index.store import Index
+from shotsift.query.status import describe
+from shotsift.v1.query_pb2 import GetStatusResponse
+
+
+def read_status(settings: Settings, index: Index, measure: Callable[[], Lags]) -> GetStatusResponse:
+    # The lag first, so that no lag means that the index below is complete.
+    lags = measure()
+    with open_roster(settings) as roster:
+        states = roster.states()
+    return index.read(lambda snapshot: describe(snapshot, lags, states))

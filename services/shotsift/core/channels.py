@@ -1,0 +1,66 @@
+"""A channel: a live feed or a watched folder, under a name."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import xxhash
+
+from shotsift.core.errors import BadInputError
+
+STANDARD_INPUT = "-"
+BYTE_SCHEMES = ("udp", "tcp")
+WEB_SCHEMES = ("http", "https")
+FRAMED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp")
+_ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    # An address, "-" or a folder. It may hold secrets, so only `shown` is ever given out.
+    source: str = field(repr=False)
+    programme: str = ""
+    # Whether it is done when its feed says that it has ended. One from a list never is.
+    may_end: bool = False
+
+    @property
+    def is_folder(self) -> bool:
+        return not is_feed(self.source)
+
+    @property
+    def shown(self) -> str:
+        return self.source if self.is_folder else shown_address(self.source)
+
+
+def is_feed(source: str) -> bool:
+    return source == STANDARD_INPUT or bool(_ADDRESS.match(source))
+
+
+def scheme_of(source: str) -> str:
+    match = _ADDRESS.match(source)
+    return match[1].lower() if match else ""
+
+
+def shown_address(source: str) -> str:
+    """Only the scheme, host and port: IPTV puts passwords, and RTMP its keys, in the path."""
+    if source == STANDARD_INPUT:
+        return "standard input"
+    scheme = scheme_of(source)
+    if scheme not in (*BYTE_SCHEMES, *WEB_SCHEMES, *FRAMED_SCHEMES):
+        raise BadInputError(
+            f"{scheme}:// cannot be read; pipe it in as MPEG-TS, and give - as the source"
+        )
+    try:
+        parts = urlsplit(source)
+        host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname or ""
+        return f"{scheme}://{host}" + (f":{parts.port}" if parts.port else "")
+    except ValueError:
+        raise BadInputError(f"a {scheme}:// address has a malformed host or port") from None
+
+
+def default_name(source: str) -> str:
+    if source == STANDARD_INPUT:
+        return "stdin"
+    place = shown_address(source).partition("://")[2]
+    return f"{place}-{xxhash.xxh32_hexdigest(source.encode(errors='replace'))[:6]}"

@@ -1,0 +1,136 @@
+"""Opens files, byte streams and addresses with FFmpeg, each allowed only what it needs."""
+
+import warnings
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from shotsift.core.errors import BadInputError
+from shotsift.media.byte_stream import ByteStream
+
+# The options are for every format, and each uses only its own.
+warnings.filterwarnings("ignore", "The demuxer did not use these options")
+# FFmpeg reads a text file as an animation.
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+# None of these can name another file or address.
+_STREAM_FORMATS = (
+    "mpegts,mov,matroska,flv,live_flv,mpeg,mxf,nut,h264,hevc,mpegvideo,yuv4mpegpipe,avi,dv,ogg"
+)
+_LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stretch of a source that one demuxer can read."""
+
+    container: InputContainer
+    stream: av.VideoStream
+    is_live: bool = False
+
+
+def open_container(name: str, target: Any, options: dict[str, str], **more: Any) -> InputContainer:
+    # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 drops the argument.
+    tags: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+    try:
+        container: InputContainer = av.open(target, "r", container_options=options, **tags, **more)
+    except av.FFmpegError as error:
+        # Never the error's own text, which holds the address with its secrets.
+        unreadable = isinstance(error, av.InvalidDataError | av.EOFError | ValueError)
+        cause = (
+            "not a video file, or too damaged to open" if unreadable else describe_failure(error)
+        )
+        raise BadInputError(f"{name}: {cause}") from None
+    return container
+
+
+def describe_failure(error: av.FFmpegError) -> str:
+    return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
+
+
+def file_parts(path: Path) -> Generator[Part, None, None]:
+    # Absolute, so that a colon in the name is not read as a protocol.
+    with open_container(str(path), str(path.absolute()), {"protocol_whitelist": "file"}) as file:
+        yield Part(file, _choose_stream(str(path), file))
+
+
+def stream_parts(name: str, source: ByteStream, *, live: bool) -> Generator[Part, None, None]:
+    options = {"protocol_whitelist": "none", "format_whitelist": _STREAM_FORMATS}
+    kind = "mpegts" if source.tables else None
+    first = True
+    while first or source.next_part():
+        try:
+            with open_container(
+                name, source, options | (_LIVE_OPTIONS if live else {}), format=kind
+            ) as part:
+                if source.programme and not source.track:
+                    raise BadInputError(f"{name}: programme {source.programme} has no video")
+                yield Part(
+                    part,
+                    _choose_stream(name, part, source.track.pid if source.track else None),
+                    live,
+                )
+        except BadInputError:
+            if first and not source.error:
+                raise
+        first = False
+    if source.error:
+        raise source.error
+
+
+def address_parts(name: str, address: str, timeout_seconds: float) -> Generator[Part, None, None]:
+    """For the protocols that bring their own framing: RTSP, RTMP and RTP."""
+    scheme = address.partition(":")[0].lower()
+    options = {
+        "protocol_whitelist": "rtsp,rtsps,rtmp,rtmps,rtp,udp,tcp,tls",
+        "format_whitelist": "rtsp,rtp,sdp,flv,live_flv,mpegts",
+        "tls_verify": "1",
+        **_LIVE_OPTIONS,
+        # Over TCP no packet is lost, and no port has to be opened.
+        **({"rtsp_flags": "prefer_tcp"} if scheme.startswith("rtsp") else {}),
+    }
+    with open_container(
+        name, address, options, timeout=(3 * timeout_seconds, timeout_seconds)
+    ) as feed:
+        yield Part(feed, _choose_stream(name, feed), is_live=True)
+
+
+def address_chunks(name: str, address: str, timeout_seconds: float) -> Generator[bytes, None, None]:
+    """The raw bytes of a UDP or TCP feed. FFmpeg's thread for UDP never waits for Python."""
+    options = {
+        "protocol_whitelist": "udp,tcp",
+        "probesize": "32",
+        "raw_packet_size": "65536",
+        "overrun_nonfatal": "1",
+        "buffer_size": str(8 * 2**20),
+        "fifo_size": str(32 * 2**20 // 188),
+    }
+    with open_container(name, address, options, format="data", timeout=timeout_seconds) as feed:
+        try:
+            yield from (bytes(packet) for packet in feed.demux() if packet.size)
+        except av.FFmpegError as error:
+            raise BadInputError(f"{name}: {describe_failure(error)}") from None
+
+
+def _choose_stream(name: str, container: InputContainer, pid: int | None = None) -> av.VideoStream:
+    kind = container.format.name
+    if kind in _TEXT_FORMATS:
+        raise BadInputError(f"{name}: not a video file")
+    is_motion_jpeg = name.lower().endswith((".mjpeg", ".mjpg"))
+    if (kind == "image2" or kind.endswith("_pipe")) and not is_motion_jpeg:
+        raise BadInputError(f"{name}: a still picture, not a video")
+    moving = [
+        stream
+        for stream in container.streams.video
+        if not stream.disposition & Disposition.attached_pic and pid in (None, stream.id)
+    ]
+    if not moving:
+        raise BadInputError(f"{name}: it has no video stream")
+    decodable = [stream for stream in moving if stream.codec_context is not None]
+    if not decodable:
+        raise BadInputError(f"{name}: FFmpeg has no decoder for its video")
+    return max(decodable, key=lambda s: s.codec_context.width * s.codec_context.height)

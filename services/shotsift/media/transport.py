@@ -1,0 +1,144 @@
+"""Reads the tables of an MPEG transport stream, which PyAV does not expose."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+PACKET_BYTES = 188
+_PAT_PID, _SDT_PID = 0x00, 0x11
+_PAT, _PMT, _SDT = 0x00, 0x02, 0x42
+# MPEG-1, MPEG-2, MPEG-4, H.264, JPEG 2000, HEVC, VVC, AVS and VC-1.
+_VIDEO_TYPES = {0x01, 0x02, 0x10, 0x1B, 0x21, 0x24, 0x33, 0x42, 0xEA}
+_SERVICE_DESCRIPTOR = 0x48
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+@dataclass(frozen=True)
+class VideoTrack:
+    pid: int
+    stream_type: int
+
+
+def is_transport_stream(head: bytes) -> bool:
+    """It may start in mid-packet."""
+    return any(head[at::PACKET_BYTES][:5] == b"\x47" * 5 for at in range(PACKET_BYTES))
+
+
+class Tables:
+    """Follows which programmes there are, their names and their video.
+
+    Packets are found by their headers, and the checksum weeds out look-alikes. That needs no
+    alignment, so lost bytes do no harm.
+    """
+
+    def __init__(self) -> None:
+        self.video: dict[int, VideoTrack | None] = {}
+        self.names: dict[int, str] = {}
+        self._pmt_pids: dict[int, int] = {}
+        self._partial: dict[int, bytes] = {}
+        self._partial_packets: dict[int, bytes] = {}
+        self._packets: dict[tuple[int, int], bytes] = {}
+        self._last_section: dict[int, bytes] = {}
+        self._unscanned = b""
+        self._watch()
+
+    def programmes(self) -> list[int]:
+        """Those that have video."""
+        return sorted(number for number in self._pmt_pids if self.video.get(number))
+
+    def is_whole(self) -> bool:
+        return bool(self._pmt_pids) and self._pmt_pids.keys() <= self.video.keys()
+
+    def packets(self) -> bytes:
+        """The newest PAT and PMTs, from which a demuxer can start at once."""
+        return b"".join(packets for _, packets in sorted(self._packets.items()))
+
+    def scan(self, chunk: bytes) -> Iterator[int]:
+        """Yields where in `chunk` each packet starts that changes a table."""
+        data, held = self._unscanned + chunk, len(self._unscanned)
+        self._unscanned, at = b"", 0
+        while match := self._headers.search(data, at):
+            packet = data[match.start() : match.start() + PACKET_BYTES]
+            if len(packet) < PACKET_BYTES:
+                self._unscanned = packet
+                return
+            at = match.start() + 1
+            if self._take(packet):
+                yield max(0, match.start() - held)
+        self._unscanned = data[-2:]
+
+    def _watch(self) -> None:
+        pids = {_PAT_PID, _SDT_PID, *self._pmt_pids.values()}
+        heads = (bytes([flags | p >> 8, p & 255]) for p in pids for flags in (0, 0x20, 0x40, 0x60))
+        self._headers = re.compile(b"\x47(?:" + b"|".join(map(re.escape, heads)) + b")")
+
+    def _take(self, packet: bytes) -> bool:
+        pid, payload = _bits(packet, 1, 13), packet[4:]
+        if packet[3] & 0x20:
+            payload = payload[1 + payload[0] :]
+        if not (packet[3] & 0x10 and payload):
+            return False
+        if packet[1] & 0x40:
+            self._partial[pid], self._partial_packets[pid] = payload[1 + payload[0] :], packet
+        elif pid in self._partial:
+            self._partial[pid] += payload
+            self._partial_packets[pid] += packet
+        else:
+            return False
+        data = self._partial[pid]
+        if len(data) < 3 or len(data) < 3 + _bits(data, 1, 12):
+            return False
+        section = self._partial.pop(pid)[: 3 + _bits(data, 1, 12)]
+        if section == self._last_section.get(pid) or not _is_sound(section):
+            return False
+        self._last_section[pid] = section
+        self._read(pid, section)
+        return True
+
+    def _read(self, pid: int, section: bytes) -> None:
+        table, number, body = section[0], _bits(section, 3, 16), section[8:-4]
+        if table == _SDT:
+            self.names |= dict(_service_names(body[3:]))
+        elif table == _PAT:
+            self._packets[_PAT, 0] = self._partial_packets[pid]
+            pairs = (
+                (_bits(body, at, 16), _bits(body, at + 2, 13)) for at in range(0, len(body), 4)
+            )
+            self._pmt_pids = {programme: pmt for programme, pmt in pairs if programme}
+            self._watch()
+        elif table == _PMT:
+            self._packets[_PMT, number] = self._partial_packets[pid]
+            self.video[number] = _first_video(body)
+
+
+def _bits(data: bytes, at: int, count: int) -> int:
+    return int.from_bytes(data[at : at + 2]) & (1 << count) - 1
+
+
+def _is_sound(section: bytes) -> bool:
+    """MPEG's checksum is zlib's with the bits reversed. A table can also be only announced."""
+    is_current = len(section) >= 12 and bool(section[5] & 1)
+    return is_current and zlib.crc32(section.translate(_REVERSED_BITS)) == 0xFFFFFFFF
+
+
+def _first_video(body: bytes) -> VideoTrack | None:
+    at = 4 + _bits(body, 2, 12)
+    while at + 5 <= len(body):
+        if body[at] in _VIDEO_TYPES:
+            return VideoTrack(_bits(body, at + 1, 13), body[at])
+        at += 5 + _bits(body, at + 3, 12)
+    return None
+
+
+def _service_names(services: bytes) -> Iterator[tuple[int, str]]:
+    while len(services) >= 5:
+        end = 5 + _bits(services, 3, 12)
+        descriptors = services[5:end]
+        while len(descriptors) >= 5:
+            if descriptors[0] == _SERVICE_DESCRIPTOR:
+                name = descriptors[5 + descriptors[3] : 2 + descriptors[1]]
+                text = name.decode("utf-8" if name.startswith(b"\x15") else "latin-1", "replace")
+                yield _bits(services, 0, 16), "".join(filter(str.isprintable, text)).strip()
+            descriptors = descriptors[2 + descriptors[1] :]
+        services = services[end:]

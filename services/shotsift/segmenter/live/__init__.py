@@ -1,0 +1,1 @@
+"""Live feeds: reconnecting, air time, shedding, and sharing channels between replicas."""

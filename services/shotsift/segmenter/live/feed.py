@@ -1,0 +1,221 @@
+"""Keeps one feed connected, whatever it does."""
+
+import logging
+import queue
+import random
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+
+from shotsift.core.channels import BYTE_SCHEMES, STANDARD_INPUT, WEB_SCHEMES, Channel, scheme_of
+from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read_tables
+from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
+from shotsift.media.fetching import Fetcher, standard_input_chunks
+from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.video import Video
+from shotsift.runtime import metrics
+from shotsift.segmenter.live.recorder import Recorder
+
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 10.0
+# The first picture needs the tables and a key frame.
+_START_PATIENCE = 3
+_SHARED_CHUNKS = 256
+_DECODER_THREADS = 2
+
+
+class Feed:
+    """`recorder_for` gives a channel's recorder, the same one each time."""
+
+    def __init__(
+        self,
+        channel: Channel,
+        recorder_for: Callable[[str], Recorder],
+        stall_seconds: float,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.stopping = threading.Event()
+        self.problem = ""
+        self.recorders: dict[str, Recorder] = {}
+        self._channel, self._name = channel, channel.name
+        self._recorder_for = recorder_for
+        self._stall_seconds = self._patience_seconds = stall_seconds
+        self._warn = warn
+        self._connected_at = 0.0
+        metrics.SHED_SHOTS.labels(channel.name)
+        self._has_ended = self._was_live = False
+
+    def run(self) -> None:
+        """Until told to stop, or until a feed that may end has."""
+        wait = _FIRST_WAIT_SECONDS
+        while not self.stopping.is_set():
+            self._connected_at, self._has_ended = time.monotonic(), False
+            before = [recorder.progress.aired_until for recorder in self.recorders.values()]
+            try:
+                with ExitStack() as stack:
+                    self._connect(stack)
+                problem = "the feed ended"
+            except BadInputError as error:
+                problem = str(error).removeprefix(f"{self._name}: ")
+            except ShotsiftError:
+                raise
+            except Exception as error:
+                # Whatever one feed provokes, it must not take the others down.
+                logging.getLogger(__name__).debug("a feed failed", exc_info=True)
+                problem = f"reading failed with {type(error).__name__}"
+            progressed = before != [r.progress.aired_until for r in self.recorders.values()]
+            if self.stopping.is_set():
+                return
+            if self._has_ended and (
+                self._channel.may_end or self._channel.source == STANDARD_INPUT
+            ):
+                self.problem = "" if problem == "the feed ended" else problem
+                return
+            if progressed or problem != self.problem:
+                self._warn(f"{self._name}: {problem}; connecting again")
+            self.problem = problem
+            for recorder in self.recorders.values() if progressed else ():
+                recorder.gap_reason = problem
+            metrics.FEED_RECONNECTS.labels(self._name).inc()
+            wait = _FIRST_WAIT_SECONDS if progressed else min(2 * wait, _LONGEST_WAIT_SECONDS)
+            self.stopping.wait(wait * random.uniform(0.5, 1))
+
+    def _connect(self, stack: ExitStack) -> None:
+        source, scheme = self._channel.source, scheme_of(self._channel.source)
+        self._patience_seconds = self._stall_seconds
+        if source == STANDARD_INPUT:
+            self._read(self._to_its_end(standard_input_chunks()))
+        elif scheme in BYTE_SCHEMES:
+            self._read(
+                stack.enter_context(
+                    closing(address_chunks(self._name, source, self._stall_seconds))
+                )
+            )
+        elif scheme in WEB_SCHEMES:
+            self._read_web(stack)
+        else:
+            self._record(self._name, address_parts(self._name, source, self._stall_seconds))
+
+    def _read_web(self, stack: ExitStack) -> None:
+        fetcher = stack.enter_context(
+            closing(Fetcher(self._name, self._channel.source, self._stall_seconds))
+        )
+        download = stack.enter_context(closing(fetcher.chunks(self._channel.source)))
+        head, chunks = peek(download, 16)
+        progress = self._recorder(self._name).progress
+        if is_playlist(head):
+            download.close()
+            self._read_hls(
+                stack.enter_context(
+                    closing(HlsReader(self._name, self._channel.source, self._stall_seconds))
+                )
+            )
+        elif fetcher.length is None:
+            self._read(chunks)
+        else:
+            # A file, not a feed. Reading it again would only index it twice.
+            mark = f"{fetcher.length} {fetcher.version}"
+            if progress.finished_file == mark:
+                self._has_ended = True
+            else:
+                self._read(self._to_its_end(chunks))
+                progress.finished_file = mark if self._has_ended else ""
+
+    def _read_hls(self, hls: HlsReader) -> None:
+        progress = self._recorder(self._name).progress
+        self._was_live |= not hls.playlist.has_ended
+        self._patience_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
+        anchor = (progress.hls_sequence, progress.hls_aired) if progress.hls_aired else None
+
+        def pause(seconds: float) -> None:
+            self.stopping.wait(seconds)
+            self._check()
+
+        def pieces() -> Iterator[bytes]:
+            for content in hls.live(anchor, progress.aired_until, pause):
+                progress.hls_sequence, progress.hls_aired = hls.anchor
+                yield content
+                self._check()
+            # A live playlist may say that it has ended whenever its encoder restarts.
+            self._has_ended = hls.is_finished and not self._was_live
+
+        head, chunks = peek(pieces(), 1)
+        if head:
+            self._record(self._name, stream_parts(self._name, ByteStream(chunks), live=True), hls)
+
+    def _read(self, chunks: Iterator[bytes]) -> None:
+        tables, chunks = read_tables(self._watched(chunks))
+        numbers = choose_programmes(tables, self._channel.programme, self._name)
+        wanted = self._channel.programme.lower()
+        if len(numbers) == 1 and (wanted != "all" or not numbers[0]):
+            self._record(
+                self._name, stream_parts(self._name, ByteStream(chunks, numbers[0]), live=True)
+            )
+        else:
+            self._share(chunks, numbers)
+
+    def _share(self, chunks: Iterator[bytes], programmes: list[int]) -> None:
+        """One connection, with a thread and a channel for each programme."""
+        ended = threading.Event()
+
+        def follow(number: int, inbox: "queue.Queue[bytes]") -> None:
+            def shared() -> Iterator[bytes]:
+                while not (ended.is_set() and inbox.empty()):
+                    with suppress(queue.Empty):
+                        yield inbox.get(timeout=0.1)
+
+            name = f"{self._name}/{number}"
+            while not (ended.is_set() and inbox.empty()):
+                try:
+                    self._record(name, stream_parts(name, ByteStream(shared(), number), live=True))
+                except Exception:  # One that is scrambled or off air may come back.
+                    self._recorder(name).gap_reason = "the programme had no picture"
+
+        inboxes: list[queue.Queue[bytes]] = [queue.Queue(_SHARED_CHUNKS) for _ in programmes]
+        threads = [
+            threading.Thread(target=follow, args=pair, daemon=True)
+            for pair in zip(programmes, inboxes, strict=True)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            for chunk, inbox in ((chunk, inbox) for chunk in chunks for inbox in inboxes):
+                inbox.put(chunk)
+        finally:
+            ended.set()
+            for thread in threads:
+                thread.join()
+
+    def _record(
+        self, name: str, parts: Generator[Part, None, None], hls: HlsReader | None = None
+    ) -> None:
+        with Video(name, parts, threads=_DECODER_THREADS, warn=self._warn) as video:
+            if hls:
+                video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
+            elif scheme_of(self._channel.source) not in ("", *BYTE_SCHEMES, *WEB_SCHEMES):
+                video.on_packet = self._check
+            self._recorder(name).record(video, self.stopping.is_set)
+
+    def _recorder(self, name: str) -> Recorder:
+        if name not in self.recorders:
+            self.recorders = self.recorders | {name: self._recorder_for(name)}
+        return self.recorders[name]
+
+    def _to_its_end(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        yield from chunks
+        self._has_ended = True
+
+    def _watched(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            yield chunk
+            self._check()
+
+    def _check(self) -> None:
+        """A feed can stall and still send bytes: null packets, or only sound."""
+        if self.stopping.is_set():
+            raise BadInputError(f"{self._name}: stopped")
+        started = self._connected_at + (_START_PATIENCE - 1) * self._patience_seconds
+        seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
+        if time.monotonic() - max(seen, default=started) > self._patience_seconds:
+            raise BadInputError(f"{self._name}: no picture for {self._patience_seconds:g} s")

@@ -1,0 +1,94 @@
+"""Shares channels between segmenters, so that exactly one reads each."""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Mapping, Set
+
+import xxhash
+
+from shotsift.index.roster import Roster
+
+# Rounds in a lease.
+_ROUNDS = 10
+
+
+class Leases:
+    """A member is dead when its heartbeat stands still, so machines' clocks need not agree."""
+
+    def __init__(
+        self, roster: Roster, lease_seconds: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.member = uuid.uuid4().hex
+        self.round_seconds = lease_seconds / _ROUNDS
+        self._roster = roster
+        self._lease_seconds = lease_seconds
+        self._clock = clock
+        self._last_round = clock()
+        self._beats = 0
+        # For each other member, its last heartbeat and for how long that has stood still.
+        self._silence: dict[str, tuple[bytes, float]] = {}
+
+    def holds(self, entries: Mapping[str, bytes], channel: str) -> bool:
+        return entries.get(f"lease/{channel}") == self.member.encode()
+
+    def round(self, wanted: Set[str], busy: Set[str]) -> set[str]:
+        """Renews, and returns the channels to read: a fair share among members with this list.
+
+        `busy` are those that are still being read, whose leases are kept until they are not.
+        """
+        group = xxhash.xxh32_hexdigest(repr(sorted(wanted)).encode())
+        with self._roster.edit() as (entries, changes):
+            self._beats += 1
+            changes[f"member/{self.member}"] = f"{group} {self._beats}".encode()
+            others = self._living(entries)
+            changes |= {f"member/{dead}": None for dead in self._silence.keys() - others.keys()}
+            peers = 1 + sum(beat.startswith(group.encode()) for beat in others.values())
+
+            mine = sorted(name for name in wanted if self.holds(entries, name))
+            free = sorted(
+                name
+                for name in wanted - set(mine)
+                if entries.get(f"lease/{name}", b"").decode() not in others
+            )
+            # Those in hand first, as after a catalog that was wiped.
+            chosen = set(
+                sorted([*mine, *free], key=lambda n: n not in busy)[
+                    : math.ceil(len(wanted) / peers)
+                ]
+            )
+            changes |= {f"lease/{name}": self.member.encode() for name in chosen.difference(mine)}
+            for key, holder in entries.items():
+                name = key.removeprefix("lease/")
+                if holder == self.member.encode() and name not in chosen | busy:
+                    changes[key] = None
+        return chosen
+
+    def resign(self) -> None:
+        """Lets others take over at once."""
+        with self._roster.edit() as (entries, changes):
+            changes[f"member/{self.member}"] = None
+            changes |= {
+                key: None for key, holder in entries.items() if holder == self.member.encode()
+            }
+
+    def _living(self, entries: Mapping[str, bytes]) -> dict[str, bytes]:
+        # An outage silences everyone, so it does not count.
+        now = self._clock()
+        passed, self._last_round = min(now - self._last_round, 2 * self.round_seconds), now
+        beats = {
+            key.removeprefix("member/"): beat
+            for key, beat in entries.items()
+            if key.startswith("member/") and key != f"member/{self.member}"
+        }
+        before = self._silence
+        self._silence = {
+            member: (
+                beat,
+                before[member][1] + passed if before.get(member, [0])[0] == beat else 0.0,
+            )
+            for member, beat in beats.items()
+        }
+        return {
+            m: beat for m, (beat, silent) in self._silence.items() if silent < self._lease_seconds
+        }

@@ -1,0 +1,97 @@
+"""The bounded queue between live feeds, which cannot wait, and the bus, which may."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from shotsift.bus.interface import Producer
+from shotsift.index.roster import Roster
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.live.leases import Leases
+from shotsift.segmenter.messages import send_shot
+from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.storage_pb2 import ChannelState
+
+# Shots whose state is recorded together. A crash can lose this many, and they show as a gap.
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """`lease` differs from `channel` for a programme of a multiplex."""
+
+    lease: str
+    channel: str
+    state: bytes
+    shot: ShotFrames
+
+
+class Outbox:
+    def __init__(self, roster: Roster, leases: Leases, lifecycle: Lifecycle, capacity: int) -> None:
+        self._roster = roster
+        self._leases = leases
+        self._lifecycle = lifecycle
+        self._capacity = capacity
+        self._changed = threading.Condition()
+        self._parcels: deque[Parcel] = deque()
+        self._sending: list[Parcel] = []
+        self._closed = False
+
+    def put(self, parcel: Parcel, can_wait: Callable[[], bool]) -> bool:
+        """False if there is no room by the time that the feed can wait no longer."""
+        with self._changed:
+            while len(self._parcels) >= self._capacity:
+                if self._closed or not can_wait():
+                    return False
+                self._changed.wait(0.1)
+            self._parcels.append(parcel)
+            self._changed.notify_all()
+        return True
+
+    def leases_in_use(self) -> set[str]:
+        with self._changed:
+            return {parcel.lease for parcel in (*self._parcels, *self._sending)}
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def run(self, output: Producer) -> None:
+        """Sends until it is closed and empty.
+
+        A channel's progress is recorded first, under its lease. So a segmenter that has been
+        replaced sends nothing more, and its successor repeats nothing.
+        """
+        while self._take():
+            for parcel in self._lifecycle.persist(partial(self._record, self._sending)):
+                send_shot(output, parcel.shot)
+            output.flush()
+
+    def _take(self) -> bool:
+        with self._changed:
+            self._sending = []
+            self._changed.wait_for(lambda: self._parcels or self._closed)
+            self._sending = [
+                self._parcels.popleft() for _ in range(min(_BATCH, len(self._parcels)))
+            ]
+            self._changed.notify_all()
+            return bool(self._sending)
+
+    def _record(self, parcels: list[Parcel]) -> list[Parcel]:
+        with self._roster.edit() as (entries, changes):
+            # A lease that nobody holds was lost with the catalog, and is about to be taken again.
+            ours = [
+                parcel
+                for parcel in parcels
+                if self._leases.holds(entries, parcel.lease)
+                or f"lease/{parcel.lease}" not in entries
+            ]
+            for parcel in ours:
+                key = f"state/{parcel.channel}"
+                state = ChannelState.FromString(entries.get(key, b""))
+                state.progress.ParseFromString(parcel.state)
+                changes[key] = state.SerializeToString()
+        return ours

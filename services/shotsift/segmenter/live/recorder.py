@@ -1,0 +1,170 @@
+"""Turns one channel's connections into sources and shots that have their air times.
+
+A source is an unbroken stretch of air time. So every gap, whatever its cause, is the hole between
+two sources, and the index itself accounts for every second.
+"""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import xxhash
+
+from shotsift.core.errors import BadInputError
+from shotsift.media.frame import Frame
+from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
+from shotsift.media.video import Video
+from shotsift.runtime import metrics
+from shotsift.segmenter.live.outbox import Outbox, Parcel
+from shotsift.segmenter.messages import Sampling, shot_message
+from shotsift.segmenter.shots import SampledShot, detect_shots
+from shotsift.segmenter.spans import Span
+from shotsift.v1.records_pb2 import Source
+from shotsift.v1.storage_pb2 import Progress
+
+# Retention removes whole sources.
+_SOURCE_SECONDS = 3600
+# A server may start a connection with this much that it has already sent.
+_REPLAY_SECONDS = 30
+_SLACK_SECONDS = 0.002
+
+
+@dataclass
+class _Stretch:
+    source: Source
+    first_seconds: float
+    shots: int = 0
+
+
+class Recorder:
+    def __init__(
+        self,
+        lease: str,
+        channel: str,
+        address: str,
+        progress: Progress,
+        outbox: Outbox,
+        sampling: Sampling,
+    ) -> None:
+        self.channel = channel
+        self.progress = progress
+        self.shed_shots = 0
+        self.last_frame_at = time.monotonic()
+        self.is_on_air = False
+        # Why the next source does not follow on the last.
+        self.gap_reason = "no segmenter was reading it"
+        self._lease, self._address = lease, address
+        self._outbox = outbox
+        metrics.SHED_SHOTS.labels(channel)
+        self._sampling = sampling
+
+    def record(self, video: Video, is_stopping: Callable[[], bool]) -> None:
+        """Reads until the connection ends. The cause is raised after the last shot is queued."""
+        arrival = _Arrival(self, video)
+        frames = arrival.frames()
+        first = next(frames, None)
+        origin = self._known_origin(video) if first else None
+        frames = itertools.chain([first] if first else [], frames)
+        if origin is not None:
+            resume = self.progress.aired_until - origin
+            frames = (f for f in frames if (f.seconds + f.end_seconds) / 2 > resume)
+        by_clock, stretch, started = origin is None, None, time.monotonic()
+
+        for shot in detect_shots(frames, max_seconds=self._sampling.max_shot_seconds):
+            span = shot.span
+            if origin is None or (by_clock and shot.after_gap):
+                origin = max(origin or 0.0, arrival.origin_at(span.start_seconds))
+            origin = max(origin, self.progress.aired_until - span.start_seconds)
+            if shot.after_gap and stretch:
+                self.gap_reason = "the feed had a hole"
+            if stretch is None or not self._continues(stretch, origin, span):
+                stretch = self._new_stretch(origin, span)
+
+            # A feed that is ahead of the clock, such as a piped file, loses nothing by waiting.
+            due = started + span.end_seconds
+
+            def can_wait(due: float = due) -> bool:
+                return time.monotonic() < due and not is_stopping()
+
+            self.progress.aired_until = origin + span.end_seconds
+            self.progress.clock_first = video.origin_seconds or 0.0
+            self.progress.clock_until = self.progress.clock_first + span.end_seconds
+            if not self._outbox.put(self._parcel(stretch, shot, video), can_wait):
+                self.shed_shots += 1
+                metrics.SHED_SHOTS.labels(self.channel).inc()
+                self.gap_reason, stretch = "shots were shed, as extraction fell behind", None
+            self.last_frame_at = time.monotonic()
+        self.is_on_air = False
+        if arrival.error:
+            raise arrival.error
+
+    def _known_origin(self, video: Video) -> float | None:
+        """When the first frame was on air, if the feed says so or it has been seen before."""
+        if video.aired_seconds is not None:
+            return video.aired_seconds
+        before, first = self.progress, video.origin_seconds or 0.0
+        step = shortest_step(first - before.clock_until)
+        # An encoder that starts again goes back to where its clock began, or earlier.
+        is_replay = -min(_REPLAY_SECONDS, before.clock_until - before.clock_first - 1) < step < 0
+        # The time of day says nothing about a feed that runs ahead of it.
+        is_ahead = before.aired_until > time.time() and 0 <= step < LONGEST_OUTAGE_SECONDS
+        return before.aired_until + step if is_replay or is_ahead else None
+
+    def _continues(self, stretch: _Stretch, origin: float, span: Span) -> bool:
+        follows = abs(origin + span.start_seconds - self.progress.aired_until) < _SLACK_SECONDS
+        return follows and span.start_seconds - stretch.first_seconds < _SOURCE_SECONDS
+
+    def _new_stretch(self, origin: float, span: Span) -> _Stretch:
+        # Stored, and also from the clock, so that it is new even if the stored one was lost.
+        self.progress.connection = max(self.progress.connection + 1, time.time_ns() // 10**6)
+        source = Source(
+            source_id=f"{xxhash.xxh32_hexdigest(self.channel.encode())}{self.progress.connection:x}",
+            channel=self.channel,
+            address=self._address,
+            gap_reason=self.gap_reason,
+        )
+        source.aired_at.FromMicroseconds(round((origin + span.start_seconds) * 1e6))
+        return _Stretch(source, span.start_seconds)
+
+    def _parcel(self, stretch: _Stretch, shot: SampledShot, video: Video) -> Parcel:
+        source, span, zero = stretch.source, shot.span, stretch.first_seconds
+        start, end = round(span.start_seconds - zero, 6), round(span.end_seconds - zero, 6)
+        captions = video.captions.during(span.start_seconds, span.end_seconds)
+        for caption in captions:
+            caption.start_seconds = round(caption.start_seconds - zero, 3)
+            caption.end_seconds = round(caption.end_seconds - zero, 3)
+        stretch.shots += 1
+        source.duration_seconds, source.seen_micros = end, time.time_ns() // 1000
+        own = Span(stretch.shots, start, end, f"{source.source_id}-{round(start * 1000)}")
+        message = shot_message(source, replace(shot, span=own), captions, self._sampling)
+        return Parcel(self._lease, self.channel, self.progress.SerializeToString(), message)
+
+
+class _Arrival:
+    """Notes when frames come, and ends them quietly so that the last shot is not lost."""
+
+    def __init__(self, recorder: Recorder, video: Video) -> None:
+        self.error: BadInputError | None = None
+        self._recorder, self._video = recorder, video
+        # For each run of frames with no gap: its start, and the latest that time 0 was on air.
+        self._runs: list[list[float]] = []
+
+    def frames(self) -> Iterator[Frame]:
+        try:
+            for frame in self._video.frames():
+                if frame.after_gap or not self._runs:
+                    self._runs.append([frame.seconds, math.inf])
+                self._runs[-1][1] = min(self._runs[-1][1], time.time() - frame.end_seconds)
+                self._recorder.is_on_air = True
+                yield frame
+                self._recorder.last_frame_at = time.monotonic()
+        except BadInputError as error:
+            self.error = error
+
+    def origin_at(self, seconds: float) -> float:
+        """No frame comes before it is on air, so the least delayed one tells the time best."""
+        while len(self._runs) > 1 and self._runs[1][0] <= seconds:
+            del self._runs[0]
+        return self._runs[0][1]

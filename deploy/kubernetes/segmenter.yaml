@@ -2,7 +2,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: shotsift-segmenter
+  name: shotsift-files
 spec:
   backoffLimit: 3
   podFailurePolicy:
@@ -12,7 +12,7 @@ spec:
   ttlSecondsAfterFinished: 86400
   template:
     metadata:
-      labels: {app: shotsift, service: segmenter}
+      labels: {app: shotsift, service: files}
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false

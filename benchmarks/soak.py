@@ -75,9 +75,8 @@ def main(hours: float) -> None:
         f"{channel.shots:,} shots in {time.monotonic() - started:.0f} s; {channel.shed_shots} shed"
     )
     print(f"sent {parts * PART_SECONDS:,} s, indexed {channel.seconds:,.1f} s")
-    print(
-        f"left out {parts - 1} x {LOST_SECONDS} s, in {len(channel.gaps)} gaps {channel.gap_seconds:.1f} s"
-    )
+    print(f"left out {parts - 1} x {LOST_SECONDS} s;", end=" ")
+    print(f"recorded {len(channel.gaps)} gaps, {channel.gap_seconds:.1f} s in all")
     print("MB after each part:", *(f"{megabytes:.0f}" for megabytes in memory))
 
 

@@ -6,6 +6,7 @@ Each 20 minutes the feed drops or stalls, and 30 s go missing. Its clock wraps i
 import argparse
 import io
 import re
+import select
 import time
 from pathlib import Path
 
@@ -59,6 +60,9 @@ def main(hours: float) -> None:
     with serving_a_feed() as (listener, client, pid):
         for number in range(parts):
             stream = part(footage, FIRST_CLOCK_SECONDS + number * (PART_SECONDS + LOST_SECONDS))
+            # A connection that has waited meanwhile may be about to give up.
+            while select.select([listener], [], [], 0)[0]:
+                listener.accept()[0].close()
             with listener.accept()[0] as connection:
                 connection.sendall(stream)
                 # A stall is silence until the reader gives up and hangs up.

@@ -135,10 +135,11 @@ def test_a_segmenter_waits_for_a_backlog_and_resumes_after_a_stop(deployment, vi
     eventually(lambda: segmenter.metric("shots_total") == 10)
     assert (segmenter.metric("frames_total"), segmenter.metric("video_seconds_total")) == (10, 10)
     assert segmenter.stop() == 75
-    assert deployment.objects("status")[0]["lag"] == 11  # With the one that it had in hand.
+    sent = deployment.objects("status")[0]["lag"]
+    assert sent in (10, 11)  # It may have had one in hand.
 
     extractor, _ = deployment.start("extractor"), deployment.start("indexer")
-    deployment.wait_for_shots(11)
+    deployment.wait_for_shots(sent)
     deployment.run("segmenter", video)
     deployment.wait_for_shots(42)
     assert extractor.metric("shots_total") == 42

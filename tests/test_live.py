@@ -131,7 +131,8 @@ def test_standard_input_ends_with_the_pipe_and_sheds_nothing(settings):
 )
 def test_it_connects_again_and_records_the_gap(settings, web, trouble, reason):
     first = itertools.chain(paced(broadcast(2, seconds=1)), trouble())
-    address = web.connections("/a", first, paced(broadcast(2, seconds=1, clock=5000, seed=1)))
+    second = paced([b""] * 5 + broadcast(2, seconds=1, clock=5000, seed=1))
+    address = web.connections("/a", first, second)
     with on_air(settings, Channel("news", address), Channel("dead", f"{web.url}/none")):
         wait_for_seconds(settings, 4)
         assert channel(settings, "dead").state == "the server answered 404"

@@ -98,7 +98,12 @@ def test_the_kubernetes_manifests_agree_with_the_services():
 
     pods = [o["spec"]["template"]["spec"] for o in objects if o["kind"] in ("Deployment", "Job")]
     containers = [container for pod in pods for container in pod["containers"]]
-    assert [c["args"][0] for c in containers] == [*["segmenter"] * 2, "extractor", "indexer", "query"]
+    assert [c["args"][0] for c in containers] == [
+        *["segmenter"] * 2,
+        "extractor",
+        "indexer",
+        "query",
+    ]
     for container in containers:
         assert_understood(container["args"], variables)
         assert container["ports"][0]["containerPort"] == settings.http_port

@@ -156,6 +156,41 @@ def test_what_a_server_sends_again_after_a_restart_is_not_indexed_twice(settings
     assert (lengths(settings), channel(settings).gap_seconds) == ([2] * 8, 0)
 
 
+def test_other_pictures_on_an_old_clock_are_no_replay(settings, web):
+    address = web.connections("/a", broadcast(5), broadcast(5, seed=1)[40:])
+    with on_air(settings, Channel("news", address)):
+        wait_for_seconds(settings, 16)
+    assert lengths(settings) == [2] * 8
+
+
+def test_a_jump_in_the_timestamps_never_dates_shots_in_the_future(settings, web):
+    pieces = broadcast(3, seconds=1) + broadcast(2, seconds=1, clock=500, seed=1)
+    with on_air(settings, Channel("news", web.connections("/a", paced(pieces)))):
+        wait_for_seconds(settings, 5)
+    assert channel(settings).gap_seconds < 1
+
+
+def test_a_pause_in_a_pipe_loses_nothing(settings, tmp_path):
+    data = clip(tmp_path / "a.mkv", "red green blue " * 4).read_bytes()
+    command = [*WEIGHTLESS, "index", "-", "--channel", "news"]
+    variables = {"SHOTSIFT_STALL_SECONDS": "0.2", "SHOTSIFT_DATA": str(settings.data)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, bufsize=0) as process:
+        process.stdin.write(data[: len(data) // 2])
+        eventually(lambda: channel(settings).shots)
+        time.sleep(1)
+        process.stdin.write(data[len(data) // 2 :])
+    assert (process.returncode, lengths(settings)) == (0, [1] * 12)
+
+
+def test_a_stop_does_not_wait_for_a_silent_feed(settings, monkeypatch):
+    monkeypatch.setattr("shotsift.segmenter.live.station._GRACE_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        silent = Channel("news", f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        with on_air(replace(settings, stall_seconds=3600), silent):
+            eventually(lambda: channel(settings).state == "connecting")
+    assert not status(settings).channels
+
+
 def test_a_feed_ahead_of_the_clock_keeps_its_holes_across_a_wrap(settings, web):
     pieces = broadcast(20, clock=2**33 / 90_000 - 25)
     with on_air(settings, Channel("news", web.connections("/a", pieces[:200], pieces[300:]))):
@@ -193,14 +228,16 @@ def test_programmes_of_a_multiplex(settings, web, wanted, names):
     with on_air(settings, Channel("mux", web.connections("/a", pieces), wanted)):
         for name in names:
             wait_for_seconds(settings, 6, name)
+        eventually(lambda: all("404" in channel(settings, name).state for name in names), 30)
     assert [lengths(settings, name) for name in names] == [[1] * 6, [3] * 2][-len(names) :]
 
 
 class Hls:
     """A live playlist of two-second segments, which shows those in `window`."""
 
-    def __init__(self, web, *, dated=True, key=None):
-        pieces, self.window, self._dated, self._key = broadcast(10), range(3), dated, key
+    def __init__(self, web, *, dated=True, key=None, seed=0):
+        pieces, self.window, self._dated, self._key = broadcast(10, seed=seed), range(3), dated, key
+        self.tags = {}
         for number in range(10):
             data = b"".join(pieces[number * 20 : number * 20 + 20])
             if key:
@@ -230,7 +267,10 @@ class Hls:
             lines.append(f"#EXT-X-PROGRAM-DATE-TIME:{aired.isoformat()}")
         if self._key and suffix == "ts":
             lines.append('#EXT-X-KEY:METHOD=AES-128,URI="/key"')
-        return "\n".join(lines + [f"#EXTINF:2,\n{number}.{suffix}" for number in window]).encode()
+        return "\n".join(
+            lines
+            + [f"{self.tags.get(number, '')}#EXTINF:2,\n{number}.{suffix}" for number in window]
+        ).encode()
 
 
 @pytest.mark.parametrize("options", [{}, {"dated": False}, {"key": bytes(range(16))}], ids=str)
@@ -254,6 +294,44 @@ def test_hls_resumes_exactly_after_an_error_and_a_restart(settings, web, options
     assert [[(c.text, c.track, c.start - hit.start) for c in hit.captions] for hit in by_time] == [
         [(f"Line {number}", "en", pytest.approx(0.5))] for number in range(10)
     ]
+
+
+def test_an_advert_with_a_clock_of_its_own_leaves_no_gap(settings, web):
+    hls = Hls(web)
+    hls.window, hls.tags = range(5), dict.fromkeys((2, 3), "#EXT-X-DISCONTINUITY\n")
+    web.routes["/v/2.ts"] = b"".join(broadcast(1, clock=400, seed=5))
+    with on_air(settings, hls.channel) as log:
+        wait_for_seconds(settings, 8)
+    assert timeline(settings) == [(NOON + timedelta(seconds=2 * n), 2) for n in range(5)]
+    assert not log.warnings
+
+
+@pytest.mark.parametrize("content", [None, b"not video" * 999], ids=["missing", "garbage"])
+def test_a_bad_segment_is_passed_over(settings, web, content):
+    hls = Hls(web)
+    hls.window, hls.tags = range(6), dict.fromkeys((2, 3), "#EXT-X-DISCONTINUITY\n")
+    web.routes["/v/2.ts"] = content
+    with on_air(settings, hls.channel):
+        wait_for_seconds(settings, 8)
+    assert [(at - NOON).seconds for at, _ in timeline(settings)] == [0, 2, 6, 8, 10]
+
+
+def test_an_encoder_that_numbers_its_segments_afresh_loses_none(settings, web):
+    with on_air(settings, Hls(web, dated=False).channel):
+        wait_for_seconds(settings, 4)
+    restarted = Hls(web, dated=False, seed=1)
+    restarted.window = range(4)
+    with on_air(settings, restarted.channel):
+        wait_for_seconds(settings, 12)
+    assert lengths(settings) == [2] * 7
+
+
+def test_a_date_far_in_the_future_is_ignored(settings, web):
+    hls = Hls(web, dated=False)
+    hls.tags = {0: "#EXT-X-PROGRAM-DATE-TIME:2999-01-01T00:00:00Z\n"}
+    with on_air(settings, hls.channel):
+        wait_for_seconds(settings, 4)
+    assert timeline(settings)[-1][0] < datetime.now(UTC)
 
 
 def test_segments_that_hls_has_dropped_are_a_gap(settings, web):
@@ -332,6 +410,8 @@ def test_an_iptv_list(tmp_path):
         ('[channels]\nname = "a"', r"\[\[channels\]\]"),
         ('[[channels]]\nname = "a"\nurl = "udp://127.0.0.1:1"', "takes name, source"),
         ('[[channels]]\nname = "a"\nsource = "x"\n' * 2, "two channels are named"),
+        ('[[channels]]\nname = "a"\nsource = "rtsp:/u:secret@127.0.0.1/"', "malformed"),
+        ('[[channels]]\nname = "a"\nsource = "u:secret@127.0.0.1/"', "malformed"),
         ('[[channels]]\nname = "a"\nsource = "http://u:secret/x@127.0.0.1"', "malformed"),
     ],
 )

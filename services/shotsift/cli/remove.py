@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from shotsift.app.settings import Settings
-from shotsift.app.storage import open_index
+from shotsift.app.storage import open_index, open_roster
 from shotsift.cli.text import say
 from shotsift.core.errors import BadInputError
 from shotsift.indexer.service import Indexer
@@ -23,6 +23,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
             removed = indexer.remove(
                 lambda now: {i for i, s in now.sources.items() if s.channel.casefold() == name}
             )
+            with open_roster(settings) as roster:
+                roster.forget(name)
             counts[arguments.channel] = len(removed)
     for what, count in counts.items():
         say(f"{what}: sources removed: {count}" if count else f"error: {what}: not in the index")

@@ -13,6 +13,8 @@ BYTE_SCHEMES = ("udp", "tcp")
 WEB_SCHEMES = ("http", "https")
 FRAMED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp")
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+# Taken for a file's name, it would be shown with its password.
+_MISTYPED = re.compile(r"(udp|tcp|https?|rtsps?|rtmps?|rtp)(:|//)|[^/]*:[^/]*@", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Channel:
 
 
 def is_feed(source: str) -> bool:
-    return source == STANDARD_INPUT or bool(_ADDRESS.match(source))
+    return source == STANDARD_INPUT or bool(_ADDRESS.match(source) or _MISTYPED.match(source))
 
 
 def scheme_of(source: str) -> str:
@@ -47,6 +49,8 @@ def shown_address(source: str) -> str:
     if source == STANDARD_INPUT:
         return "standard input"
     scheme = scheme_of(source)
+    if not scheme:
+        raise BadInputError("an address is malformed: it must start like rtsp://")
     if scheme not in (*BYTE_SCHEMES, *WEB_SCHEMES, *FRAMED_SCHEMES):
         raise BadInputError(
             f"{scheme}:// cannot be read; pipe it in as MPEG-TS, and give - as the source"

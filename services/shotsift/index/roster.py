@@ -40,5 +40,11 @@ class Roster:
             if key.startswith("state/")
         }
 
+    def forget(self, channel: str) -> None:
+        """In any letter case."""
+        with self.edit() as (entries, changes):
+            doomed = f"state/{channel}".casefold()
+            changes |= {key: None for key in entries if key.casefold() == doomed}
+
     def close(self) -> None:
         self._catalog.close()

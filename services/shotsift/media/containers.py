@@ -21,6 +21,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _STREAM_FORMATS = (
     "mpegts,mov,matroska,flv,live_flv,mpeg,mxf,nut,h264,hevc,mpegvideo,yuv4mpegpipe,avi,dv,ogg"
 )
+_SOCKET_BUFFER = str(8 * 2**20)
 _LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 
 
@@ -89,6 +90,7 @@ def address_parts(name: str, address: str, timeout_seconds: float) -> Generator[
         "protocol_whitelist": "rtsp,rtsps,rtmp,rtmps,rtp,udp,tcp,tls",
         "format_whitelist": "rtsp,rtp,sdp,flv,live_flv,mpegts",
         "tls_verify": "1",
+        "buffer_size": _SOCKET_BUFFER,
         **_LIVE_OPTIONS,
         # Over TCP no packet is lost, and no port has to be opened.
         **({"rtsp_flags": "prefer_tcp"} if scheme.startswith("rtsp") else {}),
@@ -106,7 +108,7 @@ def address_chunks(name: str, address: str, timeout_seconds: float) -> Generator
         "probesize": "32",
         "raw_packet_size": "65536",
         "overrun_nonfatal": "1",
-        "buffer_size": str(8 * 2**20),
+        "buffer_size": _SOCKET_BUFFER,
         "fifo_size": str(32 * 2**20 // 188),
     }
     with open_container(name, address, options, format="data", timeout=timeout_seconds) as feed:

@@ -5,7 +5,7 @@ An address may hold secrets anywhere after its host, so errors are made without 
 
 import os
 import select
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -54,6 +54,8 @@ class Fetcher:
         self._name = name
         self._is_local = root_address.startswith("file:")
         self._timeout = timeout_seconds
+        # Is called as a part comes in, and may raise, since a trickle never times out.
+        self.on_chunk: Callable[[], None] = lambda: None
         self._session: requests.Session | None = None
         # Of the latest request: where it ended up after redirects, and what it says of a file.
         self.address = root_address
@@ -76,6 +78,7 @@ class Fetcher:
         content = bytearray()
         for chunk in self.chunks(address, span):
             content += chunk
+            self.on_chunk()
             if len(content) > limit:
                 raise BadInputError(f"{self._name}: a part is past the limit of {limit >> 20} MiB")
         return bytes(content)

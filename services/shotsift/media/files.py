@@ -18,7 +18,7 @@ from shotsift.media.transport import PACKET_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
 _SUBTITLE_SUFFIXES = (".srt", ".vtt")
-_USUAL_BYTES_A_SECOND = 500_000
+_USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 500_000, 2_000
 
 
 def check_readable(path: Path) -> None:
@@ -48,6 +48,8 @@ def open_file(
         video = Video(name, parts, threads=threads, warn=warn)
         video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
         video.duration_seconds = hls.duration_seconds
+        if any(piece.follows_a_splice for piece in hls.playlist.pieces):
+            video.expect_no_holes()
     elif is_transport_stream(head):
         parts = stream_parts(name, ByteStream(read_tables(chunks)[1], programme), live=False)
         video = Video(name, parts, threads=threads, warn=warn)
@@ -82,8 +84,9 @@ def stated_duration(path: Path) -> float:
         suppress(BadInputError),
         open_container("", str(path.absolute()), {"format_whitelist": "mpegts"}) as ts,
     ):
-        if ts.duration and ts.duration > 0:
-            return ts.duration / 1e6
+        # Clocks that jump make it absurd.
+        if 0 < (ts.duration or 0) / 1e6 < max(600, path.stat().st_size / _LEAST_BYTES_A_SECOND):
+            return (ts.duration or 0) / 1e6
     return path.stat().st_size / _USUAL_BYTES_A_SECOND
 
 

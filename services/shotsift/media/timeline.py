@@ -22,6 +22,7 @@ class PacketClock:
 
     def __init__(self) -> None:
         self.offset_seconds = 0.0
+        self.longest_outage_seconds = LONGEST_OUTAGE_SECONDS
         self._expected: float | None = None
         self._shown_until = float("-inf")
 
@@ -30,7 +31,7 @@ class PacketClock:
         restarted = False
         if self._expected is not None:
             jump = decode_seconds + self.offset_seconds - self._expected
-            if -_REORDER_SECONDS <= shortest_step(jump) <= LONGEST_OUTAGE_SECONDS:
+            if -_REORDER_SECONDS <= shortest_step(jump) <= self.longest_outage_seconds:
                 self.offset_seconds -= jump - shortest_step(jump)
             else:
                 self.offset_seconds = self._shown_until - show_seconds

@@ -1,5 +1,7 @@
 """Decodes a source in one pass."""
 
+import zlib
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any, Self, TypeAlias, cast
@@ -15,6 +17,7 @@ from shotsift.media.frame import Frame, Scalers
 from shotsift.media.timeline import FrameClock, PacketClock
 
 _DEFAULT_RATE = 25.0
+_KEY_FRAMES_KEPT = 64
 _MAX_HELD_PACKETS = 1000
 # A frame can be shown this much later than it is decoded.
 _SKIP_MARGIN_SECONDS = 2.0
@@ -40,6 +43,9 @@ class Video:
         # Is called for each packet of any stream, and may raise to end the reading.
         self.on_packet: Callable[[], None] = lambda: None
         self.aired_seconds: float | None = None
+        # Checksums of the first key frame and of the latest ones.
+        self.first_key_frame: int | None = None
+        self.key_frames: deque[int] = deque(maxlen=_KEY_FRAMES_KEPT)
         self._parts = parts
         self._threads = min(threads, 16)
         self._warn = warn
@@ -57,6 +63,10 @@ class Video:
     def origin_seconds(self) -> float | None:
         """The first frame's time on the source's own clock."""
         return self._frame_clock.origin_seconds
+
+    def expect_no_holes(self) -> None:
+        """Takes any jump forward for a new clock, as at an advert that was spliced in."""
+        self._packet_clock.longest_outage_seconds = 1.0
 
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
         """Every decodable frame from `from_seconds` on. Call it once."""
@@ -188,6 +198,9 @@ class Video:
                     if packet.stream in subtitles:
                         self.raw_cues += text_cues(packet, packet.stream.language or "text", 0.0)
                     continue
+                if packet.is_keyframe and self._part.is_live:
+                    self.key_frames.append(zlib.crc32(packet))
+                    self.first_key_frame = self.first_key_frame or self.key_frames[0]
                 restarts = False
                 if may_jump and packet.pts is not None:
                     decode_time = packet.pts if packet.dts is None else packet.dts

@@ -17,11 +17,12 @@ _GAPS_SHOWN = 100
 def describe_channels(
     snapshot: Snapshot, states: Mapping[str, ChannelState]
 ) -> list[ChannelStatus]:
+    held = {name for name, state in states.items() if state.held_until > time.time()}
     return [
         _describe(
             name, snapshot.live_sources.get(name, ()), states.get(name, ChannelState()), snapshot
         )
-        for name in sorted(snapshot.live_sources.keys() | states.keys())
+        for name in sorted(snapshot.live_sources.keys() | held)
     ]
 
 
@@ -31,7 +32,7 @@ def _describe(
     status = ChannelStatus(
         name=name,
         address=state.address or (sources[-1].address if sources else ""),
-        state=(state.problem or "on air") if state.held_until > time.time() else "not being read",
+        state=state.state if state.held_until > time.time() else "not being read",
         shots=sum(snapshot.shots_by_source[source.source_id] for source in sources),
         seconds=sum(source.duration_seconds for source in sources),
         shed_shots=state.shed_shots,

@@ -337,7 +337,7 @@ class ChannelStatus(_message.Message):
     name: _builtins.str
     address: _builtins.str
     state: _builtins.str
-    """"on air", "not being read", or what is wrong."""
+    """"on air", "watching", "connecting", "not being read", or what is wrong."""
     shots: _builtins.int
     seconds: _builtins.float
     gap_seconds: _builtins.float

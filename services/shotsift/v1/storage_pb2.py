@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from shotsift.v1 import pipeline_pb2 as shotsift_dot_v1_dot_pipeline__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\"\xf1\x01\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x1a.\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x1a(\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\"s\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x81\x01\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\"\x9d\x01\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x14\n\x0chls_sequence\x18\x05 \x01(\x03\x12\x11\n\thls_aired\x18\x06 \x01(\x01\x12\x15\n\rfinished_file\x18\x07 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\"\xf1\x01\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x1a.\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x1a(\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\"s\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\xad\x01\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,8 +48,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHECKPOINT']._serialized_end=559
   _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=513
   _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=559
-  _globals['_CHANNELSTATE']._serialized_start=562
-  _globals['_CHANNELSTATE']._serialized_end=691
-  _globals['_PROGRESS']._serialized_start=694
-  _globals['_PROGRESS']._serialized_end=851
+  _globals['_CHANNELSTATE']._serialized_start=561
+  _globals['_CHANNELSTATE']._serialized_end=688
+  _globals['_HLSANCHOR']._serialized_start=690
+  _globals['_HLSANCHOR']._serialized_end=752
+  _globals['_PROGRESS']._serialized_start=755
+  _globals['_PROGRESS']._serialized_end=928
 # @@protoc_insertion_point(module_scope)

@@ -194,12 +194,12 @@ class ChannelState(_message.Message):
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
-    PROBLEM_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     HELD_UNTIL_FIELD_NUMBER: _builtins.int
     SHED_SHOTS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
-    problem: _builtins.str
-    """Empty while pictures arrive."""
+    state: _builtins.str
+    """"on air", "watching", "connecting", or what is wrong."""
     held_until: _builtins.float
     """Seconds since 1970. After this, no segmenter is known to read it."""
     shed_shots: _builtins.int
@@ -210,17 +210,44 @@ class ChannelState(_message.Message):
         *,
         progress: Global___Progress | None = ...,
         address: _builtins.str = ...,
-        problem: _builtins.str = ...,
+        state: _builtins.str = ...,
         held_until: _builtins.float = ...,
         shed_shots: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held_until", b"held_until", "problem", b"problem", "progress", b"progress", "shed_shots", b"shed_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held_until", b"held_until", "progress", b"progress", "shed_shots", b"shed_shots", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ChannelState: _TypeAlias = ChannelState  # noqa: Y015
+
+@_typing.final
+class HlsAnchor(_message.Message):
+    """An HLS segment, and when it was on air. An encoder that restarts reuses its number."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQUENCE_FIELD_NUMBER: _builtins.int
+    AIRED_FIELD_NUMBER: _builtins.int
+    CHECKSUM_FIELD_NUMBER: _builtins.int
+    sequence: _builtins.int
+    aired: _builtins.float
+    checksum: _builtins.int
+    def __init__(
+        self,
+        *,
+        sequence: _builtins.int = ...,
+        aired: _builtins.float = ...,
+        checksum: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired", b"aired", "checksum", b"checksum", "sequence", b"sequence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HlsAnchor: _TypeAlias = HlsAnchor  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
@@ -232,8 +259,8 @@ class Progress(_message.Message):
     AIRED_UNTIL_FIELD_NUMBER: _builtins.int
     CLOCK_FIRST_FIELD_NUMBER: _builtins.int
     CLOCK_UNTIL_FIELD_NUMBER: _builtins.int
-    HLS_SEQUENCE_FIELD_NUMBER: _builtins.int
-    HLS_AIRED_FIELD_NUMBER: _builtins.int
+    KEY_FRAMES_FIELD_NUMBER: _builtins.int
+    HLS_FIELD_NUMBER: _builtins.int
     FINISHED_FILE_FIELD_NUMBER: _builtins.int
     connection: _builtins.int
     """Rises with each source, and is part of its id."""
@@ -242,11 +269,14 @@ class Progress(_message.Message):
     clock_first: _builtins.float
     """The first frame of the last connection, and the end of its last shot, on the feed's own clock."""
     clock_until: _builtins.float
-    hls_sequence: _builtins.int
-    """An HLS segment's number, and when it was on air."""
-    hls_aired: _builtins.float
     finished_file: _builtins.str
     """The length and version of a file on the web that was read to its end."""
+    @_builtins.property
+    def key_frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Checksums of the last key frames, by which a replay is known."""
+
+    @_builtins.property
+    def hls(self) -> Global___HlsAnchor: ...
     def __init__(
         self,
         *,
@@ -254,13 +284,13 @@ class Progress(_message.Message):
         aired_until: _builtins.float = ...,
         clock_first: _builtins.float = ...,
         clock_until: _builtins.float = ...,
-        hls_sequence: _builtins.int = ...,
-        hls_aired: _builtins.float = ...,
+        key_frames: _abc.Iterable[_builtins.int] | None = ...,
+        hls: Global___HlsAnchor | None = ...,
         finished_file: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hls", b"hls"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_until", b"aired_until", "clock_first", b"clock_first", "clock_until", b"clock_until", "connection", b"connection", "finished_file", b"finished_file", "hls_aired", b"hls_aired", "hls_sequence", b"hls_sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_until", b"aired_until", "clock_first", b"clock_first", "clock_until", b"clock_until", "connection", b"connection", "finished_file", b"finished_file", "hls", b"hls", "key_frames", b"key_frames"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

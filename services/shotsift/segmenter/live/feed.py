@@ -1,8 +1,10 @@
 """Keeps one feed connected, whatever it does."""
 
 import logging
+import math
 import queue
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -16,11 +18,13 @@ from shotsift.media.fetching import Fetcher, standard_input_chunks
 from shotsift.media.hls import HlsReader, is_playlist
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
+from shotsift.segmenter.live.hls_follower import HlsFollower
 from shotsift.segmenter.live.recorder import Recorder
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 10.0
 # The first picture needs the tables and a key frame.
 _START_PATIENCE = 3
+_LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
 _SHARED_CHUNKS = 256
 _DECODER_THREADS = 2
 
@@ -42,6 +46,7 @@ class Feed:
         self._recorder_for = recorder_for
         self._stall_seconds = self._patience_seconds = stall_seconds
         self._warn = warn
+        self._follower: HlsFollower | None = None
         self._connected_at = 0.0
         metrics.SHED_SHOTS.labels(channel.name)
         self._has_ended = self._was_live = False
@@ -79,6 +84,8 @@ class Feed:
                 recorder.gap_reason = problem
             metrics.FEED_RECONNECTS.labels(self._name).inc()
             wait = _FIRST_WAIT_SECONDS if progressed else min(2 * wait, _LONGEST_WAIT_SECONDS)
+            # A sender that calls while nothing listens would be turned away.
+            wait = _FIRST_WAIT_SECONDS if _LISTENS.search(self._channel.source) else wait
             self.stopping.wait(wait * random.uniform(0.5, 1))
 
     def _connect(self, stack: ExitStack) -> None:
@@ -118,34 +125,57 @@ class Feed:
             mark = f"{fetcher.length} {fetcher.version}"
             if progress.finished_file == mark:
                 self._has_ended = True
-            else:
+                return
+            try:
                 self._read(self._to_its_end(chunks))
-                progress.finished_file = mark if self._has_ended else ""
+            except BadInputError as error:
+                if self._has_ended and not self.stopping.is_set():
+                    raise BadInputError(
+                        f"{error}; if it is a recording, download it first"
+                    ) from None
+                raise
+            finally:
+                progress.finished_file = (
+                    mark if self._has_ended and not self.stopping.is_set() else ""
+                )
 
     def _read_hls(self, hls: HlsReader) -> None:
-        progress = self._recorder(self._name).progress
+        follower = self._follower = self._follower or HlsFollower(
+            self._recorder(self._name).progress
+        )
         self._was_live |= not hls.playlist.has_ended
         self._patience_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
-        anchor = (progress.hls_sequence, progress.hls_aired) if progress.hls_aired else None
+        hls.fetcher.on_chunk = self._check
 
         def pause(seconds: float) -> None:
             self.stopping.wait(seconds)
+            if follower.has_only_old_pieces and self._has_stalled():
+                raise BadInputError(
+                    f"{self._name}: its playlist has nothing later than what is indexed"
+                )
             self._check()
 
-        def pieces() -> Iterator[bytes]:
-            for content in hls.live(anchor, progress.aired_until, pause):
-                progress.hls_sequence, progress.hls_aired = hls.anchor
-                yield content
-                self._check()
-            # A live playlist may say that it has ended whenever its encoder restarts.
-            self._has_ended = hls.is_finished and not self._was_live
-
-        head, chunks = peek(pieces(), 1)
-        if head:
-            self._record(self._name, stream_parts(self._name, ByteStream(chunks), live=True), hls)
+        while True:
+            head, chunks = peek(follower.run(hls, pause), 1)
+            if head:
+                hls.aired_seconds = follower.aired_seconds
+                self._record(
+                    self._name, stream_parts(self._name, ByteStream(chunks), live=True), hls
+                )
+            if not follower.is_at_a_seam:
+                break
+            self._recorder(self._name).gap_reason = "the playlist had a hole"
+            self._connected_at = time.monotonic()
+        # A live playlist may say that it has ended whenever its encoder restarts.
+        self._has_ended = hls.playlist.has_ended and not self._was_live
 
     def _read(self, chunks: Iterator[bytes]) -> None:
+        is_pipe = self._channel.source == STANDARD_INPUT
+        # Of what comes through a pipe, only a transport stream can be picked up in the middle.
+        self._patience_seconds = math.inf if is_pipe else self._stall_seconds
         tables, chunks = read_tables(self._watched(chunks))
+        if is_pipe and tables:
+            self._patience_seconds, self._connected_at = self._stall_seconds, time.monotonic()
         numbers = choose_programmes(tables, self._channel.programme, self._name)
         wanted = self._channel.programme.lower()
         if len(numbers) == 1 and (wanted != "all" or not numbers[0]):
@@ -153,6 +183,8 @@ class Feed:
                 self._name, stream_parts(self._name, ByteStream(chunks, numbers[0]), live=True)
             )
         else:
+            for number in numbers:
+                self._recorder(f"{self._name}/{number}")
             self._share(chunks, numbers)
 
     def _share(self, chunks: Iterator[bytes], programmes: list[int]) -> None:
@@ -195,7 +227,8 @@ class Feed:
                 video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
             elif scheme_of(self._channel.source) not in ("", *BYTE_SCHEMES, *WEB_SCHEMES):
                 video.on_packet = self._check
-            self._recorder(name).record(video, self.stopping.is_set)
+            may_replay = scheme_of(self._channel.source) not in ("udp", "rtp")
+            self._recorder(name).record(video, self.stopping.is_set, may_replay=may_replay)
 
     def _recorder(self, name: str) -> Recorder:
         if name not in self.recorders:
@@ -215,7 +248,10 @@ class Feed:
         """A feed can stall and still send bytes: null packets, or only sound."""
         if self.stopping.is_set():
             raise BadInputError(f"{self._name}: stopped")
-        started = self._connected_at + (_START_PATIENCE - 1) * self._patience_seconds
-        seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
-        if time.monotonic() - max(seen, default=started) > self._patience_seconds:
+        if self._has_stalled():
             raise BadInputError(f"{self._name}: no picture for {self._patience_seconds:g} s")
+
+    def _has_stalled(self) -> bool:
+        seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
+        patience = self._patience_seconds * (1 if seen else _START_PATIENCE)
+        return time.monotonic() - max(seen, default=self._connected_at) > patience

@@ -28,6 +28,7 @@ from shotsift.v1.storage_pb2 import Progress
 _SOURCE_SECONDS = 3600
 # A server may start a connection with this much that it has already sent.
 _REPLAY_SECONDS = 30
+_AHEAD_SECONDS = 2
 _SLACK_SECONDS = 0.002
 
 
@@ -53,6 +54,8 @@ class Recorder:
         self.shed_shots = 0
         self.last_frame_at = time.monotonic()
         self.is_on_air = False
+        # Its channel may be another's by now.
+        self.is_abandoned = False
         # Why the next source does not follow on the last.
         self.gap_reason = "no segmenter was reading it"
         self._lease, self._address = lease, address
@@ -60,22 +63,27 @@ class Recorder:
         metrics.SHED_SHOTS.labels(channel)
         self._sampling = sampling
 
-    def record(self, video: Video, is_stopping: Callable[[], bool]) -> None:
+    def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
         arrival = _Arrival(self, video)
         frames = arrival.frames()
         first = next(frames, None)
-        origin = self._known_origin(video) if first else None
+        origin = self._known_origin(video, may_replay) if first else None
         frames = itertools.chain([first] if first else [], frames)
         if origin is not None:
             resume = self.progress.aired_until - origin
             frames = (f for f in frames if (f.seconds + f.end_seconds) / 2 > resume)
-        by_clock, stretch, started = origin is None, None, time.monotonic()
+        stretch, started = None, time.monotonic()
 
         for shot in detect_shots(frames, max_seconds=self._sampling.max_shot_seconds):
             span = shot.span
-            if origin is None or (by_clock and shot.after_gap):
-                origin = max(origin or 0.0, arrival.origin_at(span.start_seconds))
+            if origin is None:
+                origin = arrival.origin_at(span.start_seconds)
+            elif shot.after_gap and video.aired_seconds is None and not self._is_ahead():
+                # A hole in the timestamps holds unless it leads into the future. A new clock
+                # has none, and only the time of day tells how long it took.
+                is_hole = origin + span.start_seconds - self.progress.aired_until > _SLACK_SECONDS
+                origin = (min if is_hole else max)(origin, arrival.origin_at(span.start_seconds))
             origin = max(origin, self.progress.aired_until - span.start_seconds)
             if shot.after_gap and stretch:
                 self.gap_reason = "the feed had a hole"
@@ -91,6 +99,9 @@ class Recorder:
             self.progress.aired_until = origin + span.end_seconds
             self.progress.clock_first = video.origin_seconds or 0.0
             self.progress.clock_until = self.progress.clock_first + span.end_seconds
+            self.progress.key_frames[:] = video.key_frames
+            if self.is_abandoned:
+                break
             if not self._outbox.put(self._parcel(stretch, shot, video), can_wait):
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()
@@ -100,17 +111,26 @@ class Recorder:
         if arrival.error:
             raise arrival.error
 
-    def _known_origin(self, video: Video) -> float | None:
+    def _known_origin(self, video: Video, may_replay: bool) -> float | None:
         """When the first frame was on air, if the feed says so or it has been seen before."""
         if video.aired_seconds is not None:
             return video.aired_seconds
         before, first = self.progress, video.origin_seconds or 0.0
         step = shortest_step(first - before.clock_until)
-        # An encoder that starts again goes back to where its clock began, or earlier.
-        is_replay = -min(_REPLAY_SECONDS, before.clock_until - before.clock_first - 1) < step < 0
-        # The time of day says nothing about a feed that runs ahead of it.
-        is_ahead = before.aired_until > time.time() and 0 <= step < LONGEST_OUTAGE_SECONDS
-        return before.aired_until + step if is_replay or is_ahead else None
+        is_replay = (
+            may_replay
+            and video.first_key_frame in before.key_frames
+            and (
+                # An encoder that starts again goes back to where its clock began.
+                -min(_REPLAY_SECONDS, before.clock_until - before.clock_first - 1) < step < 0
+            )
+        )
+        follows_on = self._is_ahead() and 0 <= step < LONGEST_OUTAGE_SECONDS
+        return before.aired_until + step if is_replay or follows_on else None
+
+    def _is_ahead(self) -> bool:
+        """The time of day says nothing about a feed that runs ahead of it."""
+        return self.progress.aired_until > time.time() + _AHEAD_SECONDS
 
     def _continues(self, stretch: _Stretch, origin: float, span: Span) -> bool:
         follows = abs(origin + span.start_seconds - self.progress.aired_until) < _SLACK_SECONDS

@@ -1,5 +1,6 @@
 """Runs the channels that this segmenter holds, each in a thread of its own."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,8 @@ from shotsift.segmenter.live.outbox import Outbox
 from shotsift.segmenter.live.recorder import Recorder
 from shotsift.segmenter.messages import Sampling
 from shotsift.v1.storage_pb2 import ChannelState
+
+_GRACE_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,19 @@ class _Running:
     channel: Channel
     reader: Feed | WatchedFolder
     thread: threading.Thread
+    stop_by: float = math.inf
+
+    def stop(self) -> None:
+        self.reader.stopping.set()
+        self.stop_by = min(self.stop_by, time.monotonic() + _GRACE_SECONDS)
+
+    def has_finished(self) -> bool:
+        """A feed that is blocked inside FFmpeg cannot be woken, so it is left behind."""
+        if isinstance(self.reader, Feed) and time.monotonic() > self.stop_by:
+            for recorder in self.reader.recorders.values():
+                recorder.is_abandoned = True
+            return True
+        return not self.thread.is_alive()
 
 
 class Station:
@@ -97,7 +113,7 @@ class Station:
 
     def _round(self, wanted: dict[str, Channel]) -> None:
         # Dead threads first: whatever they queued is then seen in the outbox.
-        dead = {name for name, running in self._running.items() if not running.thread.is_alive()}
+        dead = {name for name, running in self._running.items() if running.has_finished()}
         done = dead - self._outbox.leases_in_use()
         self._report(done)
         for running in map(self._running.pop, done):
@@ -109,7 +125,7 @@ class Station:
         held = self._leases.round(wanted.keys(), self._running.keys())
         for name, running in self._running.items():
             if name not in held or running.channel != wanted[name]:
-                running.reader.stopping.set()
+                running.stop()
         for name in held - self._running.keys():
             self._start(wanted[name])
 
@@ -156,23 +172,22 @@ class Station:
                     continue
                 reader = running.reader
                 recorders = reader.recorders if isinstance(reader, Feed) else {}
-                for name in recorders or [lease]:
+                # A multiplex that is read as its programmes is no channel itself.
+                for name in recorders.keys() - {lease} or [lease]:
                     key, recorder = f"state/{name}", recorders.get(name)
                     state = ChannelState.FromString(entries.get(key, b""))
-                    is_on_air = (
-                        recorder.is_on_air
-                        if recorder
-                        else running.channel.is_folder and not reader.problem
+                    idle = "watching" if running.channel.is_folder else "connecting"
+                    state.state = (
+                        "on air" if recorder and recorder.is_on_air else reader.problem or idle
                     )
                     state.address = running.channel.shown
-                    state.problem = "" if is_on_air else reader.problem or "connecting"
                     state.held_until = (
                         0 if lease in done else time.time() + self._options.lease_seconds
                     )
                     if recorder:
                         shed[recorder] = recorder.shed_shots
                         state.shed_shots += shed[recorder] - self._shed_reported.get(recorder, 0)
-                    if recorder and lease in done:
+                    if recorder and lease in done and not recorder.is_abandoned:
                         state.progress.CopyFrom(recorder.progress)
                     changes[key] = state.SerializeToString()
         self._shed_reported = shed

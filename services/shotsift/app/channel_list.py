@@ -35,8 +35,8 @@ def _from_toml(path: Path) -> Iterator[Channel]:
                 f"{path}: channel {number} takes name, source and perhaps programme"
             )
         name, source = " ".join(str(entry["name"]).split()), str(entry["source"]).strip()
-        if not (name.isprintable() and name and source):
-            raise BadInputError(f"{path}: channel {number} needs a printable name and a source")
+        if not (name and source):
+            raise BadInputError(f"{path}: channel {number} needs a name and a source")
         if is_feed(source):
             shown_address(source)
         else:

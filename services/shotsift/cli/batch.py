@@ -67,7 +67,10 @@ def gather(
     files = [file for file in (*own, settings.channel_list, *found.channel_lists) if file]
     if not (fixed or files):
         return batch, None
-    return batch, LiveSources(ChannelList(fixed, files, warn), for_ever=bool(files))
+    channels = ChannelList(fixed, files, warn)
+    if not channels() and (settings.channel_list or arguments.command == "segmenter"):
+        warn("no channel is listed yet")
+    return batch, LiveSources(channels, for_ever=bool(files))
 
 
 def _shot_lists(place: Path, videos: Sequence[Path], fail: Report) -> dict[Path, ShotList]:

@@ -1,6 +1,7 @@
 """The entry point: reads the settings, runs one command, and turns errors into messages."""
 
 import importlib
+import io
 import logging
 import os
 import signal
@@ -45,6 +46,8 @@ def run() -> NoReturn:
     # NumPy's products are small here, and its idle threads would spin on the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = main()

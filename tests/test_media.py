@@ -1,3 +1,4 @@
+import io
 import os
 import wave
 
@@ -101,6 +102,17 @@ def test_any_name_is_only_a_name(tmp_path, monkeypatch, name):
     assert len(read(*discover([name]).videos)[0]) == RATE
 
 
+def write_song_with_a_cover(path):
+    Image.new("RGB", (64, 64)).save(cover := io.BytesIO(), "JPEG")
+    frame = b"APIC" + (len(cover.getvalue()) + 14).to_bytes(4) + b"\0\0\0image/jpeg\0\3\0"
+    tag = frame + cover.getvalue()
+    size = bytes(len(tag) >> shift & 127 for shift in (21, 14, 7, 0))
+    silence = (b"\xff\xfb\x90\x00" + bytes(413)) * 50
+    path.write_bytes(b"ID3\3\0\0" + size + tag + silence)
+    with av.open(str(path)) as container:
+        assert container.streams.video
+
+
 def write_sound(path):
     with wave.open(str(path), "w") as file:
         file.setparams((1, 2, 8000, 0, "NONE", ""))
@@ -117,6 +129,7 @@ def write_sound(path):
         ("photo.jpg", lambda path: Image.new("RGB", (64, 64)).save(path), "still picture"),
         ("photo.png", lambda path: Image.new("RGB", (64, 64)).save(path), "still picture"),
         ("sound.wav", write_sound, "no video stream"),
+        ("song.mp3", write_song_with_a_cover, "no video stream"),
         ("pipe.mp4", os.mkfifo, "not a regular file"),
         ("huge.y4m", lambda p: p.write_text("YUV4MPEG2 W9000 H9000 F25:1\nFRAME\n"), "9000 x 9000"),
     ],

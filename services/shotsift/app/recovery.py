@@ -7,7 +7,7 @@ from shotsift.app.stages import indexer_stage
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
-from shotsift.index.file_store import FolderStore, MissingFileError
+from shotsift.index.file_store import CHECKPOINTS_FOLDER, FolderStore, MissingFileError
 from shotsift.index.store import Index
 from shotsift.indexer.ledger import CatalogLedger
 from shotsift.indexer.service import Indexer
@@ -70,7 +70,7 @@ def restore(settings: Settings, folder: Path) -> int:
         if "meta/model" in present:
             raise BadInputError("an index is already there; restore into an empty one")
         if "meta/model" not in held:
-            index.files.delete(index.files.listing("checkpoints"))
+            index.files.delete(index.files.listing(CHECKPOINTS_FOLDER))
         elif checkpoints.number_of(held) > checkpoints.number_of(entries):
             raise BadInputError(
                 "the segments that are there are newer than the backup; run shotsift rebuild, "

@@ -47,3 +47,8 @@ def shown_place(source: Source, folders: Iterable[bytes] = ()) -> str:
     # Only a choice is worth a look at a disk that may be asleep.
     path = next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
     return path.decode(errors="backslashreplace")
+
+
+def aired_until_micros(source: Source) -> int:
+    """When a source that has an air time went off air, since 1970."""
+    return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)

@@ -10,7 +10,7 @@ from obstore.store import S3Store
 
 from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.core.secrets import without_secrets
-from shotsift.index.file_store import FolderStore, MissingFileError
+from shotsift.index.file_store import SEGMENTS_FOLDER, FolderStore, MissingFileError
 
 _REFUSALS = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, FileNotFoundError)
 
@@ -55,7 +55,7 @@ class BucketStore:
                 self._bucket.delete(doomed)
 
     def prune_cache(self, in_use: Set[str]) -> None:
-        copies = self._cache.listing("segments").keys() - in_use
+        copies = self._cache.listing(SEGMENTS_FOLDER).keys() - in_use
         self._cache.delete(name for name in copies if not name.endswith(".partial"))
 
     @contextmanager

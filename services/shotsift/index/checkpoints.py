@@ -10,10 +10,14 @@ from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import RetryError, ShotsiftError
 from shotsift.index.catalog import Catalog, Changes
-from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.file_store import (
+    CHECKPOINTS_FOLDER,
+    SEGMENTS_FOLDER,
+    FileStore,
+    MissingFileError,
+)
 from shotsift.v1.storage_pb2 import Checkpoint, SegmentManifest
 
-_FOLDER = "checkpoints"
 _NUMBER_KEY = "meta/checkpoint"
 
 
@@ -35,7 +39,7 @@ def newest_number(store: FileStore) -> int:
 
 def identity_file(index_id: str) -> str:
     """Marks a store as the one that a catalog's segments are in."""
-    return f"{_FOLDER}/id-{index_id}"
+    return f"{CHECKPOINTS_FOLDER}/id-{index_id}"
 
 
 def files_named(manifests: Iterable[SegmentManifest]) -> set[str]:
@@ -79,13 +83,15 @@ def recover(catalog: Catalog, store: FileStore) -> bool:
 def copy(entries: Changes, source: FileStore, target: FileStore) -> None:
     """Makes `target` hold this checkpoint and its files, and no others. It is whole throughout."""
     index_id = (entries["meta/id"] or b"").decode()
-    marks = {name for name in target.listing(_FOLDER) if name.startswith(identity_file(""))}
+    marks = {
+        name for name in target.listing(CHECKPOINTS_FOLDER) if name.startswith(identity_file(""))
+    }
     if marks - {identity_file(index_id)}:
         raise ShotsiftError("another index is already there; choose an empty place")
     target.put(identity_file(index_id), b"")
     segments = (value for key, value in entries.items() if key.startswith("segment/") and value)
     wanted = files_named(map(SegmentManifest.FromString, segments))
-    held = target.listing("segments").keys()
+    held = target.listing(SEGMENTS_FOLDER).keys()
     for name in sorted(wanted - held):
         target.put(name, source.local_path(name).read_bytes())
     save(target, entries)
@@ -94,9 +100,9 @@ def copy(entries: Changes, source: FileStore, target: FileStore) -> None:
 
 
 def _name(number: int) -> str:
-    return f"{_FOLDER}/{number:012}"
+    return f"{CHECKPOINTS_FOLDER}/{number:012}"
 
 
 def _numbers(store: FileStore) -> list[int]:
-    names = (name.partition("/")[2] for name in store.listing(_FOLDER))
+    names = (name.partition("/")[2] for name in store.listing(CHECKPOINTS_FOLDER))
     return [int(name) for name in names if name.isdecimal()]

@@ -8,6 +8,8 @@ from typing import Protocol
 
 from shotsift.core.errors import RetryError, ShotsiftError
 
+SEGMENTS_FOLDER, CHECKPOINTS_FOLDER = "segments", "checkpoints"
+
 
 class MissingFileError(RetryError):
     """A segment was rewritten after the snapshot was taken, or its file is lost."""

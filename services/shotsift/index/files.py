@@ -9,9 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.file_store import SEGMENTS_FOLDER, FileStore, MissingFileError
 
-SEGMENTS_FOLDER = "segments"
 ArrayDict = dict[str, NDArray[Any]]
 
 

@@ -10,7 +10,7 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.catalog import Catalog, Changes
 from shotsift.index.entries import FORMAT_VERSION, applied
-from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.file_store import CHECKPOINTS_FOLDER, FileStore, MissingFileError
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.snapshot import Snapshot
 
@@ -106,7 +106,7 @@ class Index:
         """Services with different folders would each hide their segments from the others."""
         index_id = self._snapshot.meta.get("id", "")
         if index_id and index_id != self._checked_id:
-            if checkpoints.identity_file(index_id) not in self.files.listing("checkpoints"):
+            if checkpoints.identity_file(index_id) not in self.files.listing(CHECKPOINTS_FOLDER):
                 raise ShotsiftError(
                     "this index keeps its segments somewhere else; every indexer and query "
                     "service needs the same --data folder or --bucket"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.core.records import bank_key, locations_under, present_locations
-from shotsift.index.files import SEGMENTS_FOLDER
+from shotsift.index.file_store import SEGMENTS_FOLDER
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
 from shotsift.indexer.checks import check_source, checked_record

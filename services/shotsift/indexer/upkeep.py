@@ -1,8 +1,9 @@
-"""Work that keeps an index in shape: retention, compaction and clearing up after crashes."""
+"""Work that keeps an index in shape: retention and compaction."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from shotsift.core.records import aired_until_micros
 from shotsift.index.checkpoints import files_named
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
@@ -25,7 +26,7 @@ class Retention:
             days = self.days_by_channel.get(source.channel.casefold(), self.days)
             ended = source.seen_micros / 1e6
             if source.HasField("aired_at") and (source.address or source.HasField("total_shots")):
-                ended = source.aired_at.seconds + source.duration_seconds
+                ended = aired_until_micros(source) / 1e6
             if days and ended < now_seconds - days * DAY_SECONDS:
                 expired.add(source.source_id)
         return expired

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Mapping, Sequence
 
+from shotsift.core.records import aired_until_micros
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.query_pb2 import ChannelStatus, Gap
 from shotsift.v1.records_pb2 import Source
@@ -39,17 +40,13 @@ def _describe(
     )
     gaps = []
     for earlier, later in itertools.pairwise(sources):
-        seconds = (later.aired_at.ToMicroseconds() - _end_micros(earlier)) / 1e6
+        seconds = (later.aired_at.ToMicroseconds() - aired_until_micros(earlier)) / 1e6
         if seconds >= _LEAST_GAP_SECONDS:
             gaps.append(Gap(seconds=seconds, reason=later.gap_reason))
-            gaps[-1].start.FromMicroseconds(_end_micros(earlier))
+            gaps[-1].start.FromMicroseconds(aired_until_micros(earlier))
     status.gap_seconds = sum(gap.seconds for gap in gaps)
     status.gaps.extend(gaps[-_GAPS_SHOWN:])
     if sources:
         status.aired_from.CopyFrom(sources[0].aired_at)
-        status.aired_until.FromMicroseconds(_end_micros(sources[-1]))
+        status.aired_until.FromMicroseconds(aired_until_micros(sources[-1]))
     return status
-
-
-def _end_micros(source: Source) -> int:
-    return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)

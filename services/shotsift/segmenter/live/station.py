@@ -11,6 +11,7 @@ from pathlib import Path
 from shotsift.bus.interface import Producer
 from shotsift.core.channels import Channel
 from shotsift.core.errors import StoppedError
+from shotsift.core.records import aired_until_micros
 from shotsift.index.roster import Roster
 from shotsift.index.snapshot import Snapshot
 from shotsift.runtime.crew import run_together
@@ -157,7 +158,7 @@ class Station:
         progress = persist(self._around.roster.states).get(name, ChannelState()).progress
         # The index knows too, should the roster have been lost.
         stretches = persist(self._around.snapshot).live_sources.get(name, ())
-        ends = (s.aired_at.ToMicroseconds() / 1e6 + s.duration_seconds for s in stretches)
+        ends = (aired_until_micros(source) / 1e6 for source in stretches)
         progress.aired_until = max([progress.aired_until, *ends])
         return Recorder(
             channel.name, name, channel.shown, progress, self._outbox, self._options.sampling

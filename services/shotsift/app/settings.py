@@ -113,6 +113,13 @@ class Settings:
         1000, number(int, 1, 10**6), "N", "shed live shots while this many wait to be sent"
     )
 
+    record_hours: float = _setting(
+        0.0, number(float, 0, 1_000_000), "HOURS", "keep this much of each live channel as it came"
+    )
+    keep_frames: bool = _setting(
+        False, switch, "", "keep the scored frames, so that a new bank needs no source"
+    )
+
     banks: tuple[str, ...] = _setting(
         (), names, "NAMES", "score only these banks, such as objects,people"
     )

@@ -8,10 +8,10 @@ from shotsift.app.converters import switch
 from shotsift.app.settings import FIELDS, flag
 from shotsift.core.limits import AIR_SECONDS
 
-_SAMPLING = ("all_frames", "max_shot_seconds")
+_SAMPLING = ("all_frames", "max_shot_seconds", "keep_frames")
 _SCORING = ("device", "precision", "model_dir")
 _EXTRACTION = ("threads", *_SCORING, *_SAMPLING)
-_LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue")
+_LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue", "record_hours")
 _INDEX = ("redis", "bucket", "namespace", "lease_seconds")
 _WRITING = ("segment_shots", "max_dead_letters")
 _RETENTION = ("keep_days", "keep_channel_days")

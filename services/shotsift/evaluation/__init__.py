@@ -1,0 +1,1 @@
+"""TRECVID's files and measures."""

@@ -1,0 +1,1 @@
+"""The pictures behind the shots: kept frames, recordings, clips and exports."""

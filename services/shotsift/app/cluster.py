@@ -58,7 +58,13 @@ def run_segmenter(
             CoreBudget(settings.threads),
             _log.warning,
             fail,
+            index.files,
+            lifecycle,
         )
+        if settings.keep_frames or settings.record_hours:
+            # Footage in a folder of the segmenter's own would be of use to nobody.
+            ingest.snapshot()
+            lifecycle.persist(index.check_store)
         stopping = lifecycle.stopping
 
         def take_files() -> None:
@@ -67,7 +73,7 @@ def run_segmenter(
 
         intake: dict[str, Callable[[], None]] = {"files": take_files}
         if live:
-            intake["live"] = partial(run_live, live, ingest, lifecycle, stopping)
+            intake["live"] = partial(run_live, live, ingest, stopping)
         run_together(intake, stopping.set)
 
 

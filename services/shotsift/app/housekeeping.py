@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from shotsift.app.settings import Settings
+from shotsift.footage.cleaning import delete_unclaimed
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
@@ -41,7 +42,10 @@ class Housekeeping:
             logging.getLogger(__name__).info("removed %d expired or replaced sources", len(removed))
         self._indexer.compact()
         self._replaced = replaced_sources(self._index.snapshot())
-        if now - self._last_checkpoint >= _CHECKPOINT_SECONDS:
+        is_checkpoint_due = now - self._last_checkpoint >= _CHECKPOINT_SECONDS
+        if removed or is_checkpoint_due:
+            delete_unclaimed(self._index.files, self._index.snapshot(), now)
+        if is_checkpoint_due:
             self._indexer.checkpoint()
             self._last_checkpoint = now
         self._last = now

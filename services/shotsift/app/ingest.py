@@ -4,19 +4,23 @@ import threading
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
-from shotsift.index.file_store import MissingFileError
+from shotsift.footage.frames import KeptFrames
+from shotsift.index.file_store import FileStore, MissingFileError
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.files import programmes_of
+from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.messages import Sampling
 from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import ShotList
+from shotsift.v1.pipeline_pb2 import ShotFrames
 
 Report = Callable[[str], None]
 
@@ -41,6 +45,8 @@ class Ingest:
     cores: CoreBudget
     warn: Report
     fail: Report
+    store: FileStore
+    lifecycle: Lifecycle
 
     @property
     def sampling(self) -> Sampling:
@@ -55,7 +61,8 @@ class Ingest:
         on_failure: Callable[[Path], None] = lambda path: None,
     ) -> None:
         """Raises StoppedError once `stopping` is set."""
-        segmenter = Segmenter(self.output.until(stopping), self.sampling, self.cores, self.warn)
+        output = self.output.until(stopping)
+        segmenter = Segmenter(output, self.sampling, self.cores, self.warn, self._keep_frames)
         # The index may not hold them yet when a copy comes up in the same batch.
         finished: set[str] = set()
         for path in batch.paths:
@@ -71,6 +78,12 @@ class Ingest:
                 except BadInputError as error:
                     on_failure(path)
                     self.fail(f"{error} (programme {number})" if number else str(error))
+
+    def _keep_frames(self, message: ShotFrames) -> None:
+        """A file can wait for the store, so none of its shots is indexed without its frames."""
+        if self.settings.keep_frames:
+            shot, kept = message.shot, KeptFrames(self.store)
+            self.lifecycle.persist(partial(kept.put, shot.source_id, shot.number, message.jpegs))
 
     def _programmes(
         self, path: Path, batch: Batch, on_failure: Callable[[Path], None]

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.storage import open_roster
 from shotsift.core.channels import Channel
-from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.station import LiveOptions, Station, Surroundings
 
 
@@ -19,9 +20,7 @@ class LiveSources:
     for_ever: bool
 
 
-def run_live(
-    live: LiveSources, ingest: Ingest, lifecycle: Lifecycle, stopping: threading.Event
-) -> None:
+def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> None:
     def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
         # A folder that has no channel of its own goes by its path.
         name = "" if channel.name == channel.source else channel.name
@@ -35,8 +34,11 @@ def run_live(
         settings.settle_seconds,
         settings.live_queue,
     )
-    with open_roster(settings, create=True) as roster:
-        around = Surroundings(roster, ingest.snapshot, take_files, ingest.warn, lifecycle)
+    archive = Archive(ingest.store, ingest.warn, keep_frames=settings.keep_frames)
+    with open_roster(settings, create=True) as roster, closing(archive):
+        around = Surroundings(
+            roster, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, archive
+        )
         station = Station(live.channels, options, around)
         station.run(ingest.output, stopping, for_ever=live.for_ever)
     for failure in station.failures:

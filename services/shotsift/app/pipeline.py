@@ -1,6 +1,7 @@
 """Runs the segmenter, the extractor and the indexer in one process."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key, shown_place
 from shotsift.extractor.service import Extractor
+from shotsift.footage.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
@@ -92,7 +94,8 @@ class Pipeline:
             if self._intake_closed.is_set():
                 return
             # Only now, when any old content that has merely moved is relinked.
-            indexer.remove(replaced_sources)
+            if indexer.remove(replaced_sources):
+                delete_unclaimed(written.files, written.snapshot(), time.time())
             if self._settings.redis:
                 # These shots did not come through Kafka, so a rebuild cannot replay them.
                 indexer.checkpoint()
@@ -135,6 +138,8 @@ class Pipeline:
             self._cores,
             listener.warn,
             listener.fail,
+            index.files,
+            self._lifecycle,
         )
         intake: dict[str, Callable[[], None]] = {
             "files": partial(
@@ -142,7 +147,7 @@ class Pipeline:
             )
         }
         if live:
-            intake["live"] = partial(run_live, live, ingest, self._lifecycle, closed)
+            intake["live"] = partial(run_live, live, ingest, closed)
         run_together(intake, self._abort)
         output.close()
 

@@ -1,12 +1,14 @@
 """shotsift remove"""
 
 import os
+import time
 from argparse import Namespace
 
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index, open_roster
 from shotsift.cli.text import say
 from shotsift.core.errors import BadInputError
+from shotsift.footage.cleaning import delete_unclaimed
 from shotsift.indexer.service import Indexer
 from shotsift.media.discovery import absolute
 
@@ -26,6 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
             with open_roster(settings) as roster:
                 roster.forget(name)
             counts[arguments.channel] = len(removed)
+        delete_unclaimed(index.files, index.snapshot(), time.time())
     for what, count in counts.items():
         say(f"{what}: sources removed: {count}" if count else f"error: {what}: not in the index")
     return int(not all(counts.values()))

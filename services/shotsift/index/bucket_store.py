@@ -35,18 +35,25 @@ class BucketStore:
     def local_path(self, name: str) -> Path:
         with suppress(MissingFileError):
             return self._cache.local_path(name)
+        self._cache.put(name, self.read(name))
+        return self._cache.local_path(name)
+
+    def read(self, name: str) -> bytes:
         with self._explained():
             try:
-                content = bytes(self._bucket.get(name).bytes())
+                return bytes(self._bucket.get(name).bytes())
             except FileNotFoundError:
                 raise MissingFileError(f"{self._url}/{name}") from None
-        self._cache.put(name, content)
-        return self._cache.local_path(name)
 
     def listing(self, folder: str) -> dict[str, float]:
         with self._explained():
             found = self._bucket.list(folder).collect()
         return {file["path"]: file["last_modified"].timestamp() for file in found}
+
+    def folders(self, folder: str) -> set[str]:
+        with self._explained():
+            found = self._bucket.list_with_delimiter(folder)["common_prefixes"]
+        return {name.rpartition("/")[2] for name in found}
 
     def delete(self, names: Iterable[str]) -> None:
         if doomed := list(names):

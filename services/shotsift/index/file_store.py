@@ -1,4 +1,4 @@
-"""Where sealed segments and checkpoints lie: the interface, and a folder."""
+"""Where sealed segments, checkpoints and footage lie: the interface, and a folder."""
 
 import os
 from collections.abc import Iterable, Set
@@ -22,7 +22,7 @@ class MissingFileError(RetryError):
 
 
 class FileStore(Protocol):
-    """Holds files that never change. A name is FOLDER/FILE."""
+    """Holds files that never change. A name is FOLDER/FILE, and folders may nest."""
 
     def put(self, name: str, content: bytes) -> None:
         """The file appears whole or not at all, and is durable when this returns."""
@@ -30,8 +30,14 @@ class FileStore(Protocol):
     def local_path(self, name: str) -> Path:
         """May block on a download. Raises MissingFileError."""
 
+    def read(self, name: str) -> bytes:
+        """Keeps no local copy. Raises MissingFileError."""
+
     def listing(self, folder: str) -> dict[str, float]:
-        """Each name, with the time at which the file was written."""
+        """Each name at any depth, with the time at which the file was written."""
+
+    def folders(self, folder: str) -> set[str]:
+        """The last part of the name of each folder that is directly inside."""
 
     def delete(self, names: Iterable[str]) -> None:
         """Never fails: nothing refers to these files, so one that stays only takes room."""
@@ -65,17 +71,33 @@ class FolderStore:
             raise MissingFileError(self._root / name)
         return self._root / name
 
+    def read(self, name: str) -> bytes:
+        try:
+            return (self._root / name).read_bytes()
+        except FileNotFoundError:
+            raise MissingFileError(self._root / name) from None
+        except OSError as error:
+            raise ShotsiftError(f"cannot read {self._root / name}: {error.strerror}") from error
+
     def listing(self, folder: str) -> dict[str, float]:
         times = {}
-        for path in (self._root / folder).glob("*"):
-            with suppress(FileNotFoundError):
-                times[f"{folder}/{path.name}"] = path.stat().st_mtime
+        for parent, _, names in os.walk(self._root / folder):
+            inside = Path(parent).relative_to(self._root).as_posix()
+            for name in names:
+                with suppress(FileNotFoundError):
+                    times[f"{inside}/{name}"] = Path(parent, name).stat().st_mtime
         return times
+
+    def folders(self, folder: str) -> set[str]:
+        return {path.name for path in (self._root / folder).glob("*/")}
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
             with suppress(OSError):
                 (self._root / name).unlink()
+                # As in a bucket, an inner folder goes with its last file.
+                for folder in Path(name).parents[:-2]:
+                    (self._root / folder).rmdir()
 
     def prune_cache(self, in_use: Set[str]) -> None:
         """A folder has no copies."""

@@ -19,8 +19,14 @@ Cutter = Callable[[Video], Iterator[SampledShot]]
 
 class Segmenter:
     def __init__(
-        self, output: Producer, sampling: Sampling, cores: CoreBudget, warn: Callable[[str], None]
+        self,
+        output: Producer,
+        sampling: Sampling,
+        cores: CoreBudget,
+        warn: Callable[[str], None],
+        before_sending: Callable[[ShotFrames], None] = lambda shot: None,
     ) -> None:
+        self._before_sending = before_sending
         self._output = output
         self.sampling = sampling
         self._cores = cores
@@ -89,6 +95,7 @@ class Segmenter:
                         return count, end_seconds
                     captions = video.captions.during(shot.span.start_seconds, shot.span.end_seconds)
                     message = shot_message(job.source, shot, captions, self.sampling)
+                self._before_sending(message)
                 send_shot(self._output, message)
                 count, end_seconds = count + 1, shot.span.end_seconds
 

@@ -17,6 +17,7 @@ from shotsift.media.frame import Frame
 from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
+from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.outbox import Outbox, Parcel
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
@@ -48,6 +49,7 @@ class Recorder:
         progress: Progress,
         outbox: Outbox,
         sampling: Sampling,
+        archive: Archive,
     ) -> None:
         self.channel = channel
         self.progress = progress
@@ -62,6 +64,7 @@ class Recorder:
         self._outbox = outbox
         metrics.SHED_SHOTS.labels(channel)
         self._sampling = sampling
+        self._archive = archive
 
     def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
@@ -102,7 +105,10 @@ class Recorder:
             self.progress.key_frames[:] = video.key_frames
             if self.is_abandoned:
                 break
-            if not self._outbox.put(self._parcel(stretch, shot, video), can_wait):
+            parcel = self._parcel(stretch, shot, video)
+            if self._outbox.put(parcel, can_wait):
+                self._archive.keep(parcel.shot)
+            else:
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()
                 self.gap_reason, stretch = "shots were shed, as extraction fell behind", None

@@ -16,6 +16,7 @@ from shotsift.index.roster import Roster
 from shotsift.index.snapshot import Snapshot
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.feed import Feed
 from shotsift.segmenter.live.folder import WatchedFolder
 from shotsift.segmenter.live.leases import Leases
@@ -45,6 +46,7 @@ class Surroundings:
     take_files: Callable[[Channel, list[Path], threading.Event], None]
     warn: Callable[[str], None]
     lifecycle: Lifecycle
+    archive: Archive
 
 
 @dataclass
@@ -160,8 +162,9 @@ class Station:
         stretches = persist(self._around.snapshot).live_sources.get(name, ())
         ends = (aired_until_micros(source) / 1e6 for source in stretches)
         progress.aired_until = max([progress.aired_until, *ends])
+        sampling, archive = self._options.sampling, self._around.archive
         return Recorder(
-            channel.name, name, channel.shown, progress, self._outbox, self._options.sampling
+            channel.name, name, channel.shown, progress, self._outbox, sampling, archive
         )
 
     def _report(self, done: set[str]) -> None:

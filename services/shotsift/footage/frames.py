@@ -1,0 +1,37 @@
+"""The frames that each shot was scored on, kept so that they can be scored again or shown."""
+
+from collections.abc import Sequence
+
+from google.protobuf.message import DecodeError
+
+from shotsift.core.errors import BadInputError
+from shotsift.footage.layout import FRAMES_FOLDER, source_folder
+from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.v1.pipeline_pb2 import ShotFrames
+
+_SHOTS_A_FOLDER = 1000
+
+
+class KeptFrames:
+    """A file for each shot. Reading one leaves no copy in a bucket's cache."""
+
+    def __init__(self, files: FileStore) -> None:
+        self._files = files
+
+    def put(self, source_id: str, shot_number: int, jpegs: Sequence[bytes]) -> None:
+        self._files.put(_name(source_id, shot_number), ShotFrames(jpegs=jpegs).SerializeToString())
+
+    def get(self, source_id: str, shot_number: int) -> list[bytes]:
+        """JPEGs of 224 x 224 in time order, or none if they were not kept."""
+        name = _name(source_id, shot_number)
+        try:
+            return list(ShotFrames.FromString(self._files.read(name)).jpegs)
+        except MissingFileError:
+            return []
+        except DecodeError:
+            raise BadInputError(f"{name}: the kept frames are damaged") from None
+
+
+def _name(source_id: str, shot_number: int) -> str:
+    folder = source_folder(FRAMES_FOLDER, source_id)
+    return f"{folder}/{shot_number // _SHOTS_A_FOLDER}/{shot_number}"

@@ -1,0 +1,14 @@
+"""Where a source's footage lies in the index's file store."""
+
+import re
+
+from shotsift.core.errors import BadInputError
+
+FRAMES_FOLDER, RECORDINGS_FOLDER = "frames", "recordings"
+
+
+def source_folder(kind: str, source_id: str) -> str:
+    """An id may come from a request, so it must not lead out of the folder."""
+    if not re.fullmatch(r"[\w-]{1,128}", source_id, re.ASCII):
+        raise BadInputError(f"{source_id[:128]!r} is not a source's id")
+    return f"{kind}/{source_id}"

@@ -78,6 +78,8 @@ class ByteStream:
         # Kept for after the frames that came before it. PyAV would raise it at once.
         self.error: ShotsiftError | None = None
         self.programme = programme
+        # Of the part that is being read, in the order of their table.
+        self.pids: list[int] | None = None
         self._ready = memoryview(b"")
         self._chunk, self._delivered = b"", 0
         self._changes: Iterator[int] = iter(())
@@ -94,7 +96,12 @@ class ByteStream:
             return False
         self.track, self._next_track = self._next_track, None
         self._ready = memoryview(self.tables.packets())
+        self._note_pids()
         return True
+
+    def _note_pids(self) -> None:
+        assert self.tables is not None
+        self.pids = self.tables.pids.get(self.tables.chosen(self.programme))
 
     def _refill(self) -> bool:
         if self._delivered == len(self._chunk):
@@ -112,7 +119,9 @@ class ByteStream:
 
     def _ends_part(self, _: int) -> bool:
         assert self.tables is not None
-        track = self.tables.video.get(self.programme or next(iter(self.tables.programmes()), 0))
+        track = self.tables.track_of(self.programme)
         self.track = self.track or track
         self._next_track = track if track != self.track else None
+        if not self._next_track:
+            self._note_pids()
         return self._next_track is not None

@@ -32,6 +32,16 @@ class Part:
     container: InputContainer
     stream: av.VideoStream
     is_live: bool = False
+    # The streams of its programme, if it is one of a transport stream.
+    pids: list[int] | None = None
+
+    def sound(self) -> av.AudioStream | None:
+        """The default track, or else the first."""
+        by_id = {stream.id: stream for stream in self.container.streams.audio}
+        own = [by_id[pid] for pid in self.pids if pid in by_id] if self.pids else None
+        tracks = self.container.streams.audio if own is None else own
+        decodable = [stream for stream in tracks if stream.codec_context is not None]
+        return min(decodable, key=lambda s: not s.disposition & Disposition.default, default=None)
 
 
 def open_container(name: str, target: Any, options: dict[str, str], **more: Any) -> InputContainer:
@@ -53,10 +63,17 @@ def describe_failure(error: av.FFmpegError) -> str:
     return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def file_parts(path: Path) -> Generator[Part, None, None]:
+def file_parts(path: Path, seek_seconds: float | None = None) -> Generator[Part, None, None]:
+    """`seek_seconds` is on the file's own clock, and leads to the key frame before it."""
     # Absolute, so that a colon in the name is not read as a protocol.
     with open_container(str(path), str(path.absolute()), {"protocol_whitelist": "file"}) as file:
-        yield Part(file, _choose_stream(str(path), file))
+        stream = _choose_stream(str(path), file)
+        if seek_seconds is not None:
+            try:
+                file.seek(int(seek_seconds / (stream.time_base or 1)), stream=stream)
+            except av.FFmpegError as error:
+                raise BadInputError(f"{path}: {describe_failure(error)}") from None
+        yield Part(file, stream)
 
 
 def stream_parts(name: str, source: ByteStream, *, live: bool) -> Generator[Part, None, None]:
@@ -74,6 +91,7 @@ def stream_parts(name: str, source: ByteStream, *, live: bool) -> Generator[Part
                     part,
                     _choose_stream(name, part, source.track.pid if source.track else None),
                     live,
+                    source.pids,
                 )
         except BadInputError:
             if first and not source.error:

@@ -14,6 +14,7 @@ from shotsift.media.captions import parse_subtitles
 from shotsift.media.containers import file_parts, open_container, stream_parts
 from shotsift.media.fetching import file_chunks
 from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.hls_sound import HlsSound
 from shotsift.media.transport import PACKET_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
@@ -39,17 +40,13 @@ def open_file(
     *,
     threads: int = 1,
     warn: Callable[[str], None] = lambda _: None,
+    with_sound: bool = False,
 ) -> Video:
     check_readable(path)
     name, (head, chunks) = str(path), peek(file_chunks(path), 6 * PACKET_BYTES)
     if is_playlist(head):
         hls = HlsReader(name, path.absolute().as_uri())
-        parts = stream_parts(name, ByteStream(hls.recording()), live=False)
-        video = Video(name, parts, threads=threads, warn=warn)
-        video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
-        video.duration_seconds = hls.duration_seconds
-        if any(piece.follows_a_splice for piece in hls.playlist.pieces):
-            video.expect_no_holes()
+        video = open_playlist(name, hls, threads=threads, warn=warn, with_sound=with_sound)
     elif is_transport_stream(head):
         parts = stream_parts(name, ByteStream(read_tables(chunks)[1], programme), live=False)
         video = Video(name, parts, threads=threads, warn=warn)
@@ -60,6 +57,28 @@ def open_file(
             video.captions.add(parse_subtitles(read_text(sidecar), _track(path, sidecar)))
         except BadInputError as error:
             warn(f"{path}: its subtitles are left out: {error}")
+    return video
+
+
+def open_playlist(
+    name: str,
+    hls: HlsReader,
+    *,
+    first_piece: int = 0,
+    threads: int = 1,
+    warn: Callable[[str], None] = lambda _: None,
+    with_sound: bool = False,
+) -> Video:
+    sound = HlsSound(hls) if with_sound and hls.sound_address else None
+    if sound:
+        hls.on_piece = sound.fetch
+    parts = stream_parts(name, ByteStream(hls.recording(first_piece)), live=False)
+    video = Video(name, parts, threads=threads, warn=warn)
+    video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
+    video.duration_seconds = hls.duration_seconds
+    video.outside_sound = sound.packets if sound else None
+    if any(piece.follows_a_splice for piece in hls.playlist.pieces):
+        video.expect_no_holes()
     return video
 
 

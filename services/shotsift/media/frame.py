@@ -15,7 +15,7 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 # A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
 _SHRUNK_SIDE = 672
-_HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 
 class Scalers:
@@ -34,7 +34,7 @@ class Scalers:
         return self._shrink.reformat(frame, _SHRUNK_SIDE, _SHRUNK_SIDE, threads=1)
 
     def rgb(self, frame: av.VideoFrame, width: int, height: int) -> Bytes:
-        if frame.color_trc not in _HDR_TRANSFERS:
+        if frame.color_trc not in HDR_TRANSFERS:
             return _pixels(
                 self._picture.reformat(
                     frame, width, height, "rgb24", interpolation=_EXACT, threads=1

@@ -5,6 +5,7 @@ the end.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
@@ -54,9 +55,15 @@ class Playlist:
 class HlsReader:
     """Raises BadInputError for anything that cannot be fetched or read."""
 
-    def __init__(self, name: str, address: str, timeout_seconds: float = 30) -> None:
-        self._name = name
-        self.fetcher = Fetcher(name, address, timeout_seconds)
+    def __init__(
+        self, name: str, address: str, timeout_seconds: float = 30, *, named_by: str = ""
+    ) -> None:
+        self._name, self._root = name, named_by or address
+        self.fetcher = Fetcher(name, self._root, timeout_seconds)
+        # Set if the sound has a playlist of its own.
+        self.sound_address = ""
+        # Is told of each piece just before it is played.
+        self.on_piece: Callable[[Piece], None] = lambda piece: None
         self._address = address
         self._subtitles: dict[str, str] = {}
         self._next_subtitle: dict[str, int] = {}
@@ -67,14 +74,18 @@ class HlsReader:
         self.duration_seconds = sum(piece.seconds for piece in self.playlist.pieces)
         self.aired_seconds = self.playlist.pieces[0].aired if self.playlist.pieces else None
 
-    def recording(self) -> Chunks:
+    def recording(self, first_piece: int = 0) -> Chunks:
         """All that the playlist holds now."""
         self.fetch_subtitles(math.inf)
         header = None
-        for piece in self.playlist.pieces:
+        for piece in self.playlist.pieces[first_piece:]:
             if not piece.is_missing:
+                self.on_piece(piece)
                 yield (b"" if piece.header == header else self.header(piece)) + self.content(piece)
                 header = piece.header
+
+    def open_sound(self, timeout_seconds: float) -> "HlsReader":
+        return HlsReader(self._name, self.sound_address, timeout_seconds, named_by=self._root)
 
     def reload(self) -> None:
         self.playlist = self._media_playlist(self._address)
@@ -103,6 +114,9 @@ class HlsReader:
             for media in variant.media
             if media.type == "SUBTITLES" and media.uri
         }
+        sounds = [media for media in variant.media if media.type == "AUDIO"]
+        sound = min(sounds, key=lambda media: media.default != "YES", default=None)
+        self.sound_address = urljoin(base, sound.uri) if sound and sound.uri else ""
         return self._media_playlist(self._address)
 
     def _media_playlist(self, address: str) -> Playlist:

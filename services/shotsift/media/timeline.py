@@ -1,6 +1,6 @@
 """Makes a stream's time start at 0 and move only forward."""
 
-_WRAP_SECONDS = 2**33 / 90_000
+WRAP_SECONDS = 2**33 / 90_000
 # A shorter hole in a transport stream is lost signal, and keeps its length. A longer one is
 # a new clock.
 LONGEST_OUTAGE_SECONDS = 600.0
@@ -14,7 +14,7 @@ _REORDER_SECONDS = 0.5
 
 def shortest_step(seconds: float) -> float:
     """A difference between timestamps, less any wraps of their 33 bits."""
-    return seconds - round(seconds / _WRAP_SECONDS) * _WRAP_SECONDS
+    return seconds - round(seconds / WRAP_SECONDS) * WRAP_SECONDS
 
 
 class PacketClock:
@@ -23,20 +23,38 @@ class PacketClock:
     def __init__(self) -> None:
         self.offset_seconds = 0.0
         self.longest_outage_seconds = LONGEST_OUTAGE_SECONDS
-        self._expected: float | None = None
+        # When the next packet is due, and where the newest clock began.
+        self.expected_seconds: float | None = None
+        self.spliced_at_seconds: float | None = None
+        # Roughly where the first packet lies, if the stream is not read from its start.
+        self.joined_at_seconds: float | None = None
         self._shown_until = float("-inf")
 
-    def advance(self, decode_seconds: float, show_seconds: float, duration_seconds: float) -> bool:
+    def advance(
+        self,
+        decode_seconds: float,
+        show_seconds: float,
+        duration_seconds: float,
+        *,
+        is_key: bool = False,
+    ) -> bool:
         """Takes a packet's raw times and updates the offset. True if a new clock starts here."""
         restarted = False
-        if self._expected is not None:
-            jump = decode_seconds + self.offset_seconds - self._expected
+        if self.expected_seconds is not None:
+            jump = decode_seconds + self.offset_seconds - self.expected_seconds
             if -_REORDER_SECONDS <= shortest_step(jump) <= self.longest_outage_seconds:
                 self.offset_seconds -= jump - shortest_step(jump)
+                # A key frame comes after all before it, so here the clock has slipped back.
+                overlap = self._shown_until - show_seconds - self.offset_seconds
+                if is_key and 0.9 * duration_seconds < overlap <= 2 * _REORDER_SECONDS:
+                    self.offset_seconds += overlap
+                    self.spliced_at_seconds = self._shown_until
             else:
                 self.offset_seconds = self._shown_until - show_seconds
-                restarted = True
-        self._expected = decode_seconds + self.offset_seconds + duration_seconds
+                self.spliced_at_seconds, restarted = self._shown_until, True
+        elif self.joined_at_seconds is not None:
+            self.offset_seconds = self.nearest(show_seconds, self.joined_at_seconds) - show_seconds
+        self.expected_seconds = decode_seconds + self.offset_seconds + duration_seconds
         shown_until = show_seconds + self.offset_seconds + duration_seconds
         self._shown_until = max(self._shown_until, shown_until)
         return restarted

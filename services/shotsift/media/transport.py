@@ -25,6 +25,16 @@ def is_transport_stream(head: bytes) -> bool:
     return any(head[at::PACKET_BYTES][:5] == b"\x47" * 5 for at in range(PACKET_BYTES))
 
 
+def presentation_seconds(data: bytes, pid: int) -> Iterator[float]:
+    """The timestamps of one stream, from any stretch of bytes."""
+    for match in re.finditer(re.escape(bytes([0x47, 0x40 | pid >> 8, pid & 255])), data):
+        packet = data[match.start() : match.start() + PACKET_BYTES]
+        header = _payload(packet) if len(packet) == PACKET_BYTES else b""
+        if len(header) >= 14 and header.startswith(b"\0\0\1") and header[7] & 0x80:
+            high, middle, low = header[9] >> 1 & 7, _bits(header, 10, 16), _bits(header, 12, 16)
+            yield (high << 30 | middle >> 1 << 15 | low >> 1) / 90_000
+
+
 class Tables:
     """Follows which programmes there are, their names and their video.
 
@@ -35,6 +45,8 @@ class Tables:
     def __init__(self) -> None:
         self.video: dict[int, VideoTrack | None] = {}
         self.names: dict[int, str] = {}
+        # Each programme's streams, in the order of its table.
+        self.pids: dict[int, list[int]] = {}
         self._pmt_pids: dict[int, int] = {}
         self._partial: dict[int, bytes] = {}
         self._partial_packets: dict[int, bytes] = {}
@@ -46,6 +58,13 @@ class Tables:
     def programmes(self) -> list[int]:
         """Those that have video."""
         return sorted(number for number in self._pmt_pids if self.video.get(number))
+
+    def chosen(self, programme: int) -> int:
+        """0 stands for the first with video."""
+        return programme or next(iter(self.programmes()), 0)
+
+    def track_of(self, programme: int) -> VideoTrack | None:
+        return self.video.get(self.chosen(programme))
 
     def is_whole(self) -> bool:
         return bool(self._pmt_pids) and self._pmt_pids.keys() <= self.video.keys()
@@ -74,10 +93,8 @@ class Tables:
         self._headers = re.compile(b"\x47(?:" + b"|".join(map(re.escape, heads)) + b")")
 
     def _take(self, packet: bytes) -> bool:
-        pid, payload = _bits(packet, 1, 13), packet[4:]
-        if packet[3] & 0x20:
-            payload = payload[1 + payload[0] :]
-        if not (packet[3] & 0x10 and payload):
+        pid, payload = _bits(packet, 1, 13), _payload(packet)
+        if not payload:
             return False
         if packet[1] & 0x40:
             self._partial[pid], self._partial_packets[pid] = payload[1 + payload[0] :], packet
@@ -109,7 +126,16 @@ class Tables:
             self._watch()
         elif table == _PMT:
             self._packets[_PMT, number] = self._partial_packets[pid]
-            self.video[number] = _first_video(body)
+            streams = list(_streams(body))
+            self.pids[number] = [pid for pid, _ in streams]
+            tracks = (VideoTrack(pid, kind) for pid, kind in streams if kind in _VIDEO_TYPES)
+            self.video[number] = next(tracks, None)
+
+
+def _payload(packet: bytes) -> bytes:
+    if not packet[3] & 0x10:
+        return b""
+    return packet[5 + packet[4] :] if packet[3] & 0x20 else packet[4:]
 
 
 def _bits(data: bytes, at: int, count: int) -> int:
@@ -122,13 +148,12 @@ def _is_sound(section: bytes) -> bool:
     return is_current and zlib.crc32(section.translate(_REVERSED_BITS)) == 0xFFFFFFFF
 
 
-def _first_video(body: bytes) -> VideoTrack | None:
+def _streams(body: bytes) -> Iterator[tuple[int, int]]:
+    """The PID and the type of each."""
     at = 4 + _bits(body, 2, 12)
     while at + 5 <= len(body):
-        if body[at] in _VIDEO_TYPES:
-            return VideoTrack(_bits(body, at + 1, 13), body[at])
+        yield _bits(body, at + 1, 13), body[at]
         at += 5 + _bits(body, at + 3, 12)
-    return None
 
 
 def _service_names(services: bytes) -> Iterator[tuple[int, str]]:

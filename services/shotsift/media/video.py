@@ -4,7 +4,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
-from typing import Any, Self, TypeAlias, cast
+from typing import Self, cast
 
 import av
 from av.format import Flags as FormatFlags
@@ -12,8 +12,10 @@ from av.format import Flags as FormatFlags
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_PIXELS
 from shotsift.media.captions import Captions, Cue, text_cues
+from shotsift.media.coded import Coded, Packet, Picture, coded_sound
 from shotsift.media.containers import Part, describe_failure
 from shotsift.media.frame import Frame, Scalers
+from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
 
 _DEFAULT_RATE = 25.0
@@ -21,8 +23,6 @@ _KEY_FRAMES_KEPT = 64
 _MAX_HELD_PACKETS = 1000
 # A frame can be shown this much later than it is decoded.
 _SKIP_MARGIN_SECONDS = 2.0
-
-Packet: TypeAlias = "av.Packet[Any]"
 
 
 class Video:
@@ -42,7 +42,12 @@ class Video:
         self.raw_cues: list[Cue] = []
         # Is called for each packet of any stream, and may raise to end the reading.
         self.on_packet: Callable[[], None] = lambda: None
+        # Is given each packet of the video and its sound. Their times count `origin_seconds` in.
+        self.tap: Callable[[Coded], None] | None = None
+        # Sound that does not come with the video, which anyone may append while it is read.
+        self.outside_sound: deque[Coded] | None = None
         self.aired_seconds: float | None = None
+        self.rotation = 0.0
         # Checksums of the first key frame and of the latest ones.
         self.first_key_frame: int | None = None
         self.key_frames: deque[int] = deque(maxlen=_KEY_FRAMES_KEPT)
@@ -50,7 +55,9 @@ class Video:
         self._threads = min(threads, 16)
         self._warn = warn
         self._damaged_packets = 0
+        self._first_key_pts: int | None = None
         self._packet_clock, self._frame_clock = PacketClock(), FrameClock()
+        self._sound_clock = SoundClock(self._packet_clock)
         try:
             self._enter(next(parts))
         except BadInputError:
@@ -64,16 +71,61 @@ class Video:
         """The first frame's time on the source's own clock."""
         return self._frame_clock.origin_seconds
 
+    @property
+    def format_name(self) -> str:
+        return self._part.container.format.name
+
+    @property
+    def timecode(self) -> str:
+        """The first frame's, if the container states it."""
+        container = self._part.container
+        tags = (
+            self._part.stream.metadata,
+            container.metadata,
+            *(s.metadata for s in container.streams),
+        )
+        return next((v for tag in tags for k, v in tag.items() if k.lower() == "timecode"), "")
+
+    @property
+    def has_sound(self) -> bool:
+        return self._sound is not None or self.outside_sound is not None
+
+    @property
+    def forced_pixel_aspect(self) -> float:
+        """What the container says against the video's own word, or else 0."""
+        return self._pixel_aspect() if self._stated_aspect != self._coded_aspect else 0.0
+
+    def join_at(self, origin_seconds: float, near_seconds: float) -> None:
+        """For a source that is opened at about `near_seconds`, with no splice before that."""
+        self._frame_clock.origin_seconds = origin_seconds
+        self._packet_clock.joined_at_seconds = origin_seconds + near_seconds
+
     def expect_no_holes(self) -> None:
         """Takes any jump forward for a new clock, as at an advert that was spliced in."""
         self._packet_clock.longest_outage_seconds = 1.0
 
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
         """Every decodable frame from `from_seconds` on. Call it once."""
-        scalers, restarted, end_seconds = Scalers(), False, 0.0
+        scalers = Scalers()
+        for picture in self.pictures(from_seconds):
+            if picture.seconds >= from_seconds:
+                yield Frame(
+                    picture.decoded,
+                    scalers,
+                    seconds=picture.seconds,
+                    duration_seconds=picture.duration_seconds,
+                    after_gap=picture.after_gap,
+                    pixel_aspect=picture.pixel_aspect,
+                )
+
+    def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
+        """In place of `frames`. It also gives some earlier ones, which had to be decoded."""
+        restarted, end_seconds = False, 0.0
         for decoded in self._decode(from_seconds):
             if decoded is None:
                 restarted = True
+                continue
+            if self.origin_seconds is None and self._lacks_references(decoded):
                 continue
             duration = max(decoded.duration, 0) * self._tick_seconds or 1 / self.frame_rate
             shown = None if decoded.pts is None else decoded.pts * self._tick_seconds
@@ -82,15 +134,17 @@ class Video:
                 self.captions.clear_screen(end_seconds)
             self.captions.read_line21(decoded, seconds)
             self._place_raw_cues(seconds)
-            if seconds >= from_seconds:
-                yield Frame(
-                    decoded,
-                    scalers,
-                    seconds=seconds,
-                    duration_seconds=duration,
-                    after_gap=after_hole or restarted,
-                    pixel_aspect=self._pixel_aspect(),
-                )
+            self.rotation = decoded.rotation
+            yield Picture(
+                decoded,
+                seconds=seconds,
+                duration_seconds=duration,
+                after_gap=after_hole or restarted,
+                pixel_aspect=self._pixel_aspect(),
+                rotation=self.rotation,
+                frame_rate=self.frame_rate,
+                has_sound=self.has_sound,
+            )
             restarted, end_seconds = False, seconds + duration
         if self.origin_seconds is None:
             raise BadInputError(f"{self.name}: none of its video can be decoded")
@@ -105,6 +159,7 @@ class Video:
 
     def _enter(self, part: Part) -> None:
         self._part, self._decoder = part, part.stream.codec_context
+        self._sound = part.sound()
         self._check_size()
         self._decoder.thread_type = "AUTO"
         self._decoder.thread_count = self._threads
@@ -113,6 +168,14 @@ class Video:
         self._tick_seconds = float(part.stream.time_base or 1)
         self._stated_aspect = part.stream.sample_aspect_ratio
         self._coded_aspect = self._decoder.sample_aspect_ratio
+
+    def _lacks_references(self, decoded: av.VideoFrame) -> bool:
+        """Only some thread counts give H.264's frames from before the first key frame.
+
+        Time 0 must not depend on that.
+        """
+        pts, key_pts = decoded.pts, self._first_key_pts
+        return self._decoder.name == "h264" and pts is not None and pts < (key_pts or pts)
 
     def _pixel_aspect(self) -> float:
         """The container's word counts, until the video itself changes shape."""
@@ -145,8 +208,13 @@ class Video:
                     yield from self._feed([*held, None])
                     held.clear()
                     yield None
-                if len(held) < _MAX_HELD_PACKETS and self._is_well_before(packet, from_seconds):
-                    if packet.is_keyframe:
+                if packet.is_keyframe and self._first_key_pts is None:
+                    self._first_key_pts = packet.pts
+                # A frame's second field has no time of its own.
+                is_second_field = packet.pts is None and bool(held)
+                is_early = is_second_field or self._is_well_before(packet, from_seconds)
+                if is_early and len(held) < _MAX_HELD_PACKETS:
+                    if packet.is_keyframe and not is_second_field:
                         held.clear()
                         self._decoder.flush_buffers()
                     held.append(packet)
@@ -188,31 +256,52 @@ class Video:
             if s.codec_context and s.codec_context.codec.text_sub
         ]
         clock, tick = self._packet_clock, self._tick_seconds
+        sound = self._sound if self.tap and self.outside_sound is None else None
+        wanted = (video, *subtitles, *([sound] if sound else []))
         try:
             # All of a feed's streams, so that one with only sound left is noticed.
-            for packet in container.demux(() if self._part.is_live else (video, *subtitles)):
+            for packet in container.demux(() if self._part.is_live else wanted):
                 if not packet.size:
                     continue
                 self.on_packet()
                 if packet.stream is not video:
                     if packet.stream in subtitles:
                         self.raw_cues += text_cues(packet, packet.stream.language or "text", 0.0)
+                    elif sound and packet.stream is sound:
+                        self._sound_clock.waiting.append(coded_sound(packet, sound.codec_context))
+                        self._pass_sound_on(bool(may_jump))
                     continue
                 if packet.is_keyframe and self._part.is_live:
                     self.key_frames.append(zlib.crc32(packet))
                     self.first_key_frame = self.first_key_frame or self.key_frames[0]
-                restarts = False
+                restarts, duration = False, (packet.duration or 0) * tick or 1 / self.frame_rate
                 if may_jump and packet.pts is not None:
                     decode_time = packet.pts if packet.dts is None else packet.dts
-                    duration = (packet.duration or 0) * tick or 1 / self.frame_rate
-                    restarts = clock.advance(decode_time * tick, packet.pts * tick, duration)
+                    restarts = clock.advance(
+                        decode_time * tick, packet.pts * tick, duration, is_key=packet.is_keyframe
+                    )
                     packet.pts += round(clock.offset_seconds / tick)
                 self._damaged_packets += packet.is_corrupt
+                if self.tap:
+                    shown = None if packet.pts is None else packet.pts * tick
+                    self.tap(Coded(packet, self._decoder, shown, duration, restarts))
+                    self._pass_sound_on(bool(may_jump))
                 yield packet, restarts
         except av.InvalidDataError:
             self._damaged_packets += 1
         except av.FFmpegError as error:
             raise BadInputError(f"{self.name}: {describe_failure(error)}") from None
+
+    def _pass_sound_on(self, may_jump: bool) -> None:
+        assert self.tap is not None
+        waiting = self._sound_clock.waiting
+        while self.outside_sound:
+            waiting.append(self.outside_sound.popleft())
+        if may_jump:
+            for sound in self._sound_clock.release():
+                self.tap(sound)
+        while waiting and not may_jump:
+            self.tap(waiting.popleft())
 
     def _check_size(self) -> None:
         width, height = self._decoder.width, self._decoder.height

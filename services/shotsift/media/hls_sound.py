@@ -1,0 +1,85 @@
+"""Fetches the sound of an HLS stream that has it in a playlist of its own."""
+
+import io
+import math
+import time
+from collections import deque
+from dataclasses import replace
+
+import av
+
+from shotsift.core.errors import BadInputError
+from shotsift.media.coded import Coded, coded_sound
+from shotsift.media.containers import open_container
+from shotsift.media.hls import HlsReader, Piece
+
+_OPTIONS = {"protocol_whitelist": "none", "format_whitelist": "mpegts,mov,aac,mp3,ac3,eac3"}
+# Sound in no container states its time in an ID3 tag, as 90 kHz ticks (RFC 8216, 3.4).
+_TIME_TAG = b"com.apple.streaming.transportStreamTimestamp\0"
+_PATIENCE_SECONDS = 2.0
+_REST_SECONDS = 20.0
+
+
+class HlsSound:
+    """Sound that fails or is slow is left out for a while, so that the picture goes on."""
+
+    def __init__(self, video: HlsReader) -> None:
+        # On their own clock. They are appended as they are fetched.
+        self.packets: deque[Coded] = deque()
+        self._video = video
+        self._reader: HlsReader | None = None
+        self._decoder: av.AudioCodecContext | None = None
+        self._last: Piece | None = None
+        self._deadline = self._resting_until = -math.inf
+
+    def fetch(self, video_piece: Piece) -> None:
+        """The new pieces up to this one's end. The two playlists end at about the same time."""
+        if time.monotonic() < self._resting_until:
+            return
+        self._deadline = time.monotonic() + max(_PATIENCE_SECONDS, video_piece.seconds / 2)
+        pieces = self._video.playlist.pieces
+        after = sum(piece.seconds for piece in pieces if piece.sequence > video_piece.sequence)
+        try:
+            reader = self._current_reader()
+            left = sum(piece.seconds for piece in reader.playlist.pieces)
+            earliest = after + video_piece.seconds + reader.playlist.target_seconds
+            for piece in reader.playlist.pieces:
+                is_new = self._last is None or piece.sequence > self._last.sequence
+                if is_new and not piece.is_missing and after < left < earliest + piece.seconds:
+                    self._demux(reader.header(piece) + reader.content(piece), piece)
+                left -= piece.seconds
+        except (BadInputError, av.FFmpegError):
+            self._resting_until = time.monotonic() + _REST_SECONDS
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+
+    def _current_reader(self) -> HlsReader:
+        if self._reader is None:
+            self._reader = self._video.open_sound(_PATIENCE_SECONDS)
+            if not self._reader.playlist.has_ended:
+                self._reader.fetcher.on_chunk = self._check_time
+        elif not self._reader.playlist.has_ended:
+            self._reader.reload()
+        return self._reader
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise BadInputError("its sound is too slow")
+
+    def _demux(self, content: bytes, piece: Piece) -> None:
+        at = content.find(_TIME_TAG, 0, 4096) if content.startswith(b"ID3") else -1
+        ticks = int.from_bytes(content[at + len(_TIME_TAG) :][:8]) if at >= 0 else 0
+        with open_container("", io.BytesIO(content), _OPTIONS) as container:
+            for stream in container.streams.audio[:1]:
+                # A new decoder for each piece would click at every join.
+                if not self._last or piece.follows_a_splice or piece.header != self._last.header:
+                    self._decoder = stream.codec_context
+                for packet in container.demux(stream):
+                    if packet.size and self._decoder:
+                        sound = coded_sound(packet, self._decoder)
+                        if sound.seconds is not None:
+                            sound = replace(sound, seconds=sound.seconds + ticks / 90_000)
+                        self.packets.append(sound)
+        self._last = piece

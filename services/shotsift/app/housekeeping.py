@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from shotsift.app.settings import Settings
-from shotsift.footage.cleaning import delete_unclaimed
+from shotsift.footage.cleaning import Cleaner
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
@@ -26,6 +26,7 @@ class Housekeeping:
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
         self._retention = Retention(settings.keep_days, dict(settings.keep_channel_days))
+        self._cleaner = Cleaner(index.files)
         self._clock = clock
         self._last = self._last_checkpoint = -math.inf
         self._replaced: set[str] = set()
@@ -42,10 +43,8 @@ class Housekeeping:
             logging.getLogger(__name__).info("removed %d expired or replaced sources", len(removed))
         self._indexer.compact()
         self._replaced = replaced_sources(self._index.snapshot())
-        is_checkpoint_due = now - self._last_checkpoint >= _CHECKPOINT_SECONDS
-        if removed or is_checkpoint_due:
-            delete_unclaimed(self._index.files, self._index.snapshot(), now)
-        if is_checkpoint_due:
+        self._cleaner.start_round(self._index.snapshot(), now)
+        if now - self._last_checkpoint >= _CHECKPOINT_SECONDS:
             self._indexer.checkpoint()
             self._last_checkpoint = now
         self._last = now

@@ -34,7 +34,12 @@ def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> No
         settings.settle_seconds,
         settings.live_queue,
     )
-    archive = Archive(ingest.store, ingest.warn, keep_frames=settings.keep_frames)
+    archive = Archive(
+        ingest.store,
+        ingest.warn,
+        keep_frames=settings.keep_frames,
+        record_hours=settings.record_hours,
+    )
     with open_roster(settings, create=True) as roster, closing(archive):
         around = Surroundings(
             roster, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, archive

@@ -1,22 +1,53 @@
 """Stores live channels' footage in the background, so that no feed waits for the store."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
 from shotsift.footage.backlog import Backlog
+from shotsift.footage.chunks import write_chunk
+from shotsift.footage.cleaning import Expiry
 from shotsift.footage.frames import KeptFrames
+from shotsift.footage.tape import Tape
 from shotsift.index.file_store import FileStore
+from shotsift.media.video import Video
 from shotsift.v1.pipeline_pb2 import ShotFrames
 
 
 class Archive:
-    def __init__(self, files: FileStore, warn: Callable[[str], None], *, keep_frames: bool) -> None:
-        self._frames = KeptFrames(files) if keep_frames else None
-        self._backlog = Backlog(warn)
+    """Shared by all of a segmenter's channels."""
 
-    def keep(self, message: ShotFrames) -> None:
+    def __init__(
+        self,
+        files: FileStore,
+        warn: Callable[[str], None],
+        *,
+        keep_frames: bool,
+        record_hours: float,
+    ) -> None:
+        self.records = record_hours > 0
+        self._files = files
+        self._frames = KeptFrames(files) if keep_frames else None
+        self._kept_seconds = record_hours * 3600
+        self._backlog = Backlog(warn)
+        # Of its own recordings, since no indexer keeps house beside `shotsift index -`.
+        self._expiry = Expiry(files)
+
+    def tape(self, video: Video) -> Tape | None:
+        return Tape(video) if self.records else None
+
+    def keep(self, message: ShotFrames, tape: Tape | None, zero_seconds: float) -> None:
+        """`zero_seconds` is where in the tape's video the shot's source begins."""
+        shot, now = message.shot, time.time()
+        if tape:
+            for chunk in tape.cut(shot, zero_seconds):
+                write = partial(write_chunk, self._files, chunk, now + self._kept_seconds)
+                self._backlog.add(write, chunk.size_bytes)
+            self._expiry.watch(shot.source_id, now + self._kept_seconds)
+            if due := self._expiry.take_due(now):
+                self._backlog.add(partial(self._expiry.delete_expired, due, now), 0)
         if self._frames:
-            shot, jpegs = message.shot, list(message.jpegs)
+            jpegs = list(message.jpegs)
             write = partial(self._frames.put, shot.source_id, shot.number, jpegs)
             self._backlog.add(write, sum(map(len, jpegs)))
 

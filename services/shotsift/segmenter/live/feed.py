@@ -16,6 +16,7 @@ from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read
 from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
 from shotsift.media.fetching import Fetcher, standard_input_chunks
 from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.hls_sound import HlsSound
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
 from shotsift.segmenter.live.hls_follower import HlsFollower
@@ -47,6 +48,7 @@ class Feed:
         self._stall_seconds = self._patience_seconds = stall_seconds
         self._warn = warn
         self._follower: HlsFollower | None = None
+        self._sound: HlsSound | None = None
         self._connected_at = 0.0
         metrics.SHED_SHOTS.labels(channel.name)
         self._has_ended = self._was_live = False
@@ -113,11 +115,13 @@ class Feed:
         progress = self._recorder(self._name).progress
         if is_playlist(head):
             download.close()
-            self._read_hls(
-                stack.enter_context(
-                    closing(HlsReader(self._name, self._channel.source, self._stall_seconds))
-                )
-            )
+            hls = HlsReader(self._name, self._channel.source, self._stall_seconds)
+            stack.enter_context(closing(hls))
+            self._sound = None
+            if hls.sound_address and self._recorder(self._name).archive.records:
+                self._sound = stack.enter_context(closing(HlsSound(hls)))
+                hls.on_piece = self._sound.fetch
+            self._read_hls(hls)
         elif fetcher.length is None:
             self._read(chunks)
         else:
@@ -225,6 +229,7 @@ class Feed:
         with Video(name, parts, threads=_DECODER_THREADS, warn=self._warn) as video:
             if hls:
                 video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
+                video.outside_sound = self._sound.packets if self._sound else None
             elif scheme_of(self._channel.source) not in ("", *BYTE_SCHEMES, *WEB_SCHEMES):
                 video.on_packet = self._check
             may_replay = scheme_of(self._channel.source) not in ("udp", "rtp")

@@ -55,6 +55,7 @@ class HlsFollower:
                     self.is_at_a_seam = True
                     return
                 content = self._fetch(hls, piece, aired, is_newest=piece is fresh[-1][0])
+                hls.on_piece(piece)
                 if not last:
                     self.aired_seconds, content = aired, hls.header(piece) + content
                 last, self._taken_until = (piece, aired), aired + piece.seconds

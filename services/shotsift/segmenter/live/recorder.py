@@ -64,11 +64,11 @@ class Recorder:
         self._outbox = outbox
         metrics.SHED_SHOTS.labels(channel)
         self._sampling = sampling
-        self._archive = archive
+        self.archive = archive
 
     def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
-        arrival = _Arrival(self, video)
+        arrival, tape = _Arrival(self, video), self.archive.tape(video)
         frames = arrival.frames()
         first = next(frames, None)
         origin = self._known_origin(video, may_replay) if first else None
@@ -107,7 +107,7 @@ class Recorder:
                 break
             parcel = self._parcel(stretch, shot, video)
             if self._outbox.put(parcel, can_wait):
-                self._archive.keep(parcel.shot)
+                self.archive.keep(parcel.shot, tape, stretch.first_seconds)
             else:
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()

@@ -1,0 +1,81 @@
+"""Lays a source's sound along a clip, with silence wherever it has none."""
+
+import heapq
+import itertools
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from shotsift.core.arrays import Floats
+from shotsift.media.coded import Coded
+
+SAMPLE_RATE = 48_000
+# Timestamps are rounded, so sound that is only this far out is taken as unbroken.
+_SLIP_SAMPLES = SAMPLE_RATE // 50
+
+
+class Soundtrack:
+    """Stereo. Packets may be added before the clip's start is known, and somewhat out of order."""
+
+    def __init__(self) -> None:
+        self.zero_seconds = 0.0
+        self._waiting: list[tuple[float, int, Coded]] = []
+        self._order = itertools.count()
+        self._resampler = _resampler()
+        self._shape: object = None
+        self._written = 0
+        self._is_adrift = True
+
+    def add(self, sound: Coded) -> None:
+        heapq.heappush(self._waiting, (sound.seconds or 0.0, next(self._order), sound))
+
+    def frames_until(self, seconds: float, *, is_end: bool) -> Iterator[av.AudioFrame]:
+        """Only at the end is a packet cut short."""
+        limit = round((seconds - self.zero_seconds) * SAMPLE_RATE)
+        while self._waiting and self._waiting[0][0] < seconds:
+            start, _, sound = heapq.heappop(self._waiting)
+            samples = self._decode(sound)
+            late = round((start - self.zero_seconds) * SAMPLE_RATE) - self._written
+            if self._is_adrift or sound.restarts or abs(late) > _SLIP_SAMPLES:
+                yield from self._silence_until(self._written + late)
+                samples = samples[:, max(0, -late) :]
+            self._is_adrift = not samples.size
+            samples = samples[:, : max(0, limit - self._written)] if is_end else samples
+            if samples.size:
+                yield self._frame(samples)
+        if is_end or limit - self._written > SAMPLE_RATE:
+            yield from self._silence_until(limit)
+
+    def _silence_until(self, sample: int) -> Iterator[av.AudioFrame]:
+        while (count := min(sample - self._written, SAMPLE_RATE)) > 0:
+            yield self._frame(np.zeros((2, count), np.float32))
+
+    def _decode(self, sound: Coded) -> Floats:
+        """(2, samples). A damaged packet gives none."""
+        assert isinstance(sound.decoder, av.AudioCodecContext)
+        parts: list[Floats] = [np.zeros((2, 0), np.float32)]
+        try:
+            for frame in sound.decoder.decode(sound.packet):
+                shape = frame.format.name, frame.layout.name, frame.sample_rate
+                if shape != self._shape:
+                    self._resampler, self._shape = _resampler(), shape
+                frame.pts = None
+                resampled = self._resampler.resample(frame)
+                parts += [part.to_ndarray().astype(np.float32) for part in resampled]
+        except av.FFmpegError:
+            self._shape = None
+        # The encoder refuses what damage can leave in floating-point samples.
+        return np.nan_to_num(np.concatenate(parts, axis=1)).clip(-1, 1)
+
+    def _frame(self, samples: Floats) -> av.AudioFrame:
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
+        frame.sample_rate, frame.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+        frame.pts = self._written
+        self._written += frame.samples
+        return frame
+
+
+def _resampler() -> av.AudioResampler:
+    return av.AudioResampler("fltp", "stereo", SAMPLE_RATE)

@@ -1,0 +1,63 @@
+"""A result list as a file: a table, a contact sheet or a timeline."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from shotsift.core.errors import BadInputError
+from shotsift.footage.entries import Entry, aired_at, entries_of, said
+from shotsift.footage.sheet import sheet_bytes
+from shotsift.footage.spreadsheet import Cell, csv_bytes
+from shotsift.footage.timelines import edl_bytes, otio_bytes
+from shotsift.v1.query_pb2 import Hit
+from shotsift.v1.records_pb2 import Source
+
+
+class Form(NamedTuple):
+    suffix: str
+    media_type: str
+
+
+FORMS = {
+    "csv": Form(".csv", "text/csv; charset=utf-8"),
+    "sheet": Form(".jpg", "image/jpeg"),
+    "otio": Form(".otio", "application/json"),
+    "edl": Form(".edl", "text/plain; charset=utf-8"),
+}
+_COLUMNS = (
+    "rank shot_id source channel start end aired_at score timecode_in timecode_out said note"
+).split()
+
+
+def export_list(
+    form: str,
+    hits: Sequence[Hit],
+    title: str,
+    sources: Mapping[str, Source],
+    thumbnail: Callable[[Hit], bytes | None],
+) -> bytes:
+    """Opens each file among the hits once, for its timecode. `sources` is by id."""
+    if form not in FORMS:
+        raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
+    entries = entries_of(hits, sources)
+    if form == "csv":
+        return csv_bytes(_COLUMNS, map(_row, entries))
+    if form == "sheet":
+        return sheet_bytes(entries, title, thumbnail)
+    return (otio_bytes if form == "otio" else edl_bytes)(entries, title)
+
+
+def _row(entry: Entry) -> list[Cell]:
+    hit, aired = entry.hit, aired_at(entry.hit)
+    return [
+        entry.rank,
+        hit.shot_id,
+        hit.source,
+        hit.channel,
+        hit.start_seconds,
+        hit.end_seconds,
+        aired.isoformat(timespec="milliseconds").replace("+00:00", "Z") if aired else "",
+        hit.score,
+        *entry.timecodes,
+        said(hit),
+        entry.reel.note,
+    ]

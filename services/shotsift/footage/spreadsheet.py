@@ -1,0 +1,27 @@
+"""CSV in which text stays text."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+Cell = str | int | float | None
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    """UTF-8 with the byte order mark that Excel needs. Give numbers as numbers, not as text."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet would run a cell that starts like a formula, even in quotes."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\0", "")
+    start = unicodedata.normalize("NFKC", cell).lstrip()
+    is_formula = start.startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r", "\n"))
+    return f"'{cell}" if is_formula else cell

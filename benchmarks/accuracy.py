@@ -1,34 +1,68 @@
 """mAP on the reels, beside sentence-embedding search with the same model."""
 
-import argparse
-import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import baseline
 import numpy as np
-from common import mean_average_precision, rank_topics, shotsift
+from common import mean_average_precision, rank_topics, reel_arguments, relevant_shots, shotsift
 
-from shotsift.cli.topics import read_topics
+from shotsift.evaluation.topics import read_topics
 
-# A row's name, the topics and option for shotsift, and the topics for the baseline.
+# A row's name, the topics and options for shotsift, and the topics for the baseline.
 ROWS = [
-    ("combined, weighted-product", "boolean", "--fusion=weighted-product", "sentence"),
-    ("combined, COCO's weights", "boolean", "--weights=coco", "sentence"),
-    ("combined, product", "boolean", "--fusion=product", "sentence"),
-    ("combined, weighted-sum", "boolean", "--fusion=weighted-sum", "sentence"),
-    ("combined, sum", "boolean", "--fusion=sum", "sentence"),
-    ("single", "single", "--fusion=weighted-product", "single"),
-    ("caption", "caption", "--fusion=weighted-product", "caption"),
+    ("Combined, as keywords (the default)", "boolean", "", "sentence"),
+    ("`product`", "boolean", "--fusion=product", "sentence"),
+    ("`weighted-sum`", "boolean", "--fusion=weighted-sum", "sentence"),
+    ("`sum`", "boolean", "--fusion=sum", "sentence"),
+    ("`--weights coco`", "boolean", "--weights=coco", "sentence"),
+    ("ImageNet1000, `--preset waseda2016`", "boolean", "--preset=waseda2016", "sentence"),
+    ("Combined, in English", "sentence", "", "sentence"),
+    ("One concept", "single", "", "single"),
+    ("Scene names", "scene", "", "scene"),
+    ("Captions", "caption", "", "caption"),
 ]
+# The reels have no labels of scenes, so a scene is judged by the labelled things that mark it.
+SCENES = {
+    "adea": {
+        "bedroom": "bed",
+        "bathroom": "toilet, bathtub",
+        "kitchen": "stove, refrigerator, oven, microwave",
+        "living room": "sofa, coffee table",
+        "office": "swivel chair, computer",
+        "pool hall": "pool table",
+        "street": "traffic light, van, bus, minibike",
+        "coast": "sea",
+        "skyline": "skyscraper",
+        "mountain landscape": "mountain",
+        "farmland": "field",
+    },
+    "cocoa": {
+        "tennis court": "tennis racket",
+        "baseball field": "baseball bat, baseball glove",
+        "ski slope": "skis, snowboard",
+        "skate park": "skateboard",
+        "airport": "airplane",
+        "train station": "train",
+        "kitchen": "oven, refrigerator",
+        "bathroom": "toilet",
+        "city street": "traffic light, bus",
+        "living room": "couch",
+        "harbor": "boat",
+    },
+}
 
 
-def read_qrels(path: Path) -> dict[str, set[str]]:
-    relevant = defaultdict(set)
-    for topic, _, shot, judgement in map(str.split, path.read_text().splitlines()):
-        if int(judgement) > 0:
-            relevant[topic].add(shot)
-    return relevant
+def topics_and_answers(reel: Path, kind: str, work: Path) -> tuple[Path, dict[str, set[str]]]:
+    relevant = relevant_shots(reel.with_suffix(".qrels"))
+    if kind != "scene":
+        return reel.with_suffix(f".{kind}.topics"), relevant
+    things = {name: n for n, name in read_topics(reel.with_suffix(".single.topics")).items()}
+    scenes, topics = SCENES[reel.stem], work / f"{reel.stem}.scene.topics"
+    topics.write_text("".join(f"{number} {scene}\n" for number, scene in enumerate(scenes)))
+    return topics, {
+        str(number): set().union(*(relevant[things[mark]] for mark in marks.split(", ")))
+        for number, marks in enumerate(scenes.values())
+    }
 
 
 def baseline_run(reel: Path, topics: Path, work: Path) -> dict[str, list[str]]:
@@ -46,27 +80,26 @@ def baseline_run(reel: Path, topics: Path, work: Path) -> dict[str, list[str]]:
     }
 
 
-def main(data: Path, work: Path) -> None:
-    reels = sorted((data / "reels").glob("*.mp4"))
+def main(reels: list[Path], work: Path) -> None:
     for reel in reels:
-        shotsift("index", "--data", work / reel.stem, reel, "--shots", reel.with_suffix(".tsv"))
-    for name, kind, option, baseline_kind in ROWS:
+        shotsift("banks", "add", "imagenet1000", "--separate", "--data", work / reel.stem)
+    print(f"| Topics | {' | '.join(reel.stem for reel in reels)} | Ratio |")
+    print("|---" * (len(reels) + 2) + "|")
+    for name, kind, options, baseline_kind in ROWS:
         cells, ours, theirs = [], 0.0, 0.0
         for reel in reels:
-            if (topics := reel.with_suffix(f".{kind}.topics")).exists():
-                relevant = read_qrels(reel.with_suffix(".qrels"))
-                run = rank_topics(work / reel.stem, topics, option)
-                peer = baseline_run(reel, reel.with_suffix(f".{baseline_kind}.topics"), work)
+            topics, relevant = topics_and_answers(reel, kind, work)
+            cells.append("")
+            if topics.exists():
+                chosen = options.split() + ["--banks=default"] * ("preset" not in options)
+                run = rank_topics(work / reel.stem, topics, *chosen)
+                peer = baseline_run(reel, topics_and_answers(reel, baseline_kind, work)[0], work)
                 own, other = (mean_average_precision(r, relevant) for r in (run, peer))
-                cells.append(f"{reel.stem} {own:.3f} (baseline {other:.3f})")
+                cells[-1] = f"{own:.3f} ({other:.3f})"
                 ours, theirs = ours + own, theirs + other
-        print(f"{name:28}{ours / theirs:.3f} x   {'   '.join(cells)}", flush=True)
+        print(f"| {name} | {' | '.join(cells)} | {ours / theirs:.3f} |", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds reels/")
-    parser.add_argument("--work", type=Path, help="keep indexes and embeddings here between runs")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.data, arguments.work or Path(scratch))
+    with reel_arguments(__doc__) as arguments:
+        main(*arguments)

@@ -15,13 +15,12 @@ from pathlib import Path
 import numpy as np
 import redis
 
-from shotsift.app.encoders import DefaultScorer
 from shotsift.app.lag import INDEXER_GROUP
+from shotsift.app.scoring import registration_for
 from shotsift.app.settings import Settings, load_settings
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.kafka_cluster import SCORES
 from shotsift.bus.kafka_producer import KafkaProducer
-from shotsift.core.cores import CoreBudget
 from shotsift.core.records import bank_key
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
@@ -45,7 +44,7 @@ def template(registration: Registration, random: np.random.Generator) -> ShotSco
 
 
 def measure(settings: Settings, shots: int, channels: int) -> None:
-    registration, lifecycle = DefaultScorer(settings, CoreBudget()).registration, Lifecycle()
+    registration, lifecycle = registration_for((), ()), Lifecycle()
     templates = [template(registration, np.random.default_rng(seed)) for seed in range(101)]
     with (
         open_kafka(settings) as cluster,

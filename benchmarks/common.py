@@ -1,22 +1,27 @@
 """What the benchmarks share."""
 
+import argparse
 import json
 import socket
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from shotsift.client import Client
+from shotsift.evaluation.runs import read_qrels
+from shotsift.evaluation.topics import read_topics
 
 
-def shotsift(*arguments: object) -> str:
+def shotsift(*arguments: object, quiet: bool = False) -> str:
     """Runs the command as a user would, and returns what it printed."""
     command = [sys.executable, "-m", "shotsift", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    notes = subprocess.DEVNULL if quiet else None
+    return subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, stderr=notes, text=True
+    ).stdout
 
 
 @contextmanager
@@ -36,13 +41,40 @@ def serving_a_feed() -> Iterator[tuple[socket.socket, Client, int]]:
 
 def rank_topics(data: Path, topics: Path, *options: str) -> dict[str, list[str]]:
     """Each topic's first 1,000 shot ids."""
-    run = defaultdict(list)
+    run: dict[str, list[str]] = {topic: [] for topic in read_topics(topics)}
     found = shotsift(
-        "search", "--data", data, "--topics", topics, "--json", "--limit=1000", *options
+        "search", "--data", data, "--topics", topics, "--json", "--limit=1000", *options, quiet=True
     )
     for hit in map(json.loads, found.splitlines()):
         run[hit["topic"]].append(hit["shot_id"])
     return run
+
+
+def relevant_shots(qrels: Path) -> dict[str, set[str]]:
+    return {
+        topic: {shot for shot, judgement in judged.items() if judgement.relevant}
+        for topic, judged in read_qrels(qrels).items()
+    }
+
+
+def indexed_reels(data: Path, work: Path) -> list[Path]:
+    """Each has its index in a folder of its name under `work`."""
+    reels = sorted((data / "reels").glob("*.mp4"))
+    for reel in reels:
+        shotsift("index", "--data", work / reel.stem, reel, "--shots", reel.with_suffix(".tsv"))
+    return reels
+
+
+@contextmanager
+def reel_arguments(description: str) -> Iterator[tuple[list[Path], Path]]:
+    """Reads the command line, and yields the reels and the folder of their indexes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds reels/")
+    parser.add_argument("--work", type=Path, help="keep indexes and embeddings here between runs")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = arguments.work or Path(scratch)
+        yield indexed_reels(arguments.data, work), work
 
 
 def average_precision(ranking: Sequence[str], relevant: set[str]) -> float:

@@ -16,10 +16,13 @@ from safetensors.torch import save_file
 from transformers import SiglipImageProcessor, SiglipVisionConfig, SiglipVisionModel
 
 from shotsift.app.demo import PHOTOGRAPHS, pan, photograph
-from shotsift.concepts import defaults
+from shotsift.app.scoring import registration_for
+from shotsift.concepts.vectors import read_vectors, space
 from shotsift.core.cores import CoreBudget
+from shotsift.core.records import ConceptVectors
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.pooling import ZeroShotHead
 from shotsift.models.scorer import FrameScorer
 from shotsift.segmenter.messages import frame_jpeg
 
@@ -41,7 +44,7 @@ def main(weights: Path) -> None:
     }
     save_file(names, weights)
     jpegs = [frame_jpeg(p) for name in PHOTOGRAPHS for p in pan(photograph(name), 128, (224, 224))]
-    banks = [defaults.load_vectors(bank) for bank in defaults.default_banks()]
+    banks = ConceptVectors.joined([*map(read_vectors, registration_for((), ()).banks)])
 
     model, processor = model.cuda().half(), SiglipImageProcessor()
 
@@ -55,7 +58,11 @@ def main(weights: Path) -> None:
     sizes = (8, 64, 1024)
     peer_rates = [frames_per_second(peer, jpegs[:size]) for size in sizes]
     gpu, cpu = (
-        FrameScorer(Checkpoint(weights, weights), banks, arithmetic, CoreBudget())
+        FrameScorer(
+            [ZeroShotHead(Checkpoint(weights, weights), banks, space()["rivals"], arithmetic)],
+            arithmetic,
+            CoreBudget(),
+        )
         for arithmetic in (Arithmetic.choose("cuda"), Arithmetic("cpu", "fp32"))
     )
     print(torch.cuda.get_device_name())

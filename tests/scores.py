@@ -10,9 +10,12 @@ from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.client import Results
 from shotsift.client.requests import search_request
-from shotsift.concepts.defaults import make_bank
+from shotsift.concepts.idf import IdfTable
+from shotsift.concepts.methods import make_bank
+from shotsift.concepts.similarity import ModelWords
 from shotsift.core.records import bank_key
 from shotsift.query.engine import SearchEngine
+from shotsift.query.planning import Planner
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import Concept, Location, Shot, Source
 
@@ -52,9 +55,14 @@ def encode_axis(model, phrase):
     return np.eye(3, dtype=np.float32)[int(phrase[-1]) if phrase[-1].isdigit() else 0], True
 
 
+def engine(index, encode=encode_axis, words=None):
+    words = words or ModelWords(encode, index.files.local_path)
+    return SearchEngine(index, Planner(encode, words, IdfTable()))
+
+
 def search(index, query, **options):
     request = search_request(query, **{"limit": 10_000} | options)
-    return Results.from_response(SearchEngine(index, encode_axis).search(request))
+    return Results.from_response(engine(index).search(request))
 
 
 def scores_of(index, query, **options):

@@ -26,7 +26,7 @@ def read(text):
 )
 def test_operators(text, meaning):
     query = read(text)
-    assert (render(query.root), query.is_sentence) == (meaning, False)
+    assert render(query) == meaning
 
 
 @pytest.mark.parametrize(
@@ -39,9 +39,8 @@ def test_operators(text, meaning):
         "two men (one with a hat) walk, then run",
     ],
 )
-def test_anything_else_is_a_sentence(text):
-    query = read(text)
-    assert (query.root.text, query.is_sentence) == (text, True)
+def test_anything_else_is_plain_english(text):
+    assert read(text) is None
 
 
 @pytest.mark.parametrize(
@@ -81,7 +80,7 @@ def test_length(text, cause):
 @given(st.lists(st.sampled_from(["a", "b c", "and", "or", "not", "(", ")", '"', '"d e"', "é"])))
 def test_any_text_is_refused_or_reads_back_from_its_interpretation(pieces):
     try:
-        shown = render(read(" ".join(pieces)).root)
+        root = read(" ".join(pieces))
     except BadInputError:
         return
-    assert render(read(shown).root) == shown
+    assert root is None or render(read(render(root))) == render(root)

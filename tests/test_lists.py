@@ -1,157 +1,126 @@
-"""Result lists as CSV, contact sheets and timelines."""
+"""Category lists and labelled shots, as their authors publish them and as people save them."""
 
-import csv
-import io
-import re
-import time
-from datetime import UTC, datetime
-from fractions import Fraction
-
-import opentimelineio as otio
 import pytest
-from hypothesis import given, strategies
-from numbered import full_pass, numbered
-from PIL import Image
 
+from shotsift.concepts.lists import read_labels, read_list, with_imagenet
+from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES
 from shotsift.core.errors import BadInputError
-from shotsift.footage.lists import FORMS, export_list
-from shotsift.footage.spreadsheet import csv_bytes
-from shotsift.v1.query_pb2 import Hit
-from shotsift.v1.records_pb2 import Caption, Source
+from shotsift.evaluation import labels
 
-NTSC = Fraction(30000, 1001)
-LIVE = {"live": Source(source_id="live", address="udp://127.0.0.1:1234")}
-
-
-@pytest.fixture(autouse=True)
-def two_hours_east(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "EET-2")
-        time.tzset()
-        yield
-    time.tzset()
-
-
-def export(form, hits, sources=LIVE, title="podium", thumbnail=lambda hit: None):
-    return export_list(form, hits, title, sources, thumbnail)
-
-
-def table(content):
-    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
-
-
-def live_hit(channel="News", hour=10, **more):
-    aired = datetime(2026, 3, 4, hour, 59, 59, 200_000, UTC)
-    return Hit(
-        source_id="live", channel=channel, start_seconds=50, end_seconds=52, aired_at=aired, **more
-    )
-
-
-def file_hit(path, rate, timecode, **options):
-    """Frames 10 to 19."""
-    if timecode:
-        options["prepare"] = lambda stream: stream.container.metadata.update(timecode=timecode)
-    source, frames = full_pass(numbered(path, 1, rate=Fraction(rate), **options))
-    start, end = frames[10][0], frames[20][0]
-    hit = Hit(source_id=path.name, source=str(path), start_seconds=start, end_seconds=end)
-    return hit, {path.name: source}
-
-
-@pytest.mark.parametrize(
-    ("name", "rate", "timecode", "wanted"),
-    [
-        ("a.mov", NTSC, "01:00:59;15", ("01:00:59;25", "01:01:00;07")),
-        ("a.mov", NTSC, "01:00:59:15", ("01:00:59:25", "01:01:00:05")),
-        ("a.mxf", 25, "23:59:59:10", ("23:59:59:20", "00:00:00:05")),
-        ("a.mkv", 24, "10:00:00:00", ("10:00:00:10", "10:00:00:20")),
-        ("a.mkv", 25, "soon", ("00:00:00:10", "00:00:00:20")),
-        ("a.ts", 50, "", ("00:00:00:10", "00:00:00:20")),
-    ],
-)
-def test_source_timecode(tmp_path, name, rate, timecode, wanted):
-    hit, sources = file_hit(tmp_path / name, rate, timecode, codec="mpeg2video", sound=None)
-    (row,) = table(export("csv", [hit], sources))
-    assert (row["timecode_in"], row["timecode_out"]) == wanted
-    assert bool(row["note"]) == (timecode == "soon")
+SAVES = {
+    "clean": lambda text: text.encode(),
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "spaced": lambda text: ("\n" + text.replace("\n", " \n\n")).encode(),
+    "capitals": lambda text: text.upper().encode(),
+}
+LISTS = {
+    "places365": (
+        "/b/boat_shed 0\n/l/lido/indoor 1\n/t/tram_stop/platform 2\n",
+        SCENES,
+        [("boat shed",), ("indoor lido", "lido"), ("tram stop platform", "tram stop")],
+    ),
+    "places205": (
+        "/b/boat_shed 0,/b/outdoor 0\n/q/quay 1,/q/outdoor 1\n",
+        SCENES,
+        [("boat shed",), ("quay",)],
+    ),
+    "shuffle": (
+        "n02012849\nn03126707\nn01328702\nn02121620\n",
+        OBJECTS,
+        [
+            ("crane (wading bird)", "crane"),
+            ("crane (lifting device)", "crane"),
+            ("virus",),
+            ("cat", "true cat"),
+        ],
+    ),
+    "kinetics": (
+        "folding maps\nrowing (sport)\nlifting crate (not box)\n",
+        ACTIONS,
+        [
+            ("folding maps",),
+            ("rowing (sport)", "rowing"),
+            ("lifting crate", "lifting crate (not box)"),
+        ],
+    ),
+    "own": (
+        'Name,Synonyms\nballot box,"urn, poll box"\n# a note\nlectern,\nLectern\n,\n',
+        OBJECTS,
+        [("ballot box", "urn", "poll box"), ("lectern",)],
+    ),
+}
 
 
-def test_an_edl_with_a_file_and_a_live_channel(tmp_path):
-    hit, sources = file_hit(tmp_path / "a.mov", 25, "10:00:00:00", sound=None)
-    assert export("edl", [hit, live_hit(hour=21)], sources | LIVE).decode().split("\r\n") == [
-        "TITLE: podium",
-        "FCM: NON-DROP FRAME",
-        "",
-        "001  AX       V     C        10:00:00:10 10:00:00:20 01:00:00:00 01:00:00:10",
-        "* FROM CLIP NAME: a.mov",
-        f"* SOURCE FILE: {tmp_path / 'a.mov'}",
-        "",
-        "002  AX       AA/V  C        23:59:59:05 00:00:01:05 01:00:00:10 01:00:02:10",
-        "* FROM CLIP NAME: News",
-        "",
+def saved(tmp_path, text, save="clean", name="list.txt"):
+    (tmp_path / name).write_bytes(SAVES[save](text))
+    return tmp_path / name
+
+
+@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize("form", LISTS)
+def test_each_kind_of_list(tmp_path, form, save):
+    text, method, expected = LISTS[form]
+    concepts = read_list(saved(tmp_path, text, save))
+    assert [(concept.name, *concept.synonyms) for concept in concepts] == expected
+    assert {concept.method for concept in concepts} == {method.name}
+
+
+def test_a_hybrid_has_each_place_once(tmp_path):
+    hybrid = with_imagenet(read_list(saved(tmp_path, "/v/volcano 0\n/n/nursery 1\n")))
+    assert len(hybrid) == 2 + 999
+    assert [c.method for c in hybrid if c.name in ("volcano", "greenhouse")] == [
+        SCENES.name,
+        OBJECTS.name,
     ]
 
 
-def test_a_timeline_that_opentimelineio_reads_back(tmp_path):
-    hit, sources = file_hit(tmp_path / "a b.mov", NTSC, "01:00:00;00")
-    timeline = otio.adapters.read_from_string(
-        export("otio", [hit, live_hit()], sources | LIVE).decode()
-    )
-    first, second = timeline.video_tracks()[0]
-    assert first.media_reference.target_url == f"file://{tmp_path}/a%20b.mov"
-    assert first.available_range().start_time.to_timecode() == "01:00:00;00"
-    assert first.source_range.start_time.to_timecode() == "01:00:00;10"
-    assert first.duration().value == 10
-    assert (second.name, second.source_range.start_time.to_timecode()[:8]) == ("News", "12:59:59")
-    assert timeline.audio_tracks()[0].duration() == timeline.video_tracks()[0].duration()
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels.txt", "quay\nname\nquay\n"),
+        ("labels.txt", "/n/name 1\n/q/quay 0\n/q/quay 2\n"),
+        ("labels.csv", "id,name\n2,quay\n0,quay\n1,name\n"),
+        ("labels.json", '{"1": "name", "0": "quay", "2": "quay"}'),
+    ],
+)
+def test_a_classifiers_labels_keep_their_outputs_order(tmp_path, name, text):
+    concepts = read_labels(saved(tmp_path, text, name=name))
+    assert [concept.name for concept in concepts] == ["quay", "name", "quay (2)"]
 
 
-def test_a_file_that_has_gone_is_listed_with_a_note(tmp_path):
-    hit, sources = file_hit(tmp_path / "a.mov", 25, "10:00:00:00")
-    (tmp_path / "a.mov").unlink()
-    assert b"* COMMENT: the file has changed or gone" in export("edl", [hit], sources)
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n\n", "the list is empty"),
+        ("cat\nn99999999\n", "line 2: WordNet 3.0 has no noun n99999999"),
+        ("x" * 300, "line 1: a name is longer"),
+        ("cat\n" * 30_001, "more concepts than the limit"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_list_is_explained(tmp_path, text, cause):
+    with pytest.raises(BadInputError, match=cause):
+        read_list(saved(tmp_path, text))
 
 
-@given(strategies.text("=+-@\t\r\n\x00\x85\u2028\uff1d ,;\"'a1*") | strategies.text())
-def test_any_text_stays_text(text):
-    hits = [live_hit(text, source=text, captions=[Caption(text=text)])]
-    (row,) = table(export("csv", hits))
-    for column in ("source", "channel", "said"):
-        assert not re.match(r"\s*[=+\-@\uff1d]|[\t\r]", row[column])
-    assert text.replace("\0", "") in (row["channel"], row["channel"][1:])
-    lines = export("edl", hits, title=text).decode().splitlines()
-    assert [line[:5] for line in lines] == ["TITLE", "FCM: ", "", "001  ", "* FRO"]
+@pytest.mark.parametrize("save", SAVES)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shot1_1,ballot box,yes\nshot1_2,ballot box,no\nshot1_3,ballot box,\n",
+        "label;shot_id;concept\n1;shot1_1;ballot box\n0;shot1_2;ballot box\n;shot1_3;ballot box\n",
+        "shot1_1 1\nshot1_2 0\n",
+        "T S Ballot_Box 1.mp4 shot1_1_RKF P\nT S Ballot_Box 1.mp4 shot1_1_NRKF_1 N\n"
+        "T S Ballot_Box 1.mp4 shot1_2_RKF N\nT S Ballot_Box 1.mp4 shot1_3_RKF S\n",
+        "1501 0 shot1_1 2 1\n1501 0 shot1_2 2 0\n1501 0 shot1_3 2 -1\n1502 0 shot1_4 1 1\n",
+    ],
+    ids=["table", "headed", "one concept", "annotations", "qrels"],
+)
+def test_each_kind_of_labels(tmp_path, text, save):
+    found = labels.read_labels(saved(tmp_path, text, save), "Ballot box", {"501": "ballot box"})
+    assert found == {"ballot box": {"shot1_1": True, "shot1_2": False}}
 
 
-def test_numbers_stay_numbers():
-    content = csv_bytes(["=a", "b"], [[-1.5, "-1.5"], [None, "Привет"]])
-    assert content.decode() == '\ufeff"\'=a","b"\r\n-1.5,"\'-1.5"\r\n"","Привет"\r\n'
-
-
-def test_a_sheet_shows_each_picture_and_its_name():
-    red = io.BytesIO()
-    Image.new("RGB", (240, 180), "red").save(red, "JPEG")
-
-    def sheet(*names):
-        hits = [live_hit(name, shot_number=number) for number, name in enumerate(names)]
-        pictures = [red.getvalue(), b"damaged"]
-        content = export("sheet", hits, thumbnail=lambda hit: pictures[hit.shot_number])
-        return Image.open(io.BytesIO(content))
-
-    both = sheet("Россия", "long " * 500)
-    assert both.getpixel((130, 110)) == pytest.approx((255, 0, 0), abs=4)
-    assert both.getpixel((380, 110)) == pytest.approx((211, 211, 211), abs=4)
-    assert both.crop((520, 50, *both.size)).convert("L").getextrema()[0] > 240
-    # Letters that the font lacked would all be the same box.
-    assert sheet("Россия").tobytes() != sheet("Ελλάδα").tobytes()
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_an_empty_list(form):
-    assert export(form, [])
-
-
-def test_limits():
-    assert export("edl", [live_hit()] * 999).count(b"FROM CLIP") == 999
-    for form, count, problem in [("edl", 1000, "999"), ("sheet", 1001, "1,000"), ("xls", 1, "csv")]:
-        with pytest.raises(BadInputError, match=problem):
-            export(form, [live_hit()] * count)
+def test_a_verdict_that_means_nothing_is_refused(tmp_path):
+    with pytest.raises(BadInputError, match="line 2: 'maybe' is no verdict"):
+        labels.read_labels(saved(tmp_path, "a,cat,yes\nb,cat,maybe\n"))

@@ -1,5 +1,6 @@
 """These use the real weights, which are downloaded once."""
 
+import copy
 import io
 from collections import Counter
 
@@ -12,19 +13,23 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 from shotsift.app.demo import photograph
-from shotsift.concepts import build, defaults
-from shotsift.concepts.vocabulary import Vocabulary
-from shotsift.concepts.words import fold
+from shotsift.concepts import defaults
+from shotsift.concepts.methods import MODEL
+from shotsift.concepts.vectors import bank_arrays, read_name_vectors, read_vectors, space
+from shotsift.concepts.vocabulary import NameTable, Vocabulary
+from shotsift.concepts.words import bare
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.records import ConceptVectors
 from shotsift.models.checkpoint import MODEL_NAME, find_checkpoint
 from shotsift.models.layers import Arithmetic
-from shotsift.models.pooling import mean_of_best_four
+from shotsift.models.pooling import ZeroShotHead, mean_of_best_two
 from shotsift.models.scorer import FrameScorer
 from shotsift.models.text_tower import TextTower
+from shotsift.v1.records_pb2 import Bank
 
 EXACT = Arithmetic("cpu", "fp32")
-BANKS = {bank.name: bank for bank in defaults.default_banks()}
+BANKS = {bank.name: bank for bank in defaults.built_in_banks() if not bank.separate}
 
 
 def jpeg(image):
@@ -34,7 +39,7 @@ def jpeg(image):
 
 @pytest.fixture(scope="module")
 def checkpoint():
-    return find_checkpoint(identity=defaults.MODEL)
+    return find_checkpoint(identity=MODEL)
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +58,9 @@ def jpegs():
 
 
 def make_scorer(checkpoint, arithmetic):
-    vectors = [defaults.load_vectors(BANKS[name]) for name in ("objects", "scenes")]
-    return FrameScorer(checkpoint, vectors, arithmetic, CoreBudget())
+    concepts = ConceptVectors.joined([read_vectors(BANKS[name]) for name in ("scenes", "objects")])
+    head = ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic)
+    return FrameScorer([head], arithmetic, CoreBudget())
 
 
 @pytest.fixture(scope="module")
@@ -79,21 +85,26 @@ def test_text_matches_transformers(text_tower, reference):
 def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jpegs):
     images = [Image.open(io.BytesIO(data)) for data in jpegs]
     output = reference.vision_model(
-        **AutoImageProcessor.from_pretrained(MODEL_NAME)(images, return_tensors="pt")
+        **AutoImageProcessor.from_pretrained(MODEL_NAME)(images, return_tensors="pt"),
+        output_hidden_states=True,
     )
     frames = unit(output.pooler_output)
+    head, blocks = copy.deepcopy(reference.vision_model.head), output.hidden_states
+    for parameter in (head.attention.in_proj_weight, head.attention.in_proj_bias):
+        parameter.data[-768:] *= 0.6
     # A sequence of one token has all the attention.
-    alone = output.last_hidden_state.reshape(-1, 1, 768)
-    patches = unit(reference.vision_model.head(alone)).reshape(2, 196, 768)
+    alone = reference.vision_model.post_layernorm(blocks[-1] + blocks[-2]).reshape(-1, 1, 768)
+    patches = unit(head(alone)).reshape(2, 196, 768)
     objects, scenes = (
-        torch.from_numpy(defaults.load_vectors(BANKS[name]).vectors).T
-        for name in ("objects", "scenes")
+        torch.from_numpy(read_vectors(BANKS[name]).vectors).T for name in ("objects", "scenes")
     )
-    on_patches = (patches @ objects).topk(4, dim=1).values.mean(dim=1) + 0.3 * frames @ objects
+    bar = (60 * patches @ torch.tensor(space()["rivals"]).T).logsumexp(-1, keepdim=True) / 60
+    best = (patches @ objects - bar).topk(2, dim=1).values
+    on_patches = best.mean(dim=1) + 0.3 * frames @ objects
 
     scores, embeddings = scorer.score(jpegs)
     assert embeddings == pytest.approx(frames.numpy(), abs=1e-4)
-    assert scores == pytest.approx(torch.cat([on_patches, frames @ scenes], 1).numpy(), abs=1e-4)
+    assert scores == pytest.approx(torch.cat([frames @ scenes, on_patches], 1).numpy(), abs=1e-4)
 
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
@@ -128,35 +139,33 @@ def test_other_weights_are_refused(tmp_path):
     for name in ("model.safetensors", "tokenizer.json"):
         (tmp_path / name).write_text("something else")
     with pytest.raises(ShotsiftError, match="cannot be mixed"):
-        find_checkpoint(tmp_path, identity=defaults.MODEL)
+        find_checkpoint(tmp_path, identity=MODEL)
 
 
 @given(st.integers(1, 60), st.integers(0, 2**31))
-def test_the_tournament_equals_topk(fours, seed):
+def test_the_tournament_equals_topk(pairs, seed):
     random = torch.Generator().manual_seed(seed)
-    scores = torch.randint(-20, 20, (2, fours * 4, 30), generator=random).float()
-    assert torch.equal(mean_of_best_four(scores), scores.topk(4, dim=1).values.mean(dim=1))
+    scores = torch.randint(-20, 20, (2, pairs * 2, 30), generator=random).float()
+    assert torch.equal(mean_of_best_two(scores), scores.topk(2, dim=1).values.mean(dim=1))
 
 
 def test_the_shipped_vectors_are_what_the_build_makes(text_tower):
-    for bank in BANKS.values():
-        made = np.stack([build.embed_name(text_tower, bank.concepts[at].name) for at in (0, -1)])
-        shipped = defaults.load_vectors(bank).vectors
-        # The centre cancels in a difference, and damping only turns one a little.
-        ours, theirs = made[0] - made[1], shipped[0] - shipped[-1]
-        cosine = ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs)
-        assert cosine > (0.93 if defaults.METHODS[bank.name].on_patches else 0.999)
-
-
-def test_damping_shrinks_only_what_many_words_share():
-    words = np.random.default_rng(0).normal(size=(5000, 100)) * [10, *[1] * 99]
-    gains = np.diag(build.damping(words))
-    assert gains[0] < 0.35 < 0.9 < gains[1:].min()
+    for bank in defaults.built_in_banks():
+        ends = Bank()
+        ends.CopyFrom(bank)
+        del ends.concepts[1:-1]
+        made = bank_arrays(ends, text_tower.embed)
+        shipped = {"names": read_name_vectors(bank, None)}
+        if "vectors" in made:
+            shipped["vectors"] = read_vectors(bank).vectors
+        for name, array in made.items():
+            ours, theirs = (unit(torch.tensor(a).float()) for a in (array, shipped[name][[0, -1]]))
+            assert (ours * theirs).sum(dim=1).min() > 0.995
 
 
 def test_the_banks_have_common_words_once():
     names = Counter(
-        fold(name) for b in BANKS.values() for c in b.concepts for name in (c.name, *c.synonyms)
+        bare(name) for b in BANKS.values() for c in b.concepts for name in (c.name, *c.synonyms)
     )
     assert len(names) > 4000
     assert [name for name, count in names.items() if count > 1] == []
@@ -164,5 +173,6 @@ def test_the_banks_have_common_words_once():
         "people women children walking bicycling bridges daytime outdoors anchor podium protests "
         "maps charts stadium cars flags crowd police soldiers knives couches buses kitchen"
     ).split()
-    vocabulary, everywhere = Vocabulary(BANKS), dict.fromkeys(BANKS, 1)
-    assert [word for word in words if not vocabulary.find(word, everywhere)] == []
+    words += [name for meanings in defaults.senses().values() for name in meanings]
+    vocabulary = Vocabulary(NameTable(BANKS), dict.fromkeys(BANKS, 1), 1)
+    assert [word for word in words if not vocabulary.find(word)] == []

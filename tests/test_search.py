@@ -52,7 +52,7 @@ def index():
     ],
 )
 def test_the_papers_worked_examples(monkeypatch, fusion, man, bookcase, expected):
-    monkeypatch.setattr(idf, "weight", {"man": 1.97, "bookcase": 8.23}.get)
+    monkeypatch.setattr(idf.IdfTable, "weight", staticmethod({"man": 1.97, "bookcase": 8.23}.get))
     pair = bank("pair", "man", "bookcase")
     with scratch_index() as index:
         indexer = Indexer(index)
@@ -66,9 +66,13 @@ def test_the_papers_worked_examples(monkeypatch, fusion, man, bookcase, expected
 
 
 def test_weights_are_near_the_papers():
-    assert idf.weight("man") == pytest.approx(1.97, abs=0.1)
-    assert idf.weight("Bookcases") == pytest.approx(8.23, abs=0.1)
-    assert idf.weight("man at a bookcase") == idf.weight("bookcase") < idf.weight("zxqv")
+    assert idf.IdfTable().weight("man") == pytest.approx(1.97, abs=0.1)
+    assert idf.IdfTable().weight("Bookcases") == pytest.approx(8.23, abs=0.1)
+    assert (
+        idf.IdfTable().weight("man at a bookcase")
+        == idf.IdfTable().weight("bookcase")
+        < idf.IdfTable().weight("zxqv")
+    )
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)

@@ -7,11 +7,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from scores import bank, encode_axis, registration, scored, scratch_index, search
+from scores import bank, encode_axis, engine, registration, scored, scratch_index, search
 
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
 from shotsift.indexer.service import Indexer
-from shotsift.query.engine import SearchEngine
 from shotsift.query.server import QueryService, serving
 from shotsift.query.status import describe
 from shotsift.runtime.lifecycle import Lifecycle
@@ -40,7 +39,7 @@ def server(index, encode=encode_axis, port=0, listening=None):
     return serving(
         QueryService(
             index,
-            SearchEngine(index, encode),
+            engine(index, encode),
             lambda: describe(index.snapshot(), {"a": 1, "b": 2}, {}),
         ),
         listening or Listening(),
@@ -122,7 +121,7 @@ def test_the_engine_stops_when_time_is_up(index):
         raise DeadlineError
 
     with pytest.raises(DeadlineError):
-        SearchEngine(index, encode_axis).search(query_pb2.SearchRequest(query="cat"), time_is_up)
+        engine(index).search(query_pb2.SearchRequest(query="cat"), time_is_up)
 
 
 def test_a_port_in_use_is_refused(index, address):

@@ -4,8 +4,8 @@ import pytest
 
 from shotsift.app.settings import FIELDS, flag, load_settings
 from shotsift.cli.arguments import build_parser
-from shotsift.cli.topics import read_topics
 from shotsift.core.errors import BadInputError
+from shotsift.evaluation.topics import read_topics
 
 
 def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path):

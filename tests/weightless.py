@@ -6,10 +6,10 @@ import zlib
 
 import numpy as np
 
-from shotsift.app import encoders
+from shotsift.app import scoring
 
 
-class WeightlessScorer(encoders.DefaultScorer):
+class WeightlessScorer(scoring.BankScorer):
     def fetch(self):
         pass
 
@@ -29,5 +29,5 @@ class WeightlessScorer(encoders.DefaultScorer):
 if __name__ == "__main__":
     from shotsift.cli.main import run
 
-    encoders.DefaultScorer = WeightlessScorer
+    scoring.BankScorer = WeightlessScorer
     run()

@@ -1,7 +1,7 @@
 """Runs one service over Kafka and Redis. Each function blocks until its service ends."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,8 +12,9 @@ from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
 from shotsift.app.live import LiveSources, run_live
+from shotsift.app.scoring import BankScorer, registration_for
 from shotsift.app.settings import Settings
-from shotsift.app.stages import BankScorer, extractor_stage, indexer_stage
+from shotsift.app.stages import extractor_stage, indexer_stage
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.interface import Ledger
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
@@ -30,7 +31,6 @@ from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume
-from shotsift.v1.records_pb2 import Bank
 
 _log = logging.getLogger(__name__)
 _CHECK_BACKLOG_SECONDS = 2.0
@@ -40,7 +40,6 @@ def run_segmenter(
     settings: Settings,
     batch: Batch,
     live: LiveSources | None,
-    banks: Sequence[Bank],
     lifecycle: Lifecycle,
     fail: Callable[[str], None],
     on_files_done: Callable[[], None],
@@ -50,6 +49,8 @@ def run_segmenter(
         open_index(_needing_redis(settings)) as index,
         closing(_PacedProducer(cluster, lifecycle, settings.max_backlog)) as frames,
     ):
+        added = lifecycle.persist(index.snapshot).added_banks
+        banks = registration_for(settings.banks, added).banks
         ingest = Ingest(
             settings,
             SharedProducer(frames),

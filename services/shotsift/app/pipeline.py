@@ -9,34 +9,23 @@ from pathlib import Path
 
 from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.live import LiveSources, run_live
+from shotsift.app.one_process import LocalServices
 from shotsift.app.progress import BatchProgress, Listener
+from shotsift.app.scoring import BankScorer
 from shotsift.app.settings import Settings
-from shotsift.app.stages import (
-    MAX_BATCH_SHOTS,
-    BankScorer,
-    SetAside,
-    extractor_stage,
-    indexer_stage,
-)
 from shotsift.app.storage import open_index
-from shotsift.bus.memory import MemoryTopic
 from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
-from shotsift.core.records import bank_key, shown_place
-from shotsift.extractor.service import Extractor
+from shotsift.core.records import bank_key
 from shotsift.footage.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.media.files import stated_duration
-from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
-from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.loop import Reject, consume
 from shotsift.segmenter.planning import every_shot_has, known_sources
-from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
 _DRAIN_SECONDS = 30
 
@@ -52,13 +41,12 @@ class Pipeline:
         self._cores = cores
         self._banks = {bank_key(bank) for bank in scorer.registration.banks}
         self._listener = listener
-        self._frames, self._scores = MemoryTopic(MAX_BATCH_SHOTS), MemoryTopic(MAX_BATCH_SHOTS)
-        self._lifecycle = Lifecycle(patient=False)
+        self._services = LocalServices(settings, scorer, cores.threads, listener.fail)
         self._intake_closed = threading.Event()
         self._is_live = False
 
     def lags(self) -> dict[str, int]:
-        return {"extractor": self._frames.waiting(), "indexer": self._scores.waiting()}
+        return self._services.lags()
 
     def stop(self) -> None:
         """From any thread. Live shots, which cannot be read again, are stored first."""
@@ -85,12 +73,8 @@ class Pipeline:
                 self._scorer.fetch()
             progress = BatchProgress(self._listener, durations)
             readable = replace(batch, paths=[*durations])
-            services: dict[str, Callable[[], None]] = {
-                "segmenter": partial(self._segment, readable, live, read, progress),
-                "extractor": self._extract,
-                "indexer": partial(self._store, indexer, progress),
-            }
-            run_together(services, self._abort)
+            intake = partial(self._segment, readable, live, read, progress)
+            self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if self._intake_closed.is_set():
                 return
             # Only now, when any old content that has merely moved is relinked.
@@ -103,11 +87,8 @@ class Pipeline:
                     self._listener.fail("Redis may have lost shots meanwhile; run this again")
 
     def _abort(self) -> None:
-        """What is stored stays, and the next run resumes from it."""
         self._intake_closed.set()
-        self._lifecycle.stopping.set()
-        self._frames.abort()
-        self._scores.abort()
+        self._services.abort()
 
     def _measure(self, paths: Sequence[Path], snapshot: Snapshot) -> dict[Path, float]:
         """The length of each file that opens, or 0 for one that is known to be done."""
@@ -127,9 +108,14 @@ class Pipeline:
         return durations
 
     def _segment(
-        self, batch: Batch, live: LiveSources | None, index: Index, progress: BatchProgress
+        self,
+        batch: Batch,
+        live: LiveSources | None,
+        index: Index,
+        progress: BatchProgress,
+        output: SharedProducer,
     ) -> None:
-        output, listener, closed = SharedProducer(self._frames), self._listener, self._intake_closed
+        listener, closed = self._listener, self._intake_closed
         ingest = Ingest(
             self._settings,
             output,
@@ -139,7 +125,7 @@ class Pipeline:
             listener.warn,
             listener.fail,
             index.files,
-            self._lifecycle,
+            self._services.lifecycle,
         )
         intake: dict[str, Callable[[], None]] = {
             "files": partial(
@@ -149,30 +135,3 @@ class Pipeline:
         if live:
             intake["live"] = partial(run_live, live, ingest, closed)
         run_together(intake, self._abort)
-        output.close()
-
-    def _extract(self) -> None:
-        extractor, set_aside = Extractor(self._scorer, self._scores), self._set_aside(ShotFrames)
-        stage = extractor_stage(self._settings, extractor, self._cores.threads, set_aside)
-        consume(self._frames, stage, self._lifecycle)
-        self._scores.close()
-
-    def _store(self, indexer: Indexer, progress: BatchProgress) -> None:
-        def store(messages: Sequence[ShotScores]) -> None:
-            indexer.store(messages)
-            progress.stored([message for message in messages if message.HasField("source")])
-
-        stage = indexer_stage(self._settings, store, self._set_aside(ShotScores))
-        stage = replace(stage, between_batches=lambda: metrics.show_lags(self.lags()))
-        consume(self._scores, stage, self._lifecycle)
-        metrics.show_lags(self.lags())
-
-    def _set_aside(self, message_type: type[ShotFrames | ShotScores]) -> SetAside:
-        """The source stays incomplete, so the next run tries the shot again."""
-
-        def report(rejects: Sequence[Reject]) -> None:
-            for value, reason in rejects:
-                source = message_type.FromString(value).source
-                self._listener.fail(f"{shown_place(source)}: {reason}")
-
-        return report

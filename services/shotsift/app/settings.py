@@ -28,11 +28,22 @@ from shotsift.core.limits import (
     DEFAULT_SEGMENT_SHOTS,
     FUSIONS,
     MAX_RESULTS,
+    RUN_DEPTH,
     WEIGHTS,
 )
 from shotsift.core.textfile import read_text
 
 T = TypeVar("T")
+
+# Each gives other defaults, which any setting still overrides.
+PRESETS: dict[str, dict[str, Any]] = {
+    "waseda2016": {
+        "all_frames": True,
+        "banks": ("classifiers", "trained"),
+        "drop_unmatched": True,
+        "weights": "coco",
+    }
+}
 
 
 def _setting(default: T, convert: Callable[[str], T], metavar: str, text: str) -> T:
@@ -44,6 +55,7 @@ class Settings:
     data: Path = _setting(
         platformdirs.user_data_path("shotsift"), path, "FOLDER", "the folder of the index"
     )
+    preset: str = _setting("", choice(*PRESETS), "NAME", "waseda2016: the paper's way throughout")
     threads: int = _setting(0, number(int, 0, 4096), "N", "the most cores to use; 0 means all")
     model_dir: Path | None = _setting(
         None, path, "FOLDER", "a copy of the model, to use in place of the download"
@@ -69,8 +81,23 @@ class Settings:
     weights: str = _setting(
         WEIGHTS[0], choice(*WEIGHTS), "NAME", "index or coco: where a keyword's rarity is counted"
     )
-    limit: int = _setting(
-        DEFAULT_RESULTS, number(int, 1, MAX_RESULTS), "N", f"how many shots, up to {MAX_RESULTS:,}"
+    idf_table: Path | None = _setting(
+        None, path, "FILE", "a table from shotsift idf, for --weights coco to use"
+    )
+    word_vectors: Path | None = _setting(
+        None, path, "FILE", "a word2vec file, binary or text, by which the nearest concept is found"
+    )
+    min_similarity: float | None = _setting(
+        None, number(float, -1, 1), "COSINE", "how near a concept must be to stand in for a keyword"
+    )
+    drop_unmatched: bool = _setting(
+        False, switch, "", "drop a keyword that no concept is near, as in the paper"
+    )
+    limit: int | None = _setting(
+        None,
+        number(int, 1, MAX_RESULTS),
+        "N",
+        f"how many shots, up to {MAX_RESULTS:,}; {DEFAULT_RESULTS}, or {RUN_DEPTH:,} in a run",
     )
     server: str = _setting("", str, "HOST:PORT", "ask this server instead of reading the index")
     timeout: float = _setting(
@@ -121,7 +148,7 @@ class Settings:
     )
 
     banks: tuple[str, ...] = _setting(
-        (), names, "NAMES", "score only these banks, such as objects,people"
+        (), names, "NAMES", "use only these banks, such as objects,people"
     )
     segment_shots: int = _setting(
         DEFAULT_SEGMENT_SHOTS, number(int, 2, 16_384), "N", "seal a segment at this many shots"
@@ -212,7 +239,7 @@ def load_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> S
             values[name] = _convert(name, flags[name], flag(name))
         elif environment.get(variable):
             values[name] = _convert(name, environment[variable], variable)
-    return Settings(**values)
+    return Settings(**PRESETS.get(values.get("preset", ""), {}) | values)
 
 
 def read_toml(file: Path) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """The extractor and the indexer as stages of the consume loop, the same in both modes."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 from shotsift.app.settings import Settings
-from shotsift.extractor.service import Extractor, Scorer
+from shotsift.extractor.service import Extractor
 from shotsift.runtime.loop import Reject, Stage
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
@@ -13,14 +12,6 @@ SetAside = Callable[[Sequence[Reject]], None]
 MAX_BATCH_SHOTS = 256
 # Enough that no core idles for long at a batch's end, and few enough to stop promptly.
 _BATCH_SHOTS_PER_CORE = 4
-
-
-class BankScorer(Scorer, Protocol):
-    def fetch(self) -> object:
-        """Gets whatever it needs from the network."""
-
-    def load(self) -> object:
-        """Makes it ready to score at once."""
 
 
 def extractor_stage(

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 @contextmanager
 def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
     """Without `create`, a folder with no index reads as an empty one, and is left untouched."""
-    with closing(Index(_catalog(settings, "catalog", create), _files(settings))) as index:
+    with closing(Index(open_catalog(settings, create=create), open_files(settings))) as index:
         yield index
 
 
 def open_roster(settings: Settings, *, create: bool = False) -> closing[Roster]:
-    return closing(Roster(_catalog(settings, "roster", create)))
+    return closing(Roster(open_catalog(settings, "roster", create=create)))
 
 
 def index_place(settings: Settings) -> str:
@@ -53,7 +53,7 @@ def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
         yield cluster
 
 
-def _catalog(settings: Settings, name: str, create: bool) -> Catalog:
+def open_catalog(settings: Settings, name: str = "catalog", *, create: bool = False) -> Catalog:
     if settings.redis:
         from shotsift.index.redis_catalog import RedisCatalog
 
@@ -73,7 +73,7 @@ def _catalog(settings: Settings, name: str, create: bool) -> Catalog:
     return SqliteCatalog(path)
 
 
-def _files(settings: Settings) -> FileStore:
+def open_files(settings: Settings) -> FileStore:
     if settings.bucket and not settings.redis:
         # A second catalog over the cluster's files would delete those that it does not know.
         raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")

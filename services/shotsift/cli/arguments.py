@@ -1,6 +1,7 @@
 """The commands and their options. Nothing heavy is imported here, so --help is quick."""
 
 import argparse
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from shotsift.app.converters import switch
 from shotsift.app.settings import FIELDS, flag
 from shotsift.core.limits import AIR_SECONDS
 
-_SAMPLING = ("all_frames", "max_shot_seconds", "keep_frames")
+_SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
+_WORDS = ("word_vectors", "idf_table")
+_SAMPLING = ("preset", "all_frames", "max_shot_seconds", "keep_frames")
 _SCORING = ("device", "precision", "model_dir")
 _EXTRACTION = ("threads", *_SCORING, *_SAMPLING)
 _LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue", "record_hours")
@@ -18,7 +21,11 @@ _RETENTION = ("keep_days", "keep_channel_days")
 _KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
 _SERVER = ("server", "timeout", "token", "tls", "tls_ca")
 _LISTENING = ("http_port", "host", "token", "tls_cert", "tls_key")
+_ASKING = ("threads", "model_dir", *_SERVER, *_INDEX)
 _SERVICE = (*_KAFKA, *_LISTENING)
+_BACKFILL = ("threads", *_SCORING, "preset", "all_frames", *_WRITING, *_INDEX)
+
+Command = Callable[[str, str], argparse.ArgumentParser]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -49,7 +56,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     search.add_argument("--topics", type=Path, metavar="FILE", help="run each `NUMBER text` line")
     _add_json(search, "print an object a line")
-    search.add_argument("--format", choices=["table", "json", "trec"], help="how to print hits")
+    search.add_argument(
+        "--format", choices=["table", "json", "trec", "xml"], help="how to print hits"
+    )
+    search.add_argument("--run-name", default="shotsift", metavar="NAME", help="a run's tag or pid")
     for name, metavar, text in [
         ("--channel", "NAME", "only shots on this channel; may be repeated"),
         ("--folder", "PATH", "only files at or under this path; may be repeated"),
@@ -57,7 +67,14 @@ def build_parser() -> argparse.ArgumentParser:
         search.add_argument(name, action="append", default=[], metavar=metavar, help=text)
     _add_time(search, "--since", "only shots on air from this time")
     _add_time(search, "--until", "only shots on air before this time")
-    _add_settings(search, "fusion", "weights", "limit", "threads", "model_dir", *_SERVER, *_INDEX)
+    _add_settings(search, "fusion", "weights", "limit", *_SELECTION, *_WORDS, *_ASKING)
+
+    concepts = command("concepts", "show what the banks have for a word")
+    concepts.add_argument("word", nargs="+", metavar="WORD")
+    _add_json(concepts, "print an object a line")
+    _add_settings(concepts, *_SELECTION, "word_vectors", *_ASKING)
+    _add_bank_commands(command)
+    _add_research_commands(command)
 
     shots = command("shots", "list a file's shots, without indexing it")
     shots.add_argument("source", type=Path, metavar="SOURCE")
@@ -80,6 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(
         serve,
         "grpc_port",
+        *_WORDS,
         *_LIVE,
         *_LISTENING,
         *_EXTRACTION,
@@ -107,17 +125,17 @@ def build_parser() -> argparse.ArgumentParser:
         extractor,
         "threads",
         *_SCORING,
+        "preset",
         "banks",
         "max_dead_letters",
         "partitions",
-        "namespace",
-        "lease_seconds",
+        *_INDEX,
         *_SERVICE,
     )
     indexer = command("indexer", "store the scores that come through Kafka")
     _add_settings(indexer, *_WRITING, *_RETENTION, "partitions", *_INDEX, *_SERVICE)
     query = command("query", "answer searches over gRPC")
-    _add_settings(query, "grpc_port", "threads", "model_dir", *_INDEX, *_SERVICE)
+    _add_settings(query, "grpc_port", *_WORDS, "threads", "model_dir", *_INDEX, *_SERVICE)
 
     letters = command("dead-letters", "list the messages that were set aside")
     letters.add_argument("--replay", action="store_true", help="send them through again")
@@ -131,6 +149,64 @@ def build_parser() -> argparse.ArgumentParser:
         copier.add_argument("folder", type=Path, metavar="FOLDER")
         _add_settings(copier, *_INDEX, *(_KAFKA if name == "restore" else ()))
     return parser
+
+
+def _add_bank_commands(command: Command) -> None:
+    banks = command("banks", "list, add or remove concept banks")
+    _add_settings(banks, *_INDEX)
+    actions = banks.add_subparsers(dest="action", metavar="ACTION")
+    add = actions.add_parser("add", help="add a bank from a category list or a classifier")
+    add.add_argument("name", metavar="NAME", help="the bank's name, or imagenet1000 alone")
+    add.add_argument("list", nargs="?", type=Path, metavar="LIST", help="a concept a line")
+    add.add_argument(
+        "--kind", choices=["objects", "actions", "scenes"], help="what the list holds, if not clear"
+    )
+    add.add_argument(
+        "--with-imagenet", action="store_true", help="and ImageNet's objects, as Hybrid1183 has"
+    )
+    add.add_argument("--network", metavar="NAME", help="such as timm/resnet50.a1_in1k")
+    _add_file(add, "--weights-file", "the network's weights, in place of a download")
+    _add_file(add, "--labels", "the network's labels, in the order of its outputs")
+    add.add_argument(
+        "--separate", action="store_true", help="leave it to extractors that name it in --banks"
+    )
+    _add_settings(add, *_BACKFILL)
+    for action, summary, settings in [
+        ("apply", "score the shots that lack a bank", _BACKFILL),
+        ("remove", "take a bank and its scores out of the index", _INDEX),
+    ]:
+        parser = actions.add_parser(action, help=summary)
+        parser.add_argument("name", metavar="NAME")
+        _add_settings(parser, *settings)
+
+    train = command("train", "learn concepts from labelled shots or pictures")
+    examples = train.add_mutually_exclusive_group(required=True)
+    _add_file(examples, "--labels", "labelled shots: a table, TRECVID annotations or qrels")
+    examples.add_argument(
+        "--pictures", type=Path, metavar="FOLDER", help="with a folder for each concept"
+    )
+    examples.add_argument("--forget", metavar="NAME", help="remove a trained concept")
+    train.add_argument("--concept", default="", metavar="NAME", help="learn only this concept")
+    _add_file(train, "--topics", "the topics whose texts name the concepts of qrels")
+    _add_json(train, "print an object a line")
+    _add_settings(train, "threads", "model_dir", *_INDEX)
+
+
+def _add_research_commands(command: Command) -> None:
+    evaluate = command("eval", "measure runs against judgements: mAP and xinfAP")
+    evaluate.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="TREC lines or XML")
+    evaluate.add_argument("qrels", type=Path, metavar="QRELS")
+    _add_file(evaluate, "--plot", "compare the runs in a .png, .svg or .pdf file")
+    _add_json(evaluate, "print an object for each run")
+    _add_settings(evaluate)
+
+    idf = command("idf", "print a table of word weights, computed from captions")
+    idf.add_argument("captions", type=Path, metavar="FILE", help="COCO's JSON, or a caption a line")
+    _add_settings(idf)
+
+
+def _add_file(parser: argparse._ActionsContainer, name: str, text: str) -> None:
+    parser.add_argument(name, type=Path, metavar="FILE", help=text)
 
 
 def _add_live_sources(parser: argparse.ArgumentParser) -> None:

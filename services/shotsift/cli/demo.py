@@ -44,7 +44,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     with searcher(settings) as search:
         for query in _QUERIES:
             print(f"\n$ shotsift search {shlex.quote(query)}")
-            results = Results.from_response(search(search_request(query, limit=2)))
+            results = Results.from_response(search.send(search_request(query, limit=2)))
             hits = [replace(hit, source=sample.name) for hit in results.hits]
             print_hits(replace(results, hits=hits), "table")
     print(f"\nSearch the sample:  shotsift search --data {shlex.quote(str(settings.data))} cat")

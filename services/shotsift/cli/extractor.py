@@ -4,7 +4,7 @@ from argparse import Namespace
 from functools import partial
 
 from shotsift.app.cluster import run_extractor
-from shotsift.app.encoders import DefaultScorer
+from shotsift.app.scoring import BankScorer
 from shotsift.app.settings import Settings
 from shotsift.cli.service import run_service
 from shotsift.core.cores import CoreBudget
@@ -12,5 +12,7 @@ from shotsift.core.cores import CoreBudget
 
 def run(arguments: Namespace, settings: Settings) -> int:
     cores = CoreBudget(settings.threads)
-    work = partial(run_extractor, settings, DefaultScorer(settings, cores), cores)
+    # Without Redis it cannot see the index, and scores only built-in banks.
+    scorer = BankScorer(settings, cores, follow=bool(settings.redis))
+    work = partial(run_extractor, settings, scorer, cores)
     return run_service("extractor", settings, work)

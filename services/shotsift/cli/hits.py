@@ -2,20 +2,20 @@
 
 import json
 import os
-import re
 from datetime import datetime
 
 from shotsift.cli.text import clock, print_table, printable
 from shotsift.client import Hit, Results, Term
+from shotsift.evaluation.runs import shown_id
 
 
-def print_hits(results: Results, form: str, topic: str | None = None) -> None:
+def print_hits(results: Results, form: str, topic: str | None = None, tag: str = "") -> None:
     if form == "json":
         for hit in results.hits:
             print(json.dumps(vars(hit) | ({"topic": topic} if topic else {}), default=_plain))
     elif form == "trec":
         for hit in results.hits:
-            print(topic, 0, re.sub(r"\s", "_", hit.shot_id), hit.rank, hit.score, "shotsift")
+            print(topic, 0, shown_id(hit.shot_id), hit.rank, hit.score, shown_id(tag))
     elif results.hits:
         if topic:
             print(printable(f"Topic {topic}: {results.interpretation}"))
@@ -44,4 +44,5 @@ def _row(hit: Hit) -> list[str]:
 
 def _term(term: Term) -> str:
     name = term.concept if term.bank else f'"{term.concept}"'
+    name = "the sentence" if term.route == "sentence" else name
     return f"{'not ' if term.negated else ''}{name} {term.score:.2f} (weight {term.weight:.3g})"

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from shotsift.app.encoders import DefaultScorer
 from shotsift.app.pipeline import Pipeline
+from shotsift.app.scoring import BankScorer
 from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
 from shotsift.cli.reporter import Reporter
@@ -20,4 +20,4 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 def make_pipeline(settings: Settings, reporter: Reporter) -> Pipeline:
     cores = CoreBudget(settings.threads)
-    return Pipeline(settings, DefaultScorer(settings, cores), cores, reporter)
+    return Pipeline(settings, BankScorer(settings, cores), cores, reporter)

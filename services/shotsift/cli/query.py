@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from shotsift.app.encoders import PhraseVectors
 from shotsift.app.lag import Lags, measuring_lag
+from shotsift.app.searching import make_engine
 from shotsift.app.settings import Settings
 from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.cli.service import listening, log, run_service
 from shotsift.index.store import Index
-from shotsift.query.engine import SearchEngine
 from shotsift.query.server import QueryService, serving
 from shotsift.runtime.lifecycle import Lifecycle
 
@@ -36,7 +35,7 @@ def answering(
     settings: Settings, lags: Callable[[], Lags], lifecycle: Lifecycle
 ) -> Iterator[tuple[Index, str]]:
     with open_index(settings, create=True) as index:
-        engine = SearchEngine(index, PhraseVectors(settings).encode)
+        engine = make_engine(settings, index)
         service = QueryService(index, engine, partial(read_status, settings, index, lags))
         with serving(service, listening(settings), settings.grpc_port, lifecycle) as address:
             yield index, address

@@ -7,7 +7,6 @@ from shotsift.app.cluster import run_segmenter
 from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
 from shotsift.cli.service import log, run_service
-from shotsift.concepts.defaults import default_banks
 from shotsift.core.errors import BadInputError
 from shotsift.runtime.lifecycle import Lifecycle
 
@@ -28,9 +27,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
             raise BadInputError("give it sources, or a list of channels")
         if not batch.paths:
             files_done.set()
-        run_segmenter(
-            settings, batch, live, default_banks(settings.banks), lifecycle, fail, files_done.set
-        )
+        run_segmenter(settings, batch, live, lifecycle, fail, files_done.set)
 
     if run_service("segmenter", settings, work) or failures:
         return 1

@@ -38,7 +38,12 @@ def run(arguments: Namespace, settings: Settings) -> int:
             status = read()
             print(
                 "\n".join(
-                    [*_summary(status, place), *_live(status), *_sources(status), *_banks(status)]
+                    [
+                        *_summary(status, place),
+                        *_live(status),
+                        *_sources(status),
+                        *bank_lines(status),
+                    ]
                 )
             )
     return 0
@@ -151,9 +156,9 @@ def _sources(status: GetStatusResponse) -> list[str]:
     return _table(["source", "channel", "shots", "state"], rows)
 
 
-def _banks(status: GetStatusResponse) -> list[str]:
-    rows = [[b.name, b.version, f"{b.concepts:,}", f"{b.shots:,}"] for b in status.banks]
-    return _table(["bank", "version", "concepts", "shots"], rows)
+def bank_lines(status: GetStatusResponse) -> list[str]:
+    rows = [[b.name, b.version, b.kind, f"{b.concepts:,}", f"{b.shots:,}"] for b in status.banks]
+    return _table(["bank", "version", "kind", "concepts", "shots"], rows)
 
 
 def _state(source: SourceStatus) -> str:

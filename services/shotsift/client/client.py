@@ -59,6 +59,9 @@ class Client:
         folders: Folder | Sequence[Folder] = (),
         since: datetime | None = None,
         until: datetime | None = None,
+        banks: str | Sequence[str] = (),
+        drop_unmatched: bool = False,
+        min_similarity: float | None = None,
     ) -> Results:
         request = search_request(
             query,
@@ -69,6 +72,9 @@ class Client:
             folders=folders,
             since=since,
             until=until,
+            banks=banks,
+            drop_unmatched=drop_unmatched,
+            min_similarity=min_similarity,
         )
         return Results.from_response(self.send(request))
 
@@ -76,6 +82,12 @@ class Client:
         """`search`, in the service's own messages."""
         with self._explained():
             return self._stub.Search(request, timeout=self._timeout, metadata=self._metadata)
+
+    def find_concepts(
+        self, request: query_pb2.FindConceptsRequest
+    ) -> query_pb2.FindConceptsResponse:
+        with self._explained():
+            return self._stub.FindConcepts(request, timeout=self._timeout, metadata=self._metadata)
 
     def status(self) -> query_pb2.GetStatusResponse:
         with self._explained():

@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, WEIGHTS
-from shotsift.v1.query_pb2 import Fusion, SearchRequest, Weights
+from shotsift.v1.query_pb2 import Fusion, SearchRequest, Selection, Weights
 
 Folder = str | os.PathLike[str]
 
@@ -23,6 +23,9 @@ def search_request(
     folders: Folder | Sequence[Folder] = (),
     since: datetime | None = None,
     until: datetime | None = None,
+    banks: str | Sequence[str] = (),
+    drop_unmatched: bool = False,
+    min_similarity: float | None = None,
 ) -> SearchRequest:
     """A time without a zone is local, and a relative folder is under the working directory."""
     if fusion not in FUSIONS:
@@ -42,6 +45,11 @@ def search_request(
             folders=[os.fsencode(os.path.realpath(path)) for path in paths],
             since=_timestamp(since),
             until=_timestamp(until),
+            selection=Selection(
+                banks=[banks] if isinstance(banks, str) else banks,
+                drop_unmatched=drop_unmatched,
+                min_similarity=min_similarity,
+            ),
         )
     except UnicodeEncodeError as error:
         raise BadInputError("the query or a channel is not valid UTF-8 text") from error

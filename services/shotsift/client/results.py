@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from shotsift.v1.query_pb2 import SearchResponse
+from shotsift.v1.query_pb2 import Route, SearchResponse
 from shotsift.v1.records_pb2 import Caption
 
 
@@ -17,6 +17,8 @@ class Term:
     score: float
     weight: float
     negated: bool
+    # name, synonym, inflection, similar, phrase or sentence.
+    route: str
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,12 @@ class Results:
     shots_searched: int
     shots_covered: int
     notes: list[str]
+    dropped: list[str]
 
     @classmethod
     def from_response(cls, response: SearchResponse) -> "Results":
         terms = list(response.terms)
+        routes = [route_name(term.route) for term in terms]
         hits = [
             Hit(
                 rank=rank,
@@ -71,8 +75,8 @@ class Results:
                 aired_at=hit.aired_at.ToDatetime(UTC) if hit.HasField("aired_at") else None,
                 score=hit.score,
                 terms=[
-                    Term(t.keyword, t.concept, t.bank or None, score, t.weight, t.negated)
-                    for t, score in zip(terms, hit.term_scores, strict=True)
+                    Term(t.keyword, t.concept, t.bank or None, score, t.weight, t.negated, route)
+                    for t, route, score in zip(terms, routes, hit.term_scores, strict=True)
                 ],
                 captions=[CaptionLine.of(caption) for caption in hit.captions],
                 source_id=hit.source_id,
@@ -86,4 +90,9 @@ class Results:
             response.shots_searched,
             response.shots_covered,
             list(response.notes),
+            list(response.dropped),
         )
+
+
+def route_name(route: Route.ValueType) -> str:
+    return Route.Name(route).removeprefix("ROUTE_").lower() if route else ""

@@ -1,77 +1,79 @@
-"""The banks that come with shotsift."""
+"""The banks that come with shotsift, and which banks a setting names."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-import xxhash
-from safetensors import safe_open
-
-from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.core.records import ConceptVectors
-from shotsift.v1.records_pb2 import Bank, Concept
+from shotsift.concepts.methods import (
+    ACTIONS,
+    CLASSIFIER,
+    MODEL,
+    OBJECTS,
+    SCENES,
+    TRAINED,
+    kind_of,
+    make_bank,
+)
+from shotsift.core.errors import BadInputError
+from shotsift.models.checkpoint import IMAGENET_NAME
+from shotsift.v1.records_pb2 import Bank, Concept, Network
 
 FOLDER = Path(__file__).with_name("banks")
-# What Checkpoint.identity gives for the weights that made the vectors.
-MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
-EMBEDDING_WIDTH = 768
-
-
-@dataclass(frozen=True)
-class Method:
-    """Give it a new name whenever its scores change: a new pooling, prompt or reference list."""
-
-    name: str
-    on_patches: bool
-    frame_share: float
-
-
-_PATCHES = Method("patches-1", on_patches=True, frame_share=0.3)
-_FRAME = Method("frame-1", on_patches=False, frame_share=1.0)
 METHODS = {
-    "objects": _PATCHES,
-    "people": _PATCHES,
-    "actions": _PATCHES,
-    "scenes": _FRAME,
-    "attributes": _FRAME,
-    "broadcast": _FRAME,
+    "objects": OBJECTS,
+    "people": OBJECTS,
+    "actions": ACTIONS,
+    "scenes": SCENES,
+    "attributes": SCENES,
+    "broadcast": SCENES,
 }
+IMAGENET = "imagenet1000"
+# Names that stand for several banks.
+DEFAULT, CLASSIFIERS = "default", "classifiers"
+RESERVED_NAMES = frozenset({*METHODS, IMAGENET, DEFAULT, CLASSIFIERS, TRAINED})
+_RESNET = Network(
+    library="timm",
+    architecture="resnet50",
+    side=224,
+    mean=[0.485, 0.456, 0.406],
+    deviation=[0.229, 0.224, 0.225],
+)
 
 
-def read_concepts(path: Path) -> list[Concept]:
-    """One concept a line: its name, then any synonyms, with commas between them."""
-    lines = (line.partition("#")[0] for line in path.read_text(encoding="utf-8").splitlines())
+def read_concepts(name: str) -> list[Concept]:
+    """One of our own lists, which has a line for each: its name, then any synonyms."""
+    text = (FOLDER / f"{name}.txt").read_text(encoding="utf-8")
+    lines = (line.partition("#")[0] for line in text.splitlines())
     rows = ([word.strip() for word in line.split(",")] for line in lines if line.strip())
     return [Concept(name=name, synonyms=synonyms) for name, *synonyms in rows]
 
 
-def make_bank(name: str, model: str, method: str, concepts: list[Concept]) -> Bank:
-    """Synonyms are left out of the version, because they change no score."""
-    recipe = "\n".join([model, method, *(concept.name for concept in concepts)])
-    version = xxhash.xxh32_hexdigest(recipe.encode())
-    return Bank(name=name, version=version, model=model, method=method, concepts=concepts)
+@cache
+def built_in_banks() -> Sequence[Bank]:
+    classifier = make_bank(IMAGENET, IMAGENET_NAME, CLASSIFIER, read_concepts(IMAGENET))
+    classifier.network.CopyFrom(_RESNET)
+    classifier.separate = True
+    lists = (make_bank(name, MODEL, m.name, read_concepts(name)) for name, m in METHODS.items())
+    return (*lists, classifier)
 
 
-def default_banks(names: Sequence[str] = ()) -> list[Bank]:
-    """Those that are named, or all."""
-    if unknown := set(names) - METHODS.keys():
-        raise BadInputError(f"there is no bank {min(unknown)!r}; there are {', '.join(METHODS)}")
-    return [
-        make_bank(name, MODEL, method.name, read_concepts(FOLDER / f"{name}.txt"))
-        for name, method in METHODS.items()
-        if name in names or not names
-    ]
+@cache
+def senses() -> dict[str, list[str]]:
+    """For a word that means several things, the concepts that it may mean."""
+    return {word.name: list(word.synonyms) for word in read_concepts("senses")}
 
 
-def vectors_path(bank: Bank) -> Path:
-    return FOLDER / f"{bank.name}.safetensors"
+def named_banks(names: Collection[str], banks: Iterable[Bank]) -> list[Bank]:
+    """Those of `banks` that the names stand for."""
 
+    def is_named(bank: Bank) -> bool:
+        group = {CLASSIFIER: CLASSIFIERS, TRAINED: TRAINED}.get(kind_of(bank))
+        is_default = not bank.separate
+        return bank.name in names or group in names or (DEFAULT in names and is_default)
 
-def load_vectors(bank: Bank) -> ConceptVectors:
-    file = safe_open(vectors_path(bank), framework="numpy")
-    if file.metadata()["version"] != bank.version:
-        raise ShotsiftError(f"the vectors of the bank {bank.name} are out of date; run make banks")
-    method = METHODS[bank.name]
-    vectors = file.get_tensor("vectors").astype(np.float32)
-    return ConceptVectors(vectors, method.on_patches, method.frame_share)
+    banks = list(banks)
+    known = {bank.name for bank in banks}
+    if unknown := set(names) - known - RESERVED_NAMES:
+        there = ", ".join(sorted(known)) or "none"
+        raise BadInputError(f"there is no bank {min(unknown)!r}; there are {there}")
+    return list(filter(is_named, banks))

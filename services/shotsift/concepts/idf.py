@@ -1,27 +1,59 @@
-"""Weights: how rare a word is in MS COCO's captions.
+"""Weights: how rare a word is in a collection of captions, such as MS COCO's."""
 
-To regenerate the table: python -m shotsift.concepts.idf WORD_COUNTS CAPTIONS
-"""
-
+import json
 import math
-import sys
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from shotsift.concepts.words import fold, singulars
+from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
 
-_TABLE = Path(__file__).with_name("coco_idf.tsv")
-_CREDIT = "# Computed from the captions of MS COCO (COCO Consortium, CC BY 4.0).\n"
+_COCO_TABLE = Path(__file__).with_name("coco_idf.tsv")
+_MAX_CAPTIONS_BYTES = 1024 * 2**20
 # A rarer word says more about spelling than about pictures. It gets the greatest weight.
-_MIN_OCCURRENCES = 20
+_LEAST_FREQUENCY = 1 / 29_400
+# The mark for a caption's start in a file of word counts.
+_START = "<s>"
 
 
-def weight(text: str) -> float:
-    """The IDF of the text's rarest word."""
-    table, greatest = _table()
-    return max((table.get(word, greatest) for word in fold(text).split()), default=greatest)
+class IdfTable:
+    def __init__(self, path: Path | None = None) -> None:
+        """COCO's, unless a file that `table_text` made is given. It is read on first use."""
+        self._path = path or _COCO_TABLE
+
+    def weight(self, text: str) -> float:
+        """The IDF of the text's rarest word."""
+        table, greatest = _read_table(self._path)
+        return max((table.get(word, greatest) for word in fold(text).split()), default=greatest)
+
+
+def count_words(path: Path) -> tuple[Counter[str], int]:
+    """The words and the number of captions.
+
+    From COCO's JSON, from a caption a line, or from `word count` lines that count <S> too.
+    """
+    text = read_text(path, _MAX_CAPTIONS_BYTES)
+    captions = [line for line in text.splitlines() if line.strip()]
+    if text.lstrip().startswith("{"):
+        try:
+            captions = [str(entry["caption"]) for entry in json.loads(text)["annotations"]]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise BadInputError(
+                f"{path}: not COCO's JSON, with a caption in each annotation"
+            ) from None
+    elif all(len(row := line.split()) == 2 and row[1].isdecimal() for line in captions):
+        counts = Counter[str]()
+        for word, count in map(str.split, map(str.lower, captions)):
+            counts[word] += int(count)
+        if counts[_START]:
+            return Counter({w: n for w, n in counts.items() if w.isalpha()}), counts[_START]
+        captions = []
+    if not captions:
+        raise BadInputError(f"{path}: it has no captions, and no line <S> that counts them")
+    return Counter(word for caption in captions for word in fold(caption).split()), len(captions)
 
 
 def compute_table(counts: Counter[str], captions: int) -> dict[str, float]:
@@ -38,23 +70,28 @@ def compute_table(counts: Counter[str], captions: int) -> dict[str, float]:
         # A word such as "a" outnumbers the captions.
         word: max(math.log(captions / merged[singular(word)]), 1.0)
         for word in sorted(counts)
-        if merged[singular(word)] >= _MIN_OCCURRENCES
+        if merged[singular(word)] >= captions * _LEAST_FREQUENCY
     }
 
 
+def table_text(table: Mapping[str, float]) -> str:
+    return "".join(f"{word}\t{idf:.2f}\n" for word, idf in table.items())
+
+
 @cache
-def _table() -> tuple[dict[str, float], float]:
-    rows = (line.split("\t") for line in _TABLE.read_text(encoding="utf-8").splitlines()[1:])
-    table = {word: float(value) for word, value in rows}
+def _read_table(path: Path) -> tuple[dict[str, float], float]:
+    table = {}
+    for number, line in enumerate(read_text(path).lower().splitlines(), 1):
+        if line.strip() and not line.startswith("#"):
+            try:
+                word, value = line.replace(",", " ").replace(";", " ").split()
+                if not 0 < float(value) < 100:
+                    raise ValueError
+            except ValueError:
+                raise BadInputError(
+                    f"{path}, line {number}: expected a word and its weight"
+                ) from None
+            table[word] = float(value)
+    if not table:
+        raise BadInputError(f"{path}: the table is empty")
     return table, max(table.values())
-
-
-def main(word_counts: Path, captions: int) -> None:
-    rows = (line.rsplit(maxsplit=1) for line in read_text(word_counts).splitlines())
-    counts = Counter({word: int(count) for word, count in rows if word.isalpha()})
-    lines = (f"{word}\t{idf:.2f}\n" for word, idf in compute_table(counts, captions).items())
-    _TABLE.write_text(_CREDIT + "".join(lines), encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,52 +1,105 @@
-"""Finds the concept that a keyword names, among the banks of an index."""
+"""Finds the concepts that a keyword names, among the banks of an index."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
-from shotsift.concepts.words import fold, singulars
-from shotsift.v1.records_pb2 import Bank
+from shotsift.concepts.methods import ACTIONS, KINDS, kind_of, method_of
+from shotsift.concepts.words import bare, gerunds, plural, singulars
+from shotsift.v1.query_pb2 import ROUTE_INFLECTION, ROUTE_NAME, ROUTE_SYNONYM, Route
+from shotsift.v1.records_pb2 import Bank, Concept
+
+# A bank's "name@version", and a position in it.
+Place = tuple[str, int]
 
 
 @dataclass(frozen=True)
 class Match:
     """One concept under one method. Several bank versions may hold it, each at its own position."""
 
-    name: str
-    bank_name: str
+    concept: Concept
+    bank: Bank
     positions: Mapping[str, int]
+    shots: int
+    route: Route.ValueType
+
+    @property
+    def method(self) -> str:
+        return method_of(self.bank, self.concept)
+
+    def precedence(self) -> tuple[int, int, bool, bool]:
+        """The least comes first."""
+        kind = KINDS.index(kind_of(self.bank))
+        return -self.shots, kind, self.route != ROUTE_NAME, bool(self.bank.file)
+
+
+class NameTable:
+    """Slow to make, so it lasts for as long as the banks stay the same."""
+
+    def __init__(self, banks: Mapping[str, Bank]) -> None:
+        self.banks = banks
+        places = defaultdict(list)
+        for key, bank in sorted(banks.items()):
+            for position, concept in enumerate(bank.concepts):
+                for name in {bare(name) for name in (concept.name, *concept.synonyms)}:
+                    places[name].append((key, position))
+        self.places: Mapping[str, list[Place]] = dict(places)
 
 
 class Vocabulary:
-    def __init__(self, banks: Mapping[str, Bank]) -> None:
-        self.banks = banks
-        self._places: dict[str, list[tuple[str, int]]] = defaultdict(list)
-        for key, bank in sorted(banks.items()):
-            for position, concept in enumerate(bank.concepts):
-                for name in (concept.name, *concept.synonyms):
-                    self._places[fold(name)].append((key, position))
+    """The names in the banks that `shots_by_bank` has, in an index of so many `shots`."""
 
-    def find(self, keyword: str, shots_by_bank: Mapping[str, int]) -> Match | None:
-        """By name or synonym, then as a plural. Of several, the one that most shots have."""
-        folded = fold(keyword)
-        for form in (folded, *singulars(folded)):
-            matches = [
-                self._match(key, position, shots_by_bank)
-                for key, position in self._places.get(form, ())
-                if key in shots_by_bank
-            ]
-            if matches:
-                return max(matches, key=lambda m: sum(shots_by_bank[key] for key in m.positions))
-        return None
+    def __init__(self, table: NameTable, shots_by_bank: Mapping[str, int], shots: int) -> None:
+        self.table = table
+        self._shots = shots
+        self.shots_by_bank = shots_by_bank
 
-    def _match(self, key: str, position: int, shots_by_bank: Mapping[str, int]) -> Match:
-        bank = self.banks[key]
-        concept = bank.concepts[position]
+    def find(self, keyword: str) -> Match | None:
+        return next(iter(self.matches(keyword)), None)
+
+    def matches(self, keyword: str) -> list[Match]:
+        """By name or synonym, or else as an inflection, with the one to use first."""
+        folded = bare(keyword)
+        for form in (folded, *singulars(folded), plural(folded)):
+            if found := self._named(form, form != folded):
+                return found
+        for form in gerunds(folded):
+            # "Build" is no form of a building.
+            if found := [m for m in self._named(form, True) if m.method == ACTIONS.name]:
+                return found
+        return []
+
+    def starting_with(self, text: str) -> Iterator[Place]:
+        """Concepts of which some word starts so, with the shortest names first."""
+        start = bare(text)
+        names = (name for name in self.table.places if f" {start}" in f" {name}")
+        for name in sorted(names, key=lambda name: (not name.startswith(start), len(name), name)):
+            yield from (at for at in self.table.places[name] if at[0] in self.shots_by_bank)
+
+    def match_at(self, place: Place, route: Route.ValueType) -> Match:
+        banks = self.table.banks
+        bank = banks[place[0]]
+        concept = bank.concepts[place[1]]
+
+        def column(bank: Bank, concept: Concept) -> tuple[str, str, str]:
+            return bank.model, method_of(bank, concept), concept.name
+
         positions = {
-            other: place
-            for other, place in self._places[fold(concept.name)]
-            if other in shots_by_bank
-            and (self.banks[other].model, self.banks[other].method) == (bank.model, bank.method)
-            and self.banks[other].concepts[place].name == concept.name
+            key: position
+            for key, position in self.table.places[bare(concept.name)]
+            if key in self.shots_by_bank
+            and column(banks[key], banks[key].concepts[position]) == column(bank, concept)
         }
-        return Match(concept.name, bank.name, positions)
+        shots = [self.shots_by_bank[key] for key in positions]
+        # Banks may hold the same shots.
+        return Match(concept, bank, positions, min(sum(shots), self._shots), route)
+
+    def _named(self, name: str, is_inflected: bool) -> list[Match]:
+        matches = []
+        for key, position in self.table.places.get(name, ()):
+            if key in self.shots_by_bank:
+                is_name = bare(self.table.banks[key].concepts[position].name) == name
+                route = ROUTE_NAME if is_name else ROUTE_SYNONYM
+                matches.append(self.match_at((key, position), route))
+        matches.sort(key=Match.precedence)
+        return [replace(m, route=ROUTE_INFLECTION) for m in matches] if is_inflected else matches

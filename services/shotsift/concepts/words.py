@@ -11,6 +11,7 @@ _PLURAL_ENDINGS = (
     (re.compile(r"ves$"), "fe"),
     (re.compile(r"men$"), "man"),
 )
+_ARTICLES = re.compile(r"\b(?:an?|the|his|her|their) (?=.)")
 
 
 def fold(text: str) -> str:
@@ -28,3 +29,29 @@ def singulars(folded: str) -> list[str]:
         for pattern, ending in _PLURAL_ENDINGS
         if pattern.search(head)
     ]
+
+
+def bare(text: str) -> str:
+    """Folded and without articles, so that "riding a horse" is "riding horse"."""
+    head, space, rest = fold(text).partition(" ")
+    return head + space + _ARTICLES.sub("", rest)
+
+
+def plural(name: str) -> str:
+    """By the regular rules only, which is near enough for a prompt."""
+    head, *rest = re.split(r"( of | \()", name, maxsplit=1)
+    if re.search(r"(ss|us|x|z|ch|sh)$", head):
+        head += "es"
+    elif re.search(r"[^aeiou]y$", head):
+        head = f"{head[:-1]}ies"
+    elif not head.endswith("s"):
+        head += "s"
+    return "".join([head, *rest])
+
+
+def gerunds(folded: str) -> list[str]:
+    """What the text would be if its first word were a verb, in the form that actions have."""
+    verb, space, rest = folded.partition(" ")
+    stems = [verb, *singulars(verb), *([verb[:-2]] if verb.endswith("ed") else [])]
+    forms = (form for stem in stems for form in (stem, stem.removesuffix("e"), stem + stem[-1:]))
+    return [f"{form}ing{space}{rest}" for form in dict.fromkeys(forms) if len(form) > 2]

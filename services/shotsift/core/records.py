@@ -1,10 +1,12 @@
 """What several services must agree on, beside the protobuf records."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 
-from shotsift.core.arrays import Floats
+import numpy as np
+
+from shotsift.core.arrays import Bools, Floats
 from shotsift.v1.records_pb2 import Bank, Location, Source
 
 # The side of the square pictures that the segmenter sends and the model takes.
@@ -13,14 +15,23 @@ PICTURE_SIDE = 224
 
 @dataclass(frozen=True)
 class ConceptVectors:
-    """A concept scores `frame_share` of the frame's similarity, plus its best patches' if asked.
+    """A concept scores its vector's product with the frame, plus its bias.
 
-    `vectors` has shape (concepts, width).
+    One that is `on_patches` scores its best patches, and only a share of that. `vectors` has shape
+    (concepts, width).
     """
 
     vectors: Floats
-    on_patches: bool
-    frame_share: float
+    biases: Floats
+    on_patches: Bools
+
+    @classmethod
+    def none(cls, width: int) -> "ConceptVectors":
+        return cls(np.zeros((0, width), np.float32), np.zeros(0, np.float32), np.zeros(0, np.bool_))
+
+    @classmethod
+    def joined(cls, parts: Sequence["ConceptVectors"]) -> "ConceptVectors":
+        return cls(*(np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(cls)))
 
 
 def bank_key(bank: Bank) -> str:

@@ -23,19 +23,18 @@ class Scorer(Protocol):
     @property
     def registration(self) -> Registration: ...
 
+    def refresh(self) -> None:
+        """Catches up with banks that were added or removed. Only this changes `registration`."""
+
     def __call__(self, jpegs: Sequence[bytes], /) -> tuple[Floats, Floats]:
         """Scores (frames, concepts of every bank in turn) and embeddings (frames, width)."""
 
 
 class Extractor:
     def __init__(self, scorer: Scorer, output: Producer) -> None:
-        banks = scorer.registration.banks
         self._scorer = scorer
-        self._model = scorer.registration.model
-        self._bank_keys = [bank_key(bank) for bank in banks]
-        self._bank_starts = np.cumsum([len(bank.concepts) for bank in banks])[:-1]
         self._output = output
-        self._registered_at = -math.inf
+        self._registered, self._registered_at = Registration(), -math.inf
 
     def extract(self, batch: Sequence[ShotFrames]) -> None:
         """Scores the frames of all the shots in one go. Sends nothing if any shot is unfit."""
@@ -43,12 +42,9 @@ class Extractor:
             if message.HasField("shot") and not 1 <= len(message.jpegs) <= MAX_FRAMES_PER_SHOT:
                 raise BadInputError(f"shot {message.shot.shot_id} has {len(message.jpegs)} frames")
         shots = [message for message in batch if message.HasField("shot")]
+        self._scorer.refresh()
         results = iter(self._score(shots) if shots else ())
-        if time.monotonic() - self._registered_at > _REGISTER_EVERY_SECONDS:
-            registration = ShotScores(registration=self._scorer.registration)
-            self._output.broadcast(registration.SerializeToString())
-            self._output.flush()
-            self._registered_at = time.monotonic()
+        self._register()
         for message in batch:
             result = (
                 next(results) if message.HasField("shot") else ShotScores(source=message.source)
@@ -58,27 +54,43 @@ class Extractor:
         metrics.SHOTS.labels("extractor").inc(len(shots))
         metrics.FRAMES.labels("extractor").inc(sum(len(shot.jpegs) for shot in shots))
 
+    def _register(self) -> None:
+        current = self._scorer.registration
+        is_due = time.monotonic() - self._registered_at > _REGISTER_EVERY_SECONDS
+        if is_due or current is not self._registered:
+            # The index has its added banks already, and they may be too large for a message.
+            own = Registration(
+                model=current.model,
+                embedding_width=current.embedding_width,
+                banks=[bank for bank in current.banks if not bank.file],
+            )
+            if own.model or own.banks:
+                self._output.broadcast(ShotScores(registration=own).SerializeToString())
+                self._output.flush()
+            self._registered, self._registered_at = current, time.monotonic()
+
     def _score(self, shots: Sequence[ShotFrames]) -> list[ShotScores]:
+        registration = self._scorer.registration
+        keys = [bank_key(bank) for bank in registration.banks]
+        bank_starts = np.cumsum([len(bank.concepts) for bank in registration.banks])[:-1]
         with metrics.INFERENCE.time():
             scores, embeddings = self._scorer([jpeg for shot in shots for jpeg in shot.jpegs])
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
             raise BadInputError(f"the model's scores for {shots[0].shot.shot_id} are not finite")
         starts = np.cumsum([0, *(len(shot.jpegs) for shot in shots[:-1])])
         pooled = np.maximum.reduceat(scores, starts).astype("<f4")
-        peaks = np.abs(embeddings).max(axis=1, keepdims=True).clip(min=1e-12)
+        peaks = np.abs(embeddings).max(axis=1, keepdims=True, initial=1e-12)
         codes = np.split(np.rint(embeddings * (32_767 / peaks)).astype("<i2"), starts[1:])
         return [
             ShotScores(
                 source=shot.source,
                 shot=shot.shot,
-                model=self._model,
+                model=registration.model,
                 scores={
                     key: part.tobytes()
-                    for key, part in zip(
-                        self._bank_keys, np.split(vector, self._bank_starts), strict=True
-                    )
+                    for key, part in zip(keys, np.split(vector, bank_starts), strict=True)
                 },
-                embeddings=[frame.tobytes() for frame in frames],
+                embeddings=[frame.tobytes() for frame in frames if frame.size],
                 thumbnail=shot.thumbnail,
             )
             for shot, vector, frames in zip(shots, pooled, codes, strict=True)

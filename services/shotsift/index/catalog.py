@@ -32,6 +32,9 @@ class Catalog(Protocol):
         Gives the whole catalog for "", and for a revision that the store has lost or forgotten.
         """
 
+    def get(self, key: str) -> bytes | None:
+        """One value, for a reader that has no use for the rest."""
+
     def transaction(self) -> AbstractContextManager[Transaction]:
         """Waits until no one else writes, then yields a transaction for the caller to fill.
 

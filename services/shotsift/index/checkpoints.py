@@ -16,6 +16,7 @@ from shotsift.index.file_store import (
     FileStore,
     MissingFileError,
 )
+from shotsift.v1.records_pb2 import Bank
 from shotsift.v1.storage_pb2 import Checkpoint, SegmentManifest
 
 _NUMBER_KEY = "meta/checkpoint"
@@ -91,6 +92,8 @@ def copy(entries: Changes, source: FileStore, target: FileStore) -> None:
     target.put(identity_file(index_id), b"")
     segments = (value for key, value in entries.items() if key.startswith("segment/") and value)
     wanted = files_named(map(SegmentManifest.FromString, segments))
+    banks = (value for key, value in entries.items() if key.startswith("bank/") and value)
+    wanted |= {bank.file for bank in map(Bank.FromString, banks) if bank.file}
     held = target.listing(SEGMENTS_FOLDER).keys()
     for name in sorted(wanted - held):
         target.put(name, source.local_path(name).read_bytes())

@@ -97,10 +97,18 @@ def _between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
 
 class Embeddings(_PackedLayer):
     def similarities(self, targets: Floats) -> Floats:
-        """For unit vectors (targets, width), each shot's best cosine: (targets, rows)."""
-        vectors = self._arrays.read("vectors").astype(np.float32)
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)
-        return np.maximum.reduceat(targets @ vectors.T / lengths, self._arrays.read("starts"), 1)
+        """For vectors (targets, width), each shot's best product with a frame: (targets, rows)."""
+        return np.maximum.reduceat(targets @ self._frames().T, self._arrays.read("starts"), 1)
 
     def unpack(self) -> Sequence[NDArray[np.int16]]:
         return np.split(self._arrays.read("vectors"), self._arrays.read("starts")[1:])
+
+    def frames_at(self, place: int) -> Floats:
+        """The unit vectors of the shot that is `place`-th in this layer."""
+        start, *end = self._arrays.read("starts", slice(place, min(place + 2, len(self.rows))))
+        return self._frames(slice(start, *end) if end else slice(start, None))
+
+    def _frames(self, part: slice | None = None) -> Floats:
+        vectors = self._arrays.read("vectors", part).astype(np.float32)
+        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
+        return vectors

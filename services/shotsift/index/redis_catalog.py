@@ -59,6 +59,8 @@ end
 return reply
 """
 
+_GET = "return redis.call('HGET', KEYS[1], 'v:' .. ARGV[1])"
+
 # Takes the lock for a token, or only renews it.
 _LOCK = """
 local key, token, time = KEYS[1], ARGV[1], redis.call('TIME')
@@ -128,6 +130,10 @@ class RedisCatalog:
             for key, present, value in zip(items[::3], items[1::3], items[2::3], strict=True)
         }
         return Update(head.decode(), changes, bool(whole))
+
+    def get(self, key: str) -> bytes | None:
+        value: bytes | None = self._run(_GET, key)
+        return value
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:

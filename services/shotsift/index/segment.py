@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Rows
+from shotsift.core.arrays import Bools, Floats, Rows
 from shotsift.index.file_store import FileStore
 from shotsift.index.files import HeldArrays, MappedArrays
 from shotsift.index.layers import Embeddings, RawScores, SealedScores, pack_layer
@@ -71,6 +71,20 @@ class Segment:
             for name, layer in self._layers()
             if len(layer.rows) == self.table.size or row in layer.rows
         }
+
+    def frames_at(self, row: int) -> Floats | None:
+        """The shot's unit embeddings, (frames, width)."""
+        for layer in self.embeddings:
+            place = int(layer.rows.searchsorted(row))
+            if place < len(layer.rows) and layer.rows[place] == row:
+                return layer.frames_at(place)
+        return None
+
+    def has_scores(self, bank: str) -> Bools:
+        has = np.zeros(self.table.size, np.bool_)
+        for layer in self.scores.get(bank, ()):
+            has[layer.rows] = True
+        return has
 
     def records(self) -> Sequence[ShotRecord]:
         """Reads the whole segment. Sealed scores come back as their 8-bit codes say."""

@@ -61,6 +61,24 @@ class Snapshot:
     def model(self) -> str:
         return self.meta.get("model", "")
 
+    @property
+    def added_banks(self) -> list[Bank]:
+        """The current version of each bank that users have added."""
+        return [self.banks[key] for key in self.meta.get("added", "").split()]
+
+    @cached_property
+    def dropped_banks(self) -> set[str]:
+        """Scores for these may still be on their way."""
+        return set(self.meta.get("dropped", "").split())
+
+    @cached_property
+    def shots_by_bank(self) -> Mapping[str, int]:
+        return {bank: scored.shots for bank, scored in self.ranges.items()}
+
+    @cached_property
+    def files(self) -> set[str]:
+        return self.sealed.files | {bank.file for bank in self.banks.values() if bank.file}
+
     @cached_property
     def tail(self) -> Mapping[ShotKey, ShotRecord]:
         tail: dict[ShotKey, ShotRecord] = {}

@@ -51,6 +51,11 @@ class SqliteCatalog:
         changes = {key: value for _, key, value in rows if since or value is not None}
         return Update(str(newest or ""), changes, is_whole=not since)
 
+    def get(self, key: str) -> bytes | None:
+        with self._explained():
+            rows = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,))
+            return next((value for (value,) in rows.fetchall()), None)
+
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         with self._explained(), self._database:

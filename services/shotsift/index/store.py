@@ -119,7 +119,7 @@ class Index:
     def _advance(self, before: Snapshot, changes: Changes, revision: str) -> None:
         after = applied(before, changes, self.files) if changes else before
         if after.sealed is not self._snapshot.sealed and self._revision:
-            self.files.prune_cache(after.sealed.files)
+            self.files.prune_cache(after.files)
         self._snapshot, self._revision = after, revision
 
     def _number_checkpoint(self, edit: Edit) -> None:
@@ -145,4 +145,4 @@ class Index:
             if self.snapshot().generation == generation:
                 break
         if generation == committed.generation:
-            self.files.delete(obsolete_files - self._snapshot.sealed.files)
+            self.files.delete(obsolete_files - self._snapshot.files)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -69,6 +70,10 @@ class ShotTable:
             end_seconds=self.ends[row],
             captions=Shot.FromString(self._string("captions", row)).captions,
         )
+
+    def ids(self) -> list[str]:
+        text, offsets = self._arrays.read("ids").tobytes(), self._arrays.read("ids_offsets")
+        return [text[start:end].decode() for start, end in pairwise(offsets.tolist())]
 
     def thumbnail(self, row: int) -> bytes:
         return self._string("thumbnails", row)

@@ -40,6 +40,8 @@ def checked_record(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
         raise unfit(f"its embeddings are from {message.model}, not {snapshot.model}")
     if any(len(e) != 2 * int(snapshot.meta.get("embedding_width", -1)) for e in message.embeddings):
         raise unfit("its embeddings have the wrong length")
+    for bank in snapshot.dropped_banks & message.scores.keys():
+        del message.scores[bank]
     for bank, scores in message.scores.items():
         if bank not in snapshot.banks:
             raise unfit(f"the index does not know the bank {bank}")

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 
-from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
-from shotsift.core.records import bank_key, locations_under, present_locations
+from shotsift.core.records import locations_under, present_locations
 from shotsift.index.file_store import SEGMENTS_FOLDER
+from shotsift.index.files import ArrayDict
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Edit, Index
+from shotsift.index.store import Index
+from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
+from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.removal import remove_sources
 from shotsift.indexer.sealing import seal_tail
 from shotsift.indexer.sources import update_sources, was_removed
@@ -17,10 +19,12 @@ from shotsift.indexer.tail import append_new
 from shotsift.indexer.upkeep import DAY_SECONDS, merge_segments, small_segments
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
-from shotsift.v1.records_pb2 import Location, Source
+from shotsift.v1.records_pb2 import Bank, Location, Source
 
 # Far longer than the topics keep a message that could bring a removed source back.
 _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
+# Other writers wait for an edit, and each ends in a checkpoint.
+_SEGMENTS_AN_EDIT = 8
 
 
 class Indexer:
@@ -29,11 +33,38 @@ class Indexer:
     def __init__(self, index: Index, *, segment_shots: int = DEFAULT_SEGMENT_SHOTS) -> None:
         self._index = index
         self._segment_shots = segment_shots
+        self._derived = DerivedBanks(index.files.local_path)
 
     def register(self, registration: Registration) -> None:
         """Records the model whose embeddings, and the banks whose scores, are to come."""
         with self._index.edit() as edit:
-            _register(edit, registration)
+            register(edit, registration)
+
+    def add_bank(self, bank: Bank, arrays: ArrayDict) -> None:
+        """Sets the bank's `file`. Stored shots get its scores from `derive` or an extractor."""
+        with self._index.edit() as edit:
+            add_bank(edit, bank, arrays)
+
+    def drop_banks(self, choose: Callable[[Bank], bool]) -> int:
+        """Takes out those banks with all their scores, and returns how many there were."""
+        with self._index.edit() as edit:
+            if keys := [key for key, bank in edit.before.banks.items() if choose(bank)]:
+                drop_banks(edit, keys)
+        return len(keys)
+
+    def derive(self, key: str, on_progress: Callable[[], None] = lambda: None) -> None:
+        """Gives an added bank's scores to every stored shot that has frame embeddings."""
+        with self._index.edit() as edit:
+            append_new(edit, self._derived.completed(edit.before, [*edit.before.tail.values()]))
+        # Merging may move shots into a segment that is done, so go on until a round adds none.
+        scored = -1
+        while scored < (scored := self._index.snapshot().shots_by_bank.get(key, 0)):
+            segments = self._index.snapshot().sealed.segments
+            names = [n for n, segment in segments.items() if not segment.has_scores(key).all()]
+            for start in range(0, len(names), _SEGMENTS_AN_EDIT):
+                with self._index.edit() as edit:
+                    self._derived.add_to_segments(edit, key, names[start:][:_SEGMENTS_AN_EDIT])
+                on_progress()
 
     def store(self, messages: Sequence[ShotScores]) -> None:
         """Raises BadInputError, and stores no shot, if any message is unfit."""
@@ -47,7 +78,7 @@ class Indexer:
             news = [message for message in news if not was_removed(edit.before, message.source)]
             records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
             update_sources(edit, (message.source for message in news))
-            added = append_new(edit, records)
+            added = append_new(edit, self._derived.completed(edit.before, records))
         sources = {message.source.source_id: message.source for message in news}
         for shot in added:
             metrics.count_stored(sources[shot.source_id], shot)
@@ -108,24 +139,7 @@ class Indexer:
             edit.needs_checkpoint = bool(edit.before.meta)
             # An old file cannot be one that another writer is about to name.
             old = {name for name, when in written.items() if when < now - DAY_SECONDS}
-            edit.obsolete_files = old - edit.before.sealed.files if edit.before.meta else set()
+            edit.obsolete_files = old - edit.before.files if edit.before.meta else set()
             for source_id, micros in edit.before.removed.items():
                 if micros / 1e6 < now - _REMEMBER_REMOVALS_SECONDS:
                     edit.put("removed", source_id, None)
-
-
-def _register(edit: Edit, registration: Registration) -> None:
-    before = edit.before
-    if not (registration.model and registration.embedding_width):
-        raise BadInputError("a registration names no model")
-    if not before.model:
-        edit.put("meta", "model", registration.model.encode())
-        edit.put("meta", "embedding_width", str(registration.embedding_width).encode())
-    elif registration.model != before.model:
-        raise BadInputError(
-            f"the index was made with {before.model}, not {registration.model}; "
-            "scores from two models cannot be mixed, so start another index"
-        )
-    for bank in registration.banks:
-        if before.banks.get(bank_key(bank)) != bank:
-            edit.put("bank", bank_key(bank), bank.SerializeToString())

@@ -10,6 +10,8 @@ from shotsift.core.errors import RetryError, ShotsiftError
 
 MODEL_NAME = "google/siglip2-base-patch16-224"
 _REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+IMAGENET_NAME = "timm/resnet50.a1_in1k"
+_IMAGENET_REVISION = "767268603ca0cb0bfe326fa87277f19c419566ef"
 _FILES = ("model.safetensors", "tokenizer.json")
 _SAMPLES = 256
 _SAMPLE_BYTES = 4096
@@ -33,7 +35,7 @@ class Checkpoint:
 
 def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) -> Checkpoint:
     """The model in `folder`, or else the hub's. Blocks while a first download runs."""
-    paths = [folder / name if folder else _from_hub(name) for name in _FILES]
+    paths = [folder / name if folder else _model_file(name) for name in _FILES]
     for path in paths:
         if not path.is_file():
             raise ShotsiftError(f"{path}: no such file; the model needs {' and '.join(_FILES)}")
@@ -45,16 +47,24 @@ def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) 
     return checkpoint
 
 
-def _from_hub(name: str) -> Path:
+def imagenet_weights() -> Path:
+    return _from_hub(IMAGENET_NAME, "model.safetensors", _IMAGENET_REVISION, "0.1 GB", "")
+
+
+def _model_file(name: str) -> Path:
+    advice = " Without a network, give a copy of it with --model-dir."
+    return _from_hub(MODEL_NAME, name, _REVISION, "1.5 GB", advice)
+
+
+def _from_hub(repository: str, name: str, revision: str, size: str, advice: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
     try:
         # With a commit as the revision, a cached file is returned without any request.
-        return Path(hf_hub_download(MODEL_NAME, name, revision=_REVISION))
+        return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The hub client raises its own, its transport's and the system's.
         cause = str(error).partition("\n")[0]
         raise RetryError(
-            f"cannot download {MODEL_NAME} (1.5 GB, needed once): {cause} "
-            "Without a network, give a copy of it with --model-dir."
+            f"cannot download {repository} ({size}, needed once): {cause}{advice}"
         ) from error

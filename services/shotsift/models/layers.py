@@ -16,7 +16,7 @@ from torch.nn import functional
 from shotsift.core.errors import ShotsiftError
 
 HEADS = 12
-_DEPTH = 12
+DEPTH = 12
 _NORM_EPSILON = 1e-6
 
 Layer = Callable[[Tensor], Tensor]
@@ -121,9 +121,9 @@ class Weights:
         widen, narrow = self.linear(f"{name}.fc1", gelu=True), self.linear(f"{name}.fc2")
         return lambda x: narrow(widen(norm(x))).add_(x)
 
-    def encoder(self) -> Layer:
+    def encoder(self, depths: range = range(DEPTH)) -> Layer:
         """Maps tokens (batch, tokens, width) to the same shape."""
-        names = [f"encoder.layers.{depth}" for depth in range(_DEPTH)]
+        names = [f"encoder.layers.{depth}" for depth in depths]
         blocks = [
             (
                 self._residual_attention(name),

@@ -1,51 +1,66 @@
 """Scores concepts against a frame's vectors."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
+from shotsift.models.checkpoint import Checkpoint
+from shotsift.models.image_tower import ImageTower
 from shotsift.models.layers import Arithmetic
 
-
-class BankPooling:
-    def __init__(self, concepts: ConceptVectors, arithmetic: Arithmetic) -> None:
-        vectors = torch.from_numpy(concepts.vectors)
-        self._frame_vectors = (vectors.T * concepts.frame_share).to(arithmetic.device)
-        self._place = arithmetic.place
-        self._against_patches = (
-            arithmetic.linear(vectors, torch.zeros(len(vectors))) if concepts.on_patches else None
-        )
-
-    def score(self, frames: Tensor, patches: Tensor) -> Tensor:
-        """From (n, width) and (n, patches, width) to float32 (n, concepts)."""
-        scores = frames @ self._frame_vectors
-        if self._against_patches is not None:
-            scores += mean_of_best_four(self._against_patches(self._place(patches)))
-        return scores
+FRAME_SHARE = 0.3
+RIVAL_SHARPNESS = 60.0
 
 
-def mean_of_best_four(scores: Tensor) -> Tensor:
-    """Reduces (n, patches, concepts) over patches, whose number is a multiple of four.
+class ZeroShotHead:
+    """On a patch, a concept counts by how far it beats the `rivals`, which span all things.
 
-    A tournament of sorted fours. It is exact, and works on whole rows at once, unlike `topk`.
+    Otherwise any clear object, whatever it is, would raise every concept.
     """
-    a, b, c, d = scores.chunk(4, dim=1)
-    (a, b), (c, d) = _ordered(a, b), _ordered(c, d)
-    # Rising then falling, as the loop expects.
-    fours = [b, a, c, d]
-    while True:
-        (a, c), (b, d) = _ordered(fours[0], fours[2]), _ordered(fours[1], fours[3])
-        fours = [*_ordered(a, b), *_ordered(c, d)]
-        count = a.shape[1]
-        if count == 1:
-            return torch.cat(fours, dim=1).float().mean(dim=1)
-        half = count // 2
-        # The best four of two sorted fours are the maxima of one against the other reversed.
-        fours = [
-            torch.cat([torch.maximum(x[:, :half], y[:, half : 2 * half]), x[:, 2 * half :]], dim=1)
-            for x, y in zip(fours, reversed(fours), strict=True)
-        ]
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        concepts: ConceptVectors,
+        rivals: Floats,
+        arithmetic: Arithmetic,
+    ) -> None:
+        def on_device(array: object) -> Tensor:
+            return torch.as_tensor(array, device=arithmetic.device)
+
+        shares = np.where(concepts.on_patches, FRAME_SHARE, 1).astype(np.float32)
+        against = torch.from_numpy(np.concatenate([rivals, concepts.vectors[concepts.on_patches]]))
+        self._tower = ImageTower(checkpoint, arithmetic)
+        self._place = arithmetic.place
+        self._frame_vectors = on_device(concepts.vectors.T * shares)
+        self._biases = on_device(concepts.biases)
+        self._on_patches = on_device(np.flatnonzero(concepts.on_patches))
+        self._rival_count = len(rivals)
+        self._against_patches = arithmetic.linear(against, torch.zeros(len(against)))
+
+    def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """Float32 scores (n, concepts) and unit embeddings (n, width)."""
+        frames, patches = self._tower.embed(pictures)
+        products = self._against_patches(self._place(patches))
+        rivals, own = products[..., : self._rival_count], products[..., self._rival_count :]
+        bar = (rivals.float() * RIVAL_SHARPNESS).logsumexp(-1, keepdim=True) / RIVAL_SHARPNESS
+        scores = torch.addmm(self._biases, frames, self._frame_vectors)
+        return scores.index_add_(1, self._on_patches, mean_of_best_two(own - bar)), frames
 
 
-def _ordered(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.maximum(x, y), torch.minimum(x, y)
+def mean_of_best_two(scores: Tensor) -> Tensor:
+    """Reduces (n, patches, concepts) over patches, whose number is even.
+
+    A tournament of sorted pairs. It is exact, and works on whole rows at once, unlike `topk`.
+    """
+    left, right = scores.chunk(2, dim=1)
+    best, second = torch.maximum(left, right), torch.minimum(left, right)
+    while (count := best.shape[1]) > 1:
+        low, high = slice(count // 2), slice(count - count // 2, count)
+        beaten = torch.minimum(best[:, low], best[:, high])
+        second[:, low] = torch.maximum(beaten, torch.maximum(second[:, low], second[:, high]))
+        best[:, low] = torch.maximum(best[:, low], best[:, high])
+        best, second = best[:, : high.start], second[:, : high.start]
+    return (best + second)[:, 0] / 2

@@ -1,7 +1,7 @@
 """From JPEG bytes to concept scores and frame embeddings."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,20 +12,19 @@ from torch import Tensor
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.core.records import PICTURE_SIDE, ConceptVectors
-from shotsift.models.checkpoint import Checkpoint
-from shotsift.models.image_tower import ImageTower
+from shotsift.core.records import PICTURE_SIDE
 from shotsift.models.layers import Arithmetic
-from shotsift.models.pooling import BankPooling
 
 _GPU_BATCH = 256
+
+# From uint8 RGB (n, 3, 224, 224) to scores (n, concepts) and embeddings (n, width or 0).
+Head = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class FrameScorer:
     def __init__(
         self,
-        checkpoint: Checkpoint,
-        banks: Sequence[ConceptVectors],
+        heads: Sequence[Head],
         arithmetic: Arithmetic,
         cores: CoreBudget,
     ) -> None:
@@ -36,11 +35,10 @@ class FrameScorer:
         # another that the decoder has taken, and a frame's scores do not depend on its batch.
         torch.set_num_threads(1)
         self._workers = ThreadPoolExecutor(cores.threads, thread_name_prefix="scorer")
-        self._tower = ImageTower(checkpoint, arithmetic)
-        self._banks = [BankPooling(bank, arithmetic) for bank in banks]
+        self._heads = heads
 
     def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        """Scores (frames, concepts of every bank in turn) and unit embeddings (frames, width)."""
+        """Scores (frames, concepts of every head in turn) and unit embeddings (frames, width)."""
         if self._decoding_stream is not None:
             results = self._score_on_gpu(jpegs, self._decoding_stream)
         else:
@@ -70,8 +68,8 @@ class FrameScorer:
 
     @torch.inference_mode()
     def _run(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        frames, patches = self._tower.embed(pictures)
-        return torch.cat([bank.score(frames, patches) for bank in self._banks], dim=1), frames
+        scores, embeddings = zip(*(head(pictures) for head in self._heads), strict=True)
+        return torch.cat(scores, dim=1), torch.cat(embeddings, dim=1)
 
 
 def _open(jpeg: bytes) -> Image.Image:

@@ -11,6 +11,7 @@ from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic, Weights
 
 MAX_TOKENS = 64
+_BATCH_TEXTS = 48
 
 
 class TextTower:
@@ -36,6 +37,9 @@ class TextTower:
     def embed(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, (texts, width)."""
         ids = torch.tensor([self._tokenizer.encode(text.lower()).ids for text in texts])
-        tokens = self._encoder(self._place(self._tokens[ids] + self._positions))
-        pooled = self._head(self._norm(tokens[:, -1]))
+        last = [
+            self._encoder(self._place(self._tokens[some] + self._positions))[:, -1].clone()
+            for some in ids.split(_BATCH_TEXTS)
+        ]
+        pooled = self._head(self._norm(torch.cat(last)))
         return functional.normalize(pooled.float(), dim=-1).cpu().numpy()

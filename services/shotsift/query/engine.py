@@ -1,41 +1,39 @@
 """Answers searches from an index. The gRPC service and the command line both call it."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 
-from shotsift.concepts.vocabulary import Match, Vocabulary
-from shotsift.core.arrays import Floats
+from shotsift.concepts.words import fold
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, MAX_RESULTS
+from shotsift.core.limits import DEFAULT_RESULTS, MAX_NAME_CHARACTERS, MAX_RESULTS
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.query.columns import Column, concept_column, phrase_columns
+from shotsift.query.columns import Column
 from shotsift.query.filters import ShotFilter
-from shotsift.query.fusion import fuse, is_weighted, keywords
-from shotsift.query.language import Keyword, Query, parse, render
+from shotsift.query.fusion import fuse
+from shotsift.query.planning import Planner
 from shotsift.query.ranking import TopShots
-from shotsift.query.weights import weight
-from shotsift.v1.query_pb2 import Fusion, Hit, SearchRequest, SearchResponse, Weights
-
-
-class PhraseEncoder(Protocol):
-    def __call__(self, model: str, phrase: str, /) -> tuple[Floats, bool]:
-        """The phrase's unit vector under `model`, and whether the model read all of it."""
+from shotsift.v1.query_pb2 import (
+    FindConceptsRequest,
+    FindConceptsResponse,
+    Fusion,
+    Hit,
+    SearchRequest,
+    SearchResponse,
+    Weights,
+)
 
 
 class SearchEngine:
     """Safe to share between threads."""
 
-    def __init__(self, index: Index, encode: PhraseEncoder) -> None:
+    def __init__(self, index: Index, planner: Planner) -> None:
         self._index = index
-        self._encode = encode
-        self._vocabulary = Vocabulary({})
+        self._planner = planner
 
     def search(
         self, request: SearchRequest, check_time: Callable[[], None] = lambda: None
@@ -49,30 +47,23 @@ class SearchEngine:
             raise BadInputError(f"there are no weights numbered {request.weights}")
         return self._index.read(lambda snapshot: self._search(request, snapshot, check_time))
 
+    send = search
+
+    def find_concepts(self, request: FindConceptsRequest) -> FindConceptsResponse:
+        if not fold(request.word) or len(request.word) > MAX_NAME_CHARACTERS:
+            raise BadInputError(f"give a word of up to {MAX_NAME_CHARACTERS} characters")
+        selector = self._planner.selector(request.selection, self._index.snapshot())
+        found = selector.describe(request.word, complete=request.complete)
+        return FindConceptsResponse(concepts=found)
+
     def _search(
         self, request: SearchRequest, snapshot: Snapshot, check_time: Callable[[], None]
     ) -> SearchResponse:
-        query, matches = self._select_concepts(request.query, snapshot)
         shot_filter = ShotFilter(request, snapshot)
-        response = SearchResponse(interpretation=render(query.root))
-        if not snapshot.segments:
-            response.notes.append("the index is empty")
+        plan = self._planner.plan(request, snapshot, check_time)
+        response, columns = plan.response, plan.columns
+        if plan.root is None:
             return response
-
-        columns = self._columns(matches, snapshot, response, check_time)
-        weighted = is_weighted(query.root, request.fusion)
-        weights = {}
-        for keyword, negated in keywords(query.root):
-            match, mean = matches[keyword], columns[keyword].mean
-            concept, bank = (match.name, match.bank_name) if match else (keyword.text, "")
-            weights[keyword] = weight(request.weights, concept, mean, negated) if weighted else 1.0
-            response.terms.add(
-                keyword=keyword.text,
-                concept=concept,
-                bank=bank,
-                weight=weights[keyword],
-                negated=negated,
-            )
 
         top = TopShots(request.limit or DEFAULT_RESULTS)
         for number, segment in enumerate(snapshot.segments):
@@ -80,60 +71,19 @@ class SearchEngine:
             allowed = shot_filter.allowed(segment.table)
             if allowed.any():
                 scores = {keyword: column.read(segment) for keyword, column in columns.items()}
-                fused = fuse(query.root, scores, weights, request.fusion)
+                fused = fuse(plan.root, scores, plan.weights, request.fusion)
                 top.offer(number, fused, allowed)
                 response.shots_searched += int(np.count_nonzero(allowed))
                 response.shots_covered += int(np.count_nonzero(allowed & ~np.isnan(fused)))
 
         response.hits.extend(_hits(top.best(), list(columns.values()), snapshot, request.folders))
         response.notes.extend(shot_filter.notes())
-        if query.is_sentence and {"and", "or", "not"} & set(request.query.lower().split()):
-            response.notes.append(
-                'read as one sentence; to use and, or and not, quote each phrase: "red car" and dog'
-            )
-        for name in re.findall(r'(?<!["\w])\w+ and \w+(?!["\w])', request.query, re.IGNORECASE):
-            if not query.is_sentence and self._vocabulary.find(
-                name, dict.fromkeys(snapshot.ranges, 1)
-            ):
-                response.notes.append(f'read as two keywords; quote "{name}" for the one concept')
         if unknown := response.shots_searched - response.shots_covered:
             response.notes.append(
                 f"{unknown:,} of {response.shots_searched:,} shots were left out, as they have no "
                 "score for some keyword; index their files again to add it"
             )
         return response
-
-    def _select_concepts(
-        self, text: str, snapshot: Snapshot
-    ) -> tuple[Query, dict[Keyword, Match | None]]:
-        vocabulary = self._vocabulary
-        if vocabulary.banks is not snapshot.banks:
-            vocabulary = self._vocabulary = Vocabulary(snapshot.banks)
-        shots = {bank: scored.shots for bank, scored in snapshot.ranges.items()}
-        query = parse(text, lambda name: vocabulary.find(name, shots) is not None)
-        return query, {k: vocabulary.find(k.text, shots) for k, _ in keywords(query.root)}
-
-    def _columns(
-        self,
-        matches: Mapping[Keyword, Match | None],
-        snapshot: Snapshot,
-        response: SearchResponse,
-        check_time: Callable[[], None],
-    ) -> dict[Keyword, Column]:
-        vectors = {}
-        for phrase in dict.fromkeys(k.text for k, match in matches.items() if match is None):
-            check_time()
-            vectors[phrase], whole = self._encode(snapshot.model, phrase)
-            if not whole:
-                response.notes.append(f"the model reads only the start of {phrase[:40]!r}...")
-        by_phrase = {}
-        if vectors:
-            found = phrase_columns(snapshot.segments, np.stack([*vectors.values()]), check_time)
-            by_phrase = dict(zip(vectors, found, strict=True))
-        return {
-            keyword: concept_column(snapshot, match.positions) if match else by_phrase[keyword.text]
-            for keyword, match in matches.items()
-        }
 
 
 def _hits(

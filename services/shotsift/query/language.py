@@ -24,6 +24,8 @@ class Keyword:
     """Each mention is an object of its own, even of the same text."""
 
     text: str
+    # Whether no concept may stand in for it, as that would lose some of its words.
+    is_phrase: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,22 +47,16 @@ Node = Keyword | Not | And | Or
 
 
 @dataclass(frozen=True)
-class Query:
-    root: Node
-    is_sentence: bool = False
-
-
-@dataclass(frozen=True)
 class _Token:
     kind: str  # "word", "phrase", "(", ")", an operator or "end"
     text: str
     position: int
 
 
-def parse(text: str, is_concept: Callable[[str], bool]) -> Query:
+def parse(text: str, is_concept: Callable[[str], bool]) -> Node | None:
     """Operators count only if every operand is a word, a concept's name, a phrase or a group.
 
-    Anything else is one sentence. Raises BadInputError, pointing at the place.
+    Anything else is plain English, and gives None. Raises BadInputError, pointing at the place.
     """
     if len(text) > MAX_QUERY_CHARACTERS:
         raise BadInputError(
@@ -70,9 +66,7 @@ def parse(text: str, is_concept: Callable[[str], bool]) -> Query:
         raise BadInputError("the query is empty")
     tokens = _tokenize(text)
     operands = _join_names(tokens, is_concept)
-    if operands is None:
-        return Query(Keyword(" ".join(text.split())), is_sentence=True)
-    return Query(_Parser(text, operands).parse())
+    return None if operands is None else _Parser(text, operands).parse()
 
 
 def render(node: Node, *, nested: bool = False) -> str:
@@ -84,6 +78,17 @@ def render(node: Node, *, nested: bool = False) -> str:
     joiner = " and " if isinstance(node, And) else " or "
     text = joiner.join(render(operand, nested=True) for operand in node.operands)
     return f"({text})" if nested else text
+
+
+def pruned(node: Node, keep: Callable[[Keyword], bool]) -> Node | None:
+    """Without the other keywords. None if nothing is left."""
+    if isinstance(node, Keyword):
+        return node if keep(node) else None
+    if isinstance(node, Not):
+        operand = pruned(node.operand, keep)
+        return operand and Not(operand)
+    operands = [kept for operand in node.operands if (kept := pruned(operand, keep))]
+    return flattened(type(node), operands) if operands else None
 
 
 def _error(text: str, position: int, cause: str) -> BadInputError:
@@ -160,13 +165,13 @@ class _Parser:
             raise self._error("searching for one shot after another is not supported: remove then")
         if not self._accept(closer):
             raise self._error('expected "and" or "or"')
-        return _flattened(Or, operands)
+        return flattened(Or, operands)
 
     def _conjunction(self, depth: int) -> Node:
         operands = [self._operand(depth)]
         while self._accept("and") or self._pending[-1].kind == "not":
             operands.append(self._operand(depth))
-        return _flattened(And, operands)
+        return flattened(And, operands)
 
     def _operand(self, depth: int) -> Node:
         if depth > MAX_QUERY_DEPTH:
@@ -192,7 +197,7 @@ class _Parser:
         return _error(self._text, self._pending[-1].position, cause)
 
 
-def _flattened(kind: type[And] | type[Or], operands: Sequence[Node]) -> Node:
+def flattened(kind: type[And] | type[Or], operands: Sequence[Node]) -> Node:
     if len(operands) == 1:
         return operands[0]
     groups = (node.operands if isinstance(node, kind) else (node,) for node in operands)

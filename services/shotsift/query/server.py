@@ -57,6 +57,12 @@ class QueryService(query_pb2_grpc.QueryServiceServicer):
             finally:
                 metrics.QUERIES.labels(code.name).observe(time.perf_counter() - started)
 
+    def FindConcepts(
+        self, request: query_pb2.FindConceptsRequest, context: grpc.ServicerContext
+    ) -> query_pb2.FindConceptsResponse:
+        with _status_codes(context):
+            return self._engine.find_concepts(request)
+
     def GetStatus(
         self, request: query_pb2.GetStatusRequest, context: grpc.ServicerContext
     ) -> query_pb2.GetStatusResponse:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from shotsift.concepts.methods import kind_of
 from shotsift.core.records import shown_place
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.snapshot import Snapshot
@@ -38,6 +39,7 @@ def describe(
             BankStatus(
                 name=bank.name,
                 version=bank.version,
+                kind=kind_of(bank),
                 concepts=len(bank.concepts),
                 shots=snapshot.ranges[key].shots if key in snapshot.ranges else 0,
             )

@@ -2,15 +2,19 @@
 
 import math
 
-from shotsift.concepts import idf
-from shotsift.v1.query_pb2 import WEIGHTS_COCO, Weights
-
 _LEAST_FREQUENCY = 1e-6
+_GREATEST_SENTENCE_SHARE = 8
 
 
-def weight(source: Weights.ValueType, concept: str, mean_score: float, negated: bool) -> float:
-    """From the index, the IDF of what is asked for, with the mean score as its frequency."""
-    if source == WEIGHTS_COCO:
-        return idf.weight(concept)
+def index_weight(mean_score: float, negated: bool) -> float:
+    """The IDF of what is asked for, with the mean score as its frequency."""
     frequency = 1 - mean_score if negated else mean_score
     return -math.log(min(max(frequency, _LEAST_FREQUENCY), 1 - _LEAST_FREQUENCY))
+
+
+def sentence_share(nuances: int) -> float:
+    """The sentence's weight over the sum of its keywords' weights.
+
+    Keywords are best at a list of things, and the sentence at how things look and relate.
+    """
+    return min(nuances * nuances, _GREATEST_SENTENCE_SHARE)

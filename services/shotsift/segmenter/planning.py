@@ -87,7 +87,7 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
     complete = snapshot.is_complete(stored)
     is_done = complete and every_shot_has(snapshot, banks)
     shots = [] if is_done else snapshot.shots_of(news.source_id)
-    spans = [Span(s.number, s.start_seconds, s.end_seconds, s.shot_id) for s, _ in shots]
+    spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]
     return Job(path, news, recipe.shot_list, spans, lacking, complete, here.path not in paths)
 

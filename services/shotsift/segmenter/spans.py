@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
+from shotsift.v1.records_pb2 import Shot
 
 _V3C_COLUMNS = ["startframe", "starttime", "endframe", "endtime"]
 _IACC_COLUMNS = ["startframe", "endframe"]
@@ -23,6 +24,10 @@ class Span:
     start_seconds: float
     end_seconds: float
     shot_id: str
+
+    @classmethod
+    def of(cls, shot: Shot) -> "Span":
+        return cls(shot.number, shot.start_seconds, shot.end_seconds, shot.shot_id)
 
     def has_length(self) -> bool:
         return self.start_seconds < self.end_seconds

@@ -137,6 +137,7 @@ class Registration(_message.Message):
     EMBEDDING_WIDTH_FIELD_NUMBER: _builtins.int
     BANKS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
+    """Empty for an extractor that has only classifiers, and so makes no embeddings."""
     embedding_width: _builtins.int
     @_builtins.property
     def banks(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Bank]: ...

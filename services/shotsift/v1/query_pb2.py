@@ -26,43 +26,53 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17shotsift/v1/query.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\"\xf2\x01\n\rSearchRequest\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x06\x66usion\x18\x02 \x01(\x0e\x32\x13.shotsift.v1.Fusion\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x10\n\x08\x63hannels\x18\x04 \x03(\t\x12\x0f\n\x07\x66olders\x18\x05 \x03(\x0c\x12)\n\x05since\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07weights\x18\x08 \x01(\x0e\x32\x14.shotsift.v1.Weights\"\xa8\x01\n\x0eSearchResponse\x12\x1e\n\x04hits\x18\x01 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x16\n\x0einterpretation\x18\x02 \x01(\t\x12 \n\x05terms\x18\x03 \x03(\x0b\x32\x11.shotsift.v1.Term\x12\x16\n\x0eshots_searched\x18\x04 \x01(\x04\x12\x15\n\rshots_covered\x18\x05 \x01(\x04\x12\r\n\x05notes\x18\x06 \x03(\t\"W\n\x04Term\x12\x0f\n\x07keyword\x18\x01 \x01(\t\x12\x0f\n\x07\x63oncept\x18\x02 \x01(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12\x0f\n\x07negated\x18\x05 \x01(\x08\"\x85\x02\n\x03Hit\x12\x0f\n\x07shot_id\x18\x01 \x01(\t\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x13\n\x0bshot_number\x18\x03 \x01(\r\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x05 \x01(\t\x12\x15\n\rstart_seconds\x18\x06 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x07 \x01(\x01\x12,\n\x08\x61ired_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05score\x18\t \x01(\x01\x12\x13\n\x0bterm_scores\x18\n \x03(\x01\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\x12\n\x10GetStatusRequest\"\x99\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x10\n\x08segments\x18\x04 \x01(\r\x12*\n\x07sources\x18\x05 \x03(\x0b\x32\x19.shotsift.v1.SourceStatus\x12&\n\x05\x62\x61nks\x18\x06 \x03(\x0b\x32\x17.shotsift.v1.BankStatus\x12\x10\n\x03lag\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12(\n\x06groups\x18\x08 \x03(\x0b\x32\x18.shotsift.v1.GroupStatus\x12,\n\x08\x63hannels\x18\t \x03(\x0b\x32\x1a.shotsift.v1.ChannelStatusB\x06\n\x04_lag\"\x87\x02\n\rChannelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12.\n\naired_from\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x08 \x01(\x01\x12\x1e\n\x04gaps\x18\t \x03(\x0b\x32\x10.shotsift.v1.Gap\x12\x12\n\nshed_shots\x18\n \x01(\x04\"Q\n\x03Gap\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t\"(\n\x0bGroupStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03lag\x18\x02 \x01(\x04\"s\n\x0cSourceStatus\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0e\n\x06online\x18\x06 \x01(\x08\"L\n\nBankStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\r\x12\r\n\x05shots\x18\x04 \x01(\x04\"=\n\x13GetThumbnailRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\"$\n\x14GetThumbnailResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c*z\n\x06\x46usion\x12\x16\n\x12\x46USION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x46USION_PRODUCT\x10\x01\x12\x1b\n\x17\x46USION_WEIGHTED_PRODUCT\x10\x02\x12\x0e\n\nFUSION_SUM\x10\x03\x12\x17\n\x13\x46USION_WEIGHTED_SUM\x10\x04*G\n\x07Weights\x12\x17\n\x13WEIGHTS_UNSPECIFIED\x10\x00\x12\x11\n\rWEIGHTS_INDEX\x10\x01\x12\x10\n\x0cWEIGHTS_COCO\x10\x02\x32\xf2\x01\n\x0cQueryService\x12\x41\n\x06Search\x12\x1a.shotsift.v1.SearchRequest\x1a\x1b.shotsift.v1.SearchResponse\x12J\n\tGetStatus\x12\x1d.shotsift.v1.GetStatusRequest\x1a\x1e.shotsift.v1.GetStatusResponse\x12S\n\x0cGetThumbnail\x12 .shotsift.v1.GetThumbnailRequest\x1a!.shotsift.v1.GetThumbnailResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17shotsift/v1/query.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\"b\n\tSelection\x12\r\n\x05\x62\x61nks\x18\x01 \x03(\t\x12\x16\n\x0e\x64rop_unmatched\x18\x02 \x01(\x08\x12\x1b\n\x0emin_similarity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x11\n\x0f_min_similarity\"\x9d\x02\n\rSearchRequest\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x06\x66usion\x18\x02 \x01(\x0e\x32\x13.shotsift.v1.Fusion\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x10\n\x08\x63hannels\x18\x04 \x03(\t\x12\x0f\n\x07\x66olders\x18\x05 \x03(\x0c\x12)\n\x05since\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07weights\x18\x08 \x01(\x0e\x32\x14.shotsift.v1.Weights\x12)\n\tselection\x18\t \x01(\x0b\x32\x16.shotsift.v1.Selection\"\xb9\x01\n\x0eSearchResponse\x12\x1e\n\x04hits\x18\x01 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x16\n\x0einterpretation\x18\x02 \x01(\t\x12 \n\x05terms\x18\x03 \x03(\x0b\x32\x11.shotsift.v1.Term\x12\x16\n\x0eshots_searched\x18\x04 \x01(\x04\x12\x15\n\rshots_covered\x18\x05 \x01(\x04\x12\r\n\x05notes\x18\x06 \x03(\t\x12\x0f\n\x07\x64ropped\x18\x07 \x03(\t\"z\n\x04Term\x12\x0f\n\x07keyword\x18\x01 \x01(\t\x12\x0f\n\x07\x63oncept\x18\x02 \x01(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12\x0f\n\x07negated\x18\x05 \x01(\x08\x12!\n\x05route\x18\x06 \x01(\x0e\x32\x12.shotsift.v1.Route\"`\n\x13\x46indConceptsRequest\x12\x0c\n\x04word\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.shotsift.v1.Selection\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\"C\n\x14\x46indConceptsResponse\x12+\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.FoundConcept\"\xa6\x01\n\x0c\x46oundConcept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12!\n\x05route\x18\x04 \x01(\x0e\x32\x12.shotsift.v1.Route\x12\x17\n\nsimilarity\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05shots\x18\x06 \x01(\x04\x12\x0e\n\x06\x63hosen\x18\x07 \x01(\x08\x42\r\n\x0b_similarity\"\x85\x02\n\x03Hit\x12\x0f\n\x07shot_id\x18\x01 \x01(\t\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x13\n\x0bshot_number\x18\x03 \x01(\r\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x05 \x01(\t\x12\x15\n\rstart_seconds\x18\x06 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x07 \x01(\x01\x12,\n\x08\x61ired_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05score\x18\t \x01(\x01\x12\x13\n\x0bterm_scores\x18\n \x03(\x01\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\x12\n\x10GetStatusRequest\"\x99\x02\n\x11GetStatusResponse\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x10\n\x08segments\x18\x04 \x01(\r\x12*\n\x07sources\x18\x05 \x03(\x0b\x32\x19.shotsift.v1.SourceStatus\x12&\n\x05\x62\x61nks\x18\x06 \x03(\x0b\x32\x17.shotsift.v1.BankStatus\x12\x10\n\x03lag\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12(\n\x06groups\x18\x08 \x03(\x0b\x32\x18.shotsift.v1.GroupStatus\x12,\n\x08\x63hannels\x18\t \x03(\x0b\x32\x1a.shotsift.v1.ChannelStatusB\x06\n\x04_lag\"\x87\x02\n\rChannelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12.\n\naired_from\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x08 \x01(\x01\x12\x1e\n\x04gaps\x18\t \x03(\x0b\x32\x10.shotsift.v1.Gap\x12\x12\n\nshed_shots\x18\n \x01(\x04\"Q\n\x03Gap\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t\"(\n\x0bGroupStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03lag\x18\x02 \x01(\x04\"s\n\x0cSourceStatus\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0e\n\x06online\x18\x06 \x01(\x08\"Z\n\nBankStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\r\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x0c\n\x04kind\x18\x05 \x01(\t\"=\n\x13GetThumbnailRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\"$\n\x14GetThumbnailResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c*z\n\x06\x46usion\x12\x16\n\x12\x46USION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x46USION_PRODUCT\x10\x01\x12\x1b\n\x17\x46USION_WEIGHTED_PRODUCT\x10\x02\x12\x0e\n\nFUSION_SUM\x10\x03\x12\x17\n\x13\x46USION_WEIGHTED_SUM\x10\x04*G\n\x07Weights\x12\x17\n\x13WEIGHTS_UNSPECIFIED\x10\x00\x12\x11\n\rWEIGHTS_INDEX\x10\x01\x12\x10\n\x0cWEIGHTS_COCO\x10\x02*\x90\x01\n\x05Route\x12\x15\n\x11ROUTE_UNSPECIFIED\x10\x00\x12\x0e\n\nROUTE_NAME\x10\x01\x12\x11\n\rROUTE_SYNONYM\x10\x02\x12\x14\n\x10ROUTE_INFLECTION\x10\x03\x12\x11\n\rROUTE_SIMILAR\x10\x04\x12\x10\n\x0cROUTE_PHRASE\x10\x05\x12\x12\n\x0eROUTE_SENTENCE\x10\x06\x32\xc7\x02\n\x0cQueryService\x12\x41\n\x06Search\x12\x1a.shotsift.v1.SearchRequest\x1a\x1b.shotsift.v1.SearchResponse\x12S\n\x0c\x46indConcepts\x12 .shotsift.v1.FindConceptsRequest\x1a!.shotsift.v1.FindConceptsResponse\x12J\n\tGetStatus\x12\x1d.shotsift.v1.GetStatusRequest\x1a\x1e.shotsift.v1.GetStatusResponse\x12S\n\x0cGetThumbnail\x12 .shotsift.v1.GetThumbnailRequest\x1a!.shotsift.v1.GetThumbnailResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.query_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FUSION']._serialized_start=1860
-  _globals['_FUSION']._serialized_end=1982
-  _globals['_WEIGHTS']._serialized_start=1984
-  _globals['_WEIGHTS']._serialized_end=2055
-  _globals['_SEARCHREQUEST']._serialized_start=101
-  _globals['_SEARCHREQUEST']._serialized_end=343
-  _globals['_SEARCHRESPONSE']._serialized_start=346
-  _globals['_SEARCHRESPONSE']._serialized_end=514
-  _globals['_TERM']._serialized_start=516
-  _globals['_TERM']._serialized_end=603
-  _globals['_HIT']._serialized_start=606
-  _globals['_HIT']._serialized_end=867
-  _globals['_GETSTATUSREQUEST']._serialized_start=869
-  _globals['_GETSTATUSREQUEST']._serialized_end=887
-  _globals['_GETSTATUSRESPONSE']._serialized_start=890
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1171
-  _globals['_CHANNELSTATUS']._serialized_start=1174
-  _globals['_CHANNELSTATUS']._serialized_end=1437
-  _globals['_GAP']._serialized_start=1439
-  _globals['_GAP']._serialized_end=1520
-  _globals['_GROUPSTATUS']._serialized_start=1522
-  _globals['_GROUPSTATUS']._serialized_end=1562
-  _globals['_SOURCESTATUS']._serialized_start=1564
-  _globals['_SOURCESTATUS']._serialized_end=1679
-  _globals['_BANKSTATUS']._serialized_start=1681
-  _globals['_BANKSTATUS']._serialized_end=1757
-  _globals['_GETTHUMBNAILREQUEST']._serialized_start=1759
-  _globals['_GETTHUMBNAILREQUEST']._serialized_end=1820
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_start=1822
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_end=1858
-  _globals['_QUERYSERVICE']._serialized_start=2058
-  _globals['_QUERYSERVICE']._serialized_end=2300
+  _globals['_FUSION']._serialized_start=2405
+  _globals['_FUSION']._serialized_end=2527
+  _globals['_WEIGHTS']._serialized_start=2529
+  _globals['_WEIGHTS']._serialized_end=2600
+  _globals['_ROUTE']._serialized_start=2603
+  _globals['_ROUTE']._serialized_end=2747
+  _globals['_SELECTION']._serialized_start=100
+  _globals['_SELECTION']._serialized_end=198
+  _globals['_SEARCHREQUEST']._serialized_start=201
+  _globals['_SEARCHREQUEST']._serialized_end=486
+  _globals['_SEARCHRESPONSE']._serialized_start=489
+  _globals['_SEARCHRESPONSE']._serialized_end=674
+  _globals['_TERM']._serialized_start=676
+  _globals['_TERM']._serialized_end=798
+  _globals['_FINDCONCEPTSREQUEST']._serialized_start=800
+  _globals['_FINDCONCEPTSREQUEST']._serialized_end=896
+  _globals['_FINDCONCEPTSRESPONSE']._serialized_start=898
+  _globals['_FINDCONCEPTSRESPONSE']._serialized_end=965
+  _globals['_FOUNDCONCEPT']._serialized_start=968
+  _globals['_FOUNDCONCEPT']._serialized_end=1134
+  _globals['_HIT']._serialized_start=1137
+  _globals['_HIT']._serialized_end=1398
+  _globals['_GETSTATUSREQUEST']._serialized_start=1400
+  _globals['_GETSTATUSREQUEST']._serialized_end=1418
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1421
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1702
+  _globals['_CHANNELSTATUS']._serialized_start=1705
+  _globals['_CHANNELSTATUS']._serialized_end=1968
+  _globals['_GAP']._serialized_start=1970
+  _globals['_GAP']._serialized_end=2051
+  _globals['_GROUPSTATUS']._serialized_start=2053
+  _globals['_GROUPSTATUS']._serialized_end=2093
+  _globals['_SOURCESTATUS']._serialized_start=2095
+  _globals['_SOURCESTATUS']._serialized_end=2210
+  _globals['_BANKSTATUS']._serialized_start=2212
+  _globals['_BANKSTATUS']._serialized_end=2302
+  _globals['_GETTHUMBNAILREQUEST']._serialized_start=2304
+  _globals['_GETTHUMBNAILREQUEST']._serialized_end=2365
+  _globals['_GETTHUMBNAILRESPONSE']._serialized_start=2367
+  _globals['_GETTHUMBNAILRESPONSE']._serialized_end=2403
+  _globals['_QUERYSERVICE']._serialized_start=2750
+  _globals['_QUERYSERVICE']._serialized_end=3077
 # @@protoc_insertion_point(module_scope)

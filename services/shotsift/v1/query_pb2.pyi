@@ -69,6 +69,72 @@ WEIGHTS_COCO: Weights.ValueType  # 2
 """How rare it is in MS COCO's captions, as in the paper."""
 Global___Weights: _TypeAlias = Weights  # noqa: Y015
 
+class _Route:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RouteEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Route.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ROUTE_UNSPECIFIED: _Route.ValueType  # 0
+    ROUTE_NAME: _Route.ValueType  # 1
+    ROUTE_SYNONYM: _Route.ValueType  # 2
+    ROUTE_INFLECTION: _Route.ValueType  # 3
+    ROUTE_SIMILAR: _Route.ValueType  # 4
+    """The nearest concept by word vectors."""
+    ROUTE_PHRASE: _Route.ValueType  # 5
+    """Compared with frame embeddings."""
+    ROUTE_SENTENCE: _Route.ValueType  # 6
+    """The same, for the whole of a request in plain English."""
+
+class Route(_Route, metaclass=_RouteEnumTypeWrapper):
+    """How a keyword came by its scores."""
+
+ROUTE_UNSPECIFIED: Route.ValueType  # 0
+ROUTE_NAME: Route.ValueType  # 1
+ROUTE_SYNONYM: Route.ValueType  # 2
+ROUTE_INFLECTION: Route.ValueType  # 3
+ROUTE_SIMILAR: Route.ValueType  # 4
+"""The nearest concept by word vectors."""
+ROUTE_PHRASE: Route.ValueType  # 5
+"""Compared with frame embeddings."""
+ROUTE_SENTENCE: Route.ValueType  # 6
+"""The same, for the whole of a request in plain English."""
+Global___Route: _TypeAlias = Route  # noqa: Y015
+
+@_typing.final
+class Selection(_message.Message):
+    """How keywords are matched to concepts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BANKS_FIELD_NUMBER: _builtins.int
+    DROP_UNMATCHED_FIELD_NUMBER: _builtins.int
+    MIN_SIMILARITY_FIELD_NUMBER: _builtins.int
+    drop_unmatched: _builtins.bool
+    """Drop a keyword that no concept is near, instead of scoring it on frame embeddings."""
+    min_similarity: _builtins.float
+    """How near a concept must be to stand in for a keyword. Each kind of vectors has its default."""
+    @_builtins.property
+    def banks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these banks, if any is given."""
+
+    def __init__(
+        self,
+        *,
+        banks: _abc.Iterable[_builtins.str] | None = ...,
+        drop_unmatched: _builtins.bool = ...,
+        min_similarity: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_similarity", b"_min_similarity", "min_similarity", b"min_similarity"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_similarity", b"_min_similarity", "banks", b"banks", "drop_unmatched", b"drop_unmatched", "min_similarity", b"min_similarity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__min_similarity: _TypeAlias = _typing.Literal["min_similarity"]  # noqa: Y015
+    _WhichOneofArgType__min_similarity: _TypeAlias = _typing.Literal["_min_similarity", b"_min_similarity"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_similarity) -> _WhichOneofReturnType__min_similarity | None: ...
+
+Global___Selection: _TypeAlias = Selection  # noqa: Y015
+
 @_typing.final
 class SearchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -81,6 +147,7 @@ class SearchRequest(_message.Message):
     SINCE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
+    SELECTION_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
@@ -100,6 +167,8 @@ class SearchRequest(_message.Message):
 
     @_builtins.property
     def until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def selection(self) -> Global___Selection: ...
     def __init__(
         self,
         *,
@@ -111,10 +180,11 @@ class SearchRequest(_message.Message):
         since: _timestamp_pb2.Timestamp | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
         weights: Global___Weights.ValueType = ...,
+        selection: Global___Selection | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "folders", b"folders", "fusion", b"fusion", "limit", b"limit", "query", b"query", "since", b"since", "until", b"until", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "folders", b"folders", "fusion", b"fusion", "limit", b"limit", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -130,6 +200,7 @@ class SearchResponse(_message.Message):
     SHOTS_SEARCHED_FIELD_NUMBER: _builtins.int
     SHOTS_COVERED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     """The request as it was understood, in the query language."""
     shots_searched: _builtins.int
@@ -144,6 +215,10 @@ class SearchResponse(_message.Message):
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def dropped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Keywords that were not used, as no concept is near them."""
+
     def __init__(
         self,
         *,
@@ -153,10 +228,11 @@ class SearchResponse(_message.Message):
         shots_searched: _builtins.int = ...,
         shots_covered: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        dropped: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hits", b"hits", "interpretation", b"interpretation", "notes", b"notes", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "hits", b"hits", "interpretation", b"interpretation", "notes", b"notes", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -171,6 +247,7 @@ class Term(_message.Message):
     BANK_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     NEGATED_FIELD_NUMBER: _builtins.int
+    ROUTE_FIELD_NUMBER: _builtins.int
     keyword: _builtins.str
     concept: _builtins.str
     """The concept's name, or the phrase itself when no bank has it."""
@@ -179,6 +256,7 @@ class Term(_message.Message):
     weight: _builtins.float
     negated: _builtins.bool
     """Whether it stands under `not`."""
+    route: Global___Route.ValueType
     def __init__(
         self,
         *,
@@ -187,14 +265,104 @@ class Term(_message.Message):
         bank: _builtins.str = ...,
         weight: _builtins.float = ...,
         negated: _builtins.bool = ...,
+        route: Global___Route.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "concept", b"concept", "keyword", b"keyword", "negated", b"negated", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "concept", b"concept", "keyword", b"keyword", "negated", b"negated", "route", b"route", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Term: _TypeAlias = Term  # noqa: Y015
+
+@_typing.final
+class FindConceptsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: _builtins.int
+    SELECTION_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    word: _builtins.str
+    complete: _builtins.bool
+    """Only names that start so, as one types. That loads no model."""
+    @_builtins.property
+    def selection(self) -> Global___Selection: ...
+    def __init__(
+        self,
+        *,
+        word: _builtins.str = ...,
+        selection: Global___Selection | None = ...,
+        complete: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "selection", b"selection", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindConceptsRequest: _TypeAlias = FindConceptsRequest  # noqa: Y015
+
+@_typing.final
+class FindConceptsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedCompositeFieldContainer[Global___FoundConcept]: ...
+    def __init__(
+        self,
+        *,
+        concepts: _abc.Iterable[Global___FoundConcept] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindConceptsResponse: _TypeAlias = FindConceptsResponse  # noqa: Y015
+
+@_typing.final
+class FoundConcept(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SYNONYMS_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    ROUTE_FIELD_NUMBER: _builtins.int
+    SIMILARITY_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    bank: _builtins.str
+    route: Global___Route.ValueType
+    """Unspecified for a concept that only contains the word."""
+    similarity: _builtins.float
+    shots: _builtins.int
+    chosen: _builtins.bool
+    """Whether a search for the word takes this one."""
+    @_builtins.property
+    def synonyms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        synonyms: _abc.Iterable[_builtins.str] | None = ...,
+        bank: _builtins.str = ...,
+        route: Global___Route.ValueType = ...,
+        similarity: _builtins.float | None = ...,
+        shots: _builtins.int = ...,
+        chosen: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "similarity", b"similarity"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "bank", b"bank", "chosen", b"chosen", "name", b"name", "route", b"route", "shots", b"shots", "similarity", b"similarity", "synonyms", b"synonyms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__similarity: _TypeAlias = _typing.Literal["similarity"]  # noqa: Y015
+    _WhichOneofArgType__similarity: _TypeAlias = _typing.Literal["_similarity", b"_similarity"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__similarity) -> _WhichOneofReturnType__similarity | None: ...
+
+Global___FoundConcept: _TypeAlias = FoundConcept  # noqa: Y015
 
 @_typing.final
 class Hit(_message.Message):
@@ -468,10 +636,13 @@ class BankStatus(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     CONCEPTS_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     concepts: _builtins.int
     shots: _builtins.int
+    kind: _builtins.str
+    """"zero-shot", "classifier" or "trained"."""
     def __init__(
         self,
         *,
@@ -479,10 +650,11 @@ class BankStatus(_message.Message):
         version: _builtins.str = ...,
         concepts: _builtins.int = ...,
         shots: _builtins.int = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "name", b"name", "shots", b"shots", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "kind", b"kind", "name", b"name", "shots", b"shots", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -39,6 +39,11 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_query__pb2.SearchRequest.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.SearchResponse.FromString,
                 _registered_method=True)
+        self.FindConcepts = channel.unary_unary(
+                '/shotsift.v1.QueryService/FindConcepts',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetStatus',
                 request_serializer=shotsift_dot_v1_dot_query__pb2.GetStatusRequest.SerializeToString,
@@ -56,6 +61,13 @@ class QueryServiceServicer:
 
     def Search(self, request, context):
         """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindConcepts(self, request, context):
+        """What the banks have for a word.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -81,6 +93,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     servicer.Search,
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.SearchRequest.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.SearchResponse.SerializeToString,
+            ),
+            'FindConcepts': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindConcepts,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -120,6 +137,33 @@ class QueryService:
             '/shotsift.v1.QueryService/Search',
             shotsift_dot_v1_dot_query__pb2.SearchRequest.SerializeToString,
             shotsift_dot_v1_dot_query__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindConcepts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/FindConcepts',
+            shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.FromString,
             options,
             channel_credentials,
             insecure,

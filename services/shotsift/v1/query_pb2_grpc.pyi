@@ -33,6 +33,8 @@ class QueryServiceStub:
     def __new__(cls, channel: _aio.Channel) -> QueryServiceAsyncStub: ...
     Search: _grpc.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]
     """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
+    FindConcepts: _grpc.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]
+    """What the banks have for a word."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]
     GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetThumbnailRequest, _query_pb2.GetThumbnailResponse]
     """NOT_FOUND if the index has no such shot."""
@@ -42,6 +44,8 @@ class QueryServiceAsyncStub(QueryServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]  # type: ignore[assignment]
     """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
+    FindConcepts: _aio.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]  # type: ignore[assignment]
+    """What the banks have for a word."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]  # type: ignore[assignment]
     GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.GetThumbnailRequest, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
     """NOT_FOUND if the index has no such shot."""
@@ -54,6 +58,14 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_query_pb2.SearchResponse, _abc.Awaitable[_query_pb2.SearchResponse]]:
         """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
+
+    @_abc_1.abstractmethod
+    def FindConcepts(
+        self,
+        request: _query_pb2.FindConceptsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.FindConceptsResponse, _abc.Awaitable[_query_pb2.FindConceptsResponse]]:
+        """What the banks have for a word."""
 
     @_abc_1.abstractmethod
     def GetStatus(

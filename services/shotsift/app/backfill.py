@@ -1,0 +1,118 @@
+"""Gives a new bank's scores to the shots that are already indexed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from shotsift.app.one_process import LocalServices
+from shotsift.app.scoring import BankScorer
+from shotsift.app.settings import Settings
+from shotsift.bus.shared import SharedProducer
+from shotsift.concepts.methods import is_derived
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError
+from shotsift.core.records import bank_key, shown_place
+from shotsift.footage.frames import KeptFrames
+from shotsift.footage.originals import intact_path
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer.service import Indexer
+from shotsift.segmenter.messages import Sampling, send_shot
+from shotsift.segmenter.planning import Job
+from shotsift.segmenter.service import Segmenter
+from shotsift.segmenter.spans import Span
+from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.records_pb2 import Bank, Shot, Source
+
+
+class Backfill:
+    """Safe beside running services, and safe to stop and repeat."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        index: Index,
+        progress: Callable[[int, int], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._settings = settings
+        self._index = index
+        self._indexer = Indexer(index, segment_shots=settings.segment_shots)
+        self._progress = progress
+        self._warn = warn
+
+    def apply(self, bank: Bank) -> dict[str, int]:
+        """Returns how many shots it could not reach, by file or channel."""
+        key = bank_key(bank)
+        if is_derived(bank):
+            self._indexer.derive(key, partial(self._report, key))
+        else:
+            self._extract(bank)
+        self._report(key)
+        snapshot = self._index.snapshot()
+        unreached: dict[str, int] = defaultdict(int)
+        for source_id, shots in _lacking(snapshot, key).items():
+            source = snapshot.sources[source_id]
+            unreached[source.channel if source.address else shown_place(source)] += len(shots)
+        # An earlier version stays while it has shots that this one lacks.
+        if not unreached:
+            self._indexer.drop_banks(lambda old: old.name == bank.name and bank_key(old) != key)
+        if self._settings.redis:
+            # These scores did not come through Kafka, so a rebuild cannot replay them.
+            self._indexer.checkpoint()
+        return dict(unreached)
+
+    def _report(self, key: str) -> None:
+        snapshot = self._index.snapshot()
+        self._progress(snapshot.shots_by_bank.get(key, 0), snapshot.shots_by_source.total())
+
+    def _extract(self, bank: Bank) -> None:
+        key, cores = bank_key(bank), CoreBudget(self._settings.threads)
+        scorer = BankScorer(replace(self._settings, banks=(bank.name,)), cores)
+        tried: set[tuple[str, int]] = set()
+        # A second round takes the shots that were on their way when the bank was added.
+        for _ in range(2):
+            if lacking := _lacking(self._index.snapshot(), key, tried):
+                tried |= {(s.source_id, s.number) for shots in lacking.values() for s in shots}
+                services = LocalServices(self._settings, scorer, cores.threads, self._warn)
+                intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
+                services.run(intake, self._indexer, lambda _: self._report(key))
+
+    def _send_frames(
+        self,
+        sources: Mapping[str, Source],
+        lacking: Mapping[str, Sequence[Shot]],
+        cores: CoreBudget,
+        output: SharedProducer,
+    ) -> None:
+        kept = KeptFrames(self._index.files)
+        sampling = Sampling(self._settings.all_frames, self._settings.max_shot_seconds)
+        for source_id in lacking.keys() & sources.keys():
+            source, spans = Source(), []
+            source.CopyFrom(sources[source_id])
+            del source.locations[:]  # They are no news.
+            try:
+                for shot in sorted(lacking[source_id], key=lambda shot: shot.start_seconds):
+                    if jpegs := kept.get(source_id, shot.number):
+                        send_shot(output, ShotFrames(source=source, shot=shot, jpegs=jpegs))
+                    else:
+                        spans.append(Span.of(shot))
+                if spans and (path := intact_path(sources[source_id])):
+                    job = Job(path, source, stored=spans, to_rescore=spans, is_cut=True)
+                    Segmenter(output, sampling, cores, self._warn).segment(job)
+            except BadInputError as error:
+                self._warn(str(error))
+
+
+def _lacking(
+    snapshot: Snapshot, key: str, tried: Set[tuple[str, int]] = frozenset()
+) -> dict[str, list[Shot]]:
+    by_source = defaultdict(list)
+    for segment in snapshot.segments:
+        for shot in map(segment.table.shot, np.flatnonzero(~segment.has_scores(key)).tolist()):
+            if (shot.source_id, shot.number) not in tried:
+                by_source[shot.source_id].append(shot)
+    return by_source

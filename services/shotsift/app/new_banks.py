@@ -1,0 +1,67 @@
+"""Makes a bank, with the arrays of its file, from a category list or a classifier."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import xxhash
+
+from shotsift.app.settings import Settings
+from shotsift.concepts import lists
+from shotsift.concepts.defaults import RESERVED_NAMES
+from shotsift.concepts.methods import CLASSIFIER, MODEL, ZERO_SHOT, make_bank
+from shotsift.concepts.vectors import bank_arrays
+from shotsift.core.errors import BadInputError
+from shotsift.index.files import ArrayDict
+from shotsift.models.checkpoint import find_checkpoint
+from shotsift.v1.records_pb2 import Bank, Concept
+
+Track = Callable[[range], Iterable[int]]
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name := name.lower()):
+        raise BadInputError("a bank's name is up to 64 letters, digits, - and _")
+    if name in RESERVED_NAMES:
+        raise BadInputError(f"the name {name} is taken by shotsift's own banks; choose another")
+    return name
+
+
+def list_bank(name: str, concepts: Sequence[Concept]) -> Bank:
+    return make_bank(name, MODEL, ZERO_SHOT, concepts)
+
+
+def classifier_bank(
+    name: str, network_name: str, weights: Path | None, labels: Path | None
+) -> tuple[Bank, ArrayDict]:
+    """With the network's weights, so that every extractor finds them in the index."""
+    concepts = lists.read_labels(labels) if labels else []
+    if weights and not labels:
+        raise BadInputError("a file of weights needs its --labels")
+    from shotsift.models import networks
+
+    if weights:
+        published = networks.from_file(network_name, weights, len(concepts))
+    else:
+        published = networks.from_hub(network_name)
+    concepts = concepts or lists.labelled(published.labels)
+    if len(concepts) != published.classes:
+        raise BadInputError(
+            f"{network_name} has {published.classes:,} outputs, and there are "
+            f"{len(concepts):,} labels; give them with --labels"
+        )
+    digest = xxhash.xxh3_64(published.network.SerializeToString())
+    for _, array in sorted(published.weights.items()):
+        digest.update(array.tobytes())
+    bank = make_bank(name, f"{network_name}@{digest.hexdigest()}", CLASSIFIER, concepts)
+    bank.network.CopyFrom(published.network)
+    return bank, published.weights
+
+
+def embed_names(settings: Settings, bank: Bank, track: Track) -> ArrayDict:
+    from shotsift.models.layers import Arithmetic
+    from shotsift.models.text_tower import TextTower
+
+    checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
+    tower = TextTower(checkpoint, Arithmetic.choose(settings.device, settings.precision))
+    return bank_arrays(bank, tower.embed, track)

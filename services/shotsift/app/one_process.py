@@ -1,0 +1,89 @@
+"""An extractor and an indexer in threads, behind whatever sends them frames."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from shotsift.app.settings import Settings
+from shotsift.app.stages import MAX_BATCH_SHOTS, SetAside, extractor_stage, indexer_stage
+from shotsift.bus.memory import MemoryTopic
+from shotsift.bus.shared import SharedProducer
+from shotsift.core.records import shown_place
+from shotsift.extractor.service import Extractor, Scorer
+from shotsift.indexer.service import Indexer
+from shotsift.runtime import metrics
+from shotsift.runtime.crew import run_together
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.loop import Reject, consume
+from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
+
+OnStored = Callable[[Sequence[ShotScores]], None]
+
+
+class LocalServices:
+    """Runs once."""
+
+    def __init__(
+        self, settings: Settings, scorer: Scorer, threads: int, fail: Callable[[str], None]
+    ) -> None:
+        self.lifecycle = Lifecycle(patient=False)
+        self._settings = settings
+        self._scorer = scorer
+        self._threads = threads
+        self._fail = fail
+        self._frames, self._scores = MemoryTopic(MAX_BATCH_SHOTS), MemoryTopic(MAX_BATCH_SHOTS)
+
+    def lags(self) -> dict[str, int]:
+        return {"extractor": self._frames.waiting(), "indexer": self._scores.waiting()}
+
+    def run(
+        self,
+        intake: Callable[[SharedProducer], None],
+        indexer: Indexer,
+        on_stored: OnStored,
+        on_abort: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Returns once all that `intake` sent is stored."""
+
+        def take_in() -> None:
+            intake(SharedProducer(self._frames))
+            self._frames.close()
+
+        def abort() -> None:
+            on_abort()
+            self.abort()
+
+        store = partial(self._store, indexer, on_stored)
+        run_together({"segmenter": take_in, "extractor": self._extract, "indexer": store}, abort)
+
+    def abort(self) -> None:
+        """What is stored stays, and the next run resumes from it."""
+        self.lifecycle.stopping.set()
+        self._frames.abort()
+        self._scores.abort()
+
+    def _extract(self) -> None:
+        extractor, set_aside = Extractor(self._scorer, self._scores), self._set_aside(ShotFrames)
+        stage = extractor_stage(self._settings, extractor, self._threads, set_aside)
+        consume(self._frames, stage, self.lifecycle)
+        self._scores.close()
+
+    def _store(self, indexer: Indexer, on_stored: OnStored) -> None:
+        def store(messages: Sequence[ShotScores]) -> None:
+            indexer.store(messages)
+            on_stored([message for message in messages if message.HasField("source")])
+
+        stage = indexer_stage(self._settings, store, self._set_aside(ShotScores))
+        stage = replace(stage, between_batches=lambda: metrics.show_lags(self.lags()))
+        consume(self._scores, stage, self.lifecycle)
+        metrics.show_lags(self.lags())
+
+    def _set_aside(self, message_type: type[ShotFrames | ShotScores]) -> SetAside:
+        """The source stays incomplete, so the next run tries the shot again."""
+
+        def report(rejects: Sequence[Reject]) -> None:
+            for value, reason in rejects:
+                source = message_type.FromString(value).source
+                self._fail(f"{shown_place(source)}: {reason}")
+
+        return report

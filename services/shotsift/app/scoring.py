@@ -1,0 +1,133 @@
+"""Scores frames on the banks that the settings name. Models are loaded on first use."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_catalog, open_files
+from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
+from shotsift.concepts.methods import CLASSIFIER, EMBEDDING_WIDTH, MODEL, is_derived, kind_of
+from shotsift.concepts.vectors import read_vectors, space
+from shotsift.core.arrays import Floats
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError, RetryError
+from shotsift.core.records import ConceptVectors
+from shotsift.index.catalog import Catalog
+from shotsift.models.checkpoint import find_checkpoint, imagenet_weights
+from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.v1.records_pb2 import Bank
+
+if TYPE_CHECKING:
+    from shotsift.models.scorer import FrameScorer, Head
+
+_PAUSE_AFTER_OUTAGE_SECONDS = 30
+
+
+def registration_for(names: Sequence[str], added: Sequence[Bank]) -> Registration:
+    """What an extractor scores. Classifiers come last, as their outputs do."""
+    by_name = {bank.name: bank for bank in (*built_in_banks(), *added)}
+    banks = named_banks(names or [DEFAULT], by_name.values())
+    if not banks:
+        raise BadInputError(f"the index has no bank that is among {', '.join(names)}")
+    scored = [bank for bank in banks if not is_derived(bank)]
+    scored.sort(key=lambda bank: kind_of(bank) == CLASSIFIER)
+    if all(kind_of(bank) == CLASSIFIER for bank in banks):
+        return Registration(banks=scored)
+    return Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=scored)
+
+
+class BankScorer:
+    """With `follow`, it takes up the banks that are added to the index while it runs."""
+
+    def __init__(self, settings: Settings, cores: CoreBudget, *, follow: bool = True) -> None:
+        self._settings = settings
+        self._cores = cores
+        self._follow = follow
+        self._catalog: Catalog | None = None
+        self._added_keys: bytes | None = None
+        self._registration: Registration | None = None
+        self._scorer: FrameScorer | None = None
+        self._paused_until = 0.0
+
+    @property
+    def registration(self) -> Registration:
+        if self._registration is None:
+            added = self._read_added() if self._follow else None
+            self._registration = registration_for(self._settings.banks, added or ())
+        return self._registration
+
+    def refresh(self) -> None:
+        if not self._follow or time.monotonic() < self._paused_until:
+            return
+        try:
+            if (added := self._read_added()) is not None:
+                registration = registration_for(self._settings.banks, added)
+                if registration != self._registration:
+                    self._registration, self._scorer = registration, None
+        except (RetryError, BadInputError) as error:
+            logging.getLogger(__name__).warning("the banks stay as they are: %s", error)
+            self._paused_until = time.monotonic() + _PAUSE_AFTER_OUTAGE_SECONDS
+
+    def fetch(self) -> None:
+        """Downloads the models if that has not been done."""
+        if self.registration.model:
+            find_checkpoint(self._settings.model_dir, identity=MODEL)
+        if any(kind_of(bank) == CLASSIFIER and not bank.file for bank in self.registration.banks):
+            imagenet_weights()
+
+    def load(self) -> object:
+        """Makes it ready to score at once."""
+        return self._loaded()
+
+    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
+        return self._loaded().score(jpegs)
+
+    def _read_added(self) -> list[Bank] | None:
+        """None if they are as they were. This spares each extractor a mirror of the whole index."""
+        if self._settings.redis:
+            self._catalog = self._catalog or open_catalog(self._settings)
+            return self._added_in(self._catalog)
+        with closing(open_catalog(self._settings)) as catalog:
+            return self._added_in(catalog)
+
+    def _added_in(self, catalog: Catalog) -> list[Bank] | None:
+        keys = catalog.get("meta/added") or b""
+        if keys == self._added_keys and self._registration:
+            return None
+        values = [catalog.get(f"bank/{key}") for key in keys.decode().split()]
+        self._added_keys = keys
+        return [Bank.FromString(value) for value in values if value]
+
+    def _loaded(self) -> "FrameScorer":
+        if self._scorer is None:
+            with self._cores.hold():
+                self._scorer = self._load()
+        return self._scorer
+
+    def _load(self) -> "FrameScorer":
+        from shotsift.models.classifier import Classifier
+        from shotsift.models.layers import Arithmetic
+        from shotsift.models.pooling import ZeroShotHead
+        from shotsift.models.scorer import FrameScorer
+
+        settings, banks = self._settings, self.registration.banks
+        arithmetic = Arithmetic.choose(settings.device, settings.precision)
+        heads: list[Head] = []
+
+        def locate(name: str) -> Path:
+            return open_files(settings).local_path(name)
+
+        if self.registration.model:
+            checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
+            parts = [read_vectors(bank, locate) for bank in banks if kind_of(bank) != CLASSIFIER]
+            concepts = ConceptVectors.joined([ConceptVectors.none(EMBEDDING_WIDTH), *parts])
+            heads.append(ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic))
+        for bank in banks:
+            if kind_of(bank) == CLASSIFIER:
+                path = locate(bank.file) if bank.file else imagenet_weights()
+                heads.append(Classifier.load(bank.network, len(bank.concepts), path, arithmetic))
+        return FrameScorer(heads, arithmetic, self._cores)

@@ -1,0 +1,112 @@
+"""Trains concepts from examples, and puts them into the index's bank of trained concepts."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import xxhash
+
+from shotsift.concepts.methods import TRAINED, make_bank
+from shotsift.concepts.svm import Trained, train
+from shotsift.concepts.vectors import read_vectors, unit
+from shotsift.concepts.words import fold
+from shotsift.core.arrays import Floats
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import MAX_NAME_CHARACTERS
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer.banks import add_bank
+from shotsift.indexer.service import Indexer
+from shotsift.v1.records_pb2 import Bank, Concept
+
+# Indexed shots are taken as wrong examples until there are this many.
+_WRONG_EXAMPLES = 500
+
+Place = tuple[Segment, int]
+
+
+@dataclass
+class Examples:
+    """A vector for each example."""
+
+    right: list[Floats] = field(default_factory=list)
+    wrong: list[Floats] = field(default_factory=list)
+    # Labelled shots, which are not to be drawn as further wrong examples.
+    places: set[Place] = field(default_factory=set)
+
+    def add_shot(self, place: Place, shows: bool) -> bool:
+        """False if the shot has no frame embeddings."""
+        if (vector := _pooled(place)) is not None:
+            (self.right if shows else self.wrong).append(vector)
+            self.places.add(place)
+        return vector is not None
+
+
+def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place]:
+    """By id in lower case."""
+    return {
+        shot_id: (segment, row)
+        for segment in snapshot.segments
+        for row, shot_id in enumerate(map(str.lower, segment.table.ids()))
+        if shot_id in shot_ids
+    }
+
+
+def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> Trained:
+    """With `fill_up`, random indexed shots join the wrong examples: most show something else."""
+    if not fold(name) or len(name) > MAX_NAME_CHARACTERS:
+        raise BadInputError(f"a concept's name needs a letter, and at most {MAX_NAME_CHARACTERS}")
+    if fill_up:
+        for place in _sample(snapshot, _WRONG_EXAMPLES - len(examples.wrong)):
+            if place not in examples.places:
+                examples.add_shot(place, False)
+    try:
+        return train(np.array(examples.right), np.array(examples.wrong))
+    except BadInputError as error:
+        raise BadInputError(f"{name}: {error}") from None
+
+
+def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Bank | None:
+    """Adds, replaces or with None forgets concepts. Returns the bank, unless none is left."""
+    indexer = Indexer(index)
+    with index.edit() as edit:
+        held: dict[str, tuple[str, Floats, float]] = {}
+        for old in (bank for bank in edit.before.added_banks if bank.name == TRAINED):
+            stored = read_vectors(old, index.files.local_path)
+            for concept, normal, bias in zip(
+                old.concepts, stored.vectors, stored.biases, strict=True
+            ):
+                held[fold(concept.name)] = concept.name, normal, bias
+        for name, trained in changes.items():
+            if trained:
+                held[fold(name)] = name, trained.normal, trained.bias
+            elif not held.pop(fold(name), None):
+                raise BadInputError(f"there is no trained concept {name!r}")
+        if held:
+            names, normals, biases = zip(*held.values(), strict=True)
+            concepts = (
+                Concept(name=name, method=f"svm-{xxhash.xxh32_hexdigest(normal.tobytes())}")
+                for name, normal in zip(names, normals, strict=True)
+            )
+            bank = make_bank(TRAINED, model, TRAINED, concepts)
+            arrays = {"vectors": np.stack(normals), "biases": np.array(biases, np.float32)}
+            add_bank(edit, bank, arrays)
+    if not held:
+        indexer.drop_banks(lambda old: old.name == TRAINED)
+        return None
+    return bank
+
+
+def _pooled(place: Place) -> Floats | None:
+    frames = place[0].frames_at(place[1])
+    return None if frames is None else unit(frames.mean(axis=0))
+
+
+def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:
+    starts = np.cumsum([0, *(segment.table.size for segment in snapshot.segments)])
+    drawn = np.random.default_rng(0).choice(starts[-1], max(0, min(count, starts[-1])), False)
+    numbers = starts.searchsorted(drawn, "right") - 1
+    return [
+        (snapshot.segments[n], int(at - starts[n])) for n, at in zip(numbers, drawn, strict=True)
+    ]

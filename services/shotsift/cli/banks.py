@@ -1,0 +1,104 @@
+"""shotsift banks"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from shotsift.app import new_banks
+from shotsift.app.backfill import Backfill
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.cli.counting import counting
+from shotsift.cli.status import bank_lines
+from shotsift.cli.text import say
+from shotsift.concepts import lists
+from shotsift.concepts.defaults import IMAGENET, built_in_banks
+from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES
+from shotsift.core.errors import BadInputError
+from shotsift.core.records import bank_key
+from shotsift.index.files import ArrayDict
+from shotsift.index.store import Index
+from shotsift.indexer.service import Indexer
+from shotsift.query.status import describe
+from shotsift.v1.records_pb2 import Bank
+
+_METHODS = {"objects": OBJECTS, "actions": ACTIONS, "scenes": SCENES}
+_PLACES_SHOWN = 20
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    if arguments.action == "add":
+        return _add(arguments, settings)
+    with open_index(settings) as index:
+        if not arguments.action:
+            lines = bank_lines(index.read(lambda snapshot: describe(snapshot, None, {})))
+            print("\n".join(lines[1:]) or "The index has no banks yet.")
+            return 0
+        name = arguments.name.lower()
+        if arguments.action == "remove":
+            if not Indexer(index).drop_banks(lambda bank: bank.name == name):
+                raise BadInputError(f"the index has no bank {name!r}")
+            say(f"{name}: removed")
+            return 0
+        for bank in (*index.snapshot().added_banks, *built_in_banks()):
+            if bank.name == name:
+                return apply(bank, index, settings)
+    raise BadInputError(f"the index has no bank {name!r}")
+
+
+def apply(bank: Bank, index: Index, settings: Settings) -> int:
+    with counting("shots") as show:
+        backfill = Backfill(settings, index, show, lambda message: say(f"warning: {message}"))
+        unreached = backfill.apply(bank)
+    scored = index.snapshot().shots_by_bank.get(bank_key(bank), 0)
+    say(f"{bank.name}: concepts: {len(bank.concepts):,}, shots scored: {scored:,}")
+    for place, shots in list(unreached.items())[:_PLACES_SHOWN]:
+        say(f"warning: {place}: shots that could not be reached: {shots:,}")
+    if unreached:
+        say(
+            f"warning: {sum(unreached.values()):,} shots lack this bank, as their pictures are "
+            f"gone or changed; if they come back, run shotsift banks apply {bank.name}"
+        )
+    return 0
+
+
+def _add(arguments: Namespace, settings: Settings) -> int:
+    bank, arrays = _make(arguments)
+    bank.separate = arguments.separate
+    with open_index(settings, create=True) as index:
+        if bank.name != IMAGENET and bank_key(bank) not in index.snapshot().banks:
+            arrays |= _embedded(settings, bank)
+        Indexer(index).add_bank(bank, arrays)
+        return apply(bank, index, settings)
+
+
+def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
+    if arguments.name.lower() == IMAGENET and not (arguments.list or arguments.network):
+        bank = Bank()
+        bank.CopyFrom(built_in_banks()[-1])
+        return bank, {}
+    name = new_banks.checked_name(arguments.name)
+    if bool(arguments.list) == bool(arguments.network):
+        raise BadInputError("give either a list of concepts or --network")
+    if arguments.network:
+        if arguments.kind or arguments.with_imagenet:
+            raise BadInputError("--kind and --with-imagenet are for a list, not a network")
+        return new_banks.classifier_bank(
+            name, arguments.network, arguments.weights_file, arguments.labels
+        )
+    if arguments.weights_file or arguments.labels:
+        raise BadInputError("--weights-file and --labels go with --network")
+    concepts = lists.read_list(arguments.list, _METHODS.get(arguments.kind))
+    if arguments.with_imagenet:
+        concepts = lists.with_imagenet(concepts)
+    return new_banks.list_bank(name, concepts), {}
+
+
+def _embedded(settings: Settings, bank: Bank) -> ArrayDict:
+    with counting("names") as show:
+
+        def track(starts: range) -> Iterator[int]:
+            for start in starts:
+                show(start, starts.stop)
+                yield start
+
+        return new_banks.embed_names(settings, bank, track)

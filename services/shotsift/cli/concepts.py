@@ -1,0 +1,51 @@
+"""shotsift concepts"""
+
+import json
+from argparse import Namespace
+
+from shotsift.app.settings import Settings
+from shotsift.cli.search import searcher, selection_options
+from shotsift.cli.text import print_table, printable, say
+from shotsift.client.results import route_name
+from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept, Selection
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    word = printable(" ".join(arguments.word))
+    request = FindConceptsRequest(word=word, selection=Selection(**selection_options(settings)))
+    with searcher(settings) as service:
+        found = service.find_concepts(request).concepts
+    if arguments.format == "json":
+        for concept in found:
+            print(json.dumps(_record(concept)))
+    elif found:
+        header = ["used", "concept", "bank", "found by", "similarity", "shots", "synonyms"]
+        print_table(header, [_row(concept) for concept in found])
+    if not any(concept.chosen for concept in found):
+        outcome = "drops it" if settings.drop_unmatched else "compares it with frame embeddings"
+        say(f"note: no concept stands for {word!r}, so a search {outcome}")
+    return 0
+
+
+def _record(concept: FoundConcept) -> dict[str, object]:
+    return {
+        "concept": concept.name,
+        "bank": concept.bank,
+        "route": route_name(concept.route) or None,
+        "similarity": concept.similarity if concept.HasField("similarity") else None,
+        "shots": concept.shots,
+        "synonyms": list(concept.synonyms),
+        "chosen": concept.chosen,
+    }
+
+
+def _row(concept: FoundConcept) -> list[str]:
+    return [
+        "*" if concept.chosen else "",
+        concept.name,
+        concept.bank,
+        route_name(concept.route) or "part of a name",
+        f"{concept.similarity:.2f}" if concept.HasField("similarity") else "",
+        f"{concept.shots:,}",
+        ", ".join(concept.synonyms),
+    ]

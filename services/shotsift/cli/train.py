@@ -1,0 +1,115 @@
+"""shotsift train"""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from shotsift.app import training
+from shotsift.app.encoders import PictureVectors
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.app.training import Examples
+from shotsift.cli.banks import apply
+from shotsift.cli.counting import counting
+from shotsift.cli.text import print_table, say
+from shotsift.concepts.methods import MODEL
+from shotsift.concepts.svm import Trained
+from shotsift.concepts.words import fold
+from shotsift.core.errors import BadInputError
+from shotsift.evaluation.labels import read_labels
+from shotsift.evaluation.topics import read_topics
+from shotsift.index.snapshot import Snapshot
+from shotsift.media.pictures import picture_bytes, pictures_in
+
+# A folder of this name holds only wrong examples.
+_WRONG_FOLDERS = ("negative", "negatives", "other", "wrong")
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    with open_index(settings, create=bool(arguments.pictures)) as index:
+        snapshot = index.snapshot()
+        changes: dict[str, Trained | None] = {}
+        if arguments.forget:
+            changes[arguments.forget] = None
+        else:
+            changes |= _train(arguments, settings, snapshot)
+        if bank := training.save(index, snapshot.model or MODEL, changes):
+            return apply(bank, index, settings)
+    return 0
+
+
+def _train(arguments: Namespace, settings: Settings, snapshot: Snapshot) -> dict[str, Trained]:
+    only = " ".join(arguments.concept.lower().split())
+    if arguments.pictures:
+        examples = _from_pictures(arguments.pictures, only, settings, snapshot)
+    else:
+        examples = _from_labels(arguments, snapshot)
+    if only:
+        examples = {name: some for name, some in examples.items() if fold(name) == fold(only)}
+        if not examples:
+            raise BadInputError(f"there are no examples of {only!r}")
+    trained, rows = {}, []
+    with counting("concepts") as show:
+        for done, (name, some) in enumerate(examples.items()):
+            show(done, len(examples))
+            fill_up = bool(arguments.pictures) or not some.wrong
+            try:
+                result = trained[name] = training.fit(name, some, snapshot, fill_up=fill_up)
+            except BadInputError as error:
+                say(f"warning: {error}")
+                continue
+            counts = len(some.right), len(some.wrong)
+            rows.append((name, *counts, result.accuracy, result.average_precision))
+    if not trained:
+        raise BadInputError("no concept could be trained")
+    if arguments.format == "json":
+        for row in rows:
+            keys = ("concept", "right", "wrong", "accuracy", "average_precision")
+            print(json.dumps(dict(zip(keys, row, strict=True))))
+    else:
+        print_table(
+            ["concept", "right", "wrong", "cross-validated accuracy", "average precision"],
+            [[n, f"{r:,}", f"{w:,}", f"{a:.3f}", f"{p:.3f}"] for n, r, w, a, p in rows],
+        )
+    return trained
+
+
+def _from_labels(arguments: Namespace, snapshot: Snapshot) -> dict[str, Examples]:
+    topics = read_topics(arguments.topics) if arguments.topics else None
+    labels = read_labels(arguments.labels, arguments.concept, topics)
+    wanted = {shot for shots in labels.values() for shot in shots}
+    places = training.find_shots(snapshot, wanted)
+    examples, missing = {name: Examples() for name in labels}, wanted - places.keys()
+    for name, shots in labels.items():
+        for shot, shows in sorted(shots.items()):
+            if shot in places and not examples[name].add_shot(places[shot], shows):
+                missing.add(shot)
+    if missing:
+        problem = f"not in the index, or without frame embeddings, such as {min(missing)[:80]!r}"
+        if missing == wanted:
+            raise BadInputError(f"{arguments.labels}: all of its shots are {problem}")
+        say(f"warning: {len(missing):,} labelled shots are {problem}")
+    return examples
+
+
+def _from_pictures(
+    folder: Path, only: str, settings: Settings, snapshot: Snapshot
+) -> dict[str, Examples]:
+    named = {}
+    for path in pictures_in(folder):
+        first, *rest = path.relative_to(folder).parts
+        name = first if rest else only or folder.resolve().name
+        named[path] = " ".join(name.lower().replace("_", " ").split())
+    encoder, vectors = PictureVectors(settings), {}
+    with counting("pictures") as show:
+        for done, path in enumerate(named):
+            show(done, len(named))
+            try:
+                vectors[path] = encoder.encode(snapshot.model or MODEL, picture_bytes(path))
+            except BadInputError as error:
+                say(f"warning: {path}: {error}")
+    examples = {name: Examples() for name in named.values() if name not in _WRONG_FOLDERS}
+    for name, some in examples.items():
+        for path, vector in vectors.items():
+            (some.right if named[path] == name else some.wrong).append(vector)
+    return examples

@@ -1,0 +1,157 @@
+"""Reads category lists: those of Places, ImageNet and Kinetics, and a user's own words."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shotsift.concepts import wordnet
+from shotsift.concepts.defaults import IMAGENET, read_concepts
+from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES, Method
+from shotsift.concepts.words import fold
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import MAX_BANK_CONCEPTS, MAX_NAME_CHARACTERS
+from shotsift.core.textfile import read_text, split_cells
+from shotsift.v1.records_pb2 import Concept
+
+_PLACE = re.compile(r"/[a-z]/([\w/'-]+)(?:[\s,;\"]+(\d+))?", re.IGNORECASE)
+_WORDNET_ID = re.compile(r"n\d{8}\b", re.IGNORECASE)
+_HEADINGS = {"id", "index", "name", "label", "class", "category", "concept", "word", "synonym"}
+# In Places, a qualifier that is a part follows its place: train_station/platform.
+_PARTS = {"door", "exterior", "home", "interior", "platform", "shop", "water"}
+# ImageNet has these as further names of other things than the places.
+_FALSE_PLACES = {"market", "nursery"}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    names: Sequence[str]
+    method: Method | None = None
+    # What tells it from another of the same name.
+    qualifier: str = ""
+    number: int | None = None
+    wordnet_id: str = ""
+
+
+def read_list(path: Path, method: Method | None = None) -> list[Concept]:
+    """For a zero-shot bank. Without a `method`, each concept gets the one that suits the list."""
+    entries = _read_entries(path)
+    distinct: dict[tuple[str, str], _Entry] = {}
+    for entry in entries:
+        # WordNet's entries are distinct even where their names are not.
+        origin = entry.wordnet_id or entry.qualifier
+        distinct.setdefault((fold(entry.names[0]), origin), entry)
+    verbs = sum(fold(entry.names[0]).split()[0].endswith("ing") for entry in entries)
+    usual = ACTIONS if 2 * verbs > len(entries) else OBJECTS
+    concepts = _concepts(list(distinct.values()))
+    for concept, entry in zip(concepts, distinct.values(), strict=True):
+        concept.method = (method or entry.method or usual).name
+    return concepts
+
+
+def read_labels(path: Path) -> list[Concept]:
+    """A classifier's labels, in the order of its outputs."""
+    entries = _read_entries(path)
+    if all(entry.number is not None for entry in entries):
+        entries.sort(key=lambda entry: entry.number or 0)
+    return _concepts(entries)
+
+
+def labelled(labels: Iterable[str]) -> list[Concept]:
+    """From the labels that a network comes with."""
+    return _concepts([_entry(label) or _Entry([label]) for label in labels])
+
+
+def with_imagenet(places: Sequence[Concept]) -> list[Concept]:
+    """The places, and then those of ImageNet's thousand classes that are none of them."""
+    taken = {fold(name) for place in places for name in (place.name, *place.synonyms)}
+    objects = [
+        Concept(name=thing.name, synonyms=thing.synonyms, method=OBJECTS.name)
+        for thing in read_concepts(IMAGENET)
+        if not {fold(name) for name in (thing.name, *thing.synonyms)} & (taken - _FALSE_PLACES)
+    ]
+    return [*places, *objects]
+
+
+def _read_entries(path: Path) -> list[_Entry]:
+    text = read_text(path)
+    lines = _json_lines(path, text) if path.suffix.lower() == ".json" else text.splitlines()
+    entries: list[_Entry] = []
+    for line_number, line in enumerate(lines, 1):
+        try:
+            entry = _entry(line)
+        except BadInputError as error:
+            raise BadInputError(f"{path}, line {line_number}: {error}") from None
+        if entry and (entries or not _is_heading(entry)):
+            entries.append(entry)
+        if len(entries) > MAX_BANK_CONCEPTS:
+            raise BadInputError(f"{path}: more concepts than the limit of {MAX_BANK_CONCEPTS:,}")
+    if not entries:
+        raise BadInputError(f"{path}: the list is empty")
+    return entries
+
+
+def _is_heading(entry: _Entry) -> bool:
+    words = {word.removesuffix("s") for name in entry.names for word in fold(name).split()}
+    is_plain = entry.method is None and entry.number is None
+    return is_plain and words <= {heading.removesuffix("s") for heading in _HEADINGS}
+
+
+def _json_lines(path: Path, text: str) -> list[str]:
+    """A list of labels, or an object from each output's number to its label."""
+    try:
+        labels = json.loads(text)
+        if isinstance(labels, dict):
+            labels = [labels[key] for key in sorted(labels, key=int)]
+        return [" ".join(label) if isinstance(label, list) else label.strip() for label in labels]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise BadInputError(f"{path}: not a JSON list of labels, or an object of them") from None
+
+
+def _entry(line: str) -> _Entry | None:
+    line = line.strip()
+    if line.startswith("#"):
+        return None
+    if place := _PLACE.match(line.lstrip('"')):
+        base, _, part = place[1].lower().replace("_", " ").partition("/")
+        name = f"{base} {part}" if part in _PARTS else f"{part.replace('/', ' ')} {base}".strip()
+        return _Entry([name, base], SCENES, number=int(place[2]) if place[2] else None)
+    cells = [part.strip() for cell in split_cells(line) for part in cell.split(",") if fold(part)]
+    number = None
+    if len(cells) > 1 and (cells[0].isdecimal() or cells[-1].isdecimal()):
+        number = int(cells.pop(0 if cells[0].isdecimal() else -1)[:9])
+    elif cells and (numbered := re.fullmatch(r"(\d{1,9})[:.)] +(.+)", cells[0])):
+        number, cells[0] = int(numbered[1]), numbered[2]
+    if not cells:
+        return None
+    if wordnet_id := _WORDNET_ID.match(cells[0]):
+        if not (synset := wordnet.synset(wordnet_id[0])):
+            raise BadInputError(f"WordNet 3.0 has no noun {wordnet_id[0]}")
+        names = [name.lower() for name in synset[0]]
+        return _Entry(names, OBJECTS, synset[1].lower(), number, wordnet_id[0].lower())
+    names = [" ".join(cell.lower().replace("_", " ").split()) for cell in cells]
+    if any(len(name) > MAX_NAME_CHARACTERS for name in names):
+        raise BadInputError(f"a name is longer than the limit of {MAX_NAME_CHARACTERS} characters")
+    if qualified := re.fullmatch(r"(.+?) \((.+)\)", names[0]):
+        # The model takes no notice of "not", so "hugging (not baby)" would find babies.
+        kept = [qualified[1]] if qualified[2].startswith("not ") else [names[0], qualified[1]]
+        return _Entry([*kept, *names], qualifier=qualified[2], number=number)
+    return _Entry(names, number=number)
+
+
+def _concepts(entries: Sequence[_Entry]) -> list[Concept]:
+    """With names that differ, since a name is what a column goes by."""
+    shared = Counter(entry.names[0] for entry in entries)
+    seen: Counter[str] = Counter()
+    concepts = []
+    for entry in entries:
+        name = entry.names[0]
+        if shared[name] > 1 and entry.qualifier:
+            name = f"{name} ({entry.qualifier})"
+        seen[name] += 1
+        name += f" ({seen[name]})" if seen[name] > 1 else ""
+        synonyms = [other for other in dict.fromkeys(entry.names) if other != name]
+        concepts.append(Concept(name=name, synonyms=synonyms))
+    return concepts

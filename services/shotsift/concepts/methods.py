@@ -1,0 +1,68 @@
+"""The ways in which a concept becomes a score."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import xxhash
+
+from shotsift.v1.records_pb2 import Bank, Concept
+
+# What Checkpoint.identity gives for the weights that made the vectors.
+MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
+EMBEDDING_WIDTH = 768
+
+# A bank's kind. Of two banks that have one name, the earlier kind is taken.
+TRAINED, ZERO_SHOT, CLASSIFIER = KINDS = ("trained", "zero-shot", "classifier")
+
+
+@dataclass(frozen=True)
+class Method:
+    """Give it a new name whenever its scores change: a new pooling, prompt or reference list."""
+
+    name: str
+    prompts: tuple[str, ...]
+    on_patches: bool
+
+
+_PLAIN = ("a photo of a {name}", "{name}", "there is a {name} in the scene")
+# Plurals ask for the thing among others, which is how a patch shows it.
+_AMONG_OTHERS = (
+    "the {name} is visible",
+    "there are several {names} in the picture",
+    "{names}, among other objects",
+)
+OBJECTS = Method("objects-1", _AMONG_OTHERS, on_patches=True)
+ACTIONS = Method("actions-1", _PLAIN, on_patches=True)
+SCENES = Method("frame-1", _PLAIN, on_patches=False)
+METHODS = {method.name: method for method in (OBJECTS, ACTIONS, SCENES)}
+
+
+def method_of(bank: Bank, concept: Concept) -> str:
+    return concept.method or bank.method
+
+
+def is_on_patches(bank: Bank, concept: Concept) -> bool:
+    method = METHODS.get(method_of(bank, concept))
+    return method is not None and method.on_patches
+
+
+def kind_of(bank: Bank) -> str:
+    if bank.HasField("network"):
+        return CLASSIFIER
+    return TRAINED if bank.method == TRAINED else ZERO_SHOT
+
+
+def is_derived(bank: Bank) -> bool:
+    """Whether the indexer scores it, from frame embeddings, so that no extractor has to."""
+    needs_pictures = kind_of(bank) == CLASSIFIER or any(
+        is_on_patches(bank, concept) for concept in bank.concepts
+    )
+    return bool(bank.file) and not needs_pictures
+
+
+def make_bank(name: str, model: str, method: str, concepts: Iterable[Concept]) -> Bank:
+    """Synonyms are left out of the version, because they change no score."""
+    bank = Bank(name=name, model=model, method=method, concepts=concepts)
+    recipe = [model, method, *(f"{c.name}\t{c.method}".strip() for c in bank.concepts)]
+    bank.version = xxhash.xxh32_hexdigest("\n".join(recipe).encode())
+    return bank

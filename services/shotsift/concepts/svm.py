@@ -1,0 +1,52 @@
+"""Trains a concept as TRECVID346 did: a linear SVM on a network's pooled features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import average_precision_score, balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.svm import LinearSVC
+
+from shotsift.core.arrays import Floats
+from shotsift.core.errors import BadInputError
+
+_FOLDS = 5
+_LEAST_EXAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A frame's product with `normal`, plus `bias`, is its signed distance to the hyperplane."""
+
+    normal: Floats
+    bias: float
+    # Cross-validated. The accuracy is the mean of that on right and on wrong examples.
+    accuracy: float
+    average_precision: float
+
+
+def train(right: Floats, wrong: Floats) -> Trained:
+    """From unit vectors, (examples, width)."""
+    if min(len(right), len(wrong)) < _LEAST_EXAMPLES:
+        raise BadInputError(
+            f"it needs at least {_LEAST_EXAMPLES} right and {_LEAST_EXAMPLES} wrong examples, "
+            f"and has {len(right)} and {len(wrong)}"
+        )
+    features = np.concatenate([right, wrong])
+    labels = np.arange(len(features)) < len(right)
+    # The solver penalizes the bias, which centring makes small.
+    centre = features.mean(axis=0)
+    svm = LinearSVC(class_weight="balanced", random_state=0)
+    folds = StratifiedKFold(min(_FOLDS, len(right), len(wrong)), shuffle=True, random_state=0)
+    unseen = cross_val_predict(svm, features - centre, labels, cv=folds, method="decision_function")
+    svm.fit(features - centre, labels)
+    length = np.linalg.norm(svm.coef_[0])
+    if length < 1e-9:
+        raise BadInputError("its right and wrong examples look the same")
+    normal = (svm.coef_[0] / length).astype(np.float32)
+    return Trained(
+        normal,
+        float(svm.intercept_[0] / length - normal @ centre),
+        float(balanced_accuracy_score(labels, unseen > 0)),
+        float(average_precision_score(labels, unseen)),
+    )

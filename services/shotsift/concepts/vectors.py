@@ -1,0 +1,94 @@
+"""Turns concepts' names into vectors, and reads them back from a bank's file."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import load_file
+
+from shotsift.concepts.defaults import FOLDER
+from shotsift.concepts.methods import METHODS, ZERO_SHOT, Method, is_on_patches, kind_of, method_of
+from shotsift.concepts.words import plural
+from shotsift.core.arrays import Floats
+from shotsift.core.records import ConceptVectors
+from shotsift.v1.records_pb2 import Bank
+
+# From texts to unit vectors (texts, width).
+Embed = Callable[[Sequence[str]], Floats]
+# From the name of a file in the index to its place on this machine.
+Locate = Callable[[str], Path]
+
+SPACE_FILE = FOLDER / "space.safetensors"
+_BATCH_NAMES = 16
+
+
+@cache
+def space() -> Mapping[str, Floats]:
+    """What a broad vocabulary gives: a centre for each method and for words, and the rivals."""
+    return load_file(SPACE_FILE)
+
+
+def unit(vectors: NDArray[Any]) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+    scaled: Floats = (vectors / lengths).astype(np.float32)
+    return scaled
+
+
+def prompted(embed: Embed, names: Sequence[str], methods: Sequence[Method]) -> Floats:
+    """The unit-length mean of each name's prompts."""
+    texts = [
+        prompt.format(name=name, names=plural(name))
+        for name, method in zip(names, methods, strict=True)
+        for prompt in method.prompts
+    ]
+    starts = np.cumsum([0, *(len(method.prompts) for method in methods[:-1])])
+    return unit(np.add.reduceat(embed(texts), starts))
+
+
+def word_vectors(embeddings: Floats) -> Floats:
+    """Without what all words share, so that a cosine says how alike two of them are."""
+    return unit(embeddings - space()["words"])
+
+
+def bank_arrays(
+    bank: Bank, embed: Embed, track: Callable[[range], Iterable[int]] = iter
+) -> dict[str, NDArray[Any]]:
+    """`names` for finding the nearest concept, and `vectors` if the bank is zero-shot."""
+    words, vectors = [], []
+    for start in track(range(0, len(bank.concepts), _BATCH_NAMES)):
+        concepts = bank.concepts[start : start + _BATCH_NAMES]
+        names = [concept.name for concept in concepts]
+        words.append(word_vectors(embed(names)))
+        if kind_of(bank) == ZERO_SHOT:
+            methods = [METHODS[method_of(bank, concept)] for concept in concepts]
+            vectors.append(prompted(embed, names, methods) - [space()[m.name] for m in methods])
+    every = np.concatenate(words)
+    codes = np.rint(every * (127 / np.abs(every).max(axis=1, keepdims=True))).astype(np.int8)
+    return {"names": codes} | ({"vectors": np.vstack(vectors).astype("<f2")} if vectors else {})
+
+
+def built_in_path(bank: Bank) -> Path:
+    return FOLDER / f"{bank.name}-{bank.version}.safetensors"
+
+
+def read_vectors(bank: Bank, locate: Locate = Path) -> ConceptVectors:
+    arrays = load_file(locate(bank.file) if bank.file else built_in_path(bank))
+    return ConceptVectors(
+        arrays["vectors"].astype(np.float32),
+        arrays.get("biases", np.zeros(len(bank.concepts), np.float32)),
+        np.array([is_on_patches(bank, concept) for concept in bank.concepts]),
+    )
+
+
+def read_name_vectors(bank: Bank, locate: Locate) -> Floats | None:
+    """None for a trained bank, and for a built-in one that another release made."""
+    path = locate(bank.file) if bank.file else built_in_path(bank)
+    if not path.exists():
+        return None
+    file = safe_open(path, framework="numpy")
+    held = file.keys()
+    return unit(file.get_tensor("names")) if "names" in held else None

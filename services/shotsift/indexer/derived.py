@@ -1,0 +1,67 @@
+"""Scores the added banks that need only frame embeddings, for new shots and for stored ones."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from shotsift.concepts.methods import is_derived
+from shotsift.concepts.vectors import Locate, read_vectors
+from shotsift.core.arrays import Floats
+from shotsift.core.records import ConceptVectors, bank_key
+from shotsift.index.files import HeldArrays
+from shotsift.index.layers import Embeddings, pack_layer
+from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Edit
+from shotsift.v1.storage_pb2 import SegmentManifest
+
+
+class DerivedBanks:
+    def __init__(self, locate: Locate) -> None:
+        self._locate = locate
+        self._vectors: dict[str, ConceptVectors | None] = {}
+
+    def current(self, snapshot: Snapshot) -> dict[str, ConceptVectors]:
+        known, self._vectors = self._vectors, {}
+        for bank in snapshot.added_banks:
+            key = bank_key(bank)
+            if key not in known:
+                known[key] = read_vectors(bank, self._locate) if is_derived(bank) else None
+            self._vectors[key] = known[key]
+        return {key: vectors for key, vectors in self._vectors.items() if vectors}
+
+    def completed(self, snapshot: Snapshot, records: Sequence[ShotRecord]) -> list[ShotRecord]:
+        """The records with these banks' scores as well."""
+        results = [record.joined(record) for record in records]
+        embedded = [record for record in results if EMBEDDINGS in record.layers]
+        if embedded and (banks := self.current(snapshot)):
+            frames = [record.layers[EMBEDDINGS] for record in embedded]
+            layer = Embeddings(HeldArrays(pack_layer(EMBEDDINGS, np.arange(len(frames)), frames)))
+            for key, vectors in banks.items():
+                for record, scores in zip(embedded, _scores(layer, vectors), strict=True):
+                    record.layers.setdefault(key, scores)
+        return results
+
+    def add_to_segments(self, edit: Edit, key: str, names: Iterable[str]) -> None:
+        """Straight into new layer files, since the tail would take a batch at a time."""
+        before = edit.before
+        if (vectors := self.current(before).get(key)) is None:
+            return
+        running = before.ranges.get(key)
+        for name in before.sealed.manifests.keys() & names:
+            segment, manifest = before.sealed.segments[name], SegmentManifest()
+            manifest.CopyFrom(before.sealed.manifests[name])
+            has = segment.extended(before.sorted_tail[1].get(name, {})).has_scores(key)
+            for layer in segment.embeddings:
+                if (lacking := ~has[layer.rows]).any():
+                    scores = _scores(layer, vectors)[lacking]
+                    file = edit.write_file(pack_layer(key, layer.rows[lacking], list(scores)))
+                    manifest.layers.add(layer=key, file=file)
+                    running = Range.of(scores) | running
+                    edit.put("segment", name, manifest.SerializeToString())
+                    edit.put("range", key, running.to_bytes())
+
+
+def _scores(layer: Embeddings, concepts: ConceptVectors) -> Floats:
+    """(shots, concepts)."""
+    return np.ascontiguousarray(layer.similarities(concepts.vectors).T + concepts.biases)

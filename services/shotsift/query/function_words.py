@@ -1,0 +1,70 @@
+"""The words of a request that show nothing themselves, by what they do."""
+
+import re
+
+# Each is taken out before anything else.
+PREAMBLE = re.compile(
+    r"""^\W*(?:please\ )?(?:(?:find|show|get|give|search\ for|look\ for|i\ (?:want|need))
+        (?:\ me)?(?:\ (?:all|any|the|some))*\ )?
+        (?:(?:an?\ )?(?:shots?|videos?|clips?|footage|scenes?|pictures?|photos?|images?)
+        \ (?:of|with|showing|containing|where|in\ which|that\ shows?)\ )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+FILLER = re.compile(
+    r"""\b(?:one\ or\ more|at\ least(?:\ one)?|(?<=\w\ )or\ more|there\ (?:is|are)
+        |(?:any|some|all)\ (?:type|kind|sort)s?\ of|exactly|simultaneously|clearly
+        |at\ the\ same\ time|(?:(?:is|are)\ )?(?:both\ )?visible|can\ be\ seen|both|either
+        |in\ the\ same\ (?:shot|scene|picture|frame)|together)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+SPELLINGS = [
+    (re.compile(pattern, re.IGNORECASE), meaning)
+    for pattern, meaning in [
+        (r"\band ?/ ?or\b|(?<=[^\W\d])/(?=[^\W\d])", " or "),
+        (r"&|\+ |\b(?:as well as|along with|plus)\b", " and "),
+        (r"\b(?:such as|for example|e\.g\.)", " including "),
+        (r"\b(?:nobody|no one|no-one)\b", "no person"),
+        (r"n['\u2019]t\b", " not"),
+        (r"\b([^\W\d])\. ", r"\1 "),
+        (r"\b(?:groups?|couple|pile|row|set) of\b", "several"),
+        (r"\bunder water\b", "underwater"),
+        (r"\b(night|day) time\b", r"\1time"),
+        (r"\bin (?:front|back) of\b|\bon top of\b|\b(?:next|close) to\b", "beside"),
+    ]
+]
+
+ARTICLES = frozenset(
+    "a an the some any his her its their our my your this these those another other each".split()
+)
+# They only list things.
+JOINERS = frozenset("and with but also of is are has have containing".split())
+NEGATIONS = frozenset("without no not never neither except excluding lacking minus".split())
+ALTERNATIVES = frozenset("or nor including".split())
+# They say how things relate or how many there are, which only the whole sentence can find.
+RELATIONS = frozenset(
+    """about above across after against along alongside among around as at atop away back before
+    behind below beneath beside between beyond by down during for from in into near nearby off on
+    onto out over past through to toward towards under underneath up upon via while within where
+    when which who whose that then than so if he she it they him them i we you itself himself
+    herself themselves others was were be been being had do does did can could will would may might
+    very too just still only even all most many much several few more multiple various different
+    similar same lot lots bunch pair number kind type sort piece part side top front middle rest
+    one two three four five six seven eight nine ten eleven twelve dozen single scene scenes view
+    views shot shots background foreground object objects thing things something anything item items
+    stuff area place task tasks""".split()
+)
+# Verbs that look like nothing without their object.
+LIGHT_VERBS = frozenset(
+    """holding hold holds held wearing wear wears worn dressed having using use uses used looking
+    look looks showing show shows shown seen seeing attending interacting communicating operating
+    doing making makes taking takes getting gets going goes coming comes putting puts placed
+    located situated attached trying handing handling containing contains
+    featuring says say saying driven appearing
+    appears filled covered surrounded topped made moving passing facing""".split()
+)
+# They stand alone, and are no part of the name before or after them.
+ADVERBS = frozenset(
+    "outdoors indoors outside inside underwater underground daytime nighttime night".split()
+)
+# Nouns that look like verbs.
+ING_NOUNS = frozenset("thing king ring string spring wing morning evening sibling".split())

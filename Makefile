@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORK := build/bench
 PROTOS := $(wildcard protos/shotsift/v1/*.proto)
 # Takes the output folder. Only query.proto has a service.
 protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
@@ -37,7 +38,10 @@ banks: .venv/installed
 
 bench: .venv/installed-dev servers
 	$(if $(DATA),,$(error Name the benchmark data: make bench DATA=folder))
-	$(BIN)/python benchmarks/accuracy.py $(DATA)
+	rm -rf $(WORK)
+	$(BIN)/python benchmarks/accuracy.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/trained_concepts.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)

@@ -161,7 +161,7 @@ def test_new_banks_reach_old_shots_and_those_that_follow(cli, tmp_path, settings
 
     monkeypatch.setenv("SHOTSIFT_DATA", str(tmp_path / "restored"))
     cli("restore", tmp_path / "backup")
-    assert cli("concepts", "demitasses cup", "--json")[0]["bank"] == "things"
+    assert cli("concepts", "demitasses", "--json")[0]["bank"] == "things"
 
 
 def test_concepts_are_trained_from_shots_and_from_pictures(cli, tmp_path):

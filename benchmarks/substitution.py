@@ -17,9 +17,11 @@ from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.concepts.similarity import ModelWords, NearestConcepts
 from shotsift.concepts.word2vec import Word2Vec
-from shotsift.query.columns import concept_column, phrase_columns
+from shotsift.index.layers import EVERY
+from shotsift.query.evidence import ConceptEvidence, VectorEvidence
+from shotsift.v1.records_pb2 import Calibration
 
-SAMPLE = 800
+SAMPLE = 600
 
 
 def main(reels: list[Path], work: Path) -> None:
@@ -35,12 +37,14 @@ def main(reels: list[Path], work: Path) -> None:
                 name = concepts[position].name
                 others = near.nearest(name, snapshot.banks, [key], 2)
                 for similarity, (_, other) in [o for o in others if o[1][1] != position][:1]:
-                    vector = encode(snapshot.model, name)[0][None]
-                    columns = [concept_column(snapshot, {key: at}) for at in (position, other)]
-                    columns += phrase_columns(snapshot.segments, vector, lambda: None)
+                    evidence = [
+                        ConceptEvidence(Calibration(), {key: at}) for at in (position, other)
+                    ]
+                    evidence.append(VectorEvidence(Calibration(), encode(snapshot.model, name)[0]))
+                    (segment,) = snapshot.segments
                     own, *stand_ins = (
-                        np.argsort(-np.concatenate([*map(column.read, snapshot.segments)])).tolist()
-                        for column in columns
+                        np.argsort(-some.read(snapshot, segment, EVERY)).tolist()
+                        for some in evidence
                     )
                     precisions = [average_precision(order, set(own[:20])) for order in stand_ins]
                     results[min(max(int(similarity * 10), 3), 8) / 10].append(precisions)

@@ -141,6 +141,8 @@ def assert_same_index(settings, other):
             sorted((r for s in snapshot.segments for r in s.records()), key=lambda r: r.key)
             for snapshot in (ours, theirs)
         ]
+    for record in (*records[0], *records[1]):
+        record.shot.ClearField("stored_micros")
     assert [record.shot for record in records[0]] == [record.shot for record in records[1]]
     assert ours.ranges.keys() == theirs.ranges.keys()
     for bank, running in ours.ranges.items():

@@ -31,7 +31,7 @@ def registration(*banks, model=MODEL):
     return Registration(model=model, embedding_width=3, banks=banks)
 
 
-def scored(number, *pairs, source="a", embedding=None, **fields):
+def scored(number, *pairs, source="a", embedding=None, captions=(), **fields):
     """Shot `number` lasts from second number - 1 to second number. `pairs` are (bank, scores)."""
     fields.setdefault("locations", [Location(path=f"/video/{source}.mp4".encode())])
     return ShotScores(
@@ -42,6 +42,7 @@ def scored(number, *pairs, source="a", embedding=None, **fields):
             number=number,
             start_seconds=number - 1,
             end_seconds=number,
+            captions=captions,
         ),
         model=MODEL,
         scores={bank_key(b): np.array(values, "<f4").tobytes() for b, values in pairs},
@@ -55,9 +56,13 @@ def encode_axis(model, phrase):
     return np.eye(3, dtype=np.float32)[int(phrase[-1]) if phrase[-1].isdigit() else 0], True
 
 
+def see_axis(model, picture):
+    return encode_axis(model, picture.decode())[0]
+
+
 def engine(index, encode=encode_axis, words=None):
     words = words or ModelWords(encode, index.files.local_path)
-    return SearchEngine(index, Planner(encode, words, IdfTable()))
+    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable())
 
 
 def search(index, query, **options):

@@ -181,6 +181,9 @@ def test_concepts_are_trained_from_shots_and_from_pictures(cli, tmp_path):
     assert "broken.jpg" in cli.notes
     cli("index", film(tmp_path / "b.mp4", "camera", "chelsea"))
     assert best(cli, "dog") == ("b.mp4", 1, "trained")
+    # A shot that can never get frame embeddings must not keep an old version in use.
+    cli("index", film(tmp_path / "c.mp4", "brick"), "--banks=imagenet1000")
+    (tmp_path / "c.mp4").unlink()
     cli("train", "--forget", "dog")
     assert (best(cli, "dog")[2], best(cli, "zork")[2]) == ("objects", "trained")
 

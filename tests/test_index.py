@@ -95,7 +95,8 @@ def test_removing_a_source_recomputes_the_range(seed, segment_shots, removed):
         assert found == pytest.approx(expected, abs=2 * STEP * widening)
         assert (min(found.values()), max(found.values())) == (0, 1)
         for shot in kept:
-            assert index.snapshot().thumbnail((shot[0], int(shot[1]))).endswith(shot.encode())
+            segment, row = index.snapshot().locate((shot[0], int(shot[1])))
+            assert segment.table.thumbnail(row).endswith(shot.encode())
 
 
 @pytest.mark.parametrize("sealed", [False, True])

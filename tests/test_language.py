@@ -55,8 +55,8 @@ def test_anything_else_is_plain_english(text):
         ("dog) or cat", "nothing opens the parenthesis", 4),
         ('dog and "red car', "nothing closes the quotation mark", 9),
         ('dog and ""', "the phrase is empty", 9),
-        ('dog and said:"hello"', "captions are not indexed", 9),
-        ("dog then cat", "not supported", 5),
+        ('dog and said:"?"', "said: needs a word", 9),
+        ("(dog then cat) and cow", "then cannot stand inside", 6),
         ("(" * 40 + "dog" + ")" * 40, "limit of 32", 34),
         ("not " * 400 + "dog", "limit of 32", 133),
         (" or ".join("a" * 65), "limit of 64", 321),
@@ -77,7 +77,13 @@ def test_length(text, cause):
         read(text)
 
 
-@given(st.lists(st.sampled_from(["a", "b c", "and", "or", "not", "(", ")", '"', '"d e"', "é"])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["a", "b c", "and", "or", "not", "(", ")", '"', '"d e"', "é", "then", 'said:"f g"']
+        )
+    )
+)
 def test_any_text_is_refused_or_reads_back_from_its_interpretation(pieces):
     try:
         root = read(" ".join(pieces))

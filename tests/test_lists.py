@@ -43,6 +43,12 @@ LISTS = {
             ("lifting crate", "lifting crate (not box)"),
         ],
     ),
+    "numbered": (
+        "0 abbey # a ruin\n1 10 downing street\n",
+        OBJECTS,
+        [("abbey",), ("10 downing street",)],
+    ),
+    "spreadsheet": ("sep=;\nid;keyword;remarks\n1.0;podium;check this\n", OBJECTS, [("podium",)]),
     "own": (
         'Name,Synonyms\nballot box,"urn, poll box"\n# a note\nlectern,\nLectern\n,\n',
         OBJECTS,
@@ -109,12 +115,13 @@ def test_a_bad_list_is_explained(tmp_path, text, cause):
     [
         "shot1_1,ballot box,yes\nshot1_2,ballot box,no\nshot1_3,ballot box,\n",
         "label;shot_id;concept\n1;shot1_1;ballot box\n0;shot1_2;ballot box\n;shot1_3;ballot box\n",
+        "shot_id,concept,present\nshot1_1,ballot box,1.0\nshot1_2,ballot box,0.0\n",
         "shot1_1 1\nshot1_2 0\n",
         "T S Ballot_Box 1.mp4 shot1_1_RKF P\nT S Ballot_Box 1.mp4 shot1_1_NRKF_1 N\n"
         "T S Ballot_Box 1.mp4 shot1_2_RKF N\nT S Ballot_Box 1.mp4 shot1_3_RKF S\n",
         "1501 0 shot1_1 2 1\n1501 0 shot1_2 2 0\n1501 0 shot1_3 2 -1\n1502 0 shot1_4 1 1\n",
     ],
-    ids=["table", "headed", "one concept", "annotations", "qrels"],
+    ids=["table", "headed", "own heading", "one concept", "annotations", "qrels"],
 )
 def test_each_kind_of_labels(tmp_path, text, save):
     found = labels.read_labels(saved(tmp_path, text, save), "Ballot box", {"501": "ballot box"})

@@ -149,3 +149,13 @@ def test_weights_from_captions(tmp_path, content):
     (tmp_path / "table").write_text(table_text(table))
     weight = IdfTable(tmp_path / "table").weight
     assert [weight("Dogs"), weight("cat"), weight("zebra")] == [2.3, 1, 3]
+
+
+def test_a_bank_that_is_a_little_ahead_does_not_take_a_keyword_over():
+    with scratch_index() as index:
+        indexer = Indexer(index)
+        indexer.register(registration(THINGS, NETWORK))
+        indexer.store([scored(n, (THINGS, [n] * 4), (NETWORK, [n] * 2)) for n in range(1, 21)])
+        for last, bank_name in [(21, "things"), (30, "network")]:
+            indexer.store([scored(n, (NETWORK, [n] * 2)) for n in range(21, last + 1)])
+            assert ask(engine(index), "dog").hits[0].terms[0].bank == bank_name

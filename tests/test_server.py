@@ -9,10 +9,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from scores import bank, encode_axis, engine, registration, scored, scratch_index, search
 
+from shotsift.app.desk import Desk
+from shotsift.app.settings import Settings
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
 from shotsift.indexer.service import Indexer
-from shotsift.query.server import QueryService, serving
-from shotsift.query.status import describe
+from shotsift.query.server import serving
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.v1 import query_pb2, query_pb2_grpc
@@ -37,11 +38,7 @@ def server(index, encode=encode_axis, port=0, listening=None):
     lifecycle = Lifecycle()
     lifecycle.working()
     return serving(
-        QueryService(
-            index,
-            engine(index, encode),
-            lambda: describe(index.snapshot(), {"a": 1, "b": 2}, {}),
-        ),
+        Desk(Settings(), index, engine(index, encode), lambda: {"a": 1, "b": 2}),
         listening or Listening(),
         port,
         lifecycle,
@@ -86,7 +83,7 @@ def test_status_codes(address):
         with fails_with(grpc.StatusCode.INVALID_ARGUMENT):
             stub.Search(query_pb2.SearchRequest(query="cat", fusion=9))
         with fails_with(grpc.StatusCode.NOT_FOUND):
-            stub.GetThumbnail(query_pb2.GetThumbnailRequest(source_id="a", shot_number=0))
+            stub.GetThumbnail(query_pb2.ShotRef(source_id="a", shot_number=0))
         assert len(stub.Search(query_pb2.SearchRequest(query="cat")).hits) == 20
     with Client(address) as client, pytest.raises(BadInputError, match="at character 8"):
         client.search("cat and")
@@ -117,11 +114,8 @@ def test_a_deadline_reaches_the_client(index):
 
 
 def test_the_engine_stops_when_time_is_up(index):
-    def time_is_up():
-        raise DeadlineError
-
-    with pytest.raises(DeadlineError):
-        engine(index).search(query_pb2.SearchRequest(query="cat"), time_is_up)
+    with pytest.raises(DeadlineError), for_as_long_as(lambda: False):
+        engine(index).search(query_pb2.SearchRequest(query="cat"))
 
 
 def test_a_port_in_use_is_refused(index, address):

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fetches what the tests and `make cluster` run into .servers/: Kafka's jars, redis-server, promtool
-# and docker-compose. Debian's packages are unpacked there, not installed, so nothing starts a daemon.
+# and docker-compose. It installs Java, Maven and Chromium. Other packages are unpacked there,
+# not installed, so nothing starts a daemon.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$here/../../.servers/bin"
@@ -21,6 +22,7 @@ apt_get() {
 
 has java || apt_get install default-jre-headless
 has mvn || apt_get install maven
+has chromium || has google-chrome || apt_get install chromium fonts-dejavu-core
 has openssl || apt_get install openssl
 
 if ! has redis-server; then

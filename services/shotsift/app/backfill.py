@@ -11,7 +11,7 @@ from shotsift.app.one_process import LocalServices
 from shotsift.app.scoring import BankScorer
 from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
-from shotsift.concepts.methods import is_derived
+from shotsift.concepts.methods import TRAINED, is_derived, kind_of
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key, shown_place
@@ -49,17 +49,21 @@ class Backfill:
         key = bank_key(bank)
         if is_derived(bank):
             self._indexer.derive(key, partial(self._report, key))
-        else:
-            self._extract(bank)
+        self._extract(bank)
         self._report(key)
         snapshot = self._index.snapshot()
         unreached: dict[str, int] = defaultdict(int)
         for source_id, shots in _lacking(snapshot, key).items():
             source = snapshot.sources[source_id]
             unreached[source.channel if source.address else shown_place(source)] += len(shots)
-        # An earlier version stays while it has shots that this one lacks.
-        if not unreached:
-            self._indexer.drop_banks(lambda old: old.name == bank.name and bank_key(old) != key)
+
+        def is_superseded(old: Bank) -> bool:
+            """An earlier list stays while it has shots that this one lacks."""
+            gains = (s.has_scores(bank_key(old)) > s.has_scores(key) for s in snapshot.segments)
+            is_earlier = old.name == bank.name and bank_key(old) != key
+            return is_earlier and (kind_of(old) == TRAINED or not any(map(np.any, gains)))
+
+        self._indexer.drop_banks(is_superseded)
         if self._settings.redis:
             # These scores did not come through Kafka, so a rebuild cannot replay them.
             self._indexer.checkpoint()

@@ -55,6 +55,7 @@ def classifier_bank(
         digest.update(array.tobytes())
     bank = make_bank(name, f"{network_name}@{digest.hexdigest()}", CLASSIFIER, concepts)
     bank.network.CopyFrom(published.network)
+    bank.calibration.CopyFrom(published.calibration)
     return bank, published.weights
 
 

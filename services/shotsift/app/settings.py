@@ -106,8 +106,17 @@ class Settings:
     grpc_port: int = _setting(
         DEFAULT_PORT, number(int, 0, 65_535), "PORT", "the port to listen on; 0 takes a free one"
     )
-    http_port: int = _setting(
-        0, number(int, 0, 65_535), "PORT", "the port for metrics and probes; 0 takes a free one"
+    http_port: int | None = _setting(
+        None,
+        number(int, 0, 65_535),
+        "PORT",
+        "the port for the page, metrics and probes; 0 takes a free one",
+    )
+    host_names: tuple[str, ...] = _setting(
+        (), names, "NAMES", "further names by which the page is reached"
+    )
+    webhook: str = _setting(
+        "", matching(r"https?://\S+", "an http or https address"), "URL", "post each alert here"
     )
     host: str = _setting(
         "127.0.0.1", str, "ADDRESS", "where to listen; beyond loopback needs a token"
@@ -214,7 +223,7 @@ class Settings:
 
 
 CHANNELS_KEY = "channels"
-_SECRET = {"token", "redis", "bucket", "kafka"}
+_SECRET = {"token", "webhook", "redis", "bucket", "kafka"}
 FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 
@@ -258,7 +267,7 @@ def _from_file(file: Path) -> dict[str, Any]:
             likely = difflib.get_close_matches(name, FIELDS, 1)
             hint = f"did you mean {likely[0]}?" if likely else f"there are {', '.join(FIELDS)}"
             raise BadInputError(f"{file}: there is no setting {key!r}; {hint}")
-        if name == "banks" and isinstance(value, list):
+        if name in ("banks", "host_names") and isinstance(value, list):
             value = ",".join(map(str, value))
         elif name == "keep_channel_days" and isinstance(value, dict):
             value = ",".join(f"{channel}={kept}" for channel, kept in value.items())

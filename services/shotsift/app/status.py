@@ -10,9 +10,11 @@ from shotsift.query.status import describe
 from shotsift.v1.query_pb2 import GetStatusResponse
 
 
-def read_status(settings: Settings, index: Index, measure: Callable[[], Lags]) -> GetStatusResponse:
+def read_status(
+    settings: Settings, index: Index, measure: Callable[[], Lags], *, brief: bool = False
+) -> GetStatusResponse:
     # The lag first, so that no lag means that the index below is complete.
     lags = measure()
     with open_roster(settings) as roster:
         states = roster.states()
-    return index.read(lambda snapshot: describe(snapshot, lags, states))
+    return index.read(lambda snapshot: describe(snapshot, lags, states, brief=brief))

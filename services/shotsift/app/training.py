@@ -6,24 +6,25 @@ from dataclasses import dataclass, field
 import numpy as np
 import xxhash
 
+from shotsift.app.backfill import Backfill
+from shotsift.app.settings import Settings
 from shotsift.concepts.methods import TRAINED, make_bank
 from shotsift.concepts.svm import Trained, train
-from shotsift.concepts.vectors import read_vectors, unit
-from shotsift.concepts.words import fold
+from shotsift.concepts.vectors import read_vectors
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_NAME_CHARACTERS
-from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank
 from shotsift.indexer.service import Indexer
-from shotsift.v1.records_pb2 import Bank, Concept
+from shotsift.query.examples import PictureEncoder, read_examples
+from shotsift.v1.query_pb2 import TrainConceptRequest
+from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
 # Indexed shots are taken as wrong examples until there are this many.
 _WRONG_EXAMPLES = 500
-
-Place = tuple[Segment, int]
 
 
 @dataclass
@@ -35,12 +36,13 @@ class Examples:
     # Labelled shots, which are not to be drawn as further wrong examples.
     places: set[Place] = field(default_factory=set)
 
-    def add_shot(self, place: Place, shows: bool) -> bool:
+    def add_shot(self, place: Place, shows: bool, width: int) -> bool:
         """False if the shot has no frame embeddings."""
-        if (vector := _pooled(place)) is not None:
+        (vector,) = place[0].pooled_embeddings(np.array([place[1]]), width)
+        if vector.any():
             (self.right if shows else self.wrong).append(vector)
             self.places.add(place)
-        return vector is not None
+        return bool(vector.any())
 
 
 def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place]:
@@ -60,7 +62,7 @@ def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> 
     if fill_up:
         for place in _sample(snapshot, _WRONG_EXAMPLES - len(examples.wrong)):
             if place not in examples.places:
-                examples.add_shot(place, False)
+                examples.add_shot(place, False, snapshot.embedding_width)
     try:
         return train(np.array(examples.right), np.array(examples.wrong))
     except BadInputError as error:
@@ -71,24 +73,25 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
     """Adds, replaces or with None forgets concepts. Returns the bank, unless none is left."""
     indexer = Indexer(index)
     with index.edit() as edit:
-        held: dict[str, tuple[str, Floats, float]] = {}
+        held: dict[str, tuple[Concept, Floats, float]] = {}
         for old in (bank for bank in edit.before.added_banks if bank.name == TRAINED):
             stored = read_vectors(old, index.files.local_path)
             for concept, normal, bias in zip(
                 old.concepts, stored.vectors, stored.biases, strict=True
             ):
-                held[fold(concept.name)] = concept.name, normal, bias
+                held[fold(concept.name)] = concept, normal, bias
         for name, trained in changes.items():
             if trained:
-                held[fold(name)] = name, trained.normal, trained.bias
+                concept = Concept(
+                    name=name,
+                    method=f"svm-{xxhash.xxh32_hexdigest(trained.normal.tobytes())}",
+                    calibration=Calibration(spread=trained.margin / 3),
+                )
+                held[fold(name)] = concept, trained.normal, trained.bias
             elif not held.pop(fold(name), None):
                 raise BadInputError(f"there is no trained concept {name!r}")
         if held:
-            names, normals, biases = zip(*held.values(), strict=True)
-            concepts = (
-                Concept(name=name, method=f"svm-{xxhash.xxh32_hexdigest(normal.tobytes())}")
-                for name, normal in zip(names, normals, strict=True)
-            )
+            concepts, normals, biases = zip(*held.values(), strict=True)
             bank = make_bank(TRAINED, model, TRAINED, concepts)
             arrays = {"vectors": np.stack(normals), "biases": np.array(biases, np.float32)}
             add_bank(edit, bank, arrays)
@@ -98,9 +101,18 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
     return bank
 
 
-def _pooled(place: Place) -> Floats | None:
-    frames = place[0].frames_at(place[1])
-    return None if frames is None else unit(frames.mean(axis=0))
+def train_from_marks(
+    request: TrainConceptRequest, index: Index, see: PictureEncoder, settings: Settings
+) -> Trained:
+    """Also scores every stored shot."""
+    name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
+    for marked in read_examples(request.examples, snapshot, see):
+        (examples.wrong if marked.wrong else examples.right).append(marked.vector)
+        examples.places |= {marked.place} if marked.place else set()
+    trained = fit(name, examples, snapshot, fill_up=True)
+    if bank := save(index, snapshot.model, {name: trained}):
+        Backfill(settings, index, lambda done, total: None, lambda message: None).apply(bank)
+    return trained
 
 
 def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:

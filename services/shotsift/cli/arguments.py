@@ -2,12 +2,21 @@
 
 import argparse
 from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 
-from shotsift.app.converters import switch
-from shotsift.app.settings import FIELDS, flag
-from shotsift.core.limits import AIR_SECONDS
+from shotsift.cli.options import (
+    add_file,
+    add_json,
+    add_live_sources,
+    add_period,
+    add_programme,
+    add_query,
+    add_repeatable,
+    add_settings,
+    add_sources,
+    alert_id,
+)
+from shotsift.core.limits import ORDERS
 
 _SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
 _WORDS = ("word_vectors", "idf_table")
@@ -20,7 +29,7 @@ _WRITING = ("segment_shots", "max_dead_letters")
 _RETENTION = ("keep_days", "keep_channel_days")
 _KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
 _SERVER = ("server", "timeout", "token", "tls", "tls_ca")
-_LISTENING = ("http_port", "host", "token", "tls_cert", "tls_key")
+_LISTENING = ("http_port", "host", "host_names", "token", "tls_cert", "tls_key")
 _ASKING = ("threads", "model_dir", *_SERVER, *_INDEX)
 _SERVICE = (*_KAFKA, *_LISTENING)
 _BACKFILL = ("threads", *_SCORING, "preset", "all_frames", *_WRITING, *_INDEX)
@@ -36,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
         "a TOML file.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
-    _add_settings(parser)
+    add_settings(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -44,59 +53,44 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
         )
 
-    _add_settings(command("demo", "index a short sample and show a few searches"), *_EXTRACTION)
+    add_settings(command("demo", "index a short sample and show a few searches"), *_EXTRACTION)
 
     index = command("index", "index files, folders or playlists, then exit")
-    _add_sources(index, "+", "a video file, a folder, an M3U playlist, or - for standard input")
-    _add_settings(index, *_EXTRACTION, "banks", *_WRITING, *_INDEX)
+    add_sources(index, "+", "a video file, a folder, an M3U playlist, or - for standard input")
+    add_settings(index, *_EXTRACTION, "banks", *_WRITING, *_INDEX)
 
-    search = command("search", "find shots")
-    search.add_argument(
-        "query", nargs="*", metavar="QUERY", help="such as: podium and flag and not crowd"
-    )
-    search.add_argument("--topics", type=Path, metavar="FILE", help="run each `NUMBER text` line")
-    _add_json(search, "print an object a line")
-    search.add_argument(
-        "--format", choices=["table", "json", "trec", "xml"], help="how to print hits"
-    )
-    search.add_argument("--run-name", default="shotsift", metavar="NAME", help="a run's tag or pid")
-    for name, metavar, text in [
-        ("--channel", "NAME", "only shots on this channel; may be repeated"),
-        ("--folder", "PATH", "only files at or under this path; may be repeated"),
-    ]:
-        search.add_argument(name, action="append", default=[], metavar=metavar, help=text)
-    _add_time(search, "--since", "only shots on air from this time")
-    _add_time(search, "--until", "only shots on air before this time")
-    _add_settings(search, "fusion", "weights", "limit", *_SELECTION, *_WORDS, *_ASKING)
+    _add_search(command("search", "find shots"))
+    _add_newsroom_commands(command)
 
     concepts = command("concepts", "show what the banks have for a word")
     concepts.add_argument("word", nargs="+", metavar="WORD")
-    _add_json(concepts, "print an object a line")
-    _add_settings(concepts, *_SELECTION, "word_vectors", *_ASKING)
+    add_json(concepts, "print an object a line")
+    add_settings(concepts, *_SELECTION, "word_vectors", *_ASKING)
     _add_bank_commands(command)
     _add_research_commands(command)
 
     shots = command("shots", "list a file's shots, without indexing it")
     shots.add_argument("source", type=Path, metavar="SOURCE")
-    _add_programme(shots, "a number or a name")
-    _add_json(shots, "print an object a line")
-    _add_settings(shots, "threads")
+    add_programme(shots, "a number or a name")
+    add_json(shots, "print an object a line")
+    add_settings(shots, "threads")
 
     status = command("status", "show what the index holds")
-    _add_json(status, "print one object")
+    add_json(status, "print one object")
     status.add_argument("--watch", action="store_true", help="keep it up to date until stopped")
-    _add_settings(status, *_SERVER, *_INDEX, *_KAFKA)
+    add_settings(status, *_SERVER, *_INDEX, *_KAFKA)
 
     remove = command("remove", "take files or a channel out of the index")
     remove.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a file or a folder")
     remove.add_argument("--channel", default="", metavar="NAME", help="or all of this channel")
-    _add_settings(remove, "segment_shots", *_INDEX)
+    add_settings(remove, "segment_shots", *_INDEX)
 
-    serve = command("serve", "answer searches over gRPC, and index any sources meanwhile")
-    _add_live_sources(serve)
-    _add_settings(
+    serve = command("serve", "serve the page and gRPC, and index any sources meanwhile")
+    add_live_sources(serve)
+    add_settings(
         serve,
         "grpc_port",
+        "webhook",
         *_WORDS,
         *_LIVE,
         *_LISTENING,
@@ -108,8 +102,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     segmenter = command("segmenter", "cut feeds and files into shots for the extractors")
-    _add_live_sources(segmenter)
-    _add_settings(
+    add_live_sources(segmenter)
+    add_settings(
         segmenter,
         "threads",
         *_SAMPLING,
@@ -121,7 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
         *_SERVICE,
     )
     extractor = command("extractor", "score the shots that come through Kafka")
-    _add_settings(
+    add_settings(
         extractor,
         "threads",
         *_SCORING,
@@ -133,27 +127,83 @@ def build_parser() -> argparse.ArgumentParser:
         *_SERVICE,
     )
     indexer = command("indexer", "store the scores that come through Kafka")
-    _add_settings(indexer, *_WRITING, *_RETENTION, "partitions", *_INDEX, *_SERVICE)
-    query = command("query", "answer searches over gRPC")
-    _add_settings(query, "grpc_port", *_WORDS, "threads", "model_dir", *_INDEX, *_SERVICE)
+    add_settings(indexer, *_WRITING, *_RETENTION, "partitions", *_INDEX, *_SERVICE)
+    query = command("query", "serve the page and gRPC, and raise alerts")
+    add_settings(query, "grpc_port", "webhook", *_WORDS, "threads", "model_dir", *_INDEX, *_SERVICE)
 
     letters = command("dead-letters", "list the messages that were set aside")
     letters.add_argument("--replay", action="store_true", help="send them through again")
     letters.add_argument("--discard", action="store_true", help="delete them")
-    _add_json(letters, "print an object a line")
-    _add_settings(letters, "namespace", *_KAFKA)
+    add_json(letters, "print an object a line")
+    add_settings(letters, "namespace", *_KAFKA)
     rebuild = command("rebuild", "bring back a lost catalog from the segments and Kafka")
-    _add_settings(rebuild, "segment_shots", *_INDEX, *_KAFKA)
+    add_settings(rebuild, "segment_shots", *_INDEX, *_KAFKA)
     for name, summary in [("backup", "copy the index to a folder"), ("restore", "read a backup")]:
         copier = command(name, summary)
         copier.add_argument("folder", type=Path, metavar="FOLDER")
-        _add_settings(copier, *_INDEX, *(_KAFKA if name == "restore" else ()))
+        add_settings(copier, *_INDEX, *(_KAFKA if name == "restore" else ()))
     return parser
+
+
+def _add_search(search: argparse.ArgumentParser) -> None:
+    add_query(search, "*")
+    add_file(search, "--topics", "run each `NUMBER text` line")
+    add_json(search, "print an object a line")
+    search.add_argument("--format", choices=["table", "json", "trec", "xml"], help="of the hits")
+    search.add_argument("--run-name", default="shotsift", metavar="NAME", help="a run's tag or pid")
+    add_file(search, "--export", "write the hits as .csv, .jpg (a contact sheet), .otio or .edl")
+    add_period(search)
+    search.add_argument("--sort", choices=ORDERS, default=ORDERS[0], help="by time, only matches")
+    search.add_argument("--offset", type=int, default=0, metavar="N", help="skip this many hits")
+    search.add_argument("--group-repeats", action="store_true", help="list airings under one hit")
+    search.add_argument(
+        "--within", type=float, default=0, metavar="SECONDS", help="for `A then B`; 30 by default"
+    )
+    add_repeatable(search, "--like", "SHOT", "a shot's id, as a right example")
+    add_repeatable(search, "--unlike", "SHOT", "a shot's id, as a wrong example")
+    add_repeatable(search, "--picture", "FILE", "a picture, as a right example", Path)
+    search.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
+    add_settings(search, "fusion", "weights", "limit", *_SELECTION, *_WORDS, *_ASKING)
+
+
+def _add_newsroom_commands(command: Command) -> None:
+    watch = command("watch", "save a standing query, and print alerts as they come")
+    add_query(watch, "*")
+    watch.add_argument("--name", default="", help="of the query to save, or to follow")
+    watch.add_argument("--after", type=alert_id, metavar="ID", help="go on after this alert")
+    actions = watch.add_mutually_exclusive_group()
+    actions.add_argument("--save", action="store_true", help="only save the query")
+    actions.add_argument("--list", action="store_true", help="list the standing queries")
+    actions.add_argument("--remove", metavar="NAME", help="delete a standing query")
+    add_json(watch, "print an object a line")
+    add_settings(watch, *_SELECTION, "word_vectors", *_ASKING)
+
+    airtime = command("airtime", "count the seconds that match, by channel and hour or day")
+    add_query(airtime, "+")
+    add_period(airtime)
+    airtime.add_argument("--by", choices=["hour", "day"], default="hour")
+    airtime.add_argument("--time-zone", default="", metavar="NAME", help="such as Europe/Paris")
+    airtime.add_argument(
+        "--csv", dest="format", action="store_const", const="csv", help="print CSV"
+    )
+    add_json(airtime, "print an object a line")
+    add_settings(airtime, *_SELECTION, "word_vectors", *_ASKING)
+
+    show = command("show", "show a shot with its neighbours and captions")
+    show.add_argument("shot", metavar="SHOT", help="a shot's id")
+    add_json(show, "print an object a line")
+    add_settings(show, *_SERVER, *_INDEX)
+
+    clip = command("clip", "export a shot as an MP4 file")
+    clip.add_argument("shot", metavar="SHOT", help="a shot's id")
+    clip.add_argument("output", type=Path, metavar="FILE")
+    clip.add_argument("--margin", type=float, default=0, metavar="SECONDS", help="on each side")
+    add_settings(clip, *_SERVER, *_INDEX)
 
 
 def _add_bank_commands(command: Command) -> None:
     banks = command("banks", "list, add or remove concept banks")
-    _add_settings(banks, *_INDEX)
+    add_settings(banks, *_INDEX)
     actions = banks.add_subparsers(dest="action", metavar="ACTION")
     add = actions.add_parser("add", help="add a bank from a category list or a classifier")
     add.add_argument("name", metavar="NAME", help="the bank's name, or imagenet1000 alone")
@@ -165,103 +215,41 @@ def _add_bank_commands(command: Command) -> None:
         "--with-imagenet", action="store_true", help="and ImageNet's objects, as Hybrid1183 has"
     )
     add.add_argument("--network", metavar="NAME", help="such as timm/resnet50.a1_in1k")
-    _add_file(add, "--weights-file", "the network's weights, in place of a download")
-    _add_file(add, "--labels", "the network's labels, in the order of its outputs")
+    add_file(add, "--weights-file", "the network's weights, in place of a download")
+    add_file(add, "--labels", "the network's labels, in the order of its outputs")
     add.add_argument(
         "--separate", action="store_true", help="leave it to extractors that name it in --banks"
     )
-    _add_settings(add, *_BACKFILL)
+    add_settings(add, *_BACKFILL)
     for action, summary, settings in [
         ("apply", "score the shots that lack a bank", _BACKFILL),
         ("remove", "take a bank and its scores out of the index", _INDEX),
     ]:
         parser = actions.add_parser(action, help=summary)
         parser.add_argument("name", metavar="NAME")
-        _add_settings(parser, *settings)
+        add_settings(parser, *settings)
 
     train = command("train", "learn concepts from labelled shots or pictures")
     examples = train.add_mutually_exclusive_group(required=True)
-    _add_file(examples, "--labels", "labelled shots: a table, TRECVID annotations or qrels")
+    add_file(examples, "--labels", "labelled shots: a table, TRECVID annotations or qrels")
     examples.add_argument(
         "--pictures", type=Path, metavar="FOLDER", help="with a folder for each concept"
     )
     examples.add_argument("--forget", metavar="NAME", help="remove a trained concept")
     train.add_argument("--concept", default="", metavar="NAME", help="learn only this concept")
-    _add_file(train, "--topics", "the topics whose texts name the concepts of qrels")
-    _add_json(train, "print an object a line")
-    _add_settings(train, "threads", "model_dir", *_INDEX)
+    add_file(train, "--topics", "the topics whose texts name the concepts of qrels")
+    add_json(train, "print an object a line")
+    add_settings(train, "threads", "model_dir", "preset", *_INDEX)
 
 
 def _add_research_commands(command: Command) -> None:
     evaluate = command("eval", "measure runs against judgements: mAP and xinfAP")
     evaluate.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="TREC lines or XML")
     evaluate.add_argument("qrels", type=Path, metavar="QRELS")
-    _add_file(evaluate, "--plot", "compare the runs in a .png, .svg or .pdf file")
-    _add_json(evaluate, "print an object for each run")
-    _add_settings(evaluate)
+    add_file(evaluate, "--plot", "compare the runs in a .png, .svg or .pdf file")
+    add_json(evaluate, "print an object for each run")
+    add_settings(evaluate)
 
     idf = command("idf", "print a table of word weights, computed from captions")
     idf.add_argument("captions", type=Path, metavar="FILE", help="COCO's JSON, or a caption a line")
-    _add_settings(idf)
-
-
-def _add_file(parser: argparse._ActionsContainer, name: str, text: str) -> None:
-    parser.add_argument(name, type=Path, metavar="FILE", help=text)
-
-
-def _add_live_sources(parser: argparse.ArgumentParser) -> None:
-    text = "a file, folder or playlist, a feed's address, or - for standard input"
-    _add_sources(parser, "*", text)
-    parser.add_argument("--watch", action="store_true", help="take new files from the folders too")
-
-
-def _add_programme(parser: argparse.ArgumentParser, text: str) -> None:
-    parser.add_argument("--programme", default="", metavar="N", help=f"of a multiplex: {text}")
-
-
-def _add_sources(parser: argparse.ArgumentParser, count: str, text: str) -> None:
-    parser.add_argument("sources", nargs=count, metavar="SOURCE", help=text)
-    parser.add_argument("--channel", default="", metavar="NAME", help="the sources' channel")
-    _add_programme(parser, "numbers or names with commas between, or all")
-    _add_time(parser, "--aired-at", "when the first frame was on air")
-    parser.add_argument(
-        "--shots",
-        type=Path,
-        metavar="FILE",
-        help="a TRECVID master shot reference to use in place of detection, or a folder of them",
-    )
-
-
-def _add_json(parser: argparse.ArgumentParser, text: str) -> None:
-    parser.add_argument("--json", dest="format", action="store_const", const="json", help=text)
-
-
-def _add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
-    def moment(value: str) -> datetime:
-        try:
-            when = datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
-            if int(when.timestamp()) not in AIR_SECONDS:
-                raise OverflowError
-            return when
-        except (ValueError, OverflowError) as error:
-            raise argparse.ArgumentTypeError(
-                f"{value!r} is not a time like 2026-03-04, 2026-03-04T18:30 or 2026-03-04T18:30Z"
-            ) from error
-
-    parser.add_argument(
-        name, type=moment, metavar="TIME", help=f"{text}: ISO 8601, local if no zone"
-    )
-
-
-def _add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
-    group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
-    for name in (*names, "data"):
-        about, default = FIELDS[name].metadata, FIELDS[name].default
-        if about["convert"] is switch:
-            group.add_argument(
-                flag(name), action=argparse.BooleanOptionalAction, help=about["help"]
-            )
-        else:
-            text = about["help"] + (f" (default: {default})" if default else "")
-            group.add_argument(flag(name), metavar=about["metavar"], help=text.replace("%", "%%"))
-    group.add_argument("--config", metavar="FILE", help="a TOML file of settings")
+    add_settings(idf)

@@ -63,6 +63,7 @@ def apply(bank: Bank, index: Index, settings: Settings) -> int:
 
 def _add(arguments: Namespace, settings: Settings) -> int:
     bank, arrays = _make(arguments)
+    say(f"{bank.name}: it starts with {', '.join(c.name for c in bank.concepts[:3])}")
     bank.separate = arguments.separate
     with open_index(settings, create=True) as index:
         if bank.name != IMAGENET and bank_key(bank) not in index.snapshot().banks:

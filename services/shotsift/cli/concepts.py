@@ -4,17 +4,20 @@ import json
 from argparse import Namespace
 
 from shotsift.app.settings import Settings
-from shotsift.cli.search import searcher, selection_options
+from shotsift.cli.asking import asking, selection_options
 from shotsift.cli.text import print_table, printable, say
+from shotsift.client.requests import search_request
 from shotsift.client.results import route_name
-from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept, Selection
+from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     word = printable(" ".join(arguments.word))
-    request = FindConceptsRequest(word=word, selection=Selection(**selection_options(settings)))
-    with searcher(settings) as service:
-        found = service.find_concepts(request).concepts
+    request = FindConceptsRequest(
+        word=word, selection=search_request("", **selection_options(settings)).selection
+    )
+    with asking(settings) as api:
+        found = api.FindConcepts(request).concepts
     if arguments.format == "json":
         for concept in found:
             print(json.dumps(_record(concept)))
@@ -22,8 +25,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         header = ["used", "concept", "bank", "found by", "similarity", "shots", "synonyms"]
         print_table(header, [_row(concept) for concept in found])
     if not any(concept.chosen for concept in found):
-        outcome = "drops it" if settings.drop_unmatched else "compares it with frame embeddings"
-        say(f"note: no concept stands for {word!r}, so a search {outcome}")
+        say(f"note: no concept is near enough to stand for {word!r}")
     return 0
 
 

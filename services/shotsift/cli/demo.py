@@ -8,10 +8,10 @@ from shotsift.app.demo import PHOTOGRAPHS, SHOT_SECONDS, write_sample
 from shotsift.app.ingest import Batch
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
+from shotsift.cli.asking import asking
 from shotsift.cli.hits import print_hits
 from shotsift.cli.index import make_pipeline
 from shotsift.cli.reporter import Reporter
-from shotsift.cli.search import searcher
 from shotsift.cli.text import clock, print_table
 from shotsift.client import Results
 from shotsift.client.requests import search_request
@@ -41,12 +41,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
     print()
     shown = enumerate(PHOTOGRAPHS.values())
     print_table(["from", "the sample shows"], [[clock(n * SHOT_SECONDS), s] for n, s in shown])
-    with searcher(settings) as search:
+    with asking(settings) as api:
         for query in _QUERIES:
             print(f"\n$ shotsift search {shlex.quote(query)}")
-            results = Results.from_response(search.send(search_request(query, limit=2)))
+            results = Results.from_response(api.Search(search_request(query, limit=2)))
             hits = [replace(hit, source=sample.name) for hit in results.hits]
             print_hits(replace(results, hits=hits), "table")
     print(f"\nSearch the sample:  shotsift search --data {shlex.quote(str(settings.data))} cat")
+    print(f"Or in a browser:    shotsift serve --data {shlex.quote(str(settings.data))}")
     print("Index your own:     shotsift index FILE_OR_FOLDER")
     return 0

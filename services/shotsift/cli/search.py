@@ -2,75 +2,105 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
 
-from shotsift.app.searching import make_engine
 from shotsift.app.settings import Settings
-from shotsift.app.storage import index_place, open_index
+from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.hits import print_hits
-from shotsift.cli.remote import connect
 from shotsift.cli.text import printable, say
 from shotsift.client import Results
-from shotsift.client.requests import search_request
+from shotsift.client.api import Api
+from shotsift.client.requests import SearchOptions, search_request
+from shotsift.client.streams import write_pieces
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, RUN_DEPTH
 from shotsift.evaluation.runs import TopicResult, xml_run
 from shotsift.evaluation.topics import read_topics
+from shotsift.media.pictures import picture_bytes
+from shotsift.v1.query_pb2 import ExportListRequest, SearchRequest, TrainConceptRequest
+
+_FORMS = {".csv": "csv", ".jpg": "sheet", ".jpeg": "sheet", ".otio": "otio", ".edl": "edl"}
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    if bool(arguments.query) == bool(arguments.topics):
-        raise BadInputError("give either a query or --topics FILE")
-    is_run = arguments.format in ("trec", "xml")
-    if is_run and not arguments.topics:
+    options = _options(arguments, settings)
+    if bool(arguments.query or options["like"]) == bool(arguments.topics):
+        raise BadInputError("give a query, an example with --like or --picture, or --topics FILE")
+    if arguments.topics:
+        if arguments.export or arguments.save_concept:
+            raise BadInputError("--export and --save-concept are for one query, not --topics")
+        topics = read_topics(arguments.topics)
+        with asking(settings) as api:
+            return _run_topics(api, topics, options, arguments)
+    if arguments.format in ("trec", "xml"):
         raise BadInputError(f"--format {arguments.format} needs --topics FILE")
-    topics = read_topics(arguments.topics) if arguments.topics else {"": " ".join(arguments.query)}
+    request = search_request(" ".join(arguments.query), **options)
+    with asking(settings) as api:
+        if name := arguments.save_concept:
+            trained = api.TrainConcept(TrainConceptRequest(name=name, examples=request.examples))
+            say(f"{name}: saved, with a cross-validated accuracy of {trained.accuracy:.3f}")
+        if arguments.export:
+            _export(api, request, arguments.export)
+        else:
+            results = Results.from_response(api.Search(request), request.offset)
+            print_hits(results, arguments.format)
+            _print_notes(results)
+    return 0
+
+
+def _options(arguments: Namespace, settings: Settings) -> SearchOptions:
+    depth = RUN_DEPTH if arguments.format in ("trec", "xml") else DEFAULT_RESULTS
+    return {
+        **matching_options(arguments, settings),
+        "fusion": settings.fusion,
+        "weights": settings.weights,
+        "limit": settings.limit or depth,
+        "offset": arguments.offset,
+        "order": arguments.sort,
+        "group_repeats": arguments.group_repeats,
+        "within_seconds": arguments.within,
+        "like": [*arguments.like, *map(picture_bytes, arguments.picture)],
+        "unlike": arguments.unlike,
+    }
+
+
+def _run_topics(
+    api: Api, topics: dict[str, str], options: SearchOptions, arguments: Namespace
+) -> int:
     failed, answers, name = False, {}, printable(arguments.run_name) or "shotsift"
-    with searcher(settings) as service:
-        for topic, query in topics.items():
-            label, started = f"topic {topic}: " if topic else "", time.monotonic()
-            try:
-                request = search_request(
-                    query,
-                    fusion=settings.fusion,
-                    weights=settings.weights,
-                    limit=settings.limit or (RUN_DEPTH if is_run else DEFAULT_RESULTS),
-                    channels=arguments.channel,
-                    folders=arguments.folder,
-                    since=arguments.since,
-                    until=arguments.until,
-                    **selection_options(settings),
-                )
-                results = Results.from_response(service.send(request))
-            except BadInputError as error:
-                say(f"error: {label}{error}", lines=True)
-                failed = True
-                continue
-            if arguments.format == "xml":
-                shot_ids = [hit.shot_id for hit in results.hits]
-                answers[topic] = TopicResult(shot_ids, time.monotonic() - started)
-            else:
-                print_hits(results, arguments.format, topic, name)
-            for note in results.notes or ([] if results.hits else ["no shot passes the filters"]):
-                say(f"note: {label}{note}")
+    for topic, query in topics.items():
+        started = time.monotonic()
+        try:
+            response = api.Search(search_request(query, **options))
+        except BadInputError as error:
+            say(f"error: topic {topic}: {error}", lines=True)
+            failed = True
+            continue
+        results = Results.from_response(response, options["offset"])
+        if arguments.format == "xml":
+            shot_ids = [hit.shot_id for hit in results.hits]
+            answers[topic] = TopicResult(shot_ids, time.monotonic() - started)
+        else:
+            print_hits(results, arguments.format, topic, name)
+        _print_notes(results, f"topic {topic}: ")
     if arguments.format == "xml":
-        print(xml_run(answers, participant=name, description=f"shotsift, {settings.fusion}"))
+        print(xml_run(answers, participant=name, description=f"shotsift, {options['fusion']}"))
     return int(failed)
 
 
-def selection_options(settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in ("banks", "drop_unmatched", "min_similarity")}
+def _export(api: Api, request: SearchRequest, path: Path) -> None:
+    if not (form := _FORMS.get(path.suffix.lower())):
+        raise BadInputError(f"{path}: the name must end in one of {', '.join(_FORMS)}")
+    write_pieces(api.ExportList(ExportListRequest(search=request, form=form)), path)
+    say(f"wrote {path}")
 
 
-@contextmanager
-def searcher(settings: Settings) -> Iterator[Any]:
-    if settings.server:
-        with connect(settings) as client:
-            yield client
-    else:
-        with open_index(settings) as index:
-            if not index.snapshot().meta:
-                say(f"note: there is no index in {index_place(settings)} yet")
-            yield make_engine(settings, index)
+def _print_notes(results: Results, label: str = "") -> None:
+    for note in results.notes:
+        say(f"note: {label}{note}")
+    if results.shots_covered and not results.good_match:
+        say(
+            f"note: {label}{'no good match; these are the nearest' if results.hits else 'no match'}"
+        )
+    elif not (results.hits or results.notes):
+        say(f"note: {label}no shot passes the filters")

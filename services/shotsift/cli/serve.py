@@ -3,19 +3,22 @@
 from argparse import Namespace
 from contextlib import suppress
 
+from shotsift.app.answering import duties, open_desk
 from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.batch import gather
 from shotsift.cli.index import make_pipeline
-from shotsift.cli.query import answering, follow
 from shotsift.cli.reporter import Reporter
-from shotsift.cli.service import listening
+from shotsift.cli.service import http_ports, listening
 from shotsift.cli.text import say
+from shotsift.query.server import serving
 from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
+from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.probes import serving_probes
+from shotsift.runtime.probes import Probes
+from shotsift.web.site import WebSite
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -37,26 +40,18 @@ def run(arguments: Namespace, settings: Settings) -> int:
         lifecycle.stopping.set()
         pipeline.stop()
 
+    where, probes = listening(settings), Probes(listening(settings), lifecycle)
     with (
         suppress(KeyboardInterrupt),
-        serving_probes(
-            listening(settings),
-            settings.http_port,
-            alive=lifecycle.is_alive,
-            ready=lifecycle.is_ready,
-        ) as probes,
-        answering(settings, pipeline.lags, lifecycle) as (index, address),
+        serving_http(where, http_ports(settings, has_page=True), probes) as page,
+        open_desk(settings, pipeline.lags) as desk,
+        serving(desk, where, settings.grpc_port, lifecycle) as address,
     ):
-        index.snapshot()  # An index that cannot be read is an error now, not on each call.
+        desk.index.snapshot()  # An index that cannot be read is an error now, not on each call.
+        probes.site = WebSite(desk, where)
         lifecycle.working()
         say(f"serving gRPC on {address}")
-        say(f"metrics and probes on {probes}")
-        run_together(
-            {
-                "query": lambda: follow(index, lifecycle),
-                "intake": take_in,
-                "housekeeping": keep_house,
-            },
-            stop,
-        )
+        say(f"the page, metrics and probes are on {page}")
+        own = {"intake": take_in, "housekeeping": keep_house}
+        run_together(duties(settings, desk, lifecycle) | own, stop)
     return 1 if reporter.failures else 0

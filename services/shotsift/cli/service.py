@@ -5,34 +5,54 @@ from collections.abc import Callable
 
 from shotsift.app.settings import Settings
 from shotsift.core.errors import ShotsiftError
+from shotsift.core.limits import DEFAULT_HTTP_PORT
 from shotsift.runtime import metrics
 from shotsift.runtime.crew import run_together
+from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.runtime.logs import log_as_json
-from shotsift.runtime.probes import serving_probes
+from shotsift.runtime.probes import Probes
 
 log = logging.getLogger("shotsift")
 
 
 def listening(settings: Settings) -> Listening:
-    return Listening(settings.host, settings.token, settings.tls_cert, settings.tls_key)
+    return Listening(
+        settings.host, settings.token, settings.tls_cert, settings.tls_key, settings.host_names
+    )
+
+
+def http_ports(settings: Settings, *, has_page: bool) -> list[int]:
+    """The page keeps one port if it can, so that its addresses can be shared."""
+    if settings.http_port is not None:
+        return [settings.http_port]
+    return [DEFAULT_HTTP_PORT, 0] if has_page else [0]
 
 
 def run_service(name: str, settings: Settings, work: Callable[[Lifecycle], None]) -> int:
     """On SIGTERM, `work` is told to stop, and the status is 0 once it has."""
+    return _run(name, settings, lambda lifecycle, _: work(lifecycle), has_page=False)
+
+
+def run_with_page(name: str, settings: Settings, work: Callable[[Lifecycle, Probes], None]) -> int:
+    return _run(name, settings, work, has_page=True)
+
+
+def _run(
+    name: str, settings: Settings, work: Callable[[Lifecycle, Probes], None], has_page: bool
+) -> int:
     log_as_json(name)
     lifecycle = Lifecycle()
     metrics.READY.labels(name).set_function(lifecycle.is_ready)
     try:
-        with serving_probes(
-            listening(settings),
-            settings.http_port,
-            alive=lifecycle.is_alive,
-            ready=lifecycle.is_ready,
-        ) as address:
-            log.info("metrics and probes on %s", address, extra={"fields": {"http": address}})
-            run_together({name: lambda: work(lifecycle)}, lifecycle.stopping.set)
+        probes, ports = (
+            Probes(listening(settings), lifecycle),
+            http_ports(settings, has_page=has_page),
+        )
+        with serving_http(listening(settings), ports, probes) as address:
+            log.info("serving HTTP on %s", address, extra={"fields": {"http": address}})
+            run_together({name: lambda: work(lifecycle, probes)}, lifecycle.stopping.set)
     except KeyboardInterrupt:
         log.info("stopped")
     except ShotsiftError as error:

@@ -4,7 +4,7 @@ import json
 import time
 from argparse import Namespace
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC
 from functools import partial
@@ -16,7 +16,7 @@ from shotsift.app.lag import measuring_lag
 from shotsift.app.settings import Settings
 from shotsift.app.status import read_status
 from shotsift.app.storage import index_place, open_index
-from shotsift.cli.remote import connect
+from shotsift.cli.asking import connect
 from shotsift.cli.text import clock, printable, table_lines
 from shotsift.core.errors import RetryError
 from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
@@ -74,11 +74,7 @@ def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
         while True:
             try:
                 status = read()
-                shots: Counter[str] = Counter()
-                for source in status.sources:
-                    shots[source.channel] += source.shots
-                shots.update({channel.name: channel.shots for channel in status.channels})
-                history.append((time.monotonic(), shots))
+                history.append((time.monotonic(), Counter(dict(status.shots_by_channel))))
                 lines = [*_summary(status, place), *_rates(history[0], history[-1]), *_live(status)]
             except RetryError as error:
                 lines = [printable(f"{error}; trying again")]
@@ -93,7 +89,7 @@ def _plain(value: Message | list[Message]) -> object:
     if isinstance(value, Timestamp):
         return value.ToJsonString()
     if not isinstance(value, Message):
-        return list(value)
+        return dict(value) if isinstance(value, Mapping) else list(value)
     return {
         name: None if field.has_presence and not value.HasField(name) else getattr(value, name)
         for name, field in value.DESCRIPTOR.fields_by_name.items()

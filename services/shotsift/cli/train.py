@@ -14,13 +14,14 @@ from shotsift.cli.counting import counting
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.methods import MODEL
 from shotsift.concepts.svm import Trained
-from shotsift.concepts.words import fold
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import concept_name, fold
 from shotsift.evaluation.labels import read_labels
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.pictures import picture_bytes, pictures_in
 
+_ADVICE = "index their files with --banks default"
 # A folder of this name holds only wrong examples.
 _WRONG_FOLDERS = ("negative", "negatives", "other", "wrong")
 
@@ -39,7 +40,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 
 def _train(arguments: Namespace, settings: Settings, snapshot: Snapshot) -> dict[str, Trained]:
-    only = " ".join(arguments.concept.lower().split())
+    only = concept_name(arguments.concept)
     if arguments.pictures:
         examples = _from_pictures(arguments.pictures, only, settings, snapshot)
     else:
@@ -77,18 +78,19 @@ def _train(arguments: Namespace, settings: Settings, snapshot: Snapshot) -> dict
 def _from_labels(arguments: Namespace, snapshot: Snapshot) -> dict[str, Examples]:
     topics = read_topics(arguments.topics) if arguments.topics else None
     labels = read_labels(arguments.labels, arguments.concept, topics)
+    width = snapshot.embedding_width
     wanted = {shot for shots in labels.values() for shot in shots}
     places = training.find_shots(snapshot, wanted)
     examples, missing = {name: Examples() for name in labels}, wanted - places.keys()
     for name, shots in labels.items():
         for shot, shows in sorted(shots.items()):
-            if shot in places and not examples[name].add_shot(places[shot], shows):
+            if shot in places and not examples[name].add_shot(places[shot], shows, width):
                 missing.add(shot)
     if missing:
         problem = f"not in the index, or without frame embeddings, such as {min(missing)[:80]!r}"
         if missing == wanted:
-            raise BadInputError(f"{arguments.labels}: all of its shots are {problem}")
-        say(f"warning: {len(missing):,} labelled shots are {problem}")
+            raise BadInputError(f"{arguments.labels}: all of its shots are {problem}; {_ADVICE}")
+        say(f"warning: {len(missing):,} labelled shots are {problem}; {_ADVICE}")
     return examples
 
 
@@ -99,7 +101,7 @@ def _from_pictures(
     for path in pictures_in(folder):
         first, *rest = path.relative_to(folder).parts
         name = first if rest else only or folder.resolve().name
-        named[path] = " ".join(name.lower().replace("_", " ").split())
+        named[path] = concept_name(name)
     encoder, vectors = PictureVectors(settings), {}
     with counting("pictures") as show:
         for done, path in enumerate(named):

@@ -1,15 +1,23 @@
 """A typed client of the query service."""
 
 from shotsift.client.client import Client
-from shotsift.client.results import CaptionLine, Hit, Results, Term
-from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
+from shotsift.client.results import Alert, CaptionLine, Hit, Results, Term
+from shotsift.core.errors import (
+    BadInputError,
+    DeadlineError,
+    NotFoundError,
+    RetryError,
+    ShotsiftError,
+)
 
 __all__ = [
+    "Alert",
     "BadInputError",
     "CaptionLine",
     "Client",
     "DeadlineError",
     "Hit",
+    "NotFoundError",
     "Results",
     "RetryError",
     "ShotsiftError",

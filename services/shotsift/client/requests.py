@@ -1,58 +1,103 @@
 """Builds a search request from plain Python values."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any, TypedDict, Unpack
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from shotsift.client.results import Hit
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, WEIGHTS
-from shotsift.v1.query_pb2 import Fusion, SearchRequest, Selection, Weights
+from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, ORDERS, WEIGHTS
+from shotsift.v1.query_pb2 import ORDER_UNSPECIFIED, Example, SearchRequest, Selection, ShotRef
 
 Folder = str | os.PathLike[str]
+# A hit, a shot's id, or a picture file's bytes.
+Sample = Hit | str | bytes
 
 
-def search_request(
-    query: str,
-    *,
-    fusion: str = FUSIONS[0],
-    weights: str = WEIGHTS[0],
-    limit: int = DEFAULT_RESULTS,
-    channels: str | Sequence[str] = (),
-    folders: Folder | Sequence[Folder] = (),
-    since: datetime | None = None,
-    until: datetime | None = None,
-    banks: str | Sequence[str] = (),
-    drop_unmatched: bool = False,
-    min_similarity: float | None = None,
-) -> SearchRequest:
+class SearchOptions(TypedDict, total=False):
     """A time without a zone is local, and a relative folder is under the working directory."""
-    if fusion not in FUSIONS:
-        raise BadInputError(f"there is no fusion {fusion!r}; choose from {', '.join(FUSIONS)}")
-    if weights not in WEIGHTS:
-        raise BadInputError(f"there are no weights {weights!r}; choose from {', '.join(WEIGHTS)}")
+
+    fusion: str
+    weights: str
+    limit: int
+    offset: int
+    order: str
+    channels: str | Sequence[str]
+    folders: Folder | Sequence[Folder]
+    since: datetime | None
+    until: datetime | None
+    banks: str | Sequence[str]
+    drop_unmatched: bool
+    min_similarity: float | None
+    min_confidence: float | None
+    group_repeats: bool
+    within_seconds: float
+    like: Sequence[Sample]
+    unlike: Sequence[Sample]
+
+
+def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchRequest:
+    if unknown := options.keys() - SearchOptions.__optional_keys__:
+        raise TypeError(f"a search has no option {min(unknown)!r}")
+    limit, offset = options.get("limit", DEFAULT_RESULTS), options.get("offset", 0)
     if not 1 <= limit <= MAX_RESULTS:
         raise BadInputError(f"the limit must be from 1 to {MAX_RESULTS:,}, not {limit}")
-    paths = [folders] if isinstance(folders, str | os.PathLike) else folders
+    if not 0 <= offset < MAX_RESULTS:
+        raise BadInputError(f"the offset must be from 0 to {MAX_RESULTS - 1:,}, not {offset}")
+    order = _choice(options, "order", ORDERS)
     try:
         return SearchRequest(
             query=query,
-            fusion=Fusion.Value(f"FUSION_{fusion.upper().replace('-', '_')}"),
-            weights=Weights.Value(f"WEIGHTS_{weights.upper()}"),
+            fusion=_choice(options, "fusion", FUSIONS),
+            weights=_choice(options, "weights", WEIGHTS),
+            order=ORDER_UNSPECIFIED if order == "ORDER_SCORE" else order,
             limit=limit,
-            channels=[channels] if isinstance(channels, str) else channels,
-            folders=[os.fsencode(os.path.realpath(path)) for path in paths],
-            since=_timestamp(since),
-            until=_timestamp(until),
+            offset=offset,
+            channels=_listed(options.get("channels", ())),
+            folders=[os.fsencode(os.path.realpath(p)) for p in _listed(options.get("folders", ()))],
+            since=_timestamp(options.get("since")),
+            until=_timestamp(options.get("until")),
             selection=Selection(
-                banks=[banks] if isinstance(banks, str) else banks,
-                drop_unmatched=drop_unmatched,
-                min_similarity=min_similarity,
+                banks=_listed(options.get("banks", ())),
+                drop_unmatched=options.get("drop_unmatched", False),
+                min_similarity=options.get("min_similarity"),
             ),
+            min_confidence=options.get("min_confidence"),
+            group_repeats=options.get("group_repeats", False),
+            within_seconds=options.get("within_seconds", 0),
+            examples=[
+                *(_example(sample, False) for sample in _listed(options.get("like", ()))),
+                *(_example(sample, True) for sample in _listed(options.get("unlike", ()))),
+            ],
         )
     except UnicodeEncodeError as error:
-        raise BadInputError("the query or a channel is not valid UTF-8 text") from error
+        raise BadInputError("the query or a name is not valid UTF-8 text") from error
+
+
+def shot_ref(shot: Hit | str) -> ShotRef:
+    if isinstance(shot, str):
+        return ShotRef(shot_id=shot)
+    return ShotRef(source_id=shot.source_id, shot_number=shot.shot_number)
+
+
+def _example(sample: Sample, wrong: bool) -> Example:
+    if isinstance(sample, bytes):
+        return Example(picture=sample, wrong=wrong)
+    return Example(shot=shot_ref(sample), wrong=wrong)
+
+
+def _choice(options: Mapping[str, Any], name: str, choices: Sequence[str]) -> Any:
+    """The name of the value in query.proto."""
+    if (chosen := options.get(name, choices[0])) not in choices:
+        raise BadInputError(f"there is no {name} {chosen!r}; choose from {', '.join(choices)}")
+    return f"{name}_{chosen}".upper().replace("-", "_")
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return [value] if isinstance(value, str | bytes | os.PathLike | Hit) else value
 
 
 def _timestamp(moment: datetime | None) -> Timestamp | None:

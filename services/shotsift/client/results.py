@@ -1,10 +1,15 @@
 """An answer to a search, as plain Python values."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from shotsift.v1.query_pb2 import Route, SearchResponse
+from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Caption
+
+# A Term without its score.
+TermFacts = tuple[str, str, str | None, float, bool, str]
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,7 @@ class Term:
     score: float
     weight: float
     negated: bool
-    # name, synonym, inflection, similar, phrase or sentence.
+    # name, synonym, inflection, similar, phrase, sentence, captions or examples.
     route: str
 
 
@@ -49,6 +54,29 @@ class Hit:
     captions: list[CaptionLine]
     source_id: str
     shot_number: int
+    confidence: float
+    repeats: list["Hit"]
+    following: list["Hit"]
+
+    @classmethod
+    def of(cls, hit: pb.Hit, rank: int, terms: Sequence[TermFacts] = ()) -> "Hit":
+        return cls(
+            rank,
+            hit.shot_id,
+            hit.source,
+            hit.channel or None,
+            hit.start_seconds,
+            hit.end_seconds,
+            hit.aired_at.ToDatetime(UTC) if hit.HasField("aired_at") else None,
+            hit.score,
+            [Term(*t[:3], score, *t[3:]) for t, score in zip(terms, hit.term_scores, strict=False)],
+            [CaptionLine.of(caption) for caption in hit.captions],
+            hit.source_id,
+            hit.shot_number,
+            hit.confidence,
+            [cls.of(repeat, rank, terms) for repeat in hit.repeats],
+            [cls.of(later, rank) for later in hit.following],
+        )
 
 
 @dataclass(frozen=True)
@@ -59,40 +87,51 @@ class Results:
     shots_covered: int
     notes: list[str]
     dropped: list[str]
+    good_match: bool
+    more: bool
 
     @classmethod
-    def from_response(cls, response: SearchResponse) -> "Results":
-        terms = list(response.terms)
-        routes = [route_name(term.route) for term in terms]
-        hits = [
-            Hit(
-                rank=rank,
-                shot_id=hit.shot_id,
-                source=hit.source,
-                channel=hit.channel or None,
-                start=hit.start_seconds,
-                end=hit.end_seconds,
-                aired_at=hit.aired_at.ToDatetime(UTC) if hit.HasField("aired_at") else None,
-                score=hit.score,
-                terms=[
-                    Term(t.keyword, t.concept, t.bank or None, score, t.weight, t.negated, route)
-                    for t, route, score in zip(terms, routes, hit.term_scores, strict=True)
-                ],
-                captions=[CaptionLine.of(caption) for caption in hit.captions],
-                source_id=hit.source_id,
-                shot_number=hit.shot_number,
-            )
-            for rank, hit in enumerate(response.hits, 1)
+    def from_response(cls, response: pb.SearchResponse, offset: int = 0) -> "Results":
+        terms = [
+            (t.keyword, t.concept, t.bank or None, t.weight, t.negated, route_name(t.route))
+            for t in response.terms
         ]
         return cls(
-            hits,
+            [Hit.of(hit, rank, terms) for rank, hit in enumerate(response.hits, offset + 1)],
             response.interpretation,
             response.shots_searched,
             response.shots_covered,
             list(response.notes),
             list(response.dropped),
+            response.good_match,
+            response.more,
         )
 
 
-def route_name(route: Route.ValueType) -> str:
-    return Route.Name(route).removeprefix("ROUTE_").lower() if route else ""
+@dataclass(frozen=True)
+class Alert:
+    """A `repeat` belongs to a story that has had an alert before."""
+
+    alert_id: int
+    name: str
+    story_id: int
+    repeat: bool
+    hit: Hit
+
+    @classmethod
+    def from_message(cls, alert: pb.Alert) -> "Alert":
+        is_repeat = alert.story_id != alert.alert_id
+        return cls(alert.alert_id, alert.name, alert.story_id, is_repeat, Hit.of(alert.hit, 1))
+
+
+def to_json(value: object) -> str:
+    def plain(part: object) -> object:
+        if not isinstance(part, datetime):
+            return vars(part)
+        return part.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+    return json.dumps(value, default=plain)
+
+
+def route_name(route: pb.Route.ValueType) -> str:
+    return pb.Route.Name(route).removeprefix("ROUTE_").lower() if route else ""

@@ -14,9 +14,10 @@ from shotsift.core.arrays import Floats
 from shotsift.models.checkpoint import find_checkpoint
 from shotsift.models.layers import Arithmetic
 from shotsift.models.text_tower import TextTower
+from shotsift.v1.records_pb2 import Calibration
 
 _RIVALS = 64
-_WORDS = Method("words", ("{name}",), on_patches=False)
+_WORDS = Method("words", ("{name}",), False, Calibration())
 
 
 def make_space(embed: Embed) -> dict[str, Floats]:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from shotsift.concepts.words import fold, singulars
+from shotsift.concepts.words import singulars
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import fold
 from shotsift.core.textfile import read_text
 
 _COCO_TABLE = Path(__file__).with_name("coco_idf.tsv")

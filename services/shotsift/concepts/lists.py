@@ -3,22 +3,26 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.concepts import wordnet
 from shotsift.concepts.defaults import IMAGENET, read_concepts
 from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES, Method
-from shotsift.concepts.words import fold
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_BANK_CONCEPTS, MAX_NAME_CHARACTERS
 from shotsift.core.textfile import read_text, split_cells
 from shotsift.v1.records_pb2 import Concept
 
 _PLACE = re.compile(r"/[a-z]/([\w/'-]+)(?:[\s,;\"]+(\d+))?", re.IGNORECASE)
+_NUMBER = re.compile(r"\d{1,9}(\.0+)?")
 _WORDNET_ID = re.compile(r"n\d{8}\b", re.IGNORECASE)
-_HEADINGS = {"id", "index", "name", "label", "class", "category", "concept", "word", "synonym"}
+_HEADINGS = frozenset(
+    "id index number no name label class category concept keyword word term synonym".split()
+)
+_REMARKS = frozenset("remark note comment description definition".split())
 # In Places, a qualifier that is a part follows its place: train_station/platform.
 _PARTS = {"door", "exterior", "home", "interior", "platform", "shop", "water"}
 # ImageNet has these as further names of other things than the places.
@@ -61,7 +65,7 @@ def read_labels(path: Path) -> list[Concept]:
 
 def labelled(labels: Iterable[str]) -> list[Concept]:
     """From the labels that a network comes with."""
-    return _concepts([_entry(label) or _Entry([label]) for label in labels])
+    return _concepts([_entry([label]) or _Entry([label]) for label in labels])
 
 
 def with_imagenet(places: Sequence[Concept]) -> list[Concept]:
@@ -78,14 +82,21 @@ def with_imagenet(places: Sequence[Concept]) -> list[Concept]:
 def _read_entries(path: Path) -> list[_Entry]:
     text = read_text(path)
     lines = _json_lines(path, text) if path.suffix.lower() == ".json" else text.splitlines()
+    rows = {n: re.sub(r"(^|\s)#.*", "", line).strip() for n, line in enumerate(lines, 1)}
+    rows = {n: row for n, row in rows.items() if fold(row) and not row.lower().startswith("sep=")}
+    # A number before every name counts the lines. Before only some, it belongs to the name.
+    is_numbered = len(rows) > 1 and all(re.match(r"\d+ ", row) for row in list(rows.values())[1:])
     entries: list[_Entry] = []
-    for line_number, line in enumerate(lines, 1):
+    remarks: set[int] = set()
+    for line_number, row in rows.items():
         try:
-            entry = _entry(line)
+            cells = split_cells(re.sub(r"^(\d+) ", r"\1\t", row) if is_numbered else row)
+            if line_number == next(iter(rows)) and _is_heading(cells):
+                remarks = {at for at, cell in enumerate(cells) if _is_heading([cell], _REMARKS)}
+            elif entry := _entry([cell for at, cell in enumerate(cells) if at not in remarks]):
+                entries.append(entry)
         except BadInputError as error:
             raise BadInputError(f"{path}, line {line_number}: {error}") from None
-        if entry and (entries or not _is_heading(entry)):
-            entries.append(entry)
         if len(entries) > MAX_BANK_CONCEPTS:
             raise BadInputError(f"{path}: more concepts than the limit of {MAX_BANK_CONCEPTS:,}")
     if not entries:
@@ -93,10 +104,9 @@ def _read_entries(path: Path) -> list[_Entry]:
     return entries
 
 
-def _is_heading(entry: _Entry) -> bool:
-    words = {word.removesuffix("s") for name in entry.names for word in fold(name).split()}
-    is_plain = entry.method is None and entry.number is None
-    return is_plain and words <= {heading.removesuffix("s") for heading in _HEADINGS}
+def _is_heading(cells: Sequence[str], known: Set[str] = _HEADINGS | _REMARKS) -> bool:
+    words = {word.removesuffix("s") for cell in cells for word in fold(cell).split()}
+    return words <= {heading.removesuffix("s") for heading in known}
 
 
 def _json_lines(path: Path, text: str) -> list[str]:
@@ -110,18 +120,15 @@ def _json_lines(path: Path, text: str) -> list[str]:
         raise BadInputError(f"{path}: not a JSON list of labels, or an object of them") from None
 
 
-def _entry(line: str) -> _Entry | None:
-    line = line.strip()
-    if line.startswith("#"):
-        return None
-    if place := _PLACE.match(line.lstrip('"')):
+def _entry(row: Sequence[str]) -> _Entry | None:
+    if place := _PLACE.match(" ".join(row)):
         base, _, part = place[1].lower().replace("_", " ").partition("/")
         name = f"{base} {part}" if part in _PARTS else f"{part.replace('/', ' ')} {base}".strip()
         return _Entry([name, base], SCENES, number=int(place[2]) if place[2] else None)
-    cells = [part.strip() for cell in split_cells(line) for part in cell.split(",") if fold(part)]
+    cells = [part.strip() for cell in row for part in cell.split(",") if fold(part)]
     number = None
-    if len(cells) > 1 and (cells[0].isdecimal() or cells[-1].isdecimal()):
-        number = int(cells.pop(0 if cells[0].isdecimal() else -1)[:9])
+    if len(cells) > 1 and (ends := [at for at in (0, -1) if _NUMBER.fullmatch(cells[at])]):
+        number = int(float(cells.pop(ends[0])))
     elif cells and (numbered := re.fullmatch(r"(\d{1,9})[:.)] +(.+)", cells[0])):
         number, cells[0] = int(numbered[1]), numbered[2]
     if not cells:
@@ -131,7 +138,7 @@ def _entry(line: str) -> _Entry | None:
             raise BadInputError(f"WordNet 3.0 has no noun {wordnet_id[0]}")
         names = [name.lower() for name in synset[0]]
         return _Entry(names, OBJECTS, synset[1].lower(), number, wordnet_id[0].lower())
-    names = [" ".join(cell.lower().replace("_", " ").split()) for cell in cells]
+    names = [concept_name(cell) for cell in cells]
     if any(len(name) > MAX_NAME_CHARACTERS for name in names):
         raise BadInputError(f"a name is longer than the limit of {MAX_NAME_CHARACTERS} characters")
     if qualified := re.fullmatch(r"(.+?) \((.+)\)", names[0]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import xxhash
 
-from shotsift.v1.records_pb2 import Bank, Concept
+from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
 # What Checkpoint.identity gives for the weights that made the vectors.
 MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
@@ -22,8 +22,10 @@ class Method:
     name: str
     prompts: tuple[str, ...]
     on_patches: bool
+    calibration: Calibration
 
 
+_ON_PATCHES = Calibration(midpoint=-0.008, spread=0.014)
 _PLAIN = ("a photo of a {name}", "{name}", "there is a {name} in the scene")
 # Plurals ask for the thing among others, which is how a patch shows it.
 _AMONG_OTHERS = (
@@ -31,9 +33,9 @@ _AMONG_OTHERS = (
     "there are several {names} in the picture",
     "{names}, among other objects",
 )
-OBJECTS = Method("objects-1", _AMONG_OTHERS, on_patches=True)
-ACTIONS = Method("actions-1", _PLAIN, on_patches=True)
-SCENES = Method("frame-1", _PLAIN, on_patches=False)
+OBJECTS = Method("objects-1", _AMONG_OTHERS, True, _ON_PATCHES)
+ACTIONS = Method("actions-1", _PLAIN, True, _ON_PATCHES)
+SCENES = Method("frame-1", _PLAIN, False, Calibration(midpoint=0.062, spread=0.01))
 METHODS = {method.name: method for method in (OBJECTS, ACTIONS, SCENES)}
 
 
@@ -44,6 +46,14 @@ def method_of(bank: Bank, concept: Concept) -> str:
 def is_on_patches(bank: Bank, concept: Concept) -> bool:
     method = METHODS.get(method_of(bank, concept))
     return method is not None and method.on_patches
+
+
+def calibration_of(bank: Bank, concept: Concept) -> Calibration:
+    for holder in (concept, bank):
+        if holder.HasField("calibration"):
+            return holder.calibration
+    method = METHODS.get(method_of(bank, concept))
+    return method.calibration if method else Calibration(midpoint=0, spread=1)
 
 
 def kind_of(bank: Bank) -> str:

@@ -20,6 +20,8 @@ class Trained:
 
     normal: Floats
     bias: float
+    # From the hyperplane to the margin.
+    margin: float
     # Cross-validated. The accuracy is the mean of that on right and on wrong examples.
     accuracy: float
     average_precision: float
@@ -47,6 +49,7 @@ def train(right: Floats, wrong: Floats) -> Trained:
     return Trained(
         normal,
         float(svm.intercept_[0] / length - normal @ centre),
+        float(1 / length),
         float(balanced_accuracy_score(labels, unseen > 0)),
         float(average_precision_score(labels, unseen)),
     )

@@ -11,6 +11,8 @@ from shotsift.v1.records_pb2 import Bank, Concept
 
 # A bank's "name@version", and a position in it.
 Place = tuple[str, int]
+# One extractor is always a little ahead of another, and a keyword must not swing between them.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Match:
     def method(self) -> str:
         return method_of(self.bank, self.concept)
 
-    def precedence(self) -> tuple[int, int, bool, bool]:
-        """The least comes first."""
+    def precedence(self) -> tuple[int, bool, bool, int]:
+        """Among those that nearly as many shots have, the least comes first."""
         kind = KINDS.index(kind_of(self.bank))
-        return -self.shots, kind, self.route != ROUTE_NAME, bool(self.bank.file)
+        return kind, self.route != ROUTE_NAME, bool(self.bank.file), -self.shots
 
 
 class NameTable:
@@ -101,5 +103,6 @@ class Vocabulary:
                 is_name = bare(self.table.banks[key].concepts[position].name) == name
                 route = ROUTE_NAME if is_name else ROUTE_SYNONYM
                 matches.append(self.match_at((key, position), route))
-        matches.sort(key=Match.precedence)
+        enough = _NEARLY_ALL * max((match.shots for match in matches), default=0)
+        matches.sort(key=lambda match: (-min(match.shots, enough), match.precedence()))
         return [replace(m, route=ROUTE_INFLECTION) for m in matches] if is_inflected else matches

@@ -94,6 +94,8 @@ def _parse(path: Path) -> "KeyedVectors":
         with opener(path, "rb") as file:
             first, second = file.readline(2**16), file.readline(2**16)
         has_header = bool(_HEADER.fullmatch(first))
+        if not (has_header or _TEXT_ROW.fullmatch(first)):
+            raise ValueError("its first line is no vector, and no pair of counts")
         return KeyedVectors.load_word2vec_format(
             str(path.absolute()),
             binary=has_header and not _TEXT_ROW.fullmatch(second),

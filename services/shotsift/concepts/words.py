@@ -1,7 +1,8 @@
 """The forms that one word takes."""
 
 import re
-import unicodedata
+
+from shotsift.core.folding import fold
 
 _PLURAL_ENDINGS = (
     (re.compile(r"(?<!s)s$"), ""),
@@ -12,13 +13,6 @@ _PLURAL_ENDINGS = (
     (re.compile(r"men$"), "man"),
 )
 _ARTICLES = re.compile(r"\b(?:an?|the|his|her|their) (?=.)")
-
-
-def fold(text: str) -> str:
-    """Ignores letter case, accents, punctuation and spacing."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    bare = re.sub(r"[\u0300-\u036f'\u2019]", "", letters)
-    return " ".join(re.findall(r"[^\W_]+", bare))
 
 
 def singulars(folded: str) -> list[str]:

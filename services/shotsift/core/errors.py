@@ -9,6 +9,10 @@ class BadInputError(ShotsiftError):
     """Set this input aside, and go on with the others."""
 
 
+class NotFoundError(BadInputError):
+    """Ask for something else: this is not in the index."""
+
+
 class RetryError(ShotsiftError):
     """Try again: the cause may pass."""
 
@@ -19,6 +23,10 @@ class OutageError(RetryError):
     def __init__(self, server: str, cause: str) -> None:
         super().__init__(f"{server}: {cause}")
         self.server = server
+
+
+class BusyError(RetryError):
+    """Try again soon: too much is going on."""
 
 
 class DeadlineError(RetryError):

@@ -20,5 +20,16 @@ MAX_TEXT_FILE_BYTES = 64 * 2**20
 # Each default comes first.
 FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
 WEIGHTS = ("index", "coco")
+ORDERS = ("score", "newest", "oldest")
 DEFAULT_SEGMENT_SHOTS = 1024
+MAX_EXAMPLES = 1_000
+MAX_EXAMPLE_PICTURES = 16
+MAX_SAVED_QUERIES = 10_000
+MAX_WITHIN_SECONDS = 3_600
+DEFAULT_WITHIN_SECONDS = 30
+# From this confidence a shot counts as a match.
+GOOD_MATCH = 0.5
+# Room for the largest picture in base64.
+MAX_REQUEST_BYTES = 32 * 2**20
+DEFAULT_HTTP_PORT = 8750
 DEFAULT_PORT = 50051

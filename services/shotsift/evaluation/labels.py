@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import concept_name
 from shotsift.core.textfile import read_text, split_cells
 from shotsift.evaluation.runs import MAX_RUN_BYTES, plain_topic
 
 _KEY_FRAME = re.compile(r"_n?rkf(_\d+)?(\.\w+)?$")
 _VERDICTS: dict[str, bool | None] = {
-    **dict.fromkeys(("1", "+1", "p", "y", "yes", "true", "right", "positive"), True),
-    **dict.fromkeys(("0", "-1", "n", "no", "false", "wrong", "negative"), False),
+    **dict.fromkeys(("1", "+1", "1.0", "p", "y", "yes", "true", "right", "positive"), True),
+    **dict.fromkeys(("0", "0.0", "-1", "n", "no", "false", "wrong", "negative"), False),
     **dict.fromkeys(("s", "skip", "skipped", ""), None),
 }
 _SHOT_HEADINGS = ("shot", "shot_id", "shot id", "id")
@@ -32,13 +33,10 @@ def read_labels(
     columns: list[int | None] = []
     for number, line in enumerate(read_text(path, MAX_RUN_BYTES).lower().splitlines(), 1):
         cells = split_cells(line) if re.search(r"[,;\t]", line) else line.split()
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or cells[0].startswith(("#", "sep=")):
             continue
         if not (labels or columns) and set(cells) & set(_SHOT_HEADINGS):
-            headings = (_SHOT_HEADINGS, _CONCEPT_HEADINGS, _VERDICT_HEADINGS)
-            columns = [
-                next((cells.index(h) for h in some if h in cells), None) for some in headings
-            ]
+            columns = _columns(path, cells)
             continue
         try:
             shot, name, verdict = _by_heading(cells, columns) if columns else _row(cells, names)
@@ -48,7 +46,7 @@ def read_labels(
                 )
             if (shows := _VERDICTS[verdict]) is None:
                 continue
-            if not (name := " ".join((name or concept.lower()).replace("_", " ").split())):
+            if not (name := concept_name(name or concept)):
                 raise BadInputError("the row names no concept; give one with --concept")
             shot = _KEY_FRAME.sub("", shot)
             # One key frame that shows it is enough, as with scores.
@@ -58,6 +56,18 @@ def read_labels(
     if not labels:
         raise BadInputError(f"{path}: the file has no labels")
     return dict(labels)
+
+
+def _columns(path: Path, cells: list[str]) -> list[int | None]:
+    """Of the shot, the concept and the verdict."""
+    headings = (_SHOT_HEADINGS, _CONCEPT_HEADINGS, _VERDICT_HEADINGS)
+    columns = [next((cells.index(h) for h in some if h in cells), None) for some in headings]
+    others = [at for at, cell in enumerate(cells) if cell and at not in columns]
+    if columns[2] is None and others:
+        if len(others) > 1:
+            raise BadInputError(f"{path}: head the column of yes and no with the word label")
+        columns[2] = others[0]
+    return columns
 
 
 def _by_heading(cells: list[str], columns: list[int | None]) -> tuple[str, str, str]:

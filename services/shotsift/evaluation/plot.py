@@ -33,4 +33,7 @@ def plot_runs(runs: Mapping[str, Evaluation], path: Path) -> None:
         text.set_parse_math(False)
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise BadInputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
-    figure.savefig(path, dpi=120)
+    try:
+        figure.savefig(path, dpi=120)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from error

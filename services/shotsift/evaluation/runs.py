@@ -118,7 +118,8 @@ def _xml_run(path: Path, text: str) -> Run:
         for topic in root.iter("videoAdhocSearchTopicResult"):
             items = sorted(topic.iter("item"), key=lambda item: int(item.attrib["seqNum"]))
             shots = (item.attrib["shotId"].lower() for item in items)
-            run[topic.attrib["tNum"]] = list(dict.fromkeys(shots))
+            if items:  # As in TREC's lines, which cannot name a topic without a shot.
+                run[topic.attrib["tNum"]] = list(dict.fromkeys(shots))
     except (ElementTree.ParseError, KeyError, ValueError) as error:
         raise BadInputError(f"{path}: not a TRECVID run in XML: {error}") from None
     return run

@@ -10,6 +10,7 @@ from shotsift.index.file_store import FileStore
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import SealedSegments, Snapshot
+from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Bank, Source
 from shotsift.v1.storage_pb2 import SegmentManifest, TailBatch
 
@@ -47,6 +48,7 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         sources=_updated(old.sources, kinds["source"], Source.FromString),
         removed=_updated(old.removed, kinds["removed"], int),
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
+        queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),
         sealed=sealed,
         tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
     )

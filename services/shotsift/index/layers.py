@@ -1,7 +1,6 @@
 """Layers: one bank's scores, or the frame embeddings, for some rows of a shot table."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,11 @@ from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import EMBEDDINGS, Range
 
 _TOP_CODE = 255
-_CODE_FRACTIONS = np.arange(_TOP_CODE + 1) / _TOP_CODE
+CODE_FRACTIONS = np.arange(_TOP_CODE + 1) / _TOP_CODE
+
+# Some of a table's or a layer's shots, or with EVERY all of them.
+Places = Rows | slice
+EVERY = slice(None)
 
 
 def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
@@ -47,10 +50,14 @@ class RawScores:
     def __init__(self, rows: Rows, scores: Sequence[Floats]) -> None:
         self.rows = rows
         self._scores = scores
+        self._columns: dict[int, Doubles] = {}
 
-    def column(self, concept: int, minimum: float, maximum: float) -> Doubles:
-        raw = np.array([scores[concept] for scores in self._scores], np.float64)
-        return normalize(raw, minimum, maximum)
+    def column(self, concept: int, places: Places) -> Doubles:
+        if not isinstance(places, slice):
+            return np.array([self._scores[at][concept] for at in places.tolist()], np.float64)
+        if concept not in self._columns:
+            self._columns[concept] = np.array([s[concept] for s in self._scores], np.float64)
+        return self._columns[concept][places]
 
     def range(self) -> Range:
         return Range.of(np.stack(self._scores))
@@ -61,54 +68,53 @@ class RawScores:
 
 class _PackedLayer:
     def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays
+        self.arrays = arrays
 
-    @cached_property
+    @property
     def rows(self) -> Rows:
-        return self._arrays.read("rows")
+        return self.arrays["rows"]
 
 
 class SealedScores(_PackedLayer):
     """A byte for each score, normalized to the layer's own range, so that it never goes stale."""
 
-    def column(self, concept: int, minimum: float, maximum: float) -> Doubles:
-        """One concept's scores, normalized to the running range from `minimum` to `maximum`."""
-        low, high, codes = (
-            self._arrays.read(name, slice(concept, concept + 1))[0]
-            for name in ("minimum", "maximum", "codes")
-        )
-        table = normalize(_between(low, high, _CODE_FRACTIONS), minimum, maximum)
-        column: Doubles = table[codes]
+    def column(self, concept: int, places: Places) -> Doubles:
+        low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
+        column: Doubles = between(low, high, CODE_FRACTIONS)[self.arrays["codes"][concept][places]]
         return column
 
     def range(self) -> Range:
-        minimum, maximum, total = map(self._arrays.read, ("minimum", "maximum", "total"))
-        return Range(minimum, maximum, total, len(self.rows))
+        arrays = self.arrays
+        return Range(arrays["minimum"], arrays["maximum"], arrays["total"], len(self.rows))
 
     def unpack(self) -> Sequence[Floats]:
-        own, fractions = self.range(), _CODE_FRACTIONS[self._arrays.read("codes").T]
-        return list(_between(own.minimum, own.maximum, fractions).astype(np.float32, order="C"))
+        own, fractions = self.range(), CODE_FRACTIONS[self.arrays["codes"].T]
+        return list(between(own.minimum, own.maximum, fractions).astype(np.float32, order="C"))
 
 
-def _between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
+def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
     # In this form, both ends come back exactly.
     return low * (1 - fractions) + high * fractions
 
 
 class Embeddings(_PackedLayer):
-    def similarities(self, targets: Floats) -> Floats:
-        """For vectors (targets, width), each shot's best product with a frame: (targets, rows)."""
-        return np.maximum.reduceat(targets @ self._frames().T, self._arrays.read("starts"), 1)
+    def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
+        """For vectors (targets, width), each shot's best product with a frame: (targets, shots)."""
+        frames, starts = self.frames(places)
+        return np.maximum.reduceat(targets @ frames.T, starts, 1)
+
+    def frames(self, places: Places) -> tuple[Floats, Rows]:
+        """The shots' unit vectors, and where each shot's start among them."""
+        codes, starts = self.arrays["vectors"], self.arrays["starts"]
+        if not isinstance(places, slice):
+            following = starts[np.minimum(places + 1, len(starts) - 1)]
+            counts = np.where(places + 1 < len(starts), following, len(codes)) - starts[places]
+            firsts = np.cumsum(counts) - counts
+            codes = codes[np.repeat(starts[places] - firsts, counts) + np.arange(counts.sum())]
+            starts = firsts
+        vectors = codes.astype(np.float32)
+        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
+        return vectors, starts
 
     def unpack(self) -> Sequence[NDArray[np.int16]]:
-        return np.split(self._arrays.read("vectors"), self._arrays.read("starts")[1:])
-
-    def frames_at(self, place: int) -> Floats:
-        """The unit vectors of the shot that is `place`-th in this layer."""
-        start, *end = self._arrays.read("starts", slice(place, min(place + 2, len(self.rows))))
-        return self._frames(slice(start, *end) if end else slice(start, None))
-
-    def _frames(self, part: slice | None = None) -> Floats:
-        vectors = self._arrays.read("vectors", part).astype(np.float32)
-        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
-        return vectors
+        return np.split(self.arrays["vectors"], self.arrays["starts"][1:])

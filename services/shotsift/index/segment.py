@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bools, Floats, Rows
 from shotsift.index.file_store import FileStore
-from shotsift.index.files import HeldArrays, MappedArrays
-from shotsift.index.layers import Embeddings, RawScores, SealedScores, pack_layer
+from shotsift.index.files import MappedArrays
+from shotsift.index.layers import EVERY, Embeddings, Places, RawScores, SealedScores, pack_layer
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.v1.storage_pb2 import SegmentManifest
 
+Layer = RawScores | SealedScores | Embeddings
 RecordsByRow = Mapping[int, ShotRecord]
 
 
@@ -38,7 +39,9 @@ class Segment:
     def sealed(cls, manifest: SegmentManifest, files: FileStore) -> "Segment":
         """Opens no file yet."""
         sources = {source.source_id: source.shots for source in manifest.sources}
-        segment = cls(ShotTable(sources, MappedArrays(files, manifest.shots_file)))
+        segment = cls(
+            ShotTable(sources, MappedArrays(files, manifest.shots_file), manifest.newest_micros)
+        )
         for entry in manifest.layers:
             arrays = MappedArrays(files, entry.file)
             if entry.layer == EMBEDDINGS:
@@ -51,7 +54,9 @@ class Segment:
     def held(cls, records: Iterable[ShotRecord]) -> "Segment":
         ordered = sorted(records, key=lambda record: record.key)
         sources, arrays = pack_table(ordered)
-        return cls(ShotTable(sources, HeldArrays(arrays))).extended(dict(enumerate(ordered)))
+        return cls(ShotTable(sources, arrays, int(arrays["stored"].max()))).extended(
+            dict(enumerate(ordered))
+        )
 
     def extended(self, records: RecordsByRow) -> "Segment":
         """The same shots, with the layers of `records` as well."""
@@ -60,7 +65,7 @@ class Segment:
         segment.embeddings = list(self.embeddings)
         for name, rows, values in split_layers(records):
             if name == EMBEDDINGS:
-                segment.embeddings.append(Embeddings(HeldArrays(pack_layer(name, rows, values))))
+                segment.embeddings.append(Embeddings(pack_layer(name, rows, values)))
             else:
                 segment.scores.setdefault(name, []).append(RawScores(rows, values))
         return segment
@@ -72,13 +77,30 @@ class Segment:
             if len(layer.rows) == self.table.size or row in layer.rows
         }
 
-    def frames_at(self, row: int) -> Floats | None:
-        """The shot's unit embeddings, (frames, width)."""
+    def count(self, rows: Places) -> int:
+        return self.table.size if isinstance(rows, slice) else len(rows)
+
+    def find(self, layer: Layer, rows: Places) -> tuple[Places, Places]:
+        """Of `rows`, those that the layer has: their places among `rows`, and in the layer."""
+        own = layer.rows
+        if len(own) == self.table.size:
+            return EVERY, rows
+        if isinstance(rows, slice):
+            return own, EVERY
+        places = own.searchsorted(rows).clip(max=len(own) - 1)
+        found = np.flatnonzero(own[places] == rows)
+        return found, places[found]
+
+    def pooled_embeddings(self, rows: Rows, width: int) -> Floats:
+        """For each shot the direction of its frames' mean, or zeros if it has none."""
+        pooled = np.zeros((len(rows), width), np.float32)
         for layer in self.embeddings:
-            place = int(layer.rows.searchsorted(row))
-            if place < len(layer.rows) and layer.rows[place] == row:
-                return layer.frames_at(place)
-        return None
+            among, places = self.find(layer, rows)
+            frames, starts = layer.frames(places)
+            if len(starts):
+                pooled[among] = np.add.reduceat(frames, starts)
+        pooled /= np.linalg.norm(pooled, axis=1, keepdims=True).clip(min=1e-12)
+        return pooled
 
     def has_scores(self, bank: str) -> Bools:
         has = np.zeros(self.table.size, np.bool_)
@@ -95,6 +117,6 @@ class Segment:
                 records[row].layers[name] = value
         return records
 
-    def _layers(self) -> Iterator[tuple[str, RawScores | SealedScores | Embeddings]]:
+    def _layers(self) -> Iterator[tuple[str, Layer]]:
         yield from ((EMBEDDINGS, layer) for layer in self.embeddings)
         yield from ((bank, layer) for bank, layers in self.scores.items() for layer in layers)

@@ -5,11 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotKey, ShotRecord
 from shotsift.index.segment import Segment
+from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 from shotsift.v1.storage_pb2 import SegmentManifest
+
+# A segment, and a row of it.
+Place = tuple[Segment, int]
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,18 @@ class SealedSegments:
     @cached_property
     def files(self) -> set[str]:
         return files_named(self.manifests.values())
+
+    @cached_property
+    def newest_micros(self) -> int:
+        return max((manifest.newest_micros for manifest in self.manifests.values()), default=0)
+
+    @cached_property
+    def shots_by_source(self) -> Counter[str]:
+        counts = Counter[str]()
+        for segment in self.segments.values():
+            for source_id, rows in segment.table.rows_by_source.items():
+                counts[source_id] += len(rows)
+        return counts
 
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
         """The shot's segment and row."""
@@ -54,6 +71,8 @@ class Snapshot:
     removed: Mapping[str, int] = field(default_factory=dict)
     # The indexers' place in each partition of the scores topic.
     offsets: Mapping[str, str] = field(default_factory=dict)
+    # By name in lower case.
+    queries: Mapping[str, SavedQuery] = field(default_factory=dict)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
 
@@ -89,6 +108,20 @@ class Snapshot:
         return tail
 
     @cached_property
+    def newest_micros(self) -> int:
+        """When the latest shot was stored."""
+        firsts = (record for batch in self.tail_batches.values() for record in batch)
+        return max((self.sealed.newest_micros, *(record.shot.stored_micros for record in firsts)))
+
+    @cached_property
+    def shots(self) -> int:
+        return sum(segment.table.size for segment in self.segments)
+
+    @property
+    def embedding_width(self) -> int:
+        return int(self.meta.get("embedding_width", 0))
+
+    @cached_property
     def sorted_tail(self) -> tuple[Sequence[ShotRecord], Mapping[str, Mapping[int, ShotRecord]]]:
         """The new shots, and the late layers of sealed shots by segment and row."""
         new: list[ShotRecord] = []
@@ -113,10 +146,9 @@ class Snapshot:
     @cached_property
     def shots_by_source(self) -> Counter[str]:
         counts = Counter(record.shot.source_id for record in self.sorted_tail[0])
-        for segment in self.sealed.segments.values():
-            for source_id, rows in segment.table.rows_by_source.items():
-                counts[source_id] += len(rows)
-        return counts
+        total = self.sealed.shots_by_source.copy()
+        total.update(counts)
+        return total
 
     @cached_property
     def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
@@ -155,7 +187,25 @@ class Snapshot:
         ]
         return sorted(shots, key=lambda pair: pair[0].number)
 
-    def thumbnail(self, key: ShotKey) -> bytes | None:
-        if place := self.sealed.locate(key):
-            return self.sealed.segments[place[0]].table.thumbnail(place[1])
-        return self.tail[key].thumbnail if key in self.tail else None
+    def locate(self, key: ShotKey) -> Place | None:
+        if sealed := self.sealed.locate(key):
+            return self._segments_by_name[sealed[0]], sealed[1]
+        row = self.segments[-1].table.row_of(key) if key in self.tail else None
+        return None if row is None else (self.segments[-1], row)
+
+    def find(self, shot: ShotRef) -> Place:
+        """Raises NotFoundError."""
+        if shot.source_id:
+            places = [at] if (at := self.locate((shot.source_id, shot.shot_number))) else []
+        else:
+            places = [(s, row) for s in self.segments for row in s.table.rows_with_id(shot.shot_id)]
+        if not places:
+            name = f" as {shot.shot_id[:200]!r}" if shot.shot_id else ""
+            raise NotFoundError(f"the index has no such shot{name}")
+        if len(places) > 1:
+            raise BadInputError(f"{len(places)} sources have a shot {shot.shot_id!r}")
+        return places[0]
+
+    @cached_property
+    def _segments_by_name(self) -> Mapping[str, Segment]:
+        return dict(zip(sorted(self.sealed.segments), self.segments, strict=False))

@@ -31,7 +31,7 @@ class Edit:
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         self._changes[f"{kind}/{name}"] = value
         # Replaying the scores topic would not bring these back.
-        self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed")
+        self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed", "query")
 
     def write_file(self, arrays: ArrayDict) -> str:
         self.new_files.append(write_arrays(self._files, arrays))

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.arrays import Bytes, Doubles, Rows
+from shotsift.index.caption_index import pack_captions
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import ShotKey, ShotRecord
-from shotsift.v1.records_pb2 import Shot
+from shotsift.v1.records_pb2 import Caption, Shot
 
 
 def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict]:
@@ -20,6 +20,7 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
         "numbers": np.array([shot.number for shot in shots], np.int64),
         "starts": np.array([shot.start_seconds for shot in shots], np.float64),
         "ends": np.array([shot.end_seconds for shot in shots], np.float64),
+        "stored": np.array([shot.stored_micros for shot in shots], np.int64),
         **_pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
         **_pack_strings("captions", [Shot(captions=s.captions).SerializeToString() for s in shots]),
         **_pack_strings("thumbnails", [record.thumbnail for record in records]),
@@ -34,7 +35,8 @@ def _pack_strings(name: str, strings: Sequence[bytes]) -> ArrayDict:
 
 
 class ShotTable:
-    def __init__(self, shots_by_source: Mapping[str, int], arrays: Arrays) -> None:
+    def __init__(self, shots_by_source: Mapping[str, int], arrays: Arrays, newest: int) -> None:
+        self.newest_micros = newest
         self._arrays = arrays
         self.rows_by_source: dict[str, range] = {}
         self.size = 0
@@ -42,17 +44,28 @@ class ShotTable:
             self.rows_by_source[source_id] = range(self.size, self.size + shots)
             self.size += shots
 
-    @cached_property
+    @property
     def numbers(self) -> Rows:
-        return self._arrays.read("numbers")
+        return self._arrays["numbers"]
 
-    @cached_property
+    @property
     def starts(self) -> Doubles:
-        return self._arrays.read("starts")
+        return self._arrays["starts"]
+
+    @property
+    def ends(self) -> Doubles:
+        return self._arrays["ends"]
+
+    @property
+    def stored_micros(self) -> Rows:
+        return self._arrays["stored"]
 
     @cached_property
-    def ends(self) -> Doubles:
-        return self._arrays.read("ends")
+    def caption_index(self) -> Bytes:
+        """The tail's is made only when a search needs it."""
+        if "caption_index" in self._arrays:
+            return self._arrays["caption_index"]
+        return pack_captions(map(self.captions, range(self.size)))
 
     def row_of(self, key: ShotKey) -> int | None:
         rows = self.rows_by_source.get(key[0])
@@ -61,27 +74,48 @@ class ShotTable:
         row = rows.start + int(self.numbers[rows.start : rows.stop].searchsorted(key[1]))
         return row if row in rows and self.numbers[row] == key[1] else None
 
+    def rows_with_id(self, shot_id: str) -> list[int]:
+        wanted = shot_id.encode()
+        if wanted not in self._arrays["ids"].tobytes():
+            return []
+        ids = self.strings("ids", np.arange(self.size))
+        return [row for row, found in enumerate(ids) if found == wanted]
+
+    def source_ids(self, rows: Rows) -> list[str]:
+        ids, starts = self._source_starts
+        return [ids[at - 1] for at in starts.searchsorted(rows, "right").tolist()]
+
+    def strings(self, name: str, rows: Rows) -> list[bytes]:
+        """Of "ids", "captions" or "thumbnails"."""
+        text, offsets = self._arrays[name].data, self._arrays[f"{name}_offsets"]
+        spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
+        return [text[start:end].tobytes() for start, end in spans]
+
+    def ids(self) -> list[str]:
+        return [shot_id.decode() for shot_id in self.strings("ids", np.arange(self.size))]
+
+    def captions(self, row: int) -> Sequence[Caption]:
+        return Shot.FromString(self._string("captions", row)).captions
+
     def shot(self, row: int) -> Shot:
         return Shot(
             shot_id=self._string("ids", row).decode(),
-            source_id=self._source_ids[row],
+            source_id=self.source_ids(np.array([row]))[0],
             number=int(self.numbers[row]),
             start_seconds=self.starts[row],
             end_seconds=self.ends[row],
-            captions=Shot.FromString(self._string("captions", row)).captions,
+            captions=self.captions(row),
+            stored_micros=int(self.stored_micros[row]),
         )
-
-    def ids(self) -> list[str]:
-        text, offsets = self._arrays.read("ids").tobytes(), self._arrays.read("ids_offsets")
-        return [text[start:end].decode() for start, end in pairwise(offsets.tolist())]
 
     def thumbnail(self, row: int) -> bytes:
         return self._string("thumbnails", row)
 
     @cached_property
-    def _source_ids(self) -> list[str]:
-        return [source_id for source_id, rows in self.rows_by_source.items() for _ in rows]
+    def _source_starts(self) -> tuple[list[str], Rows]:
+        starts = [rows.start for rows in self.rows_by_source.values()]
+        return list(self.rows_by_source), np.array(starts, np.int64)
 
     def _string(self, name: str, row: int) -> bytes:
-        start, end = self._arrays.read(f"{name}_offsets", slice(row, row + 2)).tolist()
-        return self._arrays.read(name, slice(start, end)).tobytes() if end > start else b""
+        start, end = self._arrays[f"{name}_offsets"][row : row + 2].tolist()
+        return self._arrays[name][start:end].tobytes()

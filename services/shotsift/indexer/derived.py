@@ -8,7 +8,6 @@ from shotsift.concepts.methods import is_derived
 from shotsift.concepts.vectors import Locate, read_vectors
 from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors, bank_key
-from shotsift.index.files import HeldArrays
 from shotsift.index.layers import Embeddings, pack_layer
 from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
 from shotsift.index.snapshot import Snapshot
@@ -36,7 +35,7 @@ class DerivedBanks:
         embedded = [record for record in results if EMBEDDINGS in record.layers]
         if embedded and (banks := self.current(snapshot)):
             frames = [record.layers[EMBEDDINGS] for record in embedded]
-            layer = Embeddings(HeldArrays(pack_layer(EMBEDDINGS, np.arange(len(frames)), frames)))
+            layer = Embeddings(pack_layer(EMBEDDINGS, np.arange(len(frames)), frames))
             for key, vectors in banks.items():
                 for record, scores in zip(embedded, _scores(layer, vectors), strict=True):
                     record.layers.setdefault(key, scores)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from shotsift.index.caption_index import pack_captions
 from shotsift.index.layers import pack_layer
 from shotsift.index.records import ShotRecord
 from shotsift.index.segment import RecordsByRow, split_layers
@@ -29,7 +30,9 @@ def seal_tail(edit: Edit) -> None:
 def write_segment(edit: Edit, name: str, records: Iterable[ShotRecord]) -> None:
     ordered = sorted(records, key=lambda record: record.key)
     sources, arrays = pack_table(ordered)
+    arrays["caption_index"] = pack_captions(record.shot.captions for record in ordered)
     manifest = SegmentManifest(
+        newest_micros=int(arrays["stored"].max()),
         shots_file=edit.write_file(arrays),
         sources=[SegmentManifest.SourceRows(source_id=i, shots=n) for i, n in sources.items()],
         layers=_write_layers(edit, dict(enumerate(ordered))),

@@ -1,5 +1,6 @@
 """Writes to the tail, and keeps the running ranges in step with it."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -16,10 +17,12 @@ def append_new(edit: Edit, records: Iterable[ShotRecord]) -> list[Shot]:
     before = edit.before
     fresh: dict[ShotKey, ShotRecord] = {}
     added: dict[ShotKey, Shot] = {}
+    now = max(time.time_ns() // 1000, before.newest_micros + 1)
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}
         if layers and not stored:
+            record.shot.stored_micros = now
             added[record.key] = record.shot
         if layers:
             news = ShotRecord(record.shot, b"" if stored else record.thumbnail, layers)

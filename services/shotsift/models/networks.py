@@ -18,7 +18,7 @@ from shotsift.core.errors import BadInputError, RetryError
 from shotsift.core.records import PICTURE_SIDE
 from shotsift.models.classifier import build_network
 from shotsift.models.weight_files import read_weights
-from shotsift.v1.records_pb2 import Network
+from shotsift.v1.records_pb2 import Calibration, Network
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Published:
     # WordNet ids or names. Empty if the network does not say.
     labels: list[str]
     classes: int
+    calibration: Calibration
 
 
 def from_file(name: str, path: Path, classes: int) -> Published:
@@ -101,8 +102,12 @@ def _torchvision_network(name: str) -> Network:
 
 @torch.inference_mode()
 def _published(network: Network, module: nn.Module, labels: list[str]) -> Published:
-    outputs = module.eval()(torch.zeros(1, 3, network.side, network.side))
+    # Blotches of colour, which show how it scores what is not there.
+    coarse = torch.randn(4, 3, 7, 7, generator=torch.Generator().manual_seed(0))
+    outputs = module.eval()(nn.functional.interpolate(coarse, network.side, mode="bicubic"))
     if not outputs.isfinite().all():
         raise BadInputError("the network's outputs are not finite, so its weights are damaged")
     weights = {name: value.contiguous().numpy() for name, value in module.state_dict().items()}
-    return Published(network, weights, labels, outputs.shape[1])
+    spread = max(outputs.std().item(), 1e-6)
+    calibration = Calibration(midpoint=outputs.mean().item() + 3 * spread, spread=spread)
+    return Published(network, weights, labels, outputs.shape[1], calibration)

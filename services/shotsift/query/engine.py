@@ -1,114 +1,168 @@
-"""Answers searches from an index. The gRPC service and the command line both call it."""
+"""Answers searches from an index."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 
-from shotsift.concepts.words import fold
+from shotsift.concepts.idf import IdfTable
+from shotsift.core.arrays import Doubles
+from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, MAX_NAME_CHARACTERS, MAX_RESULTS
-from shotsift.core.records import shown_place
-from shotsift.index.snapshot import Snapshot
+from shotsift.core.folding import fold
+from shotsift.core.limits import (
+    DEFAULT_RESULTS,
+    GOOD_MATCH,
+    MAX_NAME_CHARACTERS,
+    MAX_RESULTS,
+    MAX_WITHIN_SECONDS,
+)
+from shotsift.index.layers import EVERY
+from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
-from shotsift.query.columns import Column
+from shotsift.query.airtime import AirtimeTally
 from shotsift.query.filters import ShotFilter
-from shotsift.query.fusion import fuse
+from shotsift.query.fusion import keywords
+from shotsift.query.hits import add_scores, describe, raw_at
+from shotsift.query.language import Keyword, Then, steps_of
 from shotsift.query.planning import Planner
-from shotsift.query.ranking import TopShots
+from shotsift.query.ranking import least_confidence, rank
+from shotsift.query.repeats import group_repeats
+from shotsift.query.scoring import Scoring
 from shotsift.v1.query_pb2 import (
     FindConceptsRequest,
     FindConceptsResponse,
-    Fusion,
+    GetAirtimeRequest,
+    GetAirtimeResponse,
     Hit,
     SearchRequest,
     SearchResponse,
-    Weights,
 )
+
+# Repeats score alike, so a group's airings lie near it among this many shots for each group.
+_SHOTS_A_GROUP = 8
+
+
+def check_request(request: SearchRequest) -> None:
+    if request.offset + (request.limit or DEFAULT_RESULTS) > MAX_RESULTS:
+        wanted = request.offset + request.limit
+        raise BadInputError(f"{wanted:,} results is past the limit of {MAX_RESULTS:,}")
+    for name in ("fusion", "weights", "order"):
+        enum = SearchRequest.DESCRIPTOR.fields_by_name[name].enum_type
+        if enum and getattr(request, name) not in enum.values_by_number:
+            raise BadInputError(f"there is no {name} numbered {getattr(request, name)}")
+    if not 0 <= request.min_confidence <= 1:
+        raise BadInputError("the least confidence must be from 0 to 1")
+    if not 0 <= request.within_seconds <= MAX_WITHIN_SECONDS:
+        raise BadInputError(f"a sequence's wait must be up to {MAX_WITHIN_SECONDS:,} seconds")
 
 
 class SearchEngine:
     """Safe to share between threads."""
 
-    def __init__(self, index: Index, planner: Planner) -> None:
+    def __init__(self, index: Index, planner: Planner, idf: IdfTable) -> None:
+        self.planner = planner
         self._index = index
-        self._planner = planner
+        self._idf = idf
 
-    def search(
-        self, request: SearchRequest, check_time: Callable[[], None] = lambda: None
-    ) -> SearchResponse:
-        """`check_time` is called between pieces of work, and may raise to end the search."""
-        if request.limit > MAX_RESULTS:
-            raise BadInputError(f"{request.limit:,} results is past the limit of {MAX_RESULTS:,}")
-        if request.fusion not in Fusion.values():
-            raise BadInputError(f"there is no fusion numbered {request.fusion}")
-        if request.weights not in Weights.values():
-            raise BadInputError(f"there are no weights numbered {request.weights}")
-        return self._index.read(lambda snapshot: self._search(request, snapshot, check_time))
-
-    send = search
+    def search(self, request: SearchRequest) -> SearchResponse:
+        check_request(request)
+        return self._index.read(lambda snapshot: self._search(request, snapshot))
 
     def find_concepts(self, request: FindConceptsRequest) -> FindConceptsResponse:
         if not fold(request.word) or len(request.word) > MAX_NAME_CHARACTERS:
             raise BadInputError(f"give a word of up to {MAX_NAME_CHARACTERS} characters")
-        selector = self._planner.selector(request.selection, self._index.snapshot())
+        selector = self.planner.selector(request.selection, self._index.snapshot())
         found = selector.describe(request.word, complete=request.complete)
         return FindConceptsResponse(concepts=found)
 
-    def _search(
-        self, request: SearchRequest, snapshot: Snapshot, check_time: Callable[[], None]
-    ) -> SearchResponse:
+    def airtime(self, request: GetAirtimeRequest) -> GetAirtimeResponse:
+        check_request(request.search)
+        return self._index.read(lambda snapshot: self._airtime(request, snapshot))
+
+    def _search(self, request: SearchRequest, snapshot: Snapshot) -> SearchResponse:
         shot_filter = ShotFilter(request, snapshot)
-        plan = self._planner.plan(request, snapshot, check_time)
-        response, columns = plan.response, plan.columns
+        plan = self.planner.plan(request, snapshot)
         if plan.root is None:
-            return response
+            return plan.response
+        scoring = Scoring(plan, request, snapshot, self._idf)
+        wanted = request.offset + (request.limit or DEFAULT_RESULTS)
+        depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if request.group_repeats else wanted
+        while True:
+            ranking = rank(scoring, request, snapshot, shot_filter, depth + 1)
+            chains = ranking.chains
+            if not request.group_repeats:
+                groups = [[position] for position in range(len(chains))]
+                break
+            groups = group_repeats([chain[0] for chain in chains], snapshot, wanted + 1)
+            if len(groups) > wanted or len(chains) <= depth or depth == MAX_RESULTS:
+                break
+            depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
 
-        top = TopShots(request.limit or DEFAULT_RESULTS)
-        for number, segment in enumerate(snapshot.segments):
-            check_time()
-            allowed = shot_filter.allowed(segment.table)
-            if allowed.any():
-                scores = {keyword: column.read(segment) for keyword, column in columns.items()}
-                fused = fuse(plan.root, scores, plan.weights, request.fusion)
-                top.offer(number, fused, allowed)
-                response.shots_searched += int(np.count_nonzero(allowed))
-                response.shots_covered += int(np.count_nonzero(allowed & ~np.isnan(fused)))
+        shown = [chains[position] for group in groups[:wanted] for position in group]
+        hits, response = iter(_hits(shown, scoring, snapshot, request.folders)), plan.response
+        for number, group in enumerate(groups[:wanted]):
+            leader = next(hits)
+            if len(group) > 1:
+                leader.repeats.extend(next(hits) for _ in group[1:])
+            if leader.confidence >= GOOD_MATCH:
+                response.good_match = True
+            if number >= request.offset:
+                response.hits.append(leader)
+        response.more = wanted < min(len(groups), MAX_RESULTS)
+        response.shots_searched, response.shots_covered = ranking.searched, ranking.covered
+        response.notes.extend(_coverage_notes(shot_filter, ranking.searched, ranking.covered))
+        return response
 
-        response.hits.extend(_hits(top.best(), list(columns.values()), snapshot, request.folders))
-        response.notes.extend(shot_filter.notes())
-        if unknown := response.shots_searched - response.shots_covered:
-            response.notes.append(
-                f"{unknown:,} of {response.shots_searched:,} shots were left out, as they have no "
-                "score for some keyword; index their files again to add it"
-            )
+    def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
+        tally, shot_filter = AirtimeTally(request), ShotFilter(request.search, snapshot)
+        plan = self.planner.plan(request.search, snapshot)
+        if isinstance(plan.root, Then):
+            raise BadInputError("a sequence has no airtime; ask for each of its steps")
+        searched = covered = 0
+        if plan.root:
+            scoring = Scoring(plan, request.search, snapshot, self._idf)
+            least = least_confidence(request.search, needs_matches=True)
+            for segment in snapshot.segments:
+                check_time()
+                if (allowed := shot_filter.allowed(segment.table)).any():
+                    confidence = plan.confidence(scoring.read(segment, EVERY))
+                    judged, matched = allowed & ~np.isnan(confidence), confidence >= least
+                    searched, covered = searched + allowed.sum(), covered + judged.sum()
+                    for source_id in segment.table.rows_by_source:
+                        tally.add(segment.table, snapshot.sources[source_id], judged, matched)
+        response = GetAirtimeResponse(
+            interpretation=plan.response.interpretation,
+            notes=[*plan.response.notes, *_coverage_notes(shot_filter, searched, covered)],
+        )
+        tally.fill(response)
         return response
 
 
 def _hits(
-    best: Sequence[tuple[float, int, int]],
-    columns: Sequence[Column],
+    chains: Sequence[Sequence[Place]],
+    scoring: Scoring,
     snapshot: Snapshot,
     folders: Sequence[bytes],
 ) -> list[Hit]:
-    hits = [Hit(score=score) for score, _, _ in best]
-    by_segment = defaultdict(list)
-    for hit, (_, number, row) in zip(hits, best, strict=True):
-        by_segment[number].append((hit, row))
-    path_of = cache(lambda source_id: shown_place(snapshot.sources[source_id], folders))
-    for number, places in by_segment.items():
-        segment = snapshot.segments[number]
-        term_scores = np.stack([column.read(segment) for column in columns], axis=1)
-        for hit, row in places:
-            shot = segment.table.shot(row)
-            source = snapshot.sources[shot.source_id]
-            hit.shot_id, hit.source_id, hit.shot_number = shot.shot_id, shot.source_id, shot.number
-            hit.source, hit.channel = path_of(shot.source_id), source.channel
-            hit.start_seconds, hit.end_seconds = shot.start_seconds, shot.end_seconds
-            hit.captions.extend(shot.captions)
-            hit.term_scores.extend(term_scores[row].tolist())
-            if source.HasField("aired_at"):
-                start = round(shot.start_seconds * 1e6)
-                hit.aired_at.FromMicroseconds(source.aired_at.ToMicroseconds() + start)
-    return hits
+    raw: dict[Keyword, Doubles] = {}
+    steps = []
+    for number, step in enumerate(steps_of(scoring.root)):
+        places = [chain[number] for chain in chains]
+        found = raw_at(places, scoring)
+        raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
+        steps.append(describe(places, snapshot, folders))
+    add_scores(steps[0], raw, scoring)
+    for later in steps[1:]:
+        for hit, following in zip(steps[0], later, strict=True):
+            hit.following.append(following)
+    return steps[0]
+
+
+def _coverage_notes(shot_filter: ShotFilter, searched: int, covered: int) -> list[str]:
+    if searched == covered:
+        return shot_filter.notes()
+    return [
+        *shot_filter.notes(),
+        f"{searched - covered:,} of {searched:,} shots were left out, as they have no score for "
+        "some keyword; shotsift banks apply adds it",
+    ]

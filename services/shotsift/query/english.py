@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 
-from shotsift.concepts.words import fold
+from shotsift.core.folding import fold
 from shotsift.query.function_words import PREAMBLE
 from shotsift.query.language import And, Keyword, Node, Not, Or, flattened
 from shotsift.query.phrasing import NOUN_PARTS, Find, Piece, Role, pieces_of
@@ -57,7 +57,7 @@ def read_english(
     pieces = pieces_of(text, find)
     units = _units(pieces)
     _mark_negations(units)
-    wanted = [unit for unit in units if not unit.negated]
+    wanted = [unit for unit in units if not (unit.negated or unit.parts[0].is_said)]
     if len(wanted) < len(units):
         text = " ".join(piece.text for unit in wanted for piece in (*unit.lead, *unit.parts))
 
@@ -86,40 +86,50 @@ def _units(pieces: Sequence[Piece]) -> list[_Unit]:
 
 
 def _mark_negations(units: Sequence[_Unit]) -> None:
-    opener, before = "", None
-    for unit in units:
-        if Role.NEGATION in unit.link:
-            opener = [piece.text for piece in unit.lead if piece.role is Role.NEGATION][-1]
-        elif before:
-            is_listed = unit.link <= {Role.COMMA, Role.JOINER} and not unit.leads_with(
-                "with", "but"
-            )
-            # "No cars and a tree" asks for a tree, and "without a hat and a coat" for no coat.
-            has_article = any(piece.role is Role.ARTICLE for piece in unit.lead)
-            goes_on = (
-                Role.OR in unit.link
-                or (before.parts[0].role is Role.LIGHT_VERB and unit.link <= {Role.RELATION})
-                or (before.is_action and not unit.link)
-                or (
-                    bool(unit.link)
-                    and is_listed
-                    and unit.is_action == before.is_action
-                    and (opener not in ("no", "not") or not has_article)
-                )
-            )
-            opener = opener if goes_on else ""
-        unit.negated, before = bool(opener), unit
+    opener = ""
+    for number, unit in enumerate(units):
+        if opener and not _stays_negated(units[number - 1], units[number:], opener):
+            opener = ""
+        for piece in unit.lead:
+            if piece.role is Role.NEGATION:
+                opener = piece.text
+            elif piece.text in ").;":
+                opener = ""
+        unit.negated = bool(opener)
+
+
+def _stays_negated(before: _Unit, rest: Sequence[_Unit], opener: str) -> bool:
+    unit = rest[0]
+    if Role.OR in unit.link or (before.is_action and not unit.link):
+        return True
+    if before.parts[0].role is Role.LIGHT_VERB:
+        return unit.link <= {Role.RELATION}
+    if unit.link == {Role.COMMA}:  # Only in a list, which ends with "and" or "or".
+        unit = next((later for later in rest if later.link != {Role.COMMA}), unit)
+    # "No cars and a tree" asks for a tree, and "without a hat and a coat" for no coat.
+    is_new = opener in ("no", "not") and any(piece.role is Role.ARTICLE for piece in unit.lead)
+    is_listed = unit.leads_with("and") and unit.link <= {Role.COMMA, Role.JOINER} and not is_new
+    is_alike = unit.is_action == before.is_action and not unit.leads_with("with", "but")
+    return is_alike and (is_listed or Role.OR in unit.link)
 
 
 def _alternatives(units: Sequence[_Unit], find: Find) -> list[list[list[_Unit]]]:
     """The operands of the `and`. Each is a list of alternatives, and each of those of units."""
     groups: list[list[list[_Unit]]] = []
-    for unit in units:
+    is_parallel = False
+    for unit, following in zip_longest(units, units[1:]):
         before = groups[-1][-1][-1] if groups else None
-        if before and before.is_action and not unit.link and _takes_object(groups[-1], unit):
+        is_object = before and before.is_action and not unit.link
+        if is_parallel or (is_object and _takes_object(groups[-1], unit)):
             groups[-1][-1].append(unit)
-        elif before and _opens_with_or(unit) and unit.negated == before.negated:
-            if unit.is_action and not before.is_action:
+            is_parallel = False
+        elif before and _opens_with_or(unit):
+            # As in "a dog on a beach or a cat on a sofa".
+            is_parallel = len(groups) > 1 and bool(following) and _lead_alike(before, following)
+            if is_parallel:
+                last = groups.pop()
+                groups[-1][-1] += last[0]
+            elif unit.is_action and not before.is_action:
                 _gather_clause(groups)
             elif len(groups[-1]) == 1:
                 _share_words(before, unit, find)
@@ -131,6 +141,11 @@ def _alternatives(units: Sequence[_Unit], find: Find) -> list[list[list[_Unit]]]
         else:
             groups.append([[unit]])
     return groups
+
+
+def _lead_alike(one: _Unit, other: _Unit) -> bool:
+    words = [[p.text for p in unit.lead if p.role is not Role.ARTICLE] for unit in (one, other)]
+    return words[0] == words[1] and one.link == {Role.RELATION}
 
 
 def _opens_with_or(unit: _Unit) -> bool:
@@ -186,14 +201,19 @@ class _Builder:
             [unit for unit in clause if unit.parts[0].role is not Role.LIGHT_VERB]
             for clause in group
         ]
-        if group[0][0].negated:
+        if all(clause[0].negated for clause in group):
             return [Not(self._one_keyword(clause)) for clause in clauses if clause]
         if len(clauses) == 1:
             return [keyword for unit in clauses[0] for keyword in self._keywords(unit)]
         # An alternative that shows nothing could be any picture, and so could the whole choice.
         if not all(clauses):
             return []
-        return [flattened(Or, _distinct([*map(self._one_keyword, clauses)], self._find))]
+        return [flattened(Or, _distinct([*map(self._alternative, clauses)], self._find))]
+
+    def _alternative(self, clause: Sequence[_Unit]) -> Node:
+        if len(clause) > 1 and clause[-1].link:
+            return And(tuple(self._alternative([unit]) for unit in clause))
+        return Not(self._one_keyword(clause)) if clause[0].negated else self._one_keyword(clause)
 
     def _keywords(self, unit: _Unit) -> list[Keyword]:
         """The phrase has the whole meaning, and the concepts in it find small things better."""
@@ -210,7 +230,8 @@ class _Builder:
         parts = [part for unit in clause for part in unit.parts]
         text = " ".join(part.text for part in parts)
         if text[-1] in '"“”':
-            return Keyword(parts[-1].text[1:-1].strip() or text)
+            quoted = parts[-1].text[5 * parts[-1].is_said :].strip()[1:-1].strip()
+            return Keyword(quoted or text, is_said=parts[-1].is_said)
         if len(parts) == 1 or self._find(text):
             return self._keyword(text)
         return Keyword(text, is_phrase=True) if self._phrases else self._keyword(parts[-1].text)
@@ -223,6 +244,8 @@ def _distinct(nodes: Sequence[Node], find: Find) -> list[Node]:
 def _identity(node: Node, find: Find) -> object:
     """The same for two mentions of one concept."""
     if isinstance(node, Keyword):
+        if node.is_said:
+            return node
         match = find(node.text)
         return match.concept.name if match else fold(node.text)
     return (_identity(node.operand, find),) if isinstance(node, Not) else node

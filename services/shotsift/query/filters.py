@@ -5,7 +5,7 @@ import math
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.core.arrays import Bools
+from shotsift.core.arrays import Bools, Doubles
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import locations_under
 from shotsift.index.snapshot import Snapshot
@@ -25,13 +25,17 @@ class ShotFilter:
         if self._since >= self._until:
             raise BadInputError("since must be earlier than until")
 
+    @property
+    def is_open(self) -> bool:
+        return not (self._channels or self._folders or self._timed)
+
     def allowed(self, table: ShotTable) -> Bools:
-        if not (self._channels or self._folders or self._timed):
+        if self.is_open:
             return np.ones(table.size, np.bool_)
         allowed = np.zeros(table.size, np.bool_)
         for source_id, rows in table.rows_by_source.items():
             source, part = self._sources[source_id], slice(rows.start, rows.stop)
-            if not self._is_in_place(source):
+            if not self.is_in_place(source):
                 continue
             if not self._timed:
                 allowed[part] = True
@@ -43,9 +47,9 @@ class ShotFilter:
 
     def notes(self) -> list[str]:
         """Says why the filters may leave out more than was meant."""
-        if not (self._channels or self._folders or self._timed):
+        if self.is_open:
             return []
-        in_place = list(filter(self._is_in_place, self._sources.values()))
+        in_place = list(filter(self.is_in_place, self._sources.values()))
         undated = sum(not source.HasField("aired_at") for source in in_place)
         if not in_place:
             return ["no indexed source is on that channel or in that folder"]
@@ -53,7 +57,7 @@ class ShotFilter:
             return [f"sources left out for having no air time (see index --aired-at): {undated}"]
         return []
 
-    def _is_in_place(self, source: Source) -> bool:
+    def is_in_place(self, source: Source) -> bool:
         return (not self._channels or source.channel.casefold() in self._channels) and (
             not self._folders or bool(locations_under(source, self._folders))
         )
@@ -61,3 +65,10 @@ class ShotFilter:
 
 def _seconds(moment: Timestamp) -> float:
     return moment.seconds + moment.nanos / 1e9
+
+
+def air_origins(table: ShotTable, snapshot: Snapshot) -> Doubles:
+    """For each shot, when its source's first frame was on air in seconds since 1970, or NaN."""
+    sources = [snapshot.sources[source_id] for source_id in table.rows_by_source]
+    origins = [_seconds(s.aired_at) if s.HasField("aired_at") else math.nan for s in sources]
+    return np.repeat(origins, [len(rows) for rows in table.rows_by_source.values()])

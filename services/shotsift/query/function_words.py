@@ -4,10 +4,12 @@ import re
 
 # Each is taken out before anything else.
 PREAMBLE = re.compile(
-    r"""^\W*(?:please\ )?(?:(?:find|show|get|give|search\ for|look\ for|i\ (?:want|need))
-        (?:\ me)?(?:\ (?:all|any|the|some))*\ )?
-        (?:(?:an?\ )?(?:shots?|videos?|clips?|footage|scenes?|pictures?|photos?|images?)
-        \ (?:of|with|showing|containing|where|in\ which|that\ shows?)\ )?""",
+    r"""^\W*(?:(?:please|can\ you|could\ you)\ )*
+        (?:(?:find|show|get|give|search\ for|look\ for
+            |(?:i|we)(?:['\u2019](?:m|re|d)|\ am|\ are|\ would)?\ (?:want|need|like|looking\ for))
+        (?:\ (?:me|us|all|any|the|some))*\ )?
+        (?:(?:an?\ )?(?:shots?|videos?|clips?|footage|b-roll|scenes?|pictures?|photos?|images?)
+        \ (?:of|with|showing|containing|where|in\ which|that\ (?:shows?|contains?|have))\ )?""",
     re.IGNORECASE | re.VERBOSE,
 )
 FILLER = re.compile(
@@ -24,7 +26,12 @@ SPELLINGS = [
         (r"&|\+ |\b(?:as well as|along with|plus)\b", " and "),
         (r"\b(?:such as|for example|e\.g\.)", " including "),
         (r"\b(?:nobody|no one|no-one)\b", "no person"),
+        (r"\b(?:ca|wo)n['\u2019]t\b|\bcannot\b", "would"),
         (r"n['\u2019]t\b", " not"),
+        (r"\bnot (?:only|just)\b|\bno\.(?= ?\d)", " "),
+        (r"\b(an?|the) no (?=\w)", r"\1 no-"),
+        (r"\b(?:anything|everything) but\b|\b(?:other|rather) than\b|\bapart from\b", "without"),
+        (r"\b(?:free|instead|devoid) of\b", "without"),
         (r"\b([^\W\d])\. ", r"\1 "),
         (r"\b(?:groups?|couple|pile|row|set) of\b", "several"),
         (r"\bunder water\b", "underwater"),
@@ -51,7 +58,7 @@ RELATIONS = frozenset(
     similar same lot lots bunch pair number kind type sort piece part side top front middle rest
     one two three four five six seven eight nine ten eleven twelve dozen single scene scenes view
     views shot shots background foreground object objects thing things something anything item items
-    stuff area place task tasks""".split()
+    stuff location area place task tasks""".split()
 )
 # Verbs that look like nothing without their object.
 LIGHT_VERBS = frozenset(
@@ -60,11 +67,13 @@ LIGHT_VERBS = frozenset(
     doing making makes taking takes getting gets going goes coming comes putting puts placed
     located situated attached trying handing handling containing contains
     featuring says say saying driven appearing
-    appears filled covered surrounded topped made moving passing facing""".split()
+    appears carries enters filled covered surrounded topped made moving passing facing""".split()
 )
 # They stand alone, and are no part of the name before or after them.
 ADVERBS = frozenset(
     "outdoors indoors outside inside underwater underground daytime nighttime night".split()
 )
+# Nouns that look like the words above.
+ALSO_NOUNS = frozenset("can top may will".split())
 # Nouns that look like verbs.
 ING_NOUNS = frozenset("thing king ring string spring wing morning evening sibling".split())

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from shotsift.core.arrays import Doubles
-from shotsift.query.language import And, Keyword, Node, Not, Or
+from shotsift.query.language import And, Keyword, Node, Not, Or, Then
 from shotsift.v1.query_pb2 import FUSION_PRODUCT, FUSION_SUM, FUSION_WEIGHTED_SUM, Fusion
 
 
@@ -33,6 +33,24 @@ def is_weighted(root: Node, fusion: Fusion.ValueType) -> bool:
     )
 
 
+def is_additive(fusion: Fusion.ValueType) -> bool:
+    return fusion in (FUSION_SUM, FUSION_WEIGHTED_SUM)
+
+
+def least_weight(node: Node, weights: Mapping[Keyword, float]) -> float:
+    return min(weights[keyword] for keyword, _ in keywords(node))
+
+
+def confidence(node: Node, confidences: Mapping[Keyword, Doubles]) -> Doubles:
+    """An `and` is as sure as its least sure operand."""
+    if isinstance(node, Keyword):
+        return confidences[node]
+    if isinstance(node, Not):
+        return 1 - confidence(node.operand, confidences)
+    parts = (confidence(operand, confidences) for operand in node.operands)
+    return reduce(np.maximum if isinstance(node, Or) else np.minimum, parts)
+
+
 def fuse(
     node: Node,
     scores: Mapping[Keyword, Doubles],
@@ -47,9 +65,11 @@ def fuse(
     parts = (fuse(operand, scores, weights, fusion) for operand in node.operands)
     if isinstance(node, Or):
         return reduce(np.maximum, parts)
-    least_weights = (min(weights[k] for k, _ in keywords(operand)) for operand in node.operands)
+    if isinstance(node, Then):
+        return reduce(np.add if is_additive(fusion) else np.multiply, parts)
+    least_weights = (least_weight(operand, weights) for operand in node.operands)
     weighted = zip(parts, least_weights, strict=True)
-    if fusion in (FUSION_SUM, FUSION_WEIGHTED_SUM):
+    if is_additive(fusion):
         return reduce(np.add, (weight * part for part, weight in weighted))
     return reduce(np.multiply, (part**weight for part, weight in weighted))
 

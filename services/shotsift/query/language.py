@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_DEPTH, MAX_QUERY_TERMS
 
 # A quotation mark opens a phrase only at the start of a word: 12" is a length.
 _TOKEN = re.compile(
     r"""(?P<bracket>[()])
-    | (?P<said>(?i:said):(?=["“]))?["“„](?P<phrase>[^"“”]*)(?P<closed>["“”])?
+    | (?i:said):(?P<said_word>[^\s()"“„]+)
+    | (?P<said>(?i:said):\ ?(?=["“„]))?["“„](?P<phrase>[^"“”]*)(?P<closed>["“”])?
     | (?P<word>[^\s()]+)""",
     re.VERBOSE,
 )
@@ -26,6 +28,8 @@ class Keyword:
     text: str
     # Whether no concept may stand in for it, as that would lose some of its words.
     is_phrase: bool = False
+    # Whether it is looked for in captions.
+    is_said: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,20 @@ class Or:
     operands: tuple["Node", ...]
 
 
-Node = Keyword | Not | And | Or
+@dataclass(frozen=True)
+class Then:
+    """Only ever the root."""
+
+    operands: tuple["Node", ...]
+
+
+Node = Keyword | Not | And | Or | Then
+_JOINERS = {And: " and ", Or: " or ", Then: " then "}
 
 
 @dataclass(frozen=True)
 class _Token:
-    kind: str  # "word", "phrase", "(", ")", an operator or "end"
+    kind: str  # "word", "phrase", "said", "(", ")", an operator or "end"
     text: str
     position: int
 
@@ -71,13 +83,19 @@ def parse(text: str, is_concept: Callable[[str], bool]) -> Node | None:
 
 def render(node: Node, *, nested: bool = False) -> str:
     if isinstance(node, Keyword):
+        if node.is_said:
+            return f'said:"{node.text}"'
         bare = re.fullmatch(r"[\w-]+", node.text) and node.text.lower() not in _OPERATORS
         return node.text if bare else '"' + re.sub('["“”]', "'", node.text) + '"'
     if isinstance(node, Not):
         return f"not {render(node.operand, nested=True)}"
-    joiner = " and " if isinstance(node, And) else " or "
-    text = joiner.join(render(operand, nested=True) for operand in node.operands)
+    parts = (render(operand, nested=not isinstance(node, Then)) for operand in node.operands)
+    text = _JOINERS[type(node)].join(parts)
     return f"({text})" if nested else text
+
+
+def steps_of(root: Node) -> Sequence[Node]:
+    return root.operands if isinstance(root, Then) else [root]
 
 
 def pruned(node: Node, keep: Callable[[Keyword], bool]) -> Node | None:
@@ -107,6 +125,10 @@ def _tokenize(text: str) -> list[_Token]:
         if word := match["word"]:
             kind = word.lower() if word.lower() in _OPERATORS else "word"
             tokens.append(_Token(kind, word, position))
+        elif said := match["said_word"] or (match["said"] and match["closed"] and match["phrase"]):
+            if not fold(said):
+                raise _error(text, position, "said: needs a word")
+            tokens.append(_Token("said", " ".join(said.split()), position))
         elif bracket := match["bracket"]:
             if bracket == "(":
                 open_brackets.append(position)
@@ -119,8 +141,6 @@ def _tokenize(text: str) -> list[_Token]:
             raise _error(text, position, "nothing closes the quotation mark")
         elif not match["phrase"].strip():
             raise _error(text, position, "the phrase is empty")
-        elif match["said"]:
-            raise _error(text, position, "captions are not indexed, so said: cannot be used")
         else:
             tokens.append(_Token("phrase", " ".join(match["phrase"].split()), position))
     if open_brackets:
@@ -135,11 +155,11 @@ def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> 
         run = list(group)
         if is_word:
             name = " ".join(token.text for token in run)
-            after_operand = joined and joined[-1].kind in ("phrase", ")")
+            after_operand = joined and joined[-1].kind in ("phrase", "said", ")")
             if after_operand or (len(run) > 1 and not is_concept(name)):
                 return None
             joined.append(_Token("word", name, run[0].position))
-        elif joined and run[0].kind in ("phrase", "("):
+        elif joined and run[0].kind in ("phrase", "said", "("):
             return None
         else:
             joined += run
@@ -147,7 +167,7 @@ def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> 
 
 
 class _Parser:
-    """`not` binds tightest, then `and`, then `or`."""
+    """`not` binds tightest, then `and`, then `or`, then `then`."""
 
     def __init__(self, text: str, tokens: Sequence[_Token]) -> None:
         self._text = text
@@ -155,16 +175,22 @@ class _Parser:
         self._terms = 0
 
     def parse(self) -> Node:
-        return self._group(0, "end")
+        steps = [self._disjunction(0)]
+        while self._accept("then"):
+            steps.append(self._disjunction(0))
+        self._close("end")
+        return flattened(Then, steps)
 
-    def _group(self, depth: int, closer: str) -> Node:
+    def _close(self, closer: str) -> None:
+        if self._pending[-1].kind == "then":
+            raise self._error("then cannot stand inside parentheses")
+        if not self._accept(closer):
+            raise self._error('expected "and" or "or"')
+
+    def _disjunction(self, depth: int) -> Node:
         operands = [self._conjunction(depth)]
         while self._accept("or"):
             operands.append(self._conjunction(depth))
-        if self._pending[-1].kind == "then":
-            raise self._error("searching for one shot after another is not supported: remove then")
-        if not self._accept(closer):
-            raise self._error('expected "and" or "or"')
         return flattened(Or, operands)
 
     def _conjunction(self, depth: int) -> Node:
@@ -179,13 +205,16 @@ class _Parser:
         if self._accept("not"):
             return Not(self._operand(depth + 1))
         if self._accept("("):
-            return self._group(depth + 1, ")")
-        if self._pending[-1].kind not in ("word", "phrase"):
+            group = self._disjunction(depth + 1)
+            self._close(")")
+            return group
+        if self._pending[-1].kind not in ("word", "phrase", "said"):
             raise self._error("expected a keyword")
         self._terms += 1
         if self._terms > MAX_QUERY_TERMS:
             raise self._error(f"more keywords than the limit of {MAX_QUERY_TERMS}")
-        return Keyword(self._pending.pop().text)
+        token = self._pending.pop()
+        return Keyword(token.text, is_said=token.kind == "said")
 
     def _accept(self, kind: str) -> bool:
         if self._pending[-1].kind != kind:
@@ -197,7 +226,7 @@ class _Parser:
         return _error(self._text, self._pending[-1].position, cause)
 
 
-def flattened(kind: type[And] | type[Or], operands: Sequence[Node]) -> Node:
+def flattened(kind: type[And | Or | Then], operands: Sequence[Node]) -> Node:
     if len(operands) == 1:
         return operands[0]
     groups = (node.operands if isinstance(node, kind) else (node,) for node in operands)

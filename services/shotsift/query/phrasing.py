@@ -10,7 +10,7 @@ from shotsift.concepts.vocabulary import Match
 from shotsift.query import function_words as words
 
 _TOKEN = re.compile(
-    r"""(?<!\w)(?i:said:)?["“„][^"“”]+["“”]|[^\W_]+(?:['\u2019.-][^\W_]+)*|[,;.()]"""
+    r"""(?<!\w)(?i:said: ?)?["“„][^"“”]+["“”]|[^\W_]+(?:['\u2019.-][^\W_]+)*|[,;.()]"""
 )
 _LONGEST_NAME_WORDS = 5
 
@@ -56,8 +56,13 @@ class Piece:
     role: Role
     text: str
 
+    @property
+    def is_said(self) -> bool:
+        return self.text.lower().startswith("said:")
+
 
 def pieces_of(request: str, find: Find) -> list[Piece]:
+    request = re.sub(r'(?i)\bsaid:([^\s()"“„]+)', r'said:"\1"', request)
     parts = re.split(r'(["“„][^"“”]+["“”])', request)
     for pattern, meaning in [*words.SPELLINGS, (words.FILLER, " ")]:
         parts[::2] = [pattern.sub(meaning, part) for part in parts[::2]]
@@ -94,7 +99,8 @@ def _role(text: str, before: Role, after: str, find: Find) -> Role:
     opens_a_name = after[-1].isalnum() and after not in _FUNCTION_WORDS
     if word in ("inside", "outside") and (after in words.ARTICLES or after == "of"):
         return Role.RELATION
-    if word in _FUNCTION_WORDS:
+    is_noun = word in words.ALSO_NOUNS and before in (Role.ARTICLE, Role.QUALITY)
+    if word in _FUNCTION_WORDS and not (is_noun and (word, after) != ("top", "of")):
         return _FUNCTION_WORDS[word]
     if re.fullmatch(r"\d+(st|nd|rd|th)?", word):
         # It is part of a name in "gate 7", and counts in "7 gates".

@@ -1,34 +1,41 @@
-"""From a request's text to a formula over columns."""
+"""From a request to a formula over evidence."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
-
-from shotsift.concepts.idf import IdfTable
+from shotsift.concepts.methods import calibration_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
 from shotsift.concepts.vocabulary import NameTable
-from shotsift.concepts.words import fold
-from shotsift.core.arrays import Floats
+from shotsift.core.arrays import Doubles, Floats
+from shotsift.core.deadline import check_time
+from shotsift.core.errors import BadInputError
+from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_QUERY_TERMS
-from shotsift.index.snapshot import Snapshot
-from shotsift.query.columns import Column, concept_column, phrase_columns
+from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.english import read_english
-from shotsift.query.fusion import is_weighted, keywords
-from shotsift.query.language import And, Keyword, Node, flattened, parse, pruned, render
+from shotsift.query.evidence import ConceptEvidence, Evidence, VectorEvidence
+from shotsift.query.examples import PictureEncoder, likeness, read_examples
+from shotsift.query.fusion import confidence, keywords
+from shotsift.query.language import And, Keyword, Node, Then, flattened, parse, pruned, render
+from shotsift.query.said import CaptionEvidence
 from shotsift.query.selection import Choice, Selector
-from shotsift.query.weights import index_weight, sentence_share
+from shotsift.query.weights import EXAMPLES_SHARE, sentence_share
 from shotsift.v1.query_pb2 import (
+    ROUTE_CAPTIONS,
+    ROUTE_EXAMPLES,
     ROUTE_PHRASE,
     ROUTE_SENTENCE,
     ROUTE_SIMILAR,
-    WEIGHTS_COCO,
     SearchRequest,
     SearchResponse,
     Selection,
+    Term,
 )
+from shotsift.v1.records_pb2 import Calibration
+
+_PHRASES = Calibration(midpoint=0.14, spread=0.035)
 
 
 class PhraseEncoder(Protocol):
@@ -42,8 +49,27 @@ class Plan:
 
     response: SearchResponse = field(default_factory=SearchResponse)
     root: Node | None = None
-    columns: dict[Keyword, Column] = field(default_factory=dict)
-    weights: dict[Keyword, float] = field(default_factory=dict)
+    # The root without the examples that only refine it.
+    asked: Node | None = None
+    # In the order of the terms.
+    evidence: dict[Keyword, Evidence] = field(default_factory=dict)
+    # For the sentence and the examples: their weight over the sum of the others'.
+    shares: dict[Keyword, float] = field(default_factory=dict)
+    marked_wrong: list[Place] = field(default_factory=list)
+
+    def add(self, keyword: Keyword, evidence: Evidence, term: Term) -> None:
+        self.evidence[keyword] = evidence
+        self.response.terms.append(term)
+
+    def join(self, keyword: Keyword, share: float) -> None:
+        self.root = flattened(And, [node for node in (self.root, keyword) if node])
+        if self.root is not keyword:
+            self.shares[keyword] = share
+
+    def confidence(self, raw: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
+        node = step or self.asked
+        assert node is not None
+        return confidence(node, {k: self.evidence[k].confidence(raw[k]) for k, _ in keywords(node)})
 
 
 @dataclass(frozen=True)
@@ -56,10 +82,10 @@ class _Formula:
 class Planner:
     """Safe to share between threads."""
 
-    def __init__(self, encode: PhraseEncoder, words: WordSpace, idf: IdfTable) -> None:
+    def __init__(self, encode: PhraseEncoder, see: PictureEncoder, words: WordSpace) -> None:
+        self.see = see
         self._encode = encode
         self._near = NearestConcepts(words)
-        self._idf = idf
         self._names = NameTable({})
 
     def selector(self, options: Selection, snapshot: Snapshot) -> Selector:
@@ -68,81 +94,63 @@ class Planner:
             names = self._names = NameTable(snapshot.banks)
         return Selector(options, snapshot, names, self._near)
 
-    def plan(
-        self, request: SearchRequest, snapshot: Snapshot, check_time: Callable[[], None]
-    ) -> Plan:
+    def plan(self, request: SearchRequest, snapshot: Snapshot) -> Plan:
         selector, plan = self.selector(request.selection, snapshot), Plan()
-        formula = _read(request.query, selector, plan.response)
+        formula = _Formula(None)
+        if request.query.strip() or not request.examples:
+            formula = _read(request.query, selector, plan.response)
+        if request.examples and isinstance(formula.keywords, Then):
+            raise BadInputError("examples cannot refine a sequence")
         if not snapshot.segments:
             plan.response.notes.append("the index is empty")
             return plan
+        if formula.keywords:
+            self._add_keywords(plan, formula.keywords, selector, snapshot.model)
+        if sentence := formula.sentence:
+            self._add_phrase(plan, sentence, snapshot.model, Term(route=ROUTE_SENTENCE))
+            plan.join(sentence, sentence_share(formula.nuances))
+        plan.asked = plan.root
+        if marked := read_examples(request.examples, snapshot, self.see):
+            if all(example.wrong for example in marked) and not plan.root:
+                raise BadInputError("give a query, or an example that is right")
+            keyword = Keyword("examples")
+            term = Term(keyword=keyword.text, concept=keyword.text, route=ROUTE_EXAMPLES)
+            plan.add(keyword, likeness(marked), term)
+            plan.join(keyword, EXAMPLES_SHARE)
+            plan.asked = plan.asked or keyword
+            plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]
+        return plan
+
+    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, model: str) -> None:
         choices: dict[Keyword, Choice | None] = {}
-        for keyword, _ in keywords(formula.keywords) if formula.keywords else ():
+        for keyword in (keyword for keyword, _ in keywords(root) if not keyword.is_said):
             check_time()
             choices[keyword] = None if keyword.is_phrase else selector.choose(keyword.text)
         _explain(choices, selector.scores_phrases, plan.response)
-        kept = formula.keywords and pruned(
-            formula.keywords, lambda keyword: selector.scores_phrases or bool(choices[keyword])
-        )
-        if operands := [node for node in (kept, formula.sentence) if node]:
-            plan.root = flattened(And, operands)
-            self._add_columns(plan, plan.root, choices, snapshot, check_time)
-            self._add_terms(plan, plan.root, choices, formula, request)
-        return plan
-
-    def _add_columns(
-        self,
-        plan: Plan,
-        root: Node,
-        choices: Mapping[Keyword, Choice | None],
-        snapshot: Snapshot,
-        check_time: Callable[[], None],
-    ) -> None:
-        vectors = {}
-        for phrase in dict.fromkeys(k.text for k, _ in keywords(root) if not choices.get(k)):
-            check_time()
-            vectors[phrase], whole = self._encode(snapshot.model, phrase)
-            if not whole:
-                plan.response.notes.append(f"the model reads only the start of {phrase[:40]!r}...")
-        by_phrase = {}
-        if vectors:
-            found = phrase_columns(snapshot.segments, np.stack([*vectors.values()]), check_time)
-            by_phrase = dict(zip(vectors, found, strict=True))
-        for keyword, _ in keywords(root):
-            if choice := choices.get(keyword):
-                plan.columns[keyword] = concept_column(snapshot, choice.match.positions)
+        plan.root = pruned(root, lambda k: selector.scores_phrases or k.is_said or bool(choices[k]))
+        for keyword, negated in keywords(plan.root) if plan.root else ():
+            term = Term(keyword=keyword.text, concept=keyword.text, negated=negated)
+            if keyword.is_said:
+                term.route = ROUTE_CAPTIONS
+                plan.add(keyword, CaptionEvidence(keyword.text), term)
+            elif choice := choices[keyword]:
+                bank, concept = choice.match.bank, choice.match.concept
+                term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route
+                evidence = ConceptEvidence(calibration_of(bank, concept), choice.match.positions)
+                plan.add(keyword, evidence, term)
             else:
-                plan.columns[keyword] = by_phrase[keyword.text]
+                check_time()
+                term.route = ROUTE_PHRASE
+                self._add_phrase(plan, keyword, model, term)
 
-    def _add_terms(
-        self,
-        plan: Plan,
-        root: Node,
-        choices: Mapping[Keyword, Choice | None],
-        formula: _Formula,
-        request: SearchRequest,
-    ) -> None:
-        for keyword, negated in keywords(root):
-            term = plan.response.terms.add(keyword=keyword.text, negated=negated)
-            term.concept, term.route = keyword.text, ROUTE_PHRASE
-            if choice := choices.get(keyword):
-                match = choice.match
-                term.concept, term.bank, term.route = (
-                    match.concept.name,
-                    match.bank.name,
-                    match.route,
-                )
-            if keyword is formula.sentence:
-                term.route = ROUTE_SENTENCE
-            if not is_weighted(root, request.fusion):
-                term.weight = 1.0
-            elif keyword is formula.sentence:
-                term.weight = sentence_share(formula.nuances) * sum(plan.weights.values())
-            elif request.weights == WEIGHTS_COCO:
-                term.weight = self._idf.weight(keyword.text)
-            else:
-                term.weight = index_weight(plan.columns[keyword].mean, negated)
-            plan.weights[keyword] = term.weight
+    def _add_phrase(self, plan: Plan, keyword: Keyword, model: str, term: Term) -> None:
+        vector, whole = self._encode(model, keyword.text)
+        if not whole:
+            plan.response.notes.append(
+                f"the model reads only the start of {keyword.text[:40]!r}..."
+            )
+        term.keyword = term.concept = keyword.text
+        plan.add(keyword, VectorEvidence(_PHRASES, vector), term)
 
 
 def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:

@@ -42,7 +42,7 @@ class Selector:
             scored = {key: scored[key] for key in allowed & scored.keys()}
         if not -1 <= options.min_similarity <= 1:
             raise BadInputError("the least similarity must be from -1 to 1")
-        self.vocabulary = Vocabulary(names, scored, snapshot.shots_by_source.total())
+        self.vocabulary = Vocabulary(names, scored, snapshot.shots)
         self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
         self._near = near
         is_given = options.HasField("min_similarity")

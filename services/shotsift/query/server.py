@@ -1,30 +1,44 @@
 """The gRPC service, with health checks and reflection."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import grpc
+from google.protobuf.message import Message
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from shotsift.core.errors import BadInputError, DeadlineError, RetryError, ShotsiftError
-from shotsift.index.store import Index
-from shotsift.query.engine import SearchEngine
+from shotsift.client.api import SERVICE, Api
+from shotsift.core.deadline import for_as_long_as
+from shotsift.core.errors import (
+    BadInputError,
+    BusyError,
+    DeadlineError,
+    NotFoundError,
+    RetryError,
+    ShotsiftError,
+)
+from shotsift.core.limits import MAX_REQUEST_BYTES
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
-from shotsift.v1 import query_pb2, query_pb2_grpc
+from shotsift.v1 import query_pb2_grpc
 
 _HEALTH_METHODS = f"/{health.SERVICE_NAME}/"
-_SERVICE = query_pb2.DESCRIPTOR.services_by_name["QueryService"].full_name
+_SERVICE = SERVICE.full_name
 # Past this many calls at once, a new one is refused with RESOURCE_EXHAUSTED.
 _MAX_CALLS = 64
+_MAX_WATCHERS = 256
+_THREADS = _MAX_CALLS + _MAX_WATCHERS + 16
 _GRACE_SECONDS = 5
 _CODES = (
+    (NotFoundError, grpc.StatusCode.NOT_FOUND),
+    (BusyError, grpc.StatusCode.RESOURCE_EXHAUSTED),
     (BadInputError, grpc.StatusCode.INVALID_ARGUMENT),
     (DeadlineError, grpc.StatusCode.DEADLINE_EXCEEDED),
     (RetryError, grpc.StatusCode.UNAVAILABLE),
@@ -32,68 +46,50 @@ _CODES = (
 )
 
 
-class QueryService(query_pb2_grpc.QueryServiceServicer):
-    def __init__(
-        self, index: Index, engine: SearchEngine, status: Callable[[], query_pb2.GetStatusResponse]
-    ) -> None:
-        self._index = index
-        self._engine = engine
-        self._status = status
+class _Calls:
+    """Turns the API's methods into gRPC's handlers."""
 
-    def Search(
-        self, request: query_pb2.SearchRequest, context: grpc.ServicerContext
-    ) -> query_pb2.SearchResponse:
-        def check_time() -> None:
-            if not context.is_active():
-                raise DeadlineError("the caller no longer waits")
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._watchers = threading.BoundedSemaphore(_MAX_WATCHERS)
+        self._others = threading.BoundedSemaphore(_MAX_CALLS)
 
+    def __getattr__(self, name: str) -> Callable[[Message, grpc.ServicerContext], object]:
+        call = getattr(self._api, name)
+
+        def answer(request: Message, context: grpc.ServicerContext) -> object:
+            with self._admitted(name, context):
+                return call(request)
+
+        def stream(request: Message, context: grpc.ServicerContext) -> Iterator[object]:
+            with self._admitted(name, context):
+                yield from call(request)
+
+        return stream if SERVICE.methods_by_name[name].server_streaming else answer
+
+    @contextmanager
+    def _admitted(self, name: str, context: grpc.ServicerContext) -> Iterator[None]:
+        room = self._watchers if name == "Watch" else self._others
         started, code = time.perf_counter(), grpc.StatusCode.OK
-        with _status_codes(context):
-            try:
-                return self._engine.search(request, check_time)
-            except Exception as error:
-                code = _code(error)
-                raise
-            finally:
+        if not room.acquire(blocking=False):
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many calls are running")
+        try:
+            with for_as_long_as(context.is_active):
+                yield
+        except ShotsiftError as error:
+            context.abort(code := _code(error), str(error))
+        except Exception as error:
+            logging.getLogger(__name__).exception("a call failed")
+            context.abort(code := _code(error), "the call failed; the server's log has the cause")
+        finally:
+            room.release()
+            if name == "Search":
                 metrics.QUERIES.labels(code.name).observe(time.perf_counter() - started)
-
-    def FindConcepts(
-        self, request: query_pb2.FindConceptsRequest, context: grpc.ServicerContext
-    ) -> query_pb2.FindConceptsResponse:
-        with _status_codes(context):
-            return self._engine.find_concepts(request)
-
-    def GetStatus(
-        self, request: query_pb2.GetStatusRequest, context: grpc.ServicerContext
-    ) -> query_pb2.GetStatusResponse:
-        with _status_codes(context):
-            return self._status()
-
-    def GetThumbnail(
-        self, request: query_pb2.GetThumbnailRequest, context: grpc.ServicerContext
-    ) -> query_pb2.GetThumbnailResponse:
-        key = request.source_id, request.shot_number
-        with _status_codes(context):
-            jpeg = self._index.read(lambda snapshot: snapshot.thumbnail(key))
-        if jpeg is None:
-            context.abort(grpc.StatusCode.NOT_FOUND, "the index has no such shot")
-        return query_pb2.GetThumbnailResponse(jpeg=jpeg)
 
 
 def _code(error: Exception) -> grpc.StatusCode:
     codes = (code for kind, code in _CODES if isinstance(error, kind))
     return next(codes, grpc.StatusCode.INTERNAL)
-
-
-@contextmanager
-def _status_codes(context: grpc.ServicerContext) -> Iterator[None]:
-    try:
-        yield
-    except ShotsiftError as error:
-        context.abort(_code(error), str(error))
-    except Exception as error:
-        logging.getLogger(__name__).exception("a call failed")
-        context.abort(_code(error), "the call failed; the server's log has the cause")
 
 
 class _TokenCheck(grpc.ServerInterceptor):
@@ -115,18 +111,20 @@ class _TokenCheck(grpc.ServerInterceptor):
 
 
 @contextmanager
-def serving(
-    service: QueryService, listening: Listening, port: int, lifecycle: Lifecycle
-) -> Iterator[str]:
+def serving(api: Api, listening: Listening, port: int, lifecycle: Lifecycle) -> Iterator[str]:
     """Yields the address. On exit, lets the calls in flight finish."""
     server = grpc.server(
-        ThreadPoolExecutor(_MAX_CALLS, thread_name_prefix="query"),
+        ThreadPoolExecutor(_THREADS, thread_name_prefix="query"),
         interceptors=[_TokenCheck(listening)],
         # Otherwise a second server would share the port in silence.
-        options=[("grpc.so_reuseport", 0)],
-        maximum_concurrent_rpcs=_MAX_CALLS,
+        options=[
+            ("grpc.so_reuseport", 0),
+            ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+        ],
+        maximum_concurrent_rpcs=_THREADS,
     )
-    query_pb2_grpc.add_QueryServiceServicer_to_server(service, server)
+    query_pb2_grpc.add_QueryServiceServicer_to_server(cast(Any, _Calls(api)), server)
     checks = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection(

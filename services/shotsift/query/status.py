@@ -1,6 +1,7 @@
 """Describes the index and its sources."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 
 from shotsift.concepts.methods import kind_of
@@ -13,7 +14,11 @@ from shotsift.v1.storage_pb2 import ChannelState
 
 
 def describe(
-    snapshot: Snapshot, lags: Mapping[str, int] | None, states: Mapping[str, ChannelState]
+    snapshot: Snapshot,
+    lags: Mapping[str, int] | None,
+    states: Mapping[str, ChannelState],
+    *,
+    brief: bool = False,
 ) -> GetStatusResponse:
     sources = [
         SourceStatus(
@@ -27,8 +32,11 @@ def describe(
             ),
         )
         for source in snapshot.sources.values()
-        if not source.address
+        if not (source.address or brief)
     ]
+    shots_by_channel = Counter[str]()
+    for source_id, shots in snapshot.shots_by_source.items():
+        shots_by_channel[snapshot.sources[source_id].channel] += shots
     return GetStatusResponse(
         format=FORMAT_VERSION,
         model=snapshot.model,
@@ -45,6 +53,7 @@ def describe(
             )
             for key, bank in sorted(snapshot.banks.items())
         ],
+        shots_by_channel=shots_by_channel,
         channels=describe_channels(snapshot, states),
         lag=None if lags is None else sum(lags.values()),
         groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],

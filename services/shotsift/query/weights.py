@@ -4,6 +4,8 @@ import math
 
 _LEAST_FREQUENCY = 1e-6
 _GREATEST_SENTENCE_SHARE = 8
+# The weight of marked examples over that of the query which they refine.
+EXAMPLES_SHARE = 0.5
 
 
 def index_weight(mean_score: float, negated: bool) -> float:

@@ -2,6 +2,8 @@
 
 import hmac
 import ipaddress
+import re
+import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +18,7 @@ class Listening:
     token: str = field(default="", repr=False)
     certificate: Path | None = None
     key: Path | None = None
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not _is_loopback(self.host) and len(self.token) < _SHORTEST_TOKEN:
@@ -28,6 +31,19 @@ class Listening:
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    def answers_to(self, host_header: str) -> bool:
+        """Any address will do, since only a name can be pointed here by someone else."""
+        name = re.sub(r":\d*$", "", host_header.lower()).strip("[]")
+        try:
+            return bool(ipaddress.ip_address(name))
+        except ValueError:
+            return name in (
+                "localhost",
+                self.host.lower(),
+                socket.gethostname().lower(),
+                *self.names,
+            )
 
     def admits(self, authorization: str) -> bool:
         expected = f"Bearer {self.token}".encode()

@@ -39,7 +39,7 @@ READY = Gauge("shotsift_ready", "1 while the service works", ["service"])
 EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unread")
 
 # A series that starts at its first event would hide that event from increase().
-for _server in ("kafka", "redis", "bucket"):
+for _server in ("kafka", "redis", "bucket", "webhook"):
     RECONNECTS.labels(_server)
 for _service in ("extractor", "indexer"):
     DEAD_LETTERS.labels(_service)

@@ -85,6 +85,10 @@ class _RouteEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Route.ValueType
     """Compared with frame embeddings."""
     ROUTE_SENTENCE: _Route.ValueType  # 6
     """The same, for the whole of a request in plain English."""
+    ROUTE_CAPTIONS: _Route.ValueType  # 7
+    """said:"words", which scores 1 or 0."""
+    ROUTE_EXAMPLES: _Route.ValueType  # 8
+    """Likeness to the request's examples."""
 
 class Route(_Route, metaclass=_RouteEnumTypeWrapper):
     """How a keyword came by its scores."""
@@ -99,7 +103,32 @@ ROUTE_PHRASE: Route.ValueType  # 5
 """Compared with frame embeddings."""
 ROUTE_SENTENCE: Route.ValueType  # 6
 """The same, for the whole of a request in plain English."""
+ROUTE_CAPTIONS: Route.ValueType  # 7
+"""said:"words", which scores 1 or 0."""
+ROUTE_EXAMPLES: Route.ValueType  # 8
+"""Likeness to the request's examples."""
 Global___Route: _TypeAlias = Route  # noqa: Y015
+
+class _Order:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _OrderEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Order.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ORDER_UNSPECIFIED: _Order.ValueType  # 0
+    """By score."""
+    ORDER_NEWEST: _Order.ValueType  # 1
+    """The shots that reach min_confidence, or else 0.5, by air time. Those without one come last."""
+    ORDER_OLDEST: _Order.ValueType  # 2
+
+class Order(_Order, metaclass=_OrderEnumTypeWrapper): ...
+
+ORDER_UNSPECIFIED: Order.ValueType  # 0
+"""By score."""
+ORDER_NEWEST: Order.ValueType  # 1
+"""The shots that reach min_confidence, or else 0.5, by air time. Those without one come last."""
+ORDER_OLDEST: Order.ValueType  # 2
+Global___Order: _TypeAlias = Order  # noqa: Y015
 
 @_typing.final
 class Selection(_message.Message):
@@ -136,6 +165,36 @@ class Selection(_message.Message):
 Global___Selection: _TypeAlias = Selection  # noqa: Y015
 
 @_typing.final
+class Example(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    PICTURE_FIELD_NUMBER: _builtins.int
+    WRONG_FIELD_NUMBER: _builtins.int
+    picture: _builtins.bytes
+    """A picture file's bytes."""
+    wrong: _builtins.bool
+    """Whether it shows what is not wanted. Such a shot is left out of the hits."""
+    @_builtins.property
+    def shot(self) -> Global___ShotRef: ...
+    def __init__(
+        self,
+        *,
+        shot: Global___ShotRef | None = ...,
+        picture: _builtins.bytes = ...,
+        wrong: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "picture", b"picture", "shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "picture", b"picture", "shot", b"shot", "wrong", b"wrong"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["shot", "picture"]  # noqa: Y015
+    _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
+
+Global___Example: _TypeAlias = Example  # noqa: Y015
+
+@_typing.final
 class SearchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -148,11 +207,26 @@ class SearchRequest(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     SELECTION_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    MIN_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    GROUP_REPEATS_FIELD_NUMBER: _builtins.int
+    WITHIN_SECONDS_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
     """From 1 to 10,000. 0 means 20."""
     weights: Global___Weights.ValueType
+    min_confidence: _builtins.float
+    """Only shots whose confidence reaches this."""
+    order: Global___Order.ValueType
+    offset: _builtins.int
+    """Hits to skip. With the limit, at most 10,000."""
+    group_repeats: _builtins.bool
+    """Gather the shots that look alike and are as long under the best of them."""
+    within_seconds: _builtins.float
+    """For `A then B`: the longest wait from A's end to B's start. 0 means 30."""
     @_builtins.property
     def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A shot must be on one of these channels, if any is given."""
@@ -169,6 +243,10 @@ class SearchRequest(_message.Message):
     def until(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def selection(self) -> Global___Selection: ...
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
+        """With a query they refine it, and without one they are the search."""
+
     def __init__(
         self,
         *,
@@ -181,12 +259,20 @@ class SearchRequest(_message.Message):
         until: _timestamp_pb2.Timestamp | None = ...,
         weights: Global___Weights.ValueType = ...,
         selection: Global___Selection | None = ...,
+        examples: _abc.Iterable[Global___Example] | None = ...,
+        min_confidence: _builtins.float | None = ...,
+        order: Global___Order.ValueType = ...,
+        offset: _builtins.int = ...,
+        group_repeats: _builtins.bool = ...,
+        within_seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "min_confidence", b"min_confidence", "selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "folders", b"folders", "fusion", b"fusion", "limit", b"limit", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
+    _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_confidence) -> _WhichOneofReturnType__min_confidence | None: ...
 
 Global___SearchRequest: _TypeAlias = SearchRequest  # noqa: Y015
 
@@ -201,12 +287,18 @@ class SearchResponse(_message.Message):
     SHOTS_COVERED_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     DROPPED_FIELD_NUMBER: _builtins.int
+    GOOD_MATCH_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     """The request as it was understood, in the query language."""
     shots_searched: _builtins.int
     """Shots that passed the filters."""
     shots_covered: _builtins.int
     """Those of them that have a score for every term. The others cannot be ranked."""
+    good_match: _builtins.bool
+    """Whether the confidence of some hit, or of one that `offset` skipped, reaches 0.5."""
+    more: _builtins.bool
+    """Whether a greater offset would give more hits."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
     @_builtins.property
@@ -229,10 +321,12 @@ class SearchResponse(_message.Message):
         shots_covered: _builtins.int = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         dropped: _abc.Iterable[_builtins.str] | None = ...,
+        good_match: _builtins.bool = ...,
+        more: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "hits", b"hits", "interpretation", b"interpretation", "notes", b"notes", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "good_match", b"good_match", "hits", b"hits", "interpretation", b"interpretation", "more", b"more", "notes", b"notes", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -379,6 +473,9 @@ class Hit(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     TERM_SCORES_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    REPEATS_FIELD_NUMBER: _builtins.int
+    FOLLOWING_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     shot_number: _builtins.int
@@ -388,6 +485,8 @@ class Hit(_message.Message):
     start_seconds: _builtins.float
     end_seconds: _builtins.float
     score: _builtins.float
+    confidence: _builtins.float
+    """From 0 to 1. Unlike the score, it does not depend on what else the index holds."""
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -396,6 +495,14 @@ class Hit(_message.Message):
 
     @_builtins.property
     def captions(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Caption]: ...
+    @_builtins.property
+    def repeats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
+        """With group_repeats: the other airings."""
+
+    @_builtins.property
+    def following(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
+        """For `A then B`: the shots of the later steps. Each term's score is from its own step's shot."""
+
     def __init__(
         self,
         *,
@@ -410,10 +517,13 @@ class Hit(_message.Message):
         score: _builtins.float = ...,
         term_scores: _abc.Iterable[_builtins.float] | None = ...,
         captions: _abc.Iterable[_records_pb2.Caption] | None = ...,
+        confidence: _builtins.float = ...,
+        repeats: _abc.Iterable[Global___Hit] | None = ...,
+        following: _abc.Iterable[Global___Hit] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "end_seconds", b"end_seconds", "score", b"score", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "repeats", b"repeats", "score", b"score", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -423,12 +533,17 @@ Global___Hit: _TypeAlias = Hit  # noqa: Y015
 class GetStatusRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    BRIEF_FIELD_NUMBER: _builtins.int
+    brief: _builtins.bool
+    """Leave out `sources`, which is slow for a large archive."""
     def __init__(
         self,
+        *,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -437,6 +552,26 @@ Global___GetStatusRequest: _TypeAlias = GetStatusRequest  # noqa: Y015
 @_typing.final
 class GetStatusResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ShotsByChannelEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     FORMAT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
@@ -447,6 +582,7 @@ class GetStatusResponse(_message.Message):
     LAG_FIELD_NUMBER: _builtins.int
     GROUPS_FIELD_NUMBER: _builtins.int
     CHANNELS_FIELD_NUMBER: _builtins.int
+    SHOTS_BY_CHANNEL_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -463,6 +599,10 @@ class GetStatusResponse(_message.Message):
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupStatus]: ...
     @_builtins.property
     def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChannelStatus]: ...
+    @_builtins.property
+    def shots_by_channel(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Of files and feeds alike. Those without a channel are under ""."""
+
     def __init__(
         self,
         *,
@@ -475,10 +615,11 @@ class GetStatusResponse(_message.Message):
         lag: _builtins.int | None = ...,
         groups: _abc.Iterable[Global___GroupStatus] | None = ...,
         channels: _abc.Iterable[Global___ChannelStatus] | None = ...,
+        shots_by_channel: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
@@ -661,26 +802,31 @@ class BankStatus(_message.Message):
 Global___BankStatus: _TypeAlias = BankStatus  # noqa: Y015
 
 @_typing.final
-class GetThumbnailRequest(_message.Message):
+class ShotRef(_message.Message):
+    """By source_id and shot_number, or else by shot_id."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SOURCE_ID_FIELD_NUMBER: _builtins.int
     SHOT_NUMBER_FIELD_NUMBER: _builtins.int
+    SHOT_ID_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     shot_number: _builtins.int
+    shot_id: _builtins.str
     def __init__(
         self,
         *,
         source_id: _builtins.str = ...,
         shot_number: _builtins.int = ...,
+        shot_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["shot_id", b"shot_id", "shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetThumbnailRequest: _TypeAlias = GetThumbnailRequest  # noqa: Y015
+Global___ShotRef: _TypeAlias = ShotRef  # noqa: Y015
 
 @_typing.final
 class GetThumbnailResponse(_message.Message):
@@ -700,3 +846,432 @@ class GetThumbnailResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetThumbnailResponse: _TypeAlias = GetThumbnailResponse  # noqa: Y015
+
+@_typing.final
+class GetShotResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    PLAYABLE_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
+    playable: _builtins.bool
+    """Whether its file or a recording is there."""
+    @_builtins.property
+    def shot(self) -> Global___Hit: ...
+    @_builtins.property
+    def before(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
+        """Up to 4 on each side, in time order."""
+
+    @_builtins.property
+    def after(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
+    @_builtins.property
+    def frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """If it is not: its kept frames, squashed to 224 x 224."""
+
+    def __init__(
+        self,
+        *,
+        shot: Global___Hit | None = ...,
+        before: _abc.Iterable[Global___Hit] | None = ...,
+        after: _abc.Iterable[Global___Hit] | None = ...,
+        playable: _builtins.bool = ...,
+        frames: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "frames", b"frames", "playable", b"playable", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetShotResponse: _TypeAlias = GetShotResponse  # noqa: Y015
+
+@_typing.final
+class ExportClipRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    MARGIN_SECONDS_FIELD_NUMBER: _builtins.int
+    PREVIEW_FIELD_NUMBER: _builtins.int
+    margin_seconds: _builtins.float
+    """Added before and after the shot, up to 600."""
+    preview: _builtins.bool
+    """At most 720p, and quick."""
+    @_builtins.property
+    def shot(self) -> Global___ShotRef: ...
+    def __init__(
+        self,
+        *,
+        shot: Global___ShotRef | None = ...,
+        margin_seconds: _builtins.float = ...,
+        preview: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["margin_seconds", b"margin_seconds", "preview", b"preview", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportClipRequest: _TypeAlias = ExportClipRequest  # noqa: Y015
+
+@_typing.final
+class ExportListRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    FORM_FIELD_NUMBER: _builtins.int
+    form: _builtins.str
+    """"csv", "sheet", "otio" or "edl"."""
+    @_builtins.property
+    def search(self) -> Global___SearchRequest: ...
+    def __init__(
+        self,
+        *,
+        search: Global___SearchRequest | None = ...,
+        form: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["form", b"form", "search", b"search"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportListRequest: _TypeAlias = ExportListRequest  # noqa: Y015
+
+@_typing.final
+class FilePiece(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    media_type: _builtins.str
+    def __init__(
+        self,
+        *,
+        content: _builtins.bytes = ...,
+        media_type: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "media_type", b"media_type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilePiece: _TypeAlias = FilePiece  # noqa: Y015
+
+@_typing.final
+class GetAirtimeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    BY_DAY_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    by_day: _builtins.bool
+    """Or else by hour."""
+    time_zone: _builtins.str
+    """Such as "Europe/Paris". Empty for the server's own."""
+    @_builtins.property
+    def search(self) -> Global___SearchRequest:
+        """A shot matches from its min_confidence, or else 0.5."""
+
+    def __init__(
+        self,
+        *,
+        search: Global___SearchRequest | None = ...,
+        by_day: _builtins.bool = ...,
+        time_zone: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_day", b"by_day", "search", b"search", "time_zone", b"time_zone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAirtimeRequest: _TypeAlias = GetAirtimeRequest  # noqa: Y015
+
+@_typing.final
+class GetAirtimeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROWS_FIELD_NUMBER: _builtins.int
+    INTERPRETATION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    CSV_FIELD_NUMBER: _builtins.int
+    interpretation: _builtins.str
+    csv: _builtins.bytes
+    """The rows, for a spreadsheet."""
+    @_builtins.property
+    def rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___Airtime]:
+        """By channel and then time, for each hour or day in which something was indexed."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        rows: _abc.Iterable[Global___Airtime] | None = ...,
+        interpretation: _builtins.str = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+        csv: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["csv", b"csv", "interpretation", b"interpretation", "notes", b"notes", "rows", b"rows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAirtimeResponse: _TypeAlias = GetAirtimeResponse  # noqa: Y015
+
+@_typing.final
+class Airtime(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    MATCHED_SECONDS_FIELD_NUMBER: _builtins.int
+    INDEXED_SECONDS_FIELD_NUMBER: _builtins.int
+    channel: _builtins.str
+    start: _builtins.str
+    """ISO 8601 in the time zone. Empty for sources that have no air time."""
+    matched_seconds: _builtins.float
+    indexed_seconds: _builtins.float
+    """Of the shots that could be judged."""
+    def __init__(
+        self,
+        *,
+        channel: _builtins.str = ...,
+        start: _builtins.str = ...,
+        matched_seconds: _builtins.float = ...,
+        indexed_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "indexed_seconds", b"indexed_seconds", "matched_seconds", b"matched_seconds", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Airtime: _TypeAlias = Airtime  # noqa: Y015
+
+@_typing.final
+class TrainConceptRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        examples: _abc.Iterable[Global___Example] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainConceptRequest: _TypeAlias = TrainConceptRequest  # noqa: Y015
+
+@_typing.final
+class TrainConceptResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCURACY_FIELD_NUMBER: _builtins.int
+    AVERAGE_PRECISION_FIELD_NUMBER: _builtins.int
+    accuracy: _builtins.float
+    """Balanced and cross-validated."""
+    average_precision: _builtins.float
+    def __init__(
+        self,
+        *,
+        accuracy: _builtins.float = ...,
+        average_precision: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "average_precision", b"average_precision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrainConceptResponse: _TypeAlias = TrainConceptResponse  # noqa: Y015
+
+@_typing.final
+class SavedQuery(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SINCE_MICROS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Saving a name again replaces its query."""
+    since_micros: _builtins.int
+    """Set by the server: only shots that are stored later are checked."""
+    @_builtins.property
+    def search(self) -> Global___SearchRequest:
+        """Its query, channels, folders, selection and min_confidence (or else 0.5) count."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        search: Global___SearchRequest | None = ...,
+        since_micros: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "search", b"search", "since_micros", b"since_micros"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SavedQuery: _TypeAlias = SavedQuery  # noqa: Y015
+
+@_typing.final
+class SavedQueries(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERIES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def queries(self) -> _containers.RepeatedCompositeFieldContainer[Global___SavedQuery]: ...
+    def __init__(
+        self,
+        *,
+        queries: _abc.Iterable[Global___SavedQuery] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["queries", b"queries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SavedQueries: _TypeAlias = SavedQueries  # noqa: Y015
+
+@_typing.final
+class DeleteQueryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteQueryRequest: _TypeAlias = DeleteQueryRequest  # noqa: Y015
+
+@_typing.final
+class ListQueriesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListQueriesRequest: _TypeAlias = ListQueriesRequest  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
+    after: _builtins.int
+    """The last cursor or alert_id that was dealt with. Unset starts now, and 0 at the oldest kept."""
+    latest: _builtins.int
+    """Without `after`: start with this many of the latest alerts."""
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these saved queries, if any is given."""
+
+    def __init__(
+        self,
+        *,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+        after: _builtins.int | None = ...,
+        latest: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after", "latest", b"latest", "names", b"names"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
+    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class WatchResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALERTS_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.int
+    missed: _builtins.bool
+    """Whether alerts after `after` may have been deleted for their age."""
+    @_builtins.property
+    def alerts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alert]: ...
+    def __init__(
+        self,
+        *,
+        alerts: _abc.Iterable[Global___Alert] | None = ...,
+        cursor: _builtins.int = ...,
+        missed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "cursor", b"cursor", "missed", b"missed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
+
+@_typing.final
+class Alert(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALERT_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    HIT_FIELD_NUMBER: _builtins.int
+    STORY_ID_FIELD_NUMBER: _builtins.int
+    alert_id: _builtins.int
+    """Rises with each alert. It is about the time of the alert in microseconds since 1970."""
+    name: _builtins.str
+    story_id: _builtins.int
+    """The alert_id of the story's first alert."""
+    @_builtins.property
+    def hit(self) -> Global___Hit:
+        """Its score is its confidence."""
+
+    def __init__(
+        self,
+        *,
+        alert_id: _builtins.int = ...,
+        name: _builtins.str = ...,
+        hit: Global___Hit | None = ...,
+        story_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hit", b"hit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert_id", b"alert_id", "hit", b"hit", "name", b"name", "story_id", b"story_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Alert: _TypeAlias = Alert  # noqa: Y015

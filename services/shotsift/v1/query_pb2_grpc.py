@@ -26,7 +26,9 @@ if _version_not_supported:
 
 
 class QueryServiceStub:
-    """Missing associated documentation comment in .proto file."""
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -44,6 +46,11 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.FromString,
                 _registered_method=True)
+        self.GetAirtime = channel.unary_unary(
+                '/shotsift.v1.QueryService/GetAirtime',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetStatus',
                 request_serializer=shotsift_dot_v1_dot_query__pb2.GetStatusRequest.SerializeToString,
@@ -51,23 +58,71 @@ class QueryServiceStub:
                 _registered_method=True)
         self.GetThumbnail = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetThumbnail',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailRequest.SerializeToString,
+                request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
+                _registered_method=True)
+        self.GetShot = channel.unary_unary(
+                '/shotsift.v1.QueryService/GetShot',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
+                _registered_method=True)
+        self.ExportClip = channel.unary_stream(
+                '/shotsift.v1.QueryService/ExportClip',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.ExportClipRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+                _registered_method=True)
+        self.ExportList = channel.unary_stream(
+                '/shotsift.v1.QueryService/ExportList',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.ExportListRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+                _registered_method=True)
+        self.TrainConcept = channel.unary_unary(
+                '/shotsift.v1.QueryService/TrainConcept',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.FromString,
+                _registered_method=True)
+        self.SaveQuery = channel.unary_unary(
+                '/shotsift.v1.QueryService/SaveQuery',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.SavedQuery.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                _registered_method=True)
+        self.DeleteQuery = channel.unary_unary(
+                '/shotsift.v1.QueryService/DeleteQuery',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                _registered_method=True)
+        self.ListQueries = channel.unary_unary(
+                '/shotsift.v1.QueryService/ListQueries',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/shotsift.v1.QueryService/Watch',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.WatchRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.WatchResponse.FromString,
                 _registered_method=True)
 
 
 class QueryServiceServicer:
-    """Missing associated documentation comment in .proto file."""
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
 
     def Search(self, request, context):
-        """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit.
-        """
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FindConcepts(self, request, context):
         """What the banks have for a word.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAirtime(self, request, context):
+        """How many seconds matched, by channel and hour or day.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -80,7 +135,60 @@ class QueryServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetThumbnail(self, request, context):
-        """NOT_FOUND if the index has no such shot.
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetShot(self, request, context):
+        """A shot with its neighbours.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportClip(self, request, context):
+        """An MP4, in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportList(self, request, context):
+        """A search's hits as a file, in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TrainConcept(self, request, context):
+        """Makes a concept from marked shots or pictures, and scores all shots on it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SaveQuery(self, request, context):
+        """A saved query is checked against every shot that is stored from then on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteQuery(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListQueries(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """The first message comes at once, and later ones with each alert. It never ends by itself.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -99,6 +207,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.SerializeToString,
             ),
+            'GetAirtime': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAirtime,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.SerializeToString,
+            ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.GetStatusRequest.FromString,
@@ -106,8 +219,48 @@ def add_QueryServiceServicer_to_server(servicer, server):
             ),
             'GetThumbnail': grpc.unary_unary_rpc_method_handler(
                     servicer.GetThumbnail,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailRequest.FromString,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.SerializeToString,
+            ),
+            'GetShot': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetShot,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.SerializeToString,
+            ),
+            'ExportClip': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportClip,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ExportClipRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.FilePiece.SerializeToString,
+            ),
+            'ExportList': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportList,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ExportListRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.FilePiece.SerializeToString,
+            ),
+            'TrainConcept': grpc.unary_unary_rpc_method_handler(
+                    servicer.TrainConcept,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.SerializeToString,
+            ),
+            'SaveQuery': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveQuery,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQuery.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+            ),
+            'DeleteQuery': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteQuery,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+            ),
+            'ListQueries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListQueries,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+            ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.WatchRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.WatchResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -118,7 +271,9 @@ def add_QueryServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class QueryService:
-    """Missing associated documentation comment in .proto file."""
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
 
     @staticmethod
     def Search(request,
@@ -175,6 +330,33 @@ class QueryService:
             _registered_method=True)
 
     @staticmethod
+    def GetAirtime(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/GetAirtime',
+            shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetStatus(request,
             target,
             options=(),
@@ -216,8 +398,224 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetThumbnail',
-            shotsift_dot_v1_dot_query__pb2.GetThumbnailRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
             shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetShot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/GetShot',
+            shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportClip(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ExportClip',
+            shotsift_dot_v1_dot_query__pb2.ExportClipRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportList(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ExportList',
+            shotsift_dot_v1_dot_query__pb2.ExportListRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TrainConcept(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/TrainConcept',
+            shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SaveQuery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/SaveQuery',
+            shotsift_dot_v1_dot_query__pb2.SavedQuery.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteQuery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/DeleteQuery',
+            shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListQueries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ListQueries',
+            shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shotsift.v1.QueryService/Watch',
+            shotsift_dot_v1_dot_query__pb2.WatchRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.WatchResponse.FromString,
             options,
             channel_credentials,
             insecure,

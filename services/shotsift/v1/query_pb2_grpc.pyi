@@ -27,37 +27,76 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class QueryServiceStub:
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> QueryServiceAsyncStub: ...
     Search: _grpc.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]
-    """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
     FindConcepts: _grpc.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]
     """What the banks have for a word."""
+    GetAirtime: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetAirtimeRequest, _query_pb2.GetAirtimeResponse]
+    """How many seconds matched, by channel and hour or day."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]
-    GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetThumbnailRequest, _query_pb2.GetThumbnailResponse]
-    """NOT_FOUND if the index has no such shot."""
+    GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]
+    GetShot: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]
+    """A shot with its neighbours."""
+    ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
+    """An MP4, in pieces."""
+    ExportList: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]
+    """A search's hits as a file, in pieces."""
+    TrainConcept: _grpc.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]
+    """Makes a concept from marked shots or pictures, and scores all shots on it."""
+    SaveQuery: _grpc.UnaryUnaryMultiCallable[_query_pb2.SavedQuery, _query_pb2.SavedQueries]
+    """A saved query is checked against every shot that is stored from then on."""
+    DeleteQuery: _grpc.UnaryUnaryMultiCallable[_query_pb2.DeleteQueryRequest, _query_pb2.SavedQueries]
+    ListQueries: _grpc.UnaryUnaryMultiCallable[_query_pb2.ListQueriesRequest, _query_pb2.SavedQueries]
+    Watch: _grpc.UnaryStreamMultiCallable[_query_pb2.WatchRequest, _query_pb2.WatchResponse]
+    """The first message comes at once, and later ones with each alert. It never ends by itself."""
 
 @_typing.type_check_only
 class QueryServiceAsyncStub(QueryServiceStub):
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
+
     def __init__(self, channel: _aio.Channel) -> None: ...
     Search: _aio.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]  # type: ignore[assignment]
-    """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
     FindConcepts: _aio.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]  # type: ignore[assignment]
     """What the banks have for a word."""
+    GetAirtime: _aio.UnaryUnaryMultiCallable[_query_pb2.GetAirtimeRequest, _query_pb2.GetAirtimeResponse]  # type: ignore[assignment]
+    """How many seconds matched, by channel and hour or day."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]  # type: ignore[assignment]
-    GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.GetThumbnailRequest, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
-    """NOT_FOUND if the index has no such shot."""
+    GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
+    GetShot: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]  # type: ignore[assignment]
+    """A shot with its neighbours."""
+    ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
+    """An MP4, in pieces."""
+    ExportList: _aio.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
+    """A search's hits as a file, in pieces."""
+    TrainConcept: _aio.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]  # type: ignore[assignment]
+    """Makes a concept from marked shots or pictures, and scores all shots on it."""
+    SaveQuery: _aio.UnaryUnaryMultiCallable[_query_pb2.SavedQuery, _query_pb2.SavedQueries]  # type: ignore[assignment]
+    """A saved query is checked against every shot that is stored from then on."""
+    DeleteQuery: _aio.UnaryUnaryMultiCallable[_query_pb2.DeleteQueryRequest, _query_pb2.SavedQueries]  # type: ignore[assignment]
+    ListQueries: _aio.UnaryUnaryMultiCallable[_query_pb2.ListQueriesRequest, _query_pb2.SavedQueries]  # type: ignore[assignment]
+    Watch: _aio.UnaryStreamMultiCallable[_query_pb2.WatchRequest, _query_pb2.WatchResponse]  # type: ignore[assignment]
+    """The first message comes at once, and later ones with each alert. It never ends by itself."""
 
 class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
+    NOT_FOUND for a shot or a saved query that is not there.
+    """
+
     @_abc_1.abstractmethod
     def Search(
         self,
         request: _query_pb2.SearchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.SearchResponse, _abc.Awaitable[_query_pb2.SearchResponse]]:
-        """Ranks shots. INVALID_ARGUMENT for a malformed query or one past a limit."""
+    ) -> _typing.Union[_query_pb2.SearchResponse, _abc.Awaitable[_query_pb2.SearchResponse]]: ...
 
     @_abc_1.abstractmethod
     def FindConcepts(
@@ -66,6 +105,14 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_query_pb2.FindConceptsResponse, _abc.Awaitable[_query_pb2.FindConceptsResponse]]:
         """What the banks have for a word."""
+
+    @_abc_1.abstractmethod
+    def GetAirtime(
+        self,
+        request: _query_pb2.GetAirtimeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.GetAirtimeResponse, _abc.Awaitable[_query_pb2.GetAirtimeResponse]]:
+        """How many seconds matched, by channel and hour or day."""
 
     @_abc_1.abstractmethod
     def GetStatus(
@@ -77,9 +124,70 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def GetThumbnail(
         self,
-        request: _query_pb2.GetThumbnailRequest,
+        request: _query_pb2.ShotRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetThumbnailResponse, _abc.Awaitable[_query_pb2.GetThumbnailResponse]]:
-        """NOT_FOUND if the index has no such shot."""
+    ) -> _typing.Union[_query_pb2.GetThumbnailResponse, _abc.Awaitable[_query_pb2.GetThumbnailResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetShot(
+        self,
+        request: _query_pb2.ShotRef,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.GetShotResponse, _abc.Awaitable[_query_pb2.GetShotResponse]]:
+        """A shot with its neighbours."""
+
+    @_abc_1.abstractmethod
+    def ExportClip(
+        self,
+        request: _query_pb2.ExportClipRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_query_pb2.FilePiece], _abc.AsyncIterator[_query_pb2.FilePiece]]:
+        """An MP4, in pieces."""
+
+    @_abc_1.abstractmethod
+    def ExportList(
+        self,
+        request: _query_pb2.ExportListRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_query_pb2.FilePiece], _abc.AsyncIterator[_query_pb2.FilePiece]]:
+        """A search's hits as a file, in pieces."""
+
+    @_abc_1.abstractmethod
+    def TrainConcept(
+        self,
+        request: _query_pb2.TrainConceptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.TrainConceptResponse, _abc.Awaitable[_query_pb2.TrainConceptResponse]]:
+        """Makes a concept from marked shots or pictures, and scores all shots on it."""
+
+    @_abc_1.abstractmethod
+    def SaveQuery(
+        self,
+        request: _query_pb2.SavedQuery,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]:
+        """A saved query is checked against every shot that is stored from then on."""
+
+    @_abc_1.abstractmethod
+    def DeleteQuery(
+        self,
+        request: _query_pb2.DeleteQueryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]: ...
+
+    @_abc_1.abstractmethod
+    def ListQueries(
+        self,
+        request: _query_pb2.ListQueriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]: ...
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _query_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_query_pb2.WatchResponse], _abc.AsyncIterator[_query_pb2.WatchResponse]]:
+        """The first message comes at once, and later ones with each alert. It never ends by itself."""
 
 def add_QueryServiceServicer_to_server(servicer: QueryServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

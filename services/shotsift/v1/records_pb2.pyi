@@ -134,6 +134,7 @@ class Shot(_message.Message):
     START_SECONDS_FIELD_NUMBER: _builtins.int
     END_SECONDS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
+    STORED_MICROS_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     number: _builtins.int
@@ -141,6 +142,8 @@ class Shot(_message.Message):
     start_seconds: _builtins.float
     """Seconds from the source's first frame. The end is exclusive."""
     end_seconds: _builtins.float
+    stored_micros: _builtins.int
+    """Set by the indexer: when it was stored, in microseconds since 1970. Later writes get more."""
     @_builtins.property
     def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Caption]: ...
     def __init__(
@@ -152,10 +155,11 @@ class Shot(_message.Message):
         start_seconds: _builtins.float = ...,
         end_seconds: _builtins.float = ...,
         captions: _abc.Iterable[Global___Caption] | None = ...,
+        stored_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds", "stored_micros", b"stored_micros"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,26 +203,56 @@ class Concept(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     SYNONYMS_FIELD_NUMBER: _builtins.int
     METHOD_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The word that was scored."""
     method: _builtins.str
     """In place of the bank's method."""
     @_builtins.property
     def synonyms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def calibration(self) -> Global___Calibration:
+        """In place of the bank's calibration."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         synonyms: _abc.Iterable[_builtins.str] | None = ...,
         method: _builtins.str = ...,
+        calibration: Global___Calibration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["method", b"method", "name", b"name", "synonyms", b"synonyms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "method", b"method", "name", b"name", "synonyms", b"synonyms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Concept: _TypeAlias = Concept  # noqa: Y015
+
+@_typing.final
+class Calibration(_message.Message):
+    """Confidence is 1 / (1 + exp((midpoint - score) / spread)), for a raw score."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MIDPOINT_FIELD_NUMBER: _builtins.int
+    SPREAD_FIELD_NUMBER: _builtins.int
+    midpoint: _builtins.float
+    spread: _builtins.float
+    def __init__(
+        self,
+        *,
+        midpoint: _builtins.float = ...,
+        spread: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["midpoint", b"midpoint", "spread", b"spread"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Calibration: _TypeAlias = Calibration  # noqa: Y015
 
 @_typing.final
 class Bank(_message.Message):
@@ -234,6 +268,7 @@ class Bank(_message.Message):
     FILE_FIELD_NUMBER: _builtins.int
     NETWORK_FIELD_NUMBER: _builtins.int
     SEPARATE_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """Derived from the model, the method and the concepts' names."""
@@ -250,6 +285,10 @@ class Bank(_message.Message):
     def network(self) -> Global___Network:
         """Set only for a classifier."""
 
+    @_builtins.property
+    def calibration(self) -> Global___Calibration:
+        """Of a classifier. Each zero-shot method has its own."""
+
     def __init__(
         self,
         *,
@@ -261,10 +300,11 @@ class Bank(_message.Message):
         file: _builtins.str = ...,
         network: Global___Network | None = ...,
         separate: _builtins.bool = ...,
+        calibration: Global___Calibration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["network", b"network"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "network", b"network"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "file", b"file", "method", b"method", "model", b"model", "name", b"name", "network", b"network", "separate", b"separate", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "concepts", b"concepts", "file", b"file", "method", b"method", "model", b"model", "name", b"name", "network", b"network", "separate", b"separate", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

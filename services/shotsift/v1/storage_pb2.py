@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from shotsift.v1 import pipeline_pb2 as shotsift_dot_v1_dot_pipeline__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\"\xf1\x01\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x1a.\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x1a(\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\"s\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\xad\x01\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\"\x88\x02\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x12\x15\n\rnewest_micros\x18\x04 \x01(\x03\x1a.\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x1a(\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\"s\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\xad\x01\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\t\"\x9f\x01\n\rAlertProgress\x12\x16\n\x0e\x63hecked_micros\x18\x01 \x01(\x03\x12\x33\n\x07waiting\x18\x02 \x03(\x0b\x32\".shotsift.v1.AlertProgress.Waiting\x12\x0e\n\x06\x61lerts\x18\x03 \x01(\x04\x1a\x31\n\x07Waiting\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\"=\n\x08\x44\x65livery\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x12\n\nheld_until\x18\x03 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,19 +39,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BANKRANGE']._serialized_start=123
   _globals['_BANKRANGE']._serialized_end=198
   _globals['_SEGMENTMANIFEST']._serialized_start=201
-  _globals['_SEGMENTMANIFEST']._serialized_end=442
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=354
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=400
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=402
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=442
-  _globals['_CHECKPOINT']._serialized_start=444
-  _globals['_CHECKPOINT']._serialized_end=559
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=513
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=559
-  _globals['_CHANNELSTATE']._serialized_start=561
-  _globals['_CHANNELSTATE']._serialized_end=688
-  _globals['_HLSANCHOR']._serialized_start=690
-  _globals['_HLSANCHOR']._serialized_end=752
-  _globals['_PROGRESS']._serialized_start=755
-  _globals['_PROGRESS']._serialized_end=928
+  _globals['_SEGMENTMANIFEST']._serialized_end=465
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=377
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=423
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=425
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=465
+  _globals['_CHECKPOINT']._serialized_start=467
+  _globals['_CHECKPOINT']._serialized_end=582
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=536
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=582
+  _globals['_CHANNELSTATE']._serialized_start=584
+  _globals['_CHANNELSTATE']._serialized_end=711
+  _globals['_HLSANCHOR']._serialized_start=713
+  _globals['_HLSANCHOR']._serialized_end=775
+  _globals['_PROGRESS']._serialized_start=778
+  _globals['_PROGRESS']._serialized_end=951
+  _globals['_ALERTPROGRESS']._serialized_start=954
+  _globals['_ALERTPROGRESS']._serialized_end=1113
+  _globals['_ALERTPROGRESS_WAITING']._serialized_start=1064
+  _globals['_ALERTPROGRESS_WAITING']._serialized_end=1113
+  _globals['_DELIVERY']._serialized_start=1115
+  _globals['_DELIVERY']._serialized_end=1176
 # @@protoc_insertion_point(module_scope)

@@ -120,7 +120,10 @@ class SegmentManifest(_message.Message):
     SHOTS_FILE_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     LAYERS_FIELD_NUMBER: _builtins.int
+    NEWEST_MICROS_FIELD_NUMBER: _builtins.int
     shots_file: _builtins.str
+    newest_micros: _builtins.int
+    """The greatest stored_micros of its shots."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentManifest.SourceRows]:
         """In row order. Within a source, rows are sorted by shot number."""
@@ -135,10 +138,11 @@ class SegmentManifest(_message.Message):
         shots_file: _builtins.str = ...,
         sources: _abc.Iterable[Global___SegmentManifest.SourceRows] | None = ...,
         layers: _abc.Iterable[Global___SegmentManifest.LayerFile] | None = ...,
+        newest_micros: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -295,3 +299,82 @@ class Progress(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class AlertProgress(_message.Message):
+    """In the alert log: how far the saved queries have been checked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Waiting(_message.Message):
+        """A shot that lacks a score which some query needs."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SOURCE_ID_FIELD_NUMBER: _builtins.int
+        SHOT_NUMBER_FIELD_NUMBER: _builtins.int
+        source_id: _builtins.str
+        shot_number: _builtins.int
+        def __init__(
+            self,
+            *,
+            source_id: _builtins.str = ...,
+            shot_number: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CHECKED_MICROS_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    ALERTS_FIELD_NUMBER: _builtins.int
+    checked_micros: _builtins.int
+    alerts: _builtins.int
+    """How many alerts there have ever been."""
+    @_builtins.property
+    def waiting(self) -> _containers.RepeatedCompositeFieldContainer[Global___AlertProgress.Waiting]: ...
+    def __init__(
+        self,
+        *,
+        checked_micros: _builtins.int = ...,
+        waiting: _abc.Iterable[Global___AlertProgress.Waiting] | None = ...,
+        alerts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "checked_micros", b"checked_micros", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AlertProgress: _TypeAlias = AlertProgress  # noqa: Y015
+
+@_typing.final
+class Delivery(_message.Message):
+    """In the alert log: how far a webhook has been served, and by which replica."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AFTER_FIELD_NUMBER: _builtins.int
+    HOLDER_FIELD_NUMBER: _builtins.int
+    HELD_UNTIL_FIELD_NUMBER: _builtins.int
+    after: _builtins.int
+    holder: _builtins.str
+    held_until: _builtins.float
+    """Seconds since 1970."""
+    def __init__(
+        self,
+        *,
+        after: _builtins.int = ...,
+        holder: _builtins.str = ...,
+        held_until: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "held_until", b"held_until", "holder", b"holder"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Delivery: _TypeAlias = Delivery  # noqa: Y015

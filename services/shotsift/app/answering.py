@@ -1,0 +1,77 @@
+"""The query service: gRPC, the page and the standing queries over one index, in either mode."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+
+from shotsift.app.desk import Desk, make_engine
+from shotsift.app.encoders import PhraseVectors
+from shotsift.app.lag import Lags
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.core.errors import ShotsiftError, StoppedError
+from shotsift.index.store import Index
+from shotsift.query.alerts.matching import Matcher
+from shotsift.query.alerts.webhook import Webhook
+from shotsift.runtime.lifecycle import Lifecycle
+
+_REFRESH_SECONDS = 1.0
+_CHECK_SHOTS_SECONDS = 0.1
+
+
+@contextmanager
+def open_desk(settings: Settings, lags: Callable[[], Lags]) -> Iterator[Desk]:
+    with open_index(settings, create=True) as index:
+        engine = make_engine(settings, index, PhraseVectors(settings))
+        with closing(Desk(settings, index, engine, lags)) as desk:
+            yield desk
+
+
+def duties(settings: Settings, desk: Desk, lifecycle: Lifecycle) -> dict[str, Callable[[], None]]:
+    """Each runs until the service is told to stop."""
+    webhook = Webhook(settings.webhook, desk.alerts) if settings.webhook else None
+    if webhook:
+        lifecycle.persist(webhook.claim)  # Before any alert is raised, so that it gets them all.
+    # An outage in these is no reason to turn searches away.
+    aside = Lifecycle()
+    aside.stopping = lifecycle.stopping
+    return {
+        "mirror": partial(_follow, desk.index, lifecycle),
+        "alerts": partial(raise_alerts, desk, aside),
+        **({"webhook": partial(_deliver, webhook, aside)} if webhook else {}),
+    }
+
+
+def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
+    matcher = None
+    while not lifecycle.stopping.is_set():
+        try:
+            if lifecycle.persist(desk.index.snapshot).queries:
+                matcher = matcher or Matcher(desk.index, desk.alerts, desk.engine.planner)
+            if not (matcher and lifecycle.persist(matcher.step)):
+                lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if matcher else _REFRESH_SECONDS / 2)
+        except StoppedError:
+            return
+        except ShotsiftError as error:
+            logging.getLogger(__name__).error("the standing queries are held up: %s", error)
+            lifecycle.stopping.wait(10 * _REFRESH_SECONDS)
+
+
+def _follow(index: Index, lifecycle: Lifecycle) -> None:
+    """Keeps the mirror current, so that no search has much to catch up on."""
+    while True:
+        lifecycle.persist(index.snapshot)
+        lifecycle.persist(index.check_store)
+        lifecycle.working()
+        if lifecycle.stopping.wait(_REFRESH_SECONDS):
+            return
+
+
+def _deliver(webhook: Webhook, lifecycle: Lifecycle) -> None:
+    try:
+        while not lifecycle.stopping.is_set():
+            lifecycle.persist(partial(webhook.step, lifecycle.stopping))
+    finally:
+        with suppress(ShotsiftError):  # Then its lease runs out.
+            webhook.claim(0)

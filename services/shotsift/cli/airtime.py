@@ -1,0 +1,49 @@
+"""shotsift airtime"""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from shotsift.app.settings import Settings
+from shotsift.cli.asking import asking, matching_options
+from shotsift.cli.text import clock, print_table, printable, say
+from shotsift.client.requests import search_request
+from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest
+
+_BAR_CHARACTERS = 40
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    request = GetAirtimeRequest(
+        search=search_request(" ".join(arguments.query), **matching_options(arguments, settings)),
+        by_day=arguments.by == "day",
+        time_zone=printable(arguments.time_zone),
+    )
+    with asking(settings) as api:
+        response = api.GetAirtime(request)
+    if arguments.format == "csv":
+        sys.stdout.buffer.write(response.csv)
+    elif arguments.format == "json":
+        for row in response.rows:
+            print(json.dumps({name: getattr(row, name) for name in row.DESCRIPTOR.fields_by_name}))
+    elif response.rows:
+        _print_chart(response.rows, arguments.by)
+    for note in response.notes or ([] if response.rows else ["no shot passes the filters"]):
+        say(f"note: {note}")
+    return 0
+
+
+def _print_chart(rows: Sequence[Airtime], period: str) -> None:
+    longest = max(row.matched_seconds for row in rows) or 1
+    cells = [
+        [
+            row.channel,
+            row.start or "no air time",
+            clock(row.matched_seconds),
+            clock(row.indexed_seconds),
+            "#" * round(_BAR_CHARACTERS * row.matched_seconds / longest),
+        ]
+        for row in rows
+    ]
+    print_table(["channel", period, "matched", "of", ""], cells)

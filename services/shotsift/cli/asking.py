@@ -1,0 +1,59 @@
+"""Reaches the API: of the server that the settings name, or else of the index itself."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from shotsift.app.settings import Settings
+from shotsift.cli.text import say
+from shotsift.client import Client
+from shotsift.client.api import Api
+from shotsift.client.requests import SearchOptions
+
+
+def connect(settings: Settings) -> Client:
+    return Client(
+        settings.server,
+        timeout_seconds=settings.timeout,
+        token=settings.token,
+        tls=settings.tls,
+        ca_file=settings.tls_ca,
+    )
+
+
+@contextmanager
+def asking(settings: Settings) -> Iterator[Api]:
+    if settings.server:
+        with connect(settings) as client:
+            yield client.api
+        return
+    from shotsift.app.desk import Desk, make_engine
+    from shotsift.app.encoders import PhraseVectors
+    from shotsift.app.storage import index_place, open_index
+
+    with open_index(settings) as index:
+        if not index.snapshot().meta:
+            say(f"note: there is no index in {index_place(settings)} yet")
+        engine = make_engine(settings, index, PhraseVectors(settings))
+        with closing(Desk(settings, index, engine, dict)) as desk:
+            yield desk
+
+
+def selection_options(settings: Settings) -> SearchOptions:
+    return {
+        "banks": settings.banks,
+        "drop_unmatched": settings.drop_unmatched,
+        "min_similarity": settings.min_similarity,
+    }
+
+
+def matching_options(arguments: Namespace, settings: Settings) -> SearchOptions:
+    """Which shots count."""
+    return {
+        **selection_options(settings),
+        "channels": arguments.channel,
+        "folders": arguments.folder,
+        "since": vars(arguments).get("since"),
+        "until": vars(arguments).get("until"),
+        "min_confidence": arguments.min_confidence,
+    }

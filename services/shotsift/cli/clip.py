@@ -1,0 +1,24 @@
+"""shotsift clip"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from shotsift.app.settings import Settings
+from shotsift.cli.asking import asking
+from shotsift.cli.text import printable, say
+from shotsift.client.streams import write_pieces
+from shotsift.core.errors import BadInputError
+from shotsift.v1.query_pb2 import ExportClipRequest, ShotRef
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    output: Path = arguments.output
+    # It might be the very file that the shot is in.
+    if output.exists():
+        raise BadInputError(f"{output}: it is already there; choose another name")
+    shot = ShotRef(shot_id=printable(arguments.shot))
+    with asking(settings) as api:
+        request = ExportClipRequest(shot=shot, margin_seconds=arguments.margin)
+        write_pieces(api.ExportClip(request), output)
+    say(f"wrote {output}")
+    return 0

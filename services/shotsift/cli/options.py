@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+
+from shotsift.app.converters import switch
+from shotsift.app.settings import FIELDS, flag
+from shotsift.core.limits import AIR_SECONDS
+
+
+def alert_id(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an alert's id")
+    return int(text)
+
+
+def add_query(parser: argparse.ArgumentParser, count: str) -> None:
+    parser.add_argument(
+        "query", nargs=count, metavar="QUERY", help="such as: podium and flag and not crowd"
+    )
+    add_repeatable(parser, "--channel", "NAME", "only shots on this channel")
+    add_repeatable(parser, "--folder", "PATH", "only files at or under this path")
+    parser.add_argument(
+        "--min-confidence", type=float, metavar="P", help="from 0 to 1; a match has 0.5 or more"
+    )
+
+
+def add_period(parser: argparse.ArgumentParser) -> None:
+    add_time(parser, "--since", "only shots on air from this time")
+    add_time(parser, "--until", "only shots on air before this time")
+
+
+def add_repeatable(
+    parser: argparse.ArgumentParser, name: str, metavar: str, text: str, kind: type = str
+) -> None:
+    text = f"{text}; may be repeated"
+    parser.add_argument(name, action="append", default=[], type=kind, metavar=metavar, help=text)
+
+
+def add_file(parser: argparse._ActionsContainer, name: str, text: str) -> None:
+    parser.add_argument(name, type=Path, metavar="FILE", help=text)
+
+
+def add_live_sources(parser: argparse.ArgumentParser) -> None:
+    text = "a file, folder or playlist, a feed's address, or - for standard input"
+    add_sources(parser, "*", text)
+    parser.add_argument("--watch", action="store_true", help="take new files from the folders too")
+
+
+def add_programme(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--programme", default="", metavar="N", help=f"of a multiplex: {text}")
+
+
+def add_sources(parser: argparse.ArgumentParser, count: str, text: str) -> None:
+    parser.add_argument("sources", nargs=count, metavar="SOURCE", help=text)
+    parser.add_argument("--channel", default="", metavar="NAME", help="the sources' channel")
+    add_programme(parser, "numbers or names with commas between, or all")
+    add_time(parser, "--aired-at", "when the first frame was on air")
+    parser.add_argument(
+        "--shots",
+        type=Path,
+        metavar="FILE",
+        help="a TRECVID master shot reference to use in place of detection, or a folder of them",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help=text)
+
+
+def add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
+    def moment(value: str) -> datetime:
+        try:
+            when = datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
+            if int(when.timestamp()) not in AIR_SECONDS:
+                raise OverflowError
+            return when
+        except (ValueError, OverflowError) as error:
+            raise argparse.ArgumentTypeError(
+                f"{value!r} is not a time like 2026-03-04, 2026-03-04T18:30 or 2026-03-04T18:30Z"
+            ) from error
+
+    parser.add_argument(
+        name, type=moment, metavar="TIME", help=f"{text}: ISO 8601, local if no zone"
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+    group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    for name in (*names, "data"):
+        about, default = FIELDS[name].metadata, FIELDS[name].default
+        if about["convert"] is switch:
+            group.add_argument(
+                flag(name), action=argparse.BooleanOptionalAction, help=about["help"]
+            )
+        else:
+            text = about["help"] + (f" (default: {default})" if default else "")
+            group.add_argument(flag(name), metavar=about["metavar"], help=text.replace("%", "%%"))
+    group.add_argument("--config", metavar="FILE", help="a TOML file of settings")

@@ -1,0 +1,29 @@
+"""shotsift show"""
+
+from argparse import Namespace
+
+from shotsift.app.settings import Settings
+from shotsift.cli.asking import asking
+from shotsift.cli.hits import PLACE_COLUMNS, place_cells
+from shotsift.cli.text import print_table, printable, say
+from shotsift.client import Hit
+from shotsift.client.results import to_json
+from shotsift.v1.query_pb2 import ShotRef
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    with asking(settings) as api:
+        found = api.GetShot(ShotRef(shot_id=printable(arguments.shot)))
+    shots = [*found.before, found.shot, *found.after]
+    hits = [Hit.of(shot, shot.shot_number - found.shot.shot_number) for shot in shots]
+    if arguments.format == "json":
+        print("\n".join(map(to_json, hits)))
+    else:
+        rows = [
+            [f"{hit.rank:+}", *place_cells(hit), " / ".join(c.text for c in hit.captions)]
+            for hit in hits
+        ]
+        print_table(["", *PLACE_COLUMNS, "captions"], rows)
+    if not found.playable:
+        say("note: it cannot be played, as its file or recording is not there")
+    return 0

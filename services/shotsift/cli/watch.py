@@ -1,0 +1,112 @@
+"""shotsift watch"""
+
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from shotsift.app.settings import Settings
+from shotsift.cli.asking import asking, matching_options
+from shotsift.cli.hits import place_cells
+from shotsift.cli.text import print_table, printable, say
+from shotsift.client import Alert
+from shotsift.client.api import Api
+from shotsift.client.requests import search_request
+from shotsift.client.results import to_json
+from shotsift.client.streams import follow_alerts
+from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.limits import GOOD_MATCH
+from shotsift.v1 import query_pb2 as pb
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    query, name = " ".join(arguments.query), printable(arguments.name)
+    if not query and (arguments.channel or arguments.folder or arguments.save):
+        raise BadInputError("--channel, --folder and --save need a query")
+    if arguments.list or arguments.remove:
+        with asking(settings) as api:
+            if arguments.remove:
+                api.DeleteQuery(pb.DeleteQueryRequest(name=printable(arguments.remove)))
+            else:
+                _print_queries(api.ListQueries(pb.ListQueriesRequest()), arguments.format)
+        return 0
+    with suppress(KeyboardInterrupt), _watched(settings) as api:
+        request = pb.WatchRequest(after=arguments.after)
+        if arguments.after is None:  # Before saving, so that no alert falls in between.
+            request.after = next(api.Watch(request)).cursor
+        if query:
+            search = search_request(query, **matching_options(arguments, settings))
+            name = name or " ".join(query.split())
+            api.SaveQuery(pb.SavedQuery(name=name, search=search))
+            say(f"saved as {name!r}, until shotsift watch --remove is given that name")
+        if not arguments.save:
+            request.names.extend([name] if name else [])
+            _follow(api, request, arguments.format)
+    return 0
+
+
+@contextmanager
+def _watched(settings: Settings) -> Iterator[Api]:
+    """With no server to check the new shots, this process does it."""
+    if settings.server:
+        with asking(settings) as api:
+            yield api
+        return
+    from shotsift.app.answering import open_desk, raise_alerts
+    from shotsift.runtime.lifecycle import Lifecycle
+
+    with open_desk(settings, dict) as desk:
+        lifecycle = Lifecycle()
+        matcher = threading.Thread(target=raise_alerts, args=(desk, lifecycle), daemon=True)
+        matcher.start()
+        try:
+            yield desk
+        finally:
+            lifecycle.stopping.set()
+            matcher.join()
+
+
+def _follow(api: Api, request: pb.WatchRequest, form: str) -> None:
+    saved = {query.name.casefold() for query in api.ListQueries(pb.ListQueriesRequest()).queries}
+    for name in request.names:
+        if " ".join(name.split()).casefold() not in saved:
+            raise NotFoundError(f"there is no standing query {name!r}; see shotsift watch --list")
+    say("watching" if saved else "watching, but there is no standing query yet")
+    try:
+        for response in follow_alerts(api, pb.WatchRequest.FromString(request.SerializeToString())):
+            for alert in map(Alert.from_message, response.alerts):
+                print(to_json(alert) if form == "json" else _line(alert), flush=True)
+                request.after = alert.alert_id
+    finally:
+        say(f"to go on from here, add --after {request.after}")
+
+
+def _line(alert: Alert) -> str:
+    label = f"  again: {alert.name}" if alert.repeat else alert.name
+    cells = [label, f"{alert.hit.confidence:.2f}", *place_cells(alert.hit)]
+    return printable("  ".join(filter(None, cells)))
+
+
+def _print_queries(saved: pb.SavedQueries, form: str) -> None:
+    records = [
+        {
+            "name": query.name,
+            "query": (search := query.search).query,
+            "channels": list(search.channels),
+            "min_confidence": search.min_confidence
+            if search.HasField("min_confidence")
+            else GOOD_MATCH,
+        }
+        for query in saved.queries
+    ]
+    if form == "json":
+        print("".join(f"{to_json(record)}\n" for record in records), end="")
+    elif records:
+        rows = [[*map(_cell, record.values())] for record in records]
+        print_table(["name", "query", "channels", "least confidence"], rows)
+    else:
+        say("there are no standing queries; save one with shotsift watch QUERY")
+
+
+def _cell(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value)

@@ -1,0 +1,36 @@
+"""Maps a file without holding a descriptor, as Python's mmap does before 3.13.
+
+An index has more files than a process may keep open.
+"""
+
+import ctypes
+import mmap
+import os
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+from shotsift.core.arrays import Bytes
+
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_LIBC.mmap.restype = ctypes.c_ssize_t
+_LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
+_LIBC.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+
+
+def map_file(path: Path) -> Bytes:
+    """Read-only. The mapping lasts for as long as the array or any view of it."""
+    with path.open("rb") as file:
+        if not (size := os.fstat(file.fileno()).st_size):
+            return np.zeros(0, np.uint8)
+        address = _LIBC.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
+    if address == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return np.asarray(_Mapping(address, size))
+
+
+class _Mapping:
+    def __init__(self, address: int, size: int) -> None:
+        self.__array_interface__ = {"data": (address, True), "shape": (size,), "typestr": "|u1"}
+        weakref.finalize(self, _LIBC.munmap, address, size).atexit = False

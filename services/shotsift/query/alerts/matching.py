@@ -1,0 +1,159 @@
+"""Checks the standing queries against each new shot."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shotsift.core.arrays import Rows
+from shotsift.core.errors import BadInputError
+from shotsift.index.alert_log import AlertLog, alert_key
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.store import Index
+from shotsift.query.alerts.stories import Stories
+from shotsift.query.filters import ShotFilter
+from shotsift.query.hits import describe
+from shotsift.query.planning import Plan, Planner
+from shotsift.query.ranking import least_confidence
+from shotsift.v1.query_pb2 import Alert, SavedQuery
+from shotsift.v1.storage_pb2 import AlertProgress
+
+_SHOTS_A_ROUND = 1024
+# How long a slower extractor's scores are waited for, and for how many shots.
+_WAIT_MICROS = 3600 * 10**6
+_MOST_WAITING = 10_000
+_RETRY_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class _Standing:
+    query: SavedQuery
+    # What the plan rests on: the model, and the banks with roughly how many shots have them.
+    basis: object
+    plan: Plan
+
+
+class Matcher:
+    """Any number may run. A round's alerts and its progress are stored together, by one of them."""
+
+    def __init__(self, index: Index, log: AlertLog, planner: Planner) -> None:
+        self._index = index
+        self._log = log
+        self._planner = planner
+        self._standing: dict[str, _Standing] = {}
+        self._stories = Stories()
+        self._retried: tuple[float, Snapshot | None] = (0.0, None)
+
+    def step(self) -> bool:
+        """One round. Returns whether there was anything to check."""
+        return self._index.read(self._step)
+
+    def _step(self, snapshot: Snapshot) -> bool:
+        if not snapshot.queries:
+            return False
+        self._prepare(snapshot)
+        before = self._log.progress()
+        earliest = min(query.since_micros for query in snapshot.queries.values())
+        places, checked = _stored_after(snapshot, max(before.checked_micros, earliest))
+        progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
+        is_due = time.monotonic() > self._retried[0] and snapshot is not self._retried[1]
+        if before.waiting and is_due:
+            self._retried = time.monotonic() + _RETRY_SECONDS, snapshot
+            keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
+            places += [place for key in keys if (place := snapshot.locate(key))]
+            del progress.waiting[:]
+        elif not places:
+            return False
+
+        found, unknown = self._check(snapshot, places)
+        for shot in (segment.table.shot(row) for segment, row in unknown):
+            if shot.stored_micros > time.time_ns() // 1000 - _WAIT_MICROS:
+                progress.waiting.add(source_id=shot.source_id, shot_number=shot.number)
+        del progress.waiting[:-_MOST_WAITING]
+        self._stories.catch_up(self._log.latest())
+        self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
+        return True
+
+    def _prepare(self, snapshot: Snapshot) -> None:
+        """Ahead of any shot, since a phrase may have to load the model."""
+        shots = snapshot.shots_by_bank
+        basis = snapshot.model, {bank: round(10 * shots[bank] / snapshot.shots) for bank in shots}
+        standing = {}
+        for key, query in snapshot.queries.items():
+            old = self._standing.get(key)
+            if old and old.query is query and old.basis == basis:
+                standing[key] = old
+                continue
+            try:
+                plan = self._planner.plan(query.search, snapshot)
+            except BadInputError as error:
+                logging.getLogger(__name__).warning("%s cannot be checked: %s", query.name, error)
+                plan = Plan()
+            standing[key] = _Standing(query, basis, plan)
+        self._standing = standing
+
+    def _check(
+        self, snapshot: Snapshot, places: Sequence[Place]
+    ) -> tuple[list[Alert], list[Place]]:
+        """The alerts in order of their shots, and the shots that some query cannot judge yet."""
+        by_segment = defaultdict(list)
+        for segment, row in places:
+            by_segment[segment].append(row)
+        rows = {segment: np.array(some, np.int64) for segment, some in by_segment.items()}
+        matches, unknown = defaultdict(list), set()
+        for standing in self._standing.values():
+            least = least_confidence(standing.query.search, needs_matches=True)
+            for place, confidence in _confidences(standing, snapshot, rows, least):
+                if confidence >= least:
+                    matches[place].append((standing.query.name, confidence))
+                else:
+                    unknown.add(place)
+        alerts, matched = [], [place for place in dict.fromkeys(places) if place in matches]
+        for place, hit in zip(matched, describe(matched, snapshot), strict=True):
+            for name, hit.confidence in matches[place]:
+                hit.score = hit.confidence
+                if not self._log.has(alert_key(name, hit.source_id, hit.shot_number)):
+                    alerts.append(Alert(name=name, hit=hit))
+        return alerts, [place for place in dict.fromkeys(places) if place in unknown]
+
+
+def _confidences(
+    standing: _Standing, snapshot: Snapshot, rows: Mapping[Segment, Rows], least: float
+) -> Iterator[tuple[Place, float]]:
+    """Of the shots that match or are unknown."""
+    plan, shot_filter = standing.plan, ShotFilter(standing.query.search, snapshot)
+    for segment, some in rows.items():
+        wanted = some[segment.table.stored_micros[some] > standing.query.since_micros]
+        if not shot_filter.is_open:
+            wanted = wanted[shot_filter.allowed(segment.table)[wanted]]
+        if not plan.root:  # The bank that it needs may be yet to come.
+            yield from (((segment, row), np.nan) for row in wanted.tolist())
+        elif len(wanted):
+            raw = {
+                k: evidence.read(snapshot, segment, wanted) for k, evidence in plan.evidence.items()
+            }
+            confidences = plan.confidence(raw)
+            for at in np.flatnonzero(~(confidences < least)).tolist():
+                yield (segment, int(wanted[at])), float(confidences[at])
+
+
+def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
+    """The next shots in the order of storing, and the time of the last. No write is split."""
+    segments = sorted(
+        (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
+        key=lambda segment: segment.table.newest_micros,
+    )
+    if not segments:
+        return [], micros
+    first = np.sort((stored := segments[0].table.stored_micros)[stored > micros])
+    until = int(first[:_SHOTS_A_ROUND][-1])
+    found = [
+        (int(stored[row]), number, row)
+        for number, stored in enumerate(segment.table.stored_micros for segment in segments)
+        for row in np.flatnonzero((stored > micros) & (stored <= until)).tolist()
+    ]
+    return [(segments[number], row) for _, number, row in sorted(found)], until

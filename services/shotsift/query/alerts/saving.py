@@ -1,0 +1,50 @@
+"""Saves and deletes standing queries. They are in the index, so backups have them."""
+
+from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.limits import MAX_QUERY_CHARACTERS, MAX_SAVED_QUERIES
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.query.engine import check_request
+from shotsift.query.language import Then, parse
+from shotsift.query.planning import Planner
+from shotsift.v1.query_pb2 import SavedQueries, SavedQuery, SearchRequest
+
+
+def list_queries(snapshot: Snapshot) -> SavedQueries:
+    return SavedQueries(queries=[query for _, query in sorted(snapshot.queries.items())])
+
+
+def save_query(index: Index, query: SavedQuery, planner: Planner) -> None:
+    given, name = query.search, " ".join((query.name or query.search.query).split())
+    check_request(given)
+    if given.examples:
+        raise BadInputError("a standing query takes no examples; train a concept from them")
+    search = SearchRequest(
+        query=given.query,
+        channels=given.channels,
+        folders=given.folders,
+        selection=given.selection,
+        min_confidence=given.min_confidence if given.HasField("min_confidence") else None,
+    )
+    plan = planner.plan(search, snapshot := index.snapshot())
+    if isinstance(plan.root or parse(search.query, lambda name: True), Then):
+        raise BadInputError("a sequence cannot be a standing query; save each of its steps")
+    if snapshot.segments and not plan.root:
+        raise BadInputError("all of the query's keywords would be dropped")
+    if not name.isprintable() or len(name) > MAX_QUERY_CHARACTERS:
+        raise BadInputError(f"a name is up to {MAX_QUERY_CHARACTERS:,} printable characters")
+    with index.edit() as edit:
+        old = edit.before.queries.get(name.casefold())
+        if not old and len(edit.before.queries) >= MAX_SAVED_QUERIES:
+            raise BadInputError(f"the limit is {MAX_SAVED_QUERIES:,} standing queries")
+        # Saving the same again must not skip the shots that are yet to be checked.
+        if not (old and old.search == search):
+            saved = SavedQuery(name=name, search=search, since_micros=edit.before.newest_micros)
+            edit.put("query", name.casefold(), saved.SerializeToString())
+
+
+def delete_query(index: Index, name: str) -> None:
+    with index.edit() as edit:
+        if (key := " ".join(name.split()).casefold()) not in edit.before.queries:
+            raise NotFoundError(f"there is no standing query {name[:200]!r}")
+        edit.put("query", key, None)

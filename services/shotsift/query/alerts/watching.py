@@ -1,0 +1,27 @@
+"""Hands out alerts from a cursor on."""
+
+from collections.abc import Iterator
+
+from shotsift.core.deadline import check_time
+from shotsift.index.alert_log import AlertLog
+from shotsift.v1.query_pb2 import WatchRequest, WatchResponse
+
+_ALERTS_A_MESSAGE = 200
+_WAIT_SECONDS = 0.25
+
+
+def watch(log: AlertLog, request: WatchRequest) -> Iterator[WatchResponse]:
+    names = {" ".join(name.split()).casefold() for name in request.names}
+    cursor, wait = request.after, 0.0
+    if not request.HasField("after"):
+        skipped = log.latest()[: -request.latest or None]
+        cursor = skipped[-1].alert_id if skipped else 0
+    while True:
+        check_time()
+        alerts, missed = log.after(cursor, _ALERTS_A_MESSAGE, wait)
+        wanted = [alert for alert in alerts if not names or alert.name.casefold() in names]
+        missed = missed and bool(cursor)
+        cursor = alerts[-1].alert_id if alerts else cursor
+        if wanted or missed or not wait:
+            yield WatchResponse(alerts=wanted, cursor=cursor, missed=missed)
+        wait = _WAIT_SECONDS

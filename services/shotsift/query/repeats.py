@@ -1,0 +1,43 @@
+"""Finds the shots that are airings of the same footage."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles, Floats
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.query.hits import by_segment
+
+LEAST_COSINE = 0.96
+# Two shots of one studio look alike too, but are not as long.
+SAME_SECONDS = 0.25
+
+
+def looks_and_lengths(places: Sequence[Place], snapshot: Snapshot) -> tuple[Floats, Doubles]:
+    looks = np.zeros((len(places), snapshot.embedding_width), np.float32)
+    lengths = np.zeros(len(places))
+    for segment, positions, rows in by_segment(places):
+        looks[positions] = segment.pooled_embeddings(rows, snapshot.embedding_width)
+        lengths[positions] = segment.table.ends[rows] - segment.table.starts[rows]
+    return looks, lengths
+
+
+def group_repeats(places: Sequence[Place], snapshot: Snapshot, count: int) -> list[list[int]]:
+    """The positions of up to `count` groups. Each is led by the earliest shot that is left."""
+    if not (places and snapshot.embedding_width):
+        return [[position] for position in range(len(places))][:count]
+    import faiss
+
+    looks, lengths = looks_and_lengths(places, snapshot)
+    index = faiss.IndexFlatIP(looks.shape[1])
+    index.add(looks)
+    free = np.ones(len(places), np.bool_)
+    groups: list[list[int]] = []
+    for leader in range(len(places)):
+        if free[leader] and len(groups) < count:
+            free[leader] = False
+            alike = np.sort(index.range_search(looks[leader : leader + 1], LEAST_COSINE)[2])
+            alike = alike[free[alike] & (np.abs(lengths[alike] - lengths[leader]) < SAME_SECONDS)]
+            free[alike] = False
+            groups.append([leader, *alike.tolist()])
+    return groups

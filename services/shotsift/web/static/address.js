@@ -1,0 +1,30 @@
+// The page's state is its address, so that a search can be shared and Back works.
+
+export const state = () => new URLSearchParams(location.search);
+
+/** An empty value removes its parameter, and an array gives it several times. */
+export function addressWith(changes) {
+  const next = state();
+  for (const [name, values] of Object.entries({ page: "", ...changes })) {
+    next.delete(name);
+    for (const value of [values].flat()) if (value) next.append(name, value);
+  }
+  return `?${next}`;
+}
+
+export function go(changes) {
+  const address = addressWith(changes);
+  if (address !== (location.search || "?")) history.pushState(null, "", address);
+  dispatchEvent(new Event("popstate"));
+}
+
+/** The part of a SearchRequest that says which shots count. */
+export function matching() {
+  const now = state();
+  return {
+    query: now.get("q") ?? "",
+    channels: now.getAll("channel"),
+    since: now.get("since"),
+    until: now.get("until"),
+  };
+}

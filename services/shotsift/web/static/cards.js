@@ -1,0 +1,88 @@
+// A grid of hits.
+
+import { thumbnail } from "./api.js";
+import { button, element } from "./dom.js";
+import { when, where } from "./format.js";
+import { markOf, searchLike, toggleMark } from "./marks.js";
+import { play } from "./player.js";
+
+const GOOD_MATCH = 0.5;
+
+function picture(hit) {
+  const node = button("button.thumb", "", () => play(hit), { ariaLabel: `Play ${where(hit)}, ${when(hit)}` });
+  node.append(
+    element("img", { src: thumbnail(hit), alt: "", loading: "lazy" }),
+    element("span", {}, `${(hit.end_seconds - hit.start_seconds).toFixed(1)} s`),
+    hit.confidence < GOOD_MATCH ? element("span.weak", {}, "weak") : "",
+  );
+  return node;
+}
+
+function bars(hit, terms) {
+  const rows = terms.flatMap((term, number) => {
+    const score = hit.term_scores[number];
+    const names = { ROUTE_SENTENCE: "sentence", ROUTE_CAPTIONS: `said ${term.concept}` };
+    const name = (term.negated ? "not " : "") + (names[term.route] ?? term.concept);
+    const filled = term.negated ? 1 - score : score;
+    const fill = element("div");
+    fill.style.width = `${filled * 100}%`;
+    const about = { role: "img", ariaLabel: filled.toFixed(2), title: filled.toFixed(2) };
+    return [element("span.line.faint", { title: name }, name), element("div.bar", about, fill)];
+  });
+  return element("div.bars", {}, rows);
+}
+
+const airing = (hit, label = "") =>
+  button("button.airing.line", `${label}${where(hit)}, ${when(hit)}`, () => play(hit));
+
+function actions(hit) {
+  const verdicts = { right: "✓", wrong: "✗" };
+  const show = () => buttons.forEach((node) => (node.ariaPressed = markOf(hit) === node.value));
+  const buttons = Object.entries(verdicts).map(([verdict, sign]) => {
+    const about = { value: verdict, ariaLabel: `Mark ${verdict}`, title: `Mark ${verdict} (${verdict[0]})` };
+    return button(`button.${verdict}`, sign, () => (toggleMark(hit, verdict), show()), about);
+  });
+  show();
+  const similar = button("button", "Similar", () => searchLike(hit), { title: "More like this shot" });
+  return element("div.actions", {}, buttons, similar);
+}
+
+/** With `terms` it is a search's hit, which can be marked. */
+export function card(hit, { terms, title, others = hit.repeats, othersAre = "airings" }) {
+  const said = hit.captions.map((caption) => caption.text).join(" ");
+  const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
+  const list = element("details", {}, summary);
+  list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot)));
+  return element(
+    "li.card",
+    {},
+    picture(hit),
+    element(
+      "div",
+      {},
+      title && element("div.line.bad", { title }, element("b", {}, title)),
+      element("div.line", { title: hit.source }, element("b", {}, where(hit))),
+      element("div.line.faint", {}, when(hit)),
+      said && element("div.line.said", { title: said }, `“${said}”`),
+    ),
+    terms && bars(hit, terms),
+    hit.following.length && element("div", {}, hit.following.map((later) => airing(later, "then "))),
+    others.length && list,
+    terms && actions(hit),
+  );
+}
+
+export function grid(cards) {
+  const node = element("ul.grid", {}, cards);
+  node.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const at = cards.indexOf(event.target.closest(".card"));
+    const across = cards.filter((other) => other.offsetTop === cards[0].offsetTop).length;
+    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
+    const verdict = { r: ".right", w: ".wrong" }[event.key];
+    if (step) cards[at + step]?.querySelector(".thumb").focus();
+    if (verdict) cards[at].querySelector(verdict)?.click();
+    if (step || verdict) event.preventDefault();
+  };
+  return node;
+}

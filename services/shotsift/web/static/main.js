@@ -1,0 +1,57 @@
+// Shows the view that the address names.
+
+import { addressWith, go, state } from "./address.js";
+import { airtimeView } from "./airtime.js";
+import { alertsView, followAlerts, showUnread } from "./alerts.js";
+import { call } from "./api.js";
+import { $, say } from "./dom.js";
+import { offerChannels, showForm } from "./form.js";
+import { pipelineView } from "./pipeline.js";
+import { searchView } from "./search.js";
+
+const VIEWS = { search: searchView, airtime: airtimeView, alerts: alertsView, pipeline: pipelineView };
+const links = [...document.querySelectorAll("nav a")];
+const viewOf = (link) => ({ view: link.dataset.view === "search" ? "" : link.dataset.view });
+let showing = null;
+
+async function show() {
+  showing?.abort();
+  const { signal } = (showing = new AbortController());
+  const name = Object.hasOwn(VIEWS, state().get("view")) ? state().get("view") : "search";
+  for (const link of links) {
+    link.href = addressWith(viewOf(link));
+    link.ariaCurrent = link.dataset.view === name ? "page" : null;
+  }
+  showForm(name);
+  say("");
+  const view = $("#view");
+  const hadFocus = view.contains(document.activeElement);
+  view.ariaBusy = "true";
+  const parts = await VIEWS[name](signal).catch((error) => (signal.aborted || say(error.message), []));
+  if (signal.aborted) return;
+  view.replaceChildren(...parts.filter(Boolean));
+  view.ariaBusy = "false";
+  if (hadFocus) view.querySelector(".thumb")?.focus({ preventScroll: true });
+  showUnread();
+}
+
+for (const link of links) {
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(viewOf(link));
+  };
+}
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+  event.preventDefault();
+  if ($("#ask").hidden) go({ view: "" });
+  $("#query").select();
+});
+const refreshChannels = () => call("GetStatus", { brief: true }).then(offerChannels, () => {});
+$("select[name=channel]").onfocus = refreshChannels;
+addEventListener("popstate", show);
+show();
+refreshChannels();
+followAlerts();
+if (!state().size) $("#query").focus();

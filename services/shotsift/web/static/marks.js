@@ -1,0 +1,84 @@
+// Examples: an uploaded picture, and hits that were marked right or wrong.
+
+import { go, state } from "./address.js";
+import { call } from "./api.js";
+import { $, askFor, button, element, say } from "./dom.js";
+
+const MAX_PICTURE_MIB = 20;
+// "right" or "wrong" by shot. Refining puts them into the address.
+const marks = new Map();
+let picture = null;
+
+export const keyOf = (hit) => `${hit.source_id}/${hit.shot_number}`;
+export const markOf = (hit) => marks.get(keyOf(hit));
+const marked = (verdict) => [...marks.keys()].filter((key) => marks.get(key) === verdict);
+
+export function readMarks() {
+  marks.clear();
+  for (const verdict of ["right", "wrong"]) {
+    for (const key of state().getAll(verdict)) marks.set(key, verdict);
+  }
+}
+
+/** The changes to the address that go with it. */
+export function clearMarks() {
+  marks.clear();
+  return { right: "", wrong: "", picture: "" };
+}
+
+/** Turning a page keeps what has been marked since the last search. */
+export const pendingMarks = () => new Map(marks);
+export const restoreMarks = (kept) => kept.forEach((verdict, key) => marks.set(key, verdict));
+
+export function toggleMark(hit, verdict) {
+  markOf(hit) === verdict ? marks.delete(keyOf(hit)) : marks.set(keyOf(hit), verdict);
+  $(".marks").replaceWith(marksBar());
+}
+
+export const searchLike = (hit) => go({ ...clearMarks(), view: "", q: "", sort: "", right: keyOf(hit) });
+
+export function examples() {
+  const shots = [...marks].map(([key, verdict]) => {
+    const cut = key.lastIndexOf("/");
+    const shot = { source_id: key.slice(0, cut), shot_number: key.slice(cut + 1) };
+    return { shot, wrong: verdict === "wrong" };
+  });
+  if (!state().has("picture")) return shots;
+  if (!picture) throw new Error("An address cannot hold a picture. Choose it again with “By picture…”.");
+  return [{ picture: picture.split(",")[1] }, ...shots];
+}
+
+async function saveConcept() {
+  const name = await askFor("Name the new concept");
+  if (!name) return;
+  await call("TrainConcept", { name, examples: examples() });
+  go({ ...clearMarks(), q: `"${name.replaceAll('"', "")}"` });
+}
+
+export function marksBar() {
+  const shown = state().has("picture") && picture;
+  const right = marked("right");
+  const wrong = marked("wrong");
+  return element(
+    "div.row.marks",
+    { hidden: !(marks.size || shown) },
+    shown && element("img", { src: shown, alt: "Your picture" }),
+    element("span.grow", {}, marks.size ? `${right.length} marked right, ${wrong.length} wrong` : "Like this picture"),
+    button("button.primary", "Refine", () => go({ right, wrong }), { disabled: !marks.size }),
+    button("button", "Save as concept…", saveConcept, { disabled: right.length + Boolean(shown) < 2 }),
+    button("button", "Clear", () => go(clearMarks())),
+  );
+}
+
+$("#choose-picture").onclick = () => $("#picture").click();
+$("#picture").onchange = ({ target }) => {
+  const [chosen] = target.files;
+  target.value = "";
+  if (chosen.size > MAX_PICTURE_MIB * 2 ** 20) return say(`Choose a picture of up to ${MAX_PICTURE_MIB} MiB.`);
+  const reader = new FileReader();
+  reader.onload = () => {
+    picture = reader.result;
+    go({ ...clearMarks(), q: "", sort: "", picture: chosen.name });
+  };
+  reader.readAsDataURL(chosen);
+};

@@ -1,0 +1,177 @@
+import json
+import signal
+import subprocess
+import threading
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from clips import clip
+from deployment import WEIGHTLESS, eventually
+from scores import bank, engine, registration, scored
+
+from shotsift.app.desk import Desk
+from shotsift.app.storage import open_catalog, open_index
+from shotsift.client import Client
+from shotsift.client.requests import search_request
+from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.index.alert_log import AlertLog
+from shotsift.indexer.service import Indexer
+from shotsift.query.alerts.matching import Matcher
+from shotsift.v1 import query_pb2 as pb
+
+CATS, DOGS = bank("cats", "cat"), bank("dogs", "dog")
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+
+
+class Room:
+    def __init__(self, settings, index):
+        self.settings = settings
+        self.desk = Desk(settings, index, engine(index), dict)
+        self.indexer = Indexer(index, segment_shots=3)
+        self.indexer.register(registration(CATS, DOGS))
+
+    def save(self, name, query, **options):
+        self.desk.SaveQuery(pb.SavedQuery(name=name, search=search_request(query, **options)))
+
+    def air(self, number, cat, dog=0, look=None, **source):
+        pairs = [(CATS, [cat])] + [(DOGS, [dog])] * (dog is not None)
+        self.indexer.store([scored(number, *pairs, embedding=[look or [1, 0, 0]], **source)])
+
+    def check(self, log=None):
+        """With a new matcher, as after a restart."""
+        matcher = Matcher(self.desk.index, log or self.desk.alerts, self.desk.engine.planner)
+        while matcher.step():
+            pass
+
+    def alerts(self, **request):
+        self.check()
+        response = next(self.desk.Watch(pb.WatchRequest(**{"after": 0} | request)))
+        return list(response.alerts)
+
+
+@pytest.fixture
+def room(settings):
+    with open_index(settings, create=True) as index:
+        room = Room(settings, index)
+        with closing(room.desk):
+            yield room
+
+
+def found(alerts):
+    return [(alert.name, alert.hit.shot_id) for alert in alerts]
+
+
+def test_only_new_matching_shots_alert_and_each_only_once(room):
+    room.air(1, 5)
+    room.save("Cats", "cat and not dog")
+    room.save("two", "cat", channels="Two")
+    for number, cat, dog in [(2, 3, -3), (3, 3, 3), (4, -3, -3), (5, 1, -1)]:
+        room.air(number, cat, dog)
+    room.air(1, 3, 3, source="b", channel="two")
+    alerts = room.alerts()
+    assert found(alerts) == [("Cats", "a2"), ("Cats", "a5"), ("two", "b1")]
+    assert room.alerts() == alerts
+    assert room.alerts(after=alerts[0].alert_id) == room.alerts(after=None, latest=2) == alerts[1:]
+    assert room.alerts(names=["TWO"]) == alerts[2:]
+    room.desk.DeleteQuery(pb.DeleteQueryRequest(name="cats"))
+    room.air(6, 3, -3)
+    assert room.alerts() == alerts
+
+
+def test_a_query_saved_on_an_empty_index_alerts_on_the_first_shot(room):
+    room.save("cats", "cat")
+    room.air(1, 2)
+    assert found(room.alerts()) == [("cats", "a1")]
+
+
+def test_a_shot_alerts_once_its_late_scores_come_and_holds_no_other_up(room):
+    room.air(1, 0)
+    room.save("both", "cat and dog")
+    room.air(2, 3, None)
+    room.air(3, 3, 3)
+    assert found(room.alerts()) == [("both", "a3")]
+    room.air(2, 3, 3)
+    assert found(room.alerts()) == [("both", "a3"), ("both", "a2")]
+
+
+def test_a_story_is_what_follows_closely_or_is_shown_again(room):
+    room.save("cats", "cat")
+    for source, minutes, look in [("a", 0, [1, 0, 0]), ("b", 1, [0, 1, 0]), ("c", 9, [0, 0, 1])]:
+        aired = NOON + timedelta(minutes=minutes)
+        room.air(1, 3, look=look, source=source, channel="One", aired_at=aired)
+    room.check()
+    room.air(1, 3, look=[0, 1, 0], source="d", channel="Two", aired_at=NOON)
+    a, b, c, d = room.alerts()
+    assert [alert.story_id for alert in (a, b, c, d)] == [a.alert_id] * 2 + [c.alert_id, a.alert_id]
+
+
+def test_replicas_share_one_log_whose_oldest_alerts_go(room):
+    room.save("cats", "cat")
+    logs = [AlertLog(open_catalog(room.settings, "alerts", create=True), kept=4) for _ in "12"]
+    for number in range(1, 8):
+        room.air(number, 3)
+        replicas = [threading.Thread(target=room.check, args=(log,)) for log in logs]
+        [thread.start() for thread in replicas], [thread.join() for thread in replicas]
+    for log in logs:
+        alerts, missed = log.after(1, 100, 0)
+        assert ([alert.hit.shot_number for alert in alerts], missed) == ([4, 5, 6, 7], True)
+        assert not log.after(alerts[0].alert_id, 100, 0)[1]
+
+
+def test_what_cannot_stand_is_refused(room):
+    for query, options in [("cat then dog", {}), ("cat and", {}), ("cat", {"like": "a1"})]:
+        with pytest.raises(BadInputError):
+            room.save("name", query, **options)
+    with pytest.raises(NotFoundError):
+        room.desk.DeleteQuery(pb.DeleteQueryRequest(name="name"))
+
+
+@pytest.fixture
+def receiver():
+    """A webhook's address that fails the first time."""
+    bodies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(503 if len(bodies) == 1 else 204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/secret-path", bodies
+        server.shutdown()
+
+
+def test_no_alert_is_lost_across_a_restart(deployment, receiver, tmp_path):
+    url, posted = receiver
+    deployment.start("extractor"), deployment.start("indexer")
+    query = deployment.start("query", SHOTSIFT_WEBHOOK=url).wait_until_ready()
+    address, streamed = query.address("grpc"), []
+    command = [*WEIGHTLESS, "watch", "dog", "--min-confidence=0", "--json", "--server", address]
+    with (
+        Client(address) as client,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher,
+    ):
+        try:
+            assert b"saved as 'dog'" in watcher.stderr.readline()
+            deployment.run("segmenter", clip(tmp_path / "a.mp4", "red green blue"))
+            streamed += [json.loads(watcher.stdout.readline()) for _ in range(3)]
+            eventually(lambda: len(posted) == 4)
+            query.stop(signal.SIGKILL)
+            deployment.run("segmenter", clip(tmp_path / "b.mp4", "green red", seed=1))
+            deployment.wait_for_shots(5)
+            port = address.rpartition(":")[2]
+            deployment.start("query", SHOTSIFT_WEBHOOK=url, SHOTSIFT_GRPC_PORT=port)
+            streamed += [json.loads(watcher.stdout.readline()) for _ in range(2)]
+        finally:
+            watcher.terminate()
+        assert watcher.stdout.read() == b""
+        every = {hit.shot_id for hit in eventually(lambda: client.search("dog").hits)}
+        assert {alert["hit"]["shot_id"] for alert in streamed} == every
+        assert next(client.watch(after=streamed[2]["alert_id"])).alert_id == streamed[3]["alert_id"]
+    eventually(lambda: posted[-1] == streamed[-1])
+    assert list({alert["alert_id"]: alert for alert in posted}.values()) == streamed
+    assert "secret-path" not in str(query.entries())

@@ -41,6 +41,7 @@ bench: .venv/installed-dev servers
 	rm -rf $(WORK)
 	$(BIN)/python benchmarks/accuracy.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/trained_concepts.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)

@@ -8,6 +8,8 @@ x-settings: &settings
   SHOTSIFT_HOST: 0.0.0.0
   SHOTSIFT_TOKEN: ${SHOTSIFT_TOKEN:?set it to at least 16 random characters}
   SHOTSIFT_HTTP_PORT: "8750"
+  SHOTSIFT_RECORD_HOURS: ${SHOTSIFT_RECORD_HOURS:-0}
+  SHOTSIFT_WEBHOOK: ${SHOTSIFT_WEBHOOK:-}
   SHOTSIFT_KEEP_DAYS: ${SHOTSIFT_KEEP_DAYS:-0}
   SHOTSIFT_KEEP_CHANNEL_DAYS: ${SHOTSIFT_KEEP_CHANNEL_DAYS:-}
 
@@ -54,7 +56,7 @@ services:
     <<: *service
     command: [segmenter, --watch, /media, --channel-list, /channels/channels.toml]
     volumes:
-      - data:/data:ro
+      - data:/data
       # The folder, not the file, so that an editor's new copy is seen.
       - ./deploy/channels:/channels:ro
       - ${MEDIA:?set it to a folder of video}:/media:ro
@@ -82,7 +84,12 @@ services:
   query:
     <<: *service
     command: [query]
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8750:8750"]
+    # It plays shots from the files, at the paths that the segmenter saw.
+    volumes:
+      - data:/data
+      - models:/models
+      - ${MEDIA:?set it to a folder of video}:/media:ro
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -1,4 +1,4 @@
-"""How long after its end a live shot is searchable, with real weights, through `shotsift serve`.
+"""How long after its end a live shot is searchable and alerts, with real weights, through `shotsift serve`.
 
 The videos are sent one after another, in real time, as 720p H.264 in a transport stream.
 """
@@ -8,12 +8,15 @@ import io
 import socket
 import threading
 import time
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 from common import serving_a_feed
+
+from shotsift.client import ShotsiftError
 
 RATE, SIZE = 30, (1280, 720)
 
@@ -46,7 +49,16 @@ def send(connection: socket.socket, pieces: list[bytes], started: float) -> None
 
 def main(videos: list[Path]) -> None:
     pieces, delays = encode(videos), {}
+    alerted: list[float] = []
+
+    def watch() -> None:
+        with suppress(ValueError, ShotsiftError):  # The client closes under it.
+            for alert in client.watch(after=0):
+                alerted.append(time.monotonic() - started - alert.hit.end)
+
     with serving_a_feed() as (listener, client, _):
+        client.save_query("every shot", "person", min_confidence=0)
+        threading.Thread(target=watch, daemon=True).start()
         connection, started = listener.accept()[0], time.monotonic()
         threading.Thread(target=send, args=(connection, pieces, started)).start()
         while time.monotonic() < started + len(pieces) / RATE + 10:
@@ -60,6 +72,7 @@ def main(videos: list[Path]) -> None:
     median, most = np.percentile(values, [50, 95])
     print(f"{len(values)} shots in {channel.seconds:.0f} s: {np.mean(values <= 2):.0%} within 2 s")
     print(f"median {median:.2f} s, 95% {most:.2f} s, longest {values.max():.2f} s")
+    print(f"{len(alerted)} alerts: median {np.median(alerted):.2f} s, longest {max(alerted):.2f} s")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def engine(index, encode=encode_axis, words=None):
 
 def search(index, query, **options):
     request = search_request(query, **{"limit": 10_000} | options)
-    return Results.from_response(engine(index).search(request))
+    return Results.from_response(engine(index).search(request), request.offset)
 
 
 def scores_of(index, query, **options):

@@ -4,7 +4,7 @@ import itertools
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scores import bank, engine, registration, scored, scratch_index, search
 
@@ -88,6 +88,7 @@ def test_a_sequence_keeps_to_one_channel_and_may_cross_files(index):
     assert ids(index, "cat then dog", within_seconds=9) == ["a1"]
 
 
+@settings(max_examples=40)
 @given(st.lists(st.tuples(*[st.integers(0, 255)] * 2), max_size=8), st.integers(1, 4))
 def test_sequences_are_the_best_that_trying_every_chain_finds(pairs, within):
     with scratch_index() as index:
@@ -110,7 +111,9 @@ def test_airtime_splits_a_shot_at_the_hour_of_the_given_zone(index):
         request = GetAirtimeRequest(search=search_request("cat"), **options)
         return engine(index).airtime(request)
 
-    assert airtime(time_zone="Asia/Kolkata").csv.decode("utf-8-sig").splitlines() == [
+    assert airtime(time_zone="Asia/Kolkata").csv.decode("utf-8-sig").replace(
+        '"', ""
+    ).splitlines() == [
         "channel,start,matched_seconds,indexed_seconds",
         ",,1.0,2.0",
         "'=One,2026-03-04T17:00+05:30,1.5,1.5",

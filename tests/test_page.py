@@ -221,7 +221,9 @@ def test_the_command_line_has_the_same_over_grpc(site, tmp_path):
     assert (hit.start, hit.following[0].start) == (0, 2)
     assert json.loads(run("search", "--like", hit.shot_id, "--limit=1", "--json"))["start"] == 0
     assert "Lift off" in run("show", hit.shot_id)
-    assert "One,2026-03-04,2.0,6.0" in run("airtime", "cup", "--by=day", "--time-zone=UTC", "--csv")
+    assert '"One","2026-03-04",2.0,6.0' in run(
+        "airtime", "cup", "--by=day", "--time-zone=UTC", "--csv"
+    )
     run("clip", hit.shot_id, tmp_path / "clip.mp4", "--margin=1")
     with av.open(str(tmp_path / "clip.mp4")) as container:
         assert len(list(container.decode(video=0))) == 75

@@ -12,6 +12,7 @@ from scores import bank, encode_axis, engine, registration, scored, scratch_inde
 from shotsift.app.desk import Desk
 from shotsift.app.settings import Settings
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
+from shotsift.core.deadline import for_as_long_as
 from shotsift.indexer.service import Indexer
 from shotsift.query.server import serving
 from shotsift.runtime.lifecycle import Lifecycle

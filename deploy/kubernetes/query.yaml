@@ -46,3 +46,4 @@ spec:
   selector: {app: shotsift, service: query}
   ports:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: grpc}
+    - {name: http, port: 8750, targetPort: http}

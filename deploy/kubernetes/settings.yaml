@@ -7,4 +7,6 @@ data:
   SHOTSIFT_KAFKA: kafka:9092
   SHOTSIFT_BUCKET: s3://shotsift/index
   SHOTSIFT_HOST: 0.0.0.0
+  # Add the name under which you publish the page.
+  SHOTSIFT_HOST_NAMES: shotsift-query
   SHOTSIFT_HTTP_PORT: "8750"

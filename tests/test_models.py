@@ -3,6 +3,7 @@
 import copy
 import io
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
+from shotsift.app import stages
 from shotsift.app.demo import photograph
 from shotsift.concepts import defaults
 from shotsift.concepts.methods import MODEL
@@ -21,19 +23,24 @@ from shotsift.concepts.words import bare
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
+from shotsift.models import cpu_kernels, int8
 from shotsift.models.checkpoint import MODEL_NAME, find_checkpoint
+from shotsift.models.graphs import padded_size
+from shotsift.models.jpeg import is_plain
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead, mean_of_best_two
 from shotsift.models.scorer import FrameScorer
 from shotsift.models.text_tower import TextTower
+from shotsift.segmenter.messages import frame_jpeg
 from shotsift.v1.records_pb2 import Bank
 
-EXACT = Arithmetic("cpu", "fp32")
+EXACT, INT8 = Arithmetic("cpu", "fp32"), Arithmetic("cpu", "int8")
 BANKS = {bank.name: bank for bank in defaults.built_in_banks() if not bank.separate}
+needs_int8 = pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
 
 
-def jpeg(image):
-    image.save(buffer := io.BytesIO(), "JPEG")
+def jpeg(image, **options):
+    image.save(buffer := io.BytesIO(), "JPEG", **options)
     return buffer.getvalue()
 
 
@@ -115,18 +122,107 @@ def test_reduced_precision_stays_close(checkpoint, scorer, jpegs, precision):
         return
     exact_scores, exact_embeddings = scorer.score(jpegs)
     scores, embeddings = make_scorer(checkpoint, Arithmetic.choose("cpu", precision)).score(jpegs)
-    assert (embeddings * exact_embeddings).sum(axis=1).min() > 0.98
-    assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.98
+    assert (embeddings * exact_embeddings).sum(axis=1).min() > 0.998
+    assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
 
-@pytest.mark.parametrize(
-    ("has_bf16", "has_vnni", "precision"),
-    [(True, True, "bf16"), (False, True, "int8"), (False, False, "fp32")],
-)
-def test_precision_follows_the_processor(monkeypatch, has_bf16, has_vnni, precision):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+@pytest.mark.parametrize(("has_vnni", "precision"), [(True, "int8"), (False, "fp32")])
+def test_precision_follows_the_processor(monkeypatch, has_vnni, precision):
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: has_vnni)
     assert Arithmetic.choose("cpu").precision == precision
+
+
+@needs_int8
+def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, checkpoint, scorer, jpegs):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    frames = [
+        jpegs[0],
+        jpeg(Image.new("RGB", (224, 224))),
+        jpeg(Image.new("RGB", (224, 224), "white")),
+    ]
+    embeddings = make_scorer(checkpoint, INT8).score(frames)[1]
+    assert (embeddings * scorer.score(frames)[1]).sum(axis=1).min() > 0.998
+
+
+@needs_int8
+def test_text_in_int8_stays_close(checkpoint, text_tower):
+    texts = ["dog", "a man rides a horse along the beach at sunset"]
+    vectors = TextTower(checkpoint, INT8).embed(texts)
+    assert (vectors * text_tower.embed(texts)).sum(axis=1).min() > 0.999
+
+
+@needs_int8
+@pytest.mark.parametrize("gelu", [False, True])
+def test_int8_bears_large_channels_and_tokens(gelu):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(2, 5, 768), torch.randn(70, 768) / 28, torch.randn(70)
+    x[..., 7] *= 60
+    weight[:, 7] /= 60
+    x[0, 0] *= 1000
+    x[0, 1] = 0
+    ours, exact = (a.linear(weight, bias, gelu=gelu)(x) for a in (INT8, EXACT))
+    assert ((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.06
+
+
+@pytest.mark.parametrize(("width", "scale", "shift"), [(64, 1, 0), (196, 30, 0), (196, 3, -200)])
+def test_the_compiled_softmax_equals_torchs(width, scale, shift):
+    torch.manual_seed(0)
+    logits = (torch.randn(3, 9, width) * scale + shift).bfloat16()
+    exact = logits.float().softmax(-1)
+    assert torch.allclose(int8.softmax(logits).float(), exact, rtol=0.01, atol=1e-6)
+
+
+def test_kernels_run_with_nowhere_to_cache_them(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert cpu_kernels._compiled(lambda x: x + 1)(1) == 2
+
+
+def test_concepts_need_not_be_on_patches(checkpoint, jpegs):
+    head = ZeroShotHead(checkpoint, ConceptVectors.none(768), space()["rivals"], EXACT)
+    scores, embeddings = FrameScorer([head], EXACT, CoreBudget()).score(jpegs[:1])
+    assert (scores.shape, embeddings.shape) == ((1, 0), (1, 768))
+
+
+def test_only_plain_frames_go_to_the_gpus_decoder():
+    image = photograph("coffee").resize((224, 224))
+    plain = frame_jpeg(np.asarray(image))
+    assert is_plain(plain)
+    odd = [jpeg(image, keep_rgb=True), jpeg(image, progressive=True), jpeg(image.convert("L"))]
+    odd += [jpeg(image.resize((225, 224))), plain[:2000], b""]
+    assert not any(map(is_plain, odd))
+
+
+def test_graphs_come_in_few_sizes():
+    sizes = [padded_size(count) for count in range(1, 65)]
+    assert all(0 <= size - count < 16 for count, size in enumerate(sizes, 1))
+    assert len(set(sizes)) == 8
+
+
+def test_a_gpu_batch_that_does_not_fit_is_halved(monkeypatch):
+    for name in ("Stream", "current_stream", "synchronize", "empty_cache"):
+        monkeypatch.setattr(torch.cuda, name, Mock())
+    monkeypatch.setattr(torch, "empty", lambda shape, pin_memory: torch.zeros(shape))
+    monkeypatch.setattr(
+        "shotsift.models.scorer.decode_on_gpu", lambda jpegs, _: torch.tensor([*map(list, jpegs)])
+    )
+
+    def head(pictures):
+        if len(pictures) > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return pictures, -pictures
+
+    scorer, room = FrameScorer([head], Arithmetic("cuda", "fp16"), CoreBudget()), 20
+    scores, embeddings = scorer.score([bytes([number]) for number in range(200)])
+    assert scores[:, 0].tolist() == (-embeddings[:, 0]).tolist() == list(range(200))
+    room = 0
+    with pytest.raises(ShotsiftError, match="no room"):
+        scorer.score([b"0"])
+
+
+@pytest.mark.parametrize(("has_gpu", "shots"), [(False, 8), (True, 256)])
+def test_a_gpu_takes_many_shots_at_once(monkeypatch, has_gpu, shots):
+    monkeypatch.setattr(stages, "uses_gpu", lambda _: has_gpu)
+    assert stages.extractor_stage(Mock(), Mock(), 2, Mock()).batch_size == shots
 
 
 def test_a_frame_of_the_wrong_kind_is_refused(scorer, jpegs):

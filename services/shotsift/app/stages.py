@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from shotsift.app.settings import Settings
 from shotsift.extractor.service import Extractor
+from shotsift.models.devices import uses_gpu
 from shotsift.runtime.loop import Reject, Stage
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
@@ -18,6 +19,8 @@ def extractor_stage(
     settings: Settings, extractor: Extractor, threads: int, set_aside: SetAside
 ) -> Stage[ShotFrames]:
     size = min(_BATCH_SHOTS_PER_CORE * threads, MAX_BATCH_SHOTS)
+    if uses_gpu(settings.device):
+        size = MAX_BATCH_SHOTS  # Whatever is waiting, from all channels: no batch waits to fill.
     return Stage(
         "extractor", ShotFrames, extractor.extract, set_aside, size, settings.max_dead_letters
     )

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from shotsift.core.arrays import Bytes, Floats
 from shotsift.models.checkpoint import Checkpoint
-from shotsift.models.layers import DEPTH, Arithmetic, Weights, attend
+from shotsift.models.layers import DEPTH, HEADS, Arithmetic, Weights
 
 _PATCH_SIDE = 16
 # The head was trained on averages of many values, which are shorter than a single one.
@@ -18,8 +18,11 @@ class ImageTower:
         weights = Weights(checkpoint.weights, "vision_model", arithmetic)
         self._place = arithmetic.place
         kernel, bias = weights.pair("embeddings.patch_embedding")
-        self._kernel = self._place(kernel.flatten(1))
-        self._positions = self._place(weights.tensor("embeddings.position_embedding.weight") + bias)
+        # 8 bits would drown the fine detail of a patch in its mean colour.
+        finer = arithmetic.without_int8()
+        self._place_pixels = finer.place
+        self._project = finer.linear(kernel.flatten(1) * (128 / 127.5), bias)
+        self._positions = self._place(weights.tensor("embeddings.position_embedding.weight"))
         self._encoder = weights.encoder(range(DEPTH - 1))
         self._last_block = weights.encoder(range(DEPTH - 1, DEPTH))
         self._norm = weights.norm("post_layernorm")
@@ -29,11 +32,14 @@ class ImageTower:
             weights.tensor("head.attention.in_proj_bias").chunk(3),
             strict=True,
         )
-        self._probe = self._place(functional.linear(weights.tensor("head.probe"), *query))
-        self._keys, self._values = arithmetic.linear(*key), arithmetic.linear(*value)
+        # The head's one query is fixed, so it folds into the keys, whose bias then cancels out.
+        probe = functional.linear(weights.tensor("head.probe"), *query).view(HEADS, 1, -1)
+        keys, values = (part[0].unflatten(0, (HEADS, -1)) for part in (key, value))
+        self._probes = self._place((probe @ keys)[:, 0] * probe.shape[-1] ** -0.5)
+        self._values, self._value_bias = self._place(values.mT), self._place(value[1])
         self._lone_values = arithmetic.linear(*(part * _LONE_VALUE_SCALE for part in value))
         self._merge = weights.linear("head.attention.out_proj")
-        self._mlp = weights.residual_mlp("head.layernorm", "head.mlp")
+        self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 
     def embed(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """From uint8 RGB (n, 3, 224, 224) to unit vectors: (n, width) and (n, 196, width).
@@ -41,19 +47,20 @@ class ImageTower:
         A patch's vector is what the pooling head would give if that patch had all its attention.
         It is taken from before and after the last block, which blurs where things are.
         """
-        pixels = self._place(pictures / 127.5 - 1)
-        squares = pixels.unfold(2, _PATCH_SIDE, _PATCH_SIDE).unfold(3, _PATCH_SIDE, _PATCH_SIDE)
-        patches = squares.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
-        earlier = self._encoder(functional.linear(patches, self._kernel).add_(self._positions))
+        squares = pictures.unfold(2, _PATCH_SIDE, _PATCH_SIDE).unfold(3, _PATCH_SIDE, _PATCH_SIDE)
+        pixels = squares.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
+        # These steps are exact even in bf16. The kernel holds the rest of the scale.
+        patches = self._place_pixels(pixels).sub_(127.5).div_(128)
+        earlier = self._encoder(self._place(self._project(patches)).add_(self._positions))
         final = self._last_block(earlier)
         tokens = self._norm(final)
-        probes = self._probe.expand(len(tokens), -1, -1)
-        pooled = attend(probes, self._keys(tokens), self._values(tokens))
-        alone = self._lone_values(self._norm(final + earlier))
-        vectors = self._mlp(self._merge(torch.cat([pooled, alone], dim=1)))
-        vectors = functional.normalize(vectors.float(), dim=-1)
-        # A view would keep every patch in memory for as long as the frame's vector.
-        return vectors[:, 0].clone(), vectors[:, 1:]
+        means = (self._probes @ tokens.mT).softmax(-1) @ tokens
+        pooled = (means.transpose(0, 1) @ self._values).transpose(0, 1).flatten(1)
+        alone = self._lone_values(self._norm(final, plus=earlier))
+        merged = self._merge(torch.cat([(pooled + self._value_bias)[:, None], alone], dim=1))
+        vectors = self._mlp(self._head_norm(merged)).add_(merged)
+        lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True, dtype=torch.float32)
+        return vectors[:, 0] / lengths[:, 0], vectors[:, 1:] / self._place(lengths[:, 1:])
 
     @torch.inference_mode()
     def embed_picture(self, picture: Bytes) -> Floats:

@@ -4,8 +4,10 @@ They run straight from the checkpoint's tensors: importing transformers would ta
 indexing a short clip, and it offers no packed or 8-bit weights. Tests hold the two equal.
 """
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -14,9 +16,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from shotsift.core.errors import ShotsiftError
+from shotsift.models.devices import uses_gpu
 
 HEADS = 12
 DEPTH = 12
+_PATCHES, _WIDTH = 196, 768
 _NORM_EPSILON = 1e-6
 
 Layer = Callable[[Tensor], Tensor]
@@ -31,7 +35,7 @@ class Arithmetic:
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Arithmetic":
-        if device != "cpu" and torch.cuda.is_available():
+        if uses_gpu(device):
             if precision == "int8":
                 raise ShotsiftError("int8 runs on the CPU only; add --device cpu")
             return cls("cuda", "fp16" if precision == "auto" else precision)
@@ -43,27 +47,71 @@ class Arithmetic:
             raise ShotsiftError("int8 needs a processor with AVX-512 VNNI")
         if precision != "auto":
             return cls("cpu", precision)
-        if torch.cpu._is_avx512_bf16_supported():
-            return cls("cpu", "bf16")
         return cls("cpu", "int8" if has_int8 else "fp32")
 
     @property
     def dtype(self) -> torch.dtype:
         return {"fp16": torch.float16, "bf16": torch.bfloat16}.get(self.precision, torch.float32)
 
+    @property
+    def has_gpu_kernels(self) -> bool:
+        return self.device == "cuda" and self.dtype.itemsize == 2 and _kernels_run(self.dtype)
+
+    def without_int8(self) -> "Arithmetic":
+        if self.precision != "int8":
+            return self
+        return Arithmetic("cpu", "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32")
+
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
 
     def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Layer:
         weight, bias = self.place(weight), self.place(bias)
+        if self.precision == "int8":
+            from shotsift.models import int8  # numba takes half a second to start.
+
+            return int8.linear(weight, bias, gelu)
         if self == Arithmetic("cpu", "bf16") and torch.cpu._is_avx512_bf16_supported():
             return _packed_linear(weight, bias, gelu)
-        product = (
-            _int8_linear(weight, bias)
-            if self.precision == "int8"
-            else lambda x: functional.linear(x, weight, bias)
-        )
+        if gelu and self.device == "cuda":
+            return partial(_cublas_linear_gelu, weight, bias)
+        product = partial(functional.linear, weight=weight, bias=bias)
         return (lambda x: functional.gelu(product(x), approximate="tanh")) if gelu else product
+
+    def attend(self, projected: Tensor) -> Tensor:
+        """Multi-head attention, from (batch, tokens, queries then keys then values)."""
+        parts = projected.unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        softmax: Layer = partial(torch.softmax, dim=-1)
+        if self.precision == "int8" and torch.cpu._is_avx512_bf16_supported():
+            from shotsift.models.int8 import softmax
+
+            parts = parts.to(torch.bfloat16, memory_format=torch.contiguous_format)
+        q, k, v = parts
+        if q.is_cpu and q.dtype == torch.bfloat16:
+            # torch's fused attention does not use the processor's bf16 instructions; these do.
+            mixed = softmax((q * q.shape[-1] ** -0.5) @ k.mT) @ v
+        else:
+            mixed = functional.scaled_dot_product_attention(q, k, v)
+        return self.place(mixed.transpose(1, 2).flatten(2))
+
+
+@cache
+def _kernels_run(dtype: torch.dtype) -> bool:
+    try:
+        from shotsift.models import gpu_kernels
+
+        gpu_kernels.check(dtype, _PATCHES, _WIDTH, _NORM_EPSILON)
+    except Exception as error:  # Triton, a C compiler, Python's headers or a cache may be missing.
+        cause = str(error).partition("\n")[0]
+        logging.getLogger(__name__).warning("the GPU is slower, as Triton cannot run: %s", cause)
+        return False
+    return True
+
+
+def _cublas_linear_gelu(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+    """cuBLAS folds the activation, in its tanh form, into the product."""
+    rows = torch._addmm_activation(bias, x.flatten(0, -2), weight.T, use_gelu=True)
+    return rows.view(*x.shape[:-1], -1)
 
 
 def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Layer:
@@ -73,25 +121,19 @@ def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Layer:
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *activation)
 
 
-def _int8_linear(weight: Tensor, bias: Tensor) -> Layer:
-    """Scales each token on its own, because a few tokens are far larger than the rest."""
+class Norm:
+    def __init__(self, weight: Tensor, bias: Tensor, arithmetic: Arithmetic) -> None:
+        self._parameters = arithmetic.place(weight), arithmetic.place(bias), _NORM_EPSILON
+        self._is_fused = arithmetic.has_gpu_kernels
 
-    def steps(rows: Tensor) -> Tensor:
-        return rows.abs().amax(-1, keepdim=True).clamp_min_(1e-12) / 127
+    def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
+        """First adds `plus` to `x`, in place. Both are contiguous."""
+        if self._is_fused:
+            from shotsift.models.gpu_kernels import add_and_norm
 
-    weight_steps = steps(weight)
-    packed = torch.ops.onednn.qlinear_prepack((weight / weight_steps).round().to(torch.int8), None)
-    weights = (packed, weight_steps.flatten(), torch.zeros(len(weight), dtype=torch.long), None)
-
-    def apply(x: Tensor) -> Tensor:
-        token_steps = steps(x)
-        codes = (x / token_steps).add_(128.5).to(torch.uint8)
-        product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            codes, 1.0, 128, *weights, 1.0, 0, torch.float32, "none", [], ""
-        )
-        return torch.addcmul(bias, product, token_steps, out=product)
-
-    return apply
+            return add_and_norm(x, plus, *self._parameters)
+        x = x if plus is None else x.add_(plus)
+        return functional.layer_norm(x, x.shape[-1:], *self._parameters)
 
 
 class Weights:
@@ -112,49 +154,32 @@ class Weights:
     def linear(self, name: str, *, gelu: bool = False) -> Layer:
         return self.arithmetic.linear(*self.pair(name), gelu=gelu)
 
-    def norm(self, name: str) -> Layer:
-        weight, bias = map(self.arithmetic.place, self.pair(name))
-        return lambda x: functional.layer_norm(x, weight.shape, weight, bias, _NORM_EPSILON)
+    def norm(self, name: str) -> Norm:
+        return Norm(*self.pair(name), self.arithmetic)
 
-    def residual_mlp(self, norm_name: str, name: str) -> Layer:
-        norm = self.norm(norm_name)
+    def mlp(self, name: str) -> Layer:
         widen, narrow = self.linear(f"{name}.fc1", gelu=True), self.linear(f"{name}.fc2")
-        return lambda x: narrow(widen(norm(x))).add_(x)
+        return lambda x: narrow(widen(x))
 
     def encoder(self, depths: range = range(DEPTH)) -> Layer:
         """Maps tokens (batch, tokens, width) to the same shape."""
-        names = [f"encoder.layers.{depth}" for depth in depths]
-        blocks = [
-            (
-                self._residual_attention(name),
-                self.residual_mlp(f"{name}.layer_norm2", f"{name}.mlp"),
-            )
-            for name in names
-        ]
+        steps = []
+        for name in (f"encoder.layers.{depth}" for depth in depths):
+            steps.append((self.norm(f"{name}.layer_norm1"), self._attention(f"{name}.self_attn")))
+            steps.append((self.norm(f"{name}.layer_norm2"), self.mlp(f"{name}.mlp")))
+        (first_norm, first_layer), *rest = steps
 
         def apply(x: Tensor) -> Tensor:
-            for attention, mlp in blocks:
-                x = mlp(attention(x))
-            return x
+            # Each residual is added by the next norm, which reads it anyway.
+            update = first_layer(first_norm(x))
+            for norm, layer in rest:
+                x, update = update, layer(norm(update, plus=x))
+            return update.add_(x)
 
         return apply
 
-    def _residual_attention(self, name: str) -> Layer:
-        norm = self.norm(f"{name}.layer_norm1")
-        weights, biases = zip(
-            *(self.pair(f"{name}.self_attn.{p}_proj") for p in "qkv"), strict=True
-        )
+    def _attention(self, name: str) -> Layer:
+        weights, biases = zip(*(self.pair(f"{name}.{p}_proj") for p in "qkv"), strict=True)
         project = self.arithmetic.linear(torch.cat(weights), torch.cat(biases))
-        merge = self.linear(f"{name}.self_attn.out_proj")
-        return lambda x: merge(attend(*project(norm(x)).chunk(3, -1))).add_(x)
-
-
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Multi-head attention over tensors of shape (batch, tokens, width)."""
-    q, k, v = (x.unflatten(-1, (HEADS, -1)).transpose(1, 2) for x in (queries, keys, values))
-    if q.is_cpu and q.dtype == torch.bfloat16:
-        # torch's fused attention does not use the processor's bf16 instructions; its products do.
-        mixed = ((q * q.shape[-1] ** -0.5) @ k.mT).softmax(-1) @ v
-    else:
-        mixed = functional.scaled_dot_product_attention(q, k, v)
-    return torch.flatten(mixed.transpose(1, 2), 2)
+        merge, attend = self.linear(f"{name}.out_proj"), self.arithmetic.attend
+        return lambda x: merge(attend(project(x)))

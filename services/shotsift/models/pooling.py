@@ -1,5 +1,7 @@
 """Scores concepts against a frame's vectors."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,10 +10,12 @@ from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic
+from shotsift.models.layers import Arithmetic, Layer
 
 FRAME_SHARE = 0.3
 RIVAL_SHARPNESS = 60.0
+# Their scores on a frame's patches fit a core's cache.
+_CONCEPTS_AT_ONCE = 1024
 
 
 class ZeroShotHead:
@@ -31,23 +35,42 @@ class ZeroShotHead:
             return torch.as_tensor(array, device=arithmetic.device)
 
         shares = np.where(concepts.on_patches, FRAME_SHARE, 1).astype(np.float32)
-        against = torch.from_numpy(np.concatenate([rivals, concepts.vectors[concepts.on_patches]]))
         self._tower = ImageTower(checkpoint, arithmetic)
-        self._place = arithmetic.place
         self._frame_vectors = on_device(concepts.vectors.T * shares)
         self._biases = on_device(concepts.biases)
         self._on_patches = on_device(np.flatnonzero(concepts.on_patches))
-        self._rival_count = len(rivals)
-        self._against_patches = arithmetic.linear(against, torch.zeros(len(against)))
+        self._against_rivals = _products_with(torch.tensor(rivals), arithmetic)
+        self._pool = _patch_pooling(torch.tensor(concepts.vectors[concepts.on_patches]), arithmetic)
 
     def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Float32 scores (n, concepts) and unit embeddings (n, width)."""
         frames, patches = self._tower.embed(pictures)
-        products = self._against_patches(self._place(patches))
-        rivals, own = products[..., : self._rival_count], products[..., self._rival_count :]
-        bar = (rivals.float() * RIVAL_SHARPNESS).logsumexp(-1, keepdim=True) / RIVAL_SHARPNESS
         scores = torch.addmm(self._biases, frames, self._frame_vectors)
-        return scores.index_add_(1, self._on_patches, mean_of_best_two(own - bar)), frames
+        if len(self._on_patches):
+            rivals = self._against_rivals(patches).float()
+            bars = (rivals * RIVAL_SHARPNESS).logsumexp(-1, keepdim=True) / RIVAL_SHARPNESS
+            scores.index_add_(1, self._on_patches, self._pool(patches, bars))
+        return scores, frames
+
+
+def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Layer:
+    return arithmetic.linear(vectors, torch.zeros(len(vectors)))
+
+
+def _patch_pooling(vectors: Tensor, arithmetic: Arithmetic) -> Callable[[Tensor, Tensor], Tensor]:
+    """From patches and their bars to each concept's score, without all the products at once."""
+    if arithmetic.has_gpu_kernels:
+        from shotsift.models.gpu_kernels import pool_patches
+
+        placed = arithmetic.place(vectors)
+        return lambda patches, bars: pool_patches(patches, placed, bars)
+    blocks = [
+        _products_with(vectors[start : start + _CONCEPTS_AT_ONCE], arithmetic)
+        for start in range(0, len(vectors), _CONCEPTS_AT_ONCE)
+    ]
+    return lambda patches, bars: torch.cat(
+        [mean_of_best_two(block(patches) - bars) for block in blocks], dim=1
+    )
 
 
 def mean_of_best_two(scores: Tensor) -> Tensor:

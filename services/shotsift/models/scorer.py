@@ -1,105 +1,109 @@
 """From JPEG bytes to concept scores and frame embeddings."""
 
-import io
+import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
-from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.core.records import PICTURE_SIDE
+from shotsift.core.errors import ShotsiftError
+from shotsift.models.graphs import Replayed
+from shotsift.models.jpeg import decode, decode_on_gpu
 from shotsift.models.layers import Arithmetic
+from shotsift.models.pooling import ZeroShotHead
 
-_GPU_BATCH = 256
+# Larger ones gain the model little, and nvjpeg, which runs beside it, then falls behind.
+_GPU_BATCH = 64
+# The model waits while the first is decoded.
+_FIRST_GPU_BATCH = 32
+# Whatever took the GPU's memory may have let go of it by then.
+_FULL_BATCH_AGAIN_SECONDS = 300
 
 # From uint8 RGB (n, 3, 224, 224) to scores (n, concepts) and embeddings (n, width or 0).
 Head = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 class FrameScorer:
-    def __init__(
-        self,
-        heads: Sequence[Head],
-        arithmetic: Arithmetic,
-        cores: CoreBudget,
-    ) -> None:
-        self._decoding_stream = torch.cuda.Stream() if arithmetic.device == "cuda" else None
-        self._gpu_batch = _GPU_BATCH
-        self._cores = cores
+    def __init__(self, heads: Sequence[Head], arithmetic: Arithmetic, cores: CoreBudget) -> None:
         # A frame for each core, instead of all cores on one product: no core then waits for
         # another that the decoder has taken, and a frame's scores do not depend on its batch.
         torch.set_num_threads(1)
-        self._workers = ThreadPoolExecutor(cores.threads, thread_name_prefix="scorer")
-        self._heads = heads
+        self._score = _OnGpu(heads) if arithmetic.device == "cuda" else _OnCpu(heads, cores)
 
     def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
         """Scores (frames, concepts of every head in turn) and unit embeddings (frames, width)."""
-        if self._decoding_stream is not None:
-            results = self._score_on_gpu(jpegs, self._decoding_stream)
-        else:
-            results = list(self._workers.map(self._score_on_cpu, jpegs))
-        scores, embeddings = (
-            torch.cat(parts).cpu().numpy() for parts in zip(*results, strict=True)
-        )
-        return scores, embeddings
+        scores, embeddings = self._score(jpegs)
+        return scores.numpy(), embeddings.numpy()
 
-    def _score_on_cpu(self, jpeg: bytes) -> tuple[Tensor, Tensor]:
+
+class _OnCpu:
+    def __init__(self, heads: Sequence[Head], cores: CoreBudget) -> None:
+        self._heads = heads
+        self._cores = cores
+        self._workers = ThreadPoolExecutor(cores.threads, thread_name_prefix="scorer")
+
+    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+        scores, embeddings = zip(*self._workers.map(self._score, jpegs), strict=True)
+        return torch.cat(scores), torch.cat(embeddings)
+
+    def _score(self, jpeg: bytes) -> tuple[Tensor, Tensor]:
         with self._cores.hold():
-            return self._run(_decode(jpeg))
-
-    def _score_on_gpu(
-        self, jpegs: Sequence[bytes], stream: torch.cuda.Stream
-    ) -> list[tuple[Tensor, Tensor]]:
-        results = []
-        while jpegs:
-            try:
-                results.append(self._run(_decode_on_gpu(jpegs[: self._gpu_batch], stream)))
-                jpegs = jpegs[self._gpu_batch :]
-            except torch.OutOfMemoryError as error:
-                self._gpu_batch = min(self._gpu_batch, len(jpegs)) // 2
-                if not self._gpu_batch:
-                    raise ShotsiftError("the GPU has no room for even one frame") from error
-        return results
-
-    @torch.inference_mode()
-    def _run(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        scores, embeddings = zip(*(head(pictures) for head in self._heads), strict=True)
-        return torch.cat(scores, dim=1), torch.cat(embeddings, dim=1)
+            return _run(self._heads, decode(jpeg))
 
 
-def _open(jpeg: bytes) -> Image.Image:
-    """Reads only the header."""
-    try:
-        image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
-    except (OSError, Image.DecompressionBombError) as error:
-        raise BadInputError("a frame is not a JPEG picture") from error
-    if image.size != (PICTURE_SIDE, PICTURE_SIDE) or image.mode != "RGB":
-        raise BadInputError(f"a frame is not {PICTURE_SIDE} x {PICTURE_SIDE} in colour")
-    return image
+class _OnGpu:
+    """Nothing waits for the model until the end, so each batch is decoded while the last runs."""
+
+    def __init__(self, heads: Sequence[Head]) -> None:
+        self._heads = heads
+        self._decoding_stream = torch.cuda.Stream(priority=-1)
+        self._lock = threading.Lock()
+        self._start_afresh(_GPU_BATCH)
+
+    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+        with self._lock:
+            if time.monotonic() - self._sized_at > _FULL_BATCH_AGAIN_SECONDS:
+                self._batch = _GPU_BATCH
+            while True:
+                try:
+                    return self._score(jpegs)
+                except RuntimeError as error:
+                    # Only torch's own allocator raises OutOfMemoryError.
+                    if not any(sign in str(error) for sign in ("out of memory", "ALLOC_FAILED")):
+                        raise
+                # Outside the handler, whose traceback holds the tensors.
+                failed = min(self._batch, len(jpegs))
+                self._start_afresh(max(1, failed // 2))
+                if failed == 1:
+                    raise ShotsiftError("the GPU has no room for even one frame")
+
+    def _start_afresh(self, batch: int) -> None:
+        torch.cuda.synchronize()
+        self._batch = batch
+        self._sized_at: float = time.monotonic()
+        # Others' networks may do what a graph cannot hold.
+        self._ready = [Replayed(h) if isinstance(h, ZeroShotHead) else h for h in self._heads]
+        torch.cuda.empty_cache()
+
+    def _score(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+        results: list[Tensor] = []
+        starts = [0, *range(min(_FIRST_GPU_BATCH, self._batch), len(jpegs), self._batch)]
+        for some in map(slice, starts, [*starts[1:], None]):
+            parts = _run(self._ready, decode_on_gpu(jpegs[some], self._decoding_stream))
+            results = results or [
+                torch.empty((len(jpegs), part.shape[1]), pin_memory=True) for part in parts
+            ]
+            for result, part in zip(results, parts, strict=True):
+                result[some].copy_(part, non_blocking=True)
+        torch.cuda.current_stream().synchronize()
+        return results[0], results[1]
 
 
-def _decode(jpeg: bytes) -> Tensor:
-    try:
-        return torch.from_numpy(np.array(_open(jpeg))).permute(2, 0, 1)[None]
-    except OSError as error:
-        raise BadInputError(f"a frame is damaged: {error}") from error
-
-
-def _decode_on_gpu(jpegs: Sequence[bytes], stream: torch.cuda.Stream) -> Tensor:
-    from torchvision.io import decode_jpeg  # A second to import, which the CPU path saves.
-
-    for jpeg in jpegs:
-        _open(jpeg)
-    encoded = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
-    # torchvision writes from a stream of its own, without waiting for earlier work. On the model's
-    # stream it would be handed memory that the previous batch is still using.
-    with torch.cuda.stream(stream):
-        pictures = torch.stack(decode_jpeg(encoded, device="cuda"))
-    stream.synchronize()
-    pictures.record_stream(torch.cuda.current_stream())
-    return pictures
+@torch.inference_mode()
+def _run(heads: Sequence[Head], pictures: Tensor) -> tuple[Tensor, Tensor]:
+    scores, embeddings = zip(*(head(pictures) for head in heads), strict=True)
+    return torch.cat(scores, dim=1), torch.cat(embeddings, dim=1)

@@ -1,0 +1,127 @@
+"""Compiled loops for the steps around 8-bit products, which torch would do in many passes.
+
+They are written so that LLVM vectorizes them: float32 throughout, and no calls into libm.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy import float32
+from numpy.typing import NDArray
+
+from shotsift.core.arrays import Bytes, Floats
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# `quantize` lengthens every row by this factor.
+ROTATION_GAIN = 16
+
+
+def _compiled(function: Callable[P, R]) -> Callable[P, R]:
+    jit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
+    try:
+        # Beside this file, or else in the user's cache folder.
+        return cast(Callable[P, R], jit(cache=True)(function))
+    except RuntimeError:  # Neither can be written to.
+        return cast(Callable[P, R], jit()(function))
+
+
+@_compiled
+def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
+    """Rotates each row, whose width is a multiple of 256, and rounds it to 8 bits around `zero`.
+
+    A few channels are far larger than the rest and would take all the bits. A Hadamard rotation
+    spreads each over 256, and cancels in the product of two rotated rows. It needs no calibration.
+    """
+    width = rows.shape[1]
+    spare, row = np.empty(width, float32), np.empty(width, float32)
+    bits = row.view(np.int32)
+    for number in range(len(rows)):
+        _mix_fours(rows[number], spare)
+        _mix_fours(spare, row)
+        _mix_fours(row, spare)
+        _mix_fours(spare, row)
+        # Magnitudes sort as their bits do, and a maximum of integers vectorizes.
+        peak = np.int32(1 << 23)
+        for i in range(width):
+            peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
+        step = np.int32(peak).view(float32) / float32(127) + float32(1e-20)
+        steps[number], scale, out = step, float32(1) / step, codes[number]
+        for i in range(width):
+            out[i] = np.int32(np.rint(row[i] * scale)) + zero
+
+
+@_compiled
+def _mix_fours(source: Floats, target: Floats) -> None:
+    """Two stages of the fast Hadamard transform, in the form that is the same at every stage."""
+    quarter = len(source) // 4
+    first, second = target[:quarter], target[quarter:]
+    third, fourth = target[2 * quarter :], target[3 * quarter :]
+    for i in range(quarter):
+        a, b, c, d = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
+        first[i], second[i] = (a + b) + (c + d), (a - b) + (c - d)
+        third[i], fourth[i] = (a + b) - (c + d), (a - b) - (c - d)
+
+
+@_compiled
+def rescale(products: Floats, steps: Floats, bias: Floats, gelu: bool) -> None:
+    """Turns the products of quantized rows into a layer's output, in place."""
+    for number in range(len(products)):
+        row, step = products[number], steps[number]
+        if gelu:
+            for i in range(len(row)):
+                x = row[i] * step + bias[i]
+                # The tanh form, as x times a sigmoid.
+                row[i] = x / (
+                    float32(1) + _exp(x * (float32(-1.5957691) - float32(0.07135482) * x * x))
+                )
+        else:
+            for i in range(len(row)):
+                row[i] = row[i] * step + bias[i]
+
+
+@_compiled
+def softmax(rows: NDArray[np.uint16]) -> None:
+    """In place, on the bits of bf16 numbers, which are the upper half of a float32's."""
+    width = rows.shape[1]
+    # Whole vectors: the odd numbers at a row's end would take as long as all the rest.
+    padded = -(-width // 32) * 32
+    values = np.empty(padded, float32)
+    bits = values.view(np.int32)
+    for number in range(len(rows)):
+        row = rows[number]
+        for i in range(width):
+            bits[i] = np.int32(row[i]) << 16
+        peak = np.int32(-(1 << 31))
+        for i in range(width):
+            peak = max(peak, _in_order(bits[i]))
+        top, total = np.int32(_in_order(peak)).view(float32), float32(0)
+        values[width:] = -1e30
+        for i in range(padded):
+            values[i] = _exp(values[i] - top)
+            total += values[i]
+        scale = float32(1) / total
+        for i in range(width):
+            row[i] = (float32(values[i] * scale).view(np.int32) + 0x8000) >> 16
+
+
+@_compiled
+def _in_order(bits: np.int32) -> np.int32:
+    """Maps a float's bits to an integer that sorts as the float does, and back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@_compiled
+def _exp(x: float32) -> float32:
+    """A series for the 32nd root, squared five times. It levels off beyond 20 either way."""
+    limit = float32(20)
+    t = (limit if x > limit else -limit if x < -limit else x) * float32(1 / 32)
+    y = float32(1 / 24) + t * float32(1 / 120)
+    y = float32(1) + t * (float32(1) + t * (float32(1 / 2) + t * (float32(1 / 6) + t * y)))
+    for _ in range(5):
+        y *= y
+    return y

@@ -14,14 +14,11 @@ _CONCEPTS_AT_ONCE = 128
 def check(dtype: torch.dtype, patches: int, width: int, epsilon: float) -> None:
     """Compiles the kernels, or reads them from Triton's cache. Raises if they cannot run."""
     x = torch.zeros((1, patches, width), dtype=dtype, device="cuda")
-    for other in (x, None):
-        add_and_norm(x, other, x[0, 0], x[0, 0], epsilon)
+    add_and_norm(x, x, x[0, 0], x[0, 0], epsilon)
     pool_patches(x, x[0], x[..., 0].float())
 
 
-def add_and_norm(
-    x: Tensor, other: Tensor | None, weight: Tensor, bias: Tensor, epsilon: float
-) -> Tensor:
+def add_and_norm(x: Tensor, other: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
     """Adds `other` to `x` in place, and returns the layer norm of the sum."""
     normed, width = torch.empty_like(x), x.shape[-1]
     _add_and_norm[(x.numel() // width,)](
@@ -48,10 +45,8 @@ def _add_and_norm(
 ) -> None:  # fmt: skip
     columns = tl.arange(0, padded)
     real, cells = columns < width, tl.program_id(0) * width + columns
-    row = tl.load(x + cells, real, 0).to(tl.float32)
-    if other is not None:
-        row += tl.load(other + cells, real, 0)
-        tl.store(x + cells, row, real)
+    row = tl.load(x + cells, real, 0).to(tl.float32) + tl.load(other + cells, real, 0)
+    tl.store(x + cells, row, real)
     row = tl.where(real, row - tl.sum(row) / width, 0)
     row *= tl.rsqrt(tl.sum(row * row) / width + epsilon)
     row = row * tl.load(weight + columns, real) + tl.load(bias + columns, real)

@@ -128,7 +128,7 @@ class Norm:
 
     def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """First adds `plus` to `x`, in place. Both are contiguous."""
-        if self._is_fused:
+        if self._is_fused and plus is not None:
             from shotsift.models.gpu_kernels import add_and_norm
 
             return add_and_norm(x, plus, *self._parameters)

@@ -18,8 +18,6 @@ from shotsift.models.pooling import ZeroShotHead
 
 # Larger ones gain the model little, and nvjpeg, which runs beside it, then falls behind.
 _GPU_BATCH = 64
-# The model waits while the first is decoded.
-_FIRST_GPU_BATCH = 32
 # Whatever took the GPU's memory may have let go of it by then.
 _FULL_BATCH_AGAIN_SECONDS = 300
 
@@ -91,8 +89,8 @@ class _OnGpu:
 
     def _score(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
         results: list[Tensor] = []
-        starts = [0, *range(min(_FIRST_GPU_BATCH, self._batch), len(jpegs), self._batch)]
-        for some in map(slice, starts, [*starts[1:], None]):
+        for start in range(0, len(jpegs), self._batch):
+            some = slice(start, start + self._batch)
             parts = _run(self._ready, decode_on_gpu(jpegs[some], self._decoding_stream))
             results = results or [
                 torch.empty((len(jpegs), part.shape[1]), pin_memory=True) for part in parts

@@ -25,18 +25,27 @@ def shotsift(*arguments: object, quiet: bool = False) -> str:
 
 
 @contextmanager
+def serving(*arguments: object) -> Iterator[tuple[Client, int, str]]:
+    """Runs `shotsift serve`. Yields a client, the pid and the page's address."""
+    options = [*map(str, arguments), "--grpc-port=0", "--http-port=0"]
+    command = [sys.executable, "-m", "shotsift", "serve", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address, page = (server.stderr.readline().split()[-1] for _ in range(2))
+            with Client(address, timeout_seconds=300) as client:
+                yield client, server.pid, page
+        finally:
+            server.terminate()
+            server.communicate()
+
+
+@contextmanager
 def serving_a_feed() -> Iterator[tuple[socket.socket, Client, int]]:
     """Runs `shotsift serve` on a TCP feed. Yields the feed's listener, a client and the pid."""
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as data:
         feed = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-        command = [sys.executable, "-m", "shotsift", "serve", feed, "--data", data, "--grpc-port=0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                with Client(server.stderr.readline().split()[-1]) as client:
-                    yield listener, client, server.pid
-            finally:
-                server.terminate()
-                server.communicate()
+        with serving(feed, "--data", data) as (client, pid, _):
+            yield listener, client, pid
 
 
 def rank_topics(data: Path, topics: Path, *options: str) -> dict[str, list[str]]:

@@ -40,7 +40,7 @@ def measure(api: Api, reel: Path, kind: str) -> None:
     before, after = np.mean(gains, axis=0)
     print(
         f"{reel.stem} {kind}: precision {counts[0] / counts[1]:.2f}, recall "
-        f"{counts[0] / counts[2]:.2f}; mAP of unmarked shots {before:.3f}, after feedback {after:.3f}"
+        f"{counts[0] / counts[2]:.2f}; unmarked mAP {before:.3f}, after feedback {after:.3f}"
     )
 
 

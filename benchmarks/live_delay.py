@@ -1,4 +1,4 @@
-"""How long after its end a live shot is searchable and alerts, with real weights, through `shotsift serve`.
+"""How long after its end a live shot is searchable and alerts, through `shotsift serve`.
 
 The videos are sent one after another, in real time, as 720p H.264 in a transport stream.
 """

@@ -60,9 +60,9 @@ def see_axis(model, picture):
     return encode_axis(model, picture.decode())[0]
 
 
-def engine(index, encode=encode_axis, words=None):
+def engine(index, encode=encode_axis, words=None, sweep_from=10**9):
     words = words or ModelWords(encode, index.files.local_path)
-    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable())
+    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable(), sweep_from)
 
 
 def search(index, query, **options):

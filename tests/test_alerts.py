@@ -15,11 +15,12 @@ from shotsift.app.desk import Desk
 from shotsift.app.storage import open_catalog, open_index
 from shotsift.client import Client
 from shotsift.client.requests import search_request
-from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.errors import BadInputError, NotFoundError, RetryError
 from shotsift.index.alert_log import AlertLog
 from shotsift.indexer.service import Indexer
 from shotsift.query.alerts.matching import Matcher
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.records_pb2 import Caption
 
 CATS, DOGS = bank("cats", "cat"), bank("dogs", "dog")
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
@@ -94,6 +95,40 @@ def test_a_shot_alerts_once_its_late_scores_come_and_holds_no_other_up(room):
     assert found(room.alerts()) == [("both", "a3")]
     room.air(2, 3, 3)
     assert found(room.alerts()) == [("both", "a3"), ("both", "a2")]
+
+
+def test_a_replica_that_is_behind_drops_no_waiting_shot(room):
+    room.air(1, 0)
+    room.save("both", "cat and dog")
+    old = room.desk.index.snapshot()
+    room.air(2, 3, None)
+    room.check()
+    Matcher(room.desk.index, room.desk.alerts, room.desk.engine.planner)._step(old)
+    room.air(2, 3, 3)
+    assert found(room.alerts()) == [("both", "a2")]
+
+
+@pytest.mark.parametrize("order", [(2, 3), (3, 2)])
+def test_words_that_end_in_the_next_shot_alert_the_one_that_shows_the_cat(room, order):
+    room.air(1, 0)
+    room.save("rates", 'cat and said:"interest rates"')
+    for number in order:
+        text, cat = {2: ("the interest", 3), 3: ("rates up", -3)}[number]
+        caption = Caption(start_seconds=number - 1, end_seconds=number, text=text)
+        room.air(number, cat, captions=[caption])
+        room.check()
+    assert found(room.alerts()) == [("rates", "a2")]
+
+
+def test_a_query_whose_model_is_out_of_reach_holds_no_other_up(room):
+    def unreachable(model, phrase):
+        raise RetryError("cannot download the model")
+
+    room.air(1, 0)
+    room.save("phrase", '"axis 1"'), room.save("cats", "cat")
+    room.desk.engine = engine(room.desk.index, unreachable)
+    room.air(2, 3)
+    assert found(room.alerts()) == [("cats", "a2")]
 
 
 def test_a_story_is_what_follows_closely_or_is_shown_again(room):

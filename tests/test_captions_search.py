@@ -41,6 +41,12 @@ def index():
         (7, 8, "rates", "fr"),
         (8, 9, '東京の天気 "NEAR(a b)" OR *', "en"),
         (9, 10, "interest", "en"),
+        (
+            12,
+            13,
+            "Biden's l'inflation U.S. 1,000 \u0915\u093e\u092e ガス \u0643\u064e\u062a\u064e\u0628",
+            "xx",
+        ),
         (24, 25, "rates", "en"),
     ]
     with scratch_index() as index:
@@ -52,11 +58,15 @@ def index():
     ("query", "found"),
     [
         ('said:"interest rates"', [1, 3, 4, 6]),
-        ('SAID: "etre a zurich its"', [3, 4]),
+        ('SAID: "etre a zurich it"', [3, 4]),
         ("said:alone or said:again", [1, 6]),
         ('said:"天気"', [9]),
         ('said:"near a b or"', [9]),
         ('said:"rate"', []),
+        ("said:biden and said:inflation and said:us and said:1000", [13]),
+        ("said:\u0915\u093e\u092e and said:ガス and said:\u0643\u062a\u0628", [13]),
+        ("said:\u0915\u0940\u092e or said:カス", []),
+        ("a podium with said:alone, and then said:again", [1]),
         ("said:interest and not said:zurich", [1, 7, 10]),
         ('a podium with said:"left interest"', [1]),
         ("said:alone then said:again", [1]),

@@ -121,5 +121,9 @@ def test_airtime_splits_a_shot_at_the_hour_of_the_given_zone(index):
     ]
     (_, day) = airtime(by_day=True, time_zone="Pacific/Kiritimati").rows
     assert (day.start, day.matched_seconds) == ("2026-03-05", 3)
+    window = search_request(
+        "cat", since=aired + timedelta(seconds=0.9), until=aired + timedelta(seconds=1)
+    )
+    assert engine(index).airtime(GetAirtimeRequest(search=window)).rows[0].matched_seconds == 0.1
     with pytest.raises(BadInputError, match="no time zone"):
         airtime(time_zone="../x")

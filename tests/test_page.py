@@ -152,6 +152,9 @@ def test_search_by_example_mark_and_save_a_concept(page, tmp_path):
     for key in ("r", "ArrowRight", "w"):
         page.keyboard.press(key)
     expect(page.locator(".marks")).to_contain_text("1 marked right, 1 wrong")
+    page.get_by_label("Repeats").select_option("apart")
+    expect(page.locator(".card")).to_have_count(7)
+    expect(page.locator(".marks")).to_contain_text("1 marked right, 1 wrong")
     shown = page.locator(".card").count()
     page.get_by_text("Refine").click()
     expect(page.locator(".card")).to_have_count(shown - 1)
@@ -187,6 +190,14 @@ def test_a_live_alert_arrives_plays_and_counts_as_airtime(page, site):
         expect(page.get_by_role("row", name="Live")).to_contain_text("on air")
     page.get_by_role("link", name="Airtime").click()
     expect(page.get_by_role("heading", name="Live: 0:00:02")).to_be_visible()
+
+
+def test_a_dead_link_and_an_outage_say_what_to_do(page, site):
+    page.goto(f"{site.url}/?q=cup&right=expired/1")
+    page.get_by_text("Clear the examples and filters").click()
+    expect(first_card(page)).to_be_visible()
+    page.route("**/api/Watch", lambda route: route.abort())
+    expect(page.get_by_role("alert")).to_contain_text("No alerts can arrive")
 
 
 @pytest.mark.parametrize(

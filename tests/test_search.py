@@ -11,7 +11,7 @@ from shotsift.concepts import idf
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import FUSIONS
 from shotsift.indexer.service import Indexer
-from shotsift.query.ranking import TopShots
+from shotsift.query.top import TopShots
 from shotsift.v1.records_pb2 import Location
 
 BANK = bank("things", "man", "bookcase, bookshelf", "traffic light", "glass", "glasses")

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import redis
 from clips import clip
-from deployment import WEIGHTLESS, assert_same_index
+from deployment import WEIGHTLESS, assert_same_index, eventually
 from scores import bank, registration, scored, scores_of, scratch_index
 
 from shotsift.app import recovery
@@ -78,7 +78,8 @@ def test_small_segments_are_compacted(settings):
     fill(settings, "abcd", shots=8)
     with open_index(settings) as index:
         assert len(index.snapshot().sealed.segments) == 4
-        Indexer(index, segment_shots=8).remove(lambda _: {"b", "c", "d"})
+        Indexer(index).remove(lambda _: {"b", "c", "d"})
+        Indexer(index, segment_shots=8).compact()
         assert [segment.table.size for segment in index.snapshot().segments] == [8]
         assert index.files.listing("segments").keys() == index.snapshot().sealed.files
     assert found(settings) == pytest.approx({f"a{n + 1}": n / 7 for n in range(8)}, abs=0.03)
@@ -88,7 +89,7 @@ def test_housekeeping_merges_segments_that_were_sealed_small(settings):
     fill(settings, shots=12)
     with open_index(settings) as index:
         Housekeeping(replace(settings, segment_shots=24), index)()
-        assert [segment.table.size for segment in index.snapshot().segments] == [24]
+        eventually(lambda: [segment.table.size for segment in index.snapshot().segments] == [24])
 
 
 def test_a_replay_does_not_bring_a_removed_source_back(settings):

@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from shotsift.app.desk import Desk, make_engine
-from shotsift.app.encoders import PhraseVectors
 from shotsift.app.lag import Lags
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
@@ -23,7 +22,7 @@ _CHECK_SHOTS_SECONDS = 0.1
 @contextmanager
 def open_desk(settings: Settings, lags: Callable[[], Lags]) -> Iterator[Desk]:
     with open_index(settings, create=True) as index:
-        engine = make_engine(settings, index, PhraseVectors(settings))
+        engine = make_engine(settings, index, lasting=True)
         with closing(Desk(settings, index, engine, lags)) as desk:
             yield desk
 

@@ -27,17 +27,21 @@ from shotsift.query.hits import describe
 from shotsift.query.planning import Planner
 from shotsift.v1 import query_pb2 as pb
 
+# Loading the compiled loop takes as long as NumPy does over millions of shots.
+_SWEEP_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 _NEIGHBOURS = 4
 _PIECE_BYTES = 2**20
 _MAX_MARGIN_SECONDS = 600
 
 
-def make_engine(settings: Settings, index: Index, phrases: PhraseVectors) -> SearchEngine:
+def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
+    """A `lasting` one takes longer to start, and answers sooner."""
+    phrases = PhraseVectors(settings)
     words: WordSpace = ModelWords(phrases.encode, index.files.local_path)
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
     planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
-    return SearchEngine(index, planner, IdfTable(settings.idf_table))
+    return SearchEngine(index, planner, IdfTable(settings.idf_table), _SWEEP_FROM_SHOTS[lasting])
 
 
 class Desk:

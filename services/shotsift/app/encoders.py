@@ -35,8 +35,8 @@ class PhraseVectors:
         from shotsift.models.layers import Arithmetic
         from shotsift.models.text_tower import TextTower
 
-        # Straight from the mapped file: converting it or starting a GPU costs many phrases' time.
-        return TextTower(checkpoint, Arithmetic("cpu", "fp32"))
+        # Starting a GPU would cost many phrases' time.
+        return TextTower(checkpoint, Arithmetic.choose("cpu"))
 
 
 class PictureVectors:

@@ -80,6 +80,7 @@ class Pipeline:
             # Only now, when any old content that has merely moved is relinked.
             if indexer.remove(replaced_sources):
                 delete_unclaimed(written.files, written.snapshot(), time.time())
+            indexer.compact()
             if self._settings.redis:
                 # These shots did not come through Kafka, so a rebuild cannot replay them.
                 indexer.checkpoint()

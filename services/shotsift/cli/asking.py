@@ -28,13 +28,12 @@ def asking(settings: Settings) -> Iterator[Api]:
             yield client.api
         return
     from shotsift.app.desk import Desk, make_engine
-    from shotsift.app.encoders import PhraseVectors
     from shotsift.app.storage import index_place, open_index
 
     with open_index(settings) as index:
         if not index.snapshot().meta:
             say(f"note: there is no index in {index_place(settings)} yet")
-        engine = make_engine(settings, index, PhraseVectors(settings))
+        engine = make_engine(settings, index, lasting=False)
         with closing(Desk(settings, index, engine, dict)) as desk:
             yield desk
 

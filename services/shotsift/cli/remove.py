@@ -29,6 +29,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 roster.forget(name)
             counts[arguments.channel] = len(removed)
         delete_unclaimed(index.files, index.snapshot(), time.time())
+        indexer.compact()
     for what, count in counts.items():
         say(f"{what}: sources removed: {count}" if count else f"error: {what}: not in the index")
     return int(not all(counts.values()))

@@ -8,6 +8,7 @@ from shotsift.cli.hits import PLACE_COLUMNS, place_cells
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
 from shotsift.client.results import to_json
+from shotsift.core.records import caption_text
 from shotsift.v1.query_pb2 import ShotRef
 
 
@@ -20,8 +21,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         print("\n".join(map(to_json, hits)))
     else:
         rows = [
-            [f"{hit.rank:+}", *place_cells(hit), " / ".join(c.text for c in hit.captions)]
-            for hit in hits
+            [f"{hit.rank:+}", *place_cells(hit), caption_text(shot.captions)]
+            for hit, shot in zip(hits, shots, strict=True)
         ]
         print_table(["", *PLACE_COLUMNS, "captions"], rows)
     if not found.playable:

@@ -24,6 +24,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if not query and (arguments.channel or arguments.folder or arguments.save):
         raise BadInputError("--channel, --folder and --save need a query")
     if arguments.list or arguments.remove:
+        if query:
+            raise BadInputError("--list and --remove take no query")
         with asking(settings) as api:
             if arguments.remove:
                 api.DeleteQuery(pb.DeleteQueryRequest(name=printable(arguments.remove)))
@@ -53,9 +55,12 @@ def _watched(settings: Settings) -> Iterator[Api]:
             yield api
         return
     from shotsift.app.answering import open_desk, raise_alerts
+    from shotsift.app.storage import index_place
     from shotsift.runtime.lifecycle import Lifecycle
 
     with open_desk(settings, dict) as desk:
+        if not desk.index.snapshot().shots:
+            say(f"note: the index in {index_place(settings)} has no shots yet")
         lifecycle = Lifecycle()
         matcher = threading.Thread(target=raise_alerts, args=(desk, lifecycle), daemon=True)
         matcher.start()

@@ -44,4 +44,4 @@ def main(embed: Embed) -> None:
 
 
 if __name__ == "__main__":
-    main(TextTower(find_checkpoint(identity=MODEL), Arithmetic.choose()).embed)
+    main(TextTower(find_checkpoint(identity=MODEL), Arithmetic.choose(precision="fp32")).embed)

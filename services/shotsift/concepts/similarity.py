@@ -30,7 +30,7 @@ class WordSpace(Protocol):
 class ModelWords:
     """The default, from the model's own text tower. Each bank comes with its names' vectors."""
 
-    min_similarity = 0.7
+    min_similarity = 0.6
 
     def __init__(self, encode: Callable[[str, str], tuple[Floats, bool]], locate: Locate) -> None:
         self._encode = encode

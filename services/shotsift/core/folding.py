@@ -3,17 +3,23 @@
 import re
 import unicodedata
 
+_ACCENTS = re.compile(r"[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_WORD = re.compile(r"[^\W_]+")
 # Unicode does not take these apart.
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 
 
+def without_accents(text: str) -> str:
+    """In lower case, and without the vowel points of Hebrew and Arabic."""
+    if text.isascii():
+        return text.lower()
+    parts = unicodedata.normalize("NFKD", text.casefold()).translate(_STROKED)
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", parts))
+
+
 def fold(text: str) -> str:
     """Ignores letter case, accents, punctuation and spacing."""
-    if text.isascii():
-        return " ".join(re.findall(r"[a-z0-9]+", text.lower().replace("'", "")))
-    letters = unicodedata.normalize("NFKD", text.casefold()).translate(_STROKED)
-    bare = re.sub(r"[\u0300-\u036f'\u2019]", "", letters)
-    return " ".join(re.findall(r"[^\W_]+", bare))
+    return " ".join(_WORD.findall(without_accents(text).replace("'", "").replace("\u2019", "")))
 
 
 def concept_name(text: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from shotsift.core.arrays import Bools, Floats
-from shotsift.v1.records_pb2 import Bank, Location, Source
+from shotsift.v1.records_pb2 import Bank, Caption, Location, Source
 
 # The side of the square pictures that the segmenter sends and the model takes.
 PICTURE_SIDE = 224
@@ -63,3 +63,11 @@ def shown_place(source: Source, folders: Iterable[bytes] = ()) -> str:
 def aired_until_micros(source: Source) -> int:
     """When a source that has an air time went off air, since 1970."""
     return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)
+
+
+def caption_text(captions: Iterable[Caption]) -> str:
+    """Track after track, since two languages may be on screen at once."""
+    tracks: dict[str, list[str]] = {}
+    for caption in captions:
+        tracks.setdefault(caption.track, []).append(caption.text)
+    return " / ".join(map(" ".join, tracks.values()))

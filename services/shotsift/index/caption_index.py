@@ -9,16 +9,22 @@ from contextlib import closing, contextmanager
 import numpy as np
 
 from shotsift.core.arrays import Bytes
-from shotsift.core.folding import fold
+from shotsift.core.folding import without_accents
 from shotsift.v1.records_pb2 import Caption
 
 _TRACKS_A_SHOT = 64
+# As in "U.S." and "1,000".
+_JOINING_MARKS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)")
+# The vowel signs of Indic scripts and Thai are no letters to Unicode.
+_WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0eff])+")
 # Scripts that put no space between words: Thai, Lao, kana and Han.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
 
 
 def words_of(text: str) -> list[str]:
-    return _UNSPACED.sub(r" \1 ", fold(text)).split()
+    """Unlike in a concept's name, an apostrophe parts words: "Biden's" has "Biden" in it."""
+    plain = _JOINING_MARKS.sub("", without_accents(text))
+    return _WORD.findall(_UNSPACED.sub(r" \1 ", plain))
 
 
 def pack_captions(shots: Iterable[Sequence[Caption]]) -> Bytes:

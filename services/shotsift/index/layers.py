@@ -10,8 +10,9 @@ from shotsift.core.arrays import Doubles, Floats, Rows
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import EMBEDDINGS, Range
 
-_TOP_CODE = 255
-CODE_FRACTIONS = np.arange(_TOP_CODE + 1) / _TOP_CODE
+TOP_CODE = 255
+_BLOCK_FRAMES = 256
+CODE_FRACTIONS = np.arange(TOP_CODE + 1) / TOP_CODE
 
 # Some of a table's or a layer's shots, or with EVERY all of them.
 Places = Rows | slice
@@ -27,20 +28,28 @@ def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
 
 def pack_layer(name: str, rows: Rows, values: Sequence[NDArray[Any]]) -> ArrayDict:
     if name == EMBEDDINGS:
-        starts = np.cumsum([0, *map(len, values[:-1])], dtype=np.int64)
-        return {"rows": rows, "starts": starts, "vectors": np.concatenate(values)}
-    scores = np.stack(values)
-    own = Range.of(scores)
+        return pack_embeddings(rows, np.concatenate(values), np.array([*map(len, values)]))
+    return pack_scores(rows, np.stack(values).T)
+
+
+def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> ArrayDict:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32)).clip(min=1)
+    starts = np.cumsum(counts, dtype=np.int64) - counts
+    return {"rows": rows, "starts": starts, "vectors": vectors, "lengths": lengths}
+
+
+def pack_scores(rows: Rows, scores: Floats) -> ArrayDict:
+    """From (concepts, rows)."""
+    own = Range.of(scores.T)
     span = own.maximum.astype(np.float64) - own.minimum
-    codes = np.rint(
-        (scores - own.minimum.astype(np.float64)) * (_TOP_CODE / np.where(span, span, 1))
-    )
+    steps = scores - own.minimum[:, None].astype(np.float64)
+    steps *= (TOP_CODE / np.where(span, span, 1))[:, None]
     return {
         "rows": rows,
         "minimum": own.minimum,
         "maximum": own.maximum,
         "total": own.total,
-        "codes": np.ascontiguousarray(codes.astype(np.uint8).T),
+        "codes": np.rint(steps, out=steps).astype(np.uint8, order="C"),
     }
 
 
@@ -80,7 +89,8 @@ class SealedScores(_PackedLayer):
 
     def column(self, concept: int, places: Places) -> Doubles:
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
-        column: Doubles = between(low, high, CODE_FRACTIONS)[self.arrays["codes"][concept][places]]
+        codes = self.arrays["codes"][concept][places]
+        column: Doubles = between(low, high, CODE_FRACTIONS).take(codes)
         return column
 
     def range(self) -> Range:
@@ -100,21 +110,27 @@ def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
 class Embeddings(_PackedLayer):
     def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
         """For vectors (targets, width), each shot's best product with a frame: (targets, shots)."""
-        frames, starts = self.frames(places)
-        return np.maximum.reduceat(targets @ frames.T, starts, 1)
+        frames, starts = self.frame_numbers(places)
+        codes = self.arrays["vectors"][frames]
+        # A block at a time, so that its floats stay in the processor's cache.
+        blocks = (codes[at : at + _BLOCK_FRAMES] for at in range(0, len(codes), _BLOCK_FRAMES))
+        products = np.concatenate([block.astype(np.float32) @ targets.T for block in blocks]).T
+        return np.maximum.reduceat(products / self.arrays["lengths"][frames], starts, 1)
 
     def frames(self, places: Places) -> tuple[Floats, Rows]:
         """The shots' unit vectors, and where each shot's start among them."""
-        codes, starts = self.arrays["vectors"], self.arrays["starts"]
-        if not isinstance(places, slice):
-            following = starts[np.minimum(places + 1, len(starts) - 1)]
-            counts = np.where(places + 1 < len(starts), following, len(codes)) - starts[places]
-            firsts = np.cumsum(counts) - counts
-            codes = codes[np.repeat(starts[places] - firsts, counts) + np.arange(counts.sum())]
-            starts = firsts
-        vectors = codes.astype(np.float32)
-        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
-        return vectors, starts
+        frames, starts = self.frame_numbers(places)
+        return self.arrays["vectors"][frames] / self.arrays["lengths"][frames, None], starts
+
+    def frame_numbers(self, places: Places) -> tuple[Places, Rows]:
+        starts = self.arrays["starts"]
+        if isinstance(places, slice):
+            return EVERY, starts
+        following = starts[np.minimum(places + 1, len(starts) - 1)]
+        ends = np.where(places + 1 < len(starts), following, len(self.arrays["vectors"]))
+        counts = ends - starts[places]
+        firsts = np.cumsum(counts) - counts
+        return np.repeat(starts[places] - firsts, counts) + np.arange(counts.sum()), firsts
 
     def unpack(self) -> Sequence[NDArray[np.int16]]:
         return np.split(self.arrays["vectors"], self.arrays["starts"][1:])

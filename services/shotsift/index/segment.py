@@ -73,7 +73,7 @@ class Segment:
     def layers_at(self, row: int) -> set[str]:
         return {
             name
-            for name, layer in self._layers()
+            for name, layer in self.layers()
             if len(layer.rows) == self.table.size or row in layer.rows
         }
 
@@ -112,11 +112,11 @@ class Segment:
         """Reads the whole segment. Sealed scores come back as their 8-bit codes say."""
         table = self.table
         records = [ShotRecord(table.shot(r), table.thumbnail(r), {}) for r in range(table.size)]
-        for name, layer in self._layers():
+        for name, layer in self.layers():
             for row, value in zip(layer.rows, layer.unpack(), strict=True):
                 records[row].layers[name] = value
         return records
 
-    def _layers(self) -> Iterator[tuple[str, Layer]]:
+    def layers(self) -> Iterator[tuple[str, Layer]]:
         yield from ((EMBEDDINGS, layer) for layer in self.embeddings)
         yield from ((bank, layer) for bank, layers in self.scores.items() for layer in layers)

@@ -1,10 +1,14 @@
 """The index as of one moment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from shotsift.core.arrays import Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotKey, ShotRecord
@@ -23,6 +27,9 @@ class SealedSegments:
 
     manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
     segments: Mapping[str, Segment] = field(default_factory=dict)
+
+    # For what readers work out from the segments alone.
+    derived: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
     def names_by_source(self) -> Mapping[str, Sequence[str]]:
@@ -112,6 +119,10 @@ class Snapshot:
         """When the latest shot was stored."""
         firsts = (record for batch in self.tail_batches.values() for record in batch)
         return max((self.sealed.newest_micros, *(record.shot.stored_micros for record in firsts)))
+
+    @cached_property
+    def segment_numbers(self) -> Mapping[Segment, int]:
+        return {segment: number for number, segment in enumerate(self.segments)}
 
     @cached_property
     def shots(self) -> int:
@@ -209,3 +220,12 @@ class Snapshot:
     @cached_property
     def _segments_by_name(self) -> Mapping[str, Segment]:
         return dict(zip(sorted(self.sealed.segments), self.segments, strict=False))
+
+
+def by_segment(places: Sequence[Place]) -> Iterator[tuple[Segment, list[int], Rows]]:
+    """Each segment, with its places' positions in the sequence, and their rows."""
+    positions = defaultdict(list)
+    for position, (segment, _) in enumerate(places):
+        positions[segment].append(position)
+    for segment, some in positions.items():
+        yield segment, some, np.array([places[position][1] for position in some], np.int64)

@@ -26,7 +26,7 @@ class Edit:
         self.new_files: list[str] = []
         self.needs_checkpoint = False
         self._changes = changes
-        self._files = files
+        self.files = files
 
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         self._changes[f"{kind}/{name}"] = value
@@ -34,7 +34,7 @@ class Edit:
         self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed", "query")
 
     def write_file(self, arrays: ArrayDict) -> str:
-        self.new_files.append(write_arrays(self._files, arrays))
+        self.new_files.append(write_arrays(self.files, arrays))
         return self.new_files[-1]
 
 

@@ -10,6 +10,7 @@ from shotsift.core.arrays import Bytes, Doubles, Rows
 from shotsift.index.caption_index import pack_captions
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import ShotKey, ShotRecord
+from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption, Shot
 
 
@@ -22,9 +23,37 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
         "ends": np.array([shot.end_seconds for shot in shots], np.float64),
         "stored": np.array([shot.stored_micros for shot in shots], np.int64),
         **_pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
-        **_pack_strings("captions", [Shot(captions=s.captions).SerializeToString() for s in shots]),
+        **_pack_strings("hits", [_as_hit(shot).SerializeToString() for shot in shots]),
         **_pack_strings("thumbnails", [record.thumbnail for record in records]),
     }
+
+
+def _as_hit(shot: Shot) -> Hit:
+    """Stored ready to send, since describing a thousand hits takes longer than finding them."""
+    return Hit(
+        shot_id=shot.shot_id,
+        shot_number=shot.number,
+        start_seconds=shot.start_seconds,
+        end_seconds=shot.end_seconds,
+        captions=shot.captions,
+    )
+
+
+def gather_table(
+    parts: Sequence[tuple["ShotTable", Rows]],
+) -> tuple[dict[str, int], ArrayDict, Rows]:
+    """As `pack_table`, from rows of other tables. It also gives each of those its new row."""
+    sources = [source_id for table, rows in parts for source_id in table.source_ids(rows)]
+    arrays: ArrayDict = {
+        name: np.concatenate([table.arrays[name][rows] for table, rows in parts])
+        for name in ("numbers", "starts", "ends", "stored")
+    }
+    order = np.lexsort((arrays["numbers"], np.unique(sources, return_inverse=True)[1]))
+    arrays = {name: values[order] for name, values in arrays.items()}
+    for name in ("ids", "hits", "thumbnails"):
+        strings = [string for table, rows in parts for string in table.strings(name, rows)]
+        arrays |= _pack_strings(name, [strings[at] for at in order.tolist()])
+    return Counter(sources[at] for at in order.tolist()), arrays, np.argsort(order)
 
 
 def _pack_strings(name: str, strings: Sequence[bytes]) -> ArrayDict:
@@ -37,7 +66,7 @@ def _pack_strings(name: str, strings: Sequence[bytes]) -> ArrayDict:
 class ShotTable:
     def __init__(self, shots_by_source: Mapping[str, int], arrays: Arrays, newest: int) -> None:
         self.newest_micros = newest
-        self._arrays = arrays
+        self.arrays = arrays
         self.rows_by_source: dict[str, range] = {}
         self.size = 0
         for source_id, shots in shots_by_source.items():
@@ -46,25 +75,25 @@ class ShotTable:
 
     @property
     def numbers(self) -> Rows:
-        return self._arrays["numbers"]
+        return self.arrays["numbers"]
 
     @property
     def starts(self) -> Doubles:
-        return self._arrays["starts"]
+        return self.arrays["starts"]
 
     @property
     def ends(self) -> Doubles:
-        return self._arrays["ends"]
+        return self.arrays["ends"]
 
     @property
     def stored_micros(self) -> Rows:
-        return self._arrays["stored"]
+        return self.arrays["stored"]
 
     @cached_property
     def caption_index(self) -> Bytes:
         """The tail's is made only when a search needs it."""
-        if "caption_index" in self._arrays:
-            return self._arrays["caption_index"]
+        if "caption_index" in self.arrays:
+            return self.arrays["caption_index"]
         return pack_captions(map(self.captions, range(self.size)))
 
     def row_of(self, key: ShotKey) -> int | None:
@@ -76,7 +105,7 @@ class ShotTable:
 
     def rows_with_id(self, shot_id: str) -> list[int]:
         wanted = shot_id.encode()
-        if wanted not in self._arrays["ids"].tobytes():
+        if wanted not in self.arrays["ids"].tobytes():
             return []
         ids = self.strings("ids", np.arange(self.size))
         return [row for row, found in enumerate(ids) if found == wanted]
@@ -86,8 +115,8 @@ class ShotTable:
         return [ids[at - 1] for at in starts.searchsorted(rows, "right").tolist()]
 
     def strings(self, name: str, rows: Rows) -> list[bytes]:
-        """Of "ids", "captions" or "thumbnails"."""
-        text, offsets = self._arrays[name].data, self._arrays[f"{name}_offsets"]
+        """Of "ids", "thumbnails" or "hits", which lack their sources and scores."""
+        text, offsets = self.arrays[name].data, self.arrays[f"{name}_offsets"]
         spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
         return [text[start:end].tobytes() for start, end in spans]
 
@@ -95,7 +124,7 @@ class ShotTable:
         return [shot_id.decode() for shot_id in self.strings("ids", np.arange(self.size))]
 
     def captions(self, row: int) -> Sequence[Caption]:
-        return Shot.FromString(self._string("captions", row)).captions
+        return Hit.FromString(self._string("hits", row)).captions
 
     def shot(self, row: int) -> Shot:
         return Shot(
@@ -117,5 +146,5 @@ class ShotTable:
         return list(self.rows_by_source), np.array(starts, np.int64)
 
     def _string(self, name: str, row: int) -> bytes:
-        start, end = self._arrays[f"{name}_offsets"][row : row + 2].tolist()
-        return self._arrays[name][start:end].tobytes()
+        start, end = self.arrays[f"{name}_offsets"][row : row + 2].tolist()
+        return self.arrays[name][start:end].tobytes()

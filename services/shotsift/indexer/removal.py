@@ -3,10 +3,13 @@
 import time
 from collections.abc import Iterable, Set
 
+import numpy as np
+
 from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotRecord
+from shotsift.index.segment import Segment
 from shotsift.index.store import Edit
-from shotsift.indexer.sealing import write_segment
+from shotsift.indexer.rewriting import rewrite
 from shotsift.indexer.tail import put_batch, ranges_of
 
 
@@ -23,16 +26,16 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
 
     for name, segment in before.sealed.segments.items():
         sources = segment.table.rows_by_source.keys()
-        if sources.isdisjoint(source_ids):
-            count((b, layer.range()) for b, layers in segment.scores.items() for layer in layers)
-            continue
-        edit.obsolete_files |= files_named([before.sealed.manifests[name]])
-        if sources <= source_ids:
-            edit.put("segment", name, None)
-        else:
-            records = kept(segment.records())
-            write_segment(edit, name, records)
-            count(ranges_of(records))
+        if not sources.isdisjoint(source_ids):
+            edit.obsolete_files |= files_named([before.sealed.manifests[name]])
+            if sources <= source_ids:
+                edit.put("segment", name, None)
+                continue
+            staying = [r for i, r in segment.table.rows_by_source.items() if i not in source_ids]
+            manifest = rewrite([(segment, np.concatenate(staying))], edit.write_file)
+            edit.put("segment", name, manifest.SerializeToString())
+            segment = Segment.sealed(manifest, edit.files)
+        count((b, layer.range()) for b, layers in segment.scores.items() for layer in layers)
 
     for name, batch in before.tail_batches.items():
         records = kept(batch)

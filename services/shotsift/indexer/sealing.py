@@ -1,47 +1,55 @@
 """Turns shots in the tail into immutable segments."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from shotsift.index.caption_index import pack_captions
-from shotsift.index.layers import pack_layer
-from shotsift.index.records import ShotRecord
+from shotsift.index.files import ArrayDict
+from shotsift.index.layers import Embeddings, pack_layer
+from shotsift.index.quantized import quantize
+from shotsift.index.records import EMBEDDINGS
 from shotsift.index.segment import RecordsByRow, split_layers
 from shotsift.index.store import Edit
-from shotsift.index.table import pack_table
+from shotsift.index.table import ShotTable, pack_table
 from shotsift.v1.storage_pb2 import SegmentManifest
 
 
 def seal_tail(edit: Edit) -> None:
-    """Late layers join their segments as new files, so no score is ever rounded twice."""
+    """Late layers join their segments as new files."""
     before = edit.before
     new, late = before.sorted_tail
     for name, records in late.items():
         manifest = SegmentManifest()
         manifest.CopyFrom(before.sealed.manifests[name])
-        manifest.layers.extend(_write_layers(edit, records))
+        for layer, arrays in _packed_layers(records):
+            manifest.layers.add(layer=layer, file=edit.write_file(arrays))
         edit.put("segment", name, manifest.SerializeToString())
     if new:
+        ordered = sorted(new, key=lambda record: record.key)
+        layers = _packed_layers(dict(enumerate(ordered)))
+        manifest = write_files(*pack_table(ordered), layers, edit.write_file)
         newest = int(max(before.sealed.manifests, default="0"))
-        write_segment(edit, f"{newest + 1:010}", new)
+        edit.put("segment", f"{newest + 1:010}", manifest.SerializeToString())
     for batch in before.tail_batches:
         edit.put("tail", batch, None)
 
 
-def write_segment(edit: Edit, name: str, records: Iterable[ShotRecord]) -> None:
-    ordered = sorted(records, key=lambda record: record.key)
-    sources, arrays = pack_table(ordered)
-    arrays["caption_index"] = pack_captions(record.shot.captions for record in ordered)
+def write_files(
+    sources: Mapping[str, int],
+    table: ArrayDict,
+    layers: Iterable[tuple[str, ArrayDict]],
+    write: Callable[[ArrayDict], str],
+) -> SegmentManifest:
+    """A whole segment, with the indexes of its captions and embeddings."""
+    captions = ShotTable(sources, table, 0).caption_index
     manifest = SegmentManifest(
-        newest_micros=int(arrays["stored"].max()),
-        shots_file=edit.write_file(arrays),
+        shots_file=write(table | {"caption_index": captions}),
         sources=[SegmentManifest.SourceRows(source_id=i, shots=n) for i, n in sources.items()],
-        layers=_write_layers(edit, dict(enumerate(ordered))),
+        newest_micros=int(table["stored"].max()),
     )
-    edit.put("segment", name, manifest.SerializeToString())
+    for name, arrays in layers:
+        more = quantize(Embeddings(arrays)) if name == EMBEDDINGS else {}
+        manifest.layers.add(layer=name, file=write(arrays | more))
+    return manifest
 
 
-def _write_layers(edit: Edit, records: RecordsByRow) -> list[SegmentManifest.LayerFile]:
-    return [
-        SegmentManifest.LayerFile(layer=name, file=edit.write_file(pack_layer(name, rows, values)))
-        for name, rows, values in split_layers(records)
-    ]
+def _packed_layers(records: RecordsByRow) -> Iterator[tuple[str, ArrayDict]]:
+    return ((name, pack_layer(name, rows, values)) for name, rows, values in split_layers(records))

@@ -12,11 +12,12 @@ from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
+from shotsift.indexer.merging import merge
 from shotsift.indexer.removal import remove_sources
+from shotsift.indexer.retention import DAY_SECONDS
 from shotsift.indexer.sealing import seal_tail
 from shotsift.indexer.sources import update_sources, was_removed
 from shotsift.indexer.tail import append_new
-from shotsift.indexer.upkeep import DAY_SECONDS, merge_segments, small_segments
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import Bank, Location, Source
@@ -99,14 +100,11 @@ class Indexer:
         with self._index.edit() as edit:
             if source_ids := choose(edit.before):
                 remove_sources(edit, source_ids)
-        self.compact()
         return source_ids
 
     def compact(self) -> None:
-        while small_segments(self._index.snapshot(), self._segment_shots):
-            with self._index.edit() as edit:
-                if names := small_segments(edit.before, self._segment_shots):
-                    merge_segments(edit, names)
+        while merge(self._index, self._segment_shots):
+            pass
 
     def forget_files(self, path: bytes) -> int:
         """Removes the files at or under the path. A source stays while it has a copy elsewhere."""

@@ -15,11 +15,6 @@ _BATCH_TEXTS = 48
 
 
 class TextTower:
-    """In fp32 on the CPU it starts at once, straight from the mapped file.
-
-    `Arithmetic.choose("cpu")` converts the weights first, and then takes a fraction of the time.
-    """
-
     def __init__(self, checkpoint: Checkpoint, arithmetic: Arithmetic) -> None:
         self._tokenizer = Tokenizer.from_file(str(checkpoint.tokenizer))
         # The model pools the last position, so any other length ruins accuracy without an error.

@@ -21,7 +21,9 @@ _QUARTER_SECONDS = 900
 
 
 class AirtimeTally:
-    def __init__(self, request: GetAirtimeRequest) -> None:
+    def __init__(self, request: GetAirtimeRequest, since: float, until: float) -> None:
+        self._span = since, until
+        self._names: dict[str, str] = {}
         zone = _zone(request.time_zone)
         self._seconds: dict[tuple[str, tuple[float, str]], Doubles] = defaultdict(
             lambda: np.zeros(2)
@@ -45,13 +47,16 @@ class AirtimeTally:
         if not len(rows_judged):
             return
         starts, ends, hit = table.starts[rows_judged], table.ends[rows_judged], matched[rows_judged]
+        channel = self._names.setdefault(source.channel.casefold(), source.channel)
         if not source.HasField("aired_at"):
             lengths = ends - starts
-            self._seconds[source.channel, (np.inf, "")] += lengths[hit].sum(), lengths.sum()
+            self._seconds[channel, (np.inf, "")] += lengths[hit].sum(), lengths.sum()
             return
         origin = source.aired_at.ToMicroseconds() / 1e6
-        for quarter, lengths in _by_quarter(starts + origin, ends + origin):
-            self._seconds[source.channel, self._period(quarter)] += lengths @ hit, lengths.sum()
+        for quarter, lengths in _by_quarter(
+            *((t + origin).clip(*self._span) for t in (starts, ends))
+        ):
+            self._seconds[channel, self._period(quarter)] += lengths @ hit, lengths.sum()
 
     def fill(self, response: GetAirtimeResponse) -> None:
         rows: list[tuple[Any, ...]] = [

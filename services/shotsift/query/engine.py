@@ -1,6 +1,6 @@
 """Answers searches from an index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from shotsift.core.limits import (
     MAX_WITHIN_SECONDS,
 )
 from shotsift.index.layers import EVERY
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.airtime import AirtimeTally
 from shotsift.query.filters import ShotFilter
@@ -25,7 +25,7 @@ from shotsift.query.fusion import keywords
 from shotsift.query.hits import add_scores, describe, raw_at
 from shotsift.query.language import Keyword, Then, steps_of
 from shotsift.query.planning import Planner
-from shotsift.query.ranking import least_confidence, rank
+from shotsift.query.ranking import Ranker, Ranking, least_confidence, reaches
 from shotsift.query.repeats import group_repeats
 from shotsift.query.scoring import Scoring
 from shotsift.v1.query_pb2 import (
@@ -59,7 +59,9 @@ def check_request(request: SearchRequest) -> None:
 class SearchEngine:
     """Safe to share between threads."""
 
-    def __init__(self, index: Index, planner: Planner, idf: IdfTable) -> None:
+    def __init__(self, index: Index, planner: Planner, idf: IdfTable, sweep_from: int) -> None:
+        """`sweep_from` is the size of index from which to load the compiled loop."""
+        self._sweep_from = sweep_from
         self.planner = planner
         self._index = index
         self._idf = idf
@@ -86,11 +88,13 @@ class SearchEngine:
             return plan.response
         scoring = Scoring(plan, request, snapshot, self._idf)
         wanted = request.offset + (request.limit or DEFAULT_RESULTS)
-        depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if request.group_repeats else wanted
+        grouped = request.group_repeats and not isinstance(plan.root, Then)
+        depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if grouped else wanted
+        ranker = Ranker(scoring, request, snapshot, shot_filter, self._sweep_from)
         while True:
-            ranking = rank(scoring, request, snapshot, shot_filter, depth + 1)
+            ranking = ranker.rank(depth + 1)
             chains = ranking.chains
-            if not request.group_repeats:
+            if not grouped:
                 groups = [[position] for position in range(len(chains))]
                 break
             groups = group_repeats([chain[0] for chain in chains], snapshot, wanted + 1)
@@ -98,23 +102,24 @@ class SearchEngine:
                 break
             depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
 
-        shown = [chains[position] for group in groups[:wanted] for position in group]
-        hits, response = iter(_hits(shown, scoring, snapshot, request.folders)), plan.response
-        for number, group in enumerate(groups[:wanted]):
-            leader = next(hits)
-            if len(group) > 1:
-                leader.repeats.extend(next(hits) for _ in group[1:])
-            if leader.confidence >= GOOD_MATCH:
-                response.good_match = True
-            if number >= request.offset:
-                response.hits.append(leader)
+        response, leaders = plan.response, [group[0] for group in groups[:wanted]]
+        hits = _hits(ranking, leaders, scoring, snapshot, request, response.hits.add)
+        if repeats := [
+            position for group in groups[request.offset : wanted] for position in group[1:]
+        ]:
+            airings = iter(_hits(ranking, repeats, scoring, snapshot, request, Hit))
+            for hit, group in zip(hits[request.offset :], groups[request.offset :], strict=False):
+                hit.repeats.extend(next(airings) for _ in group[1:])
+        response.good_match = any(hit.confidence >= GOOD_MATCH for hit in hits)
+        del response.hits[: request.offset]
         response.more = wanted < min(len(groups), MAX_RESULTS)
         response.shots_searched, response.shots_covered = ranking.searched, ranking.covered
         response.notes.extend(_coverage_notes(shot_filter, ranking.searched, ranking.covered))
         return response
 
     def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
-        tally, shot_filter = AirtimeTally(request), ShotFilter(request.search, snapshot)
+        shot_filter = ShotFilter(request.search, snapshot)
+        tally = AirtimeTally(request, shot_filter.since, shot_filter.until)
         plan = self.planner.plan(request.search, snapshot)
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
@@ -126,7 +131,8 @@ class SearchEngine:
                 check_time()
                 if (allowed := shot_filter.allowed(segment.table)).any():
                     confidence = plan.confidence(scoring.read(segment, EVERY))
-                    judged, matched = allowed & ~np.isnan(confidence), confidence >= least
+                    judged, matched = allowed & ~np.isnan(confidence), reaches(confidence, least)
+                    matched[[row for at, row in plan.marked_wrong if at is segment]] = False
                     searched, covered = searched + allowed.sum(), covered + judged.sum()
                     for source_id in segment.table.rows_by_source:
                         tally.add(segment.table, snapshot.sources[source_id], judged, matched)
@@ -139,18 +145,23 @@ class SearchEngine:
 
 
 def _hits(
-    chains: Sequence[Sequence[Place]],
+    ranking: Ranking,
+    positions: list[int],
     scoring: Scoring,
     snapshot: Snapshot,
-    folders: Sequence[bytes],
+    request: SearchRequest,
+    new_hit: Callable[[], Hit],
 ) -> list[Hit]:
     raw: dict[Keyword, Doubles] = {}
-    steps = []
+    steps: list[list[Hit]] = []
     for number, step in enumerate(steps_of(scoring.root)):
-        places = [chain[number] for chain in chains]
-        found = raw_at(places, scoring)
-        raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
-        steps.append(describe(places, snapshot, folders))
+        places = [ranking.chains[position][number] for position in positions]
+        if ranking.raw:
+            raw = {keyword: scores[positions] for keyword, scores in ranking.raw.items()}
+        else:
+            found = raw_at(places, scoring)
+            raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
+        steps.append(describe(places, snapshot, request.folders, Hit if steps else new_hit))
     add_scores(steps[0], raw, scoring)
     for later in steps[1:]:
         for hit, following in zip(steps[0], later, strict=True):

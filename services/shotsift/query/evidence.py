@@ -1,7 +1,8 @@
 """What a keyword's scores are read from. A raw score that is unknown is NaN."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from shotsift.core.deadline import check_time
 from shotsift.index.layers import EVERY, Places, normalize
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.nearest import NearShots
 from shotsift.v1.records_pb2 import Calibration
 
 Read = Callable[[Segment, Places], Doubles]
@@ -27,6 +29,8 @@ class Column:
     minimum: float
     maximum: float
     mean: float
+    # For a vector: finds its likely best shots without reading them all.
+    near: NearShots | None = None
 
     def scaled(self, raw: Doubles) -> Doubles:
         return normalize(raw, self.minimum, self.maximum)
@@ -82,36 +86,31 @@ class VectorEvidence(_Calibrated):
     vector: Floats
 
     def read(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Doubles:
-        return _similarities(self.vector[None], segment, rows).ravel().astype(np.float64)
+        scores = np.full(segment.count(rows), np.nan)
+        for layer in segment.embeddings:
+            among, places = segment.find(layer, rows)
+            if isinstance(places, slice) or len(places):
+                scores[among] = layer.similarities(self.vector[None], places)[0]
+        return scores
 
     def column(self, snapshot: Snapshot) -> Column:
-        return vector_columns([self], snapshot)[0]
+        """In a large index, the range is of the likeliest extremes, and the mean of a sample."""
+        near = NearShots(self.vector, snapshot)
+        scanned: dict[Segment, Doubles] = {}
+        for segment in (segment for segment in snapshot.segments if segment not in near.segments):
+            check_time()
+            scanned[segment] = self.read(snapshot, segment, EVERY)
 
+        def read(segment: Segment, rows: Places) -> Doubles:
+            whole = scanned.get(segment)
+            return self.read(snapshot, segment, rows) if whole is None else whole[rows]
 
-def vector_columns(vectors: Sequence[VectorEvidence], snapshot: Snapshot) -> list[Column]:
-    """In one pass over the embeddings, all of which the ranges need."""
-    targets, found = np.stack([evidence.vector for evidence in vectors]), {}
-    for segment in snapshot.segments:
-        check_time()
-        found[segment] = _similarities(targets, segment, EVERY)
-
-    def column(number: int) -> Column:
-        every = np.concatenate([values[number] for values in found.values()])
-        known = every[~np.isnan(every)] if not np.isnan(every).all() else np.zeros(1)
-        return Column(
-            lambda segment, rows: found[segment][number][rows].astype(np.float64),
-            float(known.min()),
-            float(known.max()),
-            float(known.mean(dtype=np.float64)),
-        )
-
-    return [column(number) for number in range(len(vectors))]
-
-
-def _similarities(targets: Floats, segment: Segment, rows: Places) -> Floats:
-    found = np.full((len(targets), segment.count(rows)), np.nan, np.float32)
-    for layer in segment.embeddings:
-        among, places = segment.find(layer, rows)
-        if isinstance(places, slice) or len(places):
-            found[:, among] = layer.similarities(targets, places)
-    return found
+        every = np.concatenate([np.zeros(0), *scanned.values()])
+        known = every[~np.isnan(every)]
+        ends = np.concatenate([known, *starmap(read, near.extremes().items())])
+        if not len(ends):
+            return Column(read, 0, 0, 0)
+        sampled = [read(*some).mean() for some in near.sample()]
+        skipped = sum(segment.table.size for segment in near.segments)
+        mean = (known.sum() + skipped * np.mean(sampled or 0)) / (len(known) + skipped)
+        return Column(read, ends.min(), ends.max(), mean, near)

@@ -19,10 +19,10 @@ class ShotFilter:
         self._sources = snapshot.sources
         self._channels = {channel.casefold() for channel in request.channels}
         self._folders = list(request.folders)
-        self._since = _seconds(request.since) if request.HasField("since") else -math.inf
-        self._until = _seconds(request.until) if request.HasField("until") else math.inf
+        self.since = _seconds(request.since) if request.HasField("since") else -math.inf
+        self.until = _seconds(request.until) if request.HasField("until") else math.inf
         self._timed = request.HasField("since") or request.HasField("until")
-        if self._since >= self._until:
+        if self.since >= self.until:
             raise BadInputError("since must be earlier than until")
 
     @property
@@ -41,8 +41,8 @@ class ShotFilter:
                 allowed[part] = True
             elif source.HasField("aired_at"):
                 aired = _seconds(source.aired_at)
-                ends_after = table.ends[part] > round(self._since - aired, 6)
-                allowed[part] = ends_after & (table.starts[part] < round(self._until - aired, 6))
+                ends_after = table.ends[part] > round(self.since - aired, 6)
+                allowed[part] = ends_after & (table.starts[part] < round(self.until - aired, 6))
         return allowed
 
     def notes(self) -> list[str]:

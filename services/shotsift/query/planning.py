@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from shotsift.concepts.methods import calibration_of
@@ -14,7 +15,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_QUERY_TERMS
 from shotsift.index.snapshot import Place, Snapshot
-from shotsift.query.english import read_english
+from shotsift.query.english import Reading, read_english
 from shotsift.query.evidence import ConceptEvidence, Evidence, VectorEvidence
 from shotsift.query.examples import PictureEncoder, likeness, read_examples
 from shotsift.query.fusion import confidence, keywords
@@ -35,6 +36,10 @@ from shotsift.v1.query_pb2 import (
 )
 from shotsift.v1.records_pb2 import Calibration
 
+# Outside quotation marks.
+_THEN = re.compile(
+    r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
+)
 _PHRASES = Calibration(midpoint=0.14, spread=0.035)
 
 
@@ -162,7 +167,11 @@ def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:
                 response.notes.append(f'read as two keywords; quote "{name}" for the one concept')
         return _Formula(root)
 
-    reading = read_english(text, find, selector.fitting_sense, phrases=selector.scores_phrases)
+    read = partial(
+        read_english, find=find, sense=selector.fitting_sense, phrases=selector.scores_phrases
+    )
+    steps = [read(step).root for step in _THEN.split(text)] if _THEN.search(text) else [None]
+    reading = Reading(flattened(Then, [*filter(None, steps)]), "", 0) if all(steps) else read(text)
     found = [keyword for keyword, _ in keywords(reading.root)] if reading.root else []
     if not reading.root or len(found) > MAX_QUERY_TERMS:
         whole = Keyword(" ".join(text.split()), is_phrase=True)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Floats
-from shotsift.index.snapshot import Place, Snapshot
-from shotsift.query.hits import by_segment
+from shotsift.index.snapshot import Place, Snapshot, by_segment
 
 LEAST_COSINE = 0.96
 # Two shots of one studio look alike too, but are not as long.

@@ -12,13 +12,14 @@ from shotsift.core.records import aired_until_micros
 from shotsift.index.caption_index import open_captions, words_of
 from shotsift.index.layers import Places
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.query.evidence import Column
 from shotsift.v1.records_pb2 import Caption
 
 # After a longer silence, a caption starts something new.
 _LONGEST_PAUSE_SECONDS = 10
 _TOUCH_SECONDS = 0.05
+_NEIGHBOURS = 5
 
 
 @dataclass
@@ -37,8 +38,15 @@ class CaptionEvidence:
         self._words = words_of(text)
 
     def read(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Doubles:
-        found = {row for at, row in self._matches(snapshot, segment, rows) if at is segment}
-        return _marked(segment, found)[rows]
+        asked = [(segment, row) for row in np.arange(segment.table.size)[rows].tolist()]
+        later = neighbours(snapshot, asked, 1) if len(self._words) > 1 else []
+        found = {
+            row
+            for other, _, some in by_segment([*asked, *later])
+            for at, row in self._matches(snapshot, other, some)
+            if at is segment
+        }
+        return _marked(segment, found, rows)
 
     def confidence(self, raw: Doubles) -> Doubles:
         return raw
@@ -50,7 +58,7 @@ class CaptionEvidence:
             for at, row in self._matches(snapshot, segment, slice(None)):
                 found[at].add(row)
         mean = sum(map(len, found.values())) / snapshot.shots
-        return Column(lambda segment, rows: _marked(segment, found[segment])[rows], 0, 1, mean)
+        return Column(lambda segment, rows: _marked(segment, found[segment], rows), 0, 1, mean)
 
     def _matches(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Iterator[Place]:
         words = self._words
@@ -74,10 +82,23 @@ class CaptionEvidence:
                 yield from (at for _, line in owners[start:][: len(wanted)] for at in line.places)
 
 
-def _marked(segment: Segment, rows: set[int]) -> Doubles:
-    scores = np.zeros(segment.table.size)
-    scores[list(rows)] = 1
-    return scores
+def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> list[Place]:
+    """The few shots after (1) or before (-1) these, over which a run of words may reach."""
+    keys = {
+        (source_id, number + direction * step)
+        for segment, _, rows in by_segment(places)
+        for source_id, number in zip(
+            segment.table.source_ids(rows), segment.table.numbers[rows].tolist(), strict=True
+        )
+        for step in range(1, _NEIGHBOURS + 1)
+    }
+    return [place for key in sorted(keys) if (place := snapshot.locate(key))]
+
+
+def _marked(segment: Segment, found: set[int], rows: Places) -> Doubles:
+    marks = np.zeros(segment.table.size, np.bool_)
+    marks[list(found)] = True
+    return marks[rows].astype(np.float64)
 
 
 def _lines_up_to(snapshot: Snapshot, last: Place, track: str, words_before: int) -> list[_Line]:

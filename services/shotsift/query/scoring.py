@@ -9,7 +9,6 @@ from shotsift.core.arrays import Doubles
 from shotsift.index.layers import Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.evidence import VectorEvidence, vector_columns
 from shotsift.query.fusion import fuse, is_weighted, keywords
 from shotsift.query.language import Keyword, Node, steps_of
 from shotsift.query.planning import Plan
@@ -31,13 +30,7 @@ class Scoring:
     ) -> None:
         assert plan.root is not None
         self.plan, self.root, self.fusion = plan, plan.root, request.fusion
-        vectors = {k: e for k, e in plan.evidence.items() if isinstance(e, VectorEvidence)}
-        scanned = vector_columns([*vectors.values()], snapshot) if vectors else []
-        found = dict(zip(vectors, scanned, strict=True))
-        self.columns = {
-            keyword: found.get(keyword) or evidence.column(snapshot)
-            for keyword, evidence in plan.evidence.items()
-        }
+        self.columns = {keyword: e.column(snapshot) for keyword, e in plan.evidence.items()}
         self.weights: dict[Keyword, float] = {}
         for step in steps_of(self.root):
             for keyword, negated in keywords(step):

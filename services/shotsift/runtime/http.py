@@ -72,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 12 and int(length) <= MAX_REQUEST_BYTES):
             raise TooLargeError(
-                f"a request must state a length of up to {MAX_REQUEST_BYTES >> 20} MiB"
+                f"the request is over {MAX_REQUEST_BYTES >> 20} MiB, or has no length"
             )
         self._unread = False
         return self.rfile.read(int(length))

@@ -1,6 +1,7 @@
 """Checks the standing queries against each new shot."""
 
 import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,16 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from shotsift.core.arrays import Rows
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import ShotsiftError
 from shotsift.index.alert_log import AlertLog, alert_key
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.index.store import Index
 from shotsift.query.alerts.stories import Stories
 from shotsift.query.filters import ShotFilter
 from shotsift.query.hits import describe
 from shotsift.query.planning import Plan, Planner
-from shotsift.query.ranking import least_confidence
+from shotsift.query.ranking import least_confidence, reaches
+from shotsift.query.said import neighbours
 from shotsift.v1.query_pb2 import Alert, SavedQuery
 from shotsift.v1.storage_pb2 import AlertProgress
 
@@ -27,6 +29,7 @@ _SHOTS_A_ROUND = 1024
 _WAIT_MICROS = 3600 * 10**6
 _MOST_WAITING = 10_000
 _RETRY_SECONDS = 1.0
+_REPLAN_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class _Standing:
     # What the plan rests on: the model, and the banks with roughly how many shots have them.
     basis: object
     plan: Plan
+    retry_at: float
 
 
 class Matcher:
@@ -57,6 +61,8 @@ class Matcher:
             return False
         self._prepare(snapshot)
         before = self._log.progress()
+        if snapshot.newest_micros < before.checked_micros:
+            return False  # Another replica has seen more, and waits for shots that this one lacks.
         earliest = min(query.since_micros for query in snapshot.queries.values())
         places, checked = _stored_after(snapshot, max(before.checked_micros, earliest))
         progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
@@ -85,40 +91,51 @@ class Matcher:
         standing = {}
         for key, query in snapshot.queries.items():
             old = self._standing.get(key)
-            if old and old.query is query and old.basis == basis:
+            if (
+                old
+                and old.query is query
+                and old.basis == basis
+                and time.monotonic() < old.retry_at
+            ):
                 standing[key] = old
                 continue
             try:
-                plan = self._planner.plan(query.search, snapshot)
-            except BadInputError as error:
+                plan, retry_at = self._planner.plan(query.search, snapshot), math.inf
+            except ShotsiftError as error:
                 logging.getLogger(__name__).warning("%s cannot be checked: %s", query.name, error)
-                plan = Plan()
-            standing[key] = _Standing(query, basis, plan)
+                plan, retry_at = Plan(), time.monotonic() + _REPLAN_SECONDS
+            standing[key] = _Standing(query, basis, plan, retry_at)
         self._standing = standing
 
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place]
     ) -> tuple[list[Alert], list[Place]]:
         """The alerts in order of their shots, and the shots that some query cannot judge yet."""
-        by_segment = defaultdict(list)
-        for segment, row in places:
-            by_segment[segment].append(row)
-        rows = {segment: np.array(some, np.int64) for segment, some in by_segment.items()}
+        # Words that end in a new shot make the earlier shots of their run match too.
+        new = dict.fromkeys(places)
+        places = list(new)
+        every = [*(at for at in neighbours(snapshot, places, -1) if at not in new), *places]
+        rows, with_earlier = (
+            {segment: some for segment, _, some in by_segment(chosen)} for chosen in (places, every)
+        )
         matches, unknown = defaultdict(list), set()
         for standing in self._standing.values():
+            says = any(keyword.is_said for keyword in standing.plan.evidence)
             least = least_confidence(standing.query.search, needs_matches=True)
-            for place, confidence in _confidences(standing, snapshot, rows, least):
+            for place, confidence in _confidences(
+                standing, snapshot, with_earlier if says else rows, least
+            ):
                 if confidence >= least:
                     matches[place].append((standing.query.name, confidence))
                 else:
                     unknown.add(place)
-        alerts, matched = [], [place for place in dict.fromkeys(places) if place in matches]
+        alerts, matched = [], [place for place in every if place in matches]
         for place, hit in zip(matched, describe(matched, snapshot), strict=True):
             for name, hit.confidence in matches[place]:
                 hit.score = hit.confidence
                 if not self._log.has(alert_key(name, hit.source_id, hit.shot_number)):
                     alerts.append(Alert(name=name, hit=hit))
-        return alerts, [place for place in dict.fromkeys(places) if place in unknown]
+        return alerts, [place for place in places if place in unknown]
 
 
 def _confidences(
@@ -137,7 +154,7 @@ def _confidences(
                 k: evidence.read(snapshot, segment, wanted) for k, evidence in plan.evidence.items()
             }
             confidences = plan.confidence(raw)
-            for at in np.flatnonzero(~(confidences < least)).tolist():
+            for at in np.flatnonzero(reaches(confidences, least) | np.isnan(confidences)).tolist():
                 yield (segment, int(wanted[at])), float(confidences[at])
 
 

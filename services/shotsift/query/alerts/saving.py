@@ -15,7 +15,7 @@ def list_queries(snapshot: Snapshot) -> SavedQueries:
 
 
 def save_query(index: Index, query: SavedQuery, planner: Planner) -> None:
-    given, name = query.search, " ".join((query.name or query.search.query).split())
+    given, name = query.search, " ".join((query.name.strip() or query.search.query).split())
     check_request(given)
     if given.examples:
         raise BadInputError("a standing query takes no examples; train a concept from them")
@@ -37,9 +37,9 @@ def save_query(index: Index, query: SavedQuery, planner: Planner) -> None:
         old = edit.before.queries.get(name.casefold())
         if not old and len(edit.before.queries) >= MAX_SAVED_QUERIES:
             raise BadInputError(f"the limit is {MAX_SAVED_QUERIES:,} standing queries")
-        # Saving the same again must not skip the shots that are yet to be checked.
-        if not (old and old.search == search):
-            saved = SavedQuery(name=name, search=search, since_micros=edit.before.newest_micros)
+        # Replacing a query must not skip the shots that are yet to be checked.
+        since = old.since_micros if old else edit.before.newest_micros
+        if (saved := SavedQuery(name=name, search=search, since_micros=since)) != old:
             edit.put("query", name.casefold(), saved.SerializeToString())
 
 

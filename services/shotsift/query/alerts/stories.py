@@ -43,7 +43,11 @@ class Stories:
 def _are_close(one: Hit, other: Hit) -> bool:
     if one.source_id == other.source_id:
         gap = other.start_seconds - one.start_seconds
-    elif one.channel and one.channel == other.channel and one.HasField("aired_at"):
+    elif (
+        one.channel
+        and one.channel.casefold() == other.channel.casefold()
+        and one.HasField("aired_at")
+    ):
         gap = (other.aired_at.ToMicroseconds() - one.aired_at.ToMicroseconds()) / 1e6
     else:
         return False

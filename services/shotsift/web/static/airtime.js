@@ -4,6 +4,7 @@ import { matching, state } from "./address.js";
 import { call } from "./api.js";
 import { button, download, element, empty, notes, table } from "./dom.js";
 import { clock } from "./format.js";
+import { examples } from "./marks.js";
 
 const MOST_COLUMNS = 3000;
 const label = (start) => start.slice(0, 16).replace("T", " ") || "No air time";
@@ -38,8 +39,8 @@ function chart(rows, starts, highest) {
 }
 
 export async function airtimeView(signal) {
-  const search = matching();
-  if (!search.query.trim()) {
+  const search = { ...matching(), examples: examples() };
+  if (!search.query.trim() && !search.examples.length) {
     return [empty("How long was it on air?", "Search above to count the matching seconds by channel and hour or day.")];
   }
   const by_day = state().has("by");

@@ -1,9 +1,9 @@
 // The alerts view, and the count of unread stories that shows in every view.
 
-import { addressWith, go } from "./address.js";
+import { go } from "./address.js";
 import { call } from "./api.js";
 import { card, grid } from "./cards.js";
-import { $, button, element, empty, table } from "./dom.js";
+import { $, button, element, empty, say, table } from "./dom.js";
 
 const KEPT_ALERTS = 400;
 const POLL_MILLISECONDS = 500;
@@ -39,6 +39,8 @@ export async function followAlerts() {
   for (;;) {
     // After an outage it asks from the same cursor, so none is missed.
     const answer = await call("Watch", request).catch(() => null);
+    if (answer?.missed) say("Some alerts were deleted for their age before this page could read them.");
+    say(answer ? "" : "No alerts can arrive, as the server does not answer. This page keeps trying, and will catch up.", $("#outage"));
     if (answer) request = { after: answer.cursor };
     if (answer?.alerts.length) {
       alerts = [...alerts, ...answer.alerts].slice(-KEPT_ALERTS);
@@ -51,7 +53,8 @@ export async function followAlerts() {
 }
 
 function queryRow({ name, search }) {
-  const href = addressWith({ view: "", q: search.query, channel: search.channels, sort: "newest" });
+  const channels = search.channels.map((channel) => ["channel", channel]);
+  const href = `?${new URLSearchParams([["q", search.query], ["sort", "newest"], ...channels])}`;
   const remove = async () => (await call("DeleteQuery", { name }), go({}));
   return [
     name,

@@ -2,7 +2,7 @@
 
 import { thumbnail } from "./api.js";
 import { button, element } from "./dom.js";
-import { when, where } from "./format.js";
+import { said as captionText, when, where } from "./format.js";
 import { markOf, searchLike, toggleMark } from "./marks.js";
 import { play } from "./player.js";
 
@@ -49,7 +49,7 @@ function actions(hit) {
 
 /** With `terms` it is a search's hit, which can be marked. */
 export function card(hit, { terms, title, others = hit.repeats, othersAre = "airings" }) {
-  const said = hit.captions.map((caption) => caption.text).join(" ");
+  const said = captionText(hit);
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
   list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot)));

@@ -40,7 +40,7 @@ export function showForm(view) {
     field.value = TIMES.includes(field.name) ? localTime(value) : value;
   }
   for (const part of form.querySelectorAll("[data-only]")) part.hidden = part.dataset.only !== view;
-  $("#within").hidden ||= !/\bthen\b/i.test(now.get("q"));
+  $("#within").hidden ||= !/\b(then|followed by)\b/i.test(now.get("q"));
 }
 
 async function complete() {

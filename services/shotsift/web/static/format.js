@@ -14,3 +14,9 @@ export function clock(seconds) {
 
 export const where = (hit) => hit.channel || hit.source.split("/").pop();
 export const when = (hit) => (hit.aired_at ? moment(hit.aired_at) : `at ${clock(hit.start_seconds)}`);
+
+/** Track after track, since two languages may be on screen at once. */
+export const said = (hit) =>
+  [...Map.groupBy(hit.captions, (caption) => caption.track).values()]
+    .map((captions) => captions.map((caption) => caption.text).join(" "))
+    .join(" / ");

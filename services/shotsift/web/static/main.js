@@ -4,7 +4,7 @@ import { addressWith, go, state } from "./address.js";
 import { airtimeView } from "./airtime.js";
 import { alertsView, followAlerts, showUnread } from "./alerts.js";
 import { call } from "./api.js";
-import { $, say } from "./dom.js";
+import { $, button, say } from "./dom.js";
 import { offerChannels, showForm } from "./form.js";
 import { pipelineView } from "./pipeline.js";
 import { searchView } from "./search.js";
@@ -13,6 +13,13 @@ const VIEWS = { search: searchView, airtime: airtimeView, alerts: alertsView, pi
 const links = [...document.querySelectorAll("nav a")];
 const viewOf = (link) => ({ view: link.dataset.view === "search" ? "" : link.dataset.view });
 let showing = null;
+
+/** The address may name a shot that has expired, or hold a value that makes no sense. */
+function wayOut() {
+  const others = [...state().keys()].filter((name) => !["q", "view"].includes(name));
+  const cleared = Object.fromEntries(others.map((name) => [name, ""]));
+  return [others.length && button("button", "Clear the examples and filters", () => go(cleared))];
+}
 
 async function show() {
   showing?.abort();
@@ -27,11 +34,11 @@ async function show() {
   const view = $("#view");
   const hadFocus = view.contains(document.activeElement);
   view.ariaBusy = "true";
-  const parts = await VIEWS[name](signal).catch((error) => (signal.aborted || say(error.message), []));
+  const parts = await VIEWS[name](signal).catch((error) => (signal.aborted || say(error.message), wayOut()));
   if (signal.aborted) return;
   view.replaceChildren(...parts.filter(Boolean));
   view.ariaBusy = "false";
-  if (hadFocus) view.querySelector(".thumb")?.focus({ preventScroll: true });
+  if (hadFocus) (view.querySelector(".thumb") ?? view.querySelector("a, button") ?? links[0]).focus({ preventScroll: true });
   showUnread();
 }
 

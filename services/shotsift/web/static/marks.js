@@ -8,27 +8,30 @@ const MAX_PICTURE_MIB = 20;
 // "right" or "wrong" by shot. Refining puts them into the address.
 const marks = new Map();
 let picture = null;
+let lastSearch = null;
 
 export const keyOf = (hit) => `${hit.source_id}/${hit.shot_number}`;
 export const markOf = (hit) => marks.get(keyOf(hit));
 const marked = (verdict) => [...marks.keys()].filter((key) => marks.get(key) === verdict);
 
+/** Marks that are not in the address yet stay through paging and filters, until the search changes. */
 export function readMarks() {
+  const now = state();
+  const search = JSON.stringify(["q", "picture", "right", "wrong"].map((name) => now.getAll(name)));
+  if (search === lastSearch) return;
+  lastSearch = search;
   marks.clear();
-  for (const verdict of ["right", "wrong"]) {
-    for (const key of state().getAll(verdict)) marks.set(key, verdict);
-  }
+  applied().forEach((verdict, key) => marks.set(key, verdict));
 }
+
+const applied = () =>
+  new Map(["right", "wrong"].flatMap((verdict) => state().getAll(verdict).map((key) => [key, verdict])));
 
 /** The changes to the address that go with it. */
 export function clearMarks() {
-  marks.clear();
+  lastSearch = null;
   return { right: "", wrong: "", picture: "" };
 }
-
-/** Turning a page keeps what has been marked since the last search. */
-export const pendingMarks = () => new Map(marks);
-export const restoreMarks = (kept) => kept.forEach((verdict, key) => marks.set(key, verdict));
 
 export function toggleMark(hit, verdict) {
   markOf(hit) === verdict ? marks.delete(keyOf(hit)) : marks.set(keyOf(hit), verdict);
@@ -37,8 +40,8 @@ export function toggleMark(hit, verdict) {
 
 export const searchLike = (hit) => go({ ...clearMarks(), view: "", q: "", sort: "", right: keyOf(hit) });
 
-export function examples() {
-  const shots = [...marks].map(([key, verdict]) => {
+export function examples(chosen = applied()) {
+  const shots = [...chosen].map(([key, verdict]) => {
     const cut = key.lastIndexOf("/");
     const shot = { source_id: key.slice(0, cut), shot_number: key.slice(cut + 1) };
     return { shot, wrong: verdict === "wrong" };
@@ -51,7 +54,7 @@ export function examples() {
 async function saveConcept() {
   const name = await askFor("Name the new concept");
   if (!name) return;
-  await call("TrainConcept", { name, examples: examples() });
+  await call("TrainConcept", { name, examples: examples(marks) });
   go({ ...clearMarks(), q: `"${name.replaceAll('"', "")}"` });
 }
 

@@ -2,7 +2,7 @@
 
 import { call, file, shotRef, thumbnail } from "./api.js";
 import { $, button, download, element, say } from "./dom.js";
-import { clock, when, where } from "./format.js";
+import { clock, said, when, where } from "./format.js";
 import { searchLike } from "./marks.js";
 
 const dialog = $("#player");
@@ -36,7 +36,7 @@ export async function play(hit) {
     element("div.row", {}, element("h2.grow", {}, `${where(hit)}, ${when(hit)}`), close),
     stage,
     notice,
-    element("p", {}, hit.captions.map((caption) => caption.text).join(" ")),
+    element("p", {}, said(hit)),
     strip,
     element(
       "div.row",

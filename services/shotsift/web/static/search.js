@@ -5,12 +5,11 @@ import { call, file } from "./api.js";
 import { card, grid } from "./cards.js";
 import { askFor, button, download, element, empty, notes, say } from "./dom.js";
 import { count, counted } from "./format.js";
-import { examples, marksBar, pendingMarks, readMarks, restoreMarks } from "./marks.js";
+import { examples, marksBar, readMarks } from "./marks.js";
 
 const PAGE_HITS = 24;
 const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "map then interview"];
 const FORMS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"] };
-let carriedMarks = new Map();
 
 async function welcome(signal) {
   const { shots } = await call("GetStatus", { brief: true }, signal);
@@ -38,8 +37,12 @@ function reading(interpretation) {
 }
 
 async function saveQuery() {
-  const name = await askFor("Name this alert", matching().query);
+  const name = (await askFor("Name this alert", matching().query))?.trim();
   if (!name) return;
+  const { queries } = await call("ListQueries", {});
+  if (queries.some((query) => query.name.toLowerCase() === name.toLowerCase())) {
+    throw new Error(`There is already an alert named “${name}”. Choose another name, or delete it under Alerts.`);
+  }
   await call("SaveQuery", { name, search: matching() });
   say(`Saved. New shots that match “${name}” will appear under Alerts.`);
 }
@@ -55,14 +58,13 @@ function tools(request, answer) {
     "div.row",
     {},
     element("span.grow.faint", {}, shown, `${counted(answer.shots_searched, "shot")} searched`),
-    request.query && button("button", "Alert me…", saveQuery),
+    request.query && !request.examples.length && button("button", "Alert me…", saveQuery),
     answer.hits.length && [element("span.faint", {}, `Export the top ${search.limit}`), ...exports],
   );
 }
 
 function pages(page, more) {
   const turn = (step) => () => {
-    carriedMarks = pendingMarks();
     go({ page: page + step > 1 ? page + step : "" });
     scrollTo(0, 0);
   };
@@ -88,11 +90,10 @@ export async function searchView(signal) {
     offset: (page - 1) * PAGE_HITS,
     limit: PAGE_HITS,
   };
-  restoreMarks(carriedMarks);
-  carriedMarks = new Map();
   if (!request.query.trim() && !request.examples.length) return [await welcome(signal)];
   const answer = await call("Search", request, signal);
   const { hits, terms } = answer;
+  if (page > 1 && !hits.length) return [empty("That is past the last page", button("button", "Go to the first", () => go({})))];
   return [
     request.query && reading(answer.interpretation),
     notes(answer.notes.filter((note) => !note.startsWith(`read as ${answer.interpretation}`))),

@@ -1,0 +1,187 @@
+"""Searches of large synthetic indexes through gRPC, beside exact faiss search and NumPy."""
+
+import io
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from itertools import combinations, islice
+from pathlib import Path
+
+import faiss
+import numpy as np
+import synthetic
+from common import reel_arguments, serving, shotsift
+
+from shotsift.app.demo import PHOTOGRAPHS, photograph
+from shotsift.app.desk import make_engine
+from shotsift.app.encoders import PhraseVectors, PictureVectors
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.client import Client
+from shotsift.client.requests import search_request
+from shotsift.concepts.idf import IdfTable
+from shotsift.concepts.methods import MODEL
+from shotsift.core.textfile import read_text
+from shotsift.evaluation.topics import read_topics
+from shotsift.index.layers import EVERY
+from shotsift.query.filters import ShotFilter
+from shotsift.query.ranking import Ranker
+from shotsift.query.scoring import Scoring
+from shotsift.v1.query_pb2 import GetAirtimeRequest
+
+QUERIES = [" and ".join(four) for four in islice(combinations(synthetic.CONCEPTS, 4), 0, 70, 5)]
+
+
+def milliseconds(work: Callable[[object], object], inputs: Sequence[object]) -> float:
+    """The median, after a first input that only warms it up."""
+    times = []
+    for given in inputs:
+        started = time.perf_counter()
+        work(given)
+        times.append(time.perf_counter() - started)
+    return 1000 * float(np.median(times[1:]))
+
+
+def compare(name: str, ours: float, theirs: float) -> None:
+    print(f"{name}: {ours:.1f} ms, peer {theirs:.0f} ms, {theirs / ours:.1f} x", flush=True)
+
+
+def memory(pid: int) -> str:
+    line = next(x for x in Path(f"/proc/{pid}/status").read_text().splitlines() if "RssAnon" in x)
+    return f"{int(line.split()[1]) / 1024:,.0f} MB without mapped files"
+
+
+def bank_query(client: Client, **options: object) -> float:
+    requests = [search_request(query, **{"limit": 1000} | options) for query in QUERIES]
+    return milliseconds(client.api.Search, requests * 2)
+
+
+def other_queries(client: Client) -> None:
+    week = {"since": synthetic.FIRST_DAY, "until": synthetic.FIRST_DAY + timedelta(days=1)}
+    print(f"  one channel and day: {bank_query(client, channels='channel 3', **week):.0f} ms")
+    for name, query, options in [
+        ("captions", 'said:"tennis racket"', {}),
+        ("captions and a concept", 'car and said:"parked on"', {}),
+        ("newest matches", "car and tree", {"order": "newest"}),
+        ("a sequence", "car then dog", {}),
+    ]:
+        requests = [search_request(query, **options)] * 3
+        print(f"  {name}: {milliseconds(client.api.Search, requests):,.0f} ms", flush=True)
+    airtime = [GetAirtimeRequest(search=search_request("car and tree"), by_day=True)] * 3
+    print(f"  airtime: {milliseconds(client.api.GetAirtime, airtime):,.0f} ms", flush=True)
+
+
+def pictures() -> Iterator[bytes]:
+    for name in PHOTOGRAPHS:
+        photograph(name).save(buffer := io.BytesIO(), "JPEG")
+        yield buffer.getvalue()
+
+
+def one_million(folder: Path, phrases: Sequence[str]) -> None:
+    exact, keys = faiss.IndexFlatIP(768), []
+    with open_index(Settings(data=folder)) as index:
+        for segment in index.snapshot().segments:
+            exact.add(segment.embeddings[0].frames(EVERY)[0])
+            rows = np.arange(segment.table.size)
+            keys += zip(segment.table.source_ids(rows), segment.table.numbers.tolist(), strict=True)
+    phrase_vectors, picture_vectors = PhraseVectors(Settings()), PictureVectors(Settings())
+    vectors = [exact.reconstruct(at)[None] for at in range(8)]
+    with serving("--data", folder) as (client, pid, _):
+        scan = milliseconds(lambda vector: exact.search(vector, 1000), vectors)
+        compare(f"Four concepts, top 1,000 of {len(keys):,}", bank_query(client), scan)
+        print(f"  top 20: {bank_query(client, limit=20):.1f} ms; {memory(pid)}")
+        for name, inputs, encode, request in [
+            (
+                "A new phrase",
+                phrases,
+                lambda text: phrase_vectors.encode(MODEL, text)[0],
+                lambda text: search_request(f'"{text}"', limit=100, min_similarity=1),
+            ),
+            (
+                "A picture",
+                [*pictures()],
+                lambda picture: picture_vectors.encode(MODEL, picture),
+                lambda picture: search_request("", limit=100, like=picture),
+            ),
+        ]:
+            ours, theirs = {}, {}
+
+            def ask(given, request=request, found=ours):
+                found[given] = client.api.Search(request(given)).hits
+
+            def peer(given, encode=encode, found=theirs):
+                found[given] = exact.search(encode(given)[None], 100)[1][0]
+
+            compare(name, milliseconds(ask, inputs), milliseconds(peer, inputs))
+            shared = [
+                {(hit.source_id, hit.shot_number) for hit in ours[given]}
+                & {keys[at] for at in best}
+                for given, best in theirs.items()
+            ]
+            print(f"  recall at 100: {np.mean([*map(len, shared)]) / 100:.3f}; {memory(pid)}")
+        english = [search_request(f"a dog beside a car and {phrase}") for phrase in phrases[:6]]
+        print(f"  plain English: {milliseconds(client.api.Search, english):.0f} ms")
+        grouped = bank_query(client, limit=24, group_repeats=True)
+        print(f"  a page with repeats grouped: {grouped:.0f} ms")
+        other_queries(client)
+    cold = milliseconds(
+        lambda query: shotsift("search", query, "--data", folder, quiet=True), QUERIES[:4]
+    )
+    print(f"  a cold shotsift search: {cold:.0f} ms")
+
+
+def ten_million(folder: Path) -> None:
+    with open_index(Settings(data=folder)) as index:
+        snapshot = index.snapshot()
+        layers = [next(iter(segment.scores.values()))[0] for segment in snapshot.segments]
+        columns = [np.concatenate([x.column(at, EVERY) for x in layers]) for at in range(4)]
+    columns = [((c - c.min()) / np.ptp(c)).astype(np.float32) for c in columns]
+
+    def numpy_fusion(weights: Sequence[float]) -> object:
+        scores = columns[0] ** weights[0]
+        for column, weight in zip(columns[1:], weights[1:], strict=True):
+            scores *= column**weight
+        best = np.argpartition(scores, -1000)[-1000:]
+        return best[np.argsort(-scores[best])]
+
+    with open_index(Settings(data=folder)) as index:
+        planner = make_engine(Settings(), index, lasting=True).planner
+
+        def fusion(query: str) -> object:
+            request, snapshot = search_request(query), index.snapshot()
+            scoring = Scoring(planner.plan(request, snapshot), request, snapshot, IdfTable())
+            return Ranker(scoring, request, snapshot, ShotFilter(request, snapshot), 0).rank(1000)
+
+        theirs = milliseconds(numpy_fusion, [(1.3, 1.1, 1.7, 1.4)] * 6)
+        compare(f"Fusion alone of {len(columns[0]):,}", milliseconds(fusion, QUERIES * 2), theirs)
+    with serving("--data", folder) as (client, pid, _):
+        print(f"  through gRPC: {bank_query(client):.0f} ms; {memory(pid)}")
+        other_queries(client)
+
+
+def forty_million(folder: Path) -> None:
+    started = time.perf_counter()
+    with serving("--data", folder) as (client, pid, _):
+        print(
+            f"{client.status().shots:,} shots: serving after {time.perf_counter() - started:.1f} s"
+        )
+        started = time.perf_counter()
+        client.search(QUERIES[0])
+        print(f"  the first search: {time.perf_counter() - started:.2f} s")
+        print(f"  four concepts: {bank_query(client):.0f} ms; {memory(pid)}")
+
+
+if __name__ == "__main__":
+    with reel_arguments(__doc__) as (reels, work):
+        data = reels[0].parents[1]
+        captions = json.loads(read_text(data / "vocabulary" / "captions_val2017.json.gz"))
+        words = " ".join(entry["caption"] for entry in captions["annotations"]).split()
+        real = synthetic.Real([work / reel.stem for reel in reels])
+        for millions in (1, 10, 40):
+            folder = work / f"{millions}M"
+            synthetic.build(folder, millions * 10**6, real, words, embedded=millions == 1)
+        topics = read_topics(data / "trecvid" / "tv17.avs.txt")
+        one_million(work / "1M", list(topics.values())[:20])
+        ten_million(work / "10M")
+        forty_million(work / "40M")

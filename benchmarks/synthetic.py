@@ -1,0 +1,123 @@
+"""Large indexes whose scores and embeddings are drawn from those of the reels.
+
+Segments are packed by the index's own code, at the size that merging gives them. All have the same
+table of shots, with no thumbnails, and differ in their sources, scores and embeddings.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.concepts.methods import EMBEDDING_WIDTH, MODEL, OBJECTS, make_bank
+from shotsift.core.records import bank_key
+from shotsift.index.layers import pack_embeddings, pack_scores
+from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
+from shotsift.index.table import ShotTable, pack_table
+from shotsift.indexer.sealing import write_files
+from shotsift.indexer.service import Indexer
+from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.v1.records_pb2 import Caption, Concept, Shot, Source
+
+CHANNELS, SOURCE_SHOTS, SHOT_SECONDS = 20, 820, 3.9
+SEGMENT_SHOTS = CHANNELS * SOURCE_SHOTS
+FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
+CONCEPTS = "car, tree, flag, dog, chair, window, bottle, boat".split(", ")
+
+
+class Real:
+    """What the reels' indexes hold."""
+
+    def __init__(self, indexes: Sequence[Path]) -> None:
+        scores, frames = [], []
+        for folder in indexes:
+            with open_index(Settings(data=folder)) as index:
+                snapshot = index.snapshot()
+                (key,) = (key for key, bank in snapshot.banks.items() if bank.name == "objects")
+                names = [concept.name for concept in snapshot.banks[key].concepts]
+                for record in (r for segment in snapshot.segments for r in segment.records()):
+                    scores.append(record.layers[key][[names.index(name) for name in CONCEPTS]])
+                    frames.append(record.layers[EMBEDDINGS][0].astype(np.float32))
+        self.scores = np.array(scores)
+        self.frames = np.array(frames) / np.linalg.norm(frames, axis=1, keepdims=True)
+
+    def draw(self, random: np.random.Generator, count: int, embedded: bool):
+        """Each shot is mostly one real shot, with some of three others, and noise."""
+        picks = random.integers(len(self.scores), size=(4, count))
+        shares = random.uniform(0, 0.45, (3, count, 1)).astype(np.float32)
+
+        def blend(values: np.ndarray) -> np.ndarray:
+            centred = values - values.mean(axis=0)
+            mixed = centred[picks[0]] + sum(
+                s * centred[p] for s, p in zip(shares, picks[1:], strict=True)
+            )
+            mixed /= np.sqrt(1 + (shares**2).sum(axis=0))
+            noise = random.standard_normal(mixed.shape, np.float32) * 0.25 * values.std(axis=0)
+            return values.mean(axis=0) + mixed + noise
+
+        return blend(self.scores), blend(self.frames) if embedded else None
+
+
+def _table(words: Sequence[str]):
+    random, records = np.random.default_rng(0), []
+    for channel in range(CHANNELS):
+        for number in range(1, SOURCE_SHOTS + 1):
+            start, end = (number - 1) * SHOT_SECONDS, number * SHOT_SECONDS
+            at = random.integers(len(words) - 10)
+            said = Caption(start_seconds=start, end_seconds=end, text=" ".join(words[at : at + 10]))
+            shot = Shot(
+                shot_id=f"{channel:016x}-{round(start * 1000)}",
+                source_id=f"{channel:02}",
+                number=number,
+                start_seconds=start,
+                end_seconds=end,
+                captions=[said],
+            )
+            records.append(ShotRecord(shot, b"", {}))
+    sources, table = pack_table(records)
+    return table | {"caption_index": ShotTable(sources, table, 0).caption_index}
+
+
+def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedded: bool) -> None:
+    """Of 20 live channels. It leaves an index that is already there as it is."""
+    bank = make_bank("objects", MODEL, OBJECTS.name, [Concept(name=name) for name in CONCEPTS])
+    key, rows, random = bank_key(bank), np.arange(SEGMENT_SHOTS), np.random.default_rng(1)
+    with open_index(Settings(data=folder), create=True) as index:
+        if index.snapshot().shots:
+            return
+        Indexer(index).register(
+            Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=[bank])
+        )
+        with index.edit() as edit:
+            table, running = _table(words), None
+            table_file = edit.write_file(table)
+
+            def write(arrays: dict) -> str:
+                return table_file if "numbers" in arrays else edit.write_file(arrays)
+
+            for number in range(round(shots / SEGMENT_SHOTS)):
+                scores, frames = real.draw(random, SEGMENT_SHOTS, embedded)
+                running, layers = Range.of(scores) | running, [(key, pack_scores(rows, scores.T))]
+                if embedded:
+                    codes = (frames * (32_767 / np.abs(frames).max(axis=1, keepdims=True))).astype(
+                        "<i2"
+                    )
+                    layers.append((EMBEDDINGS, pack_embeddings(rows, codes, np.ones_like(rows))))
+                sources = {}
+                for channel in range(CHANNELS):
+                    source = Source(
+                        source_id=f"{channel:02}-{number:05}",
+                        channel=f"channel {channel}",
+                        address="udp://feed",
+                        duration_seconds=SOURCE_SHOTS * SHOT_SECONDS,
+                        aired_at=FIRST_DAY
+                        + timedelta(seconds=number * SOURCE_SHOTS * SHOT_SECONDS),
+                    )
+                    edit.put("source", source.source_id, source.SerializeToString())
+                    sources[source.source_id] = SOURCE_SHOTS
+                manifest = write_files(sources, table, layers, write)
+                edit.put("segment", f"{number + 1:010}", manifest.SerializeToString())
+            edit.put("range", key, running.to_bytes())

@@ -1,0 +1,79 @@
+"""Makes one segment from rows of others, array by array, to merge them or to leave shots out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shotsift.core.arrays import Rows
+from shotsift.index.files import ArrayDict
+from shotsift.index.layers import (
+    CODE_FRACTIONS,
+    Embeddings,
+    SealedScores,
+    between,
+    pack_embeddings,
+    pack_scores,
+)
+from shotsift.index.records import EMBEDDINGS
+from shotsift.index.segment import Segment
+from shotsift.index.table import gather_table
+from shotsift.indexer.sealing import write_files
+from shotsift.v1.storage_pb2 import SegmentManifest
+
+L = TypeVar("L")
+# A layer, some places in it, and the rows that those shots get.
+Share = tuple[L, Rows, Rows]
+
+_CONCEPTS_AT_ONCE = 64
+
+
+def rewrite(
+    parts: Sequence[tuple[Segment, Rows]], write: Callable[[ArrayDict], str]
+) -> SegmentManifest:
+    """For sealed segments. Scores are rounded again, to the new segment's range."""
+    sources, table, new_rows = gather_table([(segment.table, rows) for segment, rows in parts])
+    embeddings: list[Share[Embeddings]] = []
+    banks: dict[str, list[Share[SealedScores]]] = defaultdict(list)
+    for segment, rows in parts:
+        moved, new_rows = new_rows[: len(rows)], new_rows[len(rows) :]
+        for name, layer in segment.layers():
+            among, places = segment.find(layer, rows)
+            assert not isinstance(places, slice)
+            if len(places) and isinstance(layer, Embeddings):
+                embeddings.append((layer, places, moved[among]))
+            elif len(places) and isinstance(layer, SealedScores):
+                banks[name].append((layer, places, moved[among]))
+
+    def layers() -> Iterator[tuple[str, ArrayDict]]:
+        if embeddings:
+            yield EMBEDDINGS, _joined_embeddings(embeddings)
+        yield from ((name, _joined_scores(shares)) for name, shares in banks.items())
+
+    return write_files(sources, table, layers(), write)
+
+
+def _joined_embeddings(shares: Sequence[Share[Embeddings]]) -> ArrayDict:
+    shots: dict[int, NDArray[np.int16]] = {}
+    for layer, places, rows in shares:
+        frames = layer.unpack()
+        shots |= {row: frames[at] for row, at in zip(rows.tolist(), places.tolist(), strict=True)}
+    ordered = [shots[row] for row in sorted(shots)]
+    counts = np.array([*map(len, ordered)])
+    return pack_embeddings(np.array(sorted(shots)), np.concatenate(ordered), counts)
+
+
+def _joined_scores(shares: Sequence[Share[SealedScores]]) -> ArrayDict:
+    rows, order = np.unique(np.concatenate([rows for _, _, rows in shares]), return_index=True)
+    blocks = []
+    for start in range(0, len(shares[0][0].arrays["codes"]), _CONCEPTS_AT_ONCE):
+        some, scores = slice(start, start + _CONCEPTS_AT_ONCE), []
+        for layer, places, _ in shares:
+            low, high = (layer.arrays[end][some, None] for end in ("minimum", "maximum"))
+            tables = between(low, high, CODE_FRACTIONS).astype(np.float32)
+            codes = layer.arrays["codes"][some].take(places, axis=1)
+            scores.append(tables.take(codes + 256 * np.arange(len(codes))[:, None]))
+        blocks.append(pack_scores(rows, np.concatenate(scores, axis=1).take(order, axis=1)))
+    return {name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]} | {"rows": rows}

@@ -1,0 +1,75 @@
+"""Candidates for the shots that are nearest to a vector, from the large segments' faiss indexes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from shotsift.core.arrays import Bools, Floats, Rows
+from shotsift.core.deadline import check_time
+from shotsift.index.quantized import estimate_best, is_quantized
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+
+# A smaller index is read whole, and so exactly.
+LEAST_SHOTS = 50_000
+_USUAL_FRAMES_A_SEGMENT = 400
+_EXTREME_FRAMES = 100
+_SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
+
+
+class NearShots:
+    """For one request."""
+
+    def __init__(self, vector: Floats, snapshot: Snapshot) -> None:
+        self._targets = np.stack([vector, -vector])
+        self._found: dict[Segment, tuple[Floats, Rows]] = {}
+        if snapshot.shots >= LEAST_SHOTS:
+            for segment in snapshot.segments:
+                for layer in segment.embeddings:
+                    if len(layer.rows) == segment.table.size and is_quantized(layer):
+                        check_time()
+                        found = estimate_best(layer, self._targets, _USUAL_FRAMES_A_SEGMENT)
+                        self._found[segment] = found
+        self.segments = self._found.keys()
+
+    def extremes(self) -> dict[Segment, Rows]:
+        """The likeliest best and worst. They do not depend on the request's limit or filters."""
+        ends = [
+            _best({s: (e[end], rows[end]) for s, (e, rows) in self._found.items()}, _EXTREME_FRAMES)
+            for end in (0, 1)
+        ]
+        return united(ends)
+
+    def sample(self) -> list[tuple[Segment, Rows]]:
+        segments = list(self.segments)[:: 1 + len(self.segments) // _SAMPLED_SEGMENTS]
+        return [
+            (s, np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS)) for s in segments
+        ]
+
+    def best(self, allowed: Mapping[Segment, Bools | None], frames: int) -> dict[Segment, Rows]:
+        """The shots of about so many frames. None allows a whole segment."""
+        found = {}
+        for segment in allowed.keys() & self.segments:
+            check_time()
+            mask, (estimates, rows) = allowed[segment], self._found[segment]
+            share = 1 if mask is None else mask.mean()
+            # One segment may hold many of them, as when a story fills an evening.
+            if (count := round(frames / 8 / share)) > _USUAL_FRAMES_A_SEGMENT:
+                estimates, rows = estimate_best(segment.embeddings[0], self._targets[:1], count)
+            kept = slice(None) if mask is None else mask[rows[0]]
+            found[segment] = estimates[0][kept], rows[0][kept]
+        return _best(found, frames)
+
+
+def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
+    segments = dict.fromkeys(segment for some in lists for segment in some)
+    return {
+        s: np.unique(np.concatenate([some[s] for some in lists if s in some])) for s in segments
+    }
+
+
+def _best(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> dict[Segment, Rows]:
+    every = np.concatenate([np.zeros(0), *(estimates for estimates, _ in found.values())])
+    least = np.partition(every, -count)[-count] if len(every) > count else -np.inf
+    chosen = {segment: rows[estimates >= least] for segment, (estimates, rows) in found.items()}
+    return {segment: rows for segment, rows in chosen.items() if len(rows)}

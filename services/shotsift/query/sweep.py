@@ -1,0 +1,120 @@
+"""Finds the best shots for a formula over concepts, in one pass over all sealed segments."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shotsift.core.arrays import Bools, Rows
+from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
+from shotsift.index.snapshot import SealedSegments
+from shotsift.query.evidence import ConceptEvidence
+from shotsift.query.fusion import is_additive, least_weight
+from shotsift.query.language import And, Keyword, Node, Not, Or
+from shotsift.query.scoring import Raw, Scoring
+
+_FLOAT_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Swept:
+    """Which segments were searched, and their best shots in no order."""
+
+    done: Rows
+    segments: Rows
+    rows: Rows
+    raw: Raw
+
+
+class _Layout:
+    """Where one bank's arrays lie in memory, for the segments that have it for every shot."""
+
+    def __init__(self, sealed: SealedSegments, bank: str) -> None:
+        self._segments = [segment for _, segment in sorted(sealed.segments.items())]
+        self._bank = bank
+        self._is_known = np.zeros(len(self._segments), np.bool_)
+        self._addresses = np.zeros((len(self._segments), 3), np.int64)
+        self._mapped: list[object] = []
+        self.sizes = np.array([segment.table.size for segment in self._segments], np.int64)
+
+    def addresses(self, numbers: Rows) -> Rows:
+        """Of the codes, minima and maxima, or zeros. Only these segments' files are opened."""
+        for number in numbers[~self._is_known[numbers]].tolist():
+            for layer in self._segments[number].scores.get(self._bank, ()):
+                if isinstance(layer, SealedScores) and len(layer.rows) == self.sizes[number]:
+                    arrays = [layer.arrays[name] for name in ("codes", "minimum", "maximum")]
+                    self._mapped.append(arrays)  # An address lasts only as long as its array.
+                    self._addresses[number] = [array.ctypes.data for array in arrays]
+            self._is_known[number] = True
+        return self._addresses[numbers]
+
+
+def sweep(
+    root: Node,
+    scoring: Scoring,
+    sealed: SealedSegments,
+    numbers: Rows,
+    masks: Mapping[int, Bools],
+    count: int,
+) -> Swept | None:
+    """Over the segments with these numbers. None unless it is an `and` of `or`s of concepts."""
+    groups = _groups(root)
+    literals = [literal for group in groups for literal in group]
+    evidence = [scoring.plan.evidence.get(keyword) for keyword, _ in literals if keyword]
+    concepts = [concept for concept in evidence if isinstance(concept, ConceptEvidence)]
+    if len(concepts) < len(literals) or not len(numbers):
+        return None
+    from shotsift.query import kernel
+
+    addresses = np.zeros((len(numbers), len(concepts), 3), np.int64)
+    for term, concept in enumerate(concepts):
+        for bank, position in concept.positions.items():
+            if bank not in sealed.derived:
+                sealed.derived[bank] = _Layout(sealed, bank)
+            found, sizes = (
+                sealed.derived[bank].addresses(numbers),
+                sealed.derived[bank].sizes[numbers],
+            )
+            has = found[:, 0] > 0
+            found[:, 0] += position * sizes
+            found[:, 1:] += position * _FLOAT_BYTES
+            addresses[has, term] = found[has]
+    is_whole = addresses[:, :, 0].all(axis=1)
+    done, (codes_at, lows_at, highs_at) = (
+        numbers[is_whole],
+        addresses[is_whole].transpose(2, 0, 1).copy(),
+    )
+    lows, highs = kernel.floats_at(lows_at), kernel.floats_at(highs_at)
+    ends = np.stack([lows, highs]).astype(np.float64)
+    keywords = [keyword for keyword, _ in literals if keyword]
+    for term, keyword in enumerate(keywords):
+        scaled = scoring.columns[keyword].scaled(ends[..., term])
+        ends[..., term] = 1 - scaled if literals[term][1] else scaled
+    operands = root.operands if isinstance(root, And) else [root]
+    weights = np.array([least_weight(operand, scoring.weights) for operand in operands])
+    segments, rows, codes = kernel.best_rows(
+        sizes[is_whole],
+        codes_at,
+        np.array([masks[n].ctypes.data if n in masks else 0 for n in done.tolist()], np.int64),
+        ends[0],
+        (ends[1] - ends[0]) / TOP_CODE,
+        np.cumsum([0, *map(len, groups)]),
+        weights / weights.sum(),
+        is_additive(scoring.fusion) or len(groups) == 1,
+        count,
+    )
+    raw = between(lows[segments], highs[segments], CODE_FRACTIONS[codes])
+    return Swept(done, done[segments], rows, dict(zip(keywords, raw.T, strict=True)))
+
+
+def _groups(root: Node) -> Sequence[Sequence[tuple[Keyword | None, bool]]]:
+    """Each keyword with whether it is negated. None stands for anything deeper."""
+
+    def literal(node: Node) -> tuple[Keyword | None, bool]:
+        inner = node.operand if isinstance(node, Not) else node
+        return inner if isinstance(inner, Keyword) else None, inner is not node
+
+    return [
+        [*map(literal, operand.operands if isinstance(operand, Or) else [operand])]
+        for operand in (root.operands if isinstance(root, And) else [root])
+    ]

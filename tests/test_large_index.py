@@ -1,0 +1,178 @@
+"""The paths that only a large index takes, beside the plain ones."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scores import MODEL, bank, engine, registration, scored, scratch_index, search
+
+from shotsift.client.requests import search_request
+from shotsift.core.limits import FUSIONS
+from shotsift.index import quantized
+from shotsift.indexer import merging
+from shotsift.indexer.service import Indexer
+from shotsift.query import nearest, shortlist
+from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.v1.records_pb2 import Caption
+
+BANK, LATE = bank("things", "a", "b", "c", "flat"), bank("late", "d")
+
+
+@pytest.fixture(scope="module")
+def index():
+    """Segments of several sizes, some of which have the second bank for only some shots."""
+    random = np.random.default_rng(0)
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=100)
+        indexer.register(registration(BANK, LATE))
+        for source, shots in enumerate([2500, 130, 200, 100, 40]):
+            draws = random.normal(size=(shots, 4)) ** 3
+            indexer.store(
+                [
+                    scored(
+                        n,
+                        *[(BANK, [*draw[:3], 1]), (LATE, draw[3:])][: 2 - (source == 2 and n % 2)],
+                        source=f"s{source}",
+                        channel=f"c{source % 2}",
+                    )
+                    for n, draw in enumerate(draws, 1)
+                ]
+            )
+        yield index
+
+
+LITERALS = st.tuples(st.sampled_from(["", "not "]), st.sampled_from([*"abcd", "flat"])).map("".join)
+GROUPS = st.lists(LITERALS, min_size=1, max_size=3).map(lambda some: f"({' or '.join(some)})")
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(GROUPS, min_size=1, max_size=4).map(" and ".join),
+    st.sampled_from(FUSIONS),
+    st.sampled_from([1, 7, 300, 5000]),
+    st.sampled_from([(), "c0", "c1"]),
+)
+def test_the_compiled_loop_ranks_as_numpy_does(index, query, fusion, limit, channels):
+    request = search_request(query, fusion=fusion, limit=limit, channels=channels)
+    fast, plain = (engine(index, sweep_from=shots).search(request) for shots in (0, 10**9))
+    assert [hit.score for hit in fast.hits] == pytest.approx(
+        [h.score for h in plain.hits], rel=1e-9
+    )
+    assert (fast.shots_searched, fast.shots_covered) == (plain.shots_searched, plain.shots_covered)
+    # Rounding may break a tie at the last place either way.
+    clear = [hit for hit in plain.hits if hit.score > plain.hits[-1].score * (1 + 1e-9)]
+    assert list(fast.hits[: len(clear)]) == clear
+
+
+def test_the_compiled_loop_is_what_answers(index, monkeypatch):
+    from shotsift.query import kernel
+
+    monkeypatch.delattr(kernel, "best_rows")
+    with pytest.raises(AttributeError):
+        engine(index, sweep_from=0).search(search_request("a and b"))
+
+
+def shots_of(source, numbers):
+    return [
+        scored(
+            n,
+            (BANK, [n, -n, n % 3, 1]),
+            source=source,
+            embedding=[[n, 1, 2]] * (1 + n % 2),
+            captions=[Caption(text=f"word{n}")],
+        )
+        for n in numbers
+    ]
+
+
+def contents(index):
+    records = (record for segment in index.snapshot().segments for record in segment.records())
+    return {r.key: (r.shot, r.thumbnail, r.layers["embeddings"].tolist()) for r in records}
+
+
+def test_merging_keeps_every_shot_and_moves_no_score_by_more_than_a_step():
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=2)
+        indexer.register(registration(BANK))
+        for number in reversed(range(1, 19)):
+            indexer.store(shots_of("b", [number]) + shots_of("a", [number + 50]))
+        before, scores = contents(index), {h.shot_id: h.score for h in search(index, "a").hits}
+        indexer.compact()
+        assert [segment.table.size for segment in index.snapshot().segments] == [32, 2, 2]
+        assert contents(index) == before
+        assert {h.shot_id: h.score for h in search(index, "a").hits} == pytest.approx(
+            scores, abs=1 / 255
+        )
+        assert [hit.shot_id for hit in search(index, "said:word7").hits] == ["b7"]
+        assert index.files.listing("segments").keys() == index.snapshot().files
+
+
+def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
+    with scratch_index() as index:
+        indexer, rewrite = Indexer(index, segment_shots=2), merging.rewrite
+        indexer.register(registration(BANK))
+        for number in range(1, 17):
+            indexer.store(shots_of("a", [number]) + shots_of("b", [number]))
+
+        def rewrite_then_remove(parts, write):
+            manifest = rewrite(parts, write)
+            indexer.remove(lambda snapshot: {"b"})
+            return manifest
+
+        monkeypatch.setattr(merging, "rewrite", rewrite_then_remove)
+        assert not merging.merge(index, 2)
+        assert {key[0] for key in contents(index)} == {"a"}
+        assert index.files.listing("segments").keys() == index.snapshot().files
+
+
+@pytest.mark.parametrize(
+    ("query", "options"),
+    [
+        ('"phrase"', {}),
+        ('"phrase"', {"channels": "c1"}),
+        ('a and "phrase"', {}),
+        ('a and not "phrase"', {}),
+        ('a or "phrase"', {}),
+        ("", {"like": "s11"}),
+    ],
+)
+def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, query, options):
+    vector = np.linspace(-1, 1, 64, dtype=np.float32) / 4.7
+    service = engine(embedded, lambda model, phrase: (vector, True))
+    request = search_request(query, limit=20, **options)
+    exact = service.search(request)
+    for module in (nearest, shortlist):
+        monkeypatch.setattr(module, "LEAST_SHOTS", 0)
+    monkeypatch.setattr(shortlist, "candidate_count", lambda scoring, depth: 1500)
+    read, similarities = [], quantized.Embeddings.similarities
+
+    def counted(layer, targets, places):
+        read.append(len(layer.rows[places]))
+        return similarities(layer, targets, places)
+
+    monkeypatch.setattr(quantized.Embeddings, "similarities", counted)
+    found = service.search(request)
+    assert len({hit.shot_id for hit in found.hits} & {hit.shot_id for hit in exact.hits}) >= 19
+    assert found.shots_covered == exact.shots_covered and sum(read) < exact.shots_covered
+
+
+@pytest.fixture(scope="module")
+def embedded():
+    random = np.random.default_rng(0)
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=5000)
+        indexer.register(Registration(model=MODEL, embedding_width=64, banks=[BANK]))
+        for source in range(2):
+            indexer.store(
+                [
+                    scored(
+                        n,
+                        (BANK, random.normal(size=4)),
+                        source=f"s{source}",
+                        channel=f"c{source}",
+                        embedding=random.integers(-999, 999, (2, 64)).tolist(),
+                    )
+                    for n in range(1, 5001)
+                ]
+            )
+        yield index

@@ -6,9 +6,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from shotsift.client import Client
 from shotsift.evaluation.runs import read_qrels
@@ -46,6 +49,16 @@ def serving_a_feed() -> Iterator[tuple[socket.socket, Client, int]]:
         feed = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
         with serving(feed, "--data", data) as (client, pid, _):
             yield listener, client, pid
+
+
+def milliseconds(work: Callable[[object], object], inputs: Sequence[object]) -> float:
+    """The median, after a first input that only warms it up."""
+    times = []
+    for given in inputs:
+        started = time.perf_counter()
+        work(given)
+        times.append(time.perf_counter() - started)
+    return 1000 * float(np.median(times[1:]))
 
 
 def rank_topics(data: Path, topics: Path, *options: str) -> dict[str, list[str]]:

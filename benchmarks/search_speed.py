@@ -3,7 +3,7 @@
 import io
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import combinations, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 import synthetic
-from common import reel_arguments, serving, shotsift
+from common import milliseconds, reel_arguments, serving, shotsift
 
 from shotsift.app.demo import PHOTOGRAPHS, photograph
 from shotsift.app.desk import make_engine
@@ -31,16 +31,6 @@ from shotsift.query.scoring import Scoring
 from shotsift.v1.query_pb2 import GetAirtimeRequest
 
 QUERIES = [" and ".join(four) for four in islice(combinations(synthetic.CONCEPTS, 4), 0, 70, 5)]
-
-
-def milliseconds(work: Callable[[object], object], inputs: Sequence[object]) -> float:
-    """The median, after a first input that only warms it up."""
-    times = []
-    for given in inputs:
-        started = time.perf_counter()
-        work(given)
-        times.append(time.perf_counter() - started)
-    return 1000 * float(np.median(times[1:]))
 
 
 def compare(name: str, ours: float, theirs: float) -> None:

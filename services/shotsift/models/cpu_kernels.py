@@ -3,34 +3,18 @@
 They are written so that LLVM vectorizes them: float32 throughout, and no calls into libm.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import ParamSpec, TypeVar, cast
-
-import numba
 import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bytes, Floats
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from shotsift.core.compiling import compiled
 
 # `quantize` lengthens every row by this factor.
 ROTATION_GAIN = 16
 
 
-def _compiled(function: Callable[P, R]) -> Callable[P, R]:
-    jit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
-    try:
-        # Beside this file, or else in the user's cache folder.
-        return cast(Callable[P, R], jit(cache=True)(function))
-    except RuntimeError:  # Neither can be written to.
-        return cast(Callable[P, R], jit()(function))
-
-
-@_compiled
+@compiled
 def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
     """Rotates each row, whose width is a multiple of 256, and rounds it to 8 bits around `zero`.
 
@@ -55,7 +39,7 @@ def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
             out[i] = np.int32(np.rint(row[i] * scale)) + zero
 
 
-@_compiled
+@compiled
 def _mix_fours(source: Floats, target: Floats) -> None:
     """Two stages of the fast Hadamard transform, in the form that is the same at every stage."""
     quarter = len(source) // 4
@@ -67,7 +51,7 @@ def _mix_fours(source: Floats, target: Floats) -> None:
         third[i], fourth[i] = (a + b) - (c + d), (a - b) - (c - d)
 
 
-@_compiled
+@compiled
 def rescale(products: Floats, steps: Floats, bias: Floats, gelu: bool) -> None:
     """Turns the products of quantized rows into a layer's output, in place."""
     for number in range(len(products)):
@@ -84,7 +68,7 @@ def rescale(products: Floats, steps: Floats, bias: Floats, gelu: bool) -> None:
                 row[i] = row[i] * step + bias[i]
 
 
-@_compiled
+@compiled
 def softmax(rows: NDArray[np.uint16]) -> None:
     """In place, on the bits of bf16 numbers, which are the upper half of a float32's."""
     width = rows.shape[1]
@@ -109,13 +93,13 @@ def softmax(rows: NDArray[np.uint16]) -> None:
             row[i] = (float32(values[i] * scale).view(np.int32) + 0x8000) >> 16
 
 
-@_compiled
+@compiled
 def _in_order(bits: np.int32) -> np.int32:
     """Maps a float's bits to an integer that sorts as the float does, and back."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@_compiled
+@compiled
 def _exp(x: float32) -> float32:
     """A series for the 32nd root, squared five times. It levels off beyond 20 either way."""
     limit = float32(20)

@@ -1,7 +1,6 @@
 """The compiled loop that fuses columns of codes, straight from their mapped files."""
 
 import heapq
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -10,19 +9,13 @@ from numba.extending import intrinsic
 from numba.np.numpy_support import carray
 
 from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.compiling import compiled
 
 _BLOCK_ROWS = 2048
 _ROW_BITS = 32
 # Covers the rounding of the bound, which is in single precision.
 _SLACK = 1e-5
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"contract", "nnan", "nsz"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # There is no folder that it may write to.
-        return numba.njit(**options)(function)
+_TINY = 1e-300
 
 
 def _type_pointer(typing: Any, address: Any) -> Any:
@@ -35,7 +28,7 @@ def _type_pointer(typing: Any, address: Any) -> Any:
 _pointer: Any = intrinsic(_type_pointer)
 
 
-@_compiled
+@compiled
 def floats_at(addresses: Rows) -> Any:
     values = np.empty(addresses.shape, np.float32)
     for segment, term in np.ndindex(addresses.shape):
@@ -43,7 +36,7 @@ def floats_at(addresses: Rows) -> Any:
     return values
 
 
-@_compiled
+@compiled
 def best_rows(
     sizes: Rows,
     columns: Rows,
@@ -95,7 +88,7 @@ def best_rows(
                         masks[segment] and not _byte(masks[segment] + row)
                     ):
                         continue
-                    total = 0.0
+                    total, is_zero = 0.0, False
                     for group in range(len(weights)):
                         value = 0.0
                         for term in range(group_starts[group], group_starts[group + 1]):
@@ -103,8 +96,10 @@ def best_rows(
                             value = max(
                                 value, offsets[segment, term] + slopes[segment, term] * code
                             )
-                        total += weights[group] * (value if additive else np.log(value))
-                    entry = total if additive else np.exp(total), -(segment << _ROW_BITS | row)
+                        is_zero |= value <= 0
+                        total += weights[group] * (value if additive else np.log(max(value, _TINY)))
+                    score = total if additive else 0.0 if is_zero else np.exp(total)
+                    entry = score, -(segment << _ROW_BITS | row)
                     if len(heap) <= count:
                         heapq.heappush(heap, entry)
                     elif entry > heap[0]:
@@ -119,6 +114,6 @@ def best_rows(
     return segments, found_rows, found
 
 
-@_compiled
+@compiled
 def _byte(address: int) -> Any:
     return carray(_pointer(address), 1, np.uint8)[0]

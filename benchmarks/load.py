@@ -1,0 +1,120 @@
+"""Many clients while indexing goes on, and 1,000 standing queries against a live flow.
+
+The index is a copy of the synthetic one of a million shots that search_speed.py leaves. Shots come
+from a stand-in for the extractors, at the pace of 100 channels.
+"""
+
+import multiprocessing
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from itertools import count, cycle, permutations
+from pathlib import Path
+
+import numpy as np
+import synthetic
+from common import reel_arguments, serving
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.client import Client, RetryError
+from shotsift.client.requests import search_request
+from shotsift.concepts.methods import MODEL
+from shotsift.indexer.service import Indexer
+from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.query_pb2 import WatchRequest
+from shotsift.v1.records_pb2 import Shot, Source
+
+SHOTS_A_BATCH, BATCH_SECONDS, SECONDS = 5, 0.2, 15
+QUERIES = [" and ".join(four) for four in permutations(synthetic.CONCEPTS, 4)]
+
+
+def index_for_ever(folder: Path, real: synthetic.Real) -> None:
+    """A shot's air time is when it was handed to the indexer."""
+    random = np.random.default_rng(2)
+    with open_index(Settings(data=folder)) as index:
+        indexer, (bank,) = Indexer(index), index.snapshot().banks
+        source = Source(source_id="flow", channel="flow", aired_at=datetime.now(UTC))
+        started = source.aired_at.ToMicroseconds() / 1e6
+        for batch in count():
+            time.sleep(max(0, started + batch * BATCH_SECONDS - time.time()))
+            now, messages = time.time() - started, []
+            for at, (scores, frame) in enumerate(
+                zip(*real.draw(random, SHOTS_A_BATCH, True), strict=True), 1
+            ):
+                number = batch * SHOTS_A_BATCH + at
+                shot = Shot(shot_id=str(number), source_id="flow", number=number)
+                shot.start_seconds, shot.end_seconds = now, now + 1 + random.random() * 5
+                embeddings = [(frame * 30_000).astype("<i2").tobytes()]
+                values = {bank: scores.astype("<f4").tobytes()}
+                messages.append(
+                    ShotScores(
+                        source=source, shot=shot, model=MODEL, scores=values, embeddings=embeddings
+                    )
+                )
+            indexer.store(messages)
+
+
+def crowd(client: Client, clients: int) -> None:
+    until, requests = time.monotonic() + SECONDS, cycle(map(search_request, QUERIES[:200]))
+    answered, refused = [], []
+
+    def ask(_: int) -> None:
+        while (started := time.monotonic()) < until:
+            try:
+                client.api.Search(next(requests))
+                answered.append(time.monotonic() - started)
+            except RetryError:
+                refused.append(time.monotonic() - started)
+                time.sleep(0.5)
+
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(ask, range(clients)))
+    print(
+        f"{clients} clients: {len(answered) / SECONDS:.0f} a second, 99% within "
+        f"{1000 * np.percentile(answered, 99):.0f} ms; {len(refused)} refused"
+        + (f", 99% within {1000 * np.percentile(refused, 99):.0f} ms" if refused else ""),
+        flush=True,
+    )
+
+
+def standing(client: Client, pid: int) -> None:
+    def busy_seconds() -> float:
+        fields = Path(f"/proc/{pid}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    started = time.monotonic()
+    for number, query in enumerate(QUERIES[:1000]):
+        client.save_query(str(number), query, min_confidence=0.15)
+    print(f"saving a query: {time.monotonic() - started:.0f} ms")
+    time.sleep(3)
+    delays, started, busy = [], time.monotonic(), busy_seconds()
+    for response in client.api.Watch(WatchRequest()):
+        delays += [time.time() - a.hit.aired_at.ToMicroseconds() / 1e6 for a in response.alerts]
+        if time.monotonic() > started + SECONDS:
+            break
+    share = (busy_seconds() - busy) / (time.monotonic() - started)
+    print(
+        f"1,000 standing queries: {len(delays):,} alerts, 99% within "
+        f"{np.percentile(delays, 99):.2f} s of their scores, on {share:.0%} of a core"
+    )
+
+
+if __name__ == "__main__":
+    with reel_arguments(__doc__) as (reels, work), tempfile.TemporaryDirectory(dir=work) as scratch:
+        copy = Path(scratch, "index")
+        shutil.copytree(work / "1M", copy, ignore=shutil.ignore_patterns("segments"))
+        shutil.copytree(work / "1M" / "segments", copy / "segments", copy_function=os.link)
+        real = synthetic.Real([work / reel.stem for reel in reels])
+        flow = multiprocessing.Process(target=index_for_ever, args=(copy, real), daemon=True)
+        flow.start()
+        with serving("--data", copy) as (client, pid, _):
+            client.search(QUERIES[0])
+            for clients in (32, 200):
+                crowd(client, clients)
+            standing(client, pid)
+        assert flow.is_alive()
+        flow.kill()

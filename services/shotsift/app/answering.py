@@ -48,8 +48,9 @@ def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
         try:
             if lifecycle.persist(desk.index.snapshot).queries:
                 matcher = matcher or Matcher(desk.index, desk.alerts, desk.engine.planner)
-            if not (matcher and lifecycle.persist(matcher.step)):
-                lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if matcher else _REFRESH_SECONDS / 2)
+                lifecycle.persist(matcher.step)
+            # Even with more to do, so that searches get their turn.
+            lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if matcher else _REFRESH_SECONDS / 2)
         except StoppedError:
             return
         except ShotsiftError as error:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class WordSpace(Protocol):
-    # How near a concept must be to stand in for a word. docs/benchmarks.md says how it was found.
+    # From this cosine a concept serves a word as well as frame embeddings do.
     min_similarity: float
 
     def vector(self, text: str) -> Floats | None:

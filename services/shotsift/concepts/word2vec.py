@@ -31,7 +31,7 @@ _TEXT_ROW = re.compile(rb"[^ ]+( +[-+.\deE]+)+\s*")
 class Word2Vec:
     """The file is read on first use."""
 
-    min_similarity = 0.6
+    min_similarity = 0.8
 
     def __init__(self, path: Path) -> None:
         if not path.is_file():

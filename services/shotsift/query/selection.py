@@ -16,6 +16,8 @@ from shotsift.v1.query_pb2 import ROUTE_SIMILAR, ROUTE_UNSPECIFIED, FoundConcept
 
 _NEAREST = 10
 _SHOWN = 20
+# The least cosine where a keyword would otherwise be dropped.
+_BETTER_THAN_NOTHING = 0.5
 # By this much another sense must fit better than the usual one.
 _SENSE_MARGIN = 0.03
 
@@ -45,8 +47,10 @@ class Selector:
         self.vocabulary = Vocabulary(names, scored, snapshot.shots)
         self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
         self._near = near
-        is_given = options.HasField("min_similarity")
-        self._min_similarity = options.min_similarity if is_given else near.words.min_similarity
+        usual = near.words.min_similarity if self.scores_phrases else _BETTER_THAN_NOTHING
+        self._min_similarity = (
+            options.min_similarity if options.HasField("min_similarity") else usual
+        )
 
     def choose(self, keyword: str) -> Choice | None:
         if match := self.vocabulary.find(keyword):

@@ -4,19 +4,21 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shotsift.core.arrays import Rows
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.alert_log import AlertLog, alert_key
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.index.store import Index
 from shotsift.query.alerts.stories import Stories
+from shotsift.query.evidence import ConceptEvidence, Evidence
 from shotsift.query.filters import ShotFilter
+from shotsift.query.fusion import confidence
 from shotsift.query.hits import describe
 from shotsift.query.planning import Plan, Planner
 from shotsift.query.ranking import least_confidence, reaches
@@ -115,20 +117,19 @@ class Matcher:
         new = dict.fromkeys(places)
         places = list(new)
         every = [*(at for at in neighbours(snapshot, places, -1) if at not in new), *places]
-        rows, with_earlier = (
-            {segment: some for segment, _, some in by_segment(chosen)} for chosen in (places, every)
+        shots, with_earlier = (
+            [_Shots(snapshot, segment, rows) for segment, _, rows in by_segment(chosen)]
+            for chosen in (places, every)
         )
         matches, unknown = defaultdict(list), set()
         for standing in self._standing.values():
             says = any(keyword.is_said for keyword in standing.plan.evidence)
-            least = least_confidence(standing.query.search, needs_matches=True)
-            for place, confidence in _confidences(
-                standing, snapshot, with_earlier if says else rows, least
-            ):
-                if confidence >= least:
-                    matches[place].append((standing.query.name, confidence))
-                else:
-                    unknown.add(place)
+            for some in with_earlier if says else shots:
+                for place, value in some.judge(standing):
+                    if math.isnan(value):
+                        unknown.add(place)
+                    else:
+                        matches[place].append((standing.query.name, value))
         alerts, matched = [], [place for place in every if place in matches]
         for place, hit in zip(matched, describe(matched, snapshot), strict=True):
             for name, hit.confidence in matches[place]:
@@ -138,24 +139,39 @@ class Matcher:
         return alerts, [place for place in places if place in unknown]
 
 
-def _confidences(
-    standing: _Standing, snapshot: Snapshot, rows: Mapping[Segment, Rows], least: float
-) -> Iterator[tuple[Place, float]]:
-    """Of the shots that match or are unknown."""
-    plan, shot_filter = standing.plan, ShotFilter(standing.query.search, snapshot)
-    for segment, some in rows.items():
-        wanted = some[segment.table.stored_micros[some] > standing.query.since_micros]
-        if not shot_filter.is_open:
-            wanted = wanted[shot_filter.allowed(segment.table)[wanted]]
-        if not plan.root:  # The bank that it needs may be yet to come.
-            yield from (((segment, row), np.nan) for row in wanted.tolist())
-        elif len(wanted):
-            raw = {
-                k: evidence.read(snapshot, segment, wanted) for k, evidence in plan.evidence.items()
-            }
-            confidences = plan.confidence(raw)
-            for at in np.flatnonzero(reaches(confidences, least) | np.isnan(confidences)).tolist():
-                yield (segment, int(wanted[at])), float(confidences[at])
+class _Shots:
+    """Some rows of a segment. Many queries share concepts, so each is read once."""
+
+    def __init__(self, snapshot: Snapshot, segment: Segment, rows: Rows) -> None:
+        self._snapshot = snapshot
+        self._segment = segment
+        self._rows = rows
+        self._stored = segment.table.stored_micros[rows]
+        self._confidences: dict[object, Doubles] = {}
+
+    def judge(self, standing: _Standing) -> Iterator[tuple[Place, float]]:
+        """The shots that match with their confidence, and those that are unknown with NaN."""
+        plan, search = standing.plan, standing.query.search
+        if plan.asked:
+            found = confidence(plan.asked, {k: self._read(e) for k, e in plan.evidence.items()})
+        else:  # The bank that it needs may be yet to come.
+            found = np.full(len(self._rows), np.nan)
+        if found.max() < (least := least_confidence(search, needs_matches=True)):
+            return
+        wanted = (reaches(found, least) | np.isnan(found)) & (
+            self._stored > standing.query.since_micros
+        )
+        if not (shot_filter := ShotFilter(search, self._snapshot)).is_open:
+            wanted &= shot_filter.allowed(self._segment.table)[self._rows]
+        for row, value in zip(self._rows[wanted].tolist(), found[wanted].tolist(), strict=True):
+            yield (self._segment, row), value
+
+    def _read(self, evidence: Evidence) -> Doubles:
+        key = (*evidence.positions.items(),) if isinstance(evidence, ConceptEvidence) else evidence
+        if key not in self._confidences:
+            raw = evidence.read(self._snapshot, self._segment, self._rows)
+            self._confidences[key] = evidence.confidence(raw)
+        return self._confidences[key]
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:

@@ -37,6 +37,7 @@ def duties(settings: Settings, desk: Desk, lifecycle: Lifecycle) -> dict[str, Ca
     aside.stopping = lifecycle.stopping
     return {
         "mirror": partial(_follow, desk.index, lifecycle),
+        "warm-up": partial(_warm_up, desk),
         "alerts": partial(raise_alerts, desk, aside),
         **({"webhook": partial(_deliver, webhook, aside)} if webhook else {}),
     }
@@ -56,6 +57,11 @@ def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
         except ShotsiftError as error:
             logging.getLogger(__name__).error("the standing queries are held up: %s", error)
             lifecycle.stopping.wait(10 * _REFRESH_SECONDS)
+
+
+def _warm_up(desk: Desk) -> None:
+    with suppress(ShotsiftError):  # The first search will say what is wrong.
+        desk.engine.warm_up()
 
 
 def _follow(index: Index, lifecycle: Lifecycle) -> None:

@@ -1,5 +1,6 @@
 """The entry point: reads the settings, runs one command, and turns errors into messages."""
 
+import gc
 import importlib
 import io
 import logging
@@ -45,6 +46,8 @@ def run() -> NoReturn:
     """`main` as a process."""
     # NumPy's products are small here, and its idle threads would spin on the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Otherwise describing a thousand hits, or importing torch, sets off whole collections.
+    gc.set_threshold(50_000)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
     """It runs without the interpreter's lock, and must meet no infinity and no NaN."""
-    jit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy")
+    jit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
     try:
         # Beside this file, or else in the user's cache folder.
         return cast(Callable[P, R], jit(cache=True)(function))

@@ -52,9 +52,9 @@ def locations_under(source: Source, paths: Iterable[bytes]) -> list[Location]:
 
 def shown_place(source: Source, folders: Iterable[bytes] = ()) -> str:
     """A feed's address, or where the file is, by choice under `folders`, or was last seen."""
-    paths = [at.path for at in locations_under(source, folders) or present_locations(source)]
-    if not paths:
+    if not source.locations:
         return source.address
+    paths = [at.path for at in locations_under(source, folders) or present_locations(source)]
     # Only a choice is worth a look at a disk that may be asleep.
     path = next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
     return path.decode(errors="backslashreplace")

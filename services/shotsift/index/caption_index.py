@@ -13,6 +13,8 @@ from shotsift.core.folding import without_accents
 from shotsift.v1.records_pb2 import Caption
 
 _TRACKS_A_SHOT = 64
+# The last word of every document, which no caption has.
+END = "¶"
 # As in "U.S." and "1,000".
 _JOINING_MARKS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)")
 # The vowel signs of Indic scripts and Thai are no letters to Unicode.
@@ -41,7 +43,7 @@ def pack_captions(shots: Iterable[Sequence[Caption]]) -> Bytes:
         database.execute(
             "CREATE VIRTUAL TABLE said USING fts5(words, content='', columnsize=0, tokenize=ascii)"
         )
-        rows = ((number, " ".join(words)) for number, words in documents.items())
+        rows = ((number, " ".join([*words, END])) for number, words in documents.items())
         database.executemany("INSERT INTO said(rowid, words) VALUES (?, ?)", rows)
         database.execute("INSERT INTO said(said) VALUES ('optimize')")
         database.commit()

@@ -23,7 +23,7 @@ from shotsift.query.airtime import AirtimeTally
 from shotsift.query.filters import ShotFilter
 from shotsift.query.fusion import keywords
 from shotsift.query.hits import add_scores, describe, raw_at
-from shotsift.query.language import Keyword, Then, steps_of
+from shotsift.query.language import Keyword, Then, render, steps_of
 from shotsift.query.planning import Planner
 from shotsift.query.ranking import Ranker, Ranking, least_confidence, reaches
 from shotsift.query.repeats import group_repeats
@@ -69,6 +69,13 @@ class SearchEngine:
     def search(self, request: SearchRequest) -> SearchResponse:
         check_request(request)
         return self._index.read(lambda snapshot: self._search(request, snapshot))
+
+    def warm_up(self) -> None:
+        """Loads or compiles the loop, if the index needs it, so that no caller waits for that."""
+        snapshot = self._index.snapshot()
+        if snapshot.shots >= self._sweep_from and snapshot.ranges:
+            bank = snapshot.banks[max(snapshot.ranges, key=snapshot.shots_by_bank.__getitem__)]
+            self.search(SearchRequest(query=render(Keyword(bank.concepts[0].name))))
 
     def find_concepts(self, request: FindConceptsRequest) -> FindConceptsResponse:
         if not fold(request.word) or len(request.word) > MAX_NAME_CHARACTERS:

@@ -9,6 +9,7 @@ from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.query.scoring import Raw, Scoring
 from shotsift.v1.query_pb2 import Hit
+from shotsift.v1.records_pb2 import Source
 
 
 def describe(
@@ -19,17 +20,27 @@ def describe(
 ) -> list[Hit]:
     """Without scores. Making them where they are to stay saves copying them."""
 
-    @cache
-    def facts(source_id: str) -> tuple[bytes, int | None]:
-        source = snapshot.sources[source_id]
-        part = Hit(source_id=source_id, source=shown_place(source, folders), channel=source.channel)
-        aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else None
-        return part.SerializeToString(), aired
+    known: dict[str, tuple[Source, bytes, int | None]] = snapshot.sealed.derived.setdefault(
+        describe, {}
+    )
+
+    place_of = cache(lambda source_id: shown_place(snapshot.sources[source_id], folders))
+
+    def facts(source_id: str) -> tuple[Source, bytes, int | None]:
+        source, old = snapshot.sources[source_id], known.get(source_id)
+        if not old or old[0] is not source:
+            part = Hit(source_id=source_id, source=place_of(source_id), channel=source.channel)
+            aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else None
+            old = source, part.SerializeToString(), aired
+            # Which of several copies is shown depends on the request, and on the disks.
+            if len(source.locations) < 2:
+                known[source_id] = old
+        return old
 
     hits = [new_hit() for _ in places]
     for segment, positions, rows in by_segment(places):
         table = segment.table
-        for position, stored, (of_source, aired), start in zip(
+        for position, stored, (_, of_source, aired), start in zip(
             positions,
             table.strings("hits", rows),
             map(facts, table.source_ids(rows)),

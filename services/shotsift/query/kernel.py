@@ -1,21 +1,24 @@
 """The compiled loop that fuses columns of codes, straight from their mapped files."""
 
-import heapq
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 from numba.np.numpy_support import carray
 
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.compiling import compiled
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS, _CHUNK_ROWS = 4096, 64
 _ROW_BITS = 32
-# Covers the rounding of the bound, which is in single precision.
+# Covers the rounding of the estimate, which is in single precision.
 _SLACK = 1e-5
-_TINY = 1e-300
+# The most by which the quick logarithm is too low.
+_LOG_SLACK = 0.087
+# Stands for the logarithm of 0.
+_ZERO_LOG = -1e6
 
 
 def _type_pointer(typing: Any, address: Any) -> Any:
@@ -25,7 +28,22 @@ def _type_pointer(typing: Any, address: Any) -> Any:
     return numba.types.voidptr(address), generate
 
 
+def _type_prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+        # For reading, into the second-level cache, as data.
+        hints = [context.get_constant(numba.types.int32, hint) for hint in (0, 2, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (pointer, *hints)])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [pointer, *hints]
+        )
+
+    return numba.types.void(address), generate
+
+
 _pointer: Any = intrinsic(_type_pointer)
+# A hint, which is harmless at any address.
+_prefetch: Any = intrinsic(_type_prefetch)
 
 
 @compiled
@@ -51,67 +69,109 @@ def best_rows(
     """The segments, rows and codes of the best `count` shots. Of equals, the earlier wins.
 
     `columns` (segments, terms) and `masks` hold addresses, and a mask of 0 allows every row. A term
-    is its offset plus its slope times its code, and a group is its terms' maximum. The weights sum
-    to 1, so the groups' weighted sum is at least their weighted product. That bound takes no
-    logarithm and runs on whole vectors, and few rows pass it.
+    is its offset plus its slope times its code, and a group is its terms' maximum. Scores are sums
+    of weighted values, or of their logarithms. Whole blocks get a quick estimate that is never too
+    low, and only the few rows that pass it are scored exactly.
     """
-    bound, highest = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.float32)
-    heap = [(-1.0, 1)]  # Scores, and minus the place, with the worst on top.
-    least = np.float32(-1)
+    estimates, values = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.float32)
+    scores, places = np.empty(2 * count, np.float64), np.empty(2 * count, np.int64)
+    ahead = np.empty(columns.shape[1], np.int64)
+    held, least = 0, 2 * _ZERO_LOG
     for segment in range(len(sizes)):
+        terms = columns[segment], offsets[segment], slopes[segment]
         for start in range(0, sizes[segment], _BLOCK_ROWS):
-            rows = min(_BLOCK_ROWS, sizes[segment] - start)
-            bound[:] = 0
-            for group in range(len(weights)):
-                first, end = group_starts[group], group_starts[group + 1]
-                for term in range(first, end):
-                    codes = carray(_pointer(columns[segment, term] + start), rows, np.uint8)
-                    offset = np.float32(weights[group] * offsets[segment, term])
-                    slope = np.float32(weights[group] * slopes[segment, term])
-                    if end - first == 1:
-                        for row in range(rows):
-                            bound[row] += offset + slope * np.float32(codes[row])
+            block = estimates[: min(_BLOCK_ROWS, sizes[segment] - start)]
+            _estimate(block, values, terms, start, group_starts, weights, additive)
+            is_last = start + _BLOCK_ROWS >= sizes[segment]
+            for term in range(columns.shape[1]):
+                following = columns[min(segment + 1, len(sizes) - 1), term]
+                ahead[term] = following if is_last else columns[segment, term] + start + _BLOCK_ROWS
+            bar = np.float32(least - (_SLACK if additive else _LOG_SLACK))
+            estimates[len(block) :] = 4 * _ZERO_LOG
+            for chunk in range(0, len(block), _CHUNK_ROWS):
+                # Meanwhile the next block's codes can be on their way from memory.
+                for term in range(columns.shape[1]):
+                    _prefetch(ahead[term] + chunk)
+                passing = False
+                for at in range(_CHUNK_ROWS):
+                    passing |= estimates[np.uint64(chunk + at)] >= bar
+                for at in range(chunk, chunk + _CHUNK_ROWS if passing else 0):
+                    row = start + at
+                    if estimates[at] < bar or (masks[segment] and not _byte(masks[segment] + row)):
                         continue
-                    if term == first:
-                        highest[:] = 0
-                    for row in range(rows):
-                        highest[row] = max(highest[row], offset + slope * np.float32(codes[row]))
-                if end - first > 1:
-                    for row in range(rows):
-                        bound[row] += highest[row]
-            for chunk in range(0, rows, 64):
-                some, passing = bound[chunk : chunk + 64], 0
-                for row in range(len(some)):
-                    passing += some[row] >= least
-                for row in range(start + chunk, start + min(chunk + 64, rows) if passing else 0):
-                    if bound[row - start] < least or (
-                        masks[segment] and not _byte(masks[segment] + row)
-                    ):
-                        continue
-                    total, is_zero = 0.0, False
-                    for group in range(len(weights)):
-                        value = 0.0
-                        for term in range(group_starts[group], group_starts[group + 1]):
-                            code = _byte(columns[segment, term] + row)
-                            value = max(
-                                value, offsets[segment, term] + slopes[segment, term] * code
-                            )
-                        is_zero |= value <= 0
-                        total += weights[group] * (value if additive else np.log(max(value, _TINY)))
-                    score = total if additive else 0.0 if is_zero else np.exp(total)
-                    entry = score, -(segment << _ROW_BITS | row)
-                    if len(heap) <= count:
-                        heapq.heappush(heap, entry)
-                    elif entry > heap[0]:
-                        heapq.heapreplace(heap, entry)
-                        least = np.float32(heap[0][0] - _SLACK)
-    heapq.heappop(heap)
-    places = np.array([-place for _, place in heap], np.int64)
-    segments, found_rows = places >> _ROW_BITS, places & (1 << _ROW_BITS) - 1
-    found = np.empty((len(places), columns.shape[1]), np.uint8)
-    for at, term in np.ndindex(found.shape):
-        found[at, term] = _byte(columns[segments[at], term] + found_rows[at])
-    return segments, found_rows, found
+                    score = _score(terms, row, group_starts, weights, additive)
+                    if score > least:
+                        scores[held], places[held] = score, segment << _ROW_BITS | row
+                        held += 1
+                        if held == len(scores):
+                            least = _keep_best(scores, places, count)
+                            held = count
+    if held > count:
+        _keep_best(scores[:held], places, count)
+        held = count
+    segments, rows = places[:held] >> _ROW_BITS, places[:held] & (1 << _ROW_BITS) - 1
+    codes = np.empty((held, columns.shape[1]), np.uint8)
+    for at, term in np.ndindex(codes.shape):
+        codes[at, term] = _byte(columns[segments[at], term] + rows[at])
+    return segments, rows, codes
+
+
+@compiled
+def _estimate(
+    block: Any, values: Any, terms: Any, start: int, starts: Rows, weights: Doubles, additive: bool
+) -> None:
+    columns, offsets, slopes = terms
+    block[:] = 0
+    for group in range(len(weights)):
+        weight, is_alone = np.float32(weights[group]), starts[group + 1] - starts[group] == 1
+        for term in range(starts[group], starts[group + 1]):
+            codes = carray(_pointer(columns[term] + start), len(block), np.uint8)
+            offset, slope = np.float32(offsets[term] + _SLACK), np.float32(slopes[term])
+            if is_alone:
+                for row in range(len(block)):
+                    block[row] += weight * _part(offset + slope * np.float32(codes[row]), additive)
+            elif term == starts[group]:
+                for row in range(len(block)):
+                    values[row] = offset + slope * np.float32(codes[row])
+            else:
+                for row in range(len(block)):
+                    values[row] = max(values[row], offset + slope * np.float32(codes[row]))
+        for row in range(0 if is_alone else len(block)):
+            block[row] += weight * _part(values[row], additive)
+
+
+@compiled
+def _part(value: np.float32, additive: bool) -> Any:
+    """A float's bits, read as an integer, are nearly its logarithm."""
+    bits = np.float32(np.float32(value).view(np.int32))
+    return value if additive else bits * np.float32(2.0**-23) - np.float32(127)
+
+
+@compiled
+def _score(terms: Any, row: int, starts: Rows, weights: Doubles, additive: bool) -> float:
+    columns, offsets, slopes = terms
+    total = 0.0
+    for group in range(len(weights)):
+        value = 0.0
+        for term in range(starts[group], starts[group + 1]):
+            value = max(value, offsets[term] + slopes[term] * _byte(columns[term] + row))
+        if not additive and value <= 0:
+            return _ZERO_LOG
+        total += weights[group] * (value if additive else np.log2(value))
+    return total
+
+
+@compiled
+def _keep_best(scores: Doubles, places: Rows, count: int) -> Any:
+    """Moves them to the front, in the order that they had, and returns the least."""
+    least = np.partition(scores, len(scores) - count)[len(scores) - count]
+    kept, ties = 0, count - (scores > least).sum()
+    for at in range(len(scores)):
+        ties -= scores[at] == least
+        if scores[at] > least or (scores[at] == least and ties >= 0):
+            scores[kept], places[kept] = scores[at], places[at]
+            kept += 1
+    return least
 
 
 @compiled

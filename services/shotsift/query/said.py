@@ -9,7 +9,7 @@ import numpy as np
 from shotsift.core.arrays import Doubles
 from shotsift.core.deadline import check_time
 from shotsift.core.records import aired_until_micros
-from shotsift.index.caption_index import open_captions, words_of
+from shotsift.index.caption_index import END, open_captions, words_of
 from shotsift.index.layers import Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
@@ -65,10 +65,13 @@ class CaptionEvidence:
         if not (words and len(segment.table.caption_index)):
             return
         with open_captions(segment.table.caption_index) as index:
-            yield from ((segment, row) for row in index.rows_with(words))
+            whole = index.rows_with(words)
             # Words that began in an earlier shot go on at the start of this one's captions.
-            rests = (index.rows_with(words[at:], at_start=True) for at in range(1, len(words)))
-            continuing = set().union(*rests)
+            rests = [index.rows_with(words[at:], at_start=True) for at in range(1, len(words))]
+            if continuing := set[int]().union(*rests):
+                enders = (index.rows_with([word, END]) for word in words[:-1])
+                continuing = _following(segment, continuing, whole.union(continuing, *enders))
+        yield from ((segment, row) for row in whole)
         for row in continuing if isinstance(rows, slice) else continuing & set(rows.tolist()):
             for track in {caption.track for caption in segment.table.captions(row)}:
                 yield from self._run_into(snapshot, (segment, row), track)
@@ -93,6 +96,18 @@ def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> l
         for step in range(1, _NEIGHBOURS + 1)
     }
     return [place for key in sorted(keys) if (place := snapshot.locate(key))]
+
+
+def _following(segment: Segment, rows: set[int], earlier: set[int]) -> set[int]:
+    """Those that closely follow one of `earlier`, or a shot that this segment lacks."""
+    table, later = segment.table, np.array([*rows])
+    firsts = [some.start for some in table.rows_by_source.values()]
+    after_holes = np.flatnonzero(np.diff(table.numbers) != 1) + 1
+    marks = np.unique(np.concatenate([firsts, after_holes, np.array([*earlier]) + 1]))
+    nearest = marks[marks.searchsorted(later, "right") - 1]
+    return set(
+        later[table.starts[later] - table.starts[nearest] <= _LONGEST_PAUSE_SECONDS].tolist()
+    )
 
 
 def _marked(segment: Segment, found: set[int], rows: Places) -> Doubles:

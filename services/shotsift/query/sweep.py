@@ -1,11 +1,15 @@
 """Finds the best shots for a formula over concepts, in one pass over all sealed segments."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise, starmap
+from typing import Any
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Rows
+from shotsift.core.arrays import Bools, Bytes, Rows
+from shotsift.core.cores import available_cores
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
 from shotsift.index.snapshot import SealedSegments
 from shotsift.query.evidence import ConceptEvidence
@@ -14,11 +18,13 @@ from shotsift.query.language import And, Keyword, Node, Not, Or
 from shotsift.query.scoring import Raw, Scoring
 
 _FLOAT_BYTES = 4
+_SHOTS_A_THREAD = 2_000_000
+_HELPERS = ThreadPoolExecutor(available_cores(), thread_name_prefix="sweep")
 
 
 @dataclass(frozen=True)
 class Swept:
-    """Which segments were searched, and their best shots in no order."""
+    """Which segments were searched, and their best shots in no order, with perhaps some more."""
 
     done: Rows
     segments: Rows
@@ -92,17 +98,25 @@ def sweep(
         ends[..., term] = 1 - scaled if literals[term][1] else scaled
     operands = root.operands if isinstance(root, And) else [root]
     weights = np.array([least_weight(operand, scoring.weights) for operand in operands])
-    segments, rows, codes = kernel.best_rows(
+    by_segment: tuple[Any, ...] = (
         sizes[is_whole],
         codes_at,
         np.array([masks[n].ctypes.data if n in masks else 0 for n in done.tolist()], np.int64),
         ends[0],
         (ends[1] - ends[0]) / TOP_CODE,
-        np.cumsum([0, *map(len, groups)]),
-        weights / weights.sum(),
-        is_additive(scoring.fusion) or len(groups) == 1,
-        count,
     )
+    additive = is_additive(scoring.fusion) or len(groups) == 1
+    formula = np.cumsum([0, *map(len, groups)]), weights / weights.sum(), additive, count
+
+    def best_of(part: slice) -> tuple[Rows, Rows, Bytes]:
+        arguments: list[Any] = [*(values[part] for values in by_segment), *formula]
+        segments, rows, codes = kernel.best_rows(*arguments)
+        return segments + part.start, rows, codes
+
+    parts = min(available_cores(), 1 + by_segment[0].sum() // _SHOTS_A_THREAD)
+    first, *others = starmap(slice, pairwise(np.linspace(0, len(done), parts + 1).astype(int)))
+    helped = _HELPERS.map(best_of, others)
+    segments, rows, codes = map(np.concatenate, zip(best_of(first), *helped, strict=True))
     raw = between(lows[segments], highs[segments], CODE_FRACTIONS[codes])
     return Swept(done, done[segments], rows, dict(zip(keywords, raw.T, strict=True)))
 

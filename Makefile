@@ -36,7 +36,7 @@ stubs: .venv/installed-dev
 banks: .venv/installed
 	$(BIN)/python -m shotsift.concepts.build
 
-bench: .venv/installed-dev servers
+bench: .venv/installed-bench servers
 	$(if $(DATA),,$(error Name the benchmark data: make bench DATA=folder))
 	rm -rf $(WORK)
 	$(BIN)/python benchmarks/accuracy.py $(DATA) --work $(WORK)
@@ -44,6 +44,7 @@ bench: .venv/installed-dev servers
 	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
+	$(BIN)/python benchmarks/detection_speed.py $(DATA)/shots/*.mp4 --work $(WORK)/hd
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4
@@ -60,3 +61,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ .venv/installed
+
+.venv/installed-bench: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[bench]'
+	touch $@

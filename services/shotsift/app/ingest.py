@@ -14,6 +14,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.footage.frames import KeptFrames
 from shotsift.index.file_store import FileStore, MissingFileError
 from shotsift.index.snapshot import Snapshot
+from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.files import programmes_of
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.messages import Sampling
@@ -52,6 +53,10 @@ class Ingest:
     def sampling(self) -> Sampling:
         return Sampling(self.settings.all_frames, self.settings.max_shot_seconds)
 
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(Purpose.SCORING, self.settings.hardware_decoding)
+
     def files(
         self,
         batch: Batch,
@@ -62,7 +67,9 @@ class Ingest:
     ) -> None:
         """Raises StoppedError once `stopping` is set."""
         output = self.output.until(stopping)
-        segmenter = Segmenter(output, self.sampling, self.cores, self.warn, self._keep_frames)
+        segmenter = Segmenter(
+            output, self.sampling, self.cores, self.warn, self._keep_frames, self.decoding
+        )
         # The index may not hold them yet when a copy comes up in the same batch.
         finished: set[str] = set()
         for path in batch.paths:

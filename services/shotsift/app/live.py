@@ -29,6 +29,7 @@ def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> No
     settings = ingest.settings
     options = LiveOptions(
         ingest.sampling,
+        ingest.decoding,
         settings.lease_seconds,
         settings.stall_seconds,
         settings.settle_seconds,

@@ -69,6 +69,9 @@ class Settings:
         "NAME",
         "auto, fp32, fp16, bf16 or int8",
     )
+    hardware_decoding: str = _setting(
+        "", str, "DEVICE", "decode video on a device, such as cuda, cuda:1 or videotoolbox"
+    )
     all_frames: bool = _setting(
         False, switch, "", "score all 10 frames of a shot, even those that look alike"
     )

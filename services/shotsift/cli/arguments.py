@@ -20,7 +20,7 @@ from shotsift.core.limits import ORDERS
 
 _SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
 _WORDS = ("word_vectors", "idf_table")
-_SAMPLING = ("preset", "all_frames", "max_shot_seconds", "keep_frames")
+_SAMPLING = ("preset", "all_frames", "max_shot_seconds", "keep_frames", "hardware_decoding")
 _SCORING = ("device", "precision", "model_dir")
 _EXTRACTION = ("threads", *_SCORING, *_SAMPLING)
 _LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue", "record_hours")
@@ -73,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     shots.add_argument("source", type=Path, metavar="SOURCE")
     add_programme(shots, "a number or a name")
     add_json(shots, "print an object a line")
-    add_settings(shots, "threads")
+    add_settings(shots, "threads", "hardware_decoding")
 
     status = command("status", "show what the index holds")
     add_json(status, "print one object")

@@ -26,7 +26,9 @@ class Codec:
         if isinstance(decoder, av.AudioCodecContext):
             layout = decoder.layout.name if decoder.layout.nb_channels else ""
             return cls(name, True, extradata, sample_rate=decoder.sample_rate, layout=layout)
-        width, height, pixels = decoder.width, decoder.height, decoder.pix_fmt or ""
+        width, height = decoder.width, decoder.height
+        # A device's own format means nothing to the decoder that plays this back.
+        pixels = "" if decoder.is_hwaccel else decoder.pix_fmt or ""
         return cls(name, False, extradata, width=width, height=height, pixel_format=pixels)
 
     def decoder(self) -> Decoder:

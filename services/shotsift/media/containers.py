@@ -12,6 +12,7 @@ from av.stream import Disposition
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream
+from shotsift.media.decoding import EXACT, Decoding
 
 # The options are for every format, and each uses only its own.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
@@ -31,6 +32,7 @@ class Part:
 
     container: InputContainer
     stream: av.VideoStream
+    decoding: Decoding
     is_live: bool = False
     # The streams of its programme, if it is one of a transport stream.
     pids: list[int] | None = None
@@ -63,33 +65,40 @@ def describe_failure(error: av.FFmpegError) -> str:
     return "no answer in time" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def file_parts(path: Path, seek_seconds: float | None = None) -> Generator[Part, None, None]:
+def file_parts(
+    path: Path, seek_seconds: float | None = None, decoding: Decoding = EXACT
+) -> Generator[Part, None, None]:
     """`seek_seconds` is on the file's own clock, and leads to the key frame before it."""
     # Absolute, so that a colon in the name is not read as a protocol.
-    with open_container(str(path), str(path.absolute()), {"protocol_whitelist": "file"}) as file:
+    target, options = str(path.absolute()), {"protocol_whitelist": "file"}
+    with open_container(str(path), target, options, hwaccel=decoding.accelerator()) as file:
         stream = _choose_stream(str(path), file)
         if seek_seconds is not None:
             try:
                 file.seek(int(seek_seconds / (stream.time_base or 1)), stream=stream)
             except av.FFmpegError as error:
                 raise BadInputError(f"{path}: {describe_failure(error)}") from None
-        yield Part(file, stream)
+        yield Part(file, stream, decoding)
 
 
-def stream_parts(name: str, source: ByteStream, *, live: bool) -> Generator[Part, None, None]:
+def stream_parts(
+    name: str, source: ByteStream, *, live: bool, decoding: Decoding = EXACT
+) -> Generator[Part, None, None]:
     options = {"protocol_whitelist": "none", "format_whitelist": _STREAM_FORMATS}
+    options |= _LIVE_OPTIONS if live else {}
     kind = "mpegts" if source.tables else None
     first = True
     while first or source.next_part():
         try:
             with open_container(
-                name, source, options | (_LIVE_OPTIONS if live else {}), format=kind
+                name, source, options, format=kind, hwaccel=decoding.accelerator()
             ) as part:
                 if source.programme and not source.track:
                     raise BadInputError(f"{name}: programme {source.programme} has no video")
                 yield Part(
                     part,
                     _choose_stream(name, part, source.track.pid if source.track else None),
+                    decoding,
                     live,
                     source.pids,
                 )
@@ -101,7 +110,9 @@ def stream_parts(name: str, source: ByteStream, *, live: bool) -> Generator[Part
         raise source.error
 
 
-def address_parts(name: str, address: str, timeout_seconds: float) -> Generator[Part, None, None]:
+def address_parts(
+    name: str, address: str, timeout_seconds: float, decoding: Decoding
+) -> Generator[Part, None, None]:
     """For the protocols that bring their own framing: RTSP, RTMP and RTP."""
     scheme = address.partition(":")[0].lower()
     options = {
@@ -113,10 +124,11 @@ def address_parts(name: str, address: str, timeout_seconds: float) -> Generator[
         # Over TCP no packet is lost, and no port has to be opened.
         **({"rtsp_flags": "prefer_tcp"} if scheme.startswith("rtsp") else {}),
     }
+    timeout = (3 * timeout_seconds, timeout_seconds)
     with open_container(
-        name, address, options, timeout=(3 * timeout_seconds, timeout_seconds)
+        name, address, options, timeout=timeout, hwaccel=decoding.accelerator()
     ) as feed:
-        yield Part(feed, _choose_stream(name, feed), is_live=True)
+        yield Part(feed, _choose_stream(name, feed), decoding, is_live=True)
 
 
 def address_chunks(name: str, address: str, timeout_seconds: float) -> Generator[bytes, None, None]:

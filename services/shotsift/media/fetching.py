@@ -7,19 +7,15 @@ import os
 import select
 from collections.abc import Callable, Generator
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes, urlsplit
-
-import requests
-import urllib3
 
 from shotsift.core.errors import BadInputError
 
+if TYPE_CHECKING:
+    import requests
+
 _CHUNK_BYTES = 2**18
-_CAUSES = (
-    ((requests.exceptions.SSLError,), "its TLS certificate is not trusted"),
-    ((requests.Timeout, urllib3.exceptions.TimeoutError), "no answer in time"),
-    ((ValueError,), "an address that it names is not a web address"),
-)
 
 Chunks = Generator[bytes, None, None]
 
@@ -88,6 +84,15 @@ class Fetcher:
             self._session.close()
 
     def _download(self, address: str, span: range | None) -> Chunks:
+        # Slow to import, and files need neither.
+        import requests
+        import urllib3
+
+        causes = (
+            ((requests.exceptions.SSLError,), "its TLS certificate is not trusted"),
+            ((requests.Timeout, urllib3.exceptions.TimeoutError), "no answer in time"),
+            ((ValueError,), "an address that it names is not a web address"),
+        )
         self._session = self._session or requests.Session()
         headers = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
         try:
@@ -102,7 +107,7 @@ class Fetcher:
                     yield chunk
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
             cause = next(
-                (text for kinds, text in _CAUSES if isinstance(error, kinds)),
+                (text for kinds, text in causes if isinstance(error, kinds)),
                 "the connection failed",
             )
             raise BadInputError(f"{self._name}: {cause}") from None

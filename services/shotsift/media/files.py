@@ -12,6 +12,7 @@ from shotsift.core.textfile import read_text
 from shotsift.media.byte_stream import ByteStream, choose_programmes, listed, peek, read_tables
 from shotsift.media.captions import parse_subtitles
 from shotsift.media.containers import file_parts, open_container, stream_parts
+from shotsift.media.decoding import EXACT, Decoding
 from shotsift.media.fetching import file_chunks
 from shotsift.media.hls import HlsReader, is_playlist
 from shotsift.media.hls_sound import HlsSound
@@ -39,6 +40,7 @@ def open_file(
     programme: int = 0,
     *,
     threads: int = 1,
+    decoding: Decoding = EXACT,
     warn: Callable[[str], None] = lambda _: None,
     with_sound: bool = False,
 ) -> Video:
@@ -46,12 +48,15 @@ def open_file(
     name, (head, chunks) = str(path), peek(file_chunks(path), 6 * PACKET_BYTES)
     if is_playlist(head):
         hls = HlsReader(name, path.absolute().as_uri())
-        video = open_playlist(name, hls, threads=threads, warn=warn, with_sound=with_sound)
+        video = open_playlist(
+            name, hls, threads=threads, decoding=decoding, warn=warn, with_sound=with_sound
+        )
     elif is_transport_stream(head):
-        parts = stream_parts(name, ByteStream(read_tables(chunks)[1], programme), live=False)
+        source = ByteStream(read_tables(chunks)[1], programme)
+        parts = stream_parts(name, source, live=False, decoding=decoding)
         video = Video(name, parts, threads=threads, warn=warn)
     else:
-        video = Video(name, file_parts(path), threads=threads, warn=warn)
+        video = Video(name, file_parts(path, decoding=decoding), threads=threads, warn=warn)
     for sidecar in sidecars(path):
         try:
             video.captions.add(parse_subtitles(read_text(sidecar), _track(path, sidecar)))
@@ -66,13 +71,16 @@ def open_playlist(
     *,
     first_piece: int = 0,
     threads: int = 1,
+    decoding: Decoding = EXACT,
     warn: Callable[[str], None] = lambda _: None,
     with_sound: bool = False,
 ) -> Video:
     sound = HlsSound(hls) if with_sound and hls.sound_address else None
     if sound:
         hls.on_piece = sound.fetch
-    parts = stream_parts(name, ByteStream(hls.recording(first_piece)), live=False)
+    parts = stream_parts(
+        name, ByteStream(hls.recording(first_piece)), live=False, decoding=decoding
+    )
     video = Video(name, parts, threads=threads, warn=warn)
     video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
     video.duration_seconds = hls.duration_seconds

@@ -24,11 +24,9 @@ class Scalers:
     def __init__(self) -> None:
         self._sketch, self._shrink, self._picture, self._tone = (VideoReformatter() for _ in "1234")
 
-    def sketch(self, frame: av.VideoFrame) -> Bytes:
+    def sketch(self, frame: av.VideoFrame) -> av.VideoFrame:
         fast = Interpolation.FAST_BILINEAR
-        return _pixels(
-            self._sketch.reformat(frame, *_SKETCH_SIZE, "rgb24", interpolation=fast, threads=1)
-        )
+        return self._sketch.reformat(frame, *_SKETCH_SIZE, "rgb24", interpolation=fast, threads=1)
 
     def shrunk(self, frame: av.VideoFrame) -> av.VideoFrame:
         return self._shrink.reformat(frame, _SHRUNK_SIDE, _SHRUNK_SIDE, threads=1)
@@ -65,14 +63,19 @@ class Frame:
         duration_seconds: float,
         after_gap: bool,
         pixel_aspect: float,
+        sketch_only: bool = False,
     ) -> None:
         self.seconds = seconds
         self.end_seconds = seconds + duration_seconds
         self.after_gap = after_gap
-        self.sketch = scalers.sketch(decoded)
+        sketch = scalers.sketch(decoded)
+        self.sketch = _pixels(sketch)
         self._scalers = scalers
         self._quarter_turns = round(decoded.rotation / 90) % 4
         self._aspect = decoded.width * pixel_aspect / decoded.height
+        if sketch_only:
+            # The decoder then writes to the same few buffers, which stay in the cache.
+            decoded = sketch
         is_large = decoded.width * decoded.height > _LARGEST_HELD_PIXELS
         self._has_fields = decoded.interlaced_frame and not is_large
         self._decoded = scalers.shrunk(decoded) if is_large else decoded

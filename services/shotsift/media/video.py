@@ -14,6 +14,7 @@ from shotsift.core.limits import MAX_PICTURE_PIXELS
 from shotsift.media.captions import Captions, Cue, text_cues
 from shotsift.media.coded import Coded, Packet, Picture, coded_sound
 from shotsift.media.containers import Part, describe_failure
+from shotsift.media.decoding import Purpose
 from shotsift.media.frame import Frame, Scalers
 from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
@@ -116,6 +117,7 @@ class Video:
                     duration_seconds=picture.duration_seconds,
                     after_gap=picture.after_gap,
                     pixel_aspect=picture.pixel_aspect,
+                    sketch_only=self._part.decoding.purpose is Purpose.DETECTING,
                 )
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
@@ -164,6 +166,12 @@ class Video:
         self._decoder.thread_type = "AUTO"
         self._decoder.thread_count = self._threads
         self._decoder.options = {"max_pixels": str(MAX_PICTURE_PIXELS)}
+        self._decoder.options |= part.decoding.shortcuts(self._decoder)
+        if part.decoding.hardware and not self._decoder.is_hwaccel:
+            self._warn(
+                f"{self.name}: {part.decoding.hardware} does not decode {self._decoder.name}, "
+                "so the processor does"
+            )
         self.frame_rate = float(part.stream.guessed_rate or _DEFAULT_RATE)
         self._tick_seconds = float(part.stream.time_base or 1)
         self._stated_aspect = part.stream.sample_aspect_ratio

@@ -6,6 +6,7 @@ from functools import partial
 from shotsift.bus.interface import Producer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
+from shotsift.media.decoding import FOR_SCORING, Decoding
 from shotsift.media.files import open_file
 from shotsift.media.video import Video
 from shotsift.segmenter.messages import Sampling, send_shot, shot_message
@@ -25,8 +26,10 @@ class Segmenter:
         cores: CoreBudget,
         warn: Callable[[str], None],
         before_sending: Callable[[ShotFrames], None] = lambda shot: None,
+        decoding: Decoding = FOR_SCORING,
     ) -> None:
         self._before_sending = before_sending
+        self._decoding = decoding
         self._output = output
         self.sampling = sampling
         self._cores = cores
@@ -83,7 +86,9 @@ class Segmenter:
     def _send_all(self, job: Job, cut: Cutter) -> tuple[int, float]:
         """Returns how many there were, and where the last ends."""
         count, end_seconds, threads = 0, 0.0, self._cores.decoder_threads
-        with open_file(job.path, job.source.programme, threads=threads, warn=self.warn) as video:
+        with open_file(
+            job.path, job.source.programme, threads=threads, decoding=self._decoding, warn=self.warn
+        ) as video:
             if video.aired_seconds and not (job.stored or job.source.HasField("aired_at")):
                 job.source.aired_at.FromMicroseconds(round(video.aired_seconds * 1e6))
             shots = cut(video)

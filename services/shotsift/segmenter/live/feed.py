@@ -14,6 +14,7 @@ from shotsift.core.channels import BYTE_SCHEMES, STANDARD_INPUT, WEB_SCHEMES, Ch
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read_tables
 from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
+from shotsift.media.decoding import Decoding
 from shotsift.media.fetching import Fetcher, standard_input_chunks
 from shotsift.media.hls import HlsReader, is_playlist
 from shotsift.media.hls_sound import HlsSound
@@ -38,6 +39,7 @@ class Feed:
         channel: Channel,
         recorder_for: Callable[[str], Recorder],
         stall_seconds: float,
+        decoding: Decoding,
         warn: Callable[[str], None],
     ) -> None:
         self.stopping = threading.Event()
@@ -46,6 +48,7 @@ class Feed:
         self._channel, self._name = channel, channel.name
         self._recorder_for = recorder_for
         self._stall_seconds = self._patience_seconds = stall_seconds
+        self._decoding = decoding
         self._warn = warn
         self._follower: HlsFollower | None = None
         self._sound: HlsSound | None = None
@@ -104,7 +107,8 @@ class Feed:
         elif scheme in WEB_SCHEMES:
             self._read_web(stack)
         else:
-            self._record(self._name, address_parts(self._name, source, self._stall_seconds))
+            parts = address_parts(self._name, source, self._stall_seconds, self._decoding)
+            self._record(self._name, parts)
 
     def _read_web(self, stack: ExitStack) -> None:
         fetcher = stack.enter_context(
@@ -163,9 +167,7 @@ class Feed:
             head, chunks = peek(follower.run(hls, pause), 1)
             if head:
                 hls.aired_seconds = follower.aired_seconds
-                self._record(
-                    self._name, stream_parts(self._name, ByteStream(chunks), live=True), hls
-                )
+                self._record_bytes(self._name, ByteStream(chunks), hls)
             if not follower.is_at_a_seam:
                 break
             self._recorder(self._name).gap_reason = "the playlist had a hole"
@@ -183,9 +185,7 @@ class Feed:
         numbers = choose_programmes(tables, self._channel.programme, self._name)
         wanted = self._channel.programme.lower()
         if len(numbers) == 1 and (wanted != "all" or not numbers[0]):
-            self._record(
-                self._name, stream_parts(self._name, ByteStream(chunks, numbers[0]), live=True)
-            )
+            self._record_bytes(self._name, ByteStream(chunks, numbers[0]))
         else:
             for number in numbers:
                 self._recorder(f"{self._name}/{number}")
@@ -204,7 +204,7 @@ class Feed:
             name = f"{self._name}/{number}"
             while not (ended.is_set() and inbox.empty()):
                 try:
-                    self._record(name, stream_parts(name, ByteStream(shared(), number), live=True))
+                    self._record_bytes(name, ByteStream(shared(), number))
                 except Exception:  # One that is scrambled or off air may come back.
                     self._recorder(name).gap_reason = "the programme had no picture"
 
@@ -222,6 +222,9 @@ class Feed:
             ended.set()
             for thread in threads:
                 thread.join()
+
+    def _record_bytes(self, name: str, source: ByteStream, hls: HlsReader | None = None) -> None:
+        self._record(name, stream_parts(name, source, live=True, decoding=self._decoding), hls)
 
     def _record(
         self, name: str, parts: Generator[Part, None, None], hls: HlsReader | None = None

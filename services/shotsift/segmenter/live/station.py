@@ -14,6 +14,7 @@ from shotsift.core.errors import StoppedError
 from shotsift.core.records import aired_until_micros
 from shotsift.index.roster import Roster
 from shotsift.index.snapshot import Snapshot
+from shotsift.media.decoding import Decoding
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.live.archive import Archive
@@ -31,6 +32,7 @@ _GRACE_SECONDS = 8
 @dataclass(frozen=True)
 class LiveOptions:
     sampling: Sampling
+    decoding: Decoding
     lease_seconds: float
     stall_seconds: float
     settle_seconds: float
@@ -139,7 +141,13 @@ class Station:
                 channel.source, partial(around.take_files, channel), options.settle_seconds
             )
             if channel.is_folder
-            else Feed(channel, partial(self._recorder, channel), options.stall_seconds, around.warn)
+            else Feed(
+                channel,
+                partial(self._recorder, channel),
+                options.stall_seconds,
+                options.decoding,
+                around.warn,
+            )
         )
 
         def read() -> None:

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from clips import encode, pictures_of
+
+from shotsift.cli.main import main
+from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose
+from shotsift.media.files import open_file
+from shotsift.segmenter.shots import detect_shots
+
+FOR_DETECTING = Decoding(Purpose.DETECTING)
+
+
+def panning(path, size, codec="libx264"):
+    stills = pictures_of("red green blue", 0.9, size=size)
+    return encode(path, [np.roll(p, 2 * n, axis=1) for n, p in enumerate(stills)], codec=codec)
+
+
+def frames(path, decoding, from_seconds=0.0, threads=1):
+    with open_file(path, decoding=decoding, threads=threads) as video:
+        return list(video.frames(from_seconds))
+
+
+def sketches(frames):
+    return [(frame.seconds, frame.sketch.tobytes()) for frame in frames]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_shortcuts_keep_every_frame_and_shot_also_after_a_resume(tmp_path, codec):
+    path = panning(tmp_path / "hd.ts", (1440, 800), codec)
+    exact = frames(path, EXACT)
+    spans = [shot.span for shot in detect_shots(exact)]
+    assert len(spans) == 3
+    for decoding in (FOR_SCORING, FOR_DETECTING):
+        quick = frames(path, decoding)
+        assert [frame.seconds for frame in quick] == [frame.seconds for frame in exact]
+        assert [shot.span for shot in detect_shots(quick)] == spans
+        resumed = frames(path, decoding, 2.3, threads=3)
+        assert resumed and sketches(resumed) == sketches(quick[-len(resumed) :])
+    assert sketches(quick) != sketches(exact)
+
+
+def test_small_video_is_decoded_exactly(tmp_path):
+    path = panning(tmp_path / "small.mp4", (384, 288))
+    exact = frames(path, EXACT)
+    for one, other in zip(exact, frames(path, FOR_SCORING), strict=True):
+        assert np.array_equal(one.picture(), other.picture())
+    assert sketches(frames(path, FOR_DETECTING)) == sketches(exact)
+
+
+@pytest.mark.parametrize("device", ["abacus", "cuda:99", "cuda:first"])
+def test_a_missing_hardware_decoder_is_named_and_the_file_is_not_blamed(tmp_path, capsys, device):
+    path = panning(tmp_path / "small.mp4", (96, 64))
+    assert main(["shots", str(path), "--hardware-decoding", device]) == 1
+    error = capsys.readouterr().err
+    assert error.startswith("error: --hardware-decoding: ")
+    assert device.partition(":")[0] in error and path.name not in error

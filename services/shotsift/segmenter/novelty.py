@@ -67,8 +67,9 @@ class _View:
     def __init__(self, picture: Bytes) -> None:
         small = np.asarray(Image.fromarray(picture).reduce(_SHRINK), np.float32) - 128
         windows = sliding_window_view(small, (_BLOCK, _BLOCK, 3))
-        self._everywhere = windows.reshape(-1, _BLOCK_VALUES)
-        self._half_lengths = _squared_lengths(self._everywhere) / 2
+        everywhere = windows.reshape(-1, _BLOCK_VALUES)
+        self._half_lengths = _squared_lengths(everywhere) / 2
+        self._everywhere = np.ascontiguousarray(everywhere.T)
         self._blocks = windows[::2, ::2].reshape(-1, _BLOCK_VALUES)
 
     def mismatch_in(self, other: "_View") -> Floats:
@@ -77,7 +78,8 @@ class _View:
         moved = squares > _CLOSE_ENOUGH**2 * _BLOCK_VALUES
         if moved.any():
             blocks = self._blocks[moved]
-            closeness = blocks @ other._everywhere.T - other._half_lengths
+            closeness = blocks @ other._everywhere
+            closeness -= other._half_lengths
             squares[moved] = (_squared_lengths(blocks) - 2 * closeness.max(axis=1)).clip(min=0)
         mismatch: Floats = np.sqrt(squares / _BLOCK_VALUES)
         return mismatch

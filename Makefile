@@ -45,6 +45,7 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/detection_speed.py $(DATA)/shots/*.mp4 --work $(WORK)/hd
+	$(BIN)/python benchmarks/decoding_shortcuts.py $(DATA) --work $(WORK)/hd
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4

@@ -64,6 +64,11 @@ class Score:
         )
 
 
+def labelled_boundaries(labels: dict) -> list[Boundary]:
+    cuts = [(frame, frame, "cut") for frame in labels["cuts"]]
+    return cuts + [(first, last, "gradual") for first, last in labels["gradual"]]
+
+
 def read_sketches(path: Path) -> list[Bytes]:
     with av.open(path) as container:
         return [
@@ -90,8 +95,7 @@ def main() -> None:
     both = Score()
     for name, labels in json.loads((options.data / "shots/truth.json").read_text()).items():
         sketches = read_sketches(options.data / "shots" / name)
-        truth = [(frame, frame, "cut") for frame in labels["cuts"]]
-        truth += [(first, last, "gradual") for first, last in labels["gradual"]]
+        truth = labelled_boundaries(labels)
         one = Score()
         for score in (one, both):
             score.add(sketches, labels["fps"], truth)

@@ -1,8 +1,13 @@
+import gc
+
 import numpy as np
 import pytest
-from clips import encode, pictures_of
+from av.codec.hwaccel import HWAccel
+from clips import encode, index_files, pictures_of
 
+from shotsift.app.settings import Settings
 from shotsift.cli.main import main
+from shotsift.core.errors import ShotsiftError
 from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose
 from shotsift.media.files import open_file
 from shotsift.segmenter.shots import detect_shots
@@ -54,3 +59,21 @@ def test_a_missing_hardware_decoder_is_named_and_the_file_is_not_blamed(tmp_path
     error = capsys.readouterr().err
     assert error.startswith("error: --hardware-decoding: ")
     assert device.partition(":")[0] in error and path.name not in error
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+def test_the_processor_takes_a_codec_that_the_device_lacks(tmp_path, monkeypatch, name):
+    # FFmpeg has no H.264 decoder for this kind, so no device is opened.
+    monkeypatch.setattr("shotsift.media.decoding._working_accelerator", HWAccel)
+    path, warnings = panning(tmp_path / name, (96, 64)), []
+    with open_file(path, decoding=Decoding(Purpose.SCORING, "drm"), warn=warnings.append) as video:
+        assert sketches(video.frames()) == sketches(frames(path, EXACT))
+    assert warnings == [f"{path}: drm does not decode h264, so the processor does"]
+
+
+def test_indexing_stops_at_a_missing_hardware_decoder(tmp_path):
+    settings = Settings(data=tmp_path / "index", hardware_decoding="cuda:99")
+    thresholds = gc.get_threshold()
+    with pytest.raises(ShotsiftError, match="--hardware-decoding"):
+        index_files(settings, panning(tmp_path / "a.mp4", (96, 64)))
+    assert gc.get_threshold() == thresholds

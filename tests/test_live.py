@@ -161,7 +161,7 @@ def test_a_file_on_the_web_is_read_once(settings, web):
 
 
 def test_shots_are_shed_and_counted_only_when_the_queue_is_full(settings, web, monkeypatch):
-    monkeypatch.setattr("shotsift.app.pipeline.MAX_BATCH_SHOTS", 1)
+    monkeypatch.setattr("shotsift.app.one_process.MAX_BATCH_SHOTS", 1)
     monkeypatch.setattr(stages, "MAX_BATCH_SHOTS", 1)
     recovered = threading.Event()
     scorer = ColourScorer(on_call=lambda frames: recovered.wait())

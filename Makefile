@@ -43,6 +43,10 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/trained_concepts.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/cpu_extraction.py
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/detection_speed.py $(DATA)/shots/*.mp4 --work $(WORK)/hd
 	$(BIN)/python benchmarks/decoding_shortcuts.py $(DATA) --work $(WORK)/hd

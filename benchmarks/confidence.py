@@ -12,7 +12,7 @@ from shotsift.client.requests import search_request
 from shotsift.evaluation.topics import read_topics
 
 MARKED = 20
-# Nothing in photographs of everyday life shows these.
+# Photographs of everyday life hardly show these, though nobody has checked each one.
 ABSENT = (
     "volcanic eruption, astronaut, submarine, weather map, news studio, colour bars, tornado, "
     "military tank, rocket launch, polar bear and iceberg, parliament chamber, x-ray, wildfire, "
@@ -50,5 +50,8 @@ if __name__ == "__main__":
             with asking(Settings(data=work / reel.stem)) as api:
                 for kind in ("single", "boolean"):
                     measure(api, reel, kind)
-                silent = sum(not ranking(api, query, min_confidence=0.5) for query in ABSENT)
-                print(f"{reel.stem}: no match for {silent} of {len(ABSENT)} absent subjects")
+                found = [len(ranking(api, query, min_confidence=0.5)) for query in ABSENT]
+                print(
+                    f"{reel.stem}: {found.count(0)} of {len(found)} unlikely subjects have no match"
+                )
+                print(f"  and the others have {sum(found)} in all")

@@ -76,7 +76,7 @@ def one_million(folder: Path, phrases: Sequence[str]) -> None:
             rows = np.arange(segment.table.size)
             keys += zip(segment.table.source_ids(rows), segment.table.numbers.tolist(), strict=True)
     phrase_vectors, picture_vectors = PhraseVectors(Settings()), PictureVectors(Settings())
-    vectors = [exact.reconstruct(at)[None] for at in range(8)]
+    vectors = [exact.reconstruct(at)[None] for at in range(16)]
     with serving("--data", folder) as (client, pid, _):
         scan = milliseconds(lambda vector: exact.search(vector, 1000), vectors)
         compare(f"Four concepts, top 1,000 of {len(keys):,}", bank_query(client), scan)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from google.protobuf.timestamp_pb2 import Timestamp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scores import MODEL, bank, engine, registration, scored, scratch_index, search
@@ -11,8 +12,9 @@ from shotsift.core.limits import FUSIONS
 from shotsift.index import quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
-from shotsift.query import nearest, shortlist
+from shotsift.query import nearest, shortlist, wire
 from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption
 
 BANK, LATE = bank("things", "a", "b", "c", "flat"), bank("late", "d")
@@ -176,3 +178,18 @@ def embedded():
                 ]
             )
         yield index
+
+
+@given(st.lists(st.tuples(st.integers(-(2**63), 2**63 - 1), st.floats(0, 1)), min_size=1))
+def test_fields_written_in_bulk_parse_as_protobuf_writes_them(values):
+    seconds, scores = (np.array(column) for column in zip(*values, strict=True))
+    fields, time = Hit.DESCRIPTOR.fields_by_name, Timestamp.DESCRIPTOR.fields_by_name
+    rows = [
+        wire.nested(fields["aired_at"], wire.integers(time["seconds"], seconds)),
+        wire.doubles(fields["score"], scores),
+        wire.doubles(fields["term_scores"], np.stack([scores] * 20, axis=1)),
+    ]
+    assert [*map(Hit.FromString, wire.as_list(np.hstack(rows)))] == [
+        Hit(aired_at=Timestamp(seconds=second), score=score, term_scores=[score] * 20)
+        for second, score in values
+    ]

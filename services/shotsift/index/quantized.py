@@ -41,11 +41,14 @@ def is_quantized(layer: Embeddings) -> bool:
 
 
 def estimate_best(layer: Embeddings, targets: Floats, count: int) -> tuple[Floats, Rows]:
-    """For each target, its best frames' estimated products, and their shots' rows in the table."""
+    """For each target, the estimated products of its best frames, and those frames' numbers."""
     index = _opened(layer)
     estimates, frames = index.search(targets, min(count, index.ntotal))
-    places = layer.arrays["starts"].searchsorted(frames.clip(min=0), "right") - 1
-    return estimates + (targets @ layer.arrays["centre"])[:, None], layer.rows[places]
+    return estimates + (targets @ layer.arrays["centre"])[:, None], frames.clip(min=0)
+
+
+def rows_of(layer: Embeddings, frames: Rows) -> Rows:
+    return layer.rows[layer.arrays["starts"].searchsorted(frames, "right") - 1]
 
 
 def _opened(layer: Embeddings) -> Any:

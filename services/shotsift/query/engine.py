@@ -1,6 +1,6 @@
 """Answers searches from an index."""
 
-from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from shotsift.index.store import Index
 from shotsift.query.airtime import AirtimeTally
 from shotsift.query.filters import ShotFilter
 from shotsift.query.fusion import keywords
-from shotsift.query.hits import add_scores, describe, raw_at
+from shotsift.query.hits import describe, encode_hits, encode_scores, raw_at
 from shotsift.query.language import Keyword, Then, render, steps_of
 from shotsift.query.planning import Planner
 from shotsift.query.ranking import Ranker, Ranking, least_confidence, reaches
@@ -33,7 +33,6 @@ from shotsift.v1.query_pb2 import (
     FindConceptsResponse,
     GetAirtimeRequest,
     GetAirtimeResponse,
-    Hit,
     SearchRequest,
     SearchResponse,
 )
@@ -110,14 +109,14 @@ class SearchEngine:
             depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
 
         response, leaders = plan.response, [group[0] for group in groups[:wanted]]
-        hits = _hits(ranking, leaders, scoring, snapshot, request, response.hits.add)
-        if repeats := [
-            position for group in groups[request.offset : wanted] for position in group[1:]
-        ]:
-            airings = iter(_hits(ranking, repeats, scoring, snapshot, request, Hit))
-            for hit, group in zip(hits[request.offset :], groups[request.offset :], strict=False):
-                hit.repeats.extend(next(airings) for _ in group[1:])
-        response.good_match = any(hit.confidence >= GOOD_MATCH for hit in hits)
+        response.good_match = _add_hits(response, ranking, leaders, scoring, snapshot, request)
+        if repeats := [at for group in groups[request.offset : wanted] for at in group[1:]]:
+            _add_hits(others := SearchResponse(), ranking, repeats, scoring, snapshot, request)
+            airings = iter(others.hits)
+            for hit, group in islice(
+                zip(response.hits, groups, strict=False), request.offset, None
+            ):
+                hit.repeats.extend(islice(airings, len(group) - 1))
         del response.hits[: request.offset]
         response.more = wanted < min(len(groups), MAX_RESULTS)
         response.shots_searched, response.shots_covered = ranking.searched, ranking.covered
@@ -151,29 +150,33 @@ class SearchEngine:
         return response
 
 
-def _hits(
+def _add_hits(
+    response: SearchResponse,
     ranking: Ranking,
     positions: list[int],
     scoring: Scoring,
     snapshot: Snapshot,
     request: SearchRequest,
-    new_hit: Callable[[], Hit],
-) -> list[Hit]:
+) -> bool:
+    """Returns whether any is a good match."""
+    steps = steps_of(scoring.root)
+    firsts, *later = ([ranking.chains[at][step] for at in positions] for step in range(len(steps)))
     raw: dict[Keyword, Doubles] = {}
-    steps: list[list[Hit]] = []
-    for number, step in enumerate(steps_of(scoring.root)):
-        places = [ranking.chains[position][number] for position in positions]
-        if ranking.raw:
-            raw = {keyword: scores[positions] for keyword, scores in ranking.raw.items()}
-        else:
+    if ranking.raw:
+        chosen = np.array(positions, np.int64)
+        raw = {keyword: scores[chosen] for keyword, scores in ranking.raw.items()}
+    else:
+        for step, places in zip(steps, [firsts, *later], strict=True):
             found = raw_at(places, scoring)
             raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
-        steps.append(describe(places, snapshot, request.folders, Hit if steps else new_hit))
-    add_scores(steps[0], raw, scoring)
-    for later in steps[1:]:
-        for hit, following in zip(steps[0], later, strict=True):
+    scores = encode_scores(raw, scoring)
+    response.MergeFromString(encode_hits(firsts, scores, snapshot, request.folders))
+    for places in later:
+        for hit, following in zip(
+            response.hits, describe(places, snapshot, request.folders), strict=True
+        ):
             hit.following.append(following)
-    return steps[0]
+    return bool((scoring.plan.confidence(raw) >= GOOD_MATCH).any())
 
 
 def _coverage_notes(shot_filter: ShotFilter, searched: int, covered: int) -> list[str]:

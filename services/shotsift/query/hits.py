@@ -1,60 +1,75 @@
 """Describes shots as hits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
+from google.protobuf.timestamp_pb2 import Timestamp
 
+from shotsift.core.arrays import Bytes
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.query import wire
 from shotsift.query.scoring import Raw, Scoring
-from shotsift.v1.query_pb2 import Hit
+from shotsift.v1.query_pb2 import Hit, SearchResponse
 from shotsift.v1.records_pb2 import Source
+
+_HIT, _TIME = Hit.DESCRIPTOR.fields_by_name, Timestamp.DESCRIPTOR.fields_by_name
+_HITS = SearchResponse.DESCRIPTOR.fields_by_name["hits"]
+_UNDATED = -(2**62)
+
+# A source, its part of a hit, and its air time in microseconds.
+_Facts = tuple[Source, bytes, int]
 
 
 def describe(
-    places: Sequence[Place],
-    snapshot: Snapshot,
-    folders: Sequence[bytes] = (),
-    new_hit: Callable[[], Hit] = Hit,
+    places: Sequence[Place], snapshot: Snapshot, folders: Sequence[bytes] = ()
 ) -> list[Hit]:
-    """Without scores. Making them where they are to stay saves copying them."""
+    """Without scores."""
+    no_scores = np.zeros((len(places), 0), np.uint8)
+    return list(SearchResponse.FromString(encode_hits(places, no_scores, snapshot, folders)).hits)
 
-    known: dict[str, tuple[Source, bytes, int | None]] = snapshot.sealed.derived.setdefault(
-        describe, {}
+
+def encode_scores(raw: Raw, scoring: Scoring) -> Bytes:
+    scaled = scoring.scaled(raw)
+    return np.hstack(
+        [
+            wire.doubles(_HIT["score"], scoring.fused(scaled)),
+            wire.doubles(_HIT["confidence"], scoring.plan.confidence(raw)),
+            wire.doubles(_HIT["term_scores"], np.stack([*scaled.values()], axis=1)),
+        ]
     )
 
-    place_of = cache(lambda source_id: shown_place(snapshot.sources[source_id], folders))
 
-    def facts(source_id: str) -> tuple[Source, bytes, int | None]:
-        source, old = snapshot.sources[source_id], known.get(source_id)
-        if not old or old[0] is not source:
-            part = Hit(source_id=source_id, source=place_of(source_id), channel=source.channel)
-            aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else None
-            old = source, part.SerializeToString(), aired
-            # Which of several copies is shown depends on the request, and on the disks.
-            if len(source.locations) < 2:
-                known[source_id] = old
-        return old
-
-    hits = [new_hit() for _ in places]
-    for segment, positions, rows in by_segment(places):
-        table = segment.table
-        for position, stored, (_, of_source, aired), start in zip(
-            positions,
-            table.strings("hits", rows),
-            map(facts, table.source_ids(rows)),
-            table.starts[rows].tolist(),
-            strict=True,
-        ):
-            hits[position].MergeFromString(stored + of_source)
-            if aired is not None:
-                moment, (seconds, micros) = (
-                    hits[position].aired_at,
-                    divmod(aired + round(start * 1e6), 10**6),
-                )
-                moment.seconds, moment.nanos = seconds, micros * 1000
-    return hits
+def encode_hits(
+    places: Sequence[Place], scores: Bytes, snapshot: Snapshot, folders: Sequence[bytes]
+) -> bytes:
+    """A SearchResponse that has only these hits."""
+    if not places:
+        return b""
+    positions, stored, source_ids, starts = list[int](), list[bytes](), list[str](), []
+    for segment, some, rows in by_segment(places):
+        positions += some
+        stored += segment.table.strings("hits", rows)
+        source_ids += segment.table.source_ids(rows)
+        starts.append(segment.table.starts[rows])
+    _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
+    seconds, micros = divmod(
+        np.rint(np.concatenate(starts) * 1e6).astype(np.int64) + origins, 10**6
+    )
+    moments = [
+        wire.integers(_TIME["seconds"], seconds),
+        wire.integers(_TIME["nanos"], micros * 1000),
+    ]
+    times = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
+    bodies = [
+        shot + source + (b"" if origin == _UNDATED else time)
+        for shot, source, origin, time in zip(stored, of_sources, origins, times, strict=True)
+    ]
+    bodies = [bodies[at] for at in np.argsort(positions).tolist()]
+    heads = wire.as_list(wire.nested(_HITS, scores, np.array([*map(len, bodies)])))
+    return b"".join(chain.from_iterable(zip(heads, bodies, strict=True)))
 
 
 def raw_at(places: Sequence[Place], scoring: Scoring) -> Raw:
@@ -65,14 +80,26 @@ def raw_at(places: Sequence[Place], scoring: Scoring) -> Raw:
     return raw
 
 
-def add_scores(hits: Sequence[Hit], raw: Raw, scoring: Scoring) -> None:
-    scaled = scoring.scaled(raw)
-    for hit, score, confidence, term_scores in zip(
-        hits,
-        scoring.fused(scaled).tolist(),
-        scoring.plan.confidence(raw).tolist(),
-        np.stack([*scaled.values()], axis=1).tolist(),
-        strict=True,
-    ):
-        hit.score, hit.confidence = score, confidence
-        hit.term_scores.extend(term_scores)
+def _facts_of(
+    source_ids: Sequence[str], snapshot: Snapshot, folders: Sequence[bytes]
+) -> list[_Facts]:
+    known: dict[str, _Facts] = snapshot.sealed.derived.setdefault(_facts_of, {})
+    sources = snapshot.sources
+
+    @cache
+    def look_up(source_id: str) -> _Facts:
+        source = sources[source_id]
+        part = Hit(source_id=source_id, source=shown_place(source, folders), channel=source.channel)
+        aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else _UNDATED
+        facts = source, part.SerializeToString(), aired
+        # Which of several copies is shown depends on the request, and on the disks.
+        if len(source.locations) < 2:
+            known[source_id] = facts
+        return facts
+
+    return [
+        facts
+        if (facts := known.get(source_id)) and facts[0] is sources[source_id]
+        else look_up(source_id)
+        for source_id in source_ids
+    ]

@@ -6,14 +6,14 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Floats, Rows
 from shotsift.core.deadline import check_time
-from shotsift.index.quantized import estimate_best, is_quantized
+from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 
 # A smaller index is read whole, and so exactly.
 LEAST_SHOTS = 50_000
 _USUAL_FRAMES_A_SEGMENT = 400
-_EXTREME_FRAMES = 100
+_EXTREME_FRAMES = 50
 _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
 
 
@@ -35,7 +35,10 @@ class NearShots:
     def extremes(self) -> dict[Segment, Rows]:
         """The likeliest best and worst. They do not depend on the request's limit or filters."""
         ends = [
-            _best({s: (e[end], rows[end]) for s, (e, rows) in self._found.items()}, _EXTREME_FRAMES)
+            _best(
+                {s: (e[end], frames[end]) for s, (e, frames) in self._found.items()},
+                _EXTREME_FRAMES,
+            )
             for end in (0, 1)
         ]
         return united(ends)
@@ -51,13 +54,13 @@ class NearShots:
         found = {}
         for segment in allowed.keys() & self.segments:
             check_time()
-            mask, (estimates, rows) = allowed[segment], self._found[segment]
+            mask, (estimates, numbers) = allowed[segment], self._found[segment]
             share = 1 if mask is None else mask.mean()
             # One segment may hold many of them, as when a story fills an evening.
-            if (count := round(frames / 8 / share)) > _USUAL_FRAMES_A_SEGMENT:
-                estimates, rows = estimate_best(segment.embeddings[0], self._targets[:1], count)
-            kept = slice(None) if mask is None else mask[rows[0]]
-            found[segment] = estimates[0][kept], rows[0][kept]
+            if (count := round(frames / 10 / share)) > _USUAL_FRAMES_A_SEGMENT:
+                estimates, numbers = estimate_best(segment.embeddings[0], self._targets[:1], count)
+            kept = slice(None) if mask is None else mask[rows_of(segment.embeddings[0], numbers[0])]
+            found[segment] = estimates[0][kept], numbers[0][kept]
         return _best(found, frames)
 
 
@@ -71,5 +74,5 @@ def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
 def _best(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> dict[Segment, Rows]:
     every = np.concatenate([np.zeros(0), *(estimates for estimates, _ in found.values())])
     least = np.partition(every, -count)[-count] if len(every) > count else -np.inf
-    chosen = {segment: rows[estimates >= least] for segment, (estimates, rows) in found.items()}
-    return {segment: rows for segment, rows in chosen.items() if len(rows)}
+    chosen = {segment: frames[estimates >= least] for segment, (estimates, frames) in found.items()}
+    return {s: rows_of(s.embeddings[0], frames) for s, frames in chosen.items() if len(frames)}

@@ -62,6 +62,15 @@ def other_queries(client: Client) -> None:
     print(f"  airtime: {milliseconds(client.api.GetAirtime, airtime):,.0f} ms", flush=True)
 
 
+def mixed_recall(client: Client, query: str) -> float:
+    """Any least confidence makes a search read every embedding."""
+    quick, exact = (
+        {(hit.source_id, hit.shot_number) for hit in client.search(query, limit=100, **more).hits}
+        for more in ({}, {"min_confidence": 1e-12})
+    )
+    return len(quick & exact) / len(exact)
+
+
 def pictures() -> Iterator[bytes]:
     for name in PHOTOGRAPHS:
         photograph(name).save(buffer := io.BytesIO(), "JPEG")
@@ -112,6 +121,13 @@ def one_million(folder: Path, phrases: Sequence[str]) -> None:
             print(f"  recall at 100: {np.mean([*map(len, shared)]) / 100:.3f}; {memory(pid)}")
         english = [search_request(f"a dog beside a car and {phrase}") for phrase in phrases[:6]]
         print(f"  plain English: {milliseconds(client.api.Search, english):.0f} ms")
+        for name, queries in [
+            ("English", [f"a dog beside a car and {phrase}" for phrase in phrases[:4]]),
+            ("a concept and a phrase", [f'dog and "{phrase}"' for phrase in phrases[:4]]),
+        ]:
+            print(
+                f"  recall at 100 of {name}: {np.mean([mixed_recall(client, q) for q in queries]):.3f}"
+            )
         grouped = bank_query(client, limit=24, group_repeats=True)
         print(f"  a page with repeats grouped: {grouped:.0f} ms")
         other_queries(client)

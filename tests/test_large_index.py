@@ -1,5 +1,7 @@
 """The paths that only a large index takes, beside the plain ones."""
 
+import threading
+
 import numpy as np
 import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -9,10 +11,12 @@ from scores import MODEL, bank, engine, registration, scored, scratch_index, sea
 
 from shotsift.client.requests import search_request
 from shotsift.core.limits import FUSIONS
+from shotsift.core.records import bank_key
 from shotsift.index import quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
 from shotsift.query import nearest, shortlist, wire
+from shotsift.query.sweep import _Layout
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption
@@ -193,3 +197,18 @@ def test_fields_written_in_bulk_parse_as_protobuf_writes_them(values):
         Hit(aired_at=Timestamp(seconds=second), score=score, term_scores=[score] * 20)
         for second, score in values
     ]
+
+
+def test_first_searches_that_race_share_one_layout(index, monkeypatch):
+    """The loop reads by address, so each layout must outlive the searches that use it."""
+    derived, used = index.snapshot().sealed.derived, []
+    derived.clear()
+    both_started, make, addresses = threading.Barrier(2), _Layout.__init__, _Layout.addresses
+    monkeypatch.setattr(_Layout, "__init__", lambda *a: (both_started.wait(30), make(*a))[1])
+    monkeypatch.setattr(_Layout, "addresses", lambda *a: used.append(a[0]) or addresses(*a))
+    service, request = engine(index, sweep_from=0), search_request("a")
+    first = threading.Thread(target=service.search, args=(request,))
+    first.start()
+    service.search(request)
+    first.join()
+    assert used == [derived[bank_key(BANK)]] * 2

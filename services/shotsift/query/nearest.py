@@ -13,7 +13,7 @@ from shotsift.index.snapshot import Snapshot
 # A smaller index is read whole, and so exactly.
 LEAST_SHOTS = 50_000
 _USUAL_FRAMES_A_SEGMENT = 400
-_EXTREME_FRAMES = 50
+_EXTREME_FRAMES = 100
 _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
 
 

@@ -75,12 +75,11 @@ def sweep(
     addresses = np.zeros((len(numbers), len(concepts), 3), np.int64)
     for term, concept in enumerate(concepts):
         for bank, position in concept.positions.items():
-            if bank not in sealed.derived:
-                sealed.derived[bank] = _Layout(sealed, bank)
-            found, sizes = (
-                sealed.derived[bank].addresses(numbers),
-                sealed.derived[bank].sizes[numbers],
+            # A layout that another thread is using must never be replaced: its files would go.
+            layout = sealed.derived.get(bank) or sealed.derived.setdefault(
+                bank, _Layout(sealed, bank)
             )
+            found, sizes = layout.addresses(numbers), layout.sizes[numbers]
             has = found[:, 0] > 0
             found[:, 0] += position * sizes
             found[:, 1:] += position * _FLOAT_BYTES

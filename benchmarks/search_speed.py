@@ -125,9 +125,8 @@ def one_million(folder: Path, phrases: Sequence[str]) -> None:
             ("English", [f"a dog beside a car and {phrase}" for phrase in phrases[:4]]),
             ("a concept and a phrase", [f'dog and "{phrase}"' for phrase in phrases[:4]]),
         ]:
-            print(
-                f"  recall at 100 of {name}: {np.mean([mixed_recall(client, q) for q in queries]):.3f}"
-            )
+            recall = np.mean([mixed_recall(client, query) for query in queries])
+            print(f"  recall at 100 of {name}: {recall:.3f}")
         grouped = bank_query(client, limit=24, group_repeats=True)
         print(f"  a page with repeats grouped: {grouped:.0f} ms")
         other_queries(client)

@@ -52,7 +52,8 @@ def read_picture(content: bytes) -> Bytes:
         if upright.mode.startswith("I"):  # Converting would clip 16-bit grey to white.
             upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
         size = (PICTURE_SIDE, PICTURE_SIDE)
-        small = upright.convert("RGBA").resize(size, Image.Resampling.BILINEAR)
+        mode = "RGBA" if upright.has_transparency_data else "RGB"
+        small = upright.convert(mode).resize(size, Image.Resampling.BILINEAR).convert("RGBA")
     except Image.DecompressionBombError:
         raise BadInputError(f"the picture is past the limit of {_MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError) as error:

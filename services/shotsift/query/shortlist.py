@@ -22,7 +22,7 @@ _NONE = np.zeros(0, np.int64)
 def candidate_count(scoring: Scoring, depth: int) -> int:
     """How many of its best each vector, and the concepts together, put forward."""
     # The best shot for several terms together need not be among the very best for any.
-    return (2000 + 15 * depth) * (1 if len(scoring.columns) == 1 else 3)
+    return (2000 + 10 * depth) * (1 if len(scoring.columns) == 1 else 3)
 
 
 def said_rows(scoring: Scoring, allowed: Allowed) -> dict[Segment, Rows]:

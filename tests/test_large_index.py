@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scores import MODEL, bank, engine, registration, scored, scratch_index, search
 
 from shotsift.client.requests import search_request
+from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
 from shotsift.index import quantized
@@ -139,6 +140,7 @@ def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
         ('a and "phrase"', {}),
         ('a and not "phrase"', {}),
         ('a or "phrase"', {}),
+        ('a or not "phrase"', {}),
         ("", {"like": "s11"}),
     ],
 )
@@ -149,7 +151,7 @@ def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, qu
     exact = service.search(request)
     for module in (nearest, shortlist):
         monkeypatch.setattr(module, "LEAST_SHOTS", 0)
-    monkeypatch.setattr(shortlist, "candidate_count", lambda scoring, depth: 1500)
+    monkeypatch.setattr(shortlist, "candidate_count", lambda scoring, depth: 1000)
     read, similarities = [], quantized.Embeddings.similarities
 
     def counted(layer, targets, places):
@@ -159,7 +161,8 @@ def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, qu
     monkeypatch.setattr(quantized.Embeddings, "similarities", counted)
     found = service.search(request)
     assert len({hit.shot_id for hit in found.hits} & {hit.shot_id for hit in exact.hits}) >= 19
-    assert found.shots_covered == exact.shots_covered and sum(read) < exact.shots_covered
+    assert found.shots_covered == exact.shots_covered
+    assert (sum(read) < exact.shots_covered) == ("or not" not in query)
 
 
 @pytest.fixture(scope="module")
@@ -212,3 +215,53 @@ def test_first_searches_that_race_share_one_layout(index, monkeypatch):
     service.search(request)
     first.join()
     assert used == [derived[bank_key(BANK)]] * 2
+
+
+def test_a_filter_and_a_story_that_fills_a_segment_lose_no_hit(monkeypatch):
+    random, vector = np.random.default_rng(0), np.eye(64, dtype=np.float32)[0]
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=9000)
+        indexer.register(Registration(model=MODEL, embedding_width=64, banks=[BANK]))
+        frames = random.integers(-999, 999, (9000, 1, 64))
+        frames[:6000, 0, 0] += 3000
+        indexer.store(
+            [
+                scored(n, embedding=look.tolist(), source="ab"[n > 6000], channel="ab"[n > 6000])
+                for n, look in enumerate(frames, 1)
+            ]
+        )
+        service = engine(index, lambda model, phrase: (vector, True))
+        requests = [search_request("phrase", limit=600), search_request("phrase", channels="b")]
+        exact = [[hit.shot_id for hit in service.search(request).hits] for request in requests]
+        for module in (nearest, shortlist):
+            monkeypatch.setattr(module, "LEAST_SHOTS", 0)
+        assert [[hit.shot_id for hit in service.search(r).hits] for r in requests] == exact
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_shot_that_scores_nothing_displaces_no_hit(seed):
+    random = np.random.default_rng(seed)
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=500)
+        indexer.register(registration(BANK))
+        scores = random.normal(size=(500, 4))
+        scores[:6, :2] = 4, 50 + random.random()
+        indexer.store([scored(n, (BANK, row)) for n, row in enumerate(scores, 1)])
+        hits = engine(index, sweep_from=0).search(search_request("a and not b", limit=400)).hits
+        assert hits[-1].score > 0
+
+
+def test_a_merge_that_fails_leaves_no_file(monkeypatch):
+    def fill_the_disk(parts, write):
+        write({"part": np.zeros(1)})
+        raise ShotsiftError("no space left")
+
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=2)
+        indexer.register(registration(BANK))
+        for number in range(1, 17):
+            indexer.store(shots_of("a", [number]) + shots_of("b", [number]))
+        monkeypatch.setattr(merging, "rewrite", fill_the_disk)
+        with pytest.raises(ShotsiftError):
+            indexer.compact()
+        assert index.files.listing("segments").keys() == index.snapshot().files

@@ -20,10 +20,11 @@ from shotsift.concepts.methods import MODEL
 from shotsift.concepts.vectors import bank_arrays, read_name_vectors, read_vectors, space
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
 from shotsift.concepts.words import bare
+from shotsift.core import compiling
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
-from shotsift.models import cpu_kernels, int8
+from shotsift.models import int8
 from shotsift.models.checkpoint import MODEL_NAME, find_checkpoint
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
@@ -174,7 +175,7 @@ def test_the_compiled_softmax_equals_torchs(width, scale, shift):
 
 def test_kernels_run_with_nowhere_to_cache_them(monkeypatch):
     monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
-    assert cpu_kernels._compiled(lambda x: x + 1)(1) == 2
+    assert compiling.compiled(lambda x: x + 1)(1) == 2
 
 
 def test_concepts_need_not_be_on_patches(checkpoint, jpegs):

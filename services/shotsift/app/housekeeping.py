@@ -19,6 +19,7 @@ _EVERY_SECONDS = 5
 # So that a quiet index's newest shots are not in Redis alone once Kafka has deleted them.
 _CHECKPOINT_SECONDS = 3600
 _RETENTION_PAUSE = 200
+_LONGEST_PAUSE_SECONDS = 3600
 
 
 class Housekeeping:
@@ -50,9 +51,10 @@ class Housekeeping:
         if removed:
             logging.getLogger(__name__).info("removed %d expired or replaced sources", len(removed))
         # A removal rewrites whole segments, so it may take only a small share of the time.
-        self._retain_from = (
-            now + _RETENTION_PAUSE * (self._clock() - now) if removed else self._retain_from
-        )
+        if removed:
+            self._retain_from = now + min(
+                _RETENTION_PAUSE * (self._clock() - now), _LONGEST_PAUSE_SECONDS
+            )
         if not self._merging.is_alive() and next_merge(self._index.snapshot(), self._segment_shots):
             self._merging = threading.Thread(target=self._merge, name="merge", daemon=True)
             self._merging.start()

@@ -14,7 +14,7 @@ from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Bank, Source
 from shotsift.v1.storage_pb2 import SegmentManifest, TailBatch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 T = TypeVar("T")
 
@@ -26,9 +26,11 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         kinds[kind][name] = value
     meta = _updated(old.meta, kinds["meta"], bytes.decode)
     if int(meta.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
+        is_newer = int(meta["format"]) > FORMAT_VERSION
+        advice = "upgrade shotsift" if is_newer else "index the video into a new one"
         raise ShotsiftError(
             f"the index has format {meta['format']}, and this release reads format "
-            f"{FORMAT_VERSION}; upgrade shotsift"
+            f"{FORMAT_VERSION}; {advice}"
         )
     sealed = old.sealed
     if kinds["segment"]:

@@ -53,6 +53,9 @@ def merge(index: Index, segment_shots: int) -> bool:
         )
     except MissingFileError:
         manifest = None
+    except BaseException:
+        index.files.delete(written)
+        raise
     with index.edit() as edit:
         edit.put("claim", "merge", None)
         now = edit.before.sealed.manifests

@@ -15,6 +15,8 @@ _BLOCK_ROWS, _CHUNK_ROWS = 4096, 64
 _ROW_BITS = 32
 # Covers the rounding of the estimate, which is in single precision.
 _SLACK = 1e-5
+# What rounding may leave of 0, which a small weight would turn into a fair score.
+_RESIDUE = 1e-12
 # The most by which the quick logarithm is too low.
 _LOG_SLACK = 0.087
 # Stands for the logarithm of 0.
@@ -155,7 +157,7 @@ def _score(terms: Any, row: int, starts: Rows, weights: Doubles, additive: bool)
         value = 0.0
         for term in range(starts[group], starts[group + 1]):
             value = max(value, offsets[term] + slopes[term] * _byte(columns[term] + row))
-        if not additive and value <= 0:
+        if not additive and value <= _RESIDUE:
             return _ZERO_LOG
         total += weights[group] * (value if additive else np.log2(value))
     return total

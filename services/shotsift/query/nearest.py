@@ -13,6 +13,7 @@ from shotsift.index.snapshot import Snapshot
 # A smaller index is read whole, and so exactly.
 LEAST_SHOTS = 50_000
 _USUAL_FRAMES_A_SEGMENT = 400
+_DEEPENING = 4
 _EXTREME_FRAMES = 100
 _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
 
@@ -49,19 +50,35 @@ class NearShots:
             (s, np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS)) for s in segments
         ]
 
-    def best(self, allowed: Mapping[Segment, Bools | None], frames: int) -> dict[Segment, Rows]:
-        """The shots of about so many frames. None allows a whole segment."""
-        found = {}
-        for segment in allowed.keys() & self.segments:
-            check_time()
-            mask, (estimates, numbers) = allowed[segment], self._found[segment]
-            share = 1 if mask is None else mask.mean()
-            # One segment may hold many of them, as when a story fills an evening.
-            if (count := round(frames / 10 / share)) > _USUAL_FRAMES_A_SEGMENT:
-                estimates, numbers = estimate_best(segment.embeddings[0], self._targets[:1], count)
-            kept = slice(None) if mask is None else mask[rows_of(segment.embeddings[0], numbers[0])]
-            found[segment] = estimates[0][kept], numbers[0][kept]
-        return _best(found, frames)
+    def best(self, allowed: Mapping[Segment, Bools | None], shots: int) -> dict[Segment, Rows]:
+        """About so many. None allows a whole segment."""
+        searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
+        sizes = {segment: len(segment.embeddings[0].arrays["vectors"]) for segment in searched}
+        count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in searched))
+        while True:
+            found = {s: _passing(s, *result, allowed[s]) for s, result in searched.items()}
+            least = _cut_off(found, count)
+            # One story may fill a segment, and the filters may turn all of its best away.
+            deeper = [s for s, (e, _) in searched.items() if e.min() > least and len(e) < sizes[s]]
+            if not deeper:
+                return _best(found, count)
+            for segment in deeper:
+                check_time()
+                depth = _DEEPENING * len(searched[segment][0])
+                estimates, frames = estimate_best(segment.embeddings[0], self._targets[:1], depth)
+                searched[segment] = estimates[0], frames[0]
+
+
+def _passing(
+    segment: Segment, estimates: Floats, frames: Rows, mask: Bools | None
+) -> tuple[Floats, Rows]:
+    kept = slice(None) if mask is None else mask[rows_of(segment.embeddings[0], frames)]
+    return estimates[kept], frames[kept]
+
+
+def _cut_off(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> float:
+    every = np.concatenate([np.zeros(0), *(estimates for estimates, _ in found.values())])
+    return float(np.partition(every, -count)[-count]) if len(every) > count else -np.inf
 
 
 def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
@@ -72,7 +89,6 @@ def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
 
 
 def _best(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> dict[Segment, Rows]:
-    every = np.concatenate([np.zeros(0), *(estimates for estimates, _ in found.values())])
-    least = np.partition(every, -count)[-count] if len(every) > count else -np.inf
+    least = _cut_off(found, count)
     chosen = {segment: frames[estimates >= least] for segment, (estimates, frames) in found.items()}
     return {s: rows_of(s.embeddings[0], frames) for s, frames in chosen.items() if len(frames)}

@@ -131,7 +131,12 @@ class Ranker:
         numbers = np.array([numbered[segment] for segment in self._allowed], np.int64)
         masks = {numbered[s]: mask for s, mask in self._allowed.items() if mask is not None}
         return sweep(
-            root, self._scoring, sealed, numbers[numbers < len(sealed.segments)], masks, count
+            root,
+            self._scoring,
+            self._snapshot,
+            numbers[numbers < len(sealed.segments)],
+            masks,
+            count,
         )
 
     def _by_concepts(self, depth: int) -> dict[Segment, Rows]:

@@ -42,7 +42,15 @@ def near_rows(
     columns = ((scoring.columns[k], negated) for k, negated in keywords(scoring.root))
     vectors = [column.near for column, negated in columns if column.near and not negated]
     shots = sum(s.table.size if mask is None else mask.sum() for s, mask in allowed.items())
-    if not (vectors or by_concepts):
+    # Under an `or`, a shot can win by being far from a vector, and those are not put forward.
+    operands = scoring.root.operands if isinstance(scoring.root, And) else [scoring.root]
+    groups = (node for node in operands if not isinstance(getattr(node, "operand", node), Keyword))
+    wins_by_distance = any(
+        negated and scoring.columns[keyword].near
+        for group in groups
+        for keyword, negated in keywords(group)
+    )
+    if wins_by_distance or not (vectors or by_concepts):
         return {}
     if shots < LEAST_SHOTS:
         return {

@@ -10,8 +10,9 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Rows
 from shotsift.core.cores import available_cores
+from shotsift.core.errors import ShotsiftError
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
-from shotsift.index.snapshot import SealedSegments
+from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import is_additive, least_weight
 from shotsift.query.language import And, Keyword, Node, Not, Or
@@ -35,7 +36,8 @@ class Swept:
 class _Layout:
     """Where one bank's arrays lie in memory, for the segments that have it for every shot."""
 
-    def __init__(self, sealed: SealedSegments, bank: str) -> None:
+    def __init__(self, sealed: SealedSegments, bank: str, concepts: int) -> None:
+        self._concepts = concepts
         self._segments = [segment for _, segment in sorted(sealed.segments.items())]
         self._bank = bank
         self._is_known = np.zeros(len(self._segments), np.bool_)
@@ -49,6 +51,12 @@ class _Layout:
             for layer in self._segments[number].scores.get(self._bank, ()):
                 if isinstance(layer, SealedScores) and len(layer.rows) == self.sizes[number]:
                     arrays = [layer.arrays[name] for name in ("codes", "minimum", "maximum")]
+                    concepts = len(arrays[1])
+                    expected = [("|u1", (concepts, len(layer.rows))), *[("<f4", (concepts,))] * 2]
+                    if [
+                        (a.dtype.str, a.shape) for a in arrays
+                    ] != expected or concepts != self._concepts:
+                        raise ShotsiftError(f"a file of the bank {self._bank} is damaged")
                     self._mapped.append(arrays)  # An address lasts only as long as its array.
                     self._addresses[number] = [array.ctypes.data for array in arrays]
             self._is_known[number] = True
@@ -58,13 +66,13 @@ class _Layout:
 def sweep(
     root: Node,
     scoring: Scoring,
-    sealed: SealedSegments,
+    snapshot: Snapshot,
     numbers: Rows,
     masks: Mapping[int, Bools],
     count: int,
 ) -> Swept | None:
     """Over the segments with these numbers. None unless it is an `and` of `or`s of concepts."""
-    groups = _groups(root)
+    groups, sealed = _groups(root), snapshot.sealed
     literals = [literal for group in groups for literal in group]
     evidence = [scoring.plan.evidence.get(keyword) for keyword, _ in literals if keyword]
     concepts = [concept for concept in evidence if isinstance(concept, ConceptEvidence)]
@@ -77,7 +85,7 @@ def sweep(
         for bank, position in concept.positions.items():
             # A layout that another thread is using must never be replaced: its files would go.
             layout = sealed.derived.get(bank) or sealed.derived.setdefault(
-                bank, _Layout(sealed, bank)
+                bank, _Layout(sealed, bank, len(snapshot.banks[bank].concepts))
             )
             found, sizes = layout.addresses(numbers), layout.sizes[numbers]
             has = found[:, 0] > 0

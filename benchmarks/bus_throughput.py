@@ -75,7 +75,10 @@ def measure(settings: Settings, shots: int, channels: int) -> None:
     print(f"{shots:,} messages of {templates[0].ByteSize():,} bytes, {concepts:,} concepts each")
     print(f"from {channels:,} channels: {shots / seconds:,.0f} a second")
     peak = redis.Redis.from_url(settings.redis).info()["used_memory_peak"]
-    disk = sum(file.stat().st_size for file in settings.data.rglob("*.safetensors"))
+    with open_index(settings) as index:  # A merge that is under way has files of its own.
+        disk = index.read(
+            lambda now: sum(index.files.local_path(f).stat().st_size for f in now.files)
+        )
     print(f"Redis's peak: {peak / 2**20:.0f} MiB; segments: {disk / stored:,.0f} bytes a shot")
 
 

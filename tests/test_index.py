@@ -145,7 +145,7 @@ def test_two_models_are_never_mixed(indexer):
 def test_a_later_format_is_refused(settings, indexer):
     with sqlite3.connect(settings.data / "catalog.sqlite") as database:
         database.execute("UPDATE entries SET value = ? WHERE key = 'meta/format'", (b"3",))
-    with open_index(settings) as later, pytest.raises(ShotsiftError, match="format 3.*upgrade"):
+    with open_index(settings) as later, pytest.raises(ShotsiftError, match=r"format 3.*upgrade"):
         later.snapshot()
 
 

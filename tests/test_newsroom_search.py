@@ -47,6 +47,13 @@ def test_confidence_does_not_depend_on_the_rest_of_the_index(index):
     assert ids(index, "cat and not dog", min_confidence=0.5) == ["b2"]
 
 
+def test_a_sure_sentence_outweighs_a_doubtful_keyword_but_not_a_negation(index):
+    store(index, [(-1, -3), (-1, 3), (-1, -3)], [[1, 0, 0], [1, 0, 0], [0, 1, 0]])
+    request = "two cats behind a cat without a dog"
+    assert ids(index, request, min_confidence=0.5) == ["a1"]
+    assert ids(index, "cat and not dog", min_confidence=0.5) == []
+
+
 def test_matches_sort_by_air_time_and_pages_join_up(index):
     store(index, [(1, 0), (-1, 0), (3, 0)], aired_at=NOON)
     store(index, [(2, 0)], source="b", aired_at=NOON + timedelta(seconds=1))

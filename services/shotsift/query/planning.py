@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Protocol
+
+import numpy as np
 
 from shotsift.concepts.methods import calibration_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
@@ -19,7 +21,7 @@ from shotsift.query.english import Reading, read_english
 from shotsift.query.evidence import ConceptEvidence, Evidence, VectorEvidence
 from shotsift.query.examples import PictureEncoder, likeness, read_examples
 from shotsift.query.fusion import confidence, keywords
-from shotsift.query.language import And, Keyword, Node, Then, flattened, parse, pruned, render
+from shotsift.query.language import And, Keyword, Node, Not, Then, flattened, parse, pruned, render
 from shotsift.query.said import CaptionEvidence
 from shotsift.query.selection import Choice, Selector
 from shotsift.query.weights import EXAMPLES_SHARE, sentence_share
@@ -72,9 +74,23 @@ class Plan:
             self.shares[keyword] = share
 
     def confidence(self, raw: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
+        return self.combine({k: self.evidence[k].confidence(v) for k, v in raw.items()}, step)
+
+    def combine(self, confidences: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
+        """A sentence counts beside its keywords as it does in the score.
+
+        What the request rules out, it still rules out.
+        """
         node = step or self.asked
         assert node is not None
-        return confidence(node, {k: self.evidence[k].confidence(raw[k]) for k, _ in keywords(node)})
+        if not (isinstance(node, And) and (sentence := node.operands[-1]) in [*self.shares]):
+            return confidence(node, confidences)
+        assert isinstance(sentence, Keyword)
+        others, share = node.operands[:-1], self.shares[sentence]
+        blend = confidence(And(others), confidences) ** (1 / (1 + share))
+        blend *= confidences[sentence] ** (share / (1 + share))
+        ruled_out = (confidence(other, confidences) for other in others if isinstance(other, Not))
+        return reduce(np.minimum, ruled_out, blend)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,6 @@ from shotsift.index.store import Index
 from shotsift.query.alerts.stories import Stories
 from shotsift.query.evidence import ConceptEvidence, Evidence
 from shotsift.query.filters import ShotFilter
-from shotsift.query.fusion import confidence
 from shotsift.query.hits import describe
 from shotsift.query.planning import Plan, Planner
 from shotsift.query.ranking import least_confidence, reaches
@@ -153,7 +152,7 @@ class _Shots:
         """The shots that match with their confidence, and those that are unknown with NaN."""
         plan, search = standing.plan, standing.query.search
         if plan.asked:
-            found = confidence(plan.asked, {k: self._read(e) for k, e in plan.evidence.items()})
+            found = plan.combine({k: self._read(e) for k, e in plan.evidence.items()})
         else:  # The bank that it needs may be yet to come.
             found = np.full(len(self._rows), np.nan)
         if found.max() < (least := least_confidence(search, needs_matches=True)):

@@ -67,7 +67,8 @@ LIGHT_VERBS = frozenset(
     doing making makes taking takes getting gets going goes coming comes putting puts placed
     located situated attached trying handing handling containing contains
     featuring says say saying driven appearing
-    appears lit carries enters filled covered surrounded topped made moving passing facing""".split()
+    appears lit carries enters filled covered surrounded topped made moving
+    passing facing""".split()
 )
 # They stand alone, and are no part of the name before or after them.
 ADVERBS = frozenset(

@@ -71,7 +71,7 @@ class Backfill:
 
     def _report(self, key: str) -> None:
         snapshot = self._index.snapshot()
-        self._progress(snapshot.shots_by_bank.get(key, 0), snapshot.shots_by_source.total())
+        self._progress(snapshot.shots_by_bank.get(key, 0), snapshot.shots)
 
     def _extract(self, bank: Bank) -> None:
         key, cores = bank_key(bank), CoreBudget(self._settings.threads)

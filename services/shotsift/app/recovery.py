@@ -23,7 +23,7 @@ def rebuild(settings: Settings) -> int:
             raise BadInputError("there is no checkpoint to rebuild from; check --data or --bucket")
         if settings.kafka and settings.redis:
             _replay(settings, index)
-        return index.snapshot().shots_by_source.total()
+        return index.snapshot().shots
 
 
 def _replay(settings: Settings, index: Index) -> None:

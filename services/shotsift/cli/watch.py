@@ -16,6 +16,7 @@ from shotsift.client.results import to_json
 from shotsift.client.streams import follow_alerts
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import GOOD_MATCH
+from shotsift.core.records import query_key
 from shotsift.v1 import query_pb2 as pb
 
 
@@ -72,9 +73,9 @@ def _watched(settings: Settings) -> Iterator[Api]:
 
 
 def _follow(api: Api, request: pb.WatchRequest, form: str) -> None:
-    saved = {query.name.casefold() for query in api.ListQueries(pb.ListQueriesRequest()).queries}
+    saved = {query_key(query.name) for query in api.ListQueries(pb.ListQueriesRequest()).queries}
     for name in request.names:
-        if " ".join(name.split()).casefold() not in saved:
+        if query_key(name) not in saved:
             raise NotFoundError(f"there is no standing query {name!r}; see shotsift watch --list")
     say("watching" if saved else "watching, but there is no standing query yet")
     try:

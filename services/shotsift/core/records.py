@@ -38,6 +38,11 @@ def bank_key(bank: Bank) -> str:
     return f"{bank.name}@{bank.version}"
 
 
+def query_key(name: str) -> str:
+    """What a standing query goes by, whatever the letter case and spacing of its name."""
+    return " ".join(name.split()).casefold()
+
+
 def present_locations(source: Source) -> list[Location]:
     """Without the places where the file has changed since, unless there are no others."""
     return [place for place in source.locations if not place.replaced_by] or [*source.locations]

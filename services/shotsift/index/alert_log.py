@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from shotsift.core.records import query_key
 from shotsift.index.catalog import Catalog, Changes
 from shotsift.v1.query_pb2 import Alert
 from shotsift.v1.storage_pb2 import AlertProgress, Delivery
@@ -14,7 +15,7 @@ KEPT_ALERTS = 100_000
 
 
 def alert_key(name: str, source_id: str, shot_number: int) -> tuple[str, str, int]:
-    return name.casefold(), source_id, shot_number
+    return query_key(name), source_id, shot_number
 
 
 class AlertLog:

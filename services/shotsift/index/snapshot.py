@@ -126,7 +126,8 @@ class Snapshot:
 
     @cached_property
     def shots(self) -> int:
-        return sum(segment.table.size for segment in self.segments)
+        sealed = sum(segment.table.size for segment in self.sealed.segments.values())
+        return sealed + len(self.sorted_tail[0])
 
     @property
     def embedding_width(self) -> int:

@@ -35,7 +35,7 @@ class ShotFilter:
         allowed = np.zeros(table.size, np.bool_)
         for source_id, rows in table.rows_by_source.items():
             source, part = self._sources[source_id], slice(rows.start, rows.stop)
-            if not self.is_in_place(source):
+            if not self._is_in_place(source):
                 continue
             if not self._timed:
                 allowed[part] = True
@@ -49,7 +49,7 @@ class ShotFilter:
         """Says why the filters may leave out more than was meant."""
         if self.is_open:
             return []
-        in_place = list(filter(self.is_in_place, self._sources.values()))
+        in_place = list(filter(self._is_in_place, self._sources.values()))
         undated = sum(not source.HasField("aired_at") for source in in_place)
         if not in_place:
             return ["no indexed source is on that channel or in that folder"]
@@ -57,7 +57,7 @@ class ShotFilter:
             return [f"sources left out for having no air time (see index --aired-at): {undated}"]
         return []
 
-    def is_in_place(self, source: Source) -> bool:
+    def _is_in_place(self, source: Source) -> bool:
         return (not self._channels or source.channel.casefold() in self._channels) and (
             not self._folders or bool(locations_under(source, self._folders))
         )

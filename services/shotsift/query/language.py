@@ -98,6 +98,10 @@ def steps_of(root: Node) -> Sequence[Node]:
     return root.operands if isinstance(root, Then) else [root]
 
 
+def conjuncts_of(root: Node) -> Sequence[Node]:
+    return root.operands if isinstance(root, And) else [root]
+
+
 def pruned(node: Node, keep: Callable[[Keyword], bool]) -> Node | None:
     """Without the other keywords. None if nothing is left."""
     if isinstance(node, Keyword):

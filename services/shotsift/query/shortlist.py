@@ -9,7 +9,7 @@ from shotsift.index.layers import EVERY
 from shotsift.index.segment import Layer, Segment
 from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import keywords
-from shotsift.query.language import And, Keyword
+from shotsift.query.language import Keyword, conjuncts_of
 from shotsift.query.nearest import LEAST_SHOTS, united
 from shotsift.query.scoring import Scoring
 
@@ -27,8 +27,7 @@ def candidate_count(scoring: Scoring, depth: int) -> int:
 
 def said_rows(scoring: Scoring, allowed: Allowed) -> dict[Segment, Rows]:
     """If the query demands some words, the shots that have them."""
-    root = scoring.root
-    for operand in root.operands if isinstance(root, And) else [root]:
+    for operand in conjuncts_of(scoring.root):
         if isinstance(operand, Keyword) and operand.is_said:
             read = scoring.columns[operand].read
             return {s: np.flatnonzero(read(s, EVERY)) for s in allowed if _is_whole(scoring, s)}
@@ -43,7 +42,7 @@ def near_rows(
     vectors = [column.near for column, negated in columns if column.near and not negated]
     shots = sum(s.table.size if mask is None else mask.sum() for s, mask in allowed.items())
     # Under an `or`, a shot can win by being far from a vector, and those are not put forward.
-    operands = scoring.root.operands if isinstance(scoring.root, And) else [scoring.root]
+    operands = conjuncts_of(scoring.root)
     groups = (node for node in operands if not isinstance(getattr(node, "operand", node), Keyword))
     wins_by_distance = any(
         negated and scoring.columns[keyword].near

@@ -40,7 +40,7 @@ def describe(
     return GetStatusResponse(
         format=FORMAT_VERSION,
         model=snapshot.model,
-        shots=snapshot.shots_by_source.total(),
+        shots=snapshot.shots,
         segments=len(snapshot.sealed.segments),
         sources=sorted(sources, key=lambda source: (source.source, source.source_id)),
         banks=[

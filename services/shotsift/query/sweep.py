@@ -15,7 +15,7 @@ from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, betwee
 from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import is_additive, least_weight
-from shotsift.query.language import And, Keyword, Node, Not, Or
+from shotsift.query.language import Keyword, Node, Not, Or, conjuncts_of
 from shotsift.query.scoring import Raw, Scoring
 
 _FLOAT_BYTES = 4
@@ -103,8 +103,7 @@ def sweep(
     for term, keyword in enumerate(keywords):
         scaled = scoring.columns[keyword].scaled(ends[..., term])
         ends[..., term] = 1 - scaled if literals[term][1] else scaled
-    operands = root.operands if isinstance(root, And) else [root]
-    weights = np.array([least_weight(operand, scoring.weights) for operand in operands])
+    weights = np.array([least_weight(operand, scoring.weights) for operand in conjuncts_of(root)])
     by_segment: tuple[Any, ...] = (
         sizes[is_whole],
         codes_at,
@@ -137,5 +136,5 @@ def _groups(root: Node) -> Sequence[Sequence[tuple[Keyword | None, bool]]]:
 
     return [
         [*map(literal, operand.operands if isinstance(operand, Or) else [operand])]
-        for operand in (root.operands if isinstance(root, And) else [root])
+        for operand in conjuncts_of(root)
     ]

@@ -49,7 +49,7 @@ def known_sources(snapshot: Snapshot, path: Path) -> list[Source]:
 
 
 def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
-    shots = snapshot.shots_by_source.total()
+    shots = snapshot.shots
     return all(bank in snapshot.ranges and snapshot.ranges[bank].shots == shots for bank in banks)
 
 

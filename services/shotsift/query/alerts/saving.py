@@ -2,6 +2,7 @@
 
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import MAX_QUERY_CHARACTERS, MAX_SAVED_QUERIES
+from shotsift.core.records import query_key
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.engine import check_request
@@ -34,17 +35,17 @@ def save_query(index: Index, query: SavedQuery, planner: Planner) -> None:
     if not name.isprintable() or len(name) > MAX_QUERY_CHARACTERS:
         raise BadInputError(f"a name is up to {MAX_QUERY_CHARACTERS:,} printable characters")
     with index.edit() as edit:
-        old = edit.before.queries.get(name.casefold())
+        old = edit.before.queries.get(query_key(name))
         if not old and len(edit.before.queries) >= MAX_SAVED_QUERIES:
             raise BadInputError(f"the limit is {MAX_SAVED_QUERIES:,} standing queries")
         # Replacing a query must not skip the shots that are yet to be checked.
         since = old.since_micros if old else edit.before.newest_micros
         if (saved := SavedQuery(name=name, search=search, since_micros=since)) != old:
-            edit.put("query", name.casefold(), saved.SerializeToString())
+            edit.put("query", query_key(name), saved.SerializeToString())
 
 
 def delete_query(index: Index, name: str) -> None:
     with index.edit() as edit:
-        if (key := " ".join(name.split()).casefold()) not in edit.before.queries:
+        if (key := query_key(name)) not in edit.before.queries:
             raise NotFoundError(f"there is no standing query {name[:200]!r}")
         edit.put("query", key, None)

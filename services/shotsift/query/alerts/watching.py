@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from shotsift.core.deadline import check_time
+from shotsift.core.records import query_key
 from shotsift.index.alert_log import AlertLog
 from shotsift.v1.query_pb2 import WatchRequest, WatchResponse
 
@@ -11,7 +12,7 @@ _WAIT_SECONDS = 0.25
 
 
 def watch(log: AlertLog, request: WatchRequest) -> Iterator[WatchResponse]:
-    names = {" ".join(name.split()).casefold() for name in request.names}
+    names = set(map(query_key, request.names))
     cursor, wait = request.after, 0.0
     if not request.HasField("after"):
         skipped = log.latest()[: -request.latest or None]
@@ -19,7 +20,7 @@ def watch(log: AlertLog, request: WatchRequest) -> Iterator[WatchResponse]:
     while True:
         check_time()
         alerts, missed = log.after(cursor, _ALERTS_A_MESSAGE, wait)
-        wanted = [alert for alert in alerts if not names or alert.name.casefold() in names]
+        wanted = [alert for alert in alerts if not names or query_key(alert.name) in names]
         missed = missed and bool(cursor)
         cursor = alerts[-1].alert_id if alerts else cursor
         if wanted or missed or not wait:

@@ -78,7 +78,7 @@ def _table(words: Sequence[str]):
             )
             records.append(ShotRecord(shot, b"", {}))
     sources, table = pack_table(records)
-    return table | {"caption_index": ShotTable(sources, table, 0).caption_index}
+    return table | ShotTable(sources, table, 0).packed_captions()
 
 
 def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedded: bool) -> None:

@@ -1,10 +1,15 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scores import bank, registration, scored, scratch_index, search
 
+from shotsift.index import table
+from shotsift.index.caption_index import END, Phrase, pack_captions, rows_saying, words_of
 from shotsift.indexer.service import Indexer
 from shotsift.v1.records_pb2 import Caption
 
@@ -104,3 +109,40 @@ def test_the_index_finds_what_reading_the_transcript_does(lines, phrase, order):
     with scratch_index() as index:
         store(index, cues, order, segment_shots=4)
         assert numbers(index, f'said:"{" ".join(phrase)}"') == sorted(expected)
+
+
+def pack_in_fts5(shots):
+    """As older segments of format 2 have their captions."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(
+            "CREATE VIRTUAL TABLE said USING fts5(words, content='', columnsize=0, tokenize=ascii)"
+        )
+        for row, captions in enumerate(shots):
+            for number, track in enumerate(dict.fromkeys(caption.track for caption in captions)):
+                words = [word for c in captions if c.track == track for word in words_of(c.text)]
+                values = row * 64 + number, " ".join([*words, END])
+                database.execute("INSERT INTO said(rowid, words) VALUES (?, ?)", values)
+        database.commit()
+        return {"caption_index": np.frombuffer(database.serialize(), np.uint8)}
+
+
+@given(st.lists(st.lists(st.tuples(WORDS, st.sampled_from("xy")), max_size=3)), WORDS)
+def test_phrases_are_found_where_sqlite_finds_them(shots, words):
+    captions = [[Caption(text=" ".join(text), track=t) for text, t in shot] for shot in shots]
+    phrases = [Phrase(words), Phrase(words, at_start=True), Phrase([*words, END])]
+    ours, theirs = (rows_saying(pack(captions), phrases) for pack in (pack_captions, pack_in_fts5))
+    assert [*map(set, ours)] == [*map(set, theirs)]
+
+
+def test_segments_with_captions_in_fts5_are_searched_and_merged(monkeypatch):
+    cues = [(n + 0.2, n + 0.8, ["interest", "rates", "alone"][n % 3], "en") for n in range(32)]
+    expected = [n + 1 for n in range(32) if n % 3 < 2]
+    with scratch_index() as index:
+        with monkeypatch.context() as patch:
+            patch.setattr(table, "pack_captions", pack_in_fts5)
+            store(index, cues, range(1, 33), segment_shots=2)
+        assert all("caption_index" in s.table.arrays for s in index.snapshot().segments)
+        assert numbers(index, 'said:"interest rates"') == expected
+        Indexer(index, segment_shots=2).compact()
+        assert not any("caption_index" in s.table.arrays for s in index.snapshot().segments)
+        assert numbers(index, 'said:"interest rates"') == expected

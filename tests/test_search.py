@@ -173,8 +173,8 @@ def test_bad_options_are_refused(index, options):
 @given(st.lists(st.lists(st.sampled_from([0, 0.25, 0.5, 1, math.nan]))), st.integers(1, 8))
 def test_top_shots_equals_a_full_sort(segments, limit):
     top = TopShots(limit)
-    for number, scores in enumerate(segments):
-        top.offer(number, np.array(scores, float), np.ones(len(scores), bool))
+    for number in [*range(1, len(segments), 2), *range(0, len(segments), 2)]:
+        top.offer(number, np.arange(len(segments[number])), np.array(segments[number], float))
     known = [
         (score, number, row)
         for number, scores in enumerate(segments)

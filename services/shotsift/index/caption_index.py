@@ -1,17 +1,25 @@
-"""A segment's captions in SQLite's full-text index, FTS5, which is stored as bytes."""
+"""Where each word of a segment's captions stands, in arrays that are searched where they lie."""
 
+import hashlib
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import lru_cache
+from itertools import chain, count
+from typing import NamedTuple
 
 import numpy as np
 
-from shotsift.core.arrays import Bytes
+from shotsift.core.arrays import Bytes, Rows
 from shotsift.core.folding import without_accents
+from shotsift.index.files import ArrayDict, Arrays
+from shotsift.index.layers import spans
 from shotsift.v1.records_pb2 import Caption
 
+# A word's place is its document's number times this, plus the count of words before it there.
+_DOCUMENT_PLACES = 2**32
 _TRACKS_A_SHOT = 64
 # The last word of every document, which no caption has.
 END = "¶"
@@ -21,6 +29,15 @@ _JOINING_MARKS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)")
 _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0eff])+")
 # Scripts that put no space between words: Thai, Lao, kana and Han.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
+_NONE = np.zeros(0, np.int64)
+
+
+class Phrase(NamedTuple):
+    """Folded words in a row."""
+
+    words: Sequence[str]
+    # Whether they must be the first of their document.
+    at_start: bool = False
 
 
 def words_of(text: str) -> list[str]:
@@ -29,41 +46,83 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(_UNSPACED.sub(r" \1 ", plain))
 
 
-def pack_captions(shots: Iterable[Sequence[Caption]]) -> Bytes:
-    """Each track of each shot is one document. Empty if there is none."""
+def has_words(text: str) -> bool:
+    """Quick for a text that starts with one."""
+    return bool(text[:1].isascii() and text[:1].isalnum()) or bool(words_of(text))
+
+
+def pack_captions(shots: Iterable[Sequence[Caption]]) -> ArrayDict:
+    """Each track of each shot is one document."""
     documents: dict[int, list[str]] = defaultdict(list)
     for row, captions in enumerate(shots):
         tracks = list(dict.fromkeys(caption.track for caption in captions))
         for caption in captions:
             track = tracks.index(caption.track) % _TRACKS_A_SHOT
             documents[row * _TRACKS_A_SHOT + track] += words_of(caption.text)
-    if not documents:
-        return np.zeros(0, np.uint8)
+    texts = [[*documents[number], END] for number in sorted(documents)]
+    lengths = np.array([*map(len, texts)], np.int64)
+    origins = np.array(sorted(documents), np.int64) * _DOCUMENT_PLACES
+    places = spans(origins, origins + lengths)
+    vocabulary: dict[str, int] = defaultdict(count().__next__)
+    words = np.fromiter(map(vocabulary.__getitem__, chain.from_iterable(texts)), np.int64)
+    hashes, ranks = np.unique(np.fromiter(map(_hash, vocabulary), np.int64), return_inverse=True)
+    return {
+        "said_words": hashes,
+        "said_offsets": np.append(0, np.bincount(ranks[words]).cumsum()),
+        "said_places": places[np.argsort(ranks[words], kind="stable")],
+    }
+
+
+def has_caption_index(arrays: Arrays) -> bool:
+    return "said_words" in arrays or "caption_index" in arrays
+
+
+def rows_saying(index: Arrays, phrases: Sequence[Phrase]) -> list[Rows]:
+    """For each phrase, the shots that have it, in rising order and perhaps more than once."""
+    if "said_words" in index:
+        found = [_documents_with(index, phrase) for phrase in phrases]
+    else:
+        found = _documents_in_fts5(index["caption_index"], phrases)
+    return [documents // _TRACKS_A_SHOT for documents in found]
+
+
+def _documents_with(index: Arrays, phrase: Phrase) -> Rows:
+    """Starts from the rarest word, so that a common one costs only a few look-ups."""
+    lists = [_places_of(index, word) for word in phrase.words]
+    rarest, *others = sorted(range(len(lists)), key=lambda at: len(lists[at]))
+    if not len(lists[rarest]):
+        return _NONE
+    starts = lists[rarest] - rarest
+    if phrase.at_start:
+        starts = starts[starts & (_DOCUMENT_PLACES - 1) == 0]
+    for at in others:
+        wanted = starts + at
+        starts = starts[lists[at].take(lists[at].searchsorted(wanted), mode="clip") == wanted]
+    return starts // _DOCUMENT_PLACES
+
+
+def _places_of(index: Arrays, word: str) -> Rows:
+    hashes, wanted = index["said_words"], _hash(word)
+    at = int(hashes.searchsorted(wanted))
+    if at == len(hashes) or hashes[at] != wanted:
+        return _NONE
+    offsets = index["said_offsets"]
+    return index["said_places"][offsets[at] : offsets[at + 1]]
+
+
+@lru_cache(1024)
+def _hash(word: str) -> int:
+    digest = hashlib.blake2b(word.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def _documents_in_fts5(stored: Bytes, phrases: Sequence[Phrase]) -> list[Rows]:
+    """Older segments hold the same documents in an SQLite database."""
+    if not len(stored):
+        return [_NONE] * len(phrases)
+    # Folded words hold no FTS5 syntax.
+    queries = (f'{"^" if p.at_start else ""}"{" ".join(p.words)}"' for p in phrases)
+    select = "SELECT rowid FROM said WHERE said MATCH ? ORDER BY rowid"
     with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(
-            "CREATE VIRTUAL TABLE said USING fts5(words, content='', columnsize=0, tokenize=ascii)"
-        )
-        rows = ((number, " ".join([*words, END])) for number, words in documents.items())
-        database.executemany("INSERT INTO said(rowid, words) VALUES (?, ?)", rows)
-        database.execute("INSERT INTO said(said) VALUES ('optimize')")
-        database.commit()
-        database.execute("VACUUM")
-        return np.frombuffer(database.serialize(), np.uint8)
-
-
-class CaptionIndex:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-
-    def rows_with(self, words: Sequence[str], *, at_start: bool = False) -> set[int]:
-        """The shots that have these folded words in a row. Such words hold no FTS5 syntax."""
-        phrase = f'{"^" if at_start else ""}"{" ".join(words)}"'
-        found = self._database.execute("SELECT rowid FROM said WHERE said MATCH ?", (phrase,))
-        return {number // _TRACKS_A_SHOT for (number,) in found}
-
-
-@contextmanager
-def open_captions(packed: Bytes) -> Iterator[CaptionIndex]:
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.deserialize(packed.data)
-        yield CaptionIndex(database)
+        database.deserialize(stored.data)
+        return [np.fromiter(chain(*database.execute(select, (q,))), np.int64) for q in queries]

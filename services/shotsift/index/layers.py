@@ -1,12 +1,12 @@
 """Layers: one bank's scores, or the frame embeddings, for some rows of a shot table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Doubles, Floats, Rows
+from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import EMBEDDINGS, Range
 
@@ -17,6 +17,8 @@ CODE_FRACTIONS = np.arange(TOP_CODE + 1) / TOP_CODE
 # Some of a table's or a layer's shots, or with EVERY all of them.
 Places = Rows | slice
 EVERY = slice(None)
+# Says which of some scores pass, each on its own.
+Test = Callable[[Doubles], Bools]
 
 
 def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
@@ -24,6 +26,13 @@ def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
     if maximum <= minimum:
         return np.where(np.isnan(scores), np.nan, 0.5)
     return ((scores - minimum) / (maximum - minimum)).clip(0, 1)
+
+
+def spans(firsts: Rows, lasts: Rows) -> Rows:
+    """The numbers from each first up to its last, one range after another."""
+    counts = lasts - firsts
+    numbers: Rows = np.repeat(lasts - counts.cumsum(), counts) + np.arange(counts.sum())
+    return numbers
 
 
 def pack_layer(name: str, rows: Rows, values: Sequence[NDArray[Any]]) -> ArrayDict:
@@ -68,6 +77,9 @@ class RawScores:
             self._columns[concept] = np.array([s[concept] for s in self._scores], np.float64)
         return self._columns[concept][places]
 
+    def where(self, concept: int, test: Test) -> Bools:
+        return test(self.column(concept, EVERY))
+
     def range(self) -> Range:
         return Range.of(np.stack(self._scores))
 
@@ -88,10 +100,23 @@ class SealedScores(_PackedLayer):
     """A byte for each score, normalized to the layer's own range, so that it never goes stale."""
 
     def column(self, concept: int, places: Places) -> Doubles:
+        codes: Bytes = self.arrays["codes"][concept][places]
+        return self._levels(concept).take(codes)
+
+    def where(self, concept: int, test: Test) -> Bools:
+        """Tests the 256 scores that a code can stand for, in place of every shot's."""
+        codes: Bytes = self.arrays["codes"][concept]
+        passes = test(self._levels(concept))
+        count = int(np.count_nonzero(passes))
+        if count in (0, len(passes)):
+            return np.full(len(codes), bool(count))
+        if passes[-count:].all():
+            return codes > TOP_CODE - count
+        return codes < count if passes[:count].all() else passes.take(codes)
+
+    def _levels(self, concept: int) -> Doubles:
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
-        codes = self.arrays["codes"][concept][places]
-        column: Doubles = between(low, high, CODE_FRACTIONS).take(codes)
-        return column
+        return between(low, high, CODE_FRACTIONS)
 
     def range(self) -> Range:
         arrays = self.arrays
@@ -129,8 +154,7 @@ class Embeddings(_PackedLayer):
         following = starts[np.minimum(places + 1, len(starts) - 1)]
         ends = np.where(places + 1 < len(starts), following, len(self.arrays["vectors"]))
         counts = ends - starts[places]
-        firsts = np.cumsum(counts) - counts
-        return np.repeat(starts[places] - firsts, counts) + np.arange(counts.sum()), firsts
+        return spans(starts[places], ends), np.cumsum(counts) - counts
 
     def unpack(self) -> Sequence[NDArray[np.int16]]:
         return np.split(self.arrays["vectors"], self.arrays["starts"][1:])

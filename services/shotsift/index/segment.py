@@ -80,6 +80,9 @@ class Segment:
     def count(self, rows: Places) -> int:
         return self.table.size if isinstance(rows, slice) else len(rows)
 
+    def listed(self, rows: Places) -> Rows:
+        return np.arange(self.table.size) if isinstance(rows, slice) else rows
+
     def find(self, layer: Layer, rows: Places) -> tuple[Places, Places]:
         """Of `rows`, those that the layer has: their places among `rows`, and in the layer."""
         own = layer.rows
@@ -103,8 +106,11 @@ class Segment:
         return pooled
 
     def has_scores(self, bank: str) -> Bools:
+        return self.rows_in(self.scores.get(bank, ()))
+
+    def rows_in(self, layers: Iterable[Layer]) -> Bools:
         has = np.zeros(self.table.size, np.bool_)
-        for layer in self.scores.get(bank, ()):
+        for layer in layers:
             has[layer.rows] = True
         return has
 

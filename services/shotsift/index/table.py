@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from shotsift.core.arrays import Bytes, Doubles, Rows
-from shotsift.index.caption_index import pack_captions
+from shotsift.core.arrays import Doubles, Rows
+from shotsift.index.caption_index import has_caption_index, pack_captions
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.records import ShotKey, ShotRecord
 from shotsift.v1.query_pb2 import Hit
@@ -90,10 +90,21 @@ class ShotTable:
         return self.arrays["stored"]
 
     @cached_property
-    def caption_index(self) -> Bytes:
+    def first_rows(self) -> Rows:
+        """Of each source."""
+        return np.array([rows.start for rows in self.rows_by_source.values()], np.int64)
+
+    @cached_property
+    def caption_index(self) -> Arrays:
         """The tail's is made only when a search needs it."""
-        if "caption_index" in self.arrays:
-            return self.arrays["caption_index"]
+        return self.arrays if has_caption_index(self.arrays) else self.packed_captions()
+
+    @cached_property
+    def run_starts(self) -> Rows:
+        """The rows whose shot does not come straight after that of the row before."""
+        return np.union1d(self.first_rows, np.flatnonzero(np.diff(self.numbers) != 1) + 1)
+
+    def packed_captions(self) -> ArrayDict:
         return pack_captions(map(self.captions, range(self.size)))
 
     def row_of(self, key: ShotKey) -> int | None:
@@ -110,9 +121,12 @@ class ShotTable:
         ids = self.strings("ids", np.arange(self.size))
         return [row for row, found in enumerate(ids) if found == wanted]
 
+    def sources_at(self, rows: Rows) -> Rows:
+        """Each row's source, as its place in `rows_by_source`."""
+        return self.first_rows.searchsorted(rows, "right") - 1
+
     def source_ids(self, rows: Rows) -> list[str]:
-        ids, starts = self._source_starts
-        return [ids[at - 1] for at in starts.searchsorted(rows, "right").tolist()]
+        return [*map(self._source_ids.__getitem__, self.sources_at(rows).tolist())]
 
     def strings(self, name: str, rows: Rows) -> list[bytes]:
         """Of "ids", "thumbnails" or "hits", which lack their sources and scores."""
@@ -141,9 +155,8 @@ class ShotTable:
         return self._string("thumbnails", row)
 
     @cached_property
-    def _source_starts(self) -> tuple[list[str], Rows]:
-        starts = [rows.start for rows in self.rows_by_source.values()]
-        return list(self.rows_by_source), np.array(starts, np.int64)
+    def _source_ids(self) -> list[str]:
+        return list(self.rows_by_source)
 
     def _string(self, name: str, row: int) -> bytes:
         start, end = self.arrays[f"{name}_offsets"][row : row + 2].tolist()

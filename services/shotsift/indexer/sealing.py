@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from shotsift.index.caption_index import has_caption_index
 from shotsift.index.files import ArrayDict
 from shotsift.index.layers import Embeddings, pack_layer
 from shotsift.index.quantized import quantize
@@ -39,9 +40,10 @@ def write_files(
     write: Callable[[ArrayDict], str],
 ) -> SegmentManifest:
     """A whole segment, with the indexes of its captions and embeddings."""
-    captions = ShotTable(sources, table, 0).caption_index
+    if not has_caption_index(table):
+        table = table | ShotTable(sources, table, 0).packed_captions()
     manifest = SegmentManifest(
-        shots_file=write(table | {"caption_index": captions}),
+        shots_file=write(table),
         sources=[SegmentManifest.SourceRows(source_id=i, shots=n) for i, n in sources.items()],
         newest_micros=int(table["stored"].max()),
     )

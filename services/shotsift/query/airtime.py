@@ -1,81 +1,124 @@
 """Adds up the seconds that match, by channel and hour or day."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import math
 from datetime import UTC, datetime, tzinfo
-from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.errors import BadInputError
 from shotsift.footage.spreadsheet import csv_bytes
+from shotsift.index.layers import spans
 from shotsift.index.table import ShotTable
+from shotsift.query.airings import Airings
+from shotsift.query.screening import as_rows
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
-from shotsift.v1.records_pb2 import Source
+
+T = TypeVar("T", str, tuple[float, str])
 
 # Every zone's hours start on a quarter of one of UTC's.
 _QUARTER_SECONDS = 900
+# Later than any air time, as its row comes last.
+_UNDATED_QUARTER = 2**40
 
 
 class AirtimeTally:
     def __init__(self, request: GetAirtimeRequest, since: float, until: float) -> None:
-        self._span = since, until
-        self._names: dict[str, str] = {}
-        zone = _zone(request.time_zone)
-        self._seconds: dict[tuple[str, tuple[float, str]], Doubles] = defaultdict(
-            lambda: np.zeros(2)
-        )
+        self._since, self._until = since, until
+        self._by_day = request.by_day
+        self._zone = _zone(request.time_zone)
+        # Each spelling of a channel, in the order of its first judged shot.
+        self._channels: dict[str, int] = {}
+        # Channels, quarters of an hour, matched seconds and judged seconds.
+        self._parts: list[tuple[Rows, Rows, Doubles, Doubles]] = []
 
-        @cache
-        def period(quarter: int) -> tuple[float, str]:
-            """What it sorts by, and its name."""
-            moment = datetime.fromtimestamp(quarter * _QUARTER_SECONDS, UTC).astimezone(zone)
-            if request.by_day:
-                return moment.toordinal(), moment.date().isoformat()
-            hour = moment.replace(minute=0)
-            return hour.timestamp(), hour.isoformat(timespec="minutes")
-
-        self._period = period
-
-    def add(self, table: ShotTable, source: Source, judged: Bools, matched: Bools) -> None:
-        """The masks are over the whole table."""
-        rows = table.rows_by_source[source.source_id]
-        rows_judged = rows.start + np.flatnonzero(judged[rows.start : rows.stop])
-        if not len(rows_judged):
+    def add(self, table: ShotTable, airings: Airings, judged: Bools | None, matched: Bools) -> None:
+        """The masks are over the whole table, and None judges all of it."""
+        rows, firsts = as_rows(judged), table.first_rows
+        if not isinstance(rows, slice):
+            firsts = rows.searchsorted(firsts)
+        matched = matched[rows]
+        counts = np.diff(firsts, append=len(matched))
+        if not len(present := counts.nonzero()[0]):
             return
-        starts, ends, hit = table.starts[rows_judged], table.ends[rows_judged], matched[rows_judged]
-        channel = self._names.setdefault(source.channel.casefold(), source.channel)
-        if not source.HasField("aired_at"):
-            lengths = ends - starts
-            self._seconds[channel, (np.inf, "")] += lengths[hit].sum(), lengths.sum()
-            return
-        origin = source.aired_at.ToMicroseconds() / 1e6
-        for quarter, lengths in _by_quarter(
-            *((t + origin).clip(*self._span) for t in (starts, ends))
-        ):
-            self._seconds[channel, self._period(quarter)] += lengths @ hit, lengths.sum()
+        names = (airings.sources[at].channel for at in present.tolist())
+        channels = np.array([self._channels.setdefault(n, len(self._channels)) for n in names])
+        origins, firsts = airings.origins.repeat(counts), firsts[present]
+        starts, ends = table.starts[rows] + origins, table.ends[rows] + origins
+        if math.isfinite(self._since) or math.isfinite(self._until):
+            starts, ends = (times.clip(self._since, self._until) for times in (starts, ends))
+        at, quarters, some, every = _by_quarter(starts, ends, matched, firsts)
+        sources = firsts.searchsorted(at, "right") - 1
+        quarters[~airings.is_dated[present][sources]] = _UNDATED_QUARTER
+        self._parts.append((channels[sources], quarters, some, every))
 
     def fill(self, response: GetAirtimeResponse) -> None:
-        rows: list[tuple[Any, ...]] = [
-            (channel, name, *seconds.round(3).tolist())
-            for (channel, (_, name)), seconds in sorted(self._seconds.items())
-        ]
+        rows = self._rows() if self._parts else []
         header = [field.name for field in Airtime.DESCRIPTOR.fields]
         response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
         response.csv = csv_bytes(header, rows)
 
+    def _rows(self) -> list[tuple[Any, ...]]:
+        spellings, quarters, matched, judged = map(np.concatenate, zip(*self._parts, strict=True))
+        shown: dict[str, str] = {}
+        names, channels = _ranked([shown.setdefault(n.casefold(), n) for n in self._channels])
+        distinct, quarters = np.unique(quarters, return_inverse=True)
+        periods, of_quarters = _ranked([*map(self._period, distinct.tolist())])
+        cells, places = np.unique(
+            channels[spellings] * len(periods) + of_quarters[quarters], return_inverse=True
+        )
+        sums = (np.bincount(places, seconds).round(3).tolist() for seconds in (matched, judged))
+        return [
+            (names[cell // len(periods)], periods[cell % len(periods)][1], some, every)
+            for cell, some, every in zip(cells.tolist(), *sums, strict=True)
+        ]
 
-def _by_quarter(starts: Doubles, ends: Doubles) -> Iterator[tuple[int, Doubles]]:
-    """Each quarter of an hour that the shots touch, and how much of each shot lies in it."""
-    quarter = int(starts.min() // _QUARTER_SECONDS)
-    while (left := ends > quarter * _QUARTER_SECONDS).any():
-        quarter = max(quarter, int(starts[left].min() // _QUARTER_SECONDS))
-        low, high = quarter * _QUARTER_SECONDS, (quarter + 1) * _QUARTER_SECONDS
-        yield quarter, ends.clip(low, high) - starts.clip(low, high)
-        quarter += 1
+    def _period(self, quarter: int) -> tuple[float, str]:
+        """What it sorts by, and its name."""
+        if quarter == _UNDATED_QUARTER:
+            return math.inf, ""
+        moment = datetime.fromtimestamp(quarter * _QUARTER_SECONDS, UTC).astimezone(self._zone)
+        if self._by_day:
+            return moment.toordinal(), moment.date().isoformat()
+        hour = moment.replace(minute=0)
+        return hour.timestamp(), hour.isoformat(timespec="minutes")
+
+
+def _by_quarter(
+    starts: Doubles, ends: Doubles, matched: Bools, firsts: Rows
+) -> tuple[Rows, Rows, Doubles, Doubles]:
+    """Sums runs of shots that start in one quarter of an hour. A run also begins at `firsts`.
+
+    Gives each run's first shot, its quarter, and its matched and whole seconds in that quarter.
+    What a shot has in each later quarter is one more run.
+    """
+    quarters = np.floor(starts / _QUARTER_SECONDS)
+    is_first = np.empty(len(starts), np.bool_)
+    np.not_equal(quarters[1:], quarters[:-1], out=is_first[1:])
+    is_first[firsts] = True
+    runs, limits = is_first.nonzero()[0], (quarters + 1) * _QUARTER_SECONDS
+    over = (ends > limits).nonzero()[0]
+    lengths = ends - starts
+    lengths[over] = limits[over] - starts[over]
+
+    counts = np.ceil((ends[over] - limits[over]) / _QUARTER_SECONDS).astype(np.int64)
+    shots = over.repeat(counts)
+    later = quarters[shots] + spans(np.ones_like(counts), counts + 1)
+    rests = np.minimum(ends[shots] - later * _QUARTER_SECONDS, _QUARTER_SECONDS)
+    return (
+        np.concatenate([runs, shots]),
+        np.concatenate([quarters[runs], later]).astype(np.int64),
+        np.concatenate([np.add.reduceat(lengths * matched, runs), rests * matched[shots]]),
+        np.concatenate([np.add.reduceat(lengths, runs), rests]),
+    )
+
+
+def _ranked(values: list[T]) -> tuple[list[T], Rows]:
+    """The distinct values in order, and each value's place among them."""
+    places = {value: place for place, value in enumerate(sorted(set(values)))}
+    return list(places), np.array([places[value] for value in values])
 
 
 def _zone(name: str) -> tzinfo | None:

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from shotsift.concepts.idf import IdfTable
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Bools, Doubles
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
@@ -16,18 +16,20 @@ from shotsift.core.limits import (
     MAX_RESULTS,
     MAX_WITHIN_SECONDS,
 )
-from shotsift.index.layers import EVERY
+from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.query.airings import airings_of
 from shotsift.query.airtime import AirtimeTally
-from shotsift.query.filters import ShotFilter
+from shotsift.query.filters import ShotFilter, count_allowed
 from shotsift.query.fusion import keywords
 from shotsift.query.hits import describe, encode_hits, encode_scores, raw_at
 from shotsift.query.language import Keyword, Then, render, steps_of
 from shotsift.query.planning import Planner
-from shotsift.query.ranking import Ranker, Ranking, least_confidence, reaches
+from shotsift.query.ranking import Ranker, Ranking, least_confidence
 from shotsift.query.repeats import group_repeats
 from shotsift.query.scoring import Scoring
+from shotsift.query.screening import in_all, matches
 from shotsift.v1.query_pb2 import (
     FindConceptsRequest,
     FindConceptsResponse,
@@ -133,15 +135,16 @@ class SearchEngine:
         if plan.root:
             scoring = Scoring(plan, request.search, snapshot, self._idf)
             least = least_confidence(request.search, needs_matches=True)
-            for segment in snapshot.segments:
+            masks = shot_filter.masks(snapshot.segments)
+            judged: dict[Segment, Bools | None] = {}
+            for segment, allowed in masks.items():
                 check_time()
-                if (allowed := shot_filter.allowed(segment.table)).any():
-                    confidence = plan.confidence(scoring.read(segment, EVERY))
-                    judged, matched = allowed & ~np.isnan(confidence), reaches(confidence, least)
-                    matched[[row for at, row in plan.marked_wrong if at is segment]] = False
-                    searched, covered = searched + allowed.sum(), covered + judged.sum()
-                    for source_id in segment.table.rows_by_source:
-                        tally.add(segment.table, snapshot.sources[source_id], judged, matched)
+                known, matched = matches(scoring, segment, least)
+                matched[[row for at, row in plan.marked_wrong if at is segment]] = False
+                judged[segment] = in_all([allowed, known])
+                airings = airings_of(segment.table, snapshot.sources)
+                tally.add(segment.table, airings, judged[segment], matched)
+            searched, covered = count_allowed(masks), count_allowed(judged)
         response = GetAirtimeResponse(
             interpretation=plan.response.interpretation,
             notes=[*plan.response.notes, *_coverage_notes(shot_filter, searched, covered)],
@@ -169,14 +172,15 @@ def _add_hits(
         for step, places in zip(steps, [firsts, *later], strict=True):
             found = raw_at(places, scoring)
             raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
-    scores = encode_scores(raw, scoring)
+    confidence = scoring.plan.confidence(raw)
+    scores = encode_scores(raw, confidence, scoring)
     response.MergeFromString(encode_hits(firsts, scores, snapshot, request.folders))
     for places in later:
         for hit, following in zip(
             response.hits, describe(places, snapshot, request.folders), strict=True
         ):
             hit.following.append(following)
-    return bool((scoring.plan.confidence(raw) >= GOOD_MATCH).any())
+    return bool((confidence >= GOOD_MATCH).any())
 
 
 def _coverage_notes(shot_filter: ShotFilter, searched: int, covered: int) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Floats
+from shotsift.core.arrays import Bools, Doubles, Floats
 from shotsift.core.deadline import check_time
-from shotsift.index.layers import EVERY, Places, normalize
+from shotsift.index.layers import EVERY, Places, Test, normalize
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.nearest import NearShots
@@ -31,6 +31,8 @@ class Column:
     mean: float
     # For a vector: finds its likely best shots without reading them all.
     near: NearShots | None = None
+    # Which shots of a segment pass a test, or None if that takes as long as reading them.
+    where: Callable[[Segment, Test], Bools | None] = lambda segment, test: None
 
     def scaled(self, raw: Doubles) -> Doubles:
         return normalize(raw, self.minimum, self.maximum)
@@ -69,6 +71,13 @@ class ConceptEvidence(_Calibrated):
                 scores[among] = layer.column(position, places)
         return scores
 
+    def where(self, segment: Segment, test: Test) -> Bools:
+        passes = np.zeros(segment.table.size, np.bool_)
+        for bank, position in self.positions.items():
+            for layer in segment.scores.get(bank, ()):
+                passes[segment.find(layer, EVERY)[0]] = layer.where(position, test)
+        return passes
+
     def column(self, snapshot: Snapshot) -> Column:
         ranges = [(snapshot.ranges[bank], at) for bank, at in self.positions.items()]
         return Column(
@@ -76,6 +85,7 @@ class ConceptEvidence(_Calibrated):
             min(float(running.minimum[at]) for running, at in ranges),
             max(float(running.maximum[at]) for running, at in ranges),
             sum(running.total[at] for running, at in ranges) / sum(r.shots for r, _ in ranges),
+            where=self.where,
         )
 
 

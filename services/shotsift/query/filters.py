@@ -1,17 +1,26 @@
 """Filters by channel, folder and air time."""
 
 import math
+from collections.abc import Iterable, Mapping
 
 import numpy as np
-from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.arrays import Bools
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import locations_under
+from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
+from shotsift.query.airings import airings_of, seconds_of
 from shotsift.v1.query_pb2 import SearchRequest
 from shotsift.v1.records_pb2 import Source
+
+# None allows a whole segment.
+Allowed = Mapping[Segment, Bools | None]
+
+
+def count_allowed(allowed: Allowed) -> int:
+    return sum(s.table.size if m is None else int(np.count_nonzero(m)) for s, m in allowed.items())
 
 
 class ShotFilter:
@@ -19,8 +28,8 @@ class ShotFilter:
         self._sources = snapshot.sources
         self._channels = {channel.casefold() for channel in request.channels}
         self._folders = list(request.folders)
-        self.since = _seconds(request.since) if request.HasField("since") else -math.inf
-        self.until = _seconds(request.until) if request.HasField("until") else math.inf
+        self.since = seconds_of(request.since) if request.HasField("since") else -math.inf
+        self.until = seconds_of(request.until) if request.HasField("until") else math.inf
         self._timed = request.HasField("since") or request.HasField("until")
         if self.since >= self.until:
             raise BadInputError("since must be earlier than until")
@@ -29,9 +38,14 @@ class ShotFilter:
     def is_open(self) -> bool:
         return not (self._channels or self._folders or self._timed)
 
-    def allowed(self, table: ShotTable) -> Bools:
+    def masks(self, segments: Iterable[Segment]) -> dict[Segment, Bools | None]:
+        """Of the segments in which some shot passes."""
         if self.is_open:
-            return np.ones(table.size, np.bool_)
+            return dict.fromkeys(segments)
+        masks = ((s, self.allowed(s.table)) for s in segments if self._is_in_time(s.table))
+        return {segment: None if mask.all() else mask for segment, mask in masks if mask.any()}
+
+    def allowed(self, table: ShotTable) -> Bools:
         allowed = np.zeros(table.size, np.bool_)
         for source_id, rows in table.rows_by_source.items():
             source, part = self._sources[source_id], slice(rows.start, rows.stop)
@@ -40,7 +54,7 @@ class ShotFilter:
             if not self._timed:
                 allowed[part] = True
             elif source.HasField("aired_at"):
-                aired = _seconds(source.aired_at)
+                aired = seconds_of(source.aired_at)
                 ends_after = table.ends[part] > round(self.since - aired, 6)
                 allowed[part] = ends_after & (table.starts[part] < round(self.until - aired, 6))
         return allowed
@@ -57,18 +71,14 @@ class ShotFilter:
             return [f"sources left out for having no air time (see index --aired-at): {undated}"]
         return []
 
+    def _is_in_time(self, table: ShotTable) -> bool:
+        """Roughly, and never wrongly no."""
+        if not self._timed:
+            return True
+        first, last = airings_of(table, self._sources).span
+        return first - 1 < self.until and last + 1 > self.since
+
     def _is_in_place(self, source: Source) -> bool:
         return (not self._channels or source.channel.casefold() in self._channels) and (
             not self._folders or bool(locations_under(source, self._folders))
         )
-
-
-def _seconds(moment: Timestamp) -> float:
-    return moment.seconds + moment.nanos / 1e9
-
-
-def air_origins(table: ShotTable, snapshot: Snapshot) -> Doubles:
-    """For each shot, when its source's first frame was on air in seconds since 1970, or NaN."""
-    sources = [snapshot.sources[source_id] for source_id in table.rows_by_source]
-    origins = [_seconds(s.aired_at) if s.HasField("aired_at") else math.nan for s in sources]
-    return np.repeat(origins, [len(rows) for rows in table.rows_by_source.values()])

@@ -29,7 +29,7 @@ def is_weighted(root: Node, fusion: Fusion.ValueType) -> bool:
     return (
         fusion not in (FUSION_PRODUCT, FUSION_SUM)
         and isinstance(root, And)
-        and not any(map(_has_and, root.operands))
+        and not any(map(has_and, root.operands))
     )
 
 
@@ -39,6 +39,22 @@ def is_additive(fusion: Fusion.ValueType) -> bool:
 
 def least_weight(node: Node, weights: Mapping[Keyword, float]) -> float:
     return min(weights[keyword] for keyword, _ in keywords(node))
+
+
+def weighted_operands(node: Node, weights: Mapping[Keyword, float]) -> list[tuple[Node, float]]:
+    """Of an `and`. Any other node is its own operand, and takes no weight."""
+    if isinstance(node, And):
+        return [(operand, least_weight(operand, weights)) for operand in node.operands]
+    return [(node, 1)]
+
+
+def ceiling(step: Node, weights: Mapping[Keyword, float], fusion: Fusion.ValueType) -> float:
+    """No shot scores more."""
+    if not is_additive(fusion):
+        return 1
+    # A sum within an operand has weights of 1, and each of its keywords can add 1.
+    operands = weighted_operands(step, weights)
+    return sum(len([*keywords(node)]) if has_and(node) else weight for node, weight in operands)
 
 
 def confidence(node: Node, confidences: Mapping[Keyword, Doubles]) -> Doubles:
@@ -74,9 +90,9 @@ def fuse(
     return reduce(np.multiply, (part**weight for part, weight in weighted))
 
 
-def _has_and(node: Node) -> bool:
+def has_and(node: Node) -> bool:
     if isinstance(node, Not):
-        return _has_and(node.operand)
+        return has_and(node.operand)
     if isinstance(node, Or):
-        return any(map(_has_and, node.operands))
+        return any(map(has_and, node.operands))
     return isinstance(node, And)

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.core.arrays import Bytes
+from shotsift.core.arrays import Bytes, Doubles
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.query import wire
@@ -31,12 +31,12 @@ def describe(
     return list(SearchResponse.FromString(encode_hits(places, no_scores, snapshot, folders)).hits)
 
 
-def encode_scores(raw: Raw, scoring: Scoring) -> Bytes:
+def encode_scores(raw: Raw, confidence: Doubles, scoring: Scoring) -> Bytes:
     scaled = scoring.scaled(raw)
     return np.hstack(
         [
             wire.doubles(_HIT["score"], scoring.fused(scaled)),
-            wire.doubles(_HIT["confidence"], scoring.plan.confidence(raw)),
+            wire.doubles(_HIT["confidence"], confidence),
             wire.doubles(_HIT["term_scores"], np.stack([*scaled.values()], axis=1)),
         ]
     )

@@ -9,6 +9,7 @@ from shotsift.core.deadline import check_time
 from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.filters import Allowed
 
 # A smaller index is read whole, and so exactly.
 LEAST_SHOTS = 50_000
@@ -50,8 +51,8 @@ class NearShots:
             (s, np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS)) for s in segments
         ]
 
-    def best(self, allowed: Mapping[Segment, Bools | None], shots: int) -> dict[Segment, Rows]:
-        """About so many. None allows a whole segment."""
+    def best(self, allowed: Allowed, shots: int) -> dict[Segment, Rows]:
+        """About so many."""
         searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
         sizes = {segment: len(segment.embeddings[0].arrays["vectors"]) for segment in searched}
         count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in searched))

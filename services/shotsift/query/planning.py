@@ -83,14 +83,21 @@ class Plan:
         """
         node = step or self.asked
         assert node is not None
-        if not (isinstance(node, And) and (sentence := node.operands[-1]) in [*self.shares]):
+        if not (blended := self.blended(node)):
             return confidence(node, confidences)
-        assert isinstance(sentence, Keyword)
-        others, share = node.operands[:-1], self.shares[sentence]
-        blend = confidence(And(others), confidences) ** (1 / (1 + share))
+        others, sentence = blended
+        share = self.shares[sentence]
+        blend = confidence(others, confidences) ** (1 / (1 + share))
         blend *= confidences[sentence] ** (share / (1 + share))
-        ruled_out = (confidence(other, confidences) for other in others if isinstance(other, Not))
+        ruled_out = (confidence(o, confidences) for o in others.operands if isinstance(o, Not))
         return reduce(np.minimum, ruled_out, blend)
+
+    def blended(self, node: Node) -> tuple[And, Keyword] | None:
+        """The keywords and the sentence, if the node has one."""
+        last = node.operands[-1] if isinstance(node, And) else None
+        if isinstance(node, And) and isinstance(last, Keyword) and last in self.shares:
+            return And(node.operands[:-1]), last
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,36 @@
 """Finds the best shots for a request, reading no more of the index than it must."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.limits import DEFAULT_WITHIN_SECONDS, GOOD_MATCH
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot
-from shotsift.query.filters import ShotFilter, air_origins
-from shotsift.query.fusion import is_additive, keywords
+from shotsift.index.table import ShotTable
+from shotsift.query.airings import Airings, airings_of
+from shotsift.query.filters import ShotFilter, count_allowed
+from shotsift.query.fusion import ceiling, is_additive
 from shotsift.query.hits import raw_at
 from shotsift.query.language import Node, Then, pruned, steps_of
 from shotsift.query.scoring import Raw, Scoring
+from shotsift.query.screening import as_rows, in_all, may_be_sure, may_score, reaches
 from shotsift.query.sequences import Sequences
-from shotsift.query.shortlist import candidate_count, near_rows, said_rows
+from shotsift.query.shortlist import candidate_count, near_rows
 from shotsift.query.sweep import Swept, sweep
+from shotsift.query.timelines import Timelines
 from shotsift.query.top import TopShots
 from shotsift.v1.query_pb2 import ORDER_NEWEST, ORDER_OLDEST, SearchRequest
 
 _SIGNS = {ORDER_NEWEST: 1, ORDER_OLDEST: -1}
 # Below the rank of any air time.
 _UNDATED_RANK = -1e13
+# Fewer are scored as quickly.
+_LEAST_SCREENED_ROWS = 2000
 
 
 @dataclass
@@ -43,11 +50,6 @@ def least_confidence(request: SearchRequest, *, needs_matches: bool) -> float:
     return GOOD_MATCH if needs_matches else 0.0
 
 
-def reaches(confidence: Doubles, least: float) -> Bools:
-    """Captions can rule a shot out at any level."""
-    return (confidence >= least) & (confidence > 0)
-
-
 class Ranker:
     """For one request. From `sweep_from` shots, the compiled loop is worth loading."""
 
@@ -64,65 +66,109 @@ class Ranker:
         self._snapshot = snapshot
         self._sign = _SIGNS.get(request.order, 0)
         self._least = least_confidence(request, needs_matches=bool(self._sign))
+        self._needs_confidence = bool(self._least or scoring.has_captions)
         self._may_sweep = snapshot.shots >= sweep_from
         self._numbers = snapshot.segment_numbers
-        self._allowed: dict[Segment, Bools | None] = dict.fromkeys(snapshot.segments)
-        self._searched = snapshot.shots
-        if not shot_filter.is_open:
-            masks = {segment: shot_filter.allowed(segment.table) for segment in snapshot.segments}
-            self._allowed = {segment: mask for segment, mask in masks.items() if mask.any()}
-            self._searched = sum(int(np.count_nonzero(mask)) for mask in masks.values())
+        self._allowed = shot_filter.masks(snapshot.segments)
+        self._searched = snapshot.shots if shot_filter.is_open else count_allowed(self._allowed)
         for segment, row in scoring.plan.marked_wrong:
             if segment in self._allowed:
-                mask = self._allowed[segment] = self._mask(segment)
-                mask[row] = False
+                self._allowed[segment] = in_all(
+                    [self._allowed[segment], segment.listed(EVERY) != row]
+                )
 
     def rank(self, depth: int) -> Ranking:
         scoring, ranking = self._scoring, Ranking([], self._searched, self._searched)
         if isinstance(scoring.root, Then):
-            self._rank_sequences(ranking, depth)
+            ranking.covered -= self._count_unknown(self._allowed)
+            ranking.chains = self._best_chains(depth) if self._allowed else []
             return ranking
-        rows, swept = said_rows(scoring, self._allowed), None
+        rows: dict[Segment, Rows] = {}
+        swept = None
         # A shortlist holds the best scores, which are not all the matches.
-        if not (rows or self._least or self._sign or scoring.has_captions):
-            if any(column.near for column in scoring.columns.values()):
+        if not (self._sign or self._needs_confidence):
+            if scoring.has_vectors:
                 rows = near_rows(scoring, self._allowed, depth, self._by_concepts(depth))
             else:
                 swept = self._sweep(scoring.root, depth)
         done = set(swept.done.tolist()) if swept else set()
-        top = TopShots(depth)
-        for segment in self._allowed:
-            some: Places = rows.get(segment, EVERY)
-            if self._numbers[segment] not in done and segment.count(some):
-                (scores,), allowed = self._score(segment, some, ranking)
-                ranks = (
-                    _time_ranks(segment, self._snapshot, self._sign)[some] if self._sign else scores
-                )
-                top.offer(self._numbers[segment], ranks, allowed & ~np.isnan(scores), some)
-        best = self._join(ranking, swept, top.best(), depth) if swept else top.best()
+        others = [segment for segment in self._allowed if self._numbers[segment] not in done]
+        ranking.covered -= self._count_unknown(others)
+        if self._sign:
+            best = self._best_by_time(others, depth)
+        else:
+            best = self._best_by_score(scoring.root, {s: rows.get(s, EVERY) for s in others}, depth)
+        best = self._join(ranking, swept, best, depth) if swept else best
         ranking.chains = [[(self._snapshot.segments[number], row)] for number, row in best]
         return ranking
 
-    def _rank_sequences(self, ranking: Ranking, depth: int) -> None:
-        within = self._request.within_seconds or DEFAULT_WITHIN_SECONDS
-        sequences = Sequences(self._snapshot, within, is_additive(self._request.fusion))
-        for segment in self._allowed:
-            sequences.offer(segment, *self._score(segment, EVERY, ranking))
-        ranking.chains = sequences.best(depth, self._sign)
+    def _count_unknown(self, segments: Iterable[Segment]) -> int:
+        scoring = self._scoring
+        return count_allowed(
+            {
+                s: in_all([self._allowed[s], ~scoring.known(s)])
+                for s in segments
+                if not scoring.covers(s)
+            }
+        )
 
-    def _score(
-        self, segment: Segment, rows: Places, ranking: Ranking
-    ) -> tuple[list[Doubles], Bools]:
-        """Each step's scores, and which of the rows pass the filters."""
+    def _best_by_score(
+        self, root: Node, parts: Mapping[Segment, Places], depth: int
+    ) -> list[tuple[int, int]]:
+        top = TopShots(depth)
+        for segment, among in parts.items():
+            number = self._numbers[segment]
+            top.offer(number, *self._serving(root, top.least(number), segment, among))
+        return top.best()
+
+    def _best_by_time(self, segments: list[Segment], depth: int) -> list[tuple[int, int]]:
+        """The likeliest segments come first, so that most are never read."""
+        top = TopShots(depth)
+        airings = {s: airings_of(s.table, self._snapshot.sources) for s in segments}
+        bounds = {segment: _best_time_rank(airings[segment], self._sign) for segment in segments}
+        for segment in sorted(segments, key=bounds.__getitem__, reverse=True):
+            number = self._numbers[segment]
+            if bounds[segment] >= top.least(number):
+                rows, _ = self._serving(self._scoring.root, -np.inf, segment, EVERY)
+                ranks = _time_ranks(segment.table, airings[segment], rows, self._sign)
+                top.offer(number, rows, ranks)
+        return top.best()
+
+    def _best_chains(self, depth: int) -> list[list[Place]]:
+        scoring, steps = self._scoring, steps_of(self._scoring.root)
+        sequences = Sequences(
+            Timelines(self._snapshot, self._allowed),
+            lambda step, *rest: self._serving(steps[step], *rest),
+            [ceiling(step, scoring.weights, scoring.fusion) for step in steps],
+            within_seconds=self._request.within_seconds or DEFAULT_WITHIN_SECONDS,
+            additive=is_additive(scoring.fusion),
+        )
+        return sequences.best(depth, self._sign)
+
+    def _serving(
+        self, step: Node, least_score: float, segment: Segment, among: Places
+    ) -> tuple[Rows, Doubles]:
+        """The rows that pass the filters and are sure enough, with their scores.
+
+        Some that score less than `least_score` are left out.
+        """
         check_time()
-        scoring, allowed = self._scoring, self._mask(segment)[rows]
-        raw = scoring.read(segment, rows)
-        ranking.covered -= int(np.count_nonzero(allowed & np.isnan(sum(raw.values()))))
-        return [_step_scores(scoring, s, raw, self._least) for s in steps_of(scoring.root)], allowed
-
-    def _mask(self, segment: Segment) -> Bools:
-        mask = self._allowed[segment]
-        return np.ones(segment.table.size, np.bool_) if mask is None else mask
+        scoring, masks = self._scoring, [self._allowed[segment]]
+        if segment.count(among) > _LEAST_SCREENED_ROWS or scoring.has_vectors:
+            masks.append(may_score(scoring, segment, step, least_score))
+            if self._needs_confidence:
+                masks.append(may_be_sure(scoring, segment, step, self._least))
+        if (mask := in_all(masks)) is not None:
+            among = as_rows(mask) if isinstance(among, slice) else among[mask[among]]
+        if not segment.count(among):
+            return np.zeros(0, np.int64), np.zeros(0)
+        raw = scoring.read(segment, among, step)
+        scores = scoring.fused(scoring.scaled(raw), step)
+        kept = ~np.isnan(scores)
+        if self._needs_confidence:
+            confidence = scoring.plan.confidence(raw, None if step is scoring.root else step)
+            kept &= reaches(confidence, self._least)
+        return segment.listed(among)[kept], scores[kept]
 
     def _sweep(self, root: Node, count: int) -> Swept | None:
         if not self._may_sweep:
@@ -149,14 +195,8 @@ class Ranker:
             if swept := self._sweep(concepts, count):
                 numbers, rows = swept.segments, swept.rows
             else:
-                top = TopShots(count)
-                for segment in self._allowed:
-                    raw = {
-                        k: scoring.columns[k].read(segment, EVERY) for k, _ in keywords(concepts)
-                    }
-                    scores = scoring.fused(scoring.scaled(raw), concepts)
-                    top.offer(self._numbers[segment], scores, self._mask(segment))
-                numbers, rows = np.array(top.best(), np.int64).reshape(-1, 2).T
+                best = self._best_by_score(concepts, dict.fromkeys(self._allowed, EVERY), count)
+                numbers, rows = np.array(best, np.int64).reshape(-1, 2).T
             found = {self._snapshot.segments[n]: rows[numbers == n] for n in np.unique(numbers)}
         return found
 
@@ -181,15 +221,11 @@ class Ranker:
         return best
 
 
-def _step_scores(scoring: Scoring, step: Node, raw: Raw, least: float) -> Doubles:
-    """NaN for a shot that is not sure enough, or whose captions rule it out."""
-    scores = scoring.fused(scoring.scaled(raw), step)
-    if not (least or scoring.has_captions):
-        return scores
-    confidence = scoring.plan.confidence(raw, None if step is scoring.root else step)
-    return np.where(reaches(confidence, least), scores, np.nan)
+def _time_ranks(table: ShotTable, airings: Airings, rows: Rows, sign: int) -> Doubles:
+    origins = np.where(airings.is_dated, airings.origins, sign * _UNDATED_RANK)
+    return sign * (origins[table.sources_at(rows)] + table.starts[rows])
 
 
-def _time_ranks(segment: Segment, snapshot: Snapshot, sign: int) -> Doubles:
-    origins, starts = air_origins(segment.table, snapshot), segment.table.starts
-    return np.where(np.isnan(origins), _UNDATED_RANK + sign * starts, sign * (origins + starts))
+def _best_time_rank(airings: Airings, sign: int) -> float:
+    first, last = airings.span
+    return max(last if sign > 0 else -first, _UNDATED_RANK / 2)

@@ -1,18 +1,20 @@
 """Finds words in captions, also where they run over from one caption or shot into the next."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.records import aired_until_micros
-from shotsift.index.caption_index import END, open_captions, words_of
-from shotsift.index.layers import Places
+from shotsift.index.caption_index import END, Phrase, has_words, rows_saying, words_of
+from shotsift.index.layers import EVERY, Places, Test
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.table import ShotTable
 from shotsift.query.evidence import Column
 from shotsift.v1.records_pb2 import Caption
 
@@ -20,6 +22,8 @@ from shotsift.v1.records_pb2 import Caption
 _LONGEST_PAUSE_SECONDS = 10
 _TOUCH_SECONDS = 0.05
 _NEIGHBOURS = 5
+
+_Found = dict[Segment, list[Rows]]
 
 
 @dataclass
@@ -35,46 +39,54 @@ class CaptionEvidence:
     """A shot scores 1 if it shows the words, or a caption that holds some of them in their run."""
 
     def __init__(self, text: str) -> None:
-        self._words = words_of(text)
+        words = self._words = words_of(text)
+        # Words that began in an earlier shot go on at the start of this one's captions.
+        self._rests = [Phrase(words[at:], at_start=True) for at in range(1, len(words))]
+        self._enders = [Phrase([word, END]) for word in words[:-1]]
 
     def read(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Doubles:
-        asked = [(segment, row) for row in np.arange(segment.table.size)[rows].tolist()]
+        asked = [(segment, row) for row in segment.listed(rows).tolist()]
         later = neighbours(snapshot, asked, 1) if len(self._words) > 1 else []
-        found = {
-            row
-            for other, _, some in by_segment([*asked, *later])
-            for at, row in self._matches(snapshot, other, some)
-            if at is segment
-        }
-        return _marked(segment, found, rows)
+        found = self._find(snapshot, ((s, some) for s, _, some in by_segment([*asked, *later])))
+        return _marks(segment, found)[rows].astype(np.float64)
 
     def confidence(self, raw: Doubles) -> Doubles:
         return raw
 
     def column(self, snapshot: Snapshot) -> Column:
-        found: dict[Segment, set[int]] = defaultdict(set)
-        for segment in snapshot.segments:
-            check_time()
-            for at, row in self._matches(snapshot, segment, slice(None)):
-                found[at].add(row)
-        mean = sum(map(len, found.values())) / snapshot.shots
-        return Column(lambda segment, rows: _marked(segment, found[segment], rows), 0, 1, mean)
+        found = self._find(snapshot, ((segment, EVERY) for segment in snapshot.segments))
 
-    def _matches(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Iterator[Place]:
-        words = self._words
-        if not (words and len(segment.table.caption_index)):
-            return
-        with open_captions(segment.table.caption_index) as index:
-            whole = index.rows_with(words)
-            # Words that began in an earlier shot go on at the start of this one's captions.
-            rests = [index.rows_with(words[at:], at_start=True) for at in range(1, len(words))]
-            if continuing := set[int]().union(*rests):
-                enders = (index.rows_with([word, END]) for word in words[:-1])
-                continuing = _following(segment, continuing, whole.union(continuing, *enders))
-        yield from ((segment, row) for row in whole)
-        for row in continuing if isinstance(rows, slice) else continuing & set(rows.tolist()):
-            for track in {caption.track for caption in segment.table.captions(row)}:
-                yield from self._run_into(snapshot, (segment, row), track)
+        def read(segment: Segment, rows: Places) -> Doubles:
+            return _marks(segment, found)[rows].astype(np.float64)
+
+        def where(segment: Segment, test: Test) -> Bools:
+            return _marks(segment, found, *test(np.arange(2.0)))
+
+        # It has no mean, as captions take no weight.
+        return Column(read, 0, 1, math.nan, where=where)
+
+    def _find(self, snapshot: Snapshot, parts: Iterable[tuple[Segment, Places]]) -> _Found:
+        """All that these segments have within a shot, and the runs that end in these rows."""
+        found: _Found = defaultdict(list)
+        runs: list[Place] = []
+        for segment, rows in parts if self._words else ():
+            check_time()
+            table = segment.table
+            whole, *rests = rows_saying(table.caption_index, [Phrase(self._words), *self._rests])
+            found[segment].append(whole)
+            if not any(map(len, rests)):
+                continue
+            enders = np.concatenate(rows_saying(table.caption_index, self._enders))
+            continuing = _following(table, np.concatenate(rests), np.concatenate([whole, enders]))
+            if not isinstance(rows, slice):
+                continuing &= set(rows.tolist())
+            known_enders = set(enders.tolist())
+            for row in continuing:
+                for track in _open_tracks(table, row, row - 1 in known_enders):
+                    runs += self._run_into(snapshot, (segment, row), track)
+        for segment, _, some in by_segment(runs):
+            found[segment].append(some)
+        return found
 
     def _run_into(self, snapshot: Snapshot, place: Place, track: str) -> Iterator[Place]:
         lines, wanted = _lines_up_to(snapshot, place, track, len(self._words)), self._words
@@ -98,22 +110,40 @@ def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> l
     return [place for key in sorted(keys) if (place := snapshot.locate(key))]
 
 
-def _following(segment: Segment, rows: set[int], earlier: set[int]) -> set[int]:
-    """Those that closely follow one of `earlier`, or a shot that this segment lacks."""
-    table, later = segment.table, np.array([*rows])
-    firsts = [some.start for some in table.rows_by_source.values()]
-    after_holes = np.flatnonzero(np.diff(table.numbers) != 1) + 1
-    marks = np.unique(np.concatenate([firsts, after_holes, np.array([*earlier]) + 1]))
-    nearest = marks[marks.searchsorted(later, "right") - 1]
-    return set(
-        later[table.starts[later] - table.starts[nearest] <= _LONGEST_PAUSE_SECONDS].tolist()
-    )
+def _following(table: ShotTable, rows: Rows, earlier: Rows) -> set[int]:
+    """Those that closely follow one of `earlier`, a missing shot, or another that is found."""
+    marks, starts = np.concatenate([table.run_starts, earlier + 1]), table.starts[rows]
+    found = np.zeros(0, np.int64)
+    while True:
+        marks.sort()
+        nearest = marks[marks.searchsorted(rows, "right") - 1]
+        is_close = starts - table.starts[nearest] <= _LONGEST_PAUSE_SECONDS
+        if np.count_nonzero(is_close) <= len(found):
+            return set(found.tolist())
+        found = rows[is_close]
+        marks = np.concatenate([marks, found + 1])
 
 
-def _marked(segment: Segment, found: set[int], rows: Places) -> Doubles:
-    marks = np.zeros(segment.table.size, np.bool_)
-    marks[list(found)] = True
-    return marks[rows].astype(np.float64)
+def _open_tracks(table: ShotTable, row: int, follows_ender: bool) -> set[str]:
+    """The shot's tracks, less those on which the shot before says something else and stops."""
+    captions = table.captions(row)
+    tracks = {caption.track for caption in captions}
+    if follows_ender or row in table.run_starts:
+        return tracks
+    before = table.captions(row - 1)
+    going_on = {
+        earlier.track
+        for earlier in before
+        if any(_goes_on(earlier, 0, later.text, later.start_seconds) for later in captions)
+    }
+    return tracks - ({caption.track for caption in before if has_words(caption.text)} - going_on)
+
+
+def _marks(segment: Segment, found: _Found, unsaid: bool = False, said: bool = True) -> Bools:
+    marks = np.full(segment.table.size, unsaid)
+    for rows in found.get(segment, ()):
+        marks[rows] = said
+    return marks
 
 
 def _lines_up_to(snapshot: Snapshot, last: Place, track: str, words_before: int) -> list[_Line]:
@@ -140,12 +170,14 @@ def _lines_up_to(snapshot: Snapshot, last: Place, track: str, words_before: int)
 
 
 def _continuation(caption: Caption, shift: float, later: Sequence[_Line]) -> _Line | None:
-    """The same caption after a cut. One that was still being typed has grown since."""
-    for line in later:
-        touches = abs(line.start_seconds - caption.end_seconds - shift) <= _TOUCH_SECONDS
-        if touches and line.text.startswith(caption.text[:-1] or caption.text):
-            return line
-    return None
+    lines = (line for line in later if _goes_on(caption, shift, line.text, line.start_seconds))
+    return next(lines, None)
+
+
+def _goes_on(caption: Caption, shift: float, text: str, start_seconds: float) -> bool:
+    """Whether this is the same caption after a cut. One that was being typed has grown since."""
+    touches = abs(start_seconds - caption.end_seconds - shift) <= _TOUCH_SECONDS
+    return touches and text.startswith(caption.text[:-1] or caption.text)
 
 
 def _backwards(snapshot: Snapshot, place: Place) -> Iterator[tuple[Place, float]]:

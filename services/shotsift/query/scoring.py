@@ -1,14 +1,15 @@
 """A plan at work on one snapshot: with its columns and weights, it scores any shots."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from shotsift.concepts.idf import IdfTable
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Bools, Doubles
 from shotsift.index.layers import Places
-from shotsift.index.segment import Segment
+from shotsift.index.segment import Layer, Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import fuse, is_weighted, keywords
 from shotsift.query.language import Keyword, Node, steps_of
 from shotsift.query.planning import Plan
@@ -51,11 +52,36 @@ class Scoring:
     def has_captions(self) -> bool:
         return any(keyword.is_said for keyword in self.columns)
 
-    def read(self, segment: Segment, rows: Places) -> Raw:
-        return {keyword: column.read(segment, rows) for keyword, column in self.columns.items()}
+    @property
+    def has_vectors(self) -> bool:
+        return any(column.near for column in self.columns.values())
+
+    def covers(self, segment: Segment) -> bool:
+        """Whether it is plain, without a look at any shot, that all have every score."""
+        size = segment.table.size
+        return all(any(len(x.rows) == size for x in some) for some in self._layers(segment))
+
+    def known(self, segment: Segment) -> Bools:
+        """Which shots have every score."""
+        known = np.ones(segment.table.size, np.bool_)
+        for layers in self._layers(segment):
+            known &= segment.rows_in(layers)
+        return known
+
+    def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
+        wanted = (keyword for keyword, _ in keywords(step)) if step else self.columns
+        return {keyword: self.columns[keyword].read(segment, rows) for keyword in wanted}
 
     def scaled(self, raw: Raw) -> Raw:
         return {keyword: self.columns[keyword].scaled(scores) for keyword, scores in raw.items()}
 
     def fused(self, scaled: Raw, step: Node | None = None) -> Doubles:
         return fuse(step or self.root, scaled, self.weights, self.fusion)
+
+    def _layers(self, segment: Segment) -> Iterator[Sequence[Layer]]:
+        """Those that each keyword is read from. Captions need none."""
+        for keyword, evidence in self.plan.evidence.items():
+            if isinstance(evidence, ConceptEvidence):
+                yield [x for bank in evidence.positions for x in segment.scores.get(bank, ())]
+            elif not keyword.is_said:
+                yield segment.embeddings

@@ -1,77 +1,143 @@
 """`A then B`: shots that follow one another on a channel, or in a file that has none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.arrays import Doubles, Rows
+from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place
+from shotsift.query.screening import SLACK
+from shotsift.query.timelines import Moments, Timelines
+
+# Given a step's number and a score, those of a segment's rows that can serve for that step, with
+# their scores. It may leave out any that score less.
+Serve = Callable[[int, float, Segment, Places], tuple[Rows, Doubles]]
 
 # Times are rounded, and two sources of one channel do not meet exactly.
 _SLACK_SECONDS = 0.05
+_MOST_AT_ONCE = 16_384
+
+
+class _Chains(NamedTuple):
+    """The start and the end are the first shot's."""
+
+    scores: Doubles
+    starts: Moments
+    ends: Moments
+    # Segment and row: (chains, steps, 2).
+    places: Rows
+
+    def at(self, positions: Rows) -> "_Chains":
+        return _Chains._make(values.take(positions, axis=0) for values in self)
 
 
 class Sequences:
-    """Takes each step's score for every shot, and finds the best chain from each first shot."""
+    """Finds the best chain from each first shot.
 
-    def __init__(self, snapshot: Snapshot, within_seconds: float, additive: bool) -> None:
-        self._snapshot = snapshot
+    First shots are taken in batches, and later steps are scored only where they could follow. The
+    best chains so far set a level, which spares the next batch most of its shots.
+    """
+
+    def __init__(
+        self,
+        timelines: Timelines,
+        serve: Serve,
+        ceilings: Sequence[float],
+        *,
+        within_seconds: float,
+        additive: bool,
+    ) -> None:
+        """`ceilings` are the steps' greatest possible scores."""
+        self._timelines = timelines
+        self._serve = serve
         self._within = within_seconds
         self._combine = np.add if additive else np.multiply
-        self._timelines: dict[tuple[str, str], int] = {}
-        self._segments: list[Segment] = []
-        self._parts: list[tuple[Rows, Rows, Rows, Doubles, Doubles, Doubles]] = []
-
-    def offer(self, segment: Segment, steps: Sequence[Doubles], allowed: Bools) -> None:
-        """A shot that cannot serve for a step has NaN there."""
-        table, scores = segment.table, np.stack(steps, axis=1)
-        timelines, origins = np.zeros(table.size, np.int64), np.zeros(table.size)
-        for source_id, some in table.rows_by_source.items():
-            source, part = self._snapshot.sources[source_id], slice(some.start, some.stop)
-            is_on_air = source.channel and source.HasField("aired_at")
-            name = ("channel", source.channel.casefold()) if is_on_air else ("file", source_id)
-            timelines[part] = self._timelines.setdefault(name, len(self._timelines))
-            origins[part] = source.aired_at.ToMicroseconds() / 1e6
-        rows = np.flatnonzero(allowed & ~np.isnan(scores).all(axis=1))
-        starts, ends = ((times + origins)[rows] for times in (table.starts, table.ends))
-        numbers = np.full(len(rows), len(self._segments))
-        self._segments.append(segment)
-        self._parts.append((numbers, rows, timelines[rows], starts, ends, scores[rows]))
+        # How much more than a step's own score its chain can have.
+        self._margins = [SLACK + additive * (sum(ceilings) - own) for own in ceilings]
 
     def best(self, limit: int, sign: int = 0) -> list[list[Place]]:
         """By score, or with a `sign` by the first shot's time: 1 for the newest first."""
-        if not self._parts:
-            return []
-        numbers, rows, timelines, starts, ends, scores = map(
-            np.concatenate, zip(*self._parts, strict=True)
-        )
-        order = np.lexsort((starts, timelines))
-        # A complex number sorts by its real part first, so each timeline keeps to itself.
-        keys, after = (timelines[order] + 1j * times[order] for times in (starts, ends))
+        segments, latest = self._timelines.segments, self._timelines.latest(sign)
+        best: list[_Chains] = []
+        batch: list[_Chains] = []
+        least_score = least_time = -np.inf
+        size, room = limit, limit
+        order = np.argsort(-latest, kind="stable").tolist()
+        for number in order:
+            if latest[number] >= least_time:
+                batch.append(self._shots(0, least_score, number, EVERY))
+                room -= len(batch[-1].scores)
+            if batch and (room <= 0 or number == order[-1]):
+                chains = _in_order([*best, self._completed(_in_order(batch), 0, least_score)])
+                ranks = sign * chains.starts.imag if sign else chains.scores
+                kept = np.argsort(-ranks, kind="stable")[:limit]
+                if len(kept) == limit:
+                    level = float(ranks[kept[-1]])
+                    least_score, least_time = (-np.inf, level) if sign else (level, -np.inf)
+                best, batch = [chains.at(kept)], []
+                size = room = min(2 * size, _MOST_AT_ONCE)
+        return [[(segments[n], row) for n, row in chain] for chain in best[0].places.tolist()]
+
+    def _shots(self, step: int, level: float, number: int, among: Places) -> _Chains:
+        """As chains of one, the shots of a segment that could serve in a chain of that level."""
+        least = level - self._margins[step]
+        rows, scores = self._serve(step, least, self._timelines.segments[number], among)
+        rows, scores = rows[scores >= least], scores[scores >= least]
+        places = np.empty((len(rows), 1, 2), np.int64)
+        places[:, 0, 0], places[:, 0, 1] = number, rows
+        return _Chains(scores, *self._timelines.moments(number, rows), places)
+
+    def _completed(self, shots: _Chains, step: int, level: float) -> _Chains:
+        """Each shot with its best way through the later steps, if it has any."""
+        left = len(self._margins) - step - 1
+        if not left:
+            return shots
+        opens, closes = self._windows(np.sort(shots.ends, kind="stable"))
+        found = self._timelines.starting(opens, closes) if len(opens) else ()
+        if not (parts := [self._shots(step + 1, level, *some) for some in found]):
+            none = shots.at(np.zeros(0, np.int64))
+            return none._replace(places=none.places.repeat(1 + left, axis=1))
+        rests = self._completed(_in_order(parts), step + 1, level)
+        opens, closes = self._windows(shots.ends)
         firsts = np.maximum(
-            keys.searchsorted(after - 1j * _SLACK_SECONDS), np.arange(len(order)) + 1
+            rests.starts.searchsorted(opens), rests.starts.searchsorted(shots.starts, "right")
         )
-        lasts = keys.searchsorted(after + 1j * (self._within + _SLACK_SECONDS), "right")
-        totals = [scores[order, -1]]
-        for step in reversed(range(scores.shape[1] - 1)):
-            totals.insert(0, self._combine(scores[order, step], _best_in(totals[0], firsts, lasts)))
-        found = np.flatnonzero(~np.isnan(totals[0]))
-        ranks = sign * starts[order] if sign else totals[0]
-        chains = []
-        for at in found[np.argsort(-ranks[found], kind="stable")[:limit]].tolist():
-            chain = [at]
-            for later in totals[1:]:
-                first, last = firsts[chain[-1]], lasts[chain[-1]]
-                chain.append(first + np.nanargmax(later[first:last]))
-            chains.append([(self._segments[numbers[n]], int(rows[n])) for n in order[chain]])
-        return chains
+        lasts = rests.starts.searchsorted(closes, "right")
+        followed = np.flatnonzero(firsts < lasts)
+        shots = shots.at(followed)
+        chosen = _best_in(rests.scores, firsts[followed], lasts[followed])
+        return shots._replace(
+            scores=self._combine(shots.scores, rests.scores[chosen]),
+            places=np.concatenate([shots.places, rests.places[chosen]], axis=1),
+        )
+
+    def _windows(self, ends: Moments) -> tuple[Moments, Moments]:
+        """From when and until when a following shot may start."""
+        return ends - 1j * _SLACK_SECONDS, ends + 1j * (self._within + _SLACK_SECONDS)
 
 
-def _best_in(scores: Doubles, firsts: Rows, lasts: Rows) -> Doubles:
-    """The maximum of each range, or NaN for one that holds no score."""
-    if not len(scores):
-        return scores
-    bounds = np.stack([firsts, lasts], axis=1).ravel()
-    best = np.fmax.reduceat(np.append(scores, np.nan), bounds)[::2]
-    return np.where(firsts < lasts, best, np.nan)
+def _in_order(parts: Iterable[_Chains]) -> _Chains:
+    """By timeline and start."""
+    chains = _Chains._make(map(np.concatenate, zip(*parts, strict=True)))
+    return chains.at(np.argsort(chains.starts, kind="stable"))
+
+
+def _best_in(scores: Doubles, firsts: Rows, lasts: Rows) -> Rows:
+    """Where the first maximum of each range lies.
+
+    Each round finds it for all stretches of twice the last width. Two such cover a range.
+    """
+    chosen, lengths = firsts.copy(), lasts - firsts
+    best, width = np.arange(len(scores)), 1
+
+    def better(earlier: Rows, later: Rows) -> Rows:
+        return np.where(scores[later] > scores[earlier], later, earlier)
+
+    while len(wide := np.flatnonzero(lengths > width)):
+        due = wide[lengths[wide] <= 2 * width]
+        chosen[due] = better(best[firsts[due]], best[lasts[due] - width])
+        best, width = better(best[:-width], best[width:]), 2 * width
+    return chosen

@@ -1,28 +1,36 @@
 """Keeps the best shots as segments are scored one after another."""
 
+import math
+
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
-from shotsift.index.layers import EVERY, Places
+from shotsift.core.arrays import Doubles, Rows
 
 
 class TopShots:
-    """Memory follows `limit`, not the index. Of equal scores, the one offered first wins."""
+    """Memory follows `limit`, not the index. Of equal scores, the earlier segment and row win."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._threshold = -np.inf
+        # The score and the segment of the last place.
+        self._last = -math.inf, 0
         self._parts: list[tuple[Doubles, Rows, Rows]] = []
         self._held = 0
 
-    def offer(self, segment: int, scores: Doubles, allowed: Bools, rows: Places = EVERY) -> None:
-        """The scores are of `rows`."""
-        kept = np.flatnonzero(allowed & (scores > self._threshold))
-        found = kept if isinstance(rows, slice) else rows[kept]
-        self._parts.append((scores[kept], np.full(len(kept), segment), found))
-        self._held += len(kept)
+    def least(self, segment: int) -> float:
+        """A shot of this segment with a lower score cannot get in."""
+        score, last = self._last
+        return score if segment < last else math.nextafter(score, math.inf)
+
+    def offer(self, segment: int, rows: Rows, scores: Doubles) -> None:
+        """Once for each segment, in any order. The rows must rise."""
+        kept = (scores >= self.least(segment)).nonzero()[0]
+        if len(kept):
+            self._parts.append((scores[kept], np.full(len(kept), segment), rows[kept]))
+            self._held += len(kept)
         if self._held >= 2 * self._limit:
-            self._threshold = self._trim()[0][-1]
+            scores, segments, _ = self._trim()
+            self._last = float(scores[-1]), int(segments[-1])
 
     def best(self) -> list[tuple[int, int]]:
         """Segment and row, best first."""
@@ -33,6 +41,9 @@ class TopShots:
 
     def _trim(self) -> tuple[Doubles, Rows, Rows]:
         scores, segments, rows = map(np.concatenate, zip(*self._parts, strict=True))
-        order = np.argsort(-scores, kind="stable")[: self._limit]
+        order = np.arange(len(scores))
+        if len(scores) > self._limit:
+            order = np.flatnonzero(scores >= np.partition(scores, -self._limit)[-self._limit])
+        order = order[np.lexsort((segments[order], -scores[order]))[: self._limit]]
         self._parts, self._held = [(scores[order], segments[order], rows[order])], len(order)
         return self._parts[0]

@@ -20,8 +20,9 @@ from shotsift.query.evidence import ConceptEvidence, Evidence
 from shotsift.query.filters import ShotFilter
 from shotsift.query.hits import describe
 from shotsift.query.planning import Plan, Planner
-from shotsift.query.ranking import least_confidence, reaches
+from shotsift.query.ranking import least_confidence
 from shotsift.query.said import neighbours
+from shotsift.query.screening import reaches
 from shotsift.v1.query_pb2 import Alert, SavedQuery
 from shotsift.v1.storage_pb2 import AlertProgress
 

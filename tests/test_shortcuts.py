@@ -1,0 +1,181 @@
+"""Searches that skip most shots, beside plain Python over the list of all shots."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scores import bank, engine, registration, scored, scratch_index, search
+
+from shotsift.client.requests import search_request
+from shotsift.core.limits import FUSIONS
+from shotsift.indexer.service import Indexer
+from shotsift.query import ranking
+from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.v1.records_pb2 import Caption
+
+BANK, LATE = bank("things", "a", "b", "c", "flat"), bank("late", "d")
+NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
+# Channel, seconds after noon, and shots. Two overlap on one channel, and two have no air time.
+SOURCES = [("One", 0.3, 60), ("one", 840.7, 40), ("Two", 3500.1, 60), ("One", None, 30)]
+SOURCES += [("", None, 20), ("", 100.9, 20), ("Two", 90_000.2, 30)]
+
+
+@pytest.fixture(scope="module")
+def index():
+    """A source lies in several segments, some shots lack a bank, and some are out of order."""
+    random, messages = np.random.default_rng(0), []
+    for source, (channel, aired, shots) in enumerate(SOURCES):
+        times = np.cumsum(random.choice([0.5, 4, 11, 40, 2000], shots + 1, p=[0.245] * 4 + [0.02]))
+        times += random.random(shots + 1) / 10
+        dated = {} if aired is None else {"aired_at": NOON + timedelta(seconds=aired)}
+        for n, at in enumerate(random.permutation(shots) if source == 2 else range(shots), 1):
+            draw = random.normal(size=4).round(1) * 3
+            message = scored(
+                n,
+                *[(BANK, [*draw[:3], 1]), (LATE, draw[3:])][: 2 - (source == 1 and n % 2)],
+                source=f"s{source}-",
+                channel=channel,
+                embedding=random.integers(-99, 99, (1, 3)).tolist(),
+                captions=[Caption(text=random.choice(["yes", "no"]))],
+                **dated,
+            )
+            message.shot.start_seconds, message.shot.end_seconds = times[at : at + 2].round(3)
+            messages.append((source * 30 + n + random.integers(40), message))
+    with scratch_index() as index, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ranking, "_LEAST_SCREENED_ROWS", 0)
+        indexer = Indexer(index, segment_shots=25)
+        indexer.register(registration(BANK, LATE))
+        messages.sort(key=lambda pair: pair[0])
+        for start in range(0, len(messages), 25):
+            indexer.store([message for _, message in messages[start : start + 25]])
+        yield index
+
+
+FORMULAS = st.recursive(
+    st.sampled_from([*"abcd", "flat", "said:yes", '"axis 1"']),
+    lambda parts: st.one_of(
+        parts.map("(not {})".format),
+        st.builds("({} {} {})".format, parts, st.sampled_from(["and", "and", "or"]), parts),
+    ),
+    max_leaves=4,
+)
+QUERIES = st.one_of(FORMULAS, st.just("two flats behind a flat"))
+FILTERS = st.sampled_from(
+    [
+        {},
+        {"channels": "one"},
+        {"since": NOON + timedelta(seconds=700), "until": NOON + timedelta(seconds=4000)},
+    ]
+)
+LIMITS, LEVELS = st.sampled_from([1, 3, 20]), st.sampled_from([0.1, 0.5, 0.9])
+
+
+def ids(hits):
+    return [hit.shot_id for hit in hits]
+
+
+def every_shot(index, query, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        for screen in ("may_score", "may_be_sure"):
+            patch.setattr(ranking, screen, lambda *_: None)
+        return search(index, query, **options)
+
+
+@settings(max_examples=150)
+@given(QUERIES, st.sampled_from(FUSIONS), LIMITS, st.one_of(st.just(0), LEVELS), FILTERS)
+def test_screening_loses_no_hit(index, query, fusion, limit, least, where):
+    every = every_shot(index, query, fusion=fusion, **where)
+    found = search(index, query, fusion=fusion, limit=limit, min_confidence=least, **where)
+    assert ids(found.hits) == ids([h for h in every.hits if h.confidence >= least][:limit])
+    assert found.shots_covered == every.shots_covered
+
+
+@settings(max_examples=60)
+@given(QUERIES, st.sampled_from([1, -1]), LIMITS, FILTERS)
+def test_the_newest_and_oldest_are_those_of_all_matches(index, query, sign, limit, where):
+    matches = [hit for hit in every_shot(index, query, **where).hits if hit.confidence >= 0.5]
+    matches.sort(
+        key=lambda h: (not h.aired_at, -sign * (h.aired_at.timestamp() if h.aired_at else h.start))
+    )
+    found = search(index, query, order="newest" if sign > 0 else "oldest", limit=limit, **where)
+    assert ids(found.hits) == ids(matches[:limit])
+
+
+def on_timeline(hit):
+    """Its name, and the shot's start and end."""
+    name = hit.channel.casefold() if hit.channel and hit.aired_at else hit.source_id
+    start = hit.aired_at.timestamp() if hit.aired_at else hit.start
+    return name, start, start + hit.end - hit.start
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(FORMULAS, min_size=2, max_size=3),
+    st.sampled_from(FUSIONS),
+    LIMITS,
+    st.sampled_from([3, 30, 600]),
+    st.sampled_from(["score", "score", "newest", "oldest"]),
+    FILTERS,
+)
+def test_the_best_chains_are_those_of_all_chains(index, steps, fusion, limit, within, order, where):
+    combine = np.add if "sum" in fusion else np.multiply
+    totals, scores = None, []
+    for step in reversed(steps):
+        hits = every_shot(index, step, fusion=fusion, **where).hits
+        own = {on_timeline(h): h.score for h in hits if order == "score" or h.confidence >= 0.5}
+        scores.insert(0, own)
+        later, totals = totals, {}
+        for (name, start, end), score in own.items():
+            following = [
+                total
+                for (other, begins, _), total in (later or {}).items()
+                if other == name and begins > start and -0.05 <= begins - end <= within + 0.05
+            ]
+            if later is None or following:
+                totals[name, start, end] = combine(score, max(following)) if later else score
+
+    options = {"fusion": fusion, "limit": limit, "within_seconds": within, "order": order}
+    hits = search(index, " then ".join(steps), **options, **where).hits
+    for hit in hits:
+        parts = [own[on_timeline(h)] for own, h in zip(scores, [hit, *hit.following], strict=True)]
+        assert combine.reduce(parts) == pytest.approx(totals[on_timeline(hit)])
+    if order == "score":
+        best = sorted(totals.values(), reverse=True)
+        assert [hit.score for hit in hits] == pytest.approx(best[:limit])
+    else:
+        best = sorted((start for _, start, _ in totals), reverse=order == "newest")
+        assert [on_timeline(hit)[1] for hit in hits] == best[:limit]
+
+
+@settings(max_examples=60)
+@given(QUERIES.filter(lambda query: "said" not in query), LEVELS, FILTERS)
+def test_airtime_is_the_sum_over_all_shots(index, query, least, where):
+    since, until = (where[end].timestamp() if end in where else None for end in ("since", "until"))
+    matched, judged = Counter(), Counter()
+    for hit in every_shot(index, query, **where).hits:
+        _, start, end = on_timeline(hit)
+        start, end = max(start, since or start), min(end, until or end)
+        for hour in range(int(start // 3600), int(end // 3600) + 1):
+            name = datetime.fromtimestamp(hour * 3600, UTC).isoformat(timespec="minutes")
+            key = (hit.channel or "").casefold(), name if hit.aired_at else ""
+            seconds = min(end, hour * 3600 + 3600) - max(start, hour * 3600)
+            judged[key] += seconds
+            matched[key] += seconds * (hit.confidence >= least)
+    request = search_request(query, min_confidence=least, **where)
+    rows = engine(index).airtime(GetAirtimeRequest(search=request, time_zone="UTC")).rows
+    for field, expected in (("matched_seconds", matched), ("indexed_seconds", judged)):
+        found = {(row.channel.casefold(), row.start): getattr(row, field) for row in rows}
+        assert found == pytest.approx(dict(expected), abs=0.002)
+
+
+def test_a_source_that_gets_an_air_time_later_is_found_by_it():
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=1)
+        indexer.register(registration(LATE))
+        indexer.store([scored(1, (LATE, [1]))])
+        assert not search(index, "d", since=NOON).hits
+        indexer.store([scored(1, (LATE, [1]), aired_at=NOON)])
+        assert ids(search(index, "d", since=NOON).hits) == ["a1"]

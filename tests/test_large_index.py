@@ -16,7 +16,7 @@ from shotsift.core.records import bank_key
 from shotsift.index import quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
-from shotsift.query import nearest, shortlist, wire
+from shotsift.query import nearest, parallel, shortlist, wire
 from shotsift.query.sweep import _Layout
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.query_pb2 import Hit
@@ -141,17 +141,18 @@ def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
         ('a and not "phrase"', {}),
         ('a or "phrase"', {}),
         ('a or not "phrase"', {}),
+        ('"phrase" and "other" and a', {}),
         ("", {"like": "s11"}),
     ],
 )
 def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, query, options):
     vector = np.linspace(-1, 1, 64, dtype=np.float32) / 4.7
-    service = engine(embedded, lambda model, phrase: (vector, True))
+    service = engine(embedded, lambda model, phrase: (np.roll(vector, 6 - len(phrase)), True))
     request = search_request(query, limit=20, **options)
     exact = service.search(request)
     for module in (nearest, shortlist):
         monkeypatch.setattr(module, "LEAST_SHOTS", 0)
-    monkeypatch.setattr(shortlist, "candidate_count", lambda scoring, depth: 1000)
+    monkeypatch.setattr(shortlist, "candidate_count", lambda *_: 1000)
     read, similarities = [], quantized.Embeddings.similarities
 
     def counted(layer, targets, places):
@@ -200,6 +201,20 @@ def test_fields_written_in_bulk_parse_as_protobuf_writes_them(values):
         Hit(aired_at=Timestamp(seconds=second), score=score, term_scores=[score] * 20)
         for second, score in values
     ]
+
+
+def test_shared_work_keeps_its_order_and_a_helpers_failure_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(parallel, "THREADS", 2)
+    assert parallel.shared_map(str, range(500)) == [*map(str, range(500))]
+    both_started, caller = threading.Barrier(2), threading.current_thread()
+
+    def fail_in_a_helper(item):
+        both_started.wait(30)
+        if threading.current_thread() is not caller:
+            raise ShotsiftError("damaged")
+
+    with pytest.raises(ShotsiftError, match="damaged"):
+        parallel.shared_map(fail_in_a_helper, range(2))
 
 
 def test_first_searches_that_race_share_one_layout(index, monkeypatch):

@@ -136,11 +136,14 @@ class Embeddings(_PackedLayer):
     def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
         """For vectors (targets, width), each shot's best product with a frame: (targets, shots)."""
         frames, starts = self.frame_numbers(places)
-        codes = self.arrays["vectors"][frames]
+        codes, lengths = self.arrays["vectors"], self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
-        blocks = (codes[at : at + _BLOCK_FRAMES] for at in range(0, len(codes), _BLOCK_FRAMES))
+        parts = (slice(at, at + _BLOCK_FRAMES) for at in range(0, len(lengths), _BLOCK_FRAMES))
+        blocks = (
+            codes[p] if isinstance(frames, slice) else codes.take(frames[p], 0) for p in parts
+        )
         products = np.concatenate([block.astype(np.float32) @ targets.T for block in blocks]).T
-        return np.maximum.reduceat(products / self.arrays["lengths"][frames], starts, 1)
+        return np.maximum.reduceat(products / lengths, starts, 1)
 
     def frames(self, places: Places) -> tuple[Floats, Rows]:
         """The shots' unit vectors, and where each shot's start among them."""

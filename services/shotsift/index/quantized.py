@@ -41,9 +41,16 @@ def is_quantized(layer: Embeddings) -> bool:
 
 
 def estimate_best(layer: Embeddings, targets: Floats, count: int) -> tuple[Floats, Rows]:
-    """For each target, the estimated products of its best frames, and those frames' numbers."""
-    index = _opened(layer)
-    estimates, frames = index.search(targets, min(count, index.ntotal))
+    """For each target, the estimated products of its best frames, best first, and their numbers."""
+    import faiss
+
+    index, threads = _opened(layer), faiss.omp_get_max_threads()
+    # It would give each target a thread and a pass of its own. The setting is this thread's alone.
+    faiss.omp_set_num_threads(1)
+    try:
+        estimates, frames = index.search(targets, min(count, index.ntotal))
+    finally:
+        faiss.omp_set_num_threads(threads)
     return estimates + (targets @ layer.arrays["centre"])[:, None], frames.clip(min=0)
 
 

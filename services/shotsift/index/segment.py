@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Bools, Floats, Rows
+from shotsift.core.arrays import Bools, Doubles, Floats, Rows
 from shotsift.index.file_store import FileStore
 from shotsift.index.files import MappedArrays
 from shotsift.index.layers import EVERY, Embeddings, Places, RawScores, SealedScores, pack_layer
@@ -93,6 +93,15 @@ class Segment:
         places = own.searchsorted(rows).clip(max=len(own) - 1)
         found = np.flatnonzero(own[places] == rows)
         return found, places[found]
+
+    def similarities(self, targets: Floats, rows: Places) -> Doubles:
+        """For vectors (targets, width), each shot's best product with a frame, or NaN."""
+        scores = np.full((len(targets), self.count(rows)), np.nan)
+        for layer in self.embeddings:
+            among, places = self.find(layer, rows)
+            if isinstance(places, slice) or len(places):
+                scores[:, among] = layer.similarities(targets, places)
+        return scores
 
     def pooled_embeddings(self, rows: Rows, width: int) -> Floats:
         """For each shot the direction of its frames' mean, or zeros if it has none."""

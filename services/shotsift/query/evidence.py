@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import starmap
-from typing import Protocol
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles, Floats
-from shotsift.core.deadline import check_time
 from shotsift.index.layers import EVERY, Places, Test, normalize
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
@@ -36,16 +33,6 @@ class Column:
 
     def scaled(self, raw: Doubles) -> Doubles:
         return normalize(raw, self.minimum, self.maximum)
-
-
-class Evidence(Protocol):
-    """It holds nothing of the index, so it serves for any number of snapshots."""
-
-    def read(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Doubles: ...
-
-    def confidence(self, raw: Doubles) -> Doubles: ...
-
-    def column(self, snapshot: Snapshot) -> Column: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,31 +83,5 @@ class VectorEvidence(_Calibrated):
     vector: Floats
 
     def read(self, snapshot: Snapshot, segment: Segment, rows: Places) -> Doubles:
-        scores = np.full(segment.count(rows), np.nan)
-        for layer in segment.embeddings:
-            among, places = segment.find(layer, rows)
-            if isinstance(places, slice) or len(places):
-                scores[among] = layer.similarities(self.vector[None], places)[0]
+        scores: Doubles = segment.similarities(self.vector[None], rows)[0]
         return scores
-
-    def column(self, snapshot: Snapshot) -> Column:
-        """In a large index, the range is of the likeliest extremes, and the mean of a sample."""
-        near = NearShots(self.vector, snapshot)
-        scanned: dict[Segment, Doubles] = {}
-        for segment in (segment for segment in snapshot.segments if segment not in near.segments):
-            check_time()
-            scanned[segment] = self.read(snapshot, segment, EVERY)
-
-        def read(segment: Segment, rows: Places) -> Doubles:
-            whole = scanned.get(segment)
-            return self.read(snapshot, segment, rows) if whole is None else whole[rows]
-
-        every = np.concatenate([np.zeros(0), *scanned.values()])
-        known = every[~np.isnan(every)]
-        ends = np.concatenate([known, *starmap(read, near.extremes().items())])
-        if not len(ends):
-            return Column(read, 0, 0, 0)
-        sampled = [read(*some).mean() for some in near.sample()]
-        skipped = sum(segment.table.size for segment in near.segments)
-        mean = (known.sum() + skipped * np.mean(sampled or 0)) / (len(known) + skipped)
-        return Column(read, ends.min(), ends.max(), mean, near)

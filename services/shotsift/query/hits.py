@@ -73,11 +73,10 @@ def encode_hits(
 
 
 def raw_at(places: Sequence[Place], scoring: Scoring) -> Raw:
-    raw = {keyword: np.empty(len(places)) for keyword in scoring.columns}
-    for segment, positions, rows in by_segment(places):
-        for keyword, scores in scoring.read(segment, rows).items():
-            raw[keyword][positions] = scores
-    return raw
+    parts = [*by_segment(places)]
+    order = np.argsort([position for _, positions, _ in parts for position in positions])
+    raw = scoring.read_all([(segment, rows) for segment, _, rows in parts])
+    return {keyword: scores[order] for keyword, scores in raw.items()}
 
 
 def _facts_of(

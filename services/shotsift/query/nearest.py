@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shotsift.core.arrays import Bools, Floats, Rows
-from shotsift.core.deadline import check_time
 from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.filters import Allowed
+from shotsift.query.parallel import shared_map
 
 # A smaller index is read whole, and so exactly.
 LEAST_SHOTS = 50_000
@@ -24,14 +24,14 @@ class NearShots:
 
     def __init__(self, vector: Floats, snapshot: Snapshot) -> None:
         self._targets = np.stack([vector, -vector])
-        self._found: dict[Segment, tuple[Floats, Rows]] = {}
-        if snapshot.shots >= LEAST_SHOTS:
-            for segment in snapshot.segments:
-                for layer in segment.embeddings:
-                    if len(layer.rows) == segment.table.size and is_quantized(layer):
-                        check_time()
-                        found = estimate_best(layer, self._targets, _USUAL_FRAMES_A_SEGMENT)
-                        self._found[segment] = found
+        segments = [
+            *filter(_is_indexed, snapshot.segments if snapshot.shots >= LEAST_SHOTS else ())
+        ]
+        found = shared_map(
+            lambda s: estimate_best(s.embeddings[0], self._targets, _USUAL_FRAMES_A_SEGMENT),
+            segments,
+        )
+        self._found = dict(zip(segments, found, strict=True))
         self.segments = self._found.keys()
 
     def extremes(self) -> dict[Segment, Rows]:
@@ -45,35 +45,44 @@ class NearShots:
         ]
         return united(ends)
 
-    def sample(self) -> list[tuple[Segment, Rows]]:
+    def sample(self) -> dict[Segment, Rows]:
         segments = list(self.segments)[:: 1 + len(self.segments) // _SAMPLED_SEGMENTS]
-        return [
-            (s, np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS)) for s in segments
-        ]
+        return {s: np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS) for s in segments}
 
     def best(self, allowed: Allowed, shots: int) -> dict[Segment, Rows]:
         """About so many."""
         searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
         sizes = {segment: len(segment.embeddings[0].arrays["vectors"]) for segment in searched}
         count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in searched))
+
+        def deepened(segment: Segment) -> tuple[Floats, Rows]:
+            depth = _DEEPENING * len(searched[segment][0])
+            estimates, frames = estimate_best(segment.embeddings[0], self._targets[:1], depth)
+            return estimates[0], frames[0]
+
+        found: dict[Segment, tuple[Floats, Rows]] = {}
+        deeper = [*searched]
         while True:
-            found = {s: _passing(s, *result, allowed[s]) for s, result in searched.items()}
+            found |= {s: _passing(s, *searched[s], allowed[s]) for s in deeper}
             least = _cut_off(found, count)
             # One story may fill a segment, and the filters may turn all of its best away.
-            deeper = [s for s, (e, _) in searched.items() if e.min() > least and len(e) < sizes[s]]
+            deeper = [s for s, (e, _) in searched.items() if e[-1] > least and len(e) < sizes[s]]
             if not deeper:
                 return _best(found, count)
-            for segment in deeper:
-                check_time()
-                depth = _DEEPENING * len(searched[segment][0])
-                estimates, frames = estimate_best(segment.embeddings[0], self._targets[:1], depth)
-                searched[segment] = estimates[0], frames[0]
+            searched |= zip(deeper, shared_map(deepened, deeper), strict=True)
+
+
+def _is_indexed(segment: Segment) -> bool:
+    layers = segment.embeddings
+    return any(len(layer.rows) == segment.table.size and is_quantized(layer) for layer in layers)
 
 
 def _passing(
     segment: Segment, estimates: Floats, frames: Rows, mask: Bools | None
 ) -> tuple[Floats, Rows]:
-    kept = slice(None) if mask is None else mask[rows_of(segment.embeddings[0], frames)]
+    if mask is None:
+        return estimates, frames
+    kept = mask[rows_of(segment.embeddings[0], frames)]
     return estimates[kept], frames[kept]
 
 
@@ -84,12 +93,16 @@ def _cut_off(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> float:
 
 def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
     segments = dict.fromkeys(segment for some in lists for segment in some)
-    return {
-        s: np.unique(np.concatenate([some[s] for some in lists if s in some])) for s in segments
-    }
+    return {s: _distinct(np.concatenate([x[s] for x in lists if s in x])) for s in segments}
+
+
+def _distinct(rows: Rows) -> Rows:
+    """np.unique hashes them, which takes several times as long."""
+    rows.sort()
+    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
 
 
 def _best(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> dict[Segment, Rows]:
     least = _cut_off(found, count)
     chosen = {segment: frames[estimates >= least] for segment, (estimates, frames) in found.items()}
-    return {s: rows_of(s.embeddings[0], frames) for s, frames in chosen.items() if len(frames)}
+    return {s: rows_of(s.embeddings[0], np.sort(f)) for s, f in chosen.items() if len(f)}

@@ -18,7 +18,7 @@ from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_QUERY_TERMS
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.english import Reading, read_english
-from shotsift.query.evidence import ConceptEvidence, Evidence, VectorEvidence
+from shotsift.query.evidence import ConceptEvidence, VectorEvidence
 from shotsift.query.examples import PictureEncoder, likeness, read_examples
 from shotsift.query.fusion import confidence, keywords
 from shotsift.query.language import And, Keyword, Node, Not, Then, flattened, parse, pruned, render
@@ -43,6 +43,9 @@ _THEN = re.compile(
     r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
 )
 _PHRASES = Calibration(midpoint=0.14, spread=0.035)
+
+# It holds nothing of the index, so it serves for any number of snapshots.
+Evidence = ConceptEvidence | VectorEvidence | CaptionEvidence
 
 
 class PhraseEncoder(Protocol):

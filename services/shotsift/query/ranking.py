@@ -1,6 +1,6 @@
 """Finds the best shots for a request, reading no more of the index than it must."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.table import ShotTable
 from shotsift.query.airings import Airings, airings_of
 from shotsift.query.filters import ShotFilter, count_allowed
-from shotsift.query.fusion import ceiling, is_additive
+from shotsift.query.fusion import ceiling, is_additive, keywords
 from shotsift.query.hits import raw_at
 from shotsift.query.language import Node, Then, pruned, steps_of
 from shotsift.query.scoring import Raw, Scoring
@@ -23,7 +23,7 @@ from shotsift.query.sequences import Sequences
 from shotsift.query.shortlist import candidate_count, near_rows
 from shotsift.query.sweep import Swept, sweep
 from shotsift.query.timelines import Timelines
-from shotsift.query.top import TopShots
+from shotsift.query.top import TopShots, best_first
 from shotsift.v1.query_pb2 import ORDER_NEWEST, ORDER_OLDEST, SearchRequest
 
 _SIGNS = {ORDER_NEWEST: 1, ORDER_OLDEST: -1}
@@ -83,21 +83,19 @@ class Ranker:
             ranking.covered -= self._count_unknown(self._allowed)
             ranking.chains = self._best_chains(depth) if self._allowed else []
             return ranking
-        rows: dict[Segment, Rows] = {}
         swept = None
         # A shortlist holds the best scores, which are not all the matches.
         if not (self._sign or self._needs_confidence):
-            if scoring.has_vectors:
-                rows = near_rows(scoring, self._allowed, depth, self._by_concepts(depth))
-            else:
-                swept = self._sweep(scoring.root, depth)
+            swept = (
+                self._shortlist(depth) if scoring.has_vectors else self._sweep(scoring.root, depth)
+            )
         done = set(swept.done.tolist()) if swept else set()
         others = [segment for segment in self._allowed if self._numbers[segment] not in done]
         ranking.covered -= self._count_unknown(others)
         if self._sign:
             best = self._best_by_time(others, depth)
         else:
-            best = self._best_by_score(scoring.root, {s: rows.get(s, EVERY) for s in others}, depth)
+            best = self._best_by_score(scoring.root, others, depth)
         best = self._join(ranking, swept, best, depth) if swept else best
         ranking.chains = [[(self._snapshot.segments[number], row)] for number, row in best]
         return ranking
@@ -113,12 +111,12 @@ class Ranker:
         )
 
     def _best_by_score(
-        self, root: Node, parts: Mapping[Segment, Places], depth: int
+        self, root: Node, segments: Iterable[Segment], depth: int
     ) -> list[tuple[int, int]]:
         top = TopShots(depth)
-        for segment, among in parts.items():
+        for segment in segments:
             number = self._numbers[segment]
-            top.offer(number, *self._serving(root, top.least(number), segment, among))
+            top.offer(number, *self._serving(root, top.least(number), segment, EVERY))
         return top.best()
 
     def _best_by_time(self, segments: list[Segment], depth: int) -> list[tuple[int, int]]:
@@ -185,17 +183,25 @@ class Ranker:
             count,
         )
 
+    def _shortlist(self, depth: int) -> Swept | None:
+        if not (rows := near_rows(self._scoring, self._allowed, depth, self._by_concepts(depth))):
+            return None
+        done = np.array([self._numbers[segment] for segment in rows])
+        raw = self._scoring.read_all([part for part in rows.items() if len(part[1])])
+        numbers = done.repeat([*map(len, rows.values())])
+        return Swept(done, numbers, np.concatenate([*rows.values()]), raw)
+
     def _by_concepts(self, depth: int) -> dict[Segment, Rows]:
         """The best shots if the query had only its concepts."""
         scoring, found = self._scoring, {}
         concepts = pruned(scoring.root, lambda keyword: not scoring.columns[keyword].near)
         has_shortcut = any(c.near and c.near.segments for c in scoring.columns.values())
         if concepts and has_shortcut:
-            count = candidate_count(scoring, depth)
+            count = candidate_count(scoring, depth, (keyword for keyword, _ in keywords(concepts)))
             if swept := self._sweep(concepts, count):
                 numbers, rows = swept.segments, swept.rows
             else:
-                best = self._best_by_score(concepts, dict.fromkeys(self._allowed, EVERY), count)
+                best = self._best_by_score(concepts, self._allowed, count)
                 numbers, rows = np.array(best, np.int64).reshape(-1, 2).T
             found = {self._snapshot.segments[n]: rows[numbers == n] for n in np.unique(numbers)}
         return found
@@ -213,9 +219,7 @@ class Ranker:
                 np.array(others, np.int64).reshape(-1, 2),
             ]
         )
-        order = np.lexsort((places[:, 1], places[:, 0], -scoring.fused(scoring.scaled(raw))))[
-            :depth
-        ]
+        order = best_first(scoring.fused(scoring.scaled(raw)), depth, places[:, 0], places[:, 1])
         ranking.raw = {keyword: scores[order] for keyword, scores in raw.items()}
         best: list[tuple[int, int]] = places[order].tolist()
         return best

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from shotsift.concepts.idf import IdfTable
-from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.index.layers import Places
 from shotsift.index.segment import Layer, Segment
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.evidence import ConceptEvidence
+from shotsift.query.evidence import ConceptEvidence, VectorEvidence
 from shotsift.query.fusion import fuse, is_weighted, keywords
 from shotsift.query.language import Keyword, Node, steps_of
+from shotsift.query.parallel import shared_map
 from shotsift.query.planning import Plan
+from shotsift.query.vectors import Vectors
 from shotsift.query.weights import index_weight
 from shotsift.v1.query_pb2 import WEIGHTS_COCO, SearchRequest
 
@@ -31,7 +33,14 @@ class Scoring:
     ) -> None:
         assert plan.root is not None
         self.plan, self.root, self.fusion = plan, plan.root, request.fusion
-        self.columns = {keyword: e.column(snapshot) for keyword, e in plan.evidence.items()}
+        vectors = {k: e for k, e in plan.evidence.items() if isinstance(e, VectorEvidence)}
+        self._vectors = Vectors([*vectors.values()], snapshot) if vectors else None
+        self._by_vector = [*vectors]
+        of_vectors = iter(self._vectors.columns if self._vectors else ())
+        self.columns = {
+            keyword: next(of_vectors) if isinstance(e, VectorEvidence) else e.column(snapshot)
+            for keyword, e in plan.evidence.items()
+        }
         self.weights: dict[Keyword, float] = {}
         for step in steps_of(self.root):
             for keyword, negated in keywords(step):
@@ -54,7 +63,7 @@ class Scoring:
 
     @property
     def has_vectors(self) -> bool:
-        return any(column.near for column in self.columns.values())
+        return self._vectors is not None
 
     def covers(self, segment: Segment) -> bool:
         """Whether it is plain, without a look at any shot, that all have every score."""
@@ -69,8 +78,16 @@ class Scoring:
         return known
 
     def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
-        wanted = (keyword for keyword, _ in keywords(step)) if step else self.columns
-        return {keyword: self.columns[keyword].read(segment, rows) for keyword in wanted}
+        wanted = [keyword for keyword, _ in keywords(step)] if step else self.columns
+        raw: Raw = {}
+        if self._vectors and any(keyword in self._by_vector for keyword in wanted):
+            raw = dict(zip(self._by_vector, self._vectors.read(segment, rows), strict=True))
+        return {k: raw[k] if k in raw else self.columns[k].read(segment, rows) for k in wanted}
+
+    def read_all(self, parts: Sequence[tuple[Segment, Rows]]) -> Raw:
+        """One part after another. Only embeddings take long enough to be worth sharing out."""
+        found = [*(shared_map if self._vectors else map)(lambda part: self.read(*part), parts)]
+        return {k: np.concatenate([np.zeros(0), *(raw[k] for raw in found)]) for k in self.columns}
 
     def scaled(self, raw: Raw) -> Raw:
         return {keyword: self.columns[keyword].scaled(scores) for keyword, scores in raw.items()}

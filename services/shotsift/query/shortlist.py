@@ -1,6 +1,6 @@
 """Narrows down the rows that a search has to score exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -15,18 +15,23 @@ from shotsift.query.scoring import Scoring
 _NONE = np.zeros(0, np.int64)
 
 
-def candidate_count(scoring: Scoring, depth: int) -> int:
-    """How many of its best each vector, and the concepts together, put forward."""
-    # The best shot for several terms together need not be among the very best for any.
-    return (2000 + 10 * depth) * (1 if len(scoring.columns) == 1 else 3)
+def candidate_count(scoring: Scoring, depth: int, terms: Iterable[Keyword]) -> int:
+    """How many of its best a vector, or the concepts together, put forward."""
+    count = 2000 + 10 * depth
+    if len(scoring.columns) == 1:
+        return count
+    # The best shot for several terms together need not be among the very best for any. A term
+    # that weighs little beside the heaviest has little say in which it is.
+    share = sum(map(scoring.weights.__getitem__, terms)) / max(scoring.weights.values())
+    return round(count * min(max(3 * share, 1), 3))
 
 
 def near_rows(
     scoring: Scoring, allowed: Allowed, depth: int, by_concepts: Mapping[Segment, Rows]
 ) -> dict[Segment, Rows]:
     """For the segments that have a faiss index: each vector's candidates, and the concepts'."""
-    columns = ((scoring.columns[k], negated) for k, negated in keywords(scoring.root))
-    vectors = [column.near for column, negated in columns if column.near and not negated]
+    columns = ((k, scoring.columns[k]) for k, negated in keywords(scoring.root) if not negated)
+    vectors = {keyword: column.near for keyword, column in columns if column.near}
     # Under an `or`, a shot can win by being far from a vector, and those are not put forward.
     operands = conjuncts_of(scoring.root)
     groups = (node for node in operands if not isinstance(getattr(node, "operand", node), Keyword))
@@ -41,7 +46,9 @@ def near_rows(
         return {
             s: np.flatnonzero(m) for s, m in allowed.items() if m is not None and scoring.covers(s)
         }
-    lists = [near.best(allowed, candidate_count(scoring, depth)) for near in vectors]
+    lists = [
+        near.best(allowed, candidate_count(scoring, depth, [k])) for k, near in vectors.items()
+    ]
     found = united([*lists, by_concepts])
     indexed = [column.near.segments for column in scoring.columns.values() if column.near]
     return {

@@ -1,7 +1,6 @@
 """Finds the best shots for a formula over concepts, in one pass over all sealed segments."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise, starmap
 from typing import Any
@@ -9,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Rows
-from shotsift.core.cores import available_cores
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
 from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import is_additive, least_weight
 from shotsift.query.language import Keyword, Node, Not, Or, conjuncts_of
+from shotsift.query.parallel import THREADS, shared_map
 from shotsift.query.scoring import Raw, Scoring
 
 _FLOAT_BYTES = 4
 _SHOTS_A_THREAD = 2_000_000
-_HELPERS = ThreadPoolExecutor(available_cores(), thread_name_prefix="sweep")
 
 
 @dataclass(frozen=True)
@@ -119,10 +117,10 @@ def sweep(
         segments, rows, codes = kernel.best_rows(*arguments)
         return segments + part.start, rows, codes
 
-    parts = min(available_cores(), 1 + by_segment[0].sum() // _SHOTS_A_THREAD)
-    first, *others = starmap(slice, pairwise(np.linspace(0, len(done), parts + 1).astype(int)))
-    helped = _HELPERS.map(best_of, others)
-    segments, rows, codes = map(np.concatenate, zip(best_of(first), *helped, strict=True))
+    parts = min(THREADS, 1 + by_segment[0].sum() // _SHOTS_A_THREAD)
+    bounds = np.linspace(0, len(done), parts + 1).astype(int)
+    found_in_parts = shared_map(best_of, [*starmap(slice, pairwise(bounds))])
+    segments, rows, codes = map(np.concatenate, zip(*found_in_parts, strict=True))
     raw = between(lows[segments], highs[segments], CODE_FRACTIONS[codes])
     return Swept(done, done[segments], rows, dict(zip(keywords, raw.T, strict=True)))
 

@@ -7,8 +7,16 @@ import numpy as np
 from shotsift.core.arrays import Doubles, Rows
 
 
+def best_first(scores: Doubles, limit: int, segments: Rows, rows: Rows) -> Rows:
+    """The positions of the best. Of equal scores, the earlier segment and row win."""
+    kept = np.arange(len(scores))
+    if len(scores) > limit:
+        kept = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
+    return kept[np.lexsort((rows[kept], segments[kept], -scores[kept]))[:limit]]
+
+
 class TopShots:
-    """Memory follows `limit`, not the index. Of equal scores, the earlier segment and row win."""
+    """Memory follows `limit`, not the index."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -23,7 +31,7 @@ class TopShots:
         return score if segment < last else math.nextafter(score, math.inf)
 
     def offer(self, segment: int, rows: Rows, scores: Doubles) -> None:
-        """Once for each segment, in any order. The rows must rise."""
+        """Once for each segment, in any order."""
         kept = (scores >= self.least(segment)).nonzero()[0]
         if len(kept):
             self._parts.append((scores[kept], np.full(len(kept), segment), rows[kept]))
@@ -41,9 +49,6 @@ class TopShots:
 
     def _trim(self) -> tuple[Doubles, Rows, Rows]:
         scores, segments, rows = map(np.concatenate, zip(*self._parts, strict=True))
-        order = np.arange(len(scores))
-        if len(scores) > self._limit:
-            order = np.flatnonzero(scores >= np.partition(scores, -self._limit)[-self._limit])
-        order = order[np.lexsort((segments[order], -scores[order]))[: self._limit]]
+        order = best_first(scores, self._limit, segments, rows)
         self._parts, self._held = [(scores[order], segments[order], rows[order])], len(order)
         return self._parts[0]

@@ -16,10 +16,10 @@ from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.index.store import Index
 from shotsift.query.alerts.stories import Stories
-from shotsift.query.evidence import ConceptEvidence, Evidence
+from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.filters import ShotFilter
 from shotsift.query.hits import describe
-from shotsift.query.planning import Plan, Planner
+from shotsift.query.planning import Evidence, Plan, Planner
 from shotsift.query.ranking import least_confidence
 from shotsift.query.said import neighbours
 from shotsift.query.screening import reaches

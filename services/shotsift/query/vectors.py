@@ -1,0 +1,53 @@
+"""Scores a request's phrases and examples together, so that each embedding is read once."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles
+from shotsift.index.layers import EVERY, Places
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.query.evidence import Column, VectorEvidence
+from shotsift.query.nearest import NearShots, united
+from shotsift.query.parallel import shared_map
+
+
+class Vectors:
+    """In a large index, a range is of the likeliest extremes, and a mean of a sample."""
+
+    def __init__(self, evidence: Sequence[VectorEvidence], snapshot: Snapshot) -> None:
+        self._vectors = np.stack([some.vector for some in evidence])
+        nears = [NearShots(vector, snapshot) for vector in self._vectors]
+        indexed = nears[0].segments
+        small = [segment for segment in snapshot.segments if segment not in indexed]
+        scans = shared_map(lambda segment: segment.similarities(self._vectors, EVERY), small)
+        self._scanned = dict(zip(small, scans, strict=True))
+
+        extremes, sample = [near.extremes() for near in nears], nears[0].sample()
+        rows = united([*extremes, sample])
+        scores = shared_map(lambda segment: self.read(segment, rows[segment]), [*rows])
+        read = dict(zip(rows, scores, strict=True))
+        skipped = sum(segment.table.size for segment in indexed)
+
+        def column(at: int) -> Column:
+            own = partial(evidence[at].read, snapshot)
+            every = np.concatenate([np.zeros(0), *(scan[at] for scan in scans)])
+            known = every[~np.isnan(every)]
+            ends, sampled = (
+                [read[s][at, rows[s].searchsorted(some)] for s, some in chosen.items()]
+                for chosen in (extremes[at], sample)
+            )
+            if not len(seen := np.concatenate([known, *ends])):
+                return Column(own, 0, 0, 0)
+            typical = np.mean([some.mean() for some in sampled] or 0)
+            mean = (known.sum() + skipped * typical) / (len(known) + skipped)
+            return Column(own, seen.min(), seen.max(), mean, nears[at])
+
+        self.columns = [*map(column, range(len(evidence)))]
+
+    def read(self, segment: Segment, rows: Places) -> Doubles:
+        """(vectors, rows)."""
+        whole = self._scanned.get(segment)
+        return segment.similarities(self._vectors, rows) if whole is None else whole[:, rows]

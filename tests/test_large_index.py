@@ -79,6 +79,15 @@ def test_the_compiled_loop_is_what_answers(index, monkeypatch):
         engine(index, sweep_from=0).search(search_request("a and b"))
 
 
+def test_loading_the_loop_leaves_a_search_nothing_to_compile(index):
+    from shotsift.query import kernel
+
+    service = engine(index, sweep_from=0)
+    service.load()
+    service.search(search_request("a and not b", channels="c0"))
+    assert len(kernel.best_rows.signatures) == len(kernel.floats_at.signatures) == 1
+
+
 def shots_of(source, numbers):
     return [
         scored(

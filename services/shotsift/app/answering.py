@@ -23,6 +23,9 @@ _CHECK_SHOTS_SECONDS = 0.1
 def open_desk(settings: Settings, lags: Callable[[], Lags]) -> Iterator[Desk]:
     with open_index(settings, create=True) as index:
         engine = make_engine(settings, index, lasting=True)
+        # Before any port is open, or the first callers would wait for it.
+        with suppress(ShotsiftError):
+            engine.load()
         with closing(Desk(settings, index, engine, lags)) as desk:
             yield desk
 

@@ -17,6 +17,7 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 _LIBC.mmap.restype = ctypes.c_ssize_t
 _LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 _LIBC.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_LIBC.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
 def map_file(path: Path) -> Bytes:
@@ -27,7 +28,17 @@ def map_file(path: Path) -> Bytes:
         address = _LIBC.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
     if address == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    fetch_soon(address, 1)  # The header.
     return np.asarray(_Mapping(address, size))
+
+
+def fetch_soon(address: int, size: int) -> None:
+    """Starts to read these mapped bytes from the disk, and does not wait.
+
+    A first touch would wait, and would read hundreds of kilobytes around them too.
+    """
+    before = address % mmap.PAGESIZE
+    _LIBC.madvise(address - before, size + before, mmap.MADV_WILLNEED)
 
 
 class _Mapping:

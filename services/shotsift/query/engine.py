@@ -71,8 +71,15 @@ class SearchEngine:
         check_request(request)
         return self._index.read(lambda snapshot: self._search(request, snapshot))
 
+    def load(self) -> None:
+        """Loads the compiled loop if the index needs it. It opens no segment."""
+        if self._index.snapshot().shots >= self._sweep_from:
+            from shotsift.query import kernel
+
+            kernel.load()
+
     def warm_up(self) -> None:
-        """Loads or compiles the loop, if the index needs it, so that no caller waits for that."""
+        """Opens a large index's files, so that no caller waits for that."""
         snapshot = self._index.snapshot()
         if snapshot.shots >= self._sweep_from and snapshot.ranges:
             bank = snapshot.banks[max(snapshot.ranges, key=snapshot.shots_by_bank.__getitem__)]

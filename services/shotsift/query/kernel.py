@@ -48,6 +48,13 @@ _pointer: Any = intrinsic(_type_pointer)
 _prefetch: Any = intrinsic(_type_prefetch)
 
 
+def load() -> None:
+    """Takes half a second from numba's cache, and several to compile."""
+    none, no_terms, no_values = np.zeros(0, np.int64), np.zeros((0, 0), np.int64), np.zeros((0, 0))
+    floats_at(no_terms)
+    best_rows(none, no_terms, none, no_values, no_values, none, np.zeros(0), False, 1)
+
+
 @compiled
 def floats_at(addresses: Rows) -> Any:
     values = np.empty(addresses.shape, np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Bytes, Rows
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
+from shotsift.index.mapping import fetch_soon
 from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.query.evidence import ConceptEvidence
 from shotsift.query.fusion import is_additive, least_weight
@@ -41,6 +42,8 @@ class _Layout:
         self._is_known = np.zeros(len(self._segments), np.bool_)
         self._addresses = np.zeros((len(self._segments), 3), np.int64)
         self._mapped: list[object] = []
+        # By concept, the segments whose codes have been asked of the disk.
+        self._is_fetched: dict[int, Bools] = {}
         self.sizes = np.array([segment.table.size for segment in self._segments], np.int64)
 
     def addresses(self, numbers: Rows) -> Rows:
@@ -56,9 +59,25 @@ class _Layout:
                     ] != expected or concepts != self._concepts:
                         raise ShotsiftError(f"a file of the bank {self._bank} is damaged")
                     self._mapped.append(arrays)  # An address lasts only as long as its array.
-                    self._addresses[number] = [array.ctypes.data for array in arrays]
+                    self._addresses[number] = found = [array.ctypes.data for array in arrays]
+                    for address in found[1:]:
+                        fetch_soon(address, concepts * _FLOAT_BYTES)
             self._is_known[number] = True
         return self._addresses[numbers]
+
+    def column(self, numbers: Rows, position: int) -> Rows:
+        """As `addresses`, of one concept."""
+        found, sizes = self.addresses(numbers), self.sizes[numbers]
+        has = found[:, 0] > 0
+        found[:, 0] += position * sizes
+        found[:, 1:] += position * _FLOAT_BYTES
+        found[~has] = 0
+        is_fetched = self._is_fetched.setdefault(position, np.zeros_like(self._is_known))
+        new = has & ~is_fetched[numbers]
+        for address, size in zip(found[new, 0].tolist(), sizes[new].tolist(), strict=True):
+            fetch_soon(address, size)
+        is_fetched[numbers] = True
+        return found
 
 
 def sweep(
@@ -76,7 +95,6 @@ def sweep(
     concepts = [concept for concept in evidence if isinstance(concept, ConceptEvidence)]
     if len(concepts) < len(literals) or not len(numbers):
         return None
-    from shotsift.query import kernel
 
     addresses = np.zeros((len(numbers), len(concepts), 3), np.int64)
     for term, concept in enumerate(concepts):
@@ -85,11 +103,10 @@ def sweep(
             layout = sealed.derived.get(bank) or sealed.derived.setdefault(
                 bank, _Layout(sealed, bank, len(snapshot.banks[bank].concepts))
             )
-            found, sizes = layout.addresses(numbers), layout.sizes[numbers]
-            has = found[:, 0] > 0
-            found[:, 0] += position * sizes
-            found[:, 1:] += position * _FLOAT_BYTES
-            addresses[has, term] = found[has]
+            found = layout.column(numbers, position)
+            np.copyto(addresses[:, term], found, where=found > 0)
+    from shotsift.query import kernel  # Only now, so that the disk works while it loads.
+
     is_whole = addresses[:, :, 0].all(axis=1)
     done, (codes_at, lows_at, highs_at) = (
         numbers[is_whole],
@@ -103,7 +120,7 @@ def sweep(
         ends[..., term] = 1 - scaled if literals[term][1] else scaled
     weights = np.array([least_weight(operand, scoring.weights) for operand in conjuncts_of(root)])
     by_segment: tuple[Any, ...] = (
-        sizes[is_whole],
+        layout.sizes[done],
         codes_at,
         np.array([masks[n].ctypes.data if n in masks else 0 for n in done.tolist()], np.int64),
         ends[0],

@@ -1,11 +1,13 @@
 """Large indexes whose scores and embeddings are drawn from those of the reels.
 
 Segments are packed by the index's own code, at the size that merging gives them. All have the same
-table of shots, with no thumbnails, and differ in their sources, scores and embeddings.
+table of shots, with no thumbnails and in a limited number of copies. They differ in their sources,
+scores and embeddings.
 """
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.concepts.methods import EMBEDDING_WIDTH, MODEL, OBJECTS, make_bank
 from shotsift.core.records import bank_key
-from shotsift.index.layers import pack_embeddings, pack_scores
+from shotsift.index.layers import EVERY, pack_embeddings, pack_scores
 from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.indexer.sealing import write_files
@@ -24,6 +26,8 @@ from shotsift.v1.records_pb2 import Caption, Concept, Shot, Source
 
 CHANNELS, SOURCE_SHOTS, SHOT_SECONDS = 20, 820, 3.9
 SEGMENT_SHOTS = CHANNELS * SOURCE_SHOTS
+# Enough that no search finds a table in the processor's cache.
+TABLE_COPIES = 256
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 CONCEPTS = "car, tree, flag, dog, chair, window, bottle, boat".split(", ")
 
@@ -38,11 +42,13 @@ class Real:
                 snapshot = index.snapshot()
                 (key,) = (key for key, bank in snapshot.banks.items() if bank.name == "objects")
                 names = [concept.name for concept in snapshot.banks[key].concepts]
-                for record in (r for segment in snapshot.segments for r in segment.records()):
-                    scores.append(record.layers[key][[names.index(name) for name in CONCEPTS]])
-                    frames.append(record.layers[EMBEDDINGS][0].astype(np.float32))
-        self.scores = np.array(scores)
-        self.frames = np.array(frames) / np.linalg.norm(frames, axis=1, keepdims=True)
+                for segment in snapshot.segments:
+                    (layer,), (embeddings,) = segment.scores[key], segment.embeddings
+                    columns = [layer.column(names.index(name), EVERY) for name in CONCEPTS]
+                    scores.append(np.array(columns, np.float32).T)
+                    vectors, firsts = embeddings.frames(EVERY)
+                    frames.append(vectors[firsts])
+        self.scores, self.frames = np.concatenate(scores), np.concatenate(frames)
 
     def draw(self, random: np.random.Generator, count: int, embedded: bool):
         """Each shot is mostly one real shot, with some of three others, and noise."""
@@ -50,13 +56,17 @@ class Real:
         shares = random.uniform(0, 0.45, (3, count, 1)).astype(np.float32)
 
         def blend(values: np.ndarray) -> np.ndarray:
-            centred = values - values.mean(axis=0)
-            mixed = centred[picks[0]] + sum(
-                s * centred[p] for s, p in zip(shares, picks[1:], strict=True)
-            )
-            mixed /= np.sqrt(1 + (shares**2).sum(axis=0))
-            noise = random.standard_normal(mixed.shape, np.float32) * 0.25 * values.std(axis=0)
-            return values.mean(axis=0) + mixed + noise
+            centre = values.mean(axis=0)
+            centred = values - centre
+            mixed = random.standard_normal((count, len(centre)), np.float32)
+            mixed *= 0.25 * values.std(axis=0)
+            # In blocks that fit the processor's cache.
+            for start in range(0, count, 256):
+                some = slice(start, start + 256)
+                own, *others = centred[picks[:, some]]
+                own += sum(s * other for s, other in zip(shares[:, some], others, strict=True))
+                mixed[some] += centre + own / np.sqrt(1 + (shares[:, some] ** 2).sum(axis=0))
+            return mixed
 
         return blend(self.scores), blend(self.frames) if embedded else None
 
@@ -93,12 +103,13 @@ def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedde
         )
         with index.edit() as edit:
             table, running = _table(words), None
-            table_file = edit.write_file(table)
+            segments = round(shots / SEGMENT_SHOTS)
+            copies = cycle([edit.write_file(table) for _ in range(min(segments, TABLE_COPIES))])
 
             def write(arrays: dict) -> str:
-                return table_file if "numbers" in arrays else edit.write_file(arrays)
+                return next(copies) if "numbers" in arrays else edit.write_file(arrays)
 
-            for number in range(round(shots / SEGMENT_SHOTS)):
+            for number in range(segments):
                 scores, frames = real.draw(random, SEGMENT_SHOTS, embedded)
                 running, layers = Range.of(scores) | running, [(key, pack_scores(rows, scores.T))]
                 if embedded:

@@ -14,6 +14,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
+from scores import records_of
 
 from shotsift.app.lag import measuring_lag
 from shotsift.app.settings import load_settings
@@ -137,10 +138,7 @@ def assert_same_index(settings, other):
     """The same shots, frames and ranges exactly, and the same scores within the 8-bit step."""
     with open_index(settings) as one, open_index(other) as two:
         ours, theirs = one.snapshot(), two.snapshot()
-        records = [
-            sorted((r for s in snapshot.segments for r in s.records()), key=lambda r: r.key)
-            for snapshot in (ours, theirs)
-        ]
+        records = [records_of(ours), records_of(theirs)]
     for record in (*records[0], *records[1]):
         record.shot.ClearField("stored_micros")
     assert [record.shot for record in records[0]] == [record.shot for record in records[1]]

@@ -14,6 +14,9 @@ from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.methods import make_bank
 from shotsift.concepts.similarity import ModelWords
 from shotsift.core.records import bank_key
+from shotsift.index.layers import EVERY
+from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.indexer.sealing import seal_tail
 from shotsift.query.engine import SearchEngine
 from shotsift.query.planning import Planner
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
@@ -72,6 +75,29 @@ def search(index, query, **options):
 
 def scores_of(index, query, **options):
     return {hit.shot_id: hit.score for hit in search(index, query, **options).hits}
+
+
+def seal(index):
+    with index.edit() as edit:
+        seal_tail(edit)
+
+
+def records_of(snapshot):
+    """Every shot, in order of its key. Sealed scores come back as their 8-bit codes say."""
+    records = []
+    for segment in snapshot.segments:
+        table = segment.table
+        own = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in range(table.size)]
+        for name, layer in segment.layers():
+            if name == EMBEDDINGS:
+                values = layer.unpack()
+            else:
+                concepts = range(len(snapshot.banks[name].concepts))
+                values = np.array([layer.column(at, EVERY) for at in concepts], np.float32).T
+            for row, value in zip(layer.rows, values, strict=True):
+                own[row].layers[name] = value
+        records += own
+    return sorted(records, key=lambda record: record.key)
 
 
 @contextmanager

@@ -42,9 +42,10 @@ class Room:
 
     def check(self, log=None):
         """With a new matcher, as after a restart."""
-        matcher = Matcher(self.desk.index, log or self.desk.alerts, self.desk.engine.planner)
-        while matcher.step():
-            pass
+        log, done = log or self.desk.alerts, None
+        matcher = Matcher(self.desk.index, log, self.desk.engine.planner)
+        while done != (done := self.desk.alerts.progress()):
+            matcher.step()
 
     def alerts(self, **request):
         self.check()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
-from scores import bank, registration, scored, scores_of, scratch_index, search
+from scores import bank, registration, scored, scores_of, scratch_index, seal, search
 
 from shotsift.app.storage import open_index
 from shotsift.core.errors import BadInputError, ShotsiftError
@@ -63,7 +63,7 @@ def test_any_arrival_order_gives_the_scores_of_normalizing_at_once(delivery):
                 indexer.store(batch)
                 batch = []
             if unit == "seal":
-                indexer.seal()
+                seal(index)
         indexer.store(batch)
 
         ids = [f"{'ab'[row % 2]}{row + 1}" for row in range(len(table))]
@@ -103,7 +103,7 @@ def test_removing_a_source_recomputes_the_range(seed, segment_shots, removed):
 def test_the_first_write_wins(index, indexer, sealed):
     indexer.store([scored(n, (ANIMALS, [n, 0])) for n in (1, 2, 3)])
     if sealed:
-        indexer.seal()
+        seal(index)
     before = index.snapshot()
     indexer.store([scored(2, (ANIMALS, [99, 99]))])
     assert index.snapshot() is before
@@ -113,7 +113,7 @@ def test_the_first_write_wins(index, indexer, sealed):
 def test_a_concept_that_never_varies_scores_one_half(index, indexer):
     indexer.store([scored(n, (ANIMALS, [n, 7])) for n in (1, 2)])
     assert scores_of(index, "dog") == {"a1": 0.5, "a2": 0.5}
-    indexer.seal()
+    seal(index)
     assert scores_of(index, "dog and cat", fusion="product") == {"a1": 0, "a2": 0.5}
 
 
@@ -152,7 +152,7 @@ def test_a_later_format_is_refused(settings, indexer):
 def test_a_revised_bank_strands_no_shot(index, indexer):
     revised = bank("animals", "cow", "cat")
     indexer.store([scored(1, (ANIMALS, [0, 5])), scored(2, (ANIMALS, [1, 6]))])
-    indexer.seal()
+    seal(index)
     indexer.register(registration(revised))
     indexer.store([scored(3, (revised, [9, 4]))])
 
@@ -184,14 +184,14 @@ def test_a_failed_seal_leaves_the_index_whole(settings, index, indexer, monkeypa
 
     monkeypatch.setattr(FolderStore, "put", fill_the_disk)
     with pytest.raises(ShotsiftError, match="No space"):
-        indexer.seal()
+        seal(index)
     assert scores_of(index, "cat") == {"a1": 0, "a2": 1}
     assert not list((settings.data / "segments").iterdir())
 
 
-def test_a_reader_survives_a_segment_being_rewritten(settings, indexer):
+def test_a_reader_survives_a_segment_being_rewritten(settings, index, indexer):
     indexer.store([scored(1, (ANIMALS, [1, 0]), source=s) for s in "ab"])
-    indexer.seal()
+    seal(index)
 
     def read(snapshot):
         if "a" in snapshot.sources:
@@ -202,9 +202,9 @@ def test_a_reader_survives_a_segment_being_rewritten(settings, indexer):
         assert reader.read(read) == "b1"
 
 
-def test_a_lost_segment_file_is_named(settings, indexer):
+def test_a_lost_segment_file_is_named(settings, index, indexer):
     indexer.store([scored(1, (ANIMALS, [1, 0]))])
-    indexer.seal()
+    seal(index)
     for file in (settings.data / "segments").iterdir():
         file.unlink()
     with open_index(settings) as reader, pytest.raises(ShotsiftError, match="is missing"):

@@ -7,7 +7,7 @@ import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scores import MODEL, bank, engine, registration, scored, scratch_index, search
+from scores import MODEL, bank, engine, records_of, registration, scored, scratch_index, search
 
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
@@ -102,7 +102,7 @@ def shots_of(source, numbers):
 
 
 def contents(index):
-    records = (record for segment in index.snapshot().segments for record in segment.records())
+    records = records_of(index.snapshot())
     return {r.key: (r.shot, r.thumbnail, r.layers["embeddings"].tolist()) for r in records}
 
 

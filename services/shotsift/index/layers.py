@@ -83,9 +83,6 @@ class RawScores:
     def range(self) -> Range:
         return Range.of(np.stack(self._scores))
 
-    def unpack(self) -> Sequence[Floats]:
-        return self._scores
-
 
 class _PackedLayer:
     def __init__(self, arrays: Arrays) -> None:
@@ -121,10 +118,6 @@ class SealedScores(_PackedLayer):
     def range(self) -> Range:
         arrays = self.arrays
         return Range(arrays["minimum"], arrays["maximum"], arrays["total"], len(self.rows))
-
-    def unpack(self) -> Sequence[Floats]:
-        own, fractions = self.range(), CODE_FRACTIONS[self.arrays["codes"].T]
-        return list(between(own.minimum, own.maximum, fractions).astype(np.float32, order="C"))
 
 
 def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:

@@ -1,7 +1,7 @@
 """A segment: a table of shots with its layers. The tail is read as one more segment."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -122,15 +122,6 @@ class Segment:
         for layer in layers:
             has[layer.rows] = True
         return has
-
-    def records(self) -> Sequence[ShotRecord]:
-        """Reads the whole segment. Sealed scores come back as their 8-bit codes say."""
-        table = self.table
-        records = [ShotRecord(table.shot(r), table.thumbnail(r), {}) for r in range(table.size)]
-        for name, layer in self.layers():
-            for row, value in zip(layer.rows, layer.unpack(), strict=True):
-                records[row].layers[name] = value
-        return records
 
     def layers(self) -> Iterator[tuple[str, Layer]]:
         yield from ((EMBEDDINGS, layer) for layer in self.embeddings)

@@ -89,10 +89,6 @@ class Indexer:
                 if len(edit.before.tail) >= self._segment_shots:
                     seal_tail(edit)
 
-    def seal(self) -> None:
-        with self._index.edit() as edit:
-            seal_tail(edit)
-
     def remove(self, choose: Callable[[Snapshot], set[str]]) -> set[str]:
         """Removes the sources that `choose` picks, and returns their ids."""
         if not choose(self._index.snapshot()):

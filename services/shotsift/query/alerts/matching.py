@@ -54,17 +54,17 @@ class Matcher:
         self._stories = Stories()
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
 
-    def step(self) -> bool:
-        """One round. Returns whether there was anything to check."""
-        return self._index.read(self._step)
+    def step(self) -> None:
+        """One round."""
+        self._index.read(self._step)
 
-    def _step(self, snapshot: Snapshot) -> bool:
+    def _step(self, snapshot: Snapshot) -> None:
         if not snapshot.queries:
-            return False
+            return
         self._prepare(snapshot)
         before = self._log.progress()
         if snapshot.newest_micros < before.checked_micros:
-            return False  # Another replica has seen more, and waits for shots that this one lacks.
+            return  # Another replica has seen more, and waits for shots that this one lacks.
         earliest = min(query.since_micros for query in snapshot.queries.values())
         places, checked = _stored_after(snapshot, max(before.checked_micros, earliest))
         progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
@@ -75,7 +75,7 @@ class Matcher:
             places += [place for key in keys if (place := snapshot.locate(key))]
             del progress.waiting[:]
         elif not places:
-            return False
+            return
 
         found, unknown = self._check(snapshot, places)
         for shot in (segment.table.shot(row) for segment, row in unknown):
@@ -84,7 +84,6 @@ class Matcher:
         del progress.waiting[:-_MOST_WAITING]
         self._stories.catch_up(self._log.latest())
         self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
-        return True
 
     def _prepare(self, snapshot: Snapshot) -> None:
         """Ahead of any shot, since a phrase may have to load the model."""

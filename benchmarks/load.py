@@ -1,7 +1,8 @@
 """Many clients while indexing goes on, and 1,000 standing queries against a live flow.
 
 The index is a copy of the synthetic one of a million shots that search_speed.py leaves. Shots come
-from a stand-in for the extractors, at the pace of 100 channels.
+from a stand-in for the extractors, at the pace of 100 channels. For one round, a second indexer
+also fills and merges whole segments without a pause.
 """
 
 import multiprocessing
@@ -12,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import count, cycle, permutations
+from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import numpy as np
@@ -23,43 +25,61 @@ from shotsift.app.storage import open_index
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request
 from shotsift.concepts.methods import MODEL
+from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.indexer.service import Indexer
 from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.query_pb2 import WatchRequest
+from shotsift.v1.query_pb2 import DeleteQueryRequest, WatchRequest
 from shotsift.v1.records_pb2 import Shot, Source
 
 SHOTS_A_BATCH, BATCH_SECONDS, SECONDS = 5, 0.2, 15
+STANDING = 1000
 QUERIES = [" and ".join(four) for four in permutations(synthetic.CONCEPTS, 4)]
+
+
+def drawn(
+    real: synthetic.Real, source: Source, bank: str, numbers: range, start_seconds: float
+) -> list[ShotScores]:
+    random, messages = np.random.default_rng(numbers.start), []
+    for number, scores, frame in zip(numbers, *real.draw(random, len(numbers), True), strict=True):
+        shot = Shot(shot_id=str(number), source_id=source.source_id, number=number)
+        shot.start_seconds, shot.end_seconds = start_seconds, start_seconds + random.uniform(1, 6)
+        embeddings = [(frame * 30_000).astype("<i2").tobytes()]
+        values = {bank: scores.astype("<f4").tobytes()}
+        messages.append(
+            ShotScores(source=source, shot=shot, model=MODEL, scores=values, embeddings=embeddings)
+        )
+    return messages
 
 
 def index_for_ever(folder: Path, real: synthetic.Real) -> None:
     """A shot's air time is when it was handed to the indexer."""
-    random = np.random.default_rng(2)
     with open_index(Settings(data=folder)) as index:
         indexer, (bank,) = Indexer(index), index.snapshot().banks
         source = Source(source_id="flow", channel="flow", aired_at=datetime.now(UTC))
         started = source.aired_at.ToMicroseconds() / 1e6
         for batch in count():
             time.sleep(max(0, started + batch * BATCH_SECONDS - time.time()))
-            now, messages = time.time() - started, []
-            for at, (scores, frame) in enumerate(
-                zip(*real.draw(random, SHOTS_A_BATCH, True), strict=True), 1
-            ):
-                number = batch * SHOTS_A_BATCH + at
-                shot = Shot(shot_id=str(number), source_id="flow", number=number)
-                shot.start_seconds, shot.end_seconds = now, now + 1 + random.random() * 5
-                embeddings = [(frame * 30_000).astype("<i2").tobytes()]
-                values = {bank: scores.astype("<f4").tobytes()}
-                messages.append(
-                    ShotScores(
-                        source=source, shot=shot, model=MODEL, scores=values, embeddings=embeddings
-                    )
-                )
-            indexer.store(messages)
+            numbers = range(batch * SHOTS_A_BATCH + 1, (batch + 1) * SHOTS_A_BATCH + 1)
+            indexer.store(drawn(real, source, bank, numbers, time.time() - started))
 
 
-def crowd(client: Client, clients: int) -> None:
-    until, requests = time.monotonic() + SECONDS, cycle(map(search_request, QUERIES[:200]))
+def fill_and_merge(folder: Path, real: synthetic.Real, stop: Event) -> None:
+    with open_index(Settings(data=folder)) as index:
+        indexer, (bank,) = Indexer(index), index.snapshot().banks
+        source, first = Source(source_id="archive", channel="archive"), 1
+        while not stop.is_set():
+            numbers = range(first, first := first + DEFAULT_SEGMENT_SHOTS)
+            indexer.store(drawn(real, source, bank, numbers, first))
+            indexer.compact()
+        sizes = [
+            s.table.size for s in index.snapshot().segments if "archive" in s.table.rows_by_source
+        ]
+        merges = sum(size > 8 * DEFAULT_SEGMENT_SHOTS for size in sizes)
+        print(f"  meanwhile {first - 1:,} more shots were stored, with {merges} merges", flush=True)
+
+
+def crowd(client: Client, clients: int, seconds: float = SECONDS) -> None:
+    until, requests = time.monotonic() + seconds, cycle(map(search_request, QUERIES[:200]))
     answered, refused = [], []
 
     def ask(_: int) -> None:
@@ -74,7 +94,7 @@ def crowd(client: Client, clients: int) -> None:
     with ThreadPoolExecutor(clients) as pool:
         list(pool.map(ask, range(clients)))
     print(
-        f"{clients} clients: {len(answered) / SECONDS:.0f} a second, 99% within "
+        f"{clients} clients: {len(answered) / seconds:.0f} a second, 99% within "
         f"{1000 * np.percentile(answered, 99):.0f} ms; {len(refused)} refused"
         + (f", 99% within {1000 * np.percentile(refused, 99):.0f} ms" if refused else ""),
         flush=True,
@@ -87,7 +107,7 @@ def standing(client: Client, pid: int) -> None:
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     started = time.monotonic()
-    for number, query in enumerate(QUERIES[:1000]):
+    for number, query in enumerate(QUERIES[:STANDING]):
         client.save_query(str(number), query, min_confidence=0.15)
     print(f"saving a query: {time.monotonic() - started:.0f} ms")
     time.sleep(3)
@@ -116,5 +136,14 @@ if __name__ == "__main__":
             for clients in (32, 200):
                 crowd(client, clients)
             standing(client, pid)
+            for number in range(STANDING):
+                client.api.DeleteQuery(DeleteQueryRequest(name=str(number)))
+            spawning = multiprocessing.get_context("spawn")  # gRPC does not survive a fork.
+            stop = spawning.Event()
+            filler = spawning.Process(target=fill_and_merge, args=(copy, real, stop), daemon=True)
+            filler.start()
+            crowd(client, 32, 2 * SECONDS)
+            stop.set()
+            filler.join()
         assert flow.is_alive()
         flow.kill()

@@ -31,6 +31,13 @@ from shotsift.query.scoring import Scoring
 from shotsift.v1.query_pb2 import GetAirtimeRequest
 
 QUERIES = [" and ".join(four) for four in islice(combinations(synthetic.CONCEPTS, 4), 0, 70, 5)]
+# Each million takes 1.7 GB and half a minute to build, and the script must end within ten minutes.
+EMBEDDED_MILLIONS = 6
+# Too many shots to be read whole, even of the first million.
+FILTER = {
+    "channels": ["channel 3", "channel 4", "channel 5"],
+    "since": synthetic.FIRST_DAY + timedelta(hours=10),
+}
 
 
 def compare(name: str, ours: float, theirs: float) -> None:
@@ -48,13 +55,15 @@ def bank_query(client: Client, **options: object) -> float:
 
 
 def other_queries(client: Client) -> None:
-    week = {"since": synthetic.FIRST_DAY, "until": synthetic.FIRST_DAY + timedelta(days=1)}
-    print(f"  one channel and day: {bank_query(client, channels='channel 3', **week):.0f} ms")
+    day = {"since": synthetic.FIRST_DAY, "until": synthetic.FIRST_DAY + timedelta(days=1)}
+    print(f"  one channel and day: {bank_query(client, channels='channel 3', **day):.0f} ms")
     for name, query, options in [
         ("captions", 'said:"tennis racket"', {}),
         ("captions and a concept", 'car and said:"parked on"', {}),
+        ("captions, two common words", 'said:"on the"', {}),
         ("newest matches", "car and tree", {"order": "newest"}),
         ("a sequence", "car then dog", {}),
+        ("three steps, one of them common", "car and tree then dog then not boat", {}),
     ]:
         requests = [search_request(query, **options)] * 3
         print(f"  {name}: {milliseconds(client.api.Search, requests):,.0f} ms", flush=True)
@@ -62,13 +71,27 @@ def other_queries(client: Client) -> None:
     print(f"  airtime: {milliseconds(client.api.GetAirtime, airtime):,.0f} ms", flush=True)
 
 
-def mixed_recall(client: Client, query: str) -> float:
-    """Any least confidence makes a search read every embedding."""
-    quick, exact = (
-        {(hit.source_id, hit.shot_number) for hit in client.search(query, limit=100, **more).hits}
-        for more in ({}, {"min_confidence": 1e-12})
-    )
-    return len(quick & exact) / len(exact)
+def recall(client: Client, queries: Sequence[str], **options: object) -> float:
+    """At 100. Any least confidence makes a search exact."""
+
+    def best(query: str, **more: object) -> set[tuple[str, int]]:
+        hits = client.search(query, limit=100, **options, **more).hits
+        return {(hit.source_id, hit.shot_number) for hit in hits}
+
+    return np.mean([len(best(q) & best(q, min_confidence=1e-12)) / 100 for q in queries])
+
+
+def phrase_queries(client: Client, phrases: Sequence[str]) -> None:
+    """Each timed request is new to the service, so the encoder's time is in it."""
+    english = [f"a dog beside a car and {phrase}" for phrase in phrases[:6]]
+    taken = milliseconds(client.api.Search, [*map(search_request, english)])
+    print(f"  plain English: {taken:.0f} ms; recall at 100: {recall(client, english[:4]):.3f}")
+    mixed = [f'dog and "{phrase}"' for phrase in phrases[:4]]
+    print(f"  a concept and a phrase, recall at 100: {recall(client, mixed):.3f}")
+    quoted, options = [f'"a photo of {p}"' for p in phrases[:10]], FILTER | {"min_similarity": 1}
+    taken = milliseconds(lambda query: client.search(query, limit=100, **options), quoted)
+    found = recall(client, quoted, **options)
+    print(f"  a phrase on three channels from a time: {taken:.0f} ms; recall at 100: {found:.3f}")
 
 
 def pictures() -> Iterator[bytes]:
@@ -119,14 +142,7 @@ def one_million(folder: Path, phrases: Sequence[str]) -> None:
                 for given, best in theirs.items()
             ]
             print(f"  recall at 100: {np.mean([*map(len, shared)]) / 100:.3f}; {memory(pid)}")
-        english = [search_request(f"a dog beside a car and {phrase}") for phrase in phrases[:6]]
-        print(f"  plain English: {milliseconds(client.api.Search, english):.0f} ms")
-        for name, queries in [
-            ("English", [f"a dog beside a car and {phrase}" for phrase in phrases[:4]]),
-            ("a concept and a phrase", [f'dog and "{phrase}"' for phrase in phrases[:4]]),
-        ]:
-            recall = np.mean([mixed_recall(client, query) for query in queries])
-            print(f"  recall at 100 of {name}: {recall:.3f}")
+        phrase_queries(client, phrases)
         grouped = bank_query(client, limit=24, group_repeats=True)
         print(f"  a page with repeats grouped: {grouped:.0f} ms")
         other_queries(client)
@@ -168,13 +184,26 @@ def ten_million(folder: Path) -> None:
 def forty_million(folder: Path) -> None:
     started = time.perf_counter()
     with serving("--data", folder) as (client, pid, _):
-        print(
-            f"{client.status().shots:,} shots: serving after {time.perf_counter() - started:.1f} s"
-        )
-        started = time.perf_counter()
-        client.search(QUERIES[0])
-        print(f"  the first search: {time.perf_counter() - started:.2f} s")
+        serves = time.perf_counter()
+        shots = client.search(QUERIES[0]).shots_searched
+        print(f"{shots:,} shots: serving after {serves - started:.1f} s")
+        print(f"  a search that comes at once: {time.perf_counter() - serves:.2f} s")
         print(f"  four concepts: {bank_query(client):.0f} ms; {memory(pid)}")
+        other_queries(client)
+        print(f"  after those: {memory(pid)}")
+
+
+def most_embedded(folder: Path, phrases: Sequence[str]) -> None:
+    quoted = [f'"{phrase}"' for phrase in phrases]
+    with serving("--data", folder) as (client, pid, _):
+        taken = milliseconds(lambda q: client.search(q, limit=100, min_similarity=1), quoted)
+        found = recall(client, quoted[:10], min_similarity=1)
+        print(f"A new phrase at {client.status().shots:,} shots: {taken:.0f} ms")
+        print(f"  recall at 100: {found:.3f}")
+        taken = milliseconds(lambda picture: client.search(like=picture, limit=100), [*pictures()])
+        print(f"  a picture: {taken:.0f} ms")
+        phrase_queries(client, phrases)
+        print(f"  after those: {memory(pid)}")
 
 
 if __name__ == "__main__":
@@ -183,10 +212,14 @@ if __name__ == "__main__":
         captions = json.loads(read_text(data / "vocabulary" / "captions_val2017.json.gz"))
         words = " ".join(entry["caption"] for entry in captions["annotations"]).split()
         real = synthetic.Real([work / reel.stem for reel in reels])
-        for millions in (1, 10, 40):
+
+        def built(millions: int, *, embedded: bool) -> Path:
             folder = work / f"{millions}M"
-            synthetic.build(folder, millions * 10**6, real, words, embedded=millions == 1)
-        topics = read_topics(data / "trecvid" / "tv17.avs.txt")
-        one_million(work / "1M", list(topics.values())[:20])
-        ten_million(work / "10M")
-        forty_million(work / "40M")
+            synthetic.build(folder, millions * 10**6, real, words, embedded=embedded)
+            return folder
+
+        phrases = list(read_topics(data / "trecvid" / "tv17.avs.txt").values())[:20]
+        one_million(built(1, embedded=True), phrases)
+        ten_million(built(10, embedded=False))
+        forty_million(built(40, embedded=False))
+        most_embedded(built(EMBEDDED_MILLIONS, embedded=True), phrases)

@@ -81,13 +81,13 @@ def unit(vectors):
 
 
 def test_text_matches_transformers(text_tower, reference):
-    texts = ["A Cat on a Sofa", "word " * 100]
+    texts = ["A Cat on a Sofa", "Zoë in 東京,  2°C 😀", "a " * 62 + "b", "a " * 63 + "b"]
     ids = AutoTokenizer.from_pretrained(MODEL_NAME)(
         [text.lower() for text in texts], padding="max_length", max_length=64, truncation=True
     ).input_ids
     expected = unit(reference.text_model(torch.tensor(ids)).pooler_output)
     assert text_tower.embed(texts) == pytest.approx(expected.numpy(), abs=1e-5)
-    assert [text_tower.fits(text) for text in texts] == [True, False]
+    assert [text_tower.fits(text) for text in texts] == [True, True, True, False]
 
 
 def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jpegs):
@@ -233,7 +233,7 @@ def test_a_frame_of_the_wrong_kind_is_refused(scorer, jpegs):
 
 
 def test_other_weights_are_refused(tmp_path):
-    for name in ("model.safetensors", "tokenizer.json"):
+    for name in ("model.safetensors", "tokenizer.model"):
         (tmp_path / name).write_text("something else")
     with pytest.raises(ShotsiftError, match="cannot be mixed"):
         find_checkpoint(tmp_path, identity=MODEL)

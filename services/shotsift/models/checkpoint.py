@@ -12,7 +12,7 @@ MODEL_NAME = "google/siglip2-base-patch16-224"
 _REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 IMAGENET_NAME = "timm/resnet50.a1_in1k"
 _IMAGENET_REVISION = "767268603ca0cb0bfe326fa87277f19c419566ef"
-_FILES = ("model.safetensors", "tokenizer.json")
+_FILES = ("model.safetensors", "tokenizer.model")
 _SAMPLES = 256
 _SAMPLE_BYTES = 4096
 
@@ -58,10 +58,15 @@ def _model_file(name: str) -> Path:
 
 def _from_hub(repository: str, name: str, revision: str, size: str, advice: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's documented layout. The hub's client takes a tenth of a second to import.
+    cached = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots", revision)
+    if (cached / name).is_file():
+        return cached / name
     from huggingface_hub import hf_hub_download
 
     try:
-        # With a commit as the revision, a cached file is returned without any request.
         return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The hub client raises its own, its transport's and the system's.
         cause = str(error).partition("\n")[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from tokenizers import Tokenizer
+from sentencepiece import SentencePieceProcessor
 from torch.nn import functional
 
 from shotsift.core.arrays import Floats
@@ -16,10 +16,8 @@ _BATCH_TEXTS = 48
 
 class TextTower:
     def __init__(self, checkpoint: Checkpoint, arithmetic: Arithmetic) -> None:
-        self._tokenizer = Tokenizer.from_file(str(checkpoint.tokenizer))
-        # The model pools the last position, so any other length ruins accuracy without an error.
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._tokenizer.enable_padding(length=MAX_TOKENS, pad_id=0, pad_token="<pad>")
+        # The model's tokenizer.json gives the same tokens, but takes a second to load.
+        self._tokenizer = SentencePieceProcessor(model_proto=checkpoint.tokenizer.read_bytes())
         weights = Weights(checkpoint.weights, "text_model", arithmetic)
         self._place = arithmetic.place
         # The 790 MB table stays mapped, and only the rows in use are read.
@@ -31,12 +29,17 @@ class TextTower:
 
     def fits(self, text: str) -> bool:
         """Whether the model reads all of `text`."""
-        return not self._tokenizer.encode(text.lower()).overflowing
+        return len(self._tokenizer.encode(text.lower())) < MAX_TOKENS
+
+    def _token_ids(self, text: str) -> list[int]:
+        """The model pools the last position, so any other length silently ruins accuracy."""
+        ids = [*self._tokenizer.encode(text.lower())[: MAX_TOKENS - 1], self._tokenizer.eos_id()]
+        return ids + [self._tokenizer.pad_id()] * (MAX_TOKENS - len(ids))
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Floats:
         """Unit vectors, (texts, width)."""
-        ids = torch.tensor([self._tokenizer.encode(text.lower()).ids for text in texts])
+        ids = torch.tensor([self._token_ids(text) for text in texts])
         last = [
             self._encoder(self._place(self._tokens[some] + self._positions))[:, -1].clone()
             for some in ids.split(_BATCH_TEXTS)

@@ -181,4 +181,6 @@ def test_top_shots_equals_a_full_sort(segments, limit):
         for row, score in enumerate(scores)
         if not math.isnan(score)
     ]
-    assert top.best() == [shot[1:] for shot in sorted(known, key=lambda shot: -shot[0])[:limit]]
+    assert top.best().tolist() == [
+        [*shot[1:]] for shot in sorted(known, key=lambda shot: -shot[0])[:limit]
+    ]

@@ -19,6 +19,8 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 
 # A segment, and a row of it.
 Place = tuple[Segment, int]
+# Places in bulk, as (..., 2): a segment's number in its snapshot, and a row.
+NumberedPlaces = Rows
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,10 @@ class Snapshot:
         for source in sorted(live, key=lambda source: source.aired_at.ToMicroseconds()):
             by_channel[source.channel].append(source)
         return dict(by_channel)
+
+    def places(self, numbered: NumberedPlaces) -> list[Place]:
+        numbers, rows = numbered.T.tolist()
+        return [*zip(map(self.segments.__getitem__, numbers), rows, strict=True)]
 
     def is_complete(self, source: Source) -> bool:
         shots = self.shots_by_source[source.source_id]

@@ -1,5 +1,6 @@
 """A table of shots, sorted by source and number."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -134,11 +135,17 @@ class ShotTable:
         spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
         return [text[start:end].tobytes() for start, end in spans]
 
+    def hit(self, row: int) -> tuple[memoryview, str, float]:
+        """What is stored of it, its source and its start."""
+        text, offsets, starts, first_rows = self._hit_views
+        source_id = self._source_ids[bisect_right(first_rows, row) - 1]
+        return text[offsets[row] : offsets[row + 1]], source_id, starts[row]
+
     def ids(self) -> list[str]:
         return [shot_id.decode() for shot_id in self.strings("ids", np.arange(self.size))]
 
     def captions(self, row: int) -> Sequence[Caption]:
-        return Hit.FromString(self._string("hits", row)).captions
+        return Hit.FromString(self.hit(row)[0].tobytes()).captions
 
     def shot(self, row: int) -> Shot:
         return Shot(
@@ -157,6 +164,14 @@ class ShotTable:
     @cached_property
     def _source_ids(self) -> list[str]:
         return list(self.rows_by_source)
+
+    @cached_property
+    def _hit_views(self) -> tuple[memoryview, memoryview, "memoryview[float]", list[int]]:
+        """A search takes a few rows from each of many tables, which NumPy is slow at."""
+        text, offsets, starts = (
+            self.arrays[name].view(np.uint8).data for name in ("hits", "hits_offsets", "starts")
+        )
+        return text, offsets.cast("q"), starts.cast("d"), self.first_rows.tolist()
 
     def _string(self, name: str, row: int) -> bytes:
         start, end = self.arrays[f"{name}_offsets"][row : row + 2].tolist()

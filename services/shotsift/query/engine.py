@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from shotsift.concepts.idf import IdfTable
-from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
@@ -106,28 +106,35 @@ class SearchEngine:
         grouped = request.group_repeats and not isinstance(plan.root, Then)
         depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if grouped else wanted
         ranker = Ranker(scoring, request, snapshot, shot_filter, self._sweep_from)
+        groups: list[list[int]] = []
         while True:
             ranking = ranker.rank(depth + 1)
-            chains = ranking.chains
+            found = len(ranking.chains)
             if not grouped:
-                groups = [[position] for position in range(len(chains))]
                 break
-            groups = group_repeats([chain[0] for chain in chains], snapshot, wanted + 1)
-            if len(groups) > wanted or len(chains) <= depth or depth == MAX_RESULTS:
+            groups = group_repeats(snapshot.places(ranking.chains[:, 0]), snapshot, wanted + 1)
+            if len(groups) > wanted or found <= depth or depth == MAX_RESULTS:
                 break
             depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
 
-        response, leaders = plan.response, [group[0] for group in groups[:wanted]]
-        response.good_match = _add_hits(response, ranking, leaders, scoring, snapshot, request)
+        leaders = (
+            np.array([group[0] for group in groups], np.int64) if grouped else np.arange(found)
+        )
+        response = plan.response
+        response.good_match = _add_hits(
+            response, ranking, leaders[:wanted], scoring, snapshot, request
+        )
         if repeats := [at for group in groups[request.offset : wanted] for at in group[1:]]:
-            _add_hits(others := SearchResponse(), ranking, repeats, scoring, snapshot, request)
+            _add_hits(
+                others := SearchResponse(), ranking, np.array(repeats), scoring, snapshot, request
+            )
             airings = iter(others.hits)
             for hit, group in islice(
                 zip(response.hits, groups, strict=False), request.offset, None
             ):
                 hit.repeats.extend(islice(airings, len(group) - 1))
         del response.hits[: request.offset]
-        response.more = wanted < min(len(groups), MAX_RESULTS)
+        response.more = wanted < min(len(leaders), MAX_RESULTS)
         response.shots_searched, response.shots_covered = ranking.searched, ranking.covered
         response.notes.extend(_coverage_notes(shot_filter, ranking.searched, ranking.covered))
         return response
@@ -163,18 +170,17 @@ class SearchEngine:
 def _add_hits(
     response: SearchResponse,
     ranking: Ranking,
-    positions: list[int],
+    positions: Rows,
     scoring: Scoring,
     snapshot: Snapshot,
     request: SearchRequest,
 ) -> bool:
     """Returns whether any is a good match."""
     steps = steps_of(scoring.root)
-    firsts, *later = ([ranking.chains[at][step] for at in positions] for step in range(len(steps)))
+    firsts, *later = map(snapshot.places, ranking.chains[positions].swapaxes(0, 1))
     raw: dict[Keyword, Doubles] = {}
     if ranking.raw:
-        chosen = np.array(positions, np.int64)
-        raw = {keyword: scores[chosen] for keyword, scores in ranking.raw.items()}
+        raw = {keyword: scores[positions] for keyword, scores in ranking.raw.items()}
     else:
         for step, places in zip(steps, [firsts, *later], strict=True):
             found = raw_at(places, scoring)

@@ -48,28 +48,21 @@ def encode_hits(
     """A SearchResponse that has only these hits."""
     if not places:
         return b""
-    positions, stored, source_ids, starts = list[int](), list[bytes](), list[str](), []
-    for segment, some, rows in by_segment(places):
-        positions += some
-        stored += segment.table.strings("hits", rows)
-        source_ids += segment.table.source_ids(rows)
-        starts.append(segment.table.starts[rows])
+    stored, source_ids, starts = zip(*[s.table.hit(row) for s, row in places], strict=True)
     _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
-    seconds, micros = divmod(
-        np.rint(np.concatenate(starts) * 1e6).astype(np.int64) + origins, 10**6
-    )
+    aired = np.array(origins)
+    seconds, micros = divmod(np.rint(np.array(starts) * 1e6).astype(np.int64) + aired, 10**6)
     moments = [
         wire.integers(_TIME["seconds"], seconds),
         wire.integers(_TIME["nanos"], micros * 1000),
     ]
     times = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
-    bodies = [
-        shot + source + (b"" if origin == _UNDATED else time)
-        for shot, source, origin, time in zip(stored, of_sources, origins, times, strict=True)
-    ]
-    bodies = [bodies[at] for at in np.argsort(positions).tolist()]
-    heads = wire.as_list(wire.nested(_HITS, scores, np.array([*map(len, bodies)])))
-    return b"".join(chain.from_iterable(zip(heads, bodies, strict=True)))
+    for at in np.flatnonzero(aired == _UNDATED).tolist():
+        times[at] = b""
+    parts: list[Sequence[bytes | memoryview]] = [stored, of_sources, times]
+    lengths = np.sum([np.fromiter(map(len, part), np.int64, len(places)) for part in parts], axis=0)
+    heads = wire.as_list(wire.nested(_HITS, scores, lengths))
+    return b"".join(chain.from_iterable(zip(heads, *parts, strict=True)))
 
 
 def raw_at(places: Sequence[Place], scoring: Scoring) -> Raw:

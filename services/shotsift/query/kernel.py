@@ -5,6 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numba.np.numpy_support import carray
 
@@ -104,9 +105,11 @@ def best_rows(
                 passing = False
                 for at in range(_CHUNK_ROWS):
                     passing |= estimates[np.uint64(chunk + at)] >= bar
-                for at in range(chunk, chunk + _CHUNK_ROWS if passing else 0):
-                    row = start + at
-                    if estimates[at] < bar or (masks[segment] and not _byte(masks[segment] + row)):
+                bits = _passing_bits(estimates, chunk, bar) if passing else np.uint64(0)
+                while bits:
+                    row = start + chunk + np.int64(trailing_zeros(bits))
+                    bits &= bits - np.uint64(1)
+                    if masks[segment] and not _byte(masks[segment] + row):
                         continue
                     score = _score(terms, row, group_starts, weights, additive)
                     if score > least:
@@ -147,6 +150,15 @@ def _estimate(
                     values[row] = max(values[row], offset + slope * np.float32(codes[row]))
         for row in range(0 if is_alone else len(block)):
             block[row] += weight * _part(values[row], additive)
+
+
+@compiled
+def _passing_bits(estimates: Any, chunk: int, bar: np.float32) -> Any:
+    """One for each row of the chunk. A branch for each would mostly be spent on wrong guesses."""
+    bits = np.uint64(0)
+    for at in range(_CHUNK_ROWS):
+        bits |= np.uint64(estimates[np.uint64(chunk + at)] >= bar) << np.uint64(at)
+    return bits
 
 
 @compiled

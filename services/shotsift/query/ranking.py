@@ -10,7 +10,7 @@ from shotsift.core.deadline import check_time
 from shotsift.core.limits import DEFAULT_WITHIN_SECONDS, GOOD_MATCH
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import NumberedPlaces, Snapshot
 from shotsift.index.table import ShotTable
 from shotsift.query.airings import Airings, airings_of
 from shotsift.query.filters import ShotFilter, count_allowed
@@ -37,7 +37,8 @@ _LEAST_SCREENED_ROWS = 2000
 class Ranking:
     """Each chain is a shot, with those of any later steps."""
 
-    chains: list[list[Place]]
+    # (chains, steps, 2).
+    chains: NumberedPlaces
     searched: int = 0
     covered: int = 0
     # Of the chains' first shots, if it is at hand.
@@ -71,6 +72,7 @@ class Ranker:
         self._numbers = snapshot.segment_numbers
         self._allowed = shot_filter.masks(snapshot.segments)
         self._searched = snapshot.shots if shot_filter.is_open else count_allowed(self._allowed)
+        self._allowed_numbers = np.fromiter(map(self._numbers.__getitem__, self._allowed), np.int64)
         for segment, row in scoring.plan.marked_wrong:
             if segment in self._allowed:
                 self._allowed[segment] = in_all(
@@ -78,10 +80,12 @@ class Ranker:
                 )
 
     def rank(self, depth: int) -> Ranking:
-        scoring, ranking = self._scoring, Ranking([], self._searched, self._searched)
+        scoring = self._scoring
+        none = np.zeros((0, len(steps_of(scoring.root)), 2), np.int64)
+        ranking = Ranking(none, self._searched, self._searched)
         if isinstance(scoring.root, Then):
             ranking.covered -= self._count_unknown(self._allowed)
-            ranking.chains = self._best_chains(depth) if self._allowed else []
+            ranking.chains = self._best_chains(depth) if self._allowed else none
             return ranking
         swept = None
         # A shortlist holds the best scores, which are not all the matches.
@@ -89,15 +93,17 @@ class Ranker:
             swept = (
                 self._shortlist(depth) if scoring.has_vectors else self._sweep(scoring.root, depth)
             )
-        done = set(swept.done.tolist()) if swept else set()
-        others = [segment for segment in self._allowed if self._numbers[segment] not in done]
+        is_left = np.zeros(len(self._numbers), np.bool_)
+        is_left[self._allowed_numbers] = True
+        is_left[swept.done if swept else []] = False
+        others = [self._snapshot.segments[number] for number in np.flatnonzero(is_left).tolist()]
         ranking.covered -= self._count_unknown(others)
         if self._sign:
             best = self._best_by_time(others, depth)
         else:
             best = self._best_by_score(scoring.root, others, depth)
         best = self._join(ranking, swept, best, depth) if swept else best
-        ranking.chains = [[(self._snapshot.segments[number], row)] for number, row in best]
+        ranking.chains = best[:, None]
         return ranking
 
     def _count_unknown(self, segments: Iterable[Segment]) -> int:
@@ -110,16 +116,14 @@ class Ranker:
             }
         )
 
-    def _best_by_score(
-        self, root: Node, segments: Iterable[Segment], depth: int
-    ) -> list[tuple[int, int]]:
+    def _best_by_score(self, root: Node, segments: Iterable[Segment], depth: int) -> NumberedPlaces:
         top = TopShots(depth)
         for segment in segments:
             number = self._numbers[segment]
             top.offer(number, *self._serving(root, top.least(number), segment, EVERY))
         return top.best()
 
-    def _best_by_time(self, segments: list[Segment], depth: int) -> list[tuple[int, int]]:
+    def _best_by_time(self, segments: list[Segment], depth: int) -> NumberedPlaces:
         """The likeliest segments come first, so that most are never read."""
         top = TopShots(depth)
         airings = {s: airings_of(s.table, self._snapshot.sources) for s in segments}
@@ -132,7 +136,7 @@ class Ranker:
                 top.offer(number, rows, ranks)
         return top.best()
 
-    def _best_chains(self, depth: int) -> list[list[Place]]:
+    def _best_chains(self, depth: int) -> NumberedPlaces:
         scoring, steps = self._scoring, steps_of(self._scoring.root)
         sequences = Sequences(
             Timelines(self._snapshot, self._allowed),
@@ -172,7 +176,7 @@ class Ranker:
         if not self._may_sweep:
             return None
         sealed, numbered = self._snapshot.sealed, self._numbers
-        numbers = np.array([numbered[segment] for segment in self._allowed], np.int64)
+        numbers = self._allowed_numbers
         masks = {numbered[s]: mask for s, mask in self._allowed.items() if mask is not None}
         return sweep(
             root,
@@ -201,28 +205,21 @@ class Ranker:
             if swept := self._sweep(concepts, count):
                 numbers, rows = swept.segments, swept.rows
             else:
-                best = self._best_by_score(concepts, self._allowed, count)
-                numbers, rows = np.array(best, np.int64).reshape(-1, 2).T
+                numbers, rows = self._best_by_score(concepts, self._allowed, count).T
             found = {self._snapshot.segments[n]: rows[numbers == n] for n in np.unique(numbers)}
         return found
 
     def _join(
-        self, ranking: Ranking, swept: Swept, others: list[tuple[int, int]], depth: int
-    ) -> list[tuple[int, int]]:
+        self, ranking: Ranking, swept: Swept, others: NumberedPlaces, depth: int
+    ) -> NumberedPlaces:
         """The best of both, in the order that `fuse` gives them."""
-        scoring, segments = self._scoring, self._snapshot.segments
-        more = raw_at([(segments[number], row) for number, row in others], scoring)
+        scoring = self._scoring
+        more = raw_at(self._snapshot.places(others), scoring)
         raw = {keyword: np.concatenate([swept.raw[keyword], more[keyword]]) for keyword in more}
-        places = np.concatenate(
-            [
-                np.stack([swept.segments, swept.rows], axis=1),
-                np.array(others, np.int64).reshape(-1, 2),
-            ]
-        )
+        places = np.concatenate([np.stack([swept.segments, swept.rows], axis=1), others])
         order = best_first(scoring.fused(scoring.scaled(raw)), depth, places[:, 0], places[:, 1])
         ranking.raw = {keyword: scores[order] for keyword, scores in raw.items()}
-        best: list[tuple[int, int]] = places[order].tolist()
-        return best
+        return places[order]
 
 
 def _time_ranks(table: ShotTable, airings: Airings, rows: Rows, sign: int) -> Doubles:

@@ -8,7 +8,7 @@ import numpy as np
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place
+from shotsift.index.snapshot import NumberedPlaces
 from shotsift.query.screening import SLACK
 from shotsift.query.timelines import Moments, Timelines
 
@@ -27,8 +27,8 @@ class _Chains(NamedTuple):
     scores: Doubles
     starts: Moments
     ends: Moments
-    # Segment and row: (chains, steps, 2).
-    places: Rows
+    # (chains, steps, 2).
+    places: NumberedPlaces
 
     def at(self, positions: Rows) -> "_Chains":
         return _Chains._make(values.take(positions, axis=0) for values in self)
@@ -58,9 +58,12 @@ class Sequences:
         # How much more than a step's own score its chain can have.
         self._margins = [SLACK + additive * (sum(ceilings) - own) for own in ceilings]
 
-    def best(self, limit: int, sign: int = 0) -> list[list[Place]]:
-        """By score, or with a `sign` by the first shot's time: 1 for the newest first."""
-        segments, latest = self._timelines.segments, self._timelines.latest(sign)
+    def best(self, limit: int, sign: int = 0) -> NumberedPlaces:
+        """(chains, steps, 2).
+
+        By score, or with a `sign` by the first shot's time: 1 for the newest first.
+        """
+        latest = self._timelines.latest(sign)
         best: list[_Chains] = []
         batch: list[_Chains] = []
         least_score = least_time = -np.inf
@@ -79,7 +82,7 @@ class Sequences:
                     least_score, least_time = (-np.inf, level) if sign else (level, -np.inf)
                 best, batch = [chains.at(kept)], []
                 size = room = min(2 * size, _MOST_AT_ONCE)
-        return [[(segments[n], row) for n, row in chain] for chain in best[0].places.tolist()]
+        return best[0].places
 
     def _shots(self, step: int, level: float, number: int, among: Places) -> _Chains:
         """As chains of one, the shots of a segment that could serve in a chain of that level."""
@@ -87,7 +90,7 @@ class Sequences:
         rows, scores = self._serve(step, least, self._timelines.segments[number], among)
         rows, scores = rows[scores >= least], scores[scores >= least]
         places = np.empty((len(rows), 1, 2), np.int64)
-        places[:, 0, 0], places[:, 0, 1] = number, rows
+        places[:, 0, 0], places[:, 0, 1] = self._timelines.segment_numbers[number], rows
         return _Chains(scores, *self._timelines.moments(number, rows), places)
 
     def _completed(self, shots: _Chains, step: int, level: float) -> _Chains:

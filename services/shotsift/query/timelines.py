@@ -24,6 +24,7 @@ class Timelines:
 
     def __init__(self, snapshot: Snapshot, segments: Iterable[Segment]) -> None:
         self.segments = list(segments)
+        self.segment_numbers = [snapshot.segment_numbers[segment] for segment in self.segments]
         airings = [airings_of(segment.table, snapshot.sources) for segment in self.segments]
         names = [name for some in airings for name in some.timelines]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}

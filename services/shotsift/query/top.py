@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Rows
+from shotsift.index.snapshot import NumberedPlaces
 
 
 def best_first(scores: Doubles, limit: int, segments: Rows, rows: Rows) -> Rows:
@@ -40,12 +41,9 @@ class TopShots:
             scores, segments, _ = self._trim()
             self._last = float(scores[-1]), int(segments[-1])
 
-    def best(self) -> list[tuple[int, int]]:
-        """Segment and row, best first."""
-        if not self._held:
-            return []
-        _, segments, rows = self._trim()
-        return list(zip(segments.tolist(), rows.tolist(), strict=True))
+    def best(self) -> NumberedPlaces:
+        """Best first."""
+        return np.stack(self._trim()[1:], axis=1) if self._held else np.zeros((0, 2), np.int64)
 
     def _trim(self) -> tuple[Doubles, Rows, Rows]:
         scores, segments, rows = map(np.concatenate, zip(*self._parts, strict=True))

@@ -201,7 +201,8 @@ def most_embedded(folder: Path, phrases: Sequence[str]) -> None:
         print(f"A new phrase at {client.status().shots:,} shots: {taken:.0f} ms")
         print(f"  recall at 100: {found:.3f}")
         taken = milliseconds(lambda picture: client.search(like=picture, limit=100), [*pictures()])
-        print(f"  a picture: {taken:.0f} ms")
+        found = np.mean([recall(client, [""], like=picture) for picture in pictures()])
+        print(f"  a picture: {taken:.0f} ms; recall at 100: {found:.3f}")
         phrase_queries(client, phrases)
         print(f"  after those: {memory(pid)}")
 

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numba.np.numpy_support import carray
 
@@ -44,13 +44,14 @@ def _type_prefetch(typing: Any, address: Any) -> Any:
     return numba.types.void(address), generate
 
 
+_trailing_zeros: Any = numbers.trailing_zeros
 _pointer: Any = intrinsic(_type_pointer)
 # A hint, which is harmless at any address.
 _prefetch: Any = intrinsic(_type_prefetch)
 
 
 def load() -> None:
-    """Takes half a second from numba's cache, and several to compile."""
+    """Takes half a second from numba's cache, and up to ten to compile."""
     none, no_terms, no_values = np.zeros(0, np.int64), np.zeros((0, 0), np.int64), np.zeros((0, 0))
     floats_at(no_terms)
     best_rows(none, no_terms, none, no_values, no_values, none, np.zeros(0), False, 1)
@@ -107,7 +108,7 @@ def best_rows(
                     passing |= estimates[np.uint64(chunk + at)] >= bar
                 bits = _passing_bits(estimates, chunk, bar) if passing else np.uint64(0)
                 while bits:
-                    row = start + chunk + np.int64(trailing_zeros(bits))
+                    row = start + chunk + int(np.int64(_trailing_zeros(bits)))
                     bits &= bits - np.uint64(1)
                     if masks[segment] and not _byte(masks[segment] + row):
                         continue

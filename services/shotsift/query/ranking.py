@@ -201,7 +201,8 @@ class Ranker:
         concepts = pruned(scoring.root, lambda keyword: not scoring.columns[keyword].near)
         has_shortcut = any(c.near and c.near.segments for c in scoring.columns.values())
         if concepts and has_shortcut:
-            count = candidate_count(scoring, depth, (keyword for keyword, _ in keywords(concepts)))
+            terms = (keyword for keyword, _ in keywords(concepts))
+            count = candidate_count(scoring, depth, self._searched, terms)
             if swept := self._sweep(concepts, count):
                 numbers, rows = swept.segments, swept.rows
             else:

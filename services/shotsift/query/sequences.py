@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.limits import DEFAULT_WITHIN_SECONDS
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import NumberedPlaces
@@ -18,7 +19,8 @@ Serve = Callable[[int, float, Segment, Places], tuple[Rows, Doubles]]
 
 # Times are rounded, and two sources of one channel do not meet exactly.
 _SLACK_SECONDS = 0.05
-_MOST_AT_ONCE = 16_384
+# A batch's memory follows the time that its first shots wait, all added up.
+_BATCH_SECONDS = 500_000
 
 
 class _Chains(NamedTuple):
@@ -67,7 +69,8 @@ class Sequences:
         best: list[_Chains] = []
         batch: list[_Chains] = []
         least_score = least_time = -np.inf
-        size, room = limit, limit
+        most = _BATCH_SECONDS / max(self._within, DEFAULT_WITHIN_SECONDS)
+        size = room = min(limit, most)
         order = np.argsort(-latest, kind="stable").tolist()
         for number in order:
             if latest[number] >= least_time:
@@ -81,7 +84,7 @@ class Sequences:
                     level = float(ranks[kept[-1]])
                     least_score, least_time = (-np.inf, level) if sign else (level, -np.inf)
                 best, batch = [chains.at(kept)], []
-                size = room = min(2 * size, _MOST_AT_ONCE)
+                size = room = min(2 * size, most)
         return best[0].places
 
     def _shots(self, step: int, level: float, number: int, among: Places) -> _Chains:

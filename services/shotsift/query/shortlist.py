@@ -1,5 +1,6 @@
 """Narrows down the rows that a search has to score exactly."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -15,11 +16,12 @@ from shotsift.query.scoring import Scoring
 _NONE = np.zeros(0, np.int64)
 
 
-def candidate_count(scoring: Scoring, depth: int, terms: Iterable[Keyword]) -> int:
-    """How many of its best a vector, or the concepts together, put forward."""
-    count = 2000 + 10 * depth
+def candidate_count(scoring: Scoring, depth: int, shots: int, terms: Iterable[Keyword]) -> int:
+    """How many of its best among `shots` a vector, or the concepts together, put forward."""
+    # The more shots there are, the more of them lie within the estimates' error of the best.
+    count = (2000 + 10 * depth) * math.sqrt(max(1, shots / 1e6))
     if len(scoring.columns) == 1:
-        return count
+        return round(count)
     # The best shot for several terms together need not be among the very best for any. A term
     # that weighs little beside the heaviest has little say in which it is.
     share = sum(map(scoring.weights.__getitem__, terms)) / max(scoring.weights.values())
@@ -42,12 +44,13 @@ def near_rows(
     )
     if wins_by_distance or not (vectors or by_concepts):
         return {}
-    if count_allowed(allowed) < LEAST_SHOTS:
+    if (shots := count_allowed(allowed)) < LEAST_SHOTS:
         return {
             s: np.flatnonzero(m) for s, m in allowed.items() if m is not None and scoring.covers(s)
         }
     lists = [
-        near.best(allowed, candidate_count(scoring, depth, [k])) for k, near in vectors.items()
+        near.best(allowed, candidate_count(scoring, depth, shots, [k]))
+        for k, near in vectors.items()
     ]
     found = united([*lists, by_concepts])
     indexed = [column.near.segments for column in scoring.columns.values() if column.near]

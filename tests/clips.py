@@ -66,7 +66,7 @@ class ColourScorer:
     def fetch(self):
         pass
 
-    load = refresh = fetch
+    load = load_apart = refresh = fetch
 
     def __call__(self, jpegs):
         self._on_call(self.frames)

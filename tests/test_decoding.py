@@ -1,5 +1,3 @@
-import gc
-
 import av
 import numpy as np
 import pytest
@@ -134,7 +132,5 @@ def test_the_processor_takes_a_codec_that_the_device_lacks(tmp_path, monkeypatch
 
 def test_indexing_stops_at_a_missing_hardware_decoder(tmp_path):
     settings = Settings(data=tmp_path / "index", hardware_decoding="cuda:99")
-    thresholds = gc.get_threshold()
     with pytest.raises(ShotsiftError, match="--hardware-decoding"):
         index_files(settings, panning(tmp_path / "a.mp4", (96, 64)))
-    assert gc.get_threshold() == thresholds

@@ -13,7 +13,7 @@ class WeightlessScorer(scoring.BankScorer):
     def fetch(self):
         pass
 
-    load = fetch
+    load = load_apart = fetch
 
     def __call__(self, jpegs):
         time.sleep(len(jpegs) * float(os.environ.get("SECONDS_A_FRAME", 0)))

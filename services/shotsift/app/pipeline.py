@@ -1,10 +1,8 @@
 """Runs the segmenter, the extractor and the indexer in one process."""
 
-import gc
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,21 +26,8 @@ from shotsift.indexer.sources import replaced_sources
 from shotsift.media.files import stated_duration
 from shotsift.runtime.crew import run_together
 from shotsift.segmenter.planning import every_shot_has, known_sources
-from shotsift.v1.pipeline_pb2 import ShotScores
 
 _DRAIN_SECONDS = 30
-
-
-@contextmanager
-def _no_full_collections() -> Iterator[None]:
-    """Loading a model makes a great many lasting objects, and Python would keep rescanning them."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, 1_000_000)
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.set_threshold(young, middle, old)
 
 
 class Pipeline:
@@ -75,7 +60,6 @@ class Pipeline:
         with (
             open_index(self._settings, create=True) as written,
             open_index(self._settings, create=True) as read,
-            ExitStack() as starting,
         ):
             indexer = Indexer(written, segment_shots=self._settings.segment_shots)
             durations = self._measure(batch.paths, read.snapshot())
@@ -88,17 +72,11 @@ class Pipeline:
             elif any(durations.values()):
                 self._scorer.fetch()
                 if not live:
-                    starting.enter_context(_no_full_collections())
+                    self._scorer.load_apart()
             progress = BatchProgress(self._listener, durations)
             readable = replace(batch, paths=[*durations])
             intake = partial(self._segment, readable, live, read, progress)
-
-            def stored(messages: Sequence[ShotScores]) -> None:
-                if any(message.HasField("shot") for message in messages):
-                    starting.close()
-                progress.stored(messages)
-
-            self._services.run(intake, indexer, stored, self._intake_closed.set)
+            self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if self._intake_closed.is_set():
                 return
             # Only now, when any old content that has merely moved is relinked.

@@ -4,9 +4,11 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shotsift.app.scoring_process import Score, ScoringProcess
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_catalog, open_files
 from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
@@ -22,7 +24,7 @@ from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Bank
 
 if TYPE_CHECKING:
-    from shotsift.models.scorer import FrameScorer, Head
+    from shotsift.models.scorer import Head
 
 _PAUSE_AFTER_OUTAGE_SECONDS = 30
 
@@ -50,7 +52,7 @@ class BankScorer:
         self._catalog: Catalog | None = None
         self._added_keys: bytes | None = None
         self._registration: Registration | None = None
-        self._scorer: FrameScorer | None = None
+        self._scorer: Score | None = None
         self._paused_until = 0.0
 
     @property
@@ -79,12 +81,17 @@ class BankScorer:
         if any(kind_of(bank) == CLASSIFIER and not bank.file for bank in self.registration.banks):
             imagenet_weights()
 
+    def load_apart(self) -> None:
+        """Starts to load them in another process, unless a limit on cores must hold for both."""
+        if not self._cores.is_limited:
+            self._scorer = ScoringProcess(partial(_load, self._settings, self.registration))
+
     def load(self) -> object:
         """Makes it ready to score at once."""
         return self._loaded()
 
     def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        return self._loaded().score(jpegs)
+        return self._loaded()(jpegs)
 
     def _read_added(self) -> list[Bank] | None:
         """None if they are as they were. This spares each extractor a mirror of the whole index."""
@@ -102,32 +109,33 @@ class BankScorer:
         self._added_keys = keys
         return [Bank.FromString(value) for value in values if value]
 
-    def _loaded(self) -> "FrameScorer":
+    def _loaded(self) -> Score:
         if self._scorer is None:
             with self._cores.hold():
-                self._scorer = self._load()
+                self._scorer = _load(self._settings, self.registration, self._cores)
         return self._scorer
 
-    def _load(self) -> "FrameScorer":
-        from shotsift.models.classifier import Classifier
-        from shotsift.models.layers import Arithmetic
-        from shotsift.models.pooling import ZeroShotHead
-        from shotsift.models.scorer import FrameScorer
 
-        settings, banks = self._settings, self.registration.banks
-        arithmetic = Arithmetic.choose(settings.device, settings.precision)
-        heads: list[Head] = []
+def _load(settings: Settings, registration: Registration, cores: CoreBudget | None = None) -> Score:
+    from shotsift.models.classifier import Classifier
+    from shotsift.models.layers import Arithmetic
+    from shotsift.models.pooling import ZeroShotHead
+    from shotsift.models.scorer import FrameScorer
 
-        def locate(name: str) -> Path:
-            return open_files(settings).local_path(name)
+    banks = registration.banks
+    arithmetic = Arithmetic.choose(settings.device, settings.precision)
+    heads: list[Head] = []
 
-        if self.registration.model:
-            checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
-            parts = [read_vectors(bank, locate) for bank in banks if kind_of(bank) != CLASSIFIER]
-            concepts = ConceptVectors.joined([ConceptVectors.none(EMBEDDING_WIDTH), *parts])
-            heads.append(ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic))
-        for bank in banks:
-            if kind_of(bank) == CLASSIFIER:
-                path = locate(bank.file) if bank.file else imagenet_weights()
-                heads.append(Classifier.load(bank.network, len(bank.concepts), path, arithmetic))
-        return FrameScorer(heads, arithmetic, self._cores)
+    def locate(name: str) -> Path:
+        return open_files(settings).local_path(name)
+
+    if registration.model:
+        checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
+        parts = [read_vectors(bank, locate) for bank in banks if kind_of(bank) != CLASSIFIER]
+        concepts = ConceptVectors.joined([ConceptVectors.none(EMBEDDING_WIDTH), *parts])
+        heads.append(ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic))
+    for bank in banks:
+        if kind_of(bank) == CLASSIFIER:
+            path = locate(bank.file) if bank.file else imagenet_weights()
+            heads.append(Classifier.load(bank.network, len(bank.concepts), path, arithmetic))
+    return FrameScorer(heads, arithmetic, cores or CoreBudget()).score

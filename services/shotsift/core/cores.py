@@ -14,16 +14,16 @@ class CoreBudget:
     """With no limit, both use every core, and the system shares them out."""
 
     def __init__(self, limit: int = 0) -> None:
-        self._limited = 0 < limit < available_cores()
-        self.threads = limit if self._limited else available_cores()
-        self.decoder_threads = max(1, self.threads // 2) if self._limited else self.threads
+        self.is_limited = 0 < limit < available_cores()
+        self.threads = limit if self.is_limited else available_cores()
+        self.decoder_threads = max(1, self.threads // 2) if self.is_limited else self.threads
         self._free = self.threads
         self._changed = threading.Condition()
 
     @contextmanager
     def hold(self, cores: int = 1) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: self._free >= cores or not self._limited)
+            self._changed.wait_for(lambda: self._free >= cores or not self.is_limited)
             self._free -= cores
         try:
             yield

@@ -21,8 +21,11 @@ class OutageError(RetryError):
     """Try again once the server is back."""
 
     def __init__(self, server: str, cause: str) -> None:
-        super().__init__(f"{server}: {cause}")
+        super().__init__(server, cause)
         self.server = server
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
 
 
 class BusyError(RetryError):

@@ -1,0 +1,86 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from shotsift.app.demo import photograph
+from shotsift.app.scoring import BankScorer
+from shotsift.app.scoring_process import ScoringProcess
+from shotsift.app.settings import Settings
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
+from shotsift.segmenter.messages import frame_jpeg
+
+
+def load_pid():
+    return lambda jpegs: os.getpid()
+
+
+def load_when(mark):
+    if not mark.exists():
+        raise OutageError("bucket", "no answer")
+    return len
+
+
+def ends_soon(pid):
+    for _ in range(200):
+        try:
+            if Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z":
+                return True
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def test_scores_are_the_same_apart_and_a_bad_frame_stops_nothing(tmp_path):
+    apart, here = (BankScorer(Settings(data=tmp_path), CoreBudget(), follow=False) for _ in "12")
+    apart.load_apart()
+    assert isinstance(apart.load(), ScoringProcess)
+    with pytest.raises(BadInputError, match="not a JPEG"):
+        apart([b"text"])
+    jpegs = [frame_jpeg(np.asarray(photograph("coffee").resize((224, 224))))]
+    assert all(map(np.array_equal, apart(jpegs), here(jpegs)))
+
+
+def test_a_load_that_fails_says_why_and_is_tried_again(tmp_path):
+    score = ScoringProcess(partial(load_when, tmp_path / "mark"))
+    with pytest.raises(OutageError, match=r"^bucket: no answer$") as raised:
+        score([b""])
+    assert raised.value.server == "bucket"
+    (tmp_path / "mark").touch()
+    assert score([b"", b""]) == 2
+
+
+def test_it_outlasts_ctrl_c_and_its_death_is_an_error():
+    score = ScoringProcess(load_pid)
+    os.kill(pid := score([]), signal.SIGINT)
+    assert score([]) == pid != os.getpid()
+    os.kill(pid, signal.SIGKILL)
+    with pytest.raises(ShotsiftError, match="ended with status -9"):
+        score([])
+
+
+def test_it_ends_with_its_object():
+    pid = ScoringProcess(load_pid)([])
+    assert ends_soon(pid)
+
+
+def test_it_ends_in_mid_load_when_its_parent_is_killed():
+    program = """
+import functools, multiprocessing, time
+from shotsift.app.scoring_process import ScoringProcess
+score = ScoringProcess(functools.partial(time.sleep, 60))
+print(multiprocessing.active_children()[0].pid, flush=True)
+time.sleep(60)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        pid = int(parent.stdout.readline())
+        parent.kill()
+    assert ends_soon(pid)

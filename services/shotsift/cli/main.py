@@ -46,6 +46,8 @@ def run() -> NoReturn:
     """`main` as a process."""
     # NumPy's products are small here, and its idle threads would spin on the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # After an encoding, torch's threads would spin for 5 ms on the cores that the search needs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     # Otherwise describing a thousand hits, or importing torch, sets off whole collections.
     gc.set_threshold(50_000)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")

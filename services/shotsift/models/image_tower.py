@@ -41,7 +41,7 @@ class ImageTower:
         self._merge = weights.linear("head.attention.out_proj")
         self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 
-    def embed(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    def embed(self, pictures: Tensor, *, with_patches: bool = True) -> tuple[Tensor, Tensor]:
         """From uint8 RGB (n, 3, 224, 224) to unit vectors: (n, width) and (n, 196, width).
 
         A patch's vector is what the pooling head would give if that patch had all its attention.
@@ -56,8 +56,10 @@ class ImageTower:
         tokens = self._norm(final)
         means = (self._probes @ tokens.mT).softmax(-1) @ tokens
         pooled = (means.transpose(0, 1) @ self._values).transpose(0, 1).flatten(1)
-        alone = self._lone_values(self._norm(final, plus=earlier))
-        merged = self._merge(torch.cat([(pooled + self._value_bias)[:, None], alone], dim=1))
+        values = [(pooled + self._value_bias)[:, None]]
+        if with_patches:
+            values.append(self._lone_values(self._norm(final, plus=earlier)))
+        merged = self._merge(torch.cat(values, dim=1))
         vectors = self._mlp(self._head_norm(merged)).add_(merged)
         lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True, dtype=torch.float32)
         return vectors[:, 0] / lengths[:, 0], vectors[:, 1:] / self._place(lengths[:, 1:])
@@ -65,4 +67,5 @@ class ImageTower:
     @torch.inference_mode()
     def embed_picture(self, picture: Bytes) -> Floats:
         """From RGB (224, 224, 3) to its unit vector."""
-        return self.embed(torch.tensor(picture).permute(2, 0, 1)[None])[0][0].cpu().numpy()
+        pictures = torch.tensor(picture).permute(2, 0, 1)[None]
+        return self.embed(pictures, with_patches=False)[0][0].cpu().numpy()

@@ -47,7 +47,11 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/cpu_extraction.py
+	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/broadcast/mpeg2-576i.ts \
+		$(DATA)/broadcast/captions-two-channels.ts
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4
+	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4 --loops 4 --runs 1
+	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/shots/*.mp4 --hd $(WORK)/hd
 	$(BIN)/python benchmarks/detection_speed.py $(DATA)/shots/*.mp4 --work $(WORK)/hd
 	$(BIN)/python benchmarks/decoding_shortcuts.py $(DATA) --work $(WORK)/hd
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)

@@ -4,9 +4,26 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import av
+from detection_speed import FORMATS, enlarged
 from processes import median_seconds, seconds_of
 
 from shotsift.media.files import stated_duration
+
+
+def looped(video: Path, loops: int, folder: Path) -> Path:
+    """The same packets again and again. Nothing in indexing gains from a repeated shot."""
+    with av.open(path := folder / video.name, "w") as output:
+        for loop in range(loops):
+            with av.open(video) as source:
+                stream = source.streams.video[0]
+                copy = output.streams[0] if loop else output.add_stream_from_template(stream)
+                for packet in (packet for packet in source.demux(stream) if packet.size):
+                    packet.pts += loop * stream.duration
+                    packet.dts += loop * stream.duration
+                    packet.stream = copy
+                    output.mux(packet)
+    return path
 
 
 def main(videos: list[Path], runs: int) -> None:
@@ -29,5 +46,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", nargs="+", type=Path)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--loops", type=int, default=1, help="play each video so many times")
+    parser.add_argument("--hd", type=Path, help="enlarge them to 1080p, in this folder")
     arguments = parser.parse_args()
-    main(arguments.videos, arguments.runs)
+    videos = arguments.videos
+    if arguments.hd:
+        videos = [enlarged(videos, FORMATS["1080p H.264"], arguments.hd)]
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.loops > 1:
+            videos = [looped(video, arguments.loops, Path(folder)) for video in videos]
+        main(videos, arguments.runs)

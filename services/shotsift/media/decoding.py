@@ -43,13 +43,9 @@ class Decoding:
 
     def shortcuts(self, decoder: av.VideoCodecContext) -> dict[str, str]:
         """Options for a decoder that is not yet open. Every frame still comes out."""
-        if decoder.is_hwaccel or not is_large(decoder):
+        if decoder.is_hwaccel or decoder.width * decoder.height <= _LARGEST_EXACT_PIXELS:
             return {}
         return _SHORTCUTS.get((self.purpose, decoder.name), {})
-
-
-def is_large(sized: av.VideoCodecContext | av.VideoFrame) -> bool:
-    return sized.width * sized.height > _LARGEST_EXACT_PIXELS
 
 
 EXACT = Decoding(Purpose.SHOWING)

@@ -1,7 +1,5 @@
 """A decoded frame, which is converted only as far as someone asks."""
 
-import re
-
 import av
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
@@ -10,13 +8,11 @@ from PIL import Image
 from shotsift.core.arrays import Bytes
 from shotsift.core.records import PICTURE_SIDE
 from shotsift.media.bars import WHOLE, Content
-from shotsift.media.decoding import Purpose, is_large
 
 _SKETCH_SIZE = (128, 72)
 # FFmpeg's shortcuts in rounding and in spreading colour move the model's embeddings.
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-_PLANAR_YUV = re.compile(r"yuvj?4\d\dp(1\dle)?")
-# A larger frame that cannot be halved is shrunk, so that holding a hundred takes little memory.
+# A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
 _SHRUNK_SIDE = 672
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
@@ -67,7 +63,7 @@ class Frame:
         duration_seconds: float,
         after_gap: bool,
         pixel_aspect: float,
-        purpose: Purpose,
+        sketch_only: bool = False,
     ) -> None:
         self.seconds = seconds
         self.end_seconds = seconds + duration_seconds
@@ -77,16 +73,12 @@ class Frame:
         self._scalers = scalers
         self._quarter_turns = round(decoded.rotation / 90) % 4
         self._aspect = decoded.width * pixel_aspect / decoded.height
-        # With only a small copy held, the decoder reuses a few buffers, which stay in the cache.
-        if purpose is Purpose.DETECTING:
+        if sketch_only:
+            # The decoder then writes to the same few buffers, which stay in the cache.
             decoded = sketch
-        while purpose is Purpose.SCORING and _can_halve(decoded):
-            from shotsift.media.halving import halved  # numba takes half a second to start.
-
-            decoded = halved(decoded)
-        is_huge = decoded.width * decoded.height > _LARGEST_HELD_PIXELS
-        self._has_fields = decoded.interlaced_frame and not is_huge
-        self._decoded = scalers.shrunk(decoded) if is_huge else decoded
+        is_large = decoded.width * decoded.height > _LARGEST_HELD_PIXELS
+        self._has_fields = decoded.interlaced_frame and not is_large
+        self._decoded = scalers.shrunk(decoded) if is_large else decoded
 
     def aspect(self, content: Content = WHOLE) -> float:
         """Width over height, as shown."""
@@ -105,15 +97,6 @@ class Frame:
             pixels = self._scalers.rgb(self._decoded, width, height)
         inside = pixels[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE]
         return np.rot90(inside, self._quarter_turns)
-
-
-def _can_halve(frame: av.VideoFrame) -> bool:
-    return (
-        is_large(frame)
-        and min(frame.width, frame.height) >= _SHRUNK_SIDE
-        and bool(_PLANAR_YUV.fullmatch(frame.format.name))
-        and frame.planes[0].line_size > 0  # Some raw video is stored bottom up.
-    )
 
 
 def _pixels(frame: av.VideoFrame) -> Bytes:

@@ -14,6 +14,7 @@ from shotsift.core.limits import MAX_PICTURE_PIXELS
 from shotsift.media.captions import Captions, Cue, text_cues
 from shotsift.media.coded import Coded, Packet, Picture, coded_sound
 from shotsift.media.containers import Part, describe_failure
+from shotsift.media.decoding import Purpose
 from shotsift.media.frame import Frame, Scalers
 from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
@@ -116,7 +117,7 @@ class Video:
                     duration_seconds=picture.duration_seconds,
                     after_gap=picture.after_gap,
                     pixel_aspect=picture.pixel_aspect,
-                    purpose=self._part.decoding.purpose,
+                    sketch_only=self._part.decoding.purpose is Purpose.DETECTING,
                 )
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:

@@ -1,6 +1,6 @@
-import sqlite3
-from contextlib import closing
+import math
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scores import bank, registration, scored, scratch_index, search
 
 from shotsift.index import table
-from shotsift.index.caption_index import END, Phrase, pack_captions, rows_saying, words_of
 from shotsift.indexer.service import Indexer
+from shotsift.query import said
 from shotsift.v1.records_pb2 import Caption
 
 BANK = bank("things", "podium")
@@ -100,46 +100,61 @@ def test_words_run_on_into_a_channels_next_source():
 WORDS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3)
 
 
-@given(st.lists(WORDS, min_size=1, max_size=6), WORDS, st.permutations(range(1, 7)))
-def test_the_index_finds_what_reading_the_transcript_does(lines, phrase, order):
-    cues = [(n + 0.2, n + 0.8, " ".join(words), "en") for n, words in enumerate(lines)]
-    transcript = [(word, n) for n, words in enumerate(lines, 1) for word in words]
+QUARTERS = st.sampled_from([0, 0, 1, 2, 3, 6, 45])
+
+
+@given(st.lists(st.tuples(QUARTERS, QUARTERS, WORDS), min_size=1, max_size=6), WORDS, st.data())
+def test_the_index_finds_what_reading_the_transcript_does(lines, phrase, data):
+    cues, transcript, end = [], [], 0
+    for pause, length, words in lines:
+        start = end + pause / 4 + 0.125
+        end = start + length / 4 + 0.125
+        cues.append((start, end, " ".join(words), "en"))
+        transcript += [("", ())] * (pause > 40)
+        transcript += [(word, range(int(start) + 1, math.ceil(end) + 1)) for word in words]
     runs = (transcript[at : at + len(phrase)] for at in range(len(transcript)))
-    expected = {n for run in runs if [word for word, _ in run] == phrase for _, n in run}
+    matches = [run for run in runs if [word for word, _ in run] == phrase]
     with scratch_index() as index:
-        store(index, cues, order, segment_shots=4)
-        assert numbers(index, f'said:"{" ".join(phrase)}"') == sorted(expected)
+        order = data.draw(st.permutations(range(1, math.ceil(end) + 1)) | st.none())
+        sizes = data.draw(st.sampled_from([4, 1000]))
+        store(index, cues, order or range(1, math.ceil(end) + 1), segment_shots=sizes)
+        found = numbers(index, f'said:"{" ".join(phrase)}"')
+    assert found == sorted({n for run in matches for _, shots in run for n in shots})
 
 
-def pack_in_fts5(shots):
-    """As older segments of format 2 have their captions."""
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.execute(
-            "CREATE VIRTUAL TABLE said USING fts5(words, content='', columnsize=0, tokenize=ascii)"
-        )
-        for row, captions in enumerate(shots):
-            for number, track in enumerate(dict.fromkeys(caption.track for caption in captions)):
-                words = [word for c in captions if c.track == track for word in words_of(c.text)]
-                values = row * 64 + number, " ".join([*words, END])
-                database.execute("INSERT INTO said(rowid, words) VALUES (?, ?)", values)
-        database.commit()
-        return {"caption_index": np.frombuffer(database.serialize(), np.uint8)}
+@pytest.mark.parametrize("segment_shots", [21, 1000])
+@pytest.mark.parametrize(
+    ("before", "typed", "after", "phrase"),
+    [
+        ("higher interest", "ra", "rates today", "interest rates"),
+        ("the west coast bank of", "th", "the west said", "bank of the west"),
+        ("he said", "the bank o", "the bank of the west", "said the bank of"),
+    ],
+)
+def test_words_run_through_a_caption_that_is_typed_at_a_cut(
+    segment_shots, before, typed, after, phrase
+):
+    cues = [(20, 20.8, before, "CC1"), (20.8, 21, typed, "CC1"), (21, 22, after, "CC1")]
+    with scratch_index() as index:
+        store(index, cues, range(1, 24), segment_shots=segment_shots)
+        assert numbers(index, f'said:"{phrase}"') == [21, 22]
 
 
-@given(st.lists(st.lists(st.tuples(WORDS, st.sampled_from("xy")), max_size=3)), WORDS)
-def test_phrases_are_found_where_sqlite_finds_them(shots, words):
-    captions = [[Caption(text=" ".join(text), track=t) for text, t in shot] for shot in shots]
-    phrases = [Phrase(words), Phrase(words, at_start=True), Phrase([*words, END])]
-    ours, theirs = (rows_saying(pack(captions), phrases) for pack in (pack_captions, pack_in_fts5))
-    assert [*map(set, ours)] == [*map(set, theirs)]
+def test_a_repeated_caption_is_not_read_for_every_shot(monkeypatch):
+    cues = [(n + 0.2, n + 0.8, "[MUSIC PLAYING]", "en") for n in range(100)]
+    with scratch_index() as index:
+        store(index, cues, range(1, 101), segment_shots=100)
+        monkeypatch.setattr(said, "_lines_up_to", read := Mock(wraps=said._lines_up_to))
+        assert numbers(index, 'said:"live music"') == []
+    assert 0 < read.call_count < 15
 
 
-def test_segments_with_captions_in_fts5_are_searched_and_merged(monkeypatch):
+def test_segments_without_a_caption_index_are_searched_and_merged(monkeypatch):
     cues = [(n + 0.2, n + 0.8, ["interest", "rates", "alone"][n % 3], "en") for n in range(32)]
     expected = [n + 1 for n in range(32) if n % 3 < 2]
     with scratch_index() as index:
         with monkeypatch.context() as patch:
-            patch.setattr(table, "pack_captions", pack_in_fts5)
+            patch.setattr(table, "pack_captions", lambda _: {"caption_index": np.ones(1, np.uint8)})
             store(index, cues, range(1, 33), segment_shots=2)
         assert all("caption_index" in s.table.arrays for s in index.snapshot().segments)
         assert numbers(index, 'said:"interest rates"') == expected

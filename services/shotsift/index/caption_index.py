@@ -2,17 +2,15 @@
 
 import hashlib
 import re
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from functools import lru_cache
 from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 
-from shotsift.core.arrays import Bytes, Rows
+from shotsift.core.arrays import Rows
 from shotsift.core.folding import without_accents
 from shotsift.index.files import ArrayDict, Arrays
 from shotsift.index.layers import spans
@@ -46,20 +44,15 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(_UNSPACED.sub(r" \1 ", plain))
 
 
-def has_words(text: str) -> bool:
-    """Quick for a text that starts with one."""
-    return bool(text[:1].isascii() and text[:1].isalnum()) or bool(words_of(text))
-
-
 def pack_captions(shots: Iterable[Sequence[Caption]]) -> ArrayDict:
     """Each track of each shot is one document."""
-    documents: dict[int, list[str]] = defaultdict(list)
+    documents: dict[int, list[list[str]]] = defaultdict(list)
     for row, captions in enumerate(shots):
         tracks = list(dict.fromkeys(caption.track for caption in captions))
         for caption in captions:
             track = tracks.index(caption.track) % _TRACKS_A_SHOT
-            documents[row * _TRACKS_A_SHOT + track] += words_of(caption.text)
-    texts = [[*documents[number], END] for number in sorted(documents)]
+            documents[row * _TRACKS_A_SHOT + track].append(words_of(caption.text))
+    texts = [_document(documents[number]) for number in sorted(documents)]
     lengths = np.array([*map(len, texts)], np.int64)
     origins = np.array(sorted(documents), np.int64) * _DOCUMENT_PLACES
     places = spans(origins, origins + lengths)
@@ -73,17 +66,19 @@ def pack_captions(shots: Iterable[Sequence[Caption]]) -> ArrayDict:
     }
 
 
+def _document(captions: Sequence[list[str]]) -> list[str]:
+    """The last caption may be cut off as it is typed, so the word before it also counts as last."""
+    earlier = [*chain.from_iterable(captions[:-1])]
+    return [*earlier, *captions[-1], END, *([earlier[-1], END] if earlier else ())]
+
+
 def has_caption_index(arrays: Arrays) -> bool:
-    return "said_words" in arrays or "caption_index" in arrays
+    return "said_words" in arrays
 
 
 def rows_saying(index: Arrays, phrases: Sequence[Phrase]) -> list[Rows]:
     """For each phrase, the shots that have it, in rising order and perhaps more than once."""
-    if "said_words" in index:
-        found = [_documents_with(index, phrase) for phrase in phrases]
-    else:
-        found = _documents_in_fts5(index["caption_index"], phrases)
-    return [documents // _TRACKS_A_SHOT for documents in found]
+    return [_documents_with(index, phrase) // _TRACKS_A_SHOT for phrase in phrases]
 
 
 def _documents_with(index: Arrays, phrase: Phrase) -> Rows:
@@ -114,15 +109,3 @@ def _places_of(index: Arrays, word: str) -> Rows:
 def _hash(word: str) -> int:
     digest = hashlib.blake2b(word.encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
-
-
-def _documents_in_fts5(stored: Bytes, phrases: Sequence[Phrase]) -> list[Rows]:
-    """Older segments hold the same documents in an SQLite database."""
-    if not len(stored):
-        return [_NONE] * len(phrases)
-    # Folded words hold no FTS5 syntax.
-    queries = (f'{"^" if p.at_start else ""}"{" ".join(p.words)}"' for p in phrases)
-    select = "SELECT rowid FROM said WHERE said MATCH ? ORDER BY rowid"
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.deserialize(stored.data)
-        return [np.fromiter(chain(*database.execute(select, (q,))), np.int64) for q in queries]

@@ -10,7 +10,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.records import aired_until_micros
-from shotsift.index.caption_index import END, Phrase, has_words, rows_saying, words_of
+from shotsift.index.caption_index import END, Phrase, rows_saying, words_of
 from shotsift.index.layers import EVERY, Places, Test
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
@@ -31,6 +31,7 @@ class _Line:
     """A caption, whatever number of shots it was shown over."""
 
     text: str
+    words: list[str]
     start_seconds: float
     places: list[Place] = field(default_factory=list)
 
@@ -74,27 +75,45 @@ class CaptionEvidence:
             table = segment.table
             whole, *rests = rows_saying(table.caption_index, [Phrase(self._words), *self._rests])
             found[segment].append(whole)
-            if not any(map(len, rests)):
+            if not self._rests:
                 continue
-            enders = np.concatenate(rows_saying(table.caption_index, self._enders))
-            continuing = _following(table, np.concatenate(rests), np.concatenate([whole, enders]))
-            if not isinstance(rows, slice):
-                continuing &= set(rows.tolist())
-            known_enders = set(enders.tolist())
-            for row in continuing:
-                for track in _open_tracks(table, row, row - 1 in known_enders):
-                    runs += self._run_into(snapshot, (segment, row), track)
+            going_on = np.concatenate(rests)
+            if isinstance(rows, slice):
+                enders = np.concatenate(rows_saying(table.caption_index, self._enders))
+                likely = _following(table, going_on, whole, enders)
+            else:
+                likely = np.intersect1d(rows, np.concatenate([going_on, whole]))
+            runs += self._runs_into(snapshot, segment, likely, going_on)
         for segment, _, some in by_segment(runs):
             found[segment].append(some)
         return found
 
+    def _runs_into(
+        self, snapshot: Snapshot, segment: Segment, likely: Rows, going_on: Rows
+    ) -> Iterator[Place]:
+        """A run's last caption may stay for any number of shots, which are among `going_on`."""
+        waiting, seen = likely.tolist(), set[int]()
+        may_go_on = set(going_on.tolist()) if waiting else ()
+        for row in waiting:
+            if row in seen:
+                continue
+            check_time()
+            seen.add(row)
+            for track in {caption.track for caption in segment.table.captions(row)}:
+                places = [*self._run_into(snapshot, (segment, row), track)]
+                yield from places
+                if places and row + 1 in may_go_on:
+                    waiting.append(row + 1)
+
     def _run_into(self, snapshot: Snapshot, place: Place, track: str) -> Iterator[Place]:
+        """The index has already found the words where they lie in one caption."""
         lines, wanted = _lines_up_to(snapshot, place, track, len(self._words)), self._words
-        owners = [(word, line) for line in lines for word in words_of(line.text)]
-        words = [word for word, _ in owners]
+        owners = [line for line in lines for _ in line.words]
+        words = [word for line in lines for word in line.words]
         for start in range(len(words) - len(wanted) + 1):
-            if words[start : start + len(wanted)] == wanted:
-                yield from (at for _, line in owners[start:][: len(wanted)] for at in line.places)
+            end = start + len(wanted)
+            if words[start:end] == wanted and owners[start] is not owners[end - 1]:
+                yield from (at for line in owners[start:end] for at in line.places)
 
 
 def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> list[Place]:
@@ -110,33 +129,13 @@ def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> l
     return [place for key in sorted(keys) if (place := snapshot.locate(key))]
 
 
-def _following(table: ShotTable, rows: Rows, earlier: Rows) -> set[int]:
-    """Those that closely follow one of `earlier`, a missing shot, or another that is found."""
-    marks, starts = np.concatenate([table.run_starts, earlier + 1]), table.starts[rows]
-    found = np.zeros(0, np.int64)
-    while True:
-        marks.sort()
-        nearest = marks[marks.searchsorted(rows, "right") - 1]
-        is_close = starts - table.starts[nearest] <= _LONGEST_PAUSE_SECONDS
-        if np.count_nonzero(is_close) <= len(found):
-            return set(found.tolist())
-        found = rows[is_close]
-        marks = np.concatenate([marks, found + 1])
-
-
-def _open_tracks(table: ShotTable, row: int, follows_ender: bool) -> set[str]:
-    """The shot's tracks, less those on which the shot before says something else and stops."""
-    captions = table.captions(row)
-    tracks = {caption.track for caption in captions}
-    if follows_ender or row in table.run_starts:
-        return tracks
-    before = table.captions(row - 1)
-    going_on = {
-        earlier.track
-        for earlier in before
-        if any(_goes_on(earlier, 0, later.text, later.start_seconds) for later in captions)
-    }
-    return tracks - ({caption.track for caption in before if has_words(caption.text)} - going_on)
+def _following(table: ShotTable, going_on: Rows, whole: Rows, enders: Rows) -> Rows:
+    """The rows into which the words may run from an earlier shot, perhaps a missing one."""
+    after_enders = np.concatenate([table.run_starts, enders + 1])
+    marks = np.sort(np.concatenate([after_enders, whole + 1]))
+    nearest = marks[marks.searchsorted(going_on, "right") - 1]
+    is_close = table.starts[going_on] - table.starts[nearest] <= _LONGEST_PAUSE_SECONDS
+    return np.concatenate([going_on[is_close], whole[np.isin(whole, after_enders)]])
 
 
 def _marks(segment: Segment, found: _Found, unsaid: bool = False, said: bool = True) -> Bools:
@@ -160,8 +159,8 @@ def _lines_up_to(snapshot: Snapshot, last: Place, track: str, words_before: int)
                 pause = lines[0].start_seconds - caption.end_seconds - shift if lines else 0
                 if pause > _LONGEST_PAUSE_SECONDS or words_before <= 0:
                     return lines
-                lines.insert(0, line := _Line(caption.text, 0))
-                words_before -= len(words_of(caption.text)) if place != last else 0
+                lines.insert(0, line := _Line(caption.text, words_of(caption.text), 0))
+                words_before -= len(line.words) if place != last else 0
             line.start_seconds = caption.start_seconds + shift
             line.places.append(place)
         if words_before <= 0 and place not in lines[0].places:

@@ -12,7 +12,7 @@ from shotsift.media.files import stated_duration
 
 
 def looped(video: Path, loops: int, folder: Path) -> Path:
-    """The same packets again and again. Nothing in indexing gains from a repeated shot."""
+    """An MP4's packets again and again. Nothing in indexing gains from a repeated shot."""
     with av.open(path := folder / video.name, "w") as output:
         for loop in range(loops):
             with av.open(video) as source:
@@ -46,7 +46,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", nargs="+", type=Path)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--loops", type=int, default=1, help="play each video so many times")
+    parser.add_argument("--loops", type=int, default=1, help="play each MP4 so many times")
     parser.add_argument("--hd", type=Path, help="enlarge them to 1080p, in this folder")
     arguments = parser.parse_args()
     videos = arguments.videos

@@ -63,7 +63,7 @@ class ColourScorer:
         self.frames = 0
         self._on_call = on_call
 
-    def fetch(self):
+    def fetch(self, *_):
         pass
 
     load = load_apart = refresh = fetch

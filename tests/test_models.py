@@ -25,7 +25,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.models import int8
-from shotsift.models.checkpoint import MODEL_NAME, find_checkpoint
+from shotsift.models.checkpoint import MODEL_NAME, Checkpoint, find_checkpoint
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
 from shotsift.models.layers import Arithmetic
@@ -230,6 +230,13 @@ def test_a_frame_of_the_wrong_kind_is_refused(scorer, jpegs):
     for frame in (b"text", jpegs[0][:2000], jpeg(Image.new("RGB", (225, 224)))):
         with pytest.raises(BadInputError, match="a frame is"):
             scorer.score([frame])
+
+
+@pytest.mark.parametrize("content", [b"", b'{"version": "1.0"}'])
+def test_another_kind_of_tokenizer_is_refused(tmp_path, checkpoint, content):
+    (path := tmp_path / "tokenizer.model").write_bytes(content)
+    with pytest.raises(ShotsiftError, match="not a SentencePiece model"):
+        TextTower(Checkpoint(checkpoint.weights, path), EXACT)
 
 
 def test_other_weights_are_refused(tmp_path):

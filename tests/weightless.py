@@ -10,7 +10,7 @@ from shotsift.app import scoring
 
 
 class WeightlessScorer(scoring.BankScorer):
-    def fetch(self):
+    def fetch(self, *_):
         pass
 
     load = load_apart = fetch

@@ -1,4 +1,4 @@
-"""Runs the segmenter, the extractor and the indexer in one process."""
+"""Runs the segmenter, the extractor and the indexer together, with no servers."""
 
 import threading
 import time
@@ -72,7 +72,7 @@ class Pipeline:
             elif any(durations.values()):
                 self._scorer.fetch()
                 if not live:
-                    self._scorer.load_apart()
+                    self._scorer.load_apart(self._intake_closed)
             progress = BatchProgress(self._listener, durations)
             readable = replace(batch, paths=[*durations])
             intake = partial(self._segment, readable, live, read, progress)

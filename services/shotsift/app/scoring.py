@@ -1,6 +1,7 @@
 """Scores frames on the banks that the settings name. Models are loaded on first use."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -81,10 +82,12 @@ class BankScorer:
         if any(kind_of(bank) == CLASSIFIER and not bank.file for bank in self.registration.banks):
             imagenet_weights()
 
-    def load_apart(self) -> None:
+    def load_apart(self, stopping: threading.Event) -> None:
         """Starts to load them in another process, unless a limit on cores must hold for both."""
         if not self._cores.is_limited:
-            self._scorer = ScoringProcess(partial(_load, self._settings, self.registration))
+            self._scorer = ScoringProcess(
+                partial(_load, self._settings, self.registration), stopping
+            )
 
     def load(self) -> object:
         """Makes it ready to score at once."""

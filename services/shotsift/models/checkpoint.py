@@ -71,5 +71,5 @@ def _from_hub(repository: str, name: str, revision: str, size: str, advice: str)
     except Exception as error:  # The hub client raises its own, its transport's and the system's.
         cause = str(error).partition("\n")[0]
         raise RetryError(
-            f"cannot download {repository} ({size}, needed once): {cause}{advice}"
+            f"cannot download {name} of {repository} ({size} in all, once): {cause}{advice}"
         ) from error

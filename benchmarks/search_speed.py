@@ -110,8 +110,14 @@ def one_million(folder: Path, phrases: Sequence[str]) -> None:
     phrase_vectors, picture_vectors = PhraseVectors(Settings()), PictureVectors(Settings())
     vectors = [exact.reconstruct(at)[None] for at in range(16)]
     with serving("--data", folder) as (client, pid, _):
-        scan = milliseconds(lambda vector: exact.search(vector, 1000), vectors)
-        compare(f"Four concepts, top 1,000 of {len(keys):,}", bank_query(client), scan)
+        # A round of ours is so short that one busy spell on the machine would decide it.
+        rounds = [
+            (bank_query(client), milliseconds(lambda vector: exact.search(vector, 1000), vectors))
+            for _ in range(15)
+        ]
+        compare(f"Four concepts, top 1,000 of {len(keys):,}", *np.median(rounds, axis=0))
+        ratios = [theirs / ours for ours, theirs in rounds]
+        print(f"  from {min(ratios):.0f} to {max(ratios):.0f} x over {len(rounds)} rounds")
         print(f"  top 20: {bank_query(client, limit=20):.1f} ms; {memory(pid)}")
         for name, inputs, encode, request in [
             (

@@ -11,6 +11,7 @@ from test_selection import write_words
 from torchvision import models, transforms
 
 from shotsift.app.demo import pan, photograph, write_video
+from shotsift.app.scoring import BankScorer
 from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.client import Client
@@ -63,7 +64,9 @@ def test_the_papers_way_from_video_to_four_runs(cli, tmp_path, monkeypatch):
     (tmp_path / "net.pth.tar").unlink()
     scored = []
     monkeypatch.setattr(
-        FrameScorer, "score", lambda *a, score=FrameScorer.score: scored.extend(a[1]) or score(*a)
+        BankScorer,
+        "__call__",
+        lambda *a, score=BankScorer.__call__: scored.extend(a[1]) or score(*a),
     )
     cli("index", film(tmp_path / "v.mp4", "brick", "coffee", "chelsea"))
     assert len(scored) == 30

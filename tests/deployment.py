@@ -135,7 +135,7 @@ class Deployment:
 
 
 def assert_same_index(settings, other):
-    """The same shots, frames and ranges exactly, and the same scores within the 8-bit step."""
+    """The same shots, frames and ranges exactly, and the same scores but for rounding."""
     with open_index(settings) as one, open_index(other) as two:
         ours, theirs = one.snapshot(), two.snapshot()
         records = [records_of(ours), records_of(theirs)]
@@ -151,5 +151,6 @@ def assert_same_index(settings, other):
     for mine, other in zip(*records, strict=True):
         assert (mine.thumbnail, mine.layers.keys()) == (other.thumbnail, other.layers.keys())
         for name, values in mine.layers.items():
-            assert np.abs(values - other.layers[name]).max() <= 1 / 255
+            # In each index, sealing and then merging round a score by up to half a step.
+            assert np.abs(values - other.layers[name]).max() <= 2 / 255
     assert all(map(ours.is_complete, ours.sources.values()))

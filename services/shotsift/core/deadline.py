@@ -1,4 +1,4 @@
-"""Lets long work find out that its caller no longer waits."""
+"""Tells long work whether its caller still waits, and how long it may wait for others."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from shotsift.core.errors import DeadlineError
 
 _is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
+# Long enough for a large removal by another process.
+_patience: ContextVar[float] = ContextVar("patience", default=600.0)
 
 
 def check_time() -> None:
@@ -24,3 +26,18 @@ def for_as_long_as(is_wanted: Callable[[], bool]) -> Iterator[None]:
         yield
     finally:
         _is_wanted.set(before)
+
+
+def patience_seconds() -> float:
+    """How long this thread may wait for another writer."""
+    return _patience.get()
+
+
+@contextmanager
+def with_patience(seconds: float) -> Iterator[None]:
+    """For a caller that tries again by itself, and so wants to hear of a wait soon."""
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)

@@ -28,6 +28,16 @@ class OutageError(RetryError):
         return ": ".join(self.args)
 
 
+class DiskFullError(OutageError):
+    """Try again once there is room."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("disk", cause)
+
+    def __str__(self) -> str:
+        return f"{self.args[1]}; make room, or run shotsift remove"
+
+
 class BusyError(RetryError):
     """Try again soon: too much is going on."""
 

@@ -2,15 +2,15 @@
 
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.catalog import Transaction, Update
+from shotsift.index.turns import wait_for_turn
 
-_WAIT_SECONDS = 600
+_WAIT_SECONDS = 1
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value BLOB);
@@ -59,7 +59,7 @@ class SqliteCatalog:
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         with self._explained(), self._database:
-            self._database.execute("BEGIN IMMEDIATE")
+            wait_for_turn(self._begin, self._path)
             transaction = Transaction()
             yield transaction
             (newest,) = self._database.execute("SELECT max(revision) FROM entries").fetchone()
@@ -75,15 +75,19 @@ class SqliteCatalog:
         self._database.close()
 
     def _create(self) -> None:
-        while True:
-            try:
-                self._database.executescript(_SCHEMA)
-                return
-            except sqlite3.OperationalError as error:
-                # Switching to WAL ignores the timeout when two processes create the file at once.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                time.sleep(0.01)
+        wait_for_turn(lambda: self._try(_SCHEMA), self._path)
+
+    def _begin(self) -> bool:
+        return self._try("BEGIN IMMEDIATE")
+
+    def _try(self, script: str) -> bool:
+        try:
+            self._database.executescript(script)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            return False
+        return True
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

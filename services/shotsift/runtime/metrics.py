@@ -37,9 +37,12 @@ SHED_SHOTS = Counter("shotsift_shed_shots", "Live shots dropped for want of room
 DEAD_LETTERS = Counter("shotsift_dead_letters", "Messages set aside", ["service"])
 READY = Gauge("shotsift_ready", "1 while the service works", ["service"])
 EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unread")
+CLOCK_MOVES = Counter("shotsift_clock_moves", "Times that a feed's dates went back", ["channel"])
+DAMAGED_FILES = Gauge("shotsift_damaged_files", "Files of the index that are known to be damaged")
+RETENTION_HELD = Gauge("shotsift_retention_held", "1 while retention waits for the operator")
 
 # A series that starts at its first event would hide that event from increase().
-for _server in ("kafka", "redis", "bucket", "webhook"):
+for _server in ("kafka", "redis", "bucket", "disk", "webhook"):
     RECONNECTS.labels(_server)
 for _service in ("extractor", "indexer"):
     DEAD_LETTERS.labels(_service)

@@ -36,8 +36,7 @@ def duties(settings: Settings, desk: Desk, lifecycle: Lifecycle) -> dict[str, Ca
     if webhook:
         lifecycle.persist(webhook.claim)  # Before any alert is raised, so that it gets them all.
     # An outage in these is no reason to turn searches away.
-    aside = Lifecycle()
-    aside.stopping = lifecycle.stopping
+    aside = lifecycle.aside()
     return {
         "mirror": partial(_follow, desk.index, lifecycle),
         "warm-up": partial(_warm_up, desk),

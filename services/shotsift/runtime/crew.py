@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 
 from shotsift.core.errors import StoppedError
+from shotsift.runtime.supervisor import fatal_errors
 
 
 def run_together(services: Mapping[str, Callable[[], None]], abort: Callable[[], None]) -> None:
@@ -18,7 +19,8 @@ def run_together(services: Mapping[str, Callable[[], None]], abort: Callable[[],
 
     def guard(name: str) -> None:
         try:
-            services[name]()
+            with fatal_errors():
+                services[name]()
         except StoppedError:
             pass
         except BaseException as error:
@@ -27,15 +29,17 @@ def run_together(services: Mapping[str, Callable[[], None]], abort: Callable[[],
         finally:
             finished[name].set()
 
-    for name in services:
-        threading.Thread(target=guard, args=(name,), name=name, daemon=True).start()
+    threads = [threading.Thread(target=guard, args=(n,), name=n, daemon=True) for n in services]
     try:
+        for thread in threads:
+            thread.start()
         for event in finished.values():
             event.wait()
     except BaseException:
         abort()
-        for event in finished.values():
-            event.wait()
+        for thread in threads:
+            if thread.ident is not None:
+                finished[thread.name].wait()
         raise
     if errors:
         raise errors[0]

@@ -2,73 +2,127 @@
 
 import logging
 import random
+import re
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TypeVar
 
+from shotsift.core.deadline import with_patience
 from shotsift.core.errors import OutageError, RetryError, StoppedError
-from shotsift.runtime import metrics
+from shotsift.runtime import metrics, supervisor
+from shotsift.runtime.health import Health
 
 _FIRST_WAIT_SECONDS = 0.1
 _LONGEST_WAIT_SECONDS = 5.0
-# No step of a healthy service takes this long.
-_STALLED_SECONDS = 900
+# A longer wait for another writer is an outage, which the probes and the log must show.
+_PATIENCE_SECONDS = 10
+_REMINDER_SECONDS = 60
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 
 class Lifecycle:
     """Without `patient`, an outage is an error at once, as suits a one-off command."""
 
-    def __init__(self, *, patient: bool = True) -> None:
-        self.stopping = threading.Event()
-        # Kafka's client waits out an outage in silence, so a watcher has to set this.
-        self.cut_off = False
+    def __init__(self, *, patient: bool = True, health: Health | None = None) -> None:
+        self._health = health or Health()
+        self.stopping: threading.Event = _Stopping(self._health)
         self._patient = patient
-        self._ready = False
-        self._watchers: list[Callable[[bool], None]] = []
-        self._beat: float | None = None
+        self._is_essential = True
+
+    def child(self) -> "Lifecycle":
+        """Gives a patient lifecycle that is stopped separately and counts in this one's probes."""
+        child = Lifecycle(health=self._health)
+        child.stopping = threading.Event()
+        return child
+
+    def aside(self) -> "Lifecycle":
+        """Gives a lifecycle that stops with this one, and whose outages leave the service ready."""
+        aside = Lifecycle(health=self._health)
+        aside.stopping, aside._is_essential = self.stopping, False
+        return aside
+
+    @property
+    def cut_off(self) -> bool:
+        """Kafka's client waits out an outage in silence, so a watcher has to set this."""
+        return self._health.has_obstacle("cut off")
+
+    @cut_off.setter
+    def cut_off(self, is_cut_off: bool) -> None:
+        self._health.set_obstacle("cut off", is_cut_off)
 
     def is_ready(self) -> bool:
-        return self._ready and not self.cut_off and not self.stopping.is_set()
+        return self._health.is_ready() and self.is_alive()
 
     def is_alive(self) -> bool:
-        return self._beat is None or time.monotonic() - self._beat < _STALLED_SECONDS
+        return not (supervisor.has_failed() or self._health.is_stalled())
 
     def working(self) -> None:
-        """Call it at every step of the service's loop."""
-        self._set_ready(True)
+        """Call it at every step of the service's loop. The first call ends the start-up."""
+        self._health.beat()
+        self._health.set_obstacle("starting", False)
 
     def watch_readiness(self, watcher: Callable[[bool], None]) -> None:
         """Calls it now, and at each change."""
-        self._watchers.append(watcher)
-        watcher(self._ready)
+        self._health.watch_readiness(watcher)
 
-    def persist(self, attempt: Callable[[], T]) -> T:
-        """Tries until there is no RetryError. Raises StoppedError if told to stop meanwhile."""
-        wait, was_ready = _FIRST_WAIT_SECONDS, self._ready
-        while True:
-            try:
-                result = attempt()
-            except RetryError as error:
-                if not self._patient:
-                    raise
-                self._set_ready(False)
-                if isinstance(error, OutageError):
-                    metrics.RECONNECTS.labels(error.server).inc()
-                logging.getLogger(__name__).warning("trying again: %s", error)
-                if self.stopping.wait(wait * random.uniform(0.5, 1)):
-                    raise StoppedError from error
-                wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
-            else:
-                if was_ready:
-                    self._set_ready(True)
-                return result
+    def persist(self, attempt: Callable[[], T], *, may_idle: bool = False) -> T:
+        """Tries until there is no RetryError. Raises StoppedError if told to stop meanwhile.
 
-    def _set_ready(self, ready: bool) -> None:
-        self._beat = time.monotonic()
-        if ready != self._ready:
-            self._ready = ready
-            for watcher in self._watchers:
-                watcher(ready)
+        An attempt that takes too long is a stall, unless `may_idle` says that it waits for input.
+        """
+        if not self._patient:
+            return attempt()
+        wait, outage = _FIRST_WAIT_SECONDS, None
+        try:
+            while True:
+                try:
+                    step = nullcontext() if may_idle else self._health.step()
+                    with step, with_patience(_PATIENCE_SECONDS):
+                        result = attempt()
+                except RetryError as error:
+                    outage = outage or _Outage()
+                    if self._is_essential:
+                        self._health.set_obstacle(outage, True)
+                        self._health.beat(is_retry=True)
+                    outage.record(error)
+                    if self.stopping.wait(wait * random.uniform(0.5, 1)):
+                        raise StoppedError from error
+                    wait = min(2 * wait, _LONGEST_WAIT_SECONDS)
+                else:
+                    if outage:
+                        _log.info("working again after %.0f s", time.monotonic() - outage.began)
+                    return result
+        finally:
+            if outage:
+                self._health.set_obstacle(outage, False)
+
+
+class _Stopping(threading.Event):
+    def __init__(self, health: Health) -> None:
+        super().__init__()
+        self._health = health
+
+    def set(self) -> None:
+        self._health.set_obstacle("stopping", True)
+        super().set()
+
+
+class _Outage:
+    """Counts every failed try of one call, and logs each cause once a minute."""
+
+    def __init__(self) -> None:
+        self.began = time.monotonic()
+        self._quiet_until: dict[str, float] = {}
+
+    def record(self, error: RetryError) -> None:
+        if isinstance(error, OutageError):
+            metrics.RECONNECTS.labels(error.server).inc()
+        # Counts, ports and the names of new files differ from try to try.
+        cause, now = re.sub(r"\w*\d\w*", "", str(error)), time.monotonic()
+        if now >= self._quiet_until.get(cause, now):
+            self._quiet_until[cause] = now + _REMINDER_SECONDS
+            _log.warning("trying again: %s", error)

@@ -11,6 +11,7 @@ from shotsift.bus.interface import Consumer
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.supervisor import fatal_errors
 
 M = TypeVar("M", bound=Message)
 
@@ -35,6 +36,7 @@ class Stage(Generic[M]):
     between_batches: Callable[[], None] = lambda: None
 
 
+@fatal_errors()
 def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
     """Runs until the topic ends, or until told to stop and the batch in hand is done.
 
@@ -45,7 +47,7 @@ def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
     rejects: list[Reject] = []
     run = 0
     while not lifecycle.stopping.is_set():
-        values = lifecycle.persist(partial(consumer.poll, stage.batch_size))
+        values = lifecycle.persist(partial(consumer.poll, stage.batch_size), may_idle=True)
         lifecycle.working()
         if values:
             metrics.BATCH_MESSAGES.labels(stage.name).observe(len(values))

@@ -34,20 +34,24 @@ class Listening:
 
     def answers_to(self, host_header: str) -> bool:
         """Any address will do, since only a name can be pointed here by someone else."""
-        name = re.sub(r":\d*$", "", host_header.lower()).strip("[]")
+        name = _name_in(host_header)
         try:
             return bool(ipaddress.ip_address(name))
         except ValueError:
-            return name in (
-                "localhost",
-                self.host.lower(),
-                socket.gethostname().lower(),
-                *self.names,
-            )
+            own = ("localhost", self.host.lower(), socket.gethostname().lower())
+            return name in own or self.is_named(host_header)
+
+    def is_named(self, host_and_port: str) -> bool:
+        """Returns whether the host is one of `names`, whatever its port."""
+        return _name_in(host_and_port) in self.names
 
     def admits(self, authorization: str) -> bool:
         expected = f"Bearer {self.token}".encode()
         return not self.token or hmac.compare_digest(authorization.encode(), expected)
+
+
+def _name_in(host_and_port: str) -> str:
+    return re.sub(r":\d*$", "", host_and_port.lower()).strip("[]")
 
 
 def _is_loopback(host: str) -> bool:

@@ -3,19 +3,23 @@
 import hmac
 import re
 
-from shotsift.runtime.http import Request
+from starlette.requests import Request
+
 from shotsift.runtime.listening import Listening
 
 _COOKIE = "shotsift"
 
 
-def is_cross_site(request: Request) -> bool:
+def is_cross_site(request: Request, listening: Listening) -> bool:
     """Browsers say where a request comes from, and a form of another site cannot send JSON."""
     headers = request.headers
     if fetched_from := headers.get("Sec-Fetch-Site"):
         return fetched_from not in ("same-origin", "none")
-    origin = headers.get("Origin")
-    return origin is not None and origin.partition("://")[2] != headers.get("Host")
+    if "Origin" not in headers:
+        return False
+    # A proxy may put its own Host in place of the browser's, so the given names count too.
+    origin = headers["Origin"].partition("://")[2]
+    return origin != headers.get("Host") and not listening.is_named(origin)
 
 
 def is_admitted(request: Request, listening: Listening) -> bool:
@@ -25,8 +29,10 @@ def is_admitted(request: Request, listening: Listening) -> bool:
     )
 
 
-def session_cookie(listening: Listening) -> str:
-    secure = "; Secure" if listening.certificate else ""
+def session_cookie(request: Request, listening: Listening) -> str:
+    # Where TLS ends at a proxy, only the browser's Origin tells of it.
+    has_tls = listening.certificate or request.headers.get("Origin", "").startswith("https://")
+    secure = "; Secure" if has_tls else ""
     return f"{_COOKIE}={_ticket(listening)}; HttpOnly; SameSite=Strict{secure}"
 
 

@@ -1,23 +1,28 @@
 """Serves the page's files, and each call of the API as a JSON route."""
 
 import json
-import threading
-from collections.abc import Iterator
+import logging
+from collections.abc import AsyncIterator, Generator
+from contextlib import AsyncExitStack, closing
 from http import HTTPStatus
-from itertools import chain
+from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from shotsift.client.api import SERVICE, Api
-from shotsift.core.errors import BadInputError, BusyError, NotFoundError, RetryError, ShotsiftError
-from shotsift.runtime.http import Request, Response, TooLargeError
+from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
 from shotsift.runtime.listening import Listening
 from shotsift.v1.query_pb2 import FilePiece, ShotRef
 from shotsift.web.access import is_admitted, is_cross_site, session_cookie
+from shotsift.web.bodies import BodyReader, TooLargeError
+from shotsift.web.calls import Call, CallPool
 
 M = TypeVar("M", bound=Message)
 
@@ -44,61 +49,106 @@ _STATUSES = (
     (RetryError, HTTPStatus.SERVICE_UNAVAILABLE),
     (ShotsiftError, HTTPStatus.INTERNAL_SERVER_ERROR),
 )
+# Each kind has its own slots, so that slow downloads or a page of thumbnails turn no search away.
 _MAX_CALLS = 64
+_MAX_DOWNLOADS = 32
+_MAX_THUMBNAILS = 128
 
 
 class WebSite:
+    """An ASGI application. The API is called in threads, and all else runs on the event loop."""
+
     def __init__(self, api: Api, listening: Listening) -> None:
         self._api = api
         self._listening = listening
-        self._room = threading.BoundedSemaphore(_MAX_CALLS)
+        self._bodies = BodyReader()
+        self._calls = CallPool(_MAX_CALLS)
+        self._downloads = CallPool(_MAX_DOWNLOADS)
+        self._thumbnails = CallPool(_MAX_THUMBNAILS)
         self._files = {f"/{f.name}": f for f in _FOLDER.iterdir() if f.suffix in _MEDIA_TYPES}
         self._files["/"] = _FOLDER / "index.html"
 
-    def __call__(self, request: Request) -> Response:
-        if request.method == "GET" and (file := self._files.get(request.path)):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A download keeps its slot and its file until it has been sent.
+        async with AsyncExitStack() as until_sent:
+            try:
+                response = await self._route(Request(scope, receive), until_sent)
+            except ClientDisconnect:
+                return
+            except ShotsiftError as error:
+                status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+                response = _error(status, str(error))
+            except Exception:
+                logging.getLogger(__name__).exception("a request failed")
+                advice = "the call failed; the server's log has the cause"
+                response = _error(HTTPStatus.INTERNAL_SERVER_ERROR, advice)
+            if isinstance(response, StreamingResponse):
+                await response.stream_response(send)  # Its Call listens for a hang-up already.
+            else:
+                await response(scope, receive, send)
+
+    async def _route(self, request: Request, until_sent: AsyncExitStack) -> Response:
+        path, is_get = request["path"], request.method in ("GET", "HEAD")
+        if is_get and (file := self._files.get(path)):
             return _ok(file.read_bytes(), _MEDIA_TYPES[file.suffix])
-        if not request.path.startswith("/api/"):
-            return _error(HTTPStatus.NOT_FOUND, "there is no such page; the search is at /")
-        if is_cross_site(request):
-            return _error(HTTPStatus.FORBIDDEN, "requests from other sites are refused")
+        if not path.startswith("/api/"):
+            raise NotFoundError("there is no such page; the search is at /")
+        if is_cross_site(request, self._listening):
+            advice = "requests from other sites are refused; a proxy's name must be in --host-names"
+            return _error(HTTPStatus.FORBIDDEN, advice)
         if not is_admitted(request, self._listening):
             return _error(HTTPStatus.UNAUTHORIZED, "the token is missing or wrong")
-        try:
-            return self._route(request, request.path.removeprefix("/api/"))
-        except ShotsiftError as error:
-            return _error(next(s for kind, s in _STATUSES if isinstance(error, kind)), str(error))
-
-    def _route(self, request: Request, name: str) -> Response:
-        if (request.method, name) == ("GET", "thumbnail"):
-            jpeg = self._api.GetThumbnail(_parsed(json.dumps(request.parameters), ShotRef())).jpeg
-            return _ok(jpeg, "image/jpeg", {"Cache-Control": "private, max-age=3600"})
+        name = path.removeprefix("/api/")
+        if is_get and name == "thumbnail":
+            return await self._thumbnail(request)
         if name != "login" and name not in SERVICE.methods_by_name:
             raise NotFoundError("there is no such route")
-        if request.method != "POST" or request.headers.get_content_type() != _JSON:
+        media_type = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+        if request.method != "POST" or media_type != _JSON:
             return _error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"send a POST of {_JSON}")
-        if not self._room.acquire(blocking=False):
-            raise BusyError("too many calls are running; try again in a moment")
-        try:
-            body = request.read_body()
-            if name == "login":
-                return _ok(b"{}", _JSON, {"Set-Cookie": session_cookie(self._listening)})
-            return self._call(name, body)
-        finally:
-            self._room.release()
+        # The body comes before the slot, so that a slow upload holds none.
+        body = await until_sent.enter_async_context(self._bodies.read(request))
+        if name == "login":
+            return _ok(b"{}", _JSON, {"Set-Cookie": session_cookie(request, self._listening)})
+        if SERVICE.methods_by_name[name].output_type is FilePiece.DESCRIPTOR:
+            call = until_sent.enter_context(self._downloads.admit(request))
+            pieces = until_sent.enter_context(closing(self._messages(name, body)))
+            return await _download(call, pieces)
+        with self._calls.admit(request) as call:
+            return _ok(await call.run(lambda: self._first_as_json(name, body)), _JSON)
 
-    def _call(self, name: str, body: bytes) -> Response:
+    async def _thumbnail(self, request: Request) -> Response:
+        given = {name: value for name, value in request.query_params.items() if value}
+        shot = _parsed(json.dumps(given), ShotRef())
+        with self._thumbnails.admit(request) as call:
+            answer = await call.run(lambda: self._api.GetThumbnail(shot))
+        return _ok(answer.jpeg, "image/jpeg", {"Cache-Control": "private, max-age=3600"})
+
+    def _messages(self, name: str, body: bytes) -> Generator[Any, None, None]:
         method = SERVICE.methods_by_name[name]
         answer = getattr(self._api, name)(_parsed(body, GetMessageClass(method.input_type)()))
-        first = next(answer) if method.server_streaming else answer
-        if isinstance(first, FilePiece):
-            pieces: Iterator[FilePiece] = chain([first], answer)
-            contents = (piece.content for piece in pieces)
-            return _ok(contents, first.media_type, {"Content-Disposition": "attachment"})
+        yield from answer if method.server_streaming else [answer]
+
+    def _first_as_json(self, name: str, body: bytes) -> bytes:
+        (first,) = islice(self._messages(name, body), 1)
         plain = json_format.MessageToDict(
             first, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
         )
-        return _ok(json.dumps(plain).encode(), _JSON)
+        return json.dumps(plain).encode()
+
+
+async def _download(call: Call, pieces: Generator[FilePiece, None, None]) -> Response:
+    """Waits for the first piece, so that a call that fails still gets its status."""
+    (first,) = await call.run(lambda: list(islice(pieces, 1)))
+
+    async def contents() -> AsyncIterator[bytes]:
+        piece: FilePiece | None = first
+        while piece is not None and call.is_wanted():
+            yield piece.content
+            piece = await call.run(lambda: next(pieces, None))
+
+    headers = _HEADERS | {"Content-Disposition": "attachment", "Content-Type": first.media_type}
+    return StreamingResponse(contents(), headers=headers)
 
 
 def _parsed(text: bytes | str, message: M) -> M:
@@ -109,11 +159,9 @@ def _parsed(text: bytes | str, message: M) -> M:
         raise BadInputError(f"the request is malformed: {cause}") from None
 
 
-def _ok(
-    body: bytes | Iterator[bytes], media_type: str, headers: dict[str, str] | None = None
-) -> Response:
-    return Response(HTTPStatus.OK, body, media_type, _HEADERS | (headers or {}))
+def _ok(body: bytes, media_type: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(body, HTTPStatus.OK, _HEADERS | (headers or {}), media_type)
 
 
 def _error(status: HTTPStatus, message: str) -> Response:
-    return Response(status, json.dumps({"error": message}).encode(), _JSON, _HEADERS)
+    return Response(json.dumps({"error": message}), status, _HEADERS, _JSON)

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
-from itertools import cycle
 from types import SimpleNamespace
 
 import numpy as np
@@ -187,10 +186,10 @@ def test_every_kind_of_search_has_one_answer(served, busy_cores):
         def ask_meanwhile(ask, first):
             """Goes round the kinds at least once, and for as long as commands are running."""
             answers = []
-            for kind in cycle(kinds[first:] + kinds[:first]):
-                if len(answers) >= len(kinds) and all(p.done() for p in printed.values()):
-                    return answers
+            while len(answers) < len(kinds) or not all(p.done() for p in printed.values()):
+                kind = kinds[(first + len(answers)) % len(kinds)]
                 answers.append((kind, ask(served, kind)))
+            return answers
 
         rounds = [
             callers.submit(ask_meanwhile, ask, n) for n in range(4) for ask in (by_grpc, by_http)

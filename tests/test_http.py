@@ -376,6 +376,12 @@ def test_a_download_that_nobody_reads_is_dropped_and_its_file_closed(start, api,
     eventually(lambda: api.closed_files, 10)
 
 
+def test_a_download_over_tls_is_dropped_too(start, api, certificate, impatient):
+    with closing(start(certificate=certificate[0], key=certificate[1]).connection()) as connection:
+        connection.request("POST", "/api/ExportClip", '{"margin_seconds": 1e9}', JSON)
+        eventually(lambda: api.closed_files, 10)
+
+
 def test_leaving_lets_an_answer_out_and_waits_for_no_client(start, api):
     caller = start()
     caller.open()

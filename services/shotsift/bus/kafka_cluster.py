@@ -2,15 +2,17 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
 from shotsift.bus.interface import Place
+from shotsift.bus.kafka_calls import close_client, within
 from shotsift.core.errors import OutageError, ShotsiftError
 
 FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
@@ -18,7 +20,9 @@ FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
 MAX_MESSAGE_BYTES = 4 * 2**20
 _DAY_MILLISECONDS = 86_400_000
 _KEPT_DAYS = {FRAMES: 3, SCORES: 7, DEAD_LETTERS: 30}
-_ADMIN_TIMEOUT_MILLISECONDS = 10_000
+_REQUEST_MILLISECONDS = 10_000
+# Past the timeout above, since a client that is closed while it times out logs a traceback.
+_ADMIN_SECONDS = 12
 _REFUSALS = (
     errors.AuthorizationError,
     errors.SaslAuthenticationFailedError,
@@ -29,6 +33,8 @@ _REFUSALS = (
     errors.MessageSizeTooLargeError,
     errors.PolicyViolationError,
 )
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ class KafkaCluster:
     def __init__(self, access: KafkaAccess, namespace: str) -> None:
         self.access = access
         self._namespace = namespace
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._client: KafkaAdminClient | None = None
 
     def name(self, short_name: str) -> str:
@@ -101,7 +107,8 @@ class KafkaCluster:
 
     def create_topics(self, partitions: int) -> None:
         """Leaves those that exist as they are."""
-        with self._admin() as admin:
+
+        def create(admin: KafkaAdminClient) -> None:
             replicas = min(3, len(admin.describe_cluster()["brokers"]))
             existing = set(admin.list_topics())
             for topic, days in _KEPT_DAYS.items():
@@ -125,9 +132,10 @@ class KafkaCluster:
                     with suppress(errors.TopicAlreadyExistsError):
                         admin.create_topics({self.name(topic): layout}, wait_for_metadata=True)
 
+        self._ask(create)
+
     def partitions(self, topic: str) -> list[TopicPartition]:
-        with self._admin() as admin:
-            (found,) = admin.describe_topics([self.name(topic)])
+        (found,) = self._ask(lambda admin: admin.describe_topics([self.name(topic)]))
         if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
             with self.explained():
                 raise errors.for_code(found["error_code"])
@@ -139,16 +147,17 @@ class KafkaCluster:
         partitions = self.partitions(topic)
         if not partitions:
             return {}
-        with self._admin() as admin:
-            first, end = (
+        first, end = self._ask(
+            lambda admin: [
                 admin.list_partition_offsets(dict.fromkeys(partitions, spec))
                 for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-            )
+            ]
+        )
         return {part: range(first[part].offset, end[part].offset) for part in partitions}
 
     def committed(self, group: str) -> Mapping[int, Place]:
-        with self._admin() as admin:
-            offsets = admin.list_group_offsets(self.name(group))[self.name(group)]
+        name = self.name(group)
+        offsets = self._ask(lambda admin: admin.list_group_offsets(name))[name]
         return {p.partition: Place(at.offset, at.metadata or "") for p, at in offsets.items()}
 
     def lag(self, topic: str, group: str) -> int:
@@ -160,8 +169,7 @@ class KafkaCluster:
     def extractor_lags(self) -> dict[str, int]:
         """For each kind of extractor that has run, or for the default kind if none has."""
         prefix = self.name("")
-        with self._admin() as admin:
-            names = [group["group_id"] for group in admin.list_groups()]
+        names = [group["group_id"] for group in self._ask(lambda admin: admin.list_groups())]
         groups = [
             name.removeprefix(prefix) for name in names if name.startswith(prefix + "extractor")
         ]
@@ -169,14 +177,13 @@ class KafkaCluster:
 
     def forget(self, before: Mapping[TopicPartition, int]) -> None:
         """Deletes the messages before these offsets."""
-        with self._admin() as admin:
-            admin.delete_records(dict(before))
+        self._ask(lambda admin: admin.delete_records(dict(before)))
 
     def close(self) -> None:
-        with self._lock:
-            if self._client is not None:
-                self._client.close()
-                self._client = None
+        """Does not wait for a call that another thread is making, which then fails."""
+        client, self._client = self._client, None
+        if client is not None:
+            close_client(client.close)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -189,16 +196,22 @@ class KafkaCluster:
         except (OSError, ValueError) as error:
             raise ShotsiftError(f"kafka: {self.access.servers}: {error}") from error
 
-    @contextmanager
-    def _admin(self) -> Iterator[KafkaAdminClient]:
-        with self._lock, self.explained():
-            if self._client is None:
-                with _raising_refusals():
-                    self._client = KafkaAdminClient(
-                        **self.access.options(), request_timeout_ms=_ADMIN_TIMEOUT_MILLISECONDS
-                    )
-            try:
-                yield self._client
-            except errors.KafkaError:
-                self.close()
-                raise
+    def _ask(self, call: Callable[[KafkaAdminClient], T]) -> T:
+        """Makes calls on the admin client, one thread at a time and within a time limit."""
+        if not self._lock.acquire(timeout=_ADMIN_SECONDS):
+            raise OutageError("kafka", f"{self.access.servers}: an earlier call is unanswered")
+        try:
+            with self.explained():
+                client = self._client = self._client or self._connect()
+                try:
+                    return within(_ADMIN_SECONDS, partial(call, client))
+                except errors.KafkaError:
+                    self.close()
+                    raise
+        finally:
+            self._lock.release()
+
+    def _connect(self) -> KafkaAdminClient:
+        options = self.access.options() | {"request_timeout_ms": _REQUEST_MILLISECONDS}
+        with _raising_refusals():
+            return within(_ADMIN_SECONDS, partial(KafkaAdminClient, **options))

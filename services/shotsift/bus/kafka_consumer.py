@@ -4,13 +4,14 @@ import logging
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from shotsift.bus.interface import Ledger, Place
+from shotsift.bus.kafka_calls import StuckCallError, close_client, within
 from shotsift.bus.kafka_cluster import KafkaCluster
 
 _log = logging.getLogger(__name__)
@@ -18,10 +19,16 @@ _POLL_MILLISECONDS = 500
 _COMMIT_MILLISECONDS = 5_000
 # The slowest batch, the first, may include loading the model.
 _LONGEST_BATCH_MILLISECONDS = 900_000
+# Well past the timeouts that the client is given, in case it overruns them.
+_CALL_SECONDS = 15
+_SILENCE_SECONDS = 30
+
+T = TypeVar("T")
 
 
 def _connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
-    return kafka.KafkaConsumer(
+    connect = partial(
+        kafka.KafkaConsumer,
         **cluster.access.options(),
         enable_auto_commit=False,
         auto_offset_reset="earliest",
@@ -31,6 +38,11 @@ def _connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
         metrics_enabled=False,
         **options,
     )
+    return within(_CALL_SECONDS, connect)
+
+
+def _close(client: kafka.KafkaConsumer) -> None:
+    close_client(partial(client.close, autocommit=False, timeout_ms=2_000))
 
 
 class _Rebalances(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
@@ -84,7 +96,7 @@ class KafkaConsumer:
             client = self._client or self._join()
             try:
                 self._place(client)
-                fetched = client.poll(_POLL_MILLISECONDS, limit)
+                fetched = self._call(partial(client.poll, _POLL_MILLISECONDS, limit))
                 if self._rebalances.happened or self._has_slept():
                     self._forget_places()
                     return []
@@ -111,16 +123,25 @@ class KafkaConsumer:
         }
         with self._cluster.explained():
             try:
-                self._client.commit(mine, _COMMIT_MILLISECONDS)
+                self._call(partial(self._client.commit, mine, _COMMIT_MILLISECONDS))
             except (errors.CommitFailedError, errors.RebalanceInProgressError):
                 # Whoever has the partitions after the rebalance reads these messages again.
                 self._forget_places()
         self._uncommitted.clear()
 
     def close(self) -> None:
-        if self._client is not None:
-            with suppress(errors.KafkaError):
-                self._client.close(autocommit=False, timeout_ms=2_000)
+        client, self._client = self._client, None
+        if client is not None:
+            _close(client)
+
+    def _call(self, call: Callable[[], T]) -> T:
+        """A client that does not return in time is replaced, and its messages are read again."""
+        try:
+            return within(_CALL_SECONDS, call)
+        except StuckCallError:
+            self.close()
+            self._forget_places()
+            raise
 
     def _join(self) -> kafka.KafkaConsumer:
         self._client = _connect(
@@ -229,9 +250,14 @@ def read_spans(
             for partition, span in left.items():
                 client.seek(partition, span.start)
             while left:
-                fetched = client.poll(30_000, limit)
+                fetched = within(
+                    _SILENCE_SECONDS + _CALL_SECONDS,
+                    partial(client.poll, _SILENCE_SECONDS * 1000, limit),
+                )
                 if not fetched:
-                    raise errors.KafkaTimeoutError("the brokers sent nothing for 30 s")
+                    raise errors.KafkaTimeoutError(
+                        f"the brokers sent nothing for {_SILENCE_SECONDS} s"
+                    )
                 for partition, records in fetched.items():
                     span = left.get(partition, range(0))
                     yield [record.value or b"" for record in records if record.offset in span]
@@ -239,4 +265,4 @@ def read_spans(
                         left.pop(partition, None)
                         client.pause(partition)
         finally:
-            client.close(autocommit=False, timeout_ms=2_000)
+            _close(client)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import kafka
 from kafka import errors
 
+from shotsift.bus.kafka_calls import close_client, within
 from shotsift.bus.kafka_cluster import MAX_MESSAGE_BYTES, KafkaCluster
 from shotsift.core.errors import OutageError
 
@@ -52,9 +54,12 @@ class KafkaProducer:
             self._persist(self._confirm)
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close(timeout=1)
-            self._client = None
+        """Gives up what has not been flushed."""
+        client, self._client = self._client, None
+        if client is not None:
+            # Its own close raises, and leaves it open, while any send is unanswered.
+            client._sender.force_close()
+            close_client(partial(client.close, timeout=1))
 
     def _add(self, message: _Unconfirmed) -> None:
         self._unconfirmed.append(message)
@@ -66,7 +71,8 @@ class KafkaProducer:
     def _start(self, message: _Unconfirmed) -> None:
         with self._cluster.explained():
             if self._client is None:
-                self._client = kafka.KafkaProducer(
+                connect = partial(
+                    kafka.KafkaProducer,
                     **self._cluster.access.options(),
                     acks="all",
                     allow_auto_create_topics=False,
@@ -76,6 +82,7 @@ class KafkaProducer:
                     max_block_ms=_WAIT_SECONDS * 1000,
                     metrics_enabled=False,
                 )
+                self._client = within(2 * _WAIT_SECONDS, connect)
             message.future = self._client.send(
                 self._cluster.name(self._topic), message.value, message.key, None, message.partition
             )

@@ -1,0 +1,39 @@
+"""Puts time limits on kafka-python's calls, which wait for its I/O thread with none."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import TypeVar
+
+from kafka import errors
+
+_CLOSE_SECONDS = 3
+
+T = TypeVar("T")
+
+
+class StuckCallError(errors.KafkaTimeoutError):  # type: ignore[misc]
+    """Close the client and make another: a call on this one has not returned."""
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """Returns the call's result, or raises StuckCallError and leaves the call behind."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="kafka call", daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise StuckCallError(f"no answer in {seconds:g} s")
+    return outcome.result()
+
+
+def close_client(close: Callable[[], None]) -> None:
+    """Waits briefly for a client to close. One that fails to close is dropped all the same."""
+    with suppress(errors.KafkaError):
+        within(_CLOSE_SECONDS, close)

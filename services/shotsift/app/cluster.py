@@ -20,6 +20,7 @@ from shotsift.bus.interface import Ledger
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
+from shotsift.bus.paced import PacedProducer
 from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
@@ -33,7 +34,6 @@ from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume
 
 _log = logging.getLogger(__name__)
-_CHECK_BACKLOG_SECONDS = 2.0
 
 
 def run_segmenter(
@@ -47,13 +47,22 @@ def run_segmenter(
     with (
         _kafka(settings, lifecycle) as cluster,
         open_index(_needing_redis(settings)) as index,
-        closing(_PacedProducer(cluster, lifecycle, settings.max_backlog)) as frames,
+        closing(KafkaProducer(cluster, FRAMES, lifecycle.persist)) as frames,
+        watching_lag(settings, lifecycle),
     ):
+        paced = PacedProducer(
+            frames,
+            partial(lifecycle.persist, partial(_backlog, cluster)),
+            settings.max_backlog,
+            lifecycle.stopping,
+            # With channels, their supervisor is the loop that shows the service to be alive.
+            on_offer=(lambda: None) if live else lifecycle.working,
+        )
         added = lifecycle.persist(index.snapshot).added_banks
         banks = registration_for(settings.banks, added).banks
         ingest = Ingest(
             settings,
-            SharedProducer(frames),
+            SharedProducer(paced),
             partial(lifecycle.persist, index.snapshot),
             {bank_key(bank) for bank in banks},
             CoreBudget(settings.threads),
@@ -141,27 +150,6 @@ def _needing_redis(settings: Settings) -> Settings:
     return settings
 
 
-class _PacedProducer(KafkaProducer):
-    """Waits while the indexers, or every kind of extractor, are far behind."""
-
-    def __init__(self, cluster: KafkaCluster, lifecycle: Lifecycle, max_backlog: int) -> None:
-        super().__init__(cluster, FRAMES, lifecycle.persist)
-        self._lifecycle = lifecycle
-        self._max_backlog = max_backlog
-        self._room = 0
-
-    def send(self, key: str, value: bytes) -> None:
-        # On a stop it waits no longer, so that live shots still reach Kafka.
-        while self._room <= 0 and not self._lifecycle.stopping.is_set():
-            self.flush()
-            lags = self._lifecycle.persist(self._cluster.extractor_lags)
-            # A share of the room at a time, as other segmenters fill it too.
-            unindexed = self._lifecycle.persist(partial(self._cluster.lag, SCORES, INDEXER_GROUP))
-            backlog = max(min(lags.values()), unindexed)
-            self._room = min(self._max_backlog - backlog, self._max_backlog // 10 + 1)
-            self._lifecycle.working()
-            if self._room <= 0:
-                self._lifecycle.stopping.wait(_CHECK_BACKLOG_SECONDS)
-        self._lifecycle.working()
-        self._room -= 1
-        super().send(key, value)
+def _backlog(cluster: KafkaCluster) -> int:
+    """Returns how far the indexers, or the quickest kind of extractor, are behind."""
+    return max(min(cluster.extractor_lags().values()), cluster.lag(SCORES, INDEXER_GROUP))

@@ -18,6 +18,13 @@ class Producer(Protocol):
         """Says that this producer will send no more."""
 
 
+class PriorityProducer(Producer, Protocol):
+    """A producer that threads can share, and in which what is sent goes before what is offered."""
+
+    def offer(self, key: str, value: bytes, wait_seconds: float) -> bool:
+        """Sends a message that can wait. Returns False if there was no room for it in time."""
+
+
 class Consumer(Protocol):
     def poll(self, limit: int) -> list[bytes] | None:
         """Up to `limit` messages, or none after a while. None means that no more will come."""

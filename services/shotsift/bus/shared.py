@@ -1,38 +1,40 @@
-"""Lets several threads use one producer."""
+"""Lets live channels and files use one producer, with the live channels first."""
 
 import threading
 
-from shotsift.bus.interface import Producer
+from shotsift.bus.interface import PriorityProducer
 from shotsift.core.errors import StoppedError
+
+# How soon a file that waits for room notices a stop.
+_OFFER_SECONDS = 0.1
 
 
 class SharedProducer:
-    def __init__(self, producer: Producer) -> None:
+    """What it sends goes before what its views from `until` send. Threads can share it."""
+
+    def __init__(self, producer: PriorityProducer, stopping: threading.Event | None = None) -> None:
         self._producer = producer
-        self._lock = threading.Lock()
-        self._stopping = threading.Event()
+        self._stopping = stopping
 
     def until(self, stopping: threading.Event) -> "SharedProducer":
-        """A view whose `send` raises StoppedError once the event is set."""
-        view = SharedProducer(self._producer)
-        view._lock, view._stopping = self._lock, stopping
-        return view
+        """Gives a view for files, whose `send` raises StoppedError once the event is set."""
+        return SharedProducer(self._producer, stopping)
 
     def send(self, key: str, value: bytes) -> None:
-        if self._stopping.is_set():
-            self.flush()
-            raise StoppedError
-        with self._lock:
+        if self._stopping is None:
             self._producer.send(key, value)
+            return
+        while not self._stopping.is_set():
+            if self._producer.offer(key, value, _OFFER_SECONDS):
+                return
+        self.flush()
+        raise StoppedError
 
     def broadcast(self, value: bytes) -> None:
-        with self._lock:
-            self._producer.broadcast(value)
+        self._producer.broadcast(value)
 
     def flush(self) -> None:
-        with self._lock:
-            self._producer.flush()
+        self._producer.flush()
 
     def close(self) -> None:
-        with self._lock:
-            self._producer.close()
+        self._producer.close()

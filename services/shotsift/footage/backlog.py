@@ -1,5 +1,6 @@
 """Writes to the store for those who cannot wait for it."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -69,6 +70,10 @@ class Backlog:
             except ShotsiftError as error:
                 if not isinstance(error, RetryError) or self._closed.wait(_RETRY_SECONDS):
                     return str(error)
+            except Exception as error:
+                # A writer that died would never be replaced, and nothing would be stored again.
+                logging.getLogger(__name__).debug("a write failed", exc_info=True)
+                return f"writing failed with {type(error).__name__}: {error}"
 
     def _lose(self, reason: str) -> None:
         if not self._is_losing:

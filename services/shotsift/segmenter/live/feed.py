@@ -28,6 +28,9 @@ _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 10.0
 _START_PATIENCE = 3
 _LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
 _SHARED_CHUNKS = 256
+_POLL_SECONDS = 0.1
+# Longer than the station waits for a feed, so that it has disowned a thread that is left behind.
+_LAST_SHOTS_SECONDS = 10
 _DECODER_THREADS = 2
 
 
@@ -194,19 +197,31 @@ class Feed:
     def _share(self, chunks: Iterator[bytes], programmes: list[int]) -> None:
         """One connection, with a thread and a channel for each programme."""
         ended = threading.Event()
+        failures: list[BaseException] = []
 
         def follow(number: int, inbox: "queue.Queue[bytes]") -> None:
             def shared() -> Iterator[bytes]:
                 while not (ended.is_set() and inbox.empty()):
                     with suppress(queue.Empty):
-                        yield inbox.get(timeout=0.1)
+                        yield inbox.get(timeout=_POLL_SECONDS)
 
             name = f"{self._name}/{number}"
             while not (ended.is_set() and inbox.empty()):
                 try:
                     self._record_bytes(name, ByteStream(shared(), number))
-                except Exception:  # One that is scrambled or off air may come back.
+                except BaseException as error:
+                    if _is_fatal(error):
+                        failures.append(error)
+                        return
+                    # One that is scrambled or off air may come back.
                     self._recorder(name).gap_reason = "the programme had no picture"
+
+        def hand_over(chunk: bytes, inbox: "queue.Queue[bytes]") -> bool:
+            while not (failures or self.stopping.is_set()):
+                with suppress(queue.Full):
+                    inbox.put(chunk, timeout=_POLL_SECONDS)
+                    return True
+            return False
 
         inboxes: list[queue.Queue[bytes]] = [queue.Queue(_SHARED_CHUNKS) for _ in programmes]
         threads = [
@@ -216,12 +231,17 @@ class Feed:
         for thread in threads:
             thread.start()
         try:
-            for chunk, inbox in ((chunk, inbox) for chunk in chunks for inbox in inboxes):
-                inbox.put(chunk)
+            for chunk in chunks:
+                if not all(hand_over(chunk, inbox) for inbox in inboxes):
+                    break
         finally:
             ended.set()
             for thread in threads:
-                thread.join()
+                while thread.is_alive() and not (failures or self.stopping.is_set()):
+                    thread.join(_POLL_SECONDS)
+                thread.join(0 if failures else _LAST_SHOTS_SECONDS)
+            if failures:
+                raise failures[0]
 
     def _record_bytes(self, name: str, source: ByteStream, hls: HlsReader | None = None) -> None:
         self._record(name, stream_parts(name, source, live=True, decoding=self._decoding), hls)
@@ -263,3 +283,10 @@ class Feed:
         seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
         patience = self._patience_seconds * (1 if seen else _START_PATIENCE)
         return time.monotonic() - max(seen, default=self._connected_at) > patience
+
+
+def _is_fatal(error: BaseException) -> bool:
+    """Returns whether the error is the segmenter's own, and not one that a feed provoked."""
+    if isinstance(error, ShotsiftError):
+        return not isinstance(error, BadInputError)
+    return not isinstance(error, Exception)

@@ -26,6 +26,7 @@ class Leases:
         self._clock = clock
         self._last_round = clock()
         self._beats = 0
+        self._has_resigned = False
         # For each other member, its last heartbeat and for how long that has stood still.
         self._silence: dict[str, tuple[bytes, float]] = {}
 
@@ -39,6 +40,8 @@ class Leases:
         """
         group = xxhash.xxh32_hexdigest(repr(sorted(wanted)).encode())
         with self._roster.edit() as (entries, changes):
+            if self._has_resigned:
+                return set()
             self._beats += 1
             changes[f"member/{self.member}"] = f"{group} {self._beats}".encode()
             others = self._living(entries)
@@ -65,7 +68,8 @@ class Leases:
         return chosen
 
     def resign(self) -> None:
-        """Lets others take over at once."""
+        """Lets others take over at once. No later round takes a lease again."""
+        self._has_resigned = True
         with self._roster.edit() as (entries, changes):
             changes[f"member/{self.member}"] = None
             changes |= {

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from shotsift.bus.interface import Producer
+from shotsift.core.errors import StoppedError
 from shotsift.index.roster import Roster
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.live.leases import Leases
@@ -37,7 +38,7 @@ class Outbox:
         self._changed = threading.Condition()
         self._parcels: deque[Parcel] = deque()
         self._sending: list[Parcel] = []
-        self._closed = False
+        self._closed = self._is_abandoned = False
 
     def put(self, parcel: Parcel, can_wait: Callable[[], bool]) -> bool:
         """False if there is no room by the time that the feed can wait no longer."""
@@ -59,6 +60,15 @@ class Outbox:
             self._closed = True
             self._changed.notify_all()
 
+    def abandon(self) -> int:
+        """Sends nothing more, and returns how many shots the bus is not known to hold."""
+        with self._changed:
+            self._closed = self._is_abandoned = True
+            count = len(self._parcels) + len(self._sending)
+            self._parcels.clear()
+            self._changed.notify_all()
+        return count
+
     def run(self, output: Producer) -> None:
         """Sends until it is closed and empty.
 
@@ -67,8 +77,13 @@ class Outbox:
         """
         while self._take():
             for parcel in self._lifecycle.persist(partial(self._record, self._sending)):
+                self._check()
                 send_shot(output, parcel.shot)
             output.flush()
+
+    def _check(self) -> None:
+        if self._is_abandoned:
+            raise StoppedError
 
     def _take(self) -> bool:
         with self._changed:
@@ -81,6 +96,7 @@ class Outbox:
             return bool(self._sending)
 
     def _record(self, parcels: list[Parcel]) -> list[Parcel]:
+        self._check()
         with self._roster.edit() as (entries, changes):
             # A lease that nobody holds was lost with the catalog, and is about to be taken again.
             ours = [

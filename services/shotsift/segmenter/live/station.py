@@ -4,19 +4,21 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from shotsift.bus.interface import Producer
 from shotsift.core.channels import Channel
-from shotsift.core.errors import StoppedError
+from shotsift.core.deadline import with_patience
+from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.core.records import aired_until_micros
 from shotsift.index.roster import Roster
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.decoding import Decoding
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.supervisor import fatal_errors
 from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.feed import Feed
 from shotsift.segmenter.live.folder import WatchedFolder
@@ -26,7 +28,13 @@ from shotsift.segmenter.live.recorder import Recorder
 from shotsift.segmenter.messages import Sampling
 from shotsift.v1.storage_pb2 import ChannelState
 
+# After a stop: for a feed to end its last shot, and for all that is queued to be sent.
 _GRACE_SECONDS = 8
+_DRAIN_SECONDS = 20
+# For each step of winding up.
+_SUPERVISOR_SECONDS = 1
+_LAST_SEND_SECONDS = 5
+_RESIGN_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -62,11 +70,16 @@ class _Running:
         self.reader.stopping.set()
         self.stop_by = min(self.stop_by, time.monotonic() + _GRACE_SECONDS)
 
+    def abandon(self) -> None:
+        """Stops the reader, and takes no more shots from it."""
+        self.stop()
+        for recorder in self.reader.recorders.values() if isinstance(self.reader, Feed) else ():
+            recorder.is_abandoned = True
+
     def has_finished(self) -> bool:
         """A feed that is blocked inside FFmpeg cannot be woken, so it is left behind."""
         if isinstance(self.reader, Feed) and time.monotonic() > self.stop_by:
-            for recorder in self.reader.recorders.values():
-                recorder.is_abandoned = True
+            self.abandon()
             return True
         return not self.thread.is_alive()
 
@@ -82,41 +95,88 @@ class Station:
         self._ended: set[Channel] = set()
         self._shed_reported: dict[Recorder, int] = {}
         self._errors: list[BaseException] = []
+        self._ending = threading.Event()
         self.failures: list[str] = []
 
     def run(self, output: Producer, stopping: threading.Event, *, for_ever: bool) -> None:
-        """Until `stopping` is set or the channels have ended. Then it sends what is queued."""
+        """Runs until `stopping` is set or the channels have ended, then sends what is queued.
 
-        def abort() -> None:
-            stopping.set()
-            self._errors.append(StoppedError())
+        If any of its threads fails, it sets `stopping` and raises that error. However it ends, it
+        gives up its leases and warns of the shots that it could not send.
+        """
+        supervisor = self._spawn("channels", partial(self._supervise, stopping, for_ever))
+        sender = self._spawn("outbox", partial(self._outbox.run, output))
+        drain_by = math.inf
+        try:
+            while supervisor.is_alive() and sender.is_alive() and time.monotonic() < drain_by:
+                if self._ending.wait(0.05):
+                    break
+                if stopping.is_set():
+                    drain_by = min(drain_by, time.monotonic() + _DRAIN_SECONDS)
+        finally:
+            self._ending.set()
+            if self._errors:
+                stopping.set()
+            self._wind_up(supervisor, sender, drain_by)
+        if self._errors:
+            raise self._errors[0]
 
-        services: dict[str, Callable[[], None]] = {
-            "channels": partial(self._supervise, stopping, for_ever),
-            "outbox": partial(self._outbox.run, output),
-        }
-        run_together(services, abort)
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                with fatal_errors():
+                    work()
+            except StoppedError:
+                pass
+            except BaseException as error:
+                self._errors.append(error)
+                self._ending.set()
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
 
     def _supervise(self, stopping: threading.Event, for_ever: bool) -> None:
         lifecycle = self._around.lifecycle
-        try:
-            while not self._errors:
-                listed = () if stopping.is_set() else self._channels()
-                wanted = {channel.name: channel for channel in listed if channel not in self._ended}
-                lifecycle.persist(partial(self._round, wanted))
-                lifecycle.working()
-                ending = stopping.is_set() or not (wanted or for_ever)
-                if ending and not self._running:
-                    lifecycle.persist(self._leases.resign)
-                    return
-                time.sleep(0.05) if ending else stopping.wait(self._leases.round_seconds)
-            raise self._errors[0]
-        finally:
-            for running in self._running.values():
-                running.reader.stopping.set()
-            self._outbox.close()
+        while True:
+            listed = () if stopping.is_set() else self._channels()
+            wanted = {channel.name: channel for channel in listed if channel not in self._ended}
+            lifecycle.persist(partial(self._round, wanted))
+            lifecycle.working()
+            ending = stopping.is_set() or not (wanted or for_ever)
+            if ending and not self._running:
+                return
+            time.sleep(0.05) if ending else stopping.wait(self._leases.round_seconds)
+
+    def _wind_up(
+        self, supervisor: threading.Thread, sender: threading.Thread, drain_by: float
+    ) -> None:
+        """Every wait here has a limit, since any thread may be stuck on a server."""
+        supervisor.join(_SUPERVISOR_SECONDS)
+        for running in list(self._running.values()):
+            running.abandon()
+        self._outbox.close()
+        sender.join(min(_LAST_SEND_SECONDS, drain_by - time.monotonic()))
+        if unsent := self._outbox.abandon():
+            self._around.warn(f"{unsent:,} live shots could not be sent, and will show as a gap")
+        resigned = threading.Event()
+        self._spawn("resignation", partial(self._resign, resigned)).join(_RESIGN_SECONDS)
+        if not resigned.is_set():
+            self._around.warn(
+                "the channels' leases could not be given up, "
+                f"and will run out in {self._options.lease_seconds:g} s"
+            )
+
+    def _resign(self, resigned: threading.Event) -> None:
+        with suppress(ShotsiftError), with_patience(_RESIGN_SECONDS / 2):
+            if self._running:
+                self._report(set(self._running))
+            self._leases.resign()
+            resigned.set()
 
     def _round(self, wanted: dict[str, Channel]) -> None:
+        if self._ending.is_set():
+            raise StoppedError
         # Dead threads first: whatever they queued is then seen in the outbox.
         dead = {name for name, running in self._running.items() if running.has_finished()}
         done = dead - self._outbox.leases_in_use()
@@ -132,7 +192,8 @@ class Station:
             if name not in held or running.channel != wanted[name]:
                 running.stop()
         for name in held - self._running.keys():
-            self._start(wanted[name])
+            if not self._ending.is_set():
+                self._start(wanted[name])
 
     def _start(self, channel: Channel) -> None:
         options, around = self._options, self._around
@@ -149,19 +210,8 @@ class Station:
                 around.warn,
             )
         )
-
-        def read() -> None:
-            try:
-                reader.run()
-            except StoppedError:
-                pass
-            except BaseException as error:
-                self._errors.append(error)
-
-        self._running[channel.name] = _Running(
-            channel, reader, threading.Thread(target=read, daemon=True)
-        )
-        self._running[channel.name].thread.start()
+        thread = self._spawn(f"channel {channel.name}", reader.run)
+        self._running[channel.name] = _Running(channel, reader, thread)
 
     def _recorder(self, channel: Channel, name: str) -> Recorder:
         persist = self._around.lifecycle.persist
@@ -179,7 +229,7 @@ class Station:
         """Tells `status` how each channel is doing."""
         shed = {}
         with self._around.roster.edit() as (entries, changes):
-            for lease, running in self._running.items():
+            for lease, running in list(self._running.items()):
                 if not self._leases.holds(entries, lease):
                     continue
                 reader = running.reader

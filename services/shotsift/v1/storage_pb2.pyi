@@ -266,6 +266,9 @@ class Progress(_message.Message):
     KEY_FRAMES_FIELD_NUMBER: _builtins.int
     HLS_FIELD_NUMBER: _builtins.int
     FINISHED_FILE_FIELD_NUMBER: _builtins.int
+    READ_AT_FIELD_NUMBER: _builtins.int
+    HLS_CHECKSUMS_FIELD_NUMBER: _builtins.int
+    HLS_SET_BACK_FIELD_NUMBER: _builtins.int
     connection: _builtins.int
     """Rises with each source, and is part of its id."""
     aired_until: _builtins.float
@@ -275,12 +278,22 @@ class Progress(_message.Message):
     clock_until: _builtins.float
     finished_file: _builtins.str
     """The length and version of a file on the web that was read to its end."""
+    read_at: _builtins.float
+    """What the segmenter's clock showed when it last read the channel, in seconds since 1970."""
     @_builtins.property
     def key_frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Checksums of the last key frames, by which a replay is known."""
 
     @_builtins.property
     def hls(self) -> Global___HlsAnchor: ...
+    @_builtins.property
+    def hls_checksums(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Checksums of the latest HLS segments, oldest first, by which a stale copy is known."""
+
+    @_builtins.property
+    def hls_set_back(self) -> Global___HlsAnchor:
+        """The last HLS segment before the feed's dates last went back."""
+
     def __init__(
         self,
         *,
@@ -291,10 +304,13 @@ class Progress(_message.Message):
         key_frames: _abc.Iterable[_builtins.int] | None = ...,
         hls: Global___HlsAnchor | None = ...,
         finished_file: _builtins.str = ...,
+        read_at: _builtins.float = ...,
+        hls_checksums: _abc.Iterable[_builtins.int] | None = ...,
+        hls_set_back: Global___HlsAnchor | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hls", b"hls"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hls", b"hls", "hls_set_back", b"hls_set_back"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_until", b"aired_until", "clock_first", b"clock_first", "clock_until", b"clock_until", "connection", b"connection", "finished_file", b"finished_file", "hls", b"hls", "key_frames", b"key_frames"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_until", b"aired_until", "clock_first", b"clock_first", "clock_until", b"clock_until", "connection", b"connection", "finished_file", b"finished_file", "hls", b"hls", "hls_checksums", b"hls_checksums", "hls_set_back", b"hls_set_back", "key_frames", b"key_frames", "read_at", b"read_at"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

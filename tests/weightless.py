@@ -1,8 +1,13 @@
 """The command line with the model taken out. A frame's scores depend only on its bytes."""
 
 import os
+import signal
 import time
 import zlib
+
+if __name__ == "__main__":
+    # As the entry point does before its own imports.
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
 
 import numpy as np
 

@@ -1,22 +1,57 @@
-"""The entry point: reads the settings, runs one command, and turns errors into messages."""
+"""The entry point. It imports almost nothing, so that it can hold signals back from the start."""
+
+from __future__ import annotations
 
 import gc
-import importlib
 import io
-import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
 
-from shotsift.app.settings import load_settings
-from shotsift.cli.arguments import build_parser
-from shotsift.cli.text import say
-from shotsift.core.errors import ShotsiftError
+TYPE_CHECKING = False  # Importing typing would leave Ctrl-C unguarded for longer.
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Sequence
+    from typing import NoReturn
+
+_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command in this process, and gives its exit status."""
+    arguments = _parse(argv)
+    if isinstance(arguments, int):
+        return arguments
+    from shotsift.cli.running import run_command
+
+    return run_command(arguments)
+
+
+def run() -> NoReturn:
+    """Runs one command as the whole process."""
+    # Until it is known which command they stop, and so what the status must be.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    # NumPy's products are small here, and its idle threads would spin on the model's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # After an encoding, torch's threads would spin for 5 ms on the cores that the search needs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+    # Otherwise describing a thousand hits, or importing torch, sets off whole collections.
+    gc.set_threshold(50_000)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = _parse(None)
+    if isinstance(arguments, int):
+        sys.exit(arguments)
+    from shotsift.cli.running import run_supervised
+
+    run_supervised(arguments)
+
+
+def _parse(argv: Sequence[str] | None) -> Namespace | int:
+    """Gives the arguments, or the exit status if there is no command to run."""
+    from shotsift.cli.arguments import build_parser
+
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.version:
@@ -27,43 +62,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not arguments.command:
         parser.print_help(sys.stderr)
         return 2
-    logging.basicConfig(format="warning: %(message)s")
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
-    try:
-        settings = load_settings(vars(arguments), os.environ)
-        if settings.threads:
-            os.environ["OMP_NUM_THREADS"] = str(settings.threads)
-        status: int = importlib.import_module(
-            f"shotsift.cli.{arguments.command.replace('-', '_')}"
-        ).run(arguments, settings)
-    except ShotsiftError as error:
-        say(f"error: {error}", lines=True)
-        return 1
-    return status
-
-
-def run() -> NoReturn:
-    """`main` as a process."""
-    # NumPy's products are small here, and its idle threads would spin on the model's cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # After an encoding, torch's threads would spin for 5 ms on the cores that the search needs.
-    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
-    # Otherwise describing a thousand hits, or importing torch, sets off whole collections.
-    gc.set_threshold(50_000)
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        status = main()
-        sys.stdout.flush()
-    except KeyboardInterrupt:
-        say("stopped")
-        status = 130
-    except BrokenPipeError:
-        status = 141
-    except OSError as error:
-        say(f"error: {error}")
-        status = 1
-    # All is durable by now, and unloading torch would take most of a second.
-    os._exit(status)
+    return arguments

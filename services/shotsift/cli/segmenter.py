@@ -6,12 +6,10 @@ from argparse import Namespace
 from shotsift.app.cluster import run_segmenter
 from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
+from shotsift.cli.running import TRY_AGAIN
 from shotsift.cli.service import log, run_service
 from shotsift.core.errors import BadInputError
 from shotsift.runtime.lifecycle import Lifecycle
-
-# A job runner must not take a segmenter that was stopped with files left for one that is done.
-_TRY_AGAIN = 75
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -31,4 +29,4 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
     if run_service("segmenter", settings, work) or failures:
         return 1
-    return 0 if files_done.is_set() else _TRY_AGAIN
+    return 0 if files_done.is_set() or not arguments.sources else TRY_AGAIN

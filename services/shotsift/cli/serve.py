@@ -1,5 +1,6 @@
 """shotsift serve"""
 
+import logging
 from argparse import Namespace
 from contextlib import suppress
 
@@ -22,6 +23,7 @@ from shotsift.web.site import WebSite
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    logging.getLogger("shotsift").setLevel(logging.INFO)
     reporter, lifecycle = Reporter(), Lifecycle()
     metrics.READY.labels("serve").set_function(lifecycle.is_ready)
     pipeline = make_pipeline(settings, reporter)
@@ -40,6 +42,10 @@ def run(arguments: Namespace, settings: Settings) -> int:
         lifecycle.stopping.set()
         pipeline.stop()
 
+    def is_starting(name: str) -> bool:
+        """The intake may be in the middle of the model's download."""
+        return name == "intake" and not any(child.has_started for child in lifecycle.children)
+
     where, probes = listening(settings), Probes(listening(settings), lifecycle)
     with (
         suppress(KeyboardInterrupt),
@@ -53,5 +59,5 @@ def run(arguments: Namespace, settings: Settings) -> int:
         say(f"serving gRPC on {address}")
         say(f"the page, metrics and probes are on {page}")
         own = {"intake": take_in, "housekeeping": keep_house}
-        run_together(duties(settings, desk, lifecycle) | own, stop)
+        run_together(duties(settings, desk, lifecycle) | own, stop, is_starting)
     return 1 if reporter.failures else 0

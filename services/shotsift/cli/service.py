@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable
 
 from shotsift.app.settings import Settings
-from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import DEFAULT_HTTP_PORT
-from shotsift.runtime import metrics
+from shotsift.runtime import metrics, supervisor
 from shotsift.runtime.crew import run_together
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
@@ -52,13 +51,14 @@ def _run(
         )
         with serving_http(listening(settings), ports, probes) as address:
             log.info("serving HTTP on %s", address, extra={"fields": {"http": address}})
-            run_together({name: lambda: work(lifecycle, probes)}, lifecycle.stopping.set)
+            run_together(
+                {name: lambda: work(lifecycle, probes)},
+                lifecycle.stopping.set,
+                is_starting=lambda _: not lifecycle.has_started,
+            )
     except KeyboardInterrupt:
         log.info("stopped")
-    except ShotsiftError as error:
-        log.error("%s", error)
-        return 1
-    except Exception:
-        log.exception("failed")
+    except Exception as error:
+        supervisor.fail(error)
         return 1
     return 0

@@ -1,17 +1,25 @@
 """Runs services in threads that stand or fall together."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 
 from shotsift.core.errors import StoppedError
 from shotsift.runtime.supervisor import fatal_errors
 
+_GRACE_SECONDS = 3
 
-def run_together(services: Mapping[str, Callable[[], None]], abort: Callable[[], None]) -> None:
+
+def run_together(
+    services: Mapping[str, Callable[[], None]],
+    abort: Callable[[], None],
+    is_starting: Callable[[str], bool] = lambda name: False,
+) -> None:
     """Blocks until all have returned.
 
     If one fails, or this thread is interrupted, calls `abort`, which must make the others return
-    or raise StoppedError, then waits for them and raises the first error.
+    or raise StoppedError, then waits for them and raises the first error. After an interrupt, a
+    service that `is_starting` has no work in hand, and is left behind if it is slow to return.
     """
     errors: list[BaseException] = []
     # Not Thread.join, which loses track of a thread when a signal interrupts it.
@@ -37,9 +45,11 @@ def run_together(services: Mapping[str, Callable[[], None]], abort: Callable[[],
             event.wait()
     except BaseException:
         abort()
-        for thread in threads:
-            if thread.ident is not None:
-                finished[thread.name].wait()
+        grace_ends = time.monotonic() + _GRACE_SECONDS
+        for name in (thread.name for thread in threads if thread.ident is not None):
+            while not finished[name].wait(0.1):
+                if time.monotonic() > grace_ends and is_starting(name):
+                    break
         raise
     if errors:
         raise errors[0]

@@ -32,11 +32,14 @@ class Lifecycle:
         self.stopping: threading.Event = _Stopping(self._health)
         self._patient = patient
         self._is_essential = True
+        self.has_started = False
+        self.children: list[Lifecycle] = []
 
     def child(self) -> "Lifecycle":
         """Gives a patient lifecycle that is stopped separately and counts in this one's probes."""
         child = Lifecycle(health=self._health)
         child.stopping = threading.Event()
+        self.children.append(child)
         return child
 
     def aside(self) -> "Lifecycle":
@@ -62,6 +65,7 @@ class Lifecycle:
 
     def working(self) -> None:
         """Call it at every step of the service's loop. The first call ends the start-up."""
+        self.has_started = True
         self._health.beat()
         self._health.set_obstacle("starting", False)
 

@@ -54,6 +54,7 @@ class _Supervisor:
         threading.excepthook = self._on_thread_death
         sys.unraisablehook = self._on_unraisable
         threading.Thread(target=self._watch, name="supervisor", daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGINT, signal.SIGTERM, _WAKE))
 
     def fail(self, error: BaseException) -> None:
         if error in self.failures:
@@ -143,16 +144,21 @@ def has_logged(error: BaseException) -> bool:
     return bool(_installed and error in _installed.failures)
 
 
+def fail(error: BaseException) -> None:
+    """Logs the error once, fails the probes, and starts the deadline for shutdown."""
+    if _installed:
+        _installed.fail(error)
+
+
 @contextmanager
 def fatal_errors() -> Iterator[None]:
-    """Logs an error before anything is cleaned up, fails the probes, and starts the deadline."""
+    """Calls `fail` with an error that escapes, since the cleaning up that follows may hang."""
     try:
         yield
     except (StoppedError, BrokenPipeError):
         raise
     except Exception as error:
-        if _installed:
-            _installed.fail(error)
+        fail(error)
         raise
 
 

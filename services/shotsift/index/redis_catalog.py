@@ -10,46 +10,41 @@ which is noticed, and never piece by piece. The hash's fields:
     lock, lock_until  the writer's token, and when its lease ends
 """
 
-import logging
 import threading
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import redis
-from redis import exceptions
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-
-from shotsift.core.errors import OutageError, RetryError, ShotsiftError
+from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.catalog import Changes, Transaction, Update
+from shotsift.index.redis_link import RedisLink
+from shotsift.index.turns import wait_for_turn
 
-_TIMEOUT_SECONDS = 30
-_LOCK_POLL_SECONDS = 0.005
+# A commit of more keys than this gets longer to answer.
+_LARGE_COMMIT_KEYS = 10_000
 
-# Returns the head, whether this is everything, then each key with a mark of presence and a value.
+# Returns the head, then each key with a mark of presence and a value. The revision '' asks for
+# everything, and one that is not in the chain gets an empty reply.
 _READ = """
 local key, revision = KEYS[1], ARGV[1]
 local head = redis.call('HGET', key, 'head') or ''
 local changed, whole = {}, revision == ''
 while not whole and revision ~= head do
     local link = redis.call('HGET', key, 'next:' .. revision)
-    if not link then whole = true break end
+    if not link then return {} end
     revision = nil
     for line in link:gmatch('[^\\n]+') do
         if revision then changed[line] = true else revision = line end
     end
 end
 if whole then
-    changed = {}
     for _, name in ipairs(redis.call('HKEYS', key)) do
         if name:sub(1, 2) == 'v:' then changed[name:sub(3)] = true end
     end
 end
-local reply = {head, whole and 1 or 0}
+local reply = {head}
 for name in pairs(changed) do
     local value = redis.call('HGET', key, 'v:' .. name)
     reply[#reply + 1] = name
@@ -104,32 +99,25 @@ end
 return 1
 """
 
-_PASSING = (
-    exceptions.ConnectionError,
-    exceptions.TimeoutError,
-    exceptions.ReadOnlyError,
-    exceptions.ClusterError,
-    exceptions.TryAgainError,
-    exceptions.RedisClusterException,
-)
-
 
 class RedisCatalog:
     """Connects on first use. A writer that dies holds the others up for `lease_seconds`."""
 
     def __init__(self, url: str, key: str, *, lease_seconds: float) -> None:
-        self._url = url
+        self._link = RedisLink(url)
+        self._place = f"{key} in {without_secrets(url)}"
         self._key = key
         self._lease_seconds = lease_seconds
-        self._client: redis.Redis | redis.RedisCluster | None = None
 
     def changes_since(self, revision: str) -> Update:
-        head, whole, *items = self._run(_READ, revision)
+        # Asked apart, since only a read of everything may take long.
+        reply = self._run(_READ, revision) if revision else []
+        head, *items = reply or self._run(_READ, "", is_large=True)
         changes: Changes = {
             key.decode(): value if present else None
             for key, present, value in zip(items[::3], items[1::3], items[2::3], strict=True)
         }
-        return Update(head.decode(), changes, bool(whole))
+        return Update(head.decode(), changes, is_whole=not reply)
 
     def get(self, key: str) -> bytes | None:
         value: bytes | None = self._run(_GET, key)
@@ -151,22 +139,18 @@ class RedisCatalog:
                 for key, value in transaction.changes.items()
                 for item in (key, int(value is not None), value or b"")
             ]
-            if not self._run(_COMMIT, token, revision, *items):
+            is_large = len(transaction.changes) > _LARGE_COMMIT_KEYS
+            if not self._run(_COMMIT, token, revision, *items, is_large=is_large):
                 raise OutageError("redis", "the write lock was lost before the commit")
         transaction.revision = revision if items else ""
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        self._link.close()
 
     @contextmanager
     def _leased(self, token: str) -> Iterator[None]:
         milliseconds = round(self._lease_seconds * 1000)
-        deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while not self._run(_LOCK, token, milliseconds, "take"):
-            if time.monotonic() > deadline:
-                raise RetryError("another writer is taking long over the index")
-            time.sleep(_LOCK_POLL_SECONDS)
+        wait_for_turn(lambda: bool(self._run(_LOCK, token, milliseconds, "take")), self._place)
         finished = threading.Event()
 
         def renew() -> None:
@@ -180,32 +164,5 @@ class RedisCatalog:
         finally:
             finished.set()
 
-    def _run(self, script: str, *arguments: str | bytes | int) -> Any:
-        try:
-            if self._client is None:
-                self._client = self._connect()
-            return self._client.eval(script, 1, self._key, *arguments)
-        except (redis.RedisError, exceptions.RedisClusterException, ValueError, TypeError) as error:
-            cause = without_secrets(f"{self._url}: {error}")
-            busy = str(error).startswith(("MISCONF", "BUSY"))
-            refused = isinstance(error, exceptions.AuthenticationError) or "CERTIFICATE" in cause
-            if (isinstance(error, _PASSING) or busy) and not refused:
-                raise OutageError("redis", cause) from None
-            if isinstance(error, exceptions.OutOfMemoryError):
-                cause = without_secrets(f"{self._url}: it is full; raise its maxmemory")
-            raise ShotsiftError(f"redis: {cause}") from None
-
-    def _connect(self) -> redis.Redis | redis.RedisCluster:
-        # The client must not repeat a commit by itself; the caller repeats the whole transaction.
-        options: dict[str, Any] = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": 5}
-        client = redis.Redis.from_url(self._url, retry=Retry(NoBackoff(), 0), **options)
-        facts = client.info()
-        if not facts.get("aof_enabled", 1) or "allkeys" in facts.get("maxmemory_policy", ""):
-            logging.getLogger(__name__).warning(
-                "Redis may evict the index or lose it in a crash, and it would need shotsift "
-                "rebuild then; set appendonly yes and maxmemory-policy noeviction"
-            )
-        if not facts.get("cluster_enabled"):
-            return client
-        client.close()
-        return redis.RedisCluster.from_url(self._url, **options)
+    def _run(self, script: str, *arguments: str | bytes | int, is_large: bool = False) -> Any:
+        return self._link.run(script, self._key, arguments, is_large)

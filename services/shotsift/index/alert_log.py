@@ -12,6 +12,8 @@ from shotsift.v1.query_pb2 import Alert
 from shotsift.v1.storage_pb2 import AlertProgress, Delivery
 
 KEPT_ALERTS = 100_000
+# A lease that ends later than this allows was written by a wrong clock, and binds no one.
+_CLOCK_SKEW_SECONDS = 60
 
 
 def alert_key(name: str, source_id: str, shot_number: int) -> tuple[str, str, int]:
@@ -85,7 +87,8 @@ class AlertLog:
             alerts = self.latest()
             start = Delivery(after=alerts[-1].alert_id if alerts else 0)
             held = Delivery.FromString(self._values[key]) if key in self._values else start
-            if held.holder != holder and held.held_until > time.time():
+            seconds_left = held.held_until - time.time()
+            if held.holder != holder and 0 < seconds_left < lease_seconds + _CLOCK_SKEW_SECONDS:
                 return None
             after, until = max(held.after, delivered), time.time() + lease_seconds
             changes[key] = Delivery(

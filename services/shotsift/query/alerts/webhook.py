@@ -12,6 +12,7 @@ from shotsift.client.results import Alert, to_json
 from shotsift.core.channels import shown_address
 from shotsift.core.errors import OutageError
 from shotsift.index.alert_log import AlertLog
+from shotsift.query.alerts.posting import post_json
 
 _TIMEOUT_SECONDS = 5
 # Longer than a post can take, so that no other replica sends it meanwhile.
@@ -30,7 +31,6 @@ class Webhook:
         self._name = xxhash.xxh3_64_hexdigest(url.encode())
         self._holder = uuid.uuid4().hex
         self._delivered = 0
-        self._session = requests.Session()
 
     def claim(self, lease_seconds: float = _LEASE_SECONDS) -> int | None:
         """The first call for an address marks where its alerts begin. 0 seconds hands it over."""
@@ -53,15 +53,7 @@ class Webhook:
         # The library's own messages hold the path, which is often the secret.
         place = shown_address(self._url)
         try:
-            with self._session.post(
-                self._url,
-                data=body.encode(),
-                headers={"Content-Type": "application/json"},
-                timeout=_TIMEOUT_SECONDS,
-                allow_redirects=False,
-                stream=True,
-            ) as answer:
-                status = answer.status_code
+            status = post_json(self._url, body.encode(), _TIMEOUT_SECONDS)
         except requests.RequestException as error:
             raise OutageError("webhook", f"{place}: {type(error).__name__}") from None
         if status in _REFUSALS:

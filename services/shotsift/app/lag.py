@@ -35,18 +35,24 @@ def measuring_lag(settings: Settings) -> Iterator[Callable[[], Lags]]:
     from shotsift.bus.kafka_cluster import SCORES
 
     with open_kafka(settings) as cluster:
+        has_warned = False
 
         def measure() -> Lags:
+            nonlocal has_warned
             # A broker that has just started refuses for a moment, while it loads the groups.
             deadline = time.monotonic() + _PATIENCE_SECONDS
             while True:
                 try:
                     # Upstream first, so that a shot that moves on meanwhile is not missed by both.
                     lags = cluster.extractor_lags()
-                    return lags | {INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)}
+                    lags |= {INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)}
+                    has_warned = False
+                    return lags
                 except ShotsiftError as error:
                     if time.monotonic() > deadline:
-                        logging.getLogger(__name__).warning("the lag is unknown: %s", error)
+                        if not has_warned:
+                            logging.getLogger(__name__).warning("the lag is unknown: %s", error)
+                        has_warned = True
                         return None
                     time.sleep(0.2)
 

@@ -9,18 +9,20 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError, StoppedError
 
 Score = Callable[[Sequence[bytes]], tuple[Floats, Floats]]
 
-_PATIENCE_SECONDS = 0.1
+_TICK_SECONDS = 0.1
+# Both are many times what a slow machine needs.
+_LOAD_SECONDS = 600
+_FRAME_SECONDS = 10
 
 
 class ScoringProcess:
@@ -41,28 +43,54 @@ class ScoringProcess:
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
             )
-        weakref.finalize(self, self._process.communicate)
-        with suppress(ConnectionError):  # The first frames meet it again.
+        weakref.finalize(self, _end, self._process)
+        # The first frames meet any error again.
+        with suppress(ShotsiftError), self._answering_within(_LOAD_SECONDS):
             self._pipe.send(load)
 
     def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        try:
-            self._receive()  # Until it is ready, sending a large batch would block.
+        with self._answering_within(_LOAD_SECONDS + _FRAME_SECONDS * len(jpegs)):
+            self._pipe.recv()  # It says when it is ready.
             self._pipe.send(jpegs)
-            answer: tuple[Floats, Floats] | ShotsiftError = self._receive()
-        except (EOFError, ConnectionError):
-            raise ShotsiftError(
-                f"the process that scores frames ended with status {self._process.wait()}"
-            ) from None
+            answer: tuple[Floats, Floats] | ShotsiftError = self._pipe.recv()
         if isinstance(answer, ShotsiftError):
             raise answer
         return answer
 
-    def _receive(self) -> Any:
-        while not self._pipe.poll(_PATIENCE_SECONDS):
+    @contextmanager
+    def _answering_within(self, seconds: float) -> Iterator[None]:
+        """Kills the process if it is late or no longer wanted, which ends any wait on the pipe."""
+        finished, is_late = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            # In ticks, so that time for which this process was suspended does not count.
+            for _ in range(round(seconds / _TICK_SECONDS)):
+                if finished.wait(_TICK_SECONDS):
+                    return
+                if self._stopping.is_set():
+                    break
+            is_late.set()
+            self._process.kill()
+
+        threading.Thread(target=watch, name="scoring deadline", daemon=True).start()
+        try:
+            yield
+        except (EOFError, OSError):
             if self._stopping.is_set():
-                raise StoppedError
-        return self._pipe.recv()
+                raise StoppedError from None
+            fate = (
+                f"gave no answer in {seconds:.0f} s"
+                if is_late.is_set()
+                else f"ended with status {self._process.wait()}"
+            )
+            raise ShotsiftError(f"the process that scores frames {fate}") from None
+        finally:
+            finished.set()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.communicate()
 
 
 def _serve(pipe: Connection) -> None:

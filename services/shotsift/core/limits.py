@@ -31,5 +31,11 @@ DEFAULT_WITHIN_SECONDS = 30
 GOOD_MATCH = 0.5
 # Room for the largest picture in base64.
 MAX_REQUEST_BYTES = 32 * 2**20
+# Room to decode the largest picture in the costliest format.
+MAX_REQUEST_MEMORY_BYTES = 1536 * 2**20
+# Each request has this much to itself. What it needs beyond that comes from the shared memory.
+OWN_MEMORY_BYTES = 16 * 2**20
+SHARED_MEMORY_BYTES = 2048 * 2**20
+MEMORY_WAIT_SECONDS = 5
 DEFAULT_HTTP_PORT = 8750
 DEFAULT_PORT = 50051

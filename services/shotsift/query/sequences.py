@@ -7,11 +7,12 @@ import numpy as np
 
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.limits import DEFAULT_WITHIN_SECONDS
+from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import NumberedPlaces
 from shotsift.query.screening import SLACK
-from shotsift.query.timelines import Moments, Timelines
+from shotsift.query.timelines import Moments, Timelines, joined
 
 # Given a step's number and a score, those of a segment's rows that can serve for that step, with
 # their scores. It may leave out any that score less.
@@ -21,6 +22,11 @@ Serve = Callable[[int, float, Segment, Places], tuple[Rows, Doubles]]
 _SLACK_SECONDS = 0.05
 # A batch's memory follows the time that its first shots wait, all added up.
 _BATCH_SECONDS = 500_000
+# Past this many in a batch, shots are scored again when they are needed, instead of being kept.
+_KEPT_SHOTS = 100_000
+_WIDEST_BATCH_SHOTS = 2_000_000
+# For a shot of the step in hand, with its copies and the shots of the step beside it.
+_SHOT_BYTES = 320
 
 
 class _Chains(NamedTuple):
@@ -29,11 +35,23 @@ class _Chains(NamedTuple):
     scores: Doubles
     starts: Moments
     ends: Moments
-    # (chains, steps, 2).
+    # (chains, steps, 2). While chains are being found, it has only their first step.
     places: NumberedPlaces
 
     def at(self, positions: Rows) -> "_Chains":
         return _Chains._make(values.take(positions, axis=0) for values in self)
+
+
+_NO_MOMENTS = np.zeros(0, np.complex128)
+_NO_CHAINS = _Chains(np.zeros(0), _NO_MOMENTS, _NO_MOMENTS, np.zeros((0, 1, 2), np.int64))
+
+
+class _Links(NamedTuple):
+    """The shots of one step that some chain goes through."""
+
+    places: NumberedPlaces
+    # For each shot of the step before, the position of the one that follows it.
+    chosen: Rows
 
 
 class Sequences:
@@ -59,6 +77,8 @@ class Sequences:
         self._combine = np.add if additive else np.multiply
         # How much more than a step's own score its chain can have.
         self._margins = [SLACK + additive * (sum(ceilings) - own) for own in ceilings]
+        # The most shots that a step of this batch has had.
+        self._widest = 0
 
     def best(self, limit: int, sign: int = 0) -> NumberedPlaces:
         """(chains, steps, 2).
@@ -72,19 +92,23 @@ class Sequences:
         most = _BATCH_SECONDS / max(self._within, DEFAULT_WITHIN_SECONDS)
         size = room = min(limit, most)
         order = np.argsort(-latest, kind="stable").tolist()
+        shots = sum(segment.table.size for segment in self._timelines.segments)
         for number in order:
             if latest[number] >= least_time:
                 batch.append(self._shots(0, least_score, number, EVERY))
                 room -= len(batch[-1].scores)
             if batch and (room <= 0 or number == order[-1]):
-                chains = _in_order([*best, self._completed(_in_order(batch), 0, least_score)])
-                ranks = sign * chains.starts.imag if sign else chains.scores
+                with memory_scope():
+                    chains = _in_order([*best, self._completed(batch, least_score, limit, sign)])
+                ranks = _ranks(chains, sign)
                 kept = np.argsort(-ranks, kind="stable")[:limit]
                 if len(kept) == limit:
                     level = float(ranks[kept[-1]])
                     least_score, least_time = (-np.inf, level) if sign else (level, -np.inf)
                 best, batch = [chains.at(kept)], []
-                size = room = min(2 * size, most)
+                # If one batch reaches most shots, more batches would only repeat its work.
+                is_wide = shots < min(2 * self._widest, _WIDEST_BATCH_SHOTS)
+                size = room = shots if is_wide else min(2 * size, most)
         return best[0].places
 
     def _shots(self, step: int, level: float, number: int, among: Places) -> _Chains:
@@ -96,17 +120,62 @@ class Sequences:
         places[:, 0, 0], places[:, 0, 1] = self._timelines.segment_numbers[number], rows
         return _Chains(scores, *self._timelines.moments(number, rows), places)
 
-    def _completed(self, shots: _Chains, step: int, level: float) -> _Chains:
-        """Each shot with its best way through the later steps, if it has any."""
-        left = len(self._margins) - step - 1
-        if not left:
-            return shots
-        opens, closes = self._windows(np.sort(shots.ends, kind="stable"))
-        found = self._timelines.starting(opens, closes) if len(opens) else ()
-        if not (parts := [self._shots(step + 1, level, *some) for some in found]):
-            none = shots.at(np.zeros(0, np.int64))
-            return none._replace(places=none.places.repeat(1 + left, axis=1))
-        rests = self._completed(_in_order(parts), step + 1, level)
+    def _completed(self, batch: list[_Chains], level: float, limit: int, sign: int) -> _Chains:
+        """The best `limit` of these first shots, each with its best way through the later steps.
+
+        A pass forwards finds where each step can lie, and a pass backwards chooses its shots.
+        """
+        self._widest = 0
+        firsts = shots = self._gathered(batch)
+        reached: list[tuple[_Chains | None, tuple[Moments, Moments]]] = []
+        count = 0
+        for step in range(1, len(self._margins)):
+            windows = joined(*self._windows(np.sort(shots.ends, kind="stable")))
+            if not len((shots := self._within_windows(step, level, windows)).scores):
+                return shots._replace(places=shots.places.repeat(len(self._margins), axis=1))
+            count += len(shots.scores)
+            reached.append((shots if count <= _KEPT_SHOTS else None, windows))
+            _reserve(sum(values.nbytes for values in (*windows, *(reached[-1][0] or ()))))
+
+        rests, links = shots, list[_Links]()
+        reached.pop()
+        for step in range(len(reached), -1, -1):
+            kept, windows = reached.pop() if step else (firsts, windows)
+            shots, chosen = self._followed(
+                kept or self._within_windows(step, level, windows), rests
+            )
+            # Neighbours mostly choose the same shot, so few have to be remembered.
+            is_used = np.zeros(len(rests.scores), np.bool_)
+            is_used[chosen] = True
+            if links:
+                links[-1] = links[-1]._replace(chosen=links[-1].chosen[is_used])
+            links.append(_Links(rests.places[is_used], is_used.cumsum()[chosen] - 1))
+            _reserve(3 * links[-1].places.nbytes // 2)
+            rests = shots
+
+        at = np.sort(np.argsort(-_ranks(rests, sign), kind="stable")[:limit])
+        best = rests.at(at)
+        places = [best.places]
+        for link in reversed(links):
+            places.append(link.places[at := link.chosen[at]])
+        return best._replace(places=np.concatenate(places, axis=1))
+
+    def _within_windows(self, step: int, level: float, windows: tuple[Moments, Moments]) -> _Chains:
+        found = self._timelines.starting(*windows)
+        return self._gathered(self._shots(step, level, *some) for some in found)
+
+    def _gathered(self, parts: Iterable[_Chains]) -> _Chains:
+        """Joins a step's shots, and reserves their memory as they come."""
+        gathered, count = [_NO_CHAINS], 0
+        for part in parts:
+            gathered.append(part)
+            if (count := count + len(part.scores)) > self._widest:
+                _reserve((count - self._widest) * _SHOT_BYTES)
+                self._widest = count
+        return _in_order(gathered)
+
+    def _followed(self, shots: _Chains, rests: _Chains) -> tuple[_Chains, Rows]:
+        """The shots that one of `rests` can follow, with the best one's score and position."""
         opens, closes = self._windows(shots.ends)
         firsts = np.maximum(
             rests.starts.searchsorted(opens), rests.starts.searchsorted(shots.starts, "right")
@@ -115,14 +184,20 @@ class Sequences:
         followed = np.flatnonzero(firsts < lasts)
         shots = shots.at(followed)
         chosen = _best_in(rests.scores, firsts[followed], lasts[followed])
-        return shots._replace(
-            scores=self._combine(shots.scores, rests.scores[chosen]),
-            places=np.concatenate([shots.places, rests.places[chosen]], axis=1),
-        )
+        return shots._replace(scores=self._combine(shots.scores, rests.scores[chosen])), chosen
 
     def _windows(self, ends: Moments) -> tuple[Moments, Moments]:
         """From when and until when a following shot may start."""
         return ends - 1j * _SLACK_SECONDS, ends + 1j * (self._within + _SLACK_SECONDS)
+
+
+def _reserve(size: int) -> None:
+    advice = "ask for fewer steps or a shorter wait, or filter by channel or time"
+    reserve(size, "the shots that this sequence can reach", advice)
+
+
+def _ranks(chains: _Chains, sign: int) -> Doubles:
+    return sign * chains.starts.imag if sign else chains.scores
 
 
 def _in_order(parts: Iterable[_Chains]) -> _Chains:

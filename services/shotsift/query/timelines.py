@@ -45,11 +45,7 @@ class Timelines:
         return origins + 1j * table.starts[rows], origins + 1j * table.ends[rows]
 
     def starting(self, opens: Moments, closes: Moments) -> Iterator[tuple[int, Rows]]:
-        """Each segment's shots that start in any of these windows, or within rounding of one.
-
-        Both the openings and the closings must rise.
-        """
-        opens, closes = _joined(opens - 1j * _ROUNDING_SECONDS, closes + 1j * _ROUNDING_SECONDS)
+        """Each segment's shots that start in any of these windows, which come from `joined`."""
         firsts, lasts = closes.searchsorted(self._firsts), opens.searchsorted(self._lasts, "right")
         runs, windows = np.repeat(np.arange(len(firsts)), lasts - firsts), spans(firsts, lasts)
         times = np.stack([opens[windows].imag, closes[windows].imag]) - self._origins[runs].imag
@@ -60,10 +56,15 @@ class Timelines:
             yield number, _rows_starting(self.segments[number].table, sources, times[:, own])
 
 
-def _joined(opens: Moments, closes: Moments) -> tuple[Moments, Moments]:
-    """Makes one window of those that overlap."""
-    is_apart = opens[1:] > closes[:-1]
-    return opens[np.append(True, is_apart)], closes[np.append(is_apart, True)]
+def joined(opens: Moments, closes: Moments) -> tuple[Moments, Moments]:
+    """Widens windows to allow for rounding, and makes one of those that overlap.
+
+    Both the openings and the closings must rise.
+    """
+    opens, closes = opens - 1j * _ROUNDING_SECONDS, closes + 1j * _ROUNDING_SECONDS
+    is_apart = np.ones(len(opens) + 1, np.bool_)
+    is_apart[1:-1] = opens[1:] > closes[:-1]
+    return opens[is_apart[:-1]], closes[is_apart[1:]]
 
 
 def _rows_starting(table: ShotTable, sources: Rows, times: Doubles) -> Rows:

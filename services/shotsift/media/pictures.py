@@ -1,19 +1,29 @@
 """Reads a still picture that a user gives as an example."""
 
 import io
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, JpegImagePlugin, TiffImagePlugin
 
 from shotsift.core.arrays import Bytes
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_BYTES
+from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import PICTURE_SIDE
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 # Above a video's limit, because phones take stills of 50 million pixels.
 _MAX_PIXELS = 80_000_000
+_FILTER = Image.Resampling.BILINEAR
+_STRIP_PIXELS = 2**18
+# Pillow keeps 4 bytes a pixel, and 4 more to turn it upright. These decoders have buffers too.
+_PIXEL_BYTES = {"TIFF": 13, "WEBP": 17, "AVIF": 19}
+_USUAL_PIXEL_BYTES = 8
+# For each pixel of the longer side: a row that has been narrowed, and the filter's weights.
+_SIDE_BYTES = 4 * PICTURE_SIDE + 64
+_START_OF_SCAN = b"\xff\xda"
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -44,18 +54,59 @@ def read_picture(content: bytes) -> Bytes:
     if len(content) > MAX_PICTURE_BYTES:
         raise BadInputError(f"the picture is past the limit of {MAX_PICTURE_BYTES >> 20} MiB")
     try:
-        image = Image.open(io.BytesIO(content), formats=FORMATS)
-        if image.width * image.height > _MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image.draft("RGB", (4 * PICTURE_SIDE, 4 * PICTURE_SIDE))
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I"):  # Converting would clip 16-bit grey to white.
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        size = (PICTURE_SIDE, PICTURE_SIDE)
-        mode = "RGBA" if upright.has_transparency_data else "RGB"
-        small = upright.convert(mode).resize(size, Image.Resampling.BILINEAR).convert("RGBA")
+        with memory_scope():
+            small = _decoded(content)
     except Image.DecompressionBombError:
         raise BadInputError(f"the picture is past the limit of {_MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise BadInputError(f"it is not a whole picture in {', '.join(FORMATS)}") from error
-    return np.asarray(Image.alpha_composite(Image.new("RGBA", size, "white"), small).convert("RGB"))
+    return np.asarray(
+        Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB")
+    )
+
+
+def _decoded(content: bytes) -> Image.Image:
+    file = io.BytesIO(content)
+    with closing(Image.open(file, formats=FORMATS)) as image:
+        if image.width * image.height > _MAX_PIXELS:
+            raise Image.DecompressionBombError
+        cause = f"a picture of {image.width:,} by {image.height:,} pixels"
+        buffers = _buffer_bytes(image, content[: file.tell()])
+        image.draft("RGB", (4 * PICTURE_SIDE, 4 * PICTURE_SIDE))
+        pixels = (
+            image.width * image.height * _PIXEL_BYTES.get(image.format or "", _USUAL_PIXEL_BYTES)
+        )
+        reserve(buffers + pixels + max(image.size) * _SIDE_BYTES, cause, "scale it down")
+        ImageOps.exif_transpose(image, in_place=True)
+        return _squashed(image)
+
+
+def _buffer_bytes(image: Image.Image, header: bytes) -> int:
+    """What the decoder needs because of how the file is laid out."""
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        # A tile may be larger than its picture.
+        sides = (TiffImagePlugin.TILEWIDTH, TiffImagePlugin.TILELENGTH)
+        width, height = (int(image.tag_v2.get(side, 0)) for side in sides)
+        return 8 * max(0, width * height - image.width * image.height)
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        # Unless the first scan has everything, all coefficients are kept, even for a draft.
+        bands = len(image.getbands())
+        has_all_bands = header[-8 - 2 * bands :].startswith(_START_OF_SCAN)
+        if "progressive" in image.info or not has_all_bands:
+            return 2 * bands * image.width * image.height
+    return 0
+
+
+def _squashed(image: Image.Image) -> Image.Image:
+    """Gives RGBA. It converts and narrows a strip at a time, so the whole is never copied."""
+    has_alpha = image.has_transparency_data and not image.mode.startswith("I")
+    # With premultiplied alpha, hidden colours do not bleed into their neighbours.
+    narrow = Image.new("RGBa" if has_alpha else "RGB", (PICTURE_SIDE, image.height))
+    rows = max(1, _STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        if strip.mode.startswith("I"):  # Converting would clip 16-bit grey to white.
+            strip = Image.fromarray((np.asarray(strip) >> 8).astype(np.uint8))
+        strip = strip.convert("RGBA").convert("RGBa") if has_alpha else strip.convert("RGB")
+        narrow.paste(strip.resize((PICTURE_SIDE, strip.height), _FILTER), (0, top))
+    return narrow.resize((PICTURE_SIDE, PICTURE_SIDE), _FILTER).convert("RGBA")

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import grpc
-from google.protobuf.message import Message
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -24,10 +25,10 @@ from shotsift.core.errors import (
     ShotsiftError,
 )
 from shotsift.core.limits import MAX_REQUEST_BYTES
+from shotsift.query.receiving import Receiver
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
-from shotsift.v1 import query_pb2_grpc
 
 _HEALTH_METHODS = f"/{health.SERVICE_NAME}/"
 _SERVICE = SERVICE.full_name
@@ -51,21 +52,28 @@ class _Calls:
 
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._receiver = Receiver()
         self._watchers = threading.BoundedSemaphore(_MAX_WATCHERS)
         self._others = threading.BoundedSemaphore(_MAX_CALLS)
 
-    def __getattr__(self, name: str) -> Callable[[Message, grpc.ServicerContext], object]:
-        call = getattr(self._api, name)
+    def handler(self, method: MethodDescriptor) -> Any:
+        """It takes its one request as a stream, so that nothing is read before it is admitted."""
+        name, kind = method.name, GetMessageClass(method.input_type)
+        serialize = GetMessageClass(method.output_type).SerializeToString
 
-        def answer(request: Message, context: grpc.ServicerContext) -> object:
-            with self._admitted(name, context):
-                return call(request)
+        def answer(contents: Iterator[bytes], context: grpc.ServicerContext) -> Any:
+            receiving = self._receiver.received(kind, contents, context)
+            with self._admitted(name, context), receiving as request:
+                return getattr(self._api, name)(request)
 
-        def stream(request: Message, context: grpc.ServicerContext) -> Iterator[object]:
-            with self._admitted(name, context):
-                yield from call(request)
+        def stream(contents: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
+            receiving = self._receiver.received(kind, contents, context)
+            with self._admitted(name, context), receiving as request:
+                yield from getattr(self._api, name)(request)
 
-        return stream if SERVICE.methods_by_name[name].server_streaming else answer
+        if method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(stream, response_serializer=serialize)
+        return grpc.stream_unary_rpc_method_handler(answer, response_serializer=serialize)
 
     @contextmanager
     def _admitted(self, name: str, context: grpc.ServicerContext) -> Iterator[None]:
@@ -78,6 +86,8 @@ class _Calls:
                 yield
         except ShotsiftError as error:
             context.abort(code := _code(error), str(error))
+        except grpc.RpcError:  # It was cancelled while its request was on the way.
+            context.abort(code := grpc.StatusCode.CANCELLED, "the call was cancelled")
         except Exception as error:
             logging.getLogger(__name__).exception("a call failed")
             context.abort(code := _code(error), "the call failed; the server's log has the cause")
@@ -121,10 +131,14 @@ def serving(api: Api, listening: Listening, port: int, lifecycle: Lifecycle) -> 
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
             ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+            # Otherwise gRPC widens its windows, and takes in requests that nobody has asked it for.
+            ("grpc.http2.bdp_probe", 0),
         ],
         maximum_concurrent_rpcs=_THREADS,
     )
-    query_pb2_grpc.add_QueryServiceServicer_to_server(cast(Any, _Calls(api)), server)
+    calls = _Calls(api)
+    handlers = {method.name: calls.handler(method) for method in SERVICE.methods}
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(_SERVICE, handlers)])
     checks = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection(

@@ -17,6 +17,7 @@ from shotsift.concepts.word2vec import Word2Vec
 from shotsift.core.cores import available_cores
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError, BusyError
+from shotsift.core.memory import holding, memory_scope, reserve
 from shotsift.footage.frames import KeptFrames
 from shotsift.index.alert_log import AlertLog
 from shotsift.index.snapshot import Snapshot
@@ -32,6 +33,8 @@ _SWEEP_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 _NEIGHBOURS = 4
 _PIECE_BYTES = 2**20
 _MAX_MARGIN_SECONDS = 600
+# What converting 4K video takes. A source's size is unknown until it is decoded.
+_PREVIEW_BYTES, _CLIP_BYTES = 144 * 2**20, 680 * 2**20
 
 
 def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
@@ -121,7 +124,8 @@ class Desk:
         (shot,) = describe([snapshot.find(request.shot)], snapshot)
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
-            with self._converting():
+            with self._converting(), memory_scope():
+                reserve(_PREVIEW_BYTES if request.preview else _CLIP_BYTES, "a clip", "preview it")
                 write_clip(
                     snapshot.sources[shot.source_id],
                     self.index.files,
@@ -135,7 +139,16 @@ class Desk:
                 yield from _pieces(iter(lambda: file.read(_PIECE_BYTES), b""), "video/mp4")
 
     def ExportList(self, request: pb.ExportListRequest) -> Iterator[pb.FilePiece]:
-        from shotsift.footage.lists import FORMS, export_list
+        from shotsift.footage.lists import FORMS
+
+        content = self._list_content(request)
+        parts = (content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES))
+        with holding(len(content)):
+            yield from _pieces(parts, FORMS[request.form].media_type)
+
+    @memory_scope()
+    def _list_content(self, request: pb.ExportListRequest) -> bytes:
+        from shotsift.footage.lists import export_list
 
         def thumbnail(hit: pb.Hit) -> bytes | None:
             place = snapshot.locate((hit.source_id, hit.shot_number))
@@ -144,9 +157,7 @@ class Desk:
         found, snapshot = self.Search(request.search), self.index.snapshot()
         hits = [shot for hit in found.hits for shot in (hit, *hit.following, *hit.repeats)]
         title = request.search.query or "examples"
-        content = export_list(request.form, hits, title, snapshot.sources, thumbnail)
-        parts = (content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES))
-        yield from _pieces(parts, FORMS[request.form].media_type)
+        return export_list(request.form, hits, title, snapshot.sources, thumbnail)
 
     def TrainConcept(self, request: pb.TrainConceptRequest) -> pb.TrainConceptResponse:
         from shotsift.app.training import train_from_marks

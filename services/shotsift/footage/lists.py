@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
 from shotsift.footage.entries import Entry, aired_at, entries_of, said
 from shotsift.footage.sheet import sheet_bytes
 from shotsift.footage.spreadsheet import Cell, csv_bytes
@@ -15,14 +16,18 @@ from shotsift.v1.records_pb2 import Source
 class Form(NamedTuple):
     suffix: str
     media_type: str
+    # The memory that it takes to write a hit, beside its captions.
+    hit_bytes: int
 
 
 FORMS = {
-    "csv": Form(".csv", "text/csv; charset=utf-8"),
-    "sheet": Form(".jpg", "image/jpeg"),
-    "otio": Form(".otio", "application/json"),
-    "edl": Form(".edl", "text/plain; charset=utf-8"),
+    "csv": Form(".csv", "text/csv; charset=utf-8", 3_000),
+    "sheet": Form(".jpg", "image/jpeg", 3_000),
+    "otio": Form(".otio", "application/json", 14_000),
+    "edl": Form(".edl", "text/plain; charset=utf-8", 3_000),
 }
+# Text is held several times over, at up to four bytes a character.
+_CHARACTER_BYTES = 16
 _COLUMNS = (
     "rank shot_id source channel start end aired_at score timecode_in timecode_out said note"
 ).split()
@@ -38,6 +43,9 @@ def export_list(
     """Opens each file among the hits once, for its timecode. `sources` is by id."""
     if form not in FORMS:
         raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
+    characters = sum(len(caption.text) for hit in hits for caption in hit.captions)
+    size = len(hits) * FORMS[form].hit_bytes + characters * _CHARACTER_BYTES
+    reserve(size, f"a list of {len(hits):,} shots as {form}", "ask for fewer hits")
     entries = entries_of(hits, sources)
     if form == "csv":
         return csv_bytes(_COLUMNS, map(_row, entries))

@@ -9,6 +9,7 @@ from importlib.metadata import distribution
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
 from shotsift.footage.entries import Entry, aired_at, one_line
 from shotsift.v1.query_pb2 import Hit
 
@@ -32,6 +33,8 @@ def sheet_bytes(
     columns = 5 if len(entries) <= 100 else 10
     rows = math.ceil(len(entries) / columns)
     size = (_MARGIN + columns * _CELL[0], _HEADING + rows * _CELL[1])
+    # Four bytes a pixel, and one for the JPEG.
+    reserve(5 * size[0] * size[1], f"a contact sheet of {len(entries):,} hits", "ask for fewer")
     sheet, font_file = (
         Image.new("RGB", size, "white"),
         distribution("matplotlib").locate_file(_FONT),

@@ -9,6 +9,7 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
 from shotsift.footage.spreadsheet import csv_bytes
 from shotsift.index.layers import spans
 from shotsift.index.table import ShotTable
@@ -22,6 +23,9 @@ T = TypeVar("T", str, tuple[float, str])
 _QUARTER_SECONDS = 900
 # Later than any air time, as its row comes last.
 _UNDATED_QUARTER = 2**40
+# For a run of shots while the runs are added up, and for a row in all its forms.
+_RUN_BYTES, _ROW_BYTES = 128, 1024
+_ADVICE = "ask for a shorter time or fewer channels"
 
 
 class AirtimeTally:
@@ -52,6 +56,7 @@ class AirtimeTally:
         at, quarters, some, every = _by_quarter(starts, ends, matched, firsts)
         sources = firsts.searchsorted(at, "right") - 1
         quarters[~airings.is_dated[present][sources]] = _UNDATED_QUARTER
+        reserve(len(at) * _RUN_BYTES, "adding up the airtime", _ADVICE)
         self._parts.append((channels[sources], quarters, some, every))
 
     def fill(self, response: GetAirtimeResponse) -> None:
@@ -69,6 +74,7 @@ class AirtimeTally:
         cells, places = np.unique(
             channels[spellings] * len(periods) + of_quarters[quarters], return_inverse=True
         )
+        reserve(len(cells) * _ROW_BYTES, f"{len(cells):,} rows of airtime", _ADVICE)
         sums = (np.bincount(places, seconds).round(3).tolist() for seconds in (matched, judged))
         return [
             (names[cell // len(periods)], periods[cell % len(periods)][1], some, every)

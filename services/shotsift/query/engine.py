@@ -16,6 +16,7 @@ from shotsift.core.limits import (
     MAX_RESULTS,
     MAX_WITHIN_SECONDS,
 )
+from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
@@ -25,7 +26,7 @@ from shotsift.query.filters import ShotFilter, count_allowed
 from shotsift.query.fusion import keywords
 from shotsift.query.hits import describe, encode_hits, encode_scores, raw_at
 from shotsift.query.language import Keyword, Then, render, steps_of
-from shotsift.query.planning import Planner
+from shotsift.query.planning import Plan, Planner
 from shotsift.query.ranking import Ranker, Ranking, least_confidence
 from shotsift.query.repeats import group_repeats
 from shotsift.query.scoring import Scoring
@@ -41,6 +42,10 @@ from shotsift.v1.query_pb2 import (
 
 # Repeats score alike, so a group's airings lie near it among this many shots for each group.
 _SHOTS_A_GROUP = 8
+# For each shot of an answer, and for each of a hit's scores, in all the forms that they take.
+_HIT_BYTES, _SCORE_BYTES = 2048, 96
+# For each channel, folder or bank that a request names.
+_NAME_BYTES = 256
 
 
 def check_request(request: SearchRequest) -> None:
@@ -96,19 +101,23 @@ class SearchEngine:
         check_request(request.search)
         return self._index.read(lambda snapshot: self._airtime(request, snapshot))
 
+    @memory_scope()
     def _search(self, request: SearchRequest, snapshot: Snapshot) -> SearchResponse:
+        _reserve_names(request)
         shot_filter = ShotFilter(request, snapshot)
         plan = self.planner.plan(request, snapshot)
         if plan.root is None:
             return plan.response
-        scoring = Scoring(plan, request, snapshot, self._idf)
         wanted = request.offset + (request.limit or DEFAULT_RESULTS)
         grouped = request.group_repeats and not isinstance(plan.root, Then)
         depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if grouped else wanted
+        _reserve_hits(min(depth, snapshot.shots), plan)
+        scoring = Scoring(plan, request, snapshot, self._idf)
         ranker = Ranker(scoring, request, snapshot, shot_filter, self._sweep_from)
         groups: list[list[int]] = []
         while True:
-            ranking = ranker.rank(depth + 1)
+            with memory_scope():
+                ranking = ranker.rank(depth + 1)
             found = len(ranking.chains)
             if not grouped:
                 break
@@ -116,6 +125,7 @@ class SearchEngine:
             if len(groups) > wanted or found <= depth or depth == MAX_RESULTS:
                 break
             depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
+            _reserve_hits(depth - found, plan)
 
         leaders = (
             np.array([group[0] for group in groups], np.int64) if grouped else np.arange(found)
@@ -139,7 +149,9 @@ class SearchEngine:
         response.notes.extend(_coverage_notes(shot_filter, ranking.searched, ranking.covered))
         return response
 
+    @memory_scope()
     def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
+        _reserve_names(request.search)
         shot_filter = ShotFilter(request.search, snapshot)
         tally = AirtimeTally(request, shot_filter.since, shot_filter.until)
         plan = self.planner.plan(request.search, snapshot)
@@ -167,6 +179,17 @@ class SearchEngine:
         return response
 
 
+def _reserve_names(request: SearchRequest) -> None:
+    count = len(request.channels) + len(request.folders) + len(request.selection.banks)
+    reserve(count * _NAME_BYTES, f"{count:,} channels, folders and banks", "name fewer")
+
+
+def _reserve_hits(count: int, plan: Plan) -> None:
+    assert plan.root is not None
+    each = len(steps_of(plan.root)) * _HIT_BYTES + len(plan.evidence) * _SCORE_BYTES
+    reserve(max(0, count) * each, f"{count:,} hits", "ask for fewer")
+
+
 def _add_hits(
     response: SearchResponse,
     ranking: Ranking,
@@ -183,7 +206,8 @@ def _add_hits(
         raw = {keyword: scores[positions] for keyword, scores in ranking.raw.items()}
     else:
         for step, places in zip(steps, [firsts, *later], strict=True):
-            found = raw_at(places, scoring)
+            with memory_scope():
+                found = raw_at(places, scoring)
             raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
     confidence = scoring.plan.confidence(raw)
     scores = encode_scores(raw, confidence, scoring)

@@ -7,6 +7,7 @@ import numpy as np
 
 from shotsift.core.arrays import Bools
 from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
 from shotsift.core.records import locations_under
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
@@ -43,7 +44,10 @@ class ShotFilter:
         if self.is_open:
             return dict.fromkeys(segments)
         masks = ((s, self.allowed(s.table)) for s in segments if self._is_in_time(s.table))
-        return {segment: None if mask.all() else mask for segment, mask in masks if mask.any()}
+        passing = {segment: None if mask.all() else mask for segment, mask in masks if mask.any()}
+        size = sum(mask.nbytes for mask in passing.values() if mask is not None)
+        reserve(size, "the filters", "ask for a shorter time")
+        return passing
 
     def allowed(self, table: ShotTable) -> Bools:
         allowed = np.zeros(table.size, np.bool_)

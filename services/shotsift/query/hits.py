@@ -8,6 +8,7 @@ import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.core.arrays import Bytes, Doubles
+from shotsift.core.memory import reserve
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.query import wire
@@ -18,6 +19,10 @@ from shotsift.v1.records_pb2 import Source
 _HIT, _TIME = Hit.DESCRIPTOR.fields_by_name, Timestamp.DESCRIPTOR.fields_by_name
 _HITS = SearchResponse.DESCRIPTOR.fields_by_name["hits"]
 _UNDATED = -(2**62)
+# A hit is joined, parsed, copied and sent, and short captions swell when they are parsed.
+_COPIES = 6
+# A search reserves room for hits of this size before it looks for them.
+_USUAL_BYTES = 256
 
 # A source, its part of a hit, and its air time in microseconds.
 _Facts = tuple[Source, bytes, int]
@@ -61,6 +66,8 @@ def encode_hits(
         times[at] = b""
     parts: list[Sequence[bytes | memoryview]] = [stored, of_sources, times]
     lengths = np.sum([np.fromiter(map(len, part), np.int64, len(places)) for part in parts], axis=0)
+    beyond = max(0, int(lengths.sum()) - len(places) * _USUAL_BYTES)
+    reserve(_COPIES * beyond, "the hits' captions", "ask for fewer hits")
     heads = wire.as_list(wire.nested(_HITS, scores, lengths))
     return b"".join(chain.from_iterable(zip(heads, *parts, strict=True)))
 

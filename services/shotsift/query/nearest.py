@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shotsift.core.arrays import Bools, Floats, Rows
+from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
@@ -17,6 +18,9 @@ _USUAL_FRAMES_A_SEGMENT = 400
 _DEEPENING = 4
 _EXTREME_FRAMES = 100
 _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
+# An estimate, and its frame's number.
+_CANDIDATE_BYTES = 12
+FEWER_PHRASES = "ask for fewer phrases or hits"
 
 
 class NearShots:
@@ -27,6 +31,7 @@ class NearShots:
         segments = [
             *filter(_is_indexed, snapshot.segments if snapshot.shots >= LEAST_SHOTS else ())
         ]
+        _reserve(len(segments) * len(self._targets) * _USUAL_FRAMES_A_SEGMENT)
         found = shared_map(
             lambda s: estimate_best(s.embeddings[0], self._targets, _USUAL_FRAMES_A_SEGMENT),
             segments,
@@ -49,6 +54,7 @@ class NearShots:
         segments = list(self.segments)[:: 1 + len(self.segments) // _SAMPLED_SEGMENTS]
         return {s: np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS) for s in segments}
 
+    @memory_scope()
     def best(self, allowed: Allowed, shots: int) -> dict[Segment, Rows]:
         """About so many."""
         searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
@@ -69,7 +75,13 @@ class NearShots:
             deeper = [s for s, (e, _) in searched.items() if e[-1] > least and len(e) < sizes[s]]
             if not deeper:
                 return _best(found, count)
+            # Each is held once as found, once as filtered, and twice to find the cut-off.
+            _reserve(4 * sum(min(_DEEPENING * len(searched[s][0]), sizes[s]) for s in deeper))
             searched |= zip(deeper, shared_map(deepened, deeper), strict=True)
+
+
+def _reserve(candidates: int) -> None:
+    reserve(candidates * _CANDIDATE_BYTES, "the candidates for a phrase or examples", FEWER_PHRASES)
 
 
 def _is_indexed(segment: Segment) -> bool:

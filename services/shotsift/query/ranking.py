@@ -1,6 +1,6 @@
 """Finds the best shots for a request, reading no more of the index than it must."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.limits import DEFAULT_WITHIN_SECONDS, GOOD_MATCH
+from shotsift.core.memory import memory_scope
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import NumberedPlaces, Snapshot
@@ -26,6 +27,8 @@ from shotsift.query.timelines import Timelines
 from shotsift.query.top import TopShots, best_first
 from shotsift.v1.query_pb2 import ORDER_NEWEST, ORDER_OLDEST, SearchRequest
 
+# Between batches of this many, only the best shots of a shortlist are kept.
+_SCORES_AT_ONCE = 2**20
 _SIGNS = {ORDER_NEWEST: 1, ORDER_OLDEST: -1}
 # Below the rank of any air time.
 _UNDATED_RANK = -1e13
@@ -191,9 +194,23 @@ class Ranker:
         if not (rows := near_rows(self._scoring, self._allowed, depth, self._by_concepts(depth))):
             return None
         done = np.array([self._numbers[segment] for segment in rows])
-        raw = self._scoring.read_all([part for part in rows.items() if len(part[1])])
-        numbers = done.repeat([*map(len, rows.values())])
-        return Swept(done, numbers, np.concatenate([*rows.values()]), raw)
+        scoring = self._scoring
+        best = Swept(done, done[:0], done[:0], scoring.read_all([]))
+        for parts in _batches(rows, _SCORES_AT_ONCE // len(scoring.columns)):
+            with memory_scope():
+                kept: Places = EVERY
+                if len(best.rows) > depth:
+                    scores = scoring.fused(scoring.scaled(best.raw))
+                    kept = best_first(scores, depth, best.segments, best.rows)
+                raw = scoring.read_all(parts)
+                numbers = (np.full(len(some), self._numbers[segment]) for segment, some in parts)
+                best = Swept(
+                    done,
+                    np.concatenate([best.segments[kept], *numbers]),
+                    np.concatenate([best.rows[kept], *(some for _, some in parts)]),
+                    {k: np.concatenate([best.raw[k][kept], raw[k]]) for k in raw},
+                )
+        return best
 
     def _by_concepts(self, depth: int) -> dict[Segment, Rows]:
         """The best shots if the query had only its concepts."""
@@ -221,6 +238,19 @@ class Ranker:
         order = best_first(scoring.fused(scoring.scaled(raw)), depth, places[:, 0], places[:, 1])
         ranking.raw = {keyword: scores[order] for keyword, scores in raw.items()}
         return places[order]
+
+
+def _batches(rows: Mapping[Segment, Rows], size: int) -> Iterator[list[tuple[Segment, Rows]]]:
+    """Groups whole segments' rows, and ends a batch once it has `size` of them."""
+    batch, count = [], 0
+    for segment, some in rows.items():
+        if len(some):
+            batch.append((segment, some))
+        if (count := count + len(some)) >= size:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
 
 
 def _time_ranks(table: ShotTable, airings: Airings, rows: Rows, sign: int) -> Doubles:

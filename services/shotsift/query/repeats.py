@@ -5,28 +5,37 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Floats
+from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 
 LEAST_COSINE = 0.96
 # Two shots of one studio look alike too, but are not as long.
 SAME_SECONDS = 0.25
+# At a time, since each shot may have ten frames.
+_POOLED_SHOTS = 128
 
 
 def looks_and_lengths(places: Sequence[Place], snapshot: Snapshot) -> tuple[Floats, Doubles]:
     looks = np.zeros((len(places), snapshot.embedding_width), np.float32)
     lengths = np.zeros(len(places))
     for segment, positions, rows in by_segment(places):
-        looks[positions] = segment.pooled_embeddings(rows, snapshot.embedding_width)
+        for at in range(0, len(rows), _POOLED_SHOTS):
+            some = slice(at, at + _POOLED_SHOTS)
+            looks[positions[some]] = segment.pooled_embeddings(rows[some], snapshot.embedding_width)
         lengths[positions] = segment.table.ends[rows] - segment.table.starts[rows]
     return looks, lengths
 
 
+@memory_scope()
 def group_repeats(places: Sequence[Place], snapshot: Snapshot, count: int) -> list[list[int]]:
     """The positions of up to `count` groups. Each is led by the earliest shot that is left."""
     if not (places and snapshot.embedding_width):
         return [[position] for position in range(len(places))][:count]
     import faiss
 
+    # The looks are held twice, in floats of four bytes.
+    size = 2 * 4 * len(places) * snapshot.embedding_width
+    reserve(size, f"grouping {len(places):,} shots", "ask for fewer hits")
     looks, lengths = looks_and_lengths(places, snapshot)
     index = faiss.IndexFlatIP(looks.shape[1])
     index.add(looks)

@@ -9,6 +9,7 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
+from shotsift.core.memory import reserve
 from shotsift.core.records import aired_until_micros
 from shotsift.index.caption_index import END, Phrase, rows_saying, words_of
 from shotsift.index.layers import EVERY, Places, Test
@@ -22,6 +23,8 @@ from shotsift.v1.records_pb2 import Caption
 _LONGEST_PAUSE_SECONDS = 10
 _TOUCH_SECONDS = 0.05
 _NEIGHBOURS = 5
+# What an array takes beside its values.
+_ARRAY_BYTES = 256
 
 _Found = dict[Segment, list[Rows]]
 
@@ -56,6 +59,8 @@ class CaptionEvidence:
 
     def column(self, snapshot: Snapshot) -> Column:
         found = self._find(snapshot, ((segment, EVERY) for segment in snapshot.segments))
+        size = sum(rows.nbytes + _ARRAY_BYTES for some in found.values() for rows in some)
+        reserve(size, "the shots with these words in their captions", "ask for rarer words")
 
         def read(segment: Segment, rows: Places) -> Doubles:
             return _marks(segment, found)[rows].astype(np.float64)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shotsift.concepts.idf import IdfTable
 from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.memory import reserve
 from shotsift.index.layers import Places
 from shotsift.index.segment import Layer, Segment
 from shotsift.index.snapshot import Snapshot
@@ -20,6 +21,13 @@ from shotsift.v1.query_pb2 import WEIGHTS_COCO, SearchRequest
 
 Raw = Mapping[Keyword, Doubles]
 
+# A score is held raw, scaled and as a confidence.
+_SCORE_BYTES = 24
+# About what merging gives a segment.
+_SEGMENT_SHOTS = 2**14
+# What the compiled loop keeps of each keyword in each segment.
+_COLUMN_BYTES = 128
+
 
 class Scoring:
     """Sets the weights of the plan's terms."""
@@ -33,6 +41,8 @@ class Scoring:
     ) -> None:
         assert plan.root is not None
         self.plan, self.root, self.fusion = plan, plan.root, request.fusion
+        at_once = min(snapshot.shots, _SEGMENT_SHOTS) * _SCORE_BYTES
+        self._reserve(at_once + len(snapshot.segments) * _COLUMN_BYTES)
         vectors = {k: e for k, e in plan.evidence.items() if isinstance(e, VectorEvidence)}
         self._vectors = Vectors([*vectors.values()], snapshot) if vectors else None
         self._by_vector = [*vectors]
@@ -86,6 +96,7 @@ class Scoring:
 
     def read_all(self, parts: Sequence[tuple[Segment, Rows]]) -> Raw:
         """One part after another. Only embeddings take long enough to be worth sharing out."""
+        self._reserve(sum(len(rows) for _, rows in parts) * _SCORE_BYTES)
         found = [*(shared_map if self._vectors else map)(lambda part: self.read(*part), parts)]
         return {k: np.concatenate([np.zeros(0), *(raw[k] for raw in found)]) for k in self.columns}
 
@@ -94,6 +105,11 @@ class Scoring:
 
     def fused(self, scaled: Raw, step: Node | None = None) -> Doubles:
         return fuse(step or self.root, scaled, self.weights, self.fusion)
+
+    def _reserve(self, bytes_a_keyword: int) -> None:
+        count = len(self.plan.evidence)
+        advice = "ask for fewer keywords or hits"
+        reserve(count * bytes_a_keyword, f"the scores of {count} keywords", advice)
 
     def _layers(self, segment: Segment) -> Iterator[Sequence[Layer]]:
         """Those that each keyword is read from. Captions need none."""

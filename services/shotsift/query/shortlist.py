@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from shotsift.core.arrays import Rows
+from shotsift.core.memory import reserve
 from shotsift.index.segment import Segment
 from shotsift.query.filters import Allowed, count_allowed
 from shotsift.query.fusion import keywords
 from shotsift.query.language import Keyword, conjuncts_of
-from shotsift.query.nearest import LEAST_SHOTS, united
+from shotsift.query.nearest import FEWER_PHRASES, LEAST_SHOTS, united
 from shotsift.query.scoring import Scoring
 
 _NONE = np.zeros(0, np.int64)
@@ -48,10 +49,9 @@ def near_rows(
         return {
             s: np.flatnonzero(m) for s, m in allowed.items() if m is not None and scoring.covers(s)
         }
-    lists = [
-        near.best(allowed, candidate_count(scoring, depth, shots, [k]))
-        for k, near in vectors.items()
-    ]
+    counts = {keyword: candidate_count(scoring, depth, shots, [keyword]) for keyword in vectors}
+    reserve(8 * sum(counts.values()), f"the candidates for {len(counts)} phrases", FEWER_PHRASES)
+    lists = [near.best(allowed, counts[keyword]) for keyword, near in vectors.items()]
     found = united([*lists, by_concepts])
     indexed = [column.near.segments for column in scoring.columns.values() if column.near]
     return {

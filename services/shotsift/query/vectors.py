@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from shotsift.core.arrays import Doubles
+from shotsift.core.memory import reserve
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.evidence import Column, VectorEvidence
-from shotsift.query.nearest import NearShots, united
+from shotsift.query.nearest import FEWER_PHRASES, NearShots, united
 from shotsift.query.parallel import shared_map
 
 
@@ -22,11 +23,16 @@ class Vectors:
         nears = [NearShots(vector, snapshot) for vector in self._vectors]
         indexed = nears[0].segments
         small = [segment for segment in snapshot.segments if segment not in indexed]
+        shots = sum(segment.table.size for segment in small)
+        # Finding a range takes three more copies of one vector's scores.
+        reserve(8 * shots * (len(evidence) + 3), f"scoring {shots:,} shots", FEWER_PHRASES)
         scans = shared_map(lambda segment: segment.similarities(self._vectors, EVERY), small)
         self._scanned = dict(zip(small, scans, strict=True))
 
         extremes, sample = [near.extremes() for near in nears], nears[0].sample()
         rows = united([*extremes, sample])
+        likeliest = sum(map(len, rows.values()))
+        reserve(8 * likeliest * len(evidence), f"scoring {likeliest:,} shots", FEWER_PHRASES)
         scores = shared_map(lambda segment: self.read(segment, rows[segment]), [*rows])
         read = dict(zip(rows, scores, strict=True))
         skipped = sum(segment.table.size for segment in indexed)

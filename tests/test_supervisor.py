@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
 from deployment import REAL
+
+from shotsift.index.redis_catalog import RedisCatalog
 
 # The entry point, with `work` in place of what the indexer or `index` would do.
 PROGRAM = """
@@ -181,3 +183,22 @@ def test_a_signal_during_start_up_stops_serve_cleanly(module, number):
         process.send_signal(number)
         assert "Traceback" not in process.stderr.read()
         assert process.wait() == 0
+
+
+def test_ctrl_z_waits_for_the_end_of_a_write(redis_server):
+    work = f"""
+        from shotsift.index.redis_catalog import RedisCatalog
+        catalog = RedisCatalog("{redis_server.url}", "suspended", lease_seconds=60)
+        with catalog.transaction() as transaction:
+            print(flush=True), time.sleep(1)
+            transaction.changes["a"] = b"1"
+        time.sleep(60)
+    """
+    with running("status", work, process_group=0) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTSTP)
+        assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
+        with closing(RedisCatalog(redis_server.url, "suspended", lease_seconds=60)) as catalog:
+            assert catalog.get("a") == b"1"
+        process.send_signal(signal.SIGCONT), process.terminate()
+        assert process.wait(10) == 130

@@ -5,9 +5,10 @@ import signal
 import time
 import zlib
 
+from shotsift.cli.main import HELD_SIGNALS, run
+
 if __name__ == "__main__":
-    # As the entry point does before its own imports.
-    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+    signal.pthread_sigmask(signal.SIG_BLOCK, HELD_SIGNALS)  # As `run` does before its imports.
 
 import numpy as np
 
@@ -32,7 +33,5 @@ class WeightlessScorer(scoring.BankScorer):
 
 
 if __name__ == "__main__":
-    from shotsift.cli.main import run
-
     scoring.BankScorer = WeightlessScorer
     run()

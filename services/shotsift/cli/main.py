@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import NoReturn
 
-_STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+HELD_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGTSTP
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,8 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> NoReturn:
     """Runs one command as the whole process."""
-    # Until it is known which command they stop, and so what the status must be.
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    # The supervisor takes them up once the command is known, since the status depends on it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, HELD_SIGNALS)
     # NumPy's products are small here, and its idle threads would spin on the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # After an encoding, torch's threads would spin for 5 ms on the cores that the search needs.

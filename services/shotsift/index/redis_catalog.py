@@ -20,7 +20,7 @@ from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.catalog import Changes, Transaction, Update
 from shotsift.index.redis_link import RedisLink
-from shotsift.index.turns import wait_for_turn
+from shotsift.index.turns import wait_for_turn, writing
 
 # A commit of more keys than this gets longer to answer.
 _LARGE_COMMIT_KEYS = 10_000
@@ -127,7 +127,7 @@ class RedisCatalog:
     def transaction(self) -> Iterator[Transaction]:
         token, revision = uuid.uuid4().hex, uuid.uuid4().hex
         transaction = Transaction()
-        with self._leased(token):
+        with writing(), self._leased(token):
             try:
                 yield transaction
             except BaseException:

@@ -1,14 +1,19 @@
 """Waits for a turn to write to a catalog, never in silence and never for ever."""
 
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from shotsift.core.deadline import check_time, patience_seconds
 from shotsift.core.errors import BusyError
 
 _POLL_SECONDS = 0.005
 _QUIET_SECONDS = 15
+
+_changed = threading.Condition()
+_writes: set[object] = set()
 
 
 def wait_for_turn(take: Callable[[], bool], place: object) -> None:
@@ -24,3 +29,25 @@ def wait_for_turn(take: Callable[[], bool], place: object) -> None:
             logging.getLogger(__name__).warning("still waiting: %s", cause)
             has_warned = True
         time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Marks a transaction, during which suspending this process would hold up other writers."""
+    token = object()
+    with _changed:
+        _writes.add(token)
+    try:
+        yield
+    finally:
+        with _changed:
+            _writes.remove(token)
+            _changed.notify_all()
+
+
+@contextmanager
+def between_writes(timeout_seconds: float) -> Iterator[None]:
+    """Waits a while for this process's transactions to end, and lets none begin in the block."""
+    with _changed:
+        _changed.wait_for(lambda: not _writes, timeout_seconds)
+        yield

@@ -20,6 +20,7 @@ from types import FrameType
 from typing import NoReturn
 
 from shotsift.core.errors import ShotsiftError, StoppedError
+from shotsift.index.turns import between_writes
 
 # Compose and the Kubernetes manifests allow 60.
 SHUTDOWN_SECONDS = 50.0
@@ -29,6 +30,8 @@ _LAST_WORDS_SECONDS = 2.0
 _ECHO_SECONDS = 0.25
 _IMPORT_SECONDS = 0.5
 _POLL_SECONDS = 0.02
+_IDLE_POLL_SECONDS = 0.2
+_SUSPEND_WITHIN_SECONDS = 5
 # It wakes the main thread, and means nothing else to this process.
 _WAKE = signal.SIGURG
 
@@ -70,7 +73,7 @@ class _Supervisor:
 
     def _watch(self) -> None:
         while time.monotonic() < self._deadline:
-            timeout = _POLL_SECONDS if self._deadline < math.inf else None
+            timeout = _POLL_SECONDS if self._deadline < math.inf else _IDLE_POLL_SECONDS
             if select.select([self._reader], [], [], timeout)[0]:
                 for number in os.read(self._reader, 64):
                     if number in (signal.SIGINT, signal.SIGTERM):
@@ -78,6 +81,8 @@ class _Supervisor:
             if self._owes_interrupt:
                 signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
                 time.sleep(_POLL_SECONDS)
+            if signal.SIGTSTP in signal.sigpending():
+                _suspend()
         _exit(1, f"it did not stop in time, and these threads were stuck: {_positions()}")
 
     def _on_signal(self, number: int) -> None:
@@ -160,6 +165,13 @@ def fatal_errors() -> Iterator[None]:
     except Exception as error:
         fail(error)
         raise
+
+
+def _suspend() -> None:
+    """Lets a Ctrl-Z through, which every thread blocks, once no write lock is held."""
+    with between_writes(_SUSPEND_WITHIN_SECONDS):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
 
 
 def _exit(status: int, message: str) -> NoReturn:

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import threading
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from clips import clip
 from deployment import WEIGHTLESS, eventually
+from feeds import serve_once
 from scores import bank, engine, registration, scored
 
 from shotsift.app.desk import Desk
@@ -18,7 +20,9 @@ from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError
 from shotsift.index.alert_log import AlertLog
 from shotsift.indexer.service import Indexer
+from shotsift.query.alerts import webhook
 from shotsift.query.alerts.matching import Matcher
+from shotsift.query.alerts.webhook import Webhook
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Caption
 
@@ -179,6 +183,38 @@ def receiver():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/secret-path", bodies
         server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "opening"), [("http", b"HTTP/1.1 200 OK\r\nX: "), ("https", b"\x16\x03\x03\x3f\xff")]
+)
+def test_a_receiver_that_drips_is_cut_off_at_the_deadline(room, monkeypatch, scheme, opening):
+    monkeypatch.setattr(webhook, "_TIMEOUT_SECONDS", 0.5)
+    hung_up = threading.Event()
+
+    def drip(peer):
+        try:
+            peer.sendall(opening)
+            for _ in range(200):
+                peer.sendall(b"a"), time.sleep(0.05)
+        except OSError:
+            hung_up.set()
+
+    hook = Webhook(f"{scheme}://127.0.0.1:{serve_once(drip)}/", room.desk.alerts)
+    hook.claim()
+    room.save("cats", "cat"), room.air(1, 5), room.check()
+    with pytest.raises(RetryError, match="Timeout"):
+        hook.step(threading.Event())
+    assert hung_up.wait(5)
+
+
+def test_a_lease_from_a_clock_far_ahead_holds_up_no_delivery(room, monkeypatch):
+    log, next_year = room.desk.alerts, time.time() + 365 * 86400
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: next_year)
+        log.claim_delivery("hook", "ahead", 12)
+    assert log.claim_delivery("hook", "right", 12) == 0
+    assert log.claim_delivery("hook", "another", 12) is None
 
 
 def test_no_alert_is_lost_across_a_restart(deployment, receiver, tmp_path):

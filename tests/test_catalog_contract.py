@@ -1,17 +1,26 @@
 """What every catalog must do, and what only Redis can get wrong."""
 
+import signal
+import socket
 import threading
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
 import redis
 from deployment import eventually
+from failover import ReplicatedRedis
 from servers import Redis, free_port
 
-from shotsift.core.errors import RetryError
+from shotsift.core.deadline import with_patience
+from shotsift.core.errors import BusyError, OutageError, RetryError
+from shotsift.index import redis_link
+from shotsift.index.file_store import FolderStore
 from shotsift.index.redis_catalog import RedisCatalog
 from shotsift.index.sqlite_catalog import SqliteCatalog
+from shotsift.index.store import Index
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +114,14 @@ def test_writers_take_turns(connect):
     assert connect().changes_since("").changes == {"n": b"100"}
 
 
+def test_the_wait_for_another_writer_ends_with_the_callers_patience(connect):
+    holder, waiter = connect(), connect()
+    started = time.monotonic()
+    with holder.transaction(), with_patience(0.1), pytest.raises(BusyError, match="suspended"):
+        write(waiter, a=b"1")
+    assert time.monotonic() - started < 10
+
+
 @pytest.fixture
 def in_redis(redis_server):
     namespace = uuid.uuid4().hex
@@ -138,3 +155,63 @@ def test_the_history_is_bounded(in_redis):
     assert client.hlen(key) < 2010
     assert catalog.changes_since(revisions[0]).is_whole
     assert not catalog.changes_since(revisions[200]).is_whole
+
+
+def test_callers_that_queue_for_a_frozen_redis_share_one_wait(tmp_path):
+    with Redis(tmp_path / "redis") as server, ThreadPoolExecutor(20) as callers:
+        catalog = RedisCatalog(server.url, "key", lease_seconds=3)
+        write(catalog, a=b"1")
+        index = Index(catalog, FolderStore(tmp_path))
+        server.send_signal(signal.SIGSTOP)
+        try:
+            started = time.monotonic()
+            for call in [callers.submit(index.snapshot) for _ in range(20)]:
+                with pytest.raises(OutageError, match="it does not answer"):
+                    call.result(timeout=10)
+            assert time.monotonic() - started < 10
+        finally:
+            server.send_signal(signal.SIGCONT)
+        assert eventually(lambda: catalog.get("a"), 10) == b"1"
+
+
+def test_a_writer_follows_a_failover(tmp_path):
+    with ReplicatedRedis(tmp_path) as pair:
+        catalog = RedisCatalog(pair.url, "key", lease_seconds=3)
+        write(catalog, a=b"1")
+        pair.fail_over()
+        with pytest.raises(OutageError, match="read only"):
+            write(catalog, b=b"2")
+        write(catalog, b=b"2")
+        assert catalog.changes_since("").changes == {"a": b"1", "b": b"2"}
+
+
+def test_a_reader_leaves_a_primary_that_was_never_told_of_the_failover(tmp_path, monkeypatch):
+    monkeypatch.setattr(redis_link, "_CONNECTION_SECONDS", 0.5)
+    with ReplicatedRedis(tmp_path) as pair:
+        reader = RedisCatalog(pair.url, "key", lease_seconds=3)
+        assert reader.get("a") is None
+        pair.promote()
+        write(RedisCatalog(pair.url, "key", lease_seconds=3), a=b"1")
+        assert eventually(lambda: reader.get("a"), 10) == b"1"
+
+
+@pytest.mark.parametrize(
+    ("cause", "trouble", "cure"),
+    [
+        ("is full", "CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"),
+        ("NOREPLICAS", "CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
+        ("MASTER is down", "REPLICAOF 127.0.0.1 {stopped}", "REPLICAOF NO ONE"),
+    ],
+)
+def test_a_refusal_that_will_pass_is_an_outage(tmp_path, cause, trouble, cure):
+    with Redis(tmp_path, "--replica-serve-stale-data", "no") as server:
+        catalog = RedisCatalog(server.url, "key", lease_seconds=3)
+        write(catalog, a=b"1")
+        operator = redis.Redis.from_url(server.url)
+        with socket.socket() as stopped:
+            stopped.bind(("127.0.0.1", 0))
+            operator.execute_command(*trouble.format(stopped=stopped.getsockname()[1]).split())
+            with pytest.raises(OutageError, match=cause):
+                write(catalog, a=b"2")
+            operator.execute_command(*cure.split())
+        assert write(catalog, a=b"2")

@@ -54,6 +54,10 @@ class Server:
         self.stop()
         raise RuntimeError(f"{self._command[0]} did not start:\n{log.read_text()[-3000:]}")
 
+    def send_signal(self, signal_number: int) -> None:
+        if self._process is not None:
+            self._process.send_signal(signal_number)
+
     def stop(self, signal_number: int = signal.SIGKILL) -> None:
         if self._process is not None:
             self._process.send_signal(signal_number)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import uuid
 from contextlib import closing
+from dataclasses import replace
 from urllib.request import Request, urlopen
 
 import pytest
@@ -37,6 +38,11 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def settings(tmp_path):
     return Settings(data=tmp_path / "data")
+
+
+@pytest.fixture
+def in_redis(settings, redis_server):
+    return replace(settings, redis=redis_server.url, namespace=uuid.uuid4().hex)
 
 
 def pytest_addoption(parser):

@@ -90,7 +90,7 @@ def records_of(snapshot):
         own = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in range(table.size)]
         for name, layer in segment.layers():
             if name == EMBEDDINGS:
-                values = layer.unpack()
+                values = layer.values(np.arange(len(layer.rows)))
             else:
                 concepts = range(len(snapshot.banks[name].concepts))
                 values = np.array([layer.column(at, EVERY) for at in concepts], np.float32).T

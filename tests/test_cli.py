@@ -102,7 +102,7 @@ def test_bad_files_do_not_stop_the_batch(tmp_path):
     assert r"[red]caf\xe9\x1b[2J.mp4" in shotsift("search", "dog").stdout
 
     shotsift("remove", tmp_path / "other", status=1)
-    shotsift("remove", tmp_path)
+    shotsift("remove", tmp_path, "--yes")
     assert shotsift("search", "dog").stderr.endswith("the index is empty\n")
 
 

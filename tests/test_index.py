@@ -202,15 +202,6 @@ def test_a_reader_survives_a_segment_being_rewritten(settings, index, indexer):
         assert reader.read(read) == "b1"
 
 
-def test_a_lost_segment_file_is_named(settings, index, indexer):
-    indexer.store([scored(1, (ANIMALS, [1, 0]))])
-    seal(index)
-    for file in (settings.data / "segments").iterdir():
-        file.unlink()
-    with open_index(settings) as reader, pytest.raises(ShotsiftError, match="is missing"):
-        search(reader, "cat")
-
-
 def test_two_writers_lose_and_double_nothing(settings, index, indexer):
     def write(source):
         with open_index(settings) as own:

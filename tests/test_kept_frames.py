@@ -20,6 +20,8 @@ from shotsift.index.file_store import FolderStore
 
 DAY = 86_400
 
+SOURCE_ID = "0123456789abcdef-01234567"
+
 
 @pytest.fixture
 def settings(settings):
@@ -65,18 +67,19 @@ def test_frames_that_no_source_claims_go_after_a_week(settings, tmp_path):
     index_files(settings, clip(tmp_path / "a.mp4", "blue"))
     with open_index(settings) as index:
         kept = KeptFrames(index.files)
-        kept.put("on-its-way", 1, [b"jpeg"])
+        kept.put(SOURCE_ID, 1, [b"jpeg"])
         for days, left in ((6, [b"jpeg"]), (8, [])):
             delete_unclaimed(index.files, index.snapshot(), time.time() + days * DAY)
-            assert kept.get("on-its-way", 1) == left
+            assert kept.get(SOURCE_ID, 1) == left
     assert kept_colours(settings) == [[2]]
 
 
 def test_frames_in_a_bucket_leave_no_local_copy(bucket, tmp_path):
-    store = BucketStore(bucket, tmp_path / "cache")
-    KeptFrames(store).put("a", 1001, [b"one", b"two"])
-    assert [KeptFrames(store).get("a", n) for n in (1001, 1)] == [[b"one", b"two"], []]
-    assert (store.folders("frames"), [*store.listing("frames/a")]) == ({"a"}, ["frames/a/1/1001"])
+    store = BucketStore(bucket, FolderStore(tmp_path / "cache"))
+    KeptFrames(store).put(SOURCE_ID, 1001, [b"one", b"two"])
+    assert [KeptFrames(store).get(SOURCE_ID, n) for n in (1001, 1)] == [[b"one", b"two"], []]
+    assert store.folders("frames") == {SOURCE_ID}
+    assert [*store.listing(f"frames/{SOURCE_ID}")] == [f"frames/{SOURCE_ID}/1/1001"]
     assert not (tmp_path / "cache").exists()
 
 

@@ -136,7 +136,7 @@ def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
             return manifest
 
         monkeypatch.setattr(merging, "rewrite", rewrite_then_remove)
-        assert not merging.merge(index, 2)
+        assert not merging.merge(index, index.snapshot(), 2)
         assert {key[0] for key in contents(index)} == {"a"}
         assert index.files.listing("segments").keys() == index.snapshot().files
 

@@ -209,7 +209,7 @@ def test_a_path_means_only_what_is_there_now(settings, tmp_path):
     assert [hit.source for hit in hits(settings, folders=one.parent)] == [str(one)]
     assert [hit.source for hit in hits(settings, folders=two.parent)] == [str(two)] * 2
     with open_index(settings) as index:
-        assert [Indexer(index).forget_files(bytes(path)) for path in (one, three)] == [1, 1]
+        Indexer(index).forget_files([bytes(one), bytes(three)])
     assert [hit.source for hit in hits(settings)] == [str(two)] * 2
 
 

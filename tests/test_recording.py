@@ -160,7 +160,7 @@ def test_recordings_expire_and_go_with_their_channel(settings, tmp_path):
     assert main(["remove", "--channel", "news", "--data", str(tmp_path / "copy")]) == 0
     assert not [*(tmp_path / "copy" / "recordings").iterdir()]
 
-    files.put(f"recordings/{source.source_id}/0/later", b"")
+    files.put(f"recordings/{source.source_id}/0/3_0_1000_99999999999.0123abcd.partial", b"")
     files.put(f"recordings/{source.source_id}/9/7_540000_541000_{int(time.time()) + 9000}", b"")
     with open_index(settings) as index:
         Housekeeping(replace(settings, record_hours=0), index, lambda: time.time() + 3700)()

@@ -1,24 +1,21 @@
-"""Retention, compaction, backups, and catalogs that lose things."""
+"""Compaction, backups, and catalogs that lose things."""
 
 import itertools
 import os
 import resource
 import subprocess
-import time
-import uuid
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 import redis
 from clips import clip
 from deployment import WEIGHTLESS, assert_same_index, eventually
+from filling import BANK, fill, found
 from scores import bank, registration, scored, scores_of, scratch_index
 
-from shotsift.app import recovery
+from shotsift.app import backups, recovery
 from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.settings import load_settings
 from shotsift.app.storage import open_index
 from shotsift.bus.interface import Place
 from shotsift.core.errors import BadInputError, ShotsiftError
@@ -27,51 +24,6 @@ from shotsift.indexer.ledger import CatalogLedger
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.v1.records_pb2 import Location
-
-BANK = bank("animals", "cat")
-DAY = 86_400
-
-
-@pytest.fixture
-def in_redis(settings, redis_server):
-    return replace(settings, redis=redis_server.url, namespace=uuid.uuid4().hex)
-
-
-def fill(settings, sources="ab", shots=10, **fields):
-    """Scores rise with the shot's number and the source's letter, and stay under 1."""
-    with open_index(settings, create=True) as index:
-        indexer = Indexer(index, segment_shots=8)
-        indexer.register(registration(BANK))
-        for number, name in itertools.product(range(1, shots + 1), sources):
-            pair = BANK, [((ord(name) - ord("a")) * 20 + number) / 1000]
-            indexer.store([scored(number, pair, source=name, total_shots=shots, **fields)])
-
-
-def found(settings):
-    with open_index(settings) as index:
-        return scores_of(index, "cat")
-
-
-def sources_after_housekeeping(settings, days_on=0):
-    with open_index(settings) as index:
-        Housekeeping(
-            replace(settings, segment_shots=8), index, lambda: time.time() + days_on * DAY
-        )()
-        return "".join(sorted(index.snapshot().sources))
-
-
-def test_retention_by_age_and_channel(settings):
-    now = {"seen_micros": time.time_ns() // 1000}
-    fill(settings, "a", channel="News", **now)
-    fill(settings, "b", channel="Sport", **now)
-    fill(settings, "c", channel="Archive", **now)
-    fill(settings, "d", aired_at=datetime.now(UTC) - timedelta(days=40), **now)
-    assert sources_after_housekeeping(settings, days_on=10_000) == "abcd"
-
-    flags = {"data": settings.data, "keep_days": 30, "keep_channel_days": "sport=7, ARCHIVE=0"}
-    keeping = load_settings(flags, {})
-    assert [sources_after_housekeeping(keeping, days) for days in (6, 8, 31)] == ["abc", "ac", "c"]
-    assert found(settings) == pytest.approx({f"c{n + 1}": n / 9 for n in range(10)}, abs=0.02)
 
 
 def test_small_segments_are_compacted(settings):
@@ -122,12 +74,14 @@ def test_the_latest_news_about_a_path_wins_in_any_order(order):
 def test_files_left_by_a_crash_are_swept_once_they_are_old(settings):
     fill(settings)
     before, folder = found(settings), settings.data / "segments"
-    (folder / "stale").touch()
+    stale, fresh = (folder / f"{letter * 32}.safetensors" for letter in "ab")
+    stale.touch()
     for path in folder.iterdir():
         os.utime(path, (0, 0))
-    (folder / "fresh").touch()
-    sources_after_housekeeping(settings)
-    assert {path.name for path in folder.iterdir() if not path.suffix} == {"fresh"}
+    fresh.touch()
+    with open_index(settings) as index:
+        Indexer(index).checkpoint()
+    assert (stale.exists(), fresh.exists()) == (False, True)
     assert found(settings) == before
 
 
@@ -165,10 +119,10 @@ def test_a_writer_with_another_folder_is_refused(in_redis, tmp_path):
 def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
     backup = tmp_path / "backup"
     fill(settings, "abc")
-    recovery.back_up(settings, backup)
+    backups.back_up(settings, backup)
     with open_index(settings) as index:
         Indexer(index).remove(lambda _: {"c"})
-    recovery.back_up(settings, backup)
+    backups.back_up(settings, backup)
 
     cluster = replace(in_redis, bucket=bucket, data=tmp_path / "other machine")
     assert recovery.restore(cluster, backup) == 20
@@ -177,7 +131,7 @@ def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
         recovery.restore(cluster, backup)
 
     fill(cluster, "d")
-    recovery.back_up(cluster, backup)
+    backups.back_up(cluster, backup)
     laptop = replace(settings, data=tmp_path / "laptop")
     assert recovery.restore(laptop, backup) == 30
     assert found(laptop) == found(cluster)
@@ -186,7 +140,7 @@ def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
 def test_a_restore_never_replaces_newer_segments(in_redis, tmp_path):
     fill(in_redis, "a", shots=8)
     for _ in range(3):
-        recovery.back_up(in_redis, tmp_path / "backup")
+        backups.back_up(in_redis, tmp_path / "backup")
     fill(in_redis, "b", shots=8)
     redis.Redis.from_url(in_redis.redis).delete(f"{in_redis.namespace}:catalog")
     with pytest.raises(BadInputError, match="newer than the backup"):
@@ -196,7 +150,7 @@ def test_a_restore_never_replaces_newer_segments(in_redis, tmp_path):
 
 def test_an_idle_indexer_does_not_stand_in_the_way_of_a_restore(settings, in_redis, tmp_path):
     fill(settings)
-    recovery.back_up(settings, tmp_path / "backup")
+    backups.back_up(settings, tmp_path / "backup")
     with open_index(in_redis) as idle:
         CatalogLedger(idle).advance(0, {0: Place(0)})
         assert recovery.restore(in_redis, tmp_path / "backup") == 20
@@ -211,9 +165,9 @@ def test_a_bucket_is_never_shared_with_a_local_catalog(settings):
 def test_a_backup_never_overwrites_another_index(settings, tmp_path):
     other = replace(settings, data=tmp_path / "other")
     fill(settings), fill(other, "c")
-    recovery.back_up(settings, tmp_path / "backup")
+    backups.back_up(settings, tmp_path / "backup")
     with pytest.raises(ShotsiftError, match="another index"):
-        recovery.back_up(other, tmp_path / "backup")
+        backups.back_up(other, tmp_path / "backup")
     with pytest.raises(BadInputError, match="holds no backup"):
         recovery.restore(other, tmp_path)
 

@@ -13,6 +13,7 @@ from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.store import Index
 from shotsift.query.alerts.matching import Matcher
 from shotsift.query.alerts.webhook import Webhook
+from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 
 _REFRESH_SECONDS = 1.0
@@ -69,7 +70,7 @@ def _warm_up(desk: Desk) -> None:
 def _follow(index: Index, lifecycle: Lifecycle) -> None:
     """Keeps the mirror current, so that no search has much to catch up on."""
     while True:
-        lifecycle.persist(index.snapshot)
+        metrics.DAMAGED_FILES.set(len(lifecycle.persist(index.snapshot).damaged))
         lifecycle.persist(index.check_store)
         lifecycle.working()
         if lifecycle.stopping.wait(_REFRESH_SECONDS):

@@ -83,7 +83,7 @@ class Backfill:
                 tried |= {(s.source_id, s.number) for shots in lacking.values() for s in shots}
                 services = LocalServices(self._settings, scorer, cores.threads, self._warn)
                 intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
-                services.run(intake, self._indexer, lambda _: self._report(key))
+                services.run(intake, self._indexer, lambda *_: self._report(key))
 
     def _send_frames(
         self,

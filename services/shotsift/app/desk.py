@@ -40,7 +40,7 @@ _PREVIEW_BYTES, _CLIP_BYTES = 144 * 2**20, 680 * 2**20
 def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
     """A `lasting` one takes longer to start, and answers sooner."""
     phrases = PhraseVectors(settings)
-    words: WordSpace = ModelWords(phrases.encode, index.files.local_path)
+    words: WordSpace = ModelWords(phrases.encode, index.checked_path)
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
     planner = Planner(phrases.encode, PictureVectors(settings).encode, words)

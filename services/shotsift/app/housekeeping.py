@@ -6,67 +6,102 @@ import threading
 import time
 from collections.abc import Callable
 
+from shotsift.app.retention import Retention, describe_source, policy_of
 from shotsift.app.settings import Settings
+from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.cleaning import Cleaner
 from shotsift.index.store import Index
 from shotsift.indexer.merging import next_merge
-from shotsift.indexer.retention import Retention
+from shotsift.indexer.scrubbing import Scrubber
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
+from shotsift.runtime import metrics
 
+_log = logging.getLogger(__name__)
 _EVERY_SECONDS = 5
 # So that a quiet index's newest shots are not in Redis alone once Kafka has deleted them.
 _CHECKPOINT_SECONDS = 3600
 _RETENTION_PAUSE = 200
 _LONGEST_PAUSE_SECONDS = 3600
+_REMINDER_SECONDS = 3600
 
 
 class Housekeeping:
-    """Call it often: it works only when it is due."""
+    """Call it often: it works only when it is due. `clock` gives the time of day."""
 
     def __init__(
         self, settings: Settings, index: Index, clock: Callable[[], float] = time.time
     ) -> None:
+        self._settings = settings
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
-        self._retention = Retention(settings.keep_days, dict(settings.keep_channel_days))
+        self._retention = Retention(settings, index, policy_of(settings))
         self._cleaner = Cleaner(index.files)
+        self._scrubber = Scrubber(index)
         self._clock = clock
-        self._last = self._last_checkpoint = -math.inf
+        # These are monotonic, so that a clock that is set back holds nothing up.
+        self._round_at = self._checkpoint_at = self._retain_at = self._remind_at = -math.inf
         self._replaced: set[str] = set()
-        self._retain_from = -math.inf
-        self._segment_shots = settings.segment_shots
-        self._merging = threading.Thread()
+        self._objection = ""
+        self._doubts_clock = False
+        self._threads: dict[str, threading.Thread] = {}
 
     def __call__(self) -> None:
-        now = self._clock()
-        if now - self._last < _EVERY_SECONDS:
+        if (started := time.monotonic()) < self._round_at:
             return
+        now = self._clock()
+        metrics.DAMAGED_FILES.set(len(self._index.snapshot().damaged))
+        # Retention first, as on a full disk it is what makes room for the rest.
+        if started >= self._retain_at:
+            self._retain(now)
+        if self._settings.redis:
+            self._indexer.replay_journal()
         # Only those replaced a round ago too: news that the old content has moved may be close by.
-        retention = self._retention if now >= self._retain_from else Retention()
-        removed = self._indexer.remove(
-            lambda s: retention.expired(s, now) | (replaced_sources(s) & self._replaced)
-        )
-        if removed:
-            logging.getLogger(__name__).info("removed %d expired or replaced sources", len(removed))
-        # A removal rewrites whole segments, so it may take only a small share of the time.
-        if removed:
-            self._retain_from = now + min(
-                _RETENTION_PAUSE * (self._clock() - now), _LONGEST_PAUSE_SECONDS
-            )
-        if not self._merging.is_alive() and next_merge(self._index.snapshot(), self._segment_shots):
-            self._merging = threading.Thread(target=self._merge, name="merge", daemon=True)
-            self._merging.start()
-        self._replaced = replaced_sources(self._index.snapshot())
-        self._cleaner.start_round(self._index.snapshot(), now)
-        if now - self._last_checkpoint >= _CHECKPOINT_SECONDS:
+        for source in self._indexer.remove(lambda s: replaced_sources(s) & self._replaced):
+            _log.info("removed %s, as the file has changed", describe_source(source))
+        snapshot = self._index.snapshot()
+        self._replaced = replaced_sources(snapshot)
+        if next_merge(snapshot, self._settings.segment_shots):
+            self._start("merging", self._indexer.compact)
+        if self._scrubber.is_due():
+            self._start("scrubbing", self._scrubber.step)
+        if not self._doubts_clock:  # A wrong one would take the recordings too.
+            self._cleaner.start_round(snapshot, now)
+        if started >= self._checkpoint_at:
             self._indexer.checkpoint()
-            self._last_checkpoint = now
-        self._last = now
+            self._checkpoint_at = started + _CHECKPOINT_SECONDS
+        self._round_at = started + _EVERY_SECONDS
 
-    def _merge(self) -> None:
-        try:
-            self._indexer.compact()
-        except ShotsiftError as error:
-            logging.getLogger(__name__).warning("segments will be merged later: %s", error)
+    def _retain(self, now: float) -> None:
+        started, before = time.monotonic(), self._objection
+        self._objection = self._retention.objection(now)
+        self._doubts_clock = bool(self._objection) and not self._retention.unknown_channels()
+        metrics.RETENTION_HELD.set(bool(self._objection))
+        if self._objection:
+            if not before or started >= self._remind_at:
+                _log.error("retention is held back: %s", self._objection)
+                self._remind_at = started + _REMINDER_SECONDS
+            self._retention.record(None)
+            return
+        if before:
+            _log.info("retention goes on")
+        if self._retention.remove(now):
+            # A removal rewrites whole segments, so it may take only a small share of the time.
+            pause = _RETENTION_PAUSE * (time.monotonic() - started)
+            self._retain_at = started + min(pause, _LONGEST_PAUSE_SECONDS)
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        """Runs it in a thread, unless it is still running."""
+
+        def run() -> None:
+            try:
+                # While it waits for another writer, this process's other writes wait for it.
+                with with_patience(_EVERY_SECONDS):
+                    work()
+            except ShotsiftError as error:
+                _log.warning("%s is put off: %s", name, error)
+
+        if name not in self._threads or not self._threads[name].is_alive():
+            self._threads[name] = threading.Thread(target=run, name=name, daemon=True)
+            self._threads[name].start()

@@ -1,27 +1,35 @@
 """Takes a batch of files through the segmenter, in either mode."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from shotsift.app.retention import policy_in_force
 from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.footage.frames import KeptFrames
-from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.checksums import DamagedFileError
+from shotsift.index.file_store import FileStore
 from shotsift.index.snapshot import Snapshot
+from shotsift.indexer import retention
 from shotsift.media.decoding import Decoding, Purpose
+from shotsift.media.discovery import absolute
 from shotsift.media.files import programmes_of
+from shotsift.media.identity import stamp
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.messages import Sampling
 from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import ShotList
 from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.records_pb2 import Source
 
 Report = Callable[[str], None]
 
@@ -33,6 +41,8 @@ class Batch:
     aired_at: datetime | None = None
     shot_lists: Mapping[Path, ShotList] = field(default_factory=dict)
     programme: str = ""
+    # Whether a watched folder offers the files, as it does again at each start.
+    is_watched: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,8 @@ class Ingest:
         # The index may not hold them yet when a copy comes up in the same batch.
         finished: set[str] = set()
         for path in batch.paths:
+            if batch.is_watched and self._has_expired(path):
+                continue
             for number, channel in self._programmes(path, batch, on_failure).items():
                 try:
                     job = self._plan(path, number, batch)
@@ -82,9 +94,30 @@ class Ingest:
                     on_start(job)
                     segmenter.segment(job)
                     finished.add(job.source.source_id)
+                    self._warn_if_expired(job)
                 except BadInputError as error:
                     on_failure(path)
                     self.fail(f"{error} (programme {number})" if number else str(error))
+
+    def _has_expired(self, path: Path) -> bool:
+        with suppress(BadInputError):  # Reading it will say what is wrong.
+            return retention.has_expired(self.snapshot(), absolute(path), stamp(path))
+        return False
+
+    def _warn_if_expired(self, job: Job) -> None:
+        snapshot, source = self.snapshot(), Source()
+        stored = snapshot.sources.get(job.source.source_id, source)
+        source.CopyFrom(stored)
+        source.MergeFrom(job.source)
+        if job.is_cut and not job.moved:
+            source.seen_micros = stored.seen_micros  # News that says nothing does not renew it.
+        policy = policy_in_force(self.settings, snapshot)
+        if retention.expires_at(policy, source) < time.time():
+            self.warn(
+                f"{job.path}: it is already past its retention of "
+                f"{retention.days_kept(policy, source):g} days, and will be removed; to keep it, "
+                "index it under a channel that has 0 days in --keep-channel-days"
+            )
 
     def _keep_frames(self, message: ShotFrames) -> None:
         """A file can wait for the store, so none of its shots is indexed without its frames."""
@@ -115,7 +148,7 @@ class Ingest:
         snapshot = self.snapshot()
         try:
             return plan(snapshot, path, recipe, self.banks)
-        except MissingFileError:
+        except DamagedFileError:
             # A segmenter need not reach the segments. It sends every shot, and repeats are dropped.
             return plan(Snapshot(removed=snapshot.removed), path, recipe, self.banks)
 

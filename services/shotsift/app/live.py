@@ -24,7 +24,7 @@ def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> No
     def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
         # A folder that has no channel of its own goes by its path.
         name = "" if channel.name == channel.source else channel.name
-        ingest.files(Batch(paths, name, programme=channel.programme), stopping)
+        ingest.files(Batch(paths, name, programme=channel.programme, is_watched=True), stopping)
 
     settings = ingest.settings
     options = LiveOptions(

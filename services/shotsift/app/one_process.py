@@ -1,6 +1,6 @@
 """An extractor and an indexer in threads, behind whatever sends them frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
@@ -17,16 +17,22 @@ from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Reject, consume
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
-OnStored = Callable[[Sequence[ShotScores]], None]
+# Takes the messages, and the ids of the sources among them that have been removed.
+OnStored = Callable[[Sequence[ShotScores], Set[str]], None]
 
 
 class LocalServices:
-    """Runs once."""
+    """Runs once. Under a service's `parent` it waits out outages, and counts in the probes."""
 
     def __init__(
-        self, settings: Settings, scorer: Scorer, threads: int, fail: Callable[[str], None]
+        self,
+        settings: Settings,
+        scorer: Scorer,
+        threads: int,
+        fail: Callable[[str], None],
+        parent: Lifecycle | None = None,
     ) -> None:
-        self.lifecycle = Lifecycle(patient=False)
+        self.lifecycle = parent.child() if parent else Lifecycle(patient=False)
         self._settings = settings
         self._scorer = scorer
         self._threads = threads
@@ -70,8 +76,8 @@ class LocalServices:
 
     def _store(self, indexer: Indexer, on_stored: OnStored) -> None:
         def store(messages: Sequence[ShotScores]) -> None:
-            indexer.store(messages)
-            on_stored([message for message in messages if message.HasField("source")])
+            removed = indexer.store(messages)
+            on_stored([message for message in messages if message.HasField("source")], removed)
 
         stage = indexer_stage(self._settings, store, self._set_aside(ShotScores))
         stage = replace(stage, between_batches=lambda: metrics.show_lags(self.lags()))

@@ -25,6 +25,7 @@ from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.media.files import stated_duration
 from shotsift.runtime.crew import run_together
+from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.planning import every_shot_has, known_sources
 
 _DRAIN_SECONDS = 30
@@ -34,14 +35,19 @@ class Pipeline:
     """Runs once. A file that is unfit goes to the listener, and the others go on."""
 
     def __init__(
-        self, settings: Settings, scorer: BankScorer, cores: CoreBudget, listener: Listener
+        self,
+        settings: Settings,
+        scorer: BankScorer,
+        cores: CoreBudget,
+        listener: Listener,
+        parent: Lifecycle | None = None,
     ) -> None:
         self._settings = settings
         self._scorer = scorer
         self._cores = cores
         self._banks = {bank_key(bank) for bank in scorer.registration.banks}
         self._listener = listener
-        self._services = LocalServices(settings, scorer, cores.threads, listener.fail)
+        self._services = LocalServices(settings, scorer, cores.threads, listener.fail, parent)
         self._intake_closed = threading.Event()
         self._is_live = False
 
@@ -61,12 +67,14 @@ class Pipeline:
             open_index(self._settings, create=True) as written,
             open_index(self._settings, create=True) as read,
         ):
-            indexer = Indexer(written, segment_shots=self._settings.segment_shots)
-            durations = self._measure(batch.paths, read.snapshot())
+            persist, settings = self._services.lifecycle.persist, self._settings
+            indexer = Indexer(
+                written, segment_shots=settings.segment_shots, journal=bool(settings.redis)
+            )
+            durations = self._measure(batch.paths, persist(read.snapshot))
             if not (durations or live):
                 return
-            indexer.register(self._scorer.registration)
-            generation = written.snapshot().generation
+            persist(lambda: indexer.register(self._scorer.registration))
             if live and live.channels():
                 self._scorer.load()
             elif any(durations.values()):
@@ -77,17 +85,18 @@ class Pipeline:
             readable = replace(batch, paths=[*durations])
             intake = partial(self._segment, readable, live, read, progress)
             self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
-            if self._intake_closed.is_set():
-                return
-            # Only now, when any old content that has merely moved is relinked.
-            if indexer.remove(replaced_sources):
-                delete_unclaimed(written.files, written.snapshot(), time.time())
-            indexer.compact()
-            if self._settings.redis:
-                # These shots did not come through Kafka, so a rebuild cannot replay them.
-                indexer.checkpoint()
-                if written.snapshot().generation != generation:
-                    self._listener.fail("Redis may have lost shots meanwhile; run this again")
+            if not self._intake_closed.is_set():
+                persist(partial(self._finish, indexer, written))
+
+    def _finish(self, indexer: Indexer, index: Index) -> None:
+        if self._settings.redis:
+            indexer.replay_journal()
+        # Only now, when any old content that has merely moved is relinked.
+        if indexer.remove(replaced_sources):
+            delete_unclaimed(index.files, index.snapshot(), time.time())
+        indexer.compact()
+        if self._settings.redis:
+            indexer.checkpoint()  # This empties the journal.
 
     def _abort(self) -> None:
         self._intake_closed.set()
@@ -102,7 +111,8 @@ class Pipeline:
                 raise StoppedError
             try:
                 known = known_sources(snapshot, path)
-                if known and nothing_lacks and all(map(snapshot.is_complete, known)):
+                is_whole = not any(source.source_id in snapshot.salvaged for source in known)
+                if known and nothing_lacks and is_whole and all(map(snapshot.is_complete, known)):
                     durations[path] = 0.0
                 else:
                     durations[path] = stated_duration(path)
@@ -122,7 +132,7 @@ class Pipeline:
         ingest = Ingest(
             self._settings,
             output,
-            index.snapshot,
+            partial(self._services.lifecycle.persist, index.snapshot),
             self._banks,
             self._cores,
             listener.warn,

@@ -1,7 +1,7 @@
 """Follows a batch of files through the pipeline."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -53,7 +53,7 @@ class BatchProgress:
         with self._lock:
             self._total = max(self._done, self._total - self._durations[path])
 
-    def stored(self, messages: Sequence[ShotScores]) -> None:
+    def stored(self, messages: Sequence[ShotScores], removed: Set[str]) -> None:
         """Reports once for the whole batch, since a burst of reports would spoil the estimate."""
         with self._lock:
             latest, outcomes = None, []
@@ -68,7 +68,11 @@ class BatchProgress:
                 file.seconds = max(file.seconds, reached)
                 file.shots += is_shot
                 if not is_shot:
-                    outcomes.append((latest, _outcome(self._underway.pop(_key(message.source)))))
+                    del self._underway[_key(message.source)]
+                    if message.source.source_id in removed:
+                        self._listener.fail(f"{latest}: it was removed while it was being indexed")
+                    else:
+                        outcomes.append((latest, _outcome(file)))
             if latest:
                 self._listener.progress(min(self._done, self._total), self._total, latest)
             for path, outcome in outcomes:

@@ -20,6 +20,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError
 from shotsift.core.records import ConceptVectors
 from shotsift.index.catalog import Catalog
+from shotsift.index.files import checked_path
 from shotsift.models.checkpoint import find_checkpoint, imagenet_weights
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Bank
@@ -130,7 +131,7 @@ def _load(settings: Settings, registration: Registration, cores: CoreBudget | No
     heads: list[Head] = []
 
     def locate(name: str) -> Path:
-        return open_files(settings).local_path(name)
+        return checked_path(open_files(settings), name)
 
     if registration.model:
         checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)

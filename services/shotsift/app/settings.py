@@ -171,6 +171,9 @@ class Settings:
     keep_channel_days: tuple[tuple[str, float], ...] = _setting(
         (), days_by_channel, "PAIRS", "the same by channel, such as news=30,sport=7"
     )
+    backup_days: int = _setting(
+        30, number(int, 0, 100_000), "DAYS", "keep a backup for each of this many days"
+    )
     max_dead_letters: int = _setting(
         10, number(int, 0, 100_000), "N", "stop after more unfit messages than this in a row"
     )

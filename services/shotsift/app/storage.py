@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import xxhash
 
+from shotsift.app.data_folder import CACHE_FOLDER, CLUSTER_FOLDER, claim_data_folder
 from shotsift.app.settings import Settings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
@@ -61,15 +63,13 @@ def open_catalog(settings: Settings, name: str = "catalog", *, create: bool = Fa
             settings.redis, f"{settings.namespace}:{name}", lease_seconds=settings.lease_seconds
         )
     path = settings.data.absolute() / f"{name}.sqlite"
+    if create:
+        claim_data_folder(settings.data)
     try:
-        if create:
-            settings.data.mkdir(parents=True, exist_ok=True)
-        elif not path.exists():
+        if not (create or path.exists()):
             path = Path(":memory:")
     except OSError as error:
-        raise ShotsiftError(
-            f"cannot keep the index in {settings.data}: {error.strerror}"
-        ) from error
+        raise ShotsiftError(f"cannot read {settings.data}: {error.strerror}") from error
     return SqliteCatalog(path)
 
 
@@ -77,11 +77,13 @@ def open_files(settings: Settings) -> FileStore:
     if settings.bucket and not settings.redis:
         # A second catalog over the cluster's files would delete those that it does not know.
         raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")
+    claim = partial(claim_data_folder, settings.data)
     if settings.bucket:
         from shotsift.index.bucket_store import BucketStore
 
         url = f"{settings.bucket.rstrip('/')}/{settings.namespace}"
-        return BucketStore(url, settings.data / "cache" / xxhash.xxh32_hexdigest(url.encode()))
+        cache = settings.data / CACHE_FOLDER / xxhash.xxh32_hexdigest(url.encode())
+        return BucketStore(url, FolderStore(cache, claim))
     # Apart from the folder's own index, whose catalog is another.
-    shared = settings.data / "cluster" / settings.namespace
-    return FolderStore(shared if settings.redis else settings.data)
+    shared = settings.data / CLUSTER_FOLDER / settings.namespace
+    return FolderStore(shared if settings.redis else settings.data, claim)

@@ -75,7 +75,7 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
     with index.edit() as edit:
         held: dict[str, tuple[Concept, Floats, float]] = {}
         for old in (bank for bank in edit.before.added_banks if bank.name == TRAINED):
-            stored = read_vectors(old, index.files.local_path)
+            stored = read_vectors(old, index.checked_path)
             for concept, normal, bias in zip(
                 old.concepts, stored.vectors, stored.biases, strict=True
             ):

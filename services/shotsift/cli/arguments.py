@@ -81,9 +81,11 @@ def build_parser() -> argparse.ArgumentParser:
     add_settings(status, *_SERVER, *_INDEX, *_KAFKA)
 
     remove = command("remove", "take files or a channel out of the index")
-    remove.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="a file or a folder")
+    remove.add_argument("paths", nargs="*", metavar="PATH", help="a file or a folder")
     remove.add_argument("--channel", default="", metavar="NAME", help="or all of this channel")
-    add_settings(remove, "segment_shots", *_INDEX)
+    remove.add_argument("--expired", action="store_true", help="or all that is past its retention")
+    remove.add_argument("--yes", "-y", action="store_true", help="do not ask before removing many")
+    add_settings(remove, "segment_shots", *_RETENTION, *_INDEX)
 
     serve = command("serve", "serve the page and gRPC, and index any sources meanwhile")
     add_live_sources(serve)
@@ -138,11 +140,32 @@ def build_parser() -> argparse.ArgumentParser:
     add_settings(letters, "namespace", *_KAFKA)
     rebuild = command("rebuild", "bring back a lost catalog from the segments and Kafka")
     add_settings(rebuild, "segment_shots", *_INDEX, *_KAFKA)
-    for name, summary in [("backup", "copy the index to a folder"), ("restore", "read a backup")]:
-        copier = command(name, summary)
-        copier.add_argument("folder", type=Path, metavar="FOLDER")
-        add_settings(copier, *_INDEX, *(_KAFKA if name == "restore" else ()))
+    _add_safety_commands(command)
     return parser
+
+
+def _add_safety_commands(command: Command) -> None:
+    backup = command("backup", "copy the index to a folder, beside its earlier generations")
+    backup.add_argument("folder", metavar="FOLDER")
+    backup.add_argument("--list", action="store_true", help="only list the generations")
+    backup.add_argument("--check", action="store_true", help="also check the files it already has")
+    add_settings(backup, "backup_days", *_INDEX)
+
+    restore = command("restore", "read a backup into an empty index")
+    restore.add_argument("folder", metavar="FOLDER")
+    restore.add_argument("--generation", type=int, metavar="N", help="in place of the newest")
+    add_settings(restore, *_INDEX, *_KAFKA)
+
+    verify = command("verify", "check every stored file")
+    verify.add_argument(
+        "--repair", action="store_true", help="restore what is damaged, or let index score it again"
+    )
+    backups = verify.add_mutually_exclusive_group()
+    backups.add_argument(
+        "--backup", type=Path, metavar="FOLDER", help="repair from this one, not the last one made"
+    )
+    backups.add_argument("--no-backup", action="store_true", help="repair without any backup")
+    add_settings(verify, "segment_shots", *_INDEX, *_KAFKA)
 
 
 def _add_search(search: argparse.ArgumentParser) -> None:

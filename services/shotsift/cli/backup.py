@@ -1,13 +1,37 @@
 """shotsift backup"""
 
 from argparse import Namespace
+from pathlib import Path
 
-from shotsift.app.recovery import back_up
+from shotsift.app.backups import Backup, back_up
 from shotsift.app.settings import Settings
-from shotsift.cli.text import say
+from shotsift.cli.options import named_path
+from shotsift.cli.text import print_table, say
+from shotsift.core.errors import BadInputError
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    back_up(settings, arguments.folder)
-    say(f"backed up to {arguments.folder}")
-    return 0
+    folder = named_path(arguments.folder)
+    if arguments.list:
+        _list(folder)
+        return 0
+    number, lacking = back_up(settings, folder, check=arguments.check)
+    say(f"backed up to {folder}, as generation {number}")
+    if lacking:
+        say(f"error: damaged files that it lacks: {len(lacking):,}; run shotsift verify --repair")
+    return int(bool(lacking))
+
+
+def _list(folder: Path) -> None:
+    rows = [
+        [
+            str(generation.number),
+            f"{generation.saved_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            f"{len(generation.snapshot.sources):,}",
+            f"{generation.shots:,}",
+        ]
+        for generation in Backup(folder).generations()
+    ]
+    if not rows:
+        raise BadInputError(f"{folder} holds no backup")
+    print_table(["generation", "saved", "sources", "shots"], rows)

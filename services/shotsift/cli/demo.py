@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from dataclasses import replace
 
+from shotsift.app.data_folder import DEMO_FOLDER, claim_data_folder
 from shotsift.app.demo import PHOTOGRAPHS, SHOT_SECONDS, write_sample
 from shotsift.app.ingest import Batch
 from shotsift.app.settings import Settings
@@ -25,9 +26,10 @@ _QUERIES = (
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    claim_data_folder(settings.data)
     # An index of its own, so that the sample never turns up among the user's results.
     settings = replace(
-        settings, data=settings.data / "demo", server="", redis="", bucket="", banks=()
+        settings, data=settings.data / DEMO_FOLDER, server="", redis="", bucket="", banks=()
     )
     sample = settings.data / "sample.mp4"
     with open_index(settings, create=True):

@@ -8,6 +8,7 @@ from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
 from shotsift.cli.reporter import Reporter
 from shotsift.core.cores import CoreBudget
+from shotsift.runtime.lifecycle import Lifecycle
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -18,6 +19,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     return 1 if reporter.failures else 0
 
 
-def make_pipeline(settings: Settings, reporter: Reporter) -> Pipeline:
+def make_pipeline(
+    settings: Settings, reporter: Reporter, lifecycle: Lifecycle | None = None
+) -> Pipeline:
     cores = CoreBudget(settings.threads)
-    return Pipeline(settings, BankScorer(settings, cores), cores, reporter)
+    return Pipeline(settings, BankScorer(settings, cores), cores, reporter, lifecycle)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shotsift.app.converters import switch
 from shotsift.app.settings import FIELDS, flag
+from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
 
 
@@ -13,6 +14,13 @@ def alert_id(text: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise argparse.ArgumentTypeError(f"{text!r} is not an alert's id")
     return int(text)
+
+
+def named_path(text: str) -> Path:
+    """Refuses the empty text that an unset variable gives, which would mean this folder."""
+    if not text.strip():
+        raise BadInputError("a path is empty; is a variable unset?")
+    return Path(text)
 
 
 def add_query(parser: argparse.ArgumentParser, count: str) -> None:

@@ -1,35 +1,108 @@
 """shotsift remove"""
 
 import os
+import sys
 import time
 from argparse import Namespace
+from collections.abc import Callable, Set
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
+from shotsift.app.retention import Retention, describe_source, policy_in_force
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index, open_roster
+from shotsift.cli.options import named_path
 from shotsift.cli.text import say
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.core.records import locations_under
 from shotsift.footage.cleaning import delete_unclaimed
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer.retention import expired, is_limited
 from shotsift.indexer.service import Indexer
+from shotsift.indexer.sources import sources_under
 from shotsift.media.discovery import absolute
+
+# A removal of more sources than this needs a yes.
+_FEW = 10
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    if bool(arguments.paths) == bool(arguments.channel):
-        raise BadInputError("give either paths or --channel NAME")
+    paths = [*map(named_path, arguments.paths)]
+    if [bool(paths), bool(arguments.channel), arguments.expired].count(True) != 1:
+        raise BadInputError("give either paths, --channel NAME or --expired")
     with open_index(settings) as index:
-        indexer, counts = Indexer(index, segment_shots=settings.segment_shots), {}
-        for path in arguments.paths:
-            place = path.resolve() if path.is_dir() else absolute(path)
-            counts[path] = indexer.forget_files(os.fsencode(place))
-        if name := arguments.channel.casefold():
-            removed = indexer.remove(
-                lambda now: {i for i, s in now.sources.items() if s.channel.casefold() == name}
-            )
-            with open_roster(settings) as roster:
-                roster.forget(name)
-            counts[arguments.channel] = len(removed)
-        delete_unclaimed(index.files, index.snapshot(), time.time())
-        indexer.compact()
+        if arguments.expired:
+            counts = {"expired": _remove_expired(settings, index, arguments.yes)}
+        elif arguments.channel:
+            name = arguments.channel
+            counts = {name: _remove_channel(settings, index, name.casefold(), arguments.yes)}
+        else:
+            counts = _remove_files(index, paths, arguments.yes)
+        if any(counts.values()):
+            delete_unclaimed(index.files, index.snapshot(), time.time())
+            with suppress(DiskFullError):  # The next writer does both.
+                index.reserve_room()
+                Indexer(index, segment_shots=settings.segment_shots).compact()
     for what, count in counts.items():
-        say(f"{what}: sources removed: {count}" if count else f"error: {what}: not in the index")
-    return int(not all(counts.values()))
+        found = count or arguments.expired
+        say(f"{what}: sources removed: {count}" if found else f"error: {what}: not in the index")
+    return int(not (all(counts.values()) or arguments.expired))
+
+
+def _remove_files(index: Index, paths: list[Path], is_confirmed: bool) -> dict[str, int]:
+    places = {str(p): os.fsencode(p.resolve() if p.is_dir() else absolute(p)) for p in paths}
+    every = [*places.values()]
+    if not is_confirmed:
+        # The root is what "$UNSET/" gives.
+        named = 0 if b"/" in every else len(every)
+        _confirm(index, partial(sources_under, paths=every), named)
+    touched = [s for s in index.snapshot().sources.values() if locations_under(s, every)]
+    Indexer(index).forget_files(every)
+    return {n: sum(bool(locations_under(s, [at])) for s in touched) for n, at in places.items()}
+
+
+def _remove_channel(settings: Settings, index: Index, name: str, is_confirmed: bool) -> int:
+    def choose(snapshot: Snapshot) -> set[str]:
+        return {i for i, source in snapshot.sources.items() if source.channel.casefold() == name}
+
+    if not is_confirmed:
+        _confirm(index, choose, named=1)
+    removed = Indexer(index).remove(choose)
+    with open_roster(settings) as roster:
+        roster.forget(name)
+    return len(removed)
+
+
+def _remove_expired(settings: Settings, index: Index, is_confirmed: bool) -> int:
+    now = time.time()
+    if not is_limited(policy := policy_in_force(settings, index.snapshot())):
+        raise BadInputError("no retention is set; give --keep-days or --keep-channel-days")
+    retention = Retention(settings, index, policy)
+    if unknown := retention.unknown_channels():
+        raise BadInputError(f"the index has no channel {', '.join(unknown)}")
+    if (doomed := expired(policy, index.snapshot(), now)) and not is_confirmed:
+        _ask(index.snapshot(), doomed)
+    removed = retention.remove(now)
+    for source in removed:
+        say(f"removed {describe_source(source)}")
+    return len(removed)
+
+
+def _confirm(index: Index, choose: Callable[[Snapshot], Set[str]], named: int) -> None:
+    """Asks before many sources go, or before more than were named go and leave none."""
+    doomed = choose(snapshot := index.snapshot())
+    is_all = len(doomed) == len(snapshot.sources) or not named
+    if len(doomed) > _FEW or (is_all and len(doomed) > named):
+        _ask(snapshot, doomed)
+
+
+def _ask(snapshot: Snapshot, doomed: Set[str]) -> None:
+    shots = sum(snapshot.shots_by_source[source_id] for source_id in doomed)
+    what = f"{len(doomed):,} of the index's {len(snapshot.sources):,} sources, with {shots:,} shots"
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise BadInputError(f"this would remove {what}; add --yes if that is meant")
+    print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise ShotsiftError("nothing was removed")

@@ -4,9 +4,17 @@ from argparse import Namespace
 
 from shotsift.app.recovery import restore
 from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.cli.options import named_path
 from shotsift.cli.text import say
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    say(f"the index holds {restore(settings, arguments.folder):,} shots")
-    return 0
+    shots = restore(settings, named_path(arguments.folder), arguments.generation)
+    say(f"the index holds {shots:,} shots")
+    if not shots:
+        say("note: shotsift backup --list shows the earlier generations")
+    with open_index(settings) as index:
+        if damaged := len(index.snapshot().damaged):
+            say(f"error: damaged files in the backup: {damaged:,}; run shotsift verify --repair")
+    return int(bool(damaged))

@@ -26,7 +26,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     logging.getLogger("shotsift").setLevel(logging.INFO)
     reporter, lifecycle = Reporter(), Lifecycle()
     metrics.READY.labels("serve").set_function(lifecycle.is_ready)
-    pipeline = make_pipeline(settings, reporter)
+    pipeline = make_pipeline(settings, reporter, lifecycle)
 
     def take_in() -> None:
         with reporter:

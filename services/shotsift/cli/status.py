@@ -102,6 +102,11 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Model:  {status.model or 'none yet'}",
         f"Shots:  {status.shots:,}",
     ]
+    if status.damaged_files:
+        lines.append(
+            f"Damage: files: {status.damaged_files:,}; shots set aside: "
+            f"{status.shots_set_aside:,}; run shotsift verify --repair"
+        )
     if status.groups:
         lines.append("Lag:    " + ", ".join(f"{g.name} {g.lag:,}" for g in status.groups))
     elif not status.HasField("lag"):

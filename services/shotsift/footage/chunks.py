@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
 from shotsift.footage.codecs import Codec
-from shotsift.footage.layout import RECORDINGS_FOLDER, source_folder
-from shotsift.index.file_store import FileStore
+from shotsift.footage.layout import source_folder
+from shotsift.index.checksums import DamagedFileError, json_with_checksum
+from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.layout import RECORDINGS_FOLDER
 
 # The furthest that a key frame is looked for.
 LONGEST_GOP_SECONDS = 30
@@ -79,13 +81,14 @@ def write_chunk(files: FileStore, chunk: Chunk, expires_seconds: float) -> None:
     folder = f"{source_folder(RECORDINGS_FOLDER, chunk.source_id)}/{_minute(start)}"
     name = f"{chunk.number}_{round(start * 1000)}_{round(end * 1000)}_{math.ceil(expires_seconds)}"
     line = json.dumps(header, separators=(",", ":")).encode()
-    files.put(f"{folder}/{name}", b"".join([line, b"\n", *(unit.data for unit in chunk.units)]))
+    content = b"".join([line, b"\n", *(unit.data for unit in chunk.units)])
+    files.put(f"{folder}/{name}", json_with_checksum(content))
 
 
-def read_chunk(files: FileStore, stored: StoredChunk) -> tuple[Display, list[Unit]]:
+def read_chunk(files: FileStore, name: str) -> tuple[Display, list[Unit]]:
     """Raises MissingFileError if it has been deleted since it was listed."""
-    line, _, data = files.read(stored.name).partition(b"\n")
     try:
+        line, _, data = files.read(name).partition(b"\n")
         header, units, at = json.loads(line), [], 0
         codecs = [Codec(**codec) for codec in header["codecs"]]
         for codec, size, *rest in header["units"]:
@@ -94,8 +97,10 @@ def read_chunk(files: FileStore, stored: StoredChunk) -> tuple[Display, list[Uni
         if at != len(data):
             raise ValueError
         return Display(**header["display"]), units
-    except (ValueError, LookupError, TypeError):
-        raise BadInputError(f"{stored.name}: this part of the recording is damaged") from None
+    except MissingFileError:
+        raise
+    except (DamagedFileError, ValueError, LookupError, TypeError):
+        raise BadInputError(f"{name}: this part of the recording is damaged") from None
 
 
 def stored_chunks(files: FileStore, source_id: str) -> list[StoredChunk]:

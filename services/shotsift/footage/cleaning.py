@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.chunks import stored_chunks
-from shotsift.footage.layout import FRAMES_FOLDER, RECORDINGS_FOLDER
 from shotsift.index.file_store import FileStore
+from shotsift.index.layout import FRAMES_FOLDER, RECORDINGS_FOLDER
 from shotsift.index.snapshot import Snapshot
 
 # Footage is stored before its shot is indexed, and the shot may wait for days in Kafka.

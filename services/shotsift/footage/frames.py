@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import BadInputError
-from shotsift.footage.layout import FRAMES_FOLDER, source_folder
+from shotsift.footage.layout import source_folder
+from shotsift.index.checksums import DamagedFileError, with_checksum
 from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.layout import FRAMES_FOLDER
 from shotsift.v1.pipeline_pb2 import ShotFrames
 
 _SHOTS_A_FOLDER = 1000
@@ -19,17 +21,25 @@ class KeptFrames:
         self._files = files
 
     def put(self, source_id: str, shot_number: int, jpegs: Sequence[bytes]) -> None:
-        self._files.put(_name(source_id, shot_number), ShotFrames(jpegs=jpegs).SerializeToString())
+        content = with_checksum(ShotFrames(jpegs=jpegs).SerializeToString())
+        self._files.put(_name(source_id, shot_number), content)
 
     def get(self, source_id: str, shot_number: int) -> list[bytes]:
         """JPEGs of 224 x 224 in time order, or none if they were not kept."""
-        name = _name(source_id, shot_number)
         try:
-            return list(ShotFrames.FromString(self._files.read(name)).jpegs)
+            return read_frames(self._files, _name(source_id, shot_number))
         except MissingFileError:
             return []
-        except DecodeError:
-            raise BadInputError(f"{name}: the kept frames are damaged") from None
+
+
+def read_frames(files: FileStore, name: str) -> list[bytes]:
+    """Raises MissingFileError, or BadInputError if the file is damaged."""
+    try:
+        return list(ShotFrames.FromString(files.read(name)).jpegs)
+    except MissingFileError:
+        raise
+    except (DamagedFileError, DecodeError):
+        raise BadInputError(f"{name}: the kept frames are damaged") from None
 
 
 def _name(source_id: str, shot_number: int) -> str:

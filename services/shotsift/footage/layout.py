@@ -4,8 +4,6 @@ import re
 
 from shotsift.core.errors import BadInputError
 
-FRAMES_FOLDER, RECORDINGS_FOLDER = "frames", "recordings"
-
 
 def source_folder(kind: str, source_id: str) -> str:
     """An id may come from a request, so it must not lead out of the folder."""

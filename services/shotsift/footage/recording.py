@@ -69,7 +69,7 @@ def _run_up(files: FileStore, earlier: list[StoredChunk], seconds: float) -> lis
 def _load(files: FileStore, chunks: list[StoredChunk]) -> Iterator[_Loaded]:
     for chunk in chunks:
         try:
-            yield chunk.number, *read_chunk(files, chunk)
+            yield chunk.number, *read_chunk(files, chunk.name)
         except MissingFileError:
             continue  # It has just expired.
 

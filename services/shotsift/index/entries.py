@@ -1,18 +1,19 @@
 """Reads the catalog's entries, whose keys are KIND/NAME, into a snapshot."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from typing import TypeVar
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.catalog import Changes
+from shotsift.index.checkpoints import files_named
 from shotsift.index.file_store import FileStore
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Bank, Source
-from shotsift.v1.storage_pb2 import SegmentManifest, TailBatch
+from shotsift.v1.storage_pb2 import RetentionState, SegmentManifest, TailBatch
 
 FORMAT_VERSION = 2
 
@@ -32,16 +33,13 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
             f"the index has format {meta['format']}, and this release reads format "
             f"{FORMAT_VERSION}; {advice}"
         )
+    damaged = _updated(old.damaged, kinds["damaged"], bytes.decode)
     sealed = old.sealed
-    if kinds["segment"]:
-        sealed = SealedSegments(
-            _updated(sealed.manifests, kinds["segment"], SegmentManifest.FromString),
-            _updated(
-                sealed.segments,
-                kinds["segment"],
-                lambda value: Segment.sealed(SegmentManifest.FromString(value), files),
-            ),
-        )
+    if kinds["segment"] or kinds["damaged"]:
+        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), files)
+    retention = old.retention
+    if kinds["retention"]:
+        retention = RetentionState.FromString(kinds["retention"]["state"] or b"")
     return Snapshot(
         generation=old.generation,
         meta=meta,
@@ -51,9 +49,33 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         removed=_updated(old.removed, kinds["removed"], int),
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),
+        damaged=damaged,
+        checksums=_updated(old.checksums, kinds["checksum"], bytes.decode),
+        salvaged=_updated(old.salvaged, kinds["salvaged"], bytes.decode),
+        journal=_updated(old.journal, kinds["journal"], bytes.decode),
+        expired=_updated(old.expired, kinds["expired"], bytes.decode),
+        retention=retention,
         sealed=sealed,
         tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
     )
+
+
+def _sealed(
+    old: SealedSegments, changes: Changes, doubted: Set[str], damaged: Set[str], files: FileStore
+) -> SealedSegments:
+    """A segment is opened afresh if it has changed, or if one of its files is among `doubted`."""
+    every = _updated({**old.manifests, **old.set_aside}, changes, SegmentManifest.FromString)
+
+    def having(some: Set[str]) -> set[str]:
+        return {name for name in (every if some else ()) if files_named([every[name]]) & some}
+
+    set_aside, stale = having(damaged), having(doubted) | changes.keys()
+    manifests = {name: manifest for name, manifest in every.items() if name not in set_aside}
+    segments = {
+        name: Segment.sealed(manifest, files) if name in stale else old.segments[name]
+        for name, manifest in manifests.items()
+    }
+    return SealedSegments(manifests, segments, {name: every[name] for name in set_aside})
 
 
 def _read_batch(value: bytes) -> list[ShotRecord]:

@@ -1,20 +1,22 @@
 """Immutable files of named arrays, which sealed segments are made of."""
 
 import json
-import uuid
 from collections.abc import Mapping
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, NoReturn, Protocol
 
 from numpy.typing import NDArray
+from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 
-from shotsift.core.errors import ShotsiftError
-from shotsift.index.file_store import SEGMENTS_FOLDER, FileStore, MissingFileError
+from shotsift.index.checksums import DamagedFileError, arrays_name, checked, checksum_in
+from shotsift.index.file_store import FileStore, read_error
 from shotsift.index.mapping import map_file
 
 ArrayDict = dict[str, NDArray[Any]]
 
 _TYPES = {"U8": "u1", "I16": "<i2", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
+_GARBLED = "it is cut short, or its header is garbled"
 
 
 class Arrays(Protocol):
@@ -24,24 +26,39 @@ class Arrays(Protocol):
 
 
 class MappedArrays:
-    """Maps its file on first use. Its arrays are views, so only the pages in use are read."""
+    """Maps its file on first use. Its arrays are views, so only the pages in use are read.
 
-    def __init__(self, store: FileStore, name: str) -> None:
+    With `check_first`, that use reads the whole file to check it.
+    """
+
+    def __init__(self, store: FileStore, name: str, *, check_first: bool = False) -> None:
         self._store = store
         self._name = name
+        self._check_first = check_first
         self._arrays: Mapping[str, NDArray[Any]] | None = None
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return (self._arrays or self._open())[name]
+        try:
+            return (self._arrays or self._open())[name]
+        except KeyError:
+            self.fail(f"it lacks the array {name}")
 
     def __contains__(self, name: str) -> bool:
         return name in (self._arrays or self._open())
+
+    def fail(self, cause: str) -> NoReturn:
+        raise DamagedFileError(self._name, cause)
 
     def _open(self) -> Mapping[str, NDArray[Any]]:
         """The safetensors library would copy each array that it hands out."""
         path = self._store.local_path(self._name)
         try:
             content = map_file(path)
+        except OSError as error:
+            raise read_error(self._name, path, error) from error
+        if self._check_first:
+            checked(self._name, content.data)
+        try:
             start = 8 + int.from_bytes(content[:8], "little")
             self._arrays = {
                 name: content[start:][slice(*about["data_offsets"])]
@@ -49,17 +66,34 @@ class MappedArrays:
                 .reshape(about["shape"])
                 for name, about in json.loads(content[8:start].tobytes()).items()
             }
-        except FileNotFoundError as error:
-            raise MissingFileError(path) from error
-        except OSError as error:
-            raise ShotsiftError(f"{path}: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ShotsiftError(f"{path}: a file of the index is damaged: {error}") from error
+        except (ValueError, KeyError, TypeError, AttributeError):
+            self.fail(_GARBLED)
         return self._arrays
+
+
+def checked_path(store: FileStore, name: str, recorded: str = "") -> Path:
+    """As the store's `local_path`, after reading the whole file to check it."""
+    path = store.local_path(name)
+    try:
+        checked(name, path.read_bytes(), recorded)
+    except OSError as error:
+        raise read_error(name, path, error) from error
+    return path
+
+
+def read_checked(store: FileStore, name: str, recorded: str = "") -> bytes:
+    """A file of arrays as the store has it. Without any checksum, only its layout is checked."""
+    content = store.read(name)
+    try:
+        if not (checksum_in(name) or recorded):
+            deserialize(content)
+    except SafetensorError as error:
+        raise DamagedFileError(name, _GARBLED) from error
+    return checked(name, content, recorded) if recorded else content
 
 
 def write_arrays(store: FileStore, arrays: ArrayDict) -> str:
     """Makes a new file durable, and returns its name."""
-    name = f"{SEGMENTS_FOLDER}/{uuid.uuid4().hex}.safetensors"
-    store.put(name, save(arrays))
+    content = save(arrays)
+    store.put(name := arrays_name(content), content)
     return name

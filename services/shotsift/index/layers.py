@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
-from shotsift.index.files import ArrayDict, Arrays
+from shotsift.index.files import ArrayDict, Arrays, MappedArrays
 from shotsift.index.records import EMBEDDINGS, Range
 
 TOP_CODE = 255
@@ -47,19 +48,28 @@ def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> Arr
     return {"rows": rows, "starts": starts, "vectors": vectors, "lengths": lengths}
 
 
+def _column_checksum(arrays: Arrays, concept: int) -> int:
+    """A search reads too little of a large file to check the whole of it."""
+    ends = arrays["minimum"][concept].tobytes() + arrays["maximum"][concept].tobytes()
+    seed = int.from_bytes(ends, "little")
+    return xxhash.xxh3_64_intdigest(arrays["codes"][concept].data, seed) >> 1
+
+
 def pack_scores(rows: Rows, scores: Floats) -> ArrayDict:
     """From (concepts, rows)."""
     own = Range.of(scores.T)
     span = own.maximum.astype(np.float64) - own.minimum
     steps = scores - own.minimum[:, None].astype(np.float64)
     steps *= (TOP_CODE / np.where(span, span, 1))[:, None]
-    return {
+    arrays: ArrayDict = {
         "rows": rows,
         "minimum": own.minimum,
         "maximum": own.maximum,
         "total": own.total,
         "codes": np.rint(steps, out=steps).astype(np.uint8, order="C"),
     }
+    checksums = [_column_checksum(arrays, concept) for concept in range(len(scores))]
+    return arrays | {"checksums": np.array(checksums, np.int64)}
 
 
 class RawScores:
@@ -83,6 +93,10 @@ class RawScores:
     def range(self) -> Range:
         return Range.of(np.stack(self._scores))
 
+    def values(self, places: Rows) -> list[Floats]:
+        """Each of these shots' scores."""
+        return [self._scores[at] for at in places.tolist()]
+
 
 class _PackedLayer:
     def __init__(self, arrays: Arrays) -> None:
@@ -95,6 +109,18 @@ class _PackedLayer:
 
 class SealedScores(_PackedLayer):
     """A byte for each score, normalized to the layer's own range, so that it never goes stale."""
+
+    def __init__(self, arrays: MappedArrays) -> None:
+        super().__init__(arrays)
+        self.fail = arrays.fail
+        self._checked: set[int] = set()
+
+    def check(self, concept: int) -> None:
+        """Raises DamagedFileError for a column that is not as it was written. Checks each once."""
+        if concept not in self._checked and "checksums" in self.arrays:
+            if _column_checksum(self.arrays, concept) != self.arrays["checksums"][concept]:
+                self.fail("a concept's checksum does not match")
+            self._checked.add(concept)
 
     def column(self, concept: int, places: Places) -> Doubles:
         codes: Bytes = self.arrays["codes"][concept][places]
@@ -112,12 +138,19 @@ class SealedScores(_PackedLayer):
         return codes < count if passes[:count].all() else passes.take(codes)
 
     def _levels(self, concept: int) -> Doubles:
+        self.check(concept)
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
         return between(low, high, CODE_FRACTIONS)
 
     def range(self) -> Range:
         arrays = self.arrays
         return Range(arrays["minimum"], arrays["maximum"], arrays["total"], len(self.rows))
+
+    def values(self, places: Rows) -> list[Floats]:
+        """Each of these shots' scores, as its codes give them."""
+        low, high, codes = (self.arrays[name] for name in ("minimum", "maximum", "codes"))
+        scores = between(low, high, CODE_FRACTIONS[codes[:, places].T])
+        return list(scores.astype(np.float32, order="C"))
 
 
 def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
@@ -152,5 +185,7 @@ class Embeddings(_PackedLayer):
         counts = ends - starts[places]
         return spans(starts[places], ends), np.cumsum(counts) - counts
 
-    def unpack(self) -> Sequence[NDArray[np.int16]]:
-        return np.split(self.arrays["vectors"], self.arrays["starts"][1:])
+    def values(self, places: Rows) -> list[NDArray[np.int16]]:
+        """Each of these shots' frames."""
+        frames = np.split(self.arrays["vectors"], self.arrays["starts"][1:])
+        return [frames[at] for at in places.tolist()]

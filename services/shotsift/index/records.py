@@ -30,6 +30,10 @@ class ShotRecord:
     def key(self) -> ShotKey:
         return self.shot.source_id, self.shot.number
 
+    @property
+    def size_bytes(self) -> int:
+        return len(self.thumbnail) + sum(values.nbytes for values in self.layers.values())
+
     @classmethod
     def from_message(cls, message: ShotScores) -> "ShotRecord":
         layers: dict[str, NDArray[Any]] = {

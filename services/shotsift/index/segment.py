@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 
 Layer = RawScores | SealedScores | Embeddings
 RecordsByRow = Mapping[int, ShotRecord]
+
+# A segment this small has its files checked as they are opened. Merging leaves few such.
+_CHECKED_SHOTS = 2048
 
 
 def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArray[Any]]]]:
@@ -39,11 +43,10 @@ class Segment:
     def sealed(cls, manifest: SegmentManifest, files: FileStore) -> "Segment":
         """Opens no file yet."""
         sources = {source.source_id: source.shots for source in manifest.sources}
-        segment = cls(
-            ShotTable(sources, MappedArrays(files, manifest.shots_file), manifest.newest_micros)
-        )
+        mapped = partial(MappedArrays, files, check_first=sum(sources.values()) <= _CHECKED_SHOTS)
+        segment = cls(ShotTable(sources, mapped(manifest.shots_file), manifest.newest_micros))
         for entry in manifest.layers:
-            arrays = MappedArrays(files, entry.file)
+            arrays = mapped(entry.file)
             if entry.layer == EMBEDDINGS:
                 segment.embeddings.append(Embeddings(arrays))
             else:

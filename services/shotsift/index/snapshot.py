@@ -15,7 +15,7 @@ from shotsift.index.records import Range, ShotKey, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
-from shotsift.v1.storage_pb2 import SegmentManifest
+from shotsift.v1.storage_pb2 import RetentionState, SegmentManifest
 
 # A segment, and a row of it.
 Place = tuple[Segment, int]
@@ -29,6 +29,8 @@ class SealedSegments:
 
     manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
     segments: Mapping[str, Segment] = field(default_factory=dict)
+    # Those with a damaged file. They are in neither of the above, so nothing reads them.
+    set_aside: Mapping[str, SegmentManifest] = field(default_factory=dict)
 
     # For what readers work out from the segments alone.
     derived: dict[object, Any] = field(default_factory=dict)
@@ -43,11 +45,22 @@ class SealedSegments:
 
     @cached_property
     def files(self) -> set[str]:
-        return files_named(self.manifests.values())
+        return files_named([*self.manifests.values(), *self.set_aside.values()])
+
+    @cached_property
+    def largest_files(self) -> set[str]:
+        """The files of the segment that has the most shots."""
+        names = sorted(self.segments, key=lambda name: self.segments[name].table.size)
+        return files_named(self.manifests[name] for name in names[-1:])
+
+    @cached_property
+    def shots_set_aside(self) -> int:
+        return sum(rows.shots for manifest in self.set_aside.values() for rows in manifest.sources)
 
     @cached_property
     def newest_micros(self) -> int:
-        return max((manifest.newest_micros for manifest in self.manifests.values()), default=0)
+        manifests = *self.manifests.values(), *self.set_aside.values()
+        return max((manifest.newest_micros for manifest in manifests), default=0)
 
     @cached_property
     def shots_by_source(self) -> Counter[str]:
@@ -82,6 +95,17 @@ class Snapshot:
     offsets: Mapping[str, str] = field(default_factory=dict)
     # By name in lower case.
     queries: Mapping[str, SavedQuery] = field(default_factory=dict)
+    # What is wrong with each file that is known to be damaged.
+    damaged: Mapping[str, str] = field(default_factory=dict)
+    # Of the files that have none in their names.
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    # The sources that lost shots or layers to damage, so that `index` must look at each shot.
+    salvaged: Mapping[str, str] = field(default_factory=dict)
+    # The files of the journal whose shots the catalog has.
+    journal: Mapping[str, str] = field(default_factory=dict)
+    # By a hash of its path, the stamp of each file that retention has removed.
+    expired: Mapping[str, str] = field(default_factory=dict)
+    retention: RetentionState = field(default_factory=RetentionState)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
 
@@ -101,7 +125,8 @@ class Snapshot:
 
     @cached_property
     def shots_by_bank(self) -> Mapping[str, int]:
-        return {bank: scored.shots for bank, scored in self.ranges.items()}
+        """The ranges go on counting shots that are set aside, so that other scores stay put."""
+        return {b: min(scored.shots, self.shots) for b, scored in self.ranges.items() if self.shots}
 
     @cached_property
     def files(self) -> set[str]:

@@ -1,18 +1,29 @@
 """The index: a catalog and a store of files, mirrored into snapshots."""
 
+import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
-from shotsift.core.errors import ShotsiftError
+from shotsift.core.deadline import with_patience
+from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.catalog import Catalog, Changes
+from shotsift.index.checksums import DamagedFileError
 from shotsift.index.entries import FORMAT_VERSION, applied
-from shotsift.index.file_store import CHECKPOINTS_FOLDER, FileStore, MissingFileError
-from shotsift.index.files import ArrayDict, write_arrays
+from shotsift.index.file_store import FileStore, MissingFileError
+from shotsift.index.files import ArrayDict, checked_path, read_checked, write_arrays
+from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 from shotsift.index.snapshot import Snapshot
+
+_CLOSE_SECONDS = 2
+# SQLite's log grows to 4 MiB before it is used again.
+_LEAST_RESERVE_BYTES = 6 * 2**20
+# A removal writes the tail to SQLite's log, to its file and to a checkpoint.
+_TAIL_COPIES = 3
 
 T = TypeVar("T")
 
@@ -28,6 +39,10 @@ class Edit:
         self._changes = changes
         self.files = files
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changes)
+
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         self._changes[f"{kind}/{name}"] = value
         # Replaying the scores topic would not bring these back.
@@ -36,6 +51,10 @@ class Edit:
     def write_file(self, arrays: ArrayDict) -> str:
         self.new_files.append(write_arrays(self.files, arrays))
         return self.new_files[-1]
+
+    def after(self) -> Snapshot:
+        """The index as it would be with the changes so far."""
+        return applied(self.before, self._changes, self.files)
 
 
 class Index:
@@ -67,14 +86,54 @@ class Index:
             return self._snapshot
 
     def read(self, reader: Callable[[Snapshot], T]) -> T:
-        """Runs `reader` on a snapshot, and again if a writer deletes a segment under it."""
+        """Runs `reader` on a snapshot, and again if it meets a file that is gone or damaged."""
+        doubted: set[str] = set()
         while True:
             snapshot = self.snapshot()
             try:
                 return reader(snapshot)
-            except MissingFileError as error:
-                if self.snapshot().sealed is snapshot.sealed:
-                    raise ShotsiftError(str(error)) from error
+            except DamagedFileError as error:
+                if error.name in self.snapshot().files:  # Or else a writer has replaced it.
+                    if error.name in doubted:
+                        raise ShotsiftError(str(error)) from error
+                    doubted.add(error.name)
+                    self._look_into(error.name)
+                elif error.name not in snapshot.files:
+                    raise
+
+    def checked_path(self, name: str) -> Path:
+        """Where a file is on this machine, once all of it is checked. Raises DamagedFileError."""
+        return checked_path(self.files, name, self._snapshot.checksums.get(name, ""))
+
+    def set_aside(self, causes: Mapping[str, str]) -> None:
+        """Records what is wrong with these files, so that nothing reads their segments."""
+        self._checked_id = ""
+        self.check_store()  # In the wrong folder, or with a disk unplugged, all files are missing.
+        now = self.snapshot()
+        news = {n: cause for n, cause in causes.items() if n in now.files and n not in now.damaged}
+        if not news:
+            return
+        for name, cause in news.items():
+            logging.getLogger(__name__).error("%s", DamagedFileError(name, cause))
+        try:
+            with with_patience(1), self.edit() as edit:
+                for name in news.keys() & edit.before.files:
+                    edit.put("damaged", name, news[name].encode())
+        except ShotsiftError:
+            # It may not write, or not now. Others find the damage for themselves.
+            self._apply_locally({f"damaged/{n}": cause.encode() for n, cause in news.items()})
+
+    def reserve_room(self, *, only_for_checkpoint: bool = False) -> None:
+        """Holds back the room that a removal needs on a full disk. Raises DiskFullError."""
+        now = self._snapshot
+        batches = (batch for batch in now.tail_batches.values() if batch)
+        tail_bytes = sum(len(batch) * batch[0].size_bytes for batch in batches)
+        checkpoint = checkpoints.name_of(int(now.meta.get("checkpoint", 0)))
+        if only_for_checkpoint:
+            self.files.reserve(tail_bytes, [checkpoint])
+        else:
+            size = _LEAST_RESERVE_BYTES + _TAIL_COPIES * tail_bytes
+            self.files.reserve(size, [checkpoint, *now.sealed.largest_files])
 
     @contextmanager
     def edit(self) -> Iterator[Edit]:
@@ -83,18 +142,19 @@ class Index:
         New files are written, then the catalog names them, then a checkpoint does. Only then are
         the files that they replace deleted.
         """
+        new_files: list[str] = []
         with self._lock:
-            with self.catalog.transaction() as transaction:
+            with self._undone_if_full(new_files), self.catalog.transaction() as transaction:
                 edit = Edit(self.snapshot(), transaction.changes, self.files)
+                edit.new_files = new_files
                 self.check_store()
                 try:
                     yield edit
                     if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
                         self._number_checkpoint(edit)
-                except BaseException as error:
+                        _forget_obsolete(edit)
+                except BaseException:
                     self.files.delete(edit.new_files)
-                    if isinstance(error, MissingFileError):
-                        raise ShotsiftError(str(error)) from error
                     raise
             if transaction.revision:
                 # From here on, a catalog that loses this commit no longer knows our revision.
@@ -106,7 +166,7 @@ class Index:
         """Services with different folders would each hide their segments from the others."""
         index_id = self._snapshot.meta.get("id", "")
         if index_id and index_id != self._checked_id:
-            if checkpoints.identity_file(index_id) not in self.files.listing(CHECKPOINTS_FOLDER):
+            if identity_file(index_id) not in self.files.listing(CHECKPOINTS_FOLDER):
                 raise ShotsiftError(
                     "this index keeps its segments somewhere else; every indexer and query "
                     "service needs the same --data folder or --bucket"
@@ -114,7 +174,40 @@ class Index:
             self._checked_id = index_id
 
     def close(self) -> None:
-        self.catalog.close()
+        # Closing SQLite under a thread that is using it would crash the process.
+        if self._lock.acquire(timeout=_CLOSE_SECONDS):
+            try:
+                self.catalog.close()
+            finally:
+                self._lock.release()
+
+    @contextmanager
+    def _undone_if_full(self, new_files: list[str]) -> Iterator[None]:
+        """After most errors a commit may still have landed, but not after this one."""
+        try:
+            yield
+        except DiskFullError:
+            self.files.delete(new_files)
+            raise
+
+    def _look_into(self, name: str) -> None:
+        try:
+            read_checked(self.files, name, self._snapshot.checksums.get(name, ""))
+        except MissingFileError as error:
+            # All at once, since files seldom go missing alone.
+            lost = self._snapshot.files - self.files.listing(SEGMENTS_FOLDER).keys()
+            self.set_aside(dict.fromkeys(lost, error.cause))
+        except DamagedFileError as error:
+            self.set_aside({name: error.cause})
+        else:
+            # Only this process's copy of it is damaged.
+            self.files.prune_cache(self._snapshot.files - {name})
+            if name not in self._snapshot.damaged:
+                self._apply_locally({f"damaged/{name}": None})
+
+    def _apply_locally(self, changes: Changes) -> None:
+        with self._lock:
+            self._snapshot = applied(self._snapshot, changes, self.files)
 
     def _advance(self, before: Snapshot, changes: Changes, revision: str) -> None:
         after = applied(before, changes, self.files) if changes else before
@@ -130,7 +223,7 @@ class Index:
             raise checkpoints.CatalogLostError
         if not meta:
             index_id = uuid.uuid4().hex
-            edit.new_files.append(checkpoints.identity_file(index_id))
+            edit.new_files.append(identity_file(index_id))
             self.files.put(edit.new_files[-1], b"")
             edit.put("meta", "id", index_id.encode())
             edit.put("meta", "format", str(FORMAT_VERSION).encode())
@@ -140,9 +233,29 @@ class Index:
         committed = self._snapshot
         while True:
             generation = self.snapshot().generation
-            checkpoints.save(self.files, self.catalog.changes_since("").changes)
+            entries = self.catalog.changes_since("").changes
+            try:
+                checkpoints.save(self.files, entries)
+            except DiskFullError:
+                if not obsolete_files:
+                    raise
+                self.files.release()  # Without the checkpoint, these files could not be deleted.
+                checkpoints.save(self.files, entries)
             # If the catalog fell back meanwhile, that may have replaced a truer checkpoint.
             if self.snapshot().generation == generation:
                 break
         if generation == committed.generation:
             self.files.delete(obsolete_files - self._snapshot.files)
+
+
+def _forget_obsolete(edit: Edit) -> None:
+    """The coming checkpoint has the journal's shots, and nothing is recorded of a deleted file."""
+    before = edit.before
+    edit.obsolete_files |= before.journal.keys()
+    for kind, held in (
+        ("journal", before.journal),
+        ("checksum", before.checksums),
+        ("damaged", before.damaged),
+    ):
+        for name in edit.obsolete_files & held.keys():
+            edit.put(kind, name, None)

@@ -23,6 +23,8 @@ class DerivedBanks:
     def current(self, snapshot: Snapshot) -> dict[str, ConceptVectors]:
         known, self._vectors = self._vectors, {}
         for bank in snapshot.added_banks:
+            if bank.file in snapshot.damaged:
+                continue  # Indexing goes on without it.
             key = bank_key(bank)
             if key not in known:
                 known[key] = read_vectors(bank, self._locate) if is_derived(bank) else None
@@ -51,6 +53,9 @@ class DerivedBanks:
             segment, manifest = before.sealed.segments[name], SegmentManifest()
             manifest.CopyFrom(before.sealed.manifests[name])
             has = segment.extended(before.sorted_tail[1].get(name, {})).has_scores(key)
+            for entry in manifest.layers:
+                if entry.layer == EMBEDDINGS:
+                    self._locate(entry.file)  # This checks it, so no damage gets into new scores.
             for layer in segment.embeddings:
                 if (lacking := ~has[layer.rows]).any():
                     scores = _scores(layer, vectors)[lacking]

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from shotsift.index.checkpoints import files_named
-from shotsift.index.file_store import MissingFileError
+from shotsift.index.checksums import DamagedFileError
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
@@ -32,12 +32,11 @@ def next_merge(snapshot: Snapshot, segment_shots: int) -> list[str]:
     return run if len(run) > 1 else []
 
 
-def merge(index: Index, segment_shots: int) -> bool:
+def merge(index: Index, snapshot: Snapshot, segment_shots: int) -> bool:
     """One merge. Returns False if there is none to do now.
 
     The files are written outside any transaction, so that new shots do not wait for them.
     """
-    snapshot = index.snapshot()
     if not ((names := next_merge(snapshot, segment_shots)) and _claim(index)):
         return False
     sealed, written = snapshot.sealed, list[str]()
@@ -48,18 +47,22 @@ def merge(index: Index, segment_shots: int) -> bool:
 
     segments = [sealed.segments[name] for name in names]
     try:
+        # Damage that went into a new file would get a new checksum with it.
+        for file in files_named(sealed.manifests[name] for name in names):
+            index.checked_path(file)
         manifest = rewrite(
             [(segment, np.arange(segment.table.size)) for segment in segments], write
         )
-    except MissingFileError:
-        manifest = None
-    except BaseException:
+    except BaseException as error:
         index.files.delete(written)
+        if isinstance(error, DamagedFileError):
+            with index.edit() as edit:
+                edit.put("claim", "merge", None)
         raise
     with index.edit() as edit:
         edit.put("claim", "merge", None)
         now = edit.before.sealed.manifests
-        if manifest is None or any(now.get(name) != sealed.manifests[name] for name in names):
+        if any(now.get(name) != sealed.manifests[name] for name in names):
             index.files.delete(written)
             return False
         for name in names:
@@ -73,6 +76,7 @@ def merge(index: Index, segment_shots: int) -> bool:
 def _claim(index: Index) -> bool:
     """It only spares replicas the same work."""
     with index.edit() as edit:
+        index.reserve_room()
         if 0 < float(index.catalog.get("claim/merge") or 0) - time.time() <= _CLAIM_SECONDS:
             return False
         edit.put("claim", "merge", str(time.time() + _CLAIM_SECONDS).encode())

@@ -58,8 +58,7 @@ def rewrite(
 def _joined_embeddings(shares: Sequence[Share[Embeddings]]) -> ArrayDict:
     shots: dict[int, NDArray[np.int16]] = {}
     for layer, places, rows in shares:
-        frames = layer.unpack()
-        shots |= {row: frames[at] for row, at in zip(rows.tolist(), places.tolist(), strict=True)}
+        shots.update(zip(rows.tolist(), layer.values(places), strict=True))
     ordered = [shots[row] for row in sorted(shots)]
     counts = np.array([*map(len, ordered)])
     return pack_embeddings(np.array(sorted(shots)), np.concatenate(ordered), counts)

@@ -27,7 +27,7 @@ def seal_tail(edit: Edit) -> None:
         ordered = sorted(new, key=lambda record: record.key)
         layers = _packed_layers(dict(enumerate(ordered)))
         manifest = write_files(*pack_table(ordered), layers, edit.write_file)
-        newest = int(max(before.sealed.manifests, default="0"))
+        newest = int(max([*before.sealed.manifests, *before.sealed.set_aside], default="0"))
         edit.put("segment", f"{newest + 1:010}", manifest.SerializeToString())
     for batch in before.tail_batches:
         edit.put("tail", batch, None)

@@ -1,22 +1,26 @@
 """The indexer: checks score messages and stores them."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from shotsift.core.errors import BadInputError, DiskFullError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
-from shotsift.core.records import locations_under, present_locations
-from shotsift.index.file_store import SEGMENTS_FOLDER
+from shotsift.core.records import locations_under
 from shotsift.index.files import ArrayDict
+from shotsift.index.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
+from shotsift.index.store import Edit, Index
 from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
+from shotsift.indexer.journal import lost_writes, write_journal
 from shotsift.indexer.merging import merge
 from shotsift.indexer.removal import remove_sources
 from shotsift.indexer.retention import DAY_SECONDS
 from shotsift.indexer.sealing import seal_tail
-from shotsift.indexer.sources import update_sources, was_removed
+from shotsift.indexer.sources import sources_under, update_sources, was_removed
 from shotsift.indexer.tail import append_new
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
@@ -26,15 +30,21 @@ from shotsift.v1.records_pb2 import Bank, Location, Source
 _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
 # Other writers wait for an edit, and each ends in a checkpoint.
 _SEGMENTS_AN_EDIT = 8
+# By then, running services have let go of the files that a removal has deleted.
+_UNMAP_SECONDS = 10
 
 
 class Indexer:
     """Each method is atomic, durable when it returns, and safe to repeat."""
 
-    def __init__(self, index: Index, *, segment_shots: int = DEFAULT_SEGMENT_SHOTS) -> None:
+    def __init__(
+        self, index: Index, *, segment_shots: int = DEFAULT_SEGMENT_SHOTS, journal: bool = False
+    ) -> None:
+        """It needs the `journal` if the catalog can lose writes that Kafka cannot replay."""
         self._index = index
         self._segment_shots = segment_shots
-        self._derived = DerivedBanks(index.files.local_path)
+        self._journal = journal
+        self._derived = DerivedBanks(index.checked_path)
 
     def register(self, registration: Registration) -> None:
         """Records the model whose embeddings, and the banks whose scores, are to come."""
@@ -55,6 +65,9 @@ class Indexer:
 
     def derive(self, key: str, on_progress: Callable[[], None] = lambda: None) -> None:
         """Gives an added bank's scores to every stored shot that has frame embeddings."""
+        self._index.read(lambda _: self._derive(key, on_progress))
+
+    def _derive(self, key: str, on_progress: Callable[[], None]) -> None:
         with self._index.edit() as edit:
             append_new(edit, self._derived.completed(edit.before, [*edit.before.tail.values()]))
         # Merging may move shots into a segment that is done, so go on until a round adds none.
@@ -67,73 +80,129 @@ class Indexer:
                     self._derived.add_to_segments(edit, key, names[start:][:_SEGMENTS_AN_EDIT])
                 on_progress()
 
-    def store(self, messages: Sequence[ShotScores]) -> None:
-        """Raises BadInputError, and stores no shot, if any message is unfit."""
+    def store(self, messages: Sequence[ShotScores]) -> set[str]:
+        """Returns the ids of the sources whose messages it dropped, as they have been removed.
+
+        Raises BadInputError, and stores no shot, if any message is unfit.
+        """
         for message in messages:
             if message.HasField("registration"):
                 self.register(message.registration)
-        with self._index.edit() as edit:
-            news = [message for message in messages if not message.HasField("registration")]
-            for message in news:
-                check_source(message.source)
-            news = [message for message in news if not was_removed(edit.before, message.source)]
-            records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
-            update_sources(edit, (message.source for message in news))
-            added = append_new(edit, self._derived.completed(edit.before, records))
-        sources = {message.source.source_id: message.source for message in news}
-        for shot in added:
-            metrics.count_stored(sources[shot.source_id], shot)
-        if len(self._index.snapshot().tail) >= self._segment_shots:
-            with self._index.edit() as edit:
-                # Another indexer may have sealed it meanwhile.
-                if len(edit.before.tail) >= self._segment_shots:
-                    seal_tail(edit)
+        news = [message for message in messages if not message.HasField("registration")]
+        return self._index.read(lambda _: self._store(news))
 
-    def remove(self, choose: Callable[[Snapshot], set[str]]) -> set[str]:
-        """Removes the sources that `choose` picks, and returns their ids."""
-        if not choose(self._index.snapshot()):
-            return set()
-        with self._index.edit() as edit:
-            if source_ids := choose(edit.before):
-                remove_sources(edit, source_ids)
-        return source_ids
+    def replay_journal(self) -> None:
+        """Stores again whatever the catalog has lost of the journal's shots."""
+        for name, messages in lost_writes(self._index):
+            try:
+                self._index.read(lambda _: self._store(messages, name))  # noqa: B023 (at once)
+            except BadInputError as error:
+                logging.getLogger(__name__).error("%s no longer fits the index: %s", name, error)
+                self._store((), name)
+
+    def remove(
+        self,
+        choose: Callable[[Snapshot], set[str]],
+        also: Callable[[Edit, set[str]], None] = lambda edit, source_ids: None,
+    ) -> list[Source]:
+        """Removes the sources that `choose` picks, and returns them. `also` joins the last edit.
+
+        On a full disk it spends the reserve, and frees room a few segments at a time. If it is
+        interrupted then, the sources stay listed with fewer shots. The caller must hold no
+        snapshot meanwhile, since a deleted file keeps its room while it is mapped.
+        """
+        most_rewrites: int | None = None
+
+        def step(snapshot: Snapshot) -> list[Source] | None:
+            if not choose(snapshot):
+                return []
+            with self._index.edit() as edit:
+                if most_rewrites:
+                    self._index.files.release()  # Another writer may have taken it back.
+                if source_ids := choose(edit.before):
+                    is_done = remove_sources(edit, source_ids, most_rewrites)
+                    if most_rewrites:
+                        # The old files go only after a checkpoint, so it must fit.
+                        self._index.reserve_room(only_for_checkpoint=True)
+                    if not is_done:
+                        return None
+                    also(edit, source_ids)
+            return [edit.before.sources[source_id] for source_id in sorted(source_ids)]
+
+        wait_until = 0.0
+        while True:
+            try:
+                if (removed := self._index.read(step)) is not None:
+                    return removed
+                most_rewrites = 2 * (most_rewrites or 1)
+                wait_until = time.monotonic() + _UNMAP_SECONDS
+            except DiskFullError:
+                if most_rewrites == 1:
+                    if time.monotonic() > wait_until:
+                        raise
+                    time.sleep(_UNMAP_SECONDS / 20)
+                most_rewrites = 1
+                self._index.files.release()
 
     def compact(self) -> None:
-        while merge(self._index, self._segment_shots):
+        while self._index.read(partial(merge, self._index, segment_shots=self._segment_shots)):
             pass
 
-    def forget_files(self, path: bytes) -> int:
-        """Removes the files at or under the path. A source stays while it has a copy elsewhere."""
-
-        def wholly_under(snapshot: Snapshot) -> set[str]:
-            return {
-                source_id
-                for source_id, source in snapshot.sources.items()
-                if source.locations and locations_under(source, [path]) == present_locations(source)
-            }
-
-        removed = self.remove(wholly_under)
+    def forget_files(self, paths: Sequence[bytes]) -> None:
+        """Removes the files at or under the paths. A source stays while it has a copy elsewhere."""
+        self.remove(partial(sources_under, paths=paths))
+        if not any(locations_under(s, paths) for s in self._index.snapshot().sources.values()):
+            return
         with self._index.edit() as edit:
             news = []
             for source in edit.before.sources.values():
-                if places := locations_under(source, [path]):
+                if places := locations_under(source, paths):
                     news.append(Source())
                     news[-1].CopyFrom(source)
                     del news[-1].locations[:]
                     news[-1].locations.extend(Location(path=at.path, gone=True) for at in places)
                     edit.needs_checkpoint = True
             update_sources(edit, news)
-        return len(removed) + len(news)
 
     def checkpoint(self) -> None:
         """Also deletes the files that a crash left behind, and forgets old removals."""
-        now = time.time()
-        written = self._index.files.listing(SEGMENTS_FOLDER)
+        files = self._index.files
+        journal = files.listing(JOURNAL_FOLDER).items()
+        written = files.listing(SEGMENTS_FOLDER) | {n: t for n, t in journal if n.endswith(PARTIAL)}
+        # By the store's clock too, so that a clock that is ahead takes no merge's files.
+        now = min(time.time(), max(written.values(), default=time.time()))
         with self._index.edit() as edit:
             edit.needs_checkpoint = bool(edit.before.meta)
             # An old file cannot be one that another writer is about to name.
             old = {name for name, when in written.items() if when < now - DAY_SECONDS}
             edit.obsolete_files = old - edit.before.files if edit.before.meta else set()
             for source_id, micros in edit.before.removed.items():
-                if micros / 1e6 < now - _REMEMBER_REMOVALS_SECONDS:
+                if micros / 1e6 < time.time() - _REMEMBER_REMOVALS_SECONDS:
                     edit.put("removed", source_id, None)
+
+    def _store(self, messages: Sequence[ShotScores], journal_file: str = "") -> set[str]:
+        with self._index.edit() as edit:
+            if journal_file in edit.before.journal:
+                return set()
+            for message in messages:
+                check_source(message.source)
+            news = [message for message in messages if not was_removed(edit.before, message.source)]
+            records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
+            if records:
+                self._index.reserve_room()
+            update_sources(edit, (message.source for message in news))
+            added = append_new(edit, self._derived.completed(edit.before, records))
+            if journal_file or (self._journal and edit.has_changes):
+                edit.put("journal", journal_file or write_journal(edit, news), b"")
+        sources = {message.source.source_id: message.source for message in news}
+        for shot in added:
+            metrics.count_stored(sources[shot.source_id], shot)
+        self.seal_if_full()
+        return {message.source.source_id for message in messages} - sources.keys()
+
+    def seal_if_full(self) -> None:
+        if len(self._index.snapshot().tail) >= self._segment_shots:
+            with self._index.edit() as edit:
+                # Another indexer may have sealed it meanwhile.
+                if len(edit.before.tail) >= self._segment_shots:
+                    seal_tail(edit)

@@ -3,8 +3,9 @@
 News about a source can come in any order and more than once, so the latest `seen_micros` wins.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from shotsift.core.records import locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.v1.records_pb2 import Location, Source
@@ -91,4 +92,13 @@ def replaced_sources(snapshot: Snapshot) -> set[str]:
         for source in snapshot.sources.values()
         if source.locations
         and all(at.replaced_by and has_taken_over(at.replaced_by) for at in source.locations)
+    }
+
+
+def sources_under(snapshot: Snapshot, paths: Sequence[bytes]) -> set[str]:
+    """Sources whose every copy is at or under one of the paths."""
+    return {
+        source_id
+        for source_id, source in snapshot.sources.items()
+        if source.locations and locations_under(source, paths) == present_locations(source)
     }

@@ -12,8 +12,11 @@ from shotsift.v1.records_pb2 import Shot
 from shotsift.v1.storage_pb2 import TailBatch
 
 
-def append_new(edit: Edit, records: Iterable[ShotRecord]) -> list[Shot]:
-    """Stores the layers that the index lacks, so the first write wins. Returns the new shots."""
+def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = False) -> list[Shot]:
+    """Stores the layers that the index lacks, so the first write wins. Returns the new shots.
+
+    Shots that `are_old` keep the time at which they were first stored, and so raise no alert.
+    """
     before = edit.before
     fresh: dict[ShotKey, ShotRecord] = {}
     added: dict[ShotKey, Shot] = {}
@@ -21,7 +24,7 @@ def append_new(edit: Edit, records: Iterable[ShotRecord]) -> list[Shot]:
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}
-        if layers and not stored:
+        if layers and not (stored or are_old):
             record.shot.stored_micros = now
             added[record.key] = record.shot
         if layers:
@@ -31,7 +34,7 @@ def append_new(edit: Edit, records: Iterable[ShotRecord]) -> list[Shot]:
         return []
     # Numbers start again after each seal, so deleted keys do not pile up in the catalog.
     put_batch(edit, str(len(before.tail_batches)), fresh.values())
-    for bank, batch_range in ranges_of(list(fresh.values())):
+    for bank, batch_range in _ranges_of(list(fresh.values())):
         edit.put("range", bank, (batch_range | before.ranges.get(bank)).to_bytes())
     return list(added.values())
 
@@ -41,7 +44,7 @@ def put_batch(edit: Edit, name: str, records: Iterable[ShotRecord]) -> None:
     edit.put("tail", name, batch.SerializeToString())
 
 
-def ranges_of(records: Sequence[ShotRecord]) -> Iterator[tuple[str, Range]]:
+def _ranges_of(records: Sequence[ShotRecord]) -> Iterator[tuple[str, Range]]:
     for name, _, values in split_layers(dict(enumerate(records))):
         if name != EMBEDDINGS:
             yield name, Range.of(np.stack(values))

@@ -28,12 +28,18 @@ class Discovery:
     # Playlists that name live feeds.
     channel_lists: list[Path] = field(default_factory=list)
 
+    def __len__(self) -> int:
+        return len(self.videos) + len(self.errors) + len(self.channel_lists)
+
 
 def discover(names: Iterable[str]) -> Discovery:
     """A file that is named outright is always tried, whatever its suffix."""
     found = Discovery()
     for name in names:
+        before = len(found)
         _add(name, Path(), found, set())
+        if len(found) == before and Path(name) not in found.channel_lists:
+            found.errors.append(BadInputError(f"{name}: its playlists name only one another"))
     found.videos = list({absolute(path): path for path in found.videos}.values())
     return found
 

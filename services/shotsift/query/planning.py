@@ -132,8 +132,13 @@ class Planner:
             formula = _read(request.query, selector, plan.response)
         if request.examples and isinstance(formula.keywords, Then):
             raise BadInputError("examples cannot refine a sequence")
+        if set_aside := snapshot.sealed.shots_set_aside:
+            plan.response.notes.append(
+                f"{set_aside:,} shots were left out, as files of the index are damaged; "
+                "shotsift verify --repair brings them back"
+            )
         if not snapshot.segments:
-            plan.response.notes.append("the index is empty")
+            plan.response.notes.extend([] if set_aside else ["the index is empty"])
             return plan
         if formula.keywords:
             self._add_keywords(plan, formula.keywords, selector, snapshot.model)

@@ -54,6 +54,8 @@ def describe(
             for key, bank in sorted(snapshot.banks.items())
         ],
         shots_by_channel=shots_by_channel,
+        damaged_files=len(snapshot.damaged),
+        shots_set_aside=snapshot.sealed.shots_set_aside,
         channels=describe_channels(snapshot, states),
         lag=None if lags is None else sum(lags.values()),
         groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Rows
-from shotsift.core.errors import ShotsiftError
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
 from shotsift.index.mapping import fetch_soon
 from shotsift.index.snapshot import SealedSegments, Snapshot
@@ -42,8 +41,10 @@ class _Layout:
         self._is_known = np.zeros(len(self._segments), np.bool_)
         self._addresses = np.zeros((len(self._segments), 3), np.int64)
         self._mapped: list[object] = []
+        self._layers: dict[int, SealedScores] = {}
         # By concept, the segments whose codes have been asked of the disk.
         self._is_fetched: dict[int, Bools] = {}
+        self._is_checked: dict[int, Bools] = {}
         self.sizes = np.array([segment.table.size for segment in self._segments], np.int64)
 
     def addresses(self, numbers: Rows) -> Rows:
@@ -57,8 +58,10 @@ class _Layout:
                     if [
                         (a.dtype.str, a.shape) for a in arrays
                     ] != expected or concepts != self._concepts:
-                        raise ShotsiftError(f"a file of the bank {self._bank} is damaged")
-                    self._mapped.append(arrays)  # An address lasts only as long as its array.
+                        layer.fail("its arrays have the wrong shapes")
+                    # An address lasts only as long as its array, so none is ever replaced.
+                    self._mapped.append(arrays)
+                    self._layers[number] = layer
                     self._addresses[number] = found = [array.ctypes.data for array in arrays]
                     for address in found[1:]:
                         fetch_soon(address, concepts * _FLOAT_BYTES)
@@ -79,6 +82,14 @@ class _Layout:
         is_fetched[numbers] = True
         return found
 
+    def check(self, numbers: Rows, position: int) -> None:
+        """Raises DamagedFileError if what `column` gave is not as it was written."""
+        is_checked = self._is_checked.setdefault(position, np.zeros_like(self._is_known))
+        for number in numbers[~is_checked[numbers]].tolist():
+            if layer := self._layers.get(number):
+                layer.check(position)
+        is_checked[numbers] = True
+
 
 def sweep(
     root: Node,
@@ -97,6 +108,7 @@ def sweep(
         return None
 
     addresses = np.zeros((len(numbers), len(concepts), 3), np.int64)
+    columns = []
     for term, concept in enumerate(concepts):
         for bank, position in concept.positions.items():
             # A layout that another thread is using must never be replaced: its files would go.
@@ -105,8 +117,11 @@ def sweep(
             )
             found = layout.column(numbers, position)
             np.copyto(addresses[:, term], found, where=found > 0)
+            columns.append((layout, position))
     from shotsift.query import kernel  # Only now, so that the disk works while it loads.
 
+    for layout, position in columns:
+        layout.check(numbers, position)
     is_whole = addresses[:, :, 0].all(axis=1)
     done, (codes_at, lows_at, highs_at) = (
         numbers[is_whole],

@@ -9,6 +9,7 @@ from pathlib import Path
 import xxhash
 
 from shotsift.core.records import present_locations
+from shotsift.index.records import EMBEDDINGS
 from shotsift.index.snapshot import Snapshot
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
@@ -85,7 +86,10 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
         gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
         news.locations.extend(Location(path=old, gone=True) for old in gone)
     complete = snapshot.is_complete(stored)
-    is_done = complete and every_shot_has(snapshot, banks)
+    is_salvaged = news.source_id in snapshot.salvaged
+    is_done = complete and every_shot_has(snapshot, banks) and not is_salvaged
+    if is_salvaged and snapshot.model:
+        banks = {*banks, EMBEDDINGS}
     shots = [] if is_done else snapshot.shots_of(news.source_id)
     spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]

@@ -583,12 +583,17 @@ class GetStatusResponse(_message.Message):
     GROUPS_FIELD_NUMBER: _builtins.int
     CHANNELS_FIELD_NUMBER: _builtins.int
     SHOTS_BY_CHANNEL_FIELD_NUMBER: _builtins.int
+    DAMAGED_FILES_FIELD_NUMBER: _builtins.int
+    SHOTS_SET_ASIDE_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
     segments: _builtins.int
     lag: _builtins.int
     """Messages that are waiting, over all groups. Unset when Kafka does not answer."""
+    damaged_files: _builtins.int
+    """Files that are known to be damaged, and the shots that searches leave out for them."""
+    shots_set_aside: _builtins.int
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]:
         """Files. Live sources are summed up in `channels`."""
@@ -616,10 +621,12 @@ class GetStatusResponse(_message.Message):
         groups: _abc.Iterable[Global___GroupStatus] | None = ...,
         channels: _abc.Iterable[Global___ChannelStatus] | None = ...,
         shots_by_channel: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        damaged_files: _builtins.int = ...,
+        shots_set_aside: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015

@@ -175,20 +175,108 @@ class Checkpoint(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ENTRIES_FIELD_NUMBER: _builtins.int
+    SAVED_SECONDS_FIELD_NUMBER: _builtins.int
+    saved_seconds: _builtins.float
+    """Since 1970."""
     @_builtins.property
     def entries(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
     def __init__(
         self,
         *,
         entries: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        saved_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "saved_seconds", b"saved_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
+
+@_typing.final
+class RetentionPolicy(_message.Message):
+    """How many days of each channel are kept, where 0 is for ever. Channels are in lower case."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class DaysByChannelEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    DAYS_FIELD_NUMBER: _builtins.int
+    DAYS_BY_CHANNEL_FIELD_NUMBER: _builtins.int
+    days: _builtins.float
+    @_builtins.property
+    def days_by_channel(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        days: _builtins.float = ...,
+        days_by_channel: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["days", b"days", "days_by_channel", b"days_by_channel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetentionPolicy: _TypeAlias = RetentionPolicy  # noqa: Y015
+
+@_typing.final
+class RetentionState(_message.Message):
+    """What retention last did, by which the next round knows a slip."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WANTED_FIELD_NUMBER: _builtins.int
+    APPLIED_FIELD_NUMBER: _builtins.int
+    APPLIED_SECONDS_FIELD_NUMBER: _builtins.int
+    KNOWN_CHANNELS_FIELD_NUMBER: _builtins.int
+    applied_seconds: _builtins.float
+    @_builtins.property
+    def wanted(self) -> Global___RetentionPolicy:
+        """That of the service that ran last."""
+
+    @_builtins.property
+    def applied(self) -> Global___RetentionPolicy:
+        """That of the last round that was not held back, and its time in seconds since 1970."""
+
+    @_builtins.property
+    def known_channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The named channels that the index has ever had."""
+
+    def __init__(
+        self,
+        *,
+        wanted: Global___RetentionPolicy | None = ...,
+        applied: Global___RetentionPolicy | None = ...,
+        applied_seconds: _builtins.float = ...,
+        known_channels: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["applied", b"applied", "wanted", b"wanted"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applied", b"applied", "applied_seconds", b"applied_seconds", "known_channels", b"known_channels", "wanted", b"wanted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetentionState: _TypeAlias = RetentionState  # noqa: Y015
 
 @_typing.final
 class ChannelState(_message.Message):

@@ -1,0 +1,176 @@
+"""Backups: generations of the catalog, which share the files that they name."""
+
+import fcntl
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from shotsift.app.data_folder import make_private_folder
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.core.deadline import with_patience
+from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.index import checkpoints
+from shotsift.index.catalog import Changes
+from shotsift.index.checksums import DamagedFileError
+from shotsift.index.entries import applied
+from shotsift.index.file_store import FileStore, FolderStore, write_error
+from shotsift.index.files import read_checked
+from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+
+# In a folder of its own, so that an index or anything else in the given one is left alone.
+_SUBFOLDER = "shotsift-backup"
+_NEWEST_KEPT = 10
+_FOLDER_KEY = "backup/folder"
+# These change in an index that is otherwise idle.
+_INCIDENTAL = ("meta/checkpoint", "backup/", "claim/", "retention/")
+
+
+@dataclass(frozen=True)
+class Generation:
+    number: int
+    saved_at: datetime
+    entries: Changes
+    snapshot: Snapshot
+
+    @property
+    def shots(self) -> int:
+        """It opens no file. Only a shot's first record in the tail has its thumbnail."""
+        sealed, tail = self.snapshot.sealed, self.snapshot.tail.values()
+        in_segments = sum(segment.table.size for segment in sealed.segments.values())
+        return in_segments + sealed.shots_set_aside + sum(bool(r.thumbnail) for r in tail)
+
+
+class Backup:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files = FolderStore(folder / _SUBFOLDER)
+
+    def generations(self) -> Iterator[Generation]:
+        """Newest first, without any that are damaged."""
+        written = self.files.listing(CHECKPOINTS_FOLDER)
+        for number in sorted(checkpoints.numbers(self.files), reverse=True):
+            try:
+                stored = checkpoints.read(self.files, number)
+            except DamagedFileError as error:
+                logging.getLogger(__name__).warning(
+                    "generation %d of %s is damaged: %s", number, self.folder, error.cause
+                )
+                continue
+            seconds = stored.saved_seconds or written[checkpoints.name_of(number)]
+            entries: Changes = dict(stored.entries)
+            snapshot = applied(Snapshot(), entries, self.files)
+            yield Generation(number, datetime.fromtimestamp(seconds, UTC), entries, snapshot)
+
+    def is_of(self, snapshot: Snapshot) -> bool:
+        return identity_file(snapshot.meta["id"]) in self.files.listing(CHECKPOINTS_FOLDER)
+
+    def add(self, entries: Changes, days: int) -> int:
+        """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
+        newest = next(self.generations(), None)
+        if newest and _essence(newest.entries) == _essence(entries):
+            number = newest.number
+        else:
+            number = checkpoints.newest_number(self.files) + 1
+            checkpoints.write(self.files, number, entries)
+        self._prune(days)
+        return number
+
+    def _prune(self, days: int) -> None:
+        """Only days with a generation count, so neither a pause nor a wrong clock costs any."""
+        kept, files, dates = set[int](), set[str](), set[object]()
+        for generation in self.generations():
+            is_last_of_day = generation.saved_at.date() not in dates and len(dates) < days
+            if is_last_of_day or len(kept) < (_NEWEST_KEPT if days else 1):
+                kept.add(generation.number)
+                dates.add(generation.saved_at.date())
+                files |= generation.snapshot.files
+        self.files.delete(map(checkpoints.name_of, set(checkpoints.numbers(self.files)) - kept))
+        self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
+
+
+def back_up(settings: Settings, folder: Path, *, check: bool = False) -> tuple[int, dict[str, str]]:
+    """Safe while services run. Gives the generation, and what is wrong with each file it lacks."""
+    with open_index(settings) as index:
+        if folder.resolve().is_relative_to(settings.data.resolve()):
+            raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
+        if not index.snapshot().meta:
+            raise BadInputError("the index is empty, so there is nothing to back up")
+        index.check_store()
+        backup = Backup(folder)
+        with _locked(folder / _SUBFOLDER):
+            while True:
+                entries = index.catalog.changes_since("").changes
+                snapshot = applied(Snapshot(), entries, index.files)
+                lacking = copy_files(snapshot, index.files, backup.files, check=check)
+                if lacking.keys() <= index.snapshot().files:  # Or else a writer replaced some.
+                    break
+            if lacking:
+                index.set_aside(lacking)
+            number = backup.add(entries, settings.backup_days)
+        remember_backup(index, folder)
+        return number, lacking
+
+
+def copy_files(
+    snapshot: Snapshot, source: FileStore, target: FileStore, *, check: bool
+) -> dict[str, str]:
+    """Copies the sound files that `target` lacks, and gives what is wrong with each of the others.
+
+    With `check`, it also reads those that `target` has, and replaces any that is damaged.
+    """
+    mark = identity_file(snapshot.meta["id"])
+    marks = {n for n in target.listing(CHECKPOINTS_FOLDER) if n.startswith(identity_file(""))}
+    if {name.partition(".")[0] for name in marks} - {mark}:
+        raise ShotsiftError("another index is already there; choose an empty place")
+    target.put(mark, b"")
+    held, lacking = target.listing(SEGMENTS_FOLDER), {}
+    for name in sorted(snapshot.files):
+        recorded = snapshot.checksums.get(name, "")
+        with suppress(DamagedFileError):
+            if name in held and (not check or read_checked(target, name, recorded)):
+                continue
+        try:
+            target.put(name, read_checked(source, name, recorded))
+        except DamagedFileError as error:
+            lacking[name] = error.cause
+    return lacking
+
+
+def remember_backup(index: Index, folder: Path) -> None:
+    """So that a repair finds it. Whoever backs an index up may not be allowed to write to it."""
+    with suppress(ShotsiftError), with_patience(5):
+        if last_backup(index) != folder.resolve():
+            with index.edit() as edit:
+                edit.put("backup", "folder", os.fsencode(folder.resolve()))
+
+
+def last_backup(index: Index) -> Path | None:
+    folder = index.catalog.get(_FOLDER_KEY)
+    return Path(os.fsdecode(folder)) if folder else None
+
+
+def _essence(entries: Changes) -> Changes:
+    return {key: value for key, value in entries.items() if not key.startswith(_INCIDENTAL)}
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """A second backup would delete the files that the first has yet to name."""
+    try:
+        make_private_folder(folder)
+        lock = (folder / ".lock").open("a")
+    except OSError as error:
+        raise write_error(folder, error) from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ShotsiftError(f"another backup to {folder.parent} is running") from None
+        yield

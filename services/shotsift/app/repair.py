@@ -1,0 +1,161 @@
+"""Repairs a damaged index: from a backup where it can, and else so that `index` can fill it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from shotsift.app.backups import Backup, last_backup
+from shotsift.app.retention import describe_source
+from shotsift.app.settings import Settings
+from shotsift.core.errors import BadInputError
+from shotsift.index.checkpoints import files_named
+from shotsift.index.checksums import DamagedFileError
+from shotsift.index.files import read_checked
+from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER
+from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer.repair import give_up, records_in
+from shotsift.indexer.scrubbing import check_files
+from shotsift.indexer.service import Indexer
+from shotsift.indexer.tail import append_new
+
+
+def move_aside(database: Path) -> Path:
+    """Keeps a damaged SQLite file, with its log, under another name."""
+    kept = database.with_name(f"{database.name}.damaged-{time.time_ns() // 10**6}")
+    for ending in "-shm", "-wal", "":
+        with suppress(FileNotFoundError):
+            Path(f"{database}{ending}").rename(f"{kept}{ending}")
+    return kept
+
+
+def find_backup(index: Index, named: Path | None) -> Backup | None:
+    """The named one, or else the last one that was made of the index."""
+    if not (folder := named or last_backup(index)):
+        return None
+    if not (backup := Backup(folder)).is_of(index.snapshot()):
+        raise BadInputError(
+            f"{folder} holds no backup of this index; give --backup FOLDER, or --no-backup to "
+            "repair without one"
+        )
+    return backup
+
+
+class Repair:
+    """Each step is safe to stop and to repeat."""
+
+    def __init__(self, settings: Settings, index: Index, say: Callable[[str], None]) -> None:
+        self._index = index
+        self._indexer = Indexer(index, segment_shots=settings.segment_shots)
+        self._say = say
+
+    def others(self, names: Collection[str]) -> None:
+        """Repairs files that are no part of a segment or a bank. Backups do not have these."""
+        names = [name for name in names if not name.startswith(SEGMENTS_FOLDER)]
+        if names:
+            self._indexer.checkpoint()
+        for name in names:
+            self._index.files.delete([name])
+            self._say(f"{name}: {'replaced' if name.startswith(CHECKPOINTS_FOLDER) else 'deleted'}")
+
+    def segments(self, backup: Backup | None) -> None:
+        """Repairs the files that are set aside."""
+        index = self._index
+        if backup:
+            self._copy_back(backup)
+        before = index.snapshot()
+        for name in before.sealed.set_aside:
+            index.read(partial(self._give_up, name))
+        if backup and before.sealed.set_aside:
+            self._put_back(backup, {*_shots_by_source(before)})
+        self._report_losses(before)
+        for bank in before.banks.values():
+            if bank.file in before.damaged:
+                self._say(f"the bank {bank.name} stays damaged; remove it, and add it again")
+
+    def _copy_back(self, backup: Backup) -> None:
+        index, snapshot = self._index, self._index.snapshot()
+        for name in sorted(snapshot.damaged):
+            with suppress(DamagedFileError):
+                content = read_checked(backup.files, name, snapshot.checksums.get(name, ""))
+                index.files.put(name, content)
+                check_files(index, [name])
+                self._say(f"{name}: restored from the backup")
+
+    def _give_up(self, name: str, _: Snapshot) -> None:
+        with self._index.edit() as edit:
+            if name in edit.before.sealed.set_aside:
+                give_up(edit, name)
+
+    def _put_back(self, backup: Backup, source_ids: Set[str]) -> None:
+        """The backup may have the same shots in other files, as from before a merge."""
+        tried: set[str] = set()
+        for generation in backup.generations():
+            for segment in _sound_segments(backup, generation.snapshot, source_ids, tried):
+                for records in records_in(segment, source_ids):
+                    self._index.read(partial(self._store, records))
+
+    def _store(self, records: Iterable[ShotRecord], _: Snapshot) -> None:
+        with self._index.edit() as edit:
+            known = {EMBEDDINGS, *edit.before.banks}
+            fitting = (
+                replace(record, layers={n: v for n, v in record.layers.items() if n in known})
+                for record in records
+                if record.shot.source_id in edit.before.sources
+            )
+            append_new(edit, fitting, are_old=True)
+            # These did not come through Kafka, so a rebuild cannot replay them.
+            edit.needs_checkpoint = edit.has_changes
+        self._indexer.seal_if_full()
+
+    def _report_losses(self, before: Snapshot) -> None:
+        now, lost_layers = self._index.snapshot(), dict[str, set[str]]()
+        for manifest in before.sealed.set_aside.values():
+            layers = {entry.layer for entry in manifest.layers} & {EMBEDDINGS, *now.banks}
+            for rows in manifest.sources:
+                lost_layers.setdefault(rows.source_id, set()).update(layers)
+        for source_id, shots in _shots_by_source(before).items():
+            if not (source := now.sources.get(source_id)):
+                continue
+            total = source.total_shots or shots + before.shots_by_source[source_id]
+            whole = sum(lost_layers[source_id] <= has for _, has in now.shots_of(source_id))
+            if whole >= total:
+                outcome = "all shots are back"
+            elif source.address:
+                outcome = f"{total - whole:,} live shots are lost, or lack some scores"
+            else:
+                outcome = f"{total - whole:,} shots lack scores; index the file again"
+            self._say(f"{describe_source(source)}: {outcome}")
+
+
+def _shots_by_source(snapshot: Snapshot) -> dict[str, int]:
+    """Of the segments that are set aside."""
+    counts = Counter[str]()
+    for manifest in snapshot.sealed.set_aside.values():
+        for source in manifest.sources:
+            counts[source.source_id] += source.shots
+    return counts
+
+
+def _sound_segments(
+    backup: Backup, snapshot: Snapshot, source_ids: Set[str], tried: set[str]
+) -> Iterator[Segment]:
+    """A generation's segments that have any of the sources, and then its tail."""
+    for manifest in (*snapshot.sealed.manifests.values(), *snapshot.sealed.set_aside.values()):
+        files = files_named([manifest])
+        if files - tried and any(source.source_id in source_ids for source in manifest.sources):
+            tried |= files
+            try:
+                for name in files:
+                    read_checked(backup.files, name, snapshot.checksums.get(name, ""))
+            except DamagedFileError:
+                continue
+            yield Segment.sealed(manifest, backup.files)
+    if records := [record for key, record in snapshot.tail.items() if key[0] in source_ids]:
+        yield Segment.held(records)

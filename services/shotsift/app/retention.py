@@ -1,0 +1,85 @@
+"""Applies the retention settings to an index."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_roster
+from shotsift.core.errors import DiskFullError
+from shotsift.core.records import shown_place
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer import retention
+from shotsift.indexer.service import Indexer
+from shotsift.v1.records_pb2 import Source
+from shotsift.v1.storage_pb2 import RetentionPolicy
+
+
+def policy_of(settings: Settings) -> RetentionPolicy:
+    return RetentionPolicy(
+        days=settings.keep_days, days_by_channel=dict(settings.keep_channel_days)
+    )
+
+
+def policy_in_force(settings: Settings, snapshot: Snapshot) -> RetentionPolicy:
+    """For a command: its own settings, or else those of the service that keeps the index."""
+    own = policy_of(settings)
+    return own if retention.is_limited(own) else snapshot.retention.wanted
+
+
+def describe_source(source: Source) -> str:
+    channel = f" on {source.channel}" if source.channel else ""
+    aired = f", aired {source.aired_at.ToJsonString()}" if source.HasField("aired_at") else ""
+    return f"{shown_place(source)}{channel}{aired}"
+
+
+class Retention:
+    def __init__(self, settings: Settings, index: Index, policy: RetentionPolicy) -> None:
+        self._settings = settings
+        self._index = index
+        self._policy = policy
+
+    def objection(self, now_seconds: float) -> str:
+        """Why a round must be held back and what the operator can do, or "" if it may run."""
+        snapshot = self._index.snapshot()
+        if unknown := self.unknown_channels():
+            return f"the index has no channel {', '.join(unknown)}; correct --keep-channel-days"
+        doomed = retention.expired(self._policy, snapshot, now_seconds)
+        excess = doomed and retention.describe_excess(self._policy, snapshot, doomed, now_seconds)
+        return f"{excess}. If that is right, run shotsift remove --expired" if excess else ""
+
+    def unknown_channels(self) -> list[str]:
+        snapshot = self._index.snapshot()
+        if not retention.unknown_channels(self._policy, snapshot, set()):
+            return []
+        # A live channel that has had no shot yet is known all the same.
+        with open_roster(self._settings) as roster:
+            return retention.unknown_channels(self._policy, snapshot, roster.states().keys())
+
+    def remove(self, now_seconds: float) -> list[Source]:
+        """Removes what has expired, logs each source, and records the round."""
+        choose = partial(retention.expired, self._policy, now_seconds=now_seconds)
+        with suppress(DiskFullError):
+            self.record(None)  # While the sources that make its channels known are still there.
+        removed = Indexer(self._index).remove(choose, retention.remember_expired)
+        for source in removed:
+            days = retention.days_kept(self._policy, source)
+            logging.getLogger(__name__).info(
+                "retention of %g days removed %s", days, describe_source(source)
+            )
+        self.record(now_seconds)
+        return removed
+
+    def record(self, applied_seconds: float | None) -> None:
+        """Without a time, it records only the settings, as after a round that was held back."""
+        state_after = partial(
+            retention.next_state,
+            self._policy,
+            unknown=self.unknown_channels(),
+            applied_seconds=applied_seconds,
+        )
+        snapshot = self._index.snapshot()
+        if snapshot.meta and state_after(snapshot) != snapshot.retention:
+            with self._index.edit() as edit:
+                edit.put("retention", "state", state_after(edit.before).SerializeToString())

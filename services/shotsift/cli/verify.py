@@ -1,0 +1,74 @@
+"""shotsift verify"""
+
+from argparse import Namespace
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.progress import track
+
+from shotsift.app.recovery import rebuild
+from shotsift.app.repair import Repair, find_backup, move_aside
+from shotsift.app.settings import Settings
+from shotsift.app.storage import index_place, open_index
+from shotsift.app.verification import damaged_databases, damaged_files
+from shotsift.cli.text import printable, say
+from shotsift.core.errors import BadInputError
+from shotsift.index.checkpoints import CatalogLostError
+from shotsift.index.store import Index
+
+
+def run(arguments: Namespace, settings: Settings) -> int:
+    is_sound = _check_databases(settings, repair=arguments.repair)
+    if is_sound is None:
+        return 1
+    if arguments.repair:
+        _rebuild_if_lost(settings)
+    with open_index(settings) as index:
+        if not index.snapshot().meta:
+            raise BadInputError(f"there is no index in {index_place(settings)}")
+        count, causes = damaged_files(index, _shown)
+        for name, cause in sorted(causes.items()):
+            print(printable(f"{name}: {cause}"), flush=True)
+        say(f"files checked: {count:,}; damaged: {len(causes):,}")
+        if causes and arguments.repair:
+            return _repair(arguments, settings, index, [*causes])
+    if causes or not is_sound:
+        say("run shotsift verify --repair")
+    return int(bool(causes) or not is_sound)
+
+
+def _check_databases(settings: Settings, *, repair: bool) -> bool | None:
+    """Whether they are sound, or None if the index cannot even be opened."""
+    is_sound = True
+    for path, cause in damaged_databases(settings):
+        print(printable(f"{path.name}: {cause}"), flush=True)
+        if repair:
+            say(f"{path.name}: moved to {move_aside(path).name}")
+        elif path.stem == "catalog":
+            say("stop shotsift, then run shotsift verify --repair")
+            return None
+        is_sound &= repair
+    return is_sound
+
+
+def _rebuild_if_lost(settings: Settings) -> None:
+    try:
+        with open_index(settings) as index:
+            index.snapshot()
+    except CatalogLostError:
+        say(f"the catalog is rebuilt from the last checkpoint, with {rebuild(settings):,} shots")
+        say("index the newest files again, as it may lack their shots")
+
+
+def _repair(arguments: Namespace, settings: Settings, index: Index, names: list[str]) -> int:
+    repair = Repair(settings, index, say)
+    repair.others(names)
+    if index.snapshot().damaged:
+        repair.segments(None if arguments.no_backup else find_backup(index, arguments.backup))
+    return int(bool(index.snapshot().damaged))
+
+
+def _shown(names: list[str]) -> Iterable[str]:
+    console = Console(stderr=True)
+    quiet = not console.is_interactive
+    return track(names, "checking", console=console, transient=True, disable=quiet)

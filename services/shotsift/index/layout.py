@@ -1,0 +1,30 @@
+"""The names of the files that shotsift stores. A store lists and deletes no other file."""
+
+import re
+
+SEGMENTS_FOLDER, CHECKPOINTS_FOLDER, JOURNAL_FOLDER = "segments", "checkpoints", "journal"
+FRAMES_FOLDER, RECORDINGS_FOLDER = "frames", "recordings"
+FOLDERS = SEGMENTS_FOLDER, CHECKPOINTS_FOLDER, JOURNAL_FOLDER, FRAMES_FOLDER, RECORDINGS_FOLDER
+RESERVE_FILE = "shotsift.reserve"
+# Ends the name of a file until it is whole.
+PARTIAL = ".partial"
+
+# That of a file, or of a stretch of a live channel.
+SOURCE_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}|[0-9a-f]{19,20}")
+_NAMES = (
+    rf"{SEGMENTS_FOLDER}/[0-9a-f]{{32}}(-[0-9a-f]{{16}})?\.safetensors",
+    rf"{CHECKPOINTS_FOLDER}/(00[0-9]{{10}}|id-[0-9a-f]{{32}})",
+    rf"{JOURNAL_FOLDER}/[0-9]{{20}}-[0-9a-f]{{8}}",
+    rf"{FRAMES_FOLDER}/({SOURCE_ID.pattern})/[0-9]+/[0-9]+",
+    rf"{RECORDINGS_FOLDER}/({SOURCE_ID.pattern})/[0-9]+/[0-9]+_-?[0-9]+_-?[0-9]+_[0-9]+",
+)
+_OURS = re.compile(rf"({'|'.join(_NAMES)})(\.[0-9a-f]{{8}}\{PARTIAL})?")
+
+
+def is_ours(name: str) -> bool:
+    return bool(_OURS.fullmatch(name))
+
+
+def identity_file(index_id: str) -> str:
+    """Marks a store as the one that a catalog's segments are in."""
+    return f"{CHECKPOINTS_FOLDER}/id-{index_id}"

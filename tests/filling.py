@@ -1,0 +1,46 @@
+"""Small indexes of several segments, and the command line in this process."""
+
+import itertools
+
+from scores import bank, registration, scored, scores_of
+
+from shotsift.app.storage import open_index
+from shotsift.cli.main import main
+from shotsift.indexer.service import Indexer
+
+BANK = bank("animals", "cat")
+DAY = 86_400
+
+
+def fill(settings, sources="ab", shots=10, **fields):
+    """Scores rise with the shot's number and the source's letter, and stay under 1."""
+    with open_index(settings, create=True) as index:
+        indexer = Indexer(index, segment_shots=8)
+        indexer.register(registration(BANK))
+        for number, name in itertools.product(range(1, shots + 1), sources):
+            pair = BANK, [((ord(name) - ord("a")) * 20 + number) / 1000]
+            indexer.store([scored(number, pair, source=name, total_shots=shots, **fields)])
+
+
+def found(settings):
+    with open_index(settings) as index:
+        return scores_of(index, "cat")
+
+
+def snapshot_of(settings):
+    with open_index(settings) as index:
+        return index.snapshot()
+
+
+def sources_in(settings):
+    return "".join(sorted(snapshot_of(settings).sources))
+
+
+def command(settings, *arguments):
+    """Returns the exit status."""
+    places = {"data": settings.data}
+    if settings.redis:
+        places |= {"redis": settings.redis, "namespace": settings.namespace}
+    if settings.bucket:
+        places |= {"bucket": settings.bucket}
+    return main([*map(str, arguments), *(f"--{name}={value}" for name, value in places.items())])

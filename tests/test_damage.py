@@ -1,0 +1,287 @@
+"""Damage is found, set aside, never copied, and repaired."""
+
+import os
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+import redis
+from clips import clip, index_files
+from deployment import eventually
+from filling import BANK, command, fill, found, snapshot_of
+from hypothesis import given
+from hypothesis import settings as examples
+from hypothesis import strategies as st
+from obstore.store import S3Store
+from scores import engine, records_of, registration, scored, scores_of, scratch_index, search
+
+from shotsift.app import recovery
+from shotsift.app.backups import Backup
+from shotsift.app.housekeeping import Housekeeping
+from shotsift.app.storage import open_index
+from shotsift.client.requests import search_request
+from shotsift.core.errors import ShotsiftError
+from shotsift.index import segment
+from shotsift.indexer.scrubbing import check_files
+from shotsift.indexer.service import Indexer
+from shotsift.runtime import metrics
+
+
+def flip(path, at=-1):
+    """In place, as a disk does."""
+    with path.open("r+b") as file:
+        file.seek(at, os.SEEK_END if at < 0 else os.SEEK_SET)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 0x40]))
+
+
+HARMS = {
+    "flipped": flip,
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "emptied": lambda path: os.truncate(path, 0),
+    "deleted": lambda path: path.unlink(),
+}
+
+
+def file_of(settings, layer=None, number=0):
+    """The name of a segment's table, or of that layer of it."""
+    manifest = sorted(snapshot_of(settings).sealed.manifests.items())[number][1]
+    files = (entry.file for entry in manifest.layers if entry.layer.startswith(layer))
+    return next(files) if layer else manifest.shots_file
+
+
+def notes(settings):
+    with open_index(settings) as index:
+        return " ".join(search(index, "cat").notes)
+
+
+@pytest.mark.parametrize("layer", [None, "animals"])
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_search_goes_on_and_a_backup_repairs(settings, tmp_path, harm, layer, capsys):
+    fill(settings, "abc")
+    before, name = found(settings), file_of(settings, layer)
+    assert command(settings, "verify") == command(settings, "backup", tmp_path / "backup") == 0
+    HARMS[harm](settings.data / name)
+
+    left = found(settings)
+    assert len(left) == 22 and left.items() < before.items()
+    assert "8 shots were left out, as files of the index are damaged" in notes(settings)
+    assert command(settings, "backup", tmp_path / "backup", "--check") == 0
+    assert command(settings, "verify") == 1
+    assert capsys.readouterr().out.startswith(name)
+
+    assert command(settings, "verify", "--repair") == command(settings, "verify") == 0
+    assert (found(settings), notes(settings)) == (before, "")
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("query", ["cat", "not cat"])
+def test_a_large_segments_scores_are_checked_as_they_are_read(
+    settings, monkeypatch, compiled, query
+):
+    monkeypatch.setattr(segment, "_CHECKED_SHOTS", 0)
+    fill(settings, "abc")
+    flip(settings.data / file_of(settings, "animals"), -3)
+    with open_index(settings) as index:
+        searcher = engine(index, sweep_from=0 if compiled else 10**9)
+        response = searcher.search(search_request(query, limit=100))
+    assert len(response.hits) == 22 and "damaged" in response.notes[0]
+
+
+@given(st.data())
+@examples(max_examples=40)
+def test_any_changed_byte_of_any_file_is_found(data):
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=2)
+        indexer.register(registration(BANK))
+        indexer.store([scored(n, (BANK, [n]), embedding=[[1, n, 0]]) for n in (1, 2)])
+        name = sorted(index.snapshot().files)[data.draw(st.integers(0, 2))]
+        path = index.files.local_path(name)
+        flip(path, int(data.draw(st.floats(0, 0.999)) * path.stat().st_size))
+        assert [*check_files(index, index.snapshot().files)] == [name]
+
+
+@pytest.mark.parametrize("layer", [None, "colours", "embeddings"])
+def test_without_a_backup_index_scores_the_files_again(settings, tmp_path, layer, capsys):
+    settings = replace(settings, segment_shots=4)
+    videos = [clip(tmp_path / f"{n}.mp4", "red green blue red green", seed=n) for n in range(3)]
+    index_files(settings, *videos)
+    flip(settings.data / file_of(settings, layer))
+    assert command(settings, "verify", "--repair") == command(settings, "verify") == 0
+    assert "index the file again" in capsys.readouterr().err
+    assert 0 < index_files(settings, *videos).frames_scored < 15
+    assert index_files(settings, *videos).frames_scored == 0
+
+    records = records_of(snapshot_of(settings))
+    assert len({record.key for record in records}) == len(records) == 15
+    assert {len(record.layers) for record in records} == {2}
+
+
+@pytest.mark.parametrize("layer", [None, "animals"])
+def test_a_merged_segment_is_repaired_from_its_parts(settings, tmp_path, layer, capsys):
+    fill(settings, "abc")
+    command(settings, "backup", tmp_path / "backup")
+    with open_index(settings) as index:
+        Indexer(index, segment_shots=24).compact()
+    before, newest = found(settings), snapshot_of(settings).newest_micros
+    flip(settings.data / file_of(settings, layer))
+    assert command(settings, "backup", tmp_path / "backup") == 1
+    assert command(settings, "verify", "--repair") == 0
+    assert capsys.readouterr().err.count("all shots are back") == 3
+    assert found(settings) == pytest.approx(before, abs=0.01)
+    assert snapshot_of(settings).newest_micros == newest
+
+
+def test_a_repair_gives_nothing_up_while_the_backup_is_unplugged(settings, tmp_path, capsys):
+    fill(settings)
+    command(settings, "backup", tmp_path / "backup")
+    (tmp_path / "backup").rename(tmp_path / "elsewhere")
+    flip(settings.data / file_of(settings))
+    assert command(settings, "verify", "--repair") == 1
+    assert "--no-backup" in capsys.readouterr().err
+    assert command(settings, "verify", "--repair", "--backup", tmp_path / "elsewhere") == 0
+    assert len(found(settings)) == 20
+
+
+@pytest.mark.parametrize("work", ["merge", "remove"])
+def test_damage_is_never_written_into_a_new_file(settings, tmp_path, monkeypatch, work):
+    monkeypatch.setattr(segment, "_CHECKED_SHOTS", 0)
+    fill(settings, "abcd", shots=8)
+    before = found(settings)
+    command(settings, "backup", tmp_path / "backup")
+    flip(settings.data / (name := file_of(settings, "animals")), -3)
+    with open_index(settings) as index:
+        indexer = Indexer(index, segment_shots=24)
+        indexer.compact() if work == "merge" else indexer.remove(lambda s: s.sources.keys() & {"b"})
+        assert [*index.snapshot().damaged] == [name]
+    assert command(settings, "verify", "--repair") == 0
+    kept = {shot: score for shot, score in before.items() if work == "merge" or shot[0] != "b"}
+    assert found(settings) == pytest.approx(kept, abs=0.01)
+
+
+@pytest.mark.parametrize("again", ["a", "abc"])
+def test_shots_stored_again_meanwhile_are_not_doubled(settings, tmp_path, again):
+    fill(settings, "abc")
+    whole = replace(settings, data=tmp_path / "whole")
+    fill(whole, "abc")
+    path = settings.data / file_of(settings)
+    flip(path)
+    assert len(found(settings)) == 22
+    fill(settings, again)
+    flip(path)
+    assert command(settings, "verify") == 0
+    assert sorted(found(settings)) == sorted(found(whole))
+    assert [r.shots for r in snapshot_of(settings).ranges.values()] == [30]
+    assert snapshot_of(settings).shots == 30
+
+
+def test_the_background_scrub_finds_damage(settings):
+    fill(settings)
+    flip(settings.data / (name := file_of(settings)))
+    with open_index(settings) as index:
+        housekeeping = Housekeeping(replace(settings, segment_shots=8), index)
+        eventually(lambda: housekeeping() or name in index.snapshot().damaged)
+        Housekeeping(replace(settings, segment_shots=8), index)()
+    assert metrics.DAMAGED_FILES.collect()[0].samples[0].value == 1
+
+
+def test_a_missing_folder_is_not_taken_for_damage(in_redis, tmp_path):
+    fill(in_redis)
+    with pytest.raises(ShotsiftError, match="same --data folder"):
+        found(replace(in_redis, data=tmp_path / "elsewhere"))
+    assert not snapshot_of(in_redis).damaged
+
+
+def test_a_reader_that_may_not_write_goes_on_too(settings):
+    fill(settings)
+    flip(settings.data / file_of(settings))
+    with open_index(settings) as writer, writer.edit():
+        assert len(found(settings)) == 12
+
+
+def test_in_a_bucket_a_bad_copy_is_fetched_again_and_a_bad_object_is_set_aside(in_redis, bucket):
+    cluster = replace(in_redis, bucket=bucket)
+    fill(cluster)
+    before, name = found(cluster), file_of(cluster, "animals")
+    flip(*cluster.data.glob(f"cache/*/{name}"))
+    assert found(cluster) == before
+    S3Store.from_url(f"{bucket}/{cluster.namespace}").put(name, b"other")
+    assert command(cluster, "verify") == 1
+    assert len(found(cluster)) == 12
+
+
+def test_a_damaged_backup_is_mended_by_a_check_and_never_restored_in_silence(settings, tmp_path):
+    fill(settings)
+    folder, name = tmp_path / "backup", file_of(settings, "animals")
+    command(settings, "backup", folder)
+    flip(Backup(folder).files.local_path(name))
+    assert command(first := replace(settings, data=tmp_path / "first"), "restore", folder) == 1
+    assert len(found(first)) == 12
+    command(settings, "backup", folder, "--check")
+    assert command(first, "verify", "--repair") == 0
+    assert found(first) == found(settings)
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_damaged_checkpoint_is_written_again(settings, harm):
+    fill(settings)
+    HARMS[harm](*settings.data.glob("checkpoints/0*"))
+    assert command(settings, "verify") == 1
+    assert command(settings, "verify", "--repair") == command(settings, "verify") == 0
+    (settings.data / "catalog.sqlite").unlink()
+    assert recovery.rebuild(settings) == 20
+
+
+def test_damaged_frames_are_found_and_deleted(settings, tmp_path):
+    index_files(replace(settings, keep_frames=True), clip(tmp_path / "a.mp4", "red green"))
+    flip(path := next(settings.data.glob("frames/*/0/1")), -100)
+    assert command(settings, "verify") == 1
+    assert command(settings, "verify", "--repair") == command(settings, "verify") == 0
+    assert [file.name for file in path.parent.iterdir()] == ["2"]
+
+
+def change_the_tail(path):
+    with closing(sqlite3.connect(path)) as database, database:
+        query = "SELECT key, value FROM entries WHERE key LIKE 'tail/%' AND value NOT NULL"
+        key, value = database.execute(query).fetchone()
+        value = value.replace(b"picture", b"pasture")
+        database.execute("UPDATE entries SET value = ? WHERE key = ?", (value, key))
+
+
+@pytest.mark.parametrize("harm", [change_the_tail, HARMS["zeroed"], HARMS["cut short"]])
+def test_a_damaged_catalog_says_what_to_do(settings, harm, capsys):
+    fill(settings)
+    harm(settings.data / "catalog.sqlite")
+    assert command(settings, "status") == command(settings, "verify") == 1
+    assert capsys.readouterr().err.count("shotsift verify --repair") == 2
+    assert command(settings, "verify", "--repair") == 0
+    assert len(found(settings)) == 16 and [*settings.data.glob("catalog.sqlite.damaged-*")]
+    fill(settings)
+    assert len(found(settings)) == 20
+
+
+@pytest.mark.parametrize("loss", ["rolled back", "wiped"])
+def test_shots_written_straight_to_redis_are_replayed(in_redis, settings, tmp_path, loss):
+    client, key = redis.Redis.from_url(in_redis.redis), f"{in_redis.namespace}:catalog"
+    with open_index(in_redis) as index:
+        indexer = Indexer(index, segment_shots=8, journal=True)
+        indexer.register(registration(BANK))
+        for number in range(1, 14):
+            if number == 10:
+                earlier = client.dump(key)
+            indexer.store([scored(number, (BANK, [number / 100]), total_shots=13)])
+        before = scores_of(index, "cat")
+        assert len(index.files.listing("journal")) == 5
+        if loss == "wiped":
+            client.delete(key)
+            recovery.rebuild(in_redis)
+        else:
+            client.restore(key, 0, earlier, replace=True)
+            assert index.snapshot().shots == 9
+            Housekeeping(in_redis, index)()
+        assert scores_of(index, "cat") == before
+        indexer.checkpoint()
+        assert not (index.files.listing("journal") or index.snapshot().journal)

@@ -15,6 +15,8 @@ from filling import DAY, command, fill, found, snapshot_of, sources_in
 from shotsift.app import backups
 from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
+from shotsift.cli.arguments import build_parser
+from shotsift.cli.batch import gather
 from shotsift.core.channels import Channel
 from shotsift.index import checkpoints
 from shotsift.indexer.service import Indexer
@@ -53,6 +55,12 @@ def test_a_slip_in_remove_removes_nothing(settings, path, capsys, monkeypatch):
     expected = "3 of the index's 3 sources, with 30 shots" if path.strip() else "a path is empty"
     assert expected in capsys.readouterr().err
     assert sources_in(settings) == "abc"
+
+
+def test_an_empty_source_is_not_taken_for_this_folder(settings):
+    arguments, failures = build_parser().parse_args(["serve", "", "--watch"]), []
+    assert gather(arguments, settings, failures.append, failures.append)[1] is None
+    assert failures == ["a path is empty; is a variable unset?"]
 
 
 @pytest.mark.parametrize(("answer", "left"), [("y\n", "z"), ("\n", "abcdefghijkz"), ("", None)])

@@ -9,6 +9,7 @@ from shotsift.app.channel_list import ChannelList
 from shotsift.app.ingest import Batch, Report
 from shotsift.app.live import LiveSources
 from shotsift.app.settings import Settings, config_file
+from shotsift.cli.options import named_path
 from shotsift.cli.text import printable
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
@@ -30,7 +31,7 @@ def gather(
             if is_feed(source):
                 fallback = default_name(source)
                 fixed.append(Channel(name or fallback, source, arguments.programme, may_end=True))
-            elif not must_end and arguments.watch and Path(source).is_dir():
+            elif not must_end and arguments.watch and named_path(source).is_dir():
                 folder = str(Path(source).resolve())
                 fixed.append(Channel(name or folder, folder, arguments.programme))
             else:

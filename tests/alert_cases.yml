@@ -15,6 +15,9 @@ tests:
       - {series: 'shotsift_ready{service="indexer"}', values: 0+0x30}
       - {series: 'shotsift_ready{service="extractor"}', values: 1+0x30}
       - {series: 'shotsift_shed_shots_total{channel="busy"}', values: 0+1x30}
+      - {series: 'shotsift_damaged_files{instance="a"}', values: 0+0x28 2+0x2}
+      - {series: 'shotsift_damaged_files{instance="b"}', values: 0+0x30}
+      - {series: shotsift_retention_held, values: 0+0x15 1+0x15}
     promql_expr_test:
       - expr: count by (alertname, channel, group, service, server) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -27,3 +30,5 @@ tests:
           - {labels: '{alertname="DeadLetters", service="indexer"}', value: 1}
           - {labels: '{alertname="MessagesExpired"}', value: 1}
           - {labels: '{alertname="ServerUnreachable", server="redis"}', value: 1}
+          - {labels: '{alertname="DamagedFiles"}', value: 1}
+          - {labels: '{alertname="RetentionHeld"}', value: 1}

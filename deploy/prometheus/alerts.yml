@@ -42,7 +42,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: The services cannot reach {{ $labels.server }}.
+          summary: The services cannot use {{ $labels.server }}. Their logs say why.
 
       - alert: ServiceUnready
         expr: min by (service) (shotsift_ready) == 0
@@ -66,3 +66,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Shots of {{ $labels.channel }} are being dropped. Add extractors.
+
+      - alert: DamagedFiles
+        expr: max(shotsift_damaged_files) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Files of the index are damaged. Run shotsift verify --repair.
+
+      - alert: RetentionHeld
+        expr: max(shotsift_retention_held) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Retention is removing nothing, as a round looked like a slip. The log says why.

@@ -46,7 +46,7 @@ def in_redis(settings, redis_server):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--faults", type=int, default=10, help="how many in the fault test")
+    parser.addoption("--faults", type=int, default=0, help="how many; at least one of each kind")
     parser.addoption("--fault-seed", type=int, default=1)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -56,7 +57,7 @@ class Service:
     def get(self, path, token="", context=None):
         request = Request(self.address("http") + path, headers={"Authorization": f"Bearer {token}"})
         try:
-            with urlopen(request, context=context) as answer:
+            with urlopen(request, context=context, timeout=60) as answer:
                 return answer.status, answer.read().decode()
         except HTTPError as error:
             return error.code, ""
@@ -78,14 +79,28 @@ class Service:
         return self.process.wait(60)
 
 
+class Serve(Service):
+    """`serve` writes its log for people."""
+
+    def entries(self):
+        patterns = {"grpc": r"serving gRPC on (\S+)", "http": r"probes are on (\S+)"}
+        return [
+            {"message": line}
+            | {kind: found[1] for kind, p in patterns.items() if (found := re.search(p, line))}
+            for line in self._log.read_text().split("\n")[:-1]
+        ]
+
+
 class Deployment:
-    def __init__(self, folder, kafka, redis):
+    """Without servers, it is a data folder for `serve` and `index`."""
+
+    def __init__(self, folder, kafka=None, redis=None):
         self._folder = folder
         self.services = []
         self.environment = {
             "SHOTSIFT_DATA": str(folder / "shared"),
-            "SHOTSIFT_KAFKA": kafka.address,
-            "SHOTSIFT_REDIS": redis.url,
+            "SHOTSIFT_KAFKA": kafka.address if kafka else "",
+            "SHOTSIFT_REDIS": redis.url if redis else "",
             "SHOTSIFT_NAMESPACE": uuid.uuid4().hex[:8],
             "SHOTSIFT_GRPC_PORT": "0",
             "SHOTSIFT_PARTITIONS": "4",
@@ -100,7 +115,8 @@ class Deployment:
     def start(self, *arguments, command=WEIGHTLESS, **environment):
         log = self._folder / f"{arguments[0]}-{len(self.services)}.log"
         variables = os.environ | self.environment | environment
-        self.services.append(Service([*command, *map(str, arguments)], variables, log))
+        kind = Serve if arguments[0] == "serve" else Service
+        self.services.append(kind([*command, *map(str, arguments)], variables, log))
         return self.services[-1]
 
     def run(self, *arguments, status=0, **environment):
@@ -111,7 +127,7 @@ class Deployment:
             text=True,
             timeout=180,
         )
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         return done
 
     def objects(self, *arguments, **environment):

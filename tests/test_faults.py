@@ -1,74 +1,87 @@
-"""Kills everything at seeded moments. A long run: pytest tests/test_faults.py --faults 120 -s"""
+"""Inflicts faults in a seeded order on a cluster and on `serve`, side by side.
+
+Every run has each kind at least once. A long run: pytest tests/test_faults.py --faults 300 -s
+"""
 
 import random
-import signal
+import threading
 import time
 from collections import Counter
-from contextlib import closing
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
-from clips import clip
-from deployment import Deployment, assert_same_index
-from servers import Kafka, Redis
+from deployment import Deployment
+from failover import ReplicatedRedis
+from fault_rig import endless_programme
+from fault_rig_cluster import ClusterRig
+from fault_rig_serve import ServeRig
+from servers import Kafka
+from small_disk import small_disk
 
-from shotsift.client import Client
+pytest_plugins = ["small_disk"]
 
-SHOTS_A_VIDEO = 24
-FAULTS = [
-    *(("kill", name) for name in ("segmenter", "extractor", "indexer", "query", "kafka", "redis")),
-    *((verb, name) for verb in ("add", "remove") for name in ("extractor", "indexer")),
-]
+FAULTS = [(rig, fault) for rig in (ClusterRig, ServeRig) for fault in rig.FAULTS]
 
 
-@pytest.mark.timeout(3600)
-def test_no_shot_is_lost_or_doubled(request, tmp_path):
-    count = request.config.getoption("--faults")
-    chance = random.Random(request.config.getoption("--fault-seed"))
-    faults = [fault for _ in range(0, count, len(FAULTS)) for fault in chance.sample(FAULTS, 10)]
-    colours = " ".join(["red green blue"] * (SHOTS_A_VIDEO // 3))
-    videos = [clip(tmp_path / f"{n}.mp4", colours, seed=n) for n in range(count)]
-
+@contextmanager
+def cluster(folder, *arguments):
     with (
-        Kafka(tmp_path / "kafka") as kafka,
-        Redis(tmp_path / "redis") as redis,
-        closing(Deployment(tmp_path, kafka, redis)) as deployment,
+        Kafka(folder / "kafka") as kafka,
+        ReplicatedRedis(folder / "redis") as redis,
+        closing(Deployment(folder, kafka, redis)) as deployment,
     ):
-        deployment.environment["SECONDS_A_FRAME"] = "0.05"
-        replicas = {name: [deployment.start(name)] for name in ("extractor", "indexer", "query")}
-        for (service,) in replicas.values():
-            service.wait_until_ready()
-        segmenters = []
+        yield ClusterRig(folder, deployment, *arguments, kafka, redis)
 
-        for video, (verb, name) in zip(videos, faults, strict=False):
-            segmenters.append(deployment.start("segmenter", video))
-            segmenters[-1].address("http")
-            time.sleep(chance.uniform(0.05, 0.4 if name == "segmenter" else 2.5))
-            if name in ("kafka", "redis"):
-                server = kafka if name == "kafka" else redis
-                server.stop(signal.SIGKILL), server.start()
-            elif name == "segmenter":
-                segmenters.pop().stop(signal.SIGKILL)
-                segmenters.append(deployment.start("segmenter", video))
-            else:
-                if verb != "add":
-                    victim = replicas[name].pop(chance.randrange(len(replicas[name])))
-                    victim.address("http")
-                    assert victim.process.poll() is None, victim.entries()[-1]
-                    ending = signal.SIGKILL if verb == "kill" else signal.SIGTERM
-                    assert victim.stop(ending) == (-signal.SIGKILL if verb == "kill" else 0)
-                if verb != "remove" or not replicas[name]:
-                    replicas[name].append(deployment.start(name))
-            while len(segmenters) > 3:
-                assert segmenters.pop(0).process.wait(300) == 0
 
-        assert {segmenter.process.wait(300) for segmenter in segmenters} == {0}
-        deployment.wait_for_shots(count * SHOTS_A_VIDEO, seconds=300)
-        assert deployment.objects("dead-letters") == []
-        with Client(replicas["query"][0].address("grpc")) as client:
-            shots = [hit.shot_id for hit in client.search("dog", limit=10_000).hits]
-        assert len(shots) == len(set(shots)) == count * SHOTS_A_VIDEO
+@contextmanager
+def serve(folder, *arguments):
+    with closing(Deployment(folder)) as deployment:
+        yield ServeRig(folder, deployment, *arguments)
 
-        deployment.run("index", *videos, SHOTSIFT_REDIS="", SECONDS_A_FRAME="0")
-        assert_same_index(deployment.settings, replace(deployment.settings, redis=""))
-    print(f"{len(shots)} shots, none lost or doubled, after {dict(Counter(faults[:count]))}")
+
+# Each wait in it has a deadline of its own, and the whole depends on --faults.
+@pytest.mark.timeout(0)
+def test_no_shot_is_lost_or_doubled(request, tmp_path, web):
+    count = max(request.config.getoption("--faults"), len(FAULTS))
+    seed = request.config.getoption("--fault-seed")
+    order = random.Random(seed)
+    rounds = (order.sample(FAULTS, len(FAULTS)) for _ in range(0, count, len(FAULTS)))
+    plan = [fault for shuffled in rounds for fault in shuffled][:count]
+    web.routes["/live"] = endless_programme()
+    started, has_failed = time.monotonic(), threading.Event()
+
+    def run(set_up, kind, disk):
+        name, faults = set_up.__name__, [fault for rig, fault in plan if rig is kind]
+        try:
+            with set_up(disk.parent, disk, random.Random(seed), f"{web.url}/live") as rig:
+                for fault in faults:
+                    if has_failed.is_set():
+                        return ""
+                    print(f"{time.monotonic() - started:5.0f} s  {name}: {' '.join(fault)}")
+                    rig.inflict(fault)
+                outcome = rig.finish()
+        except BaseException:
+            has_failed.set()
+            raise
+        counts = sorted(Counter(map(" ".join, faults)).items()) + sorted(rig.events.items())
+        return "\n  ".join(
+            [
+                f"{name}, after {len(faults)} faults: {outcome}",
+                f"the slowest stop took {rig.slowest_stop_seconds:.1f} s",
+                *(f"{times:4} {what}" for what, times in counts),
+            ]
+        )
+
+    megabytes = 64 + count
+    with (
+        small_disk(tmp_path / "cluster" / "disk", megabytes) as shared,
+        small_disk(tmp_path / "serve" / "disk", megabytes) as own,
+        ThreadPoolExecutor() as pool,
+    ):
+        runs = pool.submit(run, cluster, ClusterRig, shared), pool.submit(run, serve, ServeRig, own)
+        try:
+            print(*(each.result() for each in runs), sep="\n")
+        finally:
+            has_failed.set()
+    print(f"{count} faults with seed {seed} in {time.monotonic() - started:.0f} s")

@@ -12,6 +12,7 @@ from shotsift.v1.storage_pb2 import ChannelState
 
 # Less is the rounding of dates and durations.
 _LEAST_GAP_SECONDS = 0.1
+_LEAST_MOVE_SECONDS = 1
 _GAPS_SHOWN = 100
 
 
@@ -30,23 +31,51 @@ def describe_channels(
 def _describe(
     name: str, sources: Sequence[Source], state: ChannelState, snapshot: Snapshot
 ) -> ChannelStatus:
+    """`sources` are in order of air time. A second that several of them have counts once."""
+    as_read = sorted(sources, key=_reading_order)
     status = ChannelStatus(
         name=name,
-        address=state.address or (sources[-1].address if sources else ""),
+        address=state.address or (as_read[-1].address if sources else ""),
         state=state.state if state.held_until > time.time() else "not being read",
         shots=sum(snapshot.shots_by_source[source.source_id] for source in sources),
-        seconds=sum(source.duration_seconds for source in sources),
         shed_shots=state.shed_shots,
     )
-    gaps = []
-    for earlier, later in itertools.pairwise(sources):
-        seconds = (later.aired_at.ToMicroseconds() - aired_until_micros(earlier)) / 1e6
+    if not sources:
+        return status
+    # Each with the source whose reading brought it to light, so that the newest come last.
+    gaps: list[tuple[Source, Gap]] = []
+    furthest, status.seconds = sources[0], sources[0].duration_seconds
+    for source in sources[1:]:
+        seconds = _seconds_between(furthest, source)
         if seconds >= _LEAST_GAP_SECONDS:
-            gaps.append(Gap(seconds=seconds, reason=later.gap_reason))
-            gaps[-1].start.FromMicroseconds(aired_until_micros(earlier))
-    status.gap_seconds = sum(gap.seconds for gap in gaps)
-    status.gaps.extend(gaps[-_GAPS_SHOWN:])
-    if sources:
-        status.aired_from.CopyFrom(sources[0].aired_at)
-        status.aired_until.FromMicroseconds(aired_until_micros(sources[-1]))
+            is_in_order = _reading_order(furthest) < _reading_order(source)
+            reason = source.gap_reason if is_in_order else "it was not read under these dates"
+            gap = _gap(aired_until_micros(furthest), seconds, reason)
+            gaps.append((max(furthest, source, key=_reading_order), gap))
+        status.seconds += max(source.duration_seconds + min(seconds, 0), 0)
+        furthest = max(furthest, source, key=aired_until_micros)
+    for earlier, later in itertools.pairwise(as_read):
+        if (seconds := -_seconds_between(earlier, later)) >= _LEAST_MOVE_SECONDS:
+            reason = f"its clock moved back by {seconds:,.0f} s"
+            gaps.append((later, _gap(later.aired_at.ToMicroseconds(), 0, reason)))
+    gaps.sort(key=lambda found: _reading_order(found[0]))
+    status.gap_seconds = sum(gap.seconds for _, gap in gaps)
+    status.gaps.extend(gap for _, gap in gaps[-_GAPS_SHOWN:])
+    status.aired_from.CopyFrom(sources[0].aired_at)
+    status.aired_until.FromMicroseconds(aired_until_micros(furthest))
     return status
+
+
+def _reading_order(source: Source) -> tuple[int, str]:
+    """A live source's id ends in a number that rises with each source of its channel."""
+    return len(source.source_id), source.source_id
+
+
+def _seconds_between(earlier: Source, later: Source) -> float:
+    return (later.aired_at.ToMicroseconds() - aired_until_micros(earlier)) / 1e6
+
+
+def _gap(start_micros: int, seconds: float, reason: str) -> Gap:
+    gap = Gap(seconds=seconds, reason=reason)
+    gap.start.FromMicroseconds(start_micros)
+    return gap

@@ -57,6 +57,7 @@ class Feed:
         self._sound: HlsSound | None = None
         self._connected_at = 0.0
         metrics.SHED_SHOTS.labels(channel.name)
+        metrics.CLOCK_MOVES.labels(channel.name)
         self._has_ended = self._was_live = False
 
     def run(self) -> None:
@@ -151,9 +152,8 @@ class Feed:
                 )
 
     def _read_hls(self, hls: HlsReader) -> None:
-        follower = self._follower = self._follower or HlsFollower(
-            self._recorder(self._name).progress
-        )
+        recorder = self._recorder(self._name)
+        follower = self._follower = self._follower or HlsFollower(recorder.progress, recorder.clock)
         self._was_live |= not hls.playlist.has_ended
         self._patience_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
         hls.fetcher.on_chunk = self._check
@@ -173,7 +173,7 @@ class Feed:
                 self._record_bytes(self._name, ByteStream(chunks), hls)
             if not follower.is_at_a_seam:
                 break
-            self._recorder(self._name).gap_reason = "the playlist had a hole"
+            recorder.gap_reason = "the playlist had a hole"
             self._connected_at = time.monotonic()
         # A live playlist may say that it has ended whenever its encoder restarts.
         self._has_ended = hls.playlist.has_ended and not self._was_live

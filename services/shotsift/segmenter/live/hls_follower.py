@@ -4,30 +4,29 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 
 from shotsift.core.errors import BadInputError
-from shotsift.media.hls import HlsReader, Piece
+from shotsift.media.hls import HlsReader, Piece, Playlist
+from shotsift.segmenter.live.clock import ChannelClock
+from shotsift.segmenter.live.hls_history import SLIP_SECONDS, Checksum, HlsHistory, Timed
 from shotsift.v1.storage_pb2 import Progress
 
-# A first connection starts no further back than this.
-_CATCH_UP_SECONDS = 30
-_SLIP_SECONDS = 1.0
 _TRIES = 3
-# A date further ahead is an encoder's wrong clock, and would block every true one after it.
+# A date further ahead is an encoder's wrong clock.
 _FARTHEST_AHEAD_SECONDS = 86_400
-
-# A piece, and when it was on air.
-Timed = tuple[Piece, float]
 
 
 class HlsFollower:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, clock: ChannelClock) -> None:
         # Of the latest run: when it began on air, and whether the next can follow at once.
         self.aired_seconds: float | None = None
         self.is_at_a_seam = False
         self.has_only_old_pieces = False
         self._progress = progress
+        self._clock = clock
+        self._history = HlsHistory(progress)
         self._taken_until = 0.0
         self._failures: Counter[int] = Counter()
 
@@ -38,14 +37,24 @@ class HlsFollower:
         """
         self.is_at_a_seam, last = False, None
         self._check_anchor(hls)
+        checksum = partial(_checksum, hls, {})
         while True:
-            timed = self._timed(hls.playlist.pieces)
+            pieces = hls.playlist.pieces
+            if pieces and not any(map(_is_dated, pieces)) and self._clock.step_seconds():
+                if last:
+                    # The shots in hand keep their dates, and the next run takes the new ones.
+                    self.is_at_a_seam = True
+                    return
+                self._date_as_ending_now(pieces)
+            if pieces:
+                self._clock.read()
+            timed = self._timed(pieces)
             if last and timed and timed[-1][0].sequence < last[0].sequence - 2:
                 return  # The encoder has started again.
             fresh = (
                 [t for t in timed if t[0].sequence > last[0].sequence]
                 if last
-                else self._first(timed, hls)
+                else self._first(timed, hls.playlist, checksum)
             )
             self.has_only_old_pieces = bool(timed) and not (fresh or last)
             if fresh:
@@ -76,8 +85,7 @@ class HlsFollower:
                 self._taken_until = aired + piece.seconds
             raise
         self._failures.clear()
-        anchor = self._progress.hls
-        anchor.sequence, anchor.aired, anchor.checksum = piece.sequence, aired, zlib.crc32(content)
+        self._history.add(piece, aired, zlib.crc32(content))
         return content
 
     def _check_anchor(self, hls: HlsReader) -> None:
@@ -90,17 +98,22 @@ class HlsFollower:
     def _done_until(self) -> float:
         return max(self._progress.aired_until, self._taken_until)
 
-    def _first(self, timed: list[Timed], hls: HlsReader) -> list[Timed]:
-        done = self._done_until()
-        if timed and not done and not hls.playlist.has_ended:
-            done = timed[-1][1] - _CATCH_UP_SECONDS
-        # Durations and dates are rounded, so a sliver at the end of a piece does not count.
-        fresh = [
-            (p, aired) for p, aired in timed if aired + max(p.seconds - 0.25, p.seconds / 2) > done
-        ]
-        while fresh and fresh[0][0].is_missing:
-            del fresh[0]
-        return fresh
+    def _first(self, timed: list[Timed], playlist: Playlist, checksum: Checksum) -> list[Timed]:
+        new = self._history.new_pieces(playlist, timed, self._done_until(), checksum)
+        if new.is_set_back:
+            self._history.set_back()
+            self._taken_until = new.timed[0][1]
+            self._clock.move(self._taken_until - self._progress.aired_until, "the feed's clock")
+        return new.timed
+
+    def _date_as_ending_now(self, pieces: list[Piece]) -> None:
+        """Moves an undated playlist, with all that was taken from it, to this machine's time."""
+        last, aired = self._timed(pieces)[-1]
+        seconds = time.time() - aired - last.seconds
+        if abs(seconds) > SLIP_SECONDS:
+            self._progress.hls.aired += seconds if self._progress.hls.aired else 0
+            self._taken_until += seconds if self._taken_until else 0
+            self._clock.move(seconds, "the segmenter's clock")
 
     def _timed(self, pieces: list[Piece]) -> list[Timed]:
         """By their dates, or else from the anchor, or else as ending now."""
@@ -119,6 +132,18 @@ class HlsFollower:
         return [(p, dates.get(p.sequence, first + offsets[p.sequence])) for p in pieces]
 
 
+def _checksum(hls: HlsReader, known: dict[Piece, int], piece: Piece) -> int | None:
+    """A stale playlist is looked at again and again, but its pieces are fetched only once."""
+    if piece.is_missing:
+        return None
+    if piece not in known:
+        try:
+            known[piece] = zlib.crc32(hls.content(piece))
+        except BadInputError:
+            return None
+    return known[piece]
+
+
 def _is_dated(piece: Piece) -> bool:
     return piece.aired is not None and 0 < piece.aired < time.time() + _FARTHEST_AHEAD_SECONDS
 
@@ -127,7 +152,7 @@ def _follows(last: Timed, piece: Piece, aired: float) -> bool:
     before, before_aired = last
     return (
         piece.sequence == before.sequence + 1
-        and abs(aired - before_aired - before.seconds) <= _SLIP_SECONDS
+        and abs(aired - before_aired - before.seconds) <= SLIP_SECONDS
         and piece.header == before.header
         and not (piece.is_missing or piece.follows_a_splice)
     )

@@ -10,15 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-import xxhash
-
 from shotsift.core.errors import BadInputError
 from shotsift.media.frame import Frame
 from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
 from shotsift.segmenter.live.archive import Archive
+from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.outbox import Outbox, Parcel
+from shotsift.segmenter.live.resuming import source_id
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
 from shotsift.segmenter.spans import Span
@@ -50,9 +50,11 @@ class Recorder:
         outbox: Outbox,
         sampling: Sampling,
         archive: Archive,
+        warn: Callable[[str], None],
     ) -> None:
         self.channel = channel
         self.progress = progress
+        self.clock = ChannelClock(channel, progress, warn)
         self.shed_shots = 0
         self.last_frame_at = time.monotonic()
         self.is_on_air = False
@@ -71,6 +73,7 @@ class Recorder:
         arrival, tape = _Arrival(self, video), self.archive.tape(video)
         frames = arrival.frames()
         first = next(frames, None)
+        self._follow_clock(video)
         origin = self._known_origin(video, may_replay) if first else None
         frames = itertools.chain([first] if first else [], frames)
         if origin is not None:
@@ -80,6 +83,8 @@ class Recorder:
 
         for shot in detect_shots(frames, max_seconds=self._sampling.max_shot_seconds):
             span = shot.span
+            if (step := self._follow_clock(video)) and origin is not None:
+                origin, stretch = origin + step, None
             if origin is None:
                 origin = arrival.origin_at(span.start_seconds)
             elif shot.after_gap and video.aired_seconds is None and not self._is_ahead():
@@ -117,6 +122,13 @@ class Recorder:
         if arrival.error:
             raise arrival.error
 
+    def _follow_clock(self, video: Video) -> float:
+        """Returns how far this machine's clock has been set, if it is what dates the video."""
+        step = self.clock.read() if video.aired_seconds is None else 0
+        if step:
+            self.clock.move(step, "the segmenter's clock")
+        return step
+
     def _known_origin(self, video: Video, may_replay: bool) -> float | None:
         """When the first frame was on air, if the feed says so or it has been seen before."""
         if video.aired_seconds is not None:
@@ -146,10 +158,10 @@ class Recorder:
         # Stored, and also from the clock, so that it is new even if the stored one was lost.
         self.progress.connection = max(self.progress.connection + 1, time.time_ns() // 10**6)
         source = Source(
-            source_id=f"{xxhash.xxh32_hexdigest(self.channel.encode())}{self.progress.connection:x}",
+            source_id=source_id(self.channel, self.progress.connection),
             channel=self.channel,
             address=self._address,
-            gap_reason=self.gap_reason,
+            gap_reason=self.clock.take_reason() or self.gap_reason,
         )
         source.aired_at.FromMicroseconds(round((origin + span.start_seconds) * 1e6))
         return _Stretch(source, span.start_seconds)
@@ -175,6 +187,7 @@ class _Arrival:
         self.error: BadInputError | None = None
         self._recorder, self._video = recorder, video
         # For each run of frames with no gap: its start, and the latest that time 0 was on air.
+        # That is on the monotonic clock, since the time of day may be set meanwhile.
         self._runs: list[list[float]] = []
 
     def frames(self) -> Iterator[Frame]:
@@ -182,7 +195,7 @@ class _Arrival:
             for frame in self._video.frames():
                 if frame.after_gap or not self._runs:
                     self._runs.append([frame.seconds, math.inf])
-                self._runs[-1][1] = min(self._runs[-1][1], time.time() - frame.end_seconds)
+                self._runs[-1][1] = min(self._runs[-1][1], time.monotonic() - frame.end_seconds)
                 self._recorder.is_on_air = True
                 yield frame
                 self._recorder.last_frame_at = time.monotonic()
@@ -193,4 +206,4 @@ class _Arrival:
         """No frame comes before it is on air, so the least delayed one tells the time best."""
         while len(self._runs) > 1 and self._runs[1][0] <= seconds:
             del self._runs[0]
-        return self._runs[0][1]
+        return self._recorder.clock.time_of_day(self._runs[0][1])

@@ -13,7 +13,6 @@ from shotsift.bus.interface import Producer
 from shotsift.core.channels import Channel
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError, StoppedError
-from shotsift.core.records import aired_until_micros
 from shotsift.index.roster import Roster
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.decoding import Decoding
@@ -25,6 +24,7 @@ from shotsift.segmenter.live.folder import WatchedFolder
 from shotsift.segmenter.live.leases import Leases
 from shotsift.segmenter.live.outbox import Outbox
 from shotsift.segmenter.live.recorder import Recorder
+from shotsift.segmenter.live.resuming import resumed
 from shotsift.segmenter.messages import Sampling
 from shotsift.v1.storage_pb2 import ChannelState
 
@@ -216,13 +216,10 @@ class Station:
     def _recorder(self, channel: Channel, name: str) -> Recorder:
         persist = self._around.lifecycle.persist
         progress = persist(self._around.roster.states).get(name, ChannelState()).progress
-        # The index knows too, should the roster have been lost.
-        stretches = persist(self._around.snapshot).live_sources.get(name, ())
-        ends = (aired_until_micros(source) / 1e6 for source in stretches)
-        progress.aired_until = max([progress.aired_until, *ends])
-        sampling, archive = self._options.sampling, self._around.archive
+        progress = resumed(progress, persist(self._around.snapshot).live_sources.get(name, ()))
+        sampling, archive, warn = self._options.sampling, self._around.archive, self._around.warn
         return Recorder(
-            channel.name, name, channel.shown, progress, self._outbox, sampling, archive
+            channel.name, name, channel.shown, progress, self._outbox, sampling, archive, warn
         )
 
     def _report(self, done: set[str]) -> None:

@@ -20,6 +20,7 @@ from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank
 from shotsift.indexer.service import Indexer
 from shotsift.query.examples import PictureEncoder, read_examples
+from shotsift.runtime.supervisor import for_request
 from shotsift.v1.query_pb2 import TrainConceptRequest
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
@@ -101,6 +102,7 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
     return bank
 
 
+@for_request()
 def train_from_marks(
     request: TrainConceptRequest, index: Index, see: PictureEncoder, settings: Settings
 ) -> Trained:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextvars import copy_context
 
 from shotsift.core.errors import StoppedError
 from shotsift.runtime.supervisor import fatal_errors
@@ -37,7 +38,11 @@ def run_together(
         finally:
             finished[name].set()
 
-    threads = [threading.Thread(target=guard, args=(n,), name=n, daemon=True) for n in services]
+    # The context says whether they work for a request.
+    threads = [
+        threading.Thread(target=copy_context().run, args=(guard, name), name=name, daemon=True)
+        for name in services
+    ]
     try:
         for thread in threads:
             thread.start()

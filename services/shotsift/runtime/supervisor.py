@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from types import FrameType
 from typing import NoReturn
 
@@ -36,6 +37,7 @@ _SUSPEND_WITHIN_SECONDS = 5
 _WAKE = signal.SIGURG
 
 _log = logging.getLogger(__name__)
+_is_for_request = ContextVar("is_for_request", default=False)
 
 
 class _Supervisor:
@@ -163,8 +165,19 @@ def fatal_errors() -> Iterator[None]:
     except (StoppedError, BrokenPipeError):
         raise
     except Exception as error:
-        fail(error)
+        if not _is_for_request.get():
+            fail(error)
         raise
+
+
+@contextmanager
+def for_request() -> Iterator[None]:
+    """No error is fatal within it, since the request's caller gets the error."""
+    token = _is_for_request.set(True)
+    try:
+        yield
+    finally:
+        _is_for_request.reset(token)
 
 
 def _suspend() -> None:

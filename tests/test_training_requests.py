@@ -1,0 +1,57 @@
+"""What a call that trains a concept does to the server around it."""
+
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+import scores
+from scores import bank, engine, scored
+
+from shotsift.app import backfill
+from shotsift.app.desk import Desk
+from shotsift.app.settings import Settings
+from shotsift.app.storage import open_index
+from shotsift.concepts.methods import MODEL
+from shotsift.core.errors import OutageError
+from shotsift.extractor.service import Extractor
+from shotsift.indexer.service import Indexer
+from shotsift.runtime import supervisor
+from shotsift.runtime.crew import run_together
+from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.pipeline_pb2 import Registration
+
+MARKS = [pb.Example(shot=pb.ShotRef(source_id="a", shot_number=n)) for n in range(1, 12)]
+TRAIN = pb.TrainConceptRequest(name="x", examples=MARKS)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """The shots of the source "old" have no embeddings, so training needs their frames."""
+    monkeypatch.setattr(scores, "MODEL", MODEL)
+    settings, things, random = Settings(data=tmp_path), bank("t", "a"), np.random.default_rng(0)
+    with open_index(settings, create=True) as index:
+        indexer = Indexer(index)
+        indexer.register(Registration(model=MODEL, embedding_width=8, banks=[things]))
+        indexer.store(
+            [
+                scored(n, (things, [0]), embedding=[random.integers(-99, 99, 8)])
+                for n in range(1, 60)
+            ]
+        )
+        indexer.store([scored(n, (things, [0]), source="old") for n in range(1, 4)])
+        desk = Desk(settings, index, engine(index), dict)
+        yield desk
+        desk.close()
+
+
+@pytest.mark.parametrize("failing", [(backfill.KeptFrames, "get"), (Extractor, "extract")])
+def test_a_failed_training_reaches_only_its_caller(desk, monkeypatch, failing):
+    monkeypatch.setattr(supervisor, "fail", fail := Mock())
+    monkeypatch.setattr(backfill.KeptFrames, "get", lambda *_: [b"a frame"])
+    monkeypatch.setattr(*failing, down := Mock(side_effect=OutageError("bucket", "it is down")))
+    with pytest.raises(OutageError):
+        desk.TrainConcept(TRAIN)
+    fail.assert_not_called()
+    with pytest.raises(OutageError):
+        run_together({"a service": down}, lambda: None)
+    fail.assert_called_once()

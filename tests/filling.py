@@ -1,6 +1,7 @@
 """Small indexes of several segments, and the command line in this process."""
 
 import itertools
+import os
 
 from scores import bank, registration, scored, scores_of
 
@@ -44,3 +45,19 @@ def command(settings, *arguments):
     if settings.bucket:
         places |= {"bucket": settings.bucket}
     return main([*map(str, arguments), *(f"--{name}={value}" for name, value in places.items())])
+
+
+def flip(path, at=-1):
+    """In place, as a disk does."""
+    with path.open("r+b") as file:
+        file.seek(at, os.SEEK_END if at < 0 else os.SEEK_SET)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 0x40]))
+
+
+def file_of(settings, layer=None, number=0):
+    """The name of a segment's table, or of that layer of it."""
+    manifest = sorted(snapshot_of(settings).sealed.manifests.items())[number][1]
+    files = (entry.file for entry in manifest.layers if entry.layer.startswith(layer))
+    return next(files) if layer else manifest.shots_file

@@ -1,15 +1,17 @@
 """Damage is found, set aside, never copied, and repaired."""
 
+import itertools
 import os
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import redis
 from clips import clip, index_files
 from deployment import eventually
-from filling import BANK, command, fill, found, snapshot_of
+from filling import BANK, command, file_of, fill, flip, found, snapshot_of
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
@@ -22,35 +24,25 @@ from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
-from shotsift.index import segment
+from shotsift.index import blocks
+from shotsift.index.checksums import DamagedFileError
+from shotsift.index.entries import applied
+from shotsift.index.snapshot import Snapshot
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
+from shotsift.v1.records_pb2 import Caption
 
-
-def flip(path, at=-1):
-    """In place, as a disk does."""
-    with path.open("r+b") as file:
-        file.seek(at, os.SEEK_END if at < 0 else os.SEEK_SET)
-        byte = file.read(1)[0]
-        file.seek(-1, os.SEEK_CUR)
-        file.write(bytes([byte ^ 0x40]))
+QUERIES = "cat", '"axis 1"', 'said:"word1 and" and cat', "cat then not cat"
 
 
 HARMS = {
-    "flipped": flip,
+    "flipped": lambda path: flip(path, 10),
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
     "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
     "emptied": lambda path: os.truncate(path, 0),
     "deleted": lambda path: path.unlink(),
 }
-
-
-def file_of(settings, layer=None, number=0):
-    """The name of a segment's table, or of that layer of it."""
-    manifest = sorted(snapshot_of(settings).sealed.manifests.items())[number][1]
-    files = (entry.file for entry in manifest.layers if entry.layer.startswith(layer))
-    return next(files) if layer else manifest.shots_file
 
 
 def notes(settings):
@@ -79,10 +71,7 @@ def test_a_search_goes_on_and_a_backup_repairs(settings, tmp_path, harm, layer, 
 
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("query", ["cat", "not cat"])
-def test_a_large_segments_scores_are_checked_as_they_are_read(
-    settings, monkeypatch, compiled, query
-):
-    monkeypatch.setattr(segment, "_CHECKED_SHOTS", 0)
+def test_scores_are_checked_as_they_are_read(settings, compiled, query):
     fill(settings, "abc")
     flip(settings.data / file_of(settings, "animals"), -3)
     with open_index(settings) as index:
@@ -102,6 +91,42 @@ def test_any_changed_byte_of_any_file_is_found(data):
         path = index.files.local_path(name)
         flip(path, int(data.draw(st.floats(0, 0.999)) * path.stat().st_size))
         assert [*check_files(index, index.snapshot().files)] == [name]
+
+
+def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch):
+    """With blocks this small, each kind of search reads only some of them."""
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 16)
+    with open_index(settings, create=True) as index:
+        indexer = Indexer(index, segment_shots=6)
+        indexer.register(registration(BANK))
+        for n in range(1, 7):
+            said = [Caption(text=f"word{n % 3} and word{n}", start_seconds=n - 1, end_seconds=n)]
+            frames = [[n, 9 - n, 1], [1, n, 5]]
+            indexer.store([scored(n, (BANK, [n / 9]), embedding=frames, captions=said)])
+        catalog, files = index.catalog.changes_since("").changes, index.files
+    requests = [search_request(query, limit=3) for query in QUERIES]
+
+    def answers():
+        """Each from a snapshot of its own, so that none gains by another's checks."""
+        for request, sweep_from in [*zip(requests, itertools.repeat(10**9)), (requests[0], 0)]:
+            snapshot = applied(Snapshot(), catalog, files)
+            mirror = SimpleNamespace(files=files, read=lambda reader, s=snapshot: reader(s))
+            try:
+                yield engine(mirror, sweep_from=sweep_from).search(request).hits
+            except DamagedFileError:
+                yield None
+
+    sound, noticed = [*answers()], 0
+    assert all(sound)
+    for name in sorted(applied(Snapshot(), catalog, files).files):
+        path = files.local_path(name)
+        for at in range(0, path.stat().st_size, 7):
+            flip(path, at)
+            for expected, got in zip(sound, answers(), strict=True):
+                assert got in (None, expected), (name, at)
+                noticed += got is None
+            flip(path, at)
+    assert noticed > 500
 
 
 @pytest.mark.parametrize("layer", [None, "colours", "embeddings"])
@@ -146,9 +171,83 @@ def test_a_repair_gives_nothing_up_while_the_backup_is_unplugged(settings, tmp_p
     assert len(found(settings)) == 20
 
 
+def test_a_repair_gives_nothing_up_while_the_segments_are_unplugged(settings, tmp_path, capsys):
+    fill(settings)
+    (settings.data / "segments").rename(tmp_path / "away")
+    assert command(settings, "verify", "--repair") == 1
+    assert "not mounted" in capsys.readouterr().err
+    (tmp_path / "away").rename(settings.data / "segments")
+    assert command(settings, "verify") == 0
+    assert len(found(settings)) == 20
+
+
+@pytest.mark.parametrize("fields", [{}, {"address": "udp://feed"}])
+def test_a_later_repair_puts_back_what_an_earlier_one_gave_up(settings, tmp_path, fields, capsys):
+    fill(settings, "abc", **fields)
+    before = found(settings)
+    command(settings, "backup", tmp_path / "backup")
+    flip(settings.data / file_of(settings))
+    assert command(settings, "verify", "--repair", "--no-backup") == 0
+    assert len(found(settings)) == 22 and "if you have a backup" in capsys.readouterr().err
+    assert command(settings, "verify", "--repair") == 0
+    assert found(settings) == pytest.approx(before, abs=0.01)
+    assert not snapshot_of(settings).salvaged
+
+
+def test_a_repair_keeps_the_scores_that_were_stored_again(settings):
+    messages = [scored(n, (BANK, [n / 9]), embedding=[[1, n, 0]]) for n in range(1, 9)]
+    with open_index(settings, create=True) as index:
+        indexer = Indexer(index, segment_shots=8)
+        indexer.register(registration(BANK))
+        indexer.store(messages)
+        before = found(settings)
+        flip(settings.data / file_of(settings, "animals"))
+        assert command(settings, "verify") == 1
+        indexer.store(messages)
+    assert command(settings, "verify", "--repair") == 0
+    assert found(settings) == before and snapshot_of(settings).shots == 8
+
+
+def test_a_rebuilt_catalog_has_all_that_the_backup_has_and_knows_it(settings, tmp_path):
+    fill(settings, "abc")
+    before = found(settings)
+    command(settings, "backup", tmp_path / "backup")
+    flip(settings.data / file_of(settings))
+    HARMS["zeroed"](settings.data / "catalog.sqlite")
+    assert command(settings, "verify", "--repair") == 0
+    assert found(settings) == before
+
+
+def test_a_backup_restores_over_a_damaged_catalog_and_checkpoint(settings, tmp_path, capsys):
+    fill(settings)
+    before = found(settings)
+    command(settings, "backup", tmp_path / "backup")
+    for path in settings.data / "catalog.sqlite", *settings.data.glob("checkpoints/0*"):
+        HARMS["zeroed"](path)
+    assert command(settings, "verify", "--repair") == 1
+    assert "restore a backup" in capsys.readouterr().err
+    assert command(settings, "restore", tmp_path / "backup") == 0
+    assert found(settings) == before
+
+
+def test_an_unreadable_generation_keeps_its_files(settings, tmp_path, capsys):
+    folder = tmp_path / "backup"
+    fill(settings)
+    before = found(settings)
+    command(settings, "backup", folder)
+    flip(first := next(folder.glob("*/checkpoints/0*")))
+    command(settings, "remove", "/", "--yes")
+    assert command(settings, "backup", folder) == 1
+    assert str(first) in capsys.readouterr().err
+    flip(first)
+    command(
+        restored := replace(settings, data=tmp_path / "new"), "restore", folder, "--generation=1"
+    )
+    assert found(restored) == before
+
+
 @pytest.mark.parametrize("work", ["merge", "remove"])
-def test_damage_is_never_written_into_a_new_file(settings, tmp_path, monkeypatch, work):
-    monkeypatch.setattr(segment, "_CHECKED_SHOTS", 0)
+def test_damage_is_never_written_into_a_new_file(settings, tmp_path, work):
     fill(settings, "abcd", shots=8)
     before = found(settings)
     command(settings, "backup", tmp_path / "backup")
@@ -168,10 +267,10 @@ def test_shots_stored_again_meanwhile_are_not_doubled(settings, tmp_path, again)
     whole = replace(settings, data=tmp_path / "whole")
     fill(whole, "abc")
     path = settings.data / file_of(settings)
-    flip(path)
+    flip(path, 10)
     assert len(found(settings)) == 22
     fill(settings, again)
-    flip(path)
+    flip(path, 10)
     assert command(settings, "verify") == 0
     assert sorted(found(settings)) == sorted(found(whole))
     assert [r.shots for r in snapshot_of(settings).ranges.values()] == [30]
@@ -197,7 +296,7 @@ def test_a_missing_folder_is_not_taken_for_damage(in_redis, tmp_path):
 
 def test_a_reader_that_may_not_write_goes_on_too(settings):
     fill(settings)
-    flip(settings.data / file_of(settings))
+    flip(settings.data / file_of(settings), 10)
     with open_index(settings) as writer, writer.edit():
         assert len(found(settings)) == 12
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from filling import command, fill, found, snapshot_of
+from filling import command, file_of, fill, flip, found, snapshot_of
 
 
 @pytest.fixture
@@ -37,3 +37,16 @@ def test_its_backup_stays_as_the_first_generation(settings, tmp_path, scores):
     restored = replace(settings, data=tmp_path / "restored")
     assert command(restored, "restore", tmp_path / "backup", "--generation", number) == 0
     assert found(restored) == scores
+
+
+def test_a_search_checks_the_checksums_that_its_files_have_got(settings, scores):
+    assert command(settings, "verify") == 0
+    flip(settings.data / file_of(settings, "animals"))
+    assert len(found(settings)) == len(scores) - 8
+
+
+def test_damage_from_before_its_first_check_never_reaches_its_backup(settings, tmp_path, scores):
+    flip(settings.data / (name := file_of(settings, "animals")))
+    sound = (copy := next(tmp_path.glob(f"backup/*/{name}"))).read_bytes()
+    command(settings, "verify"), command(settings, "backup", tmp_path / "backup", "--check")
+    assert copy.read_bytes() == sound

@@ -5,6 +5,7 @@ import logging
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from airing import impatient, on_air
@@ -121,8 +122,9 @@ def test_retention_by_age_and_channel_logs_what_it_removes(settings, caplog):
     now = {"seen_micros": time.time_ns() // 1000}
     for name, channel in zip("abc", ["News", "Sport", "Archive"], strict=True):
         fill(settings, name, channel=channel, **now)
+    assert keep_house(settings, days_on=10_000) == "abc"
+    keep_house(keeping(settings, 10, sport=5, archive=0))
     fill(settings, "d", aired_at=datetime(1998, 7, 12, tzinfo=UTC), **now)
-    assert keep_house(settings, days_on=10_000) == "abcd"
 
     caplog.set_level(logging.INFO)
     left = {days: keep_house(keeping(settings, 10, sport=5, archive=0), days) for days in range(12)}
@@ -176,6 +178,36 @@ def test_a_much_shorter_retention_waits_for_a_yes(settings, has_run):
     assert keep_house(keeping(settings, 9), days_on=2) == "c"
 
 
+def test_a_first_retention_holds_back_from_an_archive_that_was_just_indexed(settings):
+    fill(settings, **days_ago(0) | {"aired_at": datetime(1998, 7, 12, tzinfo=UTC)})
+    assert keep_house(keeping(settings, 9)) == "ab" and is_held()
+
+
+@pytest.mark.parametrize(("days", "stop", "left"), [(90, 8, "b"), (90, 10, "ab"), (2, 365, "ab")])
+def test_a_round_catches_up_on_a_tenth_of_the_retention(settings, days, stop, left):
+    fill(settings, "a", **days_ago(days - 1)), fill(settings, "b", **days_ago(0))
+    keep_house(keeping(settings, days))
+    assert keep_house(keeping(settings, days), stop) == left
+
+
+def test_a_channel_stays_known_after_a_run_without_retention(settings):
+    fill(settings, "a", channel="shop", **days_ago(1.5)), fill(settings, "b", **days_ago(0))
+    assert keep_house(keeping(settings, 90, shop=1)) == keep_house(settings) == "b"
+    keep_house(keeping(settings, 90, shop=1))
+    assert not is_held()
+
+
+def test_the_generation_before_a_drop_outlasts_the_newest_ten(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(backups, "_NEWEST_KEPT", 2)
+    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(time=lambda: 20_000.5 * DAY))
+    for name in "abcde":
+        fill(settings, name)
+        backups.back_up(settings, tmp_path / "backup")
+        if name == "b":
+            command(settings, "remove", "/", "--yes")
+    assert [g.number for g in backups.Backup(tmp_path / "backup").generations()] == [5, 4, 2]
+
+
 def test_index_says_when_a_file_is_past_a_services_retention(settings, tmp_path):
     old, new = clip(tmp_path / "old.mp4", "red"), clip(tmp_path / "new.mp4", "green")
     assert not index_files(settings, new).warnings
@@ -187,13 +219,18 @@ def test_index_says_when_a_file_is_past_a_services_retention(settings, tmp_path)
 
 def test_a_watched_folder_does_not_score_expired_files_again(settings, tmp_path):
     settings, folder = impatient(settings), tmp_path / "drop"
-    index_files(settings, old := clip(folder / "a.mp4", "red green"))
-    assert keep_house(keeping(settings, 1), days_on=2) == ""
+    old, kept = clip(folder / "a.mp4", "red green"), keeping(settings, 1)
+    index_files(settings, old, aired_at=datetime.now(UTC) - timedelta(days=2))
+    assert keep_house(kept) == ""
+
+    def frames_scored(settings, until):
+        with on_air(settings, Channel("drop", str(folder)), scorer=(scorer := ColourScorer())):
+            eventually(lambda: [s for s in status(settings).sources if s.source.endswith(until)])
+        return scorer.frames
+
     clip(folder / "b.mp4", "blue")
-    with on_air(settings, Channel("drop", str(folder)), scorer=(scorer := ColourScorer())):
-        eventually(lambda: [s for s in status(settings).sources if s.source.endswith("b.mp4")])
-    assert scorer.frames == 1
-    assert index_files(settings, old).frames_scored == 2
+    assert frames_scored(kept, "b.mp4") == 1
+    assert frames_scored(keeping(settings, 90), "a.mp4") == 2
 
 
 def test_index_does_not_report_shots_that_were_removed_meanwhile(settings, tmp_path):

@@ -16,7 +16,7 @@ from shotsift.core.deadline import with_patience
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.catalog import Changes
-from shotsift.index.checksums import DamagedFileError
+from shotsift.index.checksums import DamagedFileError, checksum
 from shotsift.index.entries import applied
 from shotsift.index.file_store import FileStore, FolderStore, write_error
 from shotsift.index.files import read_checked
@@ -27,6 +27,8 @@ from shotsift.index.store import Index
 # In a folder of its own, so that an index or anything else in the given one is left alone.
 _SUBFOLDER = "shotsift-backup"
 _NEWEST_KEPT = 10
+# A generation with fewer shots than this share of the one before may follow a slip.
+_DROP = 0.9
 _FOLDER_KEY = "backup/folder"
 # These change in an index that is otherwise idle.
 _INCIDENTAL = ("meta/checkpoint", "backup/", "claim/", "retention/")
@@ -74,7 +76,7 @@ class Backup:
     def add(self, entries: Changes, days: int) -> int:
         """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
         newest = next(self.generations(), None)
-        if newest and _essence(newest.entries) == _essence(entries):
+        if newest and essence(newest.entries) == essence(entries):
             number = newest.number
         else:
             number = checkpoints.newest_number(self.files) + 1
@@ -85,12 +87,25 @@ class Backup:
     def _prune(self, days: int) -> None:
         """Only days with a generation count, so neither a pause nor a wrong clock costs any."""
         kept, files, dates = set[int](), set[str](), set[object]()
+        unread, later_shots = set(checkpoints.numbers(self.files)), None
         for generation in self.generations():
-            is_last_of_day = generation.saved_at.date() not in dates and len(dates) < days
-            if is_last_of_day or len(kept) < (_NEWEST_KEPT if days else 1):
+            date, shots = generation.saved_at.date(), generation.shots
+            is_last_of_day = date not in dates and len(dates) < days
+            is_before_a_drop = later_shots is not None and later_shots < _DROP * shots
+            is_newest = len(kept) < (_NEWEST_KEPT if days else 1)
+            if is_newest or is_last_of_day or (days and is_before_a_drop and date in dates):
                 kept.add(generation.number)
-                dates.add(generation.saved_at.date())
+                dates.add(date)
                 files |= generation.snapshot.files
+            unread.remove(generation.number)
+            later_shots = shots
+        if unread:
+            # Nobody can tell which files it needs, and the disk may yet read it.
+            path = self.folder / _SUBFOLDER / checkpoints.name_of(min(unread))
+            raise ShotsiftError(
+                f"the backup is made, but no old generation was dropped, as {path} cannot be read; "
+                "delete that file if it stays so"
+            )
         self.files.delete(map(checkpoints.name_of, set(checkpoints.numbers(self.files)) - kept))
         self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
 
@@ -134,7 +149,12 @@ def copy_files(
     for name in sorted(snapshot.files):
         recorded = snapshot.checksums.get(name, "")
         with suppress(DamagedFileError):
-            if name in held and (not check or read_checked(target, name, recorded)):
+            # A recorded checksum may have been taken after the damage, so it overrules no copy.
+            if name in held and (not check or read_checked(target, name)):
+                if check and recorded and recorded != checksum(target.read(name)):
+                    logging.getLogger(__name__).warning(
+                        "the index and the backup differ in %s; both copies are kept", name
+                    )
                 continue
         try:
             target.put(name, read_checked(source, name, recorded))
@@ -144,11 +164,10 @@ def copy_files(
 
 
 def remember_backup(index: Index, folder: Path) -> None:
-    """So that a repair finds it. Whoever backs an index up may not be allowed to write to it."""
-    with suppress(ShotsiftError), with_patience(5):
-        if last_backup(index) != folder.resolve():
-            with index.edit() as edit:
-                edit.put("backup", "folder", os.fsencode(folder.resolve()))
+    """Lets a repair find it. Whoever backs an index up may not be allowed to write to it."""
+    with suppress(ShotsiftError), with_patience(5), index.edit() as edit:
+        edit.put("backup", "folder", os.fsencode(folder.resolve()))
+        edit.needs_checkpoint = True  # So that a rebuilt catalog has all that the backup has.
 
 
 def last_backup(index: Index) -> Path | None:
@@ -156,7 +175,7 @@ def last_backup(index: Index) -> Path | None:
     return Path(os.fsdecode(folder)) if folder else None
 
 
-def _essence(entries: Changes) -> Changes:
+def essence(entries: Changes) -> Changes:
     return {key: value for key, value in entries.items() if not key.startswith(_INCIDENTAL)}
 
 

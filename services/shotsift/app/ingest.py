@@ -101,7 +101,8 @@ class Ingest:
 
     def _has_expired(self, path: Path) -> bool:
         with suppress(BadInputError):  # Reading it will say what is wrong.
-            return retention.has_expired(self.snapshot(), absolute(path), stamp(path))
+            policy = policy_in_force(self.settings, snapshot := self.snapshot())
+            return retention.has_expired(snapshot, absolute(path), stamp(path), policy)
         return False
 
     def _warn_if_expired(self, job: Job) -> None:

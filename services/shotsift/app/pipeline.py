@@ -95,8 +95,8 @@ class Pipeline:
         if indexer.remove(replaced_sources):
             delete_unclaimed(index.files, index.snapshot(), time.time())
         indexer.compact()
-        if self._settings.redis:
-            indexer.checkpoint()  # This empties the journal.
+        indexer.forget_mended()
+        indexer.checkpoint()  # This empties the journal, and a lost catalog then costs no shot.
 
     def _abort(self) -> None:
         self._intake_closed.set()

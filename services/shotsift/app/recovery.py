@@ -1,14 +1,17 @@
 """Rebuilds a lost catalog, and restores a backup."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from shotsift.app.backups import Backup, Generation, copy_files, remember_backup
+from shotsift.app.backups import Backup, Generation, copy_files, essence, remember_backup
 from shotsift.app.settings import Settings
 from shotsift.app.stages import indexer_stage
 from shotsift.app.storage import open_index, open_kafka
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.catalog import Changes
+from shotsift.index.checksums import DamagedFileError
+from shotsift.index.file_store import FileStore
 from shotsift.index.layout import CHECKPOINTS_FOLDER
 from shotsift.index.store import Index
 from shotsift.indexer.ledger import CatalogLedger
@@ -21,7 +24,12 @@ from shotsift.runtime.loop import process_batch
 def rebuild(settings: Settings) -> int:
     """From the newest checkpoint, the journal and the scores topic. Returns the count of shots."""
     with open_index(settings, create=True) as index:
-        checkpoints.recover(index.catalog, index.files)
+        try:
+            checkpoints.recover(index.catalog, index.files)
+        except DamagedFileError as error:
+            raise ShotsiftError(
+                f"the catalog is lost, and so is its checkpoint, as {error.cause}; restore a backup"
+            ) from error
         if not index.snapshot().meta:
             raise BadInputError("there is no checkpoint to rebuild from; check --data or --bucket")
         Indexer(index, segment_shots=settings.segment_shots).replay_journal()
@@ -52,23 +60,32 @@ def restore(settings: Settings, folder: Path, number: int | None = None) -> int:
     entries = generation.entries
     with open_index(settings, create=True) as index:
         with index.catalog.transaction() as transaction:
-            present, held = index.catalog.changes_since("").changes, checkpoints.load(index.files)
-            if _is_in_use(present):
+            if _is_in_use(present := index.catalog.changes_since("").changes):
                 raise BadInputError("an index is already there; restore into an empty one")
-            if not _is_in_use(held):
-                index.files.delete(index.files.listing(CHECKPOINTS_FOLDER))
-            elif checkpoints.number_of(held) > checkpoints.number_of(entries):
-                raise BadInputError(
-                    "the segments that are there are newer than the backup; run shotsift rebuild, "
-                    "or restore into an empty place"
-                )
+            _clear_place(index.files, entries)
             lacking = copy_files(generation.snapshot, backup.files, index.files, check=True)
+            index.files.delete(map(checkpoints.name_of, checkpoints.numbers(index.files)))
             checkpoints.save(index.files, entries)
             transaction.changes = dict.fromkeys(present) | entries
         # The backup may have a sound copy of a file that was set aside when it was made.
         check_files(index, {*lacking, *index.snapshot().damaged})
         remember_backup(index, folder)
     return rebuild(settings)
+
+
+def _clear_place(files: FileStore, entries: Changes) -> None:
+    """Raises BadInputError if the place has a checkpoint that a restore would lose shots from."""
+    with suppress(DamagedFileError):
+        held = checkpoints.load(files)
+        if not _is_in_use(held):
+            files.delete(files.listing(CHECKPOINTS_FOLDER))
+        elif checkpoints.number_of(held) > checkpoints.number_of(entries) and (
+            essence(held) != essence(entries)
+        ):
+            raise BadInputError(
+                "the segments that are there are newer than the backup; run shotsift rebuild, "
+                "or restore into an empty place"
+            )
 
 
 def _generation(backup: Backup, number: int | None) -> Generation:

@@ -1,7 +1,6 @@
 """Repairs a damaged index: from a backup where it can, and else so that `index` can fill it."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +19,7 @@ from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.indexer.repair import give_up, records_in
+from shotsift.indexer.repair import give_up, lacking_shots, records_in
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tail import append_new
@@ -65,16 +64,16 @@ class Repair:
             self._say(f"{name}: {'replaced' if name.startswith(CHECKPOINTS_FOLDER) else 'deleted'}")
 
     def segments(self, backup: Backup | None) -> None:
-        """Repairs the files that are set aside."""
+        """Repairs the files that are set aside, and what earlier repairs could not."""
         index = self._index
         if backup:
             self._copy_back(backup)
         before = index.snapshot()
         for name in before.sealed.set_aside:
             index.read(partial(self._give_up, name))
-        if backup and before.sealed.set_aside:
-            self._put_back(backup, {*_shots_by_source(before)})
-        self._report_losses(before)
+        if backup and (salvaged := {*index.snapshot().salvaged}):
+            self._put_back(backup, salvaged)
+        self._report_losses(has_backup=bool(backup))
         for bank in before.banks.values():
             if bank.file in before.damaged:
                 self._say(f"the bank {bank.name} stays damaged; remove it, and add it again")
@@ -114,33 +113,20 @@ class Repair:
             edit.needs_checkpoint = edit.has_changes
         self._indexer.seal_if_full()
 
-    def _report_losses(self, before: Snapshot) -> None:
-        now, lost_layers = self._index.snapshot(), dict[str, set[str]]()
-        for manifest in before.sealed.set_aside.values():
-            layers = {entry.layer for entry in manifest.layers} & {EMBEDDINGS, *now.banks}
-            for rows in manifest.sources:
-                lost_layers.setdefault(rows.source_id, set()).update(layers)
-        for source_id, shots in _shots_by_source(before).items():
-            if not (source := now.sources.get(source_id)):
-                continue
-            total = source.total_shots or shots + before.shots_by_source[source_id]
-            whole = sum(lost_layers[source_id] <= has for _, has in now.shots_of(source_id))
-            if whole >= total:
+    def _report_losses(self, *, has_backup: bool) -> None:
+        now = self._index.snapshot()
+        for source_id in now.salvaged:
+            source = now.sources[source_id]
+            if not (lacking := lacking_shots(now, source_id)):
                 outcome = "all shots are back"
             elif source.address:
-                outcome = f"{total - whole:,} live shots are lost, or lack some scores"
+                outcome = f"{lacking:,} live shots are lost, or lack some scores"
             else:
-                outcome = f"{total - whole:,} shots lack scores; index the file again"
+                outcome = f"{lacking:,} shots lack scores; index the file again"
             self._say(f"{describe_source(source)}: {outcome}")
-
-
-def _shots_by_source(snapshot: Snapshot) -> dict[str, int]:
-    """Of the segments that are set aside."""
-    counts = Counter[str]()
-    for manifest in snapshot.sealed.set_aside.values():
-        for source in manifest.sources:
-            counts[source.source_id] += source.shots
-    return counts
+        self._indexer.forget_mended()
+        if self._index.snapshot().salvaged and not has_backup:
+            self._say("if you have a backup, run shotsift verify --repair --backup FOLDER")
 
 
 def _sound_segments(
@@ -156,6 +142,6 @@ def _sound_segments(
                     read_checked(backup.files, name, snapshot.checksums.get(name, ""))
             except DamagedFileError:
                 continue
-            yield Segment.sealed(manifest, backup.files)
+            yield Segment.sealed(manifest, backup.files, {})
     if records := [record for key, record in snapshot.tail.items() if key[0] in source_ids]:
         yield Segment.held(records)

@@ -14,6 +14,7 @@ from shotsift.app.verification import damaged_databases, damaged_files
 from shotsift.cli.text import printable, say
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import CatalogLostError
+from shotsift.index.layout import SEGMENTS_FOLDER
 from shotsift.index.store import Index
 
 
@@ -30,7 +31,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         for name, cause in sorted(causes.items()):
             print(printable(f"{name}: {cause}"), flush=True)
         say(f"files checked: {count:,}; damaged: {len(causes):,}")
-        if causes and arguments.repair:
+        if arguments.repair:
             return _repair(arguments, settings, index, [*causes])
     if causes or not is_sound:
         say("run shotsift verify --repair")
@@ -63,7 +64,13 @@ def _rebuild_if_lost(settings: Settings) -> None:
 def _repair(arguments: Namespace, settings: Settings, index: Index, names: list[str]) -> int:
     repair = Repair(settings, index, say)
     repair.others(names)
-    if index.snapshot().damaged:
+    is_told = arguments.no_backup or arguments.backup
+    if index.snapshot().damaged and not (is_told or index.files.listing(SEGMENTS_FOLDER)):
+        raise BadInputError(
+            "all the segments are missing; if their disk is not mounted, mount it and run shotsift "
+            "verify. Otherwise give --backup FOLDER or --no-backup"
+        )
+    if index.snapshot().damaged or index.snapshot().salvaged:
         repair.segments(None if arguments.no_backup else find_backup(index, arguments.backup))
     return int(bool(index.snapshot().damaged))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.core.folding import without_accents
-from shotsift.index.files import ArrayDict, Arrays
+from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.layers import spans
 from shotsift.v1.records_pb2 import Caption
 
@@ -97,12 +97,14 @@ def _documents_with(index: Arrays, phrase: Phrase) -> Rows:
 
 
 def _places_of(index: Arrays, word: str) -> Rows:
-    hashes, wanted = index["said_words"], _hash(word)
-    at = int(hashes.searchsorted(wanted))
-    if at == len(hashes) or hashes[at] != wanted:
+    hashes, wanted = in_blocks(index, "said_words"), _hash(word)
+    at = int(hashes.unchecked.searchsorted(wanted))
+    # A bisection ends between two values that it has compared, so only those need to be sound.
+    hashes.check(max(at - 1, 0), at + 1)
+    if at == len(hashes.unchecked) or hashes.unchecked[at] != wanted:
         return _NONE
-    offsets = index["said_offsets"]
-    return index["said_places"][offsets[at] : offsets[at + 1]]
+    start, stop = in_blocks(index, "said_offsets").rows(at, at + 2).tolist()
+    return in_blocks(index, "said_places").rows(start, stop)
 
 
 @lru_cache(1024)

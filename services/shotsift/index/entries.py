@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
+from functools import partial
 from typing import TypeVar
 
 from shotsift.core.errors import ShotsiftError
@@ -13,7 +14,13 @@ from shotsift.index.segment import Segment
 from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Bank, Source
-from shotsift.v1.storage_pb2 import RetentionState, SegmentManifest, TailBatch
+from shotsift.v1.storage_pb2 import (
+    ExpiredFile,
+    RetentionState,
+    Salvaged,
+    SegmentManifest,
+    TailBatch,
+)
 
 FORMAT_VERSION = 2
 
@@ -34,9 +41,11 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
             f"{FORMAT_VERSION}; {advice}"
         )
     damaged = _updated(old.damaged, kinds["damaged"], bytes.decode)
+    checksums = _updated(old.checksums, kinds["checksum"], bytes.decode)
     sealed = old.sealed
     if kinds["segment"] or kinds["damaged"]:
-        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), files)
+        opener = partial(Segment.sealed, files=files, checksums=checksums)
+        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), opener)
     retention = old.retention
     if kinds["retention"]:
         retention = RetentionState.FromString(kinds["retention"]["state"] or b"")
@@ -50,10 +59,10 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),
         damaged=damaged,
-        checksums=_updated(old.checksums, kinds["checksum"], bytes.decode),
-        salvaged=_updated(old.salvaged, kinds["salvaged"], bytes.decode),
+        checksums=checksums,
+        salvaged=_updated(old.salvaged, kinds["salvaged"], Salvaged.FromString),
         journal=_updated(old.journal, kinds["journal"], bytes.decode),
-        expired=_updated(old.expired, kinds["expired"], bytes.decode),
+        expired=_updated(old.expired, kinds["expired"], ExpiredFile.FromString),
         retention=retention,
         sealed=sealed,
         tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
@@ -61,7 +70,11 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
 
 
 def _sealed(
-    old: SealedSegments, changes: Changes, doubted: Set[str], damaged: Set[str], files: FileStore
+    old: SealedSegments,
+    changes: Changes,
+    doubted: Set[str],
+    damaged: Set[str],
+    opener: Callable[[SegmentManifest], Segment],
 ) -> SealedSegments:
     """A segment is opened afresh if it has changed, or if one of its files is among `doubted`."""
     every = _updated({**old.manifests, **old.set_aside}, changes, SegmentManifest.FromString)
@@ -72,7 +85,7 @@ def _sealed(
     set_aside, stale = having(damaged), having(doubted) | changes.keys()
     manifests = {name: manifest for name, manifest in every.items() if name not in set_aside}
     segments = {
-        name: Segment.sealed(manifest, files) if name in stale else old.segments[name]
+        name: opener(manifest) if name in stale else old.segments[name]
         for name, manifest in manifests.items()
     }
     return SealedSegments(manifests, segments, {name: every[name] for name in set_aside})

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 
+from shotsift.index.blocks import BlockArray, block_arrays, with_block_checksums
 from shotsift.index.checksums import DamagedFileError, arrays_name, checked, checksum_in
 from shotsift.index.file_store import FileStore, read_error
 from shotsift.index.mapping import map_file
@@ -16,6 +17,8 @@ from shotsift.index.mapping import map_file
 ArrayDict = dict[str, NDArray[Any]]
 
 _TYPES = {"U8": "u1", "I16": "<i2", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
+# A larger file that has no checksums of its blocks is left to the scrub.
+_CHECKED_WHOLE_BYTES = 16 * 2**20
 _GARBLED = "it is cut short, or its header is garbled"
 
 
@@ -28,47 +31,60 @@ class Arrays(Protocol):
 class MappedArrays:
     """Maps its file on first use. Its arrays are views, so only the pages in use are read.
 
-    With `check_first`, that use reads the whole file to check it.
+    Indexing it checks a whole array, and `in_blocks` gives one whose parts can be checked.
+    `recorded` is the checksum of a file that has none of its own.
     """
 
-    def __init__(self, store: FileStore, name: str, *, check_first: bool = False) -> None:
+    def __init__(self, store: FileStore, name: str, recorded: str = "") -> None:
         self._store = store
         self._name = name
-        self._check_first = check_first
-        self._arrays: Mapping[str, NDArray[Any]] | None = None
+        self._recorded = recorded
+        self._arrays: Mapping[str, BlockArray] | None = None
+        self._checked: ArrayDict = {}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._checked:
+            self._checked[name] = self.in_blocks(name).whole()
+        return self._checked[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in (self._arrays or self._open())
+
+    def in_blocks(self, name: str) -> BlockArray:
         try:
             return (self._arrays or self._open())[name]
         except KeyError:
             self.fail(f"it lacks the array {name}")
 
-    def __contains__(self, name: str) -> bool:
-        return name in (self._arrays or self._open())
-
     def fail(self, cause: str) -> NoReturn:
         raise DamagedFileError(self._name, cause)
 
-    def _open(self) -> Mapping[str, NDArray[Any]]:
+    def _open(self) -> Mapping[str, BlockArray]:
         """The safetensors library would copy each array that it hands out."""
         path = self._store.local_path(self._name)
         try:
             content = map_file(path)
         except OSError as error:
             raise read_error(self._name, path, error) from error
-        if self._check_first:
-            checked(self._name, content.data)
+        if self._recorded and len(content) <= _CHECKED_WHOLE_BYTES:
+            checked(self._name, content.data, self._recorded)
         try:
             start = 8 + int.from_bytes(content[:8], "little")
-            self._arrays = {
+            arrays = {
                 name: content[start:][slice(*about["data_offsets"])]
                 .view(_TYPES[about["dtype"]])
                 .reshape(about["shape"])
                 for name, about in json.loads(content[8:start].tobytes()).items()
             }
+            self._arrays = block_arrays(arrays, self._name)
         except (ValueError, KeyError, TypeError, AttributeError):
             self.fail(_GARBLED)
         return self._arrays
+
+
+def in_blocks(arrays: Arrays, name: str) -> BlockArray:
+    """Gives a large array of which only parts are read."""
+    return arrays.in_blocks(name) if isinstance(arrays, MappedArrays) else BlockArray(arrays[name])
 
 
 def checked_path(store: FileStore, name: str, recorded: str = "") -> Path:
@@ -92,8 +108,8 @@ def read_checked(store: FileStore, name: str, recorded: str = "") -> bytes:
     return checked(name, content, recorded) if recorded else content
 
 
-def write_arrays(store: FileStore, arrays: ArrayDict) -> str:
+def write_arrays(store: FileStore, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
     """Makes a new file durable, and returns its name."""
-    content = save(arrays)
+    content = save(arrays if is_read_whole else with_block_checksums(arrays))
     store.put(name := arrays_name(content), content)
     return name

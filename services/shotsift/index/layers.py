@@ -1,14 +1,15 @@
 """Layers: one bank's scores, or the frame embeddings, for some rows of a shot table."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
-from shotsift.index.files import ArrayDict, Arrays, MappedArrays
+from shotsift.index.blocks import BlockArray
+from shotsift.index.files import ArrayDict, Arrays, MappedArrays, in_blocks
 from shotsift.index.records import EMBEDDINGS, Range
 
 TOP_CODE = 255
@@ -48,35 +49,26 @@ def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> Arr
     return {"rows": rows, "starts": starts, "vectors": vectors, "lengths": lengths}
 
 
-def _column_checksum(arrays: Arrays, concept: int) -> int:
-    """A search reads too little of a large file to check the whole of it."""
-    ends = arrays["minimum"][concept].tobytes() + arrays["maximum"][concept].tobytes()
-    seed = int.from_bytes(ends, "little")
-    return xxhash.xxh3_64_intdigest(arrays["codes"][concept].data, seed) >> 1
-
-
 def pack_scores(rows: Rows, scores: Floats) -> ArrayDict:
     """From (concepts, rows)."""
     own = Range.of(scores.T)
     span = own.maximum.astype(np.float64) - own.minimum
     steps = scores - own.minimum[:, None].astype(np.float64)
     steps *= (TOP_CODE / np.where(span, span, 1))[:, None]
-    arrays: ArrayDict = {
+    return {
         "rows": rows,
         "minimum": own.minimum,
         "maximum": own.maximum,
         "total": own.total,
         "codes": np.rint(steps, out=steps).astype(np.uint8, order="C"),
     }
-    checksums = [_column_checksum(arrays, concept) for concept in range(len(scores))]
-    return arrays | {"checksums": np.array(checksums, np.int64)}
 
 
 class RawScores:
     """Scores in the tail, which wait to be sealed."""
 
     def __init__(self, rows: Rows, scores: Sequence[Floats]) -> None:
-        self.rows = rows
+        self.rows, self.size = rows, len(rows)
         self._scores = scores
         self._columns: dict[int, Doubles] = {}
 
@@ -106,6 +98,11 @@ class _PackedLayer:
     def rows(self) -> Rows:
         return self.arrays["rows"]
 
+    @cached_property
+    def size(self) -> int:
+        """How many shots it has. This reads none of its arrays."""
+        return len(in_blocks(self.arrays, "rows").unchecked)
+
 
 class SealedScores(_PackedLayer):
     """A byte for each score, normalized to the layer's own range, so that it never goes stale."""
@@ -113,22 +110,17 @@ class SealedScores(_PackedLayer):
     def __init__(self, arrays: MappedArrays) -> None:
         super().__init__(arrays)
         self.fail = arrays.fail
-        self._checked: set[int] = set()
 
-    def check(self, concept: int) -> None:
-        """Raises DamagedFileError for a column that is not as it was written. Checks each once."""
-        if concept not in self._checked and "checksums" in self.arrays:
-            if _column_checksum(self.arrays, concept) != self.arrays["checksums"][concept]:
-                self.fail("a concept's checksum does not match")
-            self._checked.add(concept)
+    def codes(self, concept: int) -> Bytes:
+        codes: Bytes = in_blocks(self.arrays, "codes").rows(concept, concept + 1)[0]
+        return codes
 
     def column(self, concept: int, places: Places) -> Doubles:
-        codes: Bytes = self.arrays["codes"][concept][places]
-        return self._levels(concept).take(codes)
+        return self._levels(concept).take(self.codes(concept)[places])
 
     def where(self, concept: int, test: Test) -> Bools:
         """Tests the 256 scores that a code can stand for, in place of every shot's."""
-        codes: Bytes = self.arrays["codes"][concept]
+        codes = self.codes(concept)
         passes = test(self._levels(concept))
         count = int(np.count_nonzero(passes))
         if count in (0, len(passes)):
@@ -138,13 +130,12 @@ class SealedScores(_PackedLayer):
         return codes < count if passes[:count].all() else passes.take(codes)
 
     def _levels(self, concept: int) -> Doubles:
-        self.check(concept)
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
         return between(low, high, CODE_FRACTIONS)
 
     def range(self) -> Range:
         arrays = self.arrays
-        return Range(arrays["minimum"], arrays["maximum"], arrays["total"], len(self.rows))
+        return Range(arrays["minimum"], arrays["maximum"], arrays["total"], self.size)
 
     def values(self, places: Rows) -> list[Floats]:
         """Each of these shots' scores, as its codes give them."""
@@ -159,10 +150,14 @@ def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:
 
 
 class Embeddings(_PackedLayer):
+    @cached_property
+    def vectors(self) -> BlockArray:
+        return in_blocks(self.arrays, "vectors")
+
     def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
         """For vectors (targets, width), each shot's best product with a frame: (targets, shots)."""
         frames, starts = self.frame_numbers(places)
-        codes, lengths = self.arrays["vectors"], self.arrays["lengths"][frames]
+        codes, lengths = self._checked_at(frames), self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
         parts = (slice(at, at + _BLOCK_FRAMES) for at in range(0, len(lengths), _BLOCK_FRAMES))
         blocks = (
@@ -174,14 +169,14 @@ class Embeddings(_PackedLayer):
     def frames(self, places: Places) -> tuple[Floats, Rows]:
         """The shots' unit vectors, and where each shot's start among them."""
         frames, starts = self.frame_numbers(places)
-        return self.arrays["vectors"][frames] / self.arrays["lengths"][frames, None], starts
+        return self._checked_at(frames)[frames] / self.arrays["lengths"][frames, None], starts
 
     def frame_numbers(self, places: Places) -> tuple[Places, Rows]:
         starts = self.arrays["starts"]
         if isinstance(places, slice):
             return EVERY, starts
         following = starts[np.minimum(places + 1, len(starts) - 1)]
-        ends = np.where(places + 1 < len(starts), following, len(self.arrays["vectors"]))
+        ends = np.where(places + 1 < len(starts), following, len(self.vectors.unchecked))
         counts = ends - starts[places]
         return spans(starts[places], ends), np.cumsum(counts) - counts
 
@@ -189,3 +184,10 @@ class Embeddings(_PackedLayer):
         """Each of these shots' frames."""
         frames = np.split(self.arrays["vectors"], self.arrays["starts"][1:])
         return [frames[at] for at in places.tolist()]
+
+    def _checked_at(self, frames: Places) -> NDArray[np.int16]:
+        """Gives all the vectors, of which only these may be read."""
+        if isinstance(frames, slice):
+            return self.vectors.whole()
+        self.vectors.check_rows(frames)
+        return self.vectors.unchecked

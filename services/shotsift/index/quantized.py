@@ -21,7 +21,7 @@ _lock = threading.Lock()
 
 def quantize(layer: Embeddings) -> ArrayDict:
     """The further arrays of its file, if it is large enough."""
-    count, width = layer.arrays["vectors"].shape
+    count, width = layer.vectors.unchecked.shape
     if count < LEAST_FRAMES or width % _DIMENSIONS_A_CODE:
         return {}
     import faiss

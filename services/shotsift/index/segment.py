@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,6 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 
 Layer = RawScores | SealedScores | Embeddings
 RecordsByRow = Mapping[int, ShotRecord]
-
-# A segment this small has its files checked as they are opened. Merging leaves few such.
-_CHECKED_SHOTS = 2048
 
 
 def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArray[Any]]]]:
@@ -40,10 +36,15 @@ class Segment:
         self.embeddings: list[Embeddings] = []
 
     @classmethod
-    def sealed(cls, manifest: SegmentManifest, files: FileStore) -> "Segment":
-        """Opens no file yet."""
+    def sealed(
+        cls, manifest: SegmentManifest, files: FileStore, checksums: Mapping[str, str]
+    ) -> "Segment":
+        """Opens no file yet. `checksums` has those of the files that have none of their own."""
+
+        def mapped(name: str) -> MappedArrays:
+            return MappedArrays(files, name, checksums.get(name, ""))
+
         sources = {source.source_id: source.shots for source in manifest.sources}
-        mapped = partial(MappedArrays, files, check_first=sum(sources.values()) <= _CHECKED_SHOTS)
         segment = cls(ShotTable(sources, mapped(manifest.shots_file), manifest.newest_micros))
         for entry in manifest.layers:
             arrays = mapped(entry.file)
@@ -77,7 +78,7 @@ class Segment:
         return {
             name
             for name, layer in self.layers()
-            if len(layer.rows) == self.table.size or row in layer.rows
+            if layer.size == self.table.size or row in layer.rows
         }
 
     def count(self, rows: Places) -> int:
@@ -88,9 +89,9 @@ class Segment:
 
     def find(self, layer: Layer, rows: Places) -> tuple[Places, Places]:
         """Of `rows`, those that the layer has: their places among `rows`, and in the layer."""
-        own = layer.rows
-        if len(own) == self.table.size:
+        if layer.size == self.table.size:
             return EVERY, rows
+        own = layer.rows
         if isinstance(rows, slice):
             return own, EVERY
         places = own.searchsorted(rows).clip(max=len(own) - 1)
@@ -123,7 +124,7 @@ class Segment:
     def rows_in(self, layers: Iterable[Layer]) -> Bools:
         has = np.zeros(self.table.size, np.bool_)
         for layer in layers:
-            has[layer.rows] = True
+            has[EVERY if layer.size == len(has) else layer.rows] = True
         return has
 
     def layers(self) -> Iterator[tuple[str, Layer]]:

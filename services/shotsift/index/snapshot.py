@@ -15,7 +15,7 @@ from shotsift.index.records import Range, ShotKey, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
-from shotsift.v1.storage_pb2 import RetentionState, SegmentManifest
+from shotsift.v1.storage_pb2 import ExpiredFile, RetentionState, Salvaged, SegmentManifest
 
 # A segment, and a row of it.
 Place = tuple[Segment, int]
@@ -100,11 +100,11 @@ class Snapshot:
     # Of the files that have none in their names.
     checksums: Mapping[str, str] = field(default_factory=dict)
     # The sources that lost shots or layers to damage, so that `index` must look at each shot.
-    salvaged: Mapping[str, str] = field(default_factory=dict)
+    salvaged: Mapping[str, Salvaged] = field(default_factory=dict)
     # The files of the journal whose shots the catalog has.
     journal: Mapping[str, str] = field(default_factory=dict)
     # By a hash of its path, the stamp of each file that retention has removed.
-    expired: Mapping[str, str] = field(default_factory=dict)
+    expired: Mapping[str, ExpiredFile] = field(default_factory=dict)
     retention: RetentionState = field(default_factory=RetentionState)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)

@@ -48,8 +48,8 @@ class Edit:
         # Replaying the scores topic would not bring these back.
         self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed", "query")
 
-    def write_file(self, arrays: ArrayDict) -> str:
-        self.new_files.append(write_arrays(self.files, arrays))
+    def write_file(self, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
+        self.new_files.append(write_arrays(self.files, arrays, is_read_whole=is_read_whole))
         return self.new_files[-1]
 
     def after(self) -> Snapshot:

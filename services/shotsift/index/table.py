@@ -9,7 +9,7 @@ import numpy as np
 
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.index.caption_index import has_caption_index, pack_captions
-from shotsift.index.files import ArrayDict, Arrays
+from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.records import ShotKey, ShotRecord
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption, Shot
@@ -131,13 +131,18 @@ class ShotTable:
 
     def strings(self, name: str, rows: Rows) -> list[bytes]:
         """Of "ids", "thumbnails" or "hits", which lack their sources and scores."""
-        text, offsets = self.arrays[name].data, self.arrays[f"{name}_offsets"]
+        text, offsets = in_blocks(self.arrays, name), self.arrays[f"{name}_offsets"]
         spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
-        return [text[start:end].tobytes() for start, end in spans]
+        return [text.rows(start, end).tobytes() for start, end in spans]
 
     def hit(self, row: int) -> tuple[memoryview, str, float]:
         """What is stored of it, its source and its start."""
-        text, offsets, starts, first_rows = self._hit_views
+        text, offsets, starts, first_rows, is_checked = self._hit_views
+        if not is_checked[row]:
+            in_blocks(self.arrays, "hits_offsets").check(row, row + 2)
+            in_blocks(self.arrays, "hits").check(offsets[row], offsets[row + 1])
+            in_blocks(self.arrays, "starts").check(row, row + 1)
+            is_checked[row] = 1
         source_id = self._source_ids[bisect_right(first_rows, row) - 1]
         return text[offsets[row] : offsets[row + 1]], source_id, starts[row]
 
@@ -166,13 +171,17 @@ class ShotTable:
         return list(self.rows_by_source)
 
     @cached_property
-    def _hit_views(self) -> tuple[memoryview, memoryview, "memoryview[float]", list[int]]:
+    def _hit_views(
+        self,
+    ) -> tuple[memoryview, memoryview, "memoryview[float]", list[int], bytearray]:
         """A search takes a few rows from each of many tables, which NumPy is slow at."""
         text, offsets, starts = (
-            self.arrays[name].view(np.uint8).data for name in ("hits", "hits_offsets", "starts")
+            in_blocks(self.arrays, name).unchecked.view(np.uint8).data
+            for name in ("hits", "hits_offsets", "starts")
         )
-        return text, offsets.cast("q"), starts.cast("d"), self.first_rows.tolist()
+        first_rows = self.first_rows.tolist()
+        return text, offsets.cast("q"), starts.cast("d"), first_rows, bytearray(self.size)
 
     def _string(self, name: str, row: int) -> bytes:
-        start, end = self.arrays[f"{name}_offsets"][row : row + 2].tolist()
-        return self.arrays[name][start:end].tobytes()
+        start, end = in_blocks(self.arrays, f"{name}_offsets").rows(row, row + 2).tolist()
+        return in_blocks(self.arrays, name).rows(start, end).tobytes()

@@ -41,7 +41,7 @@ def add_bank(edit: Edit, bank: Bank, arrays: ArrayDict) -> None:
     if key in before.banks:
         bank.file = before.banks[key].file
     elif arrays:  # A built-in bank has none.
-        bank.file = edit.write_file(arrays)
+        bank.file = edit.write_file(arrays, is_read_whole=True)
     edit.put("bank", key, bank.SerializeToString())
     others = [bank_key(other) for other in before.added_banks if other.name != bank.name]
     _put_keys(edit, "added", [*others, key])

@@ -61,7 +61,7 @@ def keep_rows(edit: Edit, name: str, manifest: SegmentManifest, kept: Bools) -> 
             return
         for file in files:
             checked_path(edit.files, file, edit.before.checksums.get(file, ""))
-        segment = Segment.sealed(manifest, edit.files)
+        segment = Segment.sealed(manifest, edit.files, {})
         manifest = rewrite([(segment, np.flatnonzero(kept))], edit.write_file)
     edit.put("segment", name, manifest.SerializeToString())
 

@@ -1,18 +1,22 @@
 """Brings back the segments that were set aside, whole or without their damaged files."""
 
+import itertools
+import time
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
 import numpy as np
 
+from shotsift.core.arrays import Bools
 from shotsift.index.checkpoints import files_named
 from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
 from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable
 from shotsift.indexer.removal import keep_rows, recompute_ranges, rows_of_sources
 from shotsift.indexer.tail import put_batch
-from shotsift.v1.storage_pb2 import SegmentManifest
+from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest
 
 _RECORDS_AT_ONCE = 256
 
@@ -28,13 +32,44 @@ def mark_sound(edit: Edit, file: str) -> None:
 def give_up(edit: Edit, name: str) -> None:
     """Deletes a segment's damaged files. Its shots stay if their table and any layer are sound."""
     manifest = edit.before.sealed.set_aside[name]
-    for source in manifest.sources:
-        if source.source_id in edit.before.sources:
-            edit.put("salvaged", source.source_id, b"")
+    _record_losses(edit, manifest)
     lost = files_named([manifest]) & edit.before.damaged.keys()
     for file in lost:
         edit.put("damaged", file, None)
     _reinstate(edit, name, lost)
+
+
+def lacking_shots(snapshot: Snapshot, source_id: str) -> int:
+    """Gives how many of a salvaged source's shots are still gone, or lack a layer."""
+    had, source = snapshot.salvaged[source_id], snapshot.sources[source_id]
+    wanted = set(had.layers) & {EMBEDDINGS, *snapshot.banks}
+    # A live source may have grown since.
+    whole = sum(
+        wanted <= layers and (not source.address or shot.stored_micros <= had.newest_micros)
+        for shot, layers in snapshot.shots_of(source_id)
+    )
+    return max((source.total_shots or had.shots) - whole, 0)
+
+
+def forget_mended(edit: Edit) -> None:
+    for source_id in edit.before.salvaged:
+        if not lacking_shots(edit.before, source_id):
+            edit.put("salvaged", source_id, None)
+
+
+def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
+    """With this record, a later repair or `index` can still fill in what is given up."""
+    before = edit.before
+    set_aside = [rows for other in before.sealed.set_aside.values() for rows in other.sources]
+    for source_id in before.sources.keys() & {rows.source_id for rows in manifest.sources}:
+        shots = sum(rows.shots for rows in set_aside if rows.source_id == source_id)
+        earlier = before.salvaged.get(source_id, Salvaged())
+        had = Salvaged(
+            shots=max(shots + before.shots_by_source[source_id], earlier.shots),
+            layers=sorted({*earlier.layers, *(entry.layer for entry in manifest.layers)}),
+            newest_micros=time.time_ns() // 1000,
+        )
+        edit.put("salvaged", source_id, had.SerializeToString())
 
 
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:
@@ -65,23 +100,29 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
         edit.obsolete_files |= files_named([old])
     else:
         edit.obsolete_files |= files_named([old]) - files_named([manifest])
-        segment = Segment.sealed(manifest, edit.files)
-        keep_rows(edit, name, manifest, rows_of_sources(segment.table, before.sources.keys()))
-        _drop_later_copies(edit, segment)
+        segment = Segment.sealed(manifest, edit.files, before.checksums)
+        kept = rows_of_sources(segment.table, before.sources.keys())
+        _drop_copies(edit, segment, kept)
+        keep_rows(edit, name, manifest, kept)
     recompute_ranges(edit)
 
 
-def _drop_later_copies(edit: Edit, segment: Segment) -> None:
-    """The first write wins."""
+def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
+    """The first write wins, unless a later one has a layer that it lacks. Changes `kept`."""
     before, table = edit.before, segment.table
-    keys, names = set(_keys(table)), before.sealed.names_by_source
+    rows, names = dict(zip(_keys(table), itertools.count())), before.sealed.names_by_source
     for name in {name for source_id in table.rows_by_source for name in names.get(source_id, ())}:
-        kept = np.array([key not in keys for key in _keys(before.sealed.segments[name].table)])
-        keep_rows(edit, name, before.sealed.manifests[name], kept)
+        later = before.sealed.segments[name]
+        staying = np.ones(later.table.size, np.bool_)
+        for at, key in enumerate(_keys(later.table)):
+            if key in rows:
+                staying[at] = bool(later.layers_at(at) - segment.layers_at(rows[key]))
+                kept[rows[key]] &= not staying[at]
+        keep_rows(edit, name, before.sealed.manifests[name], staying)
+    keys = {key for key, row in rows.items() if kept[row]}
 
     def lacking(record: ShotRecord) -> ShotRecord:
-        row = table.row_of(record.key)
-        held = set() if row is None else segment.layers_at(row)
+        held = segment.layers_at(rows[record.key]) if record.key in keys else set()
         return replace(record, layers={n: v for n, v in record.layers.items() if n not in held})
 
     for name, batch in before.tail_batches.items():

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Iterable, Set
 from datetime import UTC, datetime
 
@@ -11,11 +12,12 @@ from shotsift.core.records import aired_until_micros, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.v1.records_pb2 import Source
-from shotsift.v1.storage_pb2 import RetentionPolicy, RetentionState
+from shotsift.v1.storage_pb2 import ExpiredFile, RetentionPolicy, RetentionState
 
 DAY_SECONDS = 86_400
-# A round may catch up on so much time, as after a long weekend's stop.
-_CATCH_UP_SECONDS = 3 * DAY_SECONDS
+# A round may catch up on a long weekend's stop, or on this share of the retention if that is more.
+_CATCH_UP_SECONDS, _CATCH_UP_SHARE = 3 * DAY_SECONDS, 0.1
+_REMEMBER_EXPIRED_SECONDS = 365 * DAY_SECONDS
 _STATE_SECONDS = 3600
 
 
@@ -23,16 +25,20 @@ def is_limited(policy: RetentionPolicy) -> bool:
     return bool(policy.days or policy.days_by_channel)
 
 
-def days_kept(policy: RetentionPolicy, source: Source) -> float:
+def days_kept(policy: RetentionPolicy, source: Source | ExpiredFile) -> float:
     return policy.days_by_channel.get(source.channel.casefold(), policy.days)
 
 
 def expires_at(policy: RetentionPolicy, source: Source) -> float:
-    """In seconds since 1970. It counts from the end on air, or else from the indexing."""
-    ended = source.seen_micros / 1e6
+    """In seconds since 1970."""
+    return _ended_at(source) + (days_kept(policy, source) or math.inf) * DAY_SECONDS
+
+
+def _ended_at(source: Source) -> float:
+    """Its end on air, or else the time of its indexing."""
     if source.HasField("aired_at") and (source.address or source.HasField("total_shots")):
-        ended = aired_until_micros(source) / 1e6
-    return ended + (days_kept(policy, source) or math.inf) * DAY_SECONDS
+        return aired_until_micros(source) / 1e6
+    return source.seen_micros / 1e6
 
 
 def expired(policy: RetentionPolicy, snapshot: Snapshot, now_seconds: float) -> set[str]:
@@ -52,24 +58,26 @@ def unknown_channels(policy: RetentionPolicy, snapshot: Snapshot, others: Set[st
 def describe_excess(
     policy: RetentionPolicy, snapshot: Snapshot, doomed: Set[str], now_seconds: float
 ) -> str:
-    """Says why removing these sources takes far more than time has moved, or "" if it does not.
-
-    A file that was too old when it was indexed is no sign of a slip.
-    """
+    """Says why removing these sources takes far more than time has moved, or "" if it does not."""
     state, sources = snapshot.retention, [snapshot.sources[source_id] for source_id in doomed]
     if state.applied_seconds:
-        last = f"the last round was on {_day(state.applied_seconds)}"
-        limit = state.applied_seconds + _CATCH_UP_SECONDS
-        early = sum(expires_at(state.applied, source) > limit for source in sources)
+        since = state.applied_seconds
+        last = f"the last round was on {_day(since)}"
         last += ", with other settings" if state.applied != policy else ""
     else:
-        last = "this is its first round"
         written = (source.seen_micros for source in snapshot.sources.values())
-        limit = max([snapshot.newest_micros, *written]) / 1e6 + _CATCH_UP_SECONDS
-        ends = [(source.seen_micros / 1e6, expires_at(policy, source)) for source in sources]
-        overdue = now_seconds - _CATCH_UP_SECONDS
-        early = sum(seen < end and not overdue < end < limit for seen, end in ends)
-    if not early:
+        since, last = max([snapshot.newest_micros, *written]) / 1e6, "this is its first round"
+
+    def is_slip(source: Source) -> bool:
+        share = _CATCH_UP_SHARE * days_kept(policy, source) * DAY_SECONDS
+        if now_seconds - since > (catch_up := max(share, _CATCH_UP_SECONDS)):
+            return True
+        if state.applied_seconds:
+            # A file that was too old under the last round's settings was indexed with a warning.
+            return expires_at(state.applied, source) > now_seconds + share
+        return expires_at(policy, source) < now_seconds - catch_up
+
+    if not any(map(is_slip, sources)):
         return ""
     return (
         f"it would remove {len(doomed):,} of {len(snapshot.sources):,} sources at once; "
@@ -84,9 +92,9 @@ def next_state(
     applied_seconds: float | None,
 ) -> RetentionState:
     """After a round at that time, or with None after one that was held back."""
-    if not is_limited(policy):
-        return RetentionState()
     old = snapshot.retention
+    if not is_limited(policy):
+        return RetentionState(known_channels=old.known_channels)
     state = RetentionState(
         wanted=policy,
         applied=old.applied,
@@ -103,14 +111,31 @@ def next_state(
 
 def remember_expired(edit: Edit, source_ids: Iterable[str]) -> None:
     """Notes the sources' files, so that a watched folder does not take them in again."""
-    for source_id in source_ids:
-        for place in present_locations(edit.before.sources[source_id]):
-            edit.put("expired", _path_key(place.path), place.stamp.encode())
+    for source in map(edit.before.sources.__getitem__, source_ids):
+        for place in present_locations(source):
+            file = ExpiredFile(
+                stamp=place.stamp,
+                channel=source.channel,
+                ended_seconds=_ended_at(source),
+                removed_seconds=time.time(),
+            )
+            edit.put("expired", _path_key(place.path), file.SerializeToString())
 
 
-def has_expired(snapshot: Snapshot, path: os.PathLike[str], stamp: str) -> bool:
-    """Whether retention has removed the file at this absolute path, as it is now."""
-    return snapshot.expired.get(_path_key(os.fsencode(path))) == stamp
+def forget_long_expired(edit: Edit, now_seconds: float) -> None:
+    for key, file in edit.before.expired.items():
+        if file.removed_seconds < now_seconds - _REMEMBER_EXPIRED_SECONDS:
+            edit.put("expired", key, None)
+
+
+def has_expired(
+    snapshot: Snapshot, path: os.PathLike[str], stamp: str, policy: RetentionPolicy
+) -> bool:
+    """Whether retention has removed this very file, and would again. The path is absolute."""
+    file = snapshot.expired.get(_path_key(os.fsencode(path)))
+    if file is None or file.stamp != stamp:
+        return False
+    return 0 < days_kept(policy, file) * DAY_SECONDS < time.time() - file.ended_seconds
 
 
 def _path_key(path: bytes) -> str:

@@ -18,7 +18,8 @@ from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
 from shotsift.indexer.merging import merge
 from shotsift.indexer.removal import remove_sources
-from shotsift.indexer.retention import DAY_SECONDS
+from shotsift.indexer.repair import forget_mended
+from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
 from shotsift.indexer.sealing import seal_tail
 from shotsift.indexer.sources import sources_under, update_sources, was_removed
 from shotsift.indexer.tail import append_new
@@ -144,6 +145,16 @@ class Indexer:
                 most_rewrites = 1
                 self._index.files.release()
 
+    def forget_mended(self) -> None:
+        """Drops the record of each loss that has been made good."""
+
+        def forget(snapshot: Snapshot) -> None:
+            if snapshot.salvaged:
+                with self._index.edit() as edit:
+                    forget_mended(edit)
+
+        self._index.read(forget)
+
     def compact(self) -> None:
         while self._index.read(partial(merge, self._index, segment_shots=self._segment_shots)):
             pass
@@ -179,6 +190,7 @@ class Indexer:
             for source_id, micros in edit.before.removed.items():
                 if micros / 1e6 < time.time() - _REMEMBER_REMOVALS_SECONDS:
                     edit.put("removed", source_id, None)
+            forget_long_expired(edit, time.time())
 
     def _store(self, messages: Sequence[ShotScores], journal_file: str = "") -> set[str]:
         with self._index.edit() as edit:

@@ -58,7 +58,7 @@ class NearShots:
     def best(self, allowed: Allowed, shots: int) -> dict[Segment, Rows]:
         """About so many."""
         searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
-        sizes = {segment: len(segment.embeddings[0].arrays["vectors"]) for segment in searched}
+        sizes = {segment: len(segment.embeddings[0].vectors.unchecked) for segment in searched}
         count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in searched))
 
         def deepened(segment: Segment) -> tuple[Floats, Rows]:
@@ -86,7 +86,7 @@ def _reserve(candidates: int) -> None:
 
 def _is_indexed(segment: Segment) -> bool:
     layers = segment.embeddings
-    return any(len(layer.rows) == segment.table.size and is_quantized(layer) for layer in layers)
+    return any(layer.size == segment.table.size and is_quantized(layer) for layer in layers)
 
 
 def _passing(

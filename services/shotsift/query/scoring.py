@@ -78,7 +78,7 @@ class Scoring:
     def covers(self, segment: Segment) -> bool:
         """Whether it is plain, without a look at any shot, that all have every score."""
         size = segment.table.size
-        return all(any(len(x.rows) == size for x in some) for some in self._layers(segment))
+        return all(any(x.size == size for x in some) for some in self._layers(segment))
 
     def known(self, segment: Segment) -> Bools:
         """Which shots have every score."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Rows
+from shotsift.index.files import in_blocks
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
 from shotsift.index.mapping import fetch_soon
 from shotsift.index.snapshot import SealedSegments, Snapshot
@@ -17,6 +18,7 @@ from shotsift.query.language import Keyword, Node, Not, Or, conjuncts_of
 from shotsift.query.parallel import THREADS, shared_map
 from shotsift.query.scoring import Raw, Scoring
 
+_ARRAYS = ("codes", "minimum", "maximum")
 _FLOAT_BYTES = 4
 _SHOTS_A_THREAD = 2_000_000
 
@@ -51,10 +53,10 @@ class _Layout:
         """Of the codes, minima and maxima, or zeros. Only these segments' files are opened."""
         for number in numbers[~self._is_known[numbers]].tolist():
             for layer in self._segments[number].scores.get(self._bank, ()):
-                if isinstance(layer, SealedScores) and len(layer.rows) == self.sizes[number]:
-                    arrays = [layer.arrays[name] for name in ("codes", "minimum", "maximum")]
+                if isinstance(layer, SealedScores) and layer.size == self.sizes[number]:
+                    arrays = [in_blocks(layer.arrays, name).unchecked for name in _ARRAYS]
                     concepts = len(arrays[1])
-                    expected = [("|u1", (concepts, len(layer.rows))), *[("<f4", (concepts,))] * 2]
+                    expected = [("|u1", (concepts, layer.size)), *[("<f4", (concepts,))] * 2]
                     if [
                         (a.dtype.str, a.shape) for a in arrays
                     ] != expected or concepts != self._concepts:
@@ -87,7 +89,8 @@ class _Layout:
         is_checked = self._is_checked.setdefault(position, np.zeros_like(self._is_known))
         for number in numbers[~is_checked[numbers]].tolist():
             if layer := self._layers.get(number):
-                layer.check(position)
+                for name in _ARRAYS:
+                    in_blocks(layer.arrays, name).check(position, position + 1)
         is_checked[numbers] = True
 
 

@@ -482,3 +482,64 @@ class Delivery(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Delivery: _TypeAlias = Delivery  # noqa: Y015
+
+@_typing.final
+class Salvaged(_message.Message):
+    """What a source had before a repair gave up some of its files."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOTS_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    NEWEST_MICROS_FIELD_NUMBER: _builtins.int
+    shots: _builtins.int
+    newest_micros: _builtins.int
+    """None of those shots was stored later than this."""
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        shots: _builtins.int = ...,
+        layers: _abc.Iterable[_builtins.str] | None = ...,
+        newest_micros: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots", b"shots"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Salvaged: _TypeAlias = Salvaged  # noqa: Y015
+
+@_typing.final
+class ExpiredFile(_message.Message):
+    """A file that retention has removed. Times are in seconds since 1970."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAMP_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    ENDED_SECONDS_FIELD_NUMBER: _builtins.int
+    REMOVED_SECONDS_FIELD_NUMBER: _builtins.int
+    stamp: _builtins.str
+    """As in its Location."""
+    channel: _builtins.str
+    ended_seconds: _builtins.float
+    """The time from which its age counts."""
+    removed_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        stamp: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        ended_seconds: _builtins.float = ...,
+        removed_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "ended_seconds", b"ended_seconds", "removed_seconds", b"removed_seconds", "stamp", b"stamp"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExpiredFile: _TypeAlias = ExpiredFile  # noqa: Y015

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 import pytest
 from deployment import REAL
 
-from shotsift.index.redis_catalog import RedisCatalog
+from shotsift.app.storage import open_catalog
 
 # The entry point, with `work` in place of what the indexer or `index` would do.
 PROGRAM = """
@@ -185,10 +185,14 @@ def test_a_signal_during_start_up_stops_serve_cleanly(module, number):
         assert process.wait() == 0
 
 
-def test_ctrl_z_waits_for_the_end_of_a_write(redis_server):
+@pytest.mark.parametrize("backend", ["settings", "in_redis"])
+def test_ctrl_z_waits_for_the_end_of_a_write(request, backend):
+    settings = request.getfixturevalue(backend)
     work = f"""
-        from shotsift.index.redis_catalog import RedisCatalog
-        catalog = RedisCatalog("{redis_server.url}", "suspended", lease_seconds=60)
+        from pathlib import PosixPath
+        from shotsift.app.settings import Settings
+        from shotsift.app.storage import open_catalog
+        catalog = open_catalog({settings!r}, create=True)
         with catalog.transaction() as transaction:
             print(flush=True), time.sleep(1)
             transaction.changes["a"] = b"1"
@@ -198,7 +202,7 @@ def test_ctrl_z_waits_for_the_end_of_a_write(redis_server):
         process.stdout.readline()
         process.send_signal(signal.SIGTSTP)
         assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == signal.SIGTSTP
-        with closing(RedisCatalog(redis_server.url, "suspended", lease_seconds=60)) as catalog:
+        with closing(open_catalog(settings)) as catalog:
             assert catalog.get("a") == b"1"
         process.send_signal(signal.SIGCONT), process.terminate()
         assert process.wait(10) == 130

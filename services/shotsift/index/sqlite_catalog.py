@@ -12,7 +12,7 @@ from pathlib import Path
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index.catalog import Transaction, Update
 from shotsift.index.checksums import checksum
-from shotsift.index.turns import wait_for_turn
+from shotsift.index.turns import wait_for_turn, writing
 
 _WAIT_SECONDS = 1
 _NEARLY_FULL_BYTES = 2**20
@@ -60,7 +60,7 @@ class SqliteCatalog:
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         database = self._opened()
-        with self._explained(), database:
+        with writing(), self._explained(), database:
             wait_for_turn(partial(_try, database, "BEGIN IMMEDIATE"), self._path)
             if _inode_of(self._path) != self._inode:
                 raise ShotsiftError(f"{self._path} was moved or replaced; start shotsift again")

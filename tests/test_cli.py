@@ -36,8 +36,8 @@ def imports(*arguments):
 def demo(tmp_path_factory):
     """The demo's own index."""
     folder = tmp_path_factory.mktemp("demo")
-    (folder / "none.toml").touch()
-    output = shotsift("demo", "--data", folder, "--config", folder / "none.toml").stdout
+    (config := tmp_path_factory.mktemp("config") / "none.toml").touch()
+    output = shotsift("demo", "--data", folder, "--config", config).stdout
     assert "$ shotsift search 'cup and spoon'" in output
     assert not (folder / "catalog.sqlite").exists()
     return folder / "demo"

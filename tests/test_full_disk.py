@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from shotsift.indexer.service import Indexer
 
 pytest_plugins = ["small_disk"]
 WIDE = bank("wide", "cat", *map(str, range(3999)))
-OLD, NOW = datetime(2000, 1, 1, tzinfo=UTC), time.time_ns() // 1000
+OLD, NOW = datetime.now(UTC) - timedelta(days=2), time.time_ns() // 1000
 
 
 def store(settings, numbers):

@@ -72,6 +72,7 @@ class Pipeline:
                 written, segment_shots=settings.segment_shots, journal=bool(settings.redis)
             )
             durations = self._measure(batch.paths, persist(read.snapshot))
+            newest_micros = persist(read.snapshot).newest_micros
             if not (durations or live):
                 return
             persist(lambda: indexer.register(self._scorer.registration))
@@ -86,9 +87,9 @@ class Pipeline:
             intake = partial(self._segment, readable, live, read, progress)
             self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if not self._intake_closed.is_set():
-                persist(partial(self._finish, indexer, written))
+                persist(partial(self._finish, indexer, written, newest_micros))
 
-    def _finish(self, indexer: Indexer, index: Index) -> None:
+    def _finish(self, indexer: Indexer, index: Index, newest_micros: int) -> None:
         if self._settings.redis:
             indexer.replay_journal()
         # Only now, when any old content that has merely moved is relinked.
@@ -96,7 +97,8 @@ class Pipeline:
             delete_unclaimed(index.files, index.snapshot(), time.time())
         indexer.compact()
         indexer.forget_mended()
-        indexer.checkpoint()  # This empties the journal, and a lost catalog then costs no shot.
+        if self._settings.redis or index.snapshot().newest_micros != newest_micros:
+            indexer.checkpoint()  # This empties the journal, and a lost catalog then costs no shot.
 
     def _abort(self) -> None:
         self._intake_closed.set()

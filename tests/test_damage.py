@@ -145,6 +145,20 @@ def test_without_a_backup_index_scores_the_files_again(settings, tmp_path, layer
     assert {len(record.layers) for record in records} == {2}
 
 
+def test_scores_that_outlive_their_segment_keep_the_thumbnail(settings, tmp_path):
+    video = clip(tmp_path / "a.mp4", "red green blue red")
+    index_files(replace(settings, segment_shots=4), video)
+    thumbnails = [record.thumbnail for record in records_of(snapshot_of(settings))]
+    # The scores that mend the first loss are still in the tail when the second comes.
+    for layer in "colours", None:
+        assert command(settings, "backup", tmp_path / "backup") == 0
+        flip(settings.data / file_of(settings, layer))
+        assert command(settings, "verify", "--repair", "--no-backup") == 0
+        index_files(settings, video)
+    assert [record.thumbnail for record in records_of(snapshot_of(settings))] == thumbnails
+    assert {generation.shots for generation in Backup(tmp_path / "backup").generations()} == {4}
+
+
 @pytest.mark.parametrize("layer", [None, "animals"])
 def test_a_merged_segment_is_repaired_from_its_parts(settings, tmp_path, layer, capsys):
     fill(settings, "abc")

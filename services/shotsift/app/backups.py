@@ -43,10 +43,10 @@ class Generation:
 
     @property
     def shots(self) -> int:
-        """It opens no file. Only a shot's first record in the tail has its thumbnail."""
+        """It opens no file. A sealed shot's late layers in the tail have no time of storing."""
         sealed, tail = self.snapshot.sealed, self.snapshot.tail.values()
         in_segments = sum(segment.table.size for segment in sealed.segments.values())
-        return in_segments + sealed.shots_set_aside + sum(bool(r.thumbnail) for r in tail)
+        return in_segments + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
 
 
 class Backup:

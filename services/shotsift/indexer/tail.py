@@ -28,7 +28,11 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
             record.shot.stored_micros = now
             added[record.key] = record.shot
         if layers:
-            news = ShotRecord(record.shot, b"" if stored else record.thumbnail, layers)
+            is_in_tail = record.key in before.tail
+            if stored and not is_in_tail:
+                record.shot.ClearField("stored_micros")
+            # A late layer has the thumbnail too, as it becomes the shot if the segment is lost.
+            news = ShotRecord(record.shot, b"" if is_in_tail else record.thumbnail, layers)
             fresh[news.key] = fresh[news.key].joined(news) if news.key in fresh else news
     if not fresh:
         return []

@@ -20,6 +20,8 @@ from shotsift.core.limits import (
 )
 
 _CHECK_SECONDS = 0.25
+# A parsed field takes far more than the two bytes that it may be sent in.
+MAX_REQUEST_FIELDS = 100_000
 
 
 class MemoryPool:
@@ -91,6 +93,26 @@ def reserve(size: int, cause: str, advice: str) -> None:
                 f"past the limit of {MAX_REQUEST_MEMORY_BYTES >> 20:,} MiB; {advice}"
             )
         account.resize(total)
+
+
+def check_field_count(count: int) -> None:
+    """Call it before a request is parsed."""
+    if count > MAX_REQUEST_FIELDS:
+        raise BadInputError(f"the request has over {MAX_REQUEST_FIELDS:,} fields and list items")
+
+
+class PeakReservation:
+    """For arrays that replace one another: it counts their greatest size, not their sum."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        self._cause = cause
+        self._advice = advice
+        self._size = 0
+
+    def cover(self, size: int) -> None:
+        if size > self._size:
+            reserve(size - self._size, self._cause, self._advice)
+            self._size = size
 
 
 @contextmanager

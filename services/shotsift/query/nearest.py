@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shotsift.core.arrays import Bools, Floats, Rows
-from shotsift.core.memory import memory_scope, reserve
+from shotsift.core.memory import PeakReservation, memory_scope, reserve
 from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.filters import Allowed
+from shotsift.query.filters import Allowed, count_allowed
 from shotsift.query.parallel import shared_map
 
 # A smaller index is read whole, and so exactly.
@@ -20,6 +20,9 @@ _EXTREME_FRAMES = 100
 _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
 # An estimate, and its frame's number.
 _CANDIDATE_BYTES = 12
+# Finding the cut-off copies the estimate.
+_CUT_OFF_BYTES = 4
+_CAUSE = "the candidates for a phrase or examples"
 FEWER_PHRASES = "ask for fewer phrases or hits"
 
 
@@ -31,7 +34,8 @@ class NearShots:
         segments = [
             *filter(_is_indexed, snapshot.segments if snapshot.shots >= LEAST_SHOTS else ())
         ]
-        _reserve(len(segments) * len(self._targets) * _USUAL_FRAMES_A_SEGMENT)
+        candidates = len(segments) * len(self._targets) * _USUAL_FRAMES_A_SEGMENT
+        reserve(candidates * _CANDIDATE_BYTES, _CAUSE, FEWER_PHRASES)
         found = shared_map(
             lambda s: estimate_best(s.embeddings[0], self._targets, _USUAL_FRAMES_A_SEGMENT),
             segments,
@@ -56,32 +60,40 @@ class NearShots:
 
     @memory_scope()
     def best(self, allowed: Allowed, shots: int) -> dict[Segment, Rows]:
-        """About so many."""
-        searched = {s: (e[0], frames[0]) for s, (e, frames) in self._found.items() if s in allowed}
-        sizes = {segment: len(segment.embeddings[0].vectors.unchecked) for segment in searched}
-        count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in searched))
-
-        def deepened(segment: Segment) -> tuple[Floats, Rows]:
-            depth = _DEEPENING * len(searched[segment][0])
-            estimates, frames = estimate_best(segment.embeddings[0], self._targets[:1], depth)
-            return estimates[0], frames[0]
-
+        """Gives the rows of roughly this many allowed shots, those with the best estimates."""
+        sizes = {s: len(s.embeddings[0].vectors.unchecked) for s in self._found if s in allowed}
+        count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in sizes))
         found: dict[Segment, tuple[Floats, Rows]] = {}
-        deeper = [*searched]
+        # How many frames of each segment have been looked at, and the worst of their estimates.
+        reached: dict[Segment, tuple[int, float]] = {}
+
+        def keep(segment: Segment, estimates: Floats, frames: Rows) -> None:
+            reached[segment] = len(estimates[0]), estimates[0, -1]
+            found[segment] = _passing(segment, estimates[0], frames[0], allowed[segment])
+
+        def deepen(segment: Segment) -> None:
+            keep(segment, *estimate_best(segment.embeddings[0], self._targets[:1], depths[segment]))
+
+        for segment in sizes:
+            keep(segment, *self._found[segment])
+        memory = PeakReservation(_CAUSE, FEWER_PHRASES)
         while True:
-            found |= {s: _passing(s, *searched[s], allowed[s]) for s in deeper}
             least = _cut_off(found, count)
             # One story may fill a segment, and the filters may turn all of its best away.
-            deeper = [s for s, (e, _) in searched.items() if e[-1] > least and len(e) < sizes[s]]
-            if not deeper:
+            depths = {
+                segment: _DEEPENING * depth
+                for segment, (depth, worst) in reached.items()
+                if worst > least and depth < sizes[segment]
+            }
+            if not depths:
                 return _best(found, count)
-            # Each is held once as found, once as filtered, and twice to find the cut-off.
-            _reserve(4 * sum(min(_DEEPENING * len(searched[s][0]), sizes[s]) for s in deeper))
-            searched |= zip(deeper, shared_map(deepened, deeper), strict=True)
-
-
-def _reserve(candidates: int) -> None:
-    reserve(candidates * _CANDIDATE_BYTES, "the candidates for a phrase or examples", FEWER_PHRASES)
+            # Only the frames that pass the filters are held.
+            held = {s: len(frames) for s, (_, frames) in found.items()} | {
+                s: min(depth, sizes[s] * count_allowed({s: allowed[s]}) // s.table.size)
+                for s, depth in depths.items()
+            }
+            memory.cover(sum(held.values()) * (_CANDIDATE_BYTES + _CUT_OFF_BYTES))
+            shared_map(deepen, [*depths])
 
 
 def _is_indexed(segment: Segment) -> bool:
@@ -99,8 +111,11 @@ def _passing(
 
 
 def _cut_off(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> float:
-    every = np.concatenate([np.zeros(0), *(estimates for estimates, _ in found.values())])
-    return float(np.partition(every, -count)[-count]) if len(every) > count else -np.inf
+    every = np.concatenate([np.zeros(0, np.float32), *(some for some, _ in found.values())])
+    if len(every) <= count:
+        return -np.inf
+    every.partition(-count)
+    return float(every[-count])
 
 
 def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:

@@ -25,8 +25,9 @@ _BATCH_SECONDS = 500_000
 # Past this many in a batch, shots are scored again when they are needed, instead of being kept.
 _KEPT_SHOTS = 100_000
 _WIDEST_BATCH_SHOTS = 2_000_000
-# For a shot of the step in hand, with its copies and the shots of the step beside it.
-_SHOT_BYTES = 320
+# For a shot of the step in hand, with its copies, the first step's and the next step's shots, and
+# the freed arrays that the allocator keeps.
+_SHOT_BYTES = 640
 
 
 class _Chains(NamedTuple):

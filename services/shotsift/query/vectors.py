@@ -24,8 +24,8 @@ class Vectors:
         indexed = nears[0].segments
         small = [segment for segment in snapshot.segments if segment not in indexed]
         shots = sum(segment.table.size for segment in small)
-        # Finding a range takes three more copies of one vector's scores.
-        reserve(8 * shots * (len(evidence) + 3), f"scoring {shots:,} shots", FEWER_PHRASES)
+        # Finding a range takes one more copy of one vector's scores.
+        reserve(8 * shots * (len(evidence) + 1), f"scoring {shots:,} shots", FEWER_PHRASES)
         scans = shared_map(lambda segment: segment.similarities(self._vectors, EVERY), small)
         self._scanned = dict(zip(small, scans, strict=True))
 
@@ -39,13 +39,17 @@ class Vectors:
 
         def column(at: int) -> Column:
             own = partial(evidence[at].read, snapshot)
-            every = np.concatenate([np.zeros(0), *(scan[at] for scan in scans)])
-            known = every[~np.isnan(every)]
+            known, count = np.empty(shots), 0
+            for scan in scans:
+                some = scan[at][~np.isnan(scan[at])]
+                known[count : (count := count + len(some))] = some
+            known = known[:count]
             ends, sampled = (
                 [read[s][at, rows[s].searchsorted(some)] for s, some in chosen.items()]
                 for chosen in (extremes[at], sample)
             )
-            if not len(seen := np.concatenate([known, *ends])):
+            ends.append(np.array([known.min(), known.max()] if len(known) else []))
+            if not len(seen := np.concatenate(ends)):
                 return Column(own, 0, 0, 0)
             typical = np.mean([some.mean() for some in sampled] or 0)
             mean = (known.sum() + skipped * typical) / (len(known) + skipped)

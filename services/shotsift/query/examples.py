@@ -31,8 +31,8 @@ class Marked:
 def read_examples(
     examples: Sequence[Example], snapshot: Snapshot, encode: PictureEncoder
 ) -> list[Marked]:
-    pictures = sum(example.HasField("picture") for example in examples)
-    if len(examples) > MAX_EXAMPLES or pictures > MAX_EXAMPLE_PICTURES:
+    pictures = (example.HasField("picture") for example in examples)
+    if len(examples) > MAX_EXAMPLES or sum(pictures) > MAX_EXAMPLE_PICTURES:
         raise BadInputError(
             f"the limit is {MAX_EXAMPLES:,} examples, of which {MAX_EXAMPLE_PICTURES} are pictures"
         )

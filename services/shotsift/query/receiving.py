@@ -10,11 +10,14 @@ from google.protobuf.message import DecodeError, Message
 
 from shotsift.core.errors import BadInputError, BusyError
 from shotsift.core.limits import MEMORY_WAIT_SECONDS
-from shotsift.core.memory import MemoryPool
+from shotsift.core.memory import MAX_REQUEST_FIELDS, MemoryPool, check_field_count
+from shotsift.query.field_count import count_fields
 
-# A message's size is unknown until all of it has come, so only a few may come at once.
-_MAX_UPLOADS = 8
-_SLOW_UPLOAD_SECONDS = 2
+# gRPC tells neither a message's size nor its progress until all of it has come. So a small call
+# cannot be told from a large one, and as many may arrive at once as may run.
+MAX_UPLOADS = 64
+# Within the wait for a turn, so that stalled uploads turn no call away.
+_SLOW_UPLOAD_SECONDS = MEMORY_WAIT_SECONDS - 1
 _CHECK_SECONDS = 0.25
 _MESSAGES_BYTES = 512 * 2**20
 _SMALL_MESSAGE_BYTES = 2**20
@@ -42,19 +45,16 @@ class Receiver:
                 if len(content) > _SMALL_MESSAGE_BYTES:
                     self._pool.take(len(content))
                     stack.callback(self._pool.give_back, len(content))
-                try:
-                    request = kind.FromString(content)
-                except DecodeError:
-                    raise BadInputError("the request is malformed") from None
+                request = _parsed(kind, content)
                 del content
             yield request
 
     @contextmanager
     def _turn(self, context: grpc.ServicerContext) -> Iterator[None]:
-        """A slow upload keeps its turn only until another call needs it."""
+        """A slow upload is cancelled only when every turn is taken and another call needs one."""
         until = time.monotonic() + MEMORY_WAIT_SECONDS
         with self._changed:
-            while len(self._uploads) >= _MAX_UPLOADS:
+            while len(self._uploads) >= MAX_UPLOADS:
                 oldest, began = next(iter(self._uploads.items()))
                 if (now := time.monotonic()) > began + _SLOW_UPLOAD_SECONDS:
                     del self._uploads[oldest]
@@ -70,3 +70,13 @@ class Receiver:
             with self._changed:
                 self._uploads.pop(context, None)
                 self._changed.notify()
+
+
+def _parsed(kind: type[Message], content: bytes) -> Message:
+    try:
+        if len(content) > MAX_REQUEST_FIELDS:
+            count = count_fields(memoryview(content), kind.DESCRIPTOR, MAX_REQUEST_FIELDS)
+            check_field_count(count)
+        return kind.FromString(content)
+    except DecodeError:
+        raise BadInputError("the request is malformed") from None

@@ -25,7 +25,7 @@ from shotsift.core.errors import (
     ShotsiftError,
 )
 from shotsift.core.limits import MAX_REQUEST_BYTES
-from shotsift.query.receiving import Receiver
+from shotsift.query.receiving import MAX_UPLOADS, Receiver
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
@@ -35,7 +35,7 @@ _SERVICE = SERVICE.full_name
 # Past this many calls at once, a new one is refused with RESOURCE_EXHAUSTED.
 _MAX_CALLS = 64
 _MAX_WATCHERS = 256
-_THREADS = _MAX_CALLS + _MAX_WATCHERS + 16
+_THREADS = _MAX_CALLS + _MAX_WATCHERS + MAX_UPLOADS + 16
 _GRACE_SECONDS = 5
 _CODES = (
     (NotFoundError, grpc.StatusCode.NOT_FOUND),
@@ -57,18 +57,18 @@ class _Calls:
         self._others = threading.BoundedSemaphore(_MAX_CALLS)
 
     def handler(self, method: MethodDescriptor) -> Any:
-        """It takes its one request as a stream, so that nothing is read before it is admitted."""
+        """It takes its one request as a stream, so that nothing is read before its turn."""
         name, kind = method.name, GetMessageClass(method.input_type)
         serialize = GetMessageClass(method.output_type).SerializeToString
 
         def answer(contents: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             receiving = self._receiver.received(kind, contents, context)
-            with self._admitted(name, context), receiving as request:
+            with _reported(name, context), receiving as request, self._admitted(name):
                 return getattr(self._api, name)(request)
 
         def stream(contents: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
             receiving = self._receiver.received(kind, contents, context)
-            with self._admitted(name, context), receiving as request:
+            with _reported(name, context), receiving as request, self._admitted(name):
                 yield from getattr(self._api, name)(request)
 
         if method.server_streaming:
@@ -76,25 +76,34 @@ class _Calls:
         return grpc.stream_unary_rpc_method_handler(answer, response_serializer=serialize)
 
     @contextmanager
-    def _admitted(self, name: str, context: grpc.ServicerContext) -> Iterator[None]:
+    def _admitted(self, name: str) -> Iterator[None]:
+        """The request comes before the slot, so that a slow upload holds none."""
         room = self._watchers if name == "Watch" else self._others
-        started, code = time.perf_counter(), grpc.StatusCode.OK
         if not room.acquire(blocking=False):
-            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "too many calls are running")
+            raise BusyError("too many calls are running")
         try:
-            with for_as_long_as(context.is_active):
-                yield
-        except ShotsiftError as error:
-            context.abort(code := _code(error), str(error))
-        except grpc.RpcError:  # It was cancelled while its request was on the way.
-            context.abort(code := grpc.StatusCode.CANCELLED, "the call was cancelled")
-        except Exception as error:
-            logging.getLogger(__name__).exception("a call failed")
-            context.abort(code := _code(error), "the call failed; the server's log has the cause")
+            yield
         finally:
             room.release()
-            if name == "Search":
-                metrics.QUERIES.labels(code.name).observe(time.perf_counter() - started)
+
+
+@contextmanager
+def _reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
+    """Turns an error into the call's status, and times a search."""
+    started, code = time.perf_counter(), grpc.StatusCode.OK
+    try:
+        with for_as_long_as(context.is_active):
+            yield
+    except ShotsiftError as error:
+        context.abort(code := _code(error), str(error))
+    except grpc.RpcError:  # It was cancelled while its request was on the way.
+        context.abort(code := grpc.StatusCode.CANCELLED, "the call was cancelled")
+    except Exception as error:
+        logging.getLogger(__name__).exception("a call failed")
+        context.abort(code := _code(error), "the call failed; the server's log has the cause")
+    finally:
+        if name == "Search":
+            metrics.QUERIES.labels(code.name).observe(time.perf_counter() - started)
 
 
 def _code(error: Exception) -> grpc.StatusCode:

@@ -7,10 +7,8 @@ from contextlib import AsyncExitStack, closing
 from http import HTTPStatus
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from google.protobuf import json_format
-from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
@@ -18,13 +16,13 @@ from starlette.types import Receive, Scope, Send
 
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
+from shotsift.core.memory import holding
 from shotsift.runtime.listening import Listening
 from shotsift.v1.query_pb2 import FilePiece, ShotRef
 from shotsift.web.access import is_admitted, is_cross_site, session_cookie
 from shotsift.web.bodies import BodyReader, TooLargeError
 from shotsift.web.calls import Call, CallPool
-
-M = TypeVar("M", bound=Message)
+from shotsift.web.json_messages import from_json, to_json
 
 _FOLDER = Path(__file__).with_name("static")
 _JSON = "application/json"
@@ -53,6 +51,7 @@ _STATUSES = (
 _MAX_CALLS = 64
 _MAX_DOWNLOADS = 32
 _MAX_THUMBNAILS = 128
+_PIECE_BYTES = 2**20
 
 
 class WebSite:
@@ -83,7 +82,7 @@ class WebSite:
                 advice = "the call failed; the server's log has the cause"
                 response = _error(HTTPStatus.INTERNAL_SERVER_ERROR, advice)
             if isinstance(response, StreamingResponse):
-                await response.stream_response(send)  # Its Call listens for a hang-up already.
+                await response.stream_response(send)  # A download listens for a hang-up itself.
             else:
                 await response(scope, receive, send)
 
@@ -115,26 +114,33 @@ class WebSite:
             pieces = until_sent.enter_context(closing(self._messages(name, body)))
             return await _download(call, pieces)
         with self._calls.admit(request) as call:
-            return _ok(await call.run(lambda: self._first_as_json(name, body)), _JSON)
+            return await call.run(lambda: self._first_as_json(name, body, until_sent))
 
     async def _thumbnail(self, request: Request) -> Response:
         given = {name: value for name, value in request.query_params.items() if value}
-        shot = _parsed(json.dumps(given), ShotRef())
+        shot = from_json(json.dumps(given).encode(), ShotRef())
         with self._thumbnails.admit(request) as call:
             answer = await call.run(lambda: self._api.GetThumbnail(shot))
         return _ok(answer.jpeg, "image/jpeg", {"Cache-Control": "private, max-age=3600"})
 
     def _messages(self, name: str, body: bytes) -> Generator[Any, None, None]:
         method = SERVICE.methods_by_name[name]
-        answer = getattr(self._api, name)(_parsed(body, GetMessageClass(method.input_type)()))
+        answer = getattr(self._api, name)(from_json(body, GetMessageClass(method.input_type)()))
         yield from answer if method.server_streaming else [answer]
 
-    def _first_as_json(self, name: str, body: bytes) -> bytes:
-        (first,) = islice(self._messages(name, body), 1)
-        plain = json_format.MessageToDict(
-            first, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-        )
-        return json.dumps(plain).encode()
+    def _first_as_json(self, name: str, body: bytes, until_sent: AsyncExitStack) -> Response:
+        (text,) = map(to_json, islice(self._messages(name, body), 1))
+        if len(text) <= _PIECE_BYTES:
+            return _ok(bytes(text), _JSON)
+        until_sent.enter_context(holding(len(text)))
+
+        async def contents() -> AsyncIterator[bytes]:
+            """In pieces, or the connection would take an uncounted copy of it all."""
+            for at in range(0, len(text), _PIECE_BYTES):
+                yield bytes(text[at : at + _PIECE_BYTES])
+
+        headers = _HEADERS | {"Content-Length": str(len(text))}
+        return StreamingResponse(contents(), headers=headers, media_type=_JSON)
 
 
 async def _download(call: Call, pieces: Generator[FilePiece, None, None]) -> Response:
@@ -149,14 +155,6 @@ async def _download(call: Call, pieces: Generator[FilePiece, None, None]) -> Res
 
     headers = _HEADERS | {"Content-Disposition": "attachment", "Content-Type": first.media_type}
     return StreamingResponse(contents(), headers=headers)
-
-
-def _parsed(text: bytes | str, message: M) -> M:
-    try:
-        return json_format.Parse(text or "{}", message)
-    except (json_format.ParseError, ValueError, TypeError, RecursionError) as error:
-        cause = str(error).partition("\n")[0][:300]
-        raise BadInputError(f"the request is malformed: {cause}") from None
 
 
 def _ok(body: bytes, media_type: str, headers: dict[str, str] | None = None) -> Response:

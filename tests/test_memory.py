@@ -1,6 +1,7 @@
 """The memory of each request, and of all requests together."""
 
 import io
+import json
 import subprocess
 import sys
 import threading
@@ -11,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 import grpc
 import numpy as np
 import pytest
+from google.protobuf import json_format
+from numbered import full_pass, numbered
 from PIL import Image, ImageOps
 from scores import MODEL, bank, engine, scored, scratch_index
 
@@ -20,6 +23,7 @@ from shotsift.client.requests import search_request
 from shotsift.core import memory
 from shotsift.core.errors import BadInputError, BusyError
 from shotsift.core.limits import OWN_MEMORY_BYTES, SHARED_MEMORY_BYTES
+from shotsift.footage.clips import write_clip
 from shotsift.index import quantized
 from shotsift.indexer.service import Indexer
 from shotsift.media.pictures import read_picture
@@ -29,6 +33,7 @@ from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.web.json_messages import from_json, to_json
 
 MIB = 2**20
 BANK = bank("things", "a", "b")
@@ -70,6 +75,14 @@ def pool(monkeypatch):
     return pool
 
 
+@pytest.fixture
+def reserved(monkeypatch):
+    """Gains a request's total whenever that changes."""
+    totals, resize = [], memory._Account.resize
+    monkeypatch.setattr(memory._Account, "resize", lambda *a: (totals.append(a[1]), resize(*a)))
+    return totals
+
+
 def peak_of(work):
     work()  # Imports and caches are no part of a request.
     tracemalloc.start()
@@ -88,6 +101,24 @@ def picture_file(image, form, **options):
 def test_a_long_sequence_does_not_hold_every_shot_for_every_step(desk):
     request = search_request(LONG_SEQUENCE, fusion="sum", within_seconds=3600, limit=1)
     assert peak_of(lambda: desk.Search(request)) < 16 * MIB
+
+
+@pytest.mark.parametrize("steps", [2, 16])
+def test_a_sequence_takes_no_more_than_it_reserves(desk, reserved, monkeypatch, steps):
+    monkeypatch.setattr(sequences, "_KEPT_SHOTS", 0)
+    monkeypatch.setattr("shotsift.query.scoring._SCORE_BYTES", 0)
+    request = search_request(" then ".join("a" * steps), fusion="sum", within_seconds=3600, limit=1)
+    assert peak_of(lambda: desk.Search(request)) < max(reserved)
+
+
+@pytest.mark.parametrize("one_in", [1, 20])
+def test_a_deep_search_reserves_only_the_candidates_it_holds(index, reserved, monkeypatch, one_in):
+    monkeypatch.setattr(nearest, "LEAST_SHOTS", 0)
+    monkeypatch.setattr(nearest, "_USUAL_FRAMES_A_SEGMENT", 10)
+    near = nearest.NearShots(np.eye(8, dtype=np.float32)[0], index.snapshot())
+    allowed = {s: np.arange(s.table.size) % one_in == one_in - 1 for s in near.segments}
+    assert near.best(allowed, 12_000).keys() == allowed.keys()
+    assert max(reserved) == 16 * 12_000 // one_in
 
 
 @pytest.mark.parametrize("order", ["score", "newest"])
@@ -187,6 +218,17 @@ def test_a_picture_read_in_strips_is_the_picture_resized_whole(mode, orientation
     assert np.array_equal(read_picture(content), expected)
 
 
+def test_a_clip_reserves_by_the_size_of_its_pictures(tmp_path, reserved):
+    def most(size, for_preview):
+        source, _ = full_pass(numbered(tmp_path / "a.mp4", 1, size=size, sound=None))
+        with memory.memory_scope():
+            options = {"for_preview": for_preview, "check_time": lambda: None}
+            write_clip(source, None, 0, 0.2, tmp_path / "clip.mp4", **options)
+            return reserved[-1]
+
+    assert most((96, 64), False) < most((720, 576), True) < most((720, 576), False) < 80 * MIB
+
+
 def test_a_thin_picture_is_refused_before_it_is_decoded():
     with pytest.raises(BadInputError, match=r"20,000,000 by 1 pixels .* scale it down"):
         read_picture(picture_file(Image.new("1", (20_000_000, 1)), "PNG"))
@@ -272,8 +314,58 @@ def test_large_messages_share_a_limit_that_small_ones_pass(monkeypatch):
         assert search(large) == b""
 
 
+def test_slow_uploads_are_answered_and_hold_up_no_small_call(monkeypatch):
+    monkeypatch.setattr(receiving, "_SLOW_UPLOAD_SECONDS", 0)
+    sent = threading.Event()
+
+    def slowly():
+        sent.wait(60)
+        yield b""
+
+    with channel_to(Held()) as channel:
+        slow = [channel.stream_unary(SEARCH).future(slowly()) for _ in range(63)]
+        assert channel.unary_unary(SEARCH)(b"") == b""
+        sent.set()
+        assert [call.result() for call in slow] == [b""] * 63
+
+
+def test_too_many_fields_are_refused_before_they_are_parsed():
+    many = pb.SearchRequest(examples=[pb.Example()] * 100_001)
+    with channel_to(Held()) as channel:
+        for call, request in [
+            (channel.unary_unary(SEARCH), many),
+            (
+                channel.unary_unary(SEARCH.replace("Search", "GetAirtime")),
+                pb.GetAirtimeRequest(search=many),
+            ),
+        ]:
+            assert "over 100,000 fields" in call.future(request.SerializeToString()).details()
+        search = channel.unary_unary(SEARCH)
+        assert "malformed" in search.future(b"\xff" * MIB).details()
+        named = pb.SearchRequest(channels=["x" * 200] * 1000, within_seconds=1, limit=300)
+        assert search(named.SerializeToString()) == b""
+    body = json_format.MessageToJson(many).encode()
+
+    def refuse():
+        with pytest.raises(BadInputError, match="over 100,000 fields"):
+            from_json(body, pb.SearchRequest())
+
+    assert peak_of(refuse) < MIB // 10
+
+
+def test_json_is_made_hit_by_hit_and_is_counted(desk, reserved):
+    answer = desk.Search(search_request("a then b", limit=500))
+    status = pb.GetStatusResponse(shots_by_channel={"one": 1}, banks=[pb.BankStatus()], lag=0)
+    for message in (answer, status, pb.SavedQueries()):
+        assert json.loads(to_json(message)) == json_format.MessageToDict(
+            message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+    reserved.clear()
+    assert peak_of(lambda: to_json(answer)) < max(reserved) < 3 * len(to_json(answer))
+
+
 def test_a_stalled_upload_gives_way(monkeypatch):
-    monkeypatch.setattr(receiving, "_MAX_UPLOADS", 1)
+    monkeypatch.setattr(receiving, "MAX_UPLOADS", 1)
     monkeypatch.setattr(receiving, "_SLOW_UPLOAD_SECONDS", 0)
     over = threading.Event()
     with channel_to(Held()) as channel, ExitStack() as stack:

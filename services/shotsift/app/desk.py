@@ -17,7 +17,7 @@ from shotsift.concepts.word2vec import Word2Vec
 from shotsift.core.cores import available_cores
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError, BusyError
-from shotsift.core.memory import holding, memory_scope, reserve
+from shotsift.core.memory import holding, memory_scope
 from shotsift.footage.frames import KeptFrames
 from shotsift.index.alert_log import AlertLog
 from shotsift.index.snapshot import Snapshot
@@ -33,8 +33,8 @@ _SWEEP_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 _NEIGHBOURS = 4
 _PIECE_BYTES = 2**20
 _MAX_MARGIN_SECONDS = 600
-# What converting 4K video takes. A source's size is unknown until it is decoded.
-_PREVIEW_BYTES, _CLIP_BYTES = 144 * 2**20, 680 * 2**20
+# Training holds the writer for as long as it scores stored shots.
+_WRITER_WAIT_SECONDS = 15
 
 
 def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
@@ -125,7 +125,6 @@ class Desk:
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
             with self._converting(), memory_scope():
-                reserve(_PREVIEW_BYTES if request.preview else _CLIP_BYTES, "a clip", "preview it")
                 write_clip(
                     snapshot.sources[shot.source_id],
                     self.index.files,
@@ -187,11 +186,16 @@ class Desk:
     @contextmanager
     def _writer(self) -> Iterator[Index]:
         """A mirror of its own, so that no search waits for the write."""
-        with self._writing:
+        if not self._writing.acquire(timeout=_WRITER_WAIT_SECONDS):
+            raise BusyError("a concept is being trained, or a query saved; try again later")
+        try:
+            check_time()
             self._written = self._written or Index(
                 open_catalog(self._settings, create=True), self.index.files
             )
             yield self._written
+        finally:
+            self._writing.release()
 
     @contextmanager
     def _converting(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 
 from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.memory import PeakReservation
 from shotsift.core.records import shown_place
 from shotsift.footage.chunks import chunks_during
 from shotsift.footage.mp4 import Mp4Writer
@@ -26,6 +27,9 @@ MAX_CLIP_SECONDS = 3600
 _LATEST_SECONDS = 10**9
 # Chunks are named to the millisecond.
 _SLACK_SECONDS = 0.002
+# Measured with H.264: for any clip, and for each pixel that is decoded or exported.
+_BASE_BYTES, _DECODED_BYTES, _EXPORTED_BYTES = 40 * 2**20, 20, 68
+_LONGEST_EXPORTED_SIDE = 4096
 
 
 class NoFootageError(BadInputError):
@@ -69,7 +73,7 @@ def write_clip(
         raise NoFootageError(
             f"{source.channel}: this time was not recorded, or is older than --record-hours"
         )
-    sound = Soundtrack()
+    sound, memory = Soundtrack(), PeakReservation("a clip", "preview it")
     with closing(footage):
         shown = _shown(_pictures(footage, sound, check_time), start_seconds, end_seconds)
         first = next(shown, None)
@@ -83,6 +87,7 @@ def write_clip(
             with av.open(str(partial), "w", "mp4", options={"movflags": "faststart"}) as container:
                 writer = Mp4Writer(container, first[0], sound, for_preview=for_preview)
                 for picture, until_seconds in itertools.chain([first], shown):
+                    memory.cover(_bytes_to_convert(picture, for_preview))
                     writer.add(picture, until_seconds)
                 writer.finish()
             if not source.address:
@@ -96,6 +101,13 @@ def write_clip(
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+
+def _bytes_to_convert(picture: Picture, for_preview: bool) -> int:
+    """A preview is small and has no look-ahead, so decoding is nearly all that it takes."""
+    width, height = picture.decoded.width, picture.decoded.height
+    scale = 0 if for_preview else min(1, _LONGEST_EXPORTED_SIDE / max(width, height))
+    return _BASE_BYTES + round(width * height * (_DECODED_BYTES + scale**2 * _EXPORTED_BYTES))
 
 
 def _check_span(start_seconds: float, end_seconds: float) -> None:

@@ -1,5 +1,6 @@
 """What a call that trains a concept does to the server around it."""
 
+import tracemalloc
 from unittest.mock import Mock
 
 import numpy as np
@@ -12,7 +13,7 @@ from shotsift.app.desk import Desk
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.concepts.methods import MODEL
-from shotsift.core.errors import OutageError
+from shotsift.core.errors import BusyError, OutageError
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import supervisor
@@ -42,6 +43,32 @@ def desk(tmp_path, monkeypatch):
         desk = Desk(settings, index, engine(index), dict)
         yield desk
         desk.close()
+
+
+def test_other_writes_give_up_while_a_concept_is_trained(desk, monkeypatch):
+    def write_meanwhile(*_):
+        with pytest.raises(BusyError, match="being trained"):
+            desk.SaveQuery(saved)
+        with pytest.raises(BusyError, match="being trained"):
+            desk.DeleteQuery(pb.DeleteQueryRequest(name="a"))
+
+    saved = pb.SavedQuery(search=pb.SearchRequest(query="a"))
+    monkeypatch.setattr("shotsift.app.desk._WRITER_WAIT_SECONDS", 0)
+    monkeypatch.setattr(backfill.Backfill, "apply", apply := Mock(side_effect=write_meanwhile))
+    desk.TrainConcept(TRAIN)
+    assert apply.called and len(desk.SaveQuery(saved).queries) == 1
+
+
+def test_shots_that_lack_a_bank_are_held_only_as_numbers(desk):
+    things = bank("t", "a")
+    Indexer(desk.index).store([scored(n, (things, [0]), source="old") for n in range(4, 3001)])
+    snapshot = desk.index.snapshot()
+    assert backfill._lacking(snapshot, "new")["old"].tolist() == [*range(1, 3001)]
+    tracemalloc.start()
+    backfill._lacking(snapshot, "new")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 40 * 3000
 
 
 @pytest.mark.parametrize("failing", [(backfill.KeptFrames, "get"), (Extractor, "extract")])

@@ -1,7 +1,7 @@
 """Gives a new bank's scores to the shots that are already indexed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from shotsift.app.scoring import BankScorer
 from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
 from shotsift.concepts.methods import TRAINED, is_derived, kind_of
+from shotsift.core.arrays import Rows
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key, shown_place
@@ -26,6 +27,8 @@ from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import Span
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Bank, Shot, Source
+
+_SHOTS_AT_ONCE = 1024
 
 
 class Backfill:
@@ -53,9 +56,9 @@ class Backfill:
         self._report(key)
         snapshot = self._index.snapshot()
         unreached: dict[str, int] = defaultdict(int)
-        for source_id, shots in _lacking(snapshot, key).items():
+        for source_id, numbers in _lacking(snapshot, key).items():
             source = snapshot.sources[source_id]
-            unreached[source.channel if source.address else shown_place(source)] += len(shots)
+            unreached[source.channel if source.address else shown_place(source)] += len(numbers)
 
         def is_superseded(old: Bank) -> bool:
             """An earlier list stays while it has shots that this one lacks."""
@@ -76,11 +79,16 @@ class Backfill:
     def _extract(self, bank: Bank) -> None:
         key, cores = bank_key(bank), CoreBudget(self._settings.threads)
         scorer = BankScorer(replace(self._settings, banks=(bank.name,)), cores)
-        tried: set[tuple[str, int]] = set()
+        tried: dict[str, Rows] = {}
         # A second round takes the shots that were on their way when the bank was added.
         for _ in range(2):
-            if lacking := _lacking(self._index.snapshot(), key, tried):
-                tried |= {(s.source_id, s.number) for shots in lacking.values() for s in shots}
+            lacking = {
+                source_id: untried
+                for source_id, numbers in _lacking(self._index.snapshot(), key).items()
+                if len(untried := numbers[~np.isin(numbers, tried.get(source_id, ()))])
+            }
+            if lacking:
+                tried = lacking
                 services = LocalServices(self._settings, scorer, cores.threads, self._warn)
                 intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
                 services.run(intake, self._indexer, lambda *_: self._report(key))
@@ -88,7 +96,7 @@ class Backfill:
     def _send_frames(
         self,
         sources: Mapping[str, Source],
-        lacking: Mapping[str, Sequence[Shot]],
+        lacking: Mapping[str, Rows],
         cores: CoreBudget,
         output: SharedProducer,
     ) -> None:
@@ -98,25 +106,37 @@ class Backfill:
             source, spans = Source(), []
             source.CopyFrom(sources[source_id])
             del source.locations[:]  # They are no news.
+            path = intact_path(sources[source_id])
             try:
-                for shot in sorted(lacking[source_id], key=lambda shot: shot.start_seconds):
+                for shot in self._shots(source_id, lacking[source_id]):
                     if jpegs := kept.get(source_id, shot.number):
                         send_shot(output, ShotFrames(source=source, shot=shot, jpegs=jpegs))
-                    else:
+                    elif path:
                         spans.append(Span.of(shot))
-                if spans and (path := intact_path(sources[source_id])):
+                if spans and path:
+                    spans.sort(key=lambda span: span.start_seconds)
                     job = Job(path, source, stored=spans, to_rescore=spans, is_cut=True)
                     Segmenter(output, sampling, cores, self._warn).segment(job)
             except BadInputError as error:
                 self._warn(str(error))
 
+    def _shots(self, source_id: str, numbers: Rows) -> Iterator[Shot]:
+        """Looks them up as they are needed, since segments are rewritten meanwhile."""
 
-def _lacking(
-    snapshot: Snapshot, key: str, tried: Set[tuple[str, int]] = frozenset()
-) -> dict[str, list[Shot]]:
-    by_source = defaultdict(list)
+        def read(some: Rows, snapshot: Snapshot) -> list[Shot]:
+            places = (snapshot.locate((source_id, number)) for number in some.tolist())
+            return [segment.table.shot(row) for segment, row in filter(None, places)]
+
+        for at in range(0, len(numbers), _SHOTS_AT_ONCE):
+            yield from self._index.read(partial(read, numbers[at : at + _SHOTS_AT_ONCE]))
+
+
+def _lacking(snapshot: Snapshot, key: str) -> dict[str, Rows]:
+    """Gives, for each source, the rising numbers of its shots that lack the bank's scores."""
+    parts = defaultdict(list)
     for segment in snapshot.segments:
-        for shot in map(segment.table.shot, np.flatnonzero(~segment.has_scores(key)).tolist()):
-            if (shot.source_id, shot.number) not in tried:
-                by_source[shot.source_id].append(shot)
-    return by_source
+        lacks = ~segment.has_scores(key)
+        for source_id, rows in segment.table.rows_by_source.items():
+            if (own := lacks[rows.start : rows.stop]).any():
+                parts[source_id].append(segment.table.numbers[rows.start : rows.stop][own])
+    return {source_id: np.sort(np.concatenate(some)) for source_id, some in parts.items()}

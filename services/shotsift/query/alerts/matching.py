@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,8 @@ from shotsift.v1.query_pb2 import Alert, SavedQuery
 from shotsift.v1.storage_pb2 import AlertProgress
 
 _SHOTS_A_ROUND = 1024
+# A round has an alert for each query that each shot matches, so broad queries get fewer shots.
+_ALERTS_A_ROUND = 10_000
 # How long a slower extractor's scores are waited for, and for how many shots.
 _WAIT_MICROS = 3600 * 10**6
 _MOST_WAITING = 10_000
@@ -53,6 +56,8 @@ class Matcher:
         self._standing: dict[str, _Standing] = {}
         self._stories = Stories()
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
+        # Whether the last round left some of its shots for the next.
+        self._is_behind = False
 
     def step(self) -> None:
         """One round."""
@@ -66,10 +71,13 @@ class Matcher:
         if snapshot.newest_micros < before.checked_micros:
             return  # Another replica has seen more, and waits for shots that this one lacks.
         earliest = min(query.since_micros for query in snapshot.queries.values())
-        places, checked = _stored_after(snapshot, max(before.checked_micros, earliest))
+        places: list[Place] = []
+        checked = before.checked_micros
+        if not (self._is_behind and before.waiting):
+            places, checked = _stored_after(snapshot, max(checked, earliest))
         progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
         is_due = time.monotonic() > self._retried[0] and snapshot is not self._retried[1]
-        if before.waiting and is_due:
+        if before.waiting and (is_due or self._is_behind):
             self._retried = time.monotonic() + _RETRY_SECONDS, snapshot
             keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
             places += [place for key in keys if (place := snapshot.locate(key))]
@@ -77,13 +85,18 @@ class Matcher:
         elif not places:
             return
 
-        found, unknown = self._check(snapshot, places)
-        for shot in (segment.table.shot(row) for segment, row in unknown):
-            if shot.stored_micros > time.time_ns() // 1000 - _WAIT_MICROS:
-                progress.waiting.add(source_id=shot.source_id, shot_number=shot.number)
-        del progress.waiting[:-_MOST_WAITING]
+        count = len(places)
+        while not (outcome := self._check(snapshot, places[:count])):
+            count //= 2
+        found, unknown = outcome
+        since = time.time_ns() // 1000 - _WAIT_MICROS
+        unknown = [(s, row) for s, row in unknown if s.table.stored_micros[row] > since]
+        # One write's shots share a time, so those left over are stored with the waiting ones.
+        for source_id, number in map(_key_of, [*places[count:], *unknown[-_MOST_WAITING:]]):
+            progress.waiting.add(source_id=source_id, shot_number=number)
         self._stories.catch_up(self._log.latest())
         self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
+        self._is_behind = count < len(places)
 
     def _prepare(self, snapshot: Snapshot) -> None:
         """Ahead of any shot, since a phrase may have to load the model."""
@@ -110,8 +123,11 @@ class Matcher:
 
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place]
-    ) -> tuple[list[Alert], list[Place]]:
-        """The alerts in order of their shots, and the shots that some query cannot judge yet."""
+    ) -> tuple[list[Alert], list[Place]] | None:
+        """The alerts in order of their shots, and the shots that some query cannot judge yet.
+
+        Gives None if several shots have more alerts than one round may.
+        """
         # Words that end in a new shot make the earlier shots of their run match too.
         new = dict.fromkeys(places)
         places = list(new)
@@ -121,20 +137,23 @@ class Matcher:
             for chosen in (places, every)
         )
         matches, unknown = defaultdict(list), set()
+        key_of, count = cache(_key_of), 0
         for standing in self._standing.values():
             says = any(keyword.is_said for keyword in standing.plan.evidence)
             for some in with_earlier if says else shots:
                 for place, value in some.judge(standing):
                     if math.isnan(value):
                         unknown.add(place)
-                    else:
+                    elif not self._log.has(alert_key(standing.query.name, *key_of(place))):
                         matches[place].append((standing.query.name, value))
+                        count += 1
+            if count > _ALERTS_A_ROUND and len(places) > 1:
+                return None
         alerts, matched = [], [place for place in every if place in matches]
         for place, hit in zip(matched, describe(matched, snapshot), strict=True):
             for name, hit.confidence in matches[place]:
                 hit.score = hit.confidence
-                if not self._log.has(alert_key(name, hit.source_id, hit.shot_number)):
-                    alerts.append(Alert(name=name, hit=hit))
+                alerts.append(Alert(name=name, hit=hit))
         return alerts, [place for place in places if place in unknown]
 
 
@@ -171,6 +190,11 @@ class _Shots:
             raw = evidence.read(self._snapshot, self._segment, self._rows)
             self._confidences[key] = evidence.confidence(raw)
         return self._confidences[key]
+
+
+def _key_of(place: Place) -> tuple[str, int]:
+    segment, row = place
+    return segment.table.hit(row)[1], int(segment.table.numbers[row])
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:

@@ -25,6 +25,9 @@ class Stories:
         for recent in self._recent.values():
             while recent and recent[-1].alert_id > self._newest_id:
                 recent.pop()
+            # Otherwise many queries would together remember far more than the log keeps.
+            while recent and logged and recent[0].alert_id < logged[0].alert_id:
+                recent.popleft()
         start = len(logged)
         while start and logged[start - 1].alert_id > self._newest_id:
             start -= 1

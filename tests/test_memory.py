@@ -7,7 +7,9 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from unittest.mock import Mock
 
 import grpc
 import numpy as np
@@ -29,11 +31,14 @@ from shotsift.indexer.service import Indexer
 from shotsift.media.pictures import read_picture
 from shotsift.query import nearest, ranking, receiving, sequences, shortlist
 from shotsift.query.server import serving
+from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
+from shotsift.runtime.probes import Probes
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.web.json_messages import from_json, to_json
+from shotsift.web.site import WebSite
 
 MIB = 2**20
 BANK = bank("things", "a", "b")
@@ -362,6 +367,22 @@ def test_json_is_made_hit_by_hit_and_is_counted(desk, reserved):
         )
     reserved.clear()
     assert peak_of(lambda: to_json(answer)) < max(reserved) < 3 * len(to_json(answer))
+
+
+def test_a_large_json_answer_is_counted_until_it_is_sent(pool):
+    notes = ["x" * MIB] * 64
+    probes = Probes(listening := Listening(), Lifecycle())
+    probes.site = WebSite(Mock(Search=lambda _: pb.SearchResponse(notes=notes)), listening)
+    with (
+        serving_http(listening, [0], probes) as url,
+        closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection,
+    ):
+        connection.request("POST", "/api/Search", "{}", {"Content-Type": "application/json"})
+        answer = connection.getresponse()
+        with pytest.raises(BusyError):
+            pool.take(SHARED_MEMORY_BYTES)
+        assert json.load(answer)["notes"] == notes
+    pool.take(SHARED_MEMORY_BYTES)
 
 
 def test_a_stalled_upload_gives_way(monkeypatch):

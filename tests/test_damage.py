@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+from airing import status
 from clips import clip, index_files
 from deployment import eventually
 from filling import BANK, command, file_of, fill, flip, found, snapshot_of
@@ -93,6 +94,18 @@ def test_any_changed_byte_of_any_file_is_found(data):
         assert [*check_files(index, index.snapshot().files)] == [name]
 
 
+@pytest.mark.parametrize("harm", ["zeroed", "emptied"])
+def test_damage_to_a_file_that_is_already_open_is_noticed(settings, harm):
+    fill(settings, "abc")
+    with open_index(settings) as index:
+        before = scores_of(index, "cat")
+        os.utime(path := settings.data / file_of(settings, "animals"), (0, 0))
+        assert scores_of(index, "cat") == before
+        HARMS[harm](path)
+        left = scores_of(index, "cat")
+    assert len(left) == 22 and left.items() < before.items()
+
+
 def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch):
     """With blocks this small, each kind of search reads only some of them."""
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 16)
@@ -137,7 +150,9 @@ def test_without_a_backup_index_scores_the_files_again(settings, tmp_path, layer
     flip(settings.data / file_of(settings, layer))
     assert command(settings, "verify", "--repair") == command(settings, "verify") == 0
     assert "index the file again" in capsys.readouterr().err
+    assert not all(source.complete for source in status(settings).sources)
     assert 0 < index_files(settings, *videos).frames_scored < 15
+    assert all(source.complete for source in status(settings).sources)
     assert index_files(settings, *videos).frames_scored == 0
 
     records = records_of(snapshot_of(settings))

@@ -45,8 +45,14 @@ def test_a_search_checks_the_checksums_that_its_files_have_got(settings, scores)
     assert len(found(settings)) == len(scores) - 8
 
 
-def test_damage_from_before_its_first_check_never_reaches_its_backup(settings, tmp_path, scores):
-    flip(settings.data / (name := file_of(settings, "animals")))
-    sound = (copy := next(tmp_path.glob(f"backup/*/{name}"))).read_bytes()
-    command(settings, "verify"), command(settings, "backup", tmp_path / "backup", "--check")
-    assert copy.read_bytes() == sound
+def test_damage_from_before_its_first_check_is_found_by_its_backup(settings, tmp_path, scores):
+    flip(path := settings.data / file_of(settings, "animals"))
+    assert command(settings, "verify") == 0
+    for options in [], ["--check"]:
+        assert command(settings, "backup", tmp_path / "backup", *options) == 1
+    restored = replace(settings, data=tmp_path / "restored")
+    assert command(restored, "restore", tmp_path / "backup") == 0
+    path.unlink()
+    assert command(settings, "verify", "--repair") == 0
+    assert command(settings, "backup", tmp_path / "backup") == 0
+    assert found(settings) == found(restored) == scores

@@ -190,6 +190,21 @@ def test_a_round_catches_up_on_a_tenth_of_the_retention(settings, days, stop, le
     assert keep_house(keeping(settings, days), stop) == left
 
 
+def test_a_source_from_a_clock_that_was_behind_holds_retention_back(settings, caplog):
+    fill(settings, "a", **days_ago(0))
+    keep_house(keeping(settings, 90))
+    fill(settings, "b", seen_micros=days_ago(365)["seen_micros"])
+    assert keep_house(keeping(settings, 90)) == "ab"
+    assert "has dated a new source" in caplog.text
+
+
+def test_a_channel_that_loses_its_exception_is_named(settings, caplog):
+    fill(settings, channel="parliament", **days_ago(100))
+    keep_house(keeping(settings, 90, parliament=0))
+    assert keep_house(keeping(settings, 90)) == "ab"
+    assert "the retention of parliament went from for ever to 90 days" in caplog.text
+
+
 def test_a_channel_stays_known_after_a_run_without_retention(settings):
     fill(settings, "a", channel="shop", **days_ago(1.5)), fill(settings, "b", **days_ago(0))
     assert keep_house(keeping(settings, 90, shop=1)) == keep_house(settings) == "b"

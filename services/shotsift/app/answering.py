@@ -1,6 +1,7 @@
 """The query service: gRPC, the page and the standing queries over one index, in either mode."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -18,6 +19,8 @@ from shotsift.runtime.lifecycle import Lifecycle
 
 _REFRESH_SECONDS = 1.0
 _CHECK_SHOTS_SECONDS = 0.1
+# Looking at the open files takes at most one part in so many of the time.
+_CHECK_REST = 100
 
 
 @contextmanager
@@ -69,9 +72,13 @@ def _warm_up(desk: Desk) -> None:
 
 def _follow(index: Index, lifecycle: Lifecycle) -> None:
     """Keeps the mirror current, so that no search has much to catch up on."""
+    check_at = 0.0
     while True:
         metrics.DAMAGED_FILES.set(len(lifecycle.persist(index.snapshot).damaged))
         lifecycle.persist(index.check_store)
+        if (started := time.monotonic()) >= check_at:
+            lifecycle.persist(index.check_open_files)
+            check_at = started + _CHECK_REST * min(time.monotonic() - started, 1)
         lifecycle.working()
         if lifecycle.stopping.wait(_REFRESH_SECONDS):
             return

@@ -3,7 +3,7 @@
 import fcntl
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from shotsift.app.data_folder import make_private_folder
 from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.core.deadline import with_patience
-from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.catalog import Changes
 from shotsift.index.checksums import DamagedFileError, checksum
@@ -49,6 +49,14 @@ class Generation:
         return in_segments + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    generation: int
+    # What is wrong with each file of the index that the backup lacks.
+    lacking: dict[str, str]
+    disputed: list[str]
+
+
 class Backup:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -72,6 +80,21 @@ class Backup:
 
     def is_of(self, snapshot: Snapshot) -> bool:
         return identity_file(snapshot.meta["id"]) in self.files.listing(CHECKPOINTS_FOLDER)
+
+    def checksums(self) -> Mapping[str, str]:
+        """Gives those that the index and the backup have agreed on, for files without their own."""
+        newest = next(self.generations(), None)
+        return newest.snapshot.checksums if newest else {}
+
+    def disputes(self, snapshot: Snapshot) -> list[str]:
+        """Names the files whose copies already differed when the index first took a checksum."""
+        names = snapshot.checksums.keys() & self.files.listing(SEGMENTS_FOLDER).keys()
+        agreed, disputed = self.checksums() if names else {}, []
+        for name in sorted(names - agreed.keys()):
+            with suppress(DamagedFileError):
+                if checksum(read_checked(self.files, name)) != snapshot.checksums[name]:
+                    disputed.append(name)
+        return disputed
 
     def add(self, entries: Changes, days: int) -> int:
         """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
@@ -110,8 +133,8 @@ class Backup:
         self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
 
 
-def back_up(settings: Settings, folder: Path, *, check: bool = False) -> tuple[int, dict[str, str]]:
-    """Safe while services run. Gives the generation, and what is wrong with each file it lacks."""
+def back_up(settings: Settings, folder: Path, *, check: bool = False) -> Outcome:
+    """It is safe while services run."""
     with open_index(settings) as index:
         if folder.resolve().is_relative_to(settings.data.resolve()):
             raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
@@ -120,17 +143,27 @@ def back_up(settings: Settings, folder: Path, *, check: bool = False) -> tuple[i
         index.check_store()
         backup = Backup(folder)
         with _locked(folder / _SUBFOLDER):
-            while True:
-                entries = index.catalog.changes_since("").changes
-                snapshot = applied(Snapshot(), entries, index.files)
-                lacking = copy_files(snapshot, index.files, backup.files, check=check)
-                if lacking.keys() <= index.snapshot().files:  # Or else a writer replaced some.
-                    break
-            if lacking:
-                index.set_aside(lacking)
-            number = backup.add(entries, settings.backup_days)
+            try:
+                outcome = _add_generation(index, backup, settings.backup_days, check=check)
+            except DiskFullError as error:
+                raise ShotsiftError(f"the disk of {folder} is full; make room there") from error
         remember_backup(index, folder)
-        return number, lacking
+        return outcome
+
+
+def _add_generation(index: Index, backup: Backup, days: int, *, check: bool) -> Outcome:
+    while True:
+        entries = index.catalog.changes_since("").changes
+        disputed = backup.disputes(applied(Snapshot(), entries, index.files))
+        for name in disputed:
+            del entries[f"checksum/{name}"]
+        snapshot = applied(Snapshot(), entries, index.files)
+        lacking = copy_files(snapshot, index.files, backup.files, check=check)
+        if lacking.keys() <= index.snapshot().files:  # Or else a writer replaced some.
+            break
+    if lacking:
+        index.set_aside(lacking)
+    return Outcome(backup.add(entries, days), lacking, disputed)
 
 
 def copy_files(
@@ -149,15 +182,12 @@ def copy_files(
     for name in sorted(snapshot.files):
         recorded = snapshot.checksums.get(name, "")
         with suppress(DamagedFileError):
-            # A recorded checksum may have been taken after the damage, so it overrules no copy.
-            if name in held and (not check or read_checked(target, name)):
-                if check and recorded and recorded != checksum(target.read(name)):
-                    logging.getLogger(__name__).warning(
-                        "the index and the backup differ in %s; both copies are kept", name
-                    )
+            if name in held and (not check or read_checked(target, name, recorded)):
                 continue
         try:
             target.put(name, read_checked(source, name, recorded))
+            if name in held:
+                logging.getLogger(__name__).warning("a damaged copy of %s was replaced", name)
         except DamagedFileError as error:
             lacking[name] = error.cause
     return lacking

@@ -79,11 +79,13 @@ class Repair:
                 self._say(f"the bank {bank.name} stays damaged; remove it, and add it again")
 
     def _copy_back(self, backup: Backup) -> None:
-        index, snapshot = self._index, self._index.snapshot()
-        for name in sorted(snapshot.damaged):
+        index, checksums = self._index, backup.checksums()
+        for name in sorted(index.snapshot().damaged):
             with suppress(DamagedFileError):
-                content = read_checked(backup.files, name, snapshot.checksums.get(name, ""))
-                index.files.put(name, content)
+                index.files.put(name, read_checked(backup.files, name, checksums.get(name, "")))
+                if name in index.snapshot().checksums:
+                    with index.edit() as edit:  # It may have been taken after the damage.
+                        edit.put("checksum", name, None)
                 check_files(index, [name])
                 self._say(f"{name}: restored from the backup")
 

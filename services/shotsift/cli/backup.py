@@ -15,11 +15,16 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.list:
         _list(folder)
         return 0
-    number, lacking = back_up(settings, folder, check=arguments.check)
-    say(f"backed up to {folder}, as generation {number}")
-    if lacking:
-        say(f"error: damaged files that it lacks: {len(lacking):,}; run shotsift verify --repair")
-    return int(bool(lacking))
+    outcome = back_up(settings, folder, check=arguments.check)
+    say(f"backed up to {folder}, as generation {outcome.generation}")
+    if lacking := len(outcome.lacking):
+        say(f"error: damaged files that it lacks: {lacking:,}; run shotsift verify --repair")
+    for name in outcome.disputed:
+        say(
+            f"error: {name} differs from its older copy in the backup, so one of them is damaged; "
+            "to take the backup's, delete the index's and run shotsift verify --repair"
+        )
+    return int(bool(outcome.lacking or outcome.disputed))
 
 
 def _list(folder: Path) -> None:

@@ -31,6 +31,8 @@ DEFAULT_WITHIN_SECONDS = 30
 GOOD_MATCH = 0.5
 # Room for the largest picture in base64.
 MAX_REQUEST_BYTES = 32 * 2**20
+# A parsed field takes far more than the two bytes that it may be sent in.
+MAX_REQUEST_FIELDS = 100_000
 # Room to decode the largest picture in the costliest format.
 MAX_REQUEST_MEMORY_BYTES = 1536 * 2**20
 # Each request has this much to itself. What it needs beyond that comes from the shared memory.

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError, BusyError
 from shotsift.core.limits import (
+    MAX_REQUEST_FIELDS,
     MAX_REQUEST_MEMORY_BYTES,
     MEMORY_WAIT_SECONDS,
     OWN_MEMORY_BYTES,
@@ -20,8 +21,6 @@ from shotsift.core.limits import (
 )
 
 _CHECK_SECONDS = 0.25
-# A parsed field takes far more than the two bytes that it may be sent in.
-MAX_REQUEST_FIELDS = 100_000
 
 
 class MemoryPool:

@@ -22,8 +22,8 @@ _NUMBER_KEY = "meta/checkpoint"
 class CatalogLostError(RetryError):
     def __init__(self) -> None:
         super().__init__(
-            "the catalog is older than the stored segments, so it was wiped, evicted or rolled "
-            "back; run shotsift rebuild"
+            "the catalog, in catalog.sqlite or Redis, is older than the stored segments, so it was "
+            "deleted, evicted or rolled back; run shotsift rebuild"
         )
 
 

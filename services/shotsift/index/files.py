@@ -37,10 +37,11 @@ class MappedArrays:
 
     def __init__(self, store: FileStore, name: str, recorded: str = "") -> None:
         self._store = store
-        self._name = name
+        self.name = name
         self._recorded = recorded
         self._arrays: Mapping[str, BlockArray] | None = None
         self._checked: ArrayDict = {}
+        self._path, self._stamp = Path(), (0, 0)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._checked:
@@ -56,18 +57,28 @@ class MappedArrays:
         except KeyError:
             self.fail(f"it lacks the array {name}")
 
+    def has_changed(self) -> bool:
+        """Says whether someone has written to the file since it was mapped."""
+        if self._arrays is None:
+            return False
+        try:
+            return _stamp_of(self._path) != self._stamp
+        except OSError:
+            return False  # The mapping of a deleted file stays as it was.
+
     def fail(self, cause: str) -> NoReturn:
-        raise DamagedFileError(self._name, cause)
+        raise DamagedFileError(self.name, cause)
 
     def _open(self) -> Mapping[str, BlockArray]:
         """The safetensors library would copy each array that it hands out."""
-        path = self._store.local_path(self._name)
+        path = self._store.local_path(self.name)
         try:
+            self._path, self._stamp = path, _stamp_of(path)
             content = map_file(path)
         except OSError as error:
-            raise read_error(self._name, path, error) from error
+            raise read_error(self.name, path, error) from error
         if self._recorded and len(content) <= _CHECKED_WHOLE_BYTES:
-            checked(self._name, content.data, self._recorded)
+            checked(self.name, content.data, self._recorded)
         try:
             start = 8 + int.from_bytes(content[:8], "little")
             arrays = {
@@ -76,10 +87,15 @@ class MappedArrays:
                 .reshape(about["shape"])
                 for name, about in json.loads(content[8:start].tobytes()).items()
             }
-            self._arrays = block_arrays(arrays, self._name)
+            self._arrays = block_arrays(arrays, self.name)
         except (ValueError, KeyError, TypeError, AttributeError):
             self.fail(_GARBLED)
         return self._arrays
+
+
+def _stamp_of(path: Path) -> tuple[int, int]:
+    facts = path.stat()
+    return facts.st_size, facts.st_mtime_ns
 
 
 def in_blocks(arrays: Arrays, name: str) -> BlockArray:

@@ -34,6 +34,7 @@ class Segment:
         self.table = table
         self.scores: dict[str, list[RawScores | SealedScores]] = {}
         self.embeddings: list[Embeddings] = []
+        self.files: list[MappedArrays] = []
 
     @classmethod
     def sealed(
@@ -42,8 +43,10 @@ class Segment:
         """Opens no file yet. `checksums` has those of the files that have none of their own."""
 
         def mapped(name: str) -> MappedArrays:
-            return MappedArrays(files, name, checksums.get(name, ""))
+            made.append(MappedArrays(files, name, checksums.get(name, "")))
+            return made[-1]
 
+        made: list[MappedArrays] = []
         sources = {source.source_id: source.shots for source in manifest.sources}
         segment = cls(ShotTable(sources, mapped(manifest.shots_file), manifest.newest_micros))
         for entry in manifest.layers:
@@ -52,6 +55,7 @@ class Segment:
                 segment.embeddings.append(Embeddings(arrays))
             else:
                 segment.scores.setdefault(entry.layer, []).append(SealedScores(arrays))
+        segment.files = made
         return segment
 
     @classmethod

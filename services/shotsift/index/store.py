@@ -20,6 +20,8 @@ from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_
 from shotsift.index.snapshot import Snapshot
 
 _CLOSE_SECONDS = 2
+# Each read has the time to look at so many. A service looks at any more in the background.
+_FEW_FILES = 64
 # SQLite's log grows to 4 MiB before it is used again.
 _LEAST_RESERVE_BYTES = 6 * 2**20
 # A removal writes the tail to SQLite's log, to its file and to a checkpoint.
@@ -90,6 +92,8 @@ class Index:
         doubted: set[str] = set()
         while True:
             snapshot = self.snapshot()
+            if len(snapshot.files) <= _FEW_FILES and self.check_open_files():
+                snapshot = self.snapshot()
             try:
                 return reader(snapshot)
             except DamagedFileError as error:
@@ -100,6 +104,17 @@ class Index:
                     self._look_into(error.name)
                 elif error.name not in snapshot.files:
                     raise
+
+    def check_open_files(self) -> bool:
+        """Checks each mapped file that someone has written to, and says if there was any.
+
+        A reader would trust its blocks, or be killed by SIGBUS if it has been cut short.
+        """
+        segments = self._snapshot.sealed.segments.values()
+        changed = [file.name for s in segments for file in s.files if file.has_changed()]
+        for name in changed:
+            self._look_into(name)
+        return bool(changed)
 
     def checked_path(self, name: str) -> Path:
         """Where a file is on this machine, once all of it is checked. Raises DamagedFileError."""

@@ -60,29 +60,30 @@ def describe_excess(
 ) -> str:
     """Says why removing these sources takes far more than time has moved, or "" if it does not."""
     state, sources = snapshot.retention, [snapshot.sources[source_id] for source_id in doomed]
-    if state.applied_seconds:
-        since = state.applied_seconds
-        last = f"the last round was on {_day(since)}"
-        last += ", with other settings" if state.applied != policy else ""
-    else:
-        written = (source.seen_micros for source in snapshot.sources.values())
-        since, last = max([snapshot.newest_micros, *written]) / 1e6, "this is its first round"
+    written = (source.seen_micros for source in snapshot.sources.values())
+    since = state.applied_seconds or max([snapshot.newest_micros, *written]) / 1e6
 
-    def is_slip(source: Source) -> bool:
-        share = _CATCH_UP_SHARE * days_kept(policy, source) * DAY_SECONDS
+    def doubt(source: Source) -> str:
+        days = days_kept(policy, source)
+        share = _CATCH_UP_SHARE * days * DAY_SECONDS
         if now_seconds - since > (catch_up := max(share, _CATCH_UP_SECONDS)):
-            return True
-        if state.applied_seconds:
-            # A file that was too old under the last round's settings was indexed with a warning.
-            return expires_at(state.applied, source) > now_seconds + share
-        return expires_at(policy, source) < now_seconds - catch_up
-
-    if not any(map(is_slip, sources)):
+            return f"the clock has moved from {_day(since)} to {_day(now_seconds)}"
+        is_overdue = expires_at(policy, source) < now_seconds - catch_up
+        if not state.applied_seconds:
+            return f"a retention of {days:g} days is new to this index" if is_overdue else ""
+        if expires_at(state.applied, source) > now_seconds + share:
+            was = days_kept(state.applied, source)
+            whose = f"the retention of {source.channel}" if source.channel else "the retention"
+            return f"{whose} went from {f'{was:g} days' if was else 'for ever'} to {days:g} days"
+        # A file that aired long ago was indexed with a warning. No other source can be too old.
+        is_dated_file = source.HasField("aired_at") and not source.address
+        if not is_dated_file and expires_at(state.applied, source) < since - catch_up:
+            return f"a clock that said {_day(_ended_at(source))} has dated a new source"
         return ""
-    return (
-        f"it would remove {len(doomed):,} of {len(snapshot.sources):,} sources at once; "
-        f"{last}, and the clock says {_day(now_seconds)}"
-    )
+
+    if cause := next(filter(None, map(doubt, sources)), ""):
+        return f"{cause}, so it would remove {len(doomed):,} of {len(snapshot.sources):,} sources"
+    return ""
 
 
 def next_state(

@@ -9,8 +9,8 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from shotsift.core.errors import BadInputError, BusyError
-from shotsift.core.limits import MEMORY_WAIT_SECONDS
-from shotsift.core.memory import MAX_REQUEST_FIELDS, MemoryPool, check_field_count
+from shotsift.core.limits import MAX_REQUEST_FIELDS, MEMORY_WAIT_SECONDS
+from shotsift.core.memory import MemoryPool, check_field_count
 from shotsift.query.field_count import count_fields
 
 # gRPC tells neither a message's size nor its progress until all of it has come. So a small call

@@ -26,7 +26,7 @@ def describe(
             source=shown_place(source),
             channel=source.channel,
             shots=snapshot.shots_by_source[source.source_id],
-            complete=snapshot.is_complete(source),
+            complete=snapshot.is_complete(source) and source.source_id not in snapshot.salvaged,
             online=any(
                 map(os.path.exists, (p.path for p in source.locations if not p.replaced_by))
             ),

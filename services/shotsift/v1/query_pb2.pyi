@@ -755,7 +755,7 @@ class SourceStatus(_message.Message):
     channel: _builtins.str
     shots: _builtins.int
     complete: _builtins.bool
-    """False while it is being indexed, and after an interrupted run."""
+    """False while it is being indexed, after an interrupted run, and after a repair that lost scores."""
     online: _builtins.bool
     """Whether the file can be reached now."""
     def __init__(

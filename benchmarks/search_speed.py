@@ -25,9 +25,12 @@ from shotsift.concepts.methods import MODEL
 from shotsift.core.textfile import read_text
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.layers import EVERY
-from shotsift.query.filters import ShotFilter
-from shotsift.query.ranking import Ranker
-from shotsift.query.scoring import Scoring
+from shotsift.query.collect.ranked import RankedCollector
+from shotsift.query.engine import execute
+from shotsift.query.execute.matcher import Matcher
+from shotsift.query.execute.scorer import Scorer
+from shotsift.query.execute.top import Ordering
+from shotsift.query.terms.protocol import Shard
 from shotsift.v1.query_pb2 import GetAirtimeRequest
 
 QUERIES = [" and ".join(four) for four in islice(combinations(synthetic.CONCEPTS, 4), 0, 70, 5)]
@@ -177,8 +180,10 @@ def ten_million(folder: Path) -> None:
 
         def fusion(query: str) -> object:
             request, snapshot = search_request(query), index.snapshot()
-            scoring = Scoring(planner.plan(request, snapshot), request, snapshot, IdfTable())
-            return Ranker(scoring, request, snapshot, ShotFilter(request, snapshot), 0).rank(1000)
+            shard = Shard(snapshot, dict.fromkeys(snapshot.segments))
+            matcher = Matcher(planner.plan(request, snapshot), shard, 0)
+            scorer = Scorer(matcher, matcher.statistics(), request, IdfTable(), may_compile=True)
+            return execute(RankedCollector(Ordering(snapshot), 1000), scorer, shard)
 
         theirs = milliseconds(numpy_fusion, [(1.3, 1.1, 1.7, 1.4)] * 6)
         compare(f"Fusion alone of {len(columns[0]):,}", milliseconds(fusion, QUERIES * 2), theirs)

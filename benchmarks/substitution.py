@@ -18,8 +18,6 @@ from shotsift.app.storage import open_index
 from shotsift.concepts.similarity import ModelWords, NearestConcepts
 from shotsift.concepts.word2vec import Word2Vec
 from shotsift.index.layers import EVERY
-from shotsift.query.evidence import ConceptEvidence, VectorEvidence
-from shotsift.v1.records_pb2 import Calibration
 
 SAMPLE = 600
 
@@ -37,15 +35,11 @@ def main(reels: list[Path], work: Path) -> None:
                 name = concepts[position].name
                 others = near.nearest(name, snapshot.banks, [key], 2)
                 for similarity, (_, other) in [o for o in others if o[1][1] != position][:1]:
-                    evidence = [
-                        ConceptEvidence(Calibration(), {key: at}) for at in (position, other)
-                    ]
-                    evidence.append(VectorEvidence(Calibration(), encode(snapshot.model, name)[0]))
                     (segment,) = snapshot.segments
-                    own, *stand_ins = (
-                        np.argsort(-some.read(snapshot, segment, EVERY)).tolist()
-                        for some in evidence
-                    )
+                    (layer,), vector = segment.scores[key], encode(snapshot.model, name)[0]
+                    scores = [layer.column(at, EVERY) for at in (position, other)]
+                    scores.append(segment.similarities(vector[None], EVERY)[0])
+                    own, *stand_ins = (np.argsort(-some).tolist() for some in scores)
                     precisions = [average_precision(order, set(own[:20])) for order in stand_ins]
                     results[min(max(int(similarity * 10), 3), 8) / 10].append(precisions)
     print("similarity from, trials, AP of the near concept, AP of frame embeddings")

@@ -18,7 +18,7 @@ from shotsift.index.layers import EVERY
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.indexer.sealing import seal_tail
 from shotsift.query.engine import SearchEngine
-from shotsift.query.planning import Planner
+from shotsift.query.plan.planner import Planner
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import Concept, Location, Shot, Source
 
@@ -63,14 +63,14 @@ def see_axis(model, picture):
     return encode_axis(model, picture.decode())[0]
 
 
-def engine(index, encode=encode_axis, words=None, sweep_from=10**9):
+def engine(index, encode=encode_axis, words=None, compile_from=10**9):
     words = words or ModelWords(encode, index.files.local_path)
-    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable(), sweep_from)
+    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable(), compile_from)
 
 
 def search(index, query, **options):
     request = search_request(query, **{"limit": 10_000} | options)
-    return Results.from_response(engine(index).search(request), request.offset)
+    return Results.from_response(engine(index).search(request))
 
 
 def scores_of(index, query, **options):

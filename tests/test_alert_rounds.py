@@ -11,6 +11,7 @@ from shotsift.client.requests import search_request
 from shotsift.indexer.service import Indexer
 from shotsift.query.alerts import matching
 from shotsift.query.alerts.stories import Stories
+from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
 
 CATS = bank("cats", "cat")
@@ -33,7 +34,7 @@ def test_a_write_with_many_matches_is_alerted_once_in_small_rounds(settings, mon
         matcher, counts = None, [0]
         for _ in range(30):
             if restarts or not matcher:
-                matcher = matching.Matcher(index, log, desk.engine.planner)
+                matcher = matching.Alerter(index, log, StandingQueries(desk.engine.planner))
             matcher.step()
             counts.append(len(log.latest()))
             assert counts[-1] - counts[-2] <= 20

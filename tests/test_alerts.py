@@ -21,8 +21,9 @@ from shotsift.core.errors import BadInputError, NotFoundError, RetryError
 from shotsift.index.alert_log import AlertLog
 from shotsift.indexer.service import Indexer
 from shotsift.query.alerts import webhook
-from shotsift.query.alerts.matching import Matcher
+from shotsift.query.alerts.matching import Alerter
 from shotsift.query.alerts.webhook import Webhook
+from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Caption
 
@@ -47,7 +48,7 @@ class Room:
     def check(self, log=None):
         """With a new matcher, as after a restart."""
         log, done = log or self.desk.alerts, None
-        matcher = Matcher(self.desk.index, log, self.desk.engine.planner)
+        matcher = Alerter(self.desk.index, log, StandingQueries(self.desk.engine.planner))
         while done != (done := self.desk.alerts.progress()):
             matcher.step()
 
@@ -108,7 +109,7 @@ def test_a_replica_that_is_behind_drops_no_waiting_shot(room):
     old = room.desk.index.snapshot()
     room.air(2, 3, None)
     room.check()
-    Matcher(room.desk.index, room.desk.alerts, room.desk.engine.planner)._step(old)
+    Alerter(room.desk.index, room.desk.alerts, StandingQueries(room.desk.engine.planner))._step(old)
     room.air(2, 3, 3)
     assert found(room.alerts()) == [("both", "a2")]
 

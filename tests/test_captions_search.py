@@ -10,7 +10,7 @@ from scores import bank, registration, scored, scratch_index, search
 
 from shotsift.index import table
 from shotsift.indexer.service import Indexer
-from shotsift.query import said
+from shotsift.query.terms import text as said
 from shotsift.v1.records_pb2 import Caption
 
 BANK = bank("things", "podium")

@@ -76,7 +76,7 @@ def test_scores_are_checked_as_they_are_read(settings, compiled, query):
     fill(settings, "abc")
     flip(settings.data / file_of(settings, "animals"), -3)
     with open_index(settings) as index:
-        searcher = engine(index, sweep_from=0 if compiled else 10**9)
+        searcher = engine(index, compile_from=0 if compiled else 10**9)
         response = searcher.search(search_request(query, limit=100))
     assert len(response.hits) == 22 and "damaged" in response.notes[0]
 
@@ -121,11 +121,11 @@ def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch):
 
     def answers():
         """Each from a snapshot of its own, so that none gains by another's checks."""
-        for request, sweep_from in [*zip(requests, itertools.repeat(10**9)), (requests[0], 0)]:
+        for request, compile_from in [*zip(requests, itertools.repeat(10**9)), (requests[0], 0)]:
             snapshot = applied(Snapshot(), catalog, files)
             mirror = SimpleNamespace(files=files, read=lambda reader, s=snapshot: reader(s))
             try:
-                yield engine(mirror, sweep_from=sweep_from).search(request).hits
+                yield engine(mirror, compile_from=compile_from).search(request).hits
             except DamagedFileError:
                 yield None
 

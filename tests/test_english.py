@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 
 from shotsift.concepts.defaults import built_in_banks
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
-from shotsift.query.english import read_english
-from shotsift.query.language import parse, render
+from shotsift.query.parse.english import read_english
+from shotsift.query.parse.language import parse, render
 
 BANKS = {bank.name: bank for bank in built_in_banks() if not bank.separate}
 find = Vocabulary(NameTable(BANKS), dict.fromkeys(BANKS, 1), 1).find
 
 
 def read(text, phrases=True):
-    return read_english(text, find, lambda word, context: word, phrases=phrases)
+    return read_english(text, find, lambda word, context: word, ["said"], phrases=phrases)
 
 
 @pytest.mark.parametrize(
@@ -78,4 +78,4 @@ WORDS = 'a the dog red or and without no not , ( ) . holding walking on "big cat
 @given(st.lists(st.sampled_from(WORDS.split()), max_size=12))
 def test_every_interpretation_is_a_query_that_means_the_same(words):
     if root := read(" ".join(words)).root:
-        assert render(parse(render(root), find)) == render(root)
+        assert render(parse(render(root), find, ["said"])) == render(root)

@@ -23,7 +23,7 @@ from deployment import WEIGHTLESS, eventually
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import DeadlineError, NotFoundError, ShotsiftError
 from shotsift.core.limits import MAX_REQUEST_BYTES
-from shotsift.query.parallel import shared_map
+from shotsift.core.parallel import shared_map
 from shotsift.runtime import connections
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle

@@ -174,7 +174,7 @@ def as_printed(kind, response):
     if kind == "airtime":
         names = pb.Airtime.DESCRIPTOR.fields_by_name
         return [{name: getattr(row, name) for name in names} for row in response.rows]
-    hits = Results.from_response(response, SEARCHES[kind][2].get("offset", 0)).hits
+    hits = Results.from_response(response).hits
     return [json.loads(to_json(hit)) for hit in hits]
 
 

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shotsift.core.errors import BadInputError
-from shotsift.query.language import parse, render
+from shotsift.query.parse.language import parse, render
 
 
 def read(text):
-    return parse(text, lambda name: name.lower() == "traffic light")
+    return parse(text, lambda name: name.lower() == "traffic light", ["said"])
 
 
 @pytest.mark.parametrize(

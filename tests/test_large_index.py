@@ -1,7 +1,9 @@
 """The paths that only a large index takes, beside the plain ones."""
 
 import threading
+from unittest.mock import Mock
 
+import faiss
 import numpy as np
 import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -10,14 +12,18 @@ from hypothesis import strategies as st
 from scores import MODEL, bank, engine, records_of, registration, scored, scratch_index, search
 
 from shotsift.client.requests import search_request
+from shotsift.core import parallel
 from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
 from shotsift.index import quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
-from shotsift.query import nearest, parallel, shortlist, wire
-from shotsift.query.sweep import _Layout
+from shotsift.query.collect import wire
+from shotsift.query.execute import candidates
+from shotsift.query.execute.compiled import _Layout
+from shotsift.query.terms import nearest, text
+from shotsift.query.terms import vector as vector_term
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption
@@ -61,7 +67,7 @@ GROUPS = st.lists(LITERALS, min_size=1, max_size=3).map(lambda some: f"({' or '.
 )
 def test_the_compiled_loop_ranks_as_numpy_does(index, query, fusion, limit, channels):
     request = search_request(query, fusion=fusion, limit=limit, channels=channels)
-    fast, plain = (engine(index, sweep_from=shots).search(request) for shots in (0, 10**9))
+    fast, plain = (engine(index, compile_from=shots).search(request) for shots in (0, 10**9))
     assert [hit.score for hit in fast.hits] == pytest.approx(
         [h.score for h in plain.hits], rel=1e-9
     )
@@ -72,17 +78,17 @@ def test_the_compiled_loop_ranks_as_numpy_does(index, query, fusion, limit, chan
 
 
 def test_the_compiled_loop_is_what_answers(index, monkeypatch):
-    from shotsift.query import kernel
+    from shotsift.query.execute import kernel
 
     monkeypatch.delattr(kernel, "best_rows")
     with pytest.raises(AttributeError):
-        engine(index, sweep_from=0).search(search_request("a and b"))
+        engine(index, compile_from=0).search(search_request("a and b"))
 
 
 def test_loading_the_loop_leaves_a_search_nothing_to_compile(index):
-    from shotsift.query import kernel
+    from shotsift.query.execute import kernel
 
-    service = engine(index, sweep_from=0)
+    service = engine(index, compile_from=0)
     service.load()
     service.search(search_request("a and not b", channels="c0"))
     assert len(kernel.best_rows.signatures) == len(kernel.floats_at.signatures) == 1
@@ -159,9 +165,8 @@ def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, qu
     service = engine(embedded, lambda model, phrase: (np.roll(vector, 6 - len(phrase)), True))
     request = search_request(query, limit=20, **options)
     exact = service.search(request)
-    for module in (nearest, shortlist):
-        monkeypatch.setattr(module, "LEAST_SHOTS", 0)
-    monkeypatch.setattr(shortlist, "candidate_count", lambda *_: 1000)
+    monkeypatch.setattr(vector_term, "LEAST_ESTIMATED_SHOTS", 0)
+    monkeypatch.setattr(candidates, "candidate_count", lambda *_: 1000)
     read, similarities = [], quantized.Embeddings.similarities
 
     def counted(layer, targets, places):
@@ -195,6 +200,60 @@ def embedded():
                 ]
             )
         yield index
+
+
+@pytest.fixture(scope="module")
+def hours():
+    """Forty segments that each have a faiss index and a channel of their own."""
+    random = np.random.default_rng(0)
+    with scratch_index() as index, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(quantized, "LEAST_FRAMES", 64)
+        indexer = Indexer(index, segment_shots=64)
+        indexer.register(Registration(model=MODEL, embedding_width=8, banks=[BANK]))
+        said = [Caption(text="good evening", end_seconds=1)]
+        for hour in range(40):
+            looks = random.integers(-999, 999, (64, 1, 8)).tolist()
+            facts = {"source": f"s{hour:02}-", "channel": f"c{hour}", "captions": said}
+            indexer.store([scored(n, embedding=x, **facts) for n, x in enumerate(looks, 1)])
+        yield index
+
+
+def phrase_engine(index):
+    return engine(index, lambda model, phrase: (np.eye(8, dtype=np.float32)[0], True))
+
+
+@pytest.mark.parametrize("least_shots", [0, 1000])
+def test_filters_narrow_the_first_pass_of_a_phrase(hours, monkeypatch, least_shots):
+    request = search_request('"phrase"', channels=["c5", "c39"])
+    exact = phrase_engine(hours).search(request)
+    monkeypatch.setattr(vector_term, "LEAST_ESTIMATED_SHOTS", least_shots)
+    monkeypatch.setattr(nearest, "estimate_best", asked := Mock(wraps=nearest.estimate_best))
+    found = phrase_engine(hours).search(request)
+    assert [hit.shot_id for hit in found.hits] == [hit.shot_id for hit in exact.hits]
+    assert len({call.args[0] for call in asked.call_args_list}) <= 8 + 2
+
+
+def test_filters_narrow_a_search_of_captions(hours, monkeypatch):
+    monkeypatch.setattr(text, "rows_saying", asked := Mock(wraps=text.rows_saying))
+    assert len(search(hours, 'said:"good evening"', channels="c5").hits) == 64
+    assert len({id(call.args[0]) for call in asked.call_args_list}) == 1
+
+
+def test_the_faiss_cache_follows_the_searches_and_outlasts_one_of_everything(hours, monkeypatch):
+    layers = [segment.embeddings[0] for segment in hours.snapshot().segments]
+    monkeypatch.setattr(quantized, "_CACHE_BYTES", 10 * len(layers[0].arrays["quantized"]))
+    monkeypatch.setattr(faiss, "deserialize_index", load := Mock(wraps=faiss.deserialize_index))
+    cache = quantized._Cache()
+
+    def loads(some):
+        load.reset_mock()
+        for layer in some:
+            cache.index_of(layer)
+        return load.call_count
+
+    assert [loads(layers) for _ in range(3)] == [40, 30, 30]
+    assert [loads(layers[-8:]) for _ in range(2)] == [8, 0]
+    assert [loads(layers) for _ in range(2)] + [loads(layers[-8:])] == [30, 30, 0]
 
 
 @given(st.lists(st.tuples(st.integers(-(2**63), 2**63 - 1), st.floats(0, 1)), min_size=1))
@@ -233,7 +292,7 @@ def test_first_searches_that_race_share_one_layout(index, monkeypatch):
     both_started, make, addresses = threading.Barrier(2), _Layout.__init__, _Layout.addresses
     monkeypatch.setattr(_Layout, "__init__", lambda *a: (both_started.wait(30), make(*a))[1])
     monkeypatch.setattr(_Layout, "addresses", lambda *a: used.append(a[0]) or addresses(*a))
-    service, request = engine(index, sweep_from=0), search_request("a")
+    service, request = engine(index, compile_from=0), search_request("a")
     first = threading.Thread(target=service.search, args=(request,))
     first.start()
     service.search(request)
@@ -257,8 +316,7 @@ def test_a_filter_and_a_story_that_fills_a_segment_lose_no_hit(monkeypatch):
         service = engine(index, lambda model, phrase: (vector, True))
         requests = [search_request("phrase", limit=600), search_request("phrase", channels="b")]
         exact = [[hit.shot_id for hit in service.search(request).hits] for request in requests]
-        for module in (nearest, shortlist):
-            monkeypatch.setattr(module, "LEAST_SHOTS", 0)
+        monkeypatch.setattr(vector_term, "LEAST_ESTIMATED_SHOTS", 0)
         assert [[hit.shot_id for hit in service.search(r).hits] for r in requests] == exact
 
 
@@ -271,7 +329,7 @@ def test_a_shot_that_scores_nothing_displaces_no_hit(seed):
         scores = random.normal(size=(500, 4))
         scores[:6, :2] = 4, 50 + random.random()
         indexer.store([scored(n, (BANK, row)) for n, row in enumerate(scores, 1)])
-        hits = engine(index, sweep_from=0).search(search_request("a and not b", limit=400)).hits
+        hits = engine(index, compile_from=0).search(search_request("a and not b", limit=400)).hits
         assert hits[-1].score > 0
 
 

@@ -29,8 +29,10 @@ from shotsift.footage.clips import write_clip
 from shotsift.index import quantized
 from shotsift.indexer.service import Indexer
 from shotsift.media.pictures import read_picture
-from shotsift.query import nearest, ranking, receiving, sequences, shortlist
+from shotsift.query import receiving
+from shotsift.query.execute import candidates, sequences
 from shotsift.query.server import serving
+from shotsift.query.terms import nearest, vector
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
@@ -111,16 +113,15 @@ def test_a_long_sequence_does_not_hold_every_shot_for_every_step(desk):
 @pytest.mark.parametrize("steps", [2, 16])
 def test_a_sequence_takes_no_more_than_it_reserves(desk, reserved, monkeypatch, steps):
     monkeypatch.setattr(sequences, "_KEPT_SHOTS", 0)
-    monkeypatch.setattr("shotsift.query.scoring._SCORE_BYTES", 0)
+    monkeypatch.setattr("shotsift.query.execute.matcher._SCORE_BYTES", 0)
     request = search_request(" then ".join("a" * steps), fusion="sum", within_seconds=3600, limit=1)
     assert peak_of(lambda: desk.Search(request)) < max(reserved)
 
 
 @pytest.mark.parametrize("one_in", [1, 20])
 def test_a_deep_search_reserves_only_the_candidates_it_holds(index, reserved, monkeypatch, one_in):
-    monkeypatch.setattr(nearest, "LEAST_SHOTS", 0)
     monkeypatch.setattr(nearest, "_USUAL_FRAMES_A_SEGMENT", 10)
-    near = nearest.NearShots(np.eye(8, dtype=np.float32)[0], index.snapshot())
+    near = nearest.NearShots(np.eye(8, dtype=np.float32)[0], index.snapshot().segments)
     allowed = {s: np.arange(s.table.size) % one_in == one_in - 1 for s in near.segments}
     assert near.best(allowed, 12_000).keys() == allowed.keys()
     assert max(reserved) == 16 * 12_000 // one_in
@@ -135,12 +136,11 @@ def test_steps_that_are_scored_again_give_the_same_chains(desk, monkeypatch, ord
     assert len(kept.hits) == 50 and desk.Search(request) == kept
 
 
-def test_a_shortlist_is_scored_in_batches_with_the_same_answer(desk, monkeypatch):
-    for module in (nearest, shortlist):
-        monkeypatch.setattr(module, "LEAST_SHOTS", 0)
+def test_candidates_are_scored_in_batches_with_the_same_answer(desk, monkeypatch):
+    monkeypatch.setattr(vector, "LEAST_ESTIMATED_SHOTS", 0)
     request = search_request(MANY_PHRASES)
     whole, whole_peak = desk.Search(request), peak_of(lambda: desk.Search(request))
-    monkeypatch.setattr(ranking, "_SCORES_AT_ONCE", 1)
+    monkeypatch.setattr(candidates, "_SCORES_AT_ONCE", 1)
     assert len(whole.hits) == 20 and desk.Search(request) == whole
     assert peak_of(lambda: desk.Search(request)) < whole_peak - 8 * MIB
 

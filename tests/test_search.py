@@ -1,5 +1,6 @@
 import math
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from shotsift.concepts import idf
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import FUSIONS
 from shotsift.indexer.service import Indexer
-from shotsift.query.top import TopShots
+from shotsift.query.execute.scored import ScoredShots
+from shotsift.query.execute.top import Ordering, TopK
 from shotsift.v1.records_pb2 import Location
 
 BANK = bank("things", "man", "bookcase, bookshelf", "traffic light", "glass", "glasses")
@@ -170,17 +172,18 @@ def test_bad_options_are_refused(index, options):
         search(index, "man", **options)
 
 
-@given(st.lists(st.lists(st.sampled_from([0, 0.25, 0.5, 1, math.nan]))), st.integers(1, 8))
-def test_top_shots_equals_a_full_sort(segments, limit):
-    top = TopShots(limit)
+@given(st.lists(st.lists(st.sampled_from([0, 0.25, 0.5, 1]))), st.integers(1, 8))
+def test_top_k_equals_a_full_sort(segments, limit):
+    top = TopK(Ordering(SimpleNamespace(segment_numbers=range(len(segments)))), limit)
     for number in [*range(1, len(segments), 2), *range(0, len(segments), 2)]:
-        top.offer(number, np.arange(len(segments[number])), np.array(segments[number], float))
+        scores = np.array(segments[number], float)
+        rows = np.flatnonzero(scores >= top.least_score(number))
+        top.add(ScoredShots.of(number, rows, scores[rows], {}))
     known = [
         (score, number, row)
         for number, scores in enumerate(segments)
         for row, score in enumerate(scores)
-        if not math.isnan(score)
     ]
-    assert top.best().tolist() == [
+    assert top.best().places[:, 0].tolist() == [
         [*shot[1:]] for shot in sorted(known, key=lambda shot: -shot[0])[:limit]
     ]

@@ -12,7 +12,10 @@ from scores import bank, engine, registration, scored, scratch_index, search
 from shotsift.client.requests import search_request
 from shotsift.core.limits import FUSIONS
 from shotsift.indexer.service import Indexer
-from shotsift.query import ranking
+from shotsift.query.execute import scorer
+from shotsift.query.execute.matcher import Matcher
+from shotsift.query.terms.protocol import Statistics, Term, TermReader
+from shotsift.query.terms.registry import FIELDS
 from shotsift.v1.query_pb2 import GetAirtimeRequest
 from shotsift.v1.records_pb2 import Caption
 
@@ -45,7 +48,7 @@ def index():
             message.shot.start_seconds, message.shot.end_seconds = times[at : at + 2].round(3)
             messages.append((source * 30 + n + random.integers(40), message))
     with scratch_index() as index, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ranking, "_LEAST_SCREENED_ROWS", 0)
+        patch.setattr(scorer, "_LEAST_PRUNED_ROWS", 0)
         indexer = Indexer(index, segment_shots=25)
         indexer.register(registration(BANK, LATE))
         messages.sort(key=lambda pair: pair[0])
@@ -79,14 +82,14 @@ def ids(hits):
 
 def every_shot(index, query, **options):
     with pytest.MonkeyPatch.context() as patch:
-        for screen in ("may_score", "may_be_sure"):
-            patch.setattr(ranking, screen, lambda *_: None)
+        patch.setattr(scorer, "may_score", lambda *_: None)
+        patch.setattr(Matcher, "may_match", lambda *_: None)
         return search(index, query, **options)
 
 
 @settings(max_examples=150)
 @given(QUERIES, st.sampled_from(FUSIONS), LIMITS, st.one_of(st.just(0), LEVELS), FILTERS)
-def test_screening_loses_no_hit(index, query, fusion, limit, least, where):
+def test_pruning_loses_no_hit(index, query, fusion, limit, least, where):
     every = every_shot(index, query, fusion=fusion, **where)
     found = search(index, query, fusion=fusion, limit=limit, min_confidence=least, **where)
     assert ids(found.hits) == ids([h for h in every.hits if h.confidence >= least][:limit])
@@ -146,7 +149,8 @@ def test_the_best_chains_are_those_of_all_chains(index, steps, fusion, limit, wi
         best = sorted(totals.values(), reverse=True)
         assert [hit.score for hit in hits] == pytest.approx(best[:limit])
     else:
-        best = sorted((start for _, start, _ in totals), reverse=order == "newest")
+        sign, starts = 1 if order == "oldest" else -1, (start for _, start, _ in totals)
+        best = sorted(starts, key=lambda start: (start < NOON.timestamp(), sign * start))
         assert [on_timeline(hit)[1] for hit in hits] == best[:limit]
 
 
@@ -169,6 +173,68 @@ def test_airtime_is_the_sum_over_all_shots(index, query, least, where):
     for field, expected in (("matched_seconds", matched), ("indexed_seconds", judged)):
         found = {(row.channel.casefold(), row.start): getattr(row, field) for row in rows}
         assert found == pytest.approx(dict(expected), abs=0.002)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(FORMULAS, min_size=1, max_size=2).map(" then ".join),
+    st.sampled_from(["score", "newest"]),
+    FILTERS,
+    st.integers(2, 5),
+)
+def test_segments_that_are_shared_out_merge_to_the_same_answer(index, query, order, where, shares):
+    def in_shares(collector, source, shard):
+        segments = [*shard.allowed]
+        return collector.merge(
+            [collector.collect(source, segments[n::shares]) for n in range(shares)]
+        )
+
+    def answers():
+        request = search_request(query, order=order, **where)
+        airtime = GetAirtimeRequest(search=search_request(query.partition(" then ")[0], **where))
+        rows = engine(index).airtime(airtime).rows
+        totals = [(r.channel.casefold(), r.start, round(r.matched_seconds, 1)) for r in rows]
+        return engine(index).search(request), sorted(totals)
+
+    whole = answers()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("shotsift.query.engine.execute", in_shares)
+        assert answers() == whole
+
+
+class Longer(Term):
+    """A whole kind of term: longer:SECONDS."""
+
+    is_exact = True
+
+    def __init__(self, text):
+        self.seconds = float(text)
+
+    def confidence(self, raw):
+        return raw
+
+    def reader(self, shard):
+        seconds = self.seconds
+
+        class Reader(TermReader):
+            def statistics(self):
+                return Statistics(0, 1)
+
+            def read(self, segment, rows, memo):
+                return (segment.table.ends - segment.table.starts > seconds)[rows].astype(float)
+
+        return Reader()
+
+
+def test_a_new_kind_of_term_needs_only_its_class_and_a_registration(index, monkeypatch):
+    monkeypatch.setitem(FIELDS, "longer", (Longer, 0))
+    long = [hit for hit in search(index, "a").hits if hit.end - hit.start > 20]
+    assert ids(search(index, "a and longer:20", fusion="product").hits) == ids(long)
+    assert search(index, "an a with longer:20").interpretation.endswith('longer:"20"')
+    assert search(index, "longer:20 then b", order="newest").hits
+    rows = engine(index).airtime(GetAirtimeRequest(search=search_request("longer:20"))).rows
+    seconds = sum(hit.end - hit.start for hit in long)
+    assert sum(row.matched_seconds for row in rows) == pytest.approx(seconds, abs=0.1)
 
 
 def test_a_source_that_gets_an_air_time_later_is_found_by_it():

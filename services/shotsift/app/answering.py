@@ -12,8 +12,9 @@ from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.store import Index
-from shotsift.query.alerts.matching import Matcher
+from shotsift.query.alerts.matching import Alerter
 from shotsift.query.alerts.webhook import Webhook
+from shotsift.query.standing import StandingQueries
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 
@@ -50,14 +51,16 @@ def duties(settings: Settings, desk: Desk, lifecycle: Lifecycle) -> dict[str, Ca
 
 
 def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
-    matcher = None
+    alerter = None
     while not lifecycle.stopping.is_set():
         try:
             if lifecycle.persist(desk.index.snapshot).queries:
-                matcher = matcher or Matcher(desk.index, desk.alerts, desk.engine.planner)
-                lifecycle.persist(matcher.step)
+                alerter = alerter or Alerter(
+                    desk.index, desk.alerts, StandingQueries(desk.engine.planner)
+                )
+                lifecycle.persist(alerter.step)
             # Even with more to do, so that searches get their turn.
-            lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if matcher else _REFRESH_SECONDS / 2)
+            lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if alerter else _REFRESH_SECONDS / 2)
         except StoppedError:
             return
         except ShotsiftError as error:

@@ -23,13 +23,13 @@ from shotsift.index.alert_log import AlertLog
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.alerts import saving, watching
+from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
-from shotsift.query.hits import describe
-from shotsift.query.planning import Planner
+from shotsift.query.plan.planner import Planner
 from shotsift.v1 import query_pb2 as pb
 
 # Loading the compiled loop takes as long as NumPy does over millions of shots.
-_SWEEP_FROM_SHOTS = {True: 20_000, False: 8_000_000}
+_COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 _NEIGHBOURS = 4
 _PIECE_BYTES = 2**20
 _MAX_MARGIN_SECONDS = 600
@@ -44,7 +44,7 @@ def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEng
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
     planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
-    return SearchEngine(index, planner, IdfTable(settings.idf_table), _SWEEP_FROM_SHOTS[lasting])
+    return SearchEngine(index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[lasting])
 
 
 class Desk:

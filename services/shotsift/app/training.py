@@ -19,7 +19,7 @@ from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank
 from shotsift.indexer.service import Indexer
-from shotsift.query.examples import PictureEncoder, read_examples
+from shotsift.query.plan.examples import PictureEncoder, read_examples
 from shotsift.runtime.supervisor import for_request
 from shotsift.v1.query_pb2 import TrainConceptRequest
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept

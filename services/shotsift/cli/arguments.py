@@ -178,6 +178,9 @@ def _add_search(search: argparse.ArgumentParser) -> None:
     add_period(search)
     search.add_argument("--sort", choices=ORDERS, default=ORDERS[0], help="by time, only matches")
     search.add_argument("--offset", type=int, default=0, metavar="N", help="skip this many hits")
+    search.add_argument(
+        "--cursor", default="", metavar="TEXT", help="start, or what the page before printed"
+    )
     search.add_argument("--group-repeats", action="store_true", help="list airings under one hit")
     search.add_argument(
         "--within", type=float, default=0, metavar="SECONDS", help="for `A then B`; 30 by default"

@@ -27,8 +27,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if bool(arguments.query or options["like"]) == bool(arguments.topics):
         raise BadInputError("give a query, an example with --like or --picture, or --topics FILE")
     if arguments.topics:
-        if arguments.export or arguments.save_concept:
-            raise BadInputError("--export and --save-concept are for one query, not --topics")
+        if arguments.export or arguments.save_concept or arguments.cursor:
+            raise BadInputError("--export, --save-concept and --cursor are for one query")
         topics = read_topics(arguments.topics)
         with asking(settings) as api:
             return _run_topics(api, topics, options, arguments)
@@ -42,9 +42,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if arguments.export:
             _export(api, request, arguments.export)
         else:
-            results = Results.from_response(api.Search(request), request.offset)
+            results = Results.from_response(api.Search(request))
             print_hits(results, arguments.format)
             _print_notes(results)
+            if arguments.cursor and results.more:
+                say(f"the next page: --cursor {results.next_cursor}")
     return 0
 
 
@@ -56,6 +58,7 @@ def _options(arguments: Namespace, settings: Settings) -> SearchOptions:
         "weights": settings.weights,
         "limit": settings.limit or depth,
         "offset": arguments.offset,
+        "cursor": "" if arguments.cursor == "start" else arguments.cursor,
         "order": arguments.sort,
         "group_repeats": arguments.group_repeats,
         "within_seconds": arguments.within,
@@ -76,7 +79,7 @@ def _run_topics(
             say(f"error: topic {topic}: {error}", lines=True)
             failed = True
             continue
-        results = Results.from_response(response, options["offset"])
+        results = Results.from_response(response)
         if arguments.format == "xml":
             shot_ids = [hit.shot_id for hit in results.hits]
             answers[topic] = TopicResult(shot_ids, time.monotonic() - started)

@@ -30,9 +30,7 @@ class Client:
         self.api = cast(Api, self._connection)
 
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
-        return Results.from_response(
-            self.api.Search(search_request(query, **options)), options.get("offset", 0)
-        )
+        return Results.from_response(self.api.Search(search_request(query, **options)))
 
     def status(self) -> pb.GetStatusResponse:
         return self.api.GetStatus(pb.GetStatusRequest())

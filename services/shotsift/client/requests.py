@@ -24,6 +24,7 @@ class SearchOptions(TypedDict, total=False):
     weights: str
     limit: int
     offset: int
+    cursor: str
     order: str
     channels: str | Sequence[str]
     folders: Folder | Sequence[Folder]
@@ -56,6 +57,7 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
             order=ORDER_UNSPECIFIED if order == "ORDER_SCORE" else order,
             limit=limit,
             offset=offset,
+            cursor=options.get("cursor", ""),
             channels=_listed(options.get("channels", ())),
             folders=[os.fsencode(os.path.realpath(p)) for p in _listed(options.get("folders", ()))],
             since=_timestamp(options.get("since")),

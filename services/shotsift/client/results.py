@@ -89,15 +89,19 @@ class Results:
     dropped: list[str]
     good_match: bool
     more: bool
+    next_cursor: str
 
     @classmethod
-    def from_response(cls, response: pb.SearchResponse, offset: int = 0) -> "Results":
+    def from_response(cls, response: pb.SearchResponse) -> "Results":
         terms = [
             (t.keyword, t.concept, t.bank or None, t.weight, t.negated, route_name(t.route))
             for t in response.terms
         ]
         return cls(
-            [Hit.of(hit, rank, terms) for rank, hit in enumerate(response.hits, offset + 1)],
+            [
+                Hit.of(hit, rank, terms)
+                for rank, hit in enumerate(response.hits, response.offset + 1)
+            ],
             response.interpretation,
             response.shots_searched,
             response.shots_covered,
@@ -105,6 +109,7 @@ class Results:
             list(response.dropped),
             response.good_match,
             response.more,
+            response.next_cursor,
         )
 
 

@@ -1,5 +1,6 @@
 """A faiss index over a large segment's frames, at one bit a dimension, to find candidates with."""
 
+import itertools
 import threading
 import weakref
 from typing import Any
@@ -15,8 +16,40 @@ _TRAINING_FRAMES = 2048
 # faiss cannot search a mapped file, so this much stays in memory, and the rest is copied as needed.
 _CACHE_BYTES = 2**30
 
-_cache: weakref.WeakKeyDictionary[Embeddings, tuple[Any, int]] = weakref.WeakKeyDictionary()
-_lock = threading.Lock()
+
+class _Cache:
+    """Holds the faiss indexes in use. It is safe to share between threads.
+
+    An index displaces only those that nobody has used since its own last use. Otherwise a search
+    of more than fits would drop each index just before the next search needs it.
+    """
+
+    def __init__(self) -> None:
+        self._held = weakref.WeakKeyDictionary[Embeddings, tuple[Any, int]]()
+        self._last_use = weakref.WeakKeyDictionary[Embeddings, int]()
+        self._uses = itertools.count()
+        self._lock = threading.Lock()
+
+    def index_of(self, layer: Embeddings) -> Any:
+        import faiss
+
+        with self._lock:
+            used_before, self._last_use[layer] = self._last_use.get(layer, -1), next(self._uses)
+            if held := self._held.get(layer):
+                return held[0]
+        index = faiss.deserialize_index(stored := layer.arrays["quantized"])
+        with self._lock:
+            lacking = sum(size for _, size in self._held.values()) + len(stored) - _CACHE_BYTES
+            idle = [other for other in self._held if self._last_use[other] < used_before]
+            idle.sort(key=self._last_use.__getitem__, reverse=True)
+            while lacking > 0 and idle:
+                lacking -= self._held.pop(idle.pop())[1]
+            if lacking <= 0:
+                self._held[layer] = index, len(stored)
+        return index
+
+
+_cache = _Cache()
 
 
 def quantize(layer: Embeddings) -> ArrayDict:
@@ -44,7 +77,7 @@ def estimate_best(layer: Embeddings, targets: Floats, count: int) -> tuple[Float
     """For each target, the estimated products of its best frames, best first, and their numbers."""
     import faiss
 
-    index, threads = _opened(layer), faiss.omp_get_max_threads()
+    index, threads = _cache.index_of(layer), faiss.omp_get_max_threads()
     # It would give each target a thread and a pass of its own. The setting is this thread's alone.
     faiss.omp_set_num_threads(1)
     try:
@@ -56,16 +89,3 @@ def estimate_best(layer: Embeddings, targets: Floats, count: int) -> tuple[Float
 
 def rows_of(layer: Embeddings, frames: Rows) -> Rows:
     return layer.rows[layer.arrays["starts"].searchsorted(frames, "right") - 1]
-
-
-def _opened(layer: Embeddings) -> Any:
-    if held := _cache.get(layer):
-        return held[0]
-    import faiss
-
-    stored = layer.arrays["quantized"]
-    index = faiss.deserialize_index(stored)
-    with _lock:
-        if sum(size for _, size in _cache.values()) + len(stored) <= _CACHE_BYTES:
-            _cache[layer] = index, len(stored)
-    return index

@@ -1,7 +1,7 @@
 """A segment: a table of shots with its layers. The tail is read as one more segment."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,11 @@ class Segment:
 
     def has_scores(self, bank: str) -> Bools:
         return self.rows_in(self.scores.get(bank, ()))
+
+    def mask_of(self, layers: Sequence[Layer]) -> Bools | None:
+        """Gives the shots that any of these layers has, or None if one has them all."""
+        is_whole = any(layer.size == self.table.size for layer in layers)
+        return None if is_whole else self.rows_in(layers)
 
     def rows_in(self, layers: Iterable[Layer]) -> Bools:
         has = np.zeros(self.table.size, np.bool_)

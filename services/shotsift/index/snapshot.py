@@ -211,6 +211,13 @@ class Snapshot:
         numbers, rows = numbered.T.tolist()
         return [*zip(map(self.segments.__getitem__, numbers), rows, strict=True)]
 
+    def split(self, numbered: NumberedPlaces) -> Iterator[tuple[Segment, Rows, Rows]]:
+        """As `by_segment`, for places in bulk."""
+        order = np.argsort(numbered[:, 0], kind="stable")
+        numbers, starts = np.unique(numbered[order, 0], return_index=True)
+        for number, some in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
+            yield self.segments[number], some, numbered[some, 1]
+
     def is_complete(self, source: Source) -> bool:
         shots = self.shots_by_source[source.source_id]
         return source.HasField("total_shots") and shots >= source.total_shots

@@ -1,12 +1,9 @@
-"""Answers searches from an index."""
+"""Answers searches. Each goes through parse, plan, statistics, score and collect."""
 
-from itertools import islice
-
-import numpy as np
+import math
+from typing import TypeVar
 
 from shotsift.concepts.idf import IdfTable
-from shotsift.core.arrays import Bools, Doubles, Rows
-from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
 from shotsift.core.limits import (
@@ -17,20 +14,21 @@ from shotsift.core.limits import (
     MAX_WITHIN_SECONDS,
 )
 from shotsift.core.memory import memory_scope, reserve
-from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.query.airings import airings_of
-from shotsift.query.airtime import AirtimeTally
-from shotsift.query.filters import ShotFilter, count_allowed
-from shotsift.query.fusion import keywords
-from shotsift.query.hits import describe, encode_hits, encode_scores, raw_at
-from shotsift.query.language import Keyword, Then, render, steps_of
-from shotsift.query.planning import Plan, Planner
-from shotsift.query.ranking import Ranker, Ranking, least_confidence
-from shotsift.query.repeats import group_repeats
-from shotsift.query.scoring import Scoring
-from shotsift.query.screening import in_all, matches
+from shotsift.query.collect.airtime import AirtimeCollector, Tally
+from shotsift.query.collect.cursors import read_cursor
+from shotsift.query.collect.pages import add_page, find_page
+from shotsift.query.collect.protocol import Collector
+from shotsift.query.collect.ranked import ORDERS, RankedCollector
+from shotsift.query.execute import compiled
+from shotsift.query.execute.filters import ShotFilter
+from shotsift.query.execute.matcher import Matcher
+from shotsift.query.execute.scored import ScoredShots
+from shotsift.query.execute.scorer import Scorer
+from shotsift.query.parse.language import Keyword, Then, render
+from shotsift.query.plan.planner import Planner
+from shotsift.query.terms.protocol import Shard, Statistics
 from shotsift.v1.query_pb2 import (
     FindConceptsRequest,
     FindConceptsResponse,
@@ -40,10 +38,9 @@ from shotsift.v1.query_pb2 import (
     SearchResponse,
 )
 
-# Repeats score alike, so a group's airings lie near it among this many shots for each group.
-_SHOTS_A_GROUP = 8
-# For each shot of an answer, and for each of a hit's scores, in all the forms that they take.
-_HIT_BYTES, _SCORE_BYTES = 2048, 96
+S = TypeVar("S")
+P = TypeVar("P")
+
 # For each channel, folder or bank that a request names.
 _NAME_BYTES = 256
 
@@ -62,12 +59,23 @@ def check_request(request: SearchRequest) -> None:
         raise BadInputError(f"a sequence's wait must be up to {MAX_WITHIN_SECONDS:,} seconds")
 
 
+def least_confidence(request: SearchRequest, *, needs_matches: bool) -> float:
+    if request.HasField("min_confidence"):
+        return request.min_confidence
+    return GOOD_MATCH if needs_matches else 0.0
+
+
+def execute(collector: Collector[S, P], source: S, shard: Shard) -> P:
+    """Runs any collector. One process has a single shard, so there is one result to merge."""
+    return collector.merge([collector.collect(source, [*shard.allowed])])
+
+
 class SearchEngine:
     """Safe to share between threads."""
 
-    def __init__(self, index: Index, planner: Planner, idf: IdfTable, sweep_from: int) -> None:
-        """`sweep_from` is the size of index from which to load the compiled loop."""
-        self._sweep_from = sweep_from
+    def __init__(self, index: Index, planner: Planner, idf: IdfTable, compile_from: int) -> None:
+        """It loads the compiled loop once the index has `compile_from` shots."""
+        self._compile_from = compile_from
         self.planner = planner
         self._index = index
         self._idf = idf
@@ -78,15 +86,13 @@ class SearchEngine:
 
     def load(self) -> None:
         """Loads the compiled loop if the index needs it. It opens no segment."""
-        if self._index.snapshot().shots >= self._sweep_from:
-            from shotsift.query import kernel
-
-            kernel.load()
+        if self._index.snapshot().shots >= self._compile_from:
+            compiled.load()
 
     def warm_up(self) -> None:
         """Opens a large index's files, so that no caller waits for that."""
         snapshot = self._index.snapshot()
-        if snapshot.shots >= self._sweep_from and snapshot.ranges:
+        if snapshot.shots >= self._compile_from and snapshot.ranges:
             bank = snapshot.banks[max(snapshot.ranges, key=snapshot.shots_by_bank.__getitem__)]
             self.search(SearchRequest(query=render(Keyword(bank.concepts[0].name))))
 
@@ -104,78 +110,54 @@ class SearchEngine:
     @memory_scope()
     def _search(self, request: SearchRequest, snapshot: Snapshot) -> SearchResponse:
         _reserve_names(request)
-        shot_filter = ShotFilter(request, snapshot)
         plan = self.planner.plan(request, snapshot)
+        response, cursor = plan.response, read_cursor(request, plan) if plan.root else None
+        shot_filter = ShotFilter(request, snapshot, cursor.newest_micros if cursor else math.inf)
         if plan.root is None:
-            return plan.response
-        wanted = request.offset + (request.limit or DEFAULT_RESULTS)
-        grouped = request.group_repeats and not isinstance(plan.root, Then)
-        depth = min(wanted * _SHOTS_A_GROUP, MAX_RESULTS) if grouped else wanted
-        _reserve_hits(min(depth, snapshot.shots), plan)
-        scoring = Scoring(plan, request, snapshot, self._idf)
-        ranker = Ranker(scoring, request, snapshot, shot_filter, self._sweep_from)
-        groups: list[list[int]] = []
-        while True:
-            with memory_scope():
-                ranking = ranker.rank(depth + 1)
-            found = len(ranking.chains)
-            if not grouped:
-                break
-            groups = group_repeats(snapshot.places(ranking.chains[:, 0]), snapshot, wanted + 1)
-            if len(groups) > wanted or found <= depth or depth == MAX_RESULTS:
-                break
-            depth = min(depth * _SHOTS_A_GROUP, MAX_RESULTS)
-            _reserve_hits(depth - found, plan)
+            return response
+        shard = Shard(snapshot, shot_filter.masks(snapshot.segments))
+        order = ORDERS[request.order](snapshot)
+        matcher = Matcher(
+            plan, shard, least_confidence(request, needs_matches=not order.is_by_score)
+        )
+        if cursor:  # So that new shots move no score between pages.
+            statistics = [
+                Statistics(s.minimum, s.maximum, s.total, s.shots) for s in cursor.statistics
+            ]
+        else:
+            statistics = matcher.statistics()
+        may_compile = snapshot.shots >= self._compile_from
+        scorer = Scorer(matcher, statistics, request, self._idf, may_compile=may_compile)
 
-        leaders = (
-            np.array([group[0] for group in groups], np.int64) if grouped else np.arange(found)
-        )
-        response = plan.response
-        response.good_match = _add_hits(
-            response, ranking, leaders[:wanted], scoring, snapshot, request
-        )
-        if repeats := [at for group in groups[request.offset : wanted] for at in group[1:]]:
-            _add_hits(
-                others := SearchResponse(), ranking, np.array(repeats), scoring, snapshot, request
-            )
-            airings = iter(others.hits)
-            for hit, group in islice(
-                zip(response.hits, groups, strict=False), request.offset, None
-            ):
-                hit.repeats.extend(islice(airings, len(group) - 1))
-        del response.hits[: request.offset]
-        response.more = wanted < min(len(leaders), MAX_RESULTS)
-        response.shots_searched, response.shots_covered = ranking.searched, ranking.covered
-        response.notes.extend(_coverage_notes(shot_filter, ranking.searched, ranking.covered))
+        def rank(limit: int) -> ScoredShots:
+            return execute(RankedCollector(order, limit), scorer, shard)
+
+        page = find_page(rank, scorer, order, cursor)
+        add_page(response, page, scorer, order, (cursor or snapshot).newest_micros)
+        for term, weight in zip(response.terms, scorer.weights.values(), strict=True):
+            term.weight = weight
+        response.shots_searched = shard.shots
+        response.shots_covered = shard.shots - page.shots.unknown
+        response.notes.extend(_coverage_notes(shot_filter, shard, page.shots.unknown))
         return response
 
     @memory_scope()
     def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
-        _reserve_names(request.search)
-        shot_filter = ShotFilter(request.search, snapshot)
-        tally = AirtimeTally(request, shot_filter.since, shot_filter.until)
-        plan = self.planner.plan(request.search, snapshot)
+        _reserve_names(search := request.search)
+        shot_filter = ShotFilter(search, snapshot)
+        collector = AirtimeCollector(request, shot_filter.since, shot_filter.until)
+        plan = self.planner.plan(search, snapshot)
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
-        searched = covered = 0
+        shard, tally = Shard(snapshot, shot_filter.masks(snapshot.segments)), Tally()
         if plan.root:
-            scoring = Scoring(plan, request.search, snapshot, self._idf)
-            least = least_confidence(request.search, needs_matches=True)
-            masks = shot_filter.masks(snapshot.segments)
-            judged: dict[Segment, Bools | None] = {}
-            for segment, allowed in masks.items():
-                check_time()
-                known, matched = matches(scoring, segment, least)
-                matched[[row for at, row in plan.marked_wrong if at is segment]] = False
-                judged[segment] = in_all([allowed, known])
-                airings = airings_of(segment.table, snapshot.sources)
-                tally.add(segment.table, airings, judged[segment], matched)
-            searched, covered = count_allowed(masks), count_allowed(judged)
+            matcher = Matcher(plan, shard, least_confidence(search, needs_matches=True))
+            tally = execute(collector, matcher, shard)
         response = GetAirtimeResponse(
             interpretation=plan.response.interpretation,
-            notes=[*plan.response.notes, *_coverage_notes(shot_filter, searched, covered)],
+            notes=[*plan.response.notes, *_coverage_notes(shot_filter, shard, tally.unknown)],
         )
-        tally.fill(response)
+        collector.fill(response, tally)
         return response
 
 
@@ -184,47 +166,14 @@ def _reserve_names(request: SearchRequest) -> None:
     reserve(count * _NAME_BYTES, f"{count:,} channels, folders and banks", "name fewer")
 
 
-def _reserve_hits(count: int, plan: Plan) -> None:
-    assert plan.root is not None
-    each = len(steps_of(plan.root)) * _HIT_BYTES + len(plan.evidence) * _SCORE_BYTES
-    reserve(max(0, count) * each, f"{count:,} hits", "ask for fewer")
-
-
-def _add_hits(
-    response: SearchResponse,
-    ranking: Ranking,
-    positions: Rows,
-    scoring: Scoring,
-    snapshot: Snapshot,
-    request: SearchRequest,
-) -> bool:
-    """Returns whether any is a good match."""
-    steps = steps_of(scoring.root)
-    firsts, *later = map(snapshot.places, ranking.chains[positions].swapaxes(0, 1))
-    raw: dict[Keyword, Doubles] = {}
-    if ranking.raw:
-        raw = {keyword: scores[positions] for keyword, scores in ranking.raw.items()}
-    else:
-        for step, places in zip(steps, [firsts, *later], strict=True):
-            with memory_scope():
-                found = raw_at(places, scoring)
-            raw |= {keyword: found[keyword] for keyword, _ in keywords(step)}
-    confidence = scoring.plan.confidence(raw)
-    scores = encode_scores(raw, confidence, scoring)
-    response.MergeFromString(encode_hits(firsts, scores, snapshot, request.folders))
-    for places in later:
-        for hit, following in zip(
-            response.hits, describe(places, snapshot, request.folders), strict=True
-        ):
-            hit.following.append(following)
-    return bool((confidence >= GOOD_MATCH).any())
-
-
-def _coverage_notes(shot_filter: ShotFilter, searched: int, covered: int) -> list[str]:
-    if searched == covered:
+def _coverage_notes(shot_filter: ShotFilter, shard: Shard, unknown: int) -> list[str]:
+    if not unknown:
         return shot_filter.notes()
+    remedy = "shotsift banks apply NAME adds it"
+    if shard.snapshot.salvaged:
+        remedy = "index the files again that shotsift status shows as partly indexed"
     return [
         *shot_filter.notes(),
-        f"{searched - covered:,} of {searched:,} shots were left out, as they have no score for "
-        "some keyword; shotsift banks apply adds it",
+        f"{unknown:,} of {shard.shots:,} shots were left out, as they have no score for "
+        f"some keyword; {remedy}",
     ]

@@ -213,6 +213,7 @@ class SearchRequest(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     GROUP_REPEATS_FIELD_NUMBER: _builtins.int
     WITHIN_SECONDS_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
@@ -227,6 +228,10 @@ class SearchRequest(_message.Message):
     """Gather the shots that look alike and are as long under the best of them."""
     within_seconds: _builtins.float
     """For `A then B`: the longest wait from A's end to B's start. 0 means 30."""
+    cursor: _builtins.str
+    """The `next_cursor` of an answer to the same request. The hits go on from there, and leave out the
+    shots that were stored since the first page. `limit` may change, and `offset` skips further hits.
+    """
     @_builtins.property
     def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A shot must be on one of these channels, if any is given."""
@@ -265,10 +270,11 @@ class SearchRequest(_message.Message):
         offset: _builtins.int = ...,
         group_repeats: _builtins.bool = ...,
         within_seconds: _builtins.float = ...,
+        cursor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "min_confidence", b"min_confidence", "selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "cursor", b"cursor", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
     _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
@@ -289,6 +295,8 @@ class SearchResponse(_message.Message):
     DROPPED_FIELD_NUMBER: _builtins.int
     GOOD_MATCH_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     """The request as it was understood, in the query language."""
     shots_searched: _builtins.int
@@ -299,6 +307,10 @@ class SearchResponse(_message.Message):
     """Whether the confidence of some hit, or of one that `offset` skipped, reaches 0.5."""
     more: _builtins.bool
     """Whether a greater offset would give more hits."""
+    next_cursor: _builtins.str
+    """The `cursor` for the next page, if there is more."""
+    offset: _builtins.int
+    """How many hits come before the first of these."""
     @_builtins.property
     def hits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]: ...
     @_builtins.property
@@ -323,14 +335,84 @@ class SearchResponse(_message.Message):
         dropped: _abc.Iterable[_builtins.str] | None = ...,
         good_match: _builtins.bool = ...,
         more: _builtins.bool = ...,
+        next_cursor: _builtins.str = ...,
+        offset: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "good_match", b"good_match", "hits", b"hits", "interpretation", b"interpretation", "more", b"more", "notes", b"notes", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "good_match", b"good_match", "hits", b"hits", "interpretation", b"interpretation", "more", b"more", "next_cursor", b"next_cursor", "notes", b"notes", "offset", b"offset", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SearchResponse: _TypeAlias = SearchResponse  # noqa: Y015
+
+@_typing.final
+class PageCursor(_message.Message):
+    """What a cursor holds. Clients pass it on unread."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Statistics(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        MINIMUM_FIELD_NUMBER: _builtins.int
+        MAXIMUM_FIELD_NUMBER: _builtins.int
+        TOTAL_FIELD_NUMBER: _builtins.int
+        SHOTS_FIELD_NUMBER: _builtins.int
+        minimum: _builtins.float
+        maximum: _builtins.float
+        total: _builtins.float
+        shots: _builtins.int
+        def __init__(
+            self,
+            *,
+            minimum: _builtins.float = ...,
+            maximum: _builtins.float = ...,
+            total: _builtins.float = ...,
+            shots: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["maximum", b"maximum", "minimum", b"minimum", "shots", b"shots", "total", b"total"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NEWEST_MICROS_FIELD_NUMBER: _builtins.int
+    STATISTICS_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    LAST_RANK_FIELD_NUMBER: _builtins.int
+    HITS_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    newest_micros: _builtins.int
+    """As of the first page: when the newest shot was stored, and each term's statistics."""
+    last_rank: _builtins.float
+    hits: _builtins.int
+    check: _builtins.int
+    """A hash of the rest, of the request, and of the concepts that were chosen for it."""
+    @_builtins.property
+    def statistics(self) -> _containers.RepeatedCompositeFieldContainer[Global___PageCursor.Statistics]: ...
+    @_builtins.property
+    def last(self) -> Global___ShotRef:
+        """The last hit so far, its rank in the order, and how many hits there have been."""
+
+    def __init__(
+        self,
+        *,
+        newest_micros: _builtins.int = ...,
+        statistics: _abc.Iterable[Global___PageCursor.Statistics] | None = ...,
+        last: Global___ShotRef | None = ...,
+        last_rank: _builtins.float = ...,
+        hits: _builtins.int = ...,
+        check: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "hits", b"hits", "last", b"last", "last_rank", b"last_rank", "newest_micros", b"newest_micros", "statistics", b"statistics"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PageCursor: _TypeAlias = PageCursor  # noqa: Y015
 
 @_typing.final
 class Term(_message.Message):

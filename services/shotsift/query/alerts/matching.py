@@ -1,30 +1,19 @@
-"""Checks the standing queries against each new shot."""
+"""Raises alerts for the new shots that match a standing query, a round at a time."""
 
-import logging
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Rows
-from shotsift.core.errors import ShotsiftError
 from shotsift.index.alert_log import AlertLog, alert_key
-from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.query.alerts.stories import Stories
-from shotsift.query.evidence import ConceptEvidence
-from shotsift.query.filters import ShotFilter
-from shotsift.query.hits import describe
-from shotsift.query.planning import Evidence, Plan, Planner
-from shotsift.query.ranking import least_confidence
-from shotsift.query.said import neighbours
-from shotsift.query.screening import reaches
-from shotsift.v1.query_pb2 import Alert, SavedQuery
+from shotsift.v1.query_pb2 import Alert, Hit
 from shotsift.v1.storage_pb2 import AlertProgress
 
 _SHOTS_A_ROUND = 1024
@@ -34,26 +23,26 @@ _ALERTS_A_ROUND = 10_000
 _WAIT_MICROS = 3600 * 10**6
 _MOST_WAITING = 10_000
 _RETRY_SECONDS = 1.0
-_REPLAN_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class _Standing:
-    query: SavedQuery
-    # What the plan rests on: the model, and the banks with roughly how many shots have them.
-    basis: object
-    plan: Plan
-    retry_at: float
+class Queries(Protocol):
+    """The standing queries, as the query service checks them."""
+
+    def prepare(self, snapshot: Snapshot) -> None: ...
+
+    def check(self, snapshot: Snapshot, new: Sequence[Place]) -> Iterator[tuple[str, Place, float]]:
+        """Yields a query's name, a shot and a confidence, which is NaN if it is not yet known."""
+
+    def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]: ...
 
 
-class Matcher:
+class Alerter:
     """Any number may run. A round's alerts and its progress are stored together, by one of them."""
 
-    def __init__(self, index: Index, log: AlertLog, planner: Planner) -> None:
+    def __init__(self, index: Index, log: AlertLog, queries: Queries) -> None:
         self._index = index
         self._log = log
-        self._planner = planner
-        self._standing: dict[str, _Standing] = {}
+        self._queries = queries
         self._stories = Stories()
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
         # Whether the last round left some of its shots for the next.
@@ -66,7 +55,7 @@ class Matcher:
     def _step(self, snapshot: Snapshot) -> None:
         if not snapshot.queries:
             return
-        self._prepare(snapshot)
+        self._queries.prepare(snapshot)
         before = self._log.progress()
         if snapshot.newest_micros < before.checked_micros:
             return  # Another replica has seen more, and waits for shots that this one lacks.
@@ -98,29 +87,6 @@ class Matcher:
         self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
         self._is_behind = count < len(places)
 
-    def _prepare(self, snapshot: Snapshot) -> None:
-        """Ahead of any shot, since a phrase may have to load the model."""
-        shots = snapshot.shots_by_bank
-        basis = snapshot.model, {bank: round(10 * shots[bank] / snapshot.shots) for bank in shots}
-        standing = {}
-        for key, query in snapshot.queries.items():
-            old = self._standing.get(key)
-            if (
-                old
-                and old.query is query
-                and old.basis == basis
-                and time.monotonic() < old.retry_at
-            ):
-                standing[key] = old
-                continue
-            try:
-                plan, retry_at = self._planner.plan(query.search, snapshot), math.inf
-            except ShotsiftError as error:
-                logging.getLogger(__name__).warning("%s cannot be checked: %s", query.name, error)
-                plan, retry_at = Plan(), time.monotonic() + _REPLAN_SECONDS
-            standing[key] = _Standing(query, basis, plan, retry_at)
-        self._standing = standing
-
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place]
     ) -> tuple[list[Alert], list[Place]] | None:
@@ -128,68 +94,24 @@ class Matcher:
 
         Gives None if several shots have more alerts than one round may.
         """
-        # Words that end in a new shot make the earlier shots of their run match too.
         new = dict.fromkeys(places)
-        places = list(new)
-        every = [*(at for at in neighbours(snapshot, places, -1) if at not in new), *places]
-        shots, with_earlier = (
-            [_Shots(snapshot, segment, rows) for segment, _, rows in by_segment(chosen)]
-            for chosen in (places, every)
-        )
         matches, unknown = defaultdict(list), set()
         key_of, count = cache(_key_of), 0
-        for standing in self._standing.values():
-            says = any(keyword.is_said for keyword in standing.plan.evidence)
-            for some in with_earlier if says else shots:
-                for place, value in some.judge(standing):
-                    if math.isnan(value):
-                        unknown.add(place)
-                    elif not self._log.has(alert_key(standing.query.name, *key_of(place))):
-                        matches[place].append((standing.query.name, value))
-                        count += 1
-            if count > _ALERTS_A_ROUND and len(places) > 1:
-                return None
-        alerts, matched = [], [place for place in every if place in matches]
-        for place, hit in zip(matched, describe(matched, snapshot), strict=True):
+        for name, place, confidence in self._queries.check(snapshot, [*new]):
+            if math.isnan(confidence):
+                unknown.add(place)
+            elif not self._log.has(alert_key(name, *key_of(place))):
+                matches[place].append((name, confidence))
+                if (count := count + 1) > _ALERTS_A_ROUND and len(new) > 1:
+                    return None
+        # A shot before the new ones matches if its words end in one of those.
+        matched = sorted(matches.keys() - new, key=key_of) + [at for at in new if at in matches]
+        alerts = []
+        for place, hit in zip(matched, self._queries.describe(snapshot, matched), strict=True):
             for name, hit.confidence in matches[place]:
                 hit.score = hit.confidence
                 alerts.append(Alert(name=name, hit=hit))
-        return alerts, [place for place in places if place in unknown]
-
-
-class _Shots:
-    """Some rows of a segment. Many queries share concepts, so each is read once."""
-
-    def __init__(self, snapshot: Snapshot, segment: Segment, rows: Rows) -> None:
-        self._snapshot = snapshot
-        self._segment = segment
-        self._rows = rows
-        self._stored = segment.table.stored_micros[rows]
-        self._confidences: dict[object, Doubles] = {}
-
-    def judge(self, standing: _Standing) -> Iterator[tuple[Place, float]]:
-        """The shots that match with their confidence, and those that are unknown with NaN."""
-        plan, search = standing.plan, standing.query.search
-        if plan.asked:
-            found = plan.combine({k: self._read(e) for k, e in plan.evidence.items()})
-        else:  # The bank that it needs may be yet to come.
-            found = np.full(len(self._rows), np.nan)
-        if found.max() < (least := least_confidence(search, needs_matches=True)):
-            return
-        wanted = (reaches(found, least) | np.isnan(found)) & (
-            self._stored > standing.query.since_micros
-        )
-        if not (shot_filter := ShotFilter(search, self._snapshot)).is_open:
-            wanted &= shot_filter.allowed(self._segment.table)[self._rows]
-        for row, value in zip(self._rows[wanted].tolist(), found[wanted].tolist(), strict=True):
-            yield (self._segment, row), value
-
-    def _read(self, evidence: Evidence) -> Doubles:
-        key = (*evidence.positions.items(),) if isinstance(evidence, ConceptEvidence) else evidence
-        if key not in self._confidences:
-            raw = evidence.read(self._snapshot, self._segment, self._rows)
-            self._confidences[key] = evidence.confidence(raw)
-        return self._confidences[key]
+        return alerts, [place for place in new if place in unknown]
 
 
 def _key_of(place: Place) -> tuple[str, int]:

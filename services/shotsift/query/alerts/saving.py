@@ -6,8 +6,9 @@ from shotsift.core.records import query_key
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.engine import check_request
-from shotsift.query.language import Then, parse
-from shotsift.query.planning import Planner
+from shotsift.query.parse.language import Then, parse
+from shotsift.query.plan.planner import Planner
+from shotsift.query.terms.registry import FIELDS
 from shotsift.v1.query_pb2 import SavedQueries, SavedQuery, SearchRequest
 
 
@@ -28,7 +29,7 @@ def save_query(index: Index, query: SavedQuery, planner: Planner) -> None:
         min_confidence=given.min_confidence if given.HasField("min_confidence") else None,
     )
     plan = planner.plan(search, snapshot := index.snapshot())
-    if isinstance(plan.root or parse(search.query, lambda name: True), Then):
+    if isinstance(plan.root or parse(search.query, lambda name: True, FIELDS), Then):
         raise BadInputError("a sequence cannot be a standing query; save each of its steps")
     if snapshot.segments and not plan.root:
         raise BadInputError("all of the query's keywords would be dropped")

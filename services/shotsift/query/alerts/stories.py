@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.repeats import LEAST_COSINE, SAME_SECONDS, looks_and_lengths
+from shotsift.query.collect.repeats import LEAST_COSINE, SAME_SECONDS, looks_and_lengths
 from shotsift.v1.query_pb2 import Alert, Hit
 
 _SAME_STORY_SECONDS = 60

@@ -1,6 +1,6 @@
 // The search view.
 
-import { go, matching, state } from "./address.js";
+import { addressWith, go, matching, state } from "./address.js";
 import { call, file } from "./api.js";
 import { card, grid } from "./cards.js";
 import { askFor, button, download, element, empty, notes, say } from "./dom.js";
@@ -10,6 +10,8 @@ import { examples, marksBar, readMarks } from "./marks.js";
 const PAGE_HITS = 24;
 const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "map then interview"];
 const FORMS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"] };
+// By a page's address. With its cursor, shots that arrive meanwhile push no hit onto it again.
+const cursors = new Map();
 
 async function welcome(signal) {
   const { shots } = await call("GetStatus", { brief: true }, signal);
@@ -91,7 +93,9 @@ export async function searchView(signal) {
     limit: PAGE_HITS,
   };
   if (!request.query.trim() && !request.examples.length) return [await welcome(signal)];
-  const answer = await call("Search", request, signal);
+  const cursor = cursors.get(addressWith({ page }));
+  const answer = await call("Search", cursor ? { ...request, offset: 0, cursor } : request, signal);
+  cursors.set(addressWith({ page: page + 1 }), answer.next_cursor);
   const { hits, terms } = answer;
   if (page > 1 && !hits.length) return [empty("That is past the last page", button("button", "Go to the first", () => go({})))];
   return [

@@ -1,0 +1,42 @@
+"""Masks choose some of a segment's shots. None stands for all of them."""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+
+import numpy as np
+
+from shotsift.core.arrays import Bools
+from shotsift.index.layers import EVERY, Places
+from shotsift.index.segment import Segment
+
+Mask = Bools | None
+# A segment that is absent has no chosen shot.
+Masks = Mapping[Segment, Mask]
+
+
+def in_all(masks: Iterable[Mask]) -> Mask:
+    known = [mask for mask in masks if mask is not None]
+    return reduce(np.logical_and, known) if known else None
+
+
+def in_any(masks: Iterable[Mask]) -> Mask:
+    every = list(masks)
+    known = [mask for mask in every if mask is not None]
+    return reduce(np.logical_or, known) if len(known) == len(every) else None
+
+
+def as_rows(mask: Mask) -> Places:
+    return EVERY if mask is None else mask.nonzero()[0]
+
+
+def count_chosen(masks: Masks) -> int:
+    return sum(s.table.size if m is None else int(np.count_nonzero(m)) for s, m in masks.items())
+
+
+def masks_of(addresses: Iterable[tuple[Segment, int]]) -> dict[Segment, Bools]:
+    masks: dict[Segment, Bools] = {}
+    for segment, row in addresses:
+        if segment not in masks:
+            masks[segment] = np.zeros(segment.table.size, np.bool_)
+        masks[segment][row] = True
+    return masks

@@ -1,0 +1,1 @@
+"""Gathers matched or scored shots into an answer."""

@@ -1,0 +1,124 @@
+"""Describes shots as hits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+
+import numpy as np
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from shotsift.core.arrays import Bytes, Doubles
+from shotsift.core.memory import memory_scope, reserve
+from shotsift.core.records import shown_place
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.query.collect import wire
+from shotsift.query.execute.scored import ScoredShots
+from shotsift.query.execute.scorer import Scorer
+from shotsift.query.parse.language import Keyword, steps_of
+from shotsift.v1.query_pb2 import Hit, SearchResponse
+from shotsift.v1.records_pb2 import Source
+
+_HIT, _TIME = Hit.DESCRIPTOR.fields_by_name, Timestamp.DESCRIPTOR.fields_by_name
+_HITS = SearchResponse.DESCRIPTOR.fields_by_name["hits"]
+_UNDATED = -(2**62)
+# A hit is joined, parsed, copied and sent, and short captions swell when they are parsed.
+_COPIES = 6
+# A search reserves room for hits of this size before it looks for them.
+_USUAL_BYTES = 256
+
+# A source, its part of a hit, and its air time in microseconds.
+_Facts = tuple[Source, bytes, int]
+
+
+def describe(
+    places: Sequence[Place], snapshot: Snapshot, folders: Sequence[bytes] = ()
+) -> list[Hit]:
+    """Gives these shots as hits that have no scores."""
+    no_scores = np.zeros((len(places), 0), np.uint8)
+    return list(SearchResponse.FromString(_encode_hits(places, no_scores, snapshot, folders)).hits)
+
+
+def add_hits(response: SearchResponse, shots: ScoredShots, scorer: Scorer) -> None:
+    """`shots` must have their raw scores."""
+    snapshot, folders = scorer.snapshot, scorer.request.folders
+    firsts, *later = map(snapshot.places, shots.places.swapaxes(0, 1))
+    response.MergeFromString(_encode_hits(firsts, _encode_scores(shots, scorer), snapshot, folders))
+    for places in later:
+        for hit, following in zip(response.hits, describe(places, snapshot, folders), strict=True):
+            hit.following.append(following)
+
+
+def with_raw(shots: ScoredShots, scorer: Scorer) -> ScoredShots:
+    """Reads a sequence's raw scores, each step's from its own shot."""
+    if shots.raw:
+        return shots
+    raw: dict[Keyword, Doubles] = {}
+    for step, places in zip(steps_of(scorer.root), shots.places.swapaxes(0, 1), strict=True):
+        parts = [*scorer.snapshot.split(places)]
+        order = np.argsort(np.concatenate([positions for _, positions, _ in parts]))
+        with memory_scope():
+            found = scorer.read_all([(segment, rows) for segment, _, rows in parts], step)
+        raw |= {keyword: scores[order] for keyword, scores in found.items()}
+    return replace(shots, raw=raw)
+
+
+def _encode_scores(shots: ScoredShots, scorer: Scorer) -> Bytes:
+    scaled, confidence = scorer.scaled(shots.raw), scorer.matcher.plan.confidence(shots.raw)
+    return np.hstack(
+        [
+            wire.doubles(_HIT["score"], shots.scores),
+            wire.doubles(_HIT["confidence"], confidence),
+            wire.doubles(_HIT["term_scores"], np.stack([*scaled.values()], axis=1)),
+        ]
+    )
+
+
+def _encode_hits(
+    places: Sequence[Place], scores: Bytes, snapshot: Snapshot, folders: Sequence[bytes]
+) -> bytes:
+    """A SearchResponse that has only these hits."""
+    if not places:
+        return b""
+    stored, source_ids, starts = zip(*[s.table.hit(row) for s, row in places], strict=True)
+    _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
+    aired = np.array(origins)
+    seconds, micros = divmod(np.rint(np.array(starts) * 1e6).astype(np.int64) + aired, 10**6)
+    moments = [
+        wire.integers(_TIME["seconds"], seconds),
+        wire.integers(_TIME["nanos"], micros * 1000),
+    ]
+    times = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
+    for at in np.flatnonzero(aired == _UNDATED).tolist():
+        times[at] = b""
+    parts: list[Sequence[bytes | memoryview]] = [stored, of_sources, times]
+    lengths = np.sum([np.fromiter(map(len, part), np.int64, len(places)) for part in parts], axis=0)
+    beyond = max(0, int(lengths.sum()) - len(places) * _USUAL_BYTES)
+    reserve(_COPIES * beyond, "the hits' captions", "ask for fewer hits")
+    heads = wire.as_list(wire.nested(_HITS, scores, lengths))
+    return b"".join(chain.from_iterable(zip(heads, *parts, strict=True)))
+
+
+def _facts_of(
+    source_ids: Sequence[str], snapshot: Snapshot, folders: Sequence[bytes]
+) -> list[_Facts]:
+    known: dict[str, _Facts] = snapshot.sealed.derived.setdefault(_facts_of, {})
+    sources = snapshot.sources
+
+    @cache
+    def look_up(source_id: str) -> _Facts:
+        source = sources[source_id]
+        part = Hit(source_id=source_id, source=shown_place(source, folders), channel=source.channel)
+        aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else _UNDATED
+        facts = source, part.SerializeToString(), aired
+        # Which of several copies is shown depends on the request, and on the disks.
+        if len(source.locations) < 2:
+            known[source_id] = facts
+        return facts
+
+    return [
+        facts
+        if (facts := known.get(source_id)) and facts[0] is sources[source_id]
+        else look_up(source_id)
+        for source_id in source_ids
+    ]

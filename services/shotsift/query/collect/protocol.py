@@ -1,0 +1,20 @@
+"""What the executor needs of any kind of collector."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from shotsift.index.segment import Segment
+
+# A `Matcher`, or a `Scorer` if the collector needs scores.
+S_contra = TypeVar("S_contra", contravariant=True)
+P = TypeVar("P")
+
+
+class Collector(Protocol[S_contra, P]):
+    """However the segments are shared out, their merged results are the same."""
+
+    def collect(self, source: S_contra, segments: Sequence[Segment]) -> P:
+        """Gives the partial result for the shots of these segments that pass the filters."""
+
+    def merge(self, partials: Sequence[P]) -> P:
+        """Makes one result of several."""

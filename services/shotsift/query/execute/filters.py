@@ -1,0 +1,92 @@
+"""Filters by channel, folder and air time."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from shotsift.core.arrays import Bools
+from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
+from shotsift.core.records import locations_under
+from shotsift.index.masks import Mask
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.table import ShotTable
+from shotsift.query.execute.airings import airings_of, seconds_of
+from shotsift.v1.query_pb2 import SearchRequest
+from shotsift.v1.records_pb2 import Source
+
+
+class ShotFilter:
+    def __init__(
+        self, request: SearchRequest, snapshot: Snapshot, stored_by_micros: float = math.inf
+    ) -> None:
+        """It also leaves out the shots that were stored after `stored_by_micros`."""
+        self._stored_by = stored_by_micros
+        self._sources = snapshot.sources
+        self._channels = {channel.casefold() for channel in request.channels}
+        self._folders = list(request.folders)
+        self.since = seconds_of(request.since) if request.HasField("since") else -math.inf
+        self.until = seconds_of(request.until) if request.HasField("until") else math.inf
+        self._timed = request.HasField("since") or request.HasField("until")
+        if self.since >= self.until:
+            raise BadInputError("since must be earlier than until")
+
+    @property
+    def is_open(self) -> bool:
+        return not (self._channels or self._folders or self._timed)
+
+    def masks(self, segments: Iterable[Segment]) -> dict[Segment, Mask]:
+        """Gives a mask for each segment in which some shot passes."""
+        passing: dict[Segment, Mask] = {}
+        is_open = self.is_open
+        for segment in segments:
+            table = segment.table
+            if is_open and table.newest_micros <= self._stored_by:
+                passing[segment] = None
+            elif self._is_in_time(table) and (mask := self.allowed(table)).any():
+                passing[segment] = None if mask.all() else mask
+        size = sum(mask.nbytes for mask in passing.values() if mask is not None)
+        reserve(size, "the filters", "ask for a shorter time")
+        return passing
+
+    def allowed(self, table: ShotTable) -> Bools:
+        allowed = np.zeros(table.size, np.bool_)
+        for source_id, rows in table.rows_by_source.items():
+            source, part = self._sources[source_id], slice(rows.start, rows.stop)
+            if not self._is_in_place(source):
+                continue
+            if not self._timed:
+                allowed[part] = True
+            elif source.HasField("aired_at"):
+                aired = seconds_of(source.aired_at)
+                ends_after = table.ends[part] > round(self.since - aired, 6)
+                allowed[part] = ends_after & (table.starts[part] < round(self.until - aired, 6))
+        if table.newest_micros > self._stored_by:
+            allowed &= table.stored_micros <= self._stored_by
+        return allowed
+
+    def notes(self) -> list[str]:
+        """Says why the filters may leave out more than was meant."""
+        if self.is_open:
+            return []
+        in_place = list(filter(self._is_in_place, self._sources.values()))
+        undated = sum(not source.HasField("aired_at") for source in in_place)
+        if not in_place:
+            return ["no indexed source is on that channel or in that folder"]
+        if self._timed and undated:
+            return [f"sources left out for having no air time (see index --aired-at): {undated}"]
+        return []
+
+    def _is_in_time(self, table: ShotTable) -> bool:
+        """Roughly, and never wrongly no."""
+        if not self._timed:
+            return True
+        first, last = airings_of(table, self._sources).span
+        return first - 1 < self.until and last + 1 > self.since
+
+    def _is_in_place(self, source: Source) -> bool:
+        return (not self._channels or source.channel.casefold() in self._channels) and (
+            not self._folders or bool(locations_under(source, self._folders))
+        )

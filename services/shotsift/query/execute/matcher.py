@@ -1,0 +1,101 @@
+"""A plan bound to a shard. It reads raw scores and finds matches, and needs no statistics."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.memory import reserve
+from shotsift.index.layers import Places, Test
+from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
+from shotsift.index.segment import Segment
+from shotsift.query.execute.pruning import SLACK, passing
+from shotsift.query.parse.language import Keyword, Node, keywords
+from shotsift.query.plan.plan import Plan
+from shotsift.query.terms.protocol import Memo, Shard, Statistics
+
+# Each keyword's raw scores for the same shots.
+Raw = Mapping[Keyword, Doubles]
+
+# A score is held raw, scaled and as a confidence.
+_SCORE_BYTES = 24
+# About what merging gives a segment.
+_SEGMENT_SHOTS = 2**14
+# What the compiled loop keeps of a keyword in each segment takes as much as so many scores.
+_SCORES_A_SEGMENT = 6
+
+
+class Matcher:
+    """A shot matches if its confidence is above 0 and reaches `least_confidence`."""
+
+    def __init__(self, plan: Plan, shard: Shard, least_confidence: float) -> None:
+        assert plan.root is not None
+        self.plan, self.root, self.shard = plan, plan.root, shard
+        self.least_confidence = least_confidence
+        self.readers = {k: shard.shared(term, term.reader) for k, term in plan.terms.items()}
+        self.is_cheap = all(reader.is_cheap for reader in self.readers.values())
+        # Otherwise every shot that has the scores matches.
+        self.is_selective = bool(least_confidence) or any(t.is_exact for t in plan.terms.values())
+        snapshot = shard.snapshot
+        self.reserve_scores(
+            min(snapshot.shots, _SEGMENT_SHOTS) + _SCORES_A_SEGMENT * len(snapshot.segments)
+        )
+
+    @cached_property
+    def allowed(self) -> Masks:
+        """The shard's shots, without those that were marked wrong."""
+        allowed, wrong = self.shard.allowed, masks_of(self.plan.marked_wrong)
+        fewer = {s: in_all([allowed[s], ~mask]) for s, mask in wrong.items() if s in allowed}
+        return {**allowed, **fewer} if fewer else allowed
+
+    def reserve_scores(self, shots: int) -> None:
+        """Counts the memory of every term's scores for so many shots."""
+        count, advice = len(self.readers), "ask for fewer keywords or hits"
+        reserve(count * shots * _SCORE_BYTES, f"the scores of {count} keywords", advice)
+
+    def statistics(self) -> list[Statistics]:
+        """Gives each term's, in the order of the query."""
+        return [reader.statistics() for reader in self.readers.values()]
+
+    def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
+        memo: Memo = {}
+        wanted = (keyword for keyword, _ in keywords(step)) if step else self.readers
+        return {keyword: self.readers[keyword].read(segment, rows, memo) for keyword in wanted}
+
+    def known(self, segment: Segment) -> Mask:
+        """Gives the shots that have every term's score."""
+        return in_all(reader.known(segment) for reader in self.readers.values())
+
+    def count_unknown(self, segments: Iterable[Segment]) -> int:
+        """Counts the allowed shots that lack some term's score."""
+        masks = ((s, known) for s in segments if (known := self.known(s)) is not None)
+        return count_chosen({s: in_all([self.allowed[s], ~known]) for s, known in masks})
+
+    def is_match(self, confidence: Doubles) -> Bools:
+        return (confidence >= self.least_confidence) & (confidence > 0)
+
+    def may_match(self, segment: Segment, step: Node) -> Mask:
+        """Rules out shots without reading them. It is exact if the matcher `is_cheap`."""
+        plan, least = self.plan, self.least_confidence
+        node = plan.asked if step is self.root else step
+        assert node is not None
+        if blended := plan.blended(node):
+            # Even a certain sentence raises its keywords' confidence only so far.
+            node, least = blended[0], least ** (1 + plan.shares[blended[1]]) * (1 - SLACK)
+
+        def where(keyword: Keyword, test: Test) -> Mask:
+            confidence = plan.terms[keyword].confidence
+            return self.readers[keyword].where(segment, lambda raw: test(confidence(raw)))
+
+        return passing(node, where, lambda sure: (sure >= least) & (sure > 0))
+
+    def matches(self, segment: Segment) -> Bools:
+        """Gives exactly the allowed shots that have every score and match."""
+        masks = self.allowed[segment], self.known(segment), self.may_match(segment, self.root)
+        if (mask := in_all(masks)) is not None and self.is_cheap:
+            return mask
+        rows, matched = as_rows(mask), np.zeros(segment.table.size, np.bool_)
+        if segment.count(rows):
+            matched[rows] = self.is_match(self.plan.confidence(self.read(segment, rows)))
+        return matched

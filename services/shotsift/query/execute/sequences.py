@@ -1,0 +1,210 @@
+"""`A then B`: shots that follow one another on a channel, or in a file that has none."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.limits import DEFAULT_WITHIN_SECONDS
+from shotsift.core.memory import memory_scope, reserve
+from shotsift.index.layers import EVERY, Places
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import NumberedPlaces
+from shotsift.query.execute.pruning import SLACK
+from shotsift.query.execute.scored import ScoredShots
+from shotsift.query.execute.scorer import Scorer
+from shotsift.query.execute.timelines import Moments, Timelines, joined
+from shotsift.query.execute.top import TopK, first_in_order
+from shotsift.query.parse.language import steps_of
+from shotsift.query.plan.fusion import ceiling, is_additive
+
+# Times are rounded, and two sources of one channel do not meet exactly.
+_SLACK_SECONDS = 0.05
+# A batch's memory follows the time that its first shots wait, all added up.
+_BATCH_SECONDS = 500_000
+# Past this many in a batch, shots are scored again when they are needed, instead of being kept.
+_KEPT_SHOTS = 100_000
+_WIDEST_BATCH_SHOTS = 2_000_000
+# For a shot of the step in hand, with its copies, the first step's and the next step's shots, and
+# the freed arrays that the allocator keeps.
+_SHOT_BYTES = 640
+
+
+class _Chains(NamedTuple):
+    """The start and the end are the first shot's."""
+
+    scores: Doubles
+    starts: Moments
+    ends: Moments
+    # (chains, steps, 2). While chains are being found, it has only their first step.
+    places: NumberedPlaces
+
+    def at(self, positions: Rows) -> "_Chains":
+        return _Chains._make(values.take(positions, axis=0) for values in self)
+
+
+_NO_MOMENTS = np.zeros(0, np.complex128)
+_NO_CHAINS = _Chains(np.zeros(0), _NO_MOMENTS, _NO_MOMENTS, np.zeros((0, 1, 2), np.int64))
+
+
+class _Links(NamedTuple):
+    """The shots of one step that some chain goes through."""
+
+    places: NumberedPlaces
+    # For each shot of the step before, the position of the one that follows it.
+    chosen: Rows
+
+
+class SequenceJoin:
+    """Joins the steps' shots by time, and finds the best chain from each first shot.
+
+    First shots are taken in batches, and later steps are scored only where they could follow. The
+    best chains so far set a level, which spares the next batch most of its shots.
+    """
+
+    def __init__(self, scorer: Scorer, top: TopK) -> None:
+        self._scorer, self._top = scorer, top
+        self._steps, fusion = steps_of(scorer.root), scorer.request.fusion
+        self._within = scorer.request.within_seconds or DEFAULT_WITHIN_SECONDS
+        self._combine = np.add if is_additive(fusion) else np.multiply
+        ceilings = [ceiling(step, scorer.weights, fusion) for step in self._steps]
+        # How much more than a step's own score its chain can have.
+        self._margins = [SLACK + is_additive(fusion) * (sum(ceilings) - own) for own in ceilings]
+        # The most shots that a step of this batch has had.
+        self._widest = 0
+
+    def offer_chains(self, segments: Iterable[Segment]) -> None:
+        """Offers the chains that start in these segments. They may go on in any other."""
+        top, shots = self._top, self._scorer.matcher.shard.shots
+        most = _BATCH_SECONDS / max(self._within, DEFAULT_WITHIN_SECONDS)
+        size = room = min(top.limit, most)
+        batch: list[_Chains] = []
+        level, waiting = math.inf, list(segments)
+        for segment in waiting:
+            if (least := top.least_score(segment)) < math.inf:
+                batch.append(self._shots(0, least, segment, EVERY))
+                room, level = room - len(batch[-1].scores), min(level, least)
+            if batch and (room <= 0 or segment is waiting[-1]):
+                with memory_scope():
+                    top.add(self._completed(batch, level))
+                top.best()
+                batch, level = [], math.inf
+                # If one batch reaches most shots, more batches would only repeat its work.
+                is_wide = shots < min(2 * self._widest, _WIDEST_BATCH_SHOTS)
+                size = room = shots if is_wide else min(2 * size, most)
+
+    @cached_property
+    def _timelines(self) -> Timelines:
+        return Timelines(self._scorer.snapshot, self._scorer.matcher.allowed)
+
+    def _shots(self, step: int, level: float, segment: Segment, among: Places) -> _Chains:
+        """As chains of one, the shots of a segment that could serve in a chain of that level."""
+        found = self._scorer.score(self._steps[step], segment, level - self._margins[step], among)
+        if not found:
+            return _NO_CHAINS
+        moments = self._timelines.moments(segment, found.places[:, 0, 1])
+        return _Chains(found.scores, *moments, found.places)
+
+    def _completed(self, batch: list[_Chains], level: float) -> ScoredShots:
+        """Gives the leading ones of these first shots, each with its best way through the steps.
+
+        A pass forwards finds where each step can lie, and a pass backwards chooses its shots.
+        """
+        self._widest = 0
+        firsts = shots = self._gathered(batch)
+        reached: list[tuple[_Chains | None, tuple[Moments, Moments]]] = []
+        count = 0
+        for step in range(1, len(self._margins)):
+            windows = joined(*self._windows(np.sort(shots.ends, kind="stable")))
+            if not len((shots := self._within_windows(step, level, windows)).scores):
+                return ScoredShots()
+            count += len(shots.scores)
+            reached.append((shots if count <= _KEPT_SHOTS else None, windows))
+            _reserve(sum(values.nbytes for values in (*windows, *(reached[-1][0] or ()))))
+
+        rests, links = shots, list[_Links]()
+        reached.pop()
+        for step in range(len(reached), -1, -1):
+            kept, windows = reached.pop() if step else (firsts, windows)
+            shots, chosen = self._followed(
+                kept or self._within_windows(step, level, windows), rests
+            )
+            # Neighbours mostly choose the same shot, so few have to be remembered.
+            is_used = np.zeros(len(rests.scores), np.bool_)
+            is_used[chosen] = True
+            if links:
+                links[-1] = links[-1]._replace(chosen=links[-1].chosen[is_used])
+            links.append(_Links(rests.places[is_used], is_used.cumsum()[chosen] - 1))
+            _reserve(3 * links[-1].places.nbytes // 2)
+            rests = shots
+
+        at = first_in_order(
+            self._top.order.keys(ScoredShots(rests.places, rests.scores)), self._top.limit
+        )
+        best = rests.at(at)
+        places = [best.places]
+        for link in reversed(links):
+            places.append(link.places[at := link.chosen[at]])
+        return ScoredShots(np.concatenate(places, axis=1), best.scores)
+
+    def _within_windows(self, step: int, level: float, windows: tuple[Moments, Moments]) -> _Chains:
+        found = self._timelines.starting(*windows)
+        return self._gathered(self._shots(step, level, *some) for some in found)
+
+    def _gathered(self, parts: Iterable[_Chains]) -> _Chains:
+        """Joins a step's shots, and reserves their memory as they come."""
+        gathered, count = [_NO_CHAINS], 0
+        for part in parts:
+            gathered.append(part)
+            if (count := count + len(part.scores)) > self._widest:
+                _reserve((count - self._widest) * _SHOT_BYTES)
+                self._widest = count
+        return _in_order(gathered)
+
+    def _followed(self, shots: _Chains, rests: _Chains) -> tuple[_Chains, Rows]:
+        """The shots that one of `rests` can follow, with the best one's score and position."""
+        opens, closes = self._windows(shots.ends)
+        firsts = np.maximum(
+            rests.starts.searchsorted(opens), rests.starts.searchsorted(shots.starts, "right")
+        )
+        lasts = rests.starts.searchsorted(closes, "right")
+        followed = np.flatnonzero(firsts < lasts)
+        shots = shots.at(followed)
+        chosen = _best_in(rests.scores, firsts[followed], lasts[followed])
+        return shots._replace(scores=self._combine(shots.scores, rests.scores[chosen])), chosen
+
+    def _windows(self, ends: Moments) -> tuple[Moments, Moments]:
+        """From when and until when a following shot may start."""
+        return ends - 1j * _SLACK_SECONDS, ends + 1j * (self._within + _SLACK_SECONDS)
+
+
+def _reserve(size: int) -> None:
+    advice = "ask for fewer steps or a shorter wait, or filter by channel or time"
+    reserve(size, "the shots that this sequence can reach", advice)
+
+
+def _in_order(parts: Iterable[_Chains]) -> _Chains:
+    """By timeline and start."""
+    chains = _Chains._make(map(np.concatenate, zip(*parts, strict=True)))
+    return chains.at(np.argsort(chains.starts, kind="stable"))
+
+
+def _best_in(scores: Doubles, firsts: Rows, lasts: Rows) -> Rows:
+    """Where the first maximum of each range lies.
+
+    Each round finds it for all stretches of twice the last width. Two such cover a range.
+    """
+    chosen, lengths = firsts.copy(), lasts - firsts
+    best, width = np.arange(len(scores)), 1
+
+    def better(earlier: Rows, later: Rows) -> Rows:
+        return np.where(scores[later] > scores[earlier], later, earlier)
+
+    while len(wide := np.flatnonzero(lengths > width)):
+        due = wide[lengths[wide] <= 2 * width]
+        chosen[due] = better(best[firsts[due]], best[lasts[due] - width])
+        best, width = better(best[:-width], best[width:]), 2 * width
+    return chosen

@@ -1,0 +1,1 @@
+"""Turns a query's text into a formula over keywords."""

@@ -1,0 +1,1 @@
+"""Gives each keyword of a formula the term that will score it."""

@@ -1,0 +1,191 @@
+"""Makes a request's plan."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from shotsift.concepts.methods import calibration_of
+from shotsift.concepts.similarity import NearestConcepts, WordSpace
+from shotsift.concepts.vocabulary import NameTable
+from shotsift.core.arrays import Floats
+from shotsift.core.deadline import check_time
+from shotsift.core.errors import BadInputError
+from shotsift.core.folding import fold
+from shotsift.core.limits import MAX_QUERY_TERMS
+from shotsift.index.snapshot import Snapshot
+from shotsift.query.parse.english import Reading, read_english
+from shotsift.query.parse.language import (
+    Keyword,
+    Node,
+    Then,
+    flattened,
+    keywords,
+    parse,
+    pruned,
+    render,
+)
+from shotsift.query.plan.examples import PictureEncoder, likeness, read_examples
+from shotsift.query.plan.plan import Plan
+from shotsift.query.plan.selection import Choice, Selector
+from shotsift.query.plan.weights import EXAMPLES_SHARE, sentence_share
+from shotsift.query.terms.concept import ConceptTerm
+from shotsift.query.terms.registry import FIELDS
+from shotsift.query.terms.vector import VectorTerm
+from shotsift.v1.query_pb2 import (
+    ROUTE_EXAMPLES,
+    ROUTE_PHRASE,
+    ROUTE_SENTENCE,
+    ROUTE_SIMILAR,
+    SearchRequest,
+    SearchResponse,
+    Selection,
+    Term,
+)
+from shotsift.v1.records_pb2 import Calibration
+
+# Outside quotation marks.
+_THEN = re.compile(
+    r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
+)
+_PHRASES = Calibration(midpoint=0.14, spread=0.035)
+
+
+class PhraseEncoder(Protocol):
+    def __call__(self, model: str, phrase: str, /) -> tuple[Floats, bool]:
+        """The phrase's unit vector under `model`, and whether the model read all of it."""
+
+
+@dataclass(frozen=True)
+class _Formula:
+    keywords: Node | None
+    sentence: Keyword | None = None
+    nuances: int = 0
+
+
+class Planner:
+    """Safe to share between threads."""
+
+    def __init__(self, encode: PhraseEncoder, see: PictureEncoder, words: WordSpace) -> None:
+        self.see = see
+        self._encode = encode
+        self._near = NearestConcepts(words)
+        self._names = NameTable({})
+
+    def selector(self, options: Selection, snapshot: Snapshot) -> Selector:
+        names = self._names
+        if names.banks is not snapshot.banks:
+            names = self._names = NameTable(snapshot.banks)
+        return Selector(options, snapshot, names, self._near)
+
+    def plan(self, request: SearchRequest, snapshot: Snapshot) -> Plan:
+        selector, plan = self.selector(request.selection, snapshot), Plan()
+        formula = _Formula(None)
+        if request.query.strip() or not request.examples:
+            formula = _read(request.query, selector, plan.response)
+        if request.examples and isinstance(formula.keywords, Then):
+            raise BadInputError("examples cannot refine a sequence")
+        if set_aside := snapshot.sealed.shots_set_aside:
+            plan.response.notes.append(
+                f"{set_aside:,} shots were left out, as files of the index are damaged; "
+                "shotsift verify --repair brings them back"
+            )
+        if not snapshot.segments:
+            plan.response.notes.extend([] if set_aside else ["the index is empty"])
+            return plan
+        if formula.keywords:
+            self._add_keywords(plan, formula.keywords, selector, snapshot.model)
+        if sentence := formula.sentence:
+            self._add_phrase(plan, sentence, snapshot.model, Term(route=ROUTE_SENTENCE))
+            plan.join(sentence, sentence_share(formula.nuances))
+        plan.asked = plan.root
+        if marked := read_examples(request.examples, snapshot, self.see):
+            if all(example.wrong for example in marked) and not plan.root:
+                raise BadInputError("give a query, or an example that is right")
+            keyword = Keyword("examples")
+            term = Term(keyword=keyword.text, concept=keyword.text, route=ROUTE_EXAMPLES)
+            plan.add(keyword, likeness(marked), term)
+            plan.join(keyword, EXAMPLES_SHARE)
+            plan.asked = plan.asked or keyword
+            plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]
+        return plan
+
+    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, model: str) -> None:
+        choices: dict[Keyword, Choice | None] = {}
+        for keyword in (keyword for keyword, _ in keywords(root) if not keyword.field):
+            check_time()
+            choices[keyword] = None if keyword.is_phrase else selector.choose(keyword.text)
+        _explain(choices, selector.scores_phrases, plan.response)
+        plan.root = pruned(root, lambda k: selector.scores_phrases or bool(k.field or choices[k]))
+        for keyword, negated in keywords(plan.root) if plan.root else ():
+            term = Term(keyword=keyword.text, concept=keyword.text, negated=negated)
+            if keyword.field:
+                make, term.route = FIELDS[keyword.field]
+                plan.add(keyword, make(keyword.text), term)
+            elif choice := choices[keyword]:
+                bank, concept = choice.match.bank, choice.match.concept
+                term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route
+                columns = tuple(choice.match.positions.items())
+                plan.add(keyword, ConceptTerm(columns, calibration_of(bank, concept)), term)
+            else:
+                check_time()
+                term.route = ROUTE_PHRASE
+                self._add_phrase(plan, keyword, model, term)
+
+    def _add_phrase(self, plan: Plan, keyword: Keyword, model: str, term: Term) -> None:
+        vector, whole = self._encode(model, keyword.text)
+        if not whole:
+            plan.response.notes.append(
+                f"the model reads only the start of {keyword.text[:40]!r}..."
+            )
+        term.keyword = term.concept = keyword.text
+        plan.add(keyword, VectorTerm(vector, _PHRASES), term)
+
+
+def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:
+    find = selector.vocabulary.find
+    if root := parse(text, lambda name: find(name) is not None, FIELDS):
+        response.interpretation = render(root)
+        for name in re.findall(r'(?<!["\w])\w+ and \w+(?!["\w])', text, re.IGNORECASE):
+            if find(name):
+                response.notes.append(f'read as two keywords; quote "{name}" for the one concept')
+        return _Formula(root)
+
+    read = partial(
+        read_english,
+        find=find,
+        sense=selector.fitting_sense,
+        fields=FIELDS,
+        phrases=selector.scores_phrases,
+    )
+    steps = [read(step).root for step in _THEN.split(text)] if _THEN.search(text) else [None]
+    reading = Reading(flattened(Then, [*filter(None, steps)]), "", 0) if all(steps) else read(text)
+    found = [keyword for keyword, _ in keywords(reading.root)] if reading.root else []
+    if not reading.root or len(found) > MAX_QUERY_TERMS:
+        whole = Keyword(" ".join(text.split()), is_phrase=True)
+        response.interpretation = render(whole)
+        return _Formula(whole)
+    response.interpretation = render(reading.root)
+    is_new = fold(reading.sentence) not in ("", *(fold(keyword.text) for keyword in found))
+    if reading.nuances and is_new and selector.scores_phrases:
+        response.notes.append(f"read as {response.interpretation}, with the whole sentence")
+        return _Formula(reading.root, Keyword(reading.sentence, is_phrase=True), reading.nuances)
+    response.notes.append(f"read as {response.interpretation}")
+    return _Formula(reading.root)
+
+
+def _explain(
+    choices: Mapping[Keyword, Choice | None], scores_phrases: bool, response: SearchResponse
+) -> None:
+    notes = {}
+    for keyword, choice in choices.items():
+        if choice and choice.match.route == ROUTE_SIMILAR:
+            name = choice.match.concept.name
+            notes[keyword.text] = f"{name!r} stands in for it (similarity {choice.similarity:.2f})"
+        elif not (choice or scores_phrases):
+            notes[keyword.text] = "it was dropped, as no concept is near enough"
+            response.dropped.append(keyword.text)
+        elif not (choice or keyword.is_phrase):
+            notes[keyword.text] = "it was scored on frame embeddings"
+    response.notes.extend(f"no concept is named {k!r}; {outcome}" for k, outcome in notes.items())

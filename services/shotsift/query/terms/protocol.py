@@ -1,0 +1,140 @@
+"""What the executor needs of any kind of term.
+
+A `Term` says what to look for, and holds nothing of the index. Bound to a `Shard`, it gives a
+`TermReader`, which reads raw scores. A raw score that is unknown is NaN.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles, Rows
+from shotsift.index.layers import Places, Test, normalize
+from shotsift.index.masks import Mask, Masks, count_chosen
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.v1.records_pb2 import Calibration
+
+T = TypeVar("T")
+# Readers keep here what they share while they read the same rows.
+Memo = dict[object, Any]
+
+# Only an exact term is ever certain.
+_SUREST_LOGIT = 20
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The range and the sum of a term's raw scores. Those of separate shots merge with `|`."""
+
+    minimum: float = math.inf
+    maximum: float = -math.inf
+    total: float = 0
+    shots: int = 0
+
+    @classmethod
+    def of(cls, raw: Doubles) -> "Statistics":
+        known = raw[~np.isnan(raw)]
+        return cls(known.min(), known.max(), known.sum(), len(known)) if len(known) else cls()
+
+    def __or__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            min(self.minimum, other.minimum),
+            max(self.maximum, other.maximum),
+            self.total + other.total,
+            self.shots + other.shots,
+        )
+
+    def scaled(self, raw: Doubles) -> Doubles:
+        return normalize(raw, self.minimum, self.maximum)
+
+    def scaled_mean(self) -> float:
+        return self.scaled(np.array(self.total / max(self.shots, 1))).item()
+
+
+class Shard:
+    """The shots of a snapshot that one request may read."""
+
+    def __init__(self, snapshot: Snapshot, allowed: Masks) -> None:
+        self.snapshot = snapshot
+        self.allowed = allowed
+        self._shared: dict[Hashable, Any] = {}
+
+    @cached_property
+    def shots(self) -> int:
+        masks = self.allowed.values()
+        is_whole = len(masks) == len(self.snapshot.segments) and all(m is None for m in masks)
+        return self.snapshot.shots if is_whole else count_chosen(self.allowed)
+
+    def shared(self, key: Hashable, make: Callable[["Shard"], T]) -> T:
+        """Gives what `make` made at the first call with this key."""
+        if key not in self._shared:
+            self._shared[key] = make(self)
+        found: T = self._shared[key]
+        return found
+
+
+class Candidates(Protocol):
+    """Estimates which shots score best for one term, without reading them all."""
+
+    @property
+    def segments(self) -> Collection[Segment]:
+        """The segments that it has estimates for."""
+
+    def best(self, allowed: Masks, shots: int) -> Mapping[Segment, Rows]:
+        """Gives the rows of roughly that many of the likeliest shots."""
+
+
+class TermReader(ABC):
+    """Reads one term's raw scores from one shard. Only the first two methods are required."""
+
+    # The term's column in each bank version that holds it, for the compiled loop.
+    columns: Mapping[str, int] = {}
+    # Whether `where` answers exactly, and much faster than `read`.
+    is_cheap: ClassVar[bool] = False
+
+    @abstractmethod
+    def statistics(self) -> Statistics:
+        """Gives those by which scores are scaled and weighted."""
+
+    @abstractmethod
+    def read(self, segment: Segment, rows: Places, memo: Memo) -> Doubles:
+        """Gives the scores of rows that the shard allows."""
+
+    def known(self, segment: Segment) -> Mask:
+        """Gives the shots that have a score."""
+        return None
+
+    def where(self, segment: Segment, test: Test) -> Mask:
+        """Gives the shots whose score may pass the test."""
+        return None
+
+    def candidates(self) -> Candidates | None:
+        return None
+
+
+class Term(ABC):
+    """Terms that are equal share a reader."""
+
+    # An exact term scores 1 or 0. It takes no weight, and can rule a shot out of any search.
+    is_exact: ClassVar[bool] = False
+    # Whether a new shot can change the scores of the few shots before it.
+    spans_shots: ClassVar[bool] = False
+
+    @abstractmethod
+    def reader(self, shard: Shard) -> TermReader: ...
+
+    @abstractmethod
+    def confidence(self, raw: Doubles) -> Doubles:
+        """Gives values from 0 to 1 that rise with the score and depend on no other shot."""
+
+
+def calibrated(raw: Doubles, calibration: Calibration) -> Doubles:
+    logits = (raw - calibration.midpoint) / calibration.spread
+    confidence: Doubles = 1 / (1 + np.exp(-logits.clip(-_SUREST_LOGIT, _SUREST_LOGIT)))
+    return confidence

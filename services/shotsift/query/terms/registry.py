@@ -1,0 +1,12 @@
+"""The kinds of term that a query asks for by a field's name, as in said:"words"."""
+
+from collections.abc import Callable
+
+from shotsift.query.terms.protocol import Term
+from shotsift.query.terms.text import TextTerm
+from shotsift.v1.query_pb2 import ROUTE_CAPTIONS, Route
+
+# Each makes a term from the words, and has the route that answers report for it.
+FIELDS: dict[str, tuple[Callable[[str], Term], Route.ValueType]] = {
+    "said": (TextTerm, ROUTE_CAPTIONS),
+}

@@ -17,10 +17,10 @@ import redis
 
 from shotsift.app.lag import INDEXER_GROUP
 from shotsift.app.scoring import registration_for
-from shotsift.app.settings import Settings, load_settings
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.kafka_cluster import SCORES
 from shotsift.bus.kafka_producer import KafkaProducer
+from shotsift.config.settings import Settings, load_settings
 from shotsift.core.records import bank_key
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
@@ -48,9 +48,9 @@ def measure(settings: Settings, shots: int, channels: int) -> None:
     templates = [template(registration, np.random.default_rng(seed)) for seed in range(101)]
     with (
         open_kafka(settings) as cluster,
-        closing(KafkaProducer(cluster, SCORES, lifecycle.persist)) as output,
+        closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as output,
     ):
-        lifecycle.persist(lambda: cluster.create_topics(settings.partitions))
+        lifecycle.retry(lambda: cluster.create_topics(settings.partitions))
         output.broadcast(ShotScores(registration=registration).SerializeToString())
 
         def seconds_to_carry(numbers: range) -> float:
@@ -62,7 +62,7 @@ def measure(settings: Settings, shots: int, channels: int) -> None:
                 message.shot.number, message.shot.end_seconds = order + 1, 4
                 output.send(message.source.source_id, message.SerializeToString())
             output.flush()
-            while lifecycle.persist(lambda: cluster.lag(SCORES, INDEXER_GROUP)):
+            while lifecycle.retry(lambda: cluster.lag(SCORES, INDEXER_GROUP)):
                 time.sleep(0.2)
             return time.perf_counter() - started
 

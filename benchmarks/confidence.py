@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from common import average_precision, reel_arguments, relevant_shots
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking
 from shotsift.client.api import Api
 from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
 from shotsift.evaluation.topics import read_topics
 
 MARKED = 20

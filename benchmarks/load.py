@@ -20,11 +20,11 @@ import numpy as np
 import synthetic
 from common import reel_arguments, serving
 
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request
 from shotsift.concepts.methods import MODEL
+from shotsift.config.settings import Settings
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.indexer.service import Indexer
 from shotsift.v1.pipeline_pb2 import ShotScores

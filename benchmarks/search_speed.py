@@ -14,14 +14,14 @@ import synthetic
 from common import milliseconds, reel_arguments, serving, shotsift
 
 from shotsift.app.demo import PHOTOGRAPHS, photograph
-from shotsift.app.desk import make_engine
 from shotsift.app.encoders import PhraseVectors, PictureVectors
-from shotsift.app.settings import Settings
+from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
 from shotsift.client import Client
 from shotsift.client.requests import search_request
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.methods import MODEL
+from shotsift.config.settings import Settings
 from shotsift.core.textfile import read_text
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.layers import EVERY

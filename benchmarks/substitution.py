@@ -13,10 +13,10 @@ import numpy as np
 from common import average_precision, reel_arguments
 
 from shotsift.app.encoders import PhraseVectors
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.concepts.similarity import ModelWords, NearestConcepts
 from shotsift.concepts.word2vec import Word2Vec
+from shotsift.config.settings import Settings
 from shotsift.index.layers import EVERY
 
 SAMPLE = 600

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.concepts.methods import EMBEDDING_WIDTH, MODEL, OBJECTS, make_bank
+from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
 from shotsift.index.layers import EVERY, pack_embeddings, pack_scores
 from shotsift.index.records import EMBEDDINGS, Range, ShotRecord

@@ -13,7 +13,7 @@ from hypothesis import settings as hypothesis_settings
 from moto.server import ThreadedMotoServer
 from servers import Kafka, Redis, free_port
 
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 
 hypothesis_settings.register_profile(
     "seeded",

@@ -18,8 +18,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from scores import records_of
 
 from shotsift.app.lag import measuring_lag
-from shotsift.app.settings import load_settings
 from shotsift.app.storage import open_index
+from shotsift.config.settings import load_settings
 from shotsift.core.errors import RetryError
 
 WEIGHTLESS = [sys.executable, str(Path(__file__).with_name("weightless.py"))]

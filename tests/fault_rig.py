@@ -16,8 +16,8 @@ from small_disk import fill
 
 from shotsift.app.storage import open_index
 from shotsift.client import Client
-from shotsift.index.file_store import MissingFileError
 from shotsift.runtime.supervisor import SHUTDOWN_SECONDS
+from shotsift.storage.file_store import MissingFileError
 
 # More than a segment, so that every video makes the indexer write files.
 SHOTS_A_VIDEO = 18

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.client import Results
 from shotsift.client.requests import search_request
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.methods import make_bank
 from shotsift.concepts.similarity import ModelWords
+from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
 from shotsift.index.layers import EVERY
 from shotsift.index.records import EMBEDDINGS, ShotRecord

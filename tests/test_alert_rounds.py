@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 from scores import bank, engine, registration, scored
 
-from shotsift.app.desk import Desk
+from shotsift.alerts import alerter as matching
+from shotsift.alerts.stories import Stories
+from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.indexer.service import Indexer
-from shotsift.query.alerts import matching
-from shotsift.query.alerts.stories import Stories
 from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
 
@@ -23,18 +23,22 @@ def test_a_write_with_many_matches_is_alerted_once_in_small_rounds(settings, mon
     monkeypatch.setattr(matching, "_MOST_WAITING", 2)
     with (
         open_index(settings, create=True) as index,
-        closing(Desk(settings, index, engine(index), dict)) as desk,
+        closing(make_service(settings, index, engine(index), dict)) as query_service,
     ):
-        indexer, log = Indexer(index), desk.alerts
+        indexer, log = Indexer(index), query_service.alerts
         indexer.register(registration(CATS))
         indexer.store([scored(1, (CATS, [0]))])
         for name in "pqrst":
-            desk.SaveQuery(pb.SavedQuery(name=name, search=search_request("cat", min_confidence=0)))
+            query_service.SaveQuery(
+                pb.SavedQuery(name=name, search=search_request("cat", min_confidence=0))
+            )
         indexer.store([scored(n, (CATS, [1])) for n in range(2, 32)])
         matcher, counts = None, [0]
         for _ in range(30):
             if restarts or not matcher:
-                matcher = matching.Alerter(index, log, StandingQueries(desk.engine.planner))
+                matcher = matching.Alerter(
+                    index, log, StandingQueries(query_service.engine.planner)
+                )
             matcher.step()
             counts.append(len(log.latest()))
             assert counts[-1] - counts[-2] <= 20

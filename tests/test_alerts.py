@@ -13,16 +13,16 @@ from deployment import WEIGHTLESS, eventually
 from feeds import serve_once
 from scores import bank, engine, registration, scored
 
-from shotsift.app.desk import Desk
+from shotsift.alerts import webhook
+from shotsift.alerts.alerter import Alerter
+from shotsift.alerts.log import AlertLog
+from shotsift.alerts.webhook import Webhook
+from shotsift.app.querying import make_service
 from shotsift.app.storage import open_catalog, open_index
 from shotsift.client import Client
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError
-from shotsift.index.alert_log import AlertLog
 from shotsift.indexer.service import Indexer
-from shotsift.query.alerts import webhook
-from shotsift.query.alerts.matching import Alerter
-from shotsift.query.alerts.webhook import Webhook
 from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Caption
@@ -34,12 +34,14 @@ NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 class Room:
     def __init__(self, settings, index):
         self.settings = settings
-        self.desk = Desk(settings, index, engine(index), dict)
+        self.query_service = make_service(settings, index, engine(index), dict)
         self.indexer = Indexer(index, segment_shots=3)
         self.indexer.register(registration(CATS, DOGS))
 
     def save(self, name, query, **options):
-        self.desk.SaveQuery(pb.SavedQuery(name=name, search=search_request(query, **options)))
+        self.query_service.SaveQuery(
+            pb.SavedQuery(name=name, search=search_request(query, **options))
+        )
 
     def air(self, number, cat, dog=0, look=None, **source):
         pairs = [(CATS, [cat])] + [(DOGS, [dog])] * (dog is not None)
@@ -47,14 +49,16 @@ class Room:
 
     def check(self, log=None):
         """With a new matcher, as after a restart."""
-        log, done = log or self.desk.alerts, None
-        matcher = Alerter(self.desk.index, log, StandingQueries(self.desk.engine.planner))
-        while done != (done := self.desk.alerts.progress()):
+        log, done = log or self.query_service.alerts, None
+        matcher = Alerter(
+            self.query_service.index, log, StandingQueries(self.query_service.engine.planner)
+        )
+        while done != (done := self.query_service.alerts.progress()):
             matcher.step()
 
     def alerts(self, **request):
         self.check()
-        response = next(self.desk.Watch(pb.WatchRequest(**{"after": 0} | request)))
+        response = next(self.query_service.Watch(pb.WatchRequest(**{"after": 0} | request)))
         return list(response.alerts)
 
 
@@ -62,7 +66,7 @@ class Room:
 def room(settings):
     with open_index(settings, create=True) as index:
         room = Room(settings, index)
-        with closing(room.desk):
+        with closing(room.query_service):
             yield room
 
 
@@ -82,7 +86,7 @@ def test_only_new_matching_shots_alert_and_each_only_once(room):
     assert room.alerts() == alerts
     assert room.alerts(after=alerts[0].alert_id) == room.alerts(after=None, latest=2) == alerts[1:]
     assert room.alerts(names=["TWO"]) == alerts[2:]
-    room.desk.DeleteQuery(pb.DeleteQueryRequest(name="cats"))
+    room.query_service.DeleteQuery(pb.DeleteQueryRequest(name="cats"))
     room.air(6, 3, -3)
     assert room.alerts() == alerts
 
@@ -106,10 +110,14 @@ def test_a_shot_alerts_once_its_late_scores_come_and_holds_no_other_up(room):
 def test_a_replica_that_is_behind_drops_no_waiting_shot(room):
     room.air(1, 0)
     room.save("both", "cat and dog")
-    old = room.desk.index.snapshot()
+    old = room.query_service.index.snapshot()
     room.air(2, 3, None)
     room.check()
-    Alerter(room.desk.index, room.desk.alerts, StandingQueries(room.desk.engine.planner))._step(old)
+    Alerter(
+        room.query_service.index,
+        room.query_service.alerts,
+        StandingQueries(room.query_service.engine.planner),
+    )._step(old)
     room.air(2, 3, 3)
     assert found(room.alerts()) == [("both", "a2")]
 
@@ -132,7 +140,7 @@ def test_a_query_whose_model_is_out_of_reach_holds_no_other_up(room):
 
     room.air(1, 0)
     room.save("phrase", '"axis 1"'), room.save("cats", "cat")
-    room.desk.engine = engine(room.desk.index, unreachable)
+    room.query_service.engine = engine(room.query_service.index, unreachable)
     room.air(2, 3)
     assert found(room.alerts()) == [("cats", "a2")]
 
@@ -166,7 +174,7 @@ def test_what_cannot_stand_is_refused(room):
         with pytest.raises(BadInputError):
             room.save("name", query, **options)
     with pytest.raises(NotFoundError):
-        room.desk.DeleteQuery(pb.DeleteQueryRequest(name="name"))
+        room.query_service.DeleteQuery(pb.DeleteQueryRequest(name="name"))
 
 
 @pytest.fixture
@@ -201,7 +209,7 @@ def test_a_receiver_that_drips_is_cut_off_at_the_deadline(room, monkeypatch, sch
         except OSError:
             hung_up.set()
 
-    hook = Webhook(f"{scheme}://127.0.0.1:{serve_once(drip)}/", room.desk.alerts)
+    hook = Webhook(f"{scheme}://127.0.0.1:{serve_once(drip)}/", room.query_service.alerts)
     hook.claim()
     room.save("cats", "cat"), room.air(1, 5), room.check()
     with pytest.raises(RetryError, match="Timeout"):
@@ -210,7 +218,7 @@ def test_a_receiver_that_drips_is_cut_off_at_the_deadline(room, monkeypatch, sch
 
 
 def test_a_lease_from_a_clock_far_ahead_holds_up_no_delivery(room, monkeypatch):
-    log, next_year = room.desk.alerts, time.time() + 365 * 86400
+    log, next_year = room.query_service.alerts, time.time() + 365 * 86400
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: next_year)
         log.claim_delivery("hook", "ahead", 12)

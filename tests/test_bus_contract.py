@@ -7,7 +7,7 @@ import pytest
 from deployment import eventually
 
 from shotsift.app.storage import open_kafka
-from shotsift.bus.interface import Place
+from shotsift.bus.interface import Position
 from shotsift.bus.kafka_cluster import FRAMES, MAX_MESSAGE_BYTES
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
@@ -19,13 +19,13 @@ from shotsift.runtime.lifecycle import Lifecycle
 @pytest.fixture
 def cluster(deployment):
     with open_kafka(deployment.settings) as cluster:
-        Lifecycle().persist(lambda: cluster.create_topics(4))
+        Lifecycle().retry(lambda: cluster.create_topics(4))
         yield cluster
 
 
 @pytest.fixture
 def producer(cluster):
-    with closing(KafkaProducer(cluster, FRAMES, Lifecycle().persist)) as producer:
+    with closing(KafkaProducer(cluster, FRAMES, Lifecycle().retry)) as producer:
         yield producer
 
 
@@ -128,7 +128,7 @@ def test_a_new_group_can_count_what_expired_before_it(cluster, producer):
     assert sum(expired) == 5
 
 
-class Ledger:
+class OffsetStore:
     def __init__(self):
         self.generation, self.offsets = 0, {}
 
@@ -141,26 +141,28 @@ class Ledger:
         return generation == self.generation
 
 
-def test_a_ledger_that_falls_back_brings_messages_again(cluster, producer):
-    ledger = Ledger()
-    with join(cluster, ledger=ledger) as consumer:
+def test_an_offset_store_that_falls_back_brings_messages_again(cluster, producer):
+    offset_store = OffsetStore()
+    with join(cluster, offset_store=offset_store) as consumer:
         send(producer, range(10))
         take(consumer, 10), consumer.commit()
-        earlier = dict(ledger.offsets)
+        earlier = dict(offset_store.offsets)
         send(producer, range(10, 20))
         take(consumer, 10), consumer.commit()
         send(producer, [20])
         take(consumer, 1)
 
-        ledger.generation, ledger.offsets = 1, dict(earlier)
+        offset_store.generation, offset_store.offsets = 1, dict(earlier)
         consumer.commit()
-        assert ledger.offsets == earlier
+        assert offset_store.offsets == earlier
         assert sorted(map(int, take(consumer, 11))) == [*range(10, 21)]
 
 
 def test_offsets_that_a_broker_has_given_to_new_messages_are_read_again(cluster, producer):
     send(producer, range(40))
-    ledger = Ledger()
-    ledger.offsets = {partition: Place(2, "a message that was lost") for partition in range(4)}
-    with join(cluster, ledger=ledger) as consumer:
+    offset_store = OffsetStore()
+    offset_store.offsets = {
+        partition: Position(2, "a message that was lost") for partition in range(4)
+    }
+    with join(cluster, offset_store=offset_store) as consumer:
         assert sorted(map(int, take(consumer, 40))) == [*range(40)]

@@ -16,11 +16,11 @@ from servers import Redis, free_port
 
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import BusyError, OutageError, RetryError
-from shotsift.index import redis_link
-from shotsift.index.file_store import FolderStore
-from shotsift.index.redis_catalog import RedisCatalog
-from shotsift.index.sqlite_catalog import SqliteCatalog
 from shotsift.index.store import Index
+from shotsift.storage import redis_link
+from shotsift.storage.file_store import FolderStore
+from shotsift.storage.redis_catalog import RedisCatalog
+from shotsift.storage.sqlite_catalog import SqliteCatalog
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shotsift.app.channel_list import read_channels
+from shotsift.config.channel_list import read_channels
 from shotsift.core.errors import BadInputError
 
 

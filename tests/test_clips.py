@@ -13,8 +13,8 @@ from hypothesis import given, settings, strategies
 from numbered import frames_of, full_pass, numbered, numbers_of, out_of_step
 
 from shotsift.core.errors import BadInputError, DeadlineError, ShotsiftError
-from shotsift.footage.clips import NoFootageError, has_footage, write_clip
-from shotsift.index.file_store import FolderStore
+from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
+from shotsift.storage.file_store import FolderStore
 
 WRAP = 2**33 / 90_000
 

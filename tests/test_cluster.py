@@ -41,8 +41,8 @@ def alone(deployment, *videos):
 def publish(deployment, topic, *values):
     lifecycle = Lifecycle()
     with open_kafka(deployment.settings) as cluster:
-        lifecycle.persist(lambda: cluster.create_topics(4))
-        with closing(KafkaProducer(cluster, topic, lifecycle.persist)) as producer:
+        lifecycle.retry(lambda: cluster.create_topics(4))
+        with closing(KafkaProducer(cluster, topic, lifecycle.retry)) as producer:
             for value in values:
                 producer.send(
                     "one", value if isinstance(value, bytes) else value.SerializeToString()

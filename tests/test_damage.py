@@ -26,12 +26,12 @@ from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
 from shotsift.index import blocks
-from shotsift.index.checksums import DamagedFileError
 from shotsift.index.entries import applied
 from shotsift.index.snapshot import Snapshot
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
+from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.records_pb2 import Caption
 
 QUERIES = "cat", '"axis 1"', 'said:"word1 and" and cat', "cat then not cat"

@@ -3,8 +3,8 @@ import pytest
 from av.codec.hwaccel import HWAccel
 from clips import encode, index_files, pictures_of
 
-from shotsift.app.settings import Settings
 from shotsift.cli.main import main
+from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
 from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose
 from shotsift.media.files import open_file

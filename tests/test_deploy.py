@@ -12,10 +12,10 @@ from clips import clip
 from servers import program
 
 from shotsift.app.lag import extractor_group
-from shotsift.app.settings import FIELDS, load_settings
 from shotsift.cli.arguments import build_parser
 from shotsift.cli.service import listening
 from shotsift.client import Client
+from shotsift.config.settings import FIELDS, load_settings
 
 ROOT = Path(__file__).parents[1]
 DEPLOY = ROOT / "deploy"

@@ -6,9 +6,9 @@ import pytest
 from feeds import in_background
 
 from shotsift.core.errors import OutageError, ShotsiftError
-from shotsift.index.bucket_store import BucketStore
-from shotsift.index.checksums import DamagedFileError, arrays_name, with_checksum
-from shotsift.index.file_store import FolderStore, MissingFileError
+from shotsift.storage.bucket_store import BucketStore
+from shotsift.storage.checksums import DamagedFileError, arrays_name, with_checksum
+from shotsift.storage.file_store import FolderStore, MissingFileError
 
 LARGE = bytes(range(256)) * 40_000
 A, B = arrays_name(LARGE), arrays_name(b"b")

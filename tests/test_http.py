@@ -20,6 +20,8 @@ import pytest
 from clips import encode
 from deployment import WEIGHTLESS, eventually
 
+from shotsift.api.http import bodies
+from shotsift.api.http.site import WebSite
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import DeadlineError, NotFoundError, ShotsiftError
 from shotsift.core.limits import MAX_REQUEST_BYTES
@@ -30,8 +32,6 @@ from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.runtime.probes import Probes
 from shotsift.v1 import query_pb2 as pb
-from shotsift.web import bodies
-from shotsift.web.site import WebSite
 
 TOKEN = "a-token-of-enough-length"
 JSON = {"Content-Type": "application/json"}

@@ -10,8 +10,8 @@ from scores import bank, registration, scored, scores_of, scratch_index, seal, s
 
 from shotsift.app.storage import open_index
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.index.file_store import FolderStore
 from shotsift.indexer.service import Indexer
+from shotsift.storage.file_store import FolderStore
 
 ANIMALS, PLACES = bank("animals", "cat", "dog"), bank("places", "beach")
 STEP = 1 / 255

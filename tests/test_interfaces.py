@@ -18,12 +18,12 @@ from google.protobuf import json_format
 from PIL import Image
 from scores import MODEL, bank, scored
 
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.client import Client, Results
 from shotsift.client.requests import search_request
 from shotsift.client.results import to_json
 from shotsift.concepts.methods import EMBEDDING_WIDTH
+from shotsift.config.settings import Settings
 from shotsift.core.cores import available_cores
 from shotsift.indexer.service import Indexer
 from shotsift.v1 import query_pb2 as pb

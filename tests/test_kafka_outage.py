@@ -9,7 +9,7 @@ from deployment import Deployment, eventually
 from feeds import broadcast, paced
 from servers import Kafka
 
-from shotsift.app.storage import open_roster
+from shotsift.app.storage import open_lease_store
 
 
 @pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "dead"])
@@ -39,5 +39,5 @@ def test_each_service_is_unready_and_obeys_sigterm(tmp_path, redis_server, web, 
         assert statuses == [0] * 4
 
         assert "live shots could not be sent" in str(services[0].entries())
-        with open_roster(deployment.settings) as roster:
-            assert not [key for key in roster.read() if key.startswith(("lease/", "member/"))]
+        with open_lease_store(deployment.settings) as lease_store:
+            assert not [key for key in lease_store.read() if key.startswith(("lease/", "member/"))]

@@ -13,10 +13,10 @@ from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError
-from shotsift.footage.cleaning import delete_unclaimed
-from shotsift.footage.frames import KeptFrames
-from shotsift.index.bucket_store import BucketStore
-from shotsift.index.file_store import FolderStore
+from shotsift.footage.record.cleaning import delete_unclaimed
+from shotsift.footage.record.frames import KeptFrames
+from shotsift.storage.bucket_store import BucketStore
+from shotsift.storage.file_store import FolderStore
 
 DAY = 86_400
 

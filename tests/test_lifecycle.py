@@ -38,7 +38,7 @@ def held_up(lifecycle, *errors):
             raise left.pop()
         entered.set(), released.wait()
 
-    thread = threading.Thread(target=lifecycle.persist, args=(attempt,), daemon=True)
+    thread = threading.Thread(target=lifecycle.retry, args=(attempt,), daemon=True)
     thread.start(), entered.wait()
     yield
     released.set(), thread.join()
@@ -49,7 +49,7 @@ def test_one_threads_work_does_not_hide_anothers_outage(lifecycle, part):
     seen = []
     lifecycle.watch_readiness(seen.append)
     with held_up(part(lifecycle), DiskFullError("the disk is full")):
-        lifecycle.persist(tuple), lifecycle.working()
+        lifecycle.retry(tuple), lifecycle.working()
         assert (lifecycle.is_ready(), lifecycle.is_alive()) == (False, True)
     assert lifecycle.is_ready()
     assert seen == [True, False, True]
@@ -117,8 +117,8 @@ def test_a_long_outage_is_logged_once_for_each_cause_and_at_its_end(lifecycle, c
 
 
 def test_only_a_caller_that_tries_again_is_impatient_with_other_writers():
-    assert Lifecycle().persist(patience_seconds) == 10
-    assert Lifecycle(patient=False).persist(patience_seconds) == 600
+    assert Lifecycle().retry(patience_seconds) == 10
+    assert Lifecycle(patient=False).retry(patience_seconds) == 600
 
 
 def load_pid():

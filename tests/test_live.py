@@ -26,7 +26,7 @@ from feeds import (
 from servers import free_port
 
 from shotsift.app import stages
-from shotsift.app.channel_list import ChannelList
+from shotsift.config.channel_list import ChannelList
 from shotsift.core.channels import Channel
 
 
@@ -136,7 +136,7 @@ def test_a_pause_in_a_pipe_loses_nothing(settings, tmp_path):
 
 
 def test_a_stop_does_not_wait_for_a_silent_feed(settings, monkeypatch):
-    monkeypatch.setattr("shotsift.segmenter.live.station._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("shotsift.segmenter.live.manager._GRACE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as server:
         silent = Channel("news", f"tcp://127.0.0.1:{server.getsockname()[1]}")
         with on_air(replace(settings, stall_seconds=3600), silent):

@@ -13,11 +13,11 @@ from deployment import eventually
 from feeds import broadcast, rtsp_feed
 from numbered import numbered, numbers_of
 
-from shotsift.app.storage import open_index, open_roster
+from shotsift.app.storage import open_index, open_lease_store
 from shotsift.core.channels import Channel
-from shotsift.footage.clips import write_clip
-from shotsift.index.file_store import FolderStore
+from shotsift.footage.play.clips import write_clip
 from shotsift.runtime import metrics
+from shotsift.storage.file_store import FolderStore
 
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 HOUR = 3600
@@ -88,11 +88,11 @@ def moves():
 
 def forget(settings, *fields):
     """Clears these fields of the channel's stored progress, or with none loses all of it."""
-    with open_roster(settings) as roster:
-        state = roster.states()["news"]
+    with open_lease_store(settings) as lease_store:
+        state = lease_store.states()["news"]
         for field in fields or [field.name for field, _ in state.progress.ListFields()]:
             state.progress.ClearField(field)
-        with roster.edit() as (_, changes):
+        with lease_store.edit() as (_, changes):
             changes["state/news"] = state.SerializeToString()
 
 
@@ -258,7 +258,7 @@ def test_a_repeat_that_fails_once_is_no_move_of_the_clock(settings, web):
     assert dates(settings) == [0, 2, 4, 6]
 
 
-def test_a_lost_roster_repeats_nothing_from_before_the_dates_went_back(settings, web):
+def test_a_lost_lease_store_repeats_nothing_from_before_the_dates_went_back(settings, web):
     hls = Playlist(web)
     with on_air(settings, hls.channel):
         hls.play(*BEFORE, *run(103, 3, -HOUR, 2))

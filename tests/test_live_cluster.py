@@ -9,9 +9,9 @@ from clips import RATE, hits, status
 from deployment import REAL, eventually
 from feeds import broadcast, paced
 
-from shotsift.index.roster import Roster
-from shotsift.index.sqlite_catalog import SqliteCatalog
 from shotsift.segmenter.live.leases import Leases
+from shotsift.storage.lease_store import LeaseStore
+from shotsift.storage.sqlite_catalog import SqliteCatalog
 
 
 def as_on_air(pieces):
@@ -76,7 +76,7 @@ def test_one_feed_with_real_weights(deployment, web):
 def test_leases_are_shared_handed_over_and_not_lost_to_an_outage(tmp_path):
     now, wanted = [0.0], set("abcd")
     one, two = (
-        Leases(Roster(SqliteCatalog(tmp_path / "roster")), 10, lambda: now[0]) for _ in range(2)
+        Leases(LeaseStore(SqliteCatalog(tmp_path / "roster")), 10, lambda: now[0]) for _ in range(2)
     )
     assert (one.round(wanted, set()), two.round(wanted, set())) == (wanted, set())
     assert one.round(wanted, busy=wanted) == set("ab")

@@ -13,13 +13,13 @@ from feeds import broadcast, multiplex, paced
 from shotsift.app.ingest import Batch
 from shotsift.app.live import LiveSources
 from shotsift.app.pipeline import Pipeline
-from shotsift.app.storage import open_roster
+from shotsift.app.storage import open_lease_store
 from shotsift.bus.memory import MemoryTopic
 from shotsift.core.channels import Channel
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.footage.backlog import Backlog
-from shotsift.segmenter.live import station
+from shotsift.footage.record.backlog import Backlog
+from shotsift.segmenter.live import manager as manager
 from shotsift.segmenter.live.recorder import Recorder
 
 
@@ -48,8 +48,8 @@ def start(settings, *channels):
 
 
 def leases(settings):
-    with open_roster(settings) as roster:
-        return [key for key in roster.read() if key.startswith(("lease/", "member/"))]
+    with open_lease_store(settings) as lease_store:
+        return [key for key in lease_store.read() if key.startswith(("lease/", "member/"))]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def leases(settings):
         "shotsift.indexer.service.seal_tail",
         "shotsift.segmenter.live.outbox.send_shot",
         "shotsift.segmenter.live.recorder.shot_message",
-        "shotsift.segmenter.live.station._Running.has_finished",
+        "shotsift.segmenter.live.manager._Running.has_finished",
     ],
     ids=["indexer", "outbox", "reader", "supervisor"],
 )
@@ -93,7 +93,7 @@ def test_a_stop_gives_up_on_a_bus_that_takes_nothing_and_counts_the_loss(
         )
 
     monkeypatch.setattr(MemoryTopic, "send", frozen)
-    monkeypatch.setattr(station, "_DRAIN_SECONDS", 0.2, raising=False)
+    monkeypatch.setattr(manager, "_DRAIN_SECONDS", 0.2, raising=False)
     address = web.connections("/a", broadcast(3))
     pipeline, log, outcome = start(settings, Channel("news", address))
     eventually(lambda: log.warnings)

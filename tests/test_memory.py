@@ -19,19 +19,21 @@ from numbered import full_pass, numbered
 from PIL import Image, ImageOps
 from scores import MODEL, bank, engine, scored, scratch_index
 
-from shotsift.app.desk import Desk
-from shotsift.app.settings import Settings
+from shotsift.api import grpc_requests as receiving
+from shotsift.api.grpc_server import serving
+from shotsift.api.http.json_messages import from_json, to_json
+from shotsift.api.http.site import WebSite
+from shotsift.app.querying import make_service
 from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
 from shotsift.core import memory
 from shotsift.core.errors import BadInputError, BusyError
 from shotsift.core.limits import OWN_MEMORY_BYTES, SHARED_MEMORY_BYTES
-from shotsift.footage.clips import write_clip
+from shotsift.footage.play.clips import write_clip
 from shotsift.index import quantized
 from shotsift.indexer.service import Indexer
 from shotsift.media.pictures import read_picture
-from shotsift.query import receiving
 from shotsift.query.execute import candidates, sequences
-from shotsift.query.server import serving
 from shotsift.query.terms import nearest, vector
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
@@ -39,8 +41,6 @@ from shotsift.runtime.listening import Listening
 from shotsift.runtime.probes import Probes
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
-from shotsift.web.json_messages import from_json, to_json
-from shotsift.web.site import WebSite
 
 MIB = 2**20
 BANK = bank("things", "a", "b")
@@ -67,12 +67,12 @@ def index():
 
 
 @pytest.fixture
-def desk(index):
+def query_service(index):
     def encode(model, phrase):
         vector = np.random.default_rng([*phrase.encode()]).normal(size=8).astype(np.float32)
         return vector / np.linalg.norm(vector), True
 
-    return Desk(Settings(), index, engine(index, encode), dict)
+    return make_service(Settings(), index, engine(index, encode), dict)
 
 
 @pytest.fixture
@@ -105,17 +105,17 @@ def picture_file(image, form, **options):
     return file.getvalue()
 
 
-def test_a_long_sequence_does_not_hold_every_shot_for_every_step(desk):
+def test_a_long_sequence_does_not_hold_every_shot_for_every_step(query_service):
     request = search_request(LONG_SEQUENCE, fusion="sum", within_seconds=3600, limit=1)
-    assert peak_of(lambda: desk.Search(request)) < 16 * MIB
+    assert peak_of(lambda: query_service.Search(request)) < 16 * MIB
 
 
 @pytest.mark.parametrize("steps", [2, 16])
-def test_a_sequence_takes_no_more_than_it_reserves(desk, reserved, monkeypatch, steps):
+def test_a_sequence_takes_no_more_than_it_reserves(query_service, reserved, monkeypatch, steps):
     monkeypatch.setattr(sequences, "_KEPT_SHOTS", 0)
     monkeypatch.setattr("shotsift.query.execute.matcher._SCORE_BYTES", 0)
     request = search_request(" then ".join("a" * steps), fusion="sum", within_seconds=3600, limit=1)
-    assert peak_of(lambda: desk.Search(request)) < max(reserved)
+    assert peak_of(lambda: query_service.Search(request)) < max(reserved)
 
 
 @pytest.mark.parametrize("one_in", [1, 20])
@@ -128,30 +128,33 @@ def test_a_deep_search_reserves_only_the_candidates_it_holds(index, reserved, mo
 
 
 @pytest.mark.parametrize("order", ["score", "newest"])
-def test_steps_that_are_scored_again_give_the_same_chains(desk, monkeypatch, order):
+def test_steps_that_are_scored_again_give_the_same_chains(query_service, monkeypatch, order):
     query = "a then b then not a then b then a"
     request = search_request(query, fusion="sum", within_seconds=5, order=order, limit=50)
-    kept = desk.Search(request)
+    kept = query_service.Search(request)
     monkeypatch.setattr(sequences, "_KEPT_SHOTS", 0)
-    assert len(kept.hits) == 50 and desk.Search(request) == kept
+    assert len(kept.hits) == 50 and query_service.Search(request) == kept
 
 
-def test_candidates_are_scored_in_batches_with_the_same_answer(desk, monkeypatch):
+def test_candidates_are_scored_in_batches_with_the_same_answer(query_service, monkeypatch):
     monkeypatch.setattr(vector, "LEAST_ESTIMATED_SHOTS", 0)
     request = search_request(MANY_PHRASES)
-    whole, whole_peak = desk.Search(request), peak_of(lambda: desk.Search(request))
+    whole, whole_peak = (
+        query_service.Search(request),
+        peak_of(lambda: query_service.Search(request)),
+    )
     monkeypatch.setattr(candidates, "_SCORES_AT_ONCE", 1)
-    assert len(whole.hits) == 20 and desk.Search(request) == whole
-    assert peak_of(lambda: desk.Search(request)) < whole_peak - 8 * MIB
+    assert len(whole.hits) == 20 and query_service.Search(request) == whole
+    assert peak_of(lambda: query_service.Search(request)) < whole_peak - 8 * MIB
 
 
 def exported(form, limit):
     request = pb.ExportListRequest(form=form, search=search_request("a", limit=limit))
-    return lambda desk: list(desk.ExportList(request))
+    return lambda query_service: list(query_service.ExportList(request))
 
 
 def searched(query, **options):
-    return lambda desk: desk.Search(search_request(query, **options))
+    return lambda query_service: query_service.Search(search_request(query, **options))
 
 
 LARGE = {
@@ -159,33 +162,37 @@ LARGE = {
     "sequence": searched(LONG_SEQUENCE, fusion="sum", within_seconds=3600),
     "phrases": searched(MANY_PHRASES),
     "channels": searched("a", channels=[f"c{n}" for n in range(100_000)]),
-    "airtime": lambda desk: desk.GetAirtime(
+    "airtime": lambda query_service: query_service.GetAirtime(
         pb.GetAirtimeRequest(search=search_request(MANY_PHRASES))
     ),
     "sheet": exported("sheet", 200),
     "timeline": exported("otio", 2_000),
-    "picture": lambda desk: read_picture(picture_file(Image.new("L", (2000, 2000)), "PNG")),
+    "picture": lambda query_service: read_picture(
+        picture_file(Image.new("L", (2000, 2000)), "PNG")
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", LARGE)
-def test_a_large_request_is_refused_past_either_limit(desk, pool, monkeypatch, kind):
-    LARGE[kind](desk)
+def test_a_large_request_is_refused_past_either_limit(query_service, pool, monkeypatch, kind):
+    LARGE[kind](query_service)
     pool.take(SHARED_MEMORY_BYTES)  # All of it has come back.
     with pytest.raises(BusyError, match="try again"):
-        LARGE[kind](desk)
+        LARGE[kind](query_service)
     pool.give_back(SHARED_MEMORY_BYTES)
     monkeypatch.setattr(memory, "MAX_REQUEST_MEMORY_BYTES", 17 * MIB)
     with pytest.raises(BadInputError, match=r"past the limit of 17 MiB; \w+"):
-        LARGE[kind](desk)
+        LARGE[kind](query_service)
     pool.take(SHARED_MEMORY_BYTES)
 
 
-def test_ordinary_searches_are_answered_while_large_ones_hold_all_the_memory(desk, pool):
+def test_ordinary_searches_are_answered_while_large_ones_hold_all_the_memory(query_service, pool):
     pool.take(SHARED_MEMORY_BYTES)
     queries = ["a and not b", '"a phrase" and a', "a then b", "a or b"] * 16
     with ThreadPoolExecutor(64) as threads:
-        answers = threads.map(lambda query: desk.Search(search_request(query, limit=100)), queries)
+        answers = threads.map(
+            lambda query: query_service.Search(search_request(query, limit=100)), queries
+        )
         assert [len(answer.hits) for answer in answers] == [100] * 64
 
 
@@ -200,9 +207,9 @@ def test_a_request_waits_for_room(monkeypatch):
         taken.result()
 
 
-def test_an_export_is_counted_until_it_is_sent(desk, pool, monkeypatch):
+def test_an_export_is_counted_until_it_is_sent(query_service, pool, monkeypatch):
     monkeypatch.setattr(memory, "OWN_MEMORY_BYTES", 0)
-    pieces = desk.ExportList(pb.ExportListRequest(form="csv", search=search_request("a")))
+    pieces = query_service.ExportList(pb.ExportListRequest(form="csv", search=search_request("a")))
     next(pieces)
     with pytest.raises(BusyError):
         pool.take(SHARED_MEMORY_BYTES)
@@ -358,8 +365,8 @@ def test_too_many_fields_are_refused_before_they_are_parsed():
     assert peak_of(refuse) < MIB // 10
 
 
-def test_json_is_made_hit_by_hit_and_is_counted(desk, reserved):
-    answer = desk.Search(search_request("a then b", limit=500))
+def test_json_is_made_hit_by_hit_and_is_counted(query_service, reserved):
+    answer = query_service.Search(search_request("a then b", limit=500))
     status = pb.GetStatusResponse(shots_by_channel={"one": 1}, banks=[pb.BankStatus()], lag=0)
     for message in (answer, status, pb.SavedQueries()):
         assert json.loads(to_json(message)) == json_format.MessageToDict(

@@ -10,7 +10,7 @@ from obstore.store import S3Store
 
 from shotsift.app.storage import open_index
 from shotsift.core.errors import ShotsiftError
-from shotsift.footage.cleaning import Cleaner, delete_unclaimed
+from shotsift.footage.record.cleaning import Cleaner, delete_unclaimed
 from shotsift.indexer.service import Indexer
 
 THEIRS = [

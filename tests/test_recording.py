@@ -20,12 +20,12 @@ from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
-from shotsift.footage.backlog import Backlog
-from shotsift.footage.chunks import stored_chunks
-from shotsift.footage.clips import NoFootageError, has_footage, write_clip
-from shotsift.index.bucket_store import BucketStore
-from shotsift.index.file_store import FolderStore
+from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
+from shotsift.footage.record.backlog import Backlog
+from shotsift.footage.record.chunks import stored_chunks
 from shotsift.segmenter.live import archive, recorder
+from shotsift.storage.bucket_store import BucketStore
+from shotsift.storage.file_store import FolderStore
 
 
 @pytest.fixture

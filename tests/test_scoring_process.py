@@ -13,7 +13,7 @@ import pytest
 from shotsift.app.demo import photograph
 from shotsift.app.scoring import BankScorer
 from shotsift.app.scoring_process import ScoringProcess
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError, StoppedError
 from shotsift.segmenter.messages import frame_jpeg

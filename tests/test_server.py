@@ -9,12 +9,12 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from scores import bank, encode_axis, engine, registration, scored, scratch_index, search
 
-from shotsift.app.desk import Desk
-from shotsift.app.settings import Settings
+from shotsift.api.grpc_server import serving
+from shotsift.app.querying import make_service
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
+from shotsift.config.settings import Settings
 from shotsift.core.deadline import for_as_long_as
 from shotsift.indexer.service import Indexer
-from shotsift.query.server import serving
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.v1 import query_pb2, query_pb2_grpc
@@ -39,7 +39,7 @@ def server(index, encode=encode_axis, port=0, listening=None):
     lifecycle = Lifecycle()
     lifecycle.working()
     return serving(
-        Desk(Settings(), index, engine(index, encode), lambda: {"a": 1, "b": 2}),
+        make_service(Settings(), index, engine(index, encode), lambda: {"a": 1, "b": 2}),
         listening or Listening(),
         port,
         lifecycle,

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from shotsift.app.settings import FIELDS, flag, load_settings
 from shotsift.cli.arguments import build_parser
+from shotsift.config.settings import FIELDS, flag, load_settings
 from shotsift.core.errors import BadInputError
 from shotsift.evaluation.topics import read_topics
 

@@ -21,7 +21,7 @@ import ctypes, sys, threading, time, types
 from shotsift.cli import main, service
 from shotsift.core.errors import ShotsiftError
 from shotsift.runtime import supervisor
-from shotsift.runtime.crew import run_together
+from shotsift.runtime.threads import run_together
 
 def hang():
     print("hanging", flush=True)
@@ -77,7 +77,7 @@ def test_a_stuck_thread_is_named_and_left_behind(command):
         process.stdout.readline()
         process.terminate()
         assert process.wait(10) == 1
-        assert "sealer at shotsift.runtime.crew" in process.stderr.read()
+        assert "sealer at shotsift.runtime.threads" in process.stderr.read()
 
 
 def test_a_main_thread_that_is_stuck_outside_python_is_left_behind():
@@ -190,7 +190,7 @@ def test_ctrl_z_waits_for_the_end_of_a_write(request, backend):
     settings = request.getfixturevalue(backend)
     work = f"""
         from pathlib import PosixPath
-        from shotsift.app.settings import Settings
+        from shotsift.config.settings import Settings
         from shotsift.app.storage import open_catalog
         catalog = open_catalog({settings!r}, create=True)
         with catalog.transaction() as transaction:

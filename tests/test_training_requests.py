@@ -9,15 +9,15 @@ import scores
 from scores import bank, engine, scored
 
 from shotsift.app import backfill
-from shotsift.app.desk import Desk
-from shotsift.app.settings import Settings
+from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index
 from shotsift.concepts.methods import MODEL
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BusyError, OutageError
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import supervisor
-from shotsift.runtime.crew import run_together
+from shotsift.runtime.threads import run_together
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
 
@@ -26,7 +26,7 @@ TRAIN = pb.TrainConceptRequest(name="x", examples=MARKS)
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def query_service(tmp_path, monkeypatch):
     """The shots of the source "old" have no embeddings, so training needs their frames."""
     monkeypatch.setattr(scores, "MODEL", MODEL)
     settings, things, random = Settings(data=tmp_path), bank("t", "a"), np.random.default_rng(0)
@@ -40,29 +40,31 @@ def desk(tmp_path, monkeypatch):
             ]
         )
         indexer.store([scored(n, (things, [0]), source="old") for n in range(1, 4)])
-        desk = Desk(settings, index, engine(index), dict)
-        yield desk
-        desk.close()
+        query_service = make_service(settings, index, engine(index), dict)
+        yield query_service
+        query_service.close()
 
 
-def test_other_writes_give_up_while_a_concept_is_trained(desk, monkeypatch):
+def test_other_writes_give_up_while_a_concept_is_trained(query_service, monkeypatch):
     def write_meanwhile(*_):
         with pytest.raises(BusyError, match="being trained"):
-            desk.SaveQuery(saved)
+            query_service.SaveQuery(saved)
         with pytest.raises(BusyError, match="being trained"):
-            desk.DeleteQuery(pb.DeleteQueryRequest(name="a"))
+            query_service.DeleteQuery(pb.DeleteQueryRequest(name="a"))
 
     saved = pb.SavedQuery(search=pb.SearchRequest(query="a"))
-    monkeypatch.setattr("shotsift.app.desk._WRITER_WAIT_SECONDS", 0)
+    monkeypatch.setattr("shotsift.api.service._WRITER_WAIT_SECONDS", 0)
     monkeypatch.setattr(backfill.Backfill, "apply", apply := Mock(side_effect=write_meanwhile))
-    desk.TrainConcept(TRAIN)
-    assert apply.called and len(desk.SaveQuery(saved).queries) == 1
+    query_service.TrainConcept(TRAIN)
+    assert apply.called and len(query_service.SaveQuery(saved).queries) == 1
 
 
-def test_shots_that_lack_a_bank_are_held_only_as_numbers(desk):
+def test_shots_that_lack_a_bank_are_held_only_as_numbers(query_service):
     things = bank("t", "a")
-    Indexer(desk.index).store([scored(n, (things, [0]), source="old") for n in range(4, 3001)])
-    snapshot = desk.index.snapshot()
+    Indexer(query_service.index).store(
+        [scored(n, (things, [0]), source="old") for n in range(4, 3001)]
+    )
+    snapshot = query_service.index.snapshot()
     assert backfill._lacking(snapshot, "new")["old"].tolist() == [*range(1, 3001)]
     tracemalloc.start()
     backfill._lacking(snapshot, "new")
@@ -72,12 +74,12 @@ def test_shots_that_lack_a_bank_are_held_only_as_numbers(desk):
 
 
 @pytest.mark.parametrize("failing", [(backfill.KeptFrames, "get"), (Extractor, "extract")])
-def test_a_failed_training_reaches_only_its_caller(desk, monkeypatch, failing):
+def test_a_failed_training_reaches_only_its_caller(query_service, monkeypatch, failing):
     monkeypatch.setattr(supervisor, "fail", fail := Mock())
     monkeypatch.setattr(backfill.KeptFrames, "get", lambda *_: [b"a frame"])
     monkeypatch.setattr(*failing, down := Mock(side_effect=OutageError("bucket", "it is down")))
     with pytest.raises(OutageError):
-        desk.TrainConcept(TRAIN)
+        query_service.TrainConcept(TRAIN)
     fail.assert_not_called()
     with pytest.raises(OutageError):
         run_together({"a service": down}, lambda: None)

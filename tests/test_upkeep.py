@@ -17,10 +17,10 @@ from scores import bank, registration, scored, scores_of, scratch_index
 from shotsift.app import backups, recovery
 from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
-from shotsift.bus.interface import Place
+from shotsift.bus.interface import Position
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index.checkpoints import CatalogLostError
-from shotsift.indexer.ledger import CatalogLedger
+from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.v1.records_pb2 import Location
@@ -152,7 +152,7 @@ def test_an_idle_indexer_does_not_stand_in_the_way_of_a_restore(settings, in_red
     fill(settings)
     backups.back_up(settings, tmp_path / "backup")
     with open_index(in_redis) as idle:
-        CatalogLedger(idle).advance(0, {0: Place(0)})
+        CatalogOffsets(idle).advance(0, {0: Position(0)})
         assert recovery.restore(in_redis, tmp_path / "backup") == 20
         assert scores_of(idle, "cat") == found(settings)
 

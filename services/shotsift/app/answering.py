@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from shotsift.app.desk import Desk, make_engine
+from shotsift.alerts.alerter import Alerter
+from shotsift.alerts.webhook import Webhook
+from shotsift.api.service import QueryService
 from shotsift.app.lag import Lags
-from shotsift.app.settings import Settings
+from shotsift.app.querying import make_engine, make_service
 from shotsift.app.storage import open_index
+from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.store import Index
-from shotsift.query.alerts.matching import Alerter
-from shotsift.query.alerts.webhook import Webhook
 from shotsift.query.standing import StandingQueries
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
@@ -25,40 +26,44 @@ _CHECK_REST = 100
 
 
 @contextmanager
-def open_desk(settings: Settings, lags: Callable[[], Lags]) -> Iterator[Desk]:
+def open_query_service(settings: Settings, lags: Callable[[], Lags]) -> Iterator[QueryService]:
     with open_index(settings, create=True) as index:
         engine = make_engine(settings, index, lasting=True)
         # Before any port is open, or the first callers would wait for it.
         with suppress(ShotsiftError):
             engine.load()
-        with closing(Desk(settings, index, engine, lags)) as desk:
-            yield desk
+        with closing(make_service(settings, index, engine, lags)) as query_service:
+            yield query_service
 
 
-def duties(settings: Settings, desk: Desk, lifecycle: Lifecycle) -> dict[str, Callable[[], None]]:
+def duties(
+    settings: Settings, query_service: QueryService, lifecycle: Lifecycle
+) -> dict[str, Callable[[], None]]:
     """Each runs until the service is told to stop."""
-    webhook = Webhook(settings.webhook, desk.alerts) if settings.webhook else None
+    webhook = Webhook(settings.webhook, query_service.alerts) if settings.webhook else None
     if webhook:
-        lifecycle.persist(webhook.claim)  # Before any alert is raised, so that it gets them all.
+        lifecycle.retry(webhook.claim)  # Before any alert is raised, so that it gets them all.
     # An outage in these is no reason to turn searches away.
     aside = lifecycle.aside()
     return {
-        "mirror": partial(_follow, desk.index, lifecycle),
-        "warm-up": partial(_warm_up, desk),
-        "alerts": partial(raise_alerts, desk, aside),
+        "mirror": partial(_follow, query_service.index, lifecycle),
+        "warm-up": partial(_warm_up, query_service),
+        "alerts": partial(raise_alerts, query_service, aside),
         **({"webhook": partial(_deliver, webhook, aside)} if webhook else {}),
     }
 
 
-def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
+def raise_alerts(query_service: QueryService, lifecycle: Lifecycle) -> None:
     alerter = None
     while not lifecycle.stopping.is_set():
         try:
-            if lifecycle.persist(desk.index.snapshot).queries:
+            if lifecycle.retry(query_service.index.snapshot).queries:
                 alerter = alerter or Alerter(
-                    desk.index, desk.alerts, StandingQueries(desk.engine.planner)
+                    query_service.index,
+                    query_service.alerts,
+                    StandingQueries(query_service.engine.planner),
                 )
-                lifecycle.persist(alerter.step)
+                lifecycle.retry(alerter.step)
             # Even with more to do, so that searches get their turn.
             lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if alerter else _REFRESH_SECONDS / 2)
         except StoppedError:
@@ -68,19 +73,19 @@ def raise_alerts(desk: Desk, lifecycle: Lifecycle) -> None:
             lifecycle.stopping.wait(10 * _REFRESH_SECONDS)
 
 
-def _warm_up(desk: Desk) -> None:
+def _warm_up(query_service: QueryService) -> None:
     with suppress(ShotsiftError):  # The first search will say what is wrong.
-        desk.engine.warm_up()
+        query_service.engine.warm_up()
 
 
 def _follow(index: Index, lifecycle: Lifecycle) -> None:
     """Keeps the mirror current, so that no search has much to catch up on."""
     check_at = 0.0
     while True:
-        metrics.DAMAGED_FILES.set(len(lifecycle.persist(index.snapshot).damaged))
-        lifecycle.persist(index.check_store)
+        metrics.DAMAGED_FILES.set(len(lifecycle.retry(index.snapshot).damaged))
+        lifecycle.retry(index.check_store)
         if (started := time.monotonic()) >= check_at:
-            lifecycle.persist(index.check_open_files)
+            lifecycle.retry(index.check_open_files)
             check_at = started + _CHECK_REST * min(time.monotonic() - started, 1)
         lifecycle.working()
         if lifecycle.stopping.wait(_REFRESH_SECONDS):
@@ -90,7 +95,7 @@ def _follow(index: Index, lifecycle: Lifecycle) -> None:
 def _deliver(webhook: Webhook, lifecycle: Lifecycle) -> None:
     try:
         while not lifecycle.stopping.is_set():
-            lifecycle.persist(partial(webhook.step, lifecycle.stopping))
+            lifecycle.retry(partial(webhook.step, lifecycle.stopping))
     finally:
         with suppress(ShotsiftError):  # Then its lease runs out.
             webhook.claim(0)

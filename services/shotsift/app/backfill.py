@@ -9,15 +9,15 @@ import numpy as np
 
 from shotsift.app.one_process import LocalServices
 from shotsift.app.scoring import BankScorer
-from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
 from shotsift.concepts.methods import TRAINED, is_derived, kind_of
+from shotsift.config.settings import Settings
 from shotsift.core.arrays import Rows
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key, shown_place
-from shotsift.footage.frames import KeptFrames
-from shotsift.footage.originals import intact_path
+from shotsift.footage.play.originals import intact_path
+from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer

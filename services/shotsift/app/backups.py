@@ -10,19 +10,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from shotsift.app.data_folder import make_private_folder
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
+from shotsift.config.settings import Settings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
-from shotsift.index.catalog import Changes
-from shotsift.index.checksums import DamagedFileError, checksum
 from shotsift.index.entries import applied
-from shotsift.index.file_store import FileStore, FolderStore, write_error
 from shotsift.index.files import read_checked
-from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.storage.catalog import Changes
+from shotsift.storage.checksums import DamagedFileError, checksum
+from shotsift.storage.file_store import FileStore, FolderStore, write_error
+from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 
 # In a folder of its own, so that an index or anything else in the given one is left alone.
 _SUBFOLDER = "shotsift-backup"

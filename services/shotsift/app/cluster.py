@@ -13,25 +13,25 @@ from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
 from shotsift.app.live import LiveSources, run_live
 from shotsift.app.scoring import BankScorer, registration_for
-from shotsift.app.settings import Settings
 from shotsift.app.stages import extractor_stage, indexer_stage
 from shotsift.app.storage import open_index, open_kafka
-from shotsift.bus.interface import Ledger
+from shotsift.bus.interface import OffsetStore
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.bus.paced import PacedProducer
 from shotsift.bus.shared import SharedProducer
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.extractor.service import Extractor
-from shotsift.indexer.ledger import CatalogLedger
+from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume
+from shotsift.runtime.threads import run_together
 
 _log = logging.getLogger(__name__)
 
@@ -47,23 +47,23 @@ def run_segmenter(
     with (
         _kafka(settings, lifecycle) as cluster,
         open_index(_needing_redis(settings)) as index,
-        closing(KafkaProducer(cluster, FRAMES, lifecycle.persist)) as frames,
+        closing(KafkaProducer(cluster, FRAMES, lifecycle.retry)) as frames,
         watching_lag(settings, lifecycle),
     ):
         paced = PacedProducer(
             frames,
-            partial(lifecycle.persist, partial(_backlog, cluster)),
+            partial(lifecycle.retry, partial(_backlog, cluster)),
             settings.max_backlog,
             lifecycle.stopping,
             # With channels, their supervisor is the loop that shows the service to be alive.
             on_offer=(lambda: None) if live else lifecycle.working,
         )
-        added = lifecycle.persist(index.snapshot).added_banks
+        added = lifecycle.retry(index.snapshot).added_banks
         banks = registration_for(settings.banks, added).banks
         ingest = Ingest(
             settings,
             SharedProducer(paced),
-            partial(lifecycle.persist, index.snapshot),
+            partial(lifecycle.retry, index.snapshot),
             {bank_key(bank) for bank in banks},
             CoreBudget(settings.threads),
             _log.warning,
@@ -74,7 +74,7 @@ def run_segmenter(
         if settings.keep_frames or settings.record_hours:
             # Footage in a folder of the segmenter's own would be of use to nobody.
             ingest.snapshot()
-            lifecycle.persist(index.check_store)
+            lifecycle.retry(index.check_store)
         stopping = lifecycle.stopping
 
         def take_files() -> None:
@@ -91,10 +91,10 @@ def run_extractor(
     settings: Settings, scorer: BankScorer, cores: CoreBudget, lifecycle: Lifecycle
 ) -> None:
     # Before joining the group, so that no partition waits for a download.
-    lifecycle.persist(scorer.load)
+    lifecycle.retry(scorer.load)
     with (
         _kafka(settings, lifecycle) as cluster,
-        closing(KafkaProducer(cluster, SCORES, lifecycle.persist)) as scores,
+        closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as scores,
         closing(DeadLetters(cluster, lifecycle)) as dead_letters,
     ):
         extractor = Extractor(scorer, scores)
@@ -112,7 +112,7 @@ def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
         store = Indexer(index, segment_shots=settings.segment_shots).store
         stage = indexer_stage(settings, store, partial(dead_letters.set_aside, SCORES))
         stage = replace(stage, between_batches=Housekeeping(settings, index))
-        _consume(settings, cluster, SCORES, INDEXER_GROUP, stage, lifecycle, CatalogLedger(index))
+        _consume(settings, cluster, SCORES, INDEXER_GROUP, stage, lifecycle, CatalogOffsets(index))
 
 
 def _consume(
@@ -122,15 +122,15 @@ def _consume(
     group: str,
     stage: Stage[Any],
     lifecycle: Lifecycle,
-    ledger: Ledger | None = None,
+    offset_store: OffsetStore | None = None,
 ) -> None:
     consumer = KafkaConsumer(
         cluster,
         topic,
         group,
         session_seconds=settings.lease_seconds,
-        ledger=ledger,
-        needs_all=bool(ledger) or not settings.banks,
+        offset_store=offset_store,
+        needs_all=bool(offset_store) or not settings.banks,
         on_expired=metrics.EXPIRED.inc,
     )
     with closing(consumer), watching_lag(settings, lifecycle):
@@ -140,7 +140,7 @@ def _consume(
 @contextmanager
 def _kafka(settings: Settings, lifecycle: Lifecycle) -> Iterator[KafkaCluster]:
     with open_kafka(settings) as cluster:
-        lifecycle.persist(partial(cluster.create_topics, settings.partitions))
+        lifecycle.retry(partial(cluster.create_topics, settings.partitions))
         yield cluster
 
 

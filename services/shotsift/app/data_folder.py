@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.file_store import write_error
-from shotsift.index.layout import FOLDERS, RESERVE_FILE, identity_file, is_ours
+from shotsift.storage.file_store import write_error
+from shotsift.storage.layout import FOLDERS, RESERVE_FILE, identity_file, is_ours
 
 CLUSTER_FOLDER, CACHE_FOLDER, DEMO_FOLDER = "cluster", "cache", "demo"
 # Any of these shows that shotsift already uses the folder.

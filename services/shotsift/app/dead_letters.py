@@ -18,7 +18,7 @@ class DeadLetters:
     def __init__(self, cluster: KafkaCluster, lifecycle: Lifecycle) -> None:
         self._cluster = cluster
         self._lifecycle = lifecycle
-        self._output = KafkaProducer(cluster, DEAD_LETTERS, lifecycle.persist)
+        self._output = KafkaProducer(cluster, DEAD_LETTERS, lifecycle.retry)
 
     def set_aside(self, topic: str, rejects: Sequence[Reject]) -> None:
         for value, reason in rejects:
@@ -36,10 +36,10 @@ class DeadLetters:
     def replay(self) -> int:
         """Sends each back to its topic, and only then deletes it. Returns how many."""
         spans = self._cluster.spans(DEAD_LETTERS)
-        persist = self._lifecycle.persist
+        retry = self._lifecycle.retry
         with (
-            closing(KafkaProducer(self._cluster, FRAMES, persist)) as frames,
-            closing(KafkaProducer(self._cluster, SCORES, persist)) as scores,
+            closing(KafkaProducer(self._cluster, FRAMES, retry)) as frames,
+            closing(KafkaProducer(self._cluster, SCORES, retry)) as scores,
         ):
             for letter in self._read(spans):
                 # One key, so that a registration stays ahead of the scores that need it.

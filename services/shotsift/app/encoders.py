@@ -4,8 +4,8 @@ import threading
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from shotsift.app.settings import Settings
 from shotsift.concepts.vectors import word_vectors
+from shotsift.config.settings import Settings
 from shotsift.core.arrays import Floats
 from shotsift.models.checkpoint import find_checkpoint
 

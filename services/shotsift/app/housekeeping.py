@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 
 from shotsift.app.retention import Retention, describe_source, policy_of
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError
-from shotsift.footage.cleaning import Cleaner
+from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
 from shotsift.indexer.merging import next_merge
 from shotsift.indexer.scrubbing import Scrubber

@@ -10,13 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from shotsift.app.retention import policy_in_force
-from shotsift.app.settings import Settings
 from shotsift.bus.shared import SharedProducer
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
-from shotsift.footage.frames import KeptFrames
-from shotsift.index.checksums import DamagedFileError
-from shotsift.index.file_store import FileStore
+from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.indexer import retention
 from shotsift.media.decoding import Decoding, Purpose
@@ -28,6 +26,8 @@ from shotsift.segmenter.messages import Sampling
 from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import ShotList
+from shotsift.storage.checksums import DamagedFileError
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Source
 
@@ -124,7 +124,7 @@ class Ingest:
         """A file can wait for the store, so none of its shots is indexed without its frames."""
         if self.settings.keep_frames:
             shot, kept = message.shot, KeptFrames(self.store)
-            self.lifecycle.persist(partial(kept.put, shot.source_id, shot.number, message.jpegs))
+            self.lifecycle.retry(partial(kept.put, shot.source_id, shot.number, message.jpegs))
 
     def _programmes(
         self, path: Path, batch: Batch, on_failure: Callable[[Path], None]

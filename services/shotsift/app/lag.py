@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_kafka
+from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
 
 if TYPE_CHECKING:

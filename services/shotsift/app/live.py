@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.app.ingest import Batch, Ingest
-from shotsift.app.storage import open_roster
+from shotsift.app.storage import open_lease_store
 from shotsift.core.channels import Channel
 from shotsift.segmenter.live.archive import Archive
-from shotsift.segmenter.live.station import LiveOptions, Station, Surroundings
+from shotsift.segmenter.live.manager import ChannelManager, LiveOptions, Surroundings
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> No
         keep_frames=settings.keep_frames,
         record_hours=settings.record_hours,
     )
-    with open_roster(settings, create=True) as roster, closing(archive):
+    with open_lease_store(settings, create=True) as lease_store, closing(archive):
         around = Surroundings(
-            roster, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, archive
+            lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, archive
         )
-        station = Station(live.channels, options, around)
-        station.run(ingest.output, stopping, for_ever=live.for_ever)
-    for failure in station.failures:
+        manager = ChannelManager(live.channels, options, around)
+        manager.run(ingest.output, stopping, for_ever=live.for_ever)
+    for failure in manager.failures:
         ingest.fail(failure)

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import xxhash
 
-from shotsift.app.settings import Settings
 from shotsift.concepts import lists
 from shotsift.concepts.defaults import RESERVED_NAMES
 from shotsift.concepts.methods import CLASSIFIER, MODEL, ZERO_SHOT, make_bank
 from shotsift.concepts.vectors import bank_arrays
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.files import ArrayDict
 from shotsift.models.checkpoint import find_checkpoint
 from shotsift.v1.records_pb2 import Bank, Concept
 
-Track = Callable[[range], Iterable[int]]
+BatchTracker = Callable[[range], Iterable[int]]
 
 
 def checked_name(name: str) -> str:
@@ -59,7 +59,7 @@ def classifier_bank(
     return bank, published.weights
 
 
-def embed_names(settings: Settings, bank: Bank, track: Track) -> ArrayDict:
+def embed_names(settings: Settings, bank: Bank, track: BatchTracker) -> ArrayDict:
     from shotsift.models.layers import Arithmetic
     from shotsift.models.text_tower import TextTower
 

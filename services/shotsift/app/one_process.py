@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
-from shotsift.app.settings import Settings
 from shotsift.app.stages import MAX_BATCH_SHOTS, SetAside, extractor_stage, indexer_stage
 from shotsift.bus.memory import MemoryTopic
 from shotsift.bus.shared import SharedProducer
+from shotsift.config.settings import Settings
 from shotsift.core.records import shown_place
-from shotsift.extractor.service import Extractor, Scorer
+from shotsift.extractor.service import Extractor, FrameScorer
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Reject, consume
+from shotsift.runtime.threads import run_together
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
 # Takes the messages, and the ids of the sources among them that have been removed.
@@ -27,7 +27,7 @@ class LocalServices:
     def __init__(
         self,
         settings: Settings,
-        scorer: Scorer,
+        scorer: FrameScorer,
         threads: int,
         fail: Callable[[str], None],
         parent: Lifecycle | None = None,

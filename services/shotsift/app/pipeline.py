@@ -12,20 +12,20 @@ from shotsift.app.live import LiveSources, run_live
 from shotsift.app.one_process import LocalServices
 from shotsift.app.progress import BatchProgress, Listener
 from shotsift.app.scoring import BankScorer
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.bus.shared import SharedProducer
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key
-from shotsift.footage.cleaning import delete_unclaimed
+from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.media.files import stated_duration
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.threads import run_together
 from shotsift.segmenter.planning import every_shot_has, known_sources
 
 _DRAIN_SECONDS = 30
@@ -67,15 +67,15 @@ class Pipeline:
             open_index(self._settings, create=True) as written,
             open_index(self._settings, create=True) as read,
         ):
-            persist, settings = self._services.lifecycle.persist, self._settings
+            retry, settings = self._services.lifecycle.retry, self._settings
             indexer = Indexer(
                 written, segment_shots=settings.segment_shots, journal=bool(settings.redis)
             )
-            durations = self._measure(batch.paths, persist(read.snapshot))
-            newest_micros = persist(read.snapshot).newest_micros
+            durations = self._measure(batch.paths, retry(read.snapshot))
+            newest_micros = retry(read.snapshot).newest_micros
             if not (durations or live):
                 return
-            persist(lambda: indexer.register(self._scorer.registration))
+            retry(lambda: indexer.register(self._scorer.registration))
             if live and live.channels():
                 self._scorer.load()
             elif any(durations.values()):
@@ -87,7 +87,7 @@ class Pipeline:
             intake = partial(self._segment, readable, live, read, progress)
             self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if not self._intake_closed.is_set():
-                persist(partial(self._finish, indexer, written, newest_micros))
+                retry(partial(self._finish, indexer, written, newest_micros))
 
     def _finish(self, indexer: Indexer, index: Index, newest_micros: int) -> None:
         if self._settings.redis:
@@ -134,7 +134,7 @@ class Pipeline:
         ingest = Ingest(
             self._settings,
             output,
-            partial(self._services.lifecycle.persist, index.snapshot),
+            partial(self._services.lifecycle.retry, index.snapshot),
             self._banks,
             self._cores,
             listener.warn,

@@ -4,21 +4,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from shotsift.app.backups import Backup, Generation, copy_files, essence, remember_backup
-from shotsift.app.settings import Settings
 from shotsift.app.stages import indexer_stage
 from shotsift.app.storage import open_index, open_kafka
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
-from shotsift.index.catalog import Changes
-from shotsift.index.checksums import DamagedFileError
-from shotsift.index.file_store import FileStore
-from shotsift.index.layout import CHECKPOINTS_FOLDER
 from shotsift.index.store import Index
-from shotsift.indexer.ledger import CatalogLedger
+from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import process_batch
+from shotsift.storage.catalog import Changes
+from shotsift.storage.checksums import DamagedFileError
+from shotsift.storage.file_store import FileStore
+from shotsift.storage.layout import CHECKPOINTS_FOLDER
 
 
 def rebuild(settings: Settings) -> int:
@@ -44,7 +44,7 @@ def _replay(settings: Settings, index: Index) -> None:
     from shotsift.bus.kafka_consumer import read_spans
 
     store = Indexer(index, segment_shots=settings.segment_shots).store
-    stage, places = indexer_stage(settings, store, lambda _: None), CatalogLedger(index).read()[1]
+    stage, places = indexer_stage(settings, store, lambda _: None), CatalogOffsets(index).read()[1]
     with open_kafka(settings) as cluster:
         spans = {
             p: unread(held, places.get(p.partition)) for p, held in cluster.spans(SCORES).items()

@@ -9,12 +9,10 @@ from pathlib import Path
 
 from shotsift.app.backups import Backup, last_backup
 from shotsift.app.retention import describe_source
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import files_named
-from shotsift.index.checksums import DamagedFileError
 from shotsift.index.files import read_checked
-from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
@@ -23,6 +21,8 @@ from shotsift.indexer.repair import give_up, lacking_shots, records_in
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tail import append_new
+from shotsift.storage.checksums import DamagedFileError
+from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER
 
 
 def move_aside(database: Path) -> Path:

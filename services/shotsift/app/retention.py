@@ -4,8 +4,8 @@ import logging
 from contextlib import suppress
 from functools import partial
 
-from shotsift.app.settings import Settings
-from shotsift.app.storage import open_roster
+from shotsift.app.storage import open_lease_store
+from shotsift.config.settings import Settings
 from shotsift.core.errors import DiskFullError
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Snapshot
@@ -54,8 +54,8 @@ class Retention:
         if not retention.unknown_channels(self._policy, snapshot, set()):
             return []
         # A live channel that has had no shot yet is known all the same.
-        with open_roster(self._settings) as roster:
-            return retention.unknown_channels(self._policy, snapshot, roster.states().keys())
+        with open_lease_store(self._settings) as lease_store:
+            return retention.unknown_channels(self._policy, snapshot, lease_store.states().keys())
 
     def remove(self, now_seconds: float) -> list[Source]:
         """Removes what has expired, logs each source, and records the round."""

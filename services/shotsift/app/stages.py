@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.extractor.service import Extractor
 from shotsift.models.devices import uses_gpu
 from shotsift.runtime.loop import Reject, Stage

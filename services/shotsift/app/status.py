@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from shotsift.api.status import describe
 from shotsift.app.lag import Lags
-from shotsift.app.settings import Settings
-from shotsift.app.storage import open_roster
+from shotsift.app.storage import open_lease_store
+from shotsift.config.settings import Settings
 from shotsift.index.store import Index
-from shotsift.query.status import describe
 from shotsift.v1.query_pb2 import GetStatusResponse
 
 
@@ -15,6 +15,6 @@ def read_status(
 ) -> GetStatusResponse:
     # The lag first, so that no lag means that the index below is complete.
     lags = measure()
-    with open_roster(settings) as roster:
-        states = roster.states()
+    with open_lease_store(settings) as lease_store:
+        states = lease_store.states()
     return index.read(lambda snapshot: describe(snapshot, lags, states, brief=brief))

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import xxhash
 
 from shotsift.app.data_folder import CACHE_FOLDER, CLUSTER_FOLDER, claim_data_folder
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
-from shotsift.index.catalog import Catalog
-from shotsift.index.file_store import FileStore, FolderStore
-from shotsift.index.roster import Roster
-from shotsift.index.sqlite_catalog import SqliteCatalog
 from shotsift.index.store import Index
+from shotsift.storage.catalog import Catalog
+from shotsift.storage.file_store import FileStore, FolderStore
+from shotsift.storage.lease_store import LeaseStore
+from shotsift.storage.sqlite_catalog import SqliteCatalog
 
 if TYPE_CHECKING:
     from shotsift.bus.kafka_cluster import KafkaCluster
@@ -29,8 +29,8 @@ def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
         yield index
 
 
-def open_roster(settings: Settings, *, create: bool = False) -> closing[Roster]:
-    return closing(Roster(open_catalog(settings, "roster", create=create)))
+def open_lease_store(settings: Settings, *, create: bool = False) -> closing[LeaseStore]:
+    return closing(LeaseStore(open_catalog(settings, "roster", create=create)))
 
 
 def index_place(settings: Settings) -> str:
@@ -57,7 +57,7 @@ def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
 
 def open_catalog(settings: Settings, name: str = "catalog", *, create: bool = False) -> Catalog:
     if settings.redis:
-        from shotsift.index.redis_catalog import RedisCatalog
+        from shotsift.storage.redis_catalog import RedisCatalog
 
         return RedisCatalog(
             settings.redis, f"{settings.namespace}:{name}", lease_seconds=settings.lease_seconds
@@ -79,7 +79,7 @@ def open_files(settings: Settings) -> FileStore:
         raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")
     claim = partial(claim_data_folder, settings.data)
     if settings.bucket:
-        from shotsift.index.bucket_store import BucketStore
+        from shotsift.storage.bucket_store import BucketStore
 
         url = f"{settings.bucket.rstrip('/')}/{settings.namespace}"
         cache = settings.data / CACHE_FOLDER / xxhash.xxh32_hexdigest(url.encode())

@@ -7,10 +7,10 @@ import numpy as np
 import xxhash
 
 from shotsift.app.backfill import Backfill
-from shotsift.app.settings import Settings
 from shotsift.concepts.methods import TRAINED, make_bank
 from shotsift.concepts.svm import Trained, train
 from shotsift.concepts.vectors import read_vectors
+from shotsift.config.settings import Settings
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold

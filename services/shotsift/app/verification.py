@@ -4,26 +4,26 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
-from shotsift.footage.chunks import read_chunk
-from shotsift.footage.frames import read_frames
+from shotsift.footage.record.chunks import read_chunk
+from shotsift.footage.record.frames import read_frames
 from shotsift.index import checkpoints
-from shotsift.index.checksums import DamagedFileError
-from shotsift.index.file_store import FileStore, MissingFileError
-from shotsift.index.layout import (
+from shotsift.index.store import Index
+from shotsift.indexer.scrubbing import check_files
+from shotsift.storage.checksums import DamagedFileError
+from shotsift.storage.file_store import FileStore, MissingFileError
+from shotsift.storage.layout import (
     CHECKPOINTS_FOLDER,
     FRAMES_FOLDER,
     JOURNAL_FOLDER,
     PARTIAL,
     RECORDINGS_FOLDER,
 )
-from shotsift.index.sqlite_catalog import DamagedCatalogError, SqliteCatalog
-from shotsift.index.store import Index
-from shotsift.indexer.scrubbing import check_files
+from shotsift.storage.sqlite_catalog import DamagedCatalogError, SqliteCatalog
 
 # Yields the names one by one, and may show the progress.
-Track = Callable[[list[str]], Iterable[str]]
+NameTracker = Callable[[list[str]], Iterable[str]]
 
 _READERS: dict[str, Callable[[FileStore, str], object]] = {
     CHECKPOINTS_FOLDER: lambda files, name: checkpoints.read(files, int(name.partition("/")[2])),
@@ -44,7 +44,7 @@ def damaged_databases(settings: Settings) -> Iterator[tuple[Path, str]]:
                 yield path, error.cause
 
 
-def damaged_files(index: Index, track: Track = iter) -> tuple[int, dict[str, str]]:
+def damaged_files(index: Index, track: NameTracker = iter) -> tuple[int, dict[str, str]]:
     """How many files the index has, and what is wrong with each that is damaged."""
     snapshot, files = index.snapshot(), index.files
     index.check_store()

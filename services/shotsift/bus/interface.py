@@ -35,7 +35,7 @@ class Consumer(Protocol):
     def close(self) -> None: ...
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """The next offset to read, and a mark of the message before it.
 
     A broker that loses messages gives their offsets to new ones, and only the mark shows that.
@@ -45,11 +45,11 @@ class Place(NamedTuple):
     mark: str = ""
 
 
-class Ledger(Protocol):
+class OffsetStore(Protocol):
     """A consumer's place in each partition, kept with its output so that the two agree."""
 
-    def read(self) -> tuple[int, Mapping[int, Place]]:
+    def read(self) -> tuple[int, Mapping[int, Position]]:
         """A generation, which changes whenever output may have been lost, and the places."""
 
-    def advance(self, generation: int, places: Mapping[int, Place]) -> bool:
+    def advance(self, generation: int, places: Mapping[int, Position]) -> bool:
         """Records the places, unless the generation has changed."""

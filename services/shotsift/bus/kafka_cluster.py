@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
-from shotsift.bus.interface import Place
+from shotsift.bus.interface import Position
 from shotsift.bus.kafka_calls import close_client, within
 from shotsift.core.errors import OutageError, ShotsiftError
 
@@ -61,7 +61,7 @@ class KafkaAccess:
         return options
 
 
-def unread(held: range, place: Place | None) -> range:
+def unread(held: range, place: Position | None) -> range:
     """A place past the end is from before the broker lost messages."""
     is_inside = place is not None and held.start <= place.offset <= held.stop
     return range(place.offset, held.stop) if place and is_inside else held
@@ -155,10 +155,10 @@ class KafkaCluster:
         )
         return {part: range(first[part].offset, end[part].offset) for part in partitions}
 
-    def committed(self, group: str) -> Mapping[int, Place]:
+    def committed(self, group: str) -> Mapping[int, Position]:
         name = self.name(group)
         offsets = self._ask(lambda admin: admin.list_group_offsets(name))[name]
-        return {p.partition: Place(at.offset, at.metadata or "") for p, at in offsets.items()}
+        return {p.partition: Position(at.offset, at.metadata or "") for p, at in offsets.items()}
 
     def lag(self, topic: str, group: str) -> int:
         """Messages that the group has yet to commit."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
-from shotsift.bus.interface import Ledger, Place
+from shotsift.bus.interface import OffsetStore, Position
 from shotsift.bus.kafka_calls import StuckCallError, close_client, within
 from shotsift.bus.kafka_cluster import KafkaCluster
 
@@ -58,8 +58,9 @@ class _Rebalances(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class KafkaConsumer:
-    """One member of a group. With a ledger, that says where to read, and Kafka's own offsets only
-    show the lag.
+    """One member of a group.
+
+    If it has an offset store, that says where to read, and Kafka's own offsets only show the lag.
 
     `on_expired` is told of messages that Kafka deleted before they were read. A new group counts
     those from before its time only if it `needs_all`.
@@ -72,14 +73,14 @@ class KafkaConsumer:
         group: str,
         *,
         session_seconds: float,
-        ledger: Ledger | None = None,
+        offset_store: OffsetStore | None = None,
         needs_all: bool = False,
         on_expired: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._cluster = cluster
         self._topic, self._group = topic, group
         self._session_seconds = session_seconds
-        self._ledger = ledger
+        self._offset_store = offset_store
         self._needs_all = needs_all
         self._on_expired = on_expired
         self._client: kafka.KafkaConsumer | None = None
@@ -88,8 +89,8 @@ class KafkaConsumer:
         self._polled_at = 0.0
         # For each partition that has been placed: the offset that should come next, and the mark
         # that this message must have if it is only read to check the place.
-        self._expected: dict[TopicPartition, Place] = {}
-        self._uncommitted: dict[TopicPartition, Place] = {}
+        self._expected: dict[TopicPartition, Position] = {}
+        self._uncommitted: dict[TopicPartition, Position] = {}
 
     def poll(self, limit: int) -> list[bytes]:
         with self._cluster.explained():
@@ -114,7 +115,7 @@ class KafkaConsumer:
         if not self._uncommitted or self._client is None:
             return
         places = {partition.partition: place for partition, place in self._uncommitted.items()}
-        if self._ledger and not self._ledger.advance(self._generation, places):
+        if self._offset_store and not self._offset_store.advance(self._generation, places):
             self._forget_places()
             return
         assigned = self._client.assignment()
@@ -161,26 +162,30 @@ class KafkaConsumer:
 
     def _place(self, client: kafka.KafkaConsumer) -> None:
         """Moves each partition that has no place to where its group has got to."""
-        generation = self._ledger.read()[0] if self._ledger else self._generation
+        generation = self._offset_store.read()[0] if self._offset_store else self._generation
         if self._has_slept() or self._rebalances.happened or generation != self._generation:
             self._rebalances.happened, self._generation = False, generation
             self._forget_places()
         unplaced = client.assignment() - self._expected.keys()
         if not unplaced:
             return
-        done = self._ledger.read()[1] if self._ledger else self._cluster.committed(self._group)
+        done = (
+            self._offset_store.read()[1]
+            if self._offset_store
+            else self._cluster.committed(self._group)
+        )
         for partition, held in self._cluster.spans(self._topic).items():
             if partition not in unplaced:
                 continue
-            place = done.get(partition.partition, Place(0 if self._needs_all else held.start))
+            place = done.get(partition.partition, Position(0 if self._needs_all else held.start))
             if place.offset < held.start:
                 self._report_expired(partition, held.start - place.offset)
             elif place.offset > held.stop:
                 _report_rewound(partition)
             if not held.start < place.offset <= held.stop:
-                place = Place(held.start)
+                place = Position(held.start)
             if place.mark:
-                self._seek(client, partition, Place(place.offset - 1, place.mark))
+                self._seek(client, partition, Position(place.offset - 1, place.mark))
             else:
                 self._seek(client, partition, place)
             # So that Kafka's own offsets, and the lag, follow even if no message comes.
@@ -198,15 +203,17 @@ class KafkaConsumer:
             return []
         if expected.mark not in ("", _mark(records[0])):
             _report_rewound(partition)
-            start = Place(self._cluster.spans(self._topic)[partition].start)
+            start = Position(self._cluster.spans(self._topic)[partition].start)
             self._seek(client, partition, start)
             self._uncommitted[partition] = start
             return []
-        self._expected[partition] = Place(records[-1].offset + 1)
-        self._uncommitted[partition] = Place(records[-1].offset + 1, _mark(records[-1]))
+        self._expected[partition] = Position(records[-1].offset + 1)
+        self._uncommitted[partition] = Position(records[-1].offset + 1, _mark(records[-1]))
         return records[1:] if expected.mark else records
 
-    def _seek(self, client: kafka.KafkaConsumer, partition: TopicPartition, place: Place) -> None:
+    def _seek(
+        self, client: kafka.KafkaConsumer, partition: TopicPartition, place: Position
+    ) -> None:
         self._expected[partition] = place
         client.seek(partition, place.offset)
 

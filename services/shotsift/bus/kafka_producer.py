@@ -17,7 +17,7 @@ _MAX_UNCONFIRMED_BYTES = 32 * 2**20
 _WAIT_SECONDS = 5
 
 # Calls a function again after each RetryError, until it returns.
-Persist = Callable[[Callable[[], None]], None]
+Retry = Callable[[Callable[[], None]], None]
 
 
 @dataclass
@@ -29,10 +29,10 @@ class _Unconfirmed:
 
 
 class KafkaProducer:
-    def __init__(self, cluster: KafkaCluster, topic: str, persist: Persist) -> None:
+    def __init__(self, cluster: KafkaCluster, topic: str, retry: Retry) -> None:
         self._cluster = cluster
         self._topic = topic
-        self._persist = persist
+        self._retry = retry
         self._client: kafka.KafkaProducer | None = None
         self._unconfirmed: list[_Unconfirmed] = []
         self._unconfirmed_bytes = 0
@@ -47,11 +47,11 @@ class KafkaProducer:
             for place in places:
                 self._add(_Unconfirmed(value, partition=place.partition))
 
-        self._persist(send_to_each)
+        self._retry(send_to_each)
 
     def flush(self) -> None:
         if self._unconfirmed:
-            self._persist(self._confirm)
+            self._retry(self._confirm)
 
     def close(self) -> None:
         """Gives up what has not been flushed."""
@@ -64,7 +64,7 @@ class KafkaProducer:
     def _add(self, message: _Unconfirmed) -> None:
         self._unconfirmed.append(message)
         self._unconfirmed_bytes += len(message.value)
-        self._persist(lambda: self._start(message))
+        self._retry(lambda: self._start(message))
         if self._unconfirmed_bytes > _MAX_UNCONFIRMED_BYTES:
             self.flush()
 

@@ -5,10 +5,10 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.text import clock, print_table, printable, say
 from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest
 
 _BAR_CHARACTERS = 40

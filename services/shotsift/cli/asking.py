@@ -4,11 +4,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from shotsift.app.settings import Settings
 from shotsift.cli.text import say
 from shotsift.client import Client
 from shotsift.client.api import Api
 from shotsift.client.requests import SearchOptions
+from shotsift.config.settings import Settings
 
 
 def connect(settings: Settings) -> Client:
@@ -27,15 +27,15 @@ def asking(settings: Settings) -> Iterator[Api]:
         with connect(settings) as client:
             yield client.api
         return
-    from shotsift.app.desk import Desk, make_engine
+    from shotsift.app.querying import make_engine, make_service
     from shotsift.app.storage import index_place, open_index
 
     with open_index(settings) as index:
         if not index.snapshot().meta:
             say(f"note: there is no index in {index_place(settings)} yet")
         engine = make_engine(settings, index, lasting=False)
-        with closing(Desk(settings, index, engine, dict)) as desk:
-            yield desk
+        with closing(make_service(settings, index, engine, dict)) as query_service:
+            yield query_service
 
 
 def selection_options(settings: Settings) -> SearchOptions:

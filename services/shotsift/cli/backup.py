@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from shotsift.app.backups import Backup, back_up
-from shotsift.app.settings import Settings
 from shotsift.cli.options import named_path
 from shotsift.cli.text import print_table, say
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 
 

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
+from shotsift.api.status import describe
 from shotsift.app import new_banks
 from shotsift.app.backfill import Backfill
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.counting import counting
 from shotsift.cli.status import bank_lines
@@ -13,12 +13,12 @@ from shotsift.cli.text import say
 from shotsift.concepts import lists
 from shotsift.concepts.defaults import IMAGENET, built_in_banks
 from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.files import ArrayDict
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
-from shotsift.query.status import describe
 from shotsift.v1.records_pb2 import Bank
 
 _METHODS = {"objects": OBJECTS, "actions": ACTIONS, "scenes": SCENES}

@@ -5,12 +5,12 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from shotsift.app.channel_list import ChannelList
 from shotsift.app.ingest import Batch, Report
 from shotsift.app.live import LiveSources
-from shotsift.app.settings import Settings, config_file
 from shotsift.cli.options import named_path
 from shotsift.cli.text import printable
+from shotsift.config.channel_list import ChannelList
+from shotsift.config.settings import Settings, config_file
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
 from shotsift.media.discovery import discover

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking
 from shotsift.cli.text import printable, say
 from shotsift.client.streams import write_pieces
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.v1.query_pb2 import ExportClipRequest, ShotRef
 

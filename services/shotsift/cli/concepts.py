@@ -3,11 +3,11 @@
 import json
 from argparse import Namespace
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking, selection_options
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.client.results import route_name
+from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept
 
 

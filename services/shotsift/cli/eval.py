@@ -3,8 +3,8 @@
 import json
 from argparse import Namespace
 
-from shotsift.app.settings import Settings
 from shotsift.cli.text import print_table, say
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.evaluation.measures import Evaluation, evaluate
 from shotsift.evaluation.runs import read_qrels, read_run

@@ -5,8 +5,8 @@ from functools import partial
 
 from shotsift.app.cluster import run_extractor
 from shotsift.app.scoring import BankScorer
-from shotsift.app.settings import Settings
 from shotsift.cli.service import run_service
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 
 

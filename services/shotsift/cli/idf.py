@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from shotsift.app.settings import Settings
 from shotsift.cli.text import say
 from shotsift.concepts.idf import compute_table, count_words, table_text
+from shotsift.config.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.scoring import BankScorer
-from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
 from shotsift.cli.reporter import Reporter
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.runtime.lifecycle import Lifecycle
 

@@ -4,8 +4,8 @@ from argparse import Namespace
 from functools import partial
 
 from shotsift.app.cluster import run_indexer
-from shotsift.app.settings import Settings
 from shotsift.cli.service import run_service
+from shotsift.config.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

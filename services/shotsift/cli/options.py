@@ -4,8 +4,8 @@ import argparse
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shotsift.app.converters import switch
-from shotsift.app.settings import FIELDS, flag
+from shotsift.config.converters import switch
+from shotsift.config.settings import FIELDS, flag
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
 

@@ -2,26 +2,26 @@
 
 from argparse import Namespace
 
-from shotsift.app.answering import duties, open_desk
+from shotsift.api.grpc_server import serving
+from shotsift.api.http.site import WebSite
+from shotsift.app.answering import duties, open_query_service
 from shotsift.app.lag import measuring_lag
-from shotsift.app.settings import Settings
 from shotsift.cli.service import listening, log, run_with_page
-from shotsift.query.server import serving
-from shotsift.runtime.crew import run_together
+from shotsift.config.settings import Settings
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.probes import Probes
-from shotsift.web.site import WebSite
+from shotsift.runtime.threads import run_together
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     def work(lifecycle: Lifecycle, probes: Probes) -> None:
         with (
             measuring_lag(settings) as lags,
-            open_desk(settings, lags) as desk,
-            serving(desk, listening(settings), settings.grpc_port, lifecycle) as address,
+            open_query_service(settings, lags) as query_service,
+            serving(query_service, listening(settings), settings.grpc_port, lifecycle) as address,
         ):
-            probes.site = WebSite(desk, listening(settings))
+            probes.site = WebSite(query_service, listening(settings))
             log.info("serving gRPC on %s", address, extra={"fields": {"grpc": address}})
-            run_together(duties(settings, desk, lifecycle), lifecycle.stopping.set)
+            run_together(duties(settings, query_service, lifecycle), lifecycle.stopping.set)
 
     return run_with_page("query", settings, work)

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from shotsift.app.recovery import rebuild
-from shotsift.app.settings import Settings
 from shotsift.cli.text import say
+from shotsift.config.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from shotsift.app.retention import Retention, describe_source, policy_in_force
-from shotsift.app.settings import Settings
-from shotsift.app.storage import open_index, open_roster
+from shotsift.app.storage import open_index, open_lease_store
 from shotsift.cli.options import named_path
 from shotsift.cli.text import say
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.core.records import locations_under
-from shotsift.footage.cleaning import delete_unclaimed
+from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.retention import expired, is_limited
@@ -70,8 +70,8 @@ def _remove_channel(settings: Settings, index: Index, name: str, is_confirmed: b
     if not is_confirmed:
         _confirm(index, choose, named=1)
     removed = Indexer(index).remove(choose)
-    with open_roster(settings) as roster:
-        roster.forget(name)
+    with open_lease_store(settings) as lease_store:
+        lease_store.forget(name)
     return len(removed)
 
 

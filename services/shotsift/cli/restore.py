@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from shotsift.app.recovery import restore
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.options import named_path
 from shotsift.cli.text import say
+from shotsift.config.settings import Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

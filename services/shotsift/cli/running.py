@@ -25,7 +25,7 @@ class _PlainLines(logging.Handler):
 
 
 def run_command(arguments: Namespace) -> int:
-    from shotsift.app.settings import load_settings
+    from shotsift.config.settings import load_settings
 
     logging.basicConfig(format="%(message)s", handlers=[_PlainLines()])
     logging.getLogger("kafka").setLevel(logging.CRITICAL)

@@ -4,7 +4,6 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.hits import print_hits
 from shotsift.cli.text import printable, say
@@ -12,6 +11,7 @@ from shotsift.client import Results
 from shotsift.client.api import Api
 from shotsift.client.requests import SearchOptions, search_request
 from shotsift.client.streams import write_pieces
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, RUN_DEPTH
 from shotsift.evaluation.runs import TopicResult, xml_run

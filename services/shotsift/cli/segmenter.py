@@ -4,10 +4,10 @@ import threading
 from argparse import Namespace
 
 from shotsift.app.cluster import run_segmenter
-from shotsift.app.settings import Settings
 from shotsift.cli.batch import gather
 from shotsift.cli.running import TRY_AGAIN
 from shotsift.cli.service import log, run_service
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.runtime.lifecycle import Lifecycle
 

@@ -4,22 +4,22 @@ import logging
 from argparse import Namespace
 from contextlib import suppress
 
-from shotsift.app.answering import duties, open_desk
+from shotsift.api.grpc_server import serving
+from shotsift.api.http.site import WebSite
+from shotsift.app.answering import duties, open_query_service
 from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.cli.batch import gather
 from shotsift.cli.index import make_pipeline
 from shotsift.cli.reporter import Reporter
 from shotsift.cli.service import http_ports, listening
 from shotsift.cli.text import say
-from shotsift.query.server import serving
+from shotsift.config.settings import Settings
 from shotsift.runtime import metrics
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.probes import Probes
-from shotsift.web.site import WebSite
+from shotsift.runtime.threads import run_together
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -36,7 +36,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         with open_index(settings, create=True) as written:
             housekeeping = Housekeeping(settings, written)
             while not lifecycle.stopping.wait(1):
-                lifecycle.persist(housekeeping)
+                lifecycle.retry(housekeeping)
 
     def stop() -> None:
         lifecycle.stopping.set()
@@ -50,14 +50,15 @@ def run(arguments: Namespace, settings: Settings) -> int:
     with (
         suppress(KeyboardInterrupt),
         serving_http(where, http_ports(settings, has_page=True), probes) as page,
-        open_desk(settings, pipeline.lags) as desk,
-        serving(desk, where, settings.grpc_port, lifecycle) as address,
+        open_query_service(settings, pipeline.lags) as query_service,
+        serving(query_service, where, settings.grpc_port, lifecycle) as address,
     ):
-        desk.index.snapshot()  # An index that cannot be read is an error now, not on each call.
-        probes.site = WebSite(desk, where)
+        # An index that cannot be read is an error now, not on each call.
+        query_service.index.snapshot()
+        probes.site = WebSite(query_service, where)
         lifecycle.working()
         say(f"serving gRPC on {address}")
         say(f"the page, metrics and probes are on {page}")
         own = {"intake": take_in, "housekeeping": keep_house}
-        run_together(duties(settings, desk, lifecycle) | own, stop, is_starting)
+        run_together(duties(settings, query_service, lifecycle) | own, stop, is_starting)
     return 1 if reporter.failures else 0

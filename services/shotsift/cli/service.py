@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Callable
 
-from shotsift.app.settings import Settings
+from shotsift.config.settings import Settings
 from shotsift.core.limits import DEFAULT_HTTP_PORT
 from shotsift.runtime import metrics, supervisor
-from shotsift.runtime.crew import run_together
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 from shotsift.runtime.logs import log_as_json
 from shotsift.runtime.probes import Probes
+from shotsift.runtime.threads import run_together
 
 log = logging.getLogger("shotsift")
 

@@ -4,8 +4,8 @@ import json
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from shotsift.app.settings import Settings
 from shotsift.cli.text import clock, print_table, say
+from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.media.decoding import Decoding, Purpose

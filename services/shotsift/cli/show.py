@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking
 from shotsift.cli.hits import PLACE_COLUMNS, place_cells
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
 from shotsift.client.results import to_json
+from shotsift.config.settings import Settings
 from shotsift.core.records import caption_text
 from shotsift.v1.query_pb2 import ShotRef
 

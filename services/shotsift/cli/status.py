@@ -13,11 +13,11 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.app.lag import measuring_lag
-from shotsift.app.settings import Settings
 from shotsift.app.status import read_status
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.asking import connect
 from shotsift.cli.text import clock, printable, table_lines
+from shotsift.config.settings import Settings
 from shotsift.core.errors import RetryError
 from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 

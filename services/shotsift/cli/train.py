@@ -6,7 +6,6 @@ from pathlib import Path
 
 from shotsift.app import training
 from shotsift.app.encoders import PictureVectors
-from shotsift.app.settings import Settings
 from shotsift.app.storage import open_index
 from shotsift.app.training import Examples
 from shotsift.cli.banks import apply
@@ -14,6 +13,7 @@ from shotsift.cli.counting import counting
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.methods import MODEL
 from shotsift.concepts.svm import Trained
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
 from shotsift.evaluation.labels import read_labels

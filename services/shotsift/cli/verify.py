@@ -8,14 +8,14 @@ from rich.progress import track
 
 from shotsift.app.recovery import rebuild
 from shotsift.app.repair import Repair, find_backup, move_aside
-from shotsift.app.settings import Settings
 from shotsift.app.storage import index_place, open_index
 from shotsift.app.verification import damaged_databases, damaged_files
 from shotsift.cli.text import printable, say
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import CatalogLostError
-from shotsift.index.layout import SEGMENTS_FOLDER
 from shotsift.index.store import Index
+from shotsift.storage.layout import SEGMENTS_FOLDER
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

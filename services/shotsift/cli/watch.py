@@ -5,7 +5,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from shotsift.app.settings import Settings
 from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.hits import place_cells
 from shotsift.cli.text import print_table, printable, say
@@ -14,6 +13,7 @@ from shotsift.client.api import Api
 from shotsift.client.requests import search_request
 from shotsift.client.results import to_json
 from shotsift.client.streams import follow_alerts
+from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import GOOD_MATCH
 from shotsift.core.records import query_key
@@ -55,18 +55,20 @@ def _watched(settings: Settings) -> Iterator[Api]:
         with asking(settings) as api:
             yield api
         return
-    from shotsift.app.answering import open_desk, raise_alerts
+    from shotsift.app.answering import open_query_service, raise_alerts
     from shotsift.app.storage import index_place
     from shotsift.runtime.lifecycle import Lifecycle
 
-    with open_desk(settings, dict) as desk:
-        if not desk.index.snapshot().shots:
+    with open_query_service(settings, dict) as query_service:
+        if not query_service.index.snapshot().shots:
             say(f"note: the index in {index_place(settings)} has no shots yet")
         lifecycle = Lifecycle()
-        matcher = threading.Thread(target=raise_alerts, args=(desk, lifecycle), daemon=True)
+        matcher = threading.Thread(
+            target=raise_alerts, args=(query_service, lifecycle), daemon=True
+        )
         matcher.start()
         try:
-            yield desk
+            yield query_service
         finally:
             lifecycle.stopping.set()
             matcher.join()

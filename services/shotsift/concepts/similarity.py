@@ -8,7 +8,7 @@ import numpy as np
 
 from shotsift.concepts.methods import MODEL
 from shotsift.concepts.vectors import Locate, read_name_vectors
-from shotsift.concepts.vocabulary import Place
+from shotsift.concepts.vocabulary import ConceptRef
 from shotsift.core.arrays import Floats
 from shotsift.v1.records_pb2 import Bank
 
@@ -54,7 +54,7 @@ class NearestConcepts:
 
     def nearest(
         self, text: str, banks: Mapping[str, Bank], keys: Collection[str], count: int
-    ) -> list[tuple[float, Place]]:
+    ) -> list[tuple[float, ConceptRef]]:
         """Each with its cosine, the nearest first."""
         known = {key: found for key in keys if (found := self._keyed(key, banks)) is not None}
         if not known or (vector := self.words.vector(text)) is None:

@@ -10,13 +10,13 @@ from shotsift.v1.query_pb2 import ROUTE_INFLECTION, ROUTE_NAME, ROUTE_SYNONYM, R
 from shotsift.v1.records_pb2 import Bank, Concept
 
 # A bank's "name@version", and a position in it.
-Place = tuple[str, int]
+ConceptRef = tuple[str, int]
 # One extractor is always a little ahead of another, and a keyword must not swing between them.
 _NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
-class Match:
+class ConceptMatch:
     """One concept under one method. Several bank versions may hold it, each at its own position."""
 
     concept: Concept
@@ -45,7 +45,7 @@ class NameTable:
             for position, concept in enumerate(bank.concepts):
                 for name in {bare(name) for name in (concept.name, *concept.synonyms)}:
                     places[name].append((key, position))
-        self.places: Mapping[str, list[Place]] = dict(places)
+        self.places: Mapping[str, list[ConceptRef]] = dict(places)
 
 
 class Vocabulary:
@@ -56,10 +56,10 @@ class Vocabulary:
         self._shots = shots
         self.shots_by_bank = shots_by_bank
 
-    def find(self, keyword: str) -> Match | None:
+    def find(self, keyword: str) -> ConceptMatch | None:
         return next(iter(self.matches(keyword)), None)
 
-    def matches(self, keyword: str) -> list[Match]:
+    def matches(self, keyword: str) -> list[ConceptMatch]:
         """By name or synonym, or else as an inflection, with the one to use first."""
         folded = bare(keyword)
         for form in (folded, *singulars(folded), plural(folded)):
@@ -71,14 +71,14 @@ class Vocabulary:
                 return found
         return []
 
-    def starting_with(self, text: str) -> Iterator[Place]:
+    def starting_with(self, text: str) -> Iterator[ConceptRef]:
         """Concepts of which some word starts so, with the shortest names first."""
         start = bare(text)
         names = (name for name in self.table.places if f" {start}" in f" {name}")
         for name in sorted(names, key=lambda name: (not name.startswith(start), len(name), name)):
             yield from (at for at in self.table.places[name] if at[0] in self.shots_by_bank)
 
-    def match_at(self, place: Place, route: Route.ValueType) -> Match:
+    def match_at(self, place: ConceptRef, route: Route.ValueType) -> ConceptMatch:
         banks = self.table.banks
         bank = banks[place[0]]
         concept = bank.concepts[place[1]]
@@ -94,9 +94,9 @@ class Vocabulary:
         }
         shots = [self.shots_by_bank[key] for key in positions]
         # Banks may hold the same shots.
-        return Match(concept, bank, positions, min(sum(shots), self._shots), route)
+        return ConceptMatch(concept, bank, positions, min(sum(shots), self._shots), route)
 
-    def _named(self, name: str, is_inflected: bool) -> list[Match]:
+    def _named(self, name: str, is_inflected: bool) -> list[ConceptMatch]:
         matches = []
         for key, position in self.table.places.get(name, ()):
             if key in self.shots_by_bank:

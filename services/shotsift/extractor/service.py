@@ -19,7 +19,7 @@ from shotsift.v1.pipeline_pb2 import Registration, ShotFrames, ShotScores
 _REGISTER_EVERY_SECONDS = 600
 
 
-class Scorer(Protocol):
+class FrameScorer(Protocol):
     @property
     def registration(self) -> Registration: ...
 
@@ -31,7 +31,7 @@ class Scorer(Protocol):
 
 
 class Extractor:
-    def __init__(self, scorer: Scorer, output: Producer) -> None:
+    def __init__(self, scorer: FrameScorer, output: Producer) -> None:
         self._scorer = scorer
         self._output = output
         self._registered, self._registered_at = Registration(), -math.inf

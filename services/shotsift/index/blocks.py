@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from shotsift.core.arrays import Rows
-from shotsift.index.checksums import DamagedFileError, checksum_in
+from shotsift.storage.checksums import DamagedFileError, checksum_in
 
 # The array that holds those of all the others, in the order of their names.
 _CHECKSUMS = "block_checksums"

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping
 from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import RetryError
-from shotsift.index.catalog import Catalog, Changes
-from shotsift.index.checksums import DamagedFileError, with_checksum
-from shotsift.index.file_store import FileStore, MissingFileError
-from shotsift.index.layout import CHECKPOINTS_FOLDER
+from shotsift.storage.catalog import Catalog, Changes
+from shotsift.storage.checksums import DamagedFileError, with_checksum
+from shotsift.storage.file_store import FileStore, MissingFileError
+from shotsift.storage.layout import CHECKPOINTS_FOLDER
 from shotsift.v1.storage_pb2 import Checkpoint, SegmentManifest
 
 _NUMBER_KEY = "meta/checkpoint"

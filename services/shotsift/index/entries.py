@@ -6,12 +6,12 @@ from functools import partial
 from typing import TypeVar
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.catalog import Changes
 from shotsift.index.checkpoints import files_named
-from shotsift.index.file_store import FileStore
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import SealedSegments, Snapshot
+from shotsift.storage.catalog import Changes
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Bank, Source
 from shotsift.v1.storage_pb2 import (

@@ -10,9 +10,9 @@ from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 
 from shotsift.index.blocks import BlockArray, block_arrays, with_block_checksums
-from shotsift.index.checksums import DamagedFileError, arrays_name, checked, checksum_in
-from shotsift.index.file_store import FileStore, read_error
 from shotsift.index.mapping import map_file
+from shotsift.storage.checksums import DamagedFileError, arrays_name, checked, checksum_in
+from shotsift.storage.file_store import FileStore, read_error
 
 ArrayDict = dict[str, NDArray[Any]]
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bools, Doubles, Floats, Rows
-from shotsift.index.file_store import FileStore
 from shotsift.index.files import MappedArrays
 from shotsift.index.layers import EVERY, Embeddings, Places, RawScores, SealedScores, pack_layer
 from shotsift.index.records import EMBEDDINGS, ShotRecord
 from shotsift.index.table import ShotTable, pack_table
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.storage_pb2 import SegmentManifest
 
 Layer = RawScores | SealedScores | Embeddings

@@ -11,13 +11,13 @@ from typing import TypeVar
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
-from shotsift.index.catalog import Catalog, Changes
-from shotsift.index.checksums import DamagedFileError
 from shotsift.index.entries import FORMAT_VERSION, applied
-from shotsift.index.file_store import FileStore, MissingFileError
 from shotsift.index.files import ArrayDict, checked_path, read_checked, write_arrays
-from shotsift.index.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 from shotsift.index.snapshot import Snapshot
+from shotsift.storage.catalog import Catalog, Changes
+from shotsift.storage.checksums import DamagedFileError
+from shotsift.storage.file_store import FileStore, MissingFileError
+from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 
 _CLOSE_SECONDS = 2
 # Each read has the time to look at so many. A service looks at any more in the background.

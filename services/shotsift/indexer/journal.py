@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 
 from google.protobuf.message import DecodeError
 
-from shotsift.index.checksums import DamagedFileError, with_checksum
-from shotsift.index.file_store import MissingFileError
-from shotsift.index.layout import JOURNAL_FOLDER, PARTIAL
 from shotsift.index.store import Edit, Index
+from shotsift.storage.checksums import DamagedFileError, with_checksum
+from shotsift.storage.file_store import MissingFileError
+from shotsift.storage.layout import JOURNAL_FOLDER, PARTIAL
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.storage_pb2 import TailBatch
 

@@ -5,11 +5,11 @@ import time
 import numpy as np
 
 from shotsift.index.checkpoints import files_named
-from shotsift.index.checksums import DamagedFileError
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.rewriting import rewrite
+from shotsift.storage.checksums import DamagedFileError
 
 # Of newly sealed segments, this many become one.
 FAN_IN = 16

@@ -9,11 +9,11 @@ from functools import partial
 
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.checksums import DamagedFileError, checksum, checksum_in
 from shotsift.index.files import read_checked
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import mark_sound
+from shotsift.storage.checksums import DamagedFileError, checksum, checksum_in
 
 # In the background, it rests this many times as long as it has read.
 _REST = 100

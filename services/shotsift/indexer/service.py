@@ -9,7 +9,6 @@ from shotsift.core.errors import BadInputError, DiskFullError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.core.records import locations_under
 from shotsift.index.files import ArrayDict
-from shotsift.index.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
 from shotsift.indexer.banks import add_bank, drop_banks, register
@@ -24,6 +23,7 @@ from shotsift.indexer.sealing import seal_tail
 from shotsift.indexer.sources import sources_under, update_sources, was_removed
 from shotsift.indexer.tail import append_new
 from shotsift.runtime import metrics
+from shotsift.storage.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import Bank, Location, Source
 

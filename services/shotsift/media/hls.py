@@ -31,7 +31,7 @@ def is_playlist(head: bytes) -> bool:
 
 
 @dataclass(frozen=True)
-class Piece:
+class MediaSegment:
     """A segment. Its air time is in seconds since 1970."""
 
     sequence: int
@@ -47,7 +47,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Playlist:
-    pieces: list[Piece]
+    pieces: list[MediaSegment]
     has_ended: bool
     target_seconds: float
 
@@ -63,7 +63,7 @@ class HlsReader:
         # Set if the sound has a playlist of its own.
         self.sound_address = ""
         # Is told of each piece just before it is played.
-        self.on_piece: Callable[[Piece], None] = lambda piece: None
+        self.on_piece: Callable[[MediaSegment], None] = lambda piece: None
         self._address = address
         self._subtitles: dict[str, str] = {}
         self._next_subtitle: dict[str, int] = {}
@@ -132,7 +132,7 @@ class HlsReader:
         raise BadInputError(f"{self._name}: not an HLS playlist")
 
     def _pieces(self, parsed: Any, base: str) -> Playlist:
-        pieces: list[Piece] = []
+        pieces: list[MediaSegment] = []
         try:
             for number, segment in enumerate(filter(lambda s: s.uri, parsed.segments)):
                 date, header, key = (
@@ -143,7 +143,7 @@ class HlsReader:
                 if key and key.method not in ("NONE", "AES-128"):
                     raise BadInputError(f"{self._name}: it is protected with {key.method}")
                 follows = pieces[-1].span if pieces else None
-                piece = Piece(
+                piece = MediaSegment(
                     sequence=(parsed.media_sequence or 0) + number,
                     seconds=segment.duration or 0.0,
                     aired=date and date.replace(tzinfo=date.tzinfo or UTC).timestamp(),
@@ -159,7 +159,7 @@ class HlsReader:
             raise BadInputError(f"{self._name}: not an HLS playlist") from None
         return Playlist(pieces, bool(parsed.is_endlist), parsed.target_duration or 1)
 
-    def header(self, piece: Piece) -> bytes:
+    def header(self, piece: MediaSegment) -> bytes:
         """What a demuxer must read before this piece."""
         return (
             self.fetcher.content(piece.header[0], _MAX_SEGMENT_BYTES, piece.header[1])
@@ -167,7 +167,7 @@ class HlsReader:
             else b""
         )
 
-    def content(self, piece: Piece) -> bytes:
+    def content(self, piece: MediaSegment) -> bytes:
         content = self.fetcher.content(piece.address, _MAX_SEGMENT_BYTES, piece.span)
         return self._decrypted(content, piece.sequence, *piece.key) if piece.key else content
 

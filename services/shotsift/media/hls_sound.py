@@ -11,7 +11,7 @@ import av
 from shotsift.core.errors import BadInputError
 from shotsift.media.coded import Coded, coded_sound
 from shotsift.media.containers import open_container
-from shotsift.media.hls import HlsReader, Piece
+from shotsift.media.hls import HlsReader, MediaSegment
 
 _OPTIONS = {"protocol_whitelist": "none", "format_whitelist": "mpegts,mov,aac,mp3,ac3,eac3"}
 # Sound in no container states its time in an ID3 tag, as 90 kHz ticks (RFC 8216, 3.4).
@@ -29,10 +29,10 @@ class HlsSound:
         self._video = video
         self._reader: HlsReader | None = None
         self._decoder: av.AudioCodecContext | None = None
-        self._last: Piece | None = None
+        self._last: MediaSegment | None = None
         self._deadline = self._resting_until = -math.inf
 
-    def fetch(self, video_piece: Piece) -> None:
+    def fetch(self, video_piece: MediaSegment) -> None:
         """The new pieces up to this one's end. The two playlists end at about the same time."""
         if time.monotonic() < self._resting_until:
             return
@@ -68,7 +68,7 @@ class HlsSound:
         if time.monotonic() > self._deadline:
             raise BadInputError("its sound is too slow")
 
-    def _demux(self, content: bytes, piece: Piece) -> None:
+    def _demux(self, content: bytes, piece: MediaSegment) -> None:
         at = content.find(_TIME_TAG, 0, 4096) if content.startswith(b"ID3") else -1
         ticks = int.from_bytes(content[at + len(_TIME_TAG) :][:8]) if at >= 0 else 0
         with open_container("", io.BytesIO(content), _OPTIONS) as container:

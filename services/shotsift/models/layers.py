@@ -23,7 +23,7 @@ DEPTH = 12
 _PATCHES, _WIDTH = 196, 768
 _NORM_EPSILON = 1e-6
 
-Layer = Callable[[Tensor], Tensor]
+Transform = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Arithmetic:
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
 
-    def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Layer:
+    def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Transform:
         weight, bias = self.place(weight), self.place(bias)
         if self.precision == "int8":
             from shotsift.models import int8  # numba takes half a second to start.
@@ -81,7 +81,7 @@ class Arithmetic:
     def attend(self, projected: Tensor) -> Tensor:
         """Multi-head attention, from (batch, tokens, queries then keys then values)."""
         parts = projected.unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        softmax: Layer = partial(torch.softmax, dim=-1)
+        softmax: Transform = partial(torch.softmax, dim=-1)
         if self.precision == "int8" and torch.cpu._is_avx512_bf16_supported():
             from shotsift.models.int8 import softmax
 
@@ -114,7 +114,7 @@ def _cublas_linear_gelu(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
     return rows.view(*x.shape[:-1], -1)
 
 
-def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Layer:
+def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
     """Weights laid out once for oneDNN, which also folds the activation into the product."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
     activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
@@ -151,17 +151,17 @@ class Weights:
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
 
-    def linear(self, name: str, *, gelu: bool = False) -> Layer:
+    def linear(self, name: str, *, gelu: bool = False) -> Transform:
         return self.arithmetic.linear(*self.pair(name), gelu=gelu)
 
     def norm(self, name: str) -> Norm:
         return Norm(*self.pair(name), self.arithmetic)
 
-    def mlp(self, name: str) -> Layer:
+    def mlp(self, name: str) -> Transform:
         widen, narrow = self.linear(f"{name}.fc1", gelu=True), self.linear(f"{name}.fc2")
         return lambda x: narrow(widen(x))
 
-    def encoder(self, depths: range = range(DEPTH)) -> Layer:
+    def encoder(self, depths: range = range(DEPTH)) -> Transform:
         """Maps tokens (batch, tokens, width) to the same shape."""
         steps = []
         for name in (f"encoder.layers.{depth}" for depth in depths):
@@ -178,7 +178,7 @@ class Weights:
 
         return apply
 
-    def _attention(self, name: str) -> Layer:
+    def _attention(self, name: str) -> Transform:
         weights, biases = zip(*(self.pair(f"{name}.{p}_proj") for p in "qkv"), strict=True)
         project = self.arithmetic.linear(torch.cat(weights), torch.cat(biases))
         merge, attend = self.linear(f"{name}.out_proj"), self.arithmetic.attend

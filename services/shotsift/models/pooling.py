@@ -10,7 +10,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic, Layer
+from shotsift.models.layers import Arithmetic, Transform
 
 FRAME_SHARE = 0.3
 RIVAL_SHARPNESS = 60.0
@@ -53,7 +53,7 @@ class ZeroShotHead:
         return scores, frames
 
 
-def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Layer:
+def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Transform:
     return arithmetic.linear(vectors, torch.zeros(len(vectors)))
 
 

@@ -73,7 +73,7 @@ class Lifecycle:
         """Calls it now, and at each change."""
         self._health.watch_readiness(watcher)
 
-    def persist(self, attempt: Callable[[], T], *, may_idle: bool = False) -> T:
+    def retry(self, attempt: Callable[[], T], *, may_idle: bool = False) -> T:
         """Tries until there is no RetryError. Raises StoppedError if told to stop meanwhile.
 
         An attempt that takes too long is a stall, unless `may_idle` says that it waits for input.

@@ -47,7 +47,7 @@ def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
     rejects: list[Reject] = []
     run = 0
     while not lifecycle.stopping.is_set():
-        values = lifecycle.persist(partial(consumer.poll, stage.batch_size), may_idle=True)
+        values = lifecycle.retry(partial(consumer.poll, stage.batch_size), may_idle=True)
         lifecycle.working()
         if values:
             metrics.BATCH_MESSAGES.labels(stage.name).observe(len(values))
@@ -64,17 +64,17 @@ def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
                 stage.set_aside(rejects)
                 metrics.DEAD_LETTERS.labels(stage.name).inc(len(rejects))
                 rejects = []
-            lifecycle.persist(consumer.commit)
+            lifecycle.retry(consumer.commit)
         if values is None:
             return
-        lifecycle.persist(stage.between_batches)
+        lifecycle.retry(stage.between_batches)
 
 
 def process_batch(values: Sequence[bytes], stage: Stage[M], lifecycle: Lifecycle) -> list[str]:
     """For each message, why it was rejected, or "" if it was not."""
     try:
         batch = [stage.message_type.FromString(value) for value in values]
-        lifecycle.persist(partial(stage.process, batch))
+        lifecycle.retry(partial(stage.process, batch))
     except (BadInputError, DecodeError) as error:
         if len(values) == 1:
             return [str(error)]

@@ -21,7 +21,7 @@ from types import FrameType
 from typing import NoReturn
 
 from shotsift.core.errors import ShotsiftError, StoppedError
-from shotsift.index.turns import between_writes
+from shotsift.storage.turns import between_writes
 
 # Compose and the Kubernetes manifests allow 60.
 SHUTDOWN_SECONDS = 50.0

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from shotsift.core.arrays import Bytes
 from shotsift.segmenter.cuts import ends_blank, is_cut, is_flash, starts_long_blank
-from shotsift.segmenter.matching import Frame
+from shotsift.segmenter.matching import Sketch
 from shotsift.segmenter.transitions import Transition, find_transition
 
 LOOKAHEAD_SECONDS = 1.0
@@ -31,7 +31,7 @@ class BoundaryDetector:
     """Finds cuts, dissolves, wipes and fades, in constant memory and with no I/O."""
 
     def __init__(self) -> None:
-        self._frames: list[Frame] = []
+        self._frames: list[Sketch] = []
         self._next = 1  # the position of the first frame that is still to be judged
         self._sightings: list[Transition] = []  # one transition is seen through many windows
         self._settled: list[Transition] = []
@@ -47,7 +47,7 @@ class BoundaryDetector:
             raise ValueError(f"a sketch must have shape {_SKETCH_SHAPE}, not {sketch.shape}")
         if previous and seconds <= previous.seconds:
             raise ValueError(f"seconds must increase, but {seconds} follows {previous.seconds}")
-        self._frames.append(Frame(sketch, seconds, previous))
+        self._frames.append(Sketch(sketch, seconds, previous))
         if previous:
             self._seek_transitions(previous.seconds, seconds)
         boundaries = self._judge_until(seconds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from shotsift.segmenter.matching import Frame, change, mismatch
+from shotsift.segmenter.matching import Sketch, change, mismatch
 
 _FLASH_SECONDS = 0.4
 _DROPOUT_SECONDS = 0.2
@@ -17,7 +17,7 @@ _FLASH_LEVELS = 8.0
 _SAME_PICTURE = 0.3
 
 
-def _outward(frames: Sequence[Frame], start: int, direction: int, seconds: float) -> Iterator[int]:
+def _outward(frames: Sequence[Sketch], start: int, direction: int, seconds: float) -> Iterator[int]:
     """Yields `start` and the positions up to `seconds` after it (direction 1) or before it (-1)."""
     for position in range(start, len(frames) if direction > 0 else -1, direction):
         if abs(frames[position].seconds - frames[start].seconds) > seconds:
@@ -25,7 +25,7 @@ def _outward(frames: Sequence[Frame], start: int, direction: int, seconds: float
         yield position
 
 
-def is_cut(frames: Sequence[Frame], position: int) -> bool:
+def is_cut(frames: Sequence[Sketch], position: int) -> bool:
     """Whether the step into `frames[position]` stands out, and is neither motion nor a flash."""
     before, after = frames[position - 1], frames[position]
     if after.step < _LEAST_STEP:
@@ -56,7 +56,7 @@ def is_cut(frames: Sequence[Frame], position: int) -> bool:
     return found_cut and not is_flash(frames, position)
 
 
-def is_flash(frames: Sequence[Frame], position: int) -> bool:
+def is_flash(frames: Sequence[Sketch], position: int) -> bool:
     """Whether `position` is in or beside a burst of light, after which the picture returns."""
     sides = [
         [frames[other] for other in _outward(frames, start, direction, _FLASH_SECONDS)]
@@ -71,7 +71,7 @@ def is_flash(frames: Sequence[Frame], position: int) -> bool:
     return mismatch(before, after) < _SAME_PICTURE
 
 
-def starts_long_blank(frames: Sequence[Frame], position: int, seconds: float) -> bool:
+def starts_long_blank(frames: Sequence[Sketch], position: int, seconds: float) -> bool:
     """Whether there is a cut to a blank that lasts `seconds`, and so is a shot in itself."""
     frame = frames[position]
     return (
@@ -81,7 +81,7 @@ def starts_long_blank(frames: Sequence[Frame], position: int, seconds: float) ->
     )
 
 
-def ends_blank(frames: Sequence[Frame], position: int, seconds: float) -> bool:
+def ends_blank(frames: Sequence[Sketch], position: int, seconds: float) -> bool:
     """Whether a new picture emerges within `seconds` from the blank frame before `position`.
 
     This is the one boundary of a fade through black or white.
@@ -104,7 +104,7 @@ def ends_blank(frames: Sequence[Frame], position: int, seconds: float) -> bool:
     return False
 
 
-def _next_step(frames: Sequence[Frame], position: int, direction: int) -> int | None:
+def _next_step(frames: Sequence[Sketch], position: int, direction: int) -> int | None:
     """The nearest step on one side that is not a repeated picture."""
     repeat_seconds = max(_LONGEST_REPEAT_SECONDS, 1.01 * frames[position].step_seconds)
     for other in _outward(frames, position, direction, repeat_seconds):
@@ -113,7 +113,7 @@ def _next_step(frames: Sequence[Frame], position: int, direction: int) -> int | 
     return None
 
 
-def _is_between_stills(frames: Sequence[Frame], position: int) -> bool:
+def _is_between_stills(frames: Sequence[Sketch], position: int) -> bool:
     """Whether the pictures on both sides of a step are held, so that no motion can be measured."""
     frame = frames[position]
     if frame.step_seconds > _SLIDE_SECONDS:
@@ -124,7 +124,7 @@ def _is_between_stills(frames: Sequence[Frame], position: int) -> bool:
     return all(4 * frames[other].step < frame.step for other in beside if other != position)
 
 
-def _ends_motion(frames: Sequence[Frame], position: int, neighbours: list[int]) -> bool:
+def _ends_motion(frames: Sequence[Sketch], position: int, neighbours: list[int]) -> bool:
     """Whether a large step has a much smaller one on one side, as when a cut meets a fast pan."""
     step = frames[position].step
     quiet = len(neighbours) < 2 or any(2 * frames[other].step < step for other in neighbours)

@@ -23,13 +23,13 @@ _BLANK_CONTRAST = 3.0
 _CHANGED_SHARE = 0.45  # more than an inset or a ticker covers
 
 
-class Frame:
+class Sketch:
     """One sketch, with the measurements of it. Costly ones are made on first use.
 
     `thumbnail` is (3, 18, 32) RGB. `step` is the `change` from the frame before.
     """
 
-    def __init__(self, sketch: Bytes, seconds: float, previous: "Frame | None") -> None:
+    def __init__(self, sketch: Bytes, seconds: float, previous: "Sketch | None") -> None:
         self.seconds = seconds
         self._rows = np.add(sketch[::2], sketch[1::2], dtype=np.uint16)
         rows = (self._rows[::2] + self._rows[1::2]).reshape(-1, 4, 3)
@@ -79,7 +79,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Match:
+class BlockMatches:
     """For each block of one frame, the most similar nearby patch of another."""
 
     patches: Floats  # (blocks, pixels)
@@ -98,7 +98,7 @@ def power(blocks: Floats) -> Floats:
     return squares / np.float32(_BLOCK_PIXELS)
 
 
-def change(before: Frame, after: Frame) -> float:
+def change(before: Sketch, after: Sketch) -> float:
     """The difference in levels that nearly half of the picture reaches, black parts aside."""
     differences = np.abs(after.thumbnail - before.thumbnail).sum(axis=0).ravel()
     lit = np.count_nonzero(np.maximum(before.levels, after.levels) > _BLACK_LEVEL)
@@ -107,7 +107,7 @@ def change(before: Frame, after: Frame) -> float:
     return float(differences[rank]) / 3
 
 
-def match(frame: Frame, other: Frame, *, follow_camera: bool = True) -> Match:
+def match(frame: Sketch, other: Sketch, *, follow_camera: bool = True) -> BlockMatches:
     """Finds the blocks of `frame` in `other`, near where they were or where a pan took them."""
     in_place = _match_near(frame, other, 0, 0)
     down, right = _camera_shift(frame, other) if follow_camera else (0, 0)
@@ -115,14 +115,14 @@ def match(frame: Frame, other: Frame, *, follow_camera: bool = True) -> Match:
         return in_place
     panned = _match_near(frame, other, down, right)
     better = panned.errors < in_place.errors
-    return Match(
+    return BlockMatches(
         np.where(better[:, None], panned.patches, in_place.patches),
         np.where(better, panned.errors, in_place.errors),
         np.where(better, panned.weights, in_place.weights),
     )
 
 
-def mismatch(before: Frame, after: Frame) -> float:
+def mismatch(before: Sketch, after: Sketch) -> float:
     """How unlike two frames are once motion and light are allowed for: 0 to about 1.
 
     The worst-matched blocks are left out, as an object may have come or gone there.
@@ -136,7 +136,7 @@ def mismatch(before: Frame, after: Frame) -> float:
     return max(float(shares @ found.errors[order] / shares.sum()), _colour_mismatch(before, after))
 
 
-def _colour_mismatch(before: Frame, after: Frame) -> float:
+def _colour_mismatch(before: Sketch, after: Sketch) -> float:
     """Compares the spread of hues, which neither motion nor exposure changes much."""
     hues = [
         np.sort((frame.thumbnail / (frame.levels + 30)).reshape(3, -1)) for frame in (before, after)
@@ -146,7 +146,7 @@ def _colour_mismatch(before: Frame, after: Frame) -> float:
     return min(1.0, float(np.sort(shifts)[shifts.size // 3]))
 
 
-def _camera_shift(frame: Frame, other: Frame) -> tuple[int, int]:
+def _camera_shift(frame: Sketch, other: Sketch) -> tuple[int, int]:
     """Phase correlation (Kuglin and Hines, 1975)."""
     surface = np.fft.irfft2(other.phases * frame.phases.conj())
     down, right = divmod(int(surface.argmax()), _WIDTH)
@@ -156,7 +156,7 @@ def _camera_shift(frame: Frame, other: Frame) -> tuple[int, int]:
     )
 
 
-def _match_near(frame: Frame, other: Frame, down: int, right: int) -> Match:
+def _match_near(frame: Sketch, other: Sketch, down: int, right: int) -> BlockMatches:
     rows = np.arange(down - _REACH, down + _HEIGHT + _REACH)
     columns = np.arange(right - _REACH, right + _WIDTH + _REACH)
     shifted = other.grey.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
@@ -178,4 +178,4 @@ def _match_near(frame: Frame, other: Frame, down: int, right: int) -> Match:
     errors = (total - 2 * shared) / (total + 2 * _NOISE_VARIANCE)
     best = np.arange(_BLOCKS), errors.argmin(axis=1)
     variance = total[:, span * span // 2]
-    return Match(patches[best], errors[best], variance / (variance + 8 * _NOISE_VARIANCE))
+    return BlockMatches(patches[best], errors[best], variance / (variance + 8 * _NOISE_VARIANCE))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shotsift.segmenter.matching import Frame, centred, change, match, mismatch, power
+from shotsift.segmenter.matching import Sketch, centred, change, match, mismatch, power
 
 _LEAST_CHANGE = 8.0
 _MOST_SAMPLES = 16
@@ -25,7 +25,7 @@ class Transition:
         return self.start_seconds <= other.end_seconds and other.start_seconds <= self.end_seconds
 
 
-def find_transition(frames: Sequence[Frame]) -> Transition | None:
+def find_transition(frames: Sequence[Sketch]) -> Transition | None:
     """The dissolve or wipe that leads from the first of `frames` to the last, if there is one."""
     first, last = frames[0], frames[-1]
     if len(frames) < 3:
@@ -54,7 +54,7 @@ def find_transition(frames: Sequence[Frame]) -> Transition | None:
     return Transition(samples[start].seconds, middle.seconds, samples[end].seconds, distance)
 
 
-def _is_dissolve(first: Frame, middle: Frame, last: Frame, share: float) -> bool:
+def _is_dissolve(first: Sketch, middle: Sketch, last: Sketch, share: float) -> bool:
     """Whether a mix of both ends explains the middle far better than either, despite motion."""
     # Mixing two pictures halves their edges' energy, which is cheap to see; motion keeps it.
     if middle.detail > 0.8 * ((1 - share) * first.detail + share * last.detail) + 200:
@@ -66,7 +66,7 @@ def _is_dissolve(first: Frame, middle: Frame, last: Frame, share: float) -> bool
     return bool(np.mean(mixed + 0.5 < 0.6 * alone) > 0.3)
 
 
-def _is_wipe(first: Frame, middle: Frame, last: Frame, distance: float) -> bool:
+def _is_wipe(first: Sketch, middle: Sketch, last: Sketch, distance: float) -> bool:
     """Whether each end shows, in place, in a good part of the middle."""
     squares = np.square(np.array([first.thumbnail, last.thumbnail]) - middle.thumbnail)
     regions = squares.sum(axis=1).reshape(2, 6, 3, 32).sum(axis=2).reshape(2, -1, 4).sum(axis=2)

@@ -280,7 +280,7 @@ Global___RetentionState: _TypeAlias = RetentionState  # noqa: Y015
 
 @_typing.final
 class ChannelState(_message.Message):
-    """In the roster: how a live channel is doing."""
+    """In the lease store: how a live channel is doing."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

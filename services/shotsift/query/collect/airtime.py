@@ -13,7 +13,7 @@ from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
-from shotsift.footage.spreadsheet import csv_bytes
+from shotsift.footage.export.spreadsheet import csv_bytes
 from shotsift.index.layers import spans
 from shotsift.index.masks import Mask, as_rows, in_all
 from shotsift.index.segment import Segment

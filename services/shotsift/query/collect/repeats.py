@@ -4,29 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Floats
 from shotsift.core.memory import memory_scope, reserve
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.likeness import LEAST_COSINE, SAME_SECONDS, looks_and_lengths
+from shotsift.index.snapshot import Place, Snapshot
 
-LEAST_COSINE = 0.96
-# Two shots of one studio look alike too, but are not as long.
-SAME_SECONDS = 0.25
 # A shot joins a group only this few places after its last member. So how far a search looks
 # ahead changes no group, and pages neither skip nor repeat a shot.
 REACH = 128
-# At a time, since each shot may have ten frames.
-_POOLED_SHOTS = 128
-
-
-def looks_and_lengths(places: Sequence[Place], snapshot: Snapshot) -> tuple[Floats, Doubles]:
-    looks = np.zeros((len(places), snapshot.embedding_width), np.float32)
-    lengths = np.zeros(len(places))
-    for segment, positions, rows in by_segment(places):
-        for at in range(0, len(rows), _POOLED_SHOTS):
-            some = slice(at, at + _POOLED_SHOTS)
-            looks[positions[some]] = segment.pooled_embeddings(rows[some], snapshot.embedding_width)
-        lengths[positions] = segment.table.ends[rows] - segment.table.starts[rows]
-    return looks, lengths
 
 
 @memory_scope()

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from shotsift.concepts.methods import ACTIONS
-from shotsift.concepts.vocabulary import Match
+from shotsift.concepts.vocabulary import ConceptMatch
 from shotsift.query.parse import function_words as words
 
 _TOKEN = r"""(?<!\w)(?i:(?:FIELDS): ?)?["“„][^"“”]+["“”]|[^\W_]+(?:['\u2019.-][^\W_]+)*|[,;.()]"""
 _LONGEST_NAME_WORDS = 5
 
-Find = Callable[[str], Match | None]
+Find = Callable[[str], ConceptMatch | None]
 
 
 class Role(Enum):

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from shotsift.concepts.defaults import named_banks, senses
 from shotsift.concepts.methods import is_on_patches
 from shotsift.concepts.similarity import NearestConcepts
-from shotsift.concepts.vocabulary import Match, NameTable, Vocabulary
+from shotsift.concepts.vocabulary import ConceptMatch, NameTable, Vocabulary
 from shotsift.concepts.words import bare, singulars
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
@@ -24,7 +24,7 @@ _SENSE_MARGIN = 0.03
 
 @dataclass(frozen=True)
 class Choice:
-    match: Match
+    match: ConceptMatch
     similarity: float | None = None
 
 

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from shotsift.footage.backlog import Backlog
-from shotsift.footage.chunks import write_chunk
-from shotsift.footage.cleaning import Expiry
-from shotsift.footage.frames import KeptFrames
-from shotsift.footage.tape import Tape
-from shotsift.index.file_store import FileStore
+from shotsift.footage.record.backlog import Backlog
+from shotsift.footage.record.chunks import write_chunk
+from shotsift.footage.record.cleaning import Expiry
+from shotsift.footage.record.frames import KeptFrames
+from shotsift.footage.record.packet_buffer import PacketBuffer
 from shotsift.media.video import Video
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
 
 
@@ -33,14 +33,16 @@ class Archive:
         # Of its own recordings, since no indexer keeps house beside `shotsift index -`.
         self._expiry = Expiry(files)
 
-    def tape(self, video: Video) -> Tape | None:
-        return Tape(video) if self.records else None
+    def packet_buffer(self, video: Video) -> PacketBuffer | None:
+        return PacketBuffer(video) if self.records else None
 
-    def keep(self, message: ShotFrames, tape: Tape | None, zero_seconds: float) -> None:
-        """`zero_seconds` is where in the tape's video the shot's source begins."""
+    def keep(
+        self, message: ShotFrames, packet_buffer: PacketBuffer | None, zero_seconds: float
+    ) -> None:
+        """`zero_seconds` is where in the buffer's video the shot's source begins."""
         shot, now = message.shot, time.time()
-        if tape:
-            for chunk in tape.cut(shot, zero_seconds):
+        if packet_buffer:
+            for chunk in packet_buffer.cut(shot, zero_seconds):
                 write = partial(write_chunk, self._files, chunk, now + self._kept_seconds)
                 self._backlog.add(write, chunk.size_bytes)
             self._expiry.watch(shot.source_id, now + self._kept_seconds)

@@ -29,7 +29,7 @@ _START_PATIENCE = 3
 _LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
 _SHARED_CHUNKS = 256
 _POLL_SECONDS = 0.1
-# Longer than the station waits for a feed, so that it has disowned a thread that is left behind.
+# Longer than the manager waits for a feed, so that it has disowned a thread that is left behind.
 _LAST_SHOTS_SECONDS = 10
 _DECODER_THREADS = 2
 

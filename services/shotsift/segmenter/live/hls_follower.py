@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from shotsift.core.errors import BadInputError
-from shotsift.media.hls import HlsReader, Piece, Playlist
+from shotsift.media.hls import HlsReader, MediaSegment, Playlist
 from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.hls_history import SLIP_SECONDS, Checksum, HlsHistory, Timed
 from shotsift.v1.storage_pb2 import Progress
@@ -74,7 +74,9 @@ class HlsFollower:
             pause(min(hls.playlist.target_seconds / 4, 1.0))
             hls.reload()
 
-    def _fetch(self, hls: HlsReader, piece: Piece, aired: float, *, is_newest: bool) -> bytes:
+    def _fetch(
+        self, hls: HlsReader, piece: MediaSegment, aired: float, *, is_newest: bool
+    ) -> bytes:
         try:
             content = hls.content(piece)
         except BadInputError:
@@ -106,7 +108,7 @@ class HlsFollower:
             self._clock.move(self._taken_until - self._progress.aired_until, "the feed's clock")
         return new.timed
 
-    def _date_as_ending_now(self, pieces: list[Piece]) -> None:
+    def _date_as_ending_now(self, pieces: list[MediaSegment]) -> None:
         """Moves an undated playlist, with all that was taken from it, to this machine's time."""
         last, aired = self._timed(pieces)[-1]
         seconds = time.time() - aired - last.seconds
@@ -115,7 +117,7 @@ class HlsFollower:
             self._taken_until += seconds if self._taken_until else 0
             self._clock.move(seconds, "the segmenter's clock")
 
-    def _timed(self, pieces: list[Piece]) -> list[Timed]:
+    def _timed(self, pieces: list[MediaSegment]) -> list[Timed]:
         """By their dates, or else from the anchor, or else as ending now."""
         starts = [0.0, *accumulate(piece.seconds for piece in pieces)]
         offsets = {piece.sequence: start for piece, start in zip(pieces, starts, strict=False)}
@@ -132,7 +134,7 @@ class HlsFollower:
         return [(p, dates.get(p.sequence, first + offsets[p.sequence])) for p in pieces]
 
 
-def _checksum(hls: HlsReader, known: dict[Piece, int], piece: Piece) -> int | None:
+def _checksum(hls: HlsReader, known: dict[MediaSegment, int], piece: MediaSegment) -> int | None:
     """A stale playlist is looked at again and again, but its pieces are fetched only once."""
     if piece.is_missing:
         return None
@@ -144,11 +146,11 @@ def _checksum(hls: HlsReader, known: dict[Piece, int], piece: Piece) -> int | No
     return known[piece]
 
 
-def _is_dated(piece: Piece) -> bool:
+def _is_dated(piece: MediaSegment) -> bool:
     return piece.aired is not None and 0 < piece.aired < time.time() + _FARTHEST_AHEAD_SECONDS
 
 
-def _follows(last: Timed, piece: Piece, aired: float) -> bool:
+def _follows(last: Timed, piece: MediaSegment, aired: float) -> bool:
     before, before_aired = last
     return (
         piece.sequence == before.sequence + 1

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import dropwhile
 from typing import NamedTuple
 
-from shotsift.media.hls import Piece, Playlist
+from shotsift.media.hls import MediaSegment, Playlist
 from shotsift.v1.storage_pb2 import HlsAnchor, Progress
 
 # Dates and durations disagree by less than this.
@@ -23,9 +23,9 @@ _STANDBY_LAG_PIECES = 3
 _DURATION_SPREAD = 0.05
 
 # A piece, and when it was on air.
-Timed = tuple[Piece, float]
+Timed = tuple[MediaSegment, float]
 # Fetches a piece, and gives None if it cannot.
-Checksum = Callable[[Piece], int | None]
+Checksum = Callable[[MediaSegment], int | None]
 
 
 class NewPieces(NamedTuple):
@@ -44,7 +44,7 @@ class HlsHistory:
         # The number of the newest piece when the playlist was last found to be behind.
         self._behind_at: int | None = None
 
-    def add(self, piece: Piece, aired: float, checksum: int) -> None:
+    def add(self, piece: MediaSegment, aired: float, checksum: int) -> None:
         anchor, checksums = self._progress.hls, self._progress.hls_checksums
         anchor.sequence, anchor.aired, anchor.checksum = piece.sequence, aired, checksum
         checksums.append(checksum)
@@ -142,7 +142,7 @@ class HlsHistory:
             return []
         return list(dropwhile(lambda t: not self._is_unseen(t[0], checksum), timed))
 
-    def _is_unseen(self, piece: Piece, checksum: Checksum) -> bool:
+    def _is_unseen(self, piece: MediaSegment, checksum: Checksum) -> bool:
         """A piece that cannot be fetched may be a repeat, so it does not count."""
         found = checksum(piece)
         return found is not None and found not in self._progress.hls_checksums

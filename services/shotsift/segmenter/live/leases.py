@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Set
 
 import xxhash
 
-from shotsift.index.roster import Roster
+from shotsift.storage.lease_store import LeaseStore
 
 # Rounds in a lease.
 _ROUNDS = 10
@@ -17,11 +17,14 @@ class Leases:
     """A member is dead when its heartbeat stands still, so machines' clocks need not agree."""
 
     def __init__(
-        self, roster: Roster, lease_seconds: float, clock: Callable[[], float] = time.monotonic
+        self,
+        lease_store: LeaseStore,
+        lease_seconds: float,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.member = uuid.uuid4().hex
         self.round_seconds = lease_seconds / _ROUNDS
-        self._roster = roster
+        self._lease_store = lease_store
         self._lease_seconds = lease_seconds
         self._clock = clock
         self._last_round = clock()
@@ -39,7 +42,7 @@ class Leases:
         `busy` are those that are still being read, whose leases are kept until they are not.
         """
         group = xxhash.xxh32_hexdigest(repr(sorted(wanted)).encode())
-        with self._roster.edit() as (entries, changes):
+        with self._lease_store.edit() as (entries, changes):
             if self._has_resigned:
                 return set()
             self._beats += 1
@@ -70,7 +73,7 @@ class Leases:
     def resign(self) -> None:
         """Lets others take over at once. No later round takes a lease again."""
         self._has_resigned = True
-        with self._roster.edit() as (entries, changes):
+        with self._lease_store.edit() as (entries, changes):
             changes[f"member/{self.member}"] = None
             changes |= {
                 key: None for key, holder in entries.items() if holder == self.member.encode()

@@ -8,10 +8,10 @@ from functools import partial
 
 from shotsift.bus.interface import Producer
 from shotsift.core.errors import StoppedError
-from shotsift.index.roster import Roster
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.live.leases import Leases
 from shotsift.segmenter.messages import send_shot
+from shotsift.storage.lease_store import LeaseStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.storage_pb2 import ChannelState
 
@@ -30,8 +30,10 @@ class Parcel:
 
 
 class Outbox:
-    def __init__(self, roster: Roster, leases: Leases, lifecycle: Lifecycle, capacity: int) -> None:
-        self._roster = roster
+    def __init__(
+        self, lease_store: LeaseStore, leases: Leases, lifecycle: Lifecycle, capacity: int
+    ) -> None:
+        self._lease_store = lease_store
         self._leases = leases
         self._lifecycle = lifecycle
         self._capacity = capacity
@@ -76,7 +78,7 @@ class Outbox:
         replaced sends nothing more, and its successor repeats nothing.
         """
         while self._take():
-            for parcel in self._lifecycle.persist(partial(self._record, self._sending)):
+            for parcel in self._lifecycle.retry(partial(self._record, self._sending)):
                 self._check()
                 send_shot(output, parcel.shot)
             output.flush()
@@ -97,7 +99,7 @@ class Outbox:
 
     def _record(self, parcels: list[Parcel]) -> list[Parcel]:
         self._check()
-        with self._roster.edit() as (entries, changes):
+        with self._lease_store.edit() as (entries, changes):
             # A lease that nobody holds was lost with the catalog, and is about to be taken again.
             ours = [
                 parcel

@@ -70,7 +70,7 @@ class Recorder:
 
     def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
-        arrival, tape = _Arrival(self, video), self.archive.tape(video)
+        arrival, packet_buffer = _Arrival(self, video), self.archive.packet_buffer(video)
         frames = arrival.frames()
         first = next(frames, None)
         self._follow_clock(video)
@@ -112,7 +112,7 @@ class Recorder:
                 break
             parcel = self._parcel(stretch, shot, video)
             if self._outbox.put(parcel, can_wait):
-                self.archive.keep(parcel.shot, tape, stretch.first_seconds)
+                self.archive.keep(parcel.shot, packet_buffer, stretch.first_seconds)
             else:
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()

@@ -15,7 +15,7 @@ def source_id(channel: str, connection: int) -> str:
 
 
 def resumed(progress: Progress, sources: Sequence[Source]) -> Progress:
-    """Brings the roster's progress up to the index, in case the roster has lost some of it.
+    """Brings the stored progress up to the index, in case the lease store has lost some of it.
 
     It goes by the source that was read last, which after a clock has moved is not the latest.
     """

@@ -1,0 +1,137 @@
+"""Raises alerts for the new shots that match a standing query, a round at a time."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from shotsift.alerts.log import AlertLog, alert_key
+from shotsift.alerts.stories import Stories
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.store import Index
+from shotsift.v1.query_pb2 import Alert, Hit
+from shotsift.v1.storage_pb2 import AlertProgress
+
+_SHOTS_A_ROUND = 1024
+# A round has an alert for each query that each shot matches, so broad queries get fewer shots.
+_ALERTS_A_ROUND = 10_000
+# How long a slower extractor's scores are waited for, and for how many shots.
+_WAIT_MICROS = 3600 * 10**6
+_MOST_WAITING = 10_000
+_RETRY_SECONDS = 1.0
+
+
+class Queries(Protocol):
+    """The standing queries, as the query service checks them."""
+
+    def prepare(self, snapshot: Snapshot) -> None: ...
+
+    def check(self, snapshot: Snapshot, new: Sequence[Place]) -> Iterator[tuple[str, Place, float]]:
+        """Yields a query's name, a shot and a confidence, which is NaN if it is not yet known."""
+
+    def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]: ...
+
+
+class Alerter:
+    """Any number may run. A round's alerts and its progress are stored together, by one of them."""
+
+    def __init__(self, index: Index, log: AlertLog, queries: Queries) -> None:
+        self._index = index
+        self._log = log
+        self._queries = queries
+        self._stories = Stories()
+        self._retried: tuple[float, Snapshot | None] = (0.0, None)
+        # Whether the last round left some of its shots for the next.
+        self._is_behind = False
+
+    def step(self) -> None:
+        """One round."""
+        self._index.read(self._step)
+
+    def _step(self, snapshot: Snapshot) -> None:
+        if not snapshot.queries:
+            return
+        self._queries.prepare(snapshot)
+        before = self._log.progress()
+        if snapshot.newest_micros < before.checked_micros:
+            return  # Another replica has seen more, and waits for shots that this one lacks.
+        earliest = min(query.since_micros for query in snapshot.queries.values())
+        places: list[Place] = []
+        checked = before.checked_micros
+        if not (self._is_behind and before.waiting):
+            places, checked = _stored_after(snapshot, max(checked, earliest))
+        progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
+        is_due = time.monotonic() > self._retried[0] and snapshot is not self._retried[1]
+        if before.waiting and (is_due or self._is_behind):
+            self._retried = time.monotonic() + _RETRY_SECONDS, snapshot
+            keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
+            places += [place for key in keys if (place := snapshot.locate(key))]
+            del progress.waiting[:]
+        elif not places:
+            return
+
+        count = len(places)
+        while not (outcome := self._check(snapshot, places[:count])):
+            count //= 2
+        found, unknown = outcome
+        since = time.time_ns() // 1000 - _WAIT_MICROS
+        unknown = [(s, row) for s, row in unknown if s.table.stored_micros[row] > since]
+        # One write's shots share a time, so those left over are stored with the waiting ones.
+        for source_id, number in map(_key_of, [*places[count:], *unknown[-_MOST_WAITING:]]):
+            progress.waiting.add(source_id=source_id, shot_number=number)
+        self._stories.catch_up(self._log.latest())
+        self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
+        self._is_behind = count < len(places)
+
+    def _check(
+        self, snapshot: Snapshot, places: Sequence[Place]
+    ) -> tuple[list[Alert], list[Place]] | None:
+        """The alerts in order of their shots, and the shots that some query cannot judge yet.
+
+        Gives None if several shots have more alerts than one round may.
+        """
+        new = dict.fromkeys(places)
+        matches, unknown = defaultdict(list), set()
+        key_of, count = cache(_key_of), 0
+        for name, place, confidence in self._queries.check(snapshot, [*new]):
+            if math.isnan(confidence):
+                unknown.add(place)
+            elif not self._log.has(alert_key(name, *key_of(place))):
+                matches[place].append((name, confidence))
+                if (count := count + 1) > _ALERTS_A_ROUND and len(new) > 1:
+                    return None
+        # A shot before the new ones matches if its words end in one of those.
+        matched = sorted(matches.keys() - new, key=key_of) + [at for at in new if at in matches]
+        alerts = []
+        for place, hit in zip(matched, self._queries.describe(snapshot, matched), strict=True):
+            for name, hit.confidence in matches[place]:
+                hit.score = hit.confidence
+                alerts.append(Alert(name=name, hit=hit))
+        return alerts, [place for place in new if place in unknown]
+
+
+def _key_of(place: Place) -> tuple[str, int]:
+    segment, row = place
+    return segment.table.hit(row)[1], int(segment.table.numbers[row])
+
+
+def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
+    """The next shots in the order of storing, and the time of the last. No write is split."""
+    segments = sorted(
+        (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
+        key=lambda segment: segment.table.newest_micros,
+    )
+    if not segments:
+        return [], micros
+    first = np.sort((stored := segments[0].table.stored_micros)[stored > micros])
+    until = int(first[:_SHOTS_A_ROUND][-1])
+    found = [
+        (int(stored[row]), number, row)
+        for number, stored in enumerate(segment.table.stored_micros for segment in segments)
+        for row in np.flatnonzero((stored > micros) & (stored <= until)).tolist()
+    ]
+    return [(segments[number], row) for _, number, row in sorted(found)], until

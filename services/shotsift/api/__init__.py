@@ -1,0 +1,1 @@
+"""The calls of the query service, and the gRPC and HTTP servers that offer them."""

@@ -1,0 +1,195 @@
+"""The API over an index in this process. gRPC, the page and the command line all call it."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from shotsift.alerts import watching
+from shotsift.alerts.log import AlertLog
+from shotsift.core.cores import available_cores
+from shotsift.core.deadline import check_time
+from shotsift.core.errors import BadInputError, BusyError
+from shotsift.core.memory import holding, memory_scope
+from shotsift.footage.record.frames import KeptFrames
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.query import saving
+from shotsift.query.collect.hits import describe
+from shotsift.query.engine import SearchEngine
+from shotsift.storage.catalog import Catalog
+from shotsift.v1 import query_pb2 as pb
+
+_NEIGHBOURS = 4
+_PIECE_BYTES = 2**20
+_MAX_MARGIN_SECONDS = 600
+# Training holds the writer for as long as it scores stored shots.
+_WRITER_WAIT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What the calls need that depends on the settings."""
+
+    # Takes "catalog" or "alerts".
+    open_catalog: Callable[[str], Catalog]
+    # Takes whether to leave the sources out.
+    read_status: Callable[[bool], pb.GetStatusResponse]
+    # Takes the index to write to.
+    train: Callable[[pb.TrainConceptRequest, Index], pb.TrainConceptResponse]
+
+
+class QueryService:
+    """It is safe to share between threads. The code for video is imported on first use."""
+
+    def __init__(self, index: Index, engine: SearchEngine, wiring: Wiring) -> None:
+        self.index = index
+        self.engine = engine
+        self._wiring = wiring
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._written: Index | None = None
+        self._alerts: AlertLog | None = None
+        self._conversions = threading.BoundedSemaphore(2 * available_cores())
+
+    @property
+    def alerts(self) -> AlertLog:
+        with self._lock:
+            self._alerts = self._alerts or AlertLog(self._wiring.open_catalog("alerts"))
+            return self._alerts
+
+    def close(self) -> None:
+        for opened in (self._alerts, self._written):
+            if opened:
+                opened.close()
+
+    def Search(self, request: pb.SearchRequest) -> pb.SearchResponse:
+        return self.engine.search(request)
+
+    def FindConcepts(self, request: pb.FindConceptsRequest) -> pb.FindConceptsResponse:
+        return self.engine.find_concepts(request)
+
+    def GetAirtime(self, request: pb.GetAirtimeRequest) -> pb.GetAirtimeResponse:
+        return self.engine.airtime(request)
+
+    def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
+        return self._wiring.read_status(request.brief)
+
+    def GetThumbnail(self, request: pb.ShotRef) -> pb.GetThumbnailResponse:
+        def read(snapshot: Snapshot) -> bytes:
+            segment, row = snapshot.find(request)
+            return segment.table.thumbnail(row)
+
+        return pb.GetThumbnailResponse(jpeg=self.index.read(read))
+
+    def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
+        from shotsift.footage.play.clips import has_footage
+
+        def read(snapshot: Snapshot) -> pb.GetShotResponse:
+            (shot,) = describe([snapshot.find(request)], snapshot)
+            numbers = range(shot.shot_number - _NEIGHBOURS, shot.shot_number + _NEIGHBOURS + 1)
+            places = [at for number in numbers if (at := snapshot.locate((shot.source_id, number)))]
+            around, files = describe(places, snapshot), self.index.files
+            source = snapshot.sources[shot.source_id]
+            playable = has_footage(source, files, shot.start_seconds, shot.end_seconds)
+            return pb.GetShotResponse(
+                shot=shot,
+                before=[hit for hit in around if hit.shot_number < shot.shot_number],
+                after=[hit for hit in around if hit.shot_number > shot.shot_number],
+                playable=playable,
+                frames=[] if playable else KeptFrames(files).get(shot.source_id, shot.shot_number),
+            )
+
+        return self.index.read(read)
+
+    def ExportClip(self, request: pb.ExportClipRequest) -> Iterator[pb.FilePiece]:
+        from shotsift.footage.play.clips import write_clip
+
+        if not 0 <= (margin := request.margin_seconds) <= _MAX_MARGIN_SECONDS:
+            raise BadInputError(f"a clip's margin must be from 0 to {_MAX_MARGIN_SECONDS} seconds")
+        snapshot = self.index.snapshot()
+        (shot,) = describe([snapshot.find(request.shot)], snapshot)
+        with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
+            clip = Path(folder, "clip.mp4")
+            with self._converting(), memory_scope():
+                write_clip(
+                    snapshot.sources[shot.source_id],
+                    self.index.files,
+                    max(0.0, shot.start_seconds - margin),
+                    shot.end_seconds + margin,
+                    clip,
+                    for_preview=request.preview,
+                    check_time=check_time,
+                )
+            with clip.open("rb") as file:
+                yield from _pieces(iter(lambda: file.read(_PIECE_BYTES), b""), "video/mp4")
+
+    def ExportList(self, request: pb.ExportListRequest) -> Iterator[pb.FilePiece]:
+        from shotsift.footage.export.lists import FORMS
+
+        content = self._list_content(request)
+        parts = (content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES))
+        with holding(len(content)):
+            yield from _pieces(parts, FORMS[request.form].media_type)
+
+    @memory_scope()
+    def _list_content(self, request: pb.ExportListRequest) -> bytes:
+        from shotsift.footage.export.lists import export_list
+
+        def thumbnail(hit: pb.Hit) -> bytes | None:
+            place = snapshot.locate((hit.source_id, hit.shot_number))
+            return place and place[0].table.thumbnail(place[1])
+
+        found, snapshot = self.Search(request.search), self.index.snapshot()
+        hits = [shot for hit in found.hits for shot in (hit, *hit.following, *hit.repeats)]
+        title = request.search.query or "examples"
+        return export_list(request.form, hits, title, snapshot.sources, thumbnail)
+
+    def TrainConcept(self, request: pb.TrainConceptRequest) -> pb.TrainConceptResponse:
+        with self._writer() as index:
+            return self._wiring.train(request, index)
+
+    def SaveQuery(self, request: pb.SavedQuery) -> pb.SavedQueries:
+        with self._writer() as index:
+            saving.save_query(index, request, self.engine.planner)
+            return saving.list_queries(index.snapshot())
+
+    def DeleteQuery(self, request: pb.DeleteQueryRequest) -> pb.SavedQueries:
+        with self._writer() as index:
+            saving.delete_query(index, request.name)
+            return saving.list_queries(index.snapshot())
+
+    def ListQueries(self, request: pb.ListQueriesRequest) -> pb.SavedQueries:
+        return saving.list_queries(self.index.snapshot())
+
+    def Watch(self, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
+        return watching.watch(self.alerts, request)
+
+    @contextmanager
+    def _writer(self) -> Iterator[Index]:
+        """A mirror of its own, so that no search waits for the write."""
+        if not self._writing.acquire(timeout=_WRITER_WAIT_SECONDS):
+            raise BusyError("a concept is being trained, or a query saved; try again later")
+        try:
+            check_time()
+            self._written = self._written or Index(
+                self._wiring.open_catalog("catalog"), self.index.files
+            )
+            yield self._written
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def _converting(self) -> Iterator[None]:
+        if not self._conversions.acquire(blocking=False):
+            raise BusyError("too many clips are being made; try again in a moment")
+        try:
+            yield
+        finally:
+            self._conversions.release()
+
+
+def _pieces(parts: Iterable[bytes], media_type: str) -> Iterator[pb.FilePiece]:
+    return (pb.FilePiece(content=part, media_type=media_type) for part in parts)

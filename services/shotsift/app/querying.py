@@ -1,0 +1,50 @@
+"""Builds the query service for the index and the models that the settings name."""
+
+from collections.abc import Callable
+from functools import partial
+
+from shotsift.api.service import QueryService, Wiring
+from shotsift.app.encoders import PhraseVectors, PictureVectors
+from shotsift.app.lag import Lags
+from shotsift.app.status import read_status
+from shotsift.app.storage import open_catalog
+from shotsift.concepts.idf import IdfTable
+from shotsift.concepts.similarity import ModelWords, WordSpace
+from shotsift.concepts.word2vec import Word2Vec
+from shotsift.config.settings import Settings
+from shotsift.index.store import Index
+from shotsift.query.engine import SearchEngine
+from shotsift.query.plan.planner import Planner
+from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
+
+# Loading the compiled loop takes as long as NumPy does over millions of shots.
+_COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
+
+
+def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
+    """A `lasting` one takes longer to start, and answers sooner."""
+    phrases = PhraseVectors(settings)
+    words: WordSpace = ModelWords(phrases.encode, index.checked_path)
+    if settings.word_vectors:
+        words = Word2Vec(settings.word_vectors)
+    planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
+    return SearchEngine(index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[lasting])
+
+
+def make_service(
+    settings: Settings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
+) -> QueryService:
+    def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
+        from shotsift.app.training import train_from_marks  # It is slow to import.
+
+        trained = train_from_marks(request, written, engine.planner.see, settings)
+        return TrainConceptResponse(
+            accuracy=trained.accuracy, average_precision=trained.average_precision
+        )
+
+    wiring = Wiring(
+        open_catalog=partial(open_catalog, settings, create=True),
+        read_status=lambda brief: read_status(settings, index, lags, brief=brief),
+        train=train,
+    )
+    return QueryService(index, engine, wiring)

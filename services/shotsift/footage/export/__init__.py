@@ -1,0 +1,1 @@
+"""Writes result lists as tables, contact sheets and timelines."""

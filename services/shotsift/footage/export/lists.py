@@ -1,0 +1,71 @@
+"""A result list as a file: a table, a contact sheet or a timeline."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from shotsift.core.errors import BadInputError
+from shotsift.core.memory import reserve
+from shotsift.footage.export.entries import Entry, aired_at, entries_of, said
+from shotsift.footage.export.sheet import sheet_bytes
+from shotsift.footage.export.spreadsheet import Cell, csv_bytes
+from shotsift.footage.export.timelines import edl_bytes, otio_bytes
+from shotsift.v1.query_pb2 import Hit
+from shotsift.v1.records_pb2 import Source
+
+
+class Form(NamedTuple):
+    suffix: str
+    media_type: str
+    # The memory that it takes to write a hit, beside its captions.
+    hit_bytes: int
+
+
+FORMS = {
+    "csv": Form(".csv", "text/csv; charset=utf-8", 3_000),
+    "sheet": Form(".jpg", "image/jpeg", 3_000),
+    "otio": Form(".otio", "application/json", 14_000),
+    "edl": Form(".edl", "text/plain; charset=utf-8", 3_000),
+}
+# Text is held several times over, at up to four bytes a character.
+_CHARACTER_BYTES = 16
+_COLUMNS = (
+    "rank shot_id source channel start end aired_at score timecode_in timecode_out said note"
+).split()
+
+
+def export_list(
+    form: str,
+    hits: Sequence[Hit],
+    title: str,
+    sources: Mapping[str, Source],
+    thumbnail: Callable[[Hit], bytes | None],
+) -> bytes:
+    """Opens each file among the hits once, for its timecode. `sources` is by id."""
+    if form not in FORMS:
+        raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
+    characters = sum(len(caption.text) for hit in hits for caption in hit.captions)
+    size = len(hits) * FORMS[form].hit_bytes + characters * _CHARACTER_BYTES
+    reserve(size, f"a list of {len(hits):,} shots as {form}", "ask for fewer hits")
+    entries = entries_of(hits, sources)
+    if form == "csv":
+        return csv_bytes(_COLUMNS, map(_row, entries))
+    if form == "sheet":
+        return sheet_bytes(entries, title, thumbnail)
+    return (otio_bytes if form == "otio" else edl_bytes)(entries, title)
+
+
+def _row(entry: Entry) -> list[Cell]:
+    hit, aired = entry.hit, aired_at(entry.hit)
+    return [
+        entry.rank,
+        hit.shot_id,
+        hit.source,
+        hit.channel,
+        hit.start_seconds,
+        hit.end_seconds,
+        aired.isoformat(timespec="milliseconds").replace("+00:00", "Z") if aired else "",
+        hit.score,
+        *entry.timecodes,
+        said(hit),
+        entry.reel.note,
+    ]

@@ -1,0 +1,1 @@
+"""Cuts clips from indexed files and from recordings."""

@@ -1,0 +1,1 @@
+"""Stores live recordings and kept frames, and deletes them when their time is up."""

@@ -1,0 +1,254 @@
+"""Runs the channels that this segmenter holds, each in a thread of its own."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from shotsift.bus.interface import Producer
+from shotsift.core.channels import Channel
+from shotsift.core.deadline import with_patience
+from shotsift.core.errors import ShotsiftError, StoppedError
+from shotsift.index.snapshot import Snapshot
+from shotsift.media.decoding import Decoding
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.supervisor import fatal_errors
+from shotsift.segmenter.live.archive import Archive
+from shotsift.segmenter.live.feed import Feed
+from shotsift.segmenter.live.folder import WatchedFolder
+from shotsift.segmenter.live.leases import Leases
+from shotsift.segmenter.live.outbox import Outbox
+from shotsift.segmenter.live.recorder import Recorder
+from shotsift.segmenter.live.resuming import resumed
+from shotsift.segmenter.messages import Sampling
+from shotsift.storage.lease_store import LeaseStore
+from shotsift.v1.storage_pb2 import ChannelState
+
+# After a stop: for a feed to end its last shot, and for all that is queued to be sent.
+_GRACE_SECONDS = 8
+_DRAIN_SECONDS = 20
+# For each step of winding up.
+_SUPERVISOR_SECONDS = 1
+_LAST_SEND_SECONDS = 5
+_RESIGN_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class LiveOptions:
+    sampling: Sampling
+    decoding: Decoding
+    lease_seconds: float
+    stall_seconds: float
+    settle_seconds: float
+    queue_shots: int
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """`take_files` segments a watched folder's files under a channel, until the event is set."""
+
+    lease_store: LeaseStore
+    snapshot: Callable[[], Snapshot]
+    take_files: Callable[[Channel, list[Path], threading.Event], None]
+    warn: Callable[[str], None]
+    lifecycle: Lifecycle
+    archive: Archive
+
+
+@dataclass
+class _Running:
+    channel: Channel
+    reader: Feed | WatchedFolder
+    thread: threading.Thread
+    stop_by: float = math.inf
+
+    def stop(self) -> None:
+        self.reader.stopping.set()
+        self.stop_by = min(self.stop_by, time.monotonic() + _GRACE_SECONDS)
+
+    def abandon(self) -> None:
+        """Stops the reader, and takes no more shots from it."""
+        self.stop()
+        for recorder in self.reader.recorders.values() if isinstance(self.reader, Feed) else ():
+            recorder.is_abandoned = True
+
+    def has_finished(self) -> bool:
+        """A feed that is blocked inside FFmpeg cannot be woken, so it is left behind."""
+        if isinstance(self.reader, Feed) and time.monotonic() > self.stop_by:
+            self.abandon()
+            return True
+        return not self.thread.is_alive()
+
+
+class ChannelManager:
+    def __init__(
+        self, channels: Callable[[], Sequence[Channel]], options: LiveOptions, around: Surroundings
+    ) -> None:
+        self._channels, self._options, self._around = channels, options, around
+        self._leases = Leases(around.lease_store, options.lease_seconds)
+        self._outbox = Outbox(
+            around.lease_store, self._leases, around.lifecycle, options.queue_shots
+        )
+        self._running: dict[str, _Running] = {}
+        self._ended: set[Channel] = set()
+        self._shed_reported: dict[Recorder, int] = {}
+        self._errors: list[BaseException] = []
+        self._ending = threading.Event()
+        self.failures: list[str] = []
+
+    def run(self, output: Producer, stopping: threading.Event, *, for_ever: bool) -> None:
+        """Runs until `stopping` is set or the channels have ended, then sends what is queued.
+
+        If any of its threads fails, it sets `stopping` and raises that error. However it ends, it
+        gives up its leases and warns of the shots that it could not send.
+        """
+        supervisor = self._spawn("channels", partial(self._supervise, stopping, for_ever))
+        sender = self._spawn("outbox", partial(self._outbox.run, output))
+        drain_by = math.inf
+        try:
+            while supervisor.is_alive() and sender.is_alive() and time.monotonic() < drain_by:
+                if self._ending.wait(0.05):
+                    break
+                if stopping.is_set():
+                    drain_by = min(drain_by, time.monotonic() + _DRAIN_SECONDS)
+        finally:
+            self._ending.set()
+            if self._errors:
+                stopping.set()
+            self._wind_up(supervisor, sender, drain_by)
+        if self._errors:
+            raise self._errors[0]
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                with fatal_errors():
+                    work()
+            except StoppedError:
+                pass
+            except BaseException as error:
+                self._errors.append(error)
+                self._ending.set()
+
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _supervise(self, stopping: threading.Event, for_ever: bool) -> None:
+        lifecycle = self._around.lifecycle
+        while True:
+            listed = () if stopping.is_set() else self._channels()
+            wanted = {channel.name: channel for channel in listed if channel not in self._ended}
+            lifecycle.retry(partial(self._round, wanted))
+            lifecycle.working()
+            ending = stopping.is_set() or not (wanted or for_ever)
+            if ending and not self._running:
+                return
+            time.sleep(0.05) if ending else stopping.wait(self._leases.round_seconds)
+
+    def _wind_up(
+        self, supervisor: threading.Thread, sender: threading.Thread, drain_by: float
+    ) -> None:
+        """Every wait here has a limit, since any thread may be stuck on a server."""
+        supervisor.join(_SUPERVISOR_SECONDS)
+        for running in list(self._running.values()):
+            running.abandon()
+        self._outbox.close()
+        sender.join(min(_LAST_SEND_SECONDS, drain_by - time.monotonic()))
+        if unsent := self._outbox.abandon():
+            self._around.warn(f"{unsent:,} live shots could not be sent, and will show as a gap")
+        resigned = threading.Event()
+        self._spawn("resignation", partial(self._resign, resigned)).join(_RESIGN_SECONDS)
+        if not resigned.is_set():
+            self._around.warn(
+                "the channels' leases could not be given up, "
+                f"and will run out in {self._options.lease_seconds:g} s"
+            )
+
+    def _resign(self, resigned: threading.Event) -> None:
+        with suppress(ShotsiftError), with_patience(_RESIGN_SECONDS / 2):
+            if self._running:
+                self._report(set(self._running))
+            self._leases.resign()
+            resigned.set()
+
+    def _round(self, wanted: dict[str, Channel]) -> None:
+        if self._ending.is_set():
+            raise StoppedError
+        # Dead threads first: whatever they queued is then seen in the outbox.
+        dead = {name for name, running in self._running.items() if running.has_finished()}
+        done = dead - self._outbox.leases_in_use()
+        self._report(done)
+        for running in map(self._running.pop, done):
+            if not running.reader.stopping.is_set():
+                self._ended.add(running.channel)
+                wanted.pop(running.channel.name, None)
+                if running.reader.problem:
+                    self.failures.append(f"{running.channel.name}: {running.reader.problem}")
+        held = self._leases.round(wanted.keys(), self._running.keys())
+        for name, running in self._running.items():
+            if name not in held or running.channel != wanted[name]:
+                running.stop()
+        for name in held - self._running.keys():
+            if not self._ending.is_set():
+                self._start(wanted[name])
+
+    def _start(self, channel: Channel) -> None:
+        options, around = self._options, self._around
+        reader = (
+            WatchedFolder(
+                channel.source, partial(around.take_files, channel), options.settle_seconds
+            )
+            if channel.is_folder
+            else Feed(
+                channel,
+                partial(self._recorder, channel),
+                options.stall_seconds,
+                options.decoding,
+                around.warn,
+            )
+        )
+        thread = self._spawn(f"channel {channel.name}", reader.run)
+        self._running[channel.name] = _Running(channel, reader, thread)
+
+    def _recorder(self, channel: Channel, name: str) -> Recorder:
+        retry = self._around.lifecycle.retry
+        progress = retry(self._around.lease_store.states).get(name, ChannelState()).progress
+        progress = resumed(progress, retry(self._around.snapshot).live_sources.get(name, ()))
+        sampling, archive, warn = self._options.sampling, self._around.archive, self._around.warn
+        return Recorder(
+            channel.name, name, channel.shown, progress, self._outbox, sampling, archive, warn
+        )
+
+    def _report(self, done: set[str]) -> None:
+        """Tells `status` how each channel is doing."""
+        shed = {}
+        with self._around.lease_store.edit() as (entries, changes):
+            for lease, running in list(self._running.items()):
+                if not self._leases.holds(entries, lease):
+                    continue
+                reader = running.reader
+                recorders = reader.recorders if isinstance(reader, Feed) else {}
+                # A multiplex that is read as its programmes is no channel itself.
+                for name in recorders.keys() - {lease} or [lease]:
+                    key, recorder = f"state/{name}", recorders.get(name)
+                    state = ChannelState.FromString(entries.get(key, b""))
+                    idle = "watching" if running.channel.is_folder else "connecting"
+                    state.state = (
+                        "on air" if recorder and recorder.is_on_air else reader.problem or idle
+                    )
+                    state.address = running.channel.shown
+                    state.held_until = (
+                        0 if lease in done else time.time() + self._options.lease_seconds
+                    )
+                    if recorder:
+                        shed[recorder] = recorder.shed_shots
+                        state.shed_shots += shed[recorder] - self._shed_reported.get(recorder, 0)
+                    if recorder and lease in done and not recorder.is_abandoned:
+                        state.progress.CopyFrom(recorder.progress)
+                    changes[key] = state.SerializeToString()
+        self._shed_reported = shed

@@ -1,0 +1,1 @@
+"""Where data is kept: the catalog in SQLite or Redis, and files in a folder or a bucket."""

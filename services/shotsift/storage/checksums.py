@@ -1,0 +1,69 @@
+"""Checksums of stored files, kept where readers that know nothing of them pass them over.
+
+A file of arrays has its checksum in its name. Any other starts with one, as its first protobuf
+field or JSON key.
+"""
+
+import uuid
+from collections.abc import Callable
+from typing import TypeVar
+
+import xxhash
+
+from shotsift.core.errors import RetryError
+from shotsift.storage.layout import SEGMENTS_FOLDER
+
+# To protobuf it is field 2046, of 16 bytes, which no message has.
+_MESSAGE_MARK = b"\xf2\x7f\x10"
+_JSON_MARK = b'{"checksum":"'
+_DIGITS = 16
+
+C = TypeVar("C", bytes, memoryview)
+
+checksum: Callable[[bytes | memoryview], str] = xxhash.xxh3_64_hexdigest
+
+
+class DamagedFileError(RetryError):
+    """Set the file aside, and try again without it. `name` is its name in the store."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(name, cause)
+        self.name, self.cause = name, cause
+
+    def __str__(self) -> str:
+        return f"the index's file {self.name} is damaged: {self.cause}; run shotsift verify"
+
+
+def arrays_name(content: bytes) -> str:
+    """A new name for a file of arrays with this content."""
+    return f"{SEGMENTS_FOLDER}/{uuid.uuid4().hex}-{checksum(content)}.safetensors"
+
+
+def checksum_in(name: str) -> str:
+    """The checksum in the name of a file of arrays, or "" for an older file that has none."""
+    return name.partition("-")[2][:_DIGITS] if name.startswith(SEGMENTS_FOLDER) else ""
+
+
+def with_checksum(message: bytes) -> bytes:
+    """Puts a checksum in front of a serialized protobuf message."""
+    return _MESSAGE_MARK + checksum(message).encode() + message
+
+
+def json_with_checksum(content: bytes) -> bytes:
+    """Puts a checksum of all of `content` into the JSON object that it starts with."""
+    rest = b'",' + content[1:]
+    return _JSON_MARK + checksum(rest).encode() + rest
+
+
+def checked(name: str, content: C, recorded: str = "") -> C:
+    """Returns the content, or raises DamagedFileError. `recorded` is for a file without one."""
+    expected, rest = checksum_in(name) or recorded, memoryview(content)
+    for mark in () if name.startswith(SEGMENTS_FOLDER) else (_MESSAGE_MARK, _JSON_MARK):
+        if rest[: len(mark)] == mark:
+            expected = str(rest[len(mark) : len(mark) + _DIGITS], "latin-1") or "lost"
+            rest = rest[len(mark) + _DIGITS :]
+    if not content:
+        raise DamagedFileError(name, "it is empty")
+    if expected and checksum(rest) != expected:
+        raise DamagedFileError(name, "its checksum does not match")
+    return content

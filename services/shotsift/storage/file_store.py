@@ -1,0 +1,161 @@
+"""Where sealed segments, checkpoints and footage lie: the interface, and a folder."""
+
+import errno
+import logging
+import os
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from shotsift.core.errors import DiskFullError, ShotsiftError
+from shotsift.storage.checksums import DamagedFileError, checked
+from shotsift.storage.layout import PARTIAL, RESERVE_FILE, SOURCE_ID, is_ours
+
+
+class MissingFileError(DamagedFileError):
+    """A segment was rewritten after the snapshot was taken, or its file is lost."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "it is missing")
+
+
+class FileStore(Protocol):
+    """Holds files that never change, under the names of `layout`, and leaves any other alone."""
+
+    def put(self, name: str, content: bytes) -> None:
+        """The file appears whole or not at all, and is durable when this returns."""
+
+    def local_path(self, name: str) -> Path:
+        """May block on a download. Raises MissingFileError."""
+
+    def read(self, name: str) -> bytes:
+        """Keeps no local copy. Raises MissingFileError, or DamagedFileError for a bad checksum."""
+
+    def listing(self, folder: str) -> dict[str, float]:
+        """Each name at any depth, with the time at which the file was written."""
+
+    def folders(self, folder: str) -> set[str]:
+        """The ids of the sources that have a folder directly inside."""
+
+    def delete(self, names: Iterable[str]) -> None:
+        """Never fails: nothing refers to these files, so one that stays only takes room."""
+
+    def prune_cache(self, in_use: Set[str]) -> None:
+        """Drops local copies of any other files."""
+
+    def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
+        """Holds back room for so many bytes and a copy of these files. Raises DiskFullError."""
+
+    def release(self) -> None:
+        """Gives up the room that is held back."""
+
+
+class FolderStore:
+    """`claim` is called before the first write, and raises if the place belongs to others."""
+
+    def __init__(self, root: Path, claim: Callable[[], None] = lambda: None) -> None:
+        self._root = root
+        self._claim = claim
+
+    def put(self, name: str, content: bytes) -> None:
+        path = self._root / name
+        partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+        self._claim()
+        self._claim = lambda: None
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+            _sync(path.parent)
+        except OSError as error:
+            with suppress(OSError):
+                partial.unlink()
+            raise write_error(path.parent, error) from error
+
+    def local_path(self, name: str) -> Path:
+        if not (self._root / name).exists():
+            raise MissingFileError(name)
+        return self._root / name
+
+    def read(self, name: str) -> bytes:
+        try:
+            return checked(name, (self._root / name).read_bytes())
+        except OSError as error:
+            raise read_error(name, self._root / name, error) from error
+
+    def listing(self, folder: str) -> dict[str, float]:
+        times = {}
+        for parent, _, names in os.walk(self._root / folder):
+            inside = Path(parent).relative_to(self._root).as_posix()
+            for name in filter(is_ours, (f"{inside}/{name}" for name in names)):
+                with suppress(FileNotFoundError):
+                    times[name] = (self._root / name).stat().st_mtime
+        return times
+
+    def folders(self, folder: str) -> set[str]:
+        names = (path.name for path in (self._root / folder).glob("*/"))
+        return set(filter(SOURCE_ID.fullmatch, names))
+
+    def delete(self, names: Iterable[str]) -> None:
+        for name in filter(is_ours, names):
+            try:
+                (self._root / name).unlink(missing_ok=True)
+            except OSError as error:
+                logging.getLogger(__name__).warning("a file cannot be deleted: %s", error)
+            with suppress(OSError):
+                # As in a bucket, an inner folder goes with its last file.
+                for folder in Path(name).parents[:-2]:
+                    (self._root / folder).rmdir()
+
+    def prune_cache(self, in_use: Set[str]) -> None:
+        """A folder has no copies."""
+
+    def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(OSError):
+                size_bytes += (self._root / name).stat().st_size
+        try:
+            with (self._root / RESERVE_FILE).open("ab", buffering=0) as file:
+                while file.tell() < size_bytes:
+                    file.write(_filler())
+        except OSError as error:
+            # Any other cause may not hold for the files that matter.
+            if isinstance(explained := write_error(self._root, error), DiskFullError):
+                raise explained from error
+
+    def release(self) -> None:
+        with suppress(OSError):
+            (self._root / RESERVE_FILE).unlink()
+
+
+def write_error(folder: Path, error: OSError) -> ShotsiftError:
+    kind = DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else ShotsiftError
+    return kind(f"cannot write to {folder}: {error.strerror}")
+
+
+def read_error(name: str, path: Path, error: OSError) -> ShotsiftError:
+    if error.errno == errno.ENOENT:
+        return MissingFileError(name)
+    if error.errno == errno.EIO:
+        return DamagedFileError(name, "the disk cannot read it")
+    return ShotsiftError(f"cannot read {path}: {error.strerror}")
+
+
+@cache
+def _filler() -> bytes:
+    """Not zeros, which take no room on a disk that compresses."""
+    return os.urandom(2**20)
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -44,7 +44,7 @@ class BlockArray:
 
     def check_rows(self, rows: Rows) -> None:
         """For rows that are no longer than a block."""
-        if self._is_sound:
+        if 0 in self._is_sound:
             firsts = rows * self._row_bytes
             blocks = np.concatenate([firsts, firsts + self._row_bytes - 1]) // _BLOCK_BYTES
             for block in set(blocks[~np.frombuffer(self._is_sound, np.bool_)[blocks]].tolist()):

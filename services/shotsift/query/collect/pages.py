@@ -18,6 +18,8 @@ from shotsift.query.execute.top import Ordering
 from shotsift.query.parse.language import Then, steps_of
 from shotsift.v1.query_pb2 import PageCursor, SearchResponse, ShotRef
 
+# Most pages of groups are settled by so many shots for each group, and the reach twice over.
+_SHOTS_A_GROUP = 2
 _DEEPENING = 4
 # For each shot of an answer, and for each of a hit's scores, in all the forms that they take.
 _HIT_BYTES, _SCORE_BYTES = 2048, 96
@@ -43,7 +45,7 @@ def find_page(
     limit = request.limit or DEFAULT_RESULTS
     is_grouped = request.group_repeats and not isinstance(scorer.root, Then)
     wanted = min((cursor.hits if cursor else 0) + request.offset + limit, MAX_RESULTS)
-    depth, reserved = min(2 * wanted + REACH if is_grouped else wanted, MAX_RESULTS), 0
+    depth, reserved = min(_SHOTS_A_GROUP * wanted + 2 * REACH if is_grouped else wanted, MAX_RESULTS), 0
     while True:
         _reserve_hits(min(depth, snapshot.shots) - reserved, scorer)
         reserved = min(depth, snapshot.shots)

@@ -10,7 +10,7 @@ from shotsift.index.snapshot import Place, Snapshot
 
 # A shot joins a group only this few places after its last member. So how far a search looks
 # ahead changes no group, and pages neither skip nor repeat a shot.
-REACH = 128
+REACH = 64
 
 
 @memory_scope()

@@ -35,6 +35,7 @@ class Matcher:
         self.least_confidence = least_confidence
         self.readers = {k: shard.shared(term, term.reader) for k, term in plan.terms.items()}
         self.is_cheap = all(reader.is_cheap for reader in self.readers.values())
+        self._incomplete = [reader for reader in self.readers.values() if not reader.is_complete]
         # Otherwise every shot that has the scores matches.
         self.is_selective = bool(least_confidence) or any(t.is_exact for t in plan.terms.values())
         snapshot = shard.snapshot
@@ -65,10 +66,12 @@ class Matcher:
 
     def known(self, segment: Segment) -> Mask:
         """Gives the shots that have every term's score."""
-        return in_all(reader.known(segment) for reader in self.readers.values())
+        return in_all([reader.known(segment) for reader in self._incomplete])
 
     def count_unknown(self, segments: Iterable[Segment]) -> int:
         """Counts the allowed shots that lack some term's score."""
+        if not self._incomplete:
+            return 0
         masks = ((s, known) for s in segments if (known := self.known(s)) is not None)
         return count_chosen({s: in_all([self.allowed[s], ~known]) for s, known in masks})
 

@@ -33,7 +33,12 @@ class _Reader(TermReader):
 
     def __init__(self, columns: Mapping[str, int], shard: Shard) -> None:
         self.columns = columns
-        self._ranges = shard.snapshot.ranges
+        snapshot = shard.snapshot
+        self._ranges = snapshot.ranges
+        # The ranges may still count the shots that are set aside.
+        self.is_complete = not snapshot.sealed.set_aside and any(
+            self._ranges[bank].shots == snapshot.shots for bank in columns
+        )
 
     def statistics(self) -> Statistics:
         """The indexer keeps these for the whole index."""

@@ -215,3 +215,16 @@ def test_a_refusal_that_will_pass_is_an_outage(tmp_path, cause, trouble, cure):
                 write(catalog, a=b"2")
             operator.execute_command(*cure.split())
         assert write(catalog, a=b"2")
+
+
+def test_a_redis_that_is_loading_its_log_is_not_said_to_keep_none(tmp_path, caplog):
+    with Redis(tmp_path, "--key-load-delay", 500) as server:
+        with redis.Redis.from_url(server.url) as operator:
+            pipeline = operator.pipeline(transaction=False)
+            for number in range(20_000):
+                pipeline.set(number, number)
+            pipeline.execute()
+        server.stop(), server.start()
+        with pytest.raises(OutageError, match="loading"):
+            RedisCatalog(server.url, "key", lease_seconds=3).get("a")
+    assert "appendonly" not in caplog.text

@@ -108,7 +108,9 @@ class RedisLink:
             with redis.Redis.from_url(self._url, **options) as client:
                 facts = client.info()
             self._is_cluster = bool(facts.get("cluster_enabled"))
-            if not facts.get("aof_enabled", 1) or "allkeys" in facts.get("maxmemory_policy", ""):
+            # While it loads that file after a restart, it says that it keeps none.
+            is_durable = facts.get("aof_enabled", 1) or facts.get("loading")
+            if not is_durable or "allkeys" in facts.get("maxmemory_policy", ""):
                 logging.getLogger(__name__).warning(
                     "Redis may evict the index or lose it in a crash, and it would need shotsift "
                     "rebuild then; set appendonly yes and maxmemory-policy noeviction"

@@ -119,13 +119,13 @@ class Deployment:
         self.services.append(kind([*command, *map(str, arguments)], variables, log))
         return self.services[-1]
 
-    def run(self, *arguments, status=0, **environment):
+    def run(self, *arguments, status=0, seconds=180, **environment):
         done = subprocess.run(
             [*WEIGHTLESS, *map(str, arguments)],
             env=os.environ | self.environment | environment,
             capture_output=True,
             text=True,
-            timeout=180,
+            timeout=seconds,
         )
         assert status in (None, done.returncode), done.stderr
         return done

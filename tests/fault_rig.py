@@ -16,6 +16,7 @@ from small_disk import fill
 
 from shotsift.app.storage import open_index
 from shotsift.client import Client
+from shotsift.core.records import aired_until_micros
 from shotsift.runtime.supervisor import SHUTDOWN_SECONDS
 from shotsift.storage.file_store import MissingFileError
 
@@ -91,6 +92,9 @@ class Rig:
         getattr(self, fault[0])(*fault[1:])
         for service in self.services():
             assert service.process.poll() is None, service.entries()[-3:]
+        # Otherwise the next fault comes in the middle of the recovery.
+        if self.chance.random() < 1 / 2:
+            self.expect_to_catch_up()
 
     def sometimes(self, *case):
         """Is true the first time for each case, so that a short run has them all."""
@@ -190,6 +194,19 @@ class Rig:
         for service in self.services():
             assert service.wait_until_ready().get("/healthz")[0] == 200
 
+    def expect_to_catch_up(self):
+        """Services that say they are ready must be at work. A later restart would hide a hang."""
+        now = time.time()
+
+        def is_live_again():
+            stretches = self.snapshot().live_sources.get("live", ())
+            return any(aired_until_micros(stretch) > now * 1e6 for stretch in stretches)
+
+        self.expect_ready()
+        self.wait_for_videos()
+        eventually(is_live_again)
+        self.events["times caught up"] += 1
+
     def expect_to_stop(self, services, statuses=(0,)):
         for service in services:
             service.address("http")
@@ -217,10 +234,7 @@ class Rig:
 
     def finish(self):
         """Checks the index against one that was made without a fault."""
-        self.expect_ready()
-        self.wait_for_videos()
-        now = time.time()
-        eventually(lambda: max((end for _, end in self._live_spans()), default=0) > now)
+        self.expect_to_catch_up()
         hits = self.search(limit=_MAX_HITS, channels="files").hits
         shots = len(self.videos) * SHOTS_A_VIDEO
         assert len({hit.shot_id for hit in hits}) == len(hits) == min(shots, _MAX_HITS)
@@ -277,7 +291,8 @@ class Rig:
     def _compare_with_a_clean_run(self):
         clean = self.folder / "clean"
         alone = {"SHOTSIFT_REDIS": "", "SHOTSIFT_DATA": str(clean), "SECONDS_A_FRAME": "0"}
-        self.deployment.run("index", *self.videos, **alone, SHOTSIFT_SEGMENT_SHOTS="1024")
+        alone["SHOTSIFT_SEGMENT_SHOTS"] = "1024"
+        self.deployment.run("index", *self.videos, seconds=180 + 3 * len(self.videos), **alone)
         settings = self.deployment.settings
         with (
             open_index(settings) as one,

@@ -53,7 +53,11 @@ class ClusterRig(Rig):
     def wait_for_videos(self):
         self._wait_for_segmenters(leaving=0)
         super().wait_for_videos()
+
+    def finish(self):
+        outcome = super().finish()
         assert self.deployment.objects("dead-letters") == []
+        return outcome
 
     def interrupt_a_video(self, how):
         time.sleep(self.chance.uniform(0.05, 0.4))

@@ -4,6 +4,7 @@ Every run has each kind at least once. A long run: pytest tests/test_faults.py -
 """
 
 import random
+import shutil
 import threading
 import time
 from collections import Counter
@@ -63,6 +64,8 @@ def test_no_shot_is_lost_or_doubled(request, tmp_path, web):
                 outcome = rig.finish()
         except BaseException:
             has_failed.set()
+            # The disk is about to go, and what is on it may be the only clue.
+            shutil.copytree(disk, disk.with_name("disk-at-the-end"))
             raise
         counts = sorted(Counter(map(" ".join, faults)).items()) + sorted(rig.events.items())
         return "\n  ".join(

@@ -17,8 +17,9 @@ from transformers import AutoImageProcessor, SiglipVisionModel
 
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.checkpoint import MODEL_NAME, find_checkpoint
+from shotsift.models.checkpoint import find_checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.spec import MODEL_NAME
 
 FRAMES = 16
 ROUNDS = 3

@@ -23,10 +23,10 @@ from common import reel_arguments, serving
 from shotsift.app.storage import open_index
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request
-from shotsift.concepts.methods import MODEL
 from shotsift.config.settings import Settings
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.indexer.service import Indexer
+from shotsift.models.spec import MODEL
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.query_pb2 import DeleteQueryRequest, WatchRequest
 from shotsift.v1.records_pb2 import Shot, Source

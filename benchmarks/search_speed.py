@@ -20,11 +20,11 @@ from shotsift.app.storage import open_index
 from shotsift.client import Client
 from shotsift.client.requests import search_request
 from shotsift.concepts.idf import IdfTable
-from shotsift.concepts.methods import MODEL
 from shotsift.config.settings import Settings
 from shotsift.core.textfile import read_text
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.layers import EVERY
+from shotsift.models.spec import MODEL
 from shotsift.query.collect.ranked import RankedCollector
 from shotsift.query.engine import execute
 from shotsift.query.execute.matcher import Matcher

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from shotsift.app.storage import open_index
-from shotsift.concepts.methods import EMBEDDING_WIDTH, MODEL, OBJECTS, make_bank
+from shotsift.concepts.methods import OBJECTS, make_bank
 from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
 from shotsift.index.layers import EVERY, pack_embeddings, pack_scores
@@ -21,6 +21,7 @@ from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.indexer.sealing import write_files
 from shotsift.indexer.service import Indexer
+from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Caption, Concept, Shot, Source
 

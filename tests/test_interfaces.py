@@ -22,10 +22,10 @@ from shotsift.app.storage import open_index
 from shotsift.client import Client, Results
 from shotsift.client.requests import search_request
 from shotsift.client.results import to_json
-from shotsift.concepts.methods import EMBEDDING_WIDTH
 from shotsift.config.settings import Settings
 from shotsift.core.cores import available_cores
 from shotsift.indexer.service import Indexer
+from shotsift.models.spec import EMBEDDING_WIDTH
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Caption

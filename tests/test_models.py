@@ -16,7 +16,6 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from shotsift.app import stages
 from shotsift.app.demo import photograph
 from shotsift.concepts import defaults
-from shotsift.concepts.methods import MODEL
 from shotsift.concepts.vectors import bank_arrays, read_name_vectors, read_vectors, space
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
 from shotsift.concepts.words import bare
@@ -25,12 +24,13 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.models import int8
-from shotsift.models.checkpoint import MODEL_NAME, Checkpoint, find_checkpoint
+from shotsift.models.checkpoint import Checkpoint, find_checkpoint
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead, mean_of_best_two
 from shotsift.models.scorer import FrameScorer
+from shotsift.models.spec import MODEL, MODEL_NAME
 from shotsift.models.text_tower import TextTower
 from shotsift.segmenter.messages import frame_jpeg
 from shotsift.v1.records_pb2 import Bank

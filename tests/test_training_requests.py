@@ -11,11 +11,11 @@ from scores import bank, engine, scored
 from shotsift.app import backfill
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index
-from shotsift.concepts.methods import MODEL
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BusyError, OutageError
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.service import Indexer
+from shotsift.models.spec import MODEL
 from shotsift.runtime import supervisor
 from shotsift.runtime.threads import run_together
 from shotsift.v1 import query_pb2 as pb

@@ -3,8 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from shotsift.index.likeness import LEAST_COSINE, SAME_SECONDS, looks_and_lengths
+from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
 from shotsift.index.snapshot import Snapshot
+from shotsift.models.spec import REPEAT_COSINE
 from shotsift.v1.query_pb2 import Alert, Hit
 
 _SAME_STORY_SECONDS = 60
@@ -67,6 +68,6 @@ def _repeated(alert: Alert, recent: Sequence[Alert], snapshot: Snapshot) -> Aler
             keys = ((a.hit.source_id, a.hit.shot_number) for a in (alert, other))
             places = [place for key in keys if (place := snapshot.locate(key))]
             looks = looks_and_lengths(places, snapshot)[0]
-            if len(places) == 2 and looks[0] @ looks[1] > LEAST_COSINE:
+            if len(places) == 2 and looks[0] @ looks[1] > REPEAT_COSINE:
                 return other
     return None

@@ -8,12 +8,13 @@ import xxhash
 
 from shotsift.concepts import lists
 from shotsift.concepts.defaults import RESERVED_NAMES
-from shotsift.concepts.methods import CLASSIFIER, MODEL, ZERO_SHOT, make_bank
+from shotsift.concepts.methods import CLASSIFIER, ZERO_SHOT, make_bank
 from shotsift.concepts.vectors import bank_arrays
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.files import ArrayDict
 from shotsift.models.checkpoint import find_checkpoint
+from shotsift.models.spec import MODEL
 from shotsift.v1.records_pb2 import Bank, Concept
 
 BatchTracker = Callable[[range], Iterable[int]]

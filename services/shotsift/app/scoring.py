@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from shotsift.app.scoring_process import Score, ScoringProcess
 from shotsift.app.storage import open_catalog, open_files
 from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
-from shotsift.concepts.methods import CLASSIFIER, EMBEDDING_WIDTH, MODEL, is_derived, kind_of
+from shotsift.concepts.methods import CLASSIFIER, is_derived, kind_of
 from shotsift.concepts.vectors import read_vectors, space
 from shotsift.config.settings import Settings
 from shotsift.core.arrays import Floats
@@ -21,6 +21,7 @@ from shotsift.core.errors import BadInputError, RetryError
 from shotsift.core.records import ConceptVectors
 from shotsift.index.files import checked_path
 from shotsift.models.checkpoint import find_checkpoint, imagenet_weights
+from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.storage.catalog import Catalog
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Bank

@@ -11,7 +11,6 @@ from shotsift.app.training import Examples
 from shotsift.cli.banks import apply
 from shotsift.cli.counting import counting
 from shotsift.cli.text import print_table, say
-from shotsift.concepts.methods import MODEL
 from shotsift.concepts.svm import Trained
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
@@ -20,6 +19,7 @@ from shotsift.evaluation.labels import read_labels
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.pictures import picture_bytes, pictures_in
+from shotsift.models.spec import MODEL
 
 _ADVICE = "index their files with --banks default"
 # A folder of this name holds only wrong examples.

@@ -8,15 +8,15 @@ from safetensors.numpy import save_file
 from sklearn.cluster import KMeans
 
 from shotsift.concepts import defaults
-from shotsift.concepts.methods import METHODS, MODEL, OBJECTS, Method
+from shotsift.concepts.methods import METHODS, OBJECTS, Method
 from shotsift.concepts.vectors import SPACE_FILE, Embed, bank_arrays, built_in_path, prompted, unit
 from shotsift.core.arrays import Floats
 from shotsift.models.checkpoint import find_checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.spec import MODEL, RIVALS
 from shotsift.models.text_tower import TextTower
 from shotsift.v1.records_pb2 import Calibration
 
-_RIVALS = 64
 _WORDS = Method("words", ("{name}",), False, Calibration())
 
 
@@ -29,7 +29,7 @@ def make_space(embed: Embed) -> dict[str, Floats]:
         space[method.name] = vectors.mean(axis=0)
         if method == OBJECTS:
             centred = vectors - space[method.name]
-            families = KMeans(_RIVALS, n_init=1, random_state=0).fit(centred).cluster_centers_
+            families = KMeans(RIVALS, n_init=1, random_state=0).fit(centred).cluster_centers_
             space["rivals"] = unit(families) * np.linalg.norm(centred, axis=1).mean()
     return space
 

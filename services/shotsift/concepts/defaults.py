@@ -7,7 +7,6 @@ from pathlib import Path
 from shotsift.concepts.methods import (
     ACTIONS,
     CLASSIFIER,
-    MODEL,
     OBJECTS,
     SCENES,
     TRAINED,
@@ -15,8 +14,8 @@ from shotsift.concepts.methods import (
     make_bank,
 )
 from shotsift.core.errors import BadInputError
-from shotsift.models.checkpoint import IMAGENET_NAME
-from shotsift.v1.records_pb2 import Bank, Calibration, Concept, Network
+from shotsift.models import spec
+from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
 FOLDER = Path(__file__).with_name("banks")
 METHODS = {
@@ -31,28 +30,6 @@ IMAGENET = "imagenet1000"
 # Names that stand for several banks.
 DEFAULT, CLASSIFIERS = "default", "classifiers"
 RESERVED_NAMES = frozenset({*METHODS, IMAGENET, DEFAULT, CLASSIFIERS, TRAINED})
-# The broadest words lie near the centre of all words, so even a clear case of one scores low.
-_BROAD_MIDPOINTS = {
-    "person": -0.044,
-    "man": -0.033,
-    "woman": -0.028,
-    "child": -0.022,
-    "animal": -0.035,
-    "vehicle": -0.03,
-    "food": -0.03,
-    "building": -0.03,
-    "outdoors": 0.025,
-    "indoors": 0.038,
-    "daytime": 0.035,
-    "nighttime": 0.045,
-}
-_RESNET = Network(
-    library="timm",
-    architecture="resnet50",
-    side=224,
-    mean=[0.485, 0.456, 0.406],
-    deviation=[0.229, 0.224, 0.225],
-)
 
 
 def read_concepts(name: str) -> list[Concept]:
@@ -65,14 +42,14 @@ def read_concepts(name: str) -> list[Concept]:
 
 @cache
 def built_in_banks() -> Sequence[Bank]:
-    classifier = make_bank(IMAGENET, IMAGENET_NAME, CLASSIFIER, read_concepts(IMAGENET))
-    classifier.network.CopyFrom(_RESNET)
+    classifier = make_bank(IMAGENET, spec.IMAGENET_NAME, CLASSIFIER, read_concepts(IMAGENET))
+    classifier.network.CopyFrom(spec.IMAGENET_NETWORK)
     classifier.separate = True
-    classifier.calibration.CopyFrom(Calibration(midpoint=-4.4, spread=1.8))
-    lists = [make_bank(name, MODEL, m.name, read_concepts(name)) for name, m in METHODS.items()]
+    classifier.calibration.CopyFrom(spec.IMAGENET_CALIBRATION)
+    lists = [make_bank(n, spec.MODEL, m.name, read_concepts(n)) for n, m in METHODS.items()]
     for concept in (concept for bank in lists for concept in bank.concepts):
-        if midpoint := _BROAD_MIDPOINTS.get(concept.name):
-            concept.calibration.CopyFrom(Calibration(midpoint=midpoint, spread=0.007))
+        if midpoint := spec.BROAD_MIDPOINTS.get(concept.name):
+            concept.calibration.CopyFrom(Calibration(midpoint=midpoint, spread=spec.BROAD_SPREAD))
     return (*lists, classifier)
 
 

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 import xxhash
 
+from shotsift.models import spec
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
-
-# What Checkpoint.identity gives for the weights that made the vectors.
-MODEL = "google/siglip2-base-patch16-224@43114cae857d1a5f"
-EMBEDDING_WIDTH = 768
 
 # A bank's kind. Of two banks that have one name, the earlier kind is taken.
 TRAINED, ZERO_SHOT, CLASSIFIER = KINDS = ("trained", "zero-shot", "classifier")
@@ -25,17 +22,9 @@ class Method:
     calibration: Calibration
 
 
-_ON_PATCHES = Calibration(midpoint=-0.008, spread=0.014)
-_PLAIN = ("a photo of a {name}", "{name}", "there is a {name} in the scene")
-# Plurals ask for the thing among others, which is how a patch shows it.
-_AMONG_OTHERS = (
-    "the {name} is visible",
-    "there are several {names} in the picture",
-    "{names}, among other objects",
-)
-OBJECTS = Method("objects-1", _AMONG_OTHERS, True, _ON_PATCHES)
-ACTIONS = Method("actions-1", _PLAIN, True, _ON_PATCHES)
-SCENES = Method("frame-1", _PLAIN, False, Calibration(midpoint=0.062, spread=0.01))
+OBJECTS = Method("objects-1", spec.OBJECT_PROMPTS, True, spec.PATCH_CALIBRATION)
+ACTIONS = Method("actions-1", spec.PLAIN_PROMPTS, True, spec.PATCH_CALIBRATION)
+SCENES = Method("frame-1", spec.PLAIN_PROMPTS, False, spec.FRAME_CALIBRATION)
 METHODS = {method.name: method for method in (OBJECTS, ACTIONS, SCENES)}
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from shotsift.concepts.methods import MODEL
 from shotsift.concepts.vectors import Locate, read_name_vectors
 from shotsift.concepts.vocabulary import ConceptRef
 from shotsift.core.arrays import Floats
+from shotsift.models.spec import MIN_SIMILARITY, MODEL
 from shotsift.v1.records_pb2 import Bank
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class WordSpace(Protocol):
 class ModelWords:
     """The default, from the model's own text tower. Each bank comes with its names' vectors."""
 
-    min_similarity = 0.6
+    min_similarity = MIN_SIMILARITY
 
     def __init__(self, encode: Callable[[str, str], tuple[Floats, bool]], locate: Locate) -> None:
         self._encode = encode

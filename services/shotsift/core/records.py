@@ -9,9 +9,6 @@ import numpy as np
 from shotsift.core.arrays import Bools, Floats
 from shotsift.v1.records_pb2 import Bank, Caption, Location, Source
 
-# The side of the square pictures that the segmenter sends and the model takes.
-PICTURE_SIDE = 224
-
 
 @dataclass(frozen=True)
 class ConceptVectors:

@@ -7,7 +7,6 @@ import numpy as np
 from shotsift.core.arrays import Doubles, Floats
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 
-LEAST_COSINE = 0.96
 # Two shots of one studio look alike too, but are not as long.
 SAME_SECONDS = 0.25
 # At a time, since each shot may have ten frames.

@@ -6,8 +6,8 @@ from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoR
 from PIL import Image
 
 from shotsift.core.arrays import Bytes
-from shotsift.core.records import PICTURE_SIDE
 from shotsift.media.bars import WHOLE, Content
+from shotsift.models.spec import PICTURE_SIDE
 
 _SKETCH_SIZE = (128, 72)
 # FFmpeg's shortcuts in rounding and in spreading colour move the model's embeddings.

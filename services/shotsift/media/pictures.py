@@ -11,7 +11,7 @@ from shotsift.core.arrays import Bytes
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_BYTES
 from shotsift.core.memory import memory_scope, reserve
-from shotsift.core.records import PICTURE_SIDE
+from shotsift.models.spec import PICTURE_SIDE
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 # Above a video's limit, because phones take stills of 50 million pixels.

@@ -7,12 +7,8 @@ from pathlib import Path
 import xxhash
 
 from shotsift.core.errors import RetryError, ShotsiftError
+from shotsift.models import spec
 
-MODEL_NAME = "google/siglip2-base-patch16-224"
-_REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
-IMAGENET_NAME = "timm/resnet50.a1_in1k"
-_IMAGENET_REVISION = "767268603ca0cb0bfe326fa87277f19c419566ef"
-_FILES = ("model.safetensors", "tokenizer.model")
 _SAMPLES = 256
 _SAMPLE_BYTES = 4096
 
@@ -30,15 +26,15 @@ class Checkpoint:
             for sample in range(_SAMPLES):
                 file.seek(size * sample // _SAMPLES)
                 digest.update(file.read(_SAMPLE_BYTES))
-        return f"{MODEL_NAME}@{digest.hexdigest()}"
+        return f"{spec.MODEL_NAME}@{digest.hexdigest()}"
 
 
 def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) -> Checkpoint:
     """The model in `folder`, or else the hub's. Blocks while a first download runs."""
-    paths = [folder / name if folder else _model_file(name) for name in _FILES]
+    paths = [folder / name if folder else _model_file(name) for name in spec.FILES]
     for path in paths:
         if not path.is_file():
-            raise ShotsiftError(f"{path}: no such file; the model needs {' and '.join(_FILES)}")
+            raise ShotsiftError(f"{path}: no such file; the model needs {' and '.join(spec.FILES)}")
     checkpoint = Checkpoint(*paths)
     if identity is not None and checkpoint.identity() != identity:
         raise ShotsiftError(
@@ -48,12 +44,13 @@ def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) 
 
 
 def imagenet_weights() -> Path:
-    return _from_hub(IMAGENET_NAME, "model.safetensors", _IMAGENET_REVISION, "0.1 GB", "")
+    revision, size = spec.IMAGENET_REVISION, spec.IMAGENET_DOWNLOAD_SIZE
+    return _from_hub(spec.IMAGENET_NAME, "model.safetensors", revision, size, "")
 
 
 def _model_file(name: str) -> Path:
     advice = " Without a network, give a copy of it with --model-dir."
-    return _from_hub(MODEL_NAME, name, _REVISION, "1.5 GB", advice)
+    return _from_hub(spec.MODEL_NAME, name, spec.REVISION, spec.DOWNLOAD_SIZE, advice)
 
 
 def _from_hub(repository: str, name: str, revision: str, size: str, advice: str) -> Path:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import PICTURE_SIDE
 from shotsift.models.layers import Arithmetic
+from shotsift.models.spec import PICTURE_SIDE
 from shotsift.v1.records_pb2 import Network
 
 # In a bank's file, the one array that is no weight.

@@ -6,11 +6,8 @@ from torch.nn import functional
 
 from shotsift.core.arrays import Bytes, Floats
 from shotsift.models.checkpoint import Checkpoint
-from shotsift.models.layers import DEPTH, HEADS, Arithmetic, Weights
-
-_PATCH_SIDE = 16
-# The head was trained on averages of many values, which are shorter than a single one.
-_LONE_VALUE_SCALE = 0.6
+from shotsift.models.layers import Arithmetic, Weights
+from shotsift.models.spec import DEPTH, HEADS, LONE_VALUE_SCALE, PATCH_SIDE
 
 
 class ImageTower:
@@ -37,7 +34,7 @@ class ImageTower:
         keys, values = (part[0].unflatten(0, (HEADS, -1)) for part in (key, value))
         self._probes = self._place((probe @ keys)[:, 0] * probe.shape[-1] ** -0.5)
         self._values, self._value_bias = self._place(values.mT), self._place(value[1])
-        self._lone_values = arithmetic.linear(*(part * _LONE_VALUE_SCALE for part in value))
+        self._lone_values = arithmetic.linear(*(part * LONE_VALUE_SCALE for part in value))
         self._merge = weights.linear("head.attention.out_proj")
         self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 
@@ -47,7 +44,7 @@ class ImageTower:
         A patch's vector is what the pooling head would give if that patch had all its attention.
         It is taken from before and after the last block, which blurs where things are.
         """
-        squares = pictures.unfold(2, _PATCH_SIDE, _PATCH_SIDE).unfold(3, _PATCH_SIDE, _PATCH_SIDE)
+        squares = pictures.unfold(2, PATCH_SIDE, PATCH_SIDE).unfold(3, PATCH_SIDE, PATCH_SIDE)
         pixels = squares.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
         # These steps are exact even in bf16. The kernel holds the rest of the scale.
         patches = self._place_pixels(pixels).sub_(127.5).div_(128)

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import PICTURE_SIDE
+from shotsift.models.spec import PICTURE_SIDE
 
 _START_OF_SCAN, _END = b"\xff\xda", b"\xff\xd9"
 _SCAN_HEADER_BYTES = 14

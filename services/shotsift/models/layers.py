@@ -17,11 +17,7 @@ from torch.nn import functional
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.models.devices import uses_gpu
-
-HEADS = 12
-DEPTH = 12
-_PATCHES, _WIDTH = 196, 768
-_NORM_EPSILON = 1e-6
+from shotsift.models.spec import DEPTH, EMBEDDING_WIDTH, HEADS, NORM_EPSILON, PATCHES
 
 Transform = Callable[[Tensor], Tensor]
 
@@ -100,7 +96,7 @@ def _kernels_run(dtype: torch.dtype) -> bool:
     try:
         from shotsift.models import gpu_kernels
 
-        gpu_kernels.check(dtype, _PATCHES, _WIDTH, _NORM_EPSILON)
+        gpu_kernels.check(dtype, PATCHES, EMBEDDING_WIDTH, NORM_EPSILON)
     except Exception as error:  # Triton, a C compiler, Python's headers or a cache may be missing.
         cause = str(error).partition("\n")[0]
         logging.getLogger(__name__).warning("the GPU is slower, as Triton cannot run: %s", cause)
@@ -123,7 +119,7 @@ def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
 
 class Norm:
     def __init__(self, weight: Tensor, bias: Tensor, arithmetic: Arithmetic) -> None:
-        self._parameters = arithmetic.place(weight), arithmetic.place(bias), _NORM_EPSILON
+        self._parameters = arithmetic.place(weight), arithmetic.place(bias), NORM_EPSILON
         self._is_fused = arithmetic.has_gpu_kernels
 
     def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:

@@ -15,8 +15,8 @@ from torch import nn
 from torchvision import models
 
 from shotsift.core.errors import BadInputError, RetryError
-from shotsift.core.records import PICTURE_SIDE
 from shotsift.models.classifier import build_network
+from shotsift.models.spec import PICTURE_SIDE
 from shotsift.models.weight_files import read_weights
 from shotsift.v1.records_pb2 import Calibration, Network
 

@@ -11,9 +11,8 @@ from shotsift.core.records import ConceptVectors
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.image_tower import ImageTower
 from shotsift.models.layers import Arithmetic, Transform
+from shotsift.models.spec import FRAME_SHARE, RIVAL_SHARPNESS
 
-FRAME_SHARE = 0.3
-RIVAL_SHARPNESS = 60.0
 # Their scores on a frame's patches fit a core's cache.
 _CONCEPTS_AT_ONCE = 1024
 

@@ -10,8 +10,8 @@ from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic, Weights
+from shotsift.models.spec import MAX_TOKENS
 
-MAX_TOKENS = 64
 _BATCH_TEXTS = 48
 
 

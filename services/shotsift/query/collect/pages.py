@@ -45,7 +45,10 @@ def find_page(
     limit = request.limit or DEFAULT_RESULTS
     is_grouped = request.group_repeats and not isinstance(scorer.root, Then)
     wanted = min((cursor.hits if cursor else 0) + request.offset + limit, MAX_RESULTS)
-    depth, reserved = min(_SHOTS_A_GROUP * wanted + 2 * REACH if is_grouped else wanted, MAX_RESULTS), 0
+    depth, reserved = (
+        min(_SHOTS_A_GROUP * wanted + 2 * REACH if is_grouped else wanted, MAX_RESULTS),
+        0,
+    )
     while True:
         _reserve_hits(min(depth, snapshot.shots) - reserved, scorer)
         reserved = min(depth, snapshot.shots)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotsift.core.memory import memory_scope, reserve
-from shotsift.index.likeness import LEAST_COSINE, SAME_SECONDS, looks_and_lengths
+from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.models.spec import REPEAT_COSINE
 
 # A shot joins a group only this few places after its last member. So how far a search looks
 # ahead changes no group, and pages neither skip nor repeat a shot.
@@ -34,7 +35,7 @@ def group_repeats(places: Sequence[Place], snapshot: Snapshot, count: int) -> li
     for leader in range(len(places)):
         if free[leader] and len(groups) < count:
             free[leader] = False
-            alike = np.sort(index.range_search(looks[leader : leader + 1], LEAST_COSINE)[2])
+            alike = np.sort(index.range_search(looks[leader : leader + 1], REPEAT_COSINE)[2])
             alike = alike[free[alike] & (np.abs(lengths[alike] - lengths[leader]) < SAME_SECONDS)]
             is_too_far = np.diff(alike, prepend=leader) > REACH
             alike = alike[: is_too_far.argmax() if is_too_far.any() else None]

@@ -10,6 +10,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_EXAMPLE_PICTURES, MAX_EXAMPLES
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.models.spec import EXAMPLE_MIDPOINT, EXAMPLE_SPREAD
 from shotsift.query.terms.vector import VectorTerm
 from shotsift.v1.query_pb2 import Example
 from shotsift.v1.records_pb2 import Calibration
@@ -56,6 +57,7 @@ def likeness(marked: Sequence[Marked]) -> VectorTerm:
     right, wrong = ([m.vector for m in marked if m.wrong == kind] for kind in (False, True))
     towards, away = (np.mean(some, axis=0) if some else 0.0 for some in (right, wrong))
     vector = unit(np.asarray(towards - _WRONG_SHARE * away))
-    # Unrelated frames have a cosine of about 0.55, and those of one subject about 0.8.
     typical = float(np.mean(np.array(right) @ vector)) if right else 1.0
-    return VectorTerm(vector, Calibration(midpoint=0.78 * typical, spread=0.04))
+    return VectorTerm(
+        vector, Calibration(midpoint=EXAMPLE_MIDPOINT * typical, spread=EXAMPLE_SPREAD)
+    )

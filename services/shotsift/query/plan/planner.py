@@ -15,6 +15,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_QUERY_TERMS
 from shotsift.index.snapshot import Snapshot
+from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.english import Reading, read_english
 from shotsift.query.parse.language import (
     Keyword,
@@ -43,13 +44,11 @@ from shotsift.v1.query_pb2 import (
     Selection,
     Term,
 )
-from shotsift.v1.records_pb2 import Calibration
 
 # Outside quotation marks.
 _THEN = re.compile(
     r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
 )
-_PHRASES = Calibration(midpoint=0.14, spread=0.035)
 
 
 class PhraseEncoder(Protocol):
@@ -140,7 +139,7 @@ class Planner:
                 f"the model reads only the start of {keyword.text[:40]!r}..."
             )
         term.keyword = term.concept = keyword.text
-        plan.add(keyword, VectorTerm(vector, _PHRASES), term)
+        plan.add(keyword, VectorTerm(vector, PHRASE_CALIBRATION), term)
 
 
 def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:

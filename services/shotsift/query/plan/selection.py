@@ -12,14 +12,11 @@ from shotsift.concepts.words import bare, singulars
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.snapshot import Snapshot
+from shotsift.models.spec import FALLBACK_SIMILARITY, SENSE_MARGIN
 from shotsift.v1.query_pb2 import ROUTE_SIMILAR, ROUTE_UNSPECIFIED, FoundConcept, Selection
 
 _NEAREST = 10
 _SHOWN = 20
-# The least cosine where a keyword would otherwise be dropped.
-_BETTER_THAN_NOTHING = 0.5
-# By this much another sense must fit better than the usual one.
-_SENSE_MARGIN = 0.03
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class Selector:
         self.vocabulary = Vocabulary(names, scored, snapshot.shots)
         self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
         self._near = near
-        usual = near.words.min_similarity if self.scores_phrases else _BETTER_THAN_NOTHING
+        usual = near.words.min_similarity if self.scores_phrases else FALLBACK_SIMILARITY
         self._min_similarity = (
             options.min_similarity if options.HasField("min_similarity") else usual
         )
@@ -79,7 +76,7 @@ class Selector:
             return -1.0 if vector is None else float(vector @ around)
 
         best = max(options, key=fit)
-        return best if fit(best) > fit(usual.concept.name) + _SENSE_MARGIN else word
+        return best if fit(best) > fit(usual.concept.name) + SENSE_MARGIN else word
 
     def describe(self, word: str, *, complete: bool) -> list[FoundConcept]:
         vocabulary = self.vocabulary

@@ -1,0 +1,76 @@
+"""Everything that would change with another model: its identity, shapes and calibrations.
+
+It imports no torch. After changing the model or a prompt, rename the affected methods in
+concepts/methods.py and run `python -m shotsift.concepts.build`.
+"""
+
+from shotsift.v1.records_pb2 import Calibration, Network
+
+MODEL_NAME = "google/siglip2-base-patch16-224"
+REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+FILES, DOWNLOAD_SIZE = ("model.safetensors", "tokenizer.model"), "1.5 GB"
+# What Checkpoint.identity returns for these weights. Banks and indexes record it.
+MODEL = f"{MODEL_NAME}@43114cae857d1a5f"
+
+# The segmenter sends square pictures of the size that the model takes.
+PICTURE_SIDE, PATCH_SIDE = 224, 16
+PATCHES = (PICTURE_SIDE // PATCH_SIDE) ** 2
+EMBEDDING_WIDTH, HEADS, DEPTH = 768, 12, 12
+MAX_TOKENS = 64
+NORM_EPSILON = 1e-6
+# The pooling head was trained on averages of many values, which are shorter than a single one.
+LONE_VALUE_SCALE = 0.6
+
+PLAIN_PROMPTS = ("a photo of a {name}", "{name}", "there is a {name} in the scene")
+# Plurals ask for the thing among others, which is how a patch shows it.
+OBJECT_PROMPTS = (
+    "the {name} is visible",
+    "there are several {names} in the picture",
+    "{names}, among other objects",
+)
+# Patch scoring: the whole frame's weight, the number of rivals, and their soft maximum's sharpness.
+FRAME_SHARE, RIVALS, RIVAL_SHARPNESS = 0.3, 64, 60.0
+
+# A calibration turns a raw score into a confidence, which is 0.5 at its midpoint.
+PATCH_CALIBRATION = Calibration(midpoint=-0.008, spread=0.014)
+FRAME_CALIBRATION = Calibration(midpoint=0.062, spread=0.01)
+PHRASE_CALIBRATION = Calibration(midpoint=0.14, spread=0.035)
+# Unrelated frames have a cosine of about 0.55, and those of one subject about 0.8.
+EXAMPLE_MIDPOINT, EXAMPLE_SPREAD = 0.78, 0.04
+# The broadest words lie near the centre of all words, so even a clear case of one scores low.
+BROAD_SPREAD = 0.007
+BROAD_MIDPOINTS = {
+    "person": -0.044,
+    "man": -0.033,
+    "woman": -0.028,
+    "child": -0.022,
+    "animal": -0.035,
+    "vehicle": -0.03,
+    "food": -0.03,
+    "building": -0.03,
+    "outdoors": 0.025,
+    "indoors": 0.038,
+    "daytime": 0.035,
+    "nighttime": 0.045,
+}
+
+# Above this cosine, two shots of the same length are airings of the same footage.
+REPEAT_COSINE = 0.96
+# From this cosine between their names, a concept serves a keyword as well as frame embeddings do.
+MIN_SIMILARITY = 0.6
+# The least such cosine for a keyword that would otherwise be dropped.
+FALLBACK_SIMILARITY = 0.5
+# Another sense of a word must fit its context better than the usual one by this cosine.
+SENSE_MARGIN = 0.03
+
+# The classifier of the optional imagenet1000 bank.
+IMAGENET_NAME, IMAGENET_DOWNLOAD_SIZE = "timm/resnet50.a1_in1k", "0.1 GB"
+IMAGENET_REVISION = "767268603ca0cb0bfe326fa87277f19c419566ef"
+IMAGENET_CALIBRATION = Calibration(midpoint=-4.4, spread=1.8)
+IMAGENET_NETWORK = Network(
+    library="timm",
+    architecture="resnet50",
+    side=224,
+    mean=[0.485, 0.456, 0.406],
+    deviation=[0.229, 0.224, 0.225],
+)

@@ -17,7 +17,7 @@ from common import mean_average_precision, rank_topics, shotsift
 from PIL import Image, ImageDraw, ImageFilter
 from skimage import data as photographs
 
-from shotsift.app.demo import pan, photograph, write_video
+from shotsift.media.demo_video import pan, photograph, write_video
 
 RATE, FRAMES, SIZE = 15, 30, (384, 288)
 # Where each object is in scikit-image's photographs.

@@ -16,12 +16,12 @@ import numpy as np
 import redis
 
 from shotsift.app.lag import INDEXER_GROUP
-from shotsift.app.scoring import registration_for
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.kafka_cluster import SCORES
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.config.settings import Settings, load_settings
 from shotsift.core.records import bank_key
+from shotsift.extractor.scoring import registration_for
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 

@@ -9,11 +9,11 @@ import numpy as np
 from boundaries import Score, labelled_boundaries
 from detection_speed import FORMATS, RATE, enlarged
 
-from shotsift.app.encoders import PictureVectors
 from shotsift.config.settings import Settings
 from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose
 from shotsift.media.files import open_file
 from shotsift.models.spec import MODEL
+from shotsift.query.encoders import PictureVectors
 from shotsift.segmenter.messages import frame_jpeg
 
 # A prime, so that the samples fall on every type of frame.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shotsift.app.demo import PHOTOGRAPHS, pan, photograph
-from shotsift.app.scoring import registration_for
 from shotsift.concepts.vectors import read_vectors, space
 from shotsift.core.cores import CoreBudget
 from shotsift.core.records import ConceptVectors
+from shotsift.extractor.scoring import registration_for
+from shotsift.media.demo_video import PHOTOGRAPHS, pan, photograph
 from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead

@@ -13,8 +13,6 @@ import numpy as np
 import synthetic
 from common import milliseconds, reel_arguments, serving, shotsift
 
-from shotsift.app.demo import PHOTOGRAPHS, photograph
-from shotsift.app.encoders import PhraseVectors, PictureVectors
 from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
 from shotsift.client import Client
@@ -24,8 +22,10 @@ from shotsift.config.settings import Settings
 from shotsift.core.textfile import read_text
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.layers import EVERY
+from shotsift.media.demo_video import PHOTOGRAPHS, photograph
 from shotsift.models.spec import MODEL
 from shotsift.query.collect.ranked import RankedCollector
+from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import execute
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.execute.scorer import Scorer

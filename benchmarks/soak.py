@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 from common import serving_a_feed
 
-from shotsift.app.demo import PHOTOGRAPHS, pan, photograph
+from shotsift.media.demo_video import PHOTOGRAPHS, pan, photograph
 
 RATE, SIZE, SHOT_SECONDS = 10, (160, 90), 10
 PART_SECONDS, LOST_SECONDS = 1200, 30

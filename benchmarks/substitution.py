@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from common import average_precision, reel_arguments
 
-from shotsift.app.encoders import PhraseVectors
 from shotsift.app.storage import open_index
 from shotsift.concepts.similarity import ModelWords, NearestConcepts
 from shotsift.concepts.word2vec import Word2Vec
 from shotsift.config.settings import Settings
 from shotsift.index.layers import EVERY
+from shotsift.query.encoders import PhraseVectors
 
 SAMPLE = 600
 

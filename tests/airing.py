@@ -8,10 +8,10 @@ from dataclasses import replace
 from clips import ColourScorer, Log, hits, status
 from deployment import eventually
 
-from shotsift.app.ingest import Batch
 from shotsift.app.live import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.core.cores import CoreBudget
+from shotsift.ingest.files import Batch
 from shotsift.v1.query_pb2 import ChannelStatus
 
 

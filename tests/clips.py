@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 from scores import bank, registration, search
 
-from shotsift.app.ingest import Batch
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
+from shotsift.ingest.files import Batch
 
 RATE = 10
 COLOURS = {"red": 0, "green": 1, "blue": 2}

@@ -8,6 +8,7 @@ from scores import bank, registration, scored, scores_of
 from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance import backups
 
 BANK = bank("animals", "cat")
 DAY = 86_400
@@ -61,3 +62,8 @@ def file_of(settings, layer=None, number=0):
     manifest = sorted(snapshot_of(settings).sealed.manifests.items())[number][1]
     files = (entry.file for entry in manifest.layers if entry.layer.startswith(layer))
     return next(files) if layer else manifest.shots_file
+
+
+def back_up(settings, folder):
+    with open_index(settings) as index:
+        return backups.back_up(settings, index, folder)

@@ -10,13 +10,13 @@ from PIL import Image
 from test_selection import write_words
 from torchvision import models, transforms
 
-from shotsift.app.demo import pan, photograph, write_video
-from shotsift.app.scoring import BankScorer
 from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.client import Client
 from shotsift.concepts.defaults import read_concepts
 from shotsift.core.cores import CoreBudget
+from shotsift.extractor.scoring import BankScorer
+from shotsift.media.demo_video import pan, photograph, write_video
 from shotsift.models import networks
 from shotsift.models.checkpoint import imagenet_weights
 from shotsift.models.classifier import Classifier, build_network

@@ -15,11 +15,11 @@ from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 from scores import bank, registration, scored
 from servers import Redis, free_port
 
-from shotsift.app.demo import write_sample
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.kafka_cluster import FRAMES, SCORES
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.client import BadInputError, Client, RetryError, ShotsiftError
+from shotsift.media.demo_video import write_sample
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1.pipeline_pb2 import ShotScores
 

@@ -20,8 +20,6 @@ from obstore.store import S3Store
 from scores import engine, records_of, registration, scored, scores_of, scratch_index, search
 
 from shotsift.app import recovery
-from shotsift.app.backups import Backup
-from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
@@ -30,6 +28,8 @@ from shotsift.index.entries import applied
 from shotsift.index.snapshot import Snapshot
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.backups import Backup
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.runtime import metrics
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.records_pb2 import Caption
@@ -310,9 +310,9 @@ def test_the_background_scrub_finds_damage(settings):
     fill(settings)
     flip(settings.data / (name := file_of(settings)))
     with open_index(settings) as index:
-        housekeeping = Housekeeping(replace(settings, segment_shots=8), index)
+        housekeeping = Housekeeping(replace(settings, segment_shots=8), index, set)
         eventually(lambda: housekeeping() or name in index.snapshot().damaged)
-        Housekeeping(replace(settings, segment_shots=8), index)()
+        Housekeeping(replace(settings, segment_shots=8), index, set)()
     assert metrics.DAMAGED_FILES.collect()[0].samples[0].value == 1
 
 
@@ -409,7 +409,7 @@ def test_shots_written_straight_to_redis_are_replayed(in_redis, settings, tmp_pa
         else:
             client.restore(key, 0, earlier, replace=True)
             assert index.snapshot().shots == 9
-            Housekeeping(in_redis, index)()
+            Housekeeping(in_redis, index, set)()
         assert scores_of(index, "cat") == before
         indexer.checkpoint()
         assert not (index.files.listing("journal") or index.snapshot().journal)

@@ -10,10 +10,10 @@ import small_disk
 from filling import command, found, snapshot_of
 from scores import bank, registration, scored
 
-from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
 from shotsift.core.errors import DiskFullError
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.housekeeping import Housekeeping
 
 pytest_plugins = ["small_disk"]
 WIDE = bank("wide", "cat", *map(str, range(3999)))
@@ -61,7 +61,7 @@ def test_a_removal_frees_room(settings, tmp_path, capsys, by):
             assert command(settings, "remove", "--channel", "a", "--segment-shots=2") == 0
         else:
             with open_index(settings) as index:
-                Housekeeping(replace(settings, keep_channel_days=(("a", 1),)), index)()
+                Housekeeping(replace(settings, keep_channel_days=(("a", 1),)), index, set)()
         assert {shot[0] for shot in found(settings)} == {"b"}
         assert [running.shots for running in snapshot_of(settings).ranges.values()] == [610]
         store(settings, [611])

@@ -34,7 +34,7 @@ from shotsift.v1.records_pb2 import Caption
 TOWERLESS = f"""
 import zlib
 import numpy as np
-from shotsift.app import encoders
+from shotsift.query import encoders
 from shotsift.cli.main import run
 
 def draw(content):

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from shotsift.app import scoring_process
 from shotsift.bus.memory import MemoryTopic
 from shotsift.core.deadline import patience_seconds
 from shotsift.core.errors import DiskFullError, OutageError, ShotsiftError, StoppedError
+from shotsift.extractor import scoring_process
 from shotsift.runtime.health import STALLED_SECONDS, Health
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume

@@ -10,7 +10,6 @@ from clips import ColourScorer, Log
 from deployment import eventually
 from feeds import broadcast, multiplex, paced
 
-from shotsift.app.ingest import Batch
 from shotsift.app.live import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.storage import open_lease_store
@@ -19,6 +18,7 @@ from shotsift.core.channels import Channel
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.backlog import Backlog
+from shotsift.ingest.files import Batch
 from shotsift.segmenter.live import manager as manager
 from shotsift.segmenter.live.recorder import Recorder
 

@@ -14,7 +14,6 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 from shotsift.app import stages
-from shotsift.app.demo import photograph
 from shotsift.concepts import defaults
 from shotsift.concepts.vectors import bank_arrays, read_name_vectors, read_vectors, space
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
@@ -23,6 +22,7 @@ from shotsift.core import compiling
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
+from shotsift.media.demo_video import photograph
 from shotsift.models import int8
 from shotsift.models.checkpoint import Checkpoint, find_checkpoint
 from shotsift.models.graphs import padded_size

@@ -15,8 +15,8 @@ from deployment import REAL, eventually
 from playwright.sync_api import expect, sync_playwright
 from test_banks import film
 
-from shotsift.app.demo import pan, photograph
 from shotsift.client import Client
+from shotsift.media.demo_video import pan, photograph
 
 TOKEN = "a-token-of-enough-length"
 HOSTILE = '<img src=x onerror="document.title=1">'

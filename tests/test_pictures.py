@@ -14,8 +14,8 @@ from clips import RATE, clip, encode, hits, index_files, picture, pictures_of, s
 from feeds import broadcast, multiplex
 from PIL import Image
 
-from shotsift.app.demo import photograph
 from shotsift.media.bars import WHOLE, find_content
+from shotsift.media.demo_video import photograph
 from shotsift.media.files import open_file
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots

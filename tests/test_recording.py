@@ -15,7 +15,6 @@ from feeds import broadcast, paced, rtmp_feed, rtsp_feed, tcp_feed
 from numbered import numbered, numbers_of, out_of_step
 from servers import free_port
 
-from shotsift.app.housekeeping import Housekeeping
 from shotsift.app.storage import open_index
 from shotsift.cli.main import main
 from shotsift.core.channels import Channel
@@ -23,6 +22,7 @@ from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
 from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
 from shotsift.footage.record.backlog import Backlog
 from shotsift.footage.record.chunks import stored_chunks
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.segmenter.live import archive, recorder
 from shotsift.storage.bucket_store import BucketStore
 from shotsift.storage.file_store import FolderStore
@@ -163,7 +163,7 @@ def test_recordings_expire_and_go_with_their_channel(settings, tmp_path):
     files.put(f"recordings/{source.source_id}/0/3_0_1000_99999999999.0123abcd.partial", b"")
     files.put(f"recordings/{source.source_id}/9/7_540000_541000_{int(time.time()) + 9000}", b"")
     with open_index(settings) as index:
-        Housekeeping(replace(settings, record_hours=0), index, lambda: time.time() + 3700)()
+        Housekeeping(replace(settings, record_hours=0), index, set, lambda: time.time() + 3700)()
         eventually(lambda: [c.number for c in stored_chunks(files, source.source_id)] == [7])
     with pytest.raises(NoFootageError, match="older than --record-hours"):
         play(settings, source, shot)

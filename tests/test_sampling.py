@@ -6,8 +6,8 @@ from clips import clip
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shotsift.app.demo import pan, photograph
 from shotsift.core.errors import BadInputError
+from shotsift.media.demo_video import pan, photograph
 from shotsift.media.files import open_file
 from shotsift.segmenter.novelty import novel_frames
 from shotsift.segmenter.sampling import RegularSampler

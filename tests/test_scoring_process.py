@@ -10,12 +10,12 @@ from threading import Event
 import numpy as np
 import pytest
 
-from shotsift.app.demo import photograph
-from shotsift.app.scoring import BankScorer
-from shotsift.app.scoring_process import ScoringProcess
+from shotsift.app.stages import make_scorer
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError, StoppedError
+from shotsift.extractor.scoring_process import ScoringProcess
+from shotsift.media.demo_video import photograph
 from shotsift.segmenter.messages import frame_jpeg
 
 
@@ -41,7 +41,7 @@ def ends_soon(pid):
 
 
 def test_scores_are_the_same_apart_and_a_bad_frame_stops_nothing(tmp_path):
-    apart, here = (BankScorer(Settings(data=tmp_path), CoreBudget(), follow=False) for _ in "12")
+    apart, here = (make_scorer(Settings(data=tmp_path), CoreBudget(), follow=False) for _ in "12")
     apart.load_apart(Event())
     assert isinstance(apart.load(), ScoringProcess)
     with pytest.raises(BadInputError, match="not a JPEG"):
@@ -96,7 +96,7 @@ def test_it_ends_with_its_object():
 def test_it_ends_in_mid_load_when_its_parent_is_killed():
     program = """
 import functools, threading, time
-from shotsift.app.scoring_process import ScoringProcess
+from shotsift.extractor.scoring_process import ScoringProcess
 load = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
 score = ScoringProcess(functools.partial(exec, load), threading.Event())
 time.sleep(60)

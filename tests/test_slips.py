@@ -5,22 +5,23 @@ import logging
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from airing import impatient, on_air
 from clips import ColourScorer, clip, index_files, status
 from deployment import eventually
-from filling import DAY, command, fill, found, snapshot_of, sources_in
+from filling import DAY, back_up, command, fill, found, snapshot_of, sources_in
 
-from shotsift.app import backups
-from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.storage import open_index
+from shotsift.app.storage import live_channels, open_index
 from shotsift.cli.arguments import build_parser
 from shotsift.cli.batch import gather
 from shotsift.core.channels import Channel
 from shotsift.index import checkpoints
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance import backups
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.media.discovery import discover
 from shotsift.runtime import metrics
 
@@ -38,8 +39,9 @@ def keeping(settings, days, **by_channel):
 def keep_house(settings, days_on=0):
     """One round by a service that has just started. Returns the sources that are left."""
     with open_index(settings) as index:
+        live = partial(live_channels, settings)
         Housekeeping(
-            replace(settings, segment_shots=8), index, lambda: time.time() + days_on * DAY
+            replace(settings, segment_shots=8), index, live, lambda: time.time() + days_on * DAY
         )()
     return sources_in(settings)
 
@@ -111,7 +113,7 @@ def test_old_generations_are_thinned_to_one_a_day(settings, tmp_path, monkeypatc
             Indexer(index).remove(lambda now: set(sorted(now.sources)[:-1]))
         with monkeypatch.context() as patch:
             patch.setattr(checkpoints.time, "time", lambda n=number: 20_000 * DAY + n * DAY / 6)
-            backups.back_up(settings, folder)
+            back_up(settings, folder)
     kept = [*backups.Backup(folder).generations()]
     assert [generation.number for generation in kept] == [*range(30, 20, -1), 18, 12]
     files = {name for generation in kept for name in generation.snapshot.files}
@@ -217,7 +219,7 @@ def test_the_generation_before_a_drop_outlasts_the_newest_ten(settings, tmp_path
     monkeypatch.setattr(checkpoints, "time", SimpleNamespace(time=lambda: 20_000.5 * DAY))
     for name in "abcde":
         fill(settings, name)
-        backups.back_up(settings, tmp_path / "backup")
+        back_up(settings, tmp_path / "backup")
         if name == "b":
             command(settings, "remove", "/", "--yes")
     assert [g.number for g in backups.Backup(tmp_path / "backup").generations()] == [5, 4, 2]

@@ -8,9 +8,9 @@ import pytest
 import scores
 from scores import bank, engine, scored
 
-from shotsift.app import backfill
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index
+from shotsift.banks import backfill
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BusyError, OutageError
 from shotsift.extractor.service import Extractor

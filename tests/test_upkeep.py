@@ -11,11 +11,10 @@ import pytest
 import redis
 from clips import clip
 from deployment import WEIGHTLESS, assert_same_index, eventually
-from filling import BANK, fill, found
+from filling import BANK, back_up, fill, found
 from scores import bank, registration, scored, scores_of, scratch_index
 
-from shotsift.app import backups, recovery
-from shotsift.app.housekeeping import Housekeeping
+from shotsift.app import recovery
 from shotsift.app.storage import open_index
 from shotsift.bus.interface import Position
 from shotsift.core.errors import BadInputError, ShotsiftError
@@ -23,6 +22,7 @@ from shotsift.index.checkpoints import CatalogLostError
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.v1.records_pb2 import Location
 
 
@@ -40,7 +40,7 @@ def test_small_segments_are_compacted(settings):
 def test_housekeeping_merges_segments_that_were_sealed_small(settings):
     fill(settings, shots=12)
     with open_index(settings) as index:
-        Housekeeping(replace(settings, segment_shots=24), index)()
+        Housekeeping(replace(settings, segment_shots=24), index, set)()
         eventually(lambda: [segment.table.size for segment in index.snapshot().segments] == [24])
 
 
@@ -119,10 +119,10 @@ def test_a_writer_with_another_folder_is_refused(in_redis, tmp_path):
 def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
     backup = tmp_path / "backup"
     fill(settings, "abc")
-    backups.back_up(settings, backup)
+    back_up(settings, backup)
     with open_index(settings) as index:
         Indexer(index).remove(lambda _: {"c"})
-    backups.back_up(settings, backup)
+    back_up(settings, backup)
 
     cluster = replace(in_redis, bucket=bucket, data=tmp_path / "other machine")
     assert recovery.restore(cluster, backup) == 20
@@ -131,7 +131,7 @@ def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
         recovery.restore(cluster, backup)
 
     fill(cluster, "d")
-    backups.back_up(cluster, backup)
+    back_up(cluster, backup)
     laptop = replace(settings, data=tmp_path / "laptop")
     assert recovery.restore(laptop, backup) == 30
     assert found(laptop) == found(cluster)
@@ -140,7 +140,7 @@ def test_a_backup_moves_between_the_modes(settings, in_redis, bucket, tmp_path):
 def test_a_restore_never_replaces_newer_segments(in_redis, tmp_path):
     fill(in_redis, "a", shots=8)
     for _ in range(3):
-        backups.back_up(in_redis, tmp_path / "backup")
+        back_up(in_redis, tmp_path / "backup")
     fill(in_redis, "b", shots=8)
     redis.Redis.from_url(in_redis.redis).delete(f"{in_redis.namespace}:catalog")
     with pytest.raises(BadInputError, match="newer than the backup"):
@@ -150,7 +150,7 @@ def test_a_restore_never_replaces_newer_segments(in_redis, tmp_path):
 
 def test_an_idle_indexer_does_not_stand_in_the_way_of_a_restore(settings, in_redis, tmp_path):
     fill(settings)
-    backups.back_up(settings, tmp_path / "backup")
+    back_up(settings, tmp_path / "backup")
     with open_index(in_redis) as idle:
         CatalogOffsets(idle).advance(0, {0: Position(0)})
         assert recovery.restore(in_redis, tmp_path / "backup") == 20
@@ -165,9 +165,9 @@ def test_a_bucket_is_never_shared_with_a_local_catalog(settings):
 def test_a_backup_never_overwrites_another_index(settings, tmp_path):
     other = replace(settings, data=tmp_path / "other")
     fill(settings), fill(other, "c")
-    backups.back_up(settings, tmp_path / "backup")
+    back_up(settings, tmp_path / "backup")
     with pytest.raises(ShotsiftError, match="another index"):
-        backups.back_up(other, tmp_path / "backup")
+        back_up(other, tmp_path / "backup")
     with pytest.raises(BadInputError, match="holds no backup"):
         recovery.restore(other, tmp_path)
 

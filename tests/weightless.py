@@ -12,7 +12,7 @@ if __name__ == "__main__":
 
 import numpy as np
 
-from shotsift.app import scoring
+from shotsift.extractor import scoring
 
 
 class WeightlessScorer(scoring.BankScorer):

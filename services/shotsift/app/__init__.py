@@ -1,1 +1,1 @@
-"""Settings, and the wiring of the services."""
+"""Wires the services together, in one process or over a cluster."""

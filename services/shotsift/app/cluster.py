@@ -7,14 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shotsift.app.dead_letters import DeadLetters
-from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
 from shotsift.app.live import LiveSources, run_live
-from shotsift.app.scoring import BankScorer, registration_for
 from shotsift.app.stages import extractor_stage, indexer_stage
-from shotsift.app.storage import open_index, open_kafka
+from shotsift.app.storage import live_channels, open_index, open_kafka
 from shotsift.bus.interface import OffsetStore
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
@@ -25,10 +21,14 @@ from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
+from shotsift.extractor.scoring import BankScorer, registration_for
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
+from shotsift.ingest.files import Batch, Ingest
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.runtime import metrics
+from shotsift.runtime.dead_letters import DeadLetters
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Stage, consume
 from shotsift.runtime.threads import run_together
@@ -111,7 +111,8 @@ def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
     ):
         store = Indexer(index, segment_shots=settings.segment_shots).store
         stage = indexer_stage(settings, store, partial(dead_letters.set_aside, SCORES))
-        stage = replace(stage, between_batches=Housekeeping(settings, index))
+        housekeeping = Housekeeping(settings, index, partial(live_channels, settings))
+        stage = replace(stage, between_batches=housekeeping)
         _consume(settings, cluster, SCORES, INDEXER_GROUP, stage, lifecycle, CatalogOffsets(index))
 
 

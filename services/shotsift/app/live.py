@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.storage import open_lease_store
 from shotsift.core.channels import Channel
+from shotsift.ingest.files import Batch, Ingest
 from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.manager import ChannelManager, LiveOptions, Surroundings
 

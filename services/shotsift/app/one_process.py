@@ -4,18 +4,28 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
-from shotsift.app.stages import MAX_BATCH_SHOTS, SetAside, extractor_stage, indexer_stage
+from shotsift.app.stages import (
+    MAX_BATCH_SHOTS,
+    SetAside,
+    extractor_stage,
+    indexer_stage,
+    make_scorer,
+)
+from shotsift.banks.backfill import Backfill, RunServices
 from shotsift.bus.memory import MemoryTopic
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.settings import Settings
+from shotsift.core.cores import CoreBudget
 from shotsift.core.records import shown_place
 from shotsift.extractor.service import Extractor, FrameScorer
+from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.loop import Reject, consume
 from shotsift.runtime.threads import run_together
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
+from shotsift.v1.records_pb2 import Bank
 
 # Takes the messages, and the ids of the sources among them that have been removed.
 OnStored = Callable[[Sequence[ShotScores], Set[str]], None]
@@ -93,3 +103,17 @@ class LocalServices:
                 self._fail(f"{shown_place(source)}: {reason}")
 
         return report
+
+
+def make_backfill(
+    settings: Settings,
+    index: Index,
+    progress: Callable[[int, int], None],
+    warn: Callable[[str], None],
+) -> Backfill:
+    def services_for(bank: Bank, cores: CoreBudget) -> RunServices:
+        scorer = make_scorer(replace(settings, banks=(bank.name,)), cores)
+        services = partial(LocalServices, settings, scorer, cores.threads, warn)
+        return lambda intake, indexer, report: services().run(intake, indexer, lambda *_: report())
+
+    return Backfill(settings, index, services_for, progress, warn)

@@ -7,22 +7,22 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.ingest import Batch, Ingest
 from shotsift.app.live import LiveSources, run_live
 from shotsift.app.one_process import LocalServices
-from shotsift.app.progress import BatchProgress, Listener
-from shotsift.app.scoring import BankScorer
 from shotsift.app.storage import open_index
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key
+from shotsift.extractor.scoring import BankScorer
 from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
+from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.progress import BatchProgress, Listener
 from shotsift.media.files import stated_duration
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.threads import run_together

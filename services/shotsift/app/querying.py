@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from shotsift.api.service import QueryService, Wiring
-from shotsift.app.encoders import PhraseVectors, PictureVectors
 from shotsift.app.lag import Lags
 from shotsift.app.status import read_status
 from shotsift.app.storage import open_catalog
@@ -13,6 +12,7 @@ from shotsift.concepts.similarity import ModelWords, WordSpace
 from shotsift.concepts.word2vec import Word2Vec
 from shotsift.config.settings import Settings
 from shotsift.index.store import Index
+from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
 from shotsift.query.plan.planner import Planner
 from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
@@ -35,9 +35,12 @@ def make_service(
     settings: Settings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
 ) -> QueryService:
     def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
-        from shotsift.app.training import train_from_marks  # It is slow to import.
+        # These are slow to import.
+        from shotsift.app.one_process import make_backfill
+        from shotsift.banks.training import train_from_marks
 
-        trained = train_from_marks(request, written, engine.planner.see, settings)
+        backfill = make_backfill(settings, written, lambda done, total: None, lambda message: None)
+        trained = train_from_marks(request, written, engine.planner.see, backfill)
         return TrainConceptResponse(
             accuracy=trained.accuracy, average_precision=trained.average_precision
         )

@@ -1,8 +1,12 @@
 """The extractor and the indexer as stages of the consume loop, the same in both modes."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from shotsift.app.storage import open_catalog, open_files
 from shotsift.config.settings import Settings
+from shotsift.core.cores import CoreBudget
+from shotsift.extractor.scoring import BankScorer
 from shotsift.extractor.service import Extractor
 from shotsift.models.devices import uses_gpu
 from shotsift.runtime.loop import Reject, Stage
@@ -13,6 +17,12 @@ SetAside = Callable[[Sequence[Reject]], None]
 MAX_BATCH_SHOTS = 256
 # Enough that no core idles for long at a batch's end, and few enough to stop promptly.
 _BATCH_SHOTS_PER_CORE = 4
+
+
+def make_scorer(settings: Settings, cores: CoreBudget, *, follow: bool = True) -> BankScorer:
+    """With `follow`, the scorer takes up the banks that are added to the index."""
+    catalog = partial(open_catalog, settings) if follow else None
+    return BankScorer(settings, cores, partial(open_files, settings), catalog)
 
 
 def extractor_stage(

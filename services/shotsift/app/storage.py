@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import xxhash
 
-from shotsift.app.data_folder import CACHE_FOLDER, CLUSTER_FOLDER, claim_data_folder
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Catalog
+from shotsift.storage.data_folder import CACHE_FOLDER, CLUSTER_FOLDER, claim_data_folder
 from shotsift.storage.file_store import FileStore, FolderStore
 from shotsift.storage.lease_store import LeaseStore
 from shotsift.storage.sqlite_catalog import SqliteCatalog
@@ -31,6 +31,11 @@ def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
 
 def open_lease_store(settings: Settings, *, create: bool = False) -> closing[LeaseStore]:
     return closing(LeaseStore(open_catalog(settings, "roster", create=create)))
+
+
+def live_channels(settings: Settings) -> set[str]:
+    with open_lease_store(settings) as lease_store:
+        return set(lease_store.states())
 
 
 def index_place(settings: Settings) -> str:

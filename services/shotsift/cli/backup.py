@@ -3,11 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from shotsift.app.backups import Backup, back_up
+from shotsift.app.storage import open_index
 from shotsift.cli.options import named_path
 from shotsift.cli.text import print_table, say
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
+from shotsift.maintenance.backups import Backup, back_up
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -15,7 +16,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.list:
         _list(folder)
         return 0
-    outcome = back_up(settings, folder, check=arguments.check)
+    with open_index(settings) as index:
+        outcome = back_up(settings, index, folder, check=arguments.check)
     say(f"backed up to {folder}, as generation {outcome.generation}")
     if lacking := len(outcome.lacking):
         say(f"error: damaged files that it lacks: {lacking:,}; run shotsift verify --repair")

@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from shotsift.api.status import describe
-from shotsift.app import new_banks
-from shotsift.app.backfill import Backfill
+from shotsift.app.one_process import make_backfill
 from shotsift.app.storage import open_index
+from shotsift.banks import building
 from shotsift.cli.counting import counting
 from shotsift.cli.status import bank_lines
 from shotsift.cli.text import say
@@ -47,7 +47,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 def apply(bank: Bank, index: Index, settings: Settings) -> int:
     with counting("shots") as show:
-        backfill = Backfill(settings, index, show, lambda message: say(f"warning: {message}"))
+        backfill = make_backfill(settings, index, show, lambda message: say(f"warning: {message}"))
         unreached = backfill.apply(bank)
     scored = index.snapshot().shots_by_bank.get(bank_key(bank), 0)
     say(f"{bank.name}: concepts: {len(bank.concepts):,}, shots scored: {scored:,}")
@@ -77,13 +77,13 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
         bank = Bank()
         bank.CopyFrom(built_in_banks()[-1])
         return bank, {}
-    name = new_banks.checked_name(arguments.name)
+    name = building.checked_name(arguments.name)
     if bool(arguments.list) == bool(arguments.network):
         raise BadInputError("give either a list of concepts or --network")
     if arguments.network:
         if arguments.kind or arguments.with_imagenet:
             raise BadInputError("--kind and --with-imagenet are for a list, not a network")
-        return new_banks.classifier_bank(
+        return building.classifier_bank(
             name, arguments.network, arguments.weights_file, arguments.labels
         )
     if arguments.weights_file or arguments.labels:
@@ -91,7 +91,7 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
     concepts = lists.read_list(arguments.list, _METHODS.get(arguments.kind))
     if arguments.with_imagenet:
         concepts = lists.with_imagenet(concepts)
-    return new_banks.list_bank(name, concepts), {}
+    return building.list_bank(name, concepts), {}
 
 
 def _embedded(settings: Settings, bank: Bank) -> ArrayDict:
@@ -102,4 +102,4 @@ def _embedded(settings: Settings, bank: Bank) -> ArrayDict:
                 show(start, starts.stop)
                 yield start
 
-        return new_banks.embed_names(settings, bank, track)
+        return building.embed_names(settings, bank, track)

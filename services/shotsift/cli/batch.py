@@ -5,7 +5,6 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from shotsift.app.ingest import Batch, Report
 from shotsift.app.live import LiveSources
 from shotsift.cli.options import named_path
 from shotsift.cli.text import printable
@@ -13,6 +12,7 @@ from shotsift.config.channel_list import ChannelList
 from shotsift.config.settings import Settings, config_file
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
+from shotsift.ingest.files import Batch, Report
 from shotsift.media.discovery import discover
 from shotsift.segmenter.spans import ShotList, find_shot_list, read_shot_list
 

@@ -3,10 +3,10 @@
 import json
 from argparse import Namespace
 
-from shotsift.app.dead_letters import DeadLetters
 from shotsift.app.storage import open_kafka
 from shotsift.cli.text import print_table, say
 from shotsift.config.settings import Settings
+from shotsift.runtime.dead_letters import DeadLetters
 from shotsift.runtime.lifecycle import Lifecycle
 
 

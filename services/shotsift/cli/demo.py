@@ -4,9 +4,6 @@ import shlex
 from argparse import Namespace
 from dataclasses import replace
 
-from shotsift.app.data_folder import DEMO_FOLDER, claim_data_folder
-from shotsift.app.demo import PHOTOGRAPHS, SHOT_SECONDS, write_sample
-from shotsift.app.ingest import Batch
 from shotsift.app.storage import open_index
 from shotsift.cli.asking import asking
 from shotsift.cli.hits import print_hits
@@ -16,6 +13,9 @@ from shotsift.cli.text import clock, print_table
 from shotsift.client import Results
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
+from shotsift.ingest.files import Batch
+from shotsift.media.demo_video import PHOTOGRAPHS, SHOT_SECONDS, write_sample
+from shotsift.storage.data_folder import DEMO_FOLDER, claim_data_folder
 
 _QUERIES = (
     "cup and spoon",

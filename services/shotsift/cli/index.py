@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from shotsift.app.pipeline import Pipeline
-from shotsift.app.scoring import BankScorer
+from shotsift.app.stages import make_scorer
 from shotsift.cli.batch import gather
 from shotsift.cli.reporter import Reporter
 from shotsift.config.settings import Settings
@@ -23,4 +23,4 @@ def make_pipeline(
     settings: Settings, reporter: Reporter, lifecycle: Lifecycle | None = None
 ) -> Pipeline:
     cores = CoreBudget(settings.threads)
-    return Pipeline(settings, BankScorer(settings, cores), cores, reporter, lifecycle)
+    return Pipeline(settings, make_scorer(settings, cores), cores, reporter, lifecycle)

@@ -9,8 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.retention import Retention, describe_source, policy_in_force
-from shotsift.app.storage import open_index, open_lease_store
+from shotsift.app.storage import live_channels, open_index, open_lease_store
 from shotsift.cli.options import named_path
 from shotsift.cli.text import say
 from shotsift.config.settings import Settings
@@ -19,9 +18,10 @@ from shotsift.core.records import locations_under
 from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.indexer.retention import expired, is_limited
+from shotsift.indexer.retention import expired, is_limited, policy_in_force
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import sources_under
+from shotsift.maintenance.retention import Retention, describe_source
 from shotsift.media.discovery import absolute
 
 # A removal of more sources than this needs a yes.
@@ -79,7 +79,7 @@ def _remove_expired(settings: Settings, index: Index, is_confirmed: bool) -> int
     now = time.time()
     if not is_limited(policy := policy_in_force(settings, index.snapshot())):
         raise BadInputError("no retention is set; give --keep-days or --keep-channel-days")
-    retention = Retention(settings, index, policy)
+    retention = Retention(index, policy, partial(live_channels, settings))
     if unknown := retention.unknown_channels():
         raise BadInputError(f"the index has no channel {', '.join(unknown)}")
     if (doomed := expired(policy, index.snapshot(), now)) and not is_confirmed:

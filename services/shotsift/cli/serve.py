@@ -3,18 +3,19 @@
 import logging
 from argparse import Namespace
 from contextlib import suppress
+from functools import partial
 
 from shotsift.api.grpc_server import serving
 from shotsift.api.http.site import WebSite
 from shotsift.app.answering import duties, open_query_service
-from shotsift.app.housekeeping import Housekeeping
-from shotsift.app.storage import open_index
+from shotsift.app.storage import live_channels, open_index
 from shotsift.cli.batch import gather
 from shotsift.cli.index import make_pipeline
 from shotsift.cli.reporter import Reporter
 from shotsift.cli.service import http_ports, listening
 from shotsift.cli.text import say
 from shotsift.config.settings import Settings
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.runtime import metrics
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
@@ -34,7 +35,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
     def keep_house() -> None:
         with open_index(settings, create=True) as written:
-            housekeeping = Housekeeping(settings, written)
+            housekeeping = Housekeeping(settings, written, partial(live_channels, settings))
             while not lifecycle.stopping.wait(1):
                 lifecycle.retry(housekeeping)
 

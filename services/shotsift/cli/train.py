@@ -4,10 +4,9 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from shotsift.app import training
-from shotsift.app.encoders import PictureVectors
 from shotsift.app.storage import open_index
-from shotsift.app.training import Examples
+from shotsift.banks import training
+from shotsift.banks.training import Examples
 from shotsift.cli.banks import apply
 from shotsift.cli.counting import counting
 from shotsift.cli.text import print_table, say
@@ -20,6 +19,7 @@ from shotsift.evaluation.topics import read_topics
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.pictures import picture_bytes, pictures_in
 from shotsift.models.spec import MODEL
+from shotsift.query.encoders import PictureVectors
 
 _ADVICE = "index their files with --banks default"
 # A folder of this name holds only wrong examples.

@@ -7,14 +7,14 @@ from rich.console import Console
 from rich.progress import track
 
 from shotsift.app.recovery import rebuild
-from shotsift.app.repair import Repair, find_backup, move_aside
 from shotsift.app.storage import index_place, open_index
-from shotsift.app.verification import damaged_databases, damaged_files
 from shotsift.cli.text import printable, say
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import CatalogLostError
 from shotsift.index.store import Index
+from shotsift.maintenance.repair import Repair, find_backup, move_aside
+from shotsift.maintenance.verification import damaged_databases, damaged_files
 from shotsift.storage.layout import SEGMENTS_FOLDER
 
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import xxhash
 
+from shotsift.config.settings import Settings
 from shotsift.core.records import aired_until_micros, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
@@ -19,6 +20,18 @@ DAY_SECONDS = 86_400
 _CATCH_UP_SECONDS, _CATCH_UP_SHARE = 3 * DAY_SECONDS, 0.1
 _REMEMBER_EXPIRED_SECONDS = 365 * DAY_SECONDS
 _STATE_SECONDS = 3600
+
+
+def policy_of(settings: Settings) -> RetentionPolicy:
+    return RetentionPolicy(
+        days=settings.keep_days, days_by_channel=dict(settings.keep_channel_days)
+    )
+
+
+def policy_in_force(settings: Settings, snapshot: Snapshot) -> RetentionPolicy:
+    """For a command: its own settings, or else those of the service that keeps the index."""
+    own = policy_of(settings)
+    return own if is_limited(own) else snapshot.retention.wanted
 
 
 def is_limited(policy: RetentionPolicy) -> bool:

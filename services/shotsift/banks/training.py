@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import xxhash
 
-from shotsift.app.backfill import Backfill
+from shotsift.banks.backfill import Backfill
 from shotsift.concepts.methods import TRAINED, make_bank
 from shotsift.concepts.svm import Trained, train
 from shotsift.concepts.vectors import read_vectors
-from shotsift.config.settings import Settings
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
@@ -104,7 +103,7 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
 
 @for_request()
 def train_from_marks(
-    request: TrainConceptRequest, index: Index, see: PictureEncoder, settings: Settings
+    request: TrainConceptRequest, index: Index, see: PictureEncoder, backfill: Backfill
 ) -> Trained:
     """Also scores every stored shot."""
     name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
@@ -113,7 +112,7 @@ def train_from_marks(
         examples.places |= {marked.place} if marked.place else set()
     trained = fit(name, examples, snapshot, fill_up=True)
     if bank := save(index, snapshot.model, {name: trained}):
-        Backfill(settings, index, lambda done, total: None, lambda message: None).apply(bank)
+        backfill.apply(bank)
     return trained
 
 

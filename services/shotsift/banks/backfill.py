@@ -2,13 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from shotsift.app.one_process import LocalServices
-from shotsift.app.scoring import BankScorer
 from shotsift.bus.shared import SharedProducer
 from shotsift.concepts.methods import TRAINED, is_derived, kind_of
 from shotsift.config.settings import Settings
@@ -28,6 +25,9 @@ from shotsift.segmenter.spans import Span
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 
+# Scores and stores the frames that its first argument sends, and calls its last after each batch.
+RunServices = Callable[[Callable[[SharedProducer], None], Indexer, Callable[[], None]], None]
+
 _SHOTS_AT_ONCE = 1024
 
 
@@ -38,12 +38,14 @@ class Backfill:
         self,
         settings: Settings,
         index: Index,
+        services_for: Callable[[Bank, CoreBudget], RunServices],
         progress: Callable[[int, int], None],
         warn: Callable[[str], None],
     ) -> None:
         self._settings = settings
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
+        self._services_for = services_for
         self._progress = progress
         self._warn = warn
 
@@ -78,7 +80,7 @@ class Backfill:
 
     def _extract(self, bank: Bank) -> None:
         key, cores = bank_key(bank), CoreBudget(self._settings.threads)
-        scorer = BankScorer(replace(self._settings, banks=(bank.name,)), cores)
+        run_services = self._services_for(bank, cores)
         tried: dict[str, Rows] = {}
         # A second round takes the shots that were on their way when the bank was added.
         for _ in range(2):
@@ -89,9 +91,8 @@ class Backfill:
             }
             if lacking:
                 tried = lacking
-                services = LocalServices(self._settings, scorer, cores.threads, self._warn)
                 intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
-                services.run(intake, self._indexer, lambda *_: self._report(key))
+                run_services(intake, self._indexer, partial(self._report, key))
 
     def _send_frames(
         self,

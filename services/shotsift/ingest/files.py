@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.retention import policy_in_force
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
@@ -101,7 +100,7 @@ class Ingest:
 
     def _has_expired(self, path: Path) -> bool:
         with suppress(BadInputError):  # Reading it will say what is wrong.
-            policy = policy_in_force(self.settings, snapshot := self.snapshot())
+            policy = retention.policy_in_force(self.settings, snapshot := self.snapshot())
             return retention.has_expired(snapshot, absolute(path), stamp(path), policy)
         return False
 
@@ -112,7 +111,7 @@ class Ingest:
         source.MergeFrom(job.source)
         if job.is_cut and not job.moved:
             source.seen_micros = stored.seen_micros  # News that says nothing does not renew it.
-        policy = policy_in_force(self.settings, snapshot)
+        policy = retention.policy_in_force(self.settings, snapshot)
         if retention.expires_at(policy, source) < time.time():
             self.warn(
                 f"{job.path}: it is already past its retention of "

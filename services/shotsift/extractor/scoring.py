@@ -3,14 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shotsift.app.scoring_process import Score, ScoringProcess
-from shotsift.app.storage import open_catalog, open_files
 from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
 from shotsift.concepts.methods import CLASSIFIER, is_derived, kind_of
 from shotsift.concepts.vectors import read_vectors, space
@@ -19,10 +17,12 @@ from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError
 from shotsift.core.records import ConceptVectors
+from shotsift.extractor.scoring_process import Score, ScoringProcess
 from shotsift.index.files import checked_path
 from shotsift.models.checkpoint import find_checkpoint, imagenet_weights
 from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.storage.catalog import Catalog
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Bank
 
@@ -46,12 +46,19 @@ def registration_for(names: Sequence[str], added: Sequence[Bank]) -> Registratio
 
 
 class BankScorer:
-    """With `follow`, it takes up the banks that are added to the index while it runs."""
+    """With `open_catalog`, it takes up the banks that are added to the index while it runs."""
 
-    def __init__(self, settings: Settings, cores: CoreBudget, *, follow: bool = True) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        cores: CoreBudget,
+        open_files: Callable[[], FileStore],
+        open_catalog: Callable[[], Catalog] | None,
+    ) -> None:
         self._settings = settings
         self._cores = cores
-        self._follow = follow
+        self._open_files = open_files
+        self._open_catalog = open_catalog
         self._catalog: Catalog | None = None
         self._added_keys: bytes | None = None
         self._registration: Registration | None = None
@@ -61,12 +68,11 @@ class BankScorer:
     @property
     def registration(self) -> Registration:
         if self._registration is None:
-            added = self._read_added() if self._follow else None
-            self._registration = registration_for(self._settings.banks, added or ())
+            self._registration = registration_for(self._settings.banks, self._read_added() or ())
         return self._registration
 
     def refresh(self) -> None:
-        if not self._follow or time.monotonic() < self._paused_until:
+        if time.monotonic() < self._paused_until:
             return
         try:
             if (added := self._read_added()) is not None:
@@ -88,7 +94,7 @@ class BankScorer:
         """Starts to load them in another process, unless a limit on cores must hold for both."""
         if not self._cores.is_limited:
             self._scorer = ScoringProcess(
-                partial(_load, self._settings, self.registration), stopping
+                partial(_load, self._settings, self._open_files, self.registration), stopping
             )
 
     def load(self) -> object:
@@ -100,10 +106,12 @@ class BankScorer:
 
     def _read_added(self) -> list[Bank] | None:
         """None if they are as they were. This spares each extractor a mirror of the whole index."""
+        if not self._open_catalog:
+            return None
         if self._settings.redis:
-            self._catalog = self._catalog or open_catalog(self._settings)
+            self._catalog = self._catalog or self._open_catalog()
             return self._added_in(self._catalog)
-        with closing(open_catalog(self._settings)) as catalog:
+        with closing(self._open_catalog()) as catalog:
             return self._added_in(catalog)
 
     def _added_in(self, catalog: Catalog) -> list[Bank] | None:
@@ -117,11 +125,18 @@ class BankScorer:
     def _loaded(self) -> Score:
         if self._scorer is None:
             with self._cores.hold():
-                self._scorer = _load(self._settings, self.registration, self._cores)
+                self._scorer = _load(
+                    self._settings, self._open_files, self.registration, self._cores
+                )
         return self._scorer
 
 
-def _load(settings: Settings, registration: Registration, cores: CoreBudget | None = None) -> Score:
+def _load(
+    settings: Settings,
+    open_files: Callable[[], FileStore],
+    registration: Registration,
+    cores: CoreBudget | None = None,
+) -> Score:
     from shotsift.models.classifier import Classifier
     from shotsift.models.layers import Arithmetic
     from shotsift.models.pooling import ZeroShotHead
@@ -132,7 +147,7 @@ def _load(settings: Settings, registration: Registration, cores: CoreBudget | No
     heads: list[Head] = []
 
     def locate(name: str) -> Path:
-        return checked_path(open_files(settings), name)
+        return checked_path(open_files(), name)
 
     if registration.model:
         checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)

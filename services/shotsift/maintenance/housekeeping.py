@@ -6,16 +6,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from shotsift.app.retention import Retention, describe_source, policy_of
 from shotsift.config.settings import Settings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
 from shotsift.indexer.merging import next_merge
+from shotsift.indexer.retention import policy_of
 from shotsift.indexer.scrubbing import Scrubber
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
+from shotsift.maintenance.retention import LiveChannels, Retention, describe_source
 from shotsift.runtime import metrics
 
 _log = logging.getLogger(__name__)
@@ -31,12 +32,16 @@ class Housekeeping:
     """Call it often: it works only when it is due. `clock` gives the time of day."""
 
     def __init__(
-        self, settings: Settings, index: Index, clock: Callable[[], float] = time.time
+        self,
+        settings: Settings,
+        index: Index,
+        live_channels: LiveChannels,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         self._settings = settings
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
-        self._retention = Retention(settings, index, policy_of(settings))
+        self._retention = Retention(index, policy_of(settings), live_channels)
         self._cleaner = Cleaner(index.files)
         self._scrubber = Scrubber(index)
         self._clock = clock

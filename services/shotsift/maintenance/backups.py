@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shotsift.app.data_folder import make_private_folder
-from shotsift.app.storage import open_index
 from shotsift.config.settings import Settings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
@@ -21,6 +19,7 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Changes
 from shotsift.storage.checksums import DamagedFileError, checksum
+from shotsift.storage.data_folder import make_private_folder
 from shotsift.storage.file_store import FileStore, FolderStore, write_error
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 
@@ -133,22 +132,21 @@ class Backup:
         self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
 
 
-def back_up(settings: Settings, folder: Path, *, check: bool = False) -> Outcome:
+def back_up(settings: Settings, index: Index, folder: Path, *, check: bool = False) -> Outcome:
     """It is safe while services run."""
-    with open_index(settings) as index:
-        if folder.resolve().is_relative_to(settings.data.resolve()):
-            raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
-        if not index.snapshot().meta:
-            raise BadInputError("the index is empty, so there is nothing to back up")
-        index.check_store()
-        backup = Backup(folder)
-        with _locked(folder / _SUBFOLDER):
-            try:
-                outcome = _add_generation(index, backup, settings.backup_days, check=check)
-            except DiskFullError as error:
-                raise ShotsiftError(f"the disk of {folder} is full; make room there") from error
-        remember_backup(index, folder)
-        return outcome
+    if folder.resolve().is_relative_to(settings.data.resolve()):
+        raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
+    if not index.snapshot().meta:
+        raise BadInputError("the index is empty, so there is nothing to back up")
+    index.check_store()
+    backup = Backup(folder)
+    with _locked(folder / _SUBFOLDER):
+        try:
+            outcome = _add_generation(index, backup, settings.backup_days, check=check)
+        except DiskFullError as error:
+            raise ShotsiftError(f"the disk of {folder} is full; make room there") from error
+    remember_backup(index, folder)
+    return outcome
 
 
 def _add_generation(index: Index, backup: Backup, days: int, *, check: bool) -> Outcome:

@@ -1,31 +1,19 @@
 """Applies the retention settings to an index."""
 
 import logging
+from collections.abc import Callable, Set
 from contextlib import suppress
 from functools import partial
 
-from shotsift.app.storage import open_lease_store
-from shotsift.config.settings import Settings
 from shotsift.core.errors import DiskFullError
 from shotsift.core.records import shown_place
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer import retention
 from shotsift.indexer.service import Indexer
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import RetentionPolicy
 
-
-def policy_of(settings: Settings) -> RetentionPolicy:
-    return RetentionPolicy(
-        days=settings.keep_days, days_by_channel=dict(settings.keep_channel_days)
-    )
-
-
-def policy_in_force(settings: Settings, snapshot: Snapshot) -> RetentionPolicy:
-    """For a command: its own settings, or else those of the service that keeps the index."""
-    own = policy_of(settings)
-    return own if retention.is_limited(own) else snapshot.retention.wanted
+LiveChannels = Callable[[], Set[str]]
 
 
 def describe_source(source: Source) -> str:
@@ -35,8 +23,8 @@ def describe_source(source: Source) -> str:
 
 
 class Retention:
-    def __init__(self, settings: Settings, index: Index, policy: RetentionPolicy) -> None:
-        self._settings = settings
+    def __init__(self, index: Index, policy: RetentionPolicy, live_channels: LiveChannels) -> None:
+        self._live_channels = live_channels
         self._index = index
         self._policy = policy
 
@@ -54,8 +42,7 @@ class Retention:
         if not retention.unknown_channels(self._policy, snapshot, set()):
             return []
         # A live channel that has had no shot yet is known all the same.
-        with open_lease_store(self._settings) as lease_store:
-            return retention.unknown_channels(self._policy, snapshot, lease_store.states().keys())
+        return retention.unknown_channels(self._policy, snapshot, self._live_channels())
 
     def remove(self, now_seconds: float) -> list[Source]:
         """Removes what has expired, logs each source, and records the round."""

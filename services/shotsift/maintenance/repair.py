@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.backups import Backup, last_backup
-from shotsift.app.retention import describe_source
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import files_named
@@ -21,6 +19,8 @@ from shotsift.indexer.repair import give_up, lacking_shots, records_in
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tail import append_new
+from shotsift.maintenance.backups import Backup, last_backup
+from shotsift.maintenance.retention import describe_source
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER
 

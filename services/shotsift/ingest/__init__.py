@@ -1,0 +1,1 @@
+"""Takes batches of video files into the pipeline, and follows their progress."""

@@ -1,0 +1,1 @@
+"""Looks after a stored index: backups, recovery, verification, repair and retention."""

@@ -14,6 +14,9 @@ from shotsift.index.records import ShotKey, ShotRecord
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption, Shot
 
+# So many hits fill about a block, and are checked together.
+_CHECKED_HITS = 128
+
 
 def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict]:
     """From records sorted by key: how many shots each source has, and the table's arrays."""
@@ -138,11 +141,12 @@ class ShotTable:
     def hit(self, row: int) -> tuple[memoryview, str, float]:
         """What is stored of it, its source and its start."""
         text, offsets, starts, first_rows, is_checked = self._hit_views
-        if not is_checked[row]:
-            in_blocks(self.arrays, "hits_offsets").check(row, row + 2)
-            in_blocks(self.arrays, "hits").check(offsets[row], offsets[row + 1])
-            in_blocks(self.arrays, "starts").check(row, row + 1)
-            is_checked[row] = 1
+        if not is_checked[part := row // _CHECKED_HITS]:
+            start, stop = part * _CHECKED_HITS, min((part + 1) * _CHECKED_HITS, self.size)
+            in_blocks(self.arrays, "hits_offsets").check(start, stop + 1)
+            in_blocks(self.arrays, "hits").check(offsets[start], offsets[stop])
+            in_blocks(self.arrays, "starts").check(start, stop)
+            is_checked[part] = 1
         source_id = self._source_ids[bisect_right(first_rows, row) - 1]
         return text[offsets[row] : offsets[row + 1]], source_id, starts[row]
 
@@ -180,7 +184,13 @@ class ShotTable:
             for name in ("hits", "hits_offsets", "starts")
         )
         first_rows = self.first_rows.tolist()
-        return text, offsets.cast("q"), starts.cast("d"), first_rows, bytearray(self.size)
+        return (
+            text,
+            offsets.cast("q"),
+            starts.cast("d"),
+            first_rows,
+            bytearray(1 + self.size // _CHECKED_HITS),
+        )
 
     def _string(self, name: str, row: int) -> bytes:
         start, end = in_blocks(self.arrays, f"{name}_offsets").rows(row, row + 2).tolist()

@@ -69,6 +69,8 @@ class RankedCollector:
         return scan(source, source.root, segments, TopK(self._order, self._limit)).best()
 
     def merge(self, partials: Sequence[ScoredShots]) -> ScoredShots:
+        if len(partials) == 1:
+            return partials[0]
         top = TopK(self._order, self._limit)
         top.add(ScoredShots.joined(partials))
         return top.best()

@@ -133,11 +133,14 @@ def offer_best(
         scaled = ranges[term].scaled(ends[..., term])
         ends[..., term] = 1 - scaled if negated else scaled
     weights = np.array([least_weight(operand, scorer.weights) for operand in conjuncts_of(node)])
-    masks = (scorer.matcher.allowed[snapshot.segments[number]] for number in done.tolist())
+    masks = np.zeros(len(snapshot.segments), np.int64)
+    for segment, mask in scorer.matcher.allowed.items():
+        if mask is not None:
+            masks[snapshot.segment_numbers[segment]] = mask.ctypes.data
     by_segment: tuple[Any, ...] = (
         layout.sizes[done],
         codes_at,
-        np.array([0 if mask is None else mask.ctypes.data for mask in masks], np.int64),
+        masks[done],
         ends[0],
         (ends[1] - ends[0]) / TOP_CODE,
     )

@@ -39,8 +39,9 @@ class ShotFilter:
 
     def masks(self, segments: Iterable[Segment]) -> dict[Segment, Mask]:
         """Gives a mask for each segment in which some shot passes."""
+        if (is_open := self.is_open) and self._stored_by == math.inf:
+            return dict.fromkeys(segments)
         passing: dict[Segment, Mask] = {}
-        is_open = self.is_open
         for segment in segments:
             table = segment.table
             if is_open and table.newest_micros <= self._stored_by:

@@ -18,7 +18,8 @@ def scan(scorer: Scorer, node: Node, segments: Sequence[Segment], top: TopK) -> 
     if top.order.is_by_score and not (scorer.matcher.is_selective or isinstance(node, Then)):
         segments = compiled.offer_best(scorer, node, segments, top)
         segments = candidates.offer_best(scorer, node, segments, top, scan)
-    top.add(ScoredShots(unknown=scorer.matcher.count_unknown(segments)))
+    if unknown := scorer.matcher.count_unknown(segments):
+        top.add(ScoredShots(unknown=unknown))
     if isinstance(node, Then):
         SequenceJoin(scorer, top).offer_chains(top.order.likeliest_first(segments))
         return top

@@ -24,7 +24,7 @@ _SMALL_MESSAGE_BYTES = 2**20
 
 
 class Receiver:
-    """One serves all of a server's calls."""
+    """Reads the requests of all of a server's calls, within shared limits."""
 
     def __init__(self) -> None:
         # When each began, oldest first.

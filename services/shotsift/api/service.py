@@ -169,7 +169,7 @@ class QueryService:
 
     @contextmanager
     def _writer(self) -> Iterator[Index]:
-        """A mirror of its own, so that no search waits for the write."""
+        """Gives an Index for writing, apart from the one that searches read, so none waits."""
         if not self._writing.acquire(timeout=_WRITER_WAIT_SECONDS):
             raise BusyError("a concept is being trained, or a query saved; try again later")
         try:

@@ -33,7 +33,7 @@ _PAUSE_AFTER_OUTAGE_SECONDS = 30
 
 
 def registration_for(names: Sequence[str], added: Sequence[Bank]) -> Registration:
-    """What an extractor scores. Classifiers come last, as their outputs do."""
+    """Lists the banks that an extractor scores. Classifiers come last, as their outputs do."""
     by_name = {bank.name: bank for bank in (*built_in_banks(), *added)}
     banks = named_banks(names or [DEFAULT], by_name.values())
     if not banks:
@@ -105,7 +105,7 @@ class BankScorer:
         return self._loaded()(jpegs)
 
     def _read_added(self) -> list[Bank] | None:
-        """None if they are as they were. This spares each extractor a mirror of the whole index."""
+        """Gives the added banks, or None if they are unchanged. It reads nothing else."""
         if not self._open_catalog:
             return None
         if self._settings.redis:

@@ -43,7 +43,7 @@ class BlockArray:
             self._check_block(block)
 
     def check_rows(self, rows: Rows) -> None:
-        """For rows that are no longer than a block."""
+        """Checks these rows, each of which must be no longer than a block."""
         if 0 in self._is_sound:
             firsts = rows * self._row_bytes
             blocks = np.concatenate([firsts, firsts + self._row_bytes - 1]) // _BLOCK_BYTES

@@ -45,7 +45,7 @@ def words_of(text: str) -> list[str]:
 
 
 def pack_captions(shots: Iterable[Sequence[Caption]]) -> ArrayDict:
-    """Each track of each shot is one document."""
+    """Builds the index's arrays, with one document for each track of each shot."""
     documents: dict[int, list[list[str]]] = defaultdict(list)
     for row, captions in enumerate(shots):
         tracks = list(dict.fromkeys(caption.track for caption in captions))
@@ -77,7 +77,7 @@ def has_caption_index(arrays: Arrays) -> bool:
 
 
 def rows_saying(index: Arrays, phrases: Sequence[Phrase]) -> list[Rows]:
-    """For each phrase, the shots that have it, in rising order and perhaps more than once."""
+    """Gives each phrase's rows in rising order. A row may come more than once."""
     return [_documents_with(index, phrase) // _TRACKS_A_SHOT for phrase in phrases]
 
 

@@ -50,7 +50,7 @@ def save(store: FileStore, entries: Changes) -> None:
 
 
 def load(store: FileStore) -> Changes:
-    """The newest checkpoint, or nothing. Raises DamagedFileError."""
+    """Gives the newest checkpoint, or nothing. Raises DamagedFileError."""
     while number := newest_number(store):
         try:
             return dict(read(store, number).entries)

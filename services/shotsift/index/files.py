@@ -104,7 +104,7 @@ def in_blocks(arrays: Arrays, name: str) -> BlockArray:
 
 
 def checked_path(store: FileStore, name: str, recorded: str = "") -> Path:
-    """As the store's `local_path`, after reading the whole file to check it."""
+    """Checks the whole file, and gives its path on this machine."""
     path = store.local_path(name)
     try:
         checked(name, path.read_bytes(), recorded)
@@ -114,7 +114,7 @@ def checked_path(store: FileStore, name: str, recorded: str = "") -> Path:
 
 
 def read_checked(store: FileStore, name: str, recorded: str = "") -> bytes:
-    """A file of arrays as the store has it. Without any checksum, only its layout is checked."""
+    """Reads and checks a file of arrays. If it has no checksum, only its layout is checked."""
     content = store.read(name)
     try:
         if not (checksum_in(name) or recorded):

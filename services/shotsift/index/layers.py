@@ -24,14 +24,14 @@ Test = Callable[[Doubles], Bools]
 
 
 def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
-    """Min-max scaling. A concept that scores every shot alike says neither yes nor no."""
+    """Scales scores to 0 to 1 by min-max. If every shot scores alike, each gets 0.5."""
     if maximum <= minimum:
         return np.where(np.isnan(scores), np.nan, 0.5)
     return ((scores - minimum) / (maximum - minimum)).clip(0, 1)
 
 
 def spans(firsts: Rows, lasts: Rows) -> Rows:
-    """The numbers from each first up to its last, one range after another."""
+    """Gives the numbers from each first up to its last, one range after another."""
     counts = lasts - firsts
     numbers: Rows = np.repeat(lasts - counts.cumsum(), counts) + np.arange(counts.sum())
     return numbers
@@ -50,7 +50,7 @@ def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> Arr
 
 
 def pack_scores(rows: Rows, scores: Floats) -> ArrayDict:
-    """From (concepts, rows)."""
+    """Packs scores of shape (concepts, rows) as a layer file's arrays."""
     own = Range.of(scores.T)
     span = own.maximum.astype(np.float64) - own.minimum
     steps = scores - own.minimum[:, None].astype(np.float64)
@@ -86,7 +86,7 @@ class RawScores:
         return Range.of(np.stack(self._scores))
 
     def values(self, places: Rows) -> list[Floats]:
-        """Each of these shots' scores."""
+        """Gives each of these shots' scores."""
         return [self._scores[at] for at in places.tolist()]
 
 
@@ -138,7 +138,7 @@ class SealedScores(_PackedLayer):
         return Range(arrays["minimum"], arrays["maximum"], arrays["total"], self.size)
 
     def values(self, places: Rows) -> list[Floats]:
-        """Each of these shots' scores, as its codes give them."""
+        """Gives each of these shots' scores, as its codes give them."""
         low, high, codes = (self.arrays[name] for name in ("minimum", "maximum", "codes"))
         scores = between(low, high, CODE_FRACTIONS[codes[:, places].T])
         return list(scores.astype(np.float32, order="C"))
@@ -155,7 +155,7 @@ class Embeddings(_PackedLayer):
         return in_blocks(self.arrays, "vectors")
 
     def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
-        """For vectors (targets, width), each shot's best product with a frame: (targets, shots)."""
+        """Gives each target's best product with each shot's frames, as (targets, shots)."""
         frames, starts = self.frame_numbers(places)
         codes, lengths = self._checked_at(frames), self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
@@ -167,7 +167,7 @@ class Embeddings(_PackedLayer):
         return np.maximum.reduceat(products / lengths, starts, 1)
 
     def frames(self, places: Places) -> tuple[Floats, Rows]:
-        """The shots' unit vectors, and where each shot's start among them."""
+        """Gives the shots' unit vectors, and where each shot's start among them."""
         frames, starts = self.frame_numbers(places)
         return self._checked_at(frames)[frames] / self.arrays["lengths"][frames, None], starts
 
@@ -181,7 +181,7 @@ class Embeddings(_PackedLayer):
         return spans(starts[places], ends), np.cumsum(counts) - counts
 
     def values(self, places: Rows) -> list[NDArray[np.int16]]:
-        """Each of these shots' frames."""
+        """Gives each of these shots' frames."""
         frames = np.split(self.arrays["vectors"], self.arrays["starts"][1:])
         return [frames[at] for at in places.tolist()]
 

@@ -21,7 +21,7 @@ _LIBC.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 
 def map_file(path: Path) -> Bytes:
-    """Read-only. The mapping lasts for as long as the array or any view of it."""
+    """Maps the file read-only, for as long as the array or any view of it lasts."""
     with path.open("rb") as file:
         if not (size := os.fstat(file.fileno()).st_size):
             return np.zeros(0, np.uint8)

@@ -53,7 +53,7 @@ _cache = _Cache()
 
 
 def quantize(layer: Embeddings) -> ArrayDict:
-    """The further arrays of its file, if it is large enough."""
+    """Builds the faiss index as arrays for the layer's file. A small layer gets none."""
     count, width = layer.vectors.unchecked.shape
     if count < LEAST_FRAMES or width % _DIMENSIONS_A_CODE:
         return {}
@@ -74,7 +74,7 @@ def is_quantized(layer: Embeddings) -> bool:
 
 
 def estimate_best(layer: Embeddings, targets: Floats, count: int) -> tuple[Floats, Rows]:
-    """For each target, the estimated products of its best frames, best first, and their numbers."""
+    """Gives the estimated products and the numbers of each target's best frames, in order."""
     import faiss
 
     index, threads = _cache.index_of(layer), faiss.omp_get_max_threads()

@@ -54,7 +54,7 @@ class ShotRecord:
         )
 
     def joined(self, later: "ShotRecord") -> "ShotRecord":
-        """With the layers of `later` that this record lacks."""
+        """Gives this record, with any layers of `later` that it lacks."""
         return ShotRecord(self.shot, self.thumbnail or later.thumbnail, later.layers | self.layers)
 
 
@@ -69,7 +69,7 @@ class Range:
 
     @classmethod
     def of(cls, scores: Floats) -> "Range":
-        """From scores of shape (shots, concepts)."""
+        """Measures scores of shape (shots, concepts)."""
         return cls(scores.min(axis=0), scores.max(axis=0), scores.sum(0, np.float64), len(scores))
 
     def __or__(self, other: "Range | None") -> "Range":

@@ -20,7 +20,7 @@ RecordsByRow = Mapping[int, ShotRecord]
 
 
 def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArray[Any]]]]:
-    """Each layer's name, the rows that have it in rising order, and their values."""
+    """Gives each layer's name, the rows that have it in rising order, and their values."""
     rows_by_layer = defaultdict(list)
     for row in sorted(records):
         for name in records[row].layers:
@@ -67,7 +67,7 @@ class Segment:
         )
 
     def extended(self, records: RecordsByRow) -> "Segment":
-        """The same shots, with the layers of `records` as well."""
+        """Gives the same shots, with the layers of `records` as well."""
         segment = Segment(self.table)
         segment.scores = {bank: list(layers) for bank, layers in self.scores.items()}
         segment.embeddings = list(self.embeddings)
@@ -92,7 +92,7 @@ class Segment:
         return np.arange(self.table.size) if isinstance(rows, slice) else rows
 
     def find(self, layer: Layer, rows: Places) -> tuple[Places, Places]:
-        """Of `rows`, those that the layer has: their places among `rows`, and in the layer."""
+        """Finds the `rows` that the layer has. Gives their positions in `rows` and in the layer."""
         if layer.size == self.table.size:
             return EVERY, rows
         own = layer.rows
@@ -103,7 +103,7 @@ class Segment:
         return found, places[found]
 
     def similarities(self, targets: Floats, rows: Places) -> Doubles:
-        """For vectors (targets, width), each shot's best product with a frame, or NaN."""
+        """Gives each target's best product with each shot's frames, or NaN if it has none."""
         scores = np.full((len(targets), self.count(rows)), np.nan)
         for layer in self.embeddings:
             among, places = self.find(layer, rows)
@@ -112,7 +112,7 @@ class Segment:
         return scores
 
     def pooled_embeddings(self, rows: Rows, width: int) -> Floats:
-        """For each shot the direction of its frames' mean, or zeros if it has none."""
+        """Gives each shot's mean frame as a unit vector, or zeros if it has no frames."""
         pooled = np.zeros((len(rows), width), np.float32)
         for layer in self.embeddings:
             among, places = self.find(layer, rows)

@@ -25,7 +25,7 @@ NumberedPlaces = Rows
 
 @dataclass(frozen=True)
 class SealedSegments:
-    """By name, which sorts oldest first. Snapshots share it until a segment changes."""
+    """Holds them by name, which sorts oldest first. Snapshots share it until one changes."""
 
     manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
     segments: Mapping[str, Segment] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class SealedSegments:
         return counts
 
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
-        """The shot's segment and row."""
+        """Gives the shot's segment and row."""
         for name in reversed(self.names_by_source.get(key[0], ())):
             row = self.segments[name].table.row_of(key)
             if row is not None:
@@ -81,7 +81,7 @@ class SealedSegments:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Never changes, so threads may share it. Banks and ranges are by "name@version"."""
+    """It never changes, so threads may share it. Banks and ranges are by "name@version"."""
 
     # Rises whenever the mirror had to start afresh, as it does when the catalog loses something.
     generation: int = 0
@@ -120,12 +120,12 @@ class Snapshot:
 
     @cached_property
     def dropped_banks(self) -> set[str]:
-        """Scores for these may still be on their way."""
+        """The banks that were removed. Scores for them may still arrive, and are ignored."""
         return set(self.meta.get("dropped", "").split())
 
     @cached_property
     def shots_by_bank(self) -> Mapping[str, int]:
-        """The ranges go on counting shots that are set aside, so that other scores stay put."""
+        """How many shots have each bank. It is capped, as ranges count shots set aside too."""
         return {b: min(scored.shots, self.shots) for b, scored in self.ranges.items() if self.shots}
 
     @cached_property
@@ -200,7 +200,7 @@ class Snapshot:
 
     @cached_property
     def live_sources(self) -> Mapping[str, Sequence[Source]]:
-        """By channel, in the order in which they were on air."""
+        """Each channel's live sources, in the order in which they were on air."""
         by_channel = defaultdict(list)
         live = (source for source in self.sources.values() if source.address)
         for source in sorted(live, key=lambda source: source.aired_at.ToMicroseconds()):
@@ -212,7 +212,7 @@ class Snapshot:
         return [*zip(map(self.segments.__getitem__, numbers), rows, strict=True)]
 
     def split(self, numbered: NumberedPlaces) -> Iterator[tuple[Segment, Rows, Rows]]:
-        """As `by_segment`, for places in bulk."""
+        """Groups numbered places by segment. Yields the segment, their positions and their rows."""
         order = np.argsort(numbered[:, 0], kind="stable")
         numbers, starts = np.unique(numbered[order, 0], return_index=True)
         for number, some in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
@@ -229,7 +229,7 @@ class Snapshot:
         return names
 
     def shots_of(self, source_id: str) -> list[tuple[Shot, set[str]]]:
-        """A source's shots in order, each with the names of the layers that it has."""
+        """Gives a source's shots in order, each with the names of the layers that it has."""
         shots = [
             (segment.table.shot(row), segment.layers_at(row))
             for segment in self.segments
@@ -262,7 +262,7 @@ class Snapshot:
 
 
 def by_segment(places: Sequence[Place]) -> Iterator[tuple[Segment, list[int], Rows]]:
-    """Each segment, with its places' positions in the sequence, and their rows."""
+    """Groups places by segment. Yields the segment, their positions and their rows."""
     positions = defaultdict(list)
     for position, (segment, _) in enumerate(places):
         positions[segment].append(position)

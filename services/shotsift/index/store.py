@@ -55,12 +55,12 @@ class Edit:
         return self.new_files[-1]
 
     def after(self) -> Snapshot:
-        """The index as it would be with the changes so far."""
+        """Gives the index as it would be with the changes so far."""
         return applied(self.before, self._changes, self.files)
 
 
 class Index:
-    """Safe to share between threads, but a writer makes them wait: give it an Index of its own."""
+    """Threads may share it. A write blocks their reads, so give a writer its own Index."""
 
     def __init__(self, catalog: Catalog, files: FileStore) -> None:
         self.catalog = catalog
@@ -71,7 +71,7 @@ class Index:
         self._checked_id = ""
 
     def snapshot(self) -> Snapshot:
-        """The index as it is now. Reads only what has changed since the last call."""
+        """Gives the index as it is now. It reads only what has changed since the last call."""
         with self._lock:
             update = self.catalog.changes_since(self._revision)
             before = self._snapshot
@@ -117,7 +117,7 @@ class Index:
         return bool(changed)
 
     def checked_path(self, name: str) -> Path:
-        """Where a file is on this machine, once all of it is checked. Raises DamagedFileError."""
+        """Checks the whole file, and gives its path on this machine. Raises DamagedFileError."""
         return checked_path(self.files, name, self._snapshot.checksums.get(name, ""))
 
     def set_aside(self, causes: Mapping[str, str]) -> None:
@@ -152,7 +152,7 @@ class Index:
 
     @contextmanager
     def edit(self) -> Iterator[Edit]:
-        """The order makes a crash at any step harmless.
+        """Runs one transaction, in an order that makes a crash at any step harmless.
 
         New files are written, then the catalog names them, then a checkpoint does. Only then are
         the files that they replace deleted.
@@ -198,7 +198,7 @@ class Index:
 
     @contextmanager
     def _undone_if_full(self, new_files: list[str]) -> Iterator[None]:
-        """After most errors a commit may still have landed, but not after this one."""
+        """Deletes the new files if the disk is full. Any other failed commit may have landed."""
         try:
             yield
         except DiskFullError:
@@ -264,7 +264,7 @@ class Index:
 
 
 def _forget_obsolete(edit: Edit) -> None:
-    """The coming checkpoint has the journal's shots, and nothing is recorded of a deleted file."""
+    """Drops the journal, which the next checkpoint replaces, and the obsolete files' keys."""
     before = edit.before
     edit.obsolete_files |= before.journal.keys()
     for kind, held in (

@@ -19,7 +19,7 @@ _CHECKED_HITS = 128
 
 
 def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict]:
-    """From records sorted by key: how many shots each source has, and the table's arrays."""
+    """Takes records sorted by key. Gives each source's count of shots, and the table's arrays."""
     shots = [record.shot for record in records]
     return Counter(shot.source_id for shot in shots), {
         "numbers": np.array([shot.number for shot in shots], np.int64),
@@ -33,7 +33,7 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
 
 
 def _as_hit(shot: Shot) -> Hit:
-    """Stored ready to send, since describing a thousand hits takes longer than finding them."""
+    """A hit is stored ready to send, since describing hits takes longer than finding them."""
     return Hit(
         shot_id=shot.shot_id,
         shot_number=shot.number,
@@ -46,7 +46,7 @@ def _as_hit(shot: Shot) -> Hit:
 def gather_table(
     parts: Sequence[tuple["ShotTable", Rows]],
 ) -> tuple[dict[str, int], ArrayDict, Rows]:
-    """As `pack_table`, from rows of other tables. It also gives each of those its new row."""
+    """Packs rows of other tables as `pack_table` does, and also gives each one's new row."""
     sources = [source_id for table, rows in parts for source_id in table.source_ids(rows)]
     arrays: ArrayDict = {
         name: np.concatenate([table.arrays[name][rows] for table, rows in parts])
@@ -95,12 +95,12 @@ class ShotTable:
 
     @cached_property
     def first_rows(self) -> Rows:
-        """Of each source."""
+        """The row of each source's first shot."""
         return np.array([rows.start for rows in self.rows_by_source.values()], np.int64)
 
     @cached_property
     def caption_index(self) -> Arrays:
-        """The tail's is made only when a search needs it."""
+        """The index of the captions' words. The tail's is built when a search first needs it."""
         return self.arrays if has_caption_index(self.arrays) else self.packed_captions()
 
     @cached_property
@@ -126,20 +126,20 @@ class ShotTable:
         return [row for row, found in enumerate(ids) if found == wanted]
 
     def sources_at(self, rows: Rows) -> Rows:
-        """Each row's source, as its place in `rows_by_source`."""
+        """Gives each row's source, as its position in `rows_by_source`."""
         return self.first_rows.searchsorted(rows, "right") - 1
 
     def source_ids(self, rows: Rows) -> list[str]:
         return [*map(self._source_ids.__getitem__, self.sources_at(rows).tolist())]
 
     def strings(self, name: str, rows: Rows) -> list[bytes]:
-        """Of "ids", "thumbnails" or "hits", which lack their sources and scores."""
+        """Gives these rows' "ids", "thumbnails" or "hits". Stored hits lack sources and scores."""
         text, offsets = in_blocks(self.arrays, name), self.arrays[f"{name}_offsets"]
         spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
         return [text.rows(start, end).tobytes() for start, end in spans]
 
     def hit(self, row: int) -> tuple[memoryview, str, float]:
-        """What is stored of it, its source and its start."""
+        """Gives the row's stored `Hit` as bytes, its source's id and its start in seconds."""
         text, offsets, starts, first_rows, is_checked = self._hit_views
         if not is_checked[part := row // _CHECKED_HITS]:
             start, stop = part * _CHECKED_HITS, min((part + 1) * _CHECKED_HITS, self.size)

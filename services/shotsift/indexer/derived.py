@@ -32,7 +32,7 @@ class DerivedBanks:
         return {key: vectors for key, vectors in self._vectors.items() if vectors}
 
     def completed(self, snapshot: Snapshot, records: Sequence[ShotRecord]) -> list[ShotRecord]:
-        """The records with these banks' scores as well."""
+        """Gives the records with the added banks' scores filled in."""
         results = [record.joined(record) for record in records]
         embedded = [record for record in results if EMBEDDINGS in record.layers]
         if embedded and (banks := self.current(snapshot)):
@@ -44,7 +44,7 @@ class DerivedBanks:
         return results
 
     def add_to_segments(self, edit: Edit, key: str, names: Iterable[str]) -> None:
-        """Straight into new layer files, since the tail would take a batch at a time."""
+        """Writes the bank's scores for these segments as new layer files, bypassing the tail."""
         before = edit.before
         if (vectors := self.current(before).get(key)) is None:
             return
@@ -67,5 +67,5 @@ class DerivedBanks:
 
 
 def _scores(layer: Embeddings, concepts: ConceptVectors) -> Floats:
-    """(shots, concepts)."""
+    """Scores the layer's shots from their embeddings, as (shots, concepts)."""
     return np.ascontiguousarray(layer.similarities(concepts.vectors).T + concepts.biases)

@@ -26,7 +26,7 @@ def write_journal(edit: Edit, messages: Sequence[ShotScores]) -> str:
 
 
 def lost_writes(index: Index) -> Iterator[tuple[str, Sequence[ShotScores]]]:
-    """Each file's name and messages, oldest first. One may be a write that is still under way."""
+    """Yields each journal file that the catalog lacks, with its messages, oldest first."""
     names = index.files.listing(JOURNAL_FOLDER).keys()
     for name in sorted(names - index.snapshot().journal.keys()):
         try:

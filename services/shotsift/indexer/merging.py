@@ -18,7 +18,7 @@ _CLAIM_SECONDS = 60
 
 
 def next_merge(snapshot: Snapshot, segment_shots: int) -> list[str]:
-    """Neighbours that fill a large segment, or else those under half the size of a new one."""
+    """Chooses segments to merge: a run that fills a large one, or else the very small ones."""
     sizes = {name: segment.table.size for name, segment in sorted(snapshot.sealed.segments.items())}
     large, run = min(FAN_IN * segment_shots, _MOST_SHOTS), list[str]()
     for name, size in sizes.items():
@@ -33,7 +33,7 @@ def next_merge(snapshot: Snapshot, segment_shots: int) -> list[str]:
 
 
 def merge(index: Index, snapshot: Snapshot, segment_shots: int) -> bool:
-    """One merge. Returns False if there is none to do now.
+    """Does one merge. Returns False if there is none to do now.
 
     The files are written outside any transaction, so that new shots do not wait for them.
     """
@@ -74,7 +74,7 @@ def merge(index: Index, snapshot: Snapshot, segment_shots: int) -> bool:
 
 
 def _claim(index: Index) -> bool:
-    """It only spares replicas the same work."""
+    """Claims the next merge, to spare replicas the same work. Safety does not rest on it."""
     with index.edit() as edit:
         index.reserve_room()
         if 0 < float(index.catalog.get("claim/merge") or 0) - time.time() <= _CLAIM_SECONDS:

@@ -58,7 +58,7 @@ def forget_mended(edit: Edit) -> None:
 
 
 def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
-    """With this record, a later repair or `index` can still fill in what is given up."""
+    """Records what the sources had, so that a later repair or `index` can fill it in."""
     before = edit.before
     set_aside = [rows for other in before.sealed.set_aside.values() for rows in other.sources]
     for source_id in before.sources.keys() & {rows.source_id for rows in manifest.sources}:
@@ -73,7 +73,7 @@ def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
 
 
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:
-    """Those sources' shots with all their layers, in batches."""
+    """Yields those sources' shots with all their layers, in batches."""
     table = segment.table
     wanted = np.flatnonzero(rows_of_sources(table, source_ids))
     for start in range(0, len(wanted), _RECORDS_AT_ONCE):
@@ -88,7 +88,7 @@ def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotReco
 
 
 def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
-    """Meanwhile, sources and banks may have been removed, and shots may have been stored again."""
+    """Brings a segment back without the lost files, and without what was removed meanwhile."""
     before = edit.before
     old, manifest = before.sealed.set_aside[name], SegmentManifest()
     manifest.CopyFrom(old)
@@ -108,7 +108,7 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
 
 
 def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
-    """The first write wins, unless a later one has a layer that it lacks. Changes `kept`."""
+    """Keeps the first copy of each shot, unless a later one has more layers. Changes `kept`."""
     before, table = edit.before, segment.table
     rows, names = dict(zip(_keys(table), itertools.count())), before.sealed.names_by_source
     for name in {name for source_id in table.rows_by_source for name in names.get(source_id, ())}:

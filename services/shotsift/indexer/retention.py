@@ -29,7 +29,7 @@ def policy_of(settings: Settings) -> RetentionPolicy:
 
 
 def policy_in_force(settings: Settings, snapshot: Snapshot) -> RetentionPolicy:
-    """For a command: its own settings, or else those of the service that keeps the index."""
+    """Gives a command's own policy if it has one, or else that of the index's service."""
     own = policy_of(settings)
     return own if is_limited(own) else snapshot.retention.wanted
 
@@ -43,12 +43,12 @@ def days_kept(policy: RetentionPolicy, source: Source | ExpiredFile) -> float:
 
 
 def expires_at(policy: RetentionPolicy, source: Source) -> float:
-    """In seconds since 1970."""
+    """Gives when the source expires, in seconds since 1970."""
     return _ended_at(source) + (days_kept(policy, source) or math.inf) * DAY_SECONDS
 
 
 def _ended_at(source: Source) -> float:
-    """Its end on air, or else the time of its indexing."""
+    """Gives the source's end on air, or else the time of its indexing."""
     if source.HasField("aired_at") and (source.address or source.HasField("total_shots")):
         return aired_until_micros(source) / 1e6
     return source.seen_micros / 1e6
@@ -60,7 +60,7 @@ def expired(policy: RetentionPolicy, snapshot: Snapshot, now_seconds: float) -> 
 
 
 def unknown_channels(policy: RetentionPolicy, snapshot: Snapshot, others: Set[str]) -> list[str]:
-    """The policy's channels that are not among `others`, and that the index has never had."""
+    """Gives the policy's channels that are not among `others`, and that the index has never had."""
     unknown = set(policy.days_by_channel) - set(snapshot.retention.known_channels)
     if unknown:
         names = {*others, *(source.channel for source in snapshot.sources.values())}
@@ -105,7 +105,7 @@ def next_state(
     unknown: Iterable[str],
     applied_seconds: float | None,
 ) -> RetentionState:
-    """After a round at that time, or with None after one that was held back."""
+    """Gives the state after a round at that time. The time is None if it was held back."""
     old = snapshot.retention
     if not is_limited(policy):
         return RetentionState(known_channels=old.known_channels)
@@ -145,7 +145,7 @@ def forget_long_expired(edit: Edit, now_seconds: float) -> None:
 def has_expired(
     snapshot: Snapshot, path: os.PathLike[str], stamp: str, policy: RetentionPolicy
 ) -> bool:
-    """Whether retention has removed this very file, and would again. The path is absolute."""
+    """Says whether retention has removed this very file, and would again. The path is absolute."""
     file = snapshot.expired.get(_path_key(os.fsencode(path)))
     if file is None or file.stamp != stamp:
         return False

@@ -33,7 +33,7 @@ _CONCEPTS_AT_ONCE = 64
 def rewrite(
     parts: Sequence[tuple[Segment, Rows]], write: Callable[[ArrayDict], str]
 ) -> SegmentManifest:
-    """For sealed segments. Scores are rounded again, to the new segment's range."""
+    """Writes rows of sealed segments as a new one. Scores are rounded again, to its range."""
     sources, table, new_rows = gather_table([(segment.table, rows) for segment, rows in parts])
     embeddings: list[Share[Embeddings]] = []
     banks: dict[str, list[Share[SealedScores]]] = defaultdict(list)

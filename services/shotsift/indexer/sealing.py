@@ -14,7 +14,7 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 
 
 def seal_tail(edit: Edit) -> None:
-    """Late layers join their segments as new files."""
+    """Writes the tail's new shots as a segment, and its late layers as files of theirs."""
     before = edit.before
     new, late = before.sorted_tail
     for name, records in late.items():
@@ -39,7 +39,7 @@ def write_files(
     layers: Iterable[tuple[str, ArrayDict]],
     write: Callable[[ArrayDict], str],
 ) -> SegmentManifest:
-    """A whole segment, with the indexes of its captions and embeddings."""
+    """Writes a whole segment, with the indexes of its captions and embeddings."""
     if not has_caption_index(table):
         table = table | ShotTable(sources, table, 0).packed_captions()
     manifest = SegmentManifest(

@@ -12,7 +12,7 @@ from shotsift.v1.records_pb2 import Location, Source
 
 
 def was_removed(snapshot: Snapshot, news: Source) -> bool:
-    """Whether this was on its way, or is being replayed, from before the source's removal."""
+    """Says whether this news of a source dates from before the source was removed."""
     return news.seen_micros <= snapshot.removed.get(news.source_id, -1)
 
 

@@ -40,7 +40,7 @@ class PhraseVectors:
 
 
 class PictureVectors:
-    """Safe to share between threads."""
+    """It is safe to share between threads."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -48,7 +48,7 @@ class PictureVectors:
         self._towers: dict[str, ImageTower] = {}
 
     def encode(self, model: str, content: bytes) -> Floats:
-        """The unit embedding of a picture file's bytes."""
+        """Gives the unit embedding of a picture file's bytes."""
         from shotsift.media.pictures import read_picture
 
         picture = read_picture(content)

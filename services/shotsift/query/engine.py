@@ -71,7 +71,7 @@ def execute(collector: Collector[S, P], source: S, shard: Shard) -> P:
 
 
 class SearchEngine:
-    """Safe to share between threads."""
+    """It is safe to share between threads."""
 
     def __init__(self, index: Index, planner: Planner, idf: IdfTable, compile_from: int) -> None:
         """It loads the compiled loop once the index has `compile_from` shots."""

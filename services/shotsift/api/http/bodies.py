@@ -15,7 +15,7 @@ _SMALL_BYTES = 256 * 2**10
 
 
 class TooLargeError(BadInputError):
-    """Send less."""
+    """The request is past the limit on its size. Send less."""
 
 
 class BodyReader:

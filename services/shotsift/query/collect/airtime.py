@@ -112,7 +112,7 @@ class AirtimeCollector:
         ]
 
     def _period(self, quarter: int) -> tuple[float, str]:
-        """What it sorts by, and its name."""
+        """Gives the sort key and the name of the hour or day that a quarter lies in."""
         if quarter == _UNDATED_QUARTER:
             return math.inf, ""
         moment = datetime.fromtimestamp(quarter * _QUARTER_SECONDS, UTC).astimezone(self._zone)
@@ -152,7 +152,7 @@ def _by_quarter(
 
 
 def _ranked(values: list[T]) -> tuple[list[T], Rows]:
-    """The distinct values in order, and each value's place among them."""
+    """Gives the distinct values in order, and each value's place among them."""
     places = {value: place for place, value in enumerate(sorted(set(values)))}
     return list(places), np.array([places[value] for value in values])
 

@@ -40,7 +40,7 @@ def describe(
 
 
 def add_hits(response: SearchResponse, shots: ScoredShots, scorer: Scorer) -> None:
-    """`shots` must have their raw scores."""
+    """Appends the shots to the response as hits. They must have their raw scores."""
     snapshot, folders = scorer.snapshot, scorer.request.folders
     firsts, *later = map(snapshot.places, shots.places.swapaxes(0, 1))
     response.MergeFromString(_encode_hits(firsts, _encode_scores(shots, scorer), snapshot, folders))
@@ -77,7 +77,7 @@ def _encode_scores(shots: ScoredShots, scorer: Scorer) -> Bytes:
 def _encode_hits(
     places: Sequence[Place], scores: Bytes, snapshot: Snapshot, folders: Sequence[bytes]
 ) -> bytes:
-    """A SearchResponse that has only these hits."""
+    """Gives a serialized SearchResponse that has only these hits."""
     if not places:
         return b""
     stored, source_ids, starts = zip(*[s.table.hit(row) for s, row in places], strict=True)

@@ -40,7 +40,7 @@ class Page:
 def find_page(
     rank: Callable[[int], ScoredShots], scorer: Scorer, order: Ordering, cursor: PageCursor | None
 ) -> Page:
-    """`rank` gives the first so many shots. It is asked for more until they fill the page."""
+    """Finds the request's page. It asks `rank` for more and more shots until they settle it."""
     request, snapshot = scorer.request, scorer.snapshot
     limit = request.limit or DEFAULT_RESULTS
     is_grouped = request.group_repeats and not isinstance(scorer.root, Then)
@@ -76,7 +76,7 @@ def find_page(
 def add_page(
     response: SearchResponse, page: Page, scorer: Scorer, order: Ordering, newest_micros: int
 ) -> None:
-    """`newest_micros` is when the newest shot was stored that the first page could have."""
+    """Adds the page's hits and its cursor. `newest_micros` is the index's as of the first page."""
     response.offset, response.more = page.start, page.has_more
     if not len(page.leaders):
         return

@@ -47,7 +47,7 @@ class ByTime(Ordering):
         return -math.inf if self._bound(segment) >= last[0] else math.inf
 
     def _bound(self, segment: Segment) -> float:
-        """No shot of the segment ranks higher."""
+        """Gives a rank that no shot of the segment exceeds."""
         if segment not in self._bounds:
             first, last = airings_of(segment.table, self.snapshot.sources).span
             self._bounds[segment] = max(last if self._sign > 0 else -first, _UNDATED_RANK / 2)

@@ -13,12 +13,12 @@ _VARINT, _EIGHT_BYTES, _WITH_LENGTH = 0, 1, 2
 
 
 def integers(field: FieldDescriptor, values: Rows) -> Bytes:
-    """Each function gives a row of bytes for each message."""
+    """Encodes an integer field. Like the others here, it gives a row of bytes a message."""
     return _tagged(field, _VARINT, _varints(values, 10))
 
 
 def doubles(field: FieldDescriptor, values: Doubles) -> Bytes:
-    """From (messages,), or (messages, values) for a repeated field."""
+    """Encodes doubles of shape (messages,), or (messages, values) for a repeated field."""
     rows = np.ascontiguousarray(values if values.ndim > 1 else values[:, None], "<f8").view(
         np.uint8
     )
@@ -26,7 +26,7 @@ def doubles(field: FieldDescriptor, values: Doubles) -> Bytes:
 
 
 def nested(field: FieldDescriptor, rows: Bytes, more: Rows | int = 0) -> Bytes:
-    """`more` is the length of what the caller will put after each row."""
+    """Encodes rows as a message field. The caller will put `more` bytes after each row."""
     lengths = np.full(len(rows), rows.shape[1]) + more
     return _tagged(field, _WITH_LENGTH, np.hstack([_varints(lengths, 4), rows]))
 

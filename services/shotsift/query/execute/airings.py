@@ -19,7 +19,7 @@ def seconds_of(moment: Timestamp) -> float:
 
 
 class Airings:
-    """Each sequence follows the table's sources. Times are in seconds since 1970."""
+    """Each list and array has an item for each of the table's sources. Times are since 1970."""
 
     def __init__(self, table: ShotTable, sources: list[Source]) -> None:
         self.sources = sources
@@ -38,7 +38,7 @@ class Airings:
 
     @cached_property
     def span(self) -> tuple[float, float]:
-        """Of all the dated shots."""
+        """The first start and the last end of all the dated shots."""
         starts, ends = self.spans[:, self.is_dated].tolist()
         return min(starts, default=math.inf), max(ends, default=-math.inf)
 
@@ -50,7 +50,7 @@ class Airings:
 
     @cached_property
     def timelines(self) -> list[tuple[str, str]]:
-        """Shots follow one another on a channel by air time, or else within their file."""
+        """Each source's timeline: its channel if it has one and is dated, or else its file."""
         return [
             ("channel", s.channel.casefold()) if s.channel and dated else ("file", s.source_id)
             for s, dated in zip(self.sources, self.is_dated, strict=True)
@@ -61,7 +61,7 @@ _known: WeakKeyDictionary[ShotTable, Airings] = WeakKeyDictionary()
 
 
 def airings_of(table: ShotTable, sources: Mapping[str, Source]) -> Airings:
-    """Remembered until one of the table's sources changes."""
+    """Gives the table's airings, which are cached until one of its sources changes."""
     own = [*map(sources.__getitem__, table.rows_by_source)]
     known = _known.get(table)
     if known is None or known.sources != own:

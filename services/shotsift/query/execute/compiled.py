@@ -41,7 +41,7 @@ class _Layout:
         self.sizes = np.array([segment.table.size for segment in self._segments], np.int64)
 
     def addresses(self, numbers: Rows) -> Rows:
-        """Of the codes, minima and maxima, or zeros. Only these segments' files are opened."""
+        """Gives where these segments' codes, minima and maxima lie, or zeros."""
         for number in numbers[~self._is_known[numbers]].tolist():
             for layer in self._segments[number].scores.get(self._bank, ()):
                 if isinstance(layer, SealedScores) and layer.size == self.sizes[number]:
@@ -62,7 +62,7 @@ class _Layout:
         return self._addresses[numbers]
 
     def column(self, numbers: Rows, position: int) -> Rows:
-        """As `addresses`, of one concept."""
+        """Gives the same as `addresses`, for one concept."""
         found, sizes = self.addresses(numbers), self.sizes[numbers]
         has = found[:, 0] > 0
         found[:, 0] += position * sizes
@@ -165,7 +165,7 @@ def offer_best(
 
 
 def _groups(root: Node) -> Sequence[Sequence[tuple[Keyword | None, bool]]]:
-    """Each keyword with whether it is negated. None stands for anything deeper."""
+    """Reads the root as an `and` of `or`s of (keyword, is negated). None is any other node."""
 
     def literal(node: Node) -> tuple[Keyword | None, bool]:
         inner = node.operand if isinstance(node, Not) else node

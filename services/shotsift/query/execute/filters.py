@@ -81,7 +81,7 @@ class ShotFilter:
         return []
 
     def _is_in_time(self, table: ShotTable) -> bool:
-        """Roughly, and never wrongly no."""
+        """Says whether any shot of the table may lie between `since` and `until`."""
         if not self._timed:
             return True
         first, last = airings_of(table, self._sources).span

@@ -77,7 +77,7 @@ def best_rows(
     additive: bool,
     count: int,
 ) -> Any:
-    """The segments, rows and codes of the best `count` shots. Of equals, the earlier wins.
+    """Gives the segments, rows and codes of the best `count` shots. Of equals, the earlier wins.
 
     `columns` (segments, terms) and `masks` hold addresses, and a mask of 0 allows every row. A term
     is its offset plus its slope times its code, and a group is its terms' maximum. Scores are sums
@@ -155,7 +155,7 @@ def _estimate(
 
 @compiled
 def _passing_bits(estimates: Any, chunk: int, bar: np.float32) -> Any:
-    """One for each row of the chunk. A branch for each would mostly be spent on wrong guesses."""
+    """Gives a bit for each row of the chunk, since branches would often be mispredicted."""
     bits = np.uint64(0)
     for at in range(_CHUNK_ROWS):
         bits |= np.uint64(estimates[np.uint64(chunk + at)] >= bar) << np.uint64(at)

@@ -25,7 +25,7 @@ _LEAST_PRUNED_ROWS = 2000
 
 
 class Scorer:
-    """For one request."""
+    """It serves one request."""
 
     def __init__(
         self,

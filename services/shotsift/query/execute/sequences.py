@@ -101,7 +101,7 @@ class SequenceJoin:
         return Timelines(self._scorer.snapshot, self._scorer.matcher.allowed)
 
     def _shots(self, step: int, level: float, segment: Segment, among: Places) -> _Chains:
-        """As chains of one, the shots of a segment that could serve in a chain of that level."""
+        """Gives a segment's shots that could be this step of a chain that scores `level`."""
         found = self._scorer.score(self._steps[step], segment, level - self._margins[step], among)
         if not found:
             return _NO_CHAINS
@@ -165,7 +165,7 @@ class SequenceJoin:
         return _in_order(gathered)
 
     def _followed(self, shots: _Chains, rests: _Chains) -> tuple[_Chains, Rows]:
-        """The shots that one of `rests` can follow, with the best one's score and position."""
+        """Gives the shots that one of `rests` can follow, and the best one's position."""
         opens, closes = self._windows(shots.ends)
         firsts = np.maximum(
             rests.starts.searchsorted(opens), rests.starts.searchsorted(shots.starts, "right")
@@ -177,7 +177,7 @@ class SequenceJoin:
         return shots._replace(scores=self._combine(shots.scores, rests.scores[chosen])), chosen
 
     def _windows(self, ends: Moments) -> tuple[Moments, Moments]:
-        """From when and until when a following shot may start."""
+        """Gives the earliest and the latest start of a shot that follows each of these ends."""
         return ends - 1j * _SLACK_SECONDS, ends + 1j * (self._within + _SLACK_SECONDS)
 
 
@@ -187,13 +187,13 @@ def _reserve(size: int) -> None:
 
 
 def _in_order(parts: Iterable[_Chains]) -> _Chains:
-    """By timeline and start."""
+    """Joins the chains, sorted by timeline and start."""
     chains = _Chains._make(map(np.concatenate, zip(*parts, strict=True)))
     return chains.at(np.argsort(chains.starts, kind="stable"))
 
 
 def _best_in(scores: Doubles, firsts: Rows, lasts: Rows) -> Rows:
-    """Where the first maximum of each range lies.
+    """Gives where the first maximum of each range lies.
 
     Each round finds it for all stretches of twice the last width. Two such cover a range.
     """

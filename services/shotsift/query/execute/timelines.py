@@ -20,7 +20,7 @@ _ROUNDING_SECONDS = 1e-3
 
 
 class Timelines:
-    """For one request, over some segments. A run is one source's shots in one segment."""
+    """It serves one request. Here a run is one source's shots in one segment."""
 
     def __init__(self, snapshot: Snapshot, segments: Iterable[Segment]) -> None:
         self.segments = list(segments)
@@ -40,7 +40,7 @@ class Timelines:
         return origins + 1j * table.starts[rows], origins + 1j * table.ends[rows]
 
     def starting(self, opens: Moments, closes: Moments) -> Iterator[tuple[Segment, Rows]]:
-        """Each segment's shots that start in any of these windows, which come from `joined`."""
+        """Yields each segment's rows that start in any of these windows from `joined`."""
         firsts, lasts = closes.searchsorted(self._firsts), opens.searchsorted(self._lasts, "right")
         runs, windows = np.repeat(np.arange(len(firsts)), lasts - firsts), spans(firsts, lasts)
         times = np.stack([opens[windows].imag, closes[windows].imag]) - self._origins[runs].imag
@@ -64,7 +64,7 @@ def joined(opens: Moments, closes: Moments) -> tuple[Moments, Moments]:
 
 
 def _rows_starting(table: ShotTable, sources: Rows, times: Doubles) -> Rows:
-    """For windows (2, windows) that are apart, each in the seconds of its source."""
+    """Gives the rows that start in separate windows, (2, windows), in their sources' seconds."""
     # One clock for the whole table, on which each source has a stretch of its own.
     low, high = table.starts.min() - 1, table.starts.max() + 1
     shifts = np.arange(len(table.first_rows)) * (high - low)

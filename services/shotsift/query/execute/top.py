@@ -15,7 +15,7 @@ _SPARE_SHARE = 0.25
 
 
 class Ordering:
-    """Best score first. A subclass ranks by something else."""
+    """Puts the best score first. A subclass ranks by something else."""
 
     # Whether a shot's rank is its score. Any other order lists only matches.
     is_by_score = True
@@ -47,7 +47,7 @@ class TopK:
         self._last: list[float] = []
 
     def least_score(self, segment: Segment) -> float:
-        """A shot of this segment with a lower score cannot get in."""
+        """Gives the score that a shot of this segment needs to get in, or inf if none can."""
         return self.order.least_score(segment, self._last) if self._last else -math.inf
 
     def add(self, batch: ScoredShots) -> None:

@@ -113,7 +113,7 @@ def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
 
 
 def _distinct(rows: Rows) -> Rows:
-    """np.unique hashes them, which takes several times as long."""
+    """Sorts the rows and drops repeats. np.unique takes several times as long."""
     rows.sort()
     return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
 

@@ -101,7 +101,7 @@ class _Reader(TermReader):
     def _runs_into(
         self, snapshot: Snapshot, segment: Segment, likely: Rows, going_on: Rows
     ) -> Iterator[Place]:
-        """A run's last caption may stay for any number of shots, which are among `going_on`."""
+        """Yields the shots of the runs that end in `likely`, or stay on screen into `going_on`."""
         waiting, seen = likely.tolist(), set[int]()
         may_go_on = set(going_on.tolist()) if waiting else ()
         for row in waiting:
@@ -116,7 +116,7 @@ class _Reader(TermReader):
                     waiting.append(row + 1)
 
     def _run_into(self, snapshot: Snapshot, place: Place, track: str) -> Iterator[Place]:
-        """The index has already found the words where they lie in one caption."""
+        """Yields the shots of any run of the words that spans captions and ends in this shot."""
         lines, wanted = _lines_up_to(snapshot, place, track, len(self._words)), self._words
         owners = [line for line in lines for _ in line.words]
         words = [word for line in lines for word in line.words]
@@ -127,7 +127,7 @@ class _Reader(TermReader):
 
 
 def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> list[Place]:
-    """The few shots after (1) or before (-1) these, over which a run of words may reach."""
+    """Gives the few shots after (1) or before (-1) these, over which a run of words may reach."""
     keys = {
         (source_id, number + direction * step)
         for segment, _, rows in by_segment(places)
@@ -176,7 +176,7 @@ def _marks(segment: Segment, found: _Found, unsaid: bool = False, said: bool = T
 
 
 def _lines_up_to(snapshot: Snapshot, last: Place, track: str, words_before: int) -> list[_Line]:
-    """The shot's captions, after enough earlier ones to hold so many words."""
+    """Gives the shot's captions, after enough earlier ones to hold `words_before` words."""
     lines: list[_Line] = []
     for place, shift in _backwards(snapshot, last):
         table, row = place[0].table, place[1]
@@ -204,13 +204,13 @@ def _continuation(caption: Caption, shift: float, later: Sequence[_Line]) -> _Li
 
 
 def _goes_on(caption: Caption, shift: float, text: str, start_seconds: float) -> bool:
-    """Whether this is the same caption after a cut. One that was being typed has grown since."""
+    """Says whether this is the same caption after a cut. It may have grown, if being typed."""
     touches = abs(start_seconds - caption.end_seconds - shift) <= _TOUCH_SECONDS
     return touches and text.startswith(caption.text[:-1] or caption.text)
 
 
 def _backwards(snapshot: Snapshot, place: Place) -> Iterator[tuple[Place, float]]:
-    """The shot and those before it, each with what brings its times onto the first one's clock."""
+    """Yields the shot and those before it, each with the offset of its source's clock."""
     source = snapshot.sources[place[0].table.source_ids(np.array([place[1]]))[0]]
     number, shift = int(place[0].table.numbers[place[1]]), 0.0
     while found := snapshot.locate((source.source_id, number)):

@@ -37,7 +37,7 @@ class Queries(Protocol):
 
 
 class Alerter:
-    """Any number may run. A round's alerts and its progress are stored together, by one of them."""
+    """Checks new shots. Any number may run: one of them stores each round's alerts and progress."""
 
     def __init__(self, index: Index, log: AlertLog, queries: Queries) -> None:
         self._index = index
@@ -49,7 +49,6 @@ class Alerter:
         self._is_behind = False
 
     def step(self) -> None:
-        """One round."""
         self._index.read(self._step)
 
     def _step(self, snapshot: Snapshot) -> None:
@@ -90,9 +89,9 @@ class Alerter:
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place]
     ) -> tuple[list[Alert], list[Place]] | None:
-        """The alerts in order of their shots, and the shots that some query cannot judge yet.
+        """Returns the alerts in order of their shots, and the shots that cannot be judged yet.
 
-        Gives None if several shots have more alerts than one round may.
+        Returns None if there are several shots, and they have more alerts than one round may.
         """
         new = dict.fromkeys(places)
         matches, unknown = defaultdict(list), set()
@@ -120,7 +119,7 @@ def _key_of(place: Place) -> tuple[str, int]:
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
-    """The next shots in the order of storing, and the time of the last. No write is split."""
+    """Returns the next shots that were stored, and the last one's time. It never splits a write."""
     segments = sorted(
         (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
         key=lambda segment: segment.table.newest_micros,

@@ -21,7 +21,7 @@ def alert_key(name: str, source_id: str, shot_number: int) -> tuple[str, str, in
 
 
 class AlertLog:
-    """Keys are progress, delivery/HASH, and alert/SLOT in a ring. Safe to share between threads."""
+    """A thread-safe ring of alerts, under the keys alert/SLOT, progress and delivery/HASH."""
 
     def __init__(self, catalog: Catalog, kept: int = KEPT_ALERTS) -> None:
         self._catalog = catalog
@@ -41,13 +41,13 @@ class AlertLog:
         return key in self._keys
 
     def latest(self) -> Sequence[Alert]:
-        """All that are kept, oldest first. The list is never changed, only replaced."""
+        """Returns all the kept alerts, oldest first. The list is never changed afterwards."""
         with self._changed:
             self._refresh()
             return self._alerts
 
     def after(self, alert_id: int, limit: int, wait_seconds: float) -> tuple[list[Alert], bool]:
-        """The next alerts, and whether some that came before them may have been deleted."""
+        """Returns the alerts after an id, and whether some in between may have been deleted."""
         with self._changed:
             if not (alerts := self.latest()) or alerts[-1].alert_id <= alert_id:
                 self._changed.wait(wait_seconds)
@@ -81,7 +81,7 @@ class AlertLog:
     def claim_delivery(
         self, name: str, holder: str, lease_seconds: float, delivered: int = 0
     ) -> int | None:
-        """The last alert that this webhook has had, or None while another replica serves it."""
+        """Takes a webhook's lease and returns its last alert's id, or None if another holds it."""
         key = f"delivery/{name}"
         with self._edit() as changes:
             alerts = self.latest()

@@ -11,7 +11,7 @@ from requests.adapters import HTTPAdapter
 
 
 def post_json(url: str, body: bytes, timeout_seconds: float) -> int:
-    """Gives the answer's status, or raises a RequestException. It follows no redirect."""
+    """Posts the body and returns the status, or raises RequestException. It follows no redirect."""
     adapter = _CuttableAdapter()
     outcomes: SimpleQueue[int | Exception] = SimpleQueue()
 

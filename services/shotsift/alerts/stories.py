@@ -13,7 +13,7 @@ _REMEMBERED_ALERTS = 200
 
 
 class Stories:
-    """An alert joins one that was on air near it on its channel, or whose shot it repeats."""
+    """Puts an alert in the story of one that aired near it on its channel, or that it repeats."""
 
     def __init__(self) -> None:
         self._recent: dict[str, deque[Alert]] = defaultdict(
@@ -22,7 +22,7 @@ class Stories:
         self._newest_id = 0
 
     def catch_up(self, logged: Sequence[Alert]) -> None:
-        """Call it before each batch, whose alerts it then forgets unless the log has them."""
+        """Makes the remembered alerts agree with the log. Call it before each batch."""
         for recent in self._recent.values():
             while recent and recent[-1].alert_id > self._newest_id:
                 recent.pop()

@@ -23,7 +23,7 @@ _REFUSALS = (HTTPStatus.BAD_REQUEST, 413, 422)
 
 
 class Webhook:
-    """Of the replicas that have one address, one at a time serves it."""
+    """Delivers alerts to one address. Of several replicas, one at a time holds its lease."""
 
     def __init__(self, url: str, log: AlertLog) -> None:
         self._url = url
@@ -33,11 +33,11 @@ class Webhook:
         self._delivered = 0
 
     def claim(self, lease_seconds: float = _LEASE_SECONDS) -> int | None:
-        """The first call for an address marks where its alerts begin. 0 seconds hands it over."""
+        """Takes the lease, or gives it up with 0 seconds. Alerts start from the first claim."""
         return self._log.claim_delivery(self._name, self._holder, lease_seconds, self._delivered)
 
     def step(self, stopping: threading.Event) -> None:
-        """Waits a while for the next alert. Raises OutageError if it could not be delivered."""
+        """Waits briefly for the next alert and posts it. Raises OutageError if that fails."""
         if (after := self.claim()) is None:
             stopping.wait(1)
             return

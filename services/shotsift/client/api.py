@@ -9,7 +9,7 @@ SERVICE = pb.DESCRIPTOR.services_by_name["QueryService"]
 
 
 class Api(Protocol):
-    """Each raises a kind of ShotsiftError when it fails."""
+    """The service's calls, each of which raises a kind of ShotsiftError when it fails."""
 
     def Search(self, request: pb.SearchRequest, /) -> pb.SearchResponse: ...
 

@@ -14,7 +14,7 @@ from shotsift.v1 import query_pb2 as pb
 
 
 class Client:
-    """Each call raises a kind of ShotsiftError when it fails. `api` has every call, in protobuf."""
+    """Calls a server, and raises a ShotsiftError on failure. `api` has every call, in protobuf."""
 
     def __init__(
         self,
@@ -25,7 +25,7 @@ class Client:
         tls: bool = False,
         ca_file: Path | None = None,
     ) -> None:
-        """`ca_file` implies `tls`, and is trusted in place of the usual authorities."""
+        """Connects on first use. `ca_file` implies `tls`, and replaces the usual authorities."""
         self._connection = Connection(address, timeout_seconds, token, tls, ca_file)
         self.api = cast(Api, self._connection)
 
@@ -36,11 +36,11 @@ class Client:
         return self.api.GetStatus(pb.GetStatusRequest())
 
     def thumbnail(self, hit: Hit) -> bytes:
-        """A JPEG picture."""
+        """Returns the hit's thumbnail as JPEG."""
         return self.api.GetThumbnail(shot_ref(hit)).jpeg
 
     def clip(self, hit: Hit, path: Path, *, margin_seconds: float = 0) -> None:
-        """Writes an MP4."""
+        """Writes the hit's shot to an MP4 file, with a margin on either side."""
         request = pb.ExportClipRequest(shot=shot_ref(hit), margin_seconds=margin_seconds)
         write_pieces(self.api.ExportClip(request), path)
 
@@ -48,7 +48,7 @@ class Client:
         self.api.SaveQuery(pb.SavedQuery(name=name, search=search_request(query, **options)))
 
     def watch(self, names: Sequence[str] = (), *, after: int | None = None) -> Iterator[Alert]:
-        """From the first call of `next`, or after that alert. It waits out any outage."""
+        """Yields the alerts from the first `next` on, or those after `after`, through outages."""
         for response in follow_alerts(self.api, pb.WatchRequest(names=names, after=after)):
             yield from map(Alert.from_message, response.alerts)
 

@@ -30,7 +30,7 @@ _OPTIONS = [
 
 
 class Connection:
-    """It has the methods of Api. All but Watch have a deadline."""
+    """Offers the methods of Api over gRPC. Every call but Watch has a deadline."""
 
     def __init__(
         self, address: str, timeout_seconds: float, token: str, tls: bool, ca_file: Path | None

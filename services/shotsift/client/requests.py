@@ -18,7 +18,7 @@ Sample = Hit | str | bytes
 
 
 class SearchOptions(TypedDict, total=False):
-    """A time without a zone is local, and a relative folder is under the working directory."""
+    """A search's options. A naive time is local, and a relative folder is under the working one."""
 
     fusion: str
     weights: str
@@ -92,7 +92,7 @@ def _example(sample: Sample, wrong: bool) -> Example:
 
 
 def _choice(options: Mapping[str, Any], name: str, choices: Sequence[str]) -> Any:
-    """The name of the value in query.proto."""
+    """Checks an option against its choices, and returns its value's name in query.proto."""
     if (chosen := options.get(name, choices[0])) not in choices:
         raise BadInputError(f"there is no {name} {chosen!r}; choose from {', '.join(choices)}")
     return f"{name}_{chosen}".upper().replace("-", "_")

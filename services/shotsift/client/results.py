@@ -14,7 +14,7 @@ TermFacts = tuple[str, str, str | None, float, bool, str]
 
 @dataclass(frozen=True)
 class Term:
-    """`score` is from 0 to 1, before any `not`. `bank` is None for a phrase outside the banks."""
+    """A keyword's `score`, from 0 to 1 and before any `not`. `bank` is None for a free phrase."""
 
     keyword: str
     concept: str
@@ -40,7 +40,7 @@ class CaptionLine:
 
 @dataclass(frozen=True)
 class Hit:
-    """`start` and `end` are seconds from the source's first frame."""
+    """A shot that was found. `start` and `end` are seconds from the source's first frame."""
 
     rank: int
     shot_id: str
@@ -115,7 +115,7 @@ class Results:
 
 @dataclass(frozen=True)
 class Alert:
-    """A `repeat` belongs to a story that has had an alert before."""
+    """A hit of a standing query. It is a `repeat` if its story has had an alert before."""
 
     alert_id: int
     name: str

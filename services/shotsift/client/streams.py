@@ -14,7 +14,7 @@ _RECONNECT_SECONDS = 0.5
 
 
 def follow_alerts(api: Api, request: WatchRequest) -> Iterator[WatchResponse]:
-    """Connects again after any outage, and goes on from where it was. It moves `request` along."""
+    """Yields Watch's responses, and resumes after any outage by advancing `request.after`."""
     log, is_connected = logging.getLogger(__name__), True
     while True:
         try:
@@ -31,7 +31,7 @@ def follow_alerts(api: Api, request: WatchRequest) -> Iterator[WatchResponse]:
 
 
 def write_pieces(pieces: Iterable[FilePiece], path: Path) -> None:
-    """The file appears whole or not at all."""
+    """Writes a streamed file to `path`, where it appears whole or not at all."""
     partial = Path(path).absolute().with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with partial.open("wb") as file:

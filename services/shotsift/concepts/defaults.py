@@ -33,7 +33,7 @@ RESERVED_NAMES = frozenset({*METHODS, IMAGENET, DEFAULT, CLASSIFIERS, TRAINED})
 
 
 def read_concepts(name: str) -> list[Concept]:
-    """One of our own lists, which has a line for each: its name, then any synonyms."""
+    """Reads a built-in list, in which each line has a concept's name and then its synonyms."""
     text = (FOLDER / f"{name}.txt").read_text(encoding="utf-8")
     lines = (line.partition("#")[0] for line in text.splitlines())
     rows = ([word.strip() for word in line.split(",")] for line in lines if line.strip())
@@ -55,12 +55,12 @@ def built_in_banks() -> Sequence[Bank]:
 
 @cache
 def senses() -> dict[str, list[str]]:
-    """For a word that means several things, the concepts that it may mean."""
+    """Maps each word that has several meanings to the concepts that it may mean."""
     return {word.name: list(word.synonyms) for word in read_concepts("senses")}
 
 
 def named_banks(names: Collection[str], banks: Iterable[Bank]) -> list[Bank]:
-    """Those of `banks` that the names stand for."""
+    """Returns the banks that the names select. Raises BadInputError for an unknown name."""
 
     def is_named(bank: Bank) -> bool:
         group = {CLASSIFIER: CLASSIFIERS, TRAINED: TRAINED}.get(kind_of(bank))

@@ -1,4 +1,4 @@
-"""Weights: how rare a word is in a collection of captions, such as MS COCO's."""
+"""Weights a word by its inverse frequency in a collection of captions, such as MS COCO's."""
 
 import json
 import math
@@ -22,19 +22,19 @@ _START = "<s>"
 
 class IdfTable:
     def __init__(self, path: Path | None = None) -> None:
-        """COCO's, unless a file that `table_text` made is given. It is read on first use."""
+        """Uses COCO's table, or a file that `table_text` wrote. It is read on first use."""
         self._path = path or _COCO_TABLE
 
     def weight(self, text: str) -> float:
-        """The IDF of the text's rarest word."""
+        """Returns the IDF of the text's rarest word."""
         table, greatest = _read_table(self._path)
         return max((table.get(word, greatest) for word in fold(text).split()), default=greatest)
 
 
 def count_words(path: Path) -> tuple[Counter[str], int]:
-    """The words and the number of captions.
+    """Returns how often each word occurs in a file of captions, and the number of captions.
 
-    From COCO's JSON, from a caption a line, or from `word count` lines that count <S> too.
+    The file is COCO's JSON, a caption a line, or `word count` lines in which <S> counts captions.
     """
     text = read_text(path, _MAX_CAPTIONS_BYTES)
     captions = [line for line in text.splitlines() if line.strip()]
@@ -58,7 +58,7 @@ def count_words(path: Path) -> tuple[Counter[str], int]:
 
 
 def compute_table(counts: Counter[str], captions: int) -> dict[str, float]:
-    """ln(captions / occurrences), with a plural counted with its singular."""
+    """Returns ln(captions / occurrences) for each word. A plural counts with its singular."""
 
     def singular(word: str) -> str:
         known = [form for form in singulars(word) if len(form) > 2 and counts[form]]

@@ -25,7 +25,7 @@ _HEADINGS = frozenset(
 _REMARKS = frozenset("remark note comment description definition".split())
 # In Places, a qualifier that is a part follows its place: train_station/platform.
 _PARTS = {"door", "exterior", "home", "interior", "platform", "shop", "water"}
-# ImageNet has these as further names of other things than the places.
+# ImageNet uses these words as synonyms of objects, which are not the places of the same name.
 _FALSE_PLACES = {"market", "nursery"}
 
 
@@ -33,14 +33,14 @@ _FALSE_PLACES = {"market", "nursery"}
 class _Entry:
     names: Sequence[str]
     method: Method | None = None
-    # What tells it from another of the same name.
+    # Tells the entry from another of the same name, as in "crane (bird)".
     qualifier: str = ""
     number: int | None = None
     wordnet_id: str = ""
 
 
 def read_list(path: Path, method: Method | None = None) -> list[Concept]:
-    """For a zero-shot bank. Without a `method`, each concept gets the one that suits the list."""
+    """Reads a zero-shot bank's concepts. Without a `method`, it picks one that suits each."""
     entries = _read_entries(path)
     distinct: dict[tuple[str, str], _Entry] = {}
     for entry in entries:
@@ -56,7 +56,7 @@ def read_list(path: Path, method: Method | None = None) -> list[Concept]:
 
 
 def read_labels(path: Path) -> list[Concept]:
-    """A classifier's labels, in the order of its outputs."""
+    """Reads a classifier's labels, in the order of its outputs."""
     entries = _read_entries(path)
     if all(entry.number is not None for entry in entries):
         entries.sort(key=lambda entry: entry.number or 0)
@@ -64,12 +64,12 @@ def read_labels(path: Path) -> list[Concept]:
 
 
 def labelled(labels: Iterable[str]) -> list[Concept]:
-    """From the labels that a network comes with."""
+    """Makes concepts from the labels that a network comes with."""
     return _concepts([_entry([label]) or _Entry([label]) for label in labels])
 
 
 def with_imagenet(places: Sequence[Concept]) -> list[Concept]:
-    """The places, and then those of ImageNet's thousand classes that are none of them."""
+    """Returns the places, followed by the ImageNet classes that are not among them."""
     taken = {fold(name) for place in places for name in (place.name, *place.synonyms)}
     objects = [
         Concept(name=thing.name, synonyms=thing.synonyms, method=OBJECTS.name)
@@ -110,7 +110,7 @@ def _is_heading(cells: Sequence[str], known: Set[str] = _HEADINGS | _REMARKS) ->
 
 
 def _json_lines(path: Path, text: str) -> list[str]:
-    """A list of labels, or an object from each output's number to its label."""
+    """Reads labels from a JSON list, or from an object whose keys are the outputs' numbers."""
     try:
         labels = json.loads(text)
         if isinstance(labels, dict):
@@ -149,7 +149,7 @@ def _entry(row: Sequence[str]) -> _Entry | None:
 
 
 def _concepts(entries: Sequence[_Entry]) -> list[Concept]:
-    """With names that differ, since a name is what a column goes by."""
+    """Makes a concept of each entry. Names are made unique, because they identify columns."""
     shared = Counter(entry.names[0] for entry in entries)
     seen: Counter[str] = Counter()
     concepts = []

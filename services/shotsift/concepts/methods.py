@@ -8,13 +8,13 @@ import xxhash
 from shotsift.models import spec
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
-# A bank's kind. Of two banks that have one name, the earlier kind is taken.
+# The kinds of bank. If several banks have a concept of one name, the earliest kind here wins.
 TRAINED, ZERO_SHOT, CLASSIFIER = KINDS = ("trained", "zero-shot", "classifier")
 
 
 @dataclass(frozen=True)
 class Method:
-    """Give it a new name whenever its scores change: a new pooling, prompt or reference list."""
+    """A way to score a name. Rename it if a new pooling, prompt or reference list moves scores."""
 
     name: str
     prompts: tuple[str, ...]
@@ -52,7 +52,7 @@ def kind_of(bank: Bank) -> str:
 
 
 def is_derived(bank: Bank) -> bool:
-    """Whether the indexer scores it, from frame embeddings, so that no extractor has to."""
+    """Returns whether the indexer scores the bank from embeddings, with no need of an extractor."""
     needs_pictures = kind_of(bank) == CLASSIFIER or any(
         is_on_patches(bank, concept) for concept in bank.concepts
     )
@@ -60,7 +60,7 @@ def is_derived(bank: Bank) -> bool:
 
 
 def make_bank(name: str, model: str, method: str, concepts: Iterable[Concept]) -> Bank:
-    """Synonyms are left out of the version, because they change no score."""
+    """Makes a bank and its version. The version ignores synonyms, which change no score."""
     bank = Bank(name=name, model=model, method=method, concepts=concepts)
     recipe = [model, method, *(f"{c.name}\t{c.method}".strip() for c in bank.concepts)]
     bank.version = xxhash.xxh32_hexdigest("\n".join(recipe).encode())

@@ -21,14 +21,14 @@ class WordSpace(Protocol):
     min_similarity: float
 
     def vector(self, text: str) -> Floats | None:
-        """Of unit length. None for unknown words."""
+        """Returns the text's unit vector, or None if a word is unknown."""
 
     def concept_vectors(self, bank: Bank) -> Mapping[int, Floats]:
-        """By position, for those that it knows."""
+        """Returns the vectors of the concepts that it knows, by their position in the bank."""
 
 
 class ModelWords:
-    """The default, from the model's own text tower. Each bank comes with its names' vectors."""
+    """The default word vectors, from the model's text tower. Banks store those of their names."""
 
     min_similarity = MIN_SIMILARITY
 
@@ -45,7 +45,7 @@ class ModelWords:
 
 
 class NearestConcepts:
-    """Safe to share between threads."""
+    """Searches the banks' names by cosine. It is safe to share between threads."""
 
     def __init__(self, words: WordSpace) -> None:
         self.words = words
@@ -55,7 +55,7 @@ class NearestConcepts:
     def nearest(
         self, text: str, banks: Mapping[str, Bank], keys: Collection[str], count: int
     ) -> list[tuple[float, ConceptRef]]:
-        """Each with its cosine, the nearest first."""
+        """Returns the `count` nearest concepts in the banks with these keys, and their cosines."""
         known = {key: found for key in keys if (found := self._keyed(key, banks)) is not None}
         if not known or (vector := self.words.vector(text)) is None:
             return []

@@ -20,15 +20,15 @@ class Trained:
 
     normal: Floats
     bias: float
-    # From the hyperplane to the margin.
+    # The distance from the hyperplane to the margin.
     margin: float
-    # Cross-validated. The accuracy is the mean of that on right and on wrong examples.
+    # Both are cross-validated. The accuracy is balanced between right and wrong examples.
     accuracy: float
     average_precision: float
 
 
 def train(right: Floats, wrong: Floats) -> Trained:
-    """From unit vectors, (examples, width)."""
+    """Fits an SVM to right and wrong examples, which are unit vectors (examples, width)."""
     if min(len(right), len(wrong)) < _LEAST_EXAMPLES:
         raise BadInputError(
             f"it needs at least {_LEAST_EXAMPLES} right and {_LEAST_EXAMPLES} wrong examples, "

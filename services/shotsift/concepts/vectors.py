@@ -17,9 +17,9 @@ from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
 from shotsift.v1.records_pb2 import Bank
 
-# From texts to unit vectors (texts, width).
+# Maps texts to unit vectors (texts, width).
 Embed = Callable[[Sequence[str]], Floats]
-# From the name of a file in the index to its place on this machine.
+# Maps the name of a file in the index to its path on this machine.
 Locate = Callable[[str], Path]
 
 SPACE_FILE = FOLDER / "space.safetensors"
@@ -28,7 +28,7 @@ _BATCH_NAMES = 16
 
 @cache
 def space() -> Mapping[str, Floats]:
-    """What a broad vocabulary gives: a centre for each method and for words, and the rivals."""
+    """Returns what was fitted to a broad vocabulary: each method's centre, and the rivals."""
     return load_file(SPACE_FILE)
 
 
@@ -39,7 +39,7 @@ def unit(vectors: NDArray[Any]) -> Floats:
 
 
 def prompted(embed: Embed, names: Sequence[str], methods: Sequence[Method]) -> Floats:
-    """The unit-length mean of each name's prompts."""
+    """Embeds each name in its method's prompts, and returns their mean as a unit vector."""
     texts = [
         prompt.format(name=name, names=plural(name))
         for name, method in zip(names, methods, strict=True)
@@ -50,14 +50,14 @@ def prompted(embed: Embed, names: Sequence[str], methods: Sequence[Method]) -> F
 
 
 def word_vectors(embeddings: Floats) -> Floats:
-    """Without what all words share, so that a cosine says how alike two of them are."""
+    """Subtracts the centre of all words, so that a cosine says how alike two words are."""
     return unit(embeddings - space()["words"])
 
 
 def bank_arrays(
     bank: Bank, embed: Embed, track: Callable[[range], Iterable[int]] = iter
 ) -> dict[str, NDArray[Any]]:
-    """`names` for finding the nearest concept, and `vectors` if the bank is zero-shot."""
+    """Returns a bank's arrays: `names` for finding near concepts, and `vectors` if zero-shot."""
     words, vectors = [], []
     for start in track(range(0, len(bank.concepts), _BATCH_NAMES)):
         concepts = bank.concepts[start : start + _BATCH_NAMES]
@@ -85,7 +85,7 @@ def read_vectors(bank: Bank, locate: Locate = Path) -> ConceptVectors:
 
 
 def read_name_vectors(bank: Bank, locate: Locate) -> Floats | None:
-    """None for a trained bank, and for a built-in one that another release made."""
+    """Reads the names' unit vectors. A trained bank, or another release's built-in, gives None."""
     path = locate(bank.file) if bank.file else built_in_path(bank)
     if not path.exists():
         return None

@@ -11,7 +11,8 @@ from shotsift.v1.records_pb2 import Bank, Concept
 
 # A bank's "name@version", and a position in it.
 ConceptRef = tuple[str, int]
-# One extractor is always a little ahead of another, and a keyword must not swing between them.
+# A bank with this share of the fullest bank's shots counts as just as full. One extractor is
+# always a little ahead of another, and a keyword must not swing between their banks.
 _NEARLY_ALL = 0.9
 
 
@@ -30,13 +31,13 @@ class ConceptMatch:
         return method_of(self.bank, self.concept)
 
     def precedence(self) -> tuple[int, bool, bool, int]:
-        """Among those that nearly as many shots have, the least comes first."""
+        """Returns a sort key for matches that cover nearly as many shots. The least wins."""
         kind = KINDS.index(kind_of(self.bank))
         return kind, self.route != ROUTE_NAME, bool(self.bank.file), -self.shots
 
 
 class NameTable:
-    """Slow to make, so it lasts for as long as the banks stay the same."""
+    """Maps each name and synonym to its concepts. It is slow to build, so callers keep it."""
 
     def __init__(self, banks: Mapping[str, Bank]) -> None:
         self.banks = banks
@@ -49,7 +50,7 @@ class NameTable:
 
 
 class Vocabulary:
-    """The names in the banks that `shots_by_bank` has, in an index of so many `shots`."""
+    """Looks names up in the banks of `shots_by_bank`. `shots` is the size of the index."""
 
     def __init__(self, table: NameTable, shots_by_bank: Mapping[str, int], shots: int) -> None:
         self.table = table
@@ -60,19 +61,19 @@ class Vocabulary:
         return next(iter(self.matches(keyword)), None)
 
     def matches(self, keyword: str) -> list[ConceptMatch]:
-        """By name or synonym, or else as an inflection, with the one to use first."""
+        """Returns the concepts with this name or synonym, or else an inflection, best first."""
         folded = bare(keyword)
         for form in (folded, *singulars(folded), plural(folded)):
             if found := self._named(form, form != folded):
                 return found
         for form in gerunds(folded):
-            # "Build" is no form of a building.
+            # Only actions match, since "build" is no form of "building".
             if found := [m for m in self._named(form, True) if m.method == ACTIONS.name]:
                 return found
         return []
 
     def starting_with(self, text: str) -> Iterator[ConceptRef]:
-        """Concepts of which some word starts so, with the shortest names first."""
+        """Yields the concepts in whose name a word starts with `text`, shortest name first."""
         start = bare(text)
         names = (name for name in self.table.places if f" {start}" in f" {name}")
         for name in sorted(names, key=lambda name: (not name.startswith(start), len(name), name)):

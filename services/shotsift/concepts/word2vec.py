@@ -1,4 +1,4 @@
-"""Word vectors from a user's file in word2vec's format, binary or text."""
+"""Reads word vectors from a user's file in word2vec's format, binary or text."""
 
 import gzip
 import re
@@ -29,7 +29,7 @@ _TEXT_ROW = re.compile(rb"[^ ]+( +[-+.\deE]+)+\s*")
 
 
 class Word2Vec:
-    """The file is read on first use."""
+    """A WordSpace whose file is read on first use."""
 
     min_similarity = 0.8
 
@@ -41,7 +41,7 @@ class Word2Vec:
         self._vectors: KeyedVectors | None = None
 
     def vector(self, text: str) -> Floats | None:
-        """A phrase that the file lacks is the mean of its words, if it has them all."""
+        """Returns a unit vector. For a phrase that the file lacks, it averages the words'."""
         words = bare(text).split()
         if (whole := self._word("_".join(words))) is not None:
             return whole

@@ -12,7 +12,7 @@ _TABLE = Path(__file__).with_name("wordnet_nouns.tsv.xz")
 
 
 def synset(wordnet_id: str) -> tuple[list[str], str] | None:
-    """Its names, and what it is a kind of."""
+    """Returns a noun's names and the name of its hypernym, or None for an unknown id."""
     if (row := _table().get(wordnet_id.lower())) is None:
         return None
     parent, *names = row.split("\t")

@@ -1,4 +1,4 @@
-"""The forms that one word takes."""
+"""Inflects English words by the regular rules."""
 
 import re
 
@@ -16,7 +16,7 @@ _ARTICLES = re.compile(r"\b(?:an?|the|his|her|their) (?=.)")
 
 
 def singulars(folded: str) -> list[str]:
-    """What the text would be if it were a plural, likeliest first."""
+    """Returns the singulars that the text could be the plural of, likeliest first."""
     head, of, rest = folded.partition(" of ")
     return [
         pattern.sub(ending, head) + of + rest
@@ -26,13 +26,13 @@ def singulars(folded: str) -> list[str]:
 
 
 def bare(text: str) -> str:
-    """Folded and without articles, so that "riding a horse" is "riding horse"."""
+    """Folds the text and drops its articles, so that "riding a horse" becomes "riding horse"."""
     head, space, rest = fold(text).partition(" ")
     return head + space + _ARTICLES.sub("", rest)
 
 
 def plural(name: str) -> str:
-    """By the regular rules only, which is near enough for a prompt."""
+    """Returns the regular plural, which is near enough for a prompt."""
     head, *rest = re.split(r"( of | \()", name, maxsplit=1)
     if re.search(r"(ss|us|x|z|ch|sh)$", head):
         head += "es"
@@ -44,7 +44,7 @@ def plural(name: str) -> str:
 
 
 def gerunds(folded: str) -> list[str]:
-    """What the text would be if its first word were a verb, in the form that actions have."""
+    """Returns the text with its first word in each possible -ing form, as actions are named."""
     verb, space, rest = folded.partition(" ")
     stems = [verb, *singulars(verb), *([verb[:-2]] if verb.endswith("ed") else [])]
     forms = (form for stem in stems for form in (stem, stem.removesuffix("e"), stem + stem[-1:]))

@@ -13,7 +13,7 @@ BYTE_SCHEMES = ("udp", "tcp")
 WEB_SCHEMES = ("http", "https")
 FRAMED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp")
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-# Taken for a file's name, it would be shown with its password.
+# If a mistyped address were taken for a file's name, it would be shown with its password.
 _MISTYPED = re.compile(r"(udp|tcp|https?|rtsps?|rtmps?|rtp)(:|//)|[^/]*:[^/]*@", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ class Channel:
     # An address, "-" or a folder. It may hold secrets, so only `shown` is ever given out.
     source: str = field(repr=False)
     programme: str = ""
-    # Whether it is done when its feed says that it has ended. One from a list never is.
+    # Whether the channel is finished when its feed ends. A channel from a list reconnects.
     may_end: bool = False
 
     @property
@@ -45,7 +45,7 @@ def scheme_of(source: str) -> str:
 
 
 def shown_address(source: str) -> str:
-    """Only the scheme, host and port: IPTV puts passwords, and RTMP its keys, in the path."""
+    """Returns only the scheme, host and port, as IPTV and RTMP put their secrets in the path."""
     if source == STANDARD_INPUT:
         return "standard input"
     scheme = scheme_of(source)

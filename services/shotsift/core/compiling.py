@@ -11,10 +11,10 @@ R = TypeVar("R")
 
 
 def compiled(function: Callable[P, R]) -> Callable[P, R]:
-    """It runs without the interpreter's lock, and must meet no infinity and no NaN."""
+    """Compiles a function to run without the interpreter's lock. It must meet no inf or NaN."""
     jit = partial(numba.njit, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
     try:
-        # Beside this file, or else in the user's cache folder.
+        # The cache lies beside this file, or else in the user's cache folder.
         return cast(Callable[P, R], jit(cache=True)(function))
     except RuntimeError:  # Neither can be written to.
         return cast(Callable[P, R], jit()(function))

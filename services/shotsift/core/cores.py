@@ -11,7 +11,7 @@ def available_cores() -> int:
 
 
 class CoreBudget:
-    """With no limit, both use every core, and the system shares them out."""
+    """A semaphore of cores. With no limit, decoding and inference may each use them all."""
 
     def __init__(self, limit: int = 0) -> None:
         self.is_limited = 0 < limit < available_cores()

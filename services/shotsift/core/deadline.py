@@ -12,14 +12,14 @@ _patience: ContextVar[float] = ContextVar("patience", default=600.0)
 
 
 def check_time() -> None:
-    """Call it between pieces of work."""
+    """Raises DeadlineError if the caller no longer waits. Call it between pieces of work."""
     if not _is_wanted.get()():
         raise DeadlineError("the caller no longer waits")
 
 
 @contextmanager
 def for_as_long_as(is_wanted: Callable[[], bool]) -> Iterator[None]:
-    """For the work of this thread."""
+    """Makes `check_time` raise in this thread, within the block, once `is_wanted` is false."""
     before = _is_wanted.get()
     _is_wanted.set(is_wanted)
     try:
@@ -29,13 +29,13 @@ def for_as_long_as(is_wanted: Callable[[], bool]) -> Iterator[None]:
 
 
 def patience_seconds() -> float:
-    """How long this thread may wait for another writer."""
+    """Returns how long this thread may wait for another writer's lock."""
     return _patience.get()
 
 
 @contextmanager
 def with_patience(seconds: float) -> Iterator[None]:
-    """For a caller that tries again by itself, and so wants to hear of a wait soon."""
+    """Sets that timeout within the block. A caller that retries by itself wants a short one."""
     token = _patience.set(seconds)
     try:
         yield

@@ -10,7 +10,7 @@ _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe
 
 
 def without_accents(text: str) -> str:
-    """In lower case, and without the vowel points of Hebrew and Arabic."""
+    """Lowers the text's case, and drops accents and the vowel points of Hebrew and Arabic."""
     if text.isascii():
         return text.lower()
     parts = unicodedata.normalize("NFKD", text.casefold()).translate(_STROKED)
@@ -18,10 +18,10 @@ def without_accents(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Ignores letter case, accents, punctuation and spacing."""
+    """Returns the text in lower case, without accents or punctuation, and with single spaces."""
     return " ".join(_WORD.findall(without_accents(text).replace("'", "").replace("\u2019", "")))
 
 
 def concept_name(text: str) -> str:
-    """The name for a label such as "Ballot_Box"."""
+    """Turns a label such as "Ballot_Box" into the name "ballot box"."""
     return " ".join(text.lower().replace("_", " ").split())

@@ -5,19 +5,19 @@ MAX_QUERY_DEPTH = 32
 MAX_QUERY_TERMS = 64
 MAX_RESULTS = 10_000
 DEFAULT_RESULTS = 20
-# What NIST takes, and measures, of each topic.
+# NIST takes and measures this many shots for each topic.
 RUN_DEPTH = 1_000
 MAX_PICTURE_PIXELS = 8192 * 4608
 MAX_PICTURE_BYTES = 20 * 2**20
 MAX_FRAMES_PER_SHOT = 10
 MAX_BANK_CONCEPTS = 30_000
 MAX_NAME_CHARACTERS = 200
-# Since 1970: from about the year 1020 to 8300, which leaves room to add a shot's start.
+# Seconds since 1970, from about the year 1020 to 8300, which leaves room to add a shot's start.
 AIR_SECONDS = range(-30 * 10**9, 200 * 10**9)
-# Topics files, shot lists, playlists and settings.
+# For topics files, shot lists, playlists and settings.
 MAX_TEXT_FILE_BYTES = 64 * 2**20
 
-# Each default comes first.
+# The first of each is the default.
 FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
 WEIGHTS = ("index", "coco")
 ORDERS = ("score", "newest", "oldest")

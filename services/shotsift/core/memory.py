@@ -56,7 +56,7 @@ class _Account:
     held: int = 0
 
     def resize(self, size: int) -> None:
-        """A small request never reaches the pool, so large ones cannot hold it up."""
+        """Takes from the pool only past OWN_MEMORY_BYTES, so that a small request never waits."""
         change = max(size, OWN_MEMORY_BYTES) - max(self.held, OWN_MEMORY_BYTES)
         if change > 0:
             _POOL.take(change)
@@ -95,13 +95,13 @@ def reserve(size: int, cause: str, advice: str) -> None:
 
 
 def check_field_count(count: int) -> None:
-    """Call it before a request is parsed."""
+    """Raises BadInputError for too many fields. Call it before a request is parsed."""
     if count > MAX_REQUEST_FIELDS:
         raise BadInputError(f"the request has over {MAX_REQUEST_FIELDS:,} fields and list items")
 
 
 class PeakReservation:
-    """For arrays that replace one another: it counts their greatest size, not their sum."""
+    """Reserves for arrays that replace one another, so it counts their peak and not their sum."""
 
     def __init__(self, cause: str, advice: str) -> None:
         self._cause = cause

@@ -12,13 +12,13 @@ from shotsift.core.deadline import check_time
 T = TypeVar("T")
 R = TypeVar("R")
 
-# More would mostly wait for the interpreter's lock.
+# More threads would mostly wait for the interpreter's lock.
 THREADS = min(available_cores(), 8)
 _POOL = ThreadPoolExecutor(available_cores(), thread_name_prefix="search")
 
 
 def shared_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """For work that mostly runs without the interpreter's lock.
+    """Maps `work` over the items in threads. It should mostly release the interpreter's lock.
 
     The caller works too, and never waits for a thread that another request keeps busy.
     """
@@ -37,7 +37,7 @@ def shared_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     try:
         drain()
     finally:
-        # They may read by address, from memory that only the caller keeps.
+        # Wait for the others: they may read by address, from memory that only the caller keeps.
         errors = [other.exception() for other in others if not other.cancel()]
     for error in filter(None, errors):
         raise error

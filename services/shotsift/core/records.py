@@ -12,10 +12,9 @@ from shotsift.v1.records_pb2 import Bank, Caption, Location, Source
 
 @dataclass(frozen=True)
 class ConceptVectors:
-    """A concept scores its vector's product with the frame, plus its bias.
+    """The `vectors` (concepts, width) and biases that turn a frame's embedding into scores.
 
-    One that is `on_patches` scores its best patches, and only a share of that. `vectors` has shape
-    (concepts, width).
+    A concept that is `on_patches` scores its best patches, plus only a share of the frame's score.
     """
 
     vectors: Floats
@@ -36,39 +35,39 @@ def bank_key(bank: Bank) -> str:
 
 
 def query_key(name: str) -> str:
-    """What a standing query goes by, whatever the letter case and spacing of its name."""
+    """Returns a standing query's key, which ignores the letter case and spacing of its name."""
     return " ".join(name.split()).casefold()
 
 
 def present_locations(source: Source) -> list[Location]:
-    """Without the places where the file has changed since, unless there are no others."""
+    """Returns the locations where the file is unchanged, or all of them if there are none."""
     return [place for place in source.locations if not place.replaced_by] or [*source.locations]
 
 
 def locations_under(source: Source, paths: Iterable[bytes]) -> list[Location]:
-    """The source's files that are at or under one of the absolute paths."""
+    """Returns the source's locations that are at or under one of the absolute paths."""
     separator = os.sep.encode()
     prefixes = tuple(path.rstrip(separator) + separator for path in paths)
     return [at for at in present_locations(source) if (at.path + separator).startswith(prefixes)]
 
 
 def shown_place(source: Source, folders: Iterable[bytes] = ()) -> str:
-    """A feed's address, or where the file is, by choice under `folders`, or was last seen."""
+    """Returns a feed's address, or a file's path. It prefers one under `folders` that exists."""
     if not source.locations:
         return source.address
     paths = [at.path for at in locations_under(source, folders) or present_locations(source)]
-    # Only a choice is worth a look at a disk that may be asleep.
+    # The disk may be asleep, so it is looked at only if there are several paths.
     path = next(filter(os.path.exists, paths), paths[0]) if len(paths) > 1 else paths[0]
     return path.decode(errors="backslashreplace")
 
 
 def aired_until_micros(source: Source) -> int:
-    """When a source that has an air time went off air, since 1970."""
+    """Returns when a source that has an air time went off air, in microseconds since 1970."""
     return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)
 
 
 def caption_text(captions: Iterable[Caption]) -> str:
-    """Track after track, since two languages may be on screen at once."""
+    """Joins the captions track by track, since two languages may be on screen at once."""
     tracks: dict[str, list[str]] = {}
     for caption in captions:
         tracks.setdefault(caption.track, []).append(caption.text)

@@ -28,7 +28,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_FILE_BYTES) -> str:
 
 
 def split_cells(line: str) -> list[str]:
-    """A row as a spreadsheet saves it, with tabs, semicolons or commas."""
+    """Splits a row as a spreadsheet saves it, with tabs, semicolons or commas."""
     delimiter = next((mark for mark in "\t;" if mark in line), ",")
     try:
         (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)

@@ -24,7 +24,7 @@ _VERDICT_HEADINGS = ("label", "judgement", "judgment", "relevant", "right", "ver
 def read_labels(
     path: Path, concept: str = "", topics: Mapping[str, str] | None = None
 ) -> dict[str, dict[str, bool]]:
-    """For each concept, whether each shot shows it. Shot ids are in lower case.
+    """Returns, for each concept, whether each shot shows it. Shot ids are in lower case.
 
     `concept` is for rows that name none, and `topics` names the concepts of qrels.
     """
@@ -59,7 +59,7 @@ def read_labels(
 
 
 def _columns(path: Path, cells: list[str]) -> list[int | None]:
-    """Of the shot, the concept and the verdict."""
+    """Returns the columns of the shot, the concept and the verdict, with None for any missing."""
     headings = (_SHOT_HEADINGS, _CONCEPT_HEADINGS, _VERDICT_HEADINGS)
     columns = [next((cells.index(h) for h in some if h in cells), None) for some in headings]
     others = [at for at, cell in enumerate(cells) if cell and at not in columns]
@@ -78,7 +78,7 @@ def _by_heading(cells: list[str], columns: list[int | None]) -> tuple[str, str, 
 
 
 def _row(cells: list[str], topics: Mapping[str, str]) -> tuple[str, str, str]:
-    """The shot, the concept and the verdict."""
+    """Returns the shot, the concept and the verdict of a row in a file without headings."""
     while not cells[-1] and len(cells) != 3:
         cells.pop()
     match cells:

@@ -20,7 +20,7 @@ class TopicScores:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Topics go by their numbers in the qrels."""
+    """A run's scores for each topic, under the topic's number in the qrels."""
 
     topics: Mapping[str, TopicScores]
     unjudged_topics: Sequence[str]
@@ -35,7 +35,7 @@ class Evaluation:
 
 
 def evaluate(run: Run, qrels: Qrels) -> Evaluation:
-    """Over the topics that both have, as NIST does it."""
+    """Scores a run on the topics that both it and the qrels have, as NIST does."""
     by_plain_number = {plain_topic(topic): topic for topic in qrels}
     topics, unjudged = {}, []
     for number, ranking in sorted(run.items(), key=lambda item: (len(item[0]), item[0])):
@@ -50,14 +50,14 @@ def evaluate(run: Run, qrels: Qrels) -> Evaluation:
 
 
 def average_precision(ranking: Sequence[str], judged: Mapping[str, Judgement]) -> float:
-    """A shot that was not judged counts as wrong."""
+    """Returns the ranking's average precision, counting a shot that was not judged as wrong."""
     relevant = {shot for shot, judgement in judged.items() if judgement.relevant}
     ranks = [rank for rank, shot in enumerate(ranking, 1) if shot in relevant]
     return sum(found / rank for found, rank in enumerate(ranks, 1)) / max(len(relevant), 1)
 
 
 def xinfap(ranking: Sequence[str], judged: Mapping[str, Judgement]) -> float:
-    """Extended inferred AP (Yilmaz, Kanoulas and Aslam, SIGIR 2008), with NIST's constants."""
+    """Returns extended inferred AP (Yilmaz, Kanoulas and Aslam, SIGIR 2008), in NIST's form."""
     whole, above = _Counts(), _Counts()
     for judgement in judged.values():
         whole.add(judgement)
@@ -74,7 +74,7 @@ def xinfap(ranking: Sequence[str], judged: Mapping[str, Judgement]) -> float:
 
 
 class _Counts:
-    """Of shots, by stratum."""
+    """Counts the pooled, judged and relevant shots in each stratum."""
 
     def __init__(self) -> None:
         self.pooled, self.judged, self.relevant = Counter[str](), Counter[str](), Counter[str]()

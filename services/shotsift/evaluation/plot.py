@@ -13,7 +13,7 @@ _MOST_LABELS = 200
 
 
 def plot_runs(runs: Mapping[str, Evaluation], path: Path) -> None:
-    """In the format that the path's suffix names."""
+    """Plots each run's xinfAP by topic, in the format that the path's suffix names."""
     topics = list(dict.fromkeys(topic for run in runs.values() for topic in run.topics))
     places = {topic: place for place, topic in enumerate(topics)}
     figure = Figure((max(7, 2 + 0.17 * min(len(topics), _MOST_LABELS)), 4.5), layout="constrained")

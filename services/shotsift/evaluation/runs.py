@@ -34,7 +34,7 @@ class TopicResult(NamedTuple):
 
 
 def plain_topic(topic: str) -> str:
-    """NIST's topic 501 is 1501 in runs and qrels."""
+    """Returns a topic's plain number. Runs and qrels write NIST's topic 501 as 1501."""
     return re.sub(r"^1(?=[5-9]\d\d$)", "", topic.lstrip("0") or topic)
 
 
@@ -43,7 +43,7 @@ def shown_id(shot_id: str) -> str:
 
 
 def read_run(path: Path) -> Run:
-    """Ordered as NIST orders it: by score, and then by shot id descending."""
+    """Reads a run, and orders it as NIST does: by score, and then by shot id descending."""
     text = read_text(path, MAX_RUN_BYTES)
     if text.lstrip().startswith("<"):
         return _xml_run(path, text)
@@ -96,7 +96,7 @@ def xml_run(results: Mapping[str, TopicResult], *, participant: str, description
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:
-    """In lower case, each with its place for a message."""
+    """Yields each row's file and line, for messages, and its cells in lower case."""
     is_empty = True
     for number, line in enumerate(text.lower().splitlines(), 1):
         cells = line.split()

@@ -25,7 +25,7 @@ WHOLE = Content(1.0, 1.0)
 
 
 def find_content(sketches: Sequence[Bytes]) -> Content:
-    """From small RGB pictures of one shot. A bar is black in all of them."""
+    """Finds the picture's area in small RGB frames of one shot. A bar is black in all of them."""
     lit = np.max(sketches, axis=0).max(axis=2) > _BLACK
     height = _share(lit)
     top = round(len(lit) * (1 - height) / 2)
@@ -36,7 +36,7 @@ def find_content(sketches: Sequence[Bytes]) -> Content:
 
 
 def _share(lit: Bools) -> float:
-    """Bars are alike on both sides and end in a straight edge, which a night sky does not."""
+    """Returns the share of lines between two equal bars. Unlike a night sky, a bar has an edge."""
     lines = lit.mean(axis=1)
     ends = [(side, int(np.argmax(side > _LIT_SHARE_OF_A_BAR))) for side in (lines, lines[::-1])]
     side, bar = min(ends, key=lambda end: end[1])

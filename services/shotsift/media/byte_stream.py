@@ -13,7 +13,7 @@ _TABLE_SECONDS = 2.5
 
 
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """At least `size` bytes if there are that many, and the stream as it was."""
+    """Returns the first `size` bytes or more, if there are so many, and the unconsumed stream."""
     head = b""
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         head += chunk
@@ -21,7 +21,7 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 
 
 def read_tables(chunks: Iterator[bytes]) -> tuple[Tables | None, Iterator[bytes]]:
-    """A transport stream's tables, or None for any other format, and the stream as it was."""
+    """Returns a transport stream's tables, or None for other formats, and the unconsumed stream."""
     head, chunks = peek(chunks, 6 * PACKET_BYTES)
     if not is_transport_stream(head):
         return None, chunks
@@ -35,7 +35,7 @@ def read_tables(chunks: Iterator[bytes]) -> tuple[Tables | None, Iterator[bytes]
         is_late = bool(tables.programmes()) and time.monotonic() > deadline
         if (tables.is_whole() and is_named) or is_late or size > _TABLE_BYTES:
             break
-    # Again, for the PMTs that came before the first PAT.
+    # Scan again, for the PMTs that came before the first PAT.
     for chunk in seen if not tables.is_whole() else ():
         list(tables.scan(chunk))
     # A demuxer of a multiplex must know its programme before it has probed for long.
@@ -44,7 +44,7 @@ def read_tables(chunks: Iterator[bytes]) -> tuple[Tables | None, Iterator[bytes]
 
 
 def choose_programmes(tables: Tables | None, wanted: str, name: str) -> list[int]:
-    """`wanted` is "all", or numbers and names with commas between. [0] stands for the only one."""
+    """Resolves "all", or numbers and names with commas between. [0] means the only programme."""
     numbers = tables.programmes() if tables else []
     if not tables or (len(numbers) < 2 and wanted.lower() in ("", "all")):
         if wanted.lower() not in ("", "all"):
@@ -73,12 +73,12 @@ class ByteStream:
     def __init__(self, chunks: Iterator[bytes], programme: int = 0) -> None:
         head, self._chunks = peek(chunks, 6 * PACKET_BYTES)
         self.tables = Tables() if is_transport_stream(head) else None
-        # Of the part that is being read, once its tables have passed.
+        # The video of the part that is being read, once its tables have passed.
         self.track: VideoTrack | None = None
-        # Kept for after the frames that came before it. PyAV would raise it at once.
+        # A read error is kept until the frames before it are out. PyAV would raise it at once.
         self.error: ShotsiftError | None = None
         self.programme = programme
-        # Of the part that is being read, in the order of their table.
+        # The streams of the part that is being read, in the order of their table.
         self.pids: list[int] | None = None
         self._ready = memoryview(b"")
         self._chunk, self._delivered = b"", 0

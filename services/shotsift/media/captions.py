@@ -31,7 +31,7 @@ class Cue:
 
 
 class Captions:
-    """Ask for shots in order: cues that have ended are dropped. Another thread may add cues."""
+    """Holds cues, which any thread may add. Ask for shots in order, as past cues are dropped."""
 
     def __init__(self) -> None:
         self._cues: list[Cue] = []
@@ -60,7 +60,7 @@ class Captions:
         ][:_MAX_CAPTIONS_A_SHOT]
 
     def read_line21(self, frame: av.VideoFrame, seconds: float) -> None:
-        """CEA-608, which travels inside the video."""
+        """Decodes the CEA-608 captions that a frame carries."""
         data = frame.side_data.get(SideData.A53_CC)
         if data is None:
             return
@@ -85,7 +85,7 @@ class Captions:
             self._show(track, [], seconds)
 
     def _show(self, track: str, lines: list[str], seconds: float) -> None:
-        """A line that stays, scrolls or is still being typed is one cue."""
+        """Updates the cues on screen. A line that stays, scrolls or is being typed is one cue."""
         before, now = self._on_screen[track], []
         for line in lines:
             # A special character is sent after a plain one, which it overwrites.
@@ -102,7 +102,7 @@ class Captions:
 
 
 def decode_lines(decoder: Any, packet: "av.Packet[Any]") -> list[str] | None:
-    """Without styling. None if the packet shows nothing new, or is damaged."""
+    """Returns a packet's lines as plain text, or None if it is damaged or shows nothing new."""
     try:
         decoded = decoder.decode2(packet)
     except av.FFmpegError:
@@ -117,7 +117,7 @@ def decode_lines(decoder: Any, packet: "av.Packet[Any]") -> list[str] | None:
 
 
 def text_cues(packet: "av.Packet[Any]", track: str, shift_seconds: float) -> Iterator[Cue]:
-    """From a packet of a text subtitle stream."""
+    """Yields the cue in a packet of a text subtitle stream, if it has one."""
     if packet.pts is not None and (lines := decode_lines(packet.stream.codec_context, packet)):
         tick = float(packet.time_base)
         start = packet.pts * tick + shift_seconds
@@ -125,7 +125,7 @@ def text_cues(packet: "av.Packet[Any]", track: str, shift_seconds: float) -> Ite
 
 
 def parse_subtitles(text: str, track: str) -> list[Cue]:
-    """SubRip or WebVTT. An HLS timestamp map moves the cues onto the video's own clock."""
+    """Parses SubRip or WebVTT. An HLS timestamp map moves the cues onto the video's own clock."""
     text, shift = text.lstrip("\ufeff \r\n"), 0.0
     ticks, local = re.search(r"MPEGTS:(\d+)", text), re.search(r"LOCAL:(\d[\d:]*\.\d+)", text)
     if "X-TIMESTAMP-MAP" in text and ticks and local:

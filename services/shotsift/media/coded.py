@@ -41,7 +41,7 @@ class Picture:
 
 
 def coded_sound(packet: Packet, decoder: av.AudioCodecContext) -> Coded:
-    """With its time on the stream's own clock."""
+    """Wraps a packet of sound, with its time on the stream's own clock."""
     tick = float(packet.time_base)
     seconds = None if packet.pts is None else packet.pts * tick
     return Coded(packet, decoder, seconds, (packet.duration or 0) * tick)

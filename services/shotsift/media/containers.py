@@ -28,7 +28,7 @@ _LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 
 @dataclass(frozen=True)
 class Part:
-    """A stretch of a source that one demuxer can read."""
+    """A section of a source that one demuxer can read."""
 
     container: InputContainer
     stream: av.VideoStream
@@ -38,7 +38,7 @@ class Part:
     pids: list[int] | None = None
 
     def sound(self) -> av.AudioStream | None:
-        """The default track, or else the first."""
+        """Returns the default sound track, or else the first."""
         by_id = {stream.id: stream for stream in self.container.streams.audio}
         own = [by_id[pid] for pid in self.pids if pid in by_id] if self.pids else None
         tracks = self.container.streams.audio if own is None else own
@@ -68,7 +68,7 @@ def describe_failure(error: av.FFmpegError) -> str:
 def file_parts(
     path: Path, seek_seconds: float | None = None, decoding: Decoding = EXACT
 ) -> Generator[Part, None, None]:
-    """`seek_seconds` is on the file's own clock, and leads to the key frame before it."""
+    """Opens a file at the key frame before `seek_seconds`, which is on the file's own clock."""
     # Absolute, so that a colon in the name is not read as a protocol.
     target, options = str(path.absolute()), {"protocol_whitelist": "file"}
     with open_container(str(path), target, options, hwaccel=decoding.accelerator()) as file:
@@ -113,7 +113,7 @@ def stream_parts(
 def address_parts(
     name: str, address: str, timeout_seconds: float, decoding: Decoding
 ) -> Generator[Part, None, None]:
-    """For the protocols that bring their own framing: RTSP, RTMP and RTP."""
+    """Opens a feed whose protocol brings its own framing: RTSP, RTMP or RTP."""
     scheme = address.partition(":")[0].lower()
     options = {
         "protocol_whitelist": "rtsp,rtsps,rtmp,rtmps,rtp,udp,tcp,tls",
@@ -132,7 +132,7 @@ def address_parts(
 
 
 def address_chunks(name: str, address: str, timeout_seconds: float) -> Generator[bytes, None, None]:
-    """The raw bytes of a UDP or TCP feed. FFmpeg's thread for UDP never waits for Python."""
+    """Yields the bytes of a UDP or TCP feed. FFmpeg's thread for UDP never waits for Python."""
     options = {
         "protocol_whitelist": "udp,tcp",
         "probesize": "32",

@@ -30,7 +30,7 @@ _SHORTCUTS = {
 
 @dataclass(frozen=True)
 class Decoding:
-    """`hardware` is a kind of device, such as cuda or cuda:1. Raises ShotsiftError if it fails."""
+    """How to decode. Raises ShotsiftError if `hardware`, such as cuda or cuda:1, cannot be used."""
 
     purpose: Purpose
     hardware: str = ""
@@ -42,7 +42,7 @@ class Decoding:
         return _working_accelerator(self.hardware) if self.hardware else None
 
     def shortcuts(self, decoder: av.VideoCodecContext) -> dict[str, str]:
-        """Options for a decoder that is not yet open. Every frame still comes out."""
+        """Returns options that speed up a decoder that is not yet open, and drop no frame."""
         if decoder.is_hwaccel or decoder.width * decoder.height <= _LARGEST_EXACT_PIXELS:
             return {}
         return _SHORTCUTS.get((self.purpose, decoder.name), {})
@@ -54,7 +54,7 @@ FOR_SCORING = Decoding(Purpose.SCORING)
 
 @cache
 def _working_accelerator(hardware: str) -> HWAccel:
-    """Tried here, because a failure while a source opens would be blamed on the source."""
+    """Opens the device at once, since a failure while a source opens would be blamed on that."""
     kind, _, device = hardware.partition(":")
     offered = {config.device_type for config in av.Codec("h264", "r").hardware_configs}
     kinds = [name for name in hwdevices_available() if name in {each.name for each in offered}]

@@ -33,7 +33,7 @@ class Discovery:
 
 
 def discover(names: Iterable[str]) -> Discovery:
-    """A file that is named outright is always tried, whatever its suffix."""
+    """Finds the videos behind the names. A file that is named is taken whatever its suffix."""
     found = Discovery()
     for name in names:
         before = len(found)
@@ -45,12 +45,12 @@ def discover(names: Iterable[str]) -> Discovery:
 
 
 def absolute(path: Path) -> Path:
-    """One spelling for each place. A link to a file keeps its own name."""
+    """Resolves the links in a path's folders. A link to a file keeps its own name."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
 def member_files(path: Path) -> list[Path]:
-    """The file itself, then for an HLS playlist every file that it draws on."""
+    """Returns the file itself and, for an HLS playlist, every file that it refers to."""
     members = {absolute(path): None}
     playlists = [path]
     while playlists:
@@ -134,7 +134,7 @@ def _entries(playlist: str) -> list[str]:
 
 
 def _local(entry: str) -> str:
-    """A playlist may spell a file as an address."""
+    """Turns a playlist's file: address into a path, and leaves any other entry as it is."""
     if scheme_of(entry) == "file":
         return os.fsdecode(unquote_to_bytes(urlsplit(entry).path))
     return entry

@@ -33,7 +33,7 @@ def file_chunks(path: Path, span: range | None = None) -> Chunks:
 
 
 def standard_input_chunks() -> Chunks:
-    """Gives an empty chunk now and then while nothing comes, so that the reader can give up."""
+    """Yields standard input, with empty chunks while nothing comes so that the reader can stop."""
     while True:
         if not select.select([0], [], [], 0.25)[0]:
             yield b""
@@ -53,7 +53,7 @@ class Fetcher:
         # Is called as a part comes in, and may raise, since a trickle never times out.
         self.on_chunk: Callable[[], None] = lambda: None
         self._session: requests.Session | None = None
-        # Of the latest request: where it ended up after redirects, and what it says of a file.
+        # The latest request's address after redirects, and the length and version of its file.
         self.address = root_address
         self.length: int | None = None
         self.version = ""

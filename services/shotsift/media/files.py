@@ -91,7 +91,7 @@ def open_playlist(
 
 
 def programmes_of(path: Path, wanted: str, warn: Callable[[str], None]) -> dict[int, str]:
-    """The programmes to read, with their names. Any file but a multiplex has only 0."""
+    """Returns the programmes to read, with their names. Any file but a multiplex has only 0."""
     check_readable(path)
     with closing(file_chunks(path)) as chunks:
         tables = read_tables(chunks)[0]
@@ -102,7 +102,7 @@ def programmes_of(path: Path, wanted: str, warn: Callable[[str], None]) -> dict[
 
 
 def stated_duration(path: Path) -> float:
-    """Or else a guess from its size. Also checks that the file opens."""
+    """Returns the file's stated length, or else a guess from its size. Raises if it cannot open."""
     with open_file(path) as video:
         if video.duration_seconds:
             return video.duration_seconds
@@ -118,7 +118,7 @@ def stated_duration(path: Path) -> float:
 
 
 def sidecars(path: Path) -> list[Path]:
-    """NAME.srt and NAME.LANGUAGE.vtt, for NAME.mp4."""
+    """Finds the subtitle files beside NAME.mp4, such as NAME.srt and NAME.LANGUAGE.vtt."""
     try:
         names = _subtitles_by_stem(path.absolute().parent, path.parent.stat().st_mtime_ns)
     except OSError:
@@ -128,7 +128,7 @@ def sidecars(path: Path) -> list[Path]:
 
 @lru_cache(maxsize=64)
 def _subtitles_by_stem(folder: Path, changed_at: int) -> Mapping[str, list[str]]:
-    """Remembered, so that a folder of many files is listed once."""
+    """Lists a folder's subtitles. It is cached, so that a folder of many files is listed once."""
     found = defaultdict(list)
     for name in sorted(file.name for file in folder.iterdir()):
         if name.lower().endswith(_SUBTITLE_SUFFIXES):

@@ -52,7 +52,7 @@ class Scalers:
 
 
 class Frame:
-    """Times are seconds from the source's first frame. The sketch is RGB, (72, 128, 3)."""
+    """A frame with its `sketch`, which is RGB (72, 128, 3). Times count from the first frame."""
 
     def __init__(
         self,
@@ -81,12 +81,12 @@ class Frame:
         self._decoded = scalers.shrunk(decoded) if is_large else decoded
 
     def aspect(self, content: Content = WHOLE) -> float:
-        """Width over height, as shown."""
+        """Returns the width over the height, as the frame is shown."""
         aspect = self._aspect * content.width / content.height
         return 1 / aspect if self._quarter_turns % 2 else aspect
 
     def picture(self, content: Content = WHOLE) -> Bytes:
-        """Upright RGB without bars or combing, squashed to (224, 224, 3) as the model expects."""
+        """Returns upright RGB (224, 224, 3) for the model, squashed, without bars or combing."""
         left, top = (round(PICTURE_SIDE * (1 / share - 1) / 2) for share in content)
         width, height = PICTURE_SIDE + 2 * left, PICTURE_SIDE + 2 * top
         if self._has_fields:

@@ -32,7 +32,7 @@ def is_playlist(head: bytes) -> bool:
 
 @dataclass(frozen=True)
 class MediaSegment:
-    """A segment. Its air time is in seconds since 1970."""
+    """One segment of an HLS playlist. `aired` is in seconds since 1970."""
 
     sequence: int
     seconds: float
@@ -53,7 +53,7 @@ class Playlist:
 
 
 class HlsReader:
-    """Raises BadInputError for anything that cannot be fetched or read."""
+    """Fetches a playlist and its segments. Raises BadInputError for any that cannot be read."""
 
     def __init__(
         self, name: str, address: str, timeout_seconds: float = 30, *, named_by: str = ""
@@ -62,20 +62,20 @@ class HlsReader:
         self.fetcher = Fetcher(name, self._root, timeout_seconds)
         # Set if the sound has a playlist of its own.
         self.sound_address = ""
-        # Is told of each piece just before it is played.
+        # Is called with each segment just before it is played.
         self.on_piece: Callable[[MediaSegment], None] = lambda piece: None
         self._address = address
         self._subtitles: dict[str, str] = {}
         self._next_subtitle: dict[str, int] = {}
         self._keys: dict[str, bytes] = {}
-        # On the video's own clock. They are appended as they are fetched.
+        # Cues on the video's own clock, appended as they are fetched.
         self.cues: list[Cue] = []
         self.playlist = self._first_playlist()
         self.duration_seconds = sum(piece.seconds for piece in self.playlist.pieces)
         self.aired_seconds = self.playlist.pieces[0].aired if self.playlist.pieces else None
 
     def recording(self, first_piece: int = 0) -> Chunks:
-        """All that the playlist holds now."""
+        """Yields the content of every segment that the playlist holds now."""
         self.fetch_subtitles(math.inf)
         header = None
         for piece in self.playlist.pieces[first_piece:]:
@@ -160,7 +160,7 @@ class HlsReader:
         return Playlist(pieces, bool(parsed.is_endlist), parsed.target_duration or 1)
 
     def header(self, piece: MediaSegment) -> bytes:
-        """What a demuxer must read before this piece."""
+        """Fetches the initialization section that a demuxer must read before this segment."""
         return (
             self.fetcher.content(piece.header[0], _MAX_SEGMENT_BYTES, piece.header[1])
             if piece.header
@@ -185,7 +185,7 @@ class HlsReader:
             raise BadInputError(f"{self._name}: a segment cannot be decrypted") from None
 
     def fetch_subtitles(self, last_seconds: float) -> None:
-        """The new pieces of each track. The first time, only those about as new as the video's."""
+        """Fetches the new subtitles for about the last `last_seconds` of the playlist."""
         for track, address in self._subtitles.items():
             # Captions that fail must not take the picture with them.
             with suppress(BadInputError):

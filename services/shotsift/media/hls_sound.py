@@ -21,10 +21,10 @@ _REST_SECONDS = 20.0
 
 
 class HlsSound:
-    """Sound that fails or is slow is left out for a while, so that the picture goes on."""
+    """Fetches sound beside the video. If it fails or is slow, it is left out for a while."""
 
     def __init__(self, video: HlsReader) -> None:
-        # On their own clock. They are appended as they are fetched.
+        # Packets on the sound's own clock, appended as they are fetched.
         self.packets: deque[Coded] = deque()
         self._video = video
         self._reader: HlsReader | None = None
@@ -33,7 +33,7 @@ class HlsSound:
         self._deadline = self._resting_until = -math.inf
 
     def fetch(self, video_piece: MediaSegment) -> None:
-        """The new pieces up to this one's end. The two playlists end at about the same time."""
+        """Fetches new sound up to this segment's end, taking both playlists to end together."""
         if time.monotonic() < self._resting_until:
             return
         self._deadline = time.monotonic() + max(_PATIENCE_SECONDS, video_piece.seconds / 2)

@@ -1,4 +1,4 @@
-"""Knows a file by its content."""
+"""Identifies a file by its content."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from shotsift.media.files import sidecars
 
 
 def stamp(path: Path) -> str:
-    """Cheap, and different whenever the content may be, even if its date was set back."""
+    """Returns a cheap hash that changes whenever the content may, even if its date is set back."""
     try:
         states = [member.stat() for member in (*member_files(path), *sidecars(path))]
     except OSError as error:
@@ -20,7 +20,7 @@ def stamp(path: Path) -> str:
 
 
 def fingerprint(path: Path) -> str:
-    """A hash of every byte, since an edit can be anywhere."""
+    """Returns a hash of every byte, since an edit can be anywhere."""
     return _hash(path, member_files(path))
 
 

@@ -27,7 +27,7 @@ _START_OF_SCAN = b"\xff\xda"
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """At any depth, without hidden files."""
+    """Finds the pictures at any depth in a folder, leaving out hidden files."""
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
     found = [
         path
@@ -41,7 +41,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def picture_bytes(path: Path) -> bytes:
-    """Stops just past the limit."""
+    """Reads a picture file, but only one byte past the limit, which `read_picture` then refuses."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_PICTURE_BYTES + 1)
@@ -50,7 +50,7 @@ def picture_bytes(path: Path) -> bytes:
 
 
 def read_picture(content: bytes) -> Bytes:
-    """Upright RGB, squashed to (224, 224, 3) as a video's frames are."""
+    """Decodes a picture to upright RGB, squashed to (224, 224, 3) as a video's frames are."""
     if len(content) > MAX_PICTURE_BYTES:
         raise BadInputError(f"the picture is past the limit of {MAX_PICTURE_BYTES >> 20} MiB")
     try:
@@ -82,7 +82,7 @@ def _decoded(content: bytes) -> Image.Image:
 
 
 def _buffer_bytes(image: Image.Image, header: bytes) -> int:
-    """What the decoder needs because of how the file is laid out."""
+    """Returns the further memory that the decoder needs because of how the file is laid out."""
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         # A tile may be larger than its picture.
         sides = (TiffImagePlugin.TILEWIDTH, TiffImagePlugin.TILELENGTH)
@@ -98,7 +98,7 @@ def _buffer_bytes(image: Image.Image, header: bytes) -> int:
 
 
 def _squashed(image: Image.Image) -> Image.Image:
-    """Gives RGBA. It converts and narrows a strip at a time, so the whole is never copied."""
+    """Resizes to the model's square in RGBA, a strip at a time so that the whole is not copied."""
     has_alpha = image.has_transparency_data and not image.mode.startswith("I")
     # With premultiplied alpha, hidden colours do not bleed into their neighbours.
     narrow = Image.new("RGBa" if has_alpha else "RGB", (PICTURE_SIDE, image.height))

@@ -24,7 +24,7 @@ _REORDER_SECONDS = 0.5
 # A capture's last frames may not decode, and a playlist's durations are rounded.
 _SLACK_SECONDS = 0.45
 _PROBE_BYTES = 2**21
-# Their times cannot wrap or start again.
+# In these formats, timestamps cannot wrap or start again.
 _INDEXED_FORMATS = {"mov", "matroska", "mxf"}
 
 
@@ -35,7 +35,7 @@ def pictures_near(
     length_seconds: float,
     prepare: Callable[[Video], None],
 ) -> Generator[Picture, None, None]:
-    """Pictures from the one shown at `from_seconds` on, and perhaps some earlier ones.
+    """Yields the pictures from the one shown at `from_seconds` on, and perhaps earlier ones.
 
     `length_seconds` is what a full pass found. `prepare` is given each Video before it is read.
     """
@@ -99,7 +99,7 @@ def _jump_in_playlist(path: Path, origin: float, seconds: float) -> Video | None
 def _jump_in_transport_stream(
     path: Path, tables: Tables, programme: int, origin: float, seconds: float, last: float
 ) -> Video | None:
-    """Bisects a file whose last timestamp agrees with its length, so that it has one clock.
+    """Seeks by bisection, if the last timestamp fits the length and so the file has one clock.
 
     `last` is the earliest that its last frame can start, going by that length.
     """

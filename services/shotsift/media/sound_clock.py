@@ -15,10 +15,10 @@ _MAX_WAITING = 10_000
 
 
 class SoundClock:
-    """At a splice either stream may jump first, so sound keeps its offset until it jumps too."""
+    """Retimes sound. At a splice either stream may jump first, so sound waits for its own jump."""
 
     def __init__(self, video: PacketClock) -> None:
-        # On their own clock.
+        # Packets that are still on the sound's own clock.
         self.waiting: deque[Coded] = deque(maxlen=_MAX_WAITING)
         self._video = video
         self._offset_seconds = 0.0
@@ -26,7 +26,7 @@ class SoundClock:
         self._splice_seen: float | None = None
 
     def release(self) -> Iterator[Coded]:
-        """Those of `waiting` whose place is known by now."""
+        """Yields the waiting packets whose time on the video's clock is known by now."""
         while self.waiting and (now := self._video.expected_seconds) is not None:
             sound, splice = self.waiting[0], self._video.spliced_at_seconds
             seconds, is_behind = self._following(sound), splice != self._splice_seen

@@ -13,7 +13,7 @@ _REORDER_SECONDS = 0.5
 
 
 def shortest_step(seconds: float) -> float:
-    """A difference between timestamps, less any wraps of their 33 bits."""
+    """Returns a difference between timestamps without any wraps of their 33 bits."""
     return seconds - round(seconds / WRAP_SECONDS) * WRAP_SECONDS
 
 
@@ -38,7 +38,7 @@ class PacketClock:
         *,
         is_key: bool = False,
     ) -> bool:
-        """Takes a packet's raw times and updates the offset. True if a new clock starts here."""
+        """Updates the offset from a packet's raw times. Returns whether a new clock starts."""
         restarted = False
         if self.expected_seconds is not None:
             jump = decode_seconds + self.offset_seconds - self.expected_seconds
@@ -60,7 +60,7 @@ class PacketClock:
         return restarted
 
     def nearest(self, raw_seconds: float, near_seconds: float) -> float:
-        """A raw time on the spliced clock, in whichever wrap lies closest to `near_seconds`."""
+        """Puts a raw time on the spliced clock, in the wrap that is closest to `near_seconds`."""
         return near_seconds + shortest_step(raw_seconds + self.offset_seconds - near_seconds)
 
 
@@ -71,7 +71,7 @@ class FrameClock:
         self._steady_frames = 0
 
     def place(self, show_seconds: float | None, duration_seconds: float) -> tuple[float, bool]:
-        """A frame's time from the first frame, and whether a gap comes before it."""
+        """Returns a frame's time from the first frame, and whether a gap comes before it."""
         if self.origin_seconds is None:
             self.origin_seconds = show_seconds or 0.0
             seconds = 0.0

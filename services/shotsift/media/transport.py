@@ -21,12 +21,12 @@ class VideoTrack:
 
 
 def is_transport_stream(head: bytes) -> bool:
-    """It may start in mid-packet."""
+    """Returns whether the bytes start an MPEG transport stream, perhaps in mid-packet."""
     return any(head[at::PACKET_BYTES][:5] == b"\x47" * 5 for at in range(PACKET_BYTES))
 
 
 def presentation_seconds(data: bytes, pid: int) -> Iterator[float]:
-    """The timestamps of one stream, from any stretch of bytes."""
+    """Yields one stream's timestamps from bytes that may start anywhere in a transport stream."""
     for match in re.finditer(re.escape(bytes([0x47, 0x40 | pid >> 8, pid & 255])), data):
         packet = data[match.start() : match.start() + PACKET_BYTES]
         header = _payload(packet) if len(packet) == PACKET_BYTES else b""
@@ -56,11 +56,11 @@ class Tables:
         self._watch()
 
     def programmes(self) -> list[int]:
-        """Those that have video."""
+        """Returns the numbers of the programmes that have video."""
         return sorted(number for number in self._pmt_pids if self.video.get(number))
 
     def chosen(self, programme: int) -> int:
-        """0 stands for the first with video."""
+        """Returns the programme's number, taking 0 to mean the first that has video."""
         return programme or next(iter(self.programmes()), 0)
 
     def track_of(self, programme: int) -> VideoTrack | None:
@@ -70,7 +70,7 @@ class Tables:
         return bool(self._pmt_pids) and self._pmt_pids.keys() <= self.video.keys()
 
     def packets(self) -> bytes:
-        """The newest PAT and PMTs, from which a demuxer can start at once."""
+        """Returns the newest PAT and PMTs, from which a demuxer can start at once."""
         return b"".join(packets for _, packets in sorted(self._packets.items()))
 
     def scan(self, chunk: bytes) -> Iterator[int]:
@@ -143,13 +143,13 @@ def _bits(data: bytes, at: int, count: int) -> int:
 
 
 def _is_sound(section: bytes) -> bool:
-    """MPEG's checksum is zlib's with the bits reversed. A table can also be only announced."""
+    """Checks that a table is in force, and its CRC, which is zlib's with the bits reversed."""
     is_current = len(section) >= 12 and bool(section[5] & 1)
     return is_current and zlib.crc32(section.translate(_REVERSED_BITS)) == 0xFFFFFFFF
 
 
 def _streams(body: bytes) -> Iterator[tuple[int, int]]:
-    """The PID and the type of each."""
+    """Yields the PID and the type of each stream in a PMT."""
     at = 4 + _bits(body, 2, 12)
     while at + 5 <= len(body):
         yield _bits(body, at + 1, 13), body[at]

@@ -43,7 +43,7 @@ class Video:
         self.raw_cues: list[Cue] = []
         # Is called for each packet of any stream, and may raise to end the reading.
         self.on_packet: Callable[[], None] = lambda: None
-        # Is given each packet of the video and its sound. Their times count `origin_seconds` in.
+        # Is given each packet of video and sound. Their times still include `origin_seconds`.
         self.tap: Callable[[Coded], None] | None = None
         # Sound that does not come with the video, which anyone may append while it is read.
         self.outside_sound: deque[Coded] | None = None
@@ -64,12 +64,12 @@ class Video:
         except BadInputError:
             parts.close()
             raise
-        # As the source states it, which may be wrong. 0 if it does not.
+        # The length that the source states, which may be wrong, or 0 if it states none.
         self.duration_seconds = max(self._part.container.duration or 0, 0) / av.time_base
 
     @property
     def origin_seconds(self) -> float | None:
-        """The first frame's time on the source's own clock."""
+        """Gives the first frame's time on the source's own clock."""
         return self._frame_clock.origin_seconds
 
     @property
@@ -78,7 +78,7 @@ class Video:
 
     @property
     def timecode(self) -> str:
-        """The first frame's, if the container states it."""
+        """Gives the first frame's timecode, or "" if the container states none."""
         container = self._part.container
         tags = (
             self._part.stream.metadata,
@@ -93,11 +93,11 @@ class Video:
 
     @property
     def forced_pixel_aspect(self) -> float:
-        """What the container says against the video's own word, or else 0."""
+        """Gives the container's pixel aspect if it overrides the video's own, or else 0."""
         return self._pixel_aspect() if self._stated_aspect != self._coded_aspect else 0.0
 
     def join_at(self, origin_seconds: float, near_seconds: float) -> None:
-        """For a source that is opened at about `near_seconds`, with no splice before that."""
+        """Sets the clocks of a source opened at about `near_seconds`, before any splice."""
         self._frame_clock.origin_seconds = origin_seconds
         self._packet_clock.joined_at_seconds = origin_seconds + near_seconds
 
@@ -106,7 +106,7 @@ class Video:
         self._packet_clock.longest_outage_seconds = 1.0
 
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
-        """Every decodable frame from `from_seconds` on. Call it once."""
+        """Yields every decodable frame from `from_seconds` on. Call it only once."""
         scalers = Scalers()
         for picture in self.pictures(from_seconds):
             if picture.seconds >= from_seconds:
@@ -121,7 +121,7 @@ class Video:
                 )
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
-        """In place of `frames`. It also gives some earlier ones, which had to be decoded."""
+        """Is like `frames` but converts nothing, and includes the earlier pictures it decoded."""
         restarted, end_seconds = False, 0.0
         for decoded in self._decode(from_seconds):
             if decoded is None:
@@ -178,15 +178,15 @@ class Video:
         self._coded_aspect = self._decoder.sample_aspect_ratio
 
     def _lacks_references(self, decoded: av.VideoFrame) -> bool:
-        """Only some thread counts give H.264's frames from before the first key frame.
+        """Returns whether an H.264 frame is from before the first key frame.
 
-        Time 0 must not depend on that.
+        Only some thread counts give such frames, and time 0 must not depend on that.
         """
         pts, key_pts = decoded.pts, self._first_key_pts
         return self._decoder.name == "h264" and pts is not None and pts < (key_pts or pts)
 
     def _pixel_aspect(self) -> float:
-        """The container's word counts, until the video itself changes shape."""
+        """Returns the container's pixel aspect, until the video itself changes its own."""
         coded = self._decoder.sample_aspect_ratio
         return float((self._stated_aspect if coded == self._coded_aspect else coded) or 1)
 
@@ -198,14 +198,14 @@ class Video:
             self.captions.add([replace(cue, start_seconds=start, end_seconds=end)])
 
     def _decode(self, from_seconds: float) -> Iterator[av.VideoFrame | None]:
-        """None marks a new clock."""
+        """Yields the frames of every part, with None where a new clock starts."""
         yield from self._decode_part(from_seconds)
         for part in self._parts:
             self._enter(part)
             yield from self._decode_part(from_seconds)
 
     def _decode_part(self, from_seconds: float) -> Iterator[av.VideoFrame | None]:
-        """Packets well before `from_seconds` are read but not decoded.
+        """Yields one part's frames. Packets well before `from_seconds` are read but not decoded.
 
         Unlike a seek, that gives the same times as a full pass, whatever the timestamps do.
         """
@@ -241,7 +241,7 @@ class Video:
         return seconds < from_seconds - _SKIP_MARGIN_SECONDS
 
     def _feed(self, packets: "list[Packet | None]") -> Iterator[av.VideoFrame]:
-        """None drains the decoder and resets it."""
+        """Decodes the packets. A None among them drains the decoder and resets it."""
         for packet in packets:
             try:
                 yield from self._decoder.decode(packet)
@@ -253,7 +253,7 @@ class Video:
                 self._decoder.flush_buffers()
 
     def _packets(self) -> Iterator[tuple[Packet, bool]]:
-        """The video's packets on one spliced clock, and whether a new clock starts at each."""
+        """Yields the video's packets on one spliced clock, and whether a new clock starts."""
         container, video = self._part.container, self._part.stream
         may_jump = self._part.is_live or container.format.flags & cast(
             int, FormatFlags.ts_discont.value

@@ -19,7 +19,7 @@ class Checkpoint:
     tokenizer: Path
 
     def identity(self) -> str:
-        """The model's name with a hash of samples from all over its weights."""
+        """Returns the model's name with a hash of samples from all over its weights."""
         size = self.weights.stat().st_size
         digest = xxhash.xxh3_64(str(size).encode())
         with self.weights.open("rb") as file:
@@ -30,7 +30,7 @@ class Checkpoint:
 
 
 def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) -> Checkpoint:
-    """The model in `folder`, or else the hub's. Blocks while a first download runs."""
+    """Finds the model in `folder`, or else in the hub's cache. Blocks during a first download."""
     paths = [folder / name if folder else _model_file(name) for name in spec.FILES]
     for path in paths:
         if not path.is_file():

@@ -13,13 +13,13 @@ from shotsift.models.layers import Arithmetic
 from shotsift.models.spec import PICTURE_SIDE
 from shotsift.v1.records_pb2 import Network
 
-# In a bank's file, the one array that is no weight.
+# The only array in a bank's file that is not one of the network's weights.
 _NAME_VECTORS = "names"
 
 
 class Classifier:
     def __init__(self, network: Network, module: nn.Module, arithmetic: Arithmetic) -> None:
-        # Others' networks have not been checked in fewer bits.
+        # Third-party networks have not been checked at a lower precision.
         self._module = module.eval().to(arithmetic.device, torch.float32)
         self._side = network.side
         self._mean, self._deviation = (
@@ -44,7 +44,7 @@ class Classifier:
 
 
 def build_network(network: Network, classes: int, weights: Mapping[str, Tensor]) -> nn.Module:
-    """Raises BadInputError unless the weights fill it exactly."""
+    """Builds the network and loads the weights. Raises BadInputError unless they fit exactly."""
     module: nn.Module
     if network.library == "timm":
         import timm

@@ -41,7 +41,7 @@ def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
 
 @compiled
 def _mix_fours(source: Floats, target: Floats) -> None:
-    """Two stages of the fast Hadamard transform, in the form that is the same at every stage."""
+    """Does two stages of the fast Hadamard transform, in a form that is the same at every stage."""
     quarter = len(source) // 4
     first, second = target[:quarter], target[quarter:]
     third, fourth = target[2 * quarter :], target[3 * quarter :]
@@ -70,9 +70,9 @@ def rescale(products: Floats, steps: Floats, bias: Floats, gelu: bool) -> None:
 
 @compiled
 def softmax(rows: NDArray[np.uint16]) -> None:
-    """In place, on the bits of bf16 numbers, which are the upper half of a float32's."""
+    """Applies softmax in place to rows of bf16 bits, which are the upper half of a float32's."""
     width = rows.shape[1]
-    # Whole vectors: the odd numbers at a row's end would take as long as all the rest.
+    # Padded to whole SIMD vectors: a scalar tail would take as long as all the rest.
     padded = -(-width // 32) * 32
     values = np.empty(padded, float32)
     bits = values.view(np.int32)
@@ -101,7 +101,7 @@ def _in_order(bits: np.int32) -> np.int32:
 
 @compiled
 def _exp(x: float32) -> float32:
-    """A series for the 32nd root, squared five times. It levels off beyond 20 either way."""
+    """Approximates exp by a series for its 32nd root, squared five times. It clamps x to ±20."""
     limit = float32(20)
     t = (limit if x > limit else -limit if x < -limit else x) * float32(1 / 32)
     y = float32(1 / 24) + t * float32(1 / 120)

@@ -28,7 +28,7 @@ def add_and_norm(x: Tensor, other: Tensor, weight: Tensor, bias: Tensor, epsilon
 
 
 def pool_patches(patches: Tensor, concepts: Tensor, bars: Tensor) -> Tensor:
-    """The mean of the best two of `patches @ concepts.T - bars`, which is never stored."""
+    """Returns the mean of the best two of `patches @ concepts.T - bars`, never storing them all."""
     (frames, count, width), total = patches.shape, len(concepts)
     pooled = patches.new_empty((frames, total), dtype=torch.float32)
     _pool_patches[(triton.cdiv(total, _CONCEPTS_AT_ONCE), frames)](

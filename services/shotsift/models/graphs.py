@@ -11,7 +11,7 @@ Outputs = tuple[Tensor, Tensor]
 
 
 class Replayed:
-    """Its outputs hold until its next call. A graph is captured when its size is first needed."""
+    """Captures a graph for each batch size on first use. A call overwrites earlier outputs."""
 
     def __init__(self, model: Callable[[Tensor], Outputs]) -> None:
         self._model = model
@@ -37,6 +37,6 @@ class Replayed:
 
 
 def padded_size(count: int) -> int:
-    """Rounds up to one of a few sizes."""
+    """Rounds a batch's size up to one of a few sizes, so that few graphs are captured."""
     step = min(_SIZE_STEP, 1 << (count - 1).bit_length())
     return -(-count // step) * step

@@ -39,7 +39,7 @@ class ImageTower:
         self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 
     def embed(self, pictures: Tensor, *, with_patches: bool = True) -> tuple[Tensor, Tensor]:
-        """From uint8 RGB (n, 3, 224, 224) to unit vectors: (n, width) and (n, 196, width).
+        """Maps uint8 RGB (n, 3, 224, 224) to unit vectors: (n, width) and (n, 196, width).
 
         A patch's vector is what the pooling head would give if that patch had all its attention.
         It is taken from before and after the last block, which blurs where things are.
@@ -63,6 +63,6 @@ class ImageTower:
 
     @torch.inference_mode()
     def embed_picture(self, picture: Bytes) -> Floats:
-        """From RGB (224, 224, 3) to its unit vector."""
+        """Returns the unit vector of one RGB picture (224, 224, 3)."""
         pictures = torch.tensor(picture).permute(2, 0, 1)[None]
         return self.embed(pictures, with_patches=False)[0][0].cpu().numpy()

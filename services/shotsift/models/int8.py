@@ -36,7 +36,7 @@ def softmax(logits: Tensor) -> Tensor:
 
 
 def _quantize(x: Tensor, zero: int) -> tuple[Tensor, Tensor]:
-    """Each row has a step of its own, because a few tokens are far larger than the rest."""
+    """Returns 8-bit codes and a step for each row, since a few tokens are far larger than most."""
     rows = x.flatten(0, -2).contiguous().numpy()
     codes, steps = np.empty(rows.shape, np.uint8), np.empty(len(rows), np.float32)
     cpu_kernels.quantize(rows, codes, steps, zero)

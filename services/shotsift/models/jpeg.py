@@ -26,7 +26,7 @@ def decode(jpeg: bytes) -> Tensor:
 
 
 def decode_on_gpu(jpegs: Sequence[bytes], stream: torch.cuda.Stream) -> Tensor:
-    """Works on `stream`, so that the model can run meanwhile.
+    """Decodes the frames on `stream`, so that the model can run meanwhile.
 
     Besides, torchvision writes from a stream of its own, without waiting for earlier work. On the
     model's stream it would be handed memory that the previous batch is still using.
@@ -41,7 +41,7 @@ def decode_on_gpu(jpegs: Sequence[bytes], stream: torch.cuda.Stream) -> Tensor:
 
 
 def is_plain(jpeg: bytes) -> bool:
-    """Whether nvjpeg can be trusted with it. It misreads RGB-coded files, and lets cut ones by."""
+    """Returns whether nvjpeg is safe for the file. It misreads RGB ones, and accepts cut ones."""
     scan = jpeg.find(_START_OF_SCAN, 0, _MAX_PLAIN_HEADER_BYTES)
     return scan > 0 and jpeg.endswith(_END) and _is_plain_header(jpeg[: scan + _SCAN_HEADER_BYTES])
 
@@ -67,7 +67,7 @@ def _decode_with_nvjpeg(jpegs: Sequence[bytes]) -> Tensor | None:
 
 
 def _open(jpeg: bytes) -> Image.Image:
-    """Reads only the header."""
+    """Opens a frame, and checks its header without decoding it."""
     try:
         image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
     except (OSError, Image.DecompressionBombError) as error:

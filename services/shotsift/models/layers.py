@@ -24,7 +24,7 @@ Transform = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Where the model runs, and how exactly."""
+    """The device that the model runs on, and its precision there."""
 
     device: str
     precision: str
@@ -75,7 +75,7 @@ class Arithmetic:
         return (lambda x: functional.gelu(product(x), approximate="tanh")) if gelu else product
 
     def attend(self, projected: Tensor) -> Tensor:
-        """Multi-head attention, from (batch, tokens, queries then keys then values)."""
+        """Applies multi-head attention to (batch, tokens, queries then keys then values)."""
         parts = projected.unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         softmax: Transform = partial(torch.softmax, dim=-1)
         if self.precision == "int8" and torch.cpu._is_avx512_bf16_supported():
@@ -111,7 +111,7 @@ def _cublas_linear_gelu(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
 
 
 def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
-    """Weights laid out once for oneDNN, which also folds the activation into the product."""
+    """Lays the weights out once for oneDNN, which also folds the activation into the product."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
     activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *activation)
@@ -123,7 +123,7 @@ class Norm:
         self._is_fused = arithmetic.has_gpu_kernels
 
     def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
-        """First adds `plus` to `x`, in place. Both are contiguous."""
+        """Adds `plus` to `x` in place, and returns the layer norm. Both must be contiguous."""
         if self._is_fused and plus is not None:
             from shotsift.models.gpu_kernels import add_and_norm
 
@@ -158,7 +158,7 @@ class Weights:
         return lambda x: narrow(widen(x))
 
     def encoder(self, depths: range = range(DEPTH)) -> Transform:
-        """Maps tokens (batch, tokens, width) to the same shape."""
+        """Returns these blocks as a function that keeps the shape (batch, tokens, width)."""
         steps = []
         for name in (f"encoder.layers.{depth}" for depth in depths):
             steps.append((self.norm(f"{name}.layer_norm1"), self._attention(f"{name}.self_attn")))

@@ -32,7 +32,7 @@ class Published:
 
 
 def from_file(name: str, path: Path, classes: int) -> Published:
-    """`name` is timm/ARCHITECTURE or torchvision/ARCHITECTURE."""
+    """Loads a classifier's weights. `name` is timm/ARCHITECTURE or torchvision/ARCHITECTURE."""
     library, _, architecture = name.partition("/")
     if library == "timm" and timm.is_model(architecture):
         try:
@@ -46,7 +46,7 @@ def from_file(name: str, path: Path, classes: int) -> Published:
 
 
 def from_hub(name: str) -> Published:
-    """`name` is torchvision/ARCHITECTURE, or a timm model's repository at Hugging Face."""
+    """Downloads torchvision/ARCHITECTURE, or a timm model by its repository at Hugging Face."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     known = _torchvision_network(name) if name.startswith("torchvision/") else None
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
@@ -102,7 +102,7 @@ def _torchvision_network(name: str) -> Network:
 
 @torch.inference_mode()
 def _published(network: Network, module: nn.Module, labels: list[str]) -> Published:
-    # Blotches of colour, which show how it scores what is not there.
+    # Random blotches of colour show how the network scores things that are absent.
     coarse = torch.randn(4, 3, 7, 7, generator=torch.Generator().manual_seed(0))
     outputs = module.eval()(nn.functional.interpolate(coarse, network.side, mode="bicubic"))
     if not outputs.isfinite().all():

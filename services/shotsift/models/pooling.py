@@ -13,14 +13,15 @@ from shotsift.models.image_tower import ImageTower
 from shotsift.models.layers import Arithmetic, Transform
 from shotsift.models.spec import FRAME_SHARE, RIVAL_SHARPNESS
 
-# Their scores on a frame's patches fit a core's cache.
+# The scores of this many concepts on a frame's patches fit a core's cache.
 _CONCEPTS_AT_ONCE = 1024
 
 
 class ZeroShotHead:
-    """On a patch, a concept counts by how far it beats the `rivals`, which span all things.
+    """Scores concepts. On a patch, a concept counts by how far it beats the bar set by `rivals`.
 
-    Otherwise any clear object, whatever it is, would raise every concept.
+    The rivals are broad families of things. Without them, any clear object would raise every
+    concept.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class ZeroShotHead:
         self._pool = _patch_pooling(torch.tensor(concepts.vectors[concepts.on_patches]), arithmetic)
 
     def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """Float32 scores (n, concepts) and unit embeddings (n, width)."""
+        """Returns float32 scores (n, concepts) and unit embeddings (n, width)."""
         frames, patches = self._tower.embed(pictures)
         scores = torch.addmm(self._biases, frames, self._frame_vectors)
         if len(self._on_patches):
@@ -57,7 +58,7 @@ def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Transform:
 
 
 def _patch_pooling(vectors: Tensor, arithmetic: Arithmetic) -> Callable[[Tensor, Tensor], Tensor]:
-    """From patches and their bars to each concept's score, without all the products at once."""
+    """Returns a function from patches and their bars to scores that holds few products at once."""
     if arithmetic.has_gpu_kernels:
         from shotsift.models.gpu_kernels import pool_patches
 
@@ -73,9 +74,9 @@ def _patch_pooling(vectors: Tensor, arithmetic: Arithmetic) -> Callable[[Tensor,
 
 
 def mean_of_best_two(scores: Tensor) -> Tensor:
-    """Reduces (n, patches, concepts) over patches, whose number is even.
+    """Averages the best two of (n, patches, concepts) over patches, whose number is even.
 
-    A tournament of sorted pairs. It is exact, and works on whole rows at once, unlike `topk`.
+    It runs a tournament of sorted pairs, which is exact and, unlike `topk`, works on whole rows.
     """
     left, right = scores.chunk(2, dim=1)
     best, second = torch.maximum(left, right), torch.minimum(left, right)

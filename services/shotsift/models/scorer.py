@@ -1,4 +1,4 @@
-"""From JPEG bytes to concept scores and frame embeddings."""
+"""Turns JPEG frames into concept scores and embeddings."""
 
 import threading
 import time
@@ -16,12 +16,12 @@ from shotsift.models.jpeg import decode, decode_on_gpu
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead
 
-# Larger ones gain the model little, and nvjpeg, which runs beside it, then falls behind.
+# Larger batches gain the model little, and nvjpeg, which runs beside it, then falls behind.
 _GPU_BATCH = 64
-# Whatever took the GPU's memory may have let go of it by then.
+# After running out of memory, a full batch is tried again this much later.
 _FULL_BATCH_AGAIN_SECONDS = 300
 
-# From uint8 RGB (n, 3, 224, 224) to scores (n, concepts) and embeddings (n, width or 0).
+# Maps uint8 RGB (n, 3, 224, 224) to scores (n, concepts) and embeddings (n, width or 0).
 Head = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
@@ -33,7 +33,7 @@ class FrameScorer:
         self._score = _OnGpu(heads) if arithmetic.device == "cuda" else _OnCpu(heads, cores)
 
     def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        """Scores (frames, concepts of every head in turn) and unit embeddings (frames, width)."""
+        """Returns scores (frames, all the heads' concepts) and embeddings (frames, width)."""
         scores, embeddings = self._score(jpegs)
         return scores.numpy(), embeddings.numpy()
 
@@ -54,7 +54,7 @@ class _OnCpu:
 
 
 class _OnGpu:
-    """Nothing waits for the model until the end, so each batch is decoded while the last runs."""
+    """Decodes each batch while the model runs on the one before, and waits only at the end."""
 
     def __init__(self, heads: Sequence[Head]) -> None:
         self._heads = heads
@@ -83,7 +83,7 @@ class _OnGpu:
         torch.cuda.synchronize()
         self._batch = batch
         self._sized_at: float = time.monotonic()
-        # Others' networks may do what a graph cannot hold.
+        # A third-party network may do things that a CUDA graph cannot capture.
         self._ready = [Replayed(h) if isinstance(h, ZeroShotHead) else h for h in self._heads]
         torch.cuda.empty_cache()
 

@@ -33,17 +33,17 @@ class TextTower:
         self._head = weights.linear("head")
 
     def fits(self, text: str) -> bool:
-        """Whether the model reads all of `text`."""
+        """Returns whether the text is short enough for the model to read all of it."""
         return len(self._tokenizer.encode(text.lower())) < MAX_TOKENS
 
     def _token_ids(self, text: str) -> list[int]:
-        """The model pools the last position, so any other length silently ruins accuracy."""
+        """Pads or cuts to MAX_TOKENS. The model pools the last token, so other lengths ruin it."""
         ids = [*self._tokenizer.encode(text.lower())[: MAX_TOKENS - 1], self._tokenizer.eos_id()]
         return ids + [self._tokenizer.pad_id()] * (MAX_TOKENS - len(ids))
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> Floats:
-        """Unit vectors, (texts, width)."""
+        """Returns the texts' unit vectors, (texts, width)."""
         ids = torch.tensor([self._token_ids(text) for text in texts])
         last = [
             self._encoder(self._place(self._tokens[some] + self._positions))[:, -1].clone()

@@ -55,9 +55,9 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 
 
 def _read_old_format(file: BinaryIO, size: int) -> Any:
-    """That of torch before 1.6, in which Places is published, and which torch reads only unsafely.
+    """Safely reads the format of torch before 1.6, in which Places is published.
 
-    Three pickles of headers, the object, the storages' keys, and then each storage's bytes.
+    The file has three pickles of headers, the object, the storages' keys, and each storage's bytes.
     """
     storages: dict[str, Tensor] = {}
 

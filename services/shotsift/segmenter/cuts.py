@@ -26,7 +26,7 @@ def _outward(frames: Sequence[Sketch], start: int, direction: int, seconds: floa
 
 
 def is_cut(frames: Sequence[Sketch], position: int) -> bool:
-    """Whether the step into `frames[position]` stands out, and is neither motion nor a flash."""
+    """Returns whether the step into `frames[position]` stands out, and is no motion or flash."""
     before, after = frames[position - 1], frames[position]
     if after.step < _LEAST_STEP:
         return False
@@ -57,7 +57,7 @@ def is_cut(frames: Sequence[Sketch], position: int) -> bool:
 
 
 def is_flash(frames: Sequence[Sketch], position: int) -> bool:
-    """Whether `position` is in or beside a burst of light, after which the picture returns."""
+    """Returns whether `position` is at a burst of light, after which the picture returns."""
     sides = [
         [frames[other] for other in _outward(frames, start, direction, _FLASH_SECONDS)]
         for start, direction in ((position - 1, -1), (position, 1))
@@ -72,7 +72,7 @@ def is_flash(frames: Sequence[Sketch], position: int) -> bool:
 
 
 def starts_long_blank(frames: Sequence[Sketch], position: int, seconds: float) -> bool:
-    """Whether there is a cut to a blank that lasts `seconds`, and so is a shot in itself."""
+    """Returns whether there is a cut to a blank that lasts `seconds`, and so is a shot itself."""
     frame = frames[position]
     return (
         frame.step > max(_ABRUPT_STEP, 3 * frames[position - 1].step)
@@ -82,7 +82,7 @@ def starts_long_blank(frames: Sequence[Sketch], position: int, seconds: float) -
 
 
 def ends_blank(frames: Sequence[Sketch], position: int, seconds: float) -> bool:
-    """Whether a new picture emerges within `seconds` from the blank frame before `position`.
+    """Returns whether a new picture emerges within `seconds` from the blank before `position`.
 
     This is the one boundary of a fade through black or white.
     """
@@ -105,7 +105,7 @@ def ends_blank(frames: Sequence[Sketch], position: int, seconds: float) -> bool:
 
 
 def _next_step(frames: Sequence[Sketch], position: int, direction: int) -> int | None:
-    """The nearest step on one side that is not a repeated picture."""
+    """Returns the nearest position on one side that does not repeat the picture before it."""
     repeat_seconds = max(_LONGEST_REPEAT_SECONDS, 1.01 * frames[position].step_seconds)
     for other in _outward(frames, position, direction, repeat_seconds):
         if other != position and frames[other].step > frames[position].step / 20:
@@ -114,7 +114,7 @@ def _next_step(frames: Sequence[Sketch], position: int, direction: int) -> int |
 
 
 def _is_between_stills(frames: Sequence[Sketch], position: int) -> bool:
-    """Whether the pictures on both sides of a step are held, so that no motion can be measured."""
+    """Returns whether both sides of a step are held pictures, with no motion to measure."""
     frame = frames[position]
     if frame.step_seconds > _SLIDE_SECONDS:
         return True
@@ -125,7 +125,7 @@ def _is_between_stills(frames: Sequence[Sketch], position: int) -> bool:
 
 
 def _ends_motion(frames: Sequence[Sketch], position: int, neighbours: list[int]) -> bool:
-    """Whether a large step has a much smaller one on one side, as when a cut meets a fast pan."""
+    """Returns whether a large step has a much smaller one beside it, as at a cut to a fast pan."""
     step = frames[position].step
     quiet = len(neighbours) < 2 or any(2 * frames[other].step < step for other in neighbours)
     return step > 15 and quiet

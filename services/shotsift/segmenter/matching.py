@@ -47,14 +47,14 @@ class Sketch:
 
     @cached_property
     def detail(self) -> float:
-        """The energy of the edges in the centre."""
+        """Gives the energy of the edges in the centre."""
         corner = self.levels[3:14, 2:29]
         edges = np.array([self.levels[4:15, 2:29] - corner, self.levels[3:14, 3:30] - corner])
         return float(np.vdot(edges, edges))
 
     @cached_property
     def grey(self) -> Floats:
-        """(36, 64), blurred so that motion by a fraction of a pixel still matches."""
+        """Gives grey levels (36, 64), blurred so that motion by part of a pixel still matches."""
         rows = self._rows.reshape(_HEIGHT, _WIDTH, 6).astype(np.float32)
         grey: Floats = np.einsum("yxc->yx", rows) / 12
         grey[1:-1] = (grey[:-2] + grey[2:]) / 4 + grey[1:-1] / 2
@@ -63,13 +63,13 @@ class Sketch:
 
     @cached_property
     def blocks(self) -> Floats:
-        """(blocks, pixels) of `grey`."""
+        """Gives `grey` cut into blocks, (blocks, pixels)."""
         grid = self.grey.reshape(_ROWS, _BLOCK_HEIGHT, _COLUMNS, _BLOCK_WIDTH)
         return grid.swapaxes(1, 2).reshape(_BLOCKS, _BLOCK_PIXELS)
 
     @cached_property
     def texture(self) -> Floats:
-        """`blocks`, each less its mean."""
+        """Gives `blocks` with each block's mean subtracted."""
         return centred(self.blocks)
 
     @cached_property
@@ -93,13 +93,13 @@ def centred(blocks: Floats) -> Floats:
 
 
 def power(blocks: Floats) -> Floats:
-    """The mean square of each block."""
+    """Returns the mean square of each block."""
     squares: Floats = np.einsum("bp,bp->b", blocks, blocks)
     return squares / np.float32(_BLOCK_PIXELS)
 
 
 def change(before: Sketch, after: Sketch) -> float:
-    """The difference in levels that nearly half of the picture reaches, black parts aside."""
+    """Returns the difference in levels that nearly half of the lit picture reaches."""
     differences = np.abs(after.thumbnail - before.thumbnail).sum(axis=0).ravel()
     lit = np.count_nonzero(np.maximum(before.levels, after.levels) > _BLACK_LEVEL)
     rank = differences.size - int(_CHANGED_SHARE * max(int(lit), differences.size // 4))
@@ -123,7 +123,7 @@ def match(frame: Sketch, other: Sketch, *, follow_camera: bool = True) -> BlockM
 
 
 def mismatch(before: Sketch, after: Sketch) -> float:
-    """How unlike two frames are once motion and light are allowed for: 0 to about 1.
+    """Returns how unlike two frames are, from 0 to about 1, allowing for motion and light.
 
     The worst-matched blocks are left out, as an object may have come or gone there.
     """

@@ -49,7 +49,7 @@ def send_shot(output: Producer, message: ShotFrames) -> None:
 
 
 def _representative(sketches: Sequence[Bytes]) -> int:
-    """The one nearest the middle that is not faded, black or a flash."""
+    """Returns the index of the frame nearest the middle that is not faded, black or a flash."""
     contrasts = [float(sketch[::2, ::2].std(axis=(0, 1)).mean()) for sketch in sketches]
     clear = [
         number for number, contrast in enumerate(contrasts) if contrast >= 0.7 * max(contrasts)

@@ -30,7 +30,7 @@ _DRIFT_SECONDS = 0.8
 
 
 def novel_frames(pictures: Sequence[Bytes], seconds: Sequence[float]) -> list[int]:
-    """Which of a shot's (224, 224, 3) pictures to keep: the middle one, then the most novel."""
+    """Returns the indices of the pictures to keep: the middle one, then the most novel."""
     count, times = len(pictures), np.array(seconds)
     kept = [count // 2]
     if count == 1:
@@ -73,7 +73,7 @@ class _View:
         self._blocks = windows[::2, ::2].reshape(-1, _BLOCK_VALUES)
 
     def mismatch_in(self, other: "_View") -> Floats:
-        """For each block, how far it is from the most similar place in `other`."""
+        """Returns each block's distance from the most similar place in `other`."""
         squares = _squared_lengths(self._blocks - other._blocks)
         moved = squares > _CLOSE_ENOUGH**2 * _BLOCK_VALUES
         if moved.any():

@@ -21,7 +21,7 @@ from shotsift.v1.records_pb2 import Location, Source
 @dataclass(frozen=True)
 class Job:
     path: Path
-    # The news about the source, which travels with each of its shots.
+    # What is new about the source. It travels with each of its shots.
     source: Source
     shot_list: ShotList | None = None
     # Shots that are stored, and those of them that lack a layer.
@@ -44,7 +44,7 @@ class Recipe:
 
 
 def known_sources(snapshot: Snapshot, path: Path) -> list[Source]:
-    """The sources at `path`, if the file has not been touched since it was seen."""
+    """Returns the sources at `path`, if the file has not been touched since it was seen."""
     here = _location(path)
     return [source for source, place in _at(snapshot, here.path) if place.stamp == here.stamp]
 
@@ -55,7 +55,7 @@ def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
 
 
 def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job:
-    """Reads the whole file unless it is known and untouched."""
+    """Plans the work for a file. It hashes all of the file unless that is known and untouched."""
     here, known = _location(path), known_sources(snapshot, path)
     news = Source(
         fingerprint=known[0].fingerprint if known else identity.fingerprint(path),
@@ -69,7 +69,7 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
         if (source.fingerprint, source.programme) == (news.fingerprint, news.programme)
     ]
     news.source_id = _source_id(snapshot, news, recipe, same)
-    # After any removal, even by a machine whose clock is ahead.
+    # It must be later than any removal, even one by a machine whose clock is ahead.
     news.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(news.source_id, 0) + 1)
     stored = snapshot.sources.get(news.source_id)
     if stored is None:
@@ -82,7 +82,7 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
 
     paths = [place.path for place in stored.locations if not place.replaced_by]
     if here.path not in paths:
-        # Only now: a copy that is merely unplugged when another is indexed again is not forgotten.
+        # Checked only for a new path, so that a copy that is merely unplugged is not forgotten.
         gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
         news.locations.extend(Location(path=old, gone=True) for old in gone)
     complete = snapshot.is_complete(stored)
@@ -109,9 +109,9 @@ def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
 
 
 def _source_id(snapshot: Snapshot, news: Source, recipe: Recipe, same: Sequence[Source]) -> str:
-    """Each recipe makes a source of its own, so two runs never mix their shots.
+    """Returns an id that depends on the recipe, so that two runs never mix their shots.
 
-    One that is complete stays, unless a shot list or new subtitles ask for more.
+    A complete source keeps its id, unless a shot list or new subtitles call for another.
     """
     for source in same if recipe.shot_list is None else ():
         if snapshot.is_complete(source) and news.subtitles in ("", source.subtitles):

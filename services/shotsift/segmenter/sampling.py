@@ -27,7 +27,7 @@ class RegularSampler(Generic[T]):
         self._seen += 1
 
     def take(self) -> list[T]:
-        """The items nearest to the middles of equal parts of all that were added."""
+        """Divides all that was added into equal parts, and returns the item nearest each middle."""
         count = min(self._samples, self._seen)
         places = (int((part + 0.5) * self._seen / count) for part in range(count))
         last = len(self._candidates) - 1

@@ -84,7 +84,7 @@ class Segmenter:
             self.warn(f"{video.name}: listed shots with no frame: {len(spans) - found}")
 
     def _send_all(self, job: Job, cut: Cutter) -> tuple[int, float]:
-        """Returns how many there were, and where the last ends."""
+        """Sends the shots that `cut` gives. Returns their number, and where the last one ends."""
         count, end_seconds, threads = 0, 0.0, self._cores.decoder_threads
         with open_file(
             job.path, job.source.programme, threads=threads, decoding=self._decoding, warn=self.warn

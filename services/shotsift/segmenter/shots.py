@@ -23,7 +23,7 @@ class SampledShot:
 
 
 def history_start(resume_seconds: float) -> float:
-    """Where frames must start for detection to resume as if it had never stopped."""
+    """Returns where decoding must start for detection to resume as if it had never stopped."""
     return max(0.0, resume_seconds - HISTORY_SECONDS)
 
 
@@ -61,7 +61,7 @@ def detect_shots(
 
 
 def _mark_boundaries(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
-    """Holds each frame back until the detector has had its say."""
+    """Yields each frame with whether it starts a shot, once the detector has decided that."""
     detector = BoundaryDetector()
     waiting: deque[Frame] = deque()
     boundaries: set[float] = set()

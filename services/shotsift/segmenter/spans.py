@@ -18,7 +18,7 @@ _SEMICOLON = re.compile(r"[\t;]")
 
 @dataclass(frozen=True)
 class Span:
-    """Seconds from the source's first frame. The end is exclusive."""
+    """A shot's times, in seconds from the source's first frame. The end is exclusive."""
 
     number: int
     start_seconds: float
@@ -104,7 +104,7 @@ def read_shot_list(path: Path) -> ShotList:
 
 
 def _header(line: str) -> list[str]:
-    """The column names, if the line has them in any order, case or spacing."""
+    """Returns the column names if the line is a header, in any order, case or spacing."""
     names = re.findall(r"(?:start|end)(?:frame|time)", re.sub(r"[^a-z]", "", line.lower()))
     known = (_V3C_COLUMNS, _IACC_COLUMNS, ["starttime", "endtime"])
     return names if any(sorted(names) == sorted(layout) for layout in known) else []

@@ -14,7 +14,7 @@ _DIFFERENT_PICTURES = 0.25
 
 @dataclass(frozen=True)
 class Transition:
-    """The stretch over which one picture gives way to another."""
+    """The interval in which one picture gives way to another."""
 
     start_seconds: float
     middle_seconds: float
@@ -26,7 +26,7 @@ class Transition:
 
 
 def find_transition(frames: Sequence[Sketch]) -> Transition | None:
-    """The dissolve or wipe that leads from the first of `frames` to the last, if there is one."""
+    """Returns the dissolve or wipe that leads from the first frame to the last, if any does."""
     first, last = frames[0], frames[-1]
     if len(frames) < 3:
         return None
@@ -55,7 +55,7 @@ def find_transition(frames: Sequence[Sketch]) -> Transition | None:
 
 
 def _is_dissolve(first: Sketch, middle: Sketch, last: Sketch, share: float) -> bool:
-    """Whether a mix of both ends explains the middle far better than either, despite motion."""
+    """Returns whether a mix of both ends explains the middle far better than either end does."""
     # Mixing two pictures halves their edges' energy, which is cheap to see; motion keeps it.
     if middle.detail > 0.8 * ((1 - share) * first.detail + share * last.detail) + 200:
         return False
@@ -67,7 +67,7 @@ def _is_dissolve(first: Sketch, middle: Sketch, last: Sketch, share: float) -> b
 
 
 def _is_wipe(first: Sketch, middle: Sketch, last: Sketch, distance: float) -> bool:
-    """Whether each end shows, in place, in a good part of the middle."""
+    """Returns whether each end shows, unmoved, in a good part of the middle frame."""
     squares = np.square(np.array([first.thumbnail, last.thumbnail]) - middle.thumbnail)
     regions = squares.sum(axis=1).reshape(2, 6, 3, 32).sum(axis=2).reshape(2, -1, 4).sum(axis=2)
     if regions.min(axis=0).sum() > 0.25 * distance:

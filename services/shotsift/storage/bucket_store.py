@@ -32,7 +32,7 @@ _PASSING = re.compile(
 
 
 class BucketStore:
-    """The endpoint and the keys come from the usual AWS_* variables."""
+    """A FileStore in a bucket. The endpoint and the keys come from the usual AWS_* variables."""
 
     def __init__(self, url: str, cache: FolderStore) -> None:
         self._url = without_secrets(url)

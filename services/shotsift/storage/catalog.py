@@ -27,13 +27,13 @@ class Catalog(Protocol):
     """One object serves one thread at a time. Any number of processes may share the store."""
 
     def changes_since(self, revision: str) -> Update:
-        """What changed after `revision`, as of one moment. Never waits for a writer.
+        """Returns what changed after `revision`, as of one moment. It never waits for a writer.
 
         Gives the whole catalog for "", and for a revision that the store has lost or forgotten.
         """
 
     def get(self, key: str) -> bytes | None:
-        """One value, for a reader that has no use for the rest."""
+        """Returns one value, for a reader that has no use for the rest."""
 
     def transaction(self) -> AbstractContextManager[Transaction]:
         """Waits until no one else writes, then yields a transaction for the caller to fill.

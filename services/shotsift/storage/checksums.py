@@ -35,12 +35,12 @@ class DamagedFileError(RetryError):
 
 
 def arrays_name(content: bytes) -> str:
-    """A new name for a file of arrays with this content."""
+    """Returns a new name for a file of arrays with this content."""
     return f"{SEGMENTS_FOLDER}/{uuid.uuid4().hex}-{checksum(content)}.safetensors"
 
 
 def checksum_in(name: str) -> str:
-    """The checksum in the name of a file of arrays, or "" for an older file that has none."""
+    """Returns the checksum in the name of a file of arrays, or "" for an older file without one."""
     return name.partition("-")[2][:_DIGITS] if name.startswith(SEGMENTS_FOLDER) else ""
 
 

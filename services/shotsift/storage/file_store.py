@@ -15,7 +15,7 @@ from shotsift.storage.layout import PARTIAL, RESERVE_FILE, SOURCE_ID, is_ours
 
 
 class MissingFileError(DamagedFileError):
-    """A segment was rewritten after the snapshot was taken, or its file is lost."""
+    """A file is gone: it is lost, or its segment was rewritten after the snapshot was taken."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, "it is missing")
@@ -25,25 +25,25 @@ class FileStore(Protocol):
     """Holds files that never change, under the names of `layout`, and leaves any other alone."""
 
     def put(self, name: str, content: bytes) -> None:
-        """The file appears whole or not at all, and is durable when this returns."""
+        """Writes a file, which appears whole or not at all and is durable when this returns."""
 
     def local_path(self, name: str) -> Path:
-        """May block on a download. Raises MissingFileError."""
+        """Returns the path of a local copy, downloading it if need be. Raises MissingFileError."""
 
     def read(self, name: str) -> bytes:
-        """Keeps no local copy. Raises MissingFileError, or DamagedFileError for a bad checksum."""
+        """Reads a file without caching it. Raises MissingFileError or DamagedFileError."""
 
     def listing(self, folder: str) -> dict[str, float]:
-        """Each name at any depth, with the time at which the file was written."""
+        """Returns the name of each file at any depth, with the time at which it was written."""
 
     def folders(self, folder: str) -> set[str]:
-        """The ids of the sources that have a folder directly inside."""
+        """Returns the ids of the sources that have a folder directly inside this one."""
 
     def delete(self, names: Iterable[str]) -> None:
-        """Never fails: nothing refers to these files, so one that stays only takes room."""
+        """Deletes files that nothing refers to. It never fails, as a leftover only takes room."""
 
     def prune_cache(self, in_use: Set[str]) -> None:
-        """Drops local copies of any other files."""
+        """Drops the local copies of the files that are not in use."""
 
     def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
         """Holds back room for so many bytes and a copy of these files. Raises DiskFullError."""
@@ -53,7 +53,7 @@ class FileStore(Protocol):
 
 
 class FolderStore:
-    """`claim` is called before the first write, and raises if the place belongs to others."""
+    """A FileStore in a folder. `claim` runs before the first write, and may refuse the folder."""
 
     def __init__(self, root: Path, claim: Callable[[], None] = lambda: None) -> None:
         self._root = root
@@ -148,7 +148,7 @@ def read_error(name: str, path: Path, error: OSError) -> ShotsiftError:
 
 @cache
 def _filler() -> bytes:
-    """Not zeros, which take no room on a disk that compresses."""
+    """Returns random bytes, since zeros take no room on a disk that compresses."""
     return os.urandom(2**20)
 
 

@@ -9,7 +9,7 @@ RESERVE_FILE = "shotsift.reserve"
 # Ends the name of a file until it is whole.
 PARTIAL = ".partial"
 
-# That of a file, or of a stretch of a live channel.
+# The id of a file, or of an unbroken run of a live channel.
 SOURCE_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}|[0-9a-f]{19,20}")
 _NAMES = (
     rf"{SEGMENTS_FOLDER}/[0-9a-f]{{32}}(-[0-9a-f]{{16}})?\.safetensors",
@@ -26,5 +26,5 @@ def is_ours(name: str) -> bool:
 
 
 def identity_file(index_id: str) -> str:
-    """Marks a store as the one that a catalog's segments are in."""
+    """Returns the name of the file that marks a store as belonging to this index."""
     return f"{CHECKPOINTS_FOLDER}/id-{index_id}"

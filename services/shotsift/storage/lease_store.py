@@ -1,6 +1,4 @@
-"""Who holds each channel, and how far each has got. It has a catalog of its own, so that
-segmenters never wait for an indexer.
-"""
+"""Stores channels' leases and progress outside the index, so no segmenter waits for an indexer."""
 
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,7 +9,7 @@ from shotsift.v1.storage_pb2 import ChannelState
 
 
 class LeaseStore:
-    """Keys are member/ID, lease/CHANNEL and state/CHANNEL. Safe to share between threads."""
+    """A thread-safe view of the keys member/ID, lease/CHANNEL and state/CHANNEL."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -41,7 +39,7 @@ class LeaseStore:
         }
 
     def forget(self, channel: str) -> None:
-        """In any letter case."""
+        """Deletes a channel's state, whatever the letter case of its name."""
         with self.edit() as (entries, changes):
             doomed = f"state/{channel}".casefold()
             changes |= {key: None for key in entries if key.casefold() == doomed}

@@ -38,7 +38,7 @@ class DamagedCatalogError(ShotsiftError):
 
 
 class SqliteCatalog:
-    """On a full disk it can still be read."""
+    """A Catalog in one file, which can still be read when the disk is full."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -169,7 +169,7 @@ class SqliteCatalog:
 
 
 def _try(database: sqlite3.Connection, script: str) -> bool:
-    """False if another writer is in the way."""
+    """Runs a script, and returns False if another writer holds the lock."""
     try:
         database.executescript(script)
     except sqlite3.OperationalError as error:

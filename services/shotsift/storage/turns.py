@@ -1,4 +1,4 @@
-"""Waits for a turn to write to a catalog, never in silence and never for ever."""
+"""Waits for a catalog's write lock, with a warning and a timeout, and tracks who holds one."""
 
 import logging
 import threading
@@ -17,7 +17,7 @@ _writes: set[object] = set()
 
 
 def wait_for_turn(take: Callable[[], bool], place: object) -> None:
-    """Calls `take` until it returns True. Raises BusyError when this thread's patience ends."""
+    """Calls `take` until it returns True. Raises BusyError after this thread's lock timeout."""
     started, has_warned = time.monotonic(), False
     cause = f"another writer is holding {place}; if it is suspended, resume it or end it"
     while not take():

@@ -23,7 +23,7 @@ _RATES = (24_000 / 1001, 24.0, 25.0, 30.0, 50.0, 60.0, *_DROP_FRAME_RATES)
 
 @dataclass(frozen=True)
 class Reel:
-    """What a source's timecode counts in, and from. Only a file that is intact has a path."""
+    """A source's timecode rate and start. It has a `path` only if its file is intact."""
 
     rate: float = _DEFAULT_RATE
     drop_frame: bool = False
@@ -47,13 +47,13 @@ class Entry:
 
     @property
     def timecodes(self) -> tuple[str, str]:
-        """Of the first frame, and of the one after the last."""
+        """Gives the timecodes of the first frame and of the one after the last."""
         times = self.span.start_time, self.span.end_time_exclusive()
         return self.reel.timecode(times[0]), self.reel.timecode(times[1])
 
 
 def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[Entry]:
-    """A live channel counts the time of day, at the rate of the list's first file."""
+    """Makes an entry of each hit. Live ones count the time of day, at the first file's rate."""
     known = {hit.source_id: sources.get(hit.source_id, Source()) for hit in hits}
     reels = {name: _reel(source) for name, source in known.items() if not source.address}
     rate = next((reel.rate for reel in reels.values() if reel.path), _DEFAULT_RATE)
@@ -75,7 +75,7 @@ def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[Entry
 
 
 def name_of(hit: Hit, source: Source | None) -> str:
-    """The file's name or the live channel's, on one line."""
+    """Returns the file's name or the live channel's, on one line."""
     return one_line(hit.channel if source and source.address else Path(hit.source).name)
 
 

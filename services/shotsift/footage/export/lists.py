@@ -40,7 +40,7 @@ def export_list(
     sources: Mapping[str, Source],
     thumbnail: Callable[[Hit], bytes | None],
 ) -> bytes:
-    """Opens each file among the hits once, for its timecode. `sources` is by id."""
+    """Returns the hits as a file. It opens each of their videos once, to read its timecode."""
     if form not in FORMS:
         raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
     characters = sum(len(caption.text) for hit in hits for caption in hit.captions)

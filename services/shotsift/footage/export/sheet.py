@@ -62,7 +62,7 @@ def _caption(entry: Entry) -> tuple[str, str]:
 
 
 def _picture(jpeg: bytes | None) -> Image.Image:
-    """Grey for a shot that has none."""
+    """Fits a thumbnail to its cell, or returns a grey picture for a shot that has none."""
     with suppress(OSError):
         picture = Image.open(io.BytesIO(jpeg or b""), formats=["JPEG"]).convert("RGB")
         return ImageOps.pad(picture, _PICTURE, color="black")
@@ -70,7 +70,7 @@ def _picture(jpeg: bytes | None) -> Image.Image:
 
 
 def _fitted(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
-    """Shortened in the middle, since file names differ at their ends."""
+    """Shortens the text to the width. It cuts the middle, since file names differ at their ends."""
     whole = text = one_line(text)
     kept = len(whole)
     while (length := font.getlength(text)) > width:

@@ -1,4 +1,4 @@
-"""CSV in which text stays text."""
+"""Writes CSV in which no text can be run as a formula."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ Cell = str | int | float | None
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
-    """UTF-8 with the byte order mark that Excel needs. Give numbers as numbers, not as text."""
+    """Returns UTF-8 with the byte order mark that Excel needs. Pass numbers as numbers."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, header))
@@ -18,7 +18,7 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet would run a cell that starts like a formula, even in quotes."""
+    """Escapes a cell that starts like a formula, which a spreadsheet would run even in quotes."""
     if not isinstance(cell, str):
         return cell
     cell = cell.replace("\0", "")

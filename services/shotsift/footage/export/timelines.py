@@ -25,7 +25,7 @@ def otio_bytes(entries: Sequence[Entry], title: str) -> bytes:
 
 
 def edl_bytes(entries: Sequence[Entry], title: str) -> bytes:
-    """CMX 3600. The record side counts at the first hit's rate."""
+    """Returns a CMX 3600 edit list, whose record side counts at the first hit's rate."""
     if len(entries) > MAX_EDL_EVENTS:
         raise BadInputError(
             f"an EDL holds at most {MAX_EDL_EVENTS} events, not {len(entries):,}; "

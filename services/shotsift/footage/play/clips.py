@@ -1,4 +1,4 @@
-"""Clips of indexed media: of a file that is as it was, or of a live channel's recording."""
+"""Cuts a clip from a file that is unchanged since it was indexed, or from a live recording."""
 
 import itertools
 import os
@@ -37,7 +37,7 @@ class NoFootageError(BadInputError):
 
 
 def has_footage(source: Source, files: FileStore, start_seconds: float, end_seconds: float) -> bool:
-    """Whether any of the span can be played. It reads no video."""
+    """Returns whether any of the span can be played. It reads no video."""
     if not 0 <= start_seconds < end_seconds < _LATEST_SECONDS:
         return False
     if source.address:
@@ -57,9 +57,9 @@ def write_clip(
     for_preview: bool,
     check_time: Callable[[], None],
 ) -> None:
-    """`output` appears whole or not at all. `check_time` is called often, and may raise.
+    """Writes what there is of the span to `output`, which appears whole or not at all.
 
-    A span that is only partly there gives that part.
+    `check_time` is called often, and may raise.
     """
     _check_span(start_seconds, end_seconds)
     if not source.address:
@@ -104,7 +104,7 @@ def write_clip(
 
 
 def _bytes_to_convert(picture: Picture, for_preview: bool) -> int:
-    """A preview is small and has no look-ahead, so decoding is nearly all that it takes."""
+    """Estimates a conversion's memory. For a preview, which is small, decoding is nearly all."""
     width, height = picture.decoded.width, picture.decoded.height
     scale = 0 if for_preview else min(1, _LONGEST_EXPORTED_SIDE / max(width, height))
     return _BASE_BYTES + round(width * height * (_DECODED_BYTES + scale**2 * _EXPORTED_BYTES))
@@ -146,7 +146,7 @@ def _pictures(
 def _shown(
     pictures: Iterable[Picture], start_seconds: float, end_seconds: float
 ) -> Iterator[tuple[Picture, float]]:
-    """The span's pictures, each with the time until which it stays.
+    """Yields the span's pictures, each with the time until which it is shown.
 
     As in a shot list, a frame goes by its middle, so rounded times take no frame too many.
     """

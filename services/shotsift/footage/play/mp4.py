@@ -23,7 +23,7 @@ _SOUND_LAG_SECONDS = 15
 
 
 class Mp4Writer:
-    """The first picture decides the size, and whether there is sound."""
+    """Writes one clip. Its first picture decides the size, and whether there is sound."""
 
     def __init__(
         self, container: OutputContainer, first: Picture, sound: Soundtrack, *, for_preview: bool

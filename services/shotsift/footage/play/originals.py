@@ -21,7 +21,7 @@ _SOUND_RUN_UP_SECONDS = 1.0
 
 
 def intact_path(source: Source) -> Path | None:
-    """A copy of the file that has not been touched since it was indexed."""
+    """Returns a copy of the file that has not been touched since it was indexed, if any is left."""
     for place in source.locations:
         path = Path(os.fsdecode(place.path))
         with suppress(BadInputError):
@@ -37,7 +37,7 @@ def file_footage(
     end_seconds: float,
     check_time: Callable[[], None],
 ) -> Generator[Picture | Coded, None, None]:
-    """The span's pictures and sound, and a little on either side."""
+    """Yields the span's pictures and sound, and a little on either side."""
     sounds: deque[tuple[Video, Coded]] = deque()
 
     def prepare(video: Video) -> None:

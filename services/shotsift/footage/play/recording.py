@@ -36,7 +36,7 @@ def recorded_footage(
     end_seconds: float,
     check_time: Callable[[], None],
 ) -> Generator[Picture | Coded, None, None]:
-    """The span's pictures and sound, and a little on either side."""
+    """Yields the span's pictures and sound, and a little on either side."""
     around = start_seconds - LONGEST_GOP_SECONDS, end_seconds + _LATE_SOUND_SECONDS
     chunks = list(chunks_during(files, source_id, *around))
     earlier = [chunk for chunk in chunks if chunk.start_seconds <= start_seconds + 1e-3]
@@ -57,7 +57,7 @@ def recorded_footage(
 
 
 def _run_up(files: FileStore, earlier: list[StoredChunk], seconds: float) -> list[_Loaded]:
-    """Goes back to the key frame before `seconds`."""
+    """Loads the earlier chunks, back to the key frame before `seconds`."""
     loaded: list[_Loaded] = []
     for number, display, units in _load(files, earlier[::-1]):
         loaded.insert(0, (number, display, needed_from(units, seconds)))

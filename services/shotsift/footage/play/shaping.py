@@ -15,7 +15,7 @@ _USUAL_MATRICES, _UNSPECIFIED = (1, 5, 6, 9), 2
 
 
 def fitted_size(picture: Picture, box: tuple[int, int], *, enlarge: bool) -> tuple[int, int]:
-    """The size as shown, made to fit the box. Both sides are even, as 4:2:0 needs."""
+    """Returns the displayed size, scaled to fit the box. Both sides are even, as 4:2:0 needs."""
     width, height = picture.decoded.width * picture.pixel_aspect, float(picture.decoded.height)
     if _quarter_turns(picture) % 2:
         width, height = height, width

@@ -17,7 +17,7 @@ _SLIP_SAMPLES = SAMPLE_RATE // 50
 
 
 class Soundtrack:
-    """Stereo. Packets may be added before the clip's start is known, and somewhat out of order."""
+    """Decodes to stereo. Packets may come before the clip's start is known, and out of order."""
 
     def __init__(self) -> None:
         self.zero_seconds = 0.0
@@ -32,7 +32,7 @@ class Soundtrack:
         heapq.heappush(self._waiting, (sound.seconds or 0.0, next(self._order), sound))
 
     def frames_until(self, seconds: float, *, is_end: bool) -> Iterator[av.AudioFrame]:
-        """Only at the end is a packet cut short."""
+        """Yields the sound up to `seconds`. A packet is cut short only at the clip's end."""
         limit = round((seconds - self.zero_seconds) * SAMPLE_RATE)
         while self._waiting and self._waiting[0][0] < seconds:
             start, _, sound = heapq.heappop(self._waiting)
@@ -53,7 +53,7 @@ class Soundtrack:
             yield self._frame(np.zeros((2, count), np.float32))
 
     def _decode(self, sound: Coded) -> Floats:
-        """(2, samples). A damaged packet gives none."""
+        """Returns a packet's samples, (2, samples). A damaged packet has none."""
         assert isinstance(sound.decoder, av.AudioCodecContext)
         parts: list[Floats] = [np.zeros((2, 0), np.float32)]
         try:

@@ -1,4 +1,4 @@
-"""Writes to the store for those who cannot wait for it."""
+"""Writes to the file store in background threads, so that no live feed waits for it."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ Write = Callable[[], None]
 
 
 class Backlog:
-    """Waits out an outage for as long as there is room. Warns once for each run of losses."""
+    """Retries writes through an outage while it has room. It warns once for each run of losses."""
 
     def __init__(self, warn: Callable[[str], None], capacity_bytes: int = 256 * 2**20) -> None:
         self._warn = warn
@@ -26,7 +26,7 @@ class Backlog:
         self._closed = threading.Event()
 
     def add(self, write: Write, size_bytes: int) -> None:
-        """Never blocks and never fails."""
+        """Queues a write, or drops it if there is no room. It never blocks or raises."""
         with self._changed:
             if size_bytes > self._room:
                 self._lose("the store is too slow, or cannot be reached")

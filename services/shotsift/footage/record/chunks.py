@@ -46,7 +46,7 @@ class Display:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Times are on the source's clock. It has video, and the numbers of a source count up by 1."""
+    """Packets that include video, on the source's clock. A source's chunks are numbered in turn."""
 
     source_id: str
     number: int
@@ -59,7 +59,7 @@ class Chunk:
 
 
 class StoredChunk(NamedTuple):
-    """All that a chunk's name tells."""
+    """The facts that a chunk's file name holds."""
 
     number: int
     start_seconds: float
@@ -86,7 +86,7 @@ def write_chunk(files: FileStore, chunk: Chunk, expires_seconds: float) -> None:
 
 
 def read_chunk(files: FileStore, name: str) -> tuple[Display, list[Unit]]:
-    """Raises MissingFileError if it has been deleted since it was listed."""
+    """Reads a chunk. Raises MissingFileError if it has been deleted since it was listed."""
     try:
         line, _, data = files.read(name).partition(b"\n")
         header, units, at = json.loads(line), [], 0
@@ -104,7 +104,7 @@ def read_chunk(files: FileStore, name: str) -> tuple[Display, list[Unit]]:
 
 
 def stored_chunks(files: FileStore, source_id: str) -> list[StoredChunk]:
-    """All of a source's. What a crash left half written is given as expiring an hour later."""
+    """Lists a source's chunks. One that a crash left half written expires an hour later."""
     written = files.listing(source_folder(RECORDINGS_FOLDER, source_id))
     return [
         _parsed(name) or StoredChunk(0, 0, 0, int(when) + 3600, name)
@@ -115,7 +115,7 @@ def stored_chunks(files: FileStore, source_id: str) -> list[StoredChunk]:
 def chunks_during(
     files: FileStore, source_id: str, start_seconds: float, end_seconds: float
 ) -> Iterator[StoredChunk]:
-    """In order. It lists one minute at a time, and no more of them than are asked for."""
+    """Yields the chunks that overlap the span, in order. It lists each minute only when needed."""
     folder = source_folder(RECORDINGS_FOLDER, source_id)
     for minute in range(_minute(start_seconds - LONGEST_GOP_SECONDS), _minute(end_seconds) + 1):
         for chunk in sorted(filter(None, map(_parsed, files.listing(f"{folder}/{minute}")))):

@@ -18,7 +18,7 @@ _SWEEP_SECONDS = 3600
 
 
 def delete_unclaimed(files: FileStore, snapshot: Snapshot, now_seconds: float) -> None:
-    """That of removed sources goes at once, and what a crash left behind after a week.
+    """Deletes the footage of removed sources at once, and what a crash left after a week.
 
     What was written after a removal is spared, since the file may be on its way back in.
     """
@@ -42,12 +42,12 @@ class Expiry:
         self._due: dict[str, float] = {}
 
     def watch(self, source_id: str, due_seconds: float) -> None:
-        """Does nothing for a source that is watched already."""
+        """Sets when a source is first due, unless it is watched already."""
         with self._lock:
             self._due.setdefault(source_id, due_seconds)
 
     def take_due(self, now_seconds: float) -> list[str]:
-        """Each is given once in a round."""
+        """Returns the sources that are due, and puts each off until the next round."""
         with self._lock:
             due = [source_id for source_id, when in self._due.items() if when <= now_seconds]
             self._due.update(dict.fromkeys(due, now_seconds + _ROUND_SECONDS))
@@ -66,7 +66,7 @@ class Expiry:
 
 
 class Cleaner:
-    """Does both kinds of deleting in a thread, as a large store takes long to list."""
+    """Deletes expired and unclaimed footage in a thread, as a large store takes long to list."""
 
     def __init__(self, files: FileStore) -> None:
         self._files = files
@@ -76,7 +76,7 @@ class Cleaner:
         self._last_removal = 0
 
     def start_round(self, snapshot: Snapshot, now_seconds: float) -> None:
-        """Call it often: it starts one only when it is due."""
+        """Starts a round in the background if one is due. Call it often."""
         removal = max(snapshot.removed.values(), default=0)
         sweeps = removal > self._last_removal or now_seconds - self._last_sweep >= _SWEEP_SECONDS
         is_due = sweeps or now_seconds - self._last_round >= _ROUND_SECONDS

@@ -15,7 +15,7 @@ _SHOTS_A_FOLDER = 1000
 
 
 class KeptFrames:
-    """A file for each shot. Reading one leaves no copy in a bucket's cache."""
+    """Stores a file for each shot. Reading one leaves no copy in a bucket's cache."""
 
     def __init__(self, files: FileStore) -> None:
         self._files = files
@@ -25,7 +25,7 @@ class KeptFrames:
         self._files.put(_name(source_id, shot_number), content)
 
     def get(self, source_id: str, shot_number: int) -> list[bytes]:
-        """JPEGs of 224 x 224 in time order, or none if they were not kept."""
+        """Returns a shot's JPEG frames in time order, or none if they were not kept."""
         try:
             return read_frames(self._files, _name(source_id, shot_number))
         except MissingFileError:
@@ -33,7 +33,7 @@ class KeptFrames:
 
 
 def read_frames(files: FileStore, name: str) -> list[bytes]:
-    """Raises MissingFileError, or BadInputError if the file is damaged."""
+    """Reads a file of frames. Raises MissingFileError, or BadInputError if it is damaged."""
     try:
         return list(ShotFrames.FromString(files.read(name)).jpegs)
     except MissingFileError:

@@ -19,7 +19,7 @@ _SLACK_SECONDS = 1e-3
 
 
 class PacketBuffer:
-    """Chunks are cut as each shot ends, so a shot can be played as soon as it can be found."""
+    """Cuts chunks as each shot ends, so that a shot can be played as soon as it can be found."""
 
     def __init__(self, video: Video) -> None:
         video.tap = self._add
@@ -34,7 +34,7 @@ class PacketBuffer:
         self._source_id, self._chunks = "", 0
 
     def cut(self, shot: Shot, zero_seconds: float) -> list[Chunk]:
-        """All that has come since the last cut. The source begins at `zero_seconds`."""
+        """Returns the packets since the last cut as chunks, with times from `zero_seconds`."""
         video = self._video
         zero = zero_seconds + (video.origin_seconds or 0.0)
         units = list(self._fresh)
@@ -94,7 +94,7 @@ class PacketBuffer:
 
 
 def needed_from(units: Sequence[Unit], seconds: float) -> list[Unit]:
-    """Without those that nothing shown from `seconds` on depends on."""
+    """Returns the packets that are needed to play from `seconds` on."""
     first = 0
     for number, unit in enumerate(units):
         is_start = unit.is_key or unit.seconds < seconds - LONGEST_GOP_SECONDS
@@ -108,7 +108,7 @@ def needed_from(units: Sequence[Unit], seconds: float) -> list[Unit]:
 
 
 def _grouped(units: Sequence[Unit]) -> tuple[list[list[Unit]], list[Unit]]:
-    """Sound goes with the video of its time. Also returns the sound whose video is yet to come."""
+    """Groups video with the sound of its time. Also returns sound whose video is yet to come."""
     groups: list[list[Unit]] = []
     for unit in (unit for unit in units if not unit.codec.is_sound):
         if not groups or unit.seconds - groups[-1][0].seconds >= _CHUNK_SECONDS:

@@ -16,9 +16,9 @@ _LISTING = (Role.ARTICLE, Role.JOINER, Role.NEGATION, Role.OR, Role.COMMA)
 
 @dataclass(frozen=True)
 class Reading:
-    # None if no word shows anything.
+    # None if no word names anything that can be seen.
     root: Node | None
-    # What is asked for, without what is ruled out.
+    # The request without the parts that it rules out.
     sentence: str
     # How many words say something that keywords cannot: how things relate, look or are counted.
     nuances: int
@@ -42,7 +42,7 @@ class _Unit:
 
     @property
     def link(self) -> set[Role]:
-        """What joins it to the unit before."""
+        """Gives the roles of the words that join this unit to the one before."""
         return {piece.role for piece in self.lead if piece.text not in "()"} - {Role.ARTICLE}
 
     def leads_with(self, *texts: str) -> bool:
@@ -57,7 +57,7 @@ def read_english(
     *,
     phrases: bool,
 ) -> Reading:
-    """`sense` gives a word's meaning in a context. Without `phrases`, names are not combined."""
+    """Parses a request. `sense` picks a word's meaning, and `phrases` allows free phrases."""
     text = PREAMBLE.sub("", " ".join(request.split()), count=1).rstrip(" .!?")
     pieces = pieces_of(text, find, fields)
     units = _units(pieces)
@@ -119,7 +119,7 @@ def _stays_negated(before: _Unit, rest: Sequence[_Unit], opener: str) -> bool:
 
 
 def _alternatives(units: Sequence[_Unit], find: Find) -> list[list[list[_Unit]]]:
-    """The operands of the `and`. Each is a list of alternatives, and each of those of units."""
+    """Groups the units into the operands of `and`, each a list of alternatives, each of units."""
     groups: list[list[list[_Unit]]] = []
     is_parallel = False
     for unit, following in zip_longest(units, units[1:]):
@@ -154,13 +154,16 @@ def _lead_alike(one: _Unit, other: _Unit) -> bool:
 
 
 def _opens_with_or(unit: _Unit) -> bool:
-    """In "beside or behind a truck", the `or` is between two other words."""
+    """Returns whether `or` leads the unit. In "beside or behind a truck", it does not."""
     roles = (p.role for p in unit.lead if p.role is not Role.COMMA and p.text != "(")
     return next(roles, None) is Role.OR
 
 
 def _takes_object(group: list[list[_Unit]], unit: _Unit) -> bool:
-    """In "eating pizza or drinking wine", each verb has its own. A negated verb keeps its own."""
+    """Returns whether only the last verb takes the object: "eating pizza or drinking wine".
+
+    A negated verb always keeps its object.
+    """
     has_clauses = len(group) > 1 and (len(group[0]) > 1 or " " in group[0][0].text)
     return not unit.is_action and (has_clauses or (unit.negated and len(group) == 1))
 
@@ -173,7 +176,7 @@ def _gather_clause(groups: list[list[list[_Unit]]]) -> None:
 
 
 def _gather_list(groups: list[list[list[_Unit]]]) -> None:
-    """In "a cup, mug or bottle", the commas mean `or` too."""
+    """Makes alternatives of the items before an `or`, as in "a cup, mug or bottle"."""
     while len(groups) > 1 and (first := groups[-1][0][0]).link == {Role.COMMA}:
         before = groups[-2][-1][-1]
         if (before.is_action, before.negated) != (first.is_action, first.negated):
@@ -183,7 +186,7 @@ def _gather_list(groups: list[list[list[_Unit]]]) -> None:
 
 
 def _share_words(left: _Unit, right: _Unit, find: Find) -> None:
-    """As in "a red or blue car" and "a brick building or wall"."""
+    """Copies a word that alternatives share: "a red or blue car", "a brick building or wall"."""
     if len(right.lead) > 1 or left.is_action or right.is_action:
         return
     head = Piece(Role.THING, right.text.split()[-1])
@@ -201,7 +204,7 @@ class _Builder:
         self._phrases = phrases
 
     def nodes(self, group: list[list[_Unit]]) -> list[Node]:
-        """What one operand adds to the `and`."""
+        """Returns the nodes that one group of alternatives adds to the `and`."""
         clauses = [
             [unit for unit in clause if unit.parts[0].role is not Role.LIGHT_VERB]
             for clause in group
@@ -221,7 +224,7 @@ class _Builder:
         return Not(self._one_keyword(clause)) if clause[0].negated else self._one_keyword(clause)
 
     def _keywords(self, unit: _Unit) -> list[Keyword]:
-        """The phrase has the whole meaning, and the concepts in it find small things better."""
+        """Returns a unit's phrase, for its meaning, and its noun, which finds small things."""
         if len(unit.parts) == 1 or self._find(unit.text):
             return [self._one_keyword([unit])]
         if not self._phrases:
@@ -248,7 +251,7 @@ def _distinct(nodes: Sequence[Node], find: Find) -> list[Node]:
 
 
 def _identity(node: Node, find: Find) -> object:
-    """The same for two mentions of one concept."""
+    """Returns a key that is the same for two mentions of one concept."""
     if isinstance(node, Keyword):
         if node.field:
             return node

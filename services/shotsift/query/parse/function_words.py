@@ -1,8 +1,8 @@
-"""The words of a request that show nothing themselves, by what they do."""
+"""Lists the words of a request that name nothing visible, by their role."""
 
 import re
 
-# Each is taken out before anything else.
+# These two patterns are removed from a request before it is parsed.
 PREAMBLE = re.compile(
     r"""^\W*(?:(?:please|can\ you|could\ you)\ )*
         (?:(?:find|show|get|give|search\ for|look\ for
@@ -43,11 +43,11 @@ SPELLINGS = [
 ARTICLES = frozenset(
     "a an the some any his her its their our my your this these those another other each".split()
 )
-# They only list things.
+# Words that only list things.
 JOINERS = frozenset("and with but also of is are has have containing".split())
 NEGATIONS = frozenset("without no not never neither except excluding lacking minus".split())
 ALTERNATIVES = frozenset("or nor including".split())
-# They say how things relate or how many there are, which only the whole sentence can find.
+# Words for how things relate or how many there are, which only the whole sentence can find.
 RELATIONS = frozenset(
     """about above across after against along alongside among around as at atop away back before
     behind below beneath beside between beyond by down during for from in into near nearby off on
@@ -70,7 +70,7 @@ LIGHT_VERBS = frozenset(
     appears lit carries enters filled covered surrounded topped made moving
     passing facing""".split()
 )
-# They stand alone, and are no part of the name before or after them.
+# Keywords that stand alone, and are no part of the name before or after them.
 ADVERBS = frozenset(
     "outdoors indoors outside inside underwater underground daytime nighttime night".split()
 )

@@ -20,12 +20,12 @@ _CONTEXT_CHARACTERS = 35
 
 @dataclass(frozen=True, eq=False)
 class Keyword:
-    """Each mention is an object of its own, even of the same text."""
+    """A leaf of a formula. Two mentions of the same text are different keywords."""
 
     text: str
     # Whether no concept may stand in for it, as that would lose some of its words.
     is_phrase: bool = False
-    # As in said:"words". Without one, it is looked for in the picture.
+    # The field in said:"words". A keyword without one is looked for in the picture.
     field: str = ""
 
 
@@ -46,7 +46,7 @@ class Or:
 
 @dataclass(frozen=True)
 class Then:
-    """Only ever the root."""
+    """A sequence of steps. It occurs only as the root of a formula."""
 
     operands: tuple["Node", ...]
 
@@ -64,9 +64,9 @@ class _Token:
 
 
 def parse(text: str, is_concept: Callable[[str], bool], fields: Iterable[str]) -> Node | None:
-    """Operators count only if every operand is a word, a concept's name, a phrase or a group.
+    """Returns the query's formula, or None for plain English. Raises BadInputError at a mistake.
 
-    Anything else is plain English, and gives None. Raises BadInputError, pointing at the place.
+    A query is a formula only if every operand is a word, a concept's name, a phrase or a group.
     """
     if len(text) > MAX_QUERY_CHARACTERS:
         raise BadInputError(
@@ -112,7 +112,7 @@ def conjuncts_of(root: Node) -> Sequence[Node]:
 
 
 def pruned(node: Node, keep: Callable[[Keyword], bool]) -> Node | None:
-    """Without the other keywords. None if nothing is left."""
+    """Returns the formula with only the keywords that `keep` accepts, or None if none is left."""
     if isinstance(node, Keyword):
         return node if keep(node) else None
     if isinstance(node, Not):
@@ -165,7 +165,7 @@ def _tokenize(text: str, fields: Iterable[str]) -> list[_Token]:
 
 
 def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> list[_Token] | None:
-    """Makes each run of words one token. None if the text is plain English."""
+    """Makes each run of words one token. Returns None if the text is plain English."""
     joined: list[_Token] = []
     for is_word, group in groupby(tokens, key=lambda token: token.kind == "word"):
         run = list(group)
@@ -183,7 +183,7 @@ def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> 
 
 
 class _Parser:
-    """`not` binds tightest, then `and`, then `or`, then `then`."""
+    """Parses by recursive descent. `not` binds tightest, then `and`, then `or`, then `then`."""
 
     def __init__(self, text: str, tokens: Sequence[_Token]) -> None:
         self._text = text

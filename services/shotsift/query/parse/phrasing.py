@@ -56,7 +56,7 @@ class Piece:
 
     @property
     def field(self) -> str:
-        """As in said:"words", or empty."""
+        """Gives the field's name, as in said:"words", or else an empty string."""
         return found[1].casefold() if (found := re.match(r"(\w+):", self.text)) else ""
 
 
@@ -81,7 +81,7 @@ def _pieces(tokens: Sequence[str], find: Find) -> Iterator[Piece]:
 
 
 def _name_length(tokens: Sequence[str], find: Find) -> int:
-    """How many of the tokens make up the longest name of a concept, or else 1."""
+    """Returns how many leading tokens make up the longest name of a concept, or else 1."""
     first = _FUNCTION_WORDS.get(tokens[0].lower())
     if first not in (Role.ARTICLE, Role.JOINER, Role.OR, Role.COMMA):
         for length in range(len(tokens), 1, -1):

@@ -15,7 +15,7 @@ from shotsift.query.terms.vector import VectorTerm
 from shotsift.v1.query_pb2 import Example
 from shotsift.v1.records_pb2 import Calibration
 
-# From a model and a picture file's bytes to a unit vector.
+# Maps a model's identity and a picture file's bytes to a unit vector.
 PictureEncoder = Callable[[str, bytes], Floats]
 
 _WRONG_SHARE = 0.5
@@ -53,7 +53,7 @@ def read_examples(
 
 
 def likeness(marked: Sequence[Marked]) -> VectorTerm:
-    """Rocchio's: towards the right examples, and less far away from the wrong ones."""
+    """Makes a term by Rocchio's rule: the right examples' mean, less a share of the wrong ones'."""
     right, wrong = ([m.vector for m in marked if m.wrong == kind] for kind in (False, True))
     towards, away = (np.mean(some, axis=0) if some else 0.0 for some in (right, wrong))
     vector = unit(np.asarray(towards - _WRONG_SHARE * away))

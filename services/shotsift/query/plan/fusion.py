@@ -11,7 +11,7 @@ from shotsift.v1.query_pb2 import FUSION_PRODUCT, FUSION_SUM, FUSION_WEIGHTED_SU
 
 
 def is_weighted(root: Node, fusion: Fusion.ValueType) -> bool:
-    """Weights set the operands of one `and` against each other, and mean nothing elsewhere.
+    """Returns whether weights apply, which they do only to the operands of a lone, outer `and`.
 
     An `and` under `or` or `not` would be compared with scores that were not raised to a weight.
     """
@@ -31,14 +31,14 @@ def least_weight(node: Node, weights: Mapping[Keyword, float]) -> float:
 
 
 def weighted_operands(node: Node, weights: Mapping[Keyword, float]) -> list[tuple[Node, float]]:
-    """Of an `and`. Any other node is its own operand, and takes no weight."""
+    """Returns an `and`'s operands with their weights. Any other node is one operand of weight 1."""
     if isinstance(node, And):
         return [(operand, least_weight(operand, weights)) for operand in node.operands]
     return [(node, 1)]
 
 
 def ceiling(step: Node, weights: Mapping[Keyword, float], fusion: Fusion.ValueType) -> float:
-    """No shot scores more."""
+    """Returns an upper bound on the score of any shot."""
     if not is_additive(fusion):
         return 1
     # A sum within an operand has weights of 1, and each of its keywords can add 1.
@@ -47,7 +47,7 @@ def ceiling(step: Node, weights: Mapping[Keyword, float], fusion: Fusion.ValueTy
 
 
 def confidence(node: Node, confidences: Mapping[Keyword, Doubles]) -> Doubles:
-    """An `and` is as sure as its least sure operand."""
+    """Combines the keywords' confidences: `and` takes the least, and `or` the greatest."""
     if isinstance(node, Keyword):
         return confidences[node]
     if isinstance(node, Not):
@@ -62,7 +62,7 @@ def fuse(
     weights: Mapping[Keyword, float],
     fusion: Fusion.ValueType,
 ) -> Doubles:
-    """A score that is unknown is NaN, and so is whatever is made from it."""
+    """Combines the keywords' scores. An unknown score is NaN, and makes the result NaN too."""
     if isinstance(node, Keyword):
         return scores[node]
     if isinstance(node, Not):

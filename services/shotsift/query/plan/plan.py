@@ -24,7 +24,7 @@ class Plan:
     asked: Node | None = None
     # In the order of the query.
     terms: dict[Keyword, Term] = field(default_factory=dict)
-    # For the sentence and the examples: their weight over the sum of the others'.
+    # The weights of the sentence and the examples, as multiples of the other terms' total.
     shares: dict[Keyword, float] = field(default_factory=dict)
     marked_wrong: list[Place] = field(default_factory=list)
 

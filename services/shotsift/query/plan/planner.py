@@ -45,7 +45,7 @@ from shotsift.v1.query_pb2 import (
     Term,
 )
 
-# Outside quotation marks.
+# Matches "then" and "followed by" outside quotation marks.
 _THEN = re.compile(
     r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
 )
@@ -53,7 +53,7 @@ _THEN = re.compile(
 
 class PhraseEncoder(Protocol):
     def __call__(self, model: str, phrase: str, /) -> tuple[Floats, bool]:
-        """The phrase's unit vector under `model`, and whether the model read all of it."""
+        """Returns the phrase's unit vector, and whether the model read all of the phrase."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class _Formula:
 
 
 class Planner:
-    """Safe to share between threads."""
+    """Plans requests against a snapshot. It is safe to share between threads."""
 
     def __init__(self, encode: PhraseEncoder, see: PictureEncoder, words: WordSpace) -> None:
         self.see = see

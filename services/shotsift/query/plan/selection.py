@@ -26,7 +26,7 @@ class Choice:
 
 
 class Selector:
-    """For one request."""
+    """Chooses concepts under one request's options."""
 
     def __init__(
         self, options: Selection, snapshot: Snapshot, names: NameTable, near: NearestConcepts
@@ -61,7 +61,7 @@ class Selector:
         return nearest if sees_more or not self.scores_phrases else None
 
     def fitting_sense(self, word: str, context: str) -> str:
-        """The word, or the name of a concept that it means in this context."""
+        """Returns the word, or the name of another concept that it means in this context."""
         folded, usual = bare(word), self.vocabulary.find(word)
         listed = next((senses()[f] for f in (folded, *singulars(folded)) if f in senses()), [])
         options = [name for name in listed if self.vocabulary.find(name)]

@@ -9,13 +9,13 @@ EXAMPLES_SHARE = 0.5
 
 
 def index_weight(mean_score: float, negated: bool) -> float:
-    """The IDF of what is asked for, with the mean score as its frequency."""
+    """Returns a keyword's IDF, taking its mean score in the index as its frequency."""
     frequency = 1 - mean_score if negated else mean_score
     return -math.log(min(max(frequency, _LEAST_FREQUENCY), 1 - _LEAST_FREQUENCY))
 
 
 def sentence_share(nuances: int) -> float:
-    """The sentence's weight over the sum of its keywords' weights.
+    """Returns the sentence's weight as a multiple of the sum of its keywords' weights.
 
     Keywords are best at a list of things, and the sentence at how things look and relate.
     """

@@ -15,7 +15,7 @@ from shotsift.v1.pipeline_pb2 import ShotFrames
 
 
 class Archive:
-    """Shared by all of a segmenter's channels."""
+    """Queues recordings and kept frames for writing. All of a segmenter's channels share one."""
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class Archive:
         self._frames = KeptFrames(files) if keep_frames else None
         self._kept_seconds = record_hours * 3600
         self._backlog = Backlog(warn)
-        # Of its own recordings, since no indexer keeps house beside `shotsift index -`.
+        # It expires its own recordings, since no indexer runs beside `shotsift index -`.
         self._expiry = Expiry(files)
 
     def packet_buffer(self, video: Video) -> PacketBuffer | None:
@@ -39,7 +39,7 @@ class Archive:
     def keep(
         self, message: ShotFrames, packet_buffer: PacketBuffer | None, zero_seconds: float
     ) -> None:
-        """`zero_seconds` is where in the buffer's video the shot's source begins."""
+        """Queues a shot's footage. Its source begins at `zero_seconds` in the buffer's video."""
         shot, now = message.shot, time.time()
         if packet_buffer:
             for chunk in packet_buffer.cut(shot, zero_seconds):

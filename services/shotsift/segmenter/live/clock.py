@@ -39,7 +39,7 @@ class ChannelClock:
         return step
 
     def time_of_day(self, monotonic_seconds: float) -> float:
-        """Converts a moment by the last reading."""
+        """Converts a monotonic time to the time of day, going by the last reading."""
         assert self._monotonic is not None
         return self._progress.read_at + monotonic_seconds - self._monotonic
 

@@ -29,13 +29,13 @@ _START_PATIENCE = 3
 _LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
 _SHARED_CHUNKS = 256
 _POLL_SECONDS = 0.1
-# Longer than the manager waits for a feed, so that it has disowned a thread that is left behind.
+# Longer than the manager waits for a feed, so that a thread left behind is abandoned by then.
 _LAST_SHOTS_SECONDS = 10
 _DECODER_THREADS = 2
 
 
 class Feed:
-    """`recorder_for` gives a channel's recorder, the same one each time."""
+    """Reads a feed, and reconnects. `recorder_for` must give a channel the same one each time."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Feed:
         self._has_ended = self._was_live = False
 
     def run(self) -> None:
-        """Until told to stop, or until a feed that may end has."""
+        """Reads until it is told to stop, or until a feed that may end has ended."""
         wait = _FIRST_WAIT_SECONDS
         while not self.stopping.is_set():
             self._connected_at, self._has_ended = time.monotonic(), False
@@ -195,7 +195,7 @@ class Feed:
             self._share(chunks, numbers)
 
     def _share(self, chunks: Iterator[bytes], programmes: list[int]) -> None:
-        """One connection, with a thread and a channel for each programme."""
+        """Reads a multiplex over one connection, with a thread and a channel for each programme."""
         ended = threading.Event()
         failures: list[BaseException] = []
 
@@ -273,7 +273,7 @@ class Feed:
             self._check()
 
     def _check(self) -> None:
-        """A feed can stall and still send bytes: null packets, or only sound."""
+        """Raises BadInputError on a stop, or if no picture comes even though bytes still do."""
         if self.stopping.is_set():
             raise BadInputError(f"{self._name}: stopped")
         if self._has_stalled():

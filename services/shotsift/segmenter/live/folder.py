@@ -12,7 +12,7 @@ from shotsift.media.identity import stamp
 
 
 class WatchedFolder:
-    """A file is complete once it has not changed for `settle_seconds`."""
+    """Calls `take` with each file that has not changed for `settle_seconds`."""
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ _FARTHEST_AHEAD_SECONDS = 86_400
 
 class HlsFollower:
     def __init__(self, progress: Progress, clock: ChannelClock) -> None:
-        # Of the latest run: when it began on air, and whether the next can follow at once.
+        # When the latest run began on air, and whether it ended where the next can start at once.
         self.aired_seconds: float | None = None
         self.is_at_a_seam = False
         self.has_only_old_pieces = False
@@ -31,7 +31,7 @@ class HlsFollower:
         self._failures: Counter[int] = Counter()
 
     def run(self, hls: HlsReader, pause: Callable[[float], None]) -> Iterator[bytes]:
-        """Pieces that follow on one another, from the first that is new, until one does not.
+        """Yields consecutive segments, from the first new one up to a discontinuity.
 
         `pause` waits for the playlist to grow, and may raise.
         """
@@ -118,7 +118,7 @@ class HlsFollower:
             self._clock.move(seconds, "the segmenter's clock")
 
     def _timed(self, pieces: list[MediaSegment]) -> list[Timed]:
-        """By their dates, or else from the anchor, or else as ending now."""
+        """Dates the segments by their own tags, or else from the anchor, or else as ending now."""
         starts = [0.0, *accumulate(piece.seconds for piece in pieces)]
         offsets = {piece.sequence: start for piece, start in zip(pieces, starts, strict=False)}
         dates = {piece.sequence: piece.aired or 0.0 for piece in pieces if _is_dated(piece)}
@@ -135,7 +135,7 @@ class HlsFollower:
 
 
 def _checksum(hls: HlsReader, known: dict[MediaSegment, int], piece: MediaSegment) -> int | None:
-    """A stale playlist is looked at again and again, but its pieces are fetched only once."""
+    """Fetches a segment's CRC, and keeps it because a stale playlist is polled again and again."""
     if piece.is_missing:
         return None
     if piece not in known:

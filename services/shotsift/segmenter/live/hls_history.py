@@ -15,7 +15,7 @@ from shotsift.v1.storage_pb2 import HlsAnchor, Progress
 SLIP_SECONDS = 1.0
 # A first connection starts no further back than this.
 _CATCH_UP_SECONDS = 30
-# They are written with every shot, so they must stay small.
+# The checksums are written with every shot, so they must stay few.
 _CHECKSUMS_KEPT = 256
 # A standby encoder has other bytes for the same moments, and may be this many segments behind.
 _STANDBY_LAG_PIECES = 3
@@ -83,7 +83,7 @@ class HlsHistory:
     def _after_anchor(
         self, timed: list[Timed], at: int, done: float, checksum: Checksum
     ) -> NewPieces:
-        """The playlist has the anchor at index `at`, so its order says what is new."""
+        """Returns the new segments of a playlist that has the anchor at index `at`."""
         anchor = self._progress.hls
         # Then `done` is on the new dates already, and the anchor is still on the old.
         has_just_moved = anchor == self._progress.hls_set_back
@@ -143,13 +143,13 @@ class HlsHistory:
         return list(dropwhile(lambda t: not self._is_unseen(t[0], checksum), timed))
 
     def _is_unseen(self, piece: MediaSegment, checksum: Checksum) -> bool:
-        """A piece that cannot be fetched may be a repeat, so it does not count."""
+        """Returns whether a segment is new. One that cannot be fetched may be a repeat."""
         found = checksum(piece)
         return found is not None and found not in self._progress.hls_checksums
 
 
 def _leads_to(later: HlsAnchor, sequence: int, aired: float, piece_seconds: float) -> bool:
-    """Returns whether a piece has the date that its number had on the way to `later`."""
+    """Returns whether a segment's number and date lie on the same timeline as `later`."""
     seconds = (later.sequence - sequence) * piece_seconds
     error = abs(later.aired - aired - seconds)
     return seconds >= 0 and error <= SLIP_SECONDS + _DURATION_SPREAD * seconds
@@ -164,7 +164,7 @@ def _end(timed: Timed) -> float:
 
 
 def _is_after(timed: Timed, done: float) -> bool:
-    """Durations and dates are rounded, so a sliver at the end of a piece does not count."""
+    """Returns whether a segment goes on past `done` by more than the rounding of its times."""
     piece, aired = timed
     return aired + max(piece.seconds - 0.25, piece.seconds / 2) > done
 

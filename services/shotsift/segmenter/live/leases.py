@@ -9,12 +9,12 @@ import xxhash
 
 from shotsift.storage.lease_store import LeaseStore
 
-# Rounds in a lease.
+# A lease is renewed this many times in its length.
 _ROUNDS = 10
 
 
 class Leases:
-    """A member is dead when its heartbeat stands still, so machines' clocks need not agree."""
+    """Holds leases. A member is dead once its heartbeat stands still, so clocks need not agree."""
 
     def __init__(
         self,
@@ -37,9 +37,9 @@ class Leases:
         return entries.get(f"lease/{channel}") == self.member.encode()
 
     def round(self, wanted: Set[str], busy: Set[str]) -> set[str]:
-        """Renews, and returns the channels to read: a fair share among members with this list.
+        """Renews the leases, and returns this member's fair share of the `wanted` channels.
 
-        `busy` are those that are still being read, whose leases are kept until they are not.
+        The `busy` channels are still being read, so their leases are kept until that ends.
         """
         group = xxhash.xxh32_hexdigest(repr(sorted(wanted)).encode())
         with self._lease_store.edit() as (entries, changes):
@@ -57,7 +57,7 @@ class Leases:
                 for name in wanted - set(mine)
                 if entries.get(f"lease/{name}", b"").decode() not in others
             )
-            # Those in hand first, as after a catalog that was wiped.
+            # Channels that are being read come first, which matters after the catalog is wiped.
             chosen = set(
                 sorted([*mine, *free], key=lambda n: n not in busy)[
                     : math.ceil(len(wanted) / peers)

@@ -31,7 +31,7 @@ from shotsift.v1.storage_pb2 import ChannelState
 # After a stop: for a feed to end its last shot, and for all that is queued to be sent.
 _GRACE_SECONDS = 8
 _DRAIN_SECONDS = 20
-# For each step of winding up.
+# Timeouts for the steps of winding up.
 _SUPERVISOR_SECONDS = 1
 _LAST_SEND_SECONDS = 5
 _RESIGN_SECONDS = 4
@@ -49,7 +49,7 @@ class LiveOptions:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """`take_files` segments a watched folder's files under a channel, until the event is set."""
+    """What a manager uses. `take_files` segments a folder's files until its event is set."""
 
     lease_store: LeaseStore
     snapshot: Callable[[], Snapshot]
@@ -77,7 +77,7 @@ class _Running:
             recorder.is_abandoned = True
 
     def has_finished(self) -> bool:
-        """A feed that is blocked inside FFmpeg cannot be woken, so it is left behind."""
+        """Returns whether the reader has ended. One that is stuck in FFmpeg is abandoned."""
         if isinstance(self.reader, Feed) and time.monotonic() > self.stop_by:
             self.abandon()
             return True
@@ -153,7 +153,7 @@ class ChannelManager:
     def _wind_up(
         self, supervisor: threading.Thread, sender: threading.Thread, drain_by: float
     ) -> None:
-        """Every wait here has a limit, since any thread may be stuck on a server."""
+        """Ends the threads and gives up the leases, with timeouts since any thread may be stuck."""
         supervisor.join(_SUPERVISOR_SECONDS)
         for running in list(self._running.values()):
             running.abandon()

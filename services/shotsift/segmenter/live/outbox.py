@@ -21,7 +21,7 @@ _BATCH = 32
 
 @dataclass(frozen=True)
 class Parcel:
-    """`lease` differs from `channel` for a programme of a multiplex."""
+    """A shot with its channel's progress. A multiplex's programmes share one `lease`."""
 
     lease: str
     channel: str
@@ -43,7 +43,7 @@ class Outbox:
         self._closed = self._is_abandoned = False
 
     def put(self, parcel: Parcel, can_wait: Callable[[], bool]) -> bool:
-        """False if there is no room by the time that the feed can wait no longer."""
+        """Queues a shot. Returns False if there is still no room when the feed must go on."""
         with self._changed:
             while len(self._parcels) >= self._capacity:
                 if self._closed or not can_wait():

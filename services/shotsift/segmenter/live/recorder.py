@@ -25,7 +25,7 @@ from shotsift.segmenter.spans import Span
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import Progress
 
-# Retention removes whole sources.
+# A source ends after this long, since retention removes only whole sources.
 _SOURCE_SECONDS = 3600
 # A server may start a connection with this much that it has already sent.
 _REPLAY_SECONDS = 30
@@ -58,7 +58,7 @@ class Recorder:
         self.shed_shots = 0
         self.last_frame_at = time.monotonic()
         self.is_on_air = False
-        # Its channel may be another's by now.
+        # Set once another segmenter may have taken the channel over.
         self.is_abandoned = False
         # Why the next source does not follow on the last.
         self.gap_reason = "no segmenter was reading it"
@@ -130,7 +130,7 @@ class Recorder:
         return step
 
     def _known_origin(self, video: Video, may_replay: bool) -> float | None:
-        """When the first frame was on air, if the feed says so or it has been seen before."""
+        """Returns when the first frame was on air, if the feed says so or it was seen before."""
         if video.aired_seconds is not None:
             return video.aired_seconds
         before, first = self.progress, video.origin_seconds or 0.0
@@ -147,7 +147,7 @@ class Recorder:
         return before.aired_until + step if is_replay or follows_on else None
 
     def _is_ahead(self) -> bool:
-        """The time of day says nothing about a feed that runs ahead of it."""
+        """Returns whether the feed runs ahead of the time of day, which then cannot date it."""
         return self.progress.aired_until > time.time() + _AHEAD_SECONDS
 
     def _continues(self, stretch: _Stretch, origin: float, span: Span) -> bool:
@@ -155,7 +155,7 @@ class Recorder:
         return follows and span.start_seconds - stretch.first_seconds < _SOURCE_SECONDS
 
     def _new_stretch(self, origin: float, span: Span) -> _Stretch:
-        # Stored, and also from the clock, so that it is new even if the stored one was lost.
+        # The clock makes the number new even if the stored one was lost.
         self.progress.connection = max(self.progress.connection + 1, time.time_ns() // 10**6)
         source = Source(
             source_id=source_id(self.channel, self.progress.connection),
@@ -203,7 +203,7 @@ class _Arrival:
             self.error = error
 
     def origin_at(self, seconds: float) -> float:
-        """No frame comes before it is on air, so the least delayed one tells the time best."""
+        """Returns the air time of time 0, going by the least delayed frame around `seconds`."""
         while len(self._runs) > 1 and self._runs[1][0] <= seconds:
             del self._runs[0]
         return self._recorder.clock.time_of_day(self._runs[0][1])

@@ -12,6 +12,7 @@ from shotsift.api.service import QueryService
 from shotsift.app.lag import Lags
 from shotsift.app.querying import make_engine, make_service
 from shotsift.app.storage import open_index
+from shotsift.config.groups import ServerSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.store import Index
@@ -37,7 +38,7 @@ def open_query_service(settings: Settings, lags: Callable[[], Lags]) -> Iterator
 
 
 def duties(
-    settings: Settings, query_service: QueryService, lifecycle: Lifecycle
+    settings: ServerSettings, query_service: QueryService, lifecycle: Lifecycle
 ) -> dict[str, Callable[[], None]]:
     """Each runs until the service is told to stop."""
     webhook = Webhook(settings.webhook, query_service.alerts) if settings.webhook else None

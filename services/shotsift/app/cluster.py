@@ -17,6 +17,7 @@ from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.bus.paced import PacedProducer
 from shotsift.bus.shared import SharedProducer
+from shotsift.config.groups import KafkaSettings, StoreSettings
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
@@ -83,7 +84,7 @@ def run_segmenter(
 
         intake: dict[str, Callable[[], None]] = {"files": take_files}
         if live:
-            intake["live"] = partial(run_live, live, ingest, stopping)
+            intake["live"] = partial(run_live, settings, live, ingest, stopping)
         run_together(intake, stopping.set)
 
 
@@ -139,13 +140,13 @@ def _consume(
 
 
 @contextmanager
-def _kafka(settings: Settings, lifecycle: Lifecycle) -> Iterator[KafkaCluster]:
+def _kafka(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[KafkaCluster]:
     with open_kafka(settings) as cluster:
         lifecycle.retry(partial(cluster.create_topics, settings.partitions))
         yield cluster
 
 
-def _needing_redis(settings: Settings) -> Settings:
+def _needing_redis(settings: StoreSettings) -> StoreSettings:
     if not settings.redis:
         raise BadInputError("this command needs Redis: set SHOTSIFT_REDIS to its URL")
     return settings

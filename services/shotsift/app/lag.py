@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from shotsift.app.storage import open_kafka
-from shotsift.config.settings import Settings
+from shotsift.config.groups import KafkaSettings, ModelSettings
 from shotsift.core.errors import ShotsiftError
 
 if TYPE_CHECKING:
@@ -22,13 +22,13 @@ _PATIENCE_SECONDS = 3
 Lags = dict[str, int] | None
 
 
-def extractor_group(settings: Settings) -> str:
+def extractor_group(settings: ModelSettings) -> str:
     """Extractors with the same banks share the shots. Each other kind sees them all."""
     return ".".join(["extractor", *sorted(settings.banks)])
 
 
 @contextmanager
-def measuring_lag(settings: Settings) -> Iterator[Callable[[], Lags]]:
+def measuring_lag(settings: KafkaSettings) -> Iterator[Callable[[], Lags]]:
     if not settings.kafka:
         yield dict
         return
@@ -60,7 +60,7 @@ def measuring_lag(settings: Settings) -> Iterator[Callable[[], Lags]]:
 
 
 @contextmanager
-def watching_lag(settings: Settings, lifecycle: "Lifecycle") -> Iterator[None]:
+def watching_lag(settings: KafkaSettings, lifecycle: "Lifecycle") -> Iterator[None]:
     """Keeps the metric current, for every group, so that one with no member left still shows."""
     from shotsift.runtime import metrics
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.app.storage import open_lease_store
+from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.ingest.files import Batch, Ingest
 from shotsift.segmenter.live.archive import Archive
@@ -20,13 +21,14 @@ class LiveSources:
     for_ever: bool
 
 
-def run_live(live: LiveSources, ingest: Ingest, stopping: threading.Event) -> None:
+def run_live(
+    settings: LiveSettings, live: LiveSources, ingest: Ingest, stopping: threading.Event
+) -> None:
     def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
         # A folder that has no channel of its own goes by its path.
         name = "" if channel.name == channel.source else channel.name
         ingest.files(Batch(paths, name, programme=channel.programme, is_watched=True), stopping)
 
-    settings = ingest.settings
     options = LiveOptions(
         ingest.sampling,
         ingest.decoding,

@@ -14,7 +14,7 @@ from shotsift.app.stages import (
 from shotsift.banks.backfill import Backfill, RunServices
 from shotsift.bus.memory import MemoryTopic
 from shotsift.bus.shared import SharedProducer
-from shotsift.config.settings import Settings
+from shotsift.config.groups import PipelineSettings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.records import shown_place
 from shotsift.extractor.service import Extractor, FrameScorer
@@ -36,7 +36,7 @@ class LocalServices:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: PipelineSettings,
         scorer: FrameScorer,
         threads: int,
         fail: Callable[[str], None],
@@ -106,7 +106,7 @@ class LocalServices:
 
 
 def make_backfill(
-    settings: Settings,
+    settings: PipelineSettings,
     index: Index,
     progress: Callable[[int, int], None],
     warn: Callable[[str], None],

@@ -11,7 +11,7 @@ from shotsift.app.live import LiveSources, run_live
 from shotsift.app.one_process import LocalServices
 from shotsift.app.storage import open_index
 from shotsift.bus.shared import SharedProducer
-from shotsift.config.settings import Settings
+from shotsift.config.groups import PipelineSettings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key
@@ -36,7 +36,7 @@ class Pipeline:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: PipelineSettings,
         scorer: BankScorer,
         cores: CoreBudget,
         listener: Listener,
@@ -148,5 +148,5 @@ class Pipeline:
             )
         }
         if live:
-            intake["live"] = partial(run_live, live, ingest, closed)
+            intake["live"] = partial(run_live, self._settings, live, ingest, closed)
         run_together(intake, self._abort)

@@ -10,7 +10,7 @@ from shotsift.app.storage import open_catalog
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.similarity import ModelWords, WordSpace
 from shotsift.concepts.word2vec import Word2Vec
-from shotsift.config.settings import Settings
+from shotsift.config.groups import PipelineSettings, SearchSettings
 from shotsift.index.store import Index
 from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
@@ -21,7 +21,7 @@ from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
 _COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 
 
-def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEngine:
+def make_engine(settings: SearchSettings, index: Index, *, lasting: bool) -> SearchEngine:
     """A `lasting` one takes longer to start, and answers sooner."""
     phrases = PhraseVectors(settings)
     words: WordSpace = ModelWords(phrases.encode, index.checked_path)
@@ -32,7 +32,7 @@ def make_engine(settings: Settings, index: Index, *, lasting: bool) -> SearchEng
 
 
 def make_service(
-    settings: Settings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
+    settings: PipelineSettings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
 ) -> QueryService:
     def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
         # These are slow to import.

@@ -1,15 +1,17 @@
 """The extractor and the indexer as stages of the consume loop, the same in both modes."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import AbstractContextManager, closing, nullcontext
+from functools import cache, partial
 
 from shotsift.app.storage import open_catalog, open_files
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings, PipelineSettings
 from shotsift.core.cores import CoreBudget
 from shotsift.extractor.scoring import BankScorer
 from shotsift.extractor.service import Extractor
 from shotsift.models.devices import uses_gpu
 from shotsift.runtime.loop import Reject, Stage
+from shotsift.storage.catalog import Catalog
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
 
 SetAside = Callable[[Sequence[Reject]], None]
@@ -19,14 +21,20 @@ MAX_BATCH_SHOTS = 256
 _BATCH_SHOTS_PER_CORE = 4
 
 
-def make_scorer(settings: Settings, cores: CoreBudget, *, follow: bool = True) -> BankScorer:
+def make_scorer(
+    settings: PipelineSettings, cores: CoreBudget, *, follow: bool = True
+) -> BankScorer:
     """With `follow`, the scorer takes up the banks that are added to the index."""
-    catalog = partial(open_catalog, settings) if follow else None
-    return BankScorer(settings, cores, partial(open_files, settings), catalog)
+    lasting = cache(partial(open_catalog, settings))
+
+    def catalog() -> AbstractContextManager[Catalog]:
+        return nullcontext(lasting()) if settings.redis else closing(open_catalog(settings))
+
+    return BankScorer(settings, cores, partial(open_files, settings), catalog if follow else None)
 
 
 def extractor_stage(
-    settings: Settings, extractor: Extractor, threads: int, set_aside: SetAside
+    settings: PipelineSettings, extractor: Extractor, threads: int, set_aside: SetAside
 ) -> Stage[ShotFrames]:
     size = min(_BATCH_SHOTS_PER_CORE * threads, MAX_BATCH_SHOTS)
     if uses_gpu(settings.device):
@@ -37,7 +45,7 @@ def extractor_stage(
 
 
 def indexer_stage(
-    settings: Settings, store: Callable[[Sequence[ShotScores]], object], set_aside: SetAside
+    settings: IndexerSettings, store: Callable[[Sequence[ShotScores]], object], set_aside: SetAside
 ) -> Stage[ShotScores]:
     def process(messages: Sequence[ShotScores]) -> None:
         store(messages)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from shotsift.api.status import describe
 from shotsift.app.lag import Lags
 from shotsift.app.storage import open_lease_store
-from shotsift.config.settings import Settings
+from shotsift.config.groups import StoreSettings
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import GetStatusResponse
 
 
 def read_status(
-    settings: Settings, index: Index, measure: Callable[[], Lags], *, brief: bool = False
+    settings: StoreSettings, index: Index, measure: Callable[[], Lags], *, brief: bool = False
 ) -> GetStatusResponse:
     # The lag first, so that no lag means that the index below is complete.
     lags = measure()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import xxhash
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import KafkaSettings, StoreSettings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.index.store import Index
@@ -23,27 +23,27 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_index(settings: Settings, *, create: bool = False) -> Iterator[Index]:
+def open_index(settings: StoreSettings, *, create: bool = False) -> Iterator[Index]:
     """Without `create`, a folder with no index reads as an empty one, and is left untouched."""
     with closing(Index(open_catalog(settings, create=create), open_files(settings))) as index:
         yield index
 
 
-def open_lease_store(settings: Settings, *, create: bool = False) -> closing[LeaseStore]:
+def open_lease_store(settings: StoreSettings, *, create: bool = False) -> closing[LeaseStore]:
     return closing(LeaseStore(open_catalog(settings, "roster", create=create)))
 
 
-def live_channels(settings: Settings) -> set[str]:
+def live_channels(settings: StoreSettings) -> set[str]:
     with open_lease_store(settings) as lease_store:
         return set(lease_store.states())
 
 
-def index_place(settings: Settings) -> str:
+def index_place(settings: StoreSettings) -> str:
     return without_secrets(settings.redis) or str(settings.data)
 
 
 @contextmanager
-def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
+def open_kafka(settings: KafkaSettings) -> Iterator["KafkaCluster"]:
     from shotsift.bus.kafka_cluster import KafkaAccess, KafkaCluster
 
     if not settings.kafka:
@@ -60,7 +60,9 @@ def open_kafka(settings: Settings) -> Iterator["KafkaCluster"]:
         yield cluster
 
 
-def open_catalog(settings: Settings, name: str = "catalog", *, create: bool = False) -> Catalog:
+def open_catalog(
+    settings: StoreSettings, name: str = "catalog", *, create: bool = False
+) -> Catalog:
     if settings.redis:
         from shotsift.storage.redis_catalog import RedisCatalog
 
@@ -78,7 +80,7 @@ def open_catalog(settings: Settings, name: str = "catalog", *, create: bool = Fa
     return SqliteCatalog(path)
 
 
-def open_files(settings: Settings) -> FileStore:
+def open_files(settings: StoreSettings) -> FileStore:
     if settings.bucket and not settings.redis:
         # A second catalog over the cluster's files would delete those that it does not know.
         raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")

@@ -8,7 +8,7 @@ import numpy as np
 
 from shotsift.bus.shared import SharedProducer
 from shotsift.concepts.methods import TRAINED, is_derived, kind_of
-from shotsift.config.settings import Settings
+from shotsift.config.groups import PipelineSettings
 from shotsift.core.arrays import Rows
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
@@ -36,7 +36,7 @@ class Backfill:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: PipelineSettings,
         index: Index,
         services_for: Callable[[Bank, CoreBudget], RunServices],
         progress: Callable[[int, int], None],

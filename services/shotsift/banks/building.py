@@ -10,7 +10,7 @@ from shotsift.concepts import lists
 from shotsift.concepts.defaults import RESERVED_NAMES
 from shotsift.concepts.methods import CLASSIFIER, ZERO_SHOT, make_bank
 from shotsift.concepts.vectors import bank_arrays
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ModelSettings
 from shotsift.core.errors import BadInputError
 from shotsift.index.files import ArrayDict
 from shotsift.models.checkpoint import find_checkpoint
@@ -60,7 +60,7 @@ def classifier_bank(
     return bank, published.weights
 
 
-def embed_names(settings: Settings, bank: Bank, track: BatchTracker) -> ArrayDict:
+def embed_names(settings: ModelSettings, bank: Bank, track: BatchTracker) -> ArrayDict:
     from shotsift.models.layers import Arithmetic
     from shotsift.models.text_tower import TextTower
 

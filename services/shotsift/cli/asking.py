@@ -8,10 +8,11 @@ from shotsift.cli.text import say
 from shotsift.client import Client
 from shotsift.client.api import Api
 from shotsift.client.requests import SearchOptions
+from shotsift.config.groups import ClientSettings, SearchSettings
 from shotsift.config.settings import Settings
 
 
-def connect(settings: Settings) -> Client:
+def connect(settings: ClientSettings) -> Client:
     return Client(
         settings.server,
         timeout_seconds=settings.timeout,
@@ -38,7 +39,7 @@ def asking(settings: Settings) -> Iterator[Api]:
             yield query_service
 
 
-def selection_options(settings: Settings) -> SearchOptions:
+def selection_options(settings: SearchSettings) -> SearchOptions:
     return {
         "banks": settings.banks,
         "drop_unmatched": settings.drop_unmatched,
@@ -46,7 +47,7 @@ def selection_options(settings: Settings) -> SearchOptions:
     }
 
 
-def matching_options(arguments: Namespace, settings: Settings) -> SearchOptions:
+def matching_options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
     """Which shots count."""
     return {
         **selection_options(settings),

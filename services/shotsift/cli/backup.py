@@ -6,12 +6,12 @@ from pathlib import Path
 from shotsift.app.storage import open_index
 from shotsift.cli.options import named_path
 from shotsift.cli.text import print_table, say
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
 from shotsift.maintenance.backups import Backup, back_up
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: IndexerSettings) -> int:
     folder = named_path(arguments.folder)
     if arguments.list:
         _list(folder)

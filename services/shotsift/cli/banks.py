@@ -13,7 +13,7 @@ from shotsift.cli.text import say
 from shotsift.concepts import lists
 from shotsift.concepts.defaults import IMAGENET, built_in_banks
 from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ModelSettings, PipelineSettings
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.files import ArrayDict
@@ -25,7 +25,7 @@ _METHODS = {"objects": OBJECTS, "actions": ACTIONS, "scenes": SCENES}
 _PLACES_SHOWN = 20
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: PipelineSettings) -> int:
     if arguments.action == "add":
         return _add(arguments, settings)
     with open_index(settings) as index:
@@ -45,7 +45,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     raise BadInputError(f"the index has no bank {name!r}")
 
 
-def apply(bank: Bank, index: Index, settings: Settings) -> int:
+def apply(bank: Bank, index: Index, settings: PipelineSettings) -> int:
     with counting("shots") as show:
         backfill = make_backfill(settings, index, show, lambda message: say(f"warning: {message}"))
         unreached = backfill.apply(bank)
@@ -61,7 +61,7 @@ def apply(bank: Bank, index: Index, settings: Settings) -> int:
     return 0
 
 
-def _add(arguments: Namespace, settings: Settings) -> int:
+def _add(arguments: Namespace, settings: PipelineSettings) -> int:
     bank, arrays = _make(arguments)
     say(f"{bank.name}: it starts with {', '.join(c.name for c in bank.concepts[:3])}")
     bank.separate = arguments.separate
@@ -94,7 +94,7 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
     return building.list_bank(name, concepts), {}
 
 
-def _embedded(settings: Settings, bank: Bank) -> ArrayDict:
+def _embedded(settings: ModelSettings, bank: Bank) -> ArrayDict:
     with counting("names") as show:
 
         def track(starts: range) -> Iterator[int]:

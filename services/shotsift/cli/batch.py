@@ -9,7 +9,8 @@ from shotsift.app.live import LiveSources
 from shotsift.cli.options import named_path
 from shotsift.cli.text import printable
 from shotsift.config.channel_list import ChannelList
-from shotsift.config.settings import Settings, config_file
+from shotsift.config.groups import LiveSettings
+from shotsift.config.settings import config_file
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
 from shotsift.ingest.files import Batch, Report
@@ -20,7 +21,7 @@ _USE_SERVE = "a feed has no end, so give it to shotsift serve or shotsift segmen
 
 
 def gather(
-    arguments: Namespace, settings: Settings, warn: Report, fail: Report
+    arguments: Namespace, settings: LiveSettings, warn: Report, fail: Report
 ) -> tuple[Batch, LiveSources | None]:
     must_end = arguments.command == "index"
     name, fixed, others = printable(arguments.channel.strip()), [], []

@@ -5,12 +5,12 @@ from argparse import Namespace
 
 from shotsift.app.storage import open_kafka
 from shotsift.cli.text import print_table, say
-from shotsift.config.settings import Settings
+from shotsift.config.groups import KafkaSettings
 from shotsift.runtime.dead_letters import DeadLetters
 from shotsift.runtime.lifecycle import Lifecycle
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: KafkaSettings) -> int:
     with open_kafka(settings) as cluster:
         letters = DeadLetters(cluster, Lifecycle(patient=False))
         if arguments.replay:

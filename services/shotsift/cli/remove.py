@@ -12,7 +12,7 @@ from pathlib import Path
 from shotsift.app.storage import live_channels, open_index, open_lease_store
 from shotsift.cli.options import named_path
 from shotsift.cli.text import say
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings, StoreSettings
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.core.records import locations_under
 from shotsift.footage.record.cleaning import delete_unclaimed
@@ -28,7 +28,7 @@ from shotsift.media.discovery import absolute
 _FEW = 10
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: IndexerSettings) -> int:
     paths = [*map(named_path, arguments.paths)]
     if [bool(paths), bool(arguments.channel), arguments.expired].count(True) != 1:
         raise BadInputError("give either paths, --channel NAME or --expired")
@@ -63,7 +63,7 @@ def _remove_files(index: Index, paths: list[Path], is_confirmed: bool) -> dict[s
     return {n: sum(bool(locations_under(s, [at])) for s in touched) for n, at in places.items()}
 
 
-def _remove_channel(settings: Settings, index: Index, name: str, is_confirmed: bool) -> int:
+def _remove_channel(settings: StoreSettings, index: Index, name: str, is_confirmed: bool) -> int:
     def choose(snapshot: Snapshot) -> set[str]:
         return {i for i, source in snapshot.sources.items() if source.channel.casefold() == name}
 
@@ -75,7 +75,7 @@ def _remove_channel(settings: Settings, index: Index, name: str, is_confirmed: b
     return len(removed)
 
 
-def _remove_expired(settings: Settings, index: Index, is_confirmed: bool) -> int:
+def _remove_expired(settings: IndexerSettings, index: Index, is_confirmed: bool) -> int:
     now = time.time()
     if not is_limited(policy := policy_in_force(settings, index.snapshot())):
         raise BadInputError("no retention is set; give --keep-days or --keep-channel-days")

@@ -11,6 +11,7 @@ from shotsift.client import Results
 from shotsift.client.api import Api
 from shotsift.client.requests import SearchOptions, search_request
 from shotsift.client.streams import write_pieces
+from shotsift.config.groups import SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, RUN_DEPTH
@@ -50,7 +51,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _options(arguments: Namespace, settings: Settings) -> SearchOptions:
+def _options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
     depth = RUN_DEPTH if arguments.format in ("trec", "xml") else DEFAULT_RESULTS
     return {
         **matching_options(arguments, settings),

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ServerSettings
 from shotsift.core.limits import DEFAULT_HTTP_PORT
 from shotsift.runtime import metrics, supervisor
 from shotsift.runtime.http import serving_http
@@ -16,30 +16,32 @@ from shotsift.runtime.threads import run_together
 log = logging.getLogger("shotsift")
 
 
-def listening(settings: Settings) -> Listening:
+def listening(settings: ServerSettings) -> Listening:
     return Listening(
         settings.host, settings.token, settings.tls_cert, settings.tls_key, settings.host_names
     )
 
 
-def http_ports(settings: Settings, *, has_page: bool) -> list[int]:
+def http_ports(settings: ServerSettings, *, has_page: bool) -> list[int]:
     """The page keeps one port if it can, so that its addresses can be shared."""
     if settings.http_port is not None:
         return [settings.http_port]
     return [DEFAULT_HTTP_PORT, 0] if has_page else [0]
 
 
-def run_service(name: str, settings: Settings, work: Callable[[Lifecycle], None]) -> int:
+def run_service(name: str, settings: ServerSettings, work: Callable[[Lifecycle], None]) -> int:
     """On SIGTERM, `work` is told to stop, and the status is 0 once it has."""
     return _run(name, settings, lambda lifecycle, _: work(lifecycle), has_page=False)
 
 
-def run_with_page(name: str, settings: Settings, work: Callable[[Lifecycle, Probes], None]) -> int:
+def run_with_page(
+    name: str, settings: ServerSettings, work: Callable[[Lifecycle, Probes], None]
+) -> int:
     return _run(name, settings, work, has_page=True)
 
 
 def _run(
-    name: str, settings: Settings, work: Callable[[Lifecycle, Probes], None], has_page: bool
+    name: str, settings: ServerSettings, work: Callable[[Lifecycle, Probes], None], has_page: bool
 ) -> int:
     log_as_json(name)
     lifecycle = Lifecycle()

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from shotsift.cli.text import clock, print_table, say
-from shotsift.config.settings import Settings
+from shotsift.config.groups import PipelineSettings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.media.decoding import Decoding, Purpose
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from shotsift.client.results import CaptionLine
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: PipelineSettings) -> int:
     def warn(message: str) -> None:
         say(f"warning: {message}")
 

@@ -11,7 +11,7 @@ from shotsift.cli.banks import apply
 from shotsift.cli.counting import counting
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.svm import Trained
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ModelSettings, PipelineSettings
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
 from shotsift.evaluation.labels import read_labels
@@ -26,7 +26,7 @@ _ADVICE = "index their files with --banks default"
 _WRONG_FOLDERS = ("negative", "negatives", "other", "wrong")
 
 
-def run(arguments: Namespace, settings: Settings) -> int:
+def run(arguments: Namespace, settings: PipelineSettings) -> int:
     with open_index(settings, create=bool(arguments.pictures)) as index:
         snapshot = index.snapshot()
         changes: dict[str, Trained | None] = {}
@@ -39,7 +39,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     return 0
 
 
-def _train(arguments: Namespace, settings: Settings, snapshot: Snapshot) -> dict[str, Trained]:
+def _train(arguments: Namespace, settings: ModelSettings, snapshot: Snapshot) -> dict[str, Trained]:
     only = concept_name(arguments.concept)
     if arguments.pictures:
         examples = _from_pictures(arguments.pictures, only, settings, snapshot)
@@ -95,7 +95,7 @@ def _from_labels(arguments: Namespace, snapshot: Snapshot) -> dict[str, Examples
 
 
 def _from_pictures(
-    folder: Path, only: str, settings: Settings, snapshot: Snapshot
+    folder: Path, only: str, settings: ModelSettings, snapshot: Snapshot
 ) -> dict[str, Examples]:
     named = {}
     for path in pictures_in(folder):

@@ -9,6 +9,7 @@ from rich.progress import track
 from shotsift.app.recovery import rebuild
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.text import printable, say
+from shotsift.config.groups import IndexerSettings, StoreSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import CatalogLostError
@@ -38,7 +39,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     return int(bool(causes) or not is_sound)
 
 
-def _check_databases(settings: Settings, *, repair: bool) -> bool | None:
+def _check_databases(settings: StoreSettings, *, repair: bool) -> bool | None:
     """Whether they are sound, or None if the index cannot even be opened."""
     is_sound = True
     for path, cause in damaged_databases(settings):
@@ -61,7 +62,7 @@ def _rebuild_if_lost(settings: Settings) -> None:
         say("index the newest files again, as it may lack their shots")
 
 
-def _repair(arguments: Namespace, settings: Settings, index: Index, names: list[str]) -> int:
+def _repair(arguments: Namespace, settings: IndexerSettings, index: Index, names: list[str]) -> int:
     repair = Repair(settings, index, say)
     repair.others(names)
     is_told = arguments.no_backup or arguments.backup

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
 from shotsift.concepts.methods import CLASSIFIER, is_derived, kind_of
 from shotsift.concepts.vectors import read_vectors, space
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError
@@ -50,16 +50,15 @@ class BankScorer:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: ModelSettings,
         cores: CoreBudget,
         open_files: Callable[[], FileStore],
-        open_catalog: Callable[[], Catalog] | None,
+        open_catalog: Callable[[], AbstractContextManager[Catalog]] | None,
     ) -> None:
         self._settings = settings
         self._cores = cores
         self._open_files = open_files
         self._open_catalog = open_catalog
-        self._catalog: Catalog | None = None
         self._added_keys: bytes | None = None
         self._registration: Registration | None = None
         self._scorer: Score | None = None
@@ -108,17 +107,11 @@ class BankScorer:
         """Gives the added banks, or None if they are unchanged. It reads nothing else."""
         if not self._open_catalog:
             return None
-        if self._settings.redis:
-            self._catalog = self._catalog or self._open_catalog()
-            return self._added_in(self._catalog)
-        with closing(self._open_catalog()) as catalog:
-            return self._added_in(catalog)
-
-    def _added_in(self, catalog: Catalog) -> list[Bank] | None:
-        keys = catalog.get("meta/added") or b""
-        if keys == self._added_keys and self._registration:
-            return None
-        values = [catalog.get(f"bank/{key}") for key in keys.decode().split()]
+        with self._open_catalog() as catalog:
+            keys = catalog.get("meta/added") or b""
+            if keys == self._added_keys and self._registration:
+                return None
+            values = [catalog.get(f"bank/{key}") for key in keys.decode().split()]
         self._added_keys = keys
         return [Bank.FromString(value) for value in values if value]
 
@@ -132,7 +125,7 @@ class BankScorer:
 
 
 def _load(
-    settings: Settings,
+    settings: ModelSettings,
     open_files: Callable[[], FileStore],
     registration: Registration,
     cores: CoreBudget | None = None,

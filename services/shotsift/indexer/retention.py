@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import xxhash
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import RetentionSettings
 from shotsift.core.records import aired_until_micros, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
@@ -22,13 +22,13 @@ _REMEMBER_EXPIRED_SECONDS = 365 * DAY_SECONDS
 _STATE_SECONDS = 3600
 
 
-def policy_of(settings: Settings) -> RetentionPolicy:
+def policy_of(settings: RetentionSettings) -> RetentionPolicy:
     return RetentionPolicy(
         days=settings.keep_days, days_by_channel=dict(settings.keep_channel_days)
     )
 
 
-def policy_in_force(settings: Settings, snapshot: Snapshot) -> RetentionPolicy:
+def policy_in_force(settings: RetentionSettings, snapshot: Snapshot) -> RetentionPolicy:
     """Gives a command's own policy if it has one, or else that of the index's service."""
     own = policy_of(settings)
     return own if is_limited(own) else snapshot.retention.wanted

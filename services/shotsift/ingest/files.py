@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from shotsift.bus.shared import SharedProducer
-from shotsift.config.settings import Settings
+from shotsift.config.groups import SegmenterSettings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.frames import KeptFrames
@@ -48,7 +48,7 @@ class Batch:
 class Ingest:
     """What taking in files needs. Several threads may do it at once."""
 
-    settings: Settings
+    settings: SegmenterSettings
     output: SharedProducer
     snapshot: Callable[[], Snapshot]
     banks: Set[str]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
@@ -132,7 +132,9 @@ class Backup:
         self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
 
 
-def back_up(settings: Settings, index: Index, folder: Path, *, check: bool = False) -> Outcome:
+def back_up(
+    settings: IndexerSettings, index: Index, folder: Path, *, check: bool = False
+) -> Outcome:
     """It is safe while services run."""
     if folder.resolve().is_relative_to(settings.data.resolve()):
         raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings
 from shotsift.core.deadline import with_patience
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
@@ -33,7 +33,7 @@ class Housekeeping:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: IndexerSettings,
         index: Index,
         live_channels: LiveChannels,
         clock: Callable[[], float] = time.time,

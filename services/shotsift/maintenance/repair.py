@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import files_named
 from shotsift.index.files import read_checked
@@ -49,7 +49,7 @@ def find_backup(index: Index, named: Path | None) -> Backup | None:
 class Repair:
     """Each step is safe to stop and to repeat."""
 
-    def __init__(self, settings: Settings, index: Index, say: Callable[[str], None]) -> None:
+    def __init__(self, settings: IndexerSettings, index: Index, say: Callable[[str], None]) -> None:
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
         self._say = say

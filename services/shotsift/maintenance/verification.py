@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from shotsift.config.settings import Settings
+from shotsift.config.groups import StoreSettings
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.chunks import read_chunk
 from shotsift.footage.record.frames import read_frames
@@ -33,7 +33,7 @@ _READERS: dict[str, Callable[[FileStore, str], object]] = {
 }
 
 
-def damaged_databases(settings: Settings) -> Iterator[tuple[Path, str]]:
+def damaged_databases(settings: StoreSettings) -> Iterator[tuple[Path, str]]:
     """Each SQLite file that is damaged, with what is wrong."""
     for name in () if settings.redis else ("catalog", "roster", "alerts"):
         if (path := settings.data.absolute() / f"{name}.sqlite").exists():

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from shotsift.concepts.vectors import word_vectors
-from shotsift.config.settings import Settings
+from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
 from shotsift.models.checkpoint import find_checkpoint
 
@@ -17,7 +17,7 @@ _REMEMBERED_PHRASES = 1024
 
 
 class PhraseVectors:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
         self._towers: dict[str, TextTower] = {}
@@ -42,7 +42,7 @@ class PhraseVectors:
 class PictureVectors:
     """It is safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
         self._towers: dict[str, ImageTower] = {}

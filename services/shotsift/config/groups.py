@@ -1,0 +1,268 @@
+"""The settings, in groups by who uses them. A function takes the narrowest group that it can.
+
+Only `Settings`, which joins them all, is ever built. So the groups go without generated methods,
+which would slow the start of every command.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import platformdirs
+
+from shotsift.config.converters import (
+    choice,
+    days,
+    days_by_channel,
+    matching,
+    names,
+    number,
+    path,
+    redis_url,
+    switch,
+)
+from shotsift.core.limits import (
+    DEFAULT_PORT,
+    DEFAULT_RESULTS,
+    DEFAULT_SEGMENT_SHOTS,
+    FUSIONS,
+    MAX_RESULTS,
+    RUN_DEPTH,
+    WEIGHTS,
+)
+
+T = TypeVar("T")
+
+
+def setting(default: T, convert: Callable[[str], T], metavar: str, text: str) -> T:
+    return field(default=default, metadata={"convert": convert, "metavar": metavar, "help": text})
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class StoreSettings:
+    """Where the index is kept: in a folder, or in Redis and perhaps a bucket."""
+
+    data: Path = setting(
+        platformdirs.user_data_path("shotsift"), path, "FOLDER", "the folder of the index"
+    )
+    redis: str = setting("", redis_url, "URL", "keep the catalog in this Redis")
+    bucket: str = setting(
+        "",
+        matching(r"s3://[^\s@?]+", "an address like s3://bucket/folder"),
+        "URL",
+        "keep the segments in this S3-compatible bucket",
+    )
+    namespace: str = setting(
+        "shotsift",
+        matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "letters, digits, - and _"),
+        "NAME",
+        "sets this index apart from others on the same servers",
+    )
+    lease_seconds: float = setting(
+        10.0,
+        number(float, 1, 1800),
+        "SECONDS",
+        "how soon others take over from a replica that died",
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class KafkaSettings(StoreSettings):
+    """How the services of a cluster reach Kafka and share its topics."""
+
+    kafka: str = setting(
+        "",
+        matching(r"([\w.:\[\]-]+(, *|$))+", "like host:9092, with commas between brokers"),
+        "HOST:PORT",
+        "Kafka's brokers",
+    )
+    kafka_tls: bool = setting(False, switch, "", "reach Kafka with TLS")
+    kafka_ca: Path | None = setting(
+        None, path, "FILE", "reach Kafka with TLS, trusting this PEM file"
+    )
+    kafka_user: str = setting("", str, "NAME", "log in to Kafka with SASL")
+    kafka_password: str = setting("", str, "TEXT", "that user's password")
+    kafka_sasl: str = setting(
+        "scram-sha-512",
+        choice("plain", "scram-sha-256", "scram-sha-512"),
+        "NAME",
+        "plain, scram-sha-256 or scram-sha-512",
+    )
+    partitions: int = setting(
+        24, number(int, 1, 4096), "N", "of new topics: the most replicas that can share the work"
+    )
+    max_backlog: int = setting(
+        10_000, number(int, 1, 10**9), "N", "wait while this many shots are queued for extraction"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class RetentionSettings:
+    keep_days: float = setting(
+        0.0, days, "DAYS", "remove sources older than this; 0 keeps them all"
+    )
+    keep_channel_days: tuple[tuple[str, float], ...] = setting(
+        (), days_by_channel, "PAIRS", "the same by channel, such as news=30,sport=7"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class IndexerSettings(RetentionSettings, StoreSettings):
+    """How the index is written and looked after."""
+
+    segment_shots: int = setting(
+        DEFAULT_SEGMENT_SHOTS, number(int, 2, 16_384), "N", "seal a segment at this many shots"
+    )
+    backup_days: int = setting(
+        30, number(int, 0, 100_000), "DAYS", "keep a backup for each of this many days"
+    )
+    max_dead_letters: int = setting(
+        10, number(int, 0, 100_000), "N", "stop after more unfit messages than this in a row"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class SegmenterSettings(RetentionSettings):
+    """How video is decoded and sampled. Retention tells the segmenter which files have expired."""
+
+    hardware_decoding: str = setting(
+        "", str, "DEVICE", "decode video on a device, such as cuda, cuda:1 or videotoolbox"
+    )
+    all_frames: bool = setting(
+        False, switch, "", "score all 10 frames of a shot, even those that look alike"
+    )
+    max_shot_seconds: float = setting(
+        30.0, number(float, 1, 86_400), "SECONDS", "split a longer shot"
+    )
+    keep_frames: bool = setting(
+        False, switch, "", "keep the scored frames, so that a new bank needs no source"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class LiveSettings(SegmenterSettings, StoreSettings):
+    """How feeds and watched folders are followed. Replicas share them through the store."""
+
+    channel_list: Path | None = setting(
+        None, path, "FILE", "a TOML or IPTV M3U file of live channels"
+    )
+    stall_seconds: float = setting(
+        5.0, number(float, 0.2, 3600), "SECONDS", "connect again after this long without a picture"
+    )
+    settle_seconds: float = setting(
+        10.0,
+        number(float, 0.1, 86_400),
+        "SECONDS",
+        "a watched file is complete once unchanged for this long",
+    )
+    live_queue: int = setting(
+        1000, number(int, 1, 10**6), "N", "shed live shots while this many wait to be sent"
+    )
+    record_hours: float = setting(
+        0.0, number(float, 0, 1_000_000), "HOURS", "keep this much of each live channel as it came"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class ModelSettings:
+    """Which banks are used, and where the models run."""
+
+    banks: tuple[str, ...] = setting(
+        (), names, "NAMES", "use only these banks, such as objects,people"
+    )
+    threads: int = setting(0, number(int, 0, 4096), "N", "the most cores to use; 0 means all")
+    model_dir: Path | None = setting(
+        None, path, "FOLDER", "a copy of the model, to use in place of the download"
+    )
+    device: str = setting(
+        "auto", choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where frames are scored"
+    )
+    precision: str = setting(
+        "auto",
+        choice("auto", "fp32", "fp16", "bf16", "int8"),
+        "NAME",
+        "auto, fp32, fp16, bf16 or int8",
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class SearchSettings(ModelSettings):
+    fusion: str = setting(
+        FUSIONS[0], choice(*FUSIONS), "NAME", f"what `and` computes: {', '.join(FUSIONS)}"
+    )
+    weights: str = setting(
+        WEIGHTS[0], choice(*WEIGHTS), "NAME", "index or coco: where a keyword's rarity is counted"
+    )
+    idf_table: Path | None = setting(
+        None, path, "FILE", "a table from shotsift idf, for --weights coco to use"
+    )
+    word_vectors: Path | None = setting(
+        None, path, "FILE", "a word2vec file, binary or text, by which the nearest concept is found"
+    )
+    min_similarity: float | None = setting(
+        None, number(float, -1, 1), "COSINE", "how near a concept must be to stand in for a keyword"
+    )
+    drop_unmatched: bool = setting(
+        False, switch, "", "drop a keyword that no concept is near, as in the paper"
+    )
+    limit: int | None = setting(
+        None,
+        number(int, 1, MAX_RESULTS),
+        "N",
+        f"how many shots, up to {MAX_RESULTS:,}; {DEFAULT_RESULTS}, or {RUN_DEPTH:,} in a run",
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class _TokenSetting:
+    token: str = setting(
+        "", matching(r"[!-~]+", "ASCII without spaces"), "TEXT", "what callers must present"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class ClientSettings(_TokenSetting):
+    """How a command reaches a server."""
+
+    server: str = setting("", str, "HOST:PORT", "ask this server instead of reading the index")
+    timeout: float = setting(
+        60.0, number(float, 0.001, 86_400), "SECONDS", "how long to wait for the server"
+    )
+    tls: bool = setting(False, switch, "", "reach the server with TLS")
+    tls_ca: Path | None = setting(
+        None, path, "FILE", "reach the server with TLS, trusting this PEM file"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class ServerSettings(_TokenSetting):
+    """Where a service listens, and where it posts alerts."""
+
+    host: str = setting(
+        "127.0.0.1", str, "ADDRESS", "where to listen; beyond loopback needs a token"
+    )
+    host_names: tuple[str, ...] = setting(
+        (), names, "NAMES", "further names by which the page is reached"
+    )
+    grpc_port: int = setting(
+        DEFAULT_PORT, number(int, 0, 65_535), "PORT", "the port to listen on; 0 takes a free one"
+    )
+    http_port: int | None = setting(
+        None,
+        number(int, 0, 65_535),
+        "PORT",
+        "the port for the page, metrics and probes; 0 takes a free one",
+    )
+    tls_cert: Path | None = setting(
+        None, path, "FILE", "listen with TLS, with this PEM certificate"
+    )
+    tls_key: Path | None = setting(None, path, "FILE", "the certificate's key")
+    webhook: str = setting(
+        "", matching(r"https?://\S+", "an http or https address"), "URL", "post each alert here"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class PipelineSettings(LiveSettings, ModelSettings, IndexerSettings):
+    """What the segmenter, the extractor and the indexer need when they run together."""

@@ -19,6 +19,7 @@ import numpy as np
 import pytest
 from clips import encode
 from deployment import WEIGHTLESS, eventually
+from prometheus_client import REGISTRY
 
 from shotsift.api.http import bodies
 from shotsift.api.http.site import WebSite
@@ -416,3 +417,13 @@ def test_indexing_goes_on_under_1100_idle_connections(tmp_path, stack, many_desc
 
     assert caller.ask("GET", "/readyz").status == 200
     eventually(shots, 60)
+
+
+def test_searches_are_counted_by_their_outcome(start):
+    def counts():
+        name = "shotsift_query_seconds_count"
+        return [REGISTRY.get_sample_value(name, {"code": c}) or 0 for c in ("OK", "INTERNAL")]
+
+    answered, failed = counts()
+    start.search(), start.search(), start.search("fail")
+    assert counts() == [answered + 2, failed + 1]

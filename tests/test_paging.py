@@ -1,9 +1,12 @@
 """Pages show every shot once, whatever arrives or goes meanwhile."""
 
+import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from filling import command, fill
 from scores import MODEL, bank, engine, scored, scratch_index
 
 from shotsift.client import Results
@@ -120,3 +123,16 @@ def test_a_cursor_serves_only_its_own_search(index):
     for changes in {"query": "b and a"}, {"channels": "x"}, {"cursor": cursor[4:]}, {"cursor": "é"}:
         with pytest.raises(BadInputError, match="start from the first page"):
             ask(index, **{"cursor": cursor} | changes)
+
+
+def test_the_command_line_pages_by_the_cursor_that_it_prints(settings, capsys):
+    fill(settings)
+    cursor, shown = ["start"], []
+    while cursor:
+        assert command(settings, "search", "cat", "--json", "--limit=8", "--cursor", *cursor) == 0
+        output = capsys.readouterr()
+        shown += map(json.loads, output.out.splitlines())
+        cursor = re.findall(r"--cursor (\S+)", output.err)
+        fill(settings, "z")
+    assert [hit["rank"] for hit in shown] == [*range(1, 21)]
+    assert [hit["shot_id"] for hit in shown] == [f"{s}{n}" for s in "ba" for n in range(10, 0, -1)]

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,18 +14,14 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from shotsift.api.grpc_requests import MAX_UPLOADS, Receiver
+from shotsift.api.outcomes import status_of, timed
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.deadline import for_as_long_as
 from shotsift.core.errors import (
-    BadInputError,
     BusyError,
-    DeadlineError,
-    NotFoundError,
-    RetryError,
     ShotsiftError,
 )
 from shotsift.core.limits import MAX_REQUEST_BYTES
-from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import Listening
 
@@ -37,14 +32,6 @@ _MAX_CALLS = 64
 _MAX_WATCHERS = 256
 _THREADS = _MAX_CALLS + _MAX_WATCHERS + MAX_UPLOADS + 16
 _GRACE_SECONDS = 5
-_CODES = (
-    (NotFoundError, grpc.StatusCode.NOT_FOUND),
-    (BusyError, grpc.StatusCode.RESOURCE_EXHAUSTED),
-    (BadInputError, grpc.StatusCode.INVALID_ARGUMENT),
-    (DeadlineError, grpc.StatusCode.DEADLINE_EXCEEDED),
-    (RetryError, grpc.StatusCode.UNAVAILABLE),
-    (ShotsiftError, grpc.StatusCode.FAILED_PRECONDITION),
-)
 
 
 class _Calls:
@@ -90,25 +77,16 @@ class _Calls:
 @contextmanager
 def _reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
     """Turns an error into the call's status, and times a search."""
-    started, code = time.perf_counter(), grpc.StatusCode.OK
     try:
-        with for_as_long_as(context.is_active):
+        with timed(name), for_as_long_as(context.is_active):
             yield
     except ShotsiftError as error:
-        context.abort(code := _code(error), str(error))
-    except grpc.RpcError:  # It was cancelled while its request was on the way.
-        context.abort(code := grpc.StatusCode.CANCELLED, "the call was cancelled")
+        context.abort(status_of(error), str(error))
+    except grpc.RpcError as error:  # It was cancelled while its request was on the way.
+        context.abort(status_of(error), "the call was cancelled")
     except Exception as error:
         logging.getLogger(__name__).exception("a call failed")
-        context.abort(code := _code(error), "the call failed; the server's log has the cause")
-    finally:
-        if name == "Search":
-            metrics.QUERIES.labels(code.name).observe(time.perf_counter() - started)
-
-
-def _code(error: Exception) -> grpc.StatusCode:
-    codes = (code for kind, code in _CODES if isinstance(error, kind))
-    return next(codes, grpc.StatusCode.INTERNAL)
+        context.abort(status_of(error), "the call failed; the server's log has the cause")
 
 
 class _TokenCheck(grpc.ServerInterceptor):

@@ -18,6 +18,7 @@ from shotsift.api.http.access import is_admitted, is_cross_site, session_cookie
 from shotsift.api.http.bodies import BodyReader, TooLargeError
 from shotsift.api.http.calls import Call, CallPool
 from shotsift.api.http.json_messages import from_json, to_json
+from shotsift.api.outcomes import timed
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
 from shotsift.core.memory import holding
@@ -113,7 +114,7 @@ class WebSite:
             call = until_sent.enter_context(self._downloads.admit(request))
             pieces = until_sent.enter_context(closing(self._messages(name, body)))
             return await _download(call, pieces)
-        with self._calls.admit(request) as call:
+        with timed(name), self._calls.admit(request) as call:
             return await call.run(lambda: self._first_as_json(name, body, until_sent))
 
     async def _thumbnail(self, request: Request) -> Response:

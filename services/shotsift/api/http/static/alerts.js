@@ -38,9 +38,10 @@ export async function followAlerts() {
   let request = { latest: KEPT_ALERTS };
   for (;;) {
     // After an outage it asks from the same cursor, so none is missed.
-    const answer = await call("Watch", request).catch(() => null);
+    let cause = "";
+    const answer = await call("Watch", request).catch((error) => void (cause = error.message));
     if (answer?.missed) say("Some alerts were deleted for their age before this page could read them.");
-    say(answer ? "" : "No alerts can arrive, as the server does not answer. This page keeps trying, and will catch up.", $("#outage"));
+    say(answer ? "" : `No alerts can arrive. This page keeps trying, and will catch up. ${cause}`, $("#outage"));
     if (answer) request = { after: answer.cursor };
     if (answer?.alerts.length) {
       alerts = [...alerts, ...answer.alerts].slice(-KEPT_ALERTS);

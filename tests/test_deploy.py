@@ -12,7 +12,7 @@ from clips import clip
 from servers import program
 
 from shotsift.app.lag import extractor_group
-from shotsift.cli.arguments import build_parser
+from shotsift.cli.parser import build_parser
 from shotsift.cli.service import listening
 from shotsift.client import Client
 from shotsift.config.settings import FIELDS, load_settings

@@ -1,8 +1,11 @@
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from shotsift.cli.arguments import build_parser
+from shotsift.cli.parser import COMMANDS, build_parser, module_of
 from shotsift.config.settings import FIELDS, flag, load_settings
 from shotsift.core.errors import BadInputError
 from shotsift.evaluation.topics import read_topics
@@ -24,9 +27,39 @@ def test_data_may_come_before_or_after_the_command(argv):
     assert load_settings(vars(build_parser().parse_args(argv)), {}).data == Path("x")
 
 
-def test_every_setting_is_a_flag_and_is_in_the_manual():
-    commands = build_parser()._subparsers._group_actions[0].choices.values()
-    helps = "".join(command.format_help() for command in commands)
+def help_of(command, capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args([*command.split(), "--help"])
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "banks add", "banks apply", "banks remove"])
+def test_help_starts_with_examples_that_parse(command, capsys):
+    title, *examples = help_of(command, capsys).partition("\n\n")[0].splitlines()
+    assert title == "examples:" and len(examples) in (2, 3)
+    for example in examples:
+        program, *words = shlex.split(example.partition(" > ")[0])
+        arguments = build_parser().parse_args(words)
+        assert (program, arguments.command) == ("shotsift", command.split()[0])
+        load_settings(vars(arguments) | {"config": None}, {})
+
+
+def test_help_keeps_the_flags_of_a_cluster_apart(capsys):
+    options = help_of("segmenter", capsys).partition("\noptions:")[2]
+    everyday, cluster = map(str.split, options.split("settings for a cluster:"))
+    assert {"--data", "--config", "--threads"} <= set(everyday) - set(cluster)
+    assert {"--redis", "--kafka", "--partitions"} <= set(cluster) - set(everyday)
+
+
+def test_parsing_loads_no_library_that_reads_the_limit_on_threads():
+    modules = ", ".join(map(module_of, COMMANDS))
+    program = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"torch", "sklearn", "faiss", "numba", "starlette"} & set(loaded)
+
+
+def test_every_setting_is_a_flag_and_is_in_the_manual(capsys):
+    helps = "".join(help_of(command, capsys) for command in COMMANDS)
     manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text()
     assert [n for n in FIELDS if flag(n) not in helps or flag(n) not in manual] == []
 

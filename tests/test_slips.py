@@ -15,8 +15,8 @@ from deployment import eventually
 from filling import DAY, back_up, command, fill, found, snapshot_of, sources_in
 
 from shotsift.app.storage import live_channels, open_index
-from shotsift.cli.arguments import build_parser
 from shotsift.cli.batch import gather
+from shotsift.cli.parser import build_parser
 from shotsift.core.channels import Channel
 from shotsift.index import checkpoints
 from shotsift.indexer.service import Indexer

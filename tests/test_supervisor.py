@@ -35,7 +35,8 @@ for name, run in [
     ("indexer", lambda _, settings: service.run_service("indexer", settings, work)),
     ("status", lambda *_: work(None)),
 ]:
-    sys.modules["shotsift.cli." + name] = types.SimpleNamespace(run=run)
+    command = types.SimpleNamespace(EXAMPLES="", add_arguments=lambda parser: None, run=run)
+    sys.modules["shotsift.cli." + name] = command
 main.run()
 """
 

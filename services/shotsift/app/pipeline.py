@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shotsift.app.live import LiveSources, run_live
 from shotsift.app.one_process import LocalServices
+from shotsift.app.stages import make_scorer
 from shotsift.app.storage import open_index
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.groups import PipelineSettings
@@ -150,3 +151,10 @@ class Pipeline:
         if live:
             intake["live"] = partial(run_live, self._settings, live, ingest, closed)
         run_together(intake, self._abort)
+
+
+def make_pipeline(
+    settings: PipelineSettings, listener: Listener, lifecycle: Lifecycle | None = None
+) -> Pipeline:
+    cores = CoreBudget(settings.threads)
+    return Pipeline(settings, make_scorer(settings, cores), cores, listener, lifecycle)

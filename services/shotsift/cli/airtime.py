@@ -1,17 +1,33 @@
-"""shotsift airtime"""
+"""Counts the seconds on air that match a query."""
 
 import json
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from shotsift.cli.asking import asking, matching_options
+from shotsift.cli.options import ASKING, SELECTION, add_json, add_period, add_query, add_settings
 from shotsift.cli.text import clock, print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest
 
 _BAR_CHARACTERS = 40
+
+EXAMPLES = """
+shotsift airtime protest --channel news
+shotsift airtime protest --by day --since 2026-03-01 --time-zone Europe/Paris --csv
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_query(parser, "+")
+    add_period(parser)
+    parser.add_argument("--by", choices=["hour", "day"], default="hour")
+    parser.add_argument("--time-zone", default="", metavar="NAME", help="such as Europe/Paris")
+    parser.add_argument("--csv", dest="format", action="store_const", const="csv", help="print CSV")
+    add_json(parser, "print an object a line")
+    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

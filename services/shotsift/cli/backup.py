@@ -1,14 +1,26 @@
-"""shotsift backup"""
+"""Adds a generation to a backup, or lists its generations."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from shotsift.app.storage import open_index
-from shotsift.cli.options import named_path
+from shotsift.cli.options import INDEX, add_settings, named_path
 from shotsift.cli.text import print_table, say
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
 from shotsift.maintenance.backups import Backup, back_up
+
+EXAMPLES = """
+shotsift backup /backups/shotsift
+shotsift backup /backups/shotsift --list
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="FOLDER")
+    parser.add_argument("--list", action="store_true", help="only list the generations")
+    parser.add_argument("--check", action="store_true", help="also check the files it already has")
+    add_settings(parser, "backup_days", *INDEX)
 
 
 def run(arguments: Namespace, settings: IndexerSettings) -> int:

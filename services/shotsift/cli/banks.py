@@ -1,13 +1,14 @@
-"""shotsift banks"""
+"""Lists, adds, applies and removes concept banks."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 from shotsift.api.status import describe
-from shotsift.app.one_process import make_backfill
 from shotsift.app.storage import open_index
 from shotsift.banks import building
 from shotsift.cli.counting import counting
+from shotsift.cli.options import INDEX, SCORING, WRITING, add_file, add_settings
 from shotsift.cli.status import bank_lines
 from shotsift.cli.text import say
 from shotsift.concepts import lists
@@ -23,6 +24,48 @@ from shotsift.v1.records_pb2 import Bank
 
 _METHODS = {"objects": OBJECTS, "actions": ACTIONS, "scenes": SCENES}
 _PLACES_SHOWN = 20
+
+EXAMPLES = """
+shotsift banks add studio words.txt
+shotsift banks apply studio
+shotsift banks remove studio
+"""
+_ADD_EXAMPLES = """
+shotsift banks add studio words.txt
+shotsift banks add places365 categories_places365.txt
+shotsift banks add in21k --network timm/vit_base_patch16_224.augreg_in21k
+"""
+_BACKFILL = ("threads", *SCORING, "preset", "all_frames", *WRITING, *INDEX)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, *INDEX)
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    add = actions.add_parser(
+        "add", help="add a bank from a category list or a classifier", examples=_ADD_EXAMPLES
+    )
+    add.add_argument("name", metavar="NAME", help="the bank's name, or imagenet1000 alone")
+    add.add_argument("list", nargs="?", type=Path, metavar="LIST", help="a concept a line")
+    add.add_argument(
+        "--kind", choices=["objects", "actions", "scenes"], help="what the list holds, if not clear"
+    )
+    add.add_argument(
+        "--with-imagenet", action="store_true", help="and ImageNet's objects, as Hybrid1183 has"
+    )
+    add.add_argument("--network", metavar="NAME", help="such as timm/resnet50.a1_in1k")
+    add_file(add, "--weights-file", "the network's weights, in place of a download")
+    add_file(add, "--labels", "the network's labels, in the order of its outputs")
+    add.add_argument(
+        "--separate", action="store_true", help="leave it to extractors that name it in --banks"
+    )
+    add_settings(add, *_BACKFILL)
+    for action, summary, settings in [
+        ("apply", "score the shots that lack a bank", _BACKFILL),
+        ("remove", "take a bank and its scores out of the index", INDEX),
+    ]:
+        command = actions.add_parser(action, help=summary, examples=EXAMPLES)
+        command.add_argument("name", metavar="NAME")
+        add_settings(command, *settings)
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
@@ -46,6 +89,8 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
 
 
 def apply(bank: Bank, index: Index, settings: PipelineSettings) -> int:
+    from shotsift.app.one_process import make_backfill
+
     with counting("shots") as show:
         backfill = make_backfill(settings, index, show, lambda message: say(f"warning: {message}"))
         unreached = backfill.apply(bank)

@@ -1,14 +1,27 @@
-"""shotsift clip"""
+"""Writes a shot to an MP4 file."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from shotsift.cli.asking import asking
+from shotsift.cli.options import INDEX, SERVER, add_settings
 from shotsift.cli.text import printable, say
 from shotsift.client.streams import write_pieces
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.v1.query_pb2 import ExportClipRequest, ShotRef
+
+EXAMPLES = """
+shotsift clip SHOT_ID out.mp4
+shotsift clip SHOT_ID out.mp4 --margin 2
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("shot", metavar="SHOT", help="a shot's id")
+    parser.add_argument("output", type=Path, metavar="FILE")
+    parser.add_argument("--margin", type=float, default=0, metavar="SECONDS", help="on each side")
+    add_settings(parser, *SERVER, *INDEX)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

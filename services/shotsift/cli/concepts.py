@@ -1,14 +1,26 @@
-"""shotsift concepts"""
+"""Lists the concepts that could stand for a word."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from shotsift.cli.asking import asking, selection_options
+from shotsift.cli.options import ASKING, SELECTION, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.client.results import route_name
 from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept
+
+EXAMPLES = """
+shotsift concepts podium
+shotsift concepts 'fire engine' --banks objects
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("word", nargs="+", metavar="WORD")
+    add_json(parser, "print an object a line")
+    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -1,16 +1,30 @@
-"""shotsift dead-letters"""
+"""Lists, replays or discards the messages that a cluster could not process."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from shotsift.app.storage import open_kafka
+from shotsift.cli.options import KAFKA, add_json, add_settings
 from shotsift.cli.text import print_table, say
 from shotsift.config.groups import KafkaSettings
-from shotsift.runtime.dead_letters import DeadLetters
-from shotsift.runtime.lifecycle import Lifecycle
+
+EXAMPLES = """
+shotsift dead-letters --kafka kafka:9092
+shotsift dead-letters --replay --kafka kafka:9092
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--replay", action="store_true", help="send them through again")
+    parser.add_argument("--discard", action="store_true", help="delete them")
+    add_json(parser, "print an object a line")
+    add_settings(parser, "namespace", *KAFKA)
 
 
 def run(arguments: Namespace, settings: KafkaSettings) -> int:
+    from shotsift.app.storage import open_kafka
+    from shotsift.runtime.dead_letters import DeadLetters
+    from shotsift.runtime.lifecycle import Lifecycle
+
     with open_kafka(settings) as cluster:
         letters = DeadLetters(cluster, Lifecycle(patient=False))
         if arguments.replay:

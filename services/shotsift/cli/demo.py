@@ -1,21 +1,12 @@
-"""shotsift demo"""
+"""Indexes a sample video and searches it, to show what shotsift does."""
 
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from shotsift.app.storage import open_index
-from shotsift.cli.asking import asking
-from shotsift.cli.hits import print_hits
-from shotsift.cli.index import make_pipeline
-from shotsift.cli.reporter import Reporter
+from shotsift.cli.options import EXTRACTION, add_settings
 from shotsift.cli.text import clock, print_table
-from shotsift.client import Results
-from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
-from shotsift.ingest.files import Batch
-from shotsift.media.demo_video import PHOTOGRAPHS, SHOT_SECONDS, write_sample
-from shotsift.storage.data_folder import DEMO_FOLDER, claim_data_folder
 
 _QUERIES = (
     "cup and spoon",
@@ -24,8 +15,28 @@ _QUERIES = (
     "a launch pad lit up at dusk",
 )
 
+EXAMPLES = """
+shotsift demo
+shotsift demo --data ~/trial --threads 2
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, *EXTRACTION)
+
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    from shotsift.app.pipeline import make_pipeline
+    from shotsift.app.storage import open_index
+    from shotsift.cli.asking import asking
+    from shotsift.cli.hits import print_hits
+    from shotsift.cli.reporter import Reporter
+    from shotsift.client import Results
+    from shotsift.client.requests import search_request
+    from shotsift.ingest.files import Batch
+    from shotsift.media.demo_video import PHOTOGRAPHS, SHOT_SECONDS, write_sample
+    from shotsift.storage.data_folder import DEMO_FOLDER, claim_data_folder
+
     claim_data_folder(settings.data)
     # An index of its own, so that the sample never turns up among the user's results.
     settings = replace(

@@ -1,13 +1,28 @@
-"""shotsift eval"""
+"""Measures TRECVID runs against relevance judgements."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
+from shotsift.cli.options import add_file, add_json, add_settings
 from shotsift.cli.text import print_table, say
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.evaluation.measures import Evaluation, evaluate
 from shotsift.evaluation.runs import read_qrels, read_run
+
+EXAMPLES = """
+shotsift eval run.txt qrels.txt
+shotsift eval one.txt other.xml qrels.txt --plot runs.png
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="TREC lines or XML")
+    parser.add_argument("qrels", type=Path, metavar="QRELS")
+    add_file(parser, "--plot", "compare the runs in a .png, .svg or .pdf file")
+    add_json(parser, "print an object for each run")
+    add_settings(parser)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

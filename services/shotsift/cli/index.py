@@ -1,26 +1,28 @@
-"""shotsift index"""
+"""Indexes video files in this process."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from shotsift.app.pipeline import Pipeline
-from shotsift.app.stages import make_scorer
-from shotsift.cli.batch import gather
-from shotsift.cli.reporter import Reporter
+from shotsift.cli.options import EXTRACTION, INDEX, WRITING, add_settings, add_sources
 from shotsift.config.groups import PipelineSettings
-from shotsift.core.cores import CoreBudget
-from shotsift.runtime.lifecycle import Lifecycle
+
+EXAMPLES = """
+shotsift index ~/recordings --channel news
+shotsift index evening.mxf --channel news --aired-at 2026-03-04T18:00
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_sources(parser, "+", "a video file, a folder, an M3U playlist, or - for standard input")
+    add_settings(parser, *EXTRACTION, "banks", *WRITING, *INDEX)
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
+    from shotsift.app.pipeline import make_pipeline
+    from shotsift.cli.batch import gather
+    from shotsift.cli.reporter import Reporter
+
     with Reporter() as reporter:
         make_pipeline(settings, reporter).run(
             *gather(arguments, settings, reporter.warn, reporter.fail)
         )
     return 1 if reporter.failures else 0
-
-
-def make_pipeline(
-    settings: PipelineSettings, reporter: Reporter, lifecycle: Lifecycle | None = None
-) -> Pipeline:
-    cores = CoreBudget(settings.threads)
-    return Pipeline(settings, make_scorer(settings, cores), cores, reporter, lifecycle)

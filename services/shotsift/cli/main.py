@@ -50,7 +50,7 @@ def run() -> NoReturn:
 
 def _parse(argv: Sequence[str] | None) -> Namespace | int:
     """Gives the arguments, or the exit status if there is no command to run."""
-    from shotsift.cli.arguments import build_parser
+    from shotsift.cli.parser import build_parser
 
     parser = build_parser()
     arguments = parser.parse_args(argv)

@@ -1,19 +1,32 @@
 """Options that several commands share."""
 
 import argparse
+from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
 
 from shotsift.config.converters import switch
+from shotsift.config.groups import KafkaSettings
 from shotsift.config.settings import FIELDS, flag
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
 
-
-def alert_id(text: str) -> int:
-    if not text.isdecimal() or len(text) > 18:
-        raise argparse.ArgumentTypeError(f"{text!r} is not an alert's id")
-    return int(text)
+# Sets of settings, for `add_settings`.
+SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
+WORDS = ("word_vectors", "idf_table")
+SAMPLING = ("preset", "all_frames", "max_shot_seconds", "keep_frames", "hardware_decoding")
+SCORING = ("device", "precision", "model_dir")
+EXTRACTION = ("threads", *SCORING, *SAMPLING)
+LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue", "record_hours")
+INDEX = ("redis", "bucket", "namespace", "lease_seconds")
+WRITING = ("segment_shots", "max_dead_letters")
+RETENTION = ("keep_days", "keep_channel_days")
+KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
+SERVER = ("server", "timeout", "token", "tls", "tls_ca")
+LISTENING = ("http_port", "host", "host_names", "token", "tls_cert", "tls_key")
+ASKING = ("threads", "model_dir", *SERVER, *INDEX)
+SERVICE = (*INDEX, *KAFKA, *LISTENING)
+_CLUSTER = {field.name for field in fields(KafkaSettings)} - {"data"}
 
 
 def named_path(text: str) -> Path:
@@ -95,8 +108,13 @@ def add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
-    group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    """Adds a flag for each named setting, and --data and --config."""
+    everyday = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
+    cluster = parser.add_argument_group(
+        "settings for a cluster", argument_default=argparse.SUPPRESS
+    )
     for name in (*names, "data"):
+        group = cluster if name in _CLUSTER else everyday
         about, default = FIELDS[name].metadata, FIELDS[name].default
         if about["convert"] is switch:
             group.add_argument(
@@ -105,4 +123,4 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
         else:
             text = about["help"] + (f" (default: {default})" if default else "")
             group.add_argument(flag(name), metavar=about["metavar"], help=text.replace("%", "%%"))
-    group.add_argument("--config", metavar="FILE", help="a TOML file of settings")
+    everyday.add_argument("--config", metavar="FILE", help="a TOML file of settings")

@@ -1,19 +1,30 @@
-"""shotsift query"""
+"""Runs one query service of a cluster."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from shotsift.api.grpc_server import serving
-from shotsift.api.http.site import WebSite
-from shotsift.app.answering import duties, open_query_service
-from shotsift.app.lag import measuring_lag
-from shotsift.cli.service import listening, log, run_with_page
+from shotsift.cli.options import SERVICE, WORDS, add_settings
 from shotsift.config.settings import Settings
-from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.probes import Probes
-from shotsift.runtime.threads import run_together
+
+EXAMPLES = """
+shotsift query --kafka kafka:9092 --redis redis://redis
+shotsift query --webhook https://example.org/alerts --config cluster.toml
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, "grpc_port", "webhook", *WORDS, "threads", "model_dir", *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    from shotsift.api.grpc_server import serving
+    from shotsift.api.http.site import WebSite
+    from shotsift.app.answering import duties, open_query_service
+    from shotsift.app.lag import measuring_lag
+    from shotsift.cli.service import listening, log, run_with_page
+    from shotsift.runtime.lifecycle import Lifecycle
+    from shotsift.runtime.probes import Probes
+    from shotsift.runtime.threads import run_together
+
     def work(lifecycle: Lifecycle, probes: Probes) -> None:
         with (
             measuring_lag(settings) as lags,

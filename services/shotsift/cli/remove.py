@@ -1,16 +1,16 @@
-"""shotsift remove"""
+"""Removes files, a channel or expired sources from the index."""
 
 import os
 import sys
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Set
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from shotsift.app.storage import live_channels, open_index, open_lease_store
-from shotsift.cli.options import named_path
+from shotsift.cli.options import INDEX, RETENTION, add_settings, named_path
 from shotsift.cli.text import say
 from shotsift.config.groups import IndexerSettings, StoreSettings
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
@@ -26,6 +26,20 @@ from shotsift.media.discovery import absolute
 
 # A removal of more sources than this needs a yes.
 _FEW = 10
+
+EXAMPLES = """
+shotsift remove ~/recordings/2019
+shotsift remove --channel shopping --yes
+shotsift remove --expired --keep-days 90
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="a file or a folder")
+    parser.add_argument("--channel", default="", metavar="NAME", help="or all of this channel")
+    parser.add_argument("--expired", action="store_true", help="or all that is past its retention")
+    parser.add_argument("--yes", "-y", action="store_true", help="do not ask before removing many")
+    add_settings(parser, "segment_shots", *RETENTION, *INDEX)
 
 
 def run(arguments: Namespace, settings: IndexerSettings) -> int:

@@ -8,6 +8,7 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import NoReturn
 
+from shotsift.cli.parser import module_of
 from shotsift.cli.text import say
 from shotsift.core.errors import ShotsiftError
 from shotsift.runtime import supervisor
@@ -33,9 +34,7 @@ def run_command(arguments: Namespace) -> int:
         settings = load_settings(vars(arguments), os.environ)
         if settings.threads:
             os.environ["OMP_NUM_THREADS"] = str(settings.threads)
-        status: int = importlib.import_module(
-            f"shotsift.cli.{arguments.command.replace('-', '_')}"
-        ).run(arguments, settings)
+        status: int = importlib.import_module(module_of(arguments.command)).run(arguments, settings)
     except ShotsiftError as error:
         if not supervisor.has_logged(error):
             say(f"error: {error}", lines=True)

@@ -1,11 +1,22 @@
-"""shotsift search"""
+"""Searches for one query or for a file of topics, and prints or exports the hits."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.hits import print_hits
+from shotsift.cli.options import (
+    ASKING,
+    SELECTION,
+    WORDS,
+    add_file,
+    add_json,
+    add_period,
+    add_query,
+    add_repeatable,
+    add_settings,
+)
 from shotsift.cli.text import printable, say
 from shotsift.client import Results
 from shotsift.client.api import Api
@@ -14,13 +25,43 @@ from shotsift.client.streams import write_pieces
 from shotsift.config.groups import SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, RUN_DEPTH
+from shotsift.core.limits import DEFAULT_RESULTS, ORDERS, RUN_DEPTH
 from shotsift.evaluation.runs import TopicResult, xml_run
 from shotsift.evaluation.topics import read_topics
 from shotsift.media.pictures import picture_bytes
 from shotsift.v1.query_pb2 import ExportListRequest, SearchRequest, TrainConceptRequest
 
 _FORMS = {".csv": "csv", ".jpg": "sheet", ".jpeg": "sheet", ".otio": "otio", ".edl": "edl"}
+
+EXAMPLES = """
+shotsift search 'podium and flag and not crowd'
+shotsift search 'a firefighter carrying a hose' --channel news --since 2026-03-01
+shotsift search --picture logo.png --export hits.csv
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_query(parser, "*")
+    add_file(parser, "--topics", "run each `NUMBER text` line")
+    add_json(parser, "print an object a line")
+    parser.add_argument("--format", choices=["table", "json", "trec", "xml"], help="of the hits")
+    parser.add_argument("--run-name", default="shotsift", metavar="NAME", help="a run's tag or pid")
+    add_file(parser, "--export", "write the hits as .csv, .jpg (a contact sheet), .otio or .edl")
+    add_period(parser)
+    parser.add_argument("--sort", choices=ORDERS, default=ORDERS[0], help="by time, only matches")
+    parser.add_argument("--offset", type=int, default=0, metavar="N", help="skip this many hits")
+    parser.add_argument(
+        "--cursor", default="", metavar="TEXT", help="start, or what the page before printed"
+    )
+    parser.add_argument("--group-repeats", action="store_true", help="list airings under one hit")
+    parser.add_argument(
+        "--within", type=float, default=0, metavar="SECONDS", help="for `A then B`; 30 by default"
+    )
+    add_repeatable(parser, "--like", "SHOT", "a shot's id, as a right example")
+    add_repeatable(parser, "--unlike", "SHOT", "a shot's id, as a wrong example")
+    add_repeatable(parser, "--picture", "FILE", "a picture, as a right example", Path)
+    parser.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
+    add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *ASKING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

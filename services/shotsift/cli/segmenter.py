@@ -1,18 +1,32 @@
-"""shotsift segmenter"""
+"""Runs one segmenter of a cluster."""
 
 import threading
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from shotsift.app.cluster import run_segmenter
-from shotsift.cli.batch import gather
+from shotsift.cli.options import LIVE, SAMPLING, SERVICE, add_live_sources, add_settings
 from shotsift.cli.running import TRY_AGAIN
-from shotsift.cli.service import log, run_service
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
-from shotsift.runtime.lifecycle import Lifecycle
+
+EXAMPLES = """
+shotsift segmenter ~/recordings --kafka kafka:9092 --redis redis://redis
+shotsift segmenter --channel-list channels.toml --config cluster.toml
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_live_sources(parser)
+    add_settings(
+        parser, "threads", *SAMPLING, "banks", "max_backlog", *LIVE, "partitions", *SERVICE
+    )
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    from shotsift.app.cluster import run_segmenter
+    from shotsift.cli.batch import gather
+    from shotsift.cli.service import log, run_service
+    from shotsift.runtime.lifecycle import Lifecycle
+
     failures, files_done = [], threading.Event()
 
     def fail(message: str) -> None:

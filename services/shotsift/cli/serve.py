@@ -1,29 +1,53 @@
-"""shotsift serve"""
+"""Runs every service in one process, until it is stopped."""
 
 import logging
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 
-from shotsift.api.grpc_server import serving
-from shotsift.api.http.site import WebSite
-from shotsift.app.answering import duties, open_query_service
-from shotsift.app.storage import live_channels, open_index
-from shotsift.cli.batch import gather
-from shotsift.cli.index import make_pipeline
-from shotsift.cli.reporter import Reporter
-from shotsift.cli.service import http_ports, listening
+from shotsift.cli.options import (
+    EXTRACTION,
+    INDEX,
+    LISTENING,
+    LIVE,
+    RETENTION,
+    WORDS,
+    WRITING,
+    add_live_sources,
+    add_settings,
+)
 from shotsift.cli.text import say
 from shotsift.config.settings import Settings
-from shotsift.maintenance.housekeeping import Housekeeping
-from shotsift.runtime import metrics
-from shotsift.runtime.http import serving_http
-from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.probes import Probes
-from shotsift.runtime.threads import run_together
+
+EXAMPLES = """
+shotsift serve
+shotsift serve https://example.org/live.m3u8 --channel sport
+shotsift serve --watch /ingest --channel rushes
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_live_sources(parser)
+    indexing = (*LIVE, *EXTRACTION, "banks", *WRITING, *RETENTION)
+    add_settings(parser, "grpc_port", "webhook", *WORDS, *LISTENING, *indexing, *INDEX)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    from shotsift.api.grpc_server import serving
+    from shotsift.api.http.site import WebSite
+    from shotsift.app.answering import duties, open_query_service
+    from shotsift.app.pipeline import make_pipeline
+    from shotsift.app.storage import live_channels, open_index
+    from shotsift.cli.batch import gather
+    from shotsift.cli.reporter import Reporter
+    from shotsift.cli.service import http_ports, listening
+    from shotsift.maintenance.housekeeping import Housekeeping
+    from shotsift.runtime import metrics
+    from shotsift.runtime.http import serving_http
+    from shotsift.runtime.lifecycle import Lifecycle
+    from shotsift.runtime.probes import Probes
+    from shotsift.runtime.threads import run_together
+
     logging.getLogger("shotsift").setLevel(logging.INFO)
     reporter, lifecycle = Reporter(), Lifecycle()
     metrics.READY.labels("serve").set_function(lifecycle.is_ready)

@@ -1,23 +1,38 @@
-"""shotsift shots"""
+"""Detects and lists the shots of one file."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shotsift.cli.options import add_json, add_programme, add_settings
 from shotsift.cli.text import clock, print_table, say
 from shotsift.config.groups import PipelineSettings
-from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
-from shotsift.media.decoding import Decoding, Purpose
-from shotsift.media.files import open_file, programmes_of
-from shotsift.segmenter.shots import detect_shots
 from shotsift.v1.records_pb2 import Caption
 
 if TYPE_CHECKING:
     from shotsift.client.results import CaptionLine
 
+EXAMPLES = """
+shotsift shots evening.mxf
+shotsift shots multiplex.ts --programme 2 --json
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="SOURCE")
+    add_programme(parser, "a number or a name")
+    add_json(parser, "print an object a line")
+    add_settings(parser, "threads", "hardware_decoding")
+
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
+    from shotsift.core.cores import CoreBudget
+    from shotsift.media.decoding import Decoding, Purpose
+    from shotsift.media.files import open_file, programmes_of
+    from shotsift.segmenter.shots import detect_shots
+
     def warn(message: str) -> None:
         say(f"warning: {message}")
 

@@ -1,15 +1,27 @@
-"""shotsift show"""
+"""Prints a shot with its neighbours."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from shotsift.cli.asking import asking
 from shotsift.cli.hits import PLACE_COLUMNS, place_cells
+from shotsift.cli.options import INDEX, SERVER, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
 from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
 from shotsift.core.records import caption_text
 from shotsift.v1.query_pb2 import ShotRef
+
+EXAMPLES = """
+shotsift show SHOT_ID
+shotsift show SHOT_ID --json
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("shot", metavar="SHOT", help="a shot's id")
+    add_json(parser, "print an object a line")
+    add_settings(parser, *SERVER, *INDEX)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -1,8 +1,8 @@
-"""shotsift status"""
+"""Prints the state of the index, its channels and its queues."""
 
 import json
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +16,7 @@ from shotsift.app.lag import measuring_lag
 from shotsift.app.status import read_status
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.asking import connect
+from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings
 from shotsift.cli.text import clock, printable, table_lines
 from shotsift.config.settings import Settings
 from shotsift.core.errors import RetryError
@@ -24,6 +25,18 @@ from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 _WATCH_SECONDS = 1.0
 _RATE_SAMPLES = 30
 _GAPS_SHOWN = 3
+
+EXAMPLES = """
+shotsift status
+shotsift status --watch
+shotsift status --server 127.0.0.1:50051 --json
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_json(parser, "print one object")
+    parser.add_argument("--watch", action="store_true", help="keep it up to date until stopped")
+    add_settings(parser, *SERVER, *INDEX, *KAFKA)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

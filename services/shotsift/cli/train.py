@@ -1,7 +1,7 @@
-"""shotsift train"""
+"""Trains concepts from labelled shots or from folders of pictures."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from shotsift.app.storage import open_index
@@ -9,6 +9,7 @@ from shotsift.banks import training
 from shotsift.banks.training import Examples
 from shotsift.cli.banks import apply
 from shotsift.cli.counting import counting
+from shotsift.cli.options import INDEX, add_file, add_json, add_settings
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.svm import Trained
 from shotsift.config.groups import ModelSettings, PipelineSettings
@@ -24,6 +25,25 @@ from shotsift.query.encoders import PictureVectors
 _ADVICE = "index their files with --banks default"
 # A folder of this name holds only wrong examples.
 _WRONG_FOLDERS = ("negative", "negatives", "other", "wrong")
+
+EXAMPLES = """
+shotsift train --labels shots.csv
+shotsift train --pictures examples/
+shotsift train --forget 'studio b'
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    examples = parser.add_mutually_exclusive_group(required=True)
+    add_file(examples, "--labels", "labelled shots: a table, TRECVID annotations or qrels")
+    examples.add_argument(
+        "--pictures", type=Path, metavar="FOLDER", help="with a folder for each concept"
+    )
+    examples.add_argument("--forget", metavar="NAME", help="remove a trained concept")
+    parser.add_argument("--concept", default="", metavar="NAME", help="learn only this concept")
+    add_file(parser, "--topics", "the topics whose texts name the concepts of qrels")
+    add_json(parser, "print an object a line")
+    add_settings(parser, "threads", "model_dir", "preset", *INDEX)
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:

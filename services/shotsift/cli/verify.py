@@ -1,13 +1,15 @@
-"""shotsift verify"""
+"""Checks the index for damage, and repairs it if asked."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import track
 
 from shotsift.app.recovery import rebuild
 from shotsift.app.storage import index_place, open_index
+from shotsift.cli.options import INDEX, KAFKA, add_settings
 from shotsift.cli.text import printable, say
 from shotsift.config.groups import IndexerSettings, StoreSettings
 from shotsift.config.settings import Settings
@@ -17,6 +19,24 @@ from shotsift.index.store import Index
 from shotsift.maintenance.repair import Repair, find_backup, move_aside
 from shotsift.maintenance.verification import damaged_databases, damaged_files
 from shotsift.storage.layout import SEGMENTS_FOLDER
+
+EXAMPLES = """
+shotsift verify
+shotsift verify --repair
+shotsift verify --repair --backup /backups/shotsift
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--repair", action="store_true", help="restore what is damaged, or let index score it again"
+    )
+    backups = parser.add_mutually_exclusive_group()
+    backups.add_argument(
+        "--backup", type=Path, metavar="FOLDER", help="repair from this one, not the last one made"
+    )
+    backups.add_argument("--no-backup", action="store_true", help="repair without any backup")
+    add_settings(parser, "segment_shots", *INDEX, *KAFKA)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -1,12 +1,13 @@
-"""shotsift watch"""
+"""Manages the standing queries, and prints their alerts."""
 
 import threading
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shotsift.cli.asking import asking, matching_options
 from shotsift.cli.hits import place_cells
+from shotsift.cli.options import ASKING, SELECTION, add_json, add_query, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
@@ -18,6 +19,24 @@ from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import GOOD_MATCH
 from shotsift.core.records import query_key
 from shotsift.v1 import query_pb2 as pb
+
+EXAMPLES = """
+shotsift watch 'fire and building' --name fires --channel news
+shotsift watch --list
+shotsift watch --remove fires
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_query(parser, "*")
+    parser.add_argument("--name", default="", help="of the query to save, or to follow")
+    parser.add_argument("--after", type=_alert_id, metavar="ID", help="go on after this alert")
+    actions = parser.add_mutually_exclusive_group()
+    actions.add_argument("--save", action="store_true", help="only save the query")
+    actions.add_argument("--list", action="store_true", help="list the standing queries")
+    actions.add_argument("--remove", metavar="NAME", help="delete a standing query")
+    add_json(parser, "print an object a line")
+    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -118,3 +137,9 @@ def _print_queries(saved: pb.SavedQueries, form: str) -> None:
 
 def _cell(value: object) -> str:
     return ", ".join(value) if isinstance(value, list) else str(value)
+
+
+def _alert_id(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise ArgumentTypeError(f"{text!r} is not an alert's id")
+    return int(text)

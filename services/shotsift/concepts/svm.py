@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.svm import LinearSVC
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
@@ -29,6 +26,11 @@ class Trained:
 
 def train(right: Floats, wrong: Floats) -> Trained:
     """Fits an SVM to right and wrong examples, which are unit vectors (examples, width)."""
+    # These take a second to import, and fix their number of threads when they are.
+    from sklearn.metrics import average_precision_score, balanced_accuracy_score
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.svm import LinearSVC
+
     if min(len(right), len(wrong)) < _LEAST_EXAMPLES:
         raise BadInputError(
             f"it needs at least {_LEAST_EXAMPLES} right and {_LEAST_EXAMPLES} wrong examples, "

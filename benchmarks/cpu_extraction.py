@@ -17,8 +17,8 @@ from transformers import AutoImageProcessor, SiglipVisionModel
 
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.checkpoint import find_checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL_NAME
 
 FRAMES = 16
@@ -50,7 +50,7 @@ def time_peer(jpegs: list[bytes], cores: int) -> float:
 
 
 def main(cores: int) -> None:
-    jpegs, checkpoint = sample_jpegs(FRAMES), find_checkpoint()
+    jpegs, model_files = sample_jpegs(FRAMES), find_model()
     peer = time_peer(jpegs, cores)
     print(f"On {cores} cores. Peer: {peer:.1f} ms a frame")
     default, exact = Arithmetic.choose("cpu"), None
@@ -60,7 +60,7 @@ def main(cores: int) -> None:
         except ShotsiftError as error:
             print(error)
             continue
-        score = partial(default_scorer(checkpoint, arithmetic, cores).score, jpegs)
+        score = partial(default_scorer(model_files, arithmetic, cores).score, jpegs)
         ours, results = milliseconds_a_frame(score), score()
         exact = exact or results
         name = precision + " (the default)" * (arithmetic == default)

@@ -9,10 +9,10 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.records import ConceptVectors
 from shotsift.extractor.scoring import registration_for
 from shotsift.media.demo_video import PHOTOGRAPHS, pan, photograph
-from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.model_files import ModelFiles
 from shotsift.models.pooling import ZeroShotHead
-from shotsift.models.scorer import FrameScorer
+from shotsift.models.scorer import TorchScorer
 from shotsift.segmenter.messages import frame_jpeg
 
 
@@ -22,10 +22,10 @@ def sample_jpegs(count: int) -> list[bytes]:
     return [frame_jpeg(picture) for pictures in zip(*pans, strict=True) for picture in pictures]
 
 
-def default_scorer(checkpoint: Checkpoint, arithmetic: Arithmetic, cores: int = 0) -> FrameScorer:
+def default_scorer(model_files: ModelFiles, arithmetic: Arithmetic, cores: int = 0) -> TorchScorer:
     concepts = ConceptVectors.joined([*map(read_vectors, registration_for((), ()).banks)])
-    head = ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic)
-    return FrameScorer([head], arithmetic, CoreBudget(cores))
+    head = ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic)
+    return TorchScorer([head], arithmetic, CoreBudget(cores))
 
 
 def describe_difference(results: Sequence[np.ndarray], exact: Sequence[np.ndarray]) -> str:

@@ -18,10 +18,10 @@ from torchvision.models import resnet50
 from transformers import SiglipImageProcessor, SiglipVisionConfig, SiglipVisionModel
 
 from shotsift.core.cores import CoreBudget
-from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.classifier import Classifier
 from shotsift.models.layers import Arithmetic
-from shotsift.models.scorer import FrameScorer
+from shotsift.models.model_files import ModelFiles
+from shotsift.models.scorer import TorchScorer
 from shotsift.v1.records_pb2 import Network
 
 SIZES = (1, 8, 64, 256, 1024)
@@ -52,15 +52,15 @@ def time_peer(model: SiglipVisionModel, jpegs: list[bytes]) -> list[float]:
     return [frames_per_second(embed, jpegs[:size]) for size in SIZES]
 
 
-def compare(gpu: FrameScorer, cpu: FrameScorer, jpegs: list[bytes]) -> str:
+def compare(gpu: TorchScorer, cpu: TorchScorer, jpegs: list[bytes]) -> str:
     """On frames from all over a large batch."""
     return describe_difference([part[::17] for part in gpu.score(jpegs)], cpu.score(jpegs[::17]))
 
 
-def classifier_scorer(arithmetic: Arithmetic) -> FrameScorer:
+def classifier_scorer(arithmetic: Arithmetic) -> TorchScorer:
     torch.manual_seed(0)
     network = Network(side=256, mean=[0.5] * 3, deviation=[0.25] * 3)
-    return FrameScorer([Classifier(network, resnet50(), arithmetic)], arithmetic, CoreBudget())
+    return TorchScorer([Classifier(network, resnet50(), arithmetic)], arithmetic, CoreBudget())
 
 
 def main(weights: Path) -> None:
@@ -70,19 +70,19 @@ def main(weights: Path) -> None:
         f"vision_model.{k.removeprefix('vision_model.')}": v for k, v in model.state_dict().items()
     }
     save_file(names, weights)
-    checkpoint, jpegs = Checkpoint(weights, weights), sample_jpegs(max(SIZES))
+    model_files, jpegs = ModelFiles(weights, weights), sample_jpegs(max(SIZES))
     peer_rates = time_peer(model, jpegs)
 
     print(torch.cuda.get_device_name())
     arithmetic = Arithmetic.choose("cuda")
-    gpu, cpu = default_scorer(checkpoint, arithmetic), default_scorer(checkpoint, EXACT)
+    gpu, cpu = default_scorer(model_files, arithmetic), default_scorer(model_files, EXACT)
     for size, theirs in zip(SIZES, peer_rates, strict=True):
         ours = frames_per_second(gpu.score, jpegs[:size])
         print(f"{size:5} frames: {ours:,.0f} a second, peer {theirs:,.0f}, {ours / theirs:.1f} x")
     print("Beside fp32 on the CPU:", compare(gpu, cpu, jpegs))
     print("A ResNet-50:", compare(classifier_scorer(arithmetic), classifier_scorer(EXACT), jpegs))
 
-    gpu = default_scorer(checkpoint, arithmetic)
+    gpu = default_scorer(model_files, arithmetic)
     torch.cuda.empty_cache()
     room = torch.cuda.memory_reserved() + 200 * 2**20
     torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])

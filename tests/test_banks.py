@@ -18,10 +18,10 @@ from shotsift.core.cores import CoreBudget
 from shotsift.extractor.scoring import BankScorer
 from shotsift.media.demo_video import pan, photograph, write_video
 from shotsift.models import networks
-from shotsift.models.checkpoint import imagenet_weights
 from shotsift.models.classifier import Classifier, build_network
 from shotsift.models.layers import Arithmetic
-from shotsift.models.scorer import FrameScorer
+from shotsift.models.model_files import imagenet_weights
+from shotsift.models.scorer import TorchScorer
 from shotsift.models.weight_files import read_weights
 from shotsift.segmenter.messages import frame_jpeg
 
@@ -96,7 +96,7 @@ def test_a_classifiers_scores_are_its_outputs_before_softmax(tmp_path):
     cpu = Arithmetic("cpu", "fp32")
     head = Classifier(published.network, build_network(published.network, 5, weights), cpu)
     (tmp_path / "frame.jpg").write_bytes(frame_jpeg(next(pan(photograph("coffee"), 1, (224, 224)))))
-    scores, _ = FrameScorer([head], cpu, CoreBudget()).score(
+    scores, _ = TorchScorer([head], cpu, CoreBudget()).score(
         [(tmp_path / "frame.jpg").read_bytes()]
     )
     prepare = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])

@@ -11,7 +11,7 @@ import pytest
 from clips import clip
 
 from shotsift.client import Client
-from shotsift.models.checkpoint import find_checkpoint
+from shotsift.models.model_files import find_model
 
 COMMAND = [sys.executable, "-m", "shotsift"]
 
@@ -94,7 +94,7 @@ def test_bad_files_do_not_stop_the_batch(tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("words")
     bad = [tmp_path / name for name in ("missing.mp4", "empty.mp4", "text.mp4")]
-    model = find_checkpoint().weights.parent
+    model = find_model().weights.parent
     done = shotsift("index", *bad, good, "--threads=1", "--model-dir", model, status=1)
     *errors, outcome = done.stderr.splitlines()
     assert [line.split(": ")[:2] for line in errors] == [["error", str(path)] for path in bad]

@@ -17,7 +17,7 @@ from shotsift.bus.memory import MemoryTopic
 from shotsift.core.channels import Channel
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.footage.record.backlog import Backlog
+from shotsift.footage.record.write_queue import WriteQueue
 from shotsift.ingest.files import Batch
 from shotsift.segmenter.live import manager as manager
 from shotsift.segmenter.live.recorder import Recorder
@@ -56,11 +56,11 @@ def leases(settings):
     "part",
     [
         "shotsift.indexer.service.seal_tail",
-        "shotsift.segmenter.live.outbox.send_shot",
+        "shotsift.segmenter.live.send_queue.send_shot",
         "shotsift.segmenter.live.recorder.shot_message",
         "shotsift.segmenter.live.manager._Running.has_finished",
     ],
-    ids=["indexer", "outbox", "reader", "supervisor"],
+    ids=["indexer", "sender", "reader", "supervisor"],
 )
 def test_a_failure_ends_the_run_and_frees_the_channel(settings, web, monkeypatch, part):
     monkeypatch.setattr(part, fail)
@@ -88,7 +88,7 @@ def test_a_stop_gives_up_on_a_bus_that_takes_nothing_and_counts_the_loss(
     def frozen(topic, key, value):
         return (
             thawed.wait()
-            if threading.current_thread().name == "outbox"
+            if threading.current_thread().name == "sender"
             else send(topic, key, value)
         )
 
@@ -108,10 +108,10 @@ def test_a_stop_gives_up_on_a_bus_that_takes_nothing_and_counts_the_loss(
 
 def test_footage_is_still_stored_after_writes_that_fail_unexpectedly():
     warnings, stored = [], threading.Event()
-    backlog = Backlog(warnings.append)
+    writes = WriteQueue(warnings.append)
     for _ in range(8):
-        backlog.add(lambda: 1 / 0, 1)
-    backlog.add(stored.set, 1)
-    backlog.close(2)
+        writes.add(lambda: 1 / 0, 1)
+    writes.add(stored.set, 1)
+    writes.close(2)
     assert stored.is_set()
     assert "ZeroDivisionError" in warnings[0]

@@ -24,12 +24,12 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.media.demo_video import photograph
 from shotsift.models import int8
-from shotsift.models.checkpoint import Checkpoint, find_checkpoint
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
 from shotsift.models.layers import Arithmetic
+from shotsift.models.model_files import ModelFiles, find_model
 from shotsift.models.pooling import ZeroShotHead, mean_of_best_two
-from shotsift.models.scorer import FrameScorer
+from shotsift.models.scorer import TorchScorer
 from shotsift.models.spec import MODEL, MODEL_NAME
 from shotsift.models.text_tower import TextTower
 from shotsift.segmenter.messages import frame_jpeg
@@ -46,8 +46,8 @@ def jpeg(image, **options):
 
 
 @pytest.fixture(scope="module")
-def checkpoint():
-    return find_checkpoint(identity=MODEL)
+def model_files():
+    return find_model(identity=MODEL)
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +56,8 @@ def reference():
 
 
 @pytest.fixture(scope="module")
-def text_tower(checkpoint):
-    return TextTower(checkpoint, EXACT)
+def text_tower(model_files):
+    return TextTower(model_files, EXACT)
 
 
 @pytest.fixture(scope="module")
@@ -65,15 +65,15 @@ def jpegs():
     return [jpeg(photograph(name).resize((224, 224))) for name in ("astronaut", "coffee")]
 
 
-def make_scorer(checkpoint, arithmetic):
+def make_scorer(model_files, arithmetic):
     concepts = ConceptVectors.joined([read_vectors(BANKS[name]) for name in ("scenes", "objects")])
-    head = ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic)
-    return FrameScorer([head], arithmetic, CoreBudget())
+    head = ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic)
+    return TorchScorer([head], arithmetic, CoreBudget())
 
 
 @pytest.fixture(scope="module")
-def scorer(checkpoint):
-    return make_scorer(checkpoint, EXACT)
+def scorer(model_files):
+    return make_scorer(model_files, EXACT)
 
 
 def unit(vectors):
@@ -116,13 +116,13 @@ def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jp
 
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
-def test_reduced_precision_stays_close(checkpoint, scorer, jpegs, precision):
+def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
     if precision == "int8" and not torch.cpu._is_vnni_supported():
         with pytest.raises(ShotsiftError, match="VNNI"):
             Arithmetic.choose("cpu", precision)
         return
     exact_scores, exact_embeddings = scorer.score(jpegs)
-    scores, embeddings = make_scorer(checkpoint, Arithmetic.choose("cpu", precision)).score(jpegs)
+    scores, embeddings = make_scorer(model_files, Arithmetic.choose("cpu", precision)).score(jpegs)
     assert (embeddings * exact_embeddings).sum(axis=1).min() > 0.998
     assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
@@ -134,21 +134,21 @@ def test_precision_follows_the_processor(monkeypatch, has_vnni, precision):
 
 
 @needs_int8
-def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, checkpoint, scorer, jpegs):
+def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, model_files, scorer, jpegs):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     frames = [
         jpegs[0],
         jpeg(Image.new("RGB", (224, 224))),
         jpeg(Image.new("RGB", (224, 224), "white")),
     ]
-    embeddings = make_scorer(checkpoint, INT8).score(frames)[1]
+    embeddings = make_scorer(model_files, INT8).score(frames)[1]
     assert (embeddings * scorer.score(frames)[1]).sum(axis=1).min() > 0.998
 
 
 @needs_int8
-def test_text_in_int8_stays_close(checkpoint, text_tower):
+def test_text_in_int8_stays_close(model_files, text_tower):
     texts = ["dog", "a man rides a horse along the beach at sunset"]
-    vectors = TextTower(checkpoint, INT8).embed(texts)
+    vectors = TextTower(model_files, INT8).embed(texts)
     assert (vectors * text_tower.embed(texts)).sum(axis=1).min() > 0.999
 
 
@@ -178,9 +178,9 @@ def test_kernels_run_with_nowhere_to_cache_them(monkeypatch):
     assert compiling.compiled(lambda x: x + 1)(1) == 2
 
 
-def test_concepts_need_not_be_on_patches(checkpoint, jpegs):
-    head = ZeroShotHead(checkpoint, ConceptVectors.none(768), space()["rivals"], EXACT)
-    scores, embeddings = FrameScorer([head], EXACT, CoreBudget()).score(jpegs[:1])
+def test_concepts_need_not_be_on_patches(model_files, jpegs):
+    head = ZeroShotHead(model_files, ConceptVectors.none(768), space()["rivals"], EXACT)
+    scores, embeddings = TorchScorer([head], EXACT, CoreBudget()).score(jpegs[:1])
     assert (scores.shape, embeddings.shape) == ((1, 0), (1, 768))
 
 
@@ -212,7 +212,7 @@ def test_a_gpu_batch_that_does_not_fit_is_halved(monkeypatch):
             raise torch.OutOfMemoryError("CUDA out of memory")
         return pictures, -pictures
 
-    scorer, room = FrameScorer([head], Arithmetic("cuda", "fp16"), CoreBudget()), 20
+    scorer, room = TorchScorer([head], Arithmetic("cuda", "fp16"), CoreBudget()), 20
     scores, embeddings = scorer.score([bytes([number]) for number in range(200)])
     assert scores[:, 0].tolist() == (-embeddings[:, 0]).tolist() == list(range(200))
     room = 0
@@ -233,17 +233,17 @@ def test_a_frame_of_the_wrong_kind_is_refused(scorer, jpegs):
 
 
 @pytest.mark.parametrize("content", [b"", b'{"version": "1.0"}'])
-def test_another_kind_of_tokenizer_is_refused(tmp_path, checkpoint, content):
+def test_another_kind_of_tokenizer_is_refused(tmp_path, model_files, content):
     (path := tmp_path / "tokenizer.model").write_bytes(content)
     with pytest.raises(ShotsiftError, match="not a SentencePiece model"):
-        TextTower(Checkpoint(checkpoint.weights, path), EXACT)
+        TextTower(ModelFiles(model_files.weights, path), EXACT)
 
 
 def test_other_weights_are_refused(tmp_path):
     for name in ("model.safetensors", "tokenizer.model"):
         (tmp_path / name).write_text("something else")
     with pytest.raises(ShotsiftError, match="cannot be mixed"):
-        find_checkpoint(tmp_path, identity=MODEL)
+        find_model(tmp_path, identity=MODEL)
 
 
 @given(st.integers(1, 60), st.integers(0, 2**31))

@@ -14,7 +14,7 @@ from clips import RATE, clip, encode, hits, index_files, picture, pictures_of, s
 from feeds import broadcast, multiplex
 from PIL import Image
 
-from shotsift.media.bars import WHOLE, find_content
+from shotsift.media.bars import WHOLE, find_active_area
 from shotsift.media.demo_video import photograph
 from shotsift.media.files import open_file
 from shotsift.segmenter.messages import Sampling, shot_message
@@ -64,8 +64,8 @@ def test_bars_are_cut_off(tmp_path, bars):
 
 @pytest.mark.parametrize("name", ["hubble_deep_field", "retina", "rocket"])
 def test_a_dark_scene_has_no_bars(name):
-    assert find_content([np.asarray(photograph(name).resize((128, 72)))]) == WHOLE
-    assert find_content([np.zeros((72, 128, 3), np.uint8)]) == WHOLE
+    assert find_active_area([np.asarray(photograph(name).resize((128, 72)))]) == WHOLE
+    assert find_active_area([np.zeros((72, 128, 3), np.uint8)]) == WHOLE
 
 
 def test_an_interlaced_picture_has_no_combing(tmp_path):

@@ -20,10 +20,10 @@ from shotsift.cli.main import main
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
 from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
-from shotsift.footage.record.backlog import Backlog
 from shotsift.footage.record.chunks import stored_chunks
+from shotsift.footage.record.write_queue import WriteQueue
 from shotsift.maintenance.housekeeping import Housekeeping
-from shotsift.segmenter.live import archive, recorder
+from shotsift.segmenter.live import footage_writer, recorder
 from shotsift.storage.bucket_store import BucketStore
 from shotsift.storage.file_store import FolderStore
 
@@ -170,7 +170,9 @@ def test_recordings_expire_and_go_with_their_channel(settings, tmp_path):
 
 
 def test_a_segmenter_deletes_its_own_old_chunks(settings, monkeypatch):
-    monkeypatch.setattr(archive, "time", SimpleNamespace(time=itertools.count(0, 2400).__next__))
+    monkeypatch.setattr(
+        footage_writer, "time", SimpleNamespace(time=itertools.count(0, 2400).__next__)
+    )
     record(settings, tcp_feed(paced(broadcast(6), 10)), 12)
     source, files = shots(settings)[0][0], FolderStore(settings.data)
     assert [has_footage(source, files, at, at + 1) for at in (0, 11)] == [False, True]
@@ -214,8 +216,8 @@ def test_the_backlog_waits_out_an_outage_within_its_room():
             raise outages.pop()
         written.append(1)
 
-    backlog = Backlog(warnings.append, capacity_bytes=10)
+    writes = WriteQueue(warnings.append, capacity_bytes=10)
     for _ in range(3):
-        backlog.add(write, 6)
-    backlog.close()
+        writes.add(write, 6)
+    writes.close()
     assert (written, len(warnings)) == ([1], 1)

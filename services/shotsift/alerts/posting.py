@@ -12,7 +12,7 @@ from requests.adapters import HTTPAdapter
 
 def post_json(url: str, body: bytes, timeout_seconds: float) -> int:
     """Posts the body and returns the status, or raises RequestException. It follows no redirect."""
-    adapter = _CuttableAdapter()
+    adapter = _AbortableAdapter()
     outcomes: SimpleQueue[int | Exception] = SimpleQueue()
 
     def post() -> None:
@@ -39,20 +39,20 @@ def post_json(url: str, body: bytes, timeout_seconds: float) -> int:
     except Empty:
         raise requests.Timeout from None
     finally:
-        adapter.cut()
+        adapter.abort()
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
-class _CuttableAdapter(HTTPAdapter):
+class _AbortableAdapter(HTTPAdapter):
     """Lets another thread end its connections, so that a late post leaves no thread behind."""
 
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
         self._sockets: list[socket.socket] = []
-        self._is_cut = False
+        self._is_aborted = False
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
@@ -61,16 +61,16 @@ class _CuttableAdapter(HTTPAdapter):
         pool.ConnectionCls = type(plain.__name__, (plain,), members)
         return pool
 
-    def cut(self) -> None:
+    def abort(self) -> None:
         with self._lock:
-            self._is_cut = True
+            self._is_aborted = True
             for kept in self._sockets:
                 with kept, suppress(OSError):
                     kept.shutdown(socket.SHUT_RDWR)
 
     def _keep(self, opened: socket.socket) -> socket.socket:
         with self._lock:
-            if self._is_cut:
+            if self._is_aborted:
                 opened.close()
                 raise TimeoutError
             # A copy, since TLS takes the original over.

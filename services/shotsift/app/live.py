@@ -10,8 +10,8 @@ from shotsift.app.storage import open_lease_store
 from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.ingest.files import Batch, Ingest
-from shotsift.segmenter.live.archive import Archive
-from shotsift.segmenter.live.manager import ChannelManager, LiveOptions, Surroundings
+from shotsift.segmenter.live.footage_writer import FootageWriter
+from shotsift.segmenter.live.manager import ChannelManager, Dependencies, LiveOptions
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,17 @@ def run_live(
         settings.settle_seconds,
         settings.live_queue,
     )
-    archive = Archive(
+    footage = FootageWriter(
         ingest.store,
         ingest.warn,
         keep_frames=settings.keep_frames,
         record_hours=settings.record_hours,
     )
-    with open_lease_store(settings, create=True) as lease_store, closing(archive):
-        around = Surroundings(
-            lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, archive
+    with open_lease_store(settings, create=True) as lease_store, closing(footage):
+        deps = Dependencies(
+            lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, footage
         )
-        manager = ChannelManager(live.channels, options, around)
+        manager = ChannelManager(live.channels, options, deps)
         manager.run(ingest.output, stopping, for_ever=live.for_ever)
     for failure in manager.failures:
         ingest.fail(failure)

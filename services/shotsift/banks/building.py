@@ -13,7 +13,7 @@ from shotsift.concepts.vectors import bank_arrays
 from shotsift.config.groups import ModelSettings
 from shotsift.core.errors import BadInputError
 from shotsift.index.files import ArrayDict
-from shotsift.models.checkpoint import find_checkpoint
+from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL
 from shotsift.v1.records_pb2 import Bank, Concept
 
@@ -64,6 +64,6 @@ def embed_names(settings: ModelSettings, bank: Bank, track: BatchTracker) -> Arr
     from shotsift.models.layers import Arithmetic
     from shotsift.models.text_tower import TextTower
 
-    checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
-    tower = TextTower(checkpoint, Arithmetic.choose(settings.device, settings.precision))
+    model_files = find_model(settings.model_dir, identity=MODEL)
+    tower = TextTower(model_files, Arithmetic.choose(settings.device, settings.precision))
     return bank_arrays(bank, tower.embed, track)

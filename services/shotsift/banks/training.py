@@ -8,7 +8,7 @@ import xxhash
 
 from shotsift.banks.backfill import Backfill
 from shotsift.concepts.methods import TRAINED, make_bank
-from shotsift.concepts.svm import Trained, train
+from shotsift.concepts.svm import TrainedSvm, train
 from shotsift.concepts.vectors import read_vectors
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
@@ -55,7 +55,7 @@ def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place
     }
 
 
-def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> Trained:
+def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> TrainedSvm:
     """With `fill_up`, random indexed shots join the wrong examples: most show something else."""
     if not fold(name) or len(name) > MAX_NAME_CHARACTERS:
         raise BadInputError(f"a concept's name needs a letter, and at most {MAX_NAME_CHARACTERS}")
@@ -69,7 +69,7 @@ def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> 
         raise BadInputError(f"{name}: {error}") from None
 
 
-def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Bank | None:
+def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> Bank | None:
     """Adds, replaces or with None forgets concepts. Returns the bank, unless none is left."""
     indexer = Indexer(index)
     with index.edit() as edit:
@@ -104,7 +104,7 @@ def save(index: Index, model: str, changes: Mapping[str, Trained | None]) -> Ban
 @for_request()
 def train_from_marks(
     request: TrainConceptRequest, index: Index, see: PictureEncoder, backfill: Backfill
-) -> Trained:
+) -> TrainedSvm:
     """Also scores every stored shot."""
     name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
     for marked in read_examples(request.examples, snapshot, see):

@@ -11,7 +11,7 @@ from shotsift.cli.banks import apply
 from shotsift.cli.counting import counting
 from shotsift.cli.options import INDEX, add_file, add_json, add_settings
 from shotsift.cli.text import print_table, say
-from shotsift.concepts.svm import Trained
+from shotsift.concepts.svm import TrainedSvm
 from shotsift.config.groups import ModelSettings, PipelineSettings
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
     with open_index(settings, create=bool(arguments.pictures)) as index:
         snapshot = index.snapshot()
-        changes: dict[str, Trained | None] = {}
+        changes: dict[str, TrainedSvm | None] = {}
         if arguments.forget:
             changes[arguments.forget] = None
         else:
@@ -59,7 +59,9 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
     return 0
 
 
-def _train(arguments: Namespace, settings: ModelSettings, snapshot: Snapshot) -> dict[str, Trained]:
+def _train(
+    arguments: Namespace, settings: ModelSettings, snapshot: Snapshot
+) -> dict[str, TrainedSvm]:
     only = concept_name(arguments.concept)
     if arguments.pictures:
         examples = _from_pictures(arguments.pictures, only, settings, snapshot)

@@ -11,8 +11,8 @@ from shotsift.concepts import defaults
 from shotsift.concepts.methods import METHODS, OBJECTS, Method
 from shotsift.concepts.vectors import SPACE_FILE, Embed, bank_arrays, built_in_path, prompted, unit
 from shotsift.core.arrays import Floats
-from shotsift.models.checkpoint import find_checkpoint
 from shotsift.models.layers import Arithmetic
+from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL, RIVALS
 from shotsift.models.text_tower import TextTower
 from shotsift.v1.records_pb2 import Calibration
@@ -44,4 +44,4 @@ def main(embed: Embed) -> None:
 
 
 if __name__ == "__main__":
-    main(TextTower(find_checkpoint(identity=MODEL), Arithmetic.choose(precision="fp32")).embed)
+    main(TextTower(find_model(identity=MODEL), Arithmetic.choose(precision="fp32")).embed)

@@ -12,7 +12,7 @@ _LEAST_EXAMPLES = 2
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedSvm:
     """A frame's product with `normal`, plus `bias`, is its signed distance to the hyperplane."""
 
     normal: Floats
@@ -24,7 +24,7 @@ class Trained:
     average_precision: float
 
 
-def train(right: Floats, wrong: Floats) -> Trained:
+def train(right: Floats, wrong: Floats) -> TrainedSvm:
     """Fits an SVM to right and wrong examples, which are unit vectors (examples, width)."""
     # These take a second to import, and fix their number of threads when they are.
     from sklearn.metrics import average_precision_score, balanced_accuracy_score
@@ -48,7 +48,7 @@ def train(right: Floats, wrong: Floats) -> Trained:
     if length < 1e-9:
         raise BadInputError("its right and wrong examples look the same")
     normal = (svm.coef_[0] / length).astype(np.float32)
-    return Trained(
+    return TrainedSvm(
         normal,
         float(svm.intercept_[0] / length - normal @ centre),
         float(1 / length),

@@ -19,7 +19,7 @@ from shotsift.core.errors import BadInputError, RetryError
 from shotsift.core.records import ConceptVectors
 from shotsift.extractor.scoring_process import Score, ScoringProcess
 from shotsift.index.files import checked_path
-from shotsift.models.checkpoint import find_checkpoint, imagenet_weights
+from shotsift.models.model_files import find_model, imagenet_weights
 from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.storage.catalog import Catalog
 from shotsift.storage.file_store import FileStore
@@ -85,7 +85,7 @@ class BankScorer:
     def fetch(self) -> None:
         """Downloads the models if that has not been done."""
         if self.registration.model:
-            find_checkpoint(self._settings.model_dir, identity=MODEL)
+            find_model(self._settings.model_dir, identity=MODEL)
         if any(kind_of(bank) == CLASSIFIER and not bank.file for bank in self.registration.banks):
             imagenet_weights()
 
@@ -133,7 +133,7 @@ def _load(
     from shotsift.models.classifier import Classifier
     from shotsift.models.layers import Arithmetic
     from shotsift.models.pooling import ZeroShotHead
-    from shotsift.models.scorer import FrameScorer
+    from shotsift.models.scorer import TorchScorer
 
     banks = registration.banks
     arithmetic = Arithmetic.choose(settings.device, settings.precision)
@@ -143,12 +143,12 @@ def _load(
         return checked_path(open_files(), name)
 
     if registration.model:
-        checkpoint = find_checkpoint(settings.model_dir, identity=MODEL)
+        model_files = find_model(settings.model_dir, identity=MODEL)
         parts = [read_vectors(bank, locate) for bank in banks if kind_of(bank) != CLASSIFIER]
         concepts = ConceptVectors.joined([ConceptVectors.none(EMBEDDING_WIDTH), *parts])
-        heads.append(ZeroShotHead(checkpoint, concepts, space()["rivals"], arithmetic))
+        heads.append(ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic))
     for bank in banks:
         if kind_of(bank) == CLASSIFIER:
             path = locate(bank.file) if bank.file else imagenet_weights()
             heads.append(Classifier.load(bank.network, len(bank.concepts), path, arithmetic))
-    return FrameScorer(heads, arithmetic, cores or CoreBudget()).score
+    return TorchScorer(heads, arithmetic, cores or CoreBudget()).score

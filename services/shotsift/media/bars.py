@@ -14,17 +14,17 @@ _LIT_SHARE_OF_AN_EDGE = 0.6
 _LEAST_CONTENT = 0.28
 
 
-class Content(NamedTuple):
+class ActiveArea(NamedTuple):
     """The share of the frame, around its centre, that holds the picture."""
 
     width: float
     height: float
 
 
-WHOLE = Content(1.0, 1.0)
+WHOLE = ActiveArea(1.0, 1.0)
 
 
-def find_content(sketches: Sequence[Bytes]) -> Content:
+def find_active_area(sketches: Sequence[Bytes]) -> ActiveArea:
     """Finds the picture's area in small RGB frames of one shot. A bar is black in all of them."""
     lit = np.max(sketches, axis=0).max(axis=2) > _BLACK
     height = _share(lit)
@@ -32,7 +32,7 @@ def find_content(sketches: Sequence[Bytes]) -> Content:
     width = _share(lit[top : len(lit) - top].T)
     left = round(lit.shape[1] * (1 - width) / 2)
     # Again without the side bars, for a picture with bars all round.
-    return Content(width, _share(lit[:, left : lit.shape[1] - left]))
+    return ActiveArea(width, _share(lit[:, left : lit.shape[1] - left]))
 
 
 def _share(lit: Bools) -> float:

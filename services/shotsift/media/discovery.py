@@ -90,13 +90,13 @@ def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None
 
 
 def _add_folder(folder: Path, found: Discovery) -> None:
-    videos, pieces = [], set()
+    videos, segments = [], set()
     for path in _walk(folder, found):
         try:
             if path.suffix.lower() in _VIDEO_SUFFIXES:
                 videos.append(path)
             elif path.suffix.lower() in _PLAYLIST_SUFFIXES and _is_hls(read_text(path)):
-                pieces.update(member_files(path)[1:])
+                segments.update(member_files(path)[1:])
                 videos.append(path)
             else:
                 found.skipped.append(path)
@@ -104,7 +104,7 @@ def _add_folder(folder: Path, found: Discovery) -> None:
             found.errors.append(error)
     if not videos:
         raise BadInputError(f"{folder}: the folder holds no video files")
-    found.videos += [path for path in videos if absolute(path) not in pieces]
+    found.videos += [path for path in videos if absolute(path) not in segments]
 
 
 def _walk(folder: Path, found: Discovery) -> Iterator[Path]:

@@ -69,7 +69,7 @@ def open_playlist(
     name: str,
     hls: HlsReader,
     *,
-    first_piece: int = 0,
+    first_segment: int = 0,
     threads: int = 1,
     decoding: Decoding = EXACT,
     warn: Callable[[str], None] = lambda _: None,
@@ -77,15 +77,15 @@ def open_playlist(
 ) -> Video:
     sound = HlsSound(hls) if with_sound and hls.sound_address else None
     if sound:
-        hls.on_piece = sound.fetch
+        hls.on_segment = sound.fetch
     parts = stream_parts(
-        name, ByteStream(hls.recording(first_piece)), live=False, decoding=decoding
+        name, ByteStream(hls.recording(first_segment)), live=False, decoding=decoding
     )
     video = Video(name, parts, threads=threads, warn=warn)
     video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
     video.duration_seconds = hls.duration_seconds
     video.outside_sound = sound.packets if sound else None
-    if any(piece.follows_a_splice for piece in hls.playlist.pieces):
+    if any(segment.follows_a_splice for segment in hls.playlist.segments):
         video.expect_no_holes()
     return video
 

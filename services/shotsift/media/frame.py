@@ -6,7 +6,7 @@ from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoR
 from PIL import Image
 
 from shotsift.core.arrays import Bytes
-from shotsift.media.bars import WHOLE, Content
+from shotsift.media.bars import WHOLE, ActiveArea
 from shotsift.models.spec import PICTURE_SIDE
 
 _SKETCH_SIZE = (128, 72)
@@ -80,14 +80,14 @@ class Frame:
         self._has_fields = decoded.interlaced_frame and not is_large
         self._decoded = scalers.shrunk(decoded) if is_large else decoded
 
-    def aspect(self, content: Content = WHOLE) -> float:
+    def aspect(self, area: ActiveArea = WHOLE) -> float:
         """Returns the width over the height, as the frame is shown."""
-        aspect = self._aspect * content.width / content.height
+        aspect = self._aspect * area.width / area.height
         return 1 / aspect if self._quarter_turns % 2 else aspect
 
-    def picture(self, content: Content = WHOLE) -> Bytes:
+    def picture(self, area: ActiveArea = WHOLE) -> Bytes:
         """Returns upright RGB (224, 224, 3) for the model, squashed, without bars or combing."""
-        left, top = (round(PICTURE_SIDE * (1 / share - 1) / 2) for share in content)
+        left, top = (round(PICTURE_SIDE * (1 / share - 1) / 2) for share in area)
         width, height = PICTURE_SIDE + 2 * left, PICTURE_SIDE + 2 * top
         if self._has_fields:
             # The two fields are two moments, so one is dropped.

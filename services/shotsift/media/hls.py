@@ -47,7 +47,7 @@ class MediaSegment:
 
 @dataclass(frozen=True)
 class Playlist:
-    pieces: list[MediaSegment]
+    segments: list[MediaSegment]
     has_ended: bool
     target_seconds: float
 
@@ -63,7 +63,7 @@ class HlsReader:
         # Set if the sound has a playlist of its own.
         self.sound_address = ""
         # Is called with each segment just before it is played.
-        self.on_piece: Callable[[MediaSegment], None] = lambda piece: None
+        self.on_segment: Callable[[MediaSegment], None] = lambda segment: None
         self._address = address
         self._subtitles: dict[str, str] = {}
         self._next_subtitle: dict[str, int] = {}
@@ -71,18 +71,20 @@ class HlsReader:
         # Cues on the video's own clock, appended as they are fetched.
         self.cues: list[Cue] = []
         self.playlist = self._first_playlist()
-        self.duration_seconds = sum(piece.seconds for piece in self.playlist.pieces)
-        self.aired_seconds = self.playlist.pieces[0].aired if self.playlist.pieces else None
+        self.duration_seconds = sum(segment.seconds for segment in self.playlist.segments)
+        self.aired_seconds = self.playlist.segments[0].aired if self.playlist.segments else None
 
-    def recording(self, first_piece: int = 0) -> Chunks:
+    def recording(self, first_segment: int = 0) -> Chunks:
         """Yields the content of every segment that the playlist holds now."""
         self.fetch_subtitles(math.inf)
         header = None
-        for piece in self.playlist.pieces[first_piece:]:
-            if not piece.is_missing:
-                self.on_piece(piece)
-                yield (b"" if piece.header == header else self.header(piece)) + self.content(piece)
-                header = piece.header
+        for segment in self.playlist.segments[first_segment:]:
+            if not segment.is_missing:
+                self.on_segment(segment)
+                yield (b"" if segment.header == header else self.header(segment)) + self.content(
+                    segment
+                )
+                header = segment.header
 
     def open_sound(self, timeout_seconds: float) -> "HlsReader":
         return HlsReader(self._name, self.sound_address, timeout_seconds, named_by=self._root)
@@ -96,7 +98,7 @@ class HlsReader:
     def _first_playlist(self) -> Playlist:
         parsed, base = self._parse(self._address)
         if not parsed.is_variant:
-            return self._pieces(parsed, base)
+            return self._playlist_of(parsed, base)
         if not parsed.playlists:
             raise BadInputError(f"{self._name}: the playlist has no video")
 
@@ -120,7 +122,7 @@ class HlsReader:
         return self._media_playlist(self._address)
 
     def _media_playlist(self, address: str) -> Playlist:
-        return self._pieces(*self._parse(address))
+        return self._playlist_of(*self._parse(address))
 
     def _parse(self, address: str) -> tuple[Any, str]:
         content = self.fetcher.content(address, MAX_TEXT_FILE_BYTES)
@@ -131,45 +133,45 @@ class HlsReader:
             pass
         raise BadInputError(f"{self._name}: not an HLS playlist")
 
-    def _pieces(self, parsed: Any, base: str) -> Playlist:
-        pieces: list[MediaSegment] = []
+    def _playlist_of(self, parsed: Any, base: str) -> Playlist:
+        segments: list[MediaSegment] = []
         try:
-            for number, segment in enumerate(filter(lambda s: s.uri, parsed.segments)):
+            for number, entry in enumerate(filter(lambda s: s.uri, parsed.segments)):
                 date, header, key = (
-                    segment.current_program_date_time,
-                    segment.init_section,
-                    segment.key,
+                    entry.current_program_date_time,
+                    entry.init_section,
+                    entry.key,
                 )
                 if key and key.method not in ("NONE", "AES-128"):
                     raise BadInputError(f"{self._name}: it is protected with {key.method}")
-                follows = pieces[-1].span if pieces else None
-                piece = MediaSegment(
+                follows = segments[-1].span if segments else None
+                segment = MediaSegment(
                     sequence=(parsed.media_sequence or 0) + number,
-                    seconds=segment.duration or 0.0,
+                    seconds=entry.duration or 0.0,
                     aired=date and date.replace(tzinfo=date.tzinfo or UTC).timestamp(),
-                    address=urljoin(base, segment.uri),
-                    span=_span(segment.byterange, follows.stop if follows else 0),
+                    address=urljoin(base, entry.uri),
+                    span=_span(entry.byterange, follows.stop if follows else 0),
                     header=header and (urljoin(base, header.uri), _span(header.byterange, 0)),
                     key=(urljoin(base, key.uri), key.iv) if key and key.method != "NONE" else None,
-                    is_missing=bool(segment.gap_tag),
-                    follows_a_splice=bool(segment.discontinuity),
+                    is_missing=bool(entry.gap_tag),
+                    follows_a_splice=bool(entry.discontinuity),
                 )
-                pieces.append(piece)
+                segments.append(segment)
         except ValueError:
             raise BadInputError(f"{self._name}: not an HLS playlist") from None
-        return Playlist(pieces, bool(parsed.is_endlist), parsed.target_duration or 1)
+        return Playlist(segments, bool(parsed.is_endlist), parsed.target_duration or 1)
 
-    def header(self, piece: MediaSegment) -> bytes:
+    def header(self, segment: MediaSegment) -> bytes:
         """Fetches the initialization section that a demuxer must read before this segment."""
         return (
-            self.fetcher.content(piece.header[0], _MAX_SEGMENT_BYTES, piece.header[1])
-            if piece.header
+            self.fetcher.content(segment.header[0], _MAX_SEGMENT_BYTES, segment.header[1])
+            if segment.header
             else b""
         )
 
-    def content(self, piece: MediaSegment) -> bytes:
-        content = self.fetcher.content(piece.address, _MAX_SEGMENT_BYTES, piece.span)
-        return self._decrypted(content, piece.sequence, *piece.key) if piece.key else content
+    def content(self, segment: MediaSegment) -> bytes:
+        content = self.fetcher.content(segment.address, _MAX_SEGMENT_BYTES, segment.span)
+        return self._decrypted(content, segment.sequence, *segment.key) if segment.key else content
 
     def _decrypted(self, content: bytes, sequence: int, key_address: str, iv: str | None) -> bytes:
         from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -189,16 +191,18 @@ class HlsReader:
         for track, address in self._subtitles.items():
             # Captions that fail must not take the picture with them.
             with suppress(BadInputError):
-                pieces = self._media_playlist(address).pieces
-                left = sum(piece.seconds for piece in pieces)
-                for piece in pieces:
-                    left -= piece.seconds
+                segments = self._media_playlist(address).segments
+                left = sum(segment.seconds for segment in segments)
+                for segment in segments:
+                    left -= segment.seconds
                     if (
                         left <= last_seconds + _SUBTITLE_LEAD_SECONDS
-                        and piece.sequence >= self._next_subtitle.get(track, 0)
+                        and segment.sequence >= self._next_subtitle.get(track, 0)
                     ):
-                        self._next_subtitle[track] = piece.sequence + 1
-                        text = self.fetcher.content(piece.address, MAX_TEXT_FILE_BYTES, piece.span)
+                        self._next_subtitle[track] = segment.sequence + 1
+                        text = self.fetcher.content(
+                            segment.address, MAX_TEXT_FILE_BYTES, segment.span
+                        )
                         self.cues += parse_subtitles(text.decode(errors="replace"), track)
 
 

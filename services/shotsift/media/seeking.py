@@ -7,11 +7,11 @@ from pathlib import Path
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream, read_tables
-from shotsift.media.coded import Picture
 from shotsift.media.containers import file_parts, stream_parts
 from shotsift.media.fetching import file_chunks
 from shotsift.media.files import open_file, open_playlist
 from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.packets import Picture
 from shotsift.media.timeline import WRAP_SECONDS
 from shotsift.media.transport import PACKET_BYTES, Tables, presentation_seconds
 from shotsift.media.video import Video
@@ -80,18 +80,18 @@ def _jump(path: Path, programme: int, seconds: float, length_seconds: float) -> 
 
 def _jump_in_playlist(path: Path, origin: float, seconds: float) -> Video | None:
     hls = HlsReader(str(path), path.absolute().as_uri())
-    pieces = hls.playlist.pieces
-    starts = [0.0, *itertools.accumulate(piece.seconds for piece in pieces)]
+    segments = hls.playlist.segments
+    starts = [0.0, *itertools.accumulate(segment.seconds for segment in segments)]
     number = sum(start <= seconds for start in starts[:-1]) - 1
-    if any(piece.follows_a_splice or piece.is_missing for piece in pieces[: number + 1]):
+    if any(segment.follows_a_splice or segment.is_missing for segment in segments[: number + 1]):
         return None
     # A splice that the playlist does not declare shows as a clock that has strayed from it.
-    with open_playlist(str(path), hls, first_piece=number) as probe:
+    with open_playlist(str(path), hls, first_segment=number) as probe:
         probe.join_at(origin, starts[number])
         first = next(probe.pictures(), None)
     if first is None or abs(first.seconds - starts[number]) > _SLACK_SECONDS:
         return None
-    video = open_playlist(str(path), hls, first_piece=number, threads=0, with_sound=True)
+    video = open_playlist(str(path), hls, first_segment=number, threads=0, with_sound=True)
     video.join_at(origin, starts[number])
     return video
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shotsift.media.coded import Coded
+from shotsift.media.packets import TimedPacket
 from shotsift.media.timeline import PacketClock, shortest_step
 
 _JUMP_SECONDS, _OVERLAP_SECONDS = 0.5, 0.05
@@ -19,13 +19,13 @@ class SoundClock:
 
     def __init__(self, video: PacketClock) -> None:
         # Packets that are still on the sound's own clock.
-        self.waiting: deque[Coded] = deque(maxlen=_MAX_WAITING)
+        self.waiting: deque[TimedPacket] = deque(maxlen=_MAX_WAITING)
         self._video = video
         self._offset_seconds = 0.0
         self._expected: float | None = None
         self._splice_seen: float | None = None
 
-    def release(self) -> Iterator[Coded]:
+    def release(self) -> Iterator[TimedPacket]:
         """Yields the waiting packets whose time on the video's clock is known by now."""
         while self.waiting and (now := self._video.expected_seconds) is not None:
             sound, splice = self.waiting[0], self._video.spliced_at_seconds
@@ -45,13 +45,13 @@ class SoundClock:
                 if not is_behind or seconds < (splice or 0):
                     yield replace(sound, seconds=seconds, restarts=restarts)
 
-    def _following(self, sound: Coded) -> float | None:
+    def _following(self, sound: TimedPacket) -> float | None:
         if sound.seconds is None or self._expected is None:
             return self._expected
         step = shortest_step(sound.seconds + self._offset_seconds - self._expected)
         return self._expected + step if -_OVERLAP_SECONDS < step < _JUMP_SECONDS else None
 
-    def _rejoin(self, sound: Coded, now_seconds: float) -> float | None:
+    def _rejoin(self, sound: TimedPacket, now_seconds: float) -> float | None:
         if sound.seconds is None:
             return None
         seconds = self._video.nearest(sound.seconds, now_seconds)

@@ -107,7 +107,7 @@ class Tables:
         if len(data) < 3 or len(data) < 3 + _bits(data, 1, 12):
             return False
         section = self._partial.pop(pid)[: 3 + _bits(data, 1, 12)]
-        if section == self._last_section.get(pid) or not _is_sound(section):
+        if section == self._last_section.get(pid) or not _is_valid(section):
             return False
         self._last_section[pid] = section
         self._read(pid, section)
@@ -142,7 +142,7 @@ def _bits(data: bytes, at: int, count: int) -> int:
     return int.from_bytes(data[at : at + 2]) & (1 << count) - 1
 
 
-def _is_sound(section: bytes) -> bool:
+def _is_valid(section: bytes) -> bool:
     """Checks that a table is in force, and its CRC, which is zlib's with the bits reversed."""
     is_current = len(section) >= 12 and bool(section[5] & 1)
     return is_current and zlib.crc32(section.translate(_REVERSED_BITS)) == 0xFFFFFFFF

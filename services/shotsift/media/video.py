@@ -12,10 +12,10 @@ from av.format import Flags as FormatFlags
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_PIXELS
 from shotsift.media.captions import Captions, Cue, text_cues
-from shotsift.media.coded import Coded, Packet, Picture, coded_sound
 from shotsift.media.containers import Part, describe_failure
 from shotsift.media.decoding import Purpose
 from shotsift.media.frame import Frame, Scalers
+from shotsift.media.packets import Packet, Picture, TimedPacket, sound_packet
 from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
 
@@ -44,9 +44,9 @@ class Video:
         # Is called for each packet of any stream, and may raise to end the reading.
         self.on_packet: Callable[[], None] = lambda: None
         # Is given each packet of video and sound. Their times still include `origin_seconds`.
-        self.tap: Callable[[Coded], None] | None = None
+        self.tap: Callable[[TimedPacket], None] | None = None
         # Sound that does not come with the video, which anyone may append while it is read.
-        self.outside_sound: deque[Coded] | None = None
+        self.outside_sound: deque[TimedPacket] | None = None
         self.aired_seconds: float | None = None
         self.rotation = 0.0
         # Checksums of the first key frame and of the latest ones.
@@ -276,7 +276,7 @@ class Video:
                     if packet.stream in subtitles:
                         self.raw_cues += text_cues(packet, packet.stream.language or "text", 0.0)
                     elif sound and packet.stream is sound:
-                        self._sound_clock.waiting.append(coded_sound(packet, sound.codec_context))
+                        self._sound_clock.waiting.append(sound_packet(packet, sound.codec_context))
                         self._pass_sound_on(bool(may_jump))
                     continue
                 if packet.is_keyframe and self._part.is_live:
@@ -292,7 +292,7 @@ class Video:
                 self._damaged_packets += packet.is_corrupt
                 if self.tap:
                     shown = None if packet.pts is None else packet.pts * tick
-                    self.tap(Coded(packet, self._decoder, shown, duration, restarts))
+                    self.tap(TimedPacket(packet, self._decoder, shown, duration, restarts))
                     self._pass_sound_on(bool(may_jump))
                 yield packet, restarts
         except av.InvalidDataError:

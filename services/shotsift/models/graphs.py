@@ -10,7 +10,7 @@ _SIZE_STEP = 16
 Outputs = tuple[Tensor, Tensor]
 
 
-class Replayed:
+class GraphRunner:
     """Captures a graph for each batch size on first use. A call overwrites earlier outputs."""
 
     def __init__(self, model: Callable[[Tensor], Outputs]) -> None:

@@ -5,14 +5,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from shotsift.core.arrays import Bytes, Floats
-from shotsift.models.checkpoint import Checkpoint
-from shotsift.models.layers import Arithmetic, Weights
+from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import DEPTH, HEADS, LONE_VALUE_SCALE, PATCH_SIDE
 
 
 class ImageTower:
-    def __init__(self, checkpoint: Checkpoint, arithmetic: Arithmetic) -> None:
-        weights = Weights(checkpoint.weights, "vision_model", arithmetic)
+    def __init__(self, model_files: ModelFiles, arithmetic: Arithmetic) -> None:
+        weights = TowerWeights(model_files.weights, "vision_model", arithmetic)
         self._place = arithmetic.place
         kernel, bias = weights.pair("embeddings.patch_embedding")
         # 8 bits would drown the fine detail of a patch in its mean colour.

@@ -1,6 +1,6 @@
 """The layers that both towers share, in each precision.
 
-They run straight from the checkpoint's tensors: importing transformers would take longer than
+They run straight from the stored tensors: importing transformers would take longer than
 indexing a short clip, and it offers no packed or 8-bit weights. Tests hold the two equal.
 """
 
@@ -132,7 +132,7 @@ class Norm:
         return functional.layer_norm(x, x.shape[-1:], *self._parameters)
 
 
-class Weights:
+class TowerWeights:
     """One tower's tensors, read from the mapped file as they are asked for."""
 
     def __init__(self, path: Path, tower: str, arithmetic: Arithmetic) -> None:

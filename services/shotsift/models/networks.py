@@ -22,7 +22,7 @@ from shotsift.v1.records_pb2 import Calibration, Network
 
 
 @dataclass(frozen=True)
-class Published:
+class PretrainedNetwork:
     network: Network
     weights: dict[str, NDArray[Any]]
     # WordNet ids or names. Empty if the network does not say.
@@ -31,7 +31,7 @@ class Published:
     calibration: Calibration
 
 
-def from_file(name: str, path: Path, classes: int) -> Published:
+def from_file(name: str, path: Path, classes: int) -> PretrainedNetwork:
     """Loads a classifier's weights. `name` is timm/ARCHITECTURE or torchvision/ARCHITECTURE."""
     library, _, architecture = name.partition("/")
     if library == "timm" and timm.is_model(architecture):
@@ -42,10 +42,10 @@ def from_file(name: str, path: Path, classes: int) -> Published:
         network = _timm_network(architecture, config.to_dict() if config else {})
     else:
         network = _torchvision_network(name)
-    return _published(network, build_network(network, classes, read_weights(path)), [])
+    return _pretrained(network, build_network(network, classes, read_weights(path)), [])
 
 
-def from_hub(name: str) -> Published:
+def from_hub(name: str) -> PretrainedNetwork:
     """Downloads torchvision/ARCHITECTURE, or a timm model by its repository at Hugging Face."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     known = _torchvision_network(name) if name.startswith("torchvision/") else None
@@ -61,12 +61,12 @@ def from_hub(name: str) -> Published:
         cause = str(error).partition("\n")[0]
         raise RetryError(f"cannot download {name}: {cause}") from error
     if known:
-        return _published(known, module, imagenet_ids())
+        return _pretrained(known, module, imagenet_ids())
     config = module.pretrained_cfg
     labels = config.get("label_names") or []
     if not labels and (subset := infer_imagenet_subset(module)):
         labels = imagenet_ids(subset)
-    return _published(_timm_network(config["architecture"], config), module, list(labels))
+    return _pretrained(_timm_network(config["architecture"], config), module, list(labels))
 
 
 def imagenet_ids(subset: str = "imagenet-1k") -> list[str]:
@@ -101,7 +101,7 @@ def _torchvision_network(name: str) -> Network:
 
 
 @torch.inference_mode()
-def _published(network: Network, module: nn.Module, labels: list[str]) -> Published:
+def _pretrained(network: Network, module: nn.Module, labels: list[str]) -> PretrainedNetwork:
     # Random blotches of colour show how the network scores things that are absent.
     coarse = torch.randn(4, 3, 7, 7, generator=torch.Generator().manual_seed(0))
     outputs = module.eval()(nn.functional.interpolate(coarse, network.side, mode="bicubic"))
@@ -110,4 +110,4 @@ def _published(network: Network, module: nn.Module, labels: list[str]) -> Publis
     weights = {name: value.contiguous().numpy() for name, value in module.state_dict().items()}
     spread = max(outputs.std().item(), 1e-6)
     calibration = Calibration(midpoint=outputs.mean().item() + 3 * spread, spread=spread)
-    return Published(network, weights, labels, outputs.shape[1], calibration)
+    return PretrainedNetwork(network, weights, labels, outputs.shape[1], calibration)

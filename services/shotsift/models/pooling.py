@@ -8,9 +8,9 @@ from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
-from shotsift.models.checkpoint import Checkpoint
 from shotsift.models.image_tower import ImageTower
 from shotsift.models.layers import Arithmetic, Transform
+from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import FRAME_SHARE, RIVAL_SHARPNESS
 
 # The scores of this many concepts on a frame's patches fit a core's cache.
@@ -26,7 +26,7 @@ class ZeroShotHead:
 
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        model_files: ModelFiles,
         concepts: ConceptVectors,
         rivals: Floats,
         arithmetic: Arithmetic,
@@ -35,7 +35,7 @@ class ZeroShotHead:
             return torch.as_tensor(array, device=arithmetic.device)
 
         shares = np.where(concepts.on_patches, FRAME_SHARE, 1).astype(np.float32)
-        self._tower = ImageTower(checkpoint, arithmetic)
+        self._tower = ImageTower(model_files, arithmetic)
         self._frame_vectors = on_device(concepts.vectors.T * shares)
         self._biases = on_device(concepts.biases)
         self._on_patches = on_device(np.flatnonzero(concepts.on_patches))

@@ -11,7 +11,7 @@ from torch import Tensor
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.graphs import Replayed
+from shotsift.models.graphs import GraphRunner
 from shotsift.models.jpeg import decode, decode_on_gpu
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead
@@ -25,7 +25,7 @@ _FULL_BATCH_AGAIN_SECONDS = 300
 Head = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
-class FrameScorer:
+class TorchScorer:
     def __init__(self, heads: Sequence[Head], arithmetic: Arithmetic, cores: CoreBudget) -> None:
         # A frame for each core, instead of all cores on one product: no core then waits for
         # another that the decoder has taken, and a frame's scores do not depend on its batch.
@@ -84,7 +84,7 @@ class _OnGpu:
         self._batch = batch
         self._sized_at: float = time.monotonic()
         # A third-party network may do things that a CUDA graph cannot capture.
-        self._ready = [Replayed(h) if isinstance(h, ZeroShotHead) else h for h in self._heads]
+        self._ready = [GraphRunner(h) if isinstance(h, ZeroShotHead) else h for h in self._heads]
         torch.cuda.empty_cache()
 
     def _score(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from shotsift.v1.records_pb2 import Calibration, Network
 MODEL_NAME = "google/siglip2-base-patch16-224"
 REVISION = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 FILES, DOWNLOAD_SIZE = ("model.safetensors", "tokenizer.model"), "1.5 GB"
-# What Checkpoint.identity returns for these weights. Banks and indexes record it.
+# What ModelFiles.identity returns for these weights. Banks and indexes record it.
 MODEL = f"{MODEL_NAME}@43114cae857d1a5f"
 
 # The segmenter sends square pictures of the size that the model takes.

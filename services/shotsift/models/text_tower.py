@@ -8,22 +8,22 @@ from torch.nn import functional
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.checkpoint import Checkpoint
-from shotsift.models.layers import Arithmetic, Weights
+from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import MAX_TOKENS
 
 _BATCH_TEXTS = 48
 
 
 class TextTower:
-    def __init__(self, checkpoint: Checkpoint, arithmetic: Arithmetic) -> None:
+    def __init__(self, model_files: ModelFiles, arithmetic: Arithmetic) -> None:
         # The model's tokenizer.json gives the same tokens, but takes a second to load.
         self._tokenizer = SentencePieceProcessor()
         try:
-            self._tokenizer.load_from_serialized_proto(checkpoint.tokenizer.read_bytes())
+            self._tokenizer.load_from_serialized_proto(model_files.tokenizer.read_bytes())
         except RuntimeError:
-            raise ShotsiftError(f"{checkpoint.tokenizer}: not a SentencePiece model") from None
-        weights = Weights(checkpoint.weights, "text_model", arithmetic)
+            raise ShotsiftError(f"{model_files.tokenizer}: not a SentencePiece model") from None
+        weights = TowerWeights(model_files.weights, "text_model", arithmetic)
         self._place = arithmetic.place
         # The 790 MB table stays mapped, and only the rows in use are read.
         self._tokens = weights.tensor("embeddings.token_embedding.weight")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from shotsift.concepts.vectors import word_vectors
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
-from shotsift.models.checkpoint import find_checkpoint
+from shotsift.models.model_files import find_model
 
 if TYPE_CHECKING:
     from shotsift.models.image_tower import ImageTower
@@ -31,12 +31,12 @@ class PhraseVectors:
             return word_vectors(tower.embed([phrase]))[0], tower.fits(phrase)
 
     def _load(self, model: str) -> "TextTower":
-        checkpoint = find_checkpoint(self._settings.model_dir, identity=model)
+        model_files = find_model(self._settings.model_dir, identity=model)
         from shotsift.models.layers import Arithmetic
         from shotsift.models.text_tower import TextTower
 
         # Starting a GPU would cost many phrases' time.
-        return TextTower(checkpoint, Arithmetic.choose("cpu"))
+        return TextTower(model_files, Arithmetic.choose("cpu"))
 
 
 class PictureVectors:
@@ -58,8 +58,8 @@ class PictureVectors:
             return self._towers[model].embed_picture(picture)
 
     def _load(self, model: str) -> "ImageTower":
-        checkpoint = find_checkpoint(self._settings.model_dir, identity=model)
+        model_files = find_model(self._settings.model_dir, identity=model)
         from shotsift.models.image_tower import ImageTower
         from shotsift.models.layers import Arithmetic
 
-        return ImageTower(checkpoint, Arithmetic.choose("cpu"))
+        return ImageTower(model_files, Arithmetic.choose("cpu"))

@@ -1,6 +1,6 @@
 """Finds the first frame of each shot in a stream of small pictures.
 
-Every decision rests on a bounded stretch of frames, and none on whether an earlier boundary was
+Every decision rests on a bounded window of frames, and none on whether an earlier boundary was
 reported. That is why a detector started in mid-file soon agrees with one that saw everything.
 """
 
@@ -33,7 +33,7 @@ class BoundaryDetector:
     def __init__(self) -> None:
         self._frames: list[Sketch] = []
         self._next = 1  # the position of the first frame that is still to be judged
-        self._sightings: list[Transition] = []  # one transition is seen through many windows
+        self._detections: list[Transition] = []  # one transition is seen through many windows
         self._settled: list[Transition] = []
 
     def push(self, sketch: Bytes, seconds: float) -> list[float]:
@@ -66,7 +66,7 @@ class BoundaryDetector:
                 continue
             start = bisect_left(self._frames, seconds - window_seconds, key=_seconds)
             if transition := find_transition(self._frames[start:]):
-                self._sightings.append(transition)
+                self._detections.append(transition)
 
     def _judge_until(self, seconds: float) -> list[float]:
         boundaries = []
@@ -98,14 +98,14 @@ class BoundaryDetector:
 
     def _is_middle_of_transition(self, position: int) -> bool:
         seconds = self._frames[position].seconds
-        here = [seen for seen in self._sightings if seen.middle_seconds == seconds]
+        here = [seen for seen in self._detections if seen.middle_seconds == seconds]
         if not here:
             return False
         best = max(here, key=attrgetter("size"))
         # A fuller view of the same transition places its middle better, so wait for that frame.
         if any(
             seen.middle_seconds > seconds and seen.size > best.size and seen.overlaps(best)
-            for seen in self._sightings
+            for seen in self._detections
         ):
             return False
         is_new = not any(best.overlaps(settled) for settled in self._settled)
@@ -129,5 +129,5 @@ class BoundaryDetector:
         count = min(bisect_left(self._frames, seconds, key=_seconds), self._next - 1)
         del self._frames[:count]
         self._next -= count
-        self._sightings = [seen for seen in self._sightings if seen.end_seconds >= seconds]
+        self._detections = [seen for seen in self._detections if seen.end_seconds >= seconds]
         self._settled = [seen for seen in self._settled if seen.end_seconds >= seconds]

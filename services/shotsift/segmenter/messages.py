@@ -8,7 +8,7 @@ from PIL import Image
 
 from shotsift.bus.interface import Producer
 from shotsift.core.arrays import Bytes
-from shotsift.media.bars import find_content
+from shotsift.media.bars import find_active_area
 from shotsift.runtime import metrics
 from shotsift.segmenter.novelty import novel_frames
 from shotsift.segmenter.shots import SampledShot
@@ -28,8 +28,8 @@ def shot_message(
     source: Source, shot: SampledShot, captions: Sequence[Caption], sampling: Sampling
 ) -> ShotFrames:
     sketches = [frame.sketch for frame in shot.frames]
-    content = find_content(sketches)
-    pictures = [frame.picture(content) for frame in shot.frames]
+    area = find_active_area(sketches)
+    pictures = [frame.picture(area) for frame in shot.frames]
     seconds = [frame.seconds for frame in shot.frames]
     kept = range(len(pictures)) if sampling.all_frames else novel_frames(pictures, seconds)
     typical = _representative(sketches)
@@ -37,7 +37,7 @@ def shot_message(
         source=source,
         shot=Shot(source_id=source.source_id, captions=captions, **vars(shot.span)),
         jpegs=[frame_jpeg(pictures[number]) for number in sorted(kept)],
-        thumbnail=_thumbnail_jpeg(pictures[typical], shot.frames[typical].aspect(content)),
+        thumbnail=_thumbnail_jpeg(pictures[typical], shot.frames[typical].aspect(area)),
     )
 
 

@@ -57,7 +57,7 @@ def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
 def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job:
     """Plans the work for a file. It hashes all of the file unless that is known and untouched."""
     here, known = _location(path), known_sources(snapshot, path)
-    news = Source(
+    update = Source(
         fingerprint=known[0].fingerprint if known else identity.fingerprint(path),
         subtitles=identity.subtitles_hash(path),
         programme=recipe.programme,
@@ -66,34 +66,34 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
     same = [
         source
         for source in (known if known and not recipe.shot_list else snapshot.sources.values())
-        if (source.fingerprint, source.programme) == (news.fingerprint, news.programme)
+        if (source.fingerprint, source.programme) == (update.fingerprint, update.programme)
     ]
-    news.source_id = _source_id(snapshot, news, recipe, same)
+    update.source_id = _source_id(snapshot, update, recipe, same)
     # It must be later than any removal, even one by a machine whose clock is ahead.
-    news.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(news.source_id, 0) + 1)
-    stored = snapshot.sources.get(news.source_id)
+    update.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(update.source_id, 0) + 1)
+    stored = snapshot.sources.get(update.source_id)
     if stored is None:
         if recipe.shot_list:
             # The list is for this content, so its copies must not keep their other shots.
             places = (place for source in same for place in present_locations(source))
-            news.locations.extend(place for place in places if place.path != here.path)
+            update.locations.extend(place for place in places if place.path != here.path)
         earlier = [s for s, _ in _at(snapshot, here.path) if s.programme == recipe.programme]
-        return Job(path, news, recipe.shot_list, replaces=next(iter(earlier or same), None))
+        return Job(path, update, recipe.shot_list, replaces=next(iter(earlier or same), None))
 
     paths = [place.path for place in stored.locations if not place.replaced_by]
     if here.path not in paths:
         # Checked only for a new path, so that a copy that is merely unplugged is not forgotten.
         gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
-        news.locations.extend(Location(path=old, gone=True) for old in gone)
+        update.locations.extend(Location(path=old, gone=True) for old in gone)
     complete = snapshot.is_complete(stored)
-    is_salvaged = news.source_id in snapshot.salvaged
+    is_salvaged = update.source_id in snapshot.salvaged
     is_done = complete and every_shot_has(snapshot, banks) and not is_salvaged
     if is_salvaged and snapshot.model:
         banks = {*banks, EMBEDDINGS}
-    shots = [] if is_done else snapshot.shots_of(news.source_id)
+    shots = [] if is_done else snapshot.shots_of(update.source_id)
     spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]
-    return Job(path, news, recipe.shot_list, spans, lacking, complete, here.path not in paths)
+    return Job(path, update, recipe.shot_list, spans, lacking, complete, here.path not in paths)
 
 
 def _location(path: Path) -> Location:
@@ -108,14 +108,14 @@ def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
     ]
 
 
-def _source_id(snapshot: Snapshot, news: Source, recipe: Recipe, same: Sequence[Source]) -> str:
+def _source_id(snapshot: Snapshot, update: Source, recipe: Recipe, same: Sequence[Source]) -> str:
     """Returns an id that depends on the recipe, so that two runs never mix their shots.
 
     A complete source keeps its id, unless a shot list or new subtitles call for another.
     """
     for source in same if recipe.shot_list is None else ():
-        if snapshot.is_complete(source) and news.subtitles in ("", source.subtitles):
+        if snapshot.is_complete(source) and update.subtitles in ("", source.subtitles):
             return source.source_id
     cutting = recipe.shot_list or float(recipe.max_shot_seconds)
-    parts = repr((recipe.programme, cutting, news.subtitles))
-    return f"{news.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"
+    parts = repr((recipe.programme, cutting, update.subtitles))
+    return f"{update.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"

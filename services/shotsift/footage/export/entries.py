@@ -38,7 +38,7 @@ class Reel:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListEntry:
     rank: int
     hit: Hit
     name: str
@@ -52,7 +52,7 @@ class Entry:
         return self.reel.timecode(times[0]), self.reel.timecode(times[1])
 
 
-def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[Entry]:
+def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[ListEntry]:
     """Makes an entry of each hit. Live ones count the time of day, at the first file's rate."""
     known = {hit.source_id: sources.get(hit.source_id, Source()) for hit in hits}
     reels = {name: _reel(source) for name, source in known.items() if not source.address}
@@ -70,7 +70,7 @@ def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[Entry
             RationalTime(reel.first_frame + first, reel.rate),
             RationalTime(max(1, after - first), reel.rate),
         )
-        entries.append(Entry(rank, hit, name_of(hit, known[hit.source_id]), reel, span))
+        entries.append(ListEntry(rank, hit, name_of(hit, known[hit.source_id]), reel, span))
     return entries
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
-from shotsift.footage.export.entries import Entry, aired_at, entries_of, said
+from shotsift.footage.export.entries import ListEntry, aired_at, entries_of, said
 from shotsift.footage.export.sheet import sheet_bytes
 from shotsift.footage.export.spreadsheet import Cell, csv_bytes
 from shotsift.footage.export.timelines import edl_bytes, otio_bytes
@@ -13,7 +13,7 @@ from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Source
 
 
-class Form(NamedTuple):
+class ListFormat(NamedTuple):
     suffix: str
     media_type: str
     # The memory that it takes to write a hit, beside its captions.
@@ -21,10 +21,10 @@ class Form(NamedTuple):
 
 
 FORMS = {
-    "csv": Form(".csv", "text/csv; charset=utf-8", 3_000),
-    "sheet": Form(".jpg", "image/jpeg", 3_000),
-    "otio": Form(".otio", "application/json", 14_000),
-    "edl": Form(".edl", "text/plain; charset=utf-8", 3_000),
+    "csv": ListFormat(".csv", "text/csv; charset=utf-8", 3_000),
+    "sheet": ListFormat(".jpg", "image/jpeg", 3_000),
+    "otio": ListFormat(".otio", "application/json", 14_000),
+    "edl": ListFormat(".edl", "text/plain; charset=utf-8", 3_000),
 }
 # Text is held several times over, at up to four bytes a character.
 _CHARACTER_BYTES = 16
@@ -54,7 +54,7 @@ def export_list(
     return (otio_bytes if form == "otio" else edl_bytes)(entries, title)
 
 
-def _row(entry: Entry) -> list[Cell]:
+def _row(entry: ListEntry) -> list[Cell]:
     hit, aired = entry.hit, aired_at(entry.hit)
     return [
         entry.rank,

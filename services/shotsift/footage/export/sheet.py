@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
-from shotsift.footage.export.entries import Entry, aired_at, one_line
+from shotsift.footage.export.entries import ListEntry, aired_at, one_line
 from shotsift.v1.query_pb2 import Hit
 
 MAX_SHEET_HITS = 1000
@@ -24,7 +24,7 @@ _LEFT_TO_RIGHT = "\u200e"
 
 
 def sheet_bytes(
-    entries: Sequence[Entry], title: str, thumbnail: Callable[[Hit], bytes | None]
+    entries: Sequence[ListEntry], title: str, thumbnail: Callable[[Hit], bytes | None]
 ) -> bytes:
     if len(entries) > MAX_SHEET_HITS:
         raise BadInputError(
@@ -54,7 +54,7 @@ def sheet_bytes(
     return buffer.getvalue()
 
 
-def _caption(entry: Entry) -> tuple[str, str]:
+def _caption(entry: ListEntry) -> tuple[str, str]:
     names = " · ".join(filter(None, dict.fromkeys([one_line(entry.hit.channel), entry.name])))
     aired, seconds = aired_at(entry.hit), entry.hit.end_seconds - entry.hit.start_seconds
     when = f"{aired.astimezone():%Y-%m-%d %H:%M:%S %Z}" if aired else entry.timecodes[0]

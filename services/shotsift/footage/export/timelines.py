@@ -6,13 +6,13 @@ import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from shotsift.core.errors import BadInputError
-from shotsift.footage.export.entries import Entry, Reel, aired_at, one_line, said
+from shotsift.footage.export.entries import ListEntry, Reel, aired_at, one_line, said
 
 MAX_EDL_EVENTS = 999
 _EDL_TITLE_CHARACTERS = 70
 
 
-def otio_bytes(entries: Sequence[Entry], title: str) -> bytes:
+def otio_bytes(entries: Sequence[ListEntry], title: str) -> bytes:
     video = otio.schema.Track("Video", kind=otio.schema.TrackKind.Video)
     sound = otio.schema.Track("Sound", kind=otio.schema.TrackKind.Audio)
     for entry in entries:
@@ -24,7 +24,7 @@ def otio_bytes(entries: Sequence[Entry], title: str) -> bytes:
     return str(otio.core.serialize_json_to_string(timeline)).encode()
 
 
-def edl_bytes(entries: Sequence[Entry], title: str) -> bytes:
+def edl_bytes(entries: Sequence[ListEntry], title: str) -> bytes:
     """Returns a CMX 3600 edit list, whose record side counts at the first hit's rate."""
     if len(entries) > MAX_EDL_EVENTS:
         raise BadInputError(
@@ -54,7 +54,7 @@ def edl_bytes(entries: Sequence[Entry], title: str) -> bytes:
     return "".join(f"{line}\r\n" for line in lines).encode()
 
 
-def _clip(entry: Entry) -> otio.schema.Clip:
+def _clip(entry: ListEntry) -> otio.schema.Clip:
     hit, reel, aired = entry.hit, entry.reel, aired_at(entry.hit)
     media = otio.schema.MissingReference(entry.name)
     if reel.path:

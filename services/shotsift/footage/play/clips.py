@@ -17,8 +17,8 @@ from shotsift.footage.play.originals import file_footage, intact_path
 from shotsift.footage.play.recording import recorded_footage
 from shotsift.footage.play.soundtrack import Soundtrack
 from shotsift.footage.record.chunks import chunks_during
-from shotsift.media.coded import Coded, Picture
 from shotsift.media.containers import describe_failure
+from shotsift.media.packets import Picture, TimedPacket
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.records_pb2 import Source
 
@@ -133,7 +133,7 @@ def _original(source: Source) -> Path:
 
 
 def _pictures(
-    footage: Iterable[Picture | Coded], sound: Soundtrack, check_time: Callable[[], None]
+    footage: Iterable[Picture | TimedPacket], sound: Soundtrack, check_time: Callable[[], None]
 ) -> Iterator[Picture]:
     for item in footage:
         check_time()

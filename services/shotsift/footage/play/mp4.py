@@ -8,9 +8,9 @@ import av
 from av.container import OutputContainer
 from av.video.frame import PictureType
 
-from shotsift.footage.play.shaping import Shaper, fitted_size
+from shotsift.footage.play.shaping import FrameFilter, fitted_size
 from shotsift.footage.play.soundtrack import SAMPLE_RATE, Soundtrack
-from shotsift.media.coded import Picture
+from shotsift.media.packets import Picture
 
 # A whole number of these makes a frame at every broadcast rate.
 _TICK = Fraction(1, 360_000)
@@ -31,7 +31,7 @@ class Mp4Writer:
         self._container, self._sound = container, sound
         self._zero_seconds = sound.zero_seconds = self._end_seconds = first.seconds
         size = fitted_size(first, _PREVIEW_BOX if for_preview else _EXPORT_BOX, enlarge=False)
-        self._shaper = Shaper(size, quickly=for_preview)
+        self._filter = FrameFilter(size, quickly=for_preview)
         self._ticks: deque[tuple[int, int]] = deque()
         self._durations: dict[int | None, int] = {}
         rate = Fraction(min(max(first.frame_rate, 1), 240)).limit_denominator(1001)
@@ -53,12 +53,12 @@ class Mp4Writer:
         )
         self._ticks.append((start, end - start))
         self._end_seconds = until_seconds
-        self._encode(self._shaper.push(picture))
+        self._encode(self._filter.push(picture))
         if self._video.codec_context.is_open:
             self._write_sound(picture.seconds - _SOUND_LAG_SECONDS, is_end=False)
 
     def finish(self) -> None:
-        self._encode(self._shaper.finish())
+        self._encode(self._filter.finish())
         self._mux_video(None)
         self._write_sound(self._end_seconds, is_end=True)
         if self._audio:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from shotsift.core.errors import BadInputError
 from shotsift.media import identity
-from shotsift.media.coded import Coded, Picture
+from shotsift.media.packets import Picture, TimedPacket
 from shotsift.media.seeking import pictures_near
 from shotsift.media.video import Video
 from shotsift.v1.records_pb2 import Source
@@ -36,16 +36,16 @@ def file_footage(
     start_seconds: float,
     end_seconds: float,
     check_time: Callable[[], None],
-) -> Generator[Picture | Coded, None, None]:
+) -> Generator[Picture | TimedPacket, None, None]:
     """Yields the span's pictures and sound, and a little on either side."""
-    sounds: deque[tuple[Video, Coded]] = deque()
+    sounds: deque[tuple[Video, TimedPacket]] = deque()
 
     def prepare(video: Video) -> None:
-        def tap(coded: Coded) -> None:
-            if coded.is_sound and coded.seconds is not None:
-                origin, end = video.origin_seconds, coded.seconds + coded.duration_seconds
+        def tap(timed: TimedPacket) -> None:
+            if timed.is_sound and timed.seconds is not None:
+                origin, end = video.origin_seconds, timed.seconds + timed.duration_seconds
                 if origin is None or end - origin > start_seconds - _SOUND_RUN_UP_SECONDS:
-                    sounds.append((video, coded))
+                    sounds.append((video, timed))
 
         sounds.clear()
         video.tap, video.on_packet = tap, check_time

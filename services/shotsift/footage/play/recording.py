@@ -10,14 +10,14 @@ import av
 from shotsift.footage.record.chunks import (
     LONGEST_GOP_SECONDS,
     Display,
+    RecordedPacket,
     StoredChunk,
-    Unit,
     chunks_during,
     read_chunk,
 )
 from shotsift.footage.record.codecs import Codec
 from shotsift.footage.record.packet_buffer import needed_from
-from shotsift.media.coded import Coded, Decoder, Packet, Picture
+from shotsift.media.packets import Decoder, Packet, Picture, TimedPacket
 from shotsift.media.timeline import FrameClock
 from shotsift.storage.file_store import FileStore, MissingFileError
 
@@ -26,7 +26,7 @@ _LATE_SOUND_SECONDS = 12
 _TICKS = 10**6
 
 # A chunk's number, and its content.
-_Loaded = tuple[int, Display, list[Unit]]
+_Loaded = tuple[int, Display, list[RecordedPacket]]
 
 
 def recorded_footage(
@@ -35,7 +35,7 @@ def recorded_footage(
     start_seconds: float,
     end_seconds: float,
     check_time: Callable[[], None],
-) -> Generator[Picture | Coded, None, None]:
+) -> Generator[Picture | TimedPacket, None, None]:
     """Yields the span's pictures and sound, and a little on either side."""
     around = start_seconds - LONGEST_GOP_SECONDS, end_seconds + _LATE_SOUND_SECONDS
     chunks = list(chunks_during(files, source_id, *around))
@@ -82,8 +82,8 @@ class _Player:
         self._number = -1
         self._clock, self._zero_seconds = FrameClock(), 0.0
 
-    def sound(self, unit: Unit) -> Coded:
-        return Coded(
+    def sound(self, unit: RecordedPacket) -> TimedPacket:
+        return TimedPacket(
             _packet(unit),
             self._decoder(unit.codec),
             unit.seconds,
@@ -91,7 +91,9 @@ class _Player:
             unit.restarts,
         )
 
-    def pictures(self, number: int, display: Display, units: list[Unit]) -> Iterator[Picture]:
+    def pictures(
+        self, number: int, display: Display, units: list[RecordedPacket]
+    ) -> Iterator[Picture]:
         if number != self._number + 1:
             yield from self.drain()
         self._number, self._display = number, display
@@ -144,7 +146,7 @@ class _Player:
             )
 
 
-def _packet(unit: Unit) -> Packet:
+def _packet(unit: RecordedPacket) -> Packet:
     packet: Packet = av.Packet(len(unit.data))  # Padded, as decoders need.
     packet.update(unit.data)
     packet.pts = round(unit.seconds * _TICKS) if unit.is_timed else None

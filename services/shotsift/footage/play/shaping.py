@@ -6,8 +6,8 @@ import av
 from av.filter import Graph
 from av.video.reformatter import ColorPrimaries, ColorTrc
 
-from shotsift.media.coded import Picture
 from shotsift.media.frame import HDR_TRANSFERS
+from shotsift.media.packets import Picture
 
 _TURNS = {1: ["transpose=cclock"], 2: ["hflip", "vflip"], 3: ["transpose=clock"]}
 # As FFmpeg numbers them: BT.709, two of BT.601, and BT.2020.
@@ -24,7 +24,7 @@ def fitted_size(picture: Picture, box: tuple[int, int], *, enlarge: bool) -> tup
     return max(2, 2 * round(width * scale / 2)), max(2, 2 * round(height * scale / 2))
 
 
-class Shaper:
+class FrameFilter:
     """Gives one frame for each picture, in order. The deinterlacer holds one back."""
 
     def __init__(self, size: tuple[int, int], *, quickly: bool) -> None:

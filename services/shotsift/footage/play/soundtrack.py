@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from shotsift.core.arrays import Floats
-from shotsift.media.coded import Coded
+from shotsift.media.packets import TimedPacket
 
 SAMPLE_RATE = 48_000
 # Timestamps are rounded, so sound that is only this far out is taken as unbroken.
@@ -21,14 +21,14 @@ class Soundtrack:
 
     def __init__(self) -> None:
         self.zero_seconds = 0.0
-        self._waiting: list[tuple[float, int, Coded]] = []
+        self._waiting: list[tuple[float, int, TimedPacket]] = []
         self._order = itertools.count()
         self._resampler = _resampler()
         self._shape: object = None
         self._written = 0
         self._is_adrift = True
 
-    def add(self, sound: Coded) -> None:
+    def add(self, sound: TimedPacket) -> None:
         heapq.heappush(self._waiting, (sound.seconds or 0.0, next(self._order), sound))
 
     def frames_until(self, seconds: float, *, is_end: bool) -> Iterator[av.AudioFrame]:
@@ -52,7 +52,7 @@ class Soundtrack:
         while (count := min(sample - self._written, SAMPLE_RATE)) > 0:
             yield self._frame(np.zeros((2, count), np.float32))
 
-    def _decode(self, sound: Coded) -> Floats:
+    def _decode(self, sound: TimedPacket) -> Floats:
         """Returns a packet's samples, (2, samples). A damaged packet has none."""
         assert isinstance(sound.decoder, av.AudioCodecContext)
         parts: list[Floats] = [np.zeros((2, 0), np.float32)]

@@ -24,7 +24,7 @@ _FOLDER_SECONDS = 60
 _NAME = re.compile(r".*/(\d+)_(-?\d+)_(-?\d+)_(\d+)")
 
 
-class Unit(NamedTuple):
+class RecordedPacket(NamedTuple):
     """A packet. Without `is_timed`, its time is only counted from those before it."""
 
     codec: Codec
@@ -51,7 +51,7 @@ class Chunk:
     source_id: str
     number: int
     display: Display
-    units: Sequence[Unit]
+    units: Sequence[RecordedPacket]
 
     @property
     def size_bytes(self) -> int:
@@ -85,14 +85,14 @@ def write_chunk(files: FileStore, chunk: Chunk, expires_seconds: float) -> None:
     files.put(f"{folder}/{name}", json_with_checksum(content))
 
 
-def read_chunk(files: FileStore, name: str) -> tuple[Display, list[Unit]]:
+def read_chunk(files: FileStore, name: str) -> tuple[Display, list[RecordedPacket]]:
     """Reads a chunk. Raises MissingFileError if it has been deleted since it was listed."""
     try:
         line, _, data = files.read(name).partition(b"\n")
         header, units, at = json.loads(line), [], 0
         codecs = [Codec(**codec) for codec in header["codecs"]]
         for codec, size, *rest in header["units"]:
-            units.append(Unit(codecs[codec], data[at : at + size], *rest))
+            units.append(RecordedPacket(codecs[codec], data[at : at + size], *rest))
             at += size
         if at != len(data):
             raise ValueError

@@ -14,7 +14,7 @@ from shotsift.storage.layout import FRAMES_FOLDER, RECORDINGS_FOLDER
 # Footage is stored before its shot is indexed, and the shot may wait for days in Kafka.
 _UNCLAIMED_SECONDS = 7 * 86_400
 _ROUND_SECONDS = 60
-_SWEEP_SECONDS = 3600
+_FULL_SCAN_SECONDS = 3600
 
 
 def delete_unclaimed(files: FileStore, snapshot: Snapshot, now_seconds: float) -> None:
@@ -72,18 +72,18 @@ class Cleaner:
         self._files = files
         self._expiry = Expiry(files)
         self._thread: threading.Thread | None = None
-        self._last_round = self._last_sweep = -math.inf
+        self._last_round = self._last_scan = -math.inf
         self._last_removal = 0
 
     def start_round(self, snapshot: Snapshot, now_seconds: float) -> None:
         """Starts a round in the background if one is due. Call it often."""
         removal = max(snapshot.removed.values(), default=0)
-        sweeps = removal > self._last_removal or now_seconds - self._last_sweep >= _SWEEP_SECONDS
-        is_due = sweeps or now_seconds - self._last_round >= _ROUND_SECONDS
+        scans = removal > self._last_removal or now_seconds - self._last_scan >= _FULL_SCAN_SECONDS
+        is_due = scans or now_seconds - self._last_round >= _ROUND_SECONDS
         if is_due and not (self._thread and self._thread.is_alive()):
             self._last_round, self._last_removal = now_seconds, removal
-            self._last_sweep = now_seconds if sweeps else self._last_sweep
-            work = (snapshot if sweeps else None, now_seconds)
+            self._last_scan = now_seconds if scans else self._last_scan
+            work = (snapshot if scans else None, now_seconds)
             self._thread = threading.Thread(target=self._clean, args=work, daemon=True)
             self._thread.start()
 

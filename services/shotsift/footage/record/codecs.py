@@ -5,7 +5,7 @@ from typing import Self, cast
 
 import av
 
-from shotsift.media.coded import Decoder
+from shotsift.media.packets import Decoder
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from shotsift.footage.record.chunks import LONGEST_GOP_SECONDS, Chunk, Display, Unit
+from shotsift.footage.record.chunks import LONGEST_GOP_SECONDS, Chunk, Display, RecordedPacket
 from shotsift.footage.record.codecs import Codec
-from shotsift.media.coded import Coded, Decoder
+from shotsift.media.packets import Decoder, TimedPacket
 from shotsift.media.video import Video
 from shotsift.v1.records_pb2 import Shot
 
@@ -25,8 +25,8 @@ class PacketBuffer:
         video.tap = self._add
         self._video = video
         # On the video's clock. Some that were stored are held, in case a new source needs them.
-        self._fresh: deque[Unit] = deque()
-        self._stored: list[Unit] = []
+        self._fresh: deque[RecordedPacket] = deque()
+        self._stored: list[RecordedPacket] = []
         self._fresh_bytes = 0
         self._codecs: dict[bool, tuple[Decoder, Codec]] = {}
         self._next_seconds: float | None = None
@@ -56,44 +56,44 @@ class PacketBuffer:
             chunks.append(Chunk(shot.source_id, self._chunks, display, moved))
         return chunks
 
-    def _add(self, coded: Coded) -> None:
-        packet, seconds = coded.packet, coded.seconds
+    def _add(self, timed: TimedPacket) -> None:
+        packet, seconds = timed.packet, timed.seconds
         if seconds is None:
             # Raw video has no times, and its frames are counted from the first key frame.
-            if coded.is_sound or (self._next_seconds is None and not packet.is_keyframe):
+            if timed.is_sound or (self._next_seconds is None and not packet.is_keyframe):
                 return
             seconds = self._next_seconds or 0.0
-        if not coded.is_sound:
-            self._next_seconds = seconds + coded.duration_seconds
+        if not timed.is_sound:
+            self._next_seconds = seconds + timed.duration_seconds
             # Where there are times, a packet without one is a second field, and starts nothing.
-            self._has_times |= coded.seconds is not None
+            self._has_times |= timed.seconds is not None
         self._fresh.append(
-            Unit(
-                self._codec(coded),
+            RecordedPacket(
+                self._codec(timed),
                 bytes(packet),
                 seconds,
-                round(coded.duration_seconds, 6),
-                is_timed=coded.seconds is not None,
-                is_key=packet.is_keyframe and (coded.seconds is not None or not self._has_times),
-                restarts=coded.restarts,
+                round(timed.duration_seconds, 6),
+                is_timed=timed.seconds is not None,
+                is_key=packet.is_keyframe and (timed.seconds is not None or not self._has_times),
+                restarts=timed.restarts,
             )
         )
         self._fresh_bytes += packet.size
         while self._fresh_bytes > _MAX_HELD_BYTES:
             self._fresh_bytes -= len(self._fresh.popleft().data)
 
-    def _codec(self, coded: Coded) -> Codec:
-        decoder, codec = self._codecs.get(coded.is_sound, (None, None))
-        if codec is None or decoder is not coded.decoder:
-            codec = Codec.of(coded.decoder)
-        if coded.packet.has_sidedata("new_extradata"):
-            extradata = bytes(coded.packet.get_sidedata("new_extradata"))
+    def _codec(self, timed: TimedPacket) -> Codec:
+        decoder, codec = self._codecs.get(timed.is_sound, (None, None))
+        if codec is None or decoder is not timed.decoder:
+            codec = Codec.of(timed.decoder)
+        if timed.packet.has_sidedata("new_extradata"):
+            extradata = bytes(timed.packet.get_sidedata("new_extradata"))
             codec = replace(codec, extradata_hex=extradata.hex())
-        self._codecs[coded.is_sound] = coded.decoder, codec
+        self._codecs[timed.is_sound] = timed.decoder, codec
         return codec
 
 
-def needed_from(units: Sequence[Unit], seconds: float) -> list[Unit]:
+def needed_from(units: Sequence[RecordedPacket], seconds: float) -> list[RecordedPacket]:
     """Returns the packets that are needed to play from `seconds` on."""
     first = 0
     for number, unit in enumerate(units):
@@ -107,9 +107,11 @@ def needed_from(units: Sequence[Unit], seconds: float) -> list[Unit]:
     ]
 
 
-def _grouped(units: Sequence[Unit]) -> tuple[list[list[Unit]], list[Unit]]:
+def _grouped(
+    units: Sequence[RecordedPacket],
+) -> tuple[list[list[RecordedPacket]], list[RecordedPacket]]:
     """Groups video with the sound of its time. Also returns sound whose video is yet to come."""
-    groups: list[list[Unit]] = []
+    groups: list[list[RecordedPacket]] = []
     for unit in (unit for unit in units if not unit.codec.is_sound):
         if not groups or unit.seconds - groups[-1][0].seconds >= _CHUNK_SECONDS:
             groups.append([])

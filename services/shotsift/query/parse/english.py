@@ -7,7 +7,7 @@ from itertools import groupby, zip_longest
 from shotsift.core.folding import fold
 from shotsift.query.parse.function_words import PREAMBLE
 from shotsift.query.parse.language import And, Keyword, Node, Not, Or, flattened
-from shotsift.query.parse.phrasing import NOUN_PARTS, Find, Piece, Role, pieces_of
+from shotsift.query.parse.phrasing import NOUN_PARTS, Find, Lexeme, Role, lexemes_of
 
 _SHOWING = (*NOUN_PARTS, Role.ACTION, Role.ALONE)
 _MOST_PARTS = 3
@@ -28,8 +28,8 @@ class Reading:
 class _Unit:
     """A thing with the words that describe it, or an action, and the words that lead up to it."""
 
-    lead: list[Piece]
-    parts: list[Piece]
+    lead: list[Lexeme]
+    parts: list[Lexeme]
     negated: bool = False
 
     @property
@@ -43,10 +43,10 @@ class _Unit:
     @property
     def link(self) -> set[Role]:
         """Gives the roles of the words that join this unit to the one before."""
-        return {piece.role for piece in self.lead if piece.text not in "()"} - {Role.ARTICLE}
+        return {lexeme.role for lexeme in self.lead if lexeme.text not in "()"} - {Role.ARTICLE}
 
     def leads_with(self, *texts: str) -> bool:
-        return any(piece.text in texts for piece in self.lead)
+        return any(lexeme.text in texts for lexeme in self.lead)
 
 
 def read_english(
@@ -59,12 +59,12 @@ def read_english(
 ) -> Reading:
     """Parses a request. `sense` picks a word's meaning, and `phrases` allows free phrases."""
     text = PREAMBLE.sub("", " ".join(request.split()), count=1).rstrip(" .!?")
-    pieces = pieces_of(text, find, fields)
-    units = _units(pieces)
+    lexemes = lexemes_of(text, find, fields)
+    units = _units(lexemes)
     _mark_negations(units)
     wanted = [unit for unit in units if not (unit.negated or unit.parts[0].field)]
     if len(wanted) < len(units):
-        text = " ".join(piece.text for unit in wanted for piece in (*unit.lead, *unit.parts))
+        text = " ".join(lexeme.text for unit in wanted for lexeme in (*unit.lead, *unit.parts))
 
     def keyword(name: str) -> Keyword:
         others = (p.text for u in wanted for p in u.parts if p.text != name and p.role in _SHOWING)
@@ -73,15 +73,15 @@ def read_english(
     builder = _Builder(find, keyword, phrases)
     operands = [node for group in _alternatives(units, find) for node in builder.nodes(group)]
     plain = (*_LISTING, Role.THING, Role.ALONE)
-    nuances = sum(piece.role not in plain and piece.text not in ".;" for piece in pieces)
+    nuances = sum(lexeme.role not in plain and lexeme.text not in ".;" for lexeme in lexemes)
     return Reading(flattened(And, _distinct(operands, find)) if operands else None, text, nuances)
 
 
-def _units(pieces: Sequence[Piece]) -> list[_Unit]:
+def _units(lexemes: Sequence[Lexeme]) -> list[_Unit]:
     units: list[_Unit] = []
-    lead: list[Piece] = []
-    for is_noun, run in groupby(pieces, key=lambda piece: piece.role in NOUN_PARTS):
-        for parts in [list(run)] if is_noun else ([piece] for piece in run):
+    lead: list[Lexeme] = []
+    for is_noun, run in groupby(lexemes, key=lambda lexeme: lexeme.role in NOUN_PARTS):
+        for parts in [list(run)] if is_noun else ([lexeme] for lexeme in run):
             if parts[0].role in (*_SHOWING, Role.LIGHT_VERB):
                 units.append(_Unit(lead, parts))
                 lead = []
@@ -95,10 +95,10 @@ def _mark_negations(units: Sequence[_Unit]) -> None:
     for number, unit in enumerate(units):
         if opener and not _stays_negated(units[number - 1], units[number:], opener):
             opener = ""
-        for piece in unit.lead:
-            if piece.role is Role.NEGATION:
-                opener = piece.text
-            elif piece.text in ").;":
+        for lexeme in unit.lead:
+            if lexeme.role is Role.NEGATION:
+                opener = lexeme.text
+            elif lexeme.text in ").;":
                 opener = ""
         unit.negated = bool(opener)
 
@@ -112,7 +112,7 @@ def _stays_negated(before: _Unit, rest: Sequence[_Unit], opener: str) -> bool:
     if unit.link == {Role.COMMA}:  # Only in a list, which ends with "and" or "or".
         unit = next((later for later in rest if later.link != {Role.COMMA}), unit)
     # "No cars and a tree" asks for a tree, and "without a hat and a coat" for no coat.
-    is_new = opener in ("no", "not") and any(piece.role is Role.ARTICLE for piece in unit.lead)
+    is_new = opener in ("no", "not") and any(lexeme.role is Role.ARTICLE for lexeme in unit.lead)
     is_listed = unit.leads_with("and") and unit.link <= {Role.COMMA, Role.JOINER} and not is_new
     is_alike = unit.is_action == before.is_action and not unit.leads_with("with", "but")
     return is_alike and (is_listed or Role.OR in unit.link)
@@ -141,7 +141,7 @@ def _alternatives(units: Sequence[_Unit], find: Find) -> list[list[list[_Unit]]]
             _gather_list(groups)
             groups[-1].append([unit])
         elif before and unit.link == {Role.COMMA} and groups[-1][-1][0].leads_with("including"):
-            unit.lead.append(Piece(Role.OR, "including"))
+            unit.lead.append(Lexeme(Role.OR, "including"))
             groups[-1].append([unit])
         else:
             groups.append([[unit]])
@@ -189,12 +189,12 @@ def _share_words(left: _Unit, right: _Unit, find: Find) -> None:
     """Copies a word that alternatives share: "a red or blue car", "a brick building or wall"."""
     if len(right.lead) > 1 or left.is_action or right.is_action:
         return
-    head = Piece(Role.THING, right.text.split()[-1])
+    head = Lexeme(Role.THING, right.text.split()[-1])
     if " " in right.text and " " not in left.text:
         if right.parts[0].role is Role.QUALITY or find(f"{left.text} {head.text}"):
-            left.parts = [Piece(Role.QUALITY, left.text), head]
+            left.parts = [Lexeme(Role.QUALITY, left.text), head]
     elif " " in left.text and find(joined := f"{left.text.split()[0]} {right.text}"):
-        right.parts = [Piece(Role.THING, joined)]
+        right.parts = [Lexeme(Role.THING, joined)]
 
 
 class _Builder:

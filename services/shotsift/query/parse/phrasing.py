@@ -50,7 +50,7 @@ _FUNCTION_WORDS = {
 
 
 @dataclass(frozen=True)
-class Piece:
+class Lexeme:
     role: Role
     text: str
 
@@ -60,16 +60,16 @@ class Piece:
         return found[1].casefold() if (found := re.match(r"(\w+):", self.text)) else ""
 
 
-def pieces_of(request: str, find: Find, fields: Iterable[str]) -> list[Piece]:
+def lexemes_of(request: str, find: Find, fields: Iterable[str]) -> list[Lexeme]:
     names = "|".join(fields)
     request = re.sub(rf'(?i)\b({names}):([^\s()"“„]+)', r'\1:"\2"', request)
     parts = re.split(r'(["“„][^"“”]+["“”])', request)
     for pattern, meaning in [*words.SPELLINGS, (words.FILLER, " ")]:
         parts[::2] = [pattern.sub(meaning, part) for part in parts[::2]]
-    return list(_pieces(re.findall(_TOKEN.replace("FIELDS", names), "".join(parts)), find))
+    return list(_lexemes(re.findall(_TOKEN.replace("FIELDS", names), "".join(parts)), find))
 
 
-def _pieces(tokens: Sequence[str], find: Find) -> Iterator[Piece]:
+def _lexemes(tokens: Sequence[str], find: Find) -> Iterator[Lexeme]:
     start, before = 0, Role.RELATION
     while start < len(tokens):
         length = _name_length(tokens[start : start + _LONGEST_NAME_WORDS], find)
@@ -77,7 +77,7 @@ def _pieces(tokens: Sequence[str], find: Find) -> Iterator[Piece]:
         start += length
         after = tokens[start].lower() if start < len(tokens) else "."
         before = _role(text, before, after, find)
-        yield Piece(before, text if text[-1] in '"“”' else text.lower())
+        yield Lexeme(before, text if text[-1] in '"“”' else text.lower())
 
 
 def _name_length(tokens: Sequence[str], find: Find) -> int:

@@ -22,7 +22,7 @@ _WRONG_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Marked:
+class MarkedExample:
     vector: Floats
     wrong: bool
     # None for a picture.
@@ -31,7 +31,7 @@ class Marked:
 
 def read_examples(
     examples: Sequence[Example], snapshot: Snapshot, encode: PictureEncoder
-) -> list[Marked]:
+) -> list[MarkedExample]:
     pictures = (example.HasField("picture") for example in examples)
     if len(examples) > MAX_EXAMPLES or sum(pictures) > MAX_EXAMPLE_PICTURES:
         raise BadInputError(
@@ -42,17 +42,19 @@ def read_examples(
     marked = []
     for example in examples:
         if example.HasField("picture"):
-            marked.append(Marked(encode(snapshot.model, example.picture), example.wrong, None))
+            marked.append(
+                MarkedExample(encode(snapshot.model, example.picture), example.wrong, None)
+            )
             continue
         segment, row = place = snapshot.find(example.shot)
         (vector,) = segment.pooled_embeddings(np.array([row]), snapshot.embedding_width)
         if not vector.any():
             raise BadInputError(f"shot {segment.table.shot(row).shot_id} has no frame embeddings")
-        marked.append(Marked(vector, example.wrong, place))
+        marked.append(MarkedExample(vector, example.wrong, place))
     return marked
 
 
-def likeness(marked: Sequence[Marked]) -> VectorTerm:
+def rocchio_term(marked: Sequence[MarkedExample]) -> VectorTerm:
     """Makes a term by Rocchio's rule: the right examples' mean, less a share of the wrong ones'."""
     right, wrong = ([m.vector for m in marked if m.wrong == kind] for kind in (False, True))
     towards, away = (np.mean(some, axis=0) if some else 0.0 for some in (right, wrong))

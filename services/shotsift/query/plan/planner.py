@@ -27,7 +27,7 @@ from shotsift.query.parse.language import (
     pruned,
     render,
 )
-from shotsift.query.plan.examples import PictureEncoder, likeness, read_examples
+from shotsift.query.plan.examples import PictureEncoder, read_examples, rocchio_term
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.selection import Choice, Selector
 from shotsift.query.plan.weights import EXAMPLES_SHARE, sentence_share
@@ -66,8 +66,10 @@ class _Formula:
 class Planner:
     """Plans requests against a snapshot. It is safe to share between threads."""
 
-    def __init__(self, encode: PhraseEncoder, see: PictureEncoder, words: WordSpace) -> None:
-        self.see = see
+    def __init__(
+        self, encode: PhraseEncoder, encode_picture: PictureEncoder, words: WordSpace
+    ) -> None:
+        self.encode_picture = encode_picture
         self._encode = encode
         self._near = NearestConcepts(words)
         self._names = NameTable({})
@@ -99,12 +101,12 @@ class Planner:
             self._add_phrase(plan, sentence, snapshot.model, Term(route=ROUTE_SENTENCE))
             plan.join(sentence, sentence_share(formula.nuances))
         plan.asked = plan.root
-        if marked := read_examples(request.examples, snapshot, self.see):
+        if marked := read_examples(request.examples, snapshot, self.encode_picture):
             if all(example.wrong for example in marked) and not plan.root:
                 raise BadInputError("give a query, or an example that is right")
             keyword = Keyword("examples")
             term = Term(keyword=keyword.text, concept=keyword.text, route=ROUTE_EXAMPLES)
-            plan.add(keyword, likeness(marked), term)
+            plan.add(keyword, rocchio_term(marked), term)
             plan.join(keyword, EXAMPLES_SHARE)
             plan.asked = plan.asked or keyword
             plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]

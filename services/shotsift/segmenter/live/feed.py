@@ -25,7 +25,7 @@ from shotsift.segmenter.live.recorder import Recorder
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 10.0
 # The first picture needs the tables and a key frame.
-_START_PATIENCE = 3
+_START_TIMEOUT_FACTOR = 3
 _LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
 _SHARED_CHUNKS = 256
 _POLL_SECONDS = 0.1
@@ -50,7 +50,7 @@ class Feed:
         self.recorders: dict[str, Recorder] = {}
         self._channel, self._name = channel, channel.name
         self._recorder_for = recorder_for
-        self._stall_seconds = self._patience_seconds = stall_seconds
+        self._stall_seconds = self._timeout_seconds = stall_seconds
         self._decoding = decoding
         self._warn = warn
         self._follower: HlsFollower | None = None
@@ -99,7 +99,7 @@ class Feed:
 
     def _connect(self, stack: ExitStack) -> None:
         source, scheme = self._channel.source, scheme_of(self._channel.source)
-        self._patience_seconds = self._stall_seconds
+        self._timeout_seconds = self._stall_seconds
         if source == STANDARD_INPUT:
             self._read(self._to_its_end(standard_input_chunks()))
         elif scheme in BYTE_SCHEMES:
@@ -126,9 +126,9 @@ class Feed:
             hls = HlsReader(self._name, self._channel.source, self._stall_seconds)
             stack.enter_context(closing(hls))
             self._sound = None
-            if hls.sound_address and self._recorder(self._name).archive.records:
+            if hls.sound_address and self._recorder(self._name).footage.records:
                 self._sound = stack.enter_context(closing(HlsSound(hls)))
-                hls.on_piece = self._sound.fetch
+                hls.on_segment = self._sound.fetch
             self._read_hls(hls)
         elif fetcher.length is None:
             self._read(chunks)
@@ -155,12 +155,12 @@ class Feed:
         recorder = self._recorder(self._name)
         follower = self._follower = self._follower or HlsFollower(recorder.progress, recorder.clock)
         self._was_live |= not hls.playlist.has_ended
-        self._patience_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
+        self._timeout_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
         hls.fetcher.on_chunk = self._check
 
         def pause(seconds: float) -> None:
             self.stopping.wait(seconds)
-            if follower.has_only_old_pieces and self._has_stalled():
+            if follower.has_only_old_segments and self._has_stalled():
                 raise BadInputError(
                     f"{self._name}: its playlist has nothing later than what is indexed"
                 )
@@ -171,7 +171,7 @@ class Feed:
             if head:
                 hls.aired_seconds = follower.aired_seconds
                 self._record_bytes(self._name, ByteStream(chunks), hls)
-            if not follower.is_at_a_seam:
+            if not follower.at_discontinuity:
                 break
             recorder.gap_reason = "the playlist had a hole"
             self._connected_at = time.monotonic()
@@ -181,10 +181,10 @@ class Feed:
     def _read(self, chunks: Iterator[bytes]) -> None:
         is_pipe = self._channel.source == STANDARD_INPUT
         # Of what comes through a pipe, only a transport stream can be picked up in the middle.
-        self._patience_seconds = math.inf if is_pipe else self._stall_seconds
+        self._timeout_seconds = math.inf if is_pipe else self._stall_seconds
         tables, chunks = read_tables(self._watched(chunks))
         if is_pipe and tables:
-            self._patience_seconds, self._connected_at = self._stall_seconds, time.monotonic()
+            self._timeout_seconds, self._connected_at = self._stall_seconds, time.monotonic()
         numbers = choose_programmes(tables, self._channel.programme, self._name)
         wanted = self._channel.programme.lower()
         if len(numbers) == 1 and (wanted != "all" or not numbers[0]):
@@ -277,12 +277,12 @@ class Feed:
         if self.stopping.is_set():
             raise BadInputError(f"{self._name}: stopped")
         if self._has_stalled():
-            raise BadInputError(f"{self._name}: no picture for {self._patience_seconds:g} s")
+            raise BadInputError(f"{self._name}: no picture for {self._timeout_seconds:g} s")
 
     def _has_stalled(self) -> bool:
         seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
-        patience = self._patience_seconds * (1 if seen else _START_PATIENCE)
-        return time.monotonic() - max(seen, default=self._connected_at) > patience
+        timeout = self._timeout_seconds * (1 if seen else _START_TIMEOUT_FACTOR)
+        return time.monotonic() - max(seen, default=self._connected_at) > timeout
 
 
 def _is_fatal(error: BaseException) -> bool:

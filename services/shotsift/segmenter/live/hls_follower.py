@@ -22,8 +22,8 @@ class HlsFollower:
     def __init__(self, progress: Progress, clock: ChannelClock) -> None:
         # When the latest run began on air, and whether it ended where the next can start at once.
         self.aired_seconds: float | None = None
-        self.is_at_a_seam = False
-        self.has_only_old_pieces = False
+        self.at_discontinuity = False
+        self.has_only_old_segments = False
         self._progress = progress
         self._clock = clock
         self._history = HlsHistory(progress)
@@ -35,20 +35,20 @@ class HlsFollower:
 
         `pause` waits for the playlist to grow, and may raise.
         """
-        self.is_at_a_seam, last = False, None
+        self.at_discontinuity, last = False, None
         self._check_anchor(hls)
         checksum = partial(_checksum, hls, {})
         while True:
-            pieces = hls.playlist.pieces
-            if pieces and not any(map(_is_dated, pieces)) and self._clock.step_seconds():
+            segments = hls.playlist.segments
+            if segments and not any(map(_is_dated, segments)) and self._clock.step_seconds():
                 if last:
                     # The shots in hand keep their dates, and the next run takes the new ones.
-                    self.is_at_a_seam = True
+                    self.at_discontinuity = True
                     return
-                self._date_as_ending_now(pieces)
-            if pieces:
+                self._date_as_ending_now(segments)
+            if segments:
                 self._clock.read()
-            timed = self._timed(pieces)
+            timed = self._timed(segments)
             if last and timed and timed[-1][0].sequence < last[0].sequence - 2:
                 return  # The encoder has started again.
             fresh = (
@@ -56,18 +56,18 @@ class HlsFollower:
                 if last
                 else self._first(timed, hls.playlist, checksum)
             )
-            self.has_only_old_pieces = bool(timed) and not (fresh or last)
+            self.has_only_old_segments = bool(timed) and not (fresh or last)
             if fresh:
-                hls.fetch_subtitles(sum(piece.seconds for piece, _ in fresh))
-            for piece, aired in fresh:
-                if last and not _follows(last, piece, aired):
-                    self.is_at_a_seam = True
+                hls.fetch_subtitles(sum(segment.seconds for segment, _ in fresh))
+            for segment, aired in fresh:
+                if last and not _follows(last, segment, aired):
+                    self.at_discontinuity = True
                     return
-                content = self._fetch(hls, piece, aired, is_newest=piece is fresh[-1][0])
-                hls.on_piece(piece)
+                content = self._fetch(hls, segment, aired, is_newest=segment is fresh[-1][0])
+                hls.on_segment(segment)
                 if not last:
-                    self.aired_seconds, content = aired, hls.header(piece) + content
-                last, self._taken_until = (piece, aired), aired + piece.seconds
+                    self.aired_seconds, content = aired, hls.header(segment) + content
+                last, self._taken_until = (segment, aired), aired + segment.seconds
                 yield content
             if hls.playlist.has_ended:
                 return
@@ -75,53 +75,59 @@ class HlsFollower:
             hls.reload()
 
     def _fetch(
-        self, hls: HlsReader, piece: MediaSegment, aired: float, *, is_newest: bool
+        self, hls: HlsReader, segment: MediaSegment, aired: float, *, is_newest: bool
     ) -> bytes:
         try:
-            content = hls.content(piece)
+            content = hls.content(segment)
         except BadInputError:
-            self._failures[piece.sequence] += 1
-            if self._failures[piece.sequence] >= _TRIES and (
+            self._failures[segment.sequence] += 1
+            if self._failures[segment.sequence] >= _TRIES and (
                 hls.playlist.has_ended or not is_newest
             ):
-                self._taken_until = aired + piece.seconds
+                self._taken_until = aired + segment.seconds
             raise
         self._failures.clear()
-        self._history.add(piece, aired, zlib.crc32(content))
+        self._history.add(segment, aired, zlib.crc32(content))
         return content
 
     def _check_anchor(self, hls: HlsReader) -> None:
         anchor = self._progress.hls
-        for piece in hls.playlist.pieces:
-            is_anchor = anchor.aired and piece.sequence == anchor.sequence and not _is_dated(piece)
-            if is_anchor and zlib.crc32(hls.content(piece)) != anchor.checksum:
+        for segment in hls.playlist.segments:
+            is_anchor = (
+                anchor.aired and segment.sequence == anchor.sequence and not _is_dated(segment)
+            )
+            if is_anchor and zlib.crc32(hls.content(segment)) != anchor.checksum:
                 anchor.Clear()
 
     def _done_until(self) -> float:
         return max(self._progress.aired_until, self._taken_until)
 
     def _first(self, timed: list[Timed], playlist: Playlist, checksum: Checksum) -> list[Timed]:
-        new = self._history.new_pieces(playlist, timed, self._done_until(), checksum)
+        new = self._history.new_segments(playlist, timed, self._done_until(), checksum)
         if new.is_set_back:
             self._history.set_back()
             self._taken_until = new.timed[0][1]
             self._clock.move(self._taken_until - self._progress.aired_until, "the feed's clock")
         return new.timed
 
-    def _date_as_ending_now(self, pieces: list[MediaSegment]) -> None:
+    def _date_as_ending_now(self, segments: list[MediaSegment]) -> None:
         """Moves an undated playlist, with all that was taken from it, to this machine's time."""
-        last, aired = self._timed(pieces)[-1]
+        last, aired = self._timed(segments)[-1]
         seconds = time.time() - aired - last.seconds
         if abs(seconds) > SLIP_SECONDS:
             self._progress.hls.aired += seconds if self._progress.hls.aired else 0
             self._taken_until += seconds if self._taken_until else 0
             self._clock.move(seconds, "the segmenter's clock")
 
-    def _timed(self, pieces: list[MediaSegment]) -> list[Timed]:
+    def _timed(self, segments: list[MediaSegment]) -> list[Timed]:
         """Dates the segments by their own tags, or else from the anchor, or else as ending now."""
-        starts = [0.0, *accumulate(piece.seconds for piece in pieces)]
-        offsets = {piece.sequence: start for piece, start in zip(pieces, starts, strict=False)}
-        dates = {piece.sequence: piece.aired or 0.0 for piece in pieces if _is_dated(piece)}
+        starts = [0.0, *accumulate(segment.seconds for segment in segments)]
+        offsets = {
+            segment.sequence: start for segment, start in zip(segments, starts, strict=False)
+        }
+        dates = {
+            segment.sequence: segment.aired or 0.0 for segment in segments if _is_dated(segment)
+        }
         anchor = self._progress.hls
         if dates:
             first = dates[min(dates)] - offsets[min(dates)]
@@ -131,30 +137,30 @@ class HlsFollower:
             first = self._taken_until - offsets[anchor.sequence + 1]
         else:
             first = max(time.time() - starts[-1], self._done_until())
-        return [(p, dates.get(p.sequence, first + offsets[p.sequence])) for p in pieces]
+        return [(p, dates.get(p.sequence, first + offsets[p.sequence])) for p in segments]
 
 
-def _checksum(hls: HlsReader, known: dict[MediaSegment, int], piece: MediaSegment) -> int | None:
+def _checksum(hls: HlsReader, known: dict[MediaSegment, int], segment: MediaSegment) -> int | None:
     """Fetches a segment's CRC, and keeps it because a stale playlist is polled again and again."""
-    if piece.is_missing:
+    if segment.is_missing:
         return None
-    if piece not in known:
+    if segment not in known:
         try:
-            known[piece] = zlib.crc32(hls.content(piece))
+            known[segment] = zlib.crc32(hls.content(segment))
         except BadInputError:
             return None
-    return known[piece]
+    return known[segment]
 
 
-def _is_dated(piece: MediaSegment) -> bool:
-    return piece.aired is not None and 0 < piece.aired < time.time() + _FARTHEST_AHEAD_SECONDS
+def _is_dated(segment: MediaSegment) -> bool:
+    return segment.aired is not None and 0 < segment.aired < time.time() + _FARTHEST_AHEAD_SECONDS
 
 
-def _follows(last: Timed, piece: MediaSegment, aired: float) -> bool:
+def _follows(last: Timed, segment: MediaSegment, aired: float) -> bool:
     before, before_aired = last
     return (
-        piece.sequence == before.sequence + 1
+        segment.sequence == before.sequence + 1
         and abs(aired - before_aired - before.seconds) <= SLIP_SECONDS
-        and piece.header == before.header
-        and not (piece.is_missing or piece.follows_a_splice)
+        and segment.header == before.header
+        and not (segment.is_missing or segment.follows_a_splice)
     )

@@ -18,17 +18,17 @@ _CATCH_UP_SECONDS = 30
 # The checksums are written with every shot, so they must stay few.
 _CHECKSUMS_KEPT = 256
 # A standby encoder has other bytes for the same moments, and may be this many segments behind.
-_STANDBY_LAG_PIECES = 3
+_STANDBY_LAG_SEGMENTS = 3
 # The share by which a window's mean duration may differ from the feed's.
 _DURATION_SPREAD = 0.05
 
-# A piece, and when it was on air.
+# A segment, and when it was on air.
 Timed = tuple[MediaSegment, float]
-# Fetches a piece, and gives None if it cannot.
+# Fetches a segment, and gives None if it cannot.
 Checksum = Callable[[MediaSegment], int | None]
 
 
-class NewPieces(NamedTuple):
+class NewSegments(NamedTuple):
     timed: list[Timed]
     is_set_back: bool = False
 
@@ -36,35 +36,35 @@ class NewPieces(NamedTuple):
 class HlsHistory:
     """Keeps what was taken in `progress`, so that it lasts through a restart.
 
-    The anchor is the last piece that was taken. `done` is the air time up to which all is taken.
+    The anchor is the last segment that was taken. `done` is the air time up to which all is taken.
     """
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        # The number of the newest piece when the playlist was last found to be behind.
+        # The number of the newest segment when the playlist was last found to be behind.
         self._behind_at: int | None = None
 
-    def add(self, piece: MediaSegment, aired: float, checksum: int) -> None:
+    def add(self, segment: MediaSegment, aired: float, checksum: int) -> None:
         anchor, checksums = self._progress.hls, self._progress.hls_checksums
-        anchor.sequence, anchor.aired, anchor.checksum = piece.sequence, aired, checksum
+        anchor.sequence, anchor.aired, anchor.checksum = segment.sequence, aired, checksum
         checksums.append(checksum)
         del checksums[:-_CHECKSUMS_KEPT]
         self._behind_at = None
 
     def set_back(self) -> None:
-        """Notes that the pieces so far belong to dates that the feed has left."""
+        """Notes that the segments so far belong to dates that the feed has left."""
         self._progress.hls_set_back.CopyFrom(self._progress.hls)
 
-    def new_pieces(
+    def new_segments(
         self, playlist: Playlist, timed: list[Timed], done: float, checksum: Checksum
-    ) -> NewPieces:
-        """Returns the pieces from the first that is new, and whether its date goes back."""
+    ) -> NewSegments:
+        """Returns the segments from the first that is new, and whether its date goes back."""
         if not done:
-            return NewPieces(_present(timed if playlist.has_ended else _recent(timed)))
+            return NewSegments(_present(timed if playlist.has_ended else _recent(timed)))
         anchor = self._progress.hls
-        for at, (piece, aired) in enumerate(timed if anchor.aired else ()):
-            if piece.sequence == anchor.sequence and (
-                abs(aired - anchor.aired) <= SLIP_SECONDS or checksum(piece) == anchor.checksum
+        for at, (segment, aired) in enumerate(timed if anchor.aired else ()):
+            if segment.sequence == anchor.sequence and (
+                abs(aired - anchor.aired) <= SLIP_SECONDS or checksum(segment) == anchor.checksum
             ):
                 return self._after_anchor(timed, at, done, checksum)
 
@@ -73,23 +73,23 @@ class HlsHistory:
         if later := _present(list(dropwhile(lambda t: not _is_after(t, done), timed))):
             # A stale copy looks later only if it has no dates, or the dates have gone back since.
             may_be_stale = self._progress.hls_set_back.aired or later[-1][0].aired is None
-            return NewPieces(self._unseen(later, checksum) if may_be_stale else later)
+            return NewSegments(self._unseen(later, checksum) if may_be_stale else later)
         if not self._runs_behind(playlist, timed, done):
-            return NewPieces([])
+            return NewSegments([])
         follows_on = anchor.aired and timed[0][0].sequence > anchor.sequence
         unseen = self._unseen(timed if follows_on else _recent(timed), checksum)
-        return NewPieces(unseen, is_set_back=bool(unseen))
+        return NewSegments(unseen, is_set_back=bool(unseen))
 
     def _after_anchor(
         self, timed: list[Timed], at: int, done: float, checksum: Checksum
-    ) -> NewPieces:
+    ) -> NewSegments:
         """Returns the new segments of a playlist that has the anchor at index `at`."""
         anchor = self._progress.hls
         # Then `done` is on the new dates already, and the anchor is still on the old.
         has_just_moved = anchor == self._progress.hls_set_back
         due = anchor.aired + timed[at][0].seconds
 
-        # Pieces that were fetched, but had not become shots when the segmenter was killed.
+        # Segments that were fetched, but had not become shots when the segmenter was killed.
         start, until = at + 1, due
         while (
             start
@@ -99,21 +99,21 @@ class HlsHistory:
         ):
             start, until = start - 1, timed[start - 1][1]
         if start <= at:
-            return NewPieces(_present(timed[start:]))
+            return NewSegments(_present(timed[start:]))
 
         went_back = False
-        for number, (piece, aired) in enumerate(timed[start:], start):
+        for number, (segment, aired) in enumerate(timed[start:], start):
             went_back |= aired < due - SLIP_SECONDS and not has_just_moved
-            due = aired + piece.seconds
+            due = aired + segment.seconds
             if went_back and aired < done - SLIP_SECONDS:
-                if self._is_unseen(piece, checksum):
-                    return NewPieces(timed[number:], is_set_back=True)
-            elif _is_after((piece, aired), done) and not piece.is_missing:
-                return NewPieces(timed[number:])
-        return NewPieces([])
+                if self._is_unseen(segment, checksum):
+                    return NewSegments(timed[number:], is_set_back=True)
+            elif _is_after((segment, aired), done) and not segment.is_missing:
+                return NewSegments(timed[number:])
+        return NewSegments([])
 
     def _on_present_dates(self, timed: list[Timed], done: float) -> list[Timed]:
-        """Leaves out pieces from before the dates went back, which would look new."""
+        """Leaves out segments from before the dates went back, which would look new."""
         anchor, left = self._progress.hls, self._progress.hls_set_back
         if not anchor.aired:
             # The history was lost, so only the date tells where the reading stopped.
@@ -126,37 +126,37 @@ class HlsHistory:
 
     def _runs_behind(self, playlist: Playlist, timed: list[Timed], done: float) -> bool:
         """Returns whether a playlist with only earlier dates is on air, and no delayed copy."""
-        lag_seconds = _STANDBY_LAG_PIECES * playlist.target_seconds
+        lag_seconds = _STANDBY_LAG_SEGMENTS * playlist.target_seconds
         if not timed or playlist.has_ended or _end(timed[-1]) >= done - lag_seconds:
             return False
-        anchor, (piece, aired) = self._progress.hls, timed[-1]
-        is_forgotten = anchor.sequence - piece.sequence >= len(self._progress.hls_checksums)
-        if is_forgotten and _leads_to(anchor, piece.sequence, aired, _mean_seconds(timed)):
+        anchor, (segment, aired) = self._progress.hls, timed[-1]
+        is_forgotten = anchor.sequence - segment.sequence >= len(self._progress.hls_checksums)
+        if is_forgotten and _leads_to(anchor, segment.sequence, aired, _mean_seconds(timed)):
             return False
-        before, self._behind_at = self._behind_at, piece.sequence
-        return before is not None and piece.sequence > before
+        before, self._behind_at = self._behind_at, segment.sequence
+        return before is not None and segment.sequence > before
 
     def _unseen(self, timed: list[Timed], checksum: Checksum) -> list[Timed]:
-        """Returns the pieces from the first that was not taken, or none if the newest was."""
+        """Returns the segments from the first that was not taken, or none if the newest was."""
         if checksum(timed[-1][0]) in self._progress.hls_checksums:
             return []
         return list(dropwhile(lambda t: not self._is_unseen(t[0], checksum), timed))
 
-    def _is_unseen(self, piece: MediaSegment, checksum: Checksum) -> bool:
+    def _is_unseen(self, segment: MediaSegment, checksum: Checksum) -> bool:
         """Returns whether a segment is new. One that cannot be fetched may be a repeat."""
-        found = checksum(piece)
+        found = checksum(segment)
         return found is not None and found not in self._progress.hls_checksums
 
 
-def _leads_to(later: HlsAnchor, sequence: int, aired: float, piece_seconds: float) -> bool:
+def _leads_to(later: HlsAnchor, sequence: int, aired: float, segment_seconds: float) -> bool:
     """Returns whether a segment's number and date lie on the same timeline as `later`."""
-    seconds = (later.sequence - sequence) * piece_seconds
+    seconds = (later.sequence - sequence) * segment_seconds
     error = abs(later.aired - aired - seconds)
     return seconds >= 0 and error <= SLIP_SECONDS + _DURATION_SPREAD * seconds
 
 
 def _mean_seconds(timed: list[Timed]) -> float:
-    return sum(piece.seconds for piece, _ in timed) / max(len(timed), 1)
+    return sum(segment.seconds for segment, _ in timed) / max(len(timed), 1)
 
 
 def _end(timed: Timed) -> float:
@@ -165,8 +165,8 @@ def _end(timed: Timed) -> float:
 
 def _is_after(timed: Timed, done: float) -> bool:
     """Returns whether a segment goes on past `done` by more than the rounding of its times."""
-    piece, aired = timed
-    return aired + max(piece.seconds - 0.25, piece.seconds / 2) > done
+    segment, aired = timed
+    return aired + max(segment.seconds - 0.25, segment.seconds / 2) > done
 
 
 def _present(timed: list[Timed]) -> list[Timed]:

@@ -17,13 +17,13 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.media.decoding import Decoding
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.supervisor import fatal_errors
-from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.feed import Feed
 from shotsift.segmenter.live.folder import WatchedFolder
+from shotsift.segmenter.live.footage_writer import FootageWriter
 from shotsift.segmenter.live.leases import Leases
-from shotsift.segmenter.live.outbox import Outbox
 from shotsift.segmenter.live.recorder import Recorder
 from shotsift.segmenter.live.resuming import resumed
+from shotsift.segmenter.live.send_queue import SendQueue
 from shotsift.segmenter.messages import Sampling
 from shotsift.storage.lease_store import LeaseStore
 from shotsift.v1.storage_pb2 import ChannelState
@@ -48,7 +48,7 @@ class LiveOptions:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Dependencies:
     """What a manager uses. `take_files` segments a folder's files until its event is set."""
 
     lease_store: LeaseStore
@@ -56,7 +56,7 @@ class Surroundings:
     take_files: Callable[[Channel, list[Path], threading.Event], None]
     warn: Callable[[str], None]
     lifecycle: Lifecycle
-    archive: Archive
+    footage: FootageWriter
 
 
 @dataclass
@@ -86,12 +86,12 @@ class _Running:
 
 class ChannelManager:
     def __init__(
-        self, channels: Callable[[], Sequence[Channel]], options: LiveOptions, around: Surroundings
+        self, channels: Callable[[], Sequence[Channel]], options: LiveOptions, deps: Dependencies
     ) -> None:
-        self._channels, self._options, self._around = channels, options, around
-        self._leases = Leases(around.lease_store, options.lease_seconds)
-        self._outbox = Outbox(
-            around.lease_store, self._leases, around.lifecycle, options.queue_shots
+        self._channels, self._options, self._deps = channels, options, deps
+        self._leases = Leases(deps.lease_store, options.lease_seconds)
+        self._send_queue = SendQueue(
+            deps.lease_store, self._leases, deps.lifecycle, options.queue_shots
         )
         self._running: dict[str, _Running] = {}
         self._ended: set[Channel] = set()
@@ -107,7 +107,7 @@ class ChannelManager:
         gives up its leases and warns of the shots that it could not send.
         """
         supervisor = self._spawn("channels", partial(self._supervise, stopping, for_ever))
-        sender = self._spawn("outbox", partial(self._outbox.run, output))
+        sender = self._spawn("sender", partial(self._send_queue.run, output))
         drain_by = math.inf
         try:
             while supervisor.is_alive() and sender.is_alive() and time.monotonic() < drain_by:
@@ -139,7 +139,7 @@ class ChannelManager:
         return thread
 
     def _supervise(self, stopping: threading.Event, for_ever: bool) -> None:
-        lifecycle = self._around.lifecycle
+        lifecycle = self._deps.lifecycle
         while True:
             listed = () if stopping.is_set() else self._channels()
             wanted = {channel.name: channel for channel in listed if channel not in self._ended}
@@ -157,14 +157,14 @@ class ChannelManager:
         supervisor.join(_SUPERVISOR_SECONDS)
         for running in list(self._running.values()):
             running.abandon()
-        self._outbox.close()
+        self._send_queue.close()
         sender.join(min(_LAST_SEND_SECONDS, drain_by - time.monotonic()))
-        if unsent := self._outbox.abandon():
-            self._around.warn(f"{unsent:,} live shots could not be sent, and will show as a gap")
+        if unsent := self._send_queue.abandon():
+            self._deps.warn(f"{unsent:,} live shots could not be sent, and will show as a gap")
         resigned = threading.Event()
         self._spawn("resignation", partial(self._resign, resigned)).join(_RESIGN_SECONDS)
         if not resigned.is_set():
-            self._around.warn(
+            self._deps.warn(
                 "the channels' leases could not be given up, "
                 f"and will run out in {self._options.lease_seconds:g} s"
             )
@@ -179,9 +179,9 @@ class ChannelManager:
     def _round(self, wanted: dict[str, Channel]) -> None:
         if self._ending.is_set():
             raise StoppedError
-        # Dead threads first: whatever they queued is then seen in the outbox.
+        # Dead threads first: whatever they queued is then seen in the send queue.
         dead = {name for name, running in self._running.items() if running.has_finished()}
-        done = dead - self._outbox.leases_in_use()
+        done = dead - self._send_queue.leases_in_use()
         self._report(done)
         for running in map(self._running.pop, done):
             if not running.reader.stopping.is_set():
@@ -198,36 +198,34 @@ class ChannelManager:
                 self._start(wanted[name])
 
     def _start(self, channel: Channel) -> None:
-        options, around = self._options, self._around
+        options, deps = self._options, self._deps
         reader = (
-            WatchedFolder(
-                channel.source, partial(around.take_files, channel), options.settle_seconds
-            )
+            WatchedFolder(channel.source, partial(deps.take_files, channel), options.settle_seconds)
             if channel.is_folder
             else Feed(
                 channel,
                 partial(self._recorder, channel),
                 options.stall_seconds,
                 options.decoding,
-                around.warn,
+                deps.warn,
             )
         )
         thread = self._spawn(f"channel {channel.name}", reader.run)
         self._running[channel.name] = _Running(channel, reader, thread)
 
     def _recorder(self, channel: Channel, name: str) -> Recorder:
-        retry = self._around.lifecycle.retry
-        progress = retry(self._around.lease_store.states).get(name, ChannelState()).progress
-        progress = resumed(progress, retry(self._around.snapshot).live_sources.get(name, ()))
-        sampling, archive, warn = self._options.sampling, self._around.archive, self._around.warn
+        retry = self._deps.lifecycle.retry
+        progress = retry(self._deps.lease_store.states).get(name, ChannelState()).progress
+        progress = resumed(progress, retry(self._deps.snapshot).live_sources.get(name, ()))
+        sampling, footage, warn = self._options.sampling, self._deps.footage, self._deps.warn
         return Recorder(
-            channel.name, name, channel.shown, progress, self._outbox, sampling, archive, warn
+            channel.name, name, channel.shown, progress, self._send_queue, sampling, footage, warn
         )
 
     def _report(self, done: set[str]) -> None:
         """Tells `status` how each channel is doing."""
         shed = {}
-        with self._around.lease_store.edit() as (entries, changes):
+        with self._deps.lease_store.edit() as (entries, changes):
             for lease, running in list(self._running.items()):
                 if not self._leases.holds(entries, lease):
                     continue

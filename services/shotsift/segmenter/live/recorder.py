@@ -1,6 +1,6 @@
 """Turns one channel's connections into sources and shots that have their air times.
 
-A source is an unbroken stretch of air time. So every gap, whatever its cause, is the hole between
+A source is an unbroken run of air time. So every gap, whatever its cause, is the hole between
 two sources, and the index itself accounts for every second.
 """
 
@@ -15,10 +15,10 @@ from shotsift.media.frame import Frame
 from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
-from shotsift.segmenter.live.archive import Archive
 from shotsift.segmenter.live.clock import ChannelClock
-from shotsift.segmenter.live.outbox import Outbox, Parcel
+from shotsift.segmenter.live.footage_writer import FootageWriter
 from shotsift.segmenter.live.resuming import source_id
+from shotsift.segmenter.live.send_queue import QueuedShot, SendQueue
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
 from shotsift.segmenter.spans import Span
@@ -34,7 +34,7 @@ _SLACK_SECONDS = 0.002
 
 
 @dataclass
-class _Stretch:
+class _OpenSource:
     source: Source
     first_seconds: float
     shots: int = 0
@@ -47,9 +47,9 @@ class Recorder:
         channel: str,
         address: str,
         progress: Progress,
-        outbox: Outbox,
+        send_queue: SendQueue,
         sampling: Sampling,
-        archive: Archive,
+        footage: FootageWriter,
         warn: Callable[[str], None],
     ) -> None:
         self.channel = channel
@@ -63,15 +63,15 @@ class Recorder:
         # Why the next source does not follow on the last.
         self.gap_reason = "no segmenter was reading it"
         self._lease, self._address = lease, address
-        self._outbox = outbox
+        self._send_queue = send_queue
         metrics.SHED_SHOTS.labels(channel)
         self._sampling = sampling
-        self.archive = archive
+        self.footage = footage
 
     def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
-        arrival, packet_buffer = _Arrival(self, video), self.archive.packet_buffer(video)
-        frames = arrival.frames()
+        arrivals, packet_buffer = _Arrivals(self, video), self.footage.packet_buffer(video)
+        frames = arrivals.frames()
         first = next(frames, None)
         self._follow_clock(video)
         origin = self._known_origin(video, may_replay) if first else None
@@ -79,24 +79,24 @@ class Recorder:
         if origin is not None:
             resume = self.progress.aired_until - origin
             frames = (f for f in frames if (f.seconds + f.end_seconds) / 2 > resume)
-        stretch, started = None, time.monotonic()
+        current, started = None, time.monotonic()
 
         for shot in detect_shots(frames, max_seconds=self._sampling.max_shot_seconds):
             span = shot.span
             if (step := self._follow_clock(video)) and origin is not None:
-                origin, stretch = origin + step, None
+                origin, current = origin + step, None
             if origin is None:
-                origin = arrival.origin_at(span.start_seconds)
+                origin = arrivals.origin_at(span.start_seconds)
             elif shot.after_gap and video.aired_seconds is None and not self._is_ahead():
                 # A hole in the timestamps holds unless it leads into the future. A new clock
                 # has none, and only the time of day tells how long it took.
                 is_hole = origin + span.start_seconds - self.progress.aired_until > _SLACK_SECONDS
-                origin = (min if is_hole else max)(origin, arrival.origin_at(span.start_seconds))
+                origin = (min if is_hole else max)(origin, arrivals.origin_at(span.start_seconds))
             origin = max(origin, self.progress.aired_until - span.start_seconds)
-            if shot.after_gap and stretch:
+            if shot.after_gap and current:
                 self.gap_reason = "the feed had a hole"
-            if stretch is None or not self._continues(stretch, origin, span):
-                stretch = self._new_stretch(origin, span)
+            if current is None or not self._continues(current, origin, span):
+                current = self._new_source(origin, span)
 
             # A feed that is ahead of the clock, such as a piped file, loses nothing by waiting.
             due = started + span.end_seconds
@@ -110,17 +110,17 @@ class Recorder:
             self.progress.key_frames[:] = video.key_frames
             if self.is_abandoned:
                 break
-            parcel = self._parcel(stretch, shot, video)
-            if self._outbox.put(parcel, can_wait):
-                self.archive.keep(parcel.shot, packet_buffer, stretch.first_seconds)
+            queued = self._queued_shot(current, shot, video)
+            if self._send_queue.put(queued, can_wait):
+                self.footage.keep(queued.shot, packet_buffer, current.first_seconds)
             else:
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()
-                self.gap_reason, stretch = "shots were shed, as extraction fell behind", None
+                self.gap_reason, current = "shots were shed, as extraction fell behind", None
             self.last_frame_at = time.monotonic()
         self.is_on_air = False
-        if arrival.error:
-            raise arrival.error
+        if arrivals.error:
+            raise arrivals.error
 
     def _follow_clock(self, video: Video) -> float:
         """Returns how far this machine's clock has been set, if it is what dates the video."""
@@ -150,11 +150,11 @@ class Recorder:
         """Returns whether the feed runs ahead of the time of day, which then cannot date it."""
         return self.progress.aired_until > time.time() + _AHEAD_SECONDS
 
-    def _continues(self, stretch: _Stretch, origin: float, span: Span) -> bool:
+    def _continues(self, current: _OpenSource, origin: float, span: Span) -> bool:
         follows = abs(origin + span.start_seconds - self.progress.aired_until) < _SLACK_SECONDS
-        return follows and span.start_seconds - stretch.first_seconds < _SOURCE_SECONDS
+        return follows and span.start_seconds - current.first_seconds < _SOURCE_SECONDS
 
-    def _new_stretch(self, origin: float, span: Span) -> _Stretch:
+    def _new_source(self, origin: float, span: Span) -> _OpenSource:
         # The clock makes the number new even if the stored one was lost.
         self.progress.connection = max(self.progress.connection + 1, time.time_ns() // 10**6)
         source = Source(
@@ -164,23 +164,23 @@ class Recorder:
             gap_reason=self.clock.take_reason() or self.gap_reason,
         )
         source.aired_at.FromMicroseconds(round((origin + span.start_seconds) * 1e6))
-        return _Stretch(source, span.start_seconds)
+        return _OpenSource(source, span.start_seconds)
 
-    def _parcel(self, stretch: _Stretch, shot: SampledShot, video: Video) -> Parcel:
-        source, span, zero = stretch.source, shot.span, stretch.first_seconds
+    def _queued_shot(self, current: _OpenSource, shot: SampledShot, video: Video) -> QueuedShot:
+        source, span, zero = current.source, shot.span, current.first_seconds
         start, end = round(span.start_seconds - zero, 6), round(span.end_seconds - zero, 6)
         captions = video.captions.during(span.start_seconds, span.end_seconds)
         for caption in captions:
             caption.start_seconds = round(caption.start_seconds - zero, 3)
             caption.end_seconds = round(caption.end_seconds - zero, 3)
-        stretch.shots += 1
+        current.shots += 1
         source.duration_seconds, source.seen_micros = end, time.time_ns() // 1000
-        own = Span(stretch.shots, start, end, f"{source.source_id}-{round(start * 1000)}")
+        own = Span(current.shots, start, end, f"{source.source_id}-{round(start * 1000)}")
         message = shot_message(source, replace(shot, span=own), captions, self._sampling)
-        return Parcel(self._lease, self.channel, self.progress.SerializeToString(), message)
+        return QueuedShot(self._lease, self.channel, self.progress.SerializeToString(), message)
 
 
-class _Arrival:
+class _Arrivals:
     """Notes when frames come, and ends them quietly so that the last shot is not lost."""
 
     def __init__(self, recorder: Recorder, video: Video) -> None:

@@ -14,7 +14,7 @@ _SAMPLE_BYTES = 4096
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ModelFiles:
     weights: Path
     tokenizer: Path
 
@@ -29,18 +29,18 @@ class Checkpoint:
         return f"{spec.MODEL_NAME}@{digest.hexdigest()}"
 
 
-def find_checkpoint(folder: Path | None = None, *, identity: str | None = None) -> Checkpoint:
+def find_model(folder: Path | None = None, *, identity: str | None = None) -> ModelFiles:
     """Finds the model in `folder`, or else in the hub's cache. Blocks during a first download."""
     paths = [folder / name if folder else _model_file(name) for name in spec.FILES]
     for path in paths:
         if not path.is_file():
             raise ShotsiftError(f"{path}: no such file; the model needs {' and '.join(spec.FILES)}")
-    checkpoint = Checkpoint(*paths)
-    if identity is not None and checkpoint.identity() != identity:
+    model_files = ModelFiles(*paths)
+    if identity is not None and model_files.identity() != identity:
         raise ShotsiftError(
-            f"{checkpoint.weights} is not {identity}; scores from two models cannot be mixed"
+            f"{model_files.weights} is not {identity}; scores from two models cannot be mixed"
         )
-    return checkpoint
+    return model_files
 
 
 def imagenet_weights() -> Path:

@@ -20,7 +20,7 @@ _BATCH = 32
 
 
 @dataclass(frozen=True)
-class Parcel:
+class QueuedShot:
     """A shot with its channel's progress. A multiplex's programmes share one `lease`."""
 
     lease: str
@@ -29,7 +29,7 @@ class Parcel:
     shot: ShotFrames
 
 
-class Outbox:
+class SendQueue:
     def __init__(
         self, lease_store: LeaseStore, leases: Leases, lifecycle: Lifecycle, capacity: int
     ) -> None:
@@ -38,24 +38,24 @@ class Outbox:
         self._lifecycle = lifecycle
         self._capacity = capacity
         self._changed = threading.Condition()
-        self._parcels: deque[Parcel] = deque()
-        self._sending: list[Parcel] = []
+        self._waiting: deque[QueuedShot] = deque()
+        self._sending: list[QueuedShot] = []
         self._closed = self._is_abandoned = False
 
-    def put(self, parcel: Parcel, can_wait: Callable[[], bool]) -> bool:
+    def put(self, queued: QueuedShot, can_wait: Callable[[], bool]) -> bool:
         """Queues a shot. Returns False if there is still no room when the feed must go on."""
         with self._changed:
-            while len(self._parcels) >= self._capacity:
+            while len(self._waiting) >= self._capacity:
                 if self._closed or not can_wait():
                     return False
                 self._changed.wait(0.1)
-            self._parcels.append(parcel)
+            self._waiting.append(queued)
             self._changed.notify_all()
         return True
 
     def leases_in_use(self) -> set[str]:
         with self._changed:
-            return {parcel.lease for parcel in (*self._parcels, *self._sending)}
+            return {queued.lease for queued in (*self._waiting, *self._sending)}
 
     def close(self) -> None:
         with self._changed:
@@ -66,8 +66,8 @@ class Outbox:
         """Sends nothing more, and returns how many shots the bus is not known to hold."""
         with self._changed:
             self._closed = self._is_abandoned = True
-            count = len(self._parcels) + len(self._sending)
-            self._parcels.clear()
+            count = len(self._waiting) + len(self._sending)
+            self._waiting.clear()
             self._changed.notify_all()
         return count
 
@@ -78,9 +78,9 @@ class Outbox:
         replaced sends nothing more, and its successor repeats nothing.
         """
         while self._take():
-            for parcel in self._lifecycle.retry(partial(self._record, self._sending)):
+            for queued in self._lifecycle.retry(partial(self._record, self._sending)):
                 self._check()
-                send_shot(output, parcel.shot)
+                send_shot(output, queued.shot)
             output.flush()
 
     def _check(self) -> None:
@@ -90,26 +90,26 @@ class Outbox:
     def _take(self) -> bool:
         with self._changed:
             self._sending = []
-            self._changed.wait_for(lambda: self._parcels or self._closed)
+            self._changed.wait_for(lambda: self._waiting or self._closed)
             self._sending = [
-                self._parcels.popleft() for _ in range(min(_BATCH, len(self._parcels)))
+                self._waiting.popleft() for _ in range(min(_BATCH, len(self._waiting)))
             ]
             self._changed.notify_all()
             return bool(self._sending)
 
-    def _record(self, parcels: list[Parcel]) -> list[Parcel]:
+    def _record(self, batch: list[QueuedShot]) -> list[QueuedShot]:
         self._check()
         with self._lease_store.edit() as (entries, changes):
             # A lease that nobody holds was lost with the catalog, and is about to be taken again.
             ours = [
-                parcel
-                for parcel in parcels
-                if self._leases.holds(entries, parcel.lease)
-                or f"lease/{parcel.lease}" not in entries
+                queued
+                for queued in batch
+                if self._leases.holds(entries, queued.lease)
+                or f"lease/{queued.lease}" not in entries
             ]
-            for parcel in ours:
-                key = f"state/{parcel.channel}"
+            for queued in ours:
+                key = f"state/{queued.channel}"
                 state = ChannelState.FromString(entries.get(key, b""))
-                state.progress.ParseFromString(parcel.state)
+                state.progress.ParseFromString(queued.state)
                 changes[key] = state.SerializeToString()
         return ours

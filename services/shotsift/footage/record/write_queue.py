@@ -13,7 +13,7 @@ _RETRY_SECONDS = 1.0
 Write = Callable[[], None]
 
 
-class Backlog:
+class WriteQueue:
     """Retries writes through an outage while it has room. It warns once for each run of losses."""
 
     def __init__(self, warn: Callable[[str], None], capacity_bytes: int = 256 * 2**20) -> None:
@@ -39,9 +39,9 @@ class Backlog:
                 # A daemon, since a write to a dead disk never returns.
                 threading.Thread(target=self._work, daemon=True).start()
 
-    def close(self, patience_seconds: float = 10) -> None:
+    def close(self, timeout_seconds: float = 10) -> None:
         with self._changed:
-            if not self._changed.wait_for(lambda: not self._unfinished, patience_seconds):
+            if not self._changed.wait_for(lambda: not self._unfinished, timeout_seconds):
                 self._lose("the store did not take it before the stop")
             self._closed.set()
 

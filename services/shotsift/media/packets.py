@@ -10,7 +10,7 @@ Decoder: TypeAlias = av.VideoCodecContext | av.AudioCodecContext
 
 
 @dataclass(frozen=True)
-class Coded:
+class TimedPacket:
     """A packet of video or sound. It has no time if its stream gives it none."""
 
     packet: Packet
@@ -40,8 +40,8 @@ class Picture:
     has_sound: bool
 
 
-def coded_sound(packet: Packet, decoder: av.AudioCodecContext) -> Coded:
+def sound_packet(packet: Packet, decoder: av.AudioCodecContext) -> TimedPacket:
     """Wraps a packet of sound, with its time on the stream's own clock."""
     tick = float(packet.time_base)
     seconds = None if packet.pts is None else packet.pts * tick
-    return Coded(packet, decoder, seconds, (packet.duration or 0) * tick)
+    return TimedPacket(packet, decoder, seconds, (packet.duration or 0) * tick)

@@ -1,13 +1,13 @@
 """Reads the API's streams."""
 
 import logging
-import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from shotsift.client.api import Api
-from shotsift.core.errors import RetryError, ShotsiftError
+from shotsift.core.atomic import atomic_write
+from shotsift.core.errors import RetryError
 from shotsift.v1.query_pb2 import FilePiece, WatchRequest, WatchResponse
 
 _RECONNECT_SECONDS = 0.5
@@ -32,12 +32,5 @@ def follow_alerts(api: Api, request: WatchRequest) -> Iterator[WatchResponse]:
 
 def write_pieces(pieces: Iterable[FilePiece], path: Path) -> None:
     """Writes a streamed file to `path`, where it appears whole or not at all."""
-    partial = Path(path).absolute().with_name(f".{os.urandom(8).hex()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(piece.content for piece in pieces)
-        partial.replace(path)
-    except OSError as error:
-        raise ShotsiftError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with atomic_write(Path(path)) as partial, partial.open("wb") as file:
+        file.writelines(piece.content for piece in pieces)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.media.transport import PACKET_BYTES, Tables, VideoTrack, is_transport_stream
+from shotsift.media.transport import HEAD_BYTES, Tables, VideoTrack, is_transport_stream
 
 # Every table comes round within two seconds, even at a satellite's 80 Mbit/s.
 _TABLE_BYTES = 20 * 2**20
@@ -22,7 +22,7 @@ def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
 
 def read_tables(chunks: Iterator[bytes]) -> tuple[Tables | None, Iterator[bytes]]:
     """Returns a transport stream's tables, or None for other formats, and the unconsumed stream."""
-    head, chunks = peek(chunks, 6 * PACKET_BYTES)
+    head, chunks = peek(chunks, HEAD_BYTES)
     if not is_transport_stream(head):
         return None, chunks
     tables, seen, size = Tables(), [], 0
@@ -71,7 +71,7 @@ class ByteStream:
     """
 
     def __init__(self, chunks: Iterator[bytes], programme: int = 0) -> None:
-        head, self._chunks = peek(chunks, 6 * PACKET_BYTES)
+        head, self._chunks = peek(chunks, HEAD_BYTES)
         self.tables = Tables() if is_transport_stream(head) else None
         # The video of the part that is being read, once its tables have passed.
         self.track: VideoTrack | None = None

@@ -16,7 +16,7 @@ from shotsift.media.decoding import EXACT, Decoding
 from shotsift.media.fetching import file_chunks
 from shotsift.media.hls import HlsReader, is_playlist
 from shotsift.media.hls_sound import HlsSound
-from shotsift.media.transport import PACKET_BYTES, is_transport_stream
+from shotsift.media.transport import HEAD_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
 _SUBTITLE_SUFFIXES = (".srt", ".vtt")
@@ -45,7 +45,7 @@ def open_file(
     with_sound: bool = False,
 ) -> Video:
     check_readable(path)
-    name, (head, chunks) = str(path), peek(file_chunks(path), 6 * PACKET_BYTES)
+    name, (head, chunks) = str(path), peek(file_chunks(path), HEAD_BYTES)
     if is_playlist(head):
         hls = HlsReader(name, path.absolute().as_uri())
         video = open_playlist(

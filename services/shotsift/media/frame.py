@@ -7,6 +7,7 @@ from PIL import Image
 
 from shotsift.core.arrays import Bytes
 from shotsift.media.bars import WHOLE, ActiveArea
+from shotsift.media.packets import Picture
 from shotsift.models.spec import PICTURE_SIDE
 
 _SKETCH_SIZE = (128, 72)
@@ -33,11 +34,8 @@ class Scalers:
 
     def rgb(self, frame: av.VideoFrame, width: int, height: int) -> Bytes:
         if frame.color_trc not in HDR_TRANSFERS:
-            return _pixels(
-                self._picture.reformat(
-                    frame, width, height, "rgb24", interpolation=_EXACT, threads=1
-                )
-            )
+            scale = self._picture.reformat
+            return _pixels(scale(frame, width, height, "rgb24", interpolation=_EXACT, threads=1))
         # Tone mapping takes seconds to set up for each size, so it works at one.
         mapped = self._tone.reformat(
             frame,
@@ -54,25 +52,15 @@ class Scalers:
 class Frame:
     """A frame with its `sketch`, which is RGB (72, 128, 3). Times count from the first frame."""
 
-    def __init__(
-        self,
-        decoded: av.VideoFrame,
-        scalers: Scalers,
-        *,
-        seconds: float,
-        duration_seconds: float,
-        after_gap: bool,
-        pixel_aspect: float,
-        sketch_only: bool = False,
-    ) -> None:
-        self.seconds = seconds
-        self.end_seconds = seconds + duration_seconds
-        self.after_gap = after_gap
+    def __init__(self, picture: Picture, scalers: Scalers, *, sketch_only: bool) -> None:
+        decoded, self.seconds = picture.decoded, picture.seconds
+        self.end_seconds = picture.seconds + picture.duration_seconds
+        self.after_gap = picture.after_gap
         sketch = scalers.sketch(decoded)
         self.sketch = _pixels(sketch)
         self._scalers = scalers
-        self._quarter_turns = round(decoded.rotation / 90) % 4
-        self._aspect = decoded.width * pixel_aspect / decoded.height
+        self._quarter_turns = picture.quarter_turns
+        self._aspect = decoded.width * picture.pixel_aspect / decoded.height
         if sketch_only:
             # The decoder then writes to the same few buffers, which stay in the cache.
             decoded = sketch

@@ -105,9 +105,8 @@ class HlsReader:
         def fitness(variant: Any) -> tuple[bool, int]:
             info = variant.stream_info
             lines = info.resolution[1] if info.resolution else 0
-            return lines >= _ENOUGH_LINES, (info.bandwidth or 0) * (
-                -1 if lines >= _ENOUGH_LINES else 1
-            )
+            is_enough = lines >= _ENOUGH_LINES
+            return is_enough, (info.bandwidth or 0) * (-1 if is_enough else 1)
 
         variant = max(parsed.playlists, key=fitness)
         self._address = urljoin(base, variant.uri)
@@ -137,11 +136,7 @@ class HlsReader:
         segments: list[MediaSegment] = []
         try:
             for number, entry in enumerate(filter(lambda s: s.uri, parsed.segments)):
-                date, header, key = (
-                    entry.current_program_date_time,
-                    entry.init_section,
-                    entry.key,
-                )
+                date, header, key = entry.current_program_date_time, entry.init_section, entry.key
                 if key and key.method not in ("NONE", "AES-128"):
                     raise BadInputError(f"{self._name}: it is protected with {key.method}")
                 follows = segments[-1].span if segments else None
@@ -163,11 +158,9 @@ class HlsReader:
 
     def header(self, segment: MediaSegment) -> bytes:
         """Fetches the initialization section that a demuxer must read before this segment."""
-        return (
-            self.fetcher.content(segment.header[0], _MAX_SEGMENT_BYTES, segment.header[1])
-            if segment.header
-            else b""
-        )
+        if not segment.header:
+            return b""
+        return self.fetcher.content(segment.header[0], _MAX_SEGMENT_BYTES, segment.header[1])
 
     def content(self, segment: MediaSegment) -> bytes:
         content = self.fetcher.content(segment.address, _MAX_SEGMENT_BYTES, segment.span)

@@ -39,6 +39,10 @@ class Picture:
     frame_rate: float
     has_sound: bool
 
+    @property
+    def quarter_turns(self) -> int:
+        return round(self.rotation / 90) % 4
+
 
 def sound_packet(packet: Packet, decoder: av.AudioCodecContext) -> TimedPacket:
     """Wraps a packet of sound, with its time on the stream's own clock."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 PACKET_BYTES = 188
+# Enough for `is_transport_stream` to tell.
+HEAD_BYTES = 6 * PACKET_BYTES
 _PAT_PID, _SDT_PID = 0x00, 0x11
 _PAT, _PMT, _SDT = 0x00, 0x02, 0x42
 # MPEG-1, MPEG-2, MPEG-4, H.264, JPEG 2000, HEVC, VVC, AVS and VC-1.

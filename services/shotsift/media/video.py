@@ -80,11 +80,8 @@ class Video:
     def timecode(self) -> str:
         """Gives the first frame's timecode, or "" if the container states none."""
         container = self._part.container
-        tags = (
-            self._part.stream.metadata,
-            container.metadata,
-            *(s.metadata for s in container.streams),
-        )
+        tags = [self._part.stream.metadata, container.metadata]
+        tags += [stream.metadata for stream in container.streams]
         return next((v for tag in tags for k, v in tag.items() if k.lower() == "timecode"), "")
 
     @property
@@ -110,15 +107,8 @@ class Video:
         scalers = Scalers()
         for picture in self.pictures(from_seconds):
             if picture.seconds >= from_seconds:
-                yield Frame(
-                    picture.decoded,
-                    scalers,
-                    seconds=picture.seconds,
-                    duration_seconds=picture.duration_seconds,
-                    after_gap=picture.after_gap,
-                    pixel_aspect=picture.pixel_aspect,
-                    sketch_only=self._part.decoding.purpose is Purpose.DETECTING,
-                )
+                sketch_only = self._part.decoding.purpose is Purpose.DETECTING
+                yield Frame(picture, scalers, sketch_only=sketch_only)
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
         """Is like `frames` but converts nothing, and includes the earlier pictures it decoded."""

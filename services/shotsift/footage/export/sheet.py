@@ -35,10 +35,8 @@ def sheet_bytes(
     size = (_MARGIN + columns * _CELL[0], _HEADING + rows * _CELL[1])
     # Four bytes a pixel, and one for the JPEG.
     reserve(5 * size[0] * size[1], f"a contact sheet of {len(entries):,} hits", "ask for fewer")
-    sheet, font_file = (
-        Image.new("RGB", size, "white"),
-        distribution("matplotlib").locate_file(_FONT),
-    )
+    sheet = Image.new("RGB", size, "white")
+    font_file = distribution("matplotlib").locate_file(_FONT)
     draw = ImageDraw.Draw(sheet)
     large, small = (ImageFont.truetype(str(font_file), points) for points in (20, 13))
     draw.text((_MARGIN, 10), _fitted(title, large, size[0] - 2 * _MARGIN), "black", large)

@@ -3,13 +3,14 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import av
 
-from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.atomic import atomic_write
+from shotsift.core.errors import BadInputError
 from shotsift.core.memory import PeakReservation
 from shotsift.core.records import shown_place
 from shotsift.footage.play.mp4 import Mp4Writer
@@ -82,25 +83,19 @@ def write_clip(
                 f"{shown_place(source)}: it has no picture "
                 f"from {start_seconds:g} s to {end_seconds:g} s"
             )
-        partial = output.absolute().with_name(f".{os.urandom(8).hex()}.partial")
         try:
-            with av.open(str(partial), "w", "mp4", options={"movflags": "faststart"}) as container:
-                writer = Mp4Writer(container, first[0], sound, for_preview=for_preview)
-                for picture, until_seconds in itertools.chain([first], shown):
-                    memory.cover(_bytes_to_convert(picture, for_preview))
-                    writer.add(picture, until_seconds)
-                writer.finish()
-            if not source.address:
-                _original(source)  # It may have been replaced while it was read.
-            partial.replace(output)
-        except OSError as error:
-            raise ShotsiftError(f"cannot write {output}: {error.strerror}") from error
+            with atomic_write(output) as partial:
+                with av.open(str(partial), "w", "mp4", options={"movflags": "faststart"}) as mp4:
+                    writer = Mp4Writer(mp4, first[0], sound, for_preview=for_preview)
+                    for picture, until_seconds in itertools.chain([first], shown):
+                        memory.cover(_bytes_to_convert(picture, for_preview))
+                        writer.add(picture, until_seconds)
+                    writer.finish()
+                if not source.address:
+                    _original(source)  # It may have been replaced while it was read.
         except av.FFmpegError as error:
             cause = describe_failure(error)
             raise BadInputError(f"{shown_place(source)}: cannot convert it: {cause}") from error
-        finally:
-            with suppress(OSError):
-                partial.unlink()
 
 
 def _bytes_to_convert(picture: Picture, for_preview: bool) -> int:

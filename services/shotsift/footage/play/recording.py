@@ -120,11 +120,8 @@ class _Player:
         return self._decoders[codec]
 
     def _decode(self, codec: Codec, packet: "Packet | None") -> Iterator[Picture]:
-        decoder, display, frames = (
-            cast(av.VideoCodecContext, self._decoder(codec)),
-            self._display,
-            [],
-        )
+        decoder = cast(av.VideoCodecContext, self._decoder(codec))
+        display, frames = self._display, []
         # A damaged packet was skipped when it was indexed too.
         with suppress(av.FFmpegError):
             frames = decoder.decode(packet)

@@ -17,7 +17,7 @@ _USUAL_MATRICES, _UNSPECIFIED = (1, 5, 6, 9), 2
 def fitted_size(picture: Picture, box: tuple[int, int], *, enlarge: bool) -> tuple[int, int]:
     """Returns the displayed size, scaled to fit the box. Both sides are even, as 4:2:0 needs."""
     width, height = picture.decoded.width * picture.pixel_aspect, float(picture.decoded.height)
-    if _quarter_turns(picture) % 2:
+    if picture.quarter_turns % 2:
         width, height = height, width
     scale = min(box[0] / width, box[1] / height)
     scale = scale if enlarge else min(scale, 1)
@@ -41,10 +41,8 @@ class FrameFilter:
         self._has_fields |= frame.interlaced_frame
         if frame.color_trc not in HDR_TRANSFERS:
             # The scaler refuses a frame with a tag that it does not know.
-            frame.color_trc, frame.color_primaries = (
-                ColorTrc.UNSPECIFIED,
-                ColorPrimaries.UNSPECIFIED,
-            )
+            frame.color_trc = ColorTrc.UNSPECIFIED
+            frame.color_primaries = ColorPrimaries.UNSPECIFIED
         if frame.colorspace not in _USUAL_MATRICES and not frame.format.is_rgb:
             frame.colorspace = _UNSPECIFIED
         steps = self._steps_for(picture)
@@ -62,7 +60,7 @@ class FrameFilter:
         self._graph = None
 
     def _steps_for(self, picture: Picture) -> list[str]:
-        frame, turns = picture.decoded, _quarter_turns(picture)
+        frame, turns = picture.decoded, picture.quarter_turns
         width, height = fitted_size(picture, self._size, enlarge=True)
         if abs(width - self._size[0]) + abs(height - self._size[1]) <= 4:
             width, height = self._size  # Rounding is no reason for a border.
@@ -83,10 +81,6 @@ class FrameFilter:
             "setsar=1",
             "buffersink",
         ]
-
-
-def _quarter_turns(picture: Picture) -> int:
-    return round(picture.rotation / 90) % 4
 
 
 def _graph(steps: list[str]) -> Graph:

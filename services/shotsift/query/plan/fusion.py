@@ -72,8 +72,7 @@ def fuse(
         return reduce(np.maximum, parts)
     if isinstance(node, Then):
         return reduce(np.add if is_additive(fusion) else np.multiply, parts)
-    least_weights = (least_weight(operand, weights) for operand in node.operands)
-    weighted = zip(parts, least_weights, strict=True)
+    weighted = zip(parts, (weight for _, weight in weighted_operands(node, weights)), strict=True)
     if is_additive(fusion):
         return reduce(np.add, (weight * part for part, weight in weighted))
     return reduce(np.multiply, (part**weight for part, weight in weighted))

@@ -58,11 +58,8 @@ class Leases:
                 if entries.get(f"lease/{name}", b"").decode() not in others
             )
             # Channels that are being read come first, which matters after the catalog is wiped.
-            chosen = set(
-                sorted([*mine, *free], key=lambda n: n not in busy)[
-                    : math.ceil(len(wanted) / peers)
-                ]
-            )
+            available = sorted([*mine, *free], key=lambda name: name not in busy)
+            chosen = set(available[: math.ceil(len(wanted) / peers)])
             changes |= {f"lease/{name}": self.member.encode() for name in chosen.difference(mine)}
             for key, holder in entries.items():
                 name = key.removeprefix("lease/")

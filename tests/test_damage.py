@@ -413,3 +413,11 @@ def test_shots_written_straight_to_redis_are_replayed(in_redis, settings, tmp_pa
         assert scores_of(index, "cat") == before
         indexer.checkpoint()
         assert not (index.files.listing("journal") or index.snapshot().journal)
+
+
+def test_a_file_that_is_replaced_by_a_sound_copy_is_not_read_again(settings):
+    fill(settings)
+    with open_index(settings) as index:
+        scores_of(index, "cat")
+        index.files.put(name := file_of(settings), index.files.read(name))
+        assert not index.check_open_files()

@@ -419,11 +419,13 @@ def test_indexing_goes_on_under_1100_idle_connections(tmp_path, stack, many_desc
     eventually(shots, 60)
 
 
-def test_searches_are_counted_by_their_outcome(start):
+def test_searches_are_counted_by_their_outcome(start, caplog):
     def counts():
         name = "shotsift_query_seconds_count"
         return [REGISTRY.get_sample_value(name, {"code": c}) or 0 for c in ("OK", "INTERNAL")]
 
     answered, failed = counts()
-    start.search(), start.search(), start.search("fail")
+    caller = start()
+    caller.search(), caller.search(), caller.search("fail")
     assert counts() == [answered + 2, failed + 1]
+    caplog.clear()

@@ -136,3 +136,10 @@ def test_the_command_line_pages_by_the_cursor_that_it_prints(settings, capsys):
         fill(settings, "z")
     assert [hit["rank"] for hit in shown] == [*range(1, 21)]
     assert [hit["shot_id"] for hit in shown] == [f"{s}{n}" for s in "ba" for n in range(10, 0, -1)]
+
+
+def test_ties_are_not_lost_with_the_cursors_last_hit(index):
+    first = ask(index, 'not said:"anything"', limit=100)
+    Indexer(index).remove(lambda _: {first.hits[-1].source_id})
+    rest = ask(index, 'not said:"anything"', limit=10_000, cursor=first.next_cursor)
+    assert len({*ids(first.hits), *ids(rest.hits)}) == 800

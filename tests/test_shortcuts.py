@@ -245,3 +245,40 @@ def test_a_source_that_gets_an_air_time_later_is_found_by_it():
         assert not search(index, "d", since=NOON).hits
         indexer.store([scored(1, (LATE, [1]), aired_at=NOON)])
         assert ids(search(index, "d", since=NOON).hits) == ["a1"]
+
+
+def test_examples_that_refine_a_query_leave_its_airtime_whole():
+    with scratch_index() as index:
+        indexer = Indexer(index)
+        indexer.register(registration(LATE))
+        indexer.store([scored(1, (LATE, [9]), embedding=[[1, 0, 0]]), scored(2, (LATE, [9]))])
+        request = GetAirtimeRequest(search=search_request("d", like="a1"))
+        assert [row.matched_seconds for row in engine(index).airtime(request).rows] == [2]
+
+
+@pytest.mark.parametrize("source_shots", [2, 7, 20])
+@pytest.mark.parametrize("until", [1, 2, 7, 8])
+def test_a_time_filter_cuts_no_run_of_words(source_shots, until):
+    """One caption stays for seven shots, and the live channel may start a new source anywhere."""
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=3)
+        indexer.register(registration(LATE))
+        for at, text in enumerate(["the interest"] * 7 + ["rates rose", "today"]):
+            source, second = divmod(at, source_shots)
+            facts = {"channel": "news", "address": "udp://feed", "duration_seconds": source_shots}
+            aired = NOON + timedelta(seconds=at - second)
+            said = [Caption(text=text, start_seconds=second, end_seconds=second + 1)]
+            indexer.store(
+                [
+                    scored(
+                        second + 1,
+                        (LATE, [0]),
+                        source=f"s{source}-",
+                        aired_at=aired,
+                        captions=said,
+                        **facts,
+                    )
+                ]
+            )
+        found = search(index, 'said:"interest rates"', until=NOON + timedelta(seconds=until))
+        assert len(found.hits) == until

@@ -41,7 +41,7 @@ class MappedArrays:
         self._recorded = recorded
         self._arrays: Mapping[str, BlockArray] | None = None
         self._checked: ArrayDict = {}
-        self._path, self._stamp = Path(), (0, 0)
+        self._path, self._stamp = Path(), (0, 0, 0)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._checked:
@@ -62,9 +62,11 @@ class MappedArrays:
         if self._arrays is None:
             return False
         try:
-            return _stamp_of(self._path) != self._stamp
+            stamp = _stamp_of(self._path)
         except OSError:
-            return False  # The mapping of a deleted file stays as it was.
+            return False
+        # The mapping of a file that was deleted or replaced stays as it was.
+        return stamp[0] == self._stamp[0] and stamp != self._stamp
 
     def fail(self, cause: str) -> NoReturn:
         raise DamagedFileError(self.name, cause)
@@ -93,9 +95,9 @@ class MappedArrays:
         return self._arrays
 
 
-def _stamp_of(path: Path) -> tuple[int, int]:
+def _stamp_of(path: Path) -> tuple[int, int, int]:
     facts = path.stat()
-    return facts.st_size, facts.st_mtime_ns
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns
 
 
 def in_blocks(arrays: Arrays, name: str) -> BlockArray:

@@ -1,11 +1,11 @@
 """Masks choose some of a segment's shots. None stands for all of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
-from shotsift.core.arrays import Bools
+from shotsift.core.arrays import Bools, Rows
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 
@@ -40,3 +40,14 @@ def masks_of(addresses: Iterable[tuple[Segment, int]]) -> dict[Segment, Bools]:
             masks[segment] = np.zeros(segment.table.size, np.bool_)
         masks[segment][row] = True
     return masks
+
+
+def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
+    segments = dict.fromkeys(segment for some in lists for segment in some)
+    return {s: _distinct(np.concatenate([x[s] for x in lists if s in x])) for s in segments}
+
+
+def _distinct(rows: Rows) -> Rows:
+    """Sorts the rows and drops repeats. np.unique takes several times as long."""
+    rows.sort()
+    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])

@@ -20,8 +20,8 @@ _CACHE_BYTES = 2**30
 class _Cache:
     """Holds the faiss indexes in use. It is safe to share between threads.
 
-    An index displaces only those that nobody has used since its own last use. Otherwise a search
-    of more than fits would drop each index just before the next search needs it.
+    With plain LRU, a search of more than fits would drop each index just before it is next needed.
+    So an index may displace only those that have gone unused since it was last asked for.
     """
 
     def __init__(self) -> None:

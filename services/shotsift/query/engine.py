@@ -1,6 +1,7 @@
 """Answers searches. Each goes through parse, plan, statistics, score and collect."""
 
 import math
+from dataclasses import replace
 from typing import TypeVar
 
 from shotsift.concepts.idf import IdfTable
@@ -26,7 +27,7 @@ from shotsift.query.execute.filters import ShotFilter
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
-from shotsift.query.parse.language import Keyword, Then, render
+from shotsift.query.parse.language import Keyword, Then, keywords, render
 from shotsift.query.plan.planner import Planner
 from shotsift.query.terms.protocol import Shard, Statistics
 from shotsift.v1.query_pb2 import (
@@ -115,6 +116,8 @@ class SearchEngine:
         shot_filter = ShotFilter(request, snapshot, cursor.newest_micros if cursor else math.inf)
         if plan.root is None:
             return response
+        if cursor and cursor.hits + request.offset >= MAX_RESULTS:
+            raise BadInputError(f"that offset is past the limit of {MAX_RESULTS:,} results")
         shard = Shard(snapshot, shot_filter.masks(snapshot.segments))
         order = ORDERS[request.order](snapshot)
         matcher = Matcher(
@@ -150,8 +153,14 @@ class SearchEngine:
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
         shard, tally = Shard(snapshot, shot_filter.masks(snapshot.segments)), Tally()
-        if plan.root:
-            matcher = Matcher(plan, shard, least_confidence(search, needs_matches=True))
+        if plan.asked:
+            # Examples that only refine a query change its order, and not what matches.
+            terms = {keyword: plan.terms[keyword] for keyword, _ in keywords(plan.asked)}
+            matcher = Matcher(
+                replace(plan, root=plan.asked, terms=terms),
+                shard,
+                least_confidence(search, needs_matches=True),
+            )
             tally = execute(collector, matcher, shard)
         response = GetAirtimeResponse(
             interpretation=plan.response.interpretation,

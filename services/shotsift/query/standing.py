@@ -10,7 +10,7 @@ import numpy as np
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.masks import as_rows, masks_of
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.query.collect.hits import describe
 from shotsift.query.collect.matches import MatchCollector, Matches
 from shotsift.query.engine import execute, least_confidence
@@ -19,7 +19,6 @@ from shotsift.query.execute.matcher import Matcher
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.planner import Planner
 from shotsift.query.terms.protocol import Shard
-from shotsift.query.terms.text import neighbours
 from shotsift.v1.query_pb2 import Hit, SavedQuery
 
 _REPLAN_SECONDS = 30
@@ -63,7 +62,8 @@ class StandingQueries:
     def check(self, snapshot: Snapshot, new: Sequence[Place]) -> Iterator[tuple[str, Place, float]]:
         """Yields a query's name, a shot and a confidence, which is NaN if it is not yet known."""
         # Words that end in a new shot make the earlier shots of their run match too.
-        with_earlier = [*neighbours(snapshot, new, -1), *new]
+        count = max((_earlier_shots(some.plan) for some in self._planned.values()), default=0)
+        with_earlier = [*_before(snapshot, new, count), *new]
         shards = [Shard(snapshot, masks_of(places)) for places in (new, with_earlier)]
         collectors = {shard: MatchCollector(shard) for shard in shards}
         # All are bound before any is read, so that they share one pass over the embeddings.
@@ -87,8 +87,25 @@ class StandingQueries:
 def _bound(planned: _Planned, new: Shard, with_earlier: Shard) -> Matcher | None:
     if not (plan := planned.plan).root:
         return None
-    shard = with_earlier if any(term.spans_shots for term in plan.terms.values()) else new
+    shard = with_earlier if _earlier_shots(plan) else new
     return Matcher(plan, shard, least_confidence(planned.query.search, needs_matches=True))
+
+
+def _earlier_shots(plan: Plan) -> int:
+    return max((term.earlier_shots for term in plan.terms.values()), default=0)
+
+
+def _before(snapshot: Snapshot, places: Sequence[Place], count: int) -> list[Place]:
+    """Gives up to so many shots before each of these."""
+    keys = {
+        (source_id, number - step)
+        for segment, _, rows in by_segment(places)
+        for source_id, number in zip(
+            segment.table.source_ids(rows), segment.table.numbers[rows].tolist(), strict=True
+        )
+        for step in range(1, count + 1)
+    }
+    return [place for key in keys if (place := snapshot.locate(key))]
 
 
 def _all_unknown(shard: Shard) -> Matches:

@@ -381,12 +381,11 @@ class PageCursor(_message.Message):
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
     STATISTICS_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
-    LAST_RANK_FIELD_NUMBER: _builtins.int
+    LAST_KEYS_FIELD_NUMBER: _builtins.int
     HITS_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
     newest_micros: _builtins.int
     """As of the first page: when the newest shot was stored, and each term's statistics."""
-    last_rank: _builtins.float
     hits: _builtins.int
     check: _builtins.int
     """A hash of the rest, of the request, and of the concepts that were chosen for it."""
@@ -394,21 +393,23 @@ class PageCursor(_message.Message):
     def statistics(self) -> _containers.RepeatedCompositeFieldContainer[Global___PageCursor.Statistics]: ...
     @_builtins.property
     def last(self) -> Global___ShotRef:
-        """The last hit so far, its rank in the order, and how many hits there have been."""
+        """The last hit so far, its keys in the order, and how many hits there have been."""
 
+    @_builtins.property
+    def last_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
         newest_micros: _builtins.int = ...,
         statistics: _abc.Iterable[Global___PageCursor.Statistics] | None = ...,
         last: Global___ShotRef | None = ...,
-        last_rank: _builtins.float = ...,
+        last_keys: _abc.Iterable[_builtins.float] | None = ...,
         hits: _builtins.int = ...,
         check: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "hits", b"hits", "last", b"last", "last_rank", b"last_rank", "newest_micros", b"newest_micros", "statistics", b"statistics"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "hits", b"hits", "last", b"last", "last_keys", b"last_keys", "newest_micros", b"newest_micros", "statistics", b"statistics"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

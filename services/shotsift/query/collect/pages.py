@@ -1,5 +1,6 @@
 """Cuts one page of hits from the ranked shots, with their repeats."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,7 +19,7 @@ from shotsift.query.execute.top import Ordering
 from shotsift.query.parse.language import Then, steps_of
 from shotsift.v1.query_pb2 import PageCursor, SearchResponse, ShotRef
 
-# Most pages of groups are settled by so many shots for each group, and the reach twice over.
+# How many shots to rank at first for each group. More are ranked only if a group may go on.
 _SHOTS_A_GROUP = 2
 _DEEPENING = 4
 # For each shot of an answer, and for each of a hit's scores, in all the forms that they take.
@@ -76,7 +77,7 @@ def find_page(
 def add_page(
     response: SearchResponse, page: Page, scorer: Scorer, order: Ordering, newest_micros: int
 ) -> None:
-    """Adds the page's hits and its cursor. `newest_micros` is the index's as of the first page."""
+    """Adds the page's hits, and a cursor that leaves out shots stored after `newest_micros`."""
     response.offset, response.more = page.start, page.has_more
     if not len(page.leaders):
         return
@@ -94,20 +95,23 @@ def add_page(
             newest_micros=newest_micros,
             statistics=[PageCursor.Statistics(**vars(s)) for s in scorer.statistics.values()],
             last=ShotRef(source_id=last.source_id, shot_number=last.shot_number),
-            last_rank=order.keys(page.shots.at(page.leaders[-1:]))[0, 0],
+            last_keys=order.keys(page.shots.at(page.leaders[-1:]))[0],
             hits=len(page.leaders),
         )
         response.next_cursor = write_cursor(cursor, scorer.request, scorer.matcher.plan)
 
 
 def _hits_until(cursor: PageCursor, hits: ScoredShots, order: Ordering) -> int:
-    """Counts the hits up to the cursor's last one, or up to its rank if that shot is gone."""
+    """Counts the hits up to the cursor's last one, or up to where it was if it is gone."""
     snapshot = order.snapshot
     if place := snapshot.locate((cursor.last.source_id, cursor.last.shot_number)):
         is_last = (hits.places[:, 0] == (snapshot.segment_numbers[place[0]], place[1])).all(axis=1)
         if is_last.any():
             return int(is_last.argmax()) + 1
-    return int(np.count_nonzero(order.keys(hits)[:, 0] >= cursor.last_rank))
+    # Ties of score break by places, which have moved. Showing one twice is better than never.
+    count = 1 if order.is_by_score else 3
+    keys, last = order.keys(hits) * (-1, 1, 1), np.array(cursor.last_keys) * (-1, 1, 1)
+    return bisect_left(keys[:, :count].tolist(), last[:count].tolist())
 
 
 def _reserve_hits(count: int, scorer: Scorer) -> None:

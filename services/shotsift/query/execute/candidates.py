@@ -7,12 +7,12 @@ import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.core.memory import memory_scope, reserve
+from shotsift.index.masks import united
 from shotsift.index.segment import Segment
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
 from shotsift.query.execute.top import TopK
 from shotsift.query.parse.language import Keyword, Node, conjuncts_of, keywords, pruned
-from shotsift.query.terms.nearest import FEWER_PHRASES, united
 
 Scan = Callable[[Scorer, Node, Sequence[Segment], TopK], TopK]
 
@@ -39,7 +39,7 @@ def offer_best(
         and matcher.known(segment) is None
     }
     counts = {keyword: candidate_count(scorer, top.limit, [keyword]) for keyword in wanted}
-    reserve(8 * sum(counts.values()), f"the candidates for {len(counts)} phrases", FEWER_PHRASES)
+    reserve(8 * sum(counts.values()), f"{len(counts)} keywords' candidates", "ask for fewer")
     lists = [estimates[keyword].best(allowed, count) for keyword, count in counts.items()]
     if cheap:
         count = candidate_count(scorer, top.limit, (keyword for keyword, _ in keywords(cheap)))

@@ -62,7 +62,7 @@ class _Layout:
         return self._addresses[numbers]
 
     def column(self, numbers: Rows, position: int) -> Rows:
-        """Gives the same as `addresses`, for one concept."""
+        """Gives one concept's addresses, and asks the disk for its codes."""
         found, sizes = self.addresses(numbers), self.sizes[numbers]
         has = found[:, 0] > 0
         found[:, 0] += position * sizes

@@ -7,7 +7,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Floats, Rows
 from shotsift.core.memory import PeakReservation, memory_scope, reserve
 from shotsift.core.parallel import shared_map
-from shotsift.index.masks import Masks, count_chosen
+from shotsift.index.masks import Masks, count_chosen, united
 from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 
@@ -105,17 +105,6 @@ def _cut_off(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> float:
         return -np.inf
     every.partition(-count)
     return float(every[-count])
-
-
-def united(lists: Sequence[Mapping[Segment, Rows]]) -> dict[Segment, Rows]:
-    segments = dict.fromkeys(segment for some in lists for segment in some)
-    return {s: _distinct(np.concatenate([x[s] for x in lists if s in x])) for s in segments}
-
-
-def _distinct(rows: Rows) -> Rows:
-    """Sorts the rows and drops repeats. np.unique takes several times as long."""
-    rows.sort()
-    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
 
 
 def _best(found: Mapping[Segment, tuple[Floats, Rows]], count: int) -> dict[Segment, Rows]:

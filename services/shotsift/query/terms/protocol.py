@@ -125,8 +125,8 @@ class Term(ABC):
 
     # An exact term scores 1 or 0. It takes no weight, and can rule a shot out of any search.
     is_exact: ClassVar[bool] = False
-    # Whether a new shot can change the scores of the few shots before it.
-    spans_shots: ClassVar[bool] = False
+    # A new shot can change the scores of so many shots before it.
+    earlier_shots: ClassVar[int] = 0
 
     @abstractmethod
     def reader(self, shard: Shard) -> TermReader: ...

@@ -1,8 +1,10 @@
 """Finds words in captions, also where they run over from one caption or shot into the next."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -17,12 +19,14 @@ from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot, by_segment
 from shotsift.index.table import ShotTable
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader
-from shotsift.v1.records_pb2 import Caption
+from shotsift.v1.records_pb2 import Caption, Source
 
 # After a longer silence, a caption starts something new.
 _LONGEST_PAUSE_SECONDS = 10
 _TOUCH_SECONDS = 0.05
-_NEIGHBOURS = 5
+_JOIN_MICROS = 10**6
+# Words that begin in a shot are followed for this long after its end.
+_LONGEST_RUN_SECONDS = 120
 # What an array takes beside its values.
 _ARRAY_BYTES = 256
 
@@ -41,10 +45,11 @@ class _Line:
 
 @dataclass(frozen=True)
 class TextTerm(Term):
-    """A shot scores 1 if it shows the words, or a caption that holds some of them in their run."""
+    """A shot scores 1 if it shows any of the captions that together say the words in a row."""
 
     text: str
-    is_exact = spans_shots = True
+    is_exact = True
+    earlier_shots = 5
 
     def reader(self, shard: Shard) -> TermReader:
         return _Reader(words_of(self.text), shard)
@@ -76,7 +81,7 @@ class _Reader(TermReader):
         return _marks(segment, self._found, *test(np.arange(2.0)))
 
     def _find(self, snapshot: Snapshot, masks: Masks) -> _Found:
-        """Gives all that these segments have within a shot, and the runs that end in the masks."""
+        """Finds the words within single shots, and as runs that end in a chosen shot."""
         found: _Found = defaultdict(list)
         runs: list[Place] = []
         for segment, mask in masks.items():
@@ -126,19 +131,6 @@ class _Reader(TermReader):
                 yield from (at for line in owners[start:end] for at in line.places)
 
 
-def neighbours(snapshot: Snapshot, places: Sequence[Place], direction: int) -> list[Place]:
-    """Gives the few shots after (1) or before (-1) these, over which a run of words may reach."""
-    keys = {
-        (source_id, number + direction * step)
-        for segment, _, rows in by_segment(places)
-        for source_id, number in zip(
-            segment.table.source_ids(rows), segment.table.numbers[rows].tolist(), strict=True
-        )
-        for step in range(1, _NEIGHBOURS + 1)
-    }
-    return [place for key in sorted(keys) if (place := snapshot.locate(key))]
-
-
 def _with_following(shard: Shard) -> Masks:
     """Adds the shots in which a run of words may end that began in an allowed one."""
     snapshot, masks = shard.snapshot, dict(shard.allowed)
@@ -152,7 +144,13 @@ def _with_following(shard: Shard) -> Masks:
             is_last[:-1] |= ~mask[1:]
             is_last &= mask
         lasts += ((segment, row) for row in np.flatnonzero(is_last).tolist())
-    for segment, more in masks_of(neighbours(snapshot, lasts, 1)).items():
+
+    def is_left_out(place: Place) -> bool:
+        segment, row = place
+        return segment not in masks or ((mask := masks[segment]) is not None and not mask[row])
+
+    later = [at for last in lasts for at in takewhile(is_left_out, _forwards(snapshot, last))]
+    for segment, more in masks_of(later).items():
         masks[segment] = in_any([masks.get(segment, more), more])
     return masks
 
@@ -209,6 +207,37 @@ def _goes_on(caption: Caption, shift: float, text: str, start_seconds: float) ->
     return touches and text.startswith(caption.text[:-1] or caption.text)
 
 
+def _forwards(snapshot: Snapshot, place: Place) -> Iterator[Place]:
+    """Yields the shots that follow soon after this one, in its source or its channel's next."""
+    table, row = place[0].table, place[1]
+    source, number = snapshot.sources[table.source_ids(np.array([row]))[0]], table.numbers[row]
+    until = table.ends[row] + _LONGEST_RUN_SECONDS
+    while True:
+        if found := snapshot.locate((source.source_id, int(number := number + 1))):
+            if found[0].table.starts[found[1]] > until:
+                return
+            yield found
+            continue
+        others = snapshot.live_sources[source.channel] if source.address else ()
+        at = bisect_left(others, aired_until_micros(source) - _JOIN_MICROS, key=_aired_micros)
+        if not (later := next((s for s in others[at : at + 2] if _joins(source, s)), None)):
+            return
+        until -= (_aired_micros(later) - _aired_micros(source)) / 1e6
+        source, number = later, 0
+
+
+def _joins(earlier: Source, later: Source) -> bool:
+    """Says whether one live source goes on where the other ends, as happens every hour."""
+    start = _aired_micros(later)
+    return (
+        _aired_micros(earlier) < start and abs(aired_until_micros(earlier) - start) < _JOIN_MICROS
+    )
+
+
+def _aired_micros(source: Source) -> int:
+    return source.aired_at.ToMicroseconds()
+
+
 def _backwards(snapshot: Snapshot, place: Place) -> Iterator[tuple[Place, float]]:
     """Yields the shot and those before it, each with the offset of its source's clock."""
     source = snapshot.sources[place[0].table.source_ids(np.array([place[1]]))[0]]
@@ -216,11 +245,10 @@ def _backwards(snapshot: Snapshot, place: Place) -> Iterator[tuple[Place, float]
     while found := snapshot.locate((source.source_id, number)):
         yield found, shift
         number -= 1
-        if not number and source.address:  # A live channel starts a new source every hour.
-            start = source.aired_at.ToMicroseconds()
-            for earlier in snapshot.live_sources[source.channel]:
-                began, ended = earlier.aired_at.ToMicroseconds(), aired_until_micros(earlier)
-                if began < start and abs(ended - start) < 1e6:
-                    shift += (began - start) / 1e6
-                    source, number = earlier, snapshot.shots_by_source[earlier.source_id]
-                    break
+        for earlier in (
+            snapshot.live_sources[source.channel] if source.address and not number else ()
+        ):
+            if _joins(earlier, source):
+                shift += (_aired_micros(earlier) - _aired_micros(source)) / 1e6
+                source, number = earlier, snapshot.shots_by_source[earlier.source_id]
+                break

@@ -10,9 +10,9 @@ from shotsift.core.arrays import Doubles, Floats, Rows
 from shotsift.core.memory import reserve
 from shotsift.core.parallel import shared_map
 from shotsift.index.layers import Places
-from shotsift.index.masks import Mask, Masks, as_rows, count_chosen
+from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, united
 from shotsift.index.segment import Segment
-from shotsift.query.terms.nearest import FEWER_PHRASES, NearShots, is_indexed, united
+from shotsift.query.terms.nearest import FEWER_PHRASES, NearShots, is_indexed
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader, calibrated
 from shotsift.v1.records_pb2 import Calibration
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from common import average_precision, reel_arguments, relevant_shots
 
-from shotsift.cli.asking import asking
+from shotsift.cli.connection import open_api
 from shotsift.client.api import Api
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
@@ -47,7 +47,7 @@ def measure(api: Api, reel: Path, kind: str) -> None:
 if __name__ == "__main__":
     with reel_arguments(__doc__) as (reels, work):
         for reel in reels:
-            with asking(Settings(data=work / reel.stem)) as api:
+            with open_api(Settings(data=work / reel.stem)) as api:
                 for kind in ("single", "boolean"):
                     measure(api, reel, kind)
                 found = [len(ranking(api, query, min_confidence=0.5)) for query in ABSENT]

@@ -176,7 +176,7 @@ def ten_million(folder: Path) -> None:
         return best[np.argsort(-scores[best])]
 
     with open_index(Settings(data=folder)) as index:
-        planner = make_engine(Settings(), index, lasting=True).planner
+        planner = make_engine(Settings(), index, long_running=True).planner
 
         def fusion(query: str) -> object:
             request, snapshot = search_request(query), index.snapshot()

@@ -15,7 +15,7 @@ from deployment import eventually
 from filling import DAY, back_up, command, fill, found, snapshot_of, sources_in
 
 from shotsift.app.storage import live_channels, open_index
-from shotsift.cli.batch import gather
+from shotsift.cli.batch import read_sources
 from shotsift.cli.parser import build_parser
 from shotsift.core.channels import Channel
 from shotsift.index import checkpoints
@@ -62,7 +62,7 @@ def test_a_slip_in_remove_removes_nothing(settings, path, capsys, monkeypatch):
 
 def test_an_empty_source_is_not_taken_for_this_folder(settings):
     arguments, failures = build_parser().parse_args(["serve", "", "--watch"]), []
-    assert gather(arguments, settings, failures.append, failures.append)[1] is None
+    assert read_sources(arguments, settings, failures.append, failures.append)[1] is None
     assert failures == ["a path is empty; is a variable unset?"]
 
 

@@ -56,7 +56,7 @@ def run_segmenter(
             partial(lifecycle.retry, partial(_backlog, cluster)),
             settings.max_backlog,
             lifecycle.stopping,
-            # With channels, their supervisor is the loop that shows the service to be alive.
+            # With live channels, the channel manager reports that the service is alive.
             on_offer=(lambda: None) if live else lifecycle.working,
         )
         added = lifecycle.retry(index.snapshot).added_banks
@@ -73,7 +73,7 @@ def run_segmenter(
             lifecycle,
         )
         if settings.keep_frames or settings.record_hours:
-            # Footage in a folder of the segmenter's own would be of use to nobody.
+            # Check that the store is the shared one, or nobody could play what is kept.
             ingest.snapshot()
             lifecycle.retry(index.check_store)
         stopping = lifecycle.stopping
@@ -153,5 +153,5 @@ def _needing_redis(settings: StoreSettings) -> StoreSettings:
 
 
 def _backlog(cluster: KafkaCluster) -> int:
-    """Returns how far the indexers, or the quickest kind of extractor, are behind."""
+    """Returns the lag of the indexers or of the fastest extractor group, whichever is greater."""
     return max(min(cluster.extractor_lags().values()), cluster.lag(SCORES, INDEXER_GROUP))

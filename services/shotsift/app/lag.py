@@ -1,4 +1,4 @@
-"""How far the extractors and the indexers are behind."""
+"""Measures how many messages wait for the extractors and the indexers."""
 
 import logging
 import threading
@@ -18,12 +18,12 @@ INDEXER_GROUP = "indexer"
 _WATCH_SECONDS = 5
 _PATIENCE_SECONDS = 3
 
-# By consumer group. None when Kafka does not answer.
+# The lag of each consumer group, or None when Kafka does not answer.
 Lags = dict[str, int] | None
 
 
 def extractor_group(settings: ModelSettings) -> str:
-    """Extractors with the same banks share the shots. Each other kind sees them all."""
+    """Names a consumer group. Extractors with the same banks share one, and so share the work."""
     return ".".join(["extractor", *sorted(settings.banks)])
 
 
@@ -61,7 +61,7 @@ def measuring_lag(settings: KafkaSettings) -> Iterator[Callable[[], Lags]]:
 
 @contextmanager
 def watching_lag(settings: KafkaSettings, lifecycle: "Lifecycle") -> Iterator[None]:
-    """Keeps the metric current, for every group, so that one with no member left still shows."""
+    """Updates the lag metric for all groups, so that one whose members all died still shows."""
     from shotsift.runtime import metrics
 
     finished = threading.Event()

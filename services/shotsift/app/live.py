@@ -17,7 +17,7 @@ from shotsift.segmenter.live.manager import ChannelManager, Dependencies, LiveOp
 @dataclass(frozen=True)
 class LiveSources:
     channels: Callable[[], Sequence[Channel]]
-    # Whether to go on when there are none, as a list may gain some.
+    # Whether to keep running with no channels, since a channel list may gain some.
     for_ever: bool
 
 

@@ -1,4 +1,4 @@
-"""An extractor and an indexer in threads, behind whatever sends them frames."""
+"""Runs an extractor and an indexer in threads of this process, joined by in-memory topics."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
@@ -32,7 +32,7 @@ OnStored = Callable[[Sequence[ShotScores], Set[str]], None]
 
 
 class LocalServices:
-    """Runs once. Under a service's `parent` it waits out outages, and counts in the probes."""
+    """Can be run only once. With a service's lifecycle as `parent`, it waits out outages."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class LocalServices:
         run_together({"segmenter": take_in, "extractor": self._extract, "indexer": store}, abort)
 
     def abort(self) -> None:
-        """What is stored stays, and the next run resumes from it."""
+        """Stops the threads. What is stored stays, and the next run resumes from it."""
         self.lifecycle.stopping.set()
         self._frames.abort()
         self._scores.abort()
@@ -95,7 +95,7 @@ class LocalServices:
         metrics.show_lags(self.lags())
 
     def _set_aside(self, message_type: type[ShotFrames | ShotScores]) -> SetAside:
-        """The source stays incomplete, so the next run tries the shot again."""
+        """Reports each rejected shot. Its source stays incomplete, so the next run retries it."""
 
         def report(rejects: Sequence[Reject]) -> None:
             for value, reason in rejects:

@@ -33,7 +33,7 @@ _DRAIN_SECONDS = 30
 
 
 class Pipeline:
-    """Runs once. A file that is unfit goes to the listener, and the others go on."""
+    """Can be run only once. A bad file is reported to the listener, and the others go on."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Pipeline:
         return self._services.lags()
 
     def stop(self) -> None:
-        """From any thread. Live shots, which cannot be read again, are stored first."""
+        """May be called from any thread. Live shots cannot be read again, so it stores them."""
         self._intake_closed.set()
         timer = threading.Timer(_DRAIN_SECONDS if self._is_live else 0, self._abort)
         timer.daemon = True
@@ -93,7 +93,7 @@ class Pipeline:
     def _finish(self, indexer: Indexer, index: Index, newest_micros: int) -> None:
         if self._settings.redis:
             indexer.replay_journal()
-        # Only now, when any old content that has merely moved is relinked.
+        # Remove replaced content last, as a file that had only moved is relinked by now.
         if indexer.remove(replaced_sources):
             delete_unclaimed(index.files, index.snapshot(), time.time())
         indexer.compact()
@@ -106,7 +106,7 @@ class Pipeline:
         self._services.abort()
 
     def _measure(self, paths: Sequence[Path], snapshot: Snapshot) -> dict[Path, float]:
-        """The length of each file that opens, or 0 for one that is known to be done."""
+        """Returns each readable file's length in seconds, or 0 if it is already indexed."""
         nothing_lacks = every_shot_has(snapshot, self._banks)
         durations = {}
         for path in paths:

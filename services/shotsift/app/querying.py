@@ -1,16 +1,19 @@
 """Builds the query service for the index and the models that the settings name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from shotsift.api.service import QueryService, Wiring
 from shotsift.app.lag import Lags
 from shotsift.app.status import read_status
-from shotsift.app.storage import open_catalog
+from shotsift.app.storage import open_catalog, open_index
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.similarity import ModelWords, WordSpace
 from shotsift.concepts.word2vec import Word2Vec
 from shotsift.config.groups import PipelineSettings, SearchSettings
+from shotsift.config.settings import Settings
+from shotsift.core.errors import ShotsiftError
 from shotsift.index.store import Index
 from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
@@ -21,14 +24,16 @@ from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
 _COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
 
 
-def make_engine(settings: SearchSettings, index: Index, *, lasting: bool) -> SearchEngine:
-    """A `lasting` one takes longer to start, and answers sooner."""
+def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -> SearchEngine:
+    """With `long_running`, the engine takes longer to start but answers sooner."""
     phrases = PhraseVectors(settings)
     words: WordSpace = ModelWords(phrases.encode, index.checked_path)
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
     planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
-    return SearchEngine(index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[lasting])
+    return SearchEngine(
+        index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[long_running]
+    )
 
 
 def make_service(
@@ -51,3 +56,14 @@ def make_service(
         train=train,
     )
     return QueryService(index, engine, wiring)
+
+
+@contextmanager
+def open_query_service(settings: Settings, lags: Callable[[], Lags]) -> Iterator[QueryService]:
+    with open_index(settings, create=True) as index:
+        engine = make_engine(settings, index, long_running=True)
+        # Load before any port is open, or the first callers would have to wait.
+        with suppress(ShotsiftError):
+            engine.load()
+        with closing(make_service(settings, index, engine, lags)) as query_service:
+            yield query_service

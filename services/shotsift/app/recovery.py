@@ -15,7 +15,7 @@ from shotsift.runtime.loop import process_batch
 
 
 def rebuild(settings: Settings) -> int:
-    """From the newest checkpoint, the journal and the scores topic. Returns the count of shots."""
+    """Rebuilds the catalog from its checkpoint, journal and Kafka. Returns the count of shots."""
     with open_index(settings, create=True) as index:
         recover_catalog(index, settings.segment_shots)
         if settings.kafka and settings.redis:
@@ -24,7 +24,7 @@ def rebuild(settings: Settings) -> int:
 
 
 def _replay(settings: Settings, index: Index) -> None:
-    """Leaves the offsets as they are: the indexers read on from them, and set aside any rejects."""
+    """Stores the scores that Kafka still has. It commits no offsets: the indexers do that."""
     from shotsift.bus.kafka_cluster import SCORES, unread
     from shotsift.bus.kafka_consumer import read_spans
 

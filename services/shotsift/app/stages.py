@@ -1,4 +1,4 @@
-"""The extractor and the indexer as stages of the consume loop, the same in both modes."""
+"""Builds the extractor and the indexer as stages of the consume loop, for both modes."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -25,10 +25,10 @@ def make_scorer(
     settings: PipelineSettings, cores: CoreBudget, *, follow: bool = True
 ) -> BankScorer:
     """With `follow`, the scorer takes up the banks that are added to the index."""
-    lasting = cache(partial(open_catalog, settings))
+    connected = cache(partial(open_catalog, settings))
 
     def catalog() -> AbstractContextManager[Catalog]:
-        return nullcontext(lasting()) if settings.redis else closing(open_catalog(settings))
+        return nullcontext(connected()) if settings.redis else closing(open_catalog(settings))
 
     return BankScorer(settings, cores, partial(open_files, settings), catalog if follow else None)
 
@@ -38,7 +38,7 @@ def extractor_stage(
 ) -> Stage[ShotFrames]:
     size = min(_BATCH_SHOTS_PER_CORE * threads, MAX_BATCH_SHOTS)
     if uses_gpu(settings.device):
-        size = MAX_BATCH_SHOTS  # Whatever is waiting, from all channels: no batch waits to fill.
+        size = MAX_BATCH_SHOTS  # It takes only what is waiting, so this adds no delay.
     return Stage(
         "extractor", ShotFrames, extractor.extract, set_aside, size, settings.max_dead_letters
     )

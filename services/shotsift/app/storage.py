@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def open_index(settings: StoreSettings, *, create: bool = False) -> Iterator[Index]:
-    """Without `create`, a folder with no index reads as an empty one, and is left untouched."""
+    """Opens the index. Without `create`, a missing one reads as empty, and nothing is written."""
     with closing(Index(open_catalog(settings, create=create), open_files(settings))) as index:
         yield index
 
@@ -91,6 +91,6 @@ def open_files(settings: StoreSettings) -> FileStore:
         url = f"{settings.bucket.rstrip('/')}/{settings.namespace}"
         cache = settings.data / CACHE_FOLDER / xxhash.xxh32_hexdigest(url.encode())
         return BucketStore(url, FolderStore(cache, claim))
-    # Apart from the folder's own index, whose catalog is another.
+    # A cluster's files get a subfolder, as the data folder may hold a one-process index too.
     shared = settings.data / CLUSTER_FOLDER / settings.namespace
     return FolderStore(shared if settings.redis else settings.data, claim)

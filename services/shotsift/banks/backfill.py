@@ -32,7 +32,7 @@ _SHOTS_AT_ONCE = 1024
 
 
 class Backfill:
-    """Safe beside running services, and safe to stop and repeat."""
+    """It can run beside the services, and can be stopped and run again."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Backfill:
         self._warn = warn
 
     def apply(self, bank: Bank) -> dict[str, int]:
-        """Returns how many shots it could not reach, by file or channel."""
+        """Scores the shots that lack the bank. Counts those it cannot reach, by file or channel."""
         key = bank_key(bank)
         if is_derived(bank):
             self._indexer.derive(key, partial(self._report, key))
@@ -63,7 +63,7 @@ class Backfill:
             unreached[source.channel if source.address else shown_place(source)] += len(numbers)
 
         def is_superseded(old: Bank) -> bool:
-            """An earlier list stays while it has shots that this one lacks."""
+            """An earlier version of the bank is kept while it covers shots that this one lacks."""
             gains = (s.has_scores(bank_key(old)) > s.has_scores(key) for s in snapshot.segments)
             is_earlier = old.name == bank.name and bank_key(old) != key
             return is_earlier and (kind_of(old) == TRAINED or not any(map(np.any, gains)))
@@ -106,7 +106,7 @@ class Backfill:
         for source_id in lacking.keys() & sources.keys():
             source, spans = Source(), []
             source.CopyFrom(sources[source_id])
-            del source.locations[:]  # They are no news.
+            del source.locations[:]  # The index has them already.
             path = intact_path(sources[source_id])
             try:
                 for shot in self._shots(source_id, lacking[source_id]):
@@ -122,7 +122,7 @@ class Backfill:
                 self._warn(str(error))
 
     def _shots(self, source_id: str, numbers: Rows) -> Iterator[Shot]:
-        """Looks them up as they are needed, since segments are rewritten meanwhile."""
+        """Yields the numbered shots. It reads a few at a time, as segments may be rewritten."""
 
         def read(some: Rows, snapshot: Snapshot) -> list[Shot]:
             places = (snapshot.locate((source_id, number)) for number in some.tolist())

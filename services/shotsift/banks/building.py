@@ -35,7 +35,7 @@ def list_bank(name: str, concepts: Sequence[Concept]) -> Bank:
 def classifier_bank(
     name: str, network_name: str, weights: Path | None, labels: Path | None
 ) -> tuple[Bank, ArrayDict]:
-    """With the network's weights, so that every extractor finds them in the index."""
+    """Returns the bank and the network's weights, which are stored for extractors to load."""
     concepts = lists.read_labels(labels) if labels else []
     if weights and not labels:
         raise BadInputError("a file of weights needs its --labels")

@@ -29,7 +29,7 @@ _WRONG_EXAMPLES = 500
 
 @dataclass
 class Examples:
-    """A vector for each example."""
+    """Holds an embedding for each right and each wrong example of one concept."""
 
     right: list[Floats] = field(default_factory=list)
     wrong: list[Floats] = field(default_factory=list)
@@ -37,7 +37,7 @@ class Examples:
     places: set[Place] = field(default_factory=set)
 
     def add_shot(self, place: Place, shows: bool, width: int) -> bool:
-        """False if the shot has no frame embeddings."""
+        """Adds a shot as an example. Returns False if it has no frame embeddings."""
         (vector,) = place[0].pooled_embeddings(np.array([place[1]]), width)
         if vector.any():
             (self.right if shows else self.wrong).append(vector)
@@ -46,7 +46,7 @@ class Examples:
 
 
 def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place]:
-    """By id in lower case."""
+    """Returns where each of the shots is stored, by its id in lower case."""
     return {
         shot_id: (segment, row)
         for segment in snapshot.segments
@@ -56,7 +56,7 @@ def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place
 
 
 def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> TrainedSvm:
-    """With `fill_up`, random indexed shots join the wrong examples: most show something else."""
+    """Trains one concept. With `fill_up`, random indexed shots are added as wrong examples."""
     if not fold(name) or len(name) > MAX_NAME_CHARACTERS:
         raise BadInputError(f"a concept's name needs a letter, and at most {MAX_NAME_CHARACTERS}")
     if fill_up:
@@ -70,7 +70,7 @@ def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> 
 
 
 def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> Bank | None:
-    """Adds, replaces or with None forgets concepts. Returns the bank, unless none is left."""
+    """Stores each concept, or deletes it if None. Returns the bank, or None if that is empty."""
     indexer = Indexer(index)
     with index.edit() as edit:
         held: dict[str, tuple[Concept, Floats, float]] = {}
@@ -105,7 +105,7 @@ def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> 
 def train_from_marks(
     request: TrainConceptRequest, index: Index, see: PictureEncoder, backfill: Backfill
 ) -> TrainedSvm:
-    """Also scores every stored shot."""
+    """Trains a concept from a request's examples, saves it, and scores every stored shot on it."""
     name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
     for marked in read_examples(request.examples, snapshot, see):
         (examples.wrong if marked.wrong else examples.right).append(marked.vector)

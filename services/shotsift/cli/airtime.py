@@ -5,8 +5,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from shotsift.cli.asking import asking, matching_options
-from shotsift.cli.options import ASKING, SELECTION, add_json, add_period, add_query, add_settings
+from shotsift.cli.connection import matching_options, open_api
+from shotsift.cli.options import QUERYING, SELECTION, add_json, add_period, add_query, add_settings
 from shotsift.cli.text import clock, print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--time-zone", default="", metavar="NAME", help="such as Europe/Paris")
     parser.add_argument("--csv", dest="format", action="store_const", const="csv", help="print CSV")
     add_json(parser, "print an object a line")
-    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
+    add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -36,7 +36,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         by_day=arguments.by == "day",
         time_zone=printable(arguments.time_zone),
     )
-    with asking(settings) as api:
+    with open_api(settings) as api:
         response = api.GetAirtime(request)
     if arguments.format == "csv":
         sys.stdout.buffer.write(response.csv)

@@ -7,8 +7,8 @@ from pathlib import Path
 from shotsift.api.status import describe
 from shotsift.app.storage import open_index
 from shotsift.banks import building
-from shotsift.cli.counting import counting
 from shotsift.cli.options import INDEX, SCORING, WRITING, add_file, add_settings
+from shotsift.cli.progress_bar import progress_bar
 from shotsift.cli.status import bank_lines
 from shotsift.cli.text import say
 from shotsift.concepts import lists
@@ -91,7 +91,7 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
 def apply(bank: Bank, index: Index, settings: PipelineSettings) -> int:
     from shotsift.app.one_process import make_backfill
 
-    with counting("shots") as show:
+    with progress_bar("shots") as show:
         backfill = make_backfill(settings, index, show, lambda message: say(f"warning: {message}"))
         unreached = backfill.apply(bank)
     scored = index.snapshot().shots_by_bank.get(bank_key(bank), 0)
@@ -140,7 +140,7 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
 
 
 def _embedded(settings: ModelSettings, bank: Bank) -> ArrayDict:
-    with counting("names") as show:
+    with progress_bar("names") as show:
 
         def track(starts: range) -> Iterator[int]:
             for start in starts:

@@ -20,7 +20,7 @@ from shotsift.segmenter.spans import ShotList, find_shot_list, read_shot_list
 _USE_SERVE = "a feed has no end, so give it to shotsift serve or shotsift segmenter"
 
 
-def gather(
+def read_sources(
     arguments: Namespace, settings: LiveSettings, warn: Report, fail: Report
 ) -> tuple[Batch, LiveSources | None]:
     must_end = arguments.command == "index"
@@ -64,7 +64,7 @@ def gather(
         for playlist in found.channel_lists:
             fail(f"{playlist}: it names feeds; {_USE_SERVE}")
         return batch, LiveSources(lambda: fixed, for_ever=False) if fixed else None
-    # The settings' own channels are for a command that names no source.
+    # The channels in the settings file are used only if the command names no source.
     own = [] if arguments.sources else [config_file(vars(arguments), os.environ)]
     files = [file for file in (*own, settings.channel_list, *found.channel_lists) if file]
     if not (fixed or files):

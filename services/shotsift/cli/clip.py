@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from shotsift.cli.asking import asking
+from shotsift.cli.connection import open_api
 from shotsift.cli.options import INDEX, SERVER, add_settings
 from shotsift.cli.text import printable, say
 from shotsift.client.streams import write_pieces
@@ -20,7 +20,9 @@ shotsift clip SHOT_ID out.mp4 --margin 2
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("shot", metavar="SHOT", help="a shot's id")
     parser.add_argument("output", type=Path, metavar="FILE")
-    parser.add_argument("--margin", type=float, default=0, metavar="SECONDS", help="on each side")
+    parser.add_argument(
+        "--margin", type=float, default=0, metavar="SECONDS", help="add this much on each side"
+    )
     add_settings(parser, *SERVER, *INDEX)
 
 
@@ -30,7 +32,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if output.exists():
         raise BadInputError(f"{output}: it is already there; choose another name")
     shot = ShotRef(shot_id=printable(arguments.shot))
-    with asking(settings) as api:
+    with open_api(settings) as api:
         request = ExportClipRequest(shot=shot, margin_seconds=arguments.margin)
         write_pieces(api.ExportClip(request), output)
     say(f"wrote {output}")

@@ -3,8 +3,8 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.asking import asking, selection_options
-from shotsift.cli.options import ASKING, SELECTION, add_json, add_settings
+from shotsift.cli.connection import open_api, selection_options
+from shotsift.cli.options import QUERYING, SELECTION, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.client.results import route_name
@@ -20,7 +20,7 @@ shotsift concepts 'fire engine' --banks objects
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("word", nargs="+", metavar="WORD")
     add_json(parser, "print an object a line")
-    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
+    add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -28,7 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     request = FindConceptsRequest(
         word=word, selection=search_request("", **selection_options(settings)).selection
     )
-    with asking(settings) as api:
+    with open_api(settings) as api:
         found = api.FindConcepts(request).concepts
     if arguments.format == "json":
         for concept in found:

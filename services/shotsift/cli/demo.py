@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.pipeline import make_pipeline
     from shotsift.app.storage import open_index
-    from shotsift.cli.asking import asking
+    from shotsift.cli.connection import open_api
     from shotsift.cli.hits import print_hits
     from shotsift.cli.reporter import Reporter
     from shotsift.client import Results
@@ -54,7 +54,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     print()
     shown = enumerate(PHOTOGRAPHS.values())
     print_table(["from", "the sample shows"], [[clock(n * SHOT_SECONDS), s] for n, s in shown])
-    with asking(settings) as api:
+    with open_api(settings) as api:
         for query in _QUERIES:
             print(f"\n$ shotsift search {shlex.quote(query)}")
             results = Results.from_response(api.Search(search_request(query, limit=2)))

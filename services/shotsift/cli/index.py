@@ -18,11 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
     from shotsift.app.pipeline import make_pipeline
-    from shotsift.cli.batch import gather
+    from shotsift.cli.batch import read_sources
     from shotsift.cli.reporter import Reporter
 
     with Reporter() as reporter:
         make_pipeline(settings, reporter).run(
-            *gather(arguments, settings, reporter.warn, reporter.fail)
+            *read_sources(arguments, settings, reporter.warn, reporter.fail)
         )
     return 1 if reporter.failures else 0

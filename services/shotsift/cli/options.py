@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Adds the options that several commands share."""
 
 import argparse
 from dataclasses import fields
@@ -24,13 +24,13 @@ RETENTION = ("keep_days", "keep_channel_days")
 KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
 SERVER = ("server", "timeout", "token", "tls", "tls_ca")
 LISTENING = ("http_port", "host", "host_names", "token", "tls_cert", "tls_key")
-ASKING = ("threads", "model_dir", *SERVER, *INDEX)
+QUERYING = ("threads", "model_dir", *SERVER, *INDEX)
 SERVICE = (*INDEX, *KAFKA, *LISTENING)
 _CLUSTER = {field.name for field in fields(KafkaSettings)} - {"data"}
 
 
 def named_path(text: str) -> Path:
-    """Refuses the empty text that an unset variable gives, which would mean this folder."""
+    """Makes a path, but refuses the empty text of an unset variable, which would mean `.`."""
     if not text.strip():
         raise BadInputError("a path is empty; is a variable unset?")
     return Path(text)
@@ -70,7 +70,9 @@ def add_live_sources(parser: argparse.ArgumentParser) -> None:
 
 
 def add_programme(parser: argparse.ArgumentParser, text: str) -> None:
-    parser.add_argument("--programme", default="", metavar="N", help=f"of a multiplex: {text}")
+    parser.add_argument(
+        "--programme", default="", metavar="N", help=f"what to read from a multiplex: {text}"
+    )
 
 
 def add_sources(parser: argparse.ArgumentParser, count: str, text: str) -> None:

@@ -18,8 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.grpc_server import serving
     from shotsift.api.http.site import WebSite
-    from shotsift.app.answering import duties, open_query_service
     from shotsift.app.lag import measuring_lag
+    from shotsift.app.query_tasks import background_tasks
+    from shotsift.app.querying import open_query_service
     from shotsift.cli.service import listening, log, run_with_page
     from shotsift.runtime.lifecycle import Lifecycle
     from shotsift.runtime.probes import Probes
@@ -33,6 +34,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         ):
             probes.site = WebSite(query_service, listening(settings))
             log.info("serving gRPC on %s", address, extra={"fields": {"grpc": address}})
-            run_together(duties(settings, query_service, lifecycle), lifecycle.stopping.set)
+            run_together(
+                background_tasks(settings, query_service, lifecycle), lifecycle.stopping.set
+            )
 
     return run_with_page("query", settings, work)

@@ -36,8 +36,8 @@ shotsift remove --expired --keep-days 90
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="a file or a folder")
-    parser.add_argument("--channel", default="", metavar="NAME", help="or all of this channel")
-    parser.add_argument("--expired", action="store_true", help="or all that is past its retention")
+    parser.add_argument("--channel", default="", metavar="NAME", help="remove this whole channel")
+    parser.add_argument("--expired", action="store_true", help="remove what is past its retention")
     parser.add_argument("--yes", "-y", action="store_true", help="do not ask before removing many")
     add_settings(parser, "segment_shots", *RETENTION, *INDEX)
 
@@ -96,8 +96,8 @@ def _remove_expired(settings: IndexerSettings, index: Index, is_confirmed: bool)
     retention = Retention(index, policy, partial(live_channels, settings))
     if unknown := retention.unknown_channels():
         raise BadInputError(f"the index has no channel {', '.join(unknown)}")
-    if (doomed := expired(policy, index.snapshot(), now)) and not is_confirmed:
-        _ask(index.snapshot(), doomed)
+    if (chosen := expired(policy, index.snapshot(), now)) and not is_confirmed:
+        _ask(index.snapshot(), chosen)
     removed = retention.remove(now)
     for source in removed:
         say(f"removed {describe_source(source)}")
@@ -105,16 +105,16 @@ def _remove_expired(settings: IndexerSettings, index: Index, is_confirmed: bool)
 
 
 def _confirm(index: Index, choose: Callable[[Snapshot], Set[str]], named: int) -> None:
-    """Asks before many sources go, or before more than were named go and leave none."""
-    doomed = choose(snapshot := index.snapshot())
-    is_all = len(doomed) == len(snapshot.sources) or not named
-    if len(doomed) > _FEW or (is_all and len(doomed) > named):
-        _ask(snapshot, doomed)
+    """Asks first if many sources would go, or if the index would be emptied by surprise."""
+    chosen = choose(snapshot := index.snapshot())
+    is_all = len(chosen) == len(snapshot.sources) or not named
+    if len(chosen) > _FEW or (is_all and len(chosen) > named):
+        _ask(snapshot, chosen)
 
 
-def _ask(snapshot: Snapshot, doomed: Set[str]) -> None:
-    shots = sum(snapshot.shots_by_source[source_id] for source_id in doomed)
-    what = f"{len(doomed):,} of the index's {len(snapshot.sources):,} sources, with {shots:,} shots"
+def _ask(snapshot: Snapshot, chosen: Set[str]) -> None:
+    shots = sum(snapshot.shots_by_source[source_id] for source_id in chosen)
+    what = f"{len(chosen):,} of the index's {len(snapshot.sources):,} sources, with {shots:,} shots"
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInputError(f"this would remove {what}; add --yes if that is meant")
     print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -13,7 +13,7 @@ _LOG_EVERY_SECONDS = 30
 
 
 class Reporter:
-    """A bar on a terminal, and a line now and then in a log."""
+    """Shows a bar on a terminal, and otherwise prints a line now and then."""
 
     def __init__(self) -> None:
         self.failures = 0

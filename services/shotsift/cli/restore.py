@@ -14,7 +14,9 @@ shotsift restore /backups/shotsift --generation 41 --data ~/restored
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER")
-    parser.add_argument("--generation", type=int, metavar="N", help="in place of the newest")
+    parser.add_argument(
+        "--generation", type=int, metavar="N", help="restore this one, not the newest"
+    )
     add_settings(parser, *INDEX, *KAFKA)
 
 

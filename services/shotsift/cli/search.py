@@ -4,10 +4,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from shotsift.cli.asking import asking, matching_options
+from shotsift.cli.connection import matching_options, open_api
 from shotsift.cli.hits import print_hits
 from shotsift.cli.options import (
-    ASKING,
+    QUERYING,
     SELECTION,
     WORDS,
     add_file,
@@ -44,14 +44,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_query(parser, "*")
     add_file(parser, "--topics", "run each `NUMBER text` line")
     add_json(parser, "print an object a line")
-    parser.add_argument("--format", choices=["table", "json", "trec", "xml"], help="of the hits")
-    parser.add_argument("--run-name", default="shotsift", metavar="NAME", help="a run's tag or pid")
+    parser.add_argument(
+        "--format", choices=["table", "json", "trec", "xml"], help="how to print the hits"
+    )
+    parser.add_argument(
+        "--run-name", default="shotsift", metavar="NAME", help="the name in a TREC run"
+    )
     add_file(parser, "--export", "write the hits as .csv, .jpg (a contact sheet), .otio or .edl")
     add_period(parser)
-    parser.add_argument("--sort", choices=ORDERS, default=ORDERS[0], help="by time, only matches")
+    parser.add_argument(
+        "--sort", choices=ORDERS, default=ORDERS[0], help="by time, it lists only matches"
+    )
     parser.add_argument("--offset", type=int, default=0, metavar="N", help="skip this many hits")
     parser.add_argument(
-        "--cursor", default="", metavar="TEXT", help="start, or what the page before printed"
+        "--cursor", default="", metavar="TEXT", help="`start`, or the last page's cursor"
     )
     parser.add_argument("--group-repeats", action="store_true", help="list airings under one hit")
     parser.add_argument(
@@ -61,7 +67,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_repeatable(parser, "--unlike", "SHOT", "a shot's id, as a wrong example")
     add_repeatable(parser, "--picture", "FILE", "a picture, as a right example", Path)
     parser.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
-    add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *ASKING)
+    add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -72,12 +78,12 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if arguments.export or arguments.save_concept or arguments.cursor:
             raise BadInputError("--export, --save-concept and --cursor are for one query")
         topics = read_topics(arguments.topics)
-        with asking(settings) as api:
+        with open_api(settings) as api:
             return _run_topics(api, topics, options, arguments)
     if arguments.format in ("trec", "xml"):
         raise BadInputError(f"--format {arguments.format} needs --topics FILE")
     request = search_request(" ".join(arguments.query), **options)
-    with asking(settings) as api:
+    with open_api(settings) as api:
         if name := arguments.save_concept:
             trained = api.TrainConcept(TrainConceptRequest(name=name, examples=request.examples))
             say(f"{name}: saved, with a cross-validated accuracy of {trained.accuracy:.3f}")

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.cluster import run_segmenter
-    from shotsift.cli.batch import gather
+    from shotsift.cli.batch import read_sources
     from shotsift.cli.service import log, run_service
     from shotsift.runtime.lifecycle import Lifecycle
 
@@ -34,7 +34,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         log.error("%s", message)
 
     def work(lifecycle: Lifecycle) -> None:
-        batch, live = gather(arguments, settings, log.warning, fail)
+        batch, live = read_sources(arguments, settings, log.warning, fail)
         if not (arguments.sources or live):
             raise BadInputError("give it sources, or a list of channels")
         if not batch.paths:

@@ -35,10 +35,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.grpc_server import serving
     from shotsift.api.http.site import WebSite
-    from shotsift.app.answering import duties, open_query_service
     from shotsift.app.pipeline import make_pipeline
+    from shotsift.app.query_tasks import background_tasks
+    from shotsift.app.querying import open_query_service
     from shotsift.app.storage import live_channels, open_index
-    from shotsift.cli.batch import gather
+    from shotsift.cli.batch import read_sources
     from shotsift.cli.reporter import Reporter
     from shotsift.cli.service import http_ports, listening
     from shotsift.maintenance.housekeeping import Housekeeping
@@ -55,9 +56,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
     def take_in() -> None:
         with reporter:
-            pipeline.run(*gather(arguments, settings, reporter.warn, reporter.fail))
+            pipeline.run(*read_sources(arguments, settings, reporter.warn, reporter.fail))
 
-    def keep_house() -> None:
+    def run_housekeeping() -> None:
         with open_index(settings, create=True) as written:
             housekeeping = Housekeeping(settings, written, partial(live_channels, settings))
             while not lifecycle.stopping.wait(1):
@@ -84,6 +85,6 @@ def run(arguments: Namespace, settings: Settings) -> int:
         lifecycle.working()
         say(f"serving gRPC on {address}")
         say(f"the page, metrics and probes are on {page}")
-        own = {"intake": take_in, "housekeeping": keep_house}
-        run_together(duties(settings, query_service, lifecycle) | own, stop, is_starting)
+        own = {"intake": take_in, "housekeeping": run_housekeeping}
+        run_together(background_tasks(settings, query_service, lifecycle) | own, stop, is_starting)
     return 1 if reporter.failures else 0

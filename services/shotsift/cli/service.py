@@ -1,4 +1,4 @@
-"""What the four service commands share: logs, probes, and a clean stop."""
+"""Runs a service command with JSON logs, health probes and a clean stop."""
 
 import logging
 from collections.abc import Callable
@@ -23,14 +23,14 @@ def listening(settings: ServerSettings) -> Listening:
 
 
 def http_ports(settings: ServerSettings, *, has_page: bool) -> list[int]:
-    """The page keeps one port if it can, so that its addresses can be shared."""
+    """Returns the ports to try. The page prefers a fixed one, so that its links can be shared."""
     if settings.http_port is not None:
         return [settings.http_port]
     return [DEFAULT_HTTP_PORT, 0] if has_page else [0]
 
 
 def run_service(name: str, settings: ServerSettings, work: Callable[[Lifecycle], None]) -> int:
-    """On SIGTERM, `work` is told to stop, and the status is 0 once it has."""
+    """Runs `work`, and returns the exit status. SIGTERM tells it to stop, and gives 0."""
     return _run(name, settings, lambda lifecycle, _: work(lifecycle), has_page=False)
 
 

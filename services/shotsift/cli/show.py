@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.asking import asking
+from shotsift.cli.connection import open_api
 from shotsift.cli.hits import PLACE_COLUMNS, place_cells
 from shotsift.cli.options import INDEX, SERVER, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    with asking(settings) as api:
+    with open_api(settings) as api:
         found = api.GetShot(ShotRef(shot_id=printable(arguments.shot)))
     shots = [*found.before, found.shot, *found.after]
     hits = [Hit.of(shot, shot.shot_number - found.shot.shot_number) for shot in shots]

@@ -15,7 +15,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from shotsift.app.lag import measuring_lag
 from shotsift.app.status import read_status
 from shotsift.app.storage import index_place, open_index
-from shotsift.cli.asking import connect
+from shotsift.cli.connection import connect
 from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings
 from shotsift.cli.text import clock, printable, table_lines
 from shotsift.config.settings import Settings
@@ -98,7 +98,7 @@ def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
 
 
 def _plain(value: Message | list[Message]) -> object:
-    """Protobuf's own JSON would turn the 64-bit counts into strings."""
+    """Converts a message for json.dumps. Protobuf's own JSON would make the counts strings."""
     if isinstance(value, Timestamp):
         return value.ToJsonString()
     if not isinstance(value, Message):

@@ -1,4 +1,4 @@
-"""Writes for people."""
+"""Formats messages and tables for a terminal."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str, *, lines: bool = False) -> None:
-    """To standard error, as one line unless `lines` is set."""
+    """Prints to standard error, on one line unless `lines` is set."""
     parts = message.split("\n") if lines else [message]
     print("\n".join(map(printable, parts)), file=sys.stderr, flush=True)
 
@@ -25,7 +25,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Leaves out empty columns. Nothing is cut short, and a row stays one line for grep."""
+    """Yields a table's lines, without empty columns. A row is never wrapped, so grep works."""
     from rich.cells import cell_len
 
     table = [header, *([printable(cell) for cell in row] for row in rows)]

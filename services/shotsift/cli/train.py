@@ -8,8 +8,8 @@ from shotsift.app.storage import open_index
 from shotsift.banks import training
 from shotsift.banks.training import Examples
 from shotsift.cli.banks import apply
-from shotsift.cli.counting import counting
 from shotsift.cli.options import INDEX, add_file, add_json, add_settings
+from shotsift.cli.progress_bar import progress_bar
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.svm import TrainedSvm
 from shotsift.config.groups import ModelSettings, PipelineSettings
@@ -72,7 +72,7 @@ def _train(
         if not examples:
             raise BadInputError(f"there are no examples of {only!r}")
     trained, rows = {}, []
-    with counting("concepts") as show:
+    with progress_bar("concepts") as show:
         for done, (name, some) in enumerate(examples.items()):
             show(done, len(examples))
             fill_up = bool(arguments.pictures) or not some.wrong
@@ -125,7 +125,7 @@ def _from_pictures(
         name = first if rest else only or folder.resolve().name
         named[path] = concept_name(name)
     encoder, vectors = PictureVectors(settings), {}
-    with counting("pictures") as show:
+    with progress_bar("pictures") as show:
         for done, path in enumerate(named):
             show(done, len(named))
             try:

@@ -60,7 +60,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 
 def _check_databases(settings: StoreSettings, *, repair: bool) -> bool | None:
-    """Whether they are sound, or None if the index cannot even be opened."""
+    """Returns whether the SQLite files are sound, or None if the catalog cannot be opened."""
     is_sound = True
     for path, cause in damaged_databases(settings):
         print(printable(f"{path.name}: {cause}"), flush=True)

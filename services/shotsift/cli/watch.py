@@ -5,9 +5,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from shotsift.cli.asking import asking, matching_options
+from shotsift.cli.connection import matching_options, open_api
 from shotsift.cli.hits import place_cells
-from shotsift.cli.options import ASKING, SELECTION, add_json, add_query, add_settings
+from shotsift.cli.options import QUERYING, SELECTION, add_json, add_query, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
@@ -29,14 +29,14 @@ shotsift watch --remove fires
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_query(parser, "*")
-    parser.add_argument("--name", default="", help="of the query to save, or to follow")
+    parser.add_argument("--name", default="", help="the name of the query to save or follow")
     parser.add_argument("--after", type=_alert_id, metavar="ID", help="go on after this alert")
     actions = parser.add_mutually_exclusive_group()
     actions.add_argument("--save", action="store_true", help="only save the query")
     actions.add_argument("--list", action="store_true", help="list the standing queries")
     actions.add_argument("--remove", metavar="NAME", help="delete a standing query")
     add_json(parser, "print an object a line")
-    add_settings(parser, *SELECTION, "word_vectors", *ASKING)
+    add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -46,7 +46,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.list or arguments.remove:
         if query:
             raise BadInputError("--list and --remove take no query")
-        with asking(settings) as api:
+        with open_api(settings) as api:
             if arguments.remove:
                 api.DeleteQuery(pb.DeleteQueryRequest(name=printable(arguments.remove)))
             else:
@@ -69,12 +69,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 @contextmanager
 def _watched(settings: Settings) -> Iterator[Api]:
-    """With no server to check the new shots, this process does it."""
+    """Opens the API. Without a server, it also checks new shots against the standing queries."""
     if settings.server:
-        with asking(settings) as api:
+        with open_api(settings) as api:
             yield api
         return
-    from shotsift.app.answering import open_query_service, raise_alerts
+    from shotsift.app.query_tasks import raise_alerts
+    from shotsift.app.querying import open_query_service
     from shotsift.app.storage import index_place
     from shotsift.runtime.lifecycle import Lifecycle
 

@@ -47,7 +47,7 @@ def _from_toml(path: Path) -> Iterator[Channel]:
 
 
 def _from_m3u(path: Path, warn: Callable[[str], None]) -> Iterator[Channel]:
-    """Such lists are long and not the user's own work, so a bad entry is only passed over."""
+    """Yields an M3U file's channels. It skips bad entries, as users rarely write such lists."""
     title, names, sources = "", set(), set()
     for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
         if match := _TITLE.match(line):
@@ -68,7 +68,7 @@ def _from_m3u(path: Path, warn: Callable[[str], None]) -> Iterator[Channel]:
 
 
 class ChannelList:
-    """Call it for the channels as they are now. A list that turns bad stays as it last was."""
+    """Returns the current channels when called. A file that turns invalid keeps its last ones."""
 
     def __init__(
         self, fixed: Sequence[Channel], files: Sequence[Path], warn: Callable[[str], None]

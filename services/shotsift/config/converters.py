@@ -1,4 +1,4 @@
-"""From a setting's text to its value. A ValueError completes the words "it must be"."""
+"""Converts a setting's text to its value. A ValueError's message follows "it must be"."""
 
 import re
 from collections.abc import Callable

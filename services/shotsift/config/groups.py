@@ -41,7 +41,7 @@ def setting(default: T, convert: Callable[[str], T], metavar: str, text: str) ->
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class StoreSettings:
-    """Where the index is kept: in a folder, or in Redis and perhaps a bucket."""
+    """Says where the index is kept: in a folder, or in Redis and perhaps a bucket."""
 
     data: Path = setting(
         platformdirs.user_data_path("shotsift"), path, "FOLDER", "the folder of the index"
@@ -69,7 +69,7 @@ class StoreSettings:
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class KafkaSettings(StoreSettings):
-    """How the services of a cluster reach Kafka and share its topics."""
+    """Says how the services of a cluster reach Kafka and share its topics."""
 
     kafka: str = setting(
         "",
@@ -90,7 +90,7 @@ class KafkaSettings(StoreSettings):
         "plain, scram-sha-256 or scram-sha-512",
     )
     partitions: int = setting(
-        24, number(int, 1, 4096), "N", "of new topics: the most replicas that can share the work"
+        24, number(int, 1, 4096), "N", "partitions for a new topic, which cap its replicas"
     )
     max_backlog: int = setting(
         10_000, number(int, 1, 10**9), "N", "wait while this many shots are queued for extraction"
@@ -103,13 +103,13 @@ class RetentionSettings:
         0.0, days, "DAYS", "remove sources older than this; 0 keeps them all"
     )
     keep_channel_days: tuple[tuple[str, float], ...] = setting(
-        (), days_by_channel, "PAIRS", "the same by channel, such as news=30,sport=7"
+        (), days_by_channel, "PAIRS", "days by channel, such as news=30,sport=7"
     )
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class IndexerSettings(RetentionSettings, StoreSettings):
-    """How the index is written and looked after."""
+    """Says how the index is written and looked after."""
 
     segment_shots: int = setting(
         DEFAULT_SEGMENT_SHOTS, number(int, 2, 16_384), "N", "seal a segment at this many shots"
@@ -118,13 +118,13 @@ class IndexerSettings(RetentionSettings, StoreSettings):
         30, number(int, 0, 100_000), "DAYS", "keep a backup for each of this many days"
     )
     max_dead_letters: int = setting(
-        10, number(int, 0, 100_000), "N", "stop after more unfit messages than this in a row"
+        10, number(int, 0, 100_000), "N", "stop after more bad messages than this in a row"
     )
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class SegmenterSettings(RetentionSettings):
-    """How video is decoded and sampled. Retention tells the segmenter which files have expired."""
+    """Says how video is decoded and sampled. It includes retention, to skip expired files."""
 
     hardware_decoding: str = setting(
         "", str, "DEVICE", "decode video on a device, such as cuda, cuda:1 or videotoolbox"
@@ -142,7 +142,7 @@ class SegmenterSettings(RetentionSettings):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class LiveSettings(SegmenterSettings, StoreSettings):
-    """How feeds and watched folders are followed. Replicas share them through the store."""
+    """Says how feeds and watched folders are followed. Replicas share them through the store."""
 
     channel_list: Path | None = setting(
         None, path, "FILE", "a TOML or IPTV M3U file of live channels"
@@ -166,7 +166,7 @@ class LiveSettings(SegmenterSettings, StoreSettings):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class ModelSettings:
-    """Which banks are used, and where the models run."""
+    """Says which banks are used, and where the models run."""
 
     banks: tuple[str, ...] = setting(
         (), names, "NAMES", "use only these banks, such as objects,people"
@@ -223,7 +223,7 @@ class _TokenSetting:
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class ClientSettings(_TokenSetting):
-    """How a command reaches a server."""
+    """Says how a command reaches a server."""
 
     server: str = setting("", str, "HOST:PORT", "ask this server instead of reading the index")
     timeout: float = setting(
@@ -237,7 +237,7 @@ class ClientSettings(_TokenSetting):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class ServerSettings(_TokenSetting):
-    """Where a service listens, and where it posts alerts."""
+    """Says where a service listens, and where it posts alerts."""
 
     host: str = setting(
         "127.0.0.1", str, "ADDRESS", "where to listen; beyond loopback needs a token"
@@ -265,4 +265,4 @@ class ServerSettings(_TokenSetting):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class PipelineSettings(LiveSettings, ModelSettings, IndexerSettings):
-    """What the segmenter, the extractor and the indexer need when they run together."""
+    """Joins what the segmenter, the extractor and the indexer need when they run together."""

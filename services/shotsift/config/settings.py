@@ -37,7 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Settings(PipelineSettings, SearchSettings, KafkaSettings, ClientSettings, ServerSettings):
-    """Every group at once, for the commands and the wiring."""
+    """Joins every group, for the commands and the wiring."""
 
     preset: str = setting("", choice(*PRESETS), "NAME", "waseda2016: the paper's way throughout")
 

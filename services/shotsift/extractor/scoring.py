@@ -90,14 +90,14 @@ class BankScorer:
             imagenet_weights()
 
     def load_apart(self, stopping: threading.Event) -> None:
-        """Starts to load them in another process, unless a limit on cores must hold for both."""
+        """Starts to load the models in a child process, unless --threads limits the cores."""
         if not self._cores.is_limited:
             self._scorer = ScoringProcess(
                 partial(_load, self._settings, self._open_files, self.registration), stopping
             )
 
     def load(self) -> object:
-        """Makes it ready to score at once."""
+        """Loads the models now, instead of on first use."""
         return self._loaded()
 
     def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:

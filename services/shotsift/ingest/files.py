@@ -40,13 +40,13 @@ class Batch:
     aired_at: datetime | None = None
     shot_lists: Mapping[Path, ShotList] = field(default_factory=dict)
     programme: str = ""
-    # Whether a watched folder offers the files, as it does again at each start.
+    # Whether the files come from a watched folder, which offers them again at each start.
     is_watched: bool = False
 
 
 @dataclass(frozen=True)
 class Ingest:
-    """What taking in files needs. Several threads may do it at once."""
+    """Cuts files into shots and sends their frames on. Several threads may use it at once."""
 
     settings: SegmenterSettings
     output: SharedProducer
@@ -74,7 +74,7 @@ class Ingest:
         on_start: Callable[[Job], None] = lambda job: None,
         on_failure: Callable[[Path], None] = lambda path: None,
     ) -> None:
-        """Raises StoppedError once `stopping` is set."""
+        """Segments each file of the batch. Raises StoppedError once `stopping` is set."""
         output = self.output.until(stopping)
         segmenter = Segmenter(
             output, self.sampling, self.cores, self.warn, self._keep_frames, self.decoding
@@ -110,7 +110,7 @@ class Ingest:
         source.CopyFrom(stored)
         source.MergeFrom(job.source)
         if job.is_cut and not job.moved:
-            source.seen_micros = stored.seen_micros  # News that says nothing does not renew it.
+            source.seen_micros = stored.seen_micros  # Unchanged files keep their age.
         policy = retention.policy_in_force(self.settings, snapshot)
         if retention.expires_at(policy, source) < time.time():
             self.warn(
@@ -120,7 +120,7 @@ class Ingest:
             )
 
     def _keep_frames(self, message: ShotFrames) -> None:
-        """A file can wait for the store, so none of its shots is indexed without its frames."""
+        """Stores a shot's frames. It waits out outages, so no shot is indexed without them."""
         if self.settings.keep_frames:
             shot, kept = message.shot, KeptFrames(self.store)
             self.lifecycle.retry(partial(kept.put, shot.source_id, shot.number, message.jpegs))
@@ -128,7 +128,7 @@ class Ingest:
     def _programmes(
         self, path: Path, batch: Batch, on_failure: Callable[[Path], None]
     ) -> dict[int, str]:
-        """Those to index, each with its channel."""
+        """Returns the channel of each programme to index, by the programme's number."""
         try:
             if not batch.programme and (known := known_sources(self.snapshot(), path)):
                 return {
@@ -149,7 +149,8 @@ class Ingest:
         try:
             return plan(snapshot, path, recipe, self.banks)
         except DamagedFileError:
-            # A segmenter need not reach the segments. It sends every shot, and repeats are dropped.
+            # A segmenter may have no access to the segments. It then sends every shot, and the
+            # indexer drops those that it has.
             return plan(Snapshot(removed=snapshot.removed), path, recipe, self.banks)
 
     def _label(self, job: Job, channel: str, aired_at: datetime | None) -> None:

@@ -12,7 +12,7 @@ from shotsift.v1.records_pb2 import Source
 
 
 class Listener(Protocol):
-    """Is called from the services' threads."""
+    """Hears of progress and problems. The services' threads call it."""
 
     def progress(self, done_seconds: float, total_seconds: float, path: Path) -> None: ...
 
@@ -24,20 +24,20 @@ class Listener(Protocol):
 
 
 @dataclass
-class _Underway:
+class _FileProgress:
     job: Job
     seconds: float
     shots: int = 0
 
 
 class BatchProgress:
-    """Counts seconds of video as they are stored. What needs no work leaves the total."""
+    """Counts seconds of video as they are stored, leaving out what was already indexed."""
 
     def __init__(self, listener: Listener, durations: Mapping[Path, float]) -> None:
         self._listener = listener
         self._durations = durations
         self._lock = threading.Lock()
-        self._underway: dict[tuple[str, bytes], _Underway] = {}
+        self._files: dict[tuple[str, bytes], _FileProgress] = {}
         self._done = 0.0
         self._total = sum(durations.values())
 
@@ -45,7 +45,7 @@ class BatchProgress:
         resumed = job.stored[-1].end_seconds if job.stored and not job.to_rescore else 0.0
         skipped = self._durations[job.path] if job.is_cut and not job.to_rescore else resumed
         with self._lock:
-            self._underway[_key(job.source)] = _Underway(job, skipped)
+            self._files[_key(job.source)] = _FileProgress(job, skipped)
             self._total -= min(skipped, self._durations[job.path])
             self._listener.progress(self._done, self._total, job.path)
 
@@ -54,11 +54,11 @@ class BatchProgress:
             self._total = max(self._done, self._total - self._durations[path])
 
     def stored(self, messages: Sequence[ShotScores], removed: Set[str]) -> None:
-        """Reports once for the whole batch, since a burst of reports would spoil the estimate."""
+        """Counts the stored shots. It reports once, as a burst would spoil the time estimate."""
         with self._lock:
             latest, outcomes = None, []
             for message in messages:
-                file = self._underway.get(_key(message.source))
+                file = self._files.get(_key(message.source))
                 if file is None:
                     continue
                 latest, is_shot = file.job.path, message.HasField("shot")
@@ -68,7 +68,7 @@ class BatchProgress:
                 file.seconds = max(file.seconds, reached)
                 file.shots += is_shot
                 if not is_shot:
-                    del self._underway[_key(message.source)]
+                    del self._files[_key(message.source)]
                     if message.source.source_id in removed:
                         self._listener.fail(f"{latest}: it was removed while it was being indexed")
                     else:
@@ -83,7 +83,7 @@ def _key(source: Source) -> tuple[str, bytes]:
     return source.source_id, source.locations[0].path if source.locations else b""
 
 
-def _outcome(file: _Underway) -> str:
+def _outcome(file: _FileProgress) -> str:
     shots = f"{file.shots:,} shot{'' if file.shots == 1 else 's'}"
     shots += f" of programme {file.job.source.programme}" if file.job.source.programme else ""
     if file.job.is_cut and file.shots:

@@ -1,4 +1,4 @@
-"""Backups: generations of the catalog, which share the files that they name."""
+"""Makes backups. Each generation is a copy of the catalog, and generations share their files."""
 
 import fcntl
 import logging
@@ -23,13 +23,14 @@ from shotsift.storage.data_folder import make_private_folder
 from shotsift.storage.file_store import FileStore, FolderStore, write_error
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
 
-# In a folder of its own, so that an index or anything else in the given one is left alone.
+# A backup goes in a subfolder, so that anything else in the given folder is left alone.
 _SUBFOLDER = "shotsift-backup"
 _NEWEST_KEPT = 10
-# A generation with fewer shots than this share of the one before may follow a slip.
+# If a generation has less than this share of the previous one's shots, a removal may have been a
+# mistake, so the previous one is kept.
 _DROP = 0.9
 _FOLDER_KEY = "backup/folder"
-# These change in an index that is otherwise idle.
+# These keys change even in an idle index, so they do not call for a new generation.
 _INCIDENTAL = ("meta/checkpoint", "backup/", "claim/", "retention/")
 
 
@@ -42,7 +43,7 @@ class Generation:
 
     @property
     def shots(self) -> int:
-        """It opens no file. A sealed shot's late layers in the tail have no time of storing."""
+        """Counts shots without opening a file. Late layers have no stored time, so don't count."""
         sealed, tail = self.snapshot.sealed, self.snapshot.tail.values()
         in_segments = sum(segment.table.size for segment in sealed.segments.values())
         return in_segments + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
@@ -62,7 +63,7 @@ class Backup:
         self.files = FolderStore(folder / _SUBFOLDER)
 
     def generations(self) -> Iterator[Generation]:
-        """Newest first, without any that are damaged."""
+        """Yields the generations newest first, skipping any that is damaged."""
         written = self.files.listing(CHECKPOINTS_FOLDER)
         for number in sorted(checkpoints.numbers(self.files), reverse=True):
             try:
@@ -81,7 +82,7 @@ class Backup:
         return identity_file(snapshot.meta["id"]) in self.files.listing(CHECKPOINTS_FOLDER)
 
     def checksums(self) -> Mapping[str, str]:
-        """Gives those that the index and the backup have agreed on, for files without their own."""
+        """Returns the newest generation's checksums for the files that do not carry their own."""
         newest = next(self.generations(), None)
         return newest.snapshot.checksums if newest else {}
 
@@ -98,7 +99,7 @@ class Backup:
     def add(self, entries: Changes, days: int) -> int:
         """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
         newest = next(self.generations(), None)
-        if newest and essence(newest.entries) == essence(entries):
+        if newest and significant_entries(newest.entries) == significant_entries(entries):
             number = newest.number
         else:
             number = checkpoints.newest_number(self.files) + 1
@@ -107,7 +108,7 @@ class Backup:
         return number
 
     def _prune(self, days: int) -> None:
-        """Only days with a generation count, so neither a pause nor a wrong clock costs any."""
+        """Drops old generations. It counts days that have one, so a wrong clock drops no more."""
         kept, files, dates = set[int](), set[str](), set[object]()
         unread, later_shots = set(checkpoints.numbers(self.files)), None
         for generation in self.generations():
@@ -135,7 +136,7 @@ class Backup:
 def back_up(
     settings: IndexerSettings, index: Index, folder: Path, *, check: bool = False
 ) -> Outcome:
-    """It is safe while services run."""
+    """Adds a generation of the index to the backup in `folder`. Services may run meanwhile."""
     if folder.resolve().is_relative_to(settings.data.resolve()):
         raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
     if not index.snapshot().meta:
@@ -159,7 +160,7 @@ def _add_generation(index: Index, backup: Backup, days: int, *, check: bool) -> 
             del entries[f"checksum/{name}"]
         snapshot = applied(Snapshot(), entries, index.files)
         lacking = copy_files(snapshot, index.files, backup.files, check=check)
-        if lacking.keys() <= index.snapshot().files:  # Or else a writer replaced some.
+        if lacking.keys() <= index.snapshot().files:  # If not, a writer replaced some: go again.
             break
     if lacking:
         index.set_aside(lacking)
@@ -194,7 +195,7 @@ def copy_files(
 
 
 def remember_backup(index: Index, folder: Path) -> None:
-    """Lets a repair find it. Whoever backs an index up may not be allowed to write to it."""
+    """Records the backup's folder for repairs to use, unless the index cannot be written to."""
     with suppress(ShotsiftError), with_patience(5), index.edit() as edit:
         edit.put("backup", "folder", os.fsencode(folder.resolve()))
         edit.needs_checkpoint = True  # So that a rebuilt catalog has all that the backup has.
@@ -205,13 +206,13 @@ def last_backup(index: Index) -> Path | None:
     return Path(os.fsdecode(folder)) if folder else None
 
 
-def essence(entries: Changes) -> Changes:
+def significant_entries(entries: Changes) -> Changes:
     return {key: value for key, value in entries.items() if not key.startswith(_INCIDENTAL)}
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """A second backup would delete the files that the first has yet to name."""
+    """Keeps out a second backup, which would delete files that this one has not yet recorded."""
     try:
         make_private_folder(folder)
         lock = (folder / ".lock").open("a")

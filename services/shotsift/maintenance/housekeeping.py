@@ -1,4 +1,4 @@
-"""What a long-running indexer does between batches."""
+"""Runs a long-lived indexer's periodic work: retention, merges, scrubbing and checkpoints."""
 
 import logging
 import math
@@ -29,7 +29,7 @@ _REMINDER_SECONDS = 3600
 
 
 class Housekeeping:
-    """Call it often: it works only when it is due. `clock` gives the time of day."""
+    """Call it often, and it does whatever is due. `clock` gives the time of day."""
 
     def __init__(
         self,
@@ -48,8 +48,8 @@ class Housekeeping:
         # These are monotonic, so that a clock that is set back holds nothing up.
         self._round_at = self._checkpoint_at = self._retain_at = self._remind_at = -math.inf
         self._replaced: set[str] = set()
-        self._objection = ""
-        self._doubts_clock = False
+        self._reason_to_hold = ""
+        self._clock_is_suspect = False
         self._threads: dict[str, threading.Thread] = {}
 
     def __call__(self) -> None:
@@ -62,7 +62,7 @@ class Housekeeping:
             self._retain(now)
         if self._settings.redis:
             self._indexer.replay_journal()
-        # Only those replaced a round ago too: news that the old content has moved may be close by.
+        # Wait a round before removing replaced content: it may yet turn up at another path.
         for source in self._indexer.remove(lambda s: replaced_sources(s) & self._replaced):
             _log.info("removed %s, as the file has changed", describe_source(source))
         snapshot = self._index.snapshot()
@@ -71,7 +71,7 @@ class Housekeeping:
             self._start("merging", self._indexer.compact)
         if self._scrubber.is_due():
             self._start("scrubbing", self._scrubber.step)
-        if not self._doubts_clock:  # A wrong one would take the recordings too.
+        if not self._clock_is_suspect:  # A wrong clock would delete recordings too.
             self._cleaner.start_round(snapshot, now)
         if started >= self._checkpoint_at:
             self._indexer.checkpoint()
@@ -79,13 +79,15 @@ class Housekeeping:
         self._round_at = started + _EVERY_SECONDS
 
     def _retain(self, now: float) -> None:
-        started, before = time.monotonic(), self._objection
-        self._objection = self._retention.objection(now)
-        self._doubts_clock = bool(self._objection) and not self._retention.unknown_channels()
-        metrics.RETENTION_HELD.set(bool(self._objection))
-        if self._objection:
+        started, before = time.monotonic(), self._reason_to_hold
+        self._reason_to_hold = self._retention.reason_to_hold(now)
+        self._clock_is_suspect = (
+            bool(self._reason_to_hold) and not self._retention.unknown_channels()
+        )
+        metrics.RETENTION_HELD.set(bool(self._reason_to_hold))
+        if self._reason_to_hold:
             if not before or started >= self._remind_at:
-                _log.error("retention is held back: %s", self._objection)
+                _log.error("retention is held back: %s", self._reason_to_hold)
                 self._remind_at = started + _REMINDER_SECONDS
             self._retention.record(None)
             return
@@ -97,7 +99,7 @@ class Housekeeping:
             self._retain_at = started + min(pause, _LONGEST_PAUSE_SECONDS)
 
     def _start(self, name: str, work: Callable[[], None]) -> None:
-        """Runs it in a thread, unless it is still running."""
+        """Starts `work` in a thread, unless the last one of that name is still running."""
 
         def run() -> None:
             try:

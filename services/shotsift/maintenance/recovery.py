@@ -7,7 +7,13 @@ from shotsift.index import checkpoints
 from shotsift.index.store import Index
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
-from shotsift.maintenance.backups import Backup, Generation, copy_files, essence, remember_backup
+from shotsift.maintenance.backups import (
+    Backup,
+    Generation,
+    copy_files,
+    remember_backup,
+    significant_entries,
+)
 from shotsift.storage.catalog import Changes
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore
@@ -50,7 +56,7 @@ def _clear_place(files: FileStore, entries: Changes) -> None:
         if not _is_in_use(held):
             files.delete(files.listing(CHECKPOINTS_FOLDER))
         elif checkpoints.number_of(held) > checkpoints.number_of(entries) and (
-            essence(held) != essence(entries)
+            significant_entries(held) != significant_entries(entries)
         ):
             raise BadInputError(
                 "the segments that are there are newer than the backup; run shotsift rebuild, "
@@ -68,5 +74,5 @@ def find_generation(backup: Backup, number: int | None) -> Generation:
 
 
 def _is_in_use(entries: Changes) -> bool:
-    """An indexer that has had nothing to do leaves a catalog too, with only its offsets."""
+    """Tells whether a catalog has content. An idle indexer leaves one with only its offsets."""
     return any(key.startswith(("meta/model", "bank/", "source/", "query/")) for key in entries)

@@ -1,4 +1,4 @@
-"""Repairs a damaged index: from a backup where it can, and else so that `index` can fill it."""
+"""Repairs a damaged index from a backup, or else marks the lost shots to be indexed again."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Set
@@ -35,7 +35,7 @@ def move_aside(database: Path) -> Path:
 
 
 def find_backup(index: Index, named: Path | None) -> Backup | None:
-    """The named one, or else the last one that was made of the index."""
+    """Returns the named backup, or else the last one that was made of the index."""
     if not (folder := named or last_backup(index)):
         return None
     if not (backup := Backup(folder)).is_of(index.snapshot()):
@@ -95,7 +95,7 @@ class Repair:
                 give_up(edit, name)
 
     def _put_back(self, backup: Backup, source_ids: Set[str]) -> None:
-        """The backup may have the same shots in other files, as from before a merge."""
+        """Restores lost shots from other files of the backup, such as those before a merge."""
         tried: set[str] = set()
         for generation in backup.generations():
             for segment in _sound_segments(backup, generation.snapshot, source_ids, tried):
@@ -134,7 +134,7 @@ class Repair:
 def _sound_segments(
     backup: Backup, snapshot: Snapshot, source_ids: Set[str], tried: set[str]
 ) -> Iterator[Segment]:
-    """A generation's segments that have any of the sources, and then its tail."""
+    """Yields a generation's undamaged segments that hold any of the sources, and then its tail."""
     for manifest in (*snapshot.sealed.manifests.values(), *snapshot.sealed.set_aside.values()):
         files = files_named([manifest])
         if files - tried and any(source.source_id in source_ids for source in manifest.sources):

@@ -28,13 +28,15 @@ class Retention:
         self._index = index
         self._policy = policy
 
-    def objection(self, now_seconds: float) -> str:
-        """Why a round must be held back and what the operator can do, or "" if it may run."""
+    def reason_to_hold(self, now_seconds: float) -> str:
+        """Says why retention must not run now and what to do, or returns "" if it may run."""
         snapshot = self._index.snapshot()
         if unknown := self.unknown_channels():
             return f"the index has no channel {', '.join(unknown)}; correct --keep-channel-days"
-        doomed = retention.expired(self._policy, snapshot, now_seconds)
-        excess = doomed and retention.describe_excess(self._policy, snapshot, doomed, now_seconds)
+        to_remove = retention.expired(self._policy, snapshot, now_seconds)
+        excess = to_remove and retention.describe_excess(
+            self._policy, snapshot, to_remove, now_seconds
+        )
         return f"{excess}. If that is right, run shotsift remove --expired" if excess else ""
 
     def unknown_channels(self) -> list[str]:
@@ -48,7 +50,7 @@ class Retention:
         """Removes what has expired, logs each source, and records the round."""
         choose = partial(retention.expired, self._policy, now_seconds=now_seconds)
         with suppress(DiskFullError):
-            self.record(None)  # While the sources that make its channels known are still there.
+            self.record(None)  # Record first, while the sources still show its channels exist.
         removed = Indexer(self._index).remove(choose, retention.remember_expired)
         for source in removed:
             days = retention.days_kept(self._policy, source)
@@ -59,7 +61,7 @@ class Retention:
         return removed
 
     def record(self, applied_seconds: float | None) -> None:
-        """Without a time, it records only the settings, as after a round that was held back."""
+        """Stores the policy, and the time at which it was applied unless that is None."""
         state_after = partial(
             retention.next_state,
             self._policy,

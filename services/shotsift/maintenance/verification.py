@@ -34,7 +34,7 @@ _READERS: dict[str, Callable[[FileStore, str], object]] = {
 
 
 def damaged_databases(settings: StoreSettings) -> Iterator[tuple[Path, str]]:
-    """Each SQLite file that is damaged, with what is wrong."""
+    """Yields each damaged SQLite file, with what is wrong with it."""
     for name in () if settings.redis else ("catalog", "roster", "alerts"):
         if (path := settings.data.absolute() / f"{name}.sqlite").exists():
             try:
@@ -45,7 +45,7 @@ def damaged_databases(settings: StoreSettings) -> Iterator[tuple[Path, str]]:
 
 
 def damaged_files(index: Index, track: NameTracker = iter) -> tuple[int, dict[str, str]]:
-    """How many files the index has, and what is wrong with each that is damaged."""
+    """Returns how many files the index has, and what is wrong with each damaged one."""
     snapshot, files = index.snapshot(), index.files
     index.check_store()
     others = [*map(checkpoints.name_of, checkpoints.numbers(files))]
@@ -54,7 +54,7 @@ def damaged_files(index: Index, track: NameTracker = iter) -> tuple[int, dict[st
     causes: dict[str, str] = {}
 
     def sealed_ones() -> Iterator[str]:
-        """Checks the others on the way, so that one bar shows all the work."""
+        """Yields the segments' files and checks the rest itself, so one bar shows all the work."""
         for name in track([*others, *sorted(snapshot.files)]):
             if name in snapshot.files:
                 yield name

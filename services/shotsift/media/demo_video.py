@@ -34,7 +34,7 @@ def photograph(name: str) -> Image.Image:
 def pan(
     image: Image.Image, frames: int, size: tuple[int, int] = (_WIDTH, _HEIGHT)
 ) -> Iterator[Bytes]:
-    """A slow move from left to right over most of the picture."""
+    """Yields frames that pan slowly from left to right over most of the picture."""
     scale = 0.94 * min(image.width / size[0], image.height / size[1])
     width, height = size[0] * scale, size[1] * scale
     top = (image.height - height) / 4
@@ -56,7 +56,7 @@ def write_video(path: Path, pictures: Iterable[Bytes], rate: int = _RATE) -> Non
 
 
 def write_sample(path: Path) -> None:
-    """Appears whole or not at all."""
+    """Writes the sample under a hidden name and renames it, so it is never seen half written."""
     partial = path.with_name(f".{path.name}")
     shots = (pan(photograph(name), SHOT_SECONDS * _RATE) for name in PHOTOGRAPHS)
     write_video(partial, (picture for shot in shots for picture in shot))

@@ -1,4 +1,4 @@
-"""The topic of messages that can never be processed as things stand."""
+"""Stores, lists and replays dead letters: messages that a service could not process."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ class DeadLetters:
         return self._read(self._cluster.spans(DEAD_LETTERS))
 
     def replay(self) -> int:
-        """Sends each back to its topic, and only then deletes it. Returns how many."""
+        """Sends each dead letter back to its topic, and only then deletes it. Returns how many."""
         spans = self._cluster.spans(DEAD_LETTERS)
         retry = self._lifecycle.retry
         with (

@@ -24,7 +24,7 @@ _HARMLESS = re.compile(
 
 
 def claim_data_folder(folder: Path) -> None:
-    """A new folder is private to this user. One that is there keeps its permissions."""
+    """Makes the folder, private to this user. Raises if it exists and holds unrelated files."""
     try:
         make_private_folder(folder)
         if any(any(folder.glob(mark)) for mark in _MARKS):

@@ -13,8 +13,8 @@ _LOG_EVERY_SECONDS = 30
 
 
 @contextmanager
-def counting(what: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of how many are done and how many there are. A log gets a few lines."""
+def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `show(done, total)`. Without a terminal, it prints a line now and then."""
     console = Console(stderr=True, soft_wrap=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_interactive)

@@ -1,4 +1,4 @@
-"""Reaches the API: of the server that the settings name, or else of the index itself."""
+"""Opens the API, on the server that the settings name or else directly on the index."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ def connect(settings: ClientSettings) -> Client:
 
 
 @contextmanager
-def asking(settings: Settings) -> Iterator[Api]:
+def open_api(settings: Settings) -> Iterator[Api]:
     if settings.server:
         with connect(settings) as client:
             yield client.api
@@ -34,7 +34,7 @@ def asking(settings: Settings) -> Iterator[Api]:
     with open_index(settings) as index:
         if not index.snapshot().meta:
             say(f"note: there is no index in {index_place(settings)} yet")
-        engine = make_engine(settings, index, lasting=False)
+        engine = make_engine(settings, index, long_running=False)
         with closing(make_service(settings, index, engine, dict)) as query_service:
             yield query_service
 
@@ -48,7 +48,7 @@ def selection_options(settings: SearchSettings) -> SearchOptions:
 
 
 def matching_options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
-    """Which shots count."""
+    """Returns the options that decide which shots match."""
     return {
         **selection_options(settings),
         "channels": arguments.channel,

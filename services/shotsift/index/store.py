@@ -124,6 +124,7 @@ class Index:
         """Records what is wrong with these files, so that nothing reads their segments."""
         self._checked_id = ""
         self.check_store()  # In the wrong folder, or with a disk unplugged, all files are missing.
+        self.check_catalog()  # One that fell back may name files that were since replaced.
         now = self.snapshot()
         news = {n: cause for n, cause in causes.items() if n in now.files and n not in now.damaged}
         if not news:
@@ -187,6 +188,16 @@ class Index:
                     "service needs the same --data folder or --bucket"
                 )
             self._checked_id = index_id
+
+    def check_catalog(self) -> None:
+        """Raises CatalogLostError if a checkpoint is newer than the catalog.
+
+        A mirror cannot tell by itself if the catalog has lost only writes that it never saw.
+        """
+        if checkpoints.newest_number(self.files) > int(self.snapshot().meta.get("checkpoint", 0)):
+            with self._lock:
+                self._revision = "unknown"  # So that every snapshot checks again.
+                self.snapshot()
 
     def close(self) -> None:
         # Closing SQLite under a thread that is using it would crash the process.

@@ -27,7 +27,7 @@ class PriorityProducer(Producer, Protocol):
 
 class Consumer(Protocol):
     def poll(self, limit: int) -> list[bytes] | None:
-        """Up to `limit` messages, or none after a while. None means that no more will come."""
+        """Returns up to `limit` messages, which may be none, or None if no more will come."""
 
     def commit(self) -> None:
         """Says that all that was polled has been dealt with."""
@@ -46,10 +46,10 @@ class Position(NamedTuple):
 
 
 class OffsetStore(Protocol):
-    """A consumer's place in each partition, kept with its output so that the two agree."""
+    """A consumer's position in each partition, kept with its output so that the two agree."""
 
     def read(self) -> tuple[int, Mapping[int, Position]]:
-        """A generation, which changes whenever output may have been lost, and the places."""
+        """Returns a generation, which changes if output may have been lost, and the positions."""
 
     def advance(self, generation: int, places: Mapping[int, Position]) -> bool:
-        """Records the places, unless the generation has changed."""
+        """Records the positions, and returns False instead if the generation has changed."""

@@ -21,7 +21,7 @@ MAX_MESSAGE_BYTES = 4 * 2**20
 _DAY_MILLISECONDS = 86_400_000
 _KEPT_DAYS = {FRAMES: 3, SCORES: 7, DEAD_LETTERS: 30}
 _REQUEST_MILLISECONDS = 10_000
-# Past the timeout above, since a client that is closed while it times out logs a traceback.
+# Longer than the timeout above, since a client that is closed while it times out logs a traceback.
 _ADMIN_SECONDS = 12
 _REFUSALS = (
     errors.AuthorizationError,
@@ -62,14 +62,14 @@ class KafkaAccess:
 
 
 def unread(held: range, place: Position | None) -> range:
-    """A place past the end is from before the broker lost messages."""
+    """Returns the offsets left to read. A position past the end predates a loss, so all are."""
     is_inside = place is not None and held.start <= place.offset <= held.stop
     return range(place.offset, held.stop) if place and is_inside else held
 
 
 @contextmanager
 def _raising_refusals() -> Iterator[None]:
-    """At bootstrap, kafka-python only logs a wrong password or certificate, and times out."""
+    """Raises a wrong password or certificate, which kafka-python would log and then time out on."""
     refusals = []
 
     def note(record: logging.LogRecord) -> bool:
@@ -93,7 +93,7 @@ def _raising_refusals() -> Iterator[None]:
 
 
 class KafkaCluster:
-    """Safe to share between threads. Connects on first use, and again after an outage."""
+    """A thread-safe admin client, which connects on first use and again after an outage."""
 
     def __init__(self, access: KafkaAccess, namespace: str) -> None:
         self.access = access
@@ -102,11 +102,11 @@ class KafkaCluster:
         self._client: KafkaAdminClient | None = None
 
     def name(self, short_name: str) -> str:
-        """The full name of a topic or a consumer group."""
+        """Returns the full name of a topic or a consumer group."""
         return f"{self._namespace}.{short_name}"
 
     def create_topics(self, partitions: int) -> None:
-        """Leaves those that exist as they are."""
+        """Creates the topics that are missing, and leaves the others as they are."""
 
         def create(admin: KafkaAdminClient) -> None:
             replicas = min(3, len(admin.describe_cluster()["brokers"]))
@@ -143,7 +143,7 @@ class KafkaCluster:
         return [TopicPartition(self.name(topic), number) for number in numbers]
 
     def spans(self, topic: str) -> dict[TopicPartition, range]:
-        """The offsets that each partition holds now."""
+        """Returns the offsets that each partition holds now."""
         partitions = self.partitions(topic)
         if not partitions:
             return {}
@@ -161,13 +161,13 @@ class KafkaCluster:
         return {p.partition: Position(at.offset, at.metadata or "") for p, at in offsets.items()}
 
     def lag(self, topic: str, group: str) -> int:
-        """Messages that the group has yet to commit."""
+        """Returns how many messages the group has yet to commit."""
         done = self.committed(group)
         spans = self.spans(topic).items()
         return sum(len(unread(held, done.get(p.partition))) for p, held in spans)
 
     def extractor_lags(self) -> dict[str, int]:
-        """For each kind of extractor that has run, or for the default kind if none has."""
+        """Returns the lag of each kind of extractor that has run, or else of the default kind."""
         prefix = self.name("")
         names = [group["group_id"] for group in self._ask(lambda admin: admin.list_groups())]
         groups = [
@@ -180,7 +180,7 @@ class KafkaCluster:
         self._ask(lambda admin: admin.delete_records(dict(before)))
 
     def close(self) -> None:
-        """Does not wait for a call that another thread is making, which then fails."""
+        """Closes the client at once. A call that another thread is making then fails."""
         client, self._client = self._client, None
         if client is not None:
             close_client(client.close)

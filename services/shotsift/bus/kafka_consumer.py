@@ -46,7 +46,7 @@ def _close(client: kafka.KafkaConsumer) -> None:
 
 
 class _Rebalances(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
-    """It is called on the client's own thread, so it only takes note."""
+    """Notes that a rebalance happened. It runs on the client's own thread, so it does no more."""
 
     happened = False
 
@@ -87,8 +87,8 @@ class KafkaConsumer:
         self._rebalances = _Rebalances()
         self._generation = -1
         self._polled_at = 0.0
-        # For each partition that has been placed: the offset that should come next, and the mark
-        # that this message must have if it is only read to check the place.
+        # For each partition that has a position: the offset that should come next, and the mark
+        # that this message must have if it is only read to check the position.
         self._expected: dict[TopicPartition, Position] = {}
         self._uncommitted: dict[TopicPartition, Position] = {}
 
@@ -107,7 +107,7 @@ class KafkaConsumer:
                     for record in self._accept(client, partition, records)
                 ]
             except BaseException:
-                # What was fetched is dropped, so every partition must go back to its place.
+                # What was fetched is dropped, so every partition must go back to its position.
                 self._forget_places()
                 raise
 
@@ -136,7 +136,7 @@ class KafkaConsumer:
             _close(client)
 
     def _call(self, call: Callable[[], T]) -> T:
-        """A client that does not return in time is replaced, and its messages are read again."""
+        """Makes a call. A client that is stuck is replaced, and its messages are read again."""
         try:
             return within(_CALL_SECONDS, call)
         except StuckCallError:
@@ -156,12 +156,12 @@ class KafkaConsumer:
         return self._client
 
     def _has_slept(self) -> bool:
-        """After a long pause, anything may have become of the topic."""
+        """Returns whether the last poll was so long ago that the topic may have changed."""
         before, self._polled_at = self._polled_at, time.monotonic()
         return self._polled_at - before > self._session_seconds
 
     def _place(self, client: kafka.KafkaConsumer) -> None:
-        """Moves each partition that has no place to where its group has got to."""
+        """Seeks each partition that has no position to where its group has got to."""
         generation = self._offset_store.read()[0] if self._offset_store else self._generation
         if self._has_slept() or self._rebalances.happened or generation != self._generation:
             self._rebalances.happened, self._generation = False, generation
@@ -195,7 +195,7 @@ class KafkaConsumer:
     def _accept(
         self, client: kafka.KafkaConsumer, partition: TopicPartition, records: list[Any]
     ) -> list[Any]:
-        """The new ones, if they follow on. If not, the partition is placed again."""
+        """Returns the new records if they follow on. Otherwise the partition must seek again."""
         expected = self._expected.get(partition)
         if expected is None or expected.offset != records[0].offset:
             self._expected.pop(partition, None)
@@ -246,7 +246,7 @@ def _report_rewound(partition: TopicPartition) -> None:
 def read_spans(
     cluster: KafkaCluster, spans: Mapping[TopicPartition, range], limit: int
 ) -> Iterator[list[bytes]]:
-    """Batches of the messages at these offsets, outside any group."""
+    """Yields batches of the messages at these offsets, without joining a group."""
     left = {partition: span for partition, span in spans.items() if span}
     if not left:
         return

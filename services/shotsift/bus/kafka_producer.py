@@ -54,7 +54,7 @@ class KafkaProducer:
             self._retry(self._confirm)
 
     def close(self) -> None:
-        """Gives up what has not been flushed."""
+        """Closes the client, and drops the messages that have not been flushed."""
         client, self._client = self._client, None
         if client is not None:
             # Its own close raises, and leaves it open, while any send is unanswered.

@@ -69,7 +69,7 @@ class MemoryTopic:
             self._polled = 0
 
     def waiting(self) -> int:
-        """Messages that are sent and not yet committed."""
+        """Returns how many messages have been sent and not yet committed."""
         with self._changed:
             return len(self._messages) + len(self._offered) + self._polled
 

@@ -19,7 +19,7 @@ _LIVE_SECONDS = 60
 
 
 class PacedProducer:
-    """Live shots are sent, and files' shots are offered. Threads can share it.
+    """A thread-safe producer that takes live shots by `send`, and files' shots by `offer`.
 
     Files fill the topic up to `max_backlog`, and live shots may go a tenth past that, so that no
     segmenter's files leave them without room. Nobody holds the producer while waiting for room.
@@ -103,7 +103,7 @@ class PacedProducer:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Whoever has the producer notices a stop. Those who wait then do not each try again."""
+        """Locks the producer. Once one holder has been stopped, the others raise without trying."""
         with self._producer_lock:
             if self._has_given_up:
                 raise StoppedError

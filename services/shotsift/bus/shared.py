@@ -10,7 +10,7 @@ _OFFER_SECONDS = 0.1
 
 
 class SharedProducer:
-    """What it sends goes before what its views from `until` send. Threads can share it."""
+    """A thread-safe producer whose messages go before those of its views from `until`."""
 
     def __init__(self, producer: PriorityProducer, stopping: threading.Event | None = None) -> None:
         self._producer = producer

@@ -35,7 +35,7 @@ def patience_seconds() -> float:
 
 @contextmanager
 def with_patience(seconds: float) -> Iterator[None]:
-    """Sets that timeout within the block. A caller that retries by itself wants a short one."""
+    """Sets how long to wait for a lock within the block. A caller that retries wants it short."""
     token = _patience.set(seconds)
     try:
         yield

@@ -1,1 +1,1 @@
-"""The loop that every consuming service runs."""
+"""What every service runs on: the consumer loop, retries, probes, metrics and shutdown."""

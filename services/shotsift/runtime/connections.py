@@ -17,13 +17,13 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 # A quarter of the usual limit on descriptors, and more than the calls that can run at once.
 MAX_CONNECTIONS = 256
-# For a request's head, and then for each piece of its body or of the answer.
+# A client has this long for a request's head, and for each piece of its body or of the answer.
 PATIENCE_SECONDS = 30
 _PIECE_BYTES = 256 * 2**10
 
 
 class _Connection(H11Protocol):
-    """It is due to be dropped at `due`, which moves on as the client makes progress."""
+    """A connection that is dropped at `due`, which moves on as the client makes progress."""
 
     def __init__(self, server: Server, accepted: socket.socket) -> None:
         super().__init__(server.config, server.server_state, {})
@@ -43,7 +43,7 @@ class _Connection(H11Protocol):
         return not self.has_request() or self.cycle.more_body or self.flow.write_paused
 
     def drop(self) -> None:
-        """Unlike the transport's methods, this also ends a TLS handshake."""
+        """Shuts the socket down, which unlike the transport's methods also ends a TLS handshake."""
         with suppress(OSError):  # It has gone already.
             self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -67,7 +67,7 @@ class _Connection(H11Protocol):
         super().connection_lost(exc)
 
     def send_400_response(self, msg: str) -> None:
-        """A malformed body must not get two answers, which uvicorn would log as our fault."""
+        """Refuses a malformed request, unless an answer has begun. uvicorn would log a second."""
         if self.cycle is not None and self.cycle.more_body:
             self.cycle.disconnected = True
             if self.cycle.response_started:
@@ -129,7 +129,7 @@ class Connections:
             connection.drop()
 
     def _most_idle(self) -> _Connection:
-        """The larger group gives way.
+        """Picks the connection to drop, from the silent or the slow, whichever are more.
 
         So a flood of silent connections ends no upload, and a flood of slow uploads ends no
         connection whose request is still to come.

@@ -10,13 +10,13 @@ STALLED_SECONDS = 900
 
 
 class Health:
-    """One thread's progress never hides another's trouble. It is safe to share between threads."""
+    """Tracks each thread apart, so that one's progress never hides another's stall. Thread-safe."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.RLock()
         self._watchers: list[Callable[[bool], None]] = []
-        # The service is ready while there is none.
+        # The reasons why the service is not ready. It is ready while there are none.
         self._obstacles: set[object] = {"starting"}
         # The latest heartbeat of each thread that is in the middle of a step.
         self._beats: dict[threading.Thread, float] = {}

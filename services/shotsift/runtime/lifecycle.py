@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class Lifecycle:
-    """Without `patient`, an outage is an error at once, as suits a one-off command."""
+    """A service's state. Unless `retrying`, an outage is an error, as suits a one-off command."""
 
     def __init__(self, *, patient: bool = True, health: Health | None = None) -> None:
         self._health = health or Health()
@@ -36,7 +36,7 @@ class Lifecycle:
         self.children: list[Lifecycle] = []
 
     def child(self) -> "Lifecycle":
-        """Gives a patient lifecycle that is stopped separately and counts in this one's probes."""
+        """Gives a retrying lifecycle that stops separately, and counts in this one's probes."""
         child = Lifecycle(health=self._health)
         child.stopping = threading.Event()
         self.children.append(child)
@@ -50,7 +50,7 @@ class Lifecycle:
 
     @property
     def cut_off(self) -> bool:
-        """Kafka's client waits out an outage in silence, so a watcher has to set this."""
+        """Says whether Kafka is unreachable. Its client keeps silent, so a watcher sets this."""
         return self._health.has_obstacle("cut off")
 
     @cut_off.setter
@@ -64,13 +64,13 @@ class Lifecycle:
         return not (supervisor.has_failed() or self._health.is_stalled())
 
     def working(self) -> None:
-        """Call it at every step of the service's loop. The first call ends the start-up."""
+        """Sends a heartbeat. Call it at every step of the loop; the first call ends start-up."""
         self.has_started = True
         self._health.beat()
         self._health.set_obstacle("starting", False)
 
     def watch_readiness(self, watcher: Callable[[bool], None]) -> None:
-        """Calls it now, and at each change."""
+        """Calls `watcher` with the readiness now, and at each change."""
         self._health.watch_readiness(watcher)
 
     def retry(self, attempt: Callable[[], T], *, may_idle: bool = False) -> T:

@@ -33,7 +33,7 @@ class Listening:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
 
     def answers_to(self, host_header: str) -> bool:
-        """Any address will do, since only a name can be pointed here by someone else."""
+        """Returns whether the Host is ours. Any IP address is, since only a name can be rebound."""
         name = _name_in(host_header)
         try:
             return bool(ipaddress.ip_address(name))

@@ -24,7 +24,7 @@ REPLAY_MARK = b"\xfa\x7f\x08replayed"
 
 @dataclass(frozen=True)
 class Stage(Generic[M]):
-    """`process` and `set_aside` return only when their output is durable."""
+    """A service's work. `process` and `set_aside` return only when their output is durable."""
 
     name: str
     message_type: type[M]
@@ -71,7 +71,7 @@ def consume(consumer: Consumer, stage: Stage[M], lifecycle: Lifecycle) -> None:
 
 
 def process_batch(values: Sequence[bytes], stage: Stage[M], lifecycle: Lifecycle) -> list[str]:
-    """For each message, why it was rejected, or "" if it was not."""
+    """Processes the messages, and returns why each was rejected, or "" if it was not."""
     try:
         batch = [stage.message_type.FromString(value) for value in values]
         lifecycle.retry(partial(stage.process, batch))

@@ -12,7 +12,7 @@ from shotsift.runtime.listening import Listening
 
 
 class Probes:
-    """The two probes say only yes or no, and need no token. Other paths go to `site`.
+    """Answers the two probes, which need no token, and /metrics. Other paths go to `site`.
 
     It answers on the event loop, so it never waits for a thread that calls keep busy.
     """

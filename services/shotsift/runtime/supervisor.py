@@ -134,7 +134,7 @@ _installed: _Supervisor | None = None
 
 
 def install(stop_now: Callable[[], NoReturn]) -> None:
-    """From now on, SIGTERM, Ctrl-C or a thread's death raises KeyboardInterrupt in this thread.
+    """Makes SIGTERM, Ctrl-C or a thread's death raise KeyboardInterrupt in this thread.
 
     If this thread is in a long import then, it calls `stop_now` instead.
     """
@@ -172,7 +172,7 @@ def fatal_errors() -> Iterator[None]:
 
 @contextmanager
 def for_request() -> Iterator[None]:
-    """No error is fatal within it, since the request's caller gets the error."""
+    """Makes no error fatal within the block, since the request's caller gets the error."""
     token = _is_for_request.set(True)
     try:
         yield

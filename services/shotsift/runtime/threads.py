@@ -16,7 +16,7 @@ def run_together(
     abort: Callable[[], None],
     is_starting: Callable[[str], bool] = lambda name: False,
 ) -> None:
-    """Blocks until all have returned.
+    """Runs each service in a thread, and blocks until all have returned.
 
     If one fails, or this thread is interrupted, calls `abort`, which must make the others return
     or raise StoppedError, then waits for them and raises the first error. After an interrupt, a

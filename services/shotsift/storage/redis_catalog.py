@@ -101,7 +101,7 @@ return 1
 
 
 class RedisCatalog:
-    """Connects on first use. A writer that dies holds the others up for `lease_seconds`."""
+    """A Catalog that connects on first use. A dead writer blocks others for `lease_seconds`."""
 
     def __init__(self, url: str, key: str, *, lease_seconds: float) -> None:
         self._link = RedisLink(url)

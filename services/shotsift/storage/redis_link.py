@@ -37,7 +37,7 @@ _Client = redis.Redis | redis.RedisCluster
 
 
 class RedisLink:
-    """Connects on first use. It is safe to share between threads."""
+    """A thread-safe client that connects on first use."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -49,7 +49,7 @@ class RedisLink:
     def run(
         self, script: str, key: str, arguments: Sequence[str | bytes | int], is_large: bool = False
     ) -> Any:
-        """Gives the script's reply. Raises OutageError if trying again may help."""
+        """Runs a script and returns its reply. Raises OutageError if trying again may help."""
         now = time.monotonic()
         if now - self._timed_out_at < _FAIL_FAST_SECONDS:
             raise OutageError("redis", self._cause("it does not answer"))
@@ -86,7 +86,7 @@ class RedisLink:
         return without_secrets(f"{self._url}: {text}")
 
     def _hang_up(self) -> None:
-        """A cluster's client follows a failover by itself."""
+        """Drops idle connections, to find a new primary. A cluster's client does that by itself."""
         self._dialled_at = time.monotonic()
         for client in list(self._clients.values()):
             if isinstance(client, redis.Redis):

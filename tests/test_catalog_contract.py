@@ -14,7 +14,7 @@ from deployment import eventually
 from failover import ReplicatedRedis
 from servers import Redis, free_port
 
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import BusyError, OutageError, RetryError
 from shotsift.index.store import Index
 from shotsift.storage import redis_link
@@ -114,10 +114,10 @@ def test_writers_take_turns(connect):
     assert connect().changes_since("").changes == {"n": b"100"}
 
 
-def test_the_wait_for_another_writer_ends_with_the_callers_patience(connect):
+def test_the_wait_for_another_writer_ends_with_the_callers_timeout(connect):
     holder, waiter = connect(), connect()
     started = time.monotonic()
-    with holder.transaction(), with_patience(0.1), pytest.raises(BusyError, match="suspended"):
+    with holder.transaction(), lock_timeout(0.1), pytest.raises(BusyError, match="suspended"):
         write(waiter, a=b"1")
     assert time.monotonic() - started < 10
 

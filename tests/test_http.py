@@ -30,7 +30,7 @@ from shotsift.core.parallel import shared_map
 from shotsift.runtime import connections
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 from shotsift.runtime.probes import Probes
 from shotsift.v1 import query_pb2 as pb
 
@@ -143,7 +143,7 @@ def start(api, stack, caplog):
     with ExitStack() as servers:
 
         def start(ports=(0,), **options):
-            listening, lifecycle = Listening(**options), Lifecycle()
+            listening, lifecycle = ListenOptions(**options), Lifecycle()
             lifecycle.working()
             probes = Probes(listening, lifecycle)
             probes.site = WebSite(api, listening)
@@ -159,7 +159,7 @@ def start(api, stack, caplog):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(connections, "CLIENT_TIMEOUT_SECONDS", 1)
 
 
 @pytest.fixture

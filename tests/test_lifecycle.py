@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from shotsift.bus.memory import MemoryTopic
-from shotsift.core.deadline import patience_seconds
+from shotsift.core.deadline import lock_timeout_seconds
 from shotsift.core.errors import DiskFullError, OutageError, ShotsiftError, StoppedError
 from shotsift.extractor import scoring_process
 from shotsift.runtime.health import STALLED_SECONDS, Health
@@ -117,8 +117,8 @@ def test_a_long_outage_is_logged_once_for_each_cause_and_at_its_end(lifecycle, c
 
 
 def test_only_a_caller_that_tries_again_is_impatient_with_other_writers():
-    assert Lifecycle().retry(patience_seconds) == 10
-    assert Lifecycle(patient=False).retry(patience_seconds) == 600
+    assert Lifecycle().retry(lock_timeout_seconds) == 10
+    assert Lifecycle(retrying=False).retry(lock_timeout_seconds) == 600
 
 
 def load_pid():

@@ -37,7 +37,7 @@ from shotsift.query.execute import candidates, sequences
 from shotsift.query.terms import nearest, vector
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 from shotsift.runtime.probes import Probes
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
@@ -305,7 +305,7 @@ class Held:
 @contextmanager
 def channel_to(api):
     with (
-        serving(api, Listening(), 0, Lifecycle()) as address,
+        serving(api, ListenOptions(), 0, Lifecycle()) as address,
         grpc.insecure_channel(address) as channel,
     ):
         yield channel
@@ -378,7 +378,7 @@ def test_json_is_made_hit_by_hit_and_is_counted(query_service, reserved):
 
 def test_a_large_json_answer_is_counted_until_it_is_sent(pool):
     notes = ["x" * MIB] * 64
-    probes = Probes(listening := Listening(), Lifecycle())
+    probes = Probes(listening := ListenOptions(), Lifecycle())
     probes.site = WebSite(Mock(Search=lambda _: pb.SearchResponse(notes=notes)), listening)
     with (
         serving_http(listening, [0], probes) as url,

@@ -13,10 +13,10 @@ from shotsift.api.grpc_server import serving
 from shotsift.app.querying import make_service
 from shotsift.client import BadInputError, Client, DeadlineError, RetryError, ShotsiftError
 from shotsift.config.settings import Settings
-from shotsift.core.deadline import for_as_long_as
+from shotsift.core.deadline import cancellable
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 from shotsift.v1 import query_pb2, query_pb2_grpc
 
 BANK = bank("animals", "cat", "dog")
@@ -40,7 +40,7 @@ def server(index, encode=encode_axis, port=0, listening=None):
     lifecycle.working()
     return serving(
         make_service(Settings(), index, engine(index, encode), lambda: {"a": 1, "b": 2}),
-        listening or Listening(),
+        listening or ListenOptions(),
         port,
         lifecycle,
     )
@@ -115,7 +115,7 @@ def test_a_deadline_reaches_the_client(index):
 
 
 def test_the_engine_stops_when_time_is_up(index):
-    with pytest.raises(DeadlineError), for_as_long_as(lambda: False):
+    with pytest.raises(DeadlineError), cancellable(lambda: False):
         engine(index).search(query_pb2.SearchRequest(query="cat"))
 
 

@@ -16,14 +16,14 @@ from grpc_reflection.v1alpha import reflection
 from shotsift.api.grpc_requests import MAX_UPLOADS, Receiver
 from shotsift.api.outcomes import status_of, timed
 from shotsift.client.api import SERVICE, Api
-from shotsift.core.deadline import for_as_long_as
+from shotsift.core.deadline import cancellable
 from shotsift.core.errors import (
     BusyError,
     ShotsiftError,
 )
 from shotsift.core.limits import MAX_REQUEST_BYTES
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 
 _HEALTH_METHODS = f"/{health.SERVICE_NAME}/"
 _SERVICE = SERVICE.full_name
@@ -78,7 +78,7 @@ class _Calls:
 def _reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
     """Turns an error into the call's status, and times a search."""
     try:
-        with timed(name), for_as_long_as(context.is_active):
+        with timed(name), cancellable(context.is_active):
             yield
     except ShotsiftError as error:
         context.abort(status_of(error), str(error))
@@ -92,7 +92,7 @@ def _reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
 class _TokenCheck(grpc.ServerInterceptor):
     """Health checks say only yes or no, and need no token."""
 
-    def __init__(self, listening: Listening) -> None:
+    def __init__(self, listening: ListenOptions) -> None:
         self._listening = listening
 
     def intercept_service(
@@ -108,7 +108,7 @@ class _TokenCheck(grpc.ServerInterceptor):
 
 
 @contextmanager
-def serving(api: Api, listening: Listening, port: int, lifecycle: Lifecycle) -> Iterator[str]:
+def serving(api: Api, listening: ListenOptions, port: int, lifecycle: Lifecycle) -> Iterator[str]:
     """Yields the address. On exit, lets the calls in flight finish."""
     server = grpc.server(
         ThreadPoolExecutor(_THREADS, thread_name_prefix="query"),
@@ -147,7 +147,7 @@ def serving(api: Api, listening: Listening, port: int, lifecycle: Lifecycle) -> 
         server.stop(_GRACE_SECONDS).wait()
 
 
-def _bind(server: grpc.Server, listening: Listening, port: int) -> int:
+def _bind(server: grpc.Server, listening: ListenOptions, port: int) -> int:
     address = listening.address(port)
     try:
         if listening.key and listening.certificate:

@@ -42,7 +42,7 @@ class LocalServices:
         fail: Callable[[str], None],
         parent: Lifecycle | None = None,
     ) -> None:
-        self.lifecycle = parent.child() if parent else Lifecycle(patient=False)
+        self.lifecycle = parent.child() if parent else Lifecycle(retrying=False)
         self._settings = settings
         self._scorer = scorer
         self._threads = threads

@@ -35,7 +35,7 @@ def _replay(settings: Settings, index: Index) -> None:
             p: unread(held, places.get(p.partition)) for p, held in cluster.spans(SCORES).items()
         }
         for values in read_spans(cluster, spans, stage.batch_size):
-            process_batch(values, stage, Lifecycle(patient=False))
+            process_batch(values, stage, Lifecycle(retrying=False))
 
 
 def restore(settings: Settings, folder: Path, number: int | None = None) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 class Producer(Protocol):
     def send(self, key: str, value: bytes) -> None:
-        """Blocks while too much is waiting. Messages with one key stay in order."""
+        """Sends a message, blocking while too much waits. Those with one key stay in order."""
 
     def broadcast(self, value: bytes) -> None:
         """Sends a message that any consumer meets before it meets a later one."""
@@ -51,5 +51,5 @@ class OffsetStore(Protocol):
     def read(self) -> tuple[int, Mapping[int, Position]]:
         """Returns a generation, which changes if output may have been lost, and the positions."""
 
-    def advance(self, generation: int, places: Mapping[int, Position]) -> bool:
+    def advance(self, generation: int, positions: Mapping[int, Position]) -> bool:
         """Records the positions, and returns False instead if the generation has changed."""

@@ -61,10 +61,10 @@ class KafkaAccess:
         return options
 
 
-def unread(held: range, place: Position | None) -> range:
+def unread(held: range, position: Position | None) -> range:
     """Returns the offsets left to read. A position past the end predates a loss, so all are."""
-    is_inside = place is not None and held.start <= place.offset <= held.stop
-    return range(place.offset, held.stop) if place and is_inside else held
+    is_inside = position is not None and held.start <= position.offset <= held.stop
+    return range(position.offset, held.stop) if position and is_inside else held
 
 
 @contextmanager

@@ -96,10 +96,10 @@ class KafkaConsumer:
         with self._cluster.explained():
             client = self._client or self._join()
             try:
-                self._place(client)
+                self._seek_assigned(client)
                 fetched = self._call(partial(client.poll, _POLL_MILLISECONDS, limit))
                 if self._rebalances.happened or self._has_slept():
-                    self._forget_places()
+                    self._forget_positions()
                     return []
                 return [
                     record.value or b""
@@ -108,15 +108,17 @@ class KafkaConsumer:
                 ]
             except BaseException:
                 # What was fetched is dropped, so every partition must go back to its position.
-                self._forget_places()
+                self._forget_positions()
                 raise
 
     def commit(self) -> None:
         if not self._uncommitted or self._client is None:
             return
-        places = {partition.partition: place for partition, place in self._uncommitted.items()}
-        if self._offset_store and not self._offset_store.advance(self._generation, places):
-            self._forget_places()
+        positions = {
+            partition.partition: position for partition, position in self._uncommitted.items()
+        }
+        if self._offset_store and not self._offset_store.advance(self._generation, positions):
+            self._forget_positions()
             return
         assigned = self._client.assignment()
         mine = {
@@ -127,7 +129,7 @@ class KafkaConsumer:
                 self._call(partial(self._client.commit, mine, _COMMIT_MILLISECONDS))
             except (errors.CommitFailedError, errors.RebalanceInProgressError):
                 # Whoever has the partitions after the rebalance reads these messages again.
-                self._forget_places()
+                self._forget_positions()
         self._uncommitted.clear()
 
     def close(self) -> None:
@@ -141,7 +143,7 @@ class KafkaConsumer:
             return within(_CALL_SECONDS, call)
         except StuckCallError:
             self.close()
-            self._forget_places()
+            self._forget_positions()
             raise
 
     def _join(self) -> kafka.KafkaConsumer:
@@ -160,12 +162,12 @@ class KafkaConsumer:
         before, self._polled_at = self._polled_at, time.monotonic()
         return self._polled_at - before > self._session_seconds
 
-    def _place(self, client: kafka.KafkaConsumer) -> None:
+    def _seek_assigned(self, client: kafka.KafkaConsumer) -> None:
         """Seeks each partition that has no position to where its group has got to."""
         generation = self._offset_store.read()[0] if self._offset_store else self._generation
         if self._has_slept() or self._rebalances.happened or generation != self._generation:
             self._rebalances.happened, self._generation = False, generation
-            self._forget_places()
+            self._forget_positions()
         unplaced = client.assignment() - self._expected.keys()
         if not unplaced:
             return
@@ -177,19 +179,19 @@ class KafkaConsumer:
         for partition, held in self._cluster.spans(self._topic).items():
             if partition not in unplaced:
                 continue
-            place = done.get(partition.partition, Position(0 if self._needs_all else held.start))
-            if place.offset < held.start:
-                self._report_expired(partition, held.start - place.offset)
-            elif place.offset > held.stop:
+            position = done.get(partition.partition, Position(0 if self._needs_all else held.start))
+            if position.offset < held.start:
+                self._report_expired(partition, held.start - position.offset)
+            elif position.offset > held.stop:
                 _report_rewound(partition)
-            if not held.start < place.offset <= held.stop:
-                place = Position(held.start)
-            if place.mark:
-                self._seek(client, partition, Position(place.offset - 1, place.mark))
+            if not held.start < position.offset <= held.stop:
+                position = Position(held.start)
+            if position.mark:
+                self._seek(client, partition, Position(position.offset - 1, position.mark))
             else:
-                self._seek(client, partition, place)
+                self._seek(client, partition, position)
             # So that Kafka's own offsets, and the lag, follow even if no message comes.
-            self._uncommitted[partition] = place
+            self._uncommitted[partition] = position
         self._polled_at = time.monotonic()
 
     def _accept(
@@ -212,12 +214,12 @@ class KafkaConsumer:
         return records[1:] if expected.mark else records
 
     def _seek(
-        self, client: kafka.KafkaConsumer, partition: TopicPartition, place: Position
+        self, client: kafka.KafkaConsumer, partition: TopicPartition, position: Position
     ) -> None:
-        self._expected[partition] = place
-        client.seek(partition, place.offset)
+        self._expected[partition] = position
+        client.seek(partition, position.offset)
 
-    def _forget_places(self) -> None:
+    def _forget_positions(self) -> None:
         self._expected.clear()
         self._uncommitted.clear()
 

@@ -42,10 +42,10 @@ class KafkaProducer:
 
     def broadcast(self, value: bytes) -> None:
         def send_to_each() -> None:
-            if not (places := self._cluster.partitions(self._topic)):
+            if not (partitions := self._cluster.partitions(self._topic)):
                 raise OutageError("kafka", f"the topic {self._topic} is missing")
-            for place in places:
-                self._add(_Unconfirmed(value, partition=place.partition))
+            for partition in partitions:
+                self._add(_Unconfirmed(value, partition=partition.partition))
 
         self._retry(send_to_each)
 

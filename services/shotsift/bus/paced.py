@@ -56,7 +56,7 @@ class PacedProducer:
                     self._stopping.wait(_CHECK_SECONDS)
                 self._live_at = time.monotonic()
             self._live_room -= 1
-        with self._turn():
+        with self._locked():
             self._producer.send(key, value)
 
     def offer(self, key: str, value: bytes, wait_seconds: float) -> bool:
@@ -69,16 +69,16 @@ class PacedProducer:
                 return False
         finally:
             self._file_lock.release()
-        with self._turn():
+        with self._locked():
             self._producer.send(key, value)
         return True
 
     def broadcast(self, value: bytes) -> None:
-        with self._turn():
+        with self._locked():
             self._producer.broadcast(value)
 
     def flush(self) -> None:
-        with self._turn():
+        with self._locked():
             self._producer.flush()
 
     def close(self) -> None:
@@ -102,7 +102,7 @@ class PacedProducer:
         return min(limit - self._measure_backlog(), self._share)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         """Locks the producer. Once one holder has been stopped, the others raise without trying."""
         with self._producer_lock:
             if self._has_given_up:

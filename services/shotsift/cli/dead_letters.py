@@ -26,7 +26,7 @@ def run(arguments: Namespace, settings: KafkaSettings) -> int:
     from shotsift.runtime.lifecycle import Lifecycle
 
     with open_kafka(settings) as cluster:
-        letters = DeadLetters(cluster, Lifecycle(patient=False))
+        letters = DeadLetters(cluster, Lifecycle(retrying=False))
         if arguments.replay:
             say(f"messages replayed: {letters.replay()}")
             return 0

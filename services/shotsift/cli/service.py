@@ -8,7 +8,7 @@ from shotsift.core.limits import DEFAULT_HTTP_PORT
 from shotsift.runtime import metrics, supervisor
 from shotsift.runtime.http import serving_http
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 from shotsift.runtime.logs import log_as_json
 from shotsift.runtime.probes import Probes
 from shotsift.runtime.threads import run_together
@@ -16,8 +16,8 @@ from shotsift.runtime.threads import run_together
 log = logging.getLogger("shotsift")
 
 
-def listening(settings: ServerSettings) -> Listening:
-    return Listening(
+def listening(settings: ServerSettings) -> ListenOptions:
+    return ListenOptions(
         settings.host, settings.token, settings.tls_cert, settings.tls_key, settings.host_names
     )
 

@@ -8,7 +8,7 @@ from shotsift.core.errors import DeadlineError
 
 _is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 # Long enough for a large removal by another process.
-_patience: ContextVar[float] = ContextVar("patience", default=600.0)
+_lock_timeout: ContextVar[float] = ContextVar("lock_timeout", default=600.0)
 
 
 def check_time() -> None:
@@ -18,7 +18,7 @@ def check_time() -> None:
 
 
 @contextmanager
-def for_as_long_as(is_wanted: Callable[[], bool]) -> Iterator[None]:
+def cancellable(is_wanted: Callable[[], bool]) -> Iterator[None]:
     """Makes `check_time` raise in this thread, within the block, once `is_wanted` is false."""
     before = _is_wanted.get()
     _is_wanted.set(is_wanted)
@@ -28,16 +28,16 @@ def for_as_long_as(is_wanted: Callable[[], bool]) -> Iterator[None]:
         _is_wanted.set(before)
 
 
-def patience_seconds() -> float:
+def lock_timeout_seconds() -> float:
     """Returns how long this thread may wait for another writer's lock."""
-    return _patience.get()
+    return _lock_timeout.get()
 
 
 @contextmanager
-def with_patience(seconds: float) -> Iterator[None]:
+def lock_timeout(seconds: float) -> Iterator[None]:
     """Sets how long to wait for a lock within the block. A caller that retries wants it short."""
-    token = _patience.set(seconds)
+    token = _lock_timeout.set(seconds)
     try:
         yield
     finally:
-        _patience.reset(token)
+        _lock_timeout.reset(token)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.entries import FORMAT_VERSION, applied
@@ -132,7 +132,7 @@ class Index:
         for name, cause in news.items():
             logging.getLogger(__name__).error("%s", DamagedFileError(name, cause))
         try:
-            with with_patience(1), self.edit() as edit:
+            with lock_timeout(1), self.edit() as edit:
                 for name in news.keys() & edit.before.files:
                     edit.put("damaged", name, news[name].encode())
         except ShotsiftError:

@@ -18,10 +18,10 @@ class CatalogOffsets:
         texts = ((partition, text.partition(" ")) for partition, text in snapshot.offsets.items())
         return snapshot.generation, {int(p): Position(int(at), mark) for p, (at, _, mark) in texts}
 
-    def advance(self, generation: int, places: Mapping[int, Position]) -> bool:
+    def advance(self, generation: int, positions: Mapping[int, Position]) -> bool:
         with self._index.edit() as edit:
             if edit.before.generation != generation:
                 return False
-            for partition, place in places.items():
+            for partition, place in positions.items():
                 edit.put("offset", str(partition), f"{place.offset} {place.mark}".encode())
         return True

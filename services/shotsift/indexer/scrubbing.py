@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.files import read_checked
 from shotsift.index.snapshot import Snapshot
@@ -39,7 +39,7 @@ def check_files(index: Index, names: Iterable[str]) -> dict[str, str]:
         index.set_aside(causes)
     if checksums:
         # The index may be read-only. The next check tries again.
-        with suppress(ShotsiftError), with_patience(1), index.edit() as edit:
+        with suppress(ShotsiftError), lock_timeout(1), index.edit() as edit:
             for name in checksums.keys() & edit.before.files:
                 edit.put("checksum", name, checksums[name].encode())
     for name in before.damaged.keys() & sound:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from shotsift.config.groups import IndexerSettings
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.entries import applied
@@ -196,7 +196,7 @@ def copy_files(
 
 def remember_backup(index: Index, folder: Path) -> None:
     """Records the backup's folder for repairs to use, unless the index cannot be written to."""
-    with suppress(ShotsiftError), with_patience(5), index.edit() as edit:
+    with suppress(ShotsiftError), lock_timeout(5), index.edit() as edit:
         edit.put("backup", "folder", os.fsencode(folder.resolve()))
         edit.needs_checkpoint = True  # So that a rebuilt catalog has all that the backup has.
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from shotsift.config.groups import IndexerSettings
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
@@ -104,7 +104,7 @@ class Housekeeping:
         def run() -> None:
             try:
                 # While it waits for another writer, this process's other writes wait for it.
-                with with_patience(_EVERY_SECONDS):
+                with lock_timeout(_EVERY_SECONDS):
                     work()
             except ShotsiftError as error:
                 _log.warning("%s is put off: %s", name, error)

@@ -18,7 +18,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 # A quarter of the usual limit on descriptors, and more than the calls that can run at once.
 MAX_CONNECTIONS = 256
 # A client has this long for a request's head, and for each piece of its body or of the answer.
-PATIENCE_SECONDS = 30
+CLIENT_TIMEOUT_SECONDS = 30
 _PIECE_BYTES = 256 * 2**10
 
 
@@ -33,7 +33,7 @@ class _Connection(H11Protocol):
         self.renew()
 
     def renew(self) -> None:
-        self.due = time.monotonic() + PATIENCE_SECONDS
+        self.due = time.monotonic() + CLIENT_TIMEOUT_SECONDS
         self._received_bytes = 0
 
     def has_request(self) -> bool:
@@ -115,9 +115,9 @@ class Connections:
             await asyncio.sleep(0)
 
     async def drop_overdue(self) -> None:
-        """Runs until it is cancelled. The time that the server takes does not count."""
+        """Drops slow clients until it is cancelled. The server's own time is not counted."""
         while True:
-            await asyncio.sleep(PATIENCE_SECONDS / 30)
+            await asyncio.sleep(CLIENT_TIMEOUT_SECONDS / 30)
             for connection in self._open:
                 if not connection.waits_for_client():
                     connection.renew()

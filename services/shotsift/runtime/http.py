@@ -11,8 +11,8 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.runtime.connections import PATIENCE_SECONDS, Connections
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.connections import CLIENT_TIMEOUT_SECONDS, Connections
+from shotsift.runtime.listening import ListenOptions
 
 # On leaving, requests in flight have this long. Then their connections are dropped.
 _GRACE_SECONDS = 3
@@ -38,7 +38,7 @@ class _Server(uvicorn.Server):
             log_level="error",
             access_log=False,
             h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
-            timeout_keep_alive=PATIENCE_SECONDS,
+            timeout_keep_alive=CLIENT_TIMEOUT_SECONDS,
             timeout_graceful_shutdown=_GRACE_SECONDS + 1,
         )
         super().__init__(config)
@@ -57,7 +57,7 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serving_http(listening: Listening, ports: Sequence[int], app: ASGIApp) -> Iterator[str]:
+def serving_http(listening: ListenOptions, ports: Sequence[int], app: ASGIApp) -> Iterator[str]:
     """Serves on the first of the ports that is free, and yields the address.
 
     Leaving takes at most 5 seconds.
@@ -77,7 +77,7 @@ def serving_http(listening: Listening, ports: Sequence[int], app: ASGIApp) -> It
         listener.close()
 
 
-def _bind(listening: Listening, ports: Sequence[int]) -> socket.socket:
+def _bind(listening: ListenOptions, ports: Sequence[int]) -> socket.socket:
     family = socket.AF_INET6 if ":" in listening.host else socket.AF_INET
     # asyncio turns Nagle's algorithm off only for a socket that names its protocol.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -96,7 +96,7 @@ def _bind(listening: Listening, ports: Sequence[int]) -> socket.socket:
     return listener
 
 
-def _tls(listening: Listening) -> ssl.SSLContext:
+def _tls(listening: ListenOptions) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         context.load_cert_chain(str(listening.certificate), listening.key, password="")

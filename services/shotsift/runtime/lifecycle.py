@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TypeVar
 
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import OutageError, RetryError, StoppedError
 from shotsift.runtime import metrics, supervisor
 from shotsift.runtime.health import Health
@@ -17,7 +17,7 @@ from shotsift.runtime.health import Health
 _FIRST_WAIT_SECONDS = 0.1
 _LONGEST_WAIT_SECONDS = 5.0
 # A longer wait for another writer is an outage, which the probes and the log must show.
-_PATIENCE_SECONDS = 10
+_LOCK_TIMEOUT_SECONDS = 10
 _REMINDER_SECONDS = 60
 
 T = TypeVar("T")
@@ -27,10 +27,10 @@ _log = logging.getLogger(__name__)
 class Lifecycle:
     """A service's state. Unless `retrying`, an outage is an error, as suits a one-off command."""
 
-    def __init__(self, *, patient: bool = True, health: Health | None = None) -> None:
+    def __init__(self, *, retrying: bool = True, health: Health | None = None) -> None:
         self._health = health or Health()
         self.stopping: threading.Event = _Stopping(self._health)
-        self._patient = patient
+        self._retrying = retrying
         self._is_essential = True
         self.has_started = False
         self.children: list[Lifecycle] = []
@@ -78,14 +78,14 @@ class Lifecycle:
 
         An attempt that takes too long is a stall, unless `may_idle` says that it waits for input.
         """
-        if not self._patient:
+        if not self._retrying:
             return attempt()
         wait, outage = _FIRST_WAIT_SECONDS, None
         try:
             while True:
                 try:
                     step = nullcontext() if may_idle else self._health.step()
-                    with step, with_patience(_PATIENCE_SECONDS):
+                    with step, lock_timeout(_LOCK_TIMEOUT_SECONDS):
                         result = attempt()
                 except RetryError as error:
                     outage = outage or _Outage()

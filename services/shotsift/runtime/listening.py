@@ -13,7 +13,7 @@ _SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListenOptions:
     host: str = "127.0.0.1"
     token: str = field(default="", repr=False)
     certificate: Path | None = None

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 
 
 class Probes:
@@ -17,7 +17,7 @@ class Probes:
     It answers on the event loop, so it never waits for a thread that calls keep busy.
     """
 
-    def __init__(self, listening: Listening, lifecycle: Lifecycle) -> None:
+    def __init__(self, listening: ListenOptions, lifecycle: Lifecycle) -> None:
         self.site: ASGIApp = _plain(HTTPStatus.NOT_FOUND)
         self._listening = listening
         self._probes = {"/healthz": lifecycle.is_alive, "/readyz": lifecycle.is_ready}

@@ -21,12 +21,12 @@ from types import FrameType
 from typing import NoReturn
 
 from shotsift.core.errors import ShotsiftError, StoppedError
-from shotsift.storage.turns import between_writes
+from shotsift.storage.write_lock import between_writes
 
 # Compose and the Kubernetes manifests allow 60.
 SHUTDOWN_SECONDS = 50.0
 # Of that time, this much is kept for saying what is stuck.
-_LAST_WORDS_SECONDS = 2.0
+_REPORT_SECONDS = 2.0
 # Wrappers such as timeout(1) pass on a signal that the whole process group has had already.
 _ECHO_SECONDS = 0.25
 _IMPORT_SECONDS = 0.5
@@ -113,7 +113,7 @@ class _Supervisor:
 
     def _set_deadline(self) -> None:
         if self._deadline == math.inf:
-            self._deadline = time.monotonic() + SHUTDOWN_SECONDS - _LAST_WORDS_SECONDS
+            self._deadline = time.monotonic() + SHUTDOWN_SECONDS - _REPORT_SECONDS
             # This works even if a stuck thread holds the interpreter's lock.
             faulthandler.dump_traceback_later(SHUTDOWN_SECONDS - 0.5, exit=True, file=2)
         with suppress(BlockingIOError):
@@ -189,10 +189,10 @@ def _suspend() -> None:
 
 def _exit(status: int, message: str) -> NoReturn:
     # The log may be the very thing that is stuck.
-    last_words = threading.Thread(target=_log.error, args=("%s", message), daemon=True)
+    report = threading.Thread(target=_log.error, args=("%s", message), daemon=True)
     try:
-        last_words.start()
-        last_words.join(_LAST_WORDS_SECONDS / 2)
+        report.start()
+        report.join(_REPORT_SECONDS / 2)
     finally:
         os._exit(status)
 

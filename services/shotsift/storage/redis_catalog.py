@@ -20,7 +20,7 @@ from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.storage.catalog import Changes, Transaction, Update
 from shotsift.storage.redis_link import RedisLink
-from shotsift.storage.turns import wait_for_turn, writing
+from shotsift.storage.write_lock import wait_for_lock, writing
 
 # A commit of more keys than this gets longer to answer.
 _LARGE_COMMIT_KEYS = 10_000
@@ -150,7 +150,7 @@ class RedisCatalog:
     @contextmanager
     def _leased(self, token: str) -> Iterator[None]:
         milliseconds = round(self._lease_seconds * 1000)
-        wait_for_turn(lambda: bool(self._run(_LOCK, token, milliseconds, "take")), self._place)
+        wait_for_lock(lambda: bool(self._run(_LOCK, token, milliseconds, "take")), self._place)
         finished = threading.Event()
 
         def renew() -> None:

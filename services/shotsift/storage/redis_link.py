@@ -43,7 +43,7 @@ class RedisLink:
         self._url = url
         self._clients: dict[float, _Client] = {}
         self._is_cluster: bool | None = None
-        self._dialled_at = time.monotonic()
+        self._connected_at = time.monotonic()
         self._timed_out_at = -math.inf
 
     def run(
@@ -53,8 +53,8 @@ class RedisLink:
         now = time.monotonic()
         if now - self._timed_out_at < _FAIL_FAST_SECONDS:
             raise OutageError("redis", self._cause("it does not answer"))
-        if now - self._dialled_at > _CONNECTION_SECONDS:
-            self._hang_up()
+        if now - self._connected_at > _CONNECTION_SECONDS:
+            self._disconnect()
         if is_large:
             self.run("return 1", key, ())  # Only a server that answers is worth a long wait.
         try:
@@ -62,7 +62,7 @@ class RedisLink:
             return client.eval(script, 1, key, *arguments)
         except (redis.RedisError, exceptions.RedisClusterException, ValueError, TypeError) as error:
             # After a failover, the old primary keeps its connections and refuses their writes.
-            self._hang_up()
+            self._disconnect()
             if time.monotonic() - now >= TIMEOUT_SECONDS:
                 self._timed_out_at = time.monotonic()
             raise self._explained(error) from None
@@ -85,9 +85,9 @@ class RedisLink:
     def _cause(self, text: str) -> str:
         return without_secrets(f"{self._url}: {text}")
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         """Drops idle connections, to find a new primary. A cluster's client does that by itself."""
-        self._dialled_at = time.monotonic()
+        self._connected_at = time.monotonic()
         for client in list(self._clients.values()):
             if isinstance(client, redis.Redis):
                 client.connection_pool.disconnect(inuse_connections=False)

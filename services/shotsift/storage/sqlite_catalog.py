@@ -12,7 +12,7 @@ from pathlib import Path
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.storage.catalog import Transaction, Update
 from shotsift.storage.checksums import checksum
-from shotsift.storage.turns import wait_for_turn, writing
+from shotsift.storage.write_lock import wait_for_lock, writing
 
 _WAIT_SECONDS = 1
 _NEARLY_FULL_BYTES = 2**20
@@ -61,7 +61,7 @@ class SqliteCatalog:
     def transaction(self) -> Iterator[Transaction]:
         database = self._opened()
         with writing(), self._explained(), database:
-            wait_for_turn(partial(_try, database, "BEGIN IMMEDIATE"), self._path)
+            wait_for_lock(partial(_try, database, "BEGIN IMMEDIATE"), self._path)
             if _inode_of(self._path) != self._inode:
                 raise ShotsiftError(f"{self._path} was moved or replaced; start shotsift again")
             transaction = Transaction()
@@ -137,7 +137,7 @@ class SqliteCatalog:
         with _opening:
             database = self._connect()
             try:
-                wait_for_turn(partial(_try, database, _SCHEMA), self._path)
+                wait_for_lock(partial(_try, database, _SCHEMA), self._path)
             except BaseException:
                 database.close()
                 raise

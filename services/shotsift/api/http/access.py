@@ -5,12 +5,12 @@ import re
 
 from starlette.requests import Request
 
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 
 _COOKIE = "shotsift"
 
 
-def is_cross_site(request: Request, listening: Listening) -> bool:
+def is_cross_site(request: Request, listening: ListenOptions) -> bool:
     """Browsers say where a request comes from, and a form of another site cannot send JSON."""
     headers = request.headers
     if fetched_from := headers.get("Sec-Fetch-Site"):
@@ -22,20 +22,20 @@ def is_cross_site(request: Request, listening: Listening) -> bool:
     return origin != headers.get("Host") and not listening.is_named(origin)
 
 
-def is_admitted(request: Request, listening: Listening) -> bool:
+def is_admitted(request: Request, listening: ListenOptions) -> bool:
     cookies = re.findall(rf"(?:^|; *){_COOKIE}=([0-9a-f]+)", request.headers.get("Cookie", ""))
     return listening.admits(request.headers.get("Authorization", "")) or any(
         hmac.compare_digest(cookie, _ticket(listening)) for cookie in cookies
     )
 
 
-def session_cookie(request: Request, listening: Listening) -> str:
+def session_cookie(request: Request, listening: ListenOptions) -> str:
     # Where TLS ends at a proxy, only the browser's Origin tells of it.
     has_tls = listening.certificate or request.headers.get("Origin", "").startswith("https://")
     secure = "; Secure" if has_tls else ""
     return f"{_COOKIE}={_ticket(listening)}; HttpOnly; SameSite=Strict{secure}"
 
 
-def _ticket(listening: Listening) -> str:
+def _ticket(listening: ListenOptions) -> str:
     """Not the token, which opens gRPC too: a cookie goes to every port of its host."""
     return hmac.new(listening.token.encode(), b"page", "sha256").hexdigest()

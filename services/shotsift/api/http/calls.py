@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from shotsift.core.deadline import for_as_long_as
+from shotsift.core.deadline import cancellable
 from shotsift.core.errors import BusyError
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ class Call:
         """Runs `work` in a thread, where `check_time` raises once the caller has hung up."""
 
         def while_wanted() -> T:
-            with for_as_long_as(self.is_wanted):
+            with cancellable(self.is_wanted):
                 return work()
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, while_wanted)

@@ -22,7 +22,7 @@ from shotsift.api.outcomes import timed
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
 from shotsift.core.memory import holding
-from shotsift.runtime.listening import Listening
+from shotsift.runtime.listening import ListenOptions
 from shotsift.v1.query_pb2 import FilePiece, ShotRef
 
 _FOLDER = Path(__file__).with_name("static")
@@ -58,7 +58,7 @@ _PIECE_BYTES = 2**20
 class WebSite:
     """An ASGI application. The API is called in threads, and all else runs on the event loop."""
 
-    def __init__(self, api: Api, listening: Listening) -> None:
+    def __init__(self, api: Api, listening: ListenOptions) -> None:
         self._api = api
         self._listening = listening
         self._bodies = BodyReader()

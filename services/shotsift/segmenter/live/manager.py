@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shotsift.bus.interface import Producer
 from shotsift.core.channels import Channel
-from shotsift.core.deadline import with_patience
+from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.snapshot import Snapshot
 from shotsift.media.decoding import Decoding
@@ -170,7 +170,7 @@ class ChannelManager:
             )
 
     def _resign(self, resigned: threading.Event) -> None:
-        with suppress(ShotsiftError), with_patience(_RESIGN_SECONDS / 2):
+        with suppress(ShotsiftError), lock_timeout(_RESIGN_SECONDS / 2):
             if self._running:
                 self._report(set(self._running))
             self._leases.resign()

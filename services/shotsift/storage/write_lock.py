@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from shotsift.core.deadline import check_time, patience_seconds
+from shotsift.core.deadline import check_time, lock_timeout_seconds
 from shotsift.core.errors import BusyError
 
 _POLL_SECONDS = 0.005
@@ -16,14 +16,14 @@ _changed = threading.Condition()
 _writes: set[object] = set()
 
 
-def wait_for_turn(take: Callable[[], bool], place: object) -> None:
+def wait_for_lock(take: Callable[[], bool], place: object) -> None:
     """Calls `take` until it returns True. Raises BusyError after this thread's lock timeout."""
     started, has_warned = time.monotonic(), False
     cause = f"another writer is holding {place}; if it is suspended, resume it or end it"
     while not take():
         check_time()
         waited = time.monotonic() - started
-        if waited > patience_seconds():
+        if waited > lock_timeout_seconds():
             raise BusyError(cause)
         if waited > _QUIET_SECONDS and not has_warned:
             logging.getLogger(__name__).warning("still waiting: %s", cause)

@@ -45,7 +45,7 @@ def make_service(
         from shotsift.banks.training import train_from_marks
 
         backfill = make_backfill(settings, written, lambda done, total: None, lambda message: None)
-        trained = train_from_marks(request, written, engine.planner.encode_picture, backfill)
+        trained = train_from_marks(request, written, engine.planner.encode_picture, backfill.apply)
         return TrainConceptResponse(
             accuracy=trained.accuracy, average_precision=trained.average_precision
         )

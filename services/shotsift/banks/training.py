@@ -1,12 +1,11 @@
 """Trains concepts from examples, and puts them into the index's bank of trained concepts."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import xxhash
 
-from shotsift.banks.backfill import Backfill
 from shotsift.concepts.methods import TRAINED, make_bank
 from shotsift.concepts.svm import TrainedSvm, train
 from shotsift.concepts.vectors import read_vectors
@@ -103,7 +102,10 @@ def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> 
 
 @for_request()
 def train_from_marks(
-    request: TrainConceptRequest, index: Index, see: PictureEncoder, backfill: Backfill
+    request: TrainConceptRequest,
+    index: Index,
+    see: PictureEncoder,
+    backfill: Callable[[Bank], object],
 ) -> TrainedSvm:
     """Trains a concept from a request's examples, saves it, and scores every stored shot on it."""
     name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
@@ -112,7 +114,7 @@ def train_from_marks(
         examples.places |= {marked.place} if marked.place else set()
     trained = fit(name, examples, snapshot, fill_up=True)
     if bank := save(index, snapshot.model, {name: trained}):
-        backfill.apply(bank)
+        backfill(bank)
     return trained
 
 

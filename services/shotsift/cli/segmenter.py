@@ -16,9 +16,8 @@ shotsift segmenter --channel-list channels.toml --config cluster.toml
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
-    add_settings(
-        parser, "threads", *SAMPLING, "banks", "max_backlog", *LIVE, "partitions", *SERVICE
-    )
+    queueing = "max_backlog", "partitions"
+    add_settings(parser, "threads", *SAMPLING, "banks", *LIVE, *queueing, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -47,11 +47,8 @@ def _run(
     lifecycle = Lifecycle()
     metrics.READY.labels(name).set_function(lifecycle.is_ready)
     try:
-        probes, ports = (
-            Probes(listening(settings), lifecycle),
-            http_ports(settings, has_page=has_page),
-        )
-        with serving_http(listening(settings), ports, probes) as address:
+        probes = Probes(where := listening(settings), lifecycle)
+        with serving_http(where, http_ports(settings, has_page=has_page), probes) as address:
             log.info("serving HTTP on %s", address, extra={"fields": {"http": address}})
             run_together(
                 {name: lambda: work(lifecycle, probes)},

@@ -49,16 +49,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
             print(json.dumps(read(), default=_plain))
         else:
             status = read()
-            print(
-                "\n".join(
-                    [
-                        *_summary(status, place),
-                        *_live(status),
-                        *_sources(status),
-                        *bank_lines(status),
-                    ]
-                )
-            )
+            parts = _summary(status, place), _live(status), _sources(status), bank_lines(status)
+            print("\n".join(line for part in parts for line in part))
     return 0
 
 

@@ -24,8 +24,10 @@ from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
 from shotsift.index import blocks
+from shotsift.index.checkpoints import CatalogLostError
 from shotsift.index.entries import applied
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.backups import Backup
@@ -421,3 +423,18 @@ def test_a_file_that_is_replaced_by_a_sound_copy_is_not_read_again(settings):
         scores_of(index, "cat")
         index.files.put(name := file_of(settings), index.files.read(name))
         assert not index.check_open_files()
+
+
+@pytest.mark.parametrize("ask", [Index.check_catalog, lambda index: scores_of(index, "cat")])
+def test_a_reader_learns_that_redis_lost_a_merge_that_it_never_saw(in_redis, ask):
+    client, key = redis.Redis.from_url(in_redis.redis), f"{in_redis.namespace}:catalog"
+    fill(in_redis, "abc")
+    with open_index(in_redis) as reader, open_index(in_redis) as writer:
+        reader.check_catalog()
+        earlier = client.dump(key)
+        Indexer(writer, segment_shots=24).compact()
+        client.restore(key, 0, earlier, replace=True)
+        with pytest.raises(CatalogLostError):
+            ask(reader)
+        assert command(in_redis, "rebuild") == 0
+        assert len(scores_of(reader, "cat")) == 30

@@ -20,6 +20,8 @@ _REFRESH_SECONDS = 1.0
 _CHECK_SHOTS_SECONDS = 0.1
 # After checking the open files, wait this many times as long as the check took.
 _CHECK_PAUSE_FACTOR = 100
+# A bucket charges for each listing of the checkpoints.
+_LIST_SECONDS = 10
 
 
 def background_tasks(
@@ -66,10 +68,13 @@ def _warm_up(query_service: QueryService) -> None:
 
 def _refresh(index: Index, lifecycle: Lifecycle) -> None:
     """Keeps the snapshot current, so that no search has much to catch up on."""
-    check_at = 0.0
+    check_at = list_at = 0.0
     while True:
         metrics.DAMAGED_FILES.set(len(lifecycle.retry(index.snapshot).damaged))
         lifecycle.retry(index.check_store)
+        if time.monotonic() >= list_at:
+            lifecycle.retry(index.check_catalog)
+            list_at = time.monotonic() + _LIST_SECONDS
         if (started := time.monotonic()) >= check_at:
             lifecycle.retry(index.check_open_files)
             check_at = started + _CHECK_PAUSE_FACTOR * min(time.monotonic() - started, 1)

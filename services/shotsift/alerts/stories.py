@@ -45,13 +45,10 @@ class Stories:
 
 
 def _are_close(one: Hit, other: Hit) -> bool:
+    is_same_channel = one.channel and one.channel.casefold() == other.channel.casefold()
     if one.source_id == other.source_id:
         gap = other.start_seconds - one.start_seconds
-    elif (
-        one.channel
-        and one.channel.casefold() == other.channel.casefold()
-        and one.HasField("aired_at")
-    ):
+    elif is_same_channel and one.HasField("aired_at"):
         gap = (other.aired_at.ToMicroseconds() - one.aired_at.ToMicroseconds()) / 1e6
     else:
         return False

@@ -171,11 +171,8 @@ class KafkaConsumer:
         unplaced = client.assignment() - self._expected.keys()
         if not unplaced:
             return
-        done = (
-            self._offset_store.read()[1]
-            if self._offset_store
-            else self._cluster.committed(self._group)
-        )
+        store = self._offset_store
+        done = store.read()[1] if store else self._cluster.committed(self._group)
         for partition, held in self._cluster.spans(self._topic).items():
             if partition not in unplaced:
                 continue

@@ -95,13 +95,8 @@ def stream_parts(
             ) as part:
                 if source.programme and not source.track:
                     raise BadInputError(f"{name}: programme {source.programme} has no video")
-                yield Part(
-                    part,
-                    _choose_stream(name, part, source.track.pid if source.track else None),
-                    decoding,
-                    live,
-                    source.pids,
-                )
+                stream = _choose_stream(name, part, source.track.pid if source.track else None)
+                yield Part(part, stream, decoding, live, source.pids)
         except BadInputError:
             if first and not source.error:
                 raise

@@ -106,8 +106,5 @@ class Fetcher:
                 while chunk := answer.raw.read1(_CHUNK_BYTES, decode_content=True):
                     yield chunk
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-            cause = next(
-                (text for kinds, text in causes if isinstance(error, kinds)),
-                "the connection failed",
-            )
-            raise BadInputError(f"{self._name}: {cause}") from None
+            known = (text for kinds, text in causes if isinstance(error, kinds))
+            raise BadInputError(f"{self._name}: {next(known, 'the connection failed')}") from None

@@ -188,10 +188,8 @@ class HlsReader:
                 left = sum(segment.seconds for segment in segments)
                 for segment in segments:
                     left -= segment.seconds
-                    if (
-                        left <= last_seconds + _SUBTITLE_LEAD_SECONDS
-                        and segment.sequence >= self._next_subtitle.get(track, 0)
-                    ):
+                    is_new = segment.sequence >= self._next_subtitle.get(track, 0)
+                    if is_new and left <= last_seconds + _SUBTITLE_LEAD_SECONDS:
                         self._next_subtitle[track] = segment.sequence + 1
                         text = self.fetcher.content(
                             segment.address, MAX_TEXT_FILE_BYTES, segment.span

@@ -76,11 +76,8 @@ class HlsSound:
         with open_container("", io.BytesIO(content), _OPTIONS) as container:
             for stream in container.streams.audio[:1]:
                 # A new decoder for each segment would click at every join.
-                if (
-                    not self._last
-                    or segment.follows_a_splice
-                    or segment.header != self._last.header
-                ):
+                last = self._last
+                if not last or segment.follows_a_splice or segment.header != last.header:
                     self._decoder = stream.codec_context
                 for packet in container.demux(stream):
                     if packet.size and self._decoder:

@@ -248,11 +248,8 @@ class Video:
         may_jump = self._part.is_live or container.format.flags & cast(
             int, FormatFlags.ts_discont.value
         )
-        subtitles = [
-            s
-            for s in container.streams.subtitles
-            if s.codec_context and s.codec_context.codec.text_sub
-        ]
+        decodable = (stream for stream in container.streams.subtitles if stream.codec_context)
+        subtitles = [stream for stream in decodable if stream.codec_context.codec.text_sub]
         clock, tick = self._packet_clock, self._tick_seconds
         sound = self._sound if self.tap and self.outside_sound is None else None
         wanted = (video, *subtitles, *([sound] if sound else []))

@@ -83,13 +83,8 @@ class _Player:
         self._clock, self._zero_seconds = FrameClock(), 0.0
 
     def sound(self, unit: RecordedPacket) -> TimedPacket:
-        return TimedPacket(
-            _packet(unit),
-            self._decoder(unit.codec),
-            unit.seconds,
-            unit.duration_seconds,
-            unit.restarts,
-        )
+        packet, decoder = _packet(unit), self._decoder(unit.codec)
+        return TimedPacket(packet, decoder, unit.seconds, unit.duration_seconds, unit.restarts)
 
     def pictures(
         self, number: int, display: Display, units: list[RecordedPacket]

@@ -15,11 +15,8 @@ def is_weighted(root: Node, fusion: Fusion.ValueType) -> bool:
 
     An `and` under `or` or `not` would be compared with scores that were not raised to a weight.
     """
-    return (
-        fusion not in (FUSION_PRODUCT, FUSION_SUM)
-        and isinstance(root, And)
-        and not any(map(has_and, root.operands))
-    )
+    is_lone_and = isinstance(root, And) and not any(map(has_and, root.operands))
+    return is_lone_and and fusion not in (FUSION_PRODUCT, FUSION_SUM)
 
 
 def is_additive(fusion: Fusion.ValueType) -> bool:

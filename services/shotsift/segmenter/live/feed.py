@@ -103,11 +103,8 @@ class Feed:
         if source == STANDARD_INPUT:
             self._read(self._to_its_end(standard_input_chunks()))
         elif scheme in BYTE_SCHEMES:
-            self._read(
-                stack.enter_context(
-                    closing(address_chunks(self._name, source, self._stall_seconds))
-                )
-            )
+            chunks = address_chunks(self._name, source, self._stall_seconds)
+            self._read(stack.enter_context(closing(chunks)))
         elif scheme in WEB_SCHEMES:
             self._read_web(stack)
         else:

@@ -51,11 +51,10 @@ class HlsFollower:
             timed = self._timed(segments)
             if last and timed and timed[-1][0].sequence < last[0].sequence - 2:
                 return  # The encoder has started again.
-            fresh = (
-                [t for t in timed if t[0].sequence > last[0].sequence]
-                if last
-                else self._first(timed, hls.playlist, checksum)
-            )
+            if last:
+                fresh = [t for t in timed if t[0].sequence > last[0].sequence]
+            else:
+                fresh = self._first(timed, hls.playlist, checksum)
             self.has_only_old_segments = bool(timed) and not (fresh or last)
             if fresh:
                 hls.fetch_subtitles(sum(segment.seconds for segment, _ in fresh))

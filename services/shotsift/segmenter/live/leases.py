@@ -85,14 +85,10 @@ class Leases:
             for key, beat in entries.items()
             if key.startswith("member/") and key != f"member/{self.member}"
         }
-        before = self._silence
-        self._silence = {
-            member: (
-                beat,
-                before[member][1] + passed if before.get(member, [0])[0] == beat else 0.0,
-            )
-            for member, beat in beats.items()
-        }
+        before, self._silence = self._silence, {}
+        for member, beat in beats.items():
+            last_beat, silent = before.get(member, (None, 0.0))
+            self._silence[member] = beat, silent + passed if beat == last_beat else 0.0
         return {
             m: beat for m, (beat, silent) in self._silence.items() if silent < self._lease_seconds
         }

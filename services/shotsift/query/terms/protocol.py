@@ -95,8 +95,8 @@ class TermReader(ABC):
 
     # The term's column in each bank version that holds it, for the compiled loop.
     columns: Mapping[str, int] = {}
-    # Whether every shot has a score. If not, `known` says which do.
-    is_complete = True
+    # Whether every shot is sure to have a score, so that `known` need not be asked.
+    is_complete = False
     # Whether `where` answers exactly, and much faster than `read`.
     is_cheap: ClassVar[bool] = False
 

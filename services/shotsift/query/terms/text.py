@@ -59,7 +59,7 @@ class TextTerm(Term):
 
 
 class _Reader(TermReader):
-    is_cheap = True
+    is_cheap = is_complete = True
 
     def __init__(self, words: list[str], shard: Shard) -> None:
         self._words = words

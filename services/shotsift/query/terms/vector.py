@@ -36,8 +36,6 @@ class VectorTerm(Term):
 
 
 class _Reader(TermReader):
-    is_complete = False
-
     def __init__(self, vectors: "_Vectors", number: int) -> None:
         self._vectors, self._number = vectors, number
 

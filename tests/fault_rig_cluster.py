@@ -81,8 +81,10 @@ class ClusterRig(Rig):
 
     def freeze_server(self, name):
         self.expect_ready()
-        server = self._kafka if name == "kafka" else self._redis.primary
-        server.send_signal(signal.SIGSTOP)
+        # For a while after a failover, a reader is still served by the old primary.
+        servers = [self._kafka] if name == "kafka" else [self._redis.primary, self._redis.replica]
+        for server in servers:
+            server.send_signal(signal.SIGSTOP)
         try:
             if name == "kafka":
                 assert self.search().hits
@@ -95,7 +97,8 @@ class ClusterRig(Rig):
                 self.expect_unready("query", "indexer", "live")
             stopped = self.stop_in_outage(name)
         finally:
-            server.send_signal(signal.SIGCONT)
+            for server in servers:
+                server.send_signal(signal.SIGCONT)
         self.recover(stopped)
 
     def fail_over(self, replica):

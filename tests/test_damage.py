@@ -108,9 +108,11 @@ def test_damage_to_a_file_that_is_already_open_is_noticed(settings, harm):
     assert len(left) == 22 and left.items() < before.items()
 
 
-def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch):
+@pytest.mark.parametrize("least_row_bytes", [6, 1024])
+def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch, least_row_bytes):
     """With blocks this small, each kind of search reads only some of them."""
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(blocks, "_LEAST_ROW_BYTES", least_row_bytes)
     with open_index(settings, create=True) as index:
         indexer = Indexer(index, segment_shots=6)
         indexer.register(registration(BANK))

@@ -1,6 +1,6 @@
 """Checksums of the blocks of a file's arrays, since a search reads too little to check it all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,21 @@ from shotsift.storage.checksums import DamagedFileError, checksum_in
 # The array that holds those of all the others, in the order of their names.
 _CHECKSUMS = "block_checksums"
 _BLOCK_BYTES = 16_384
+# A shorter row of at least this is a block by itself, so a frame costs no read of its neighbours.
+_LEAST_ROW_BYTES = 1024
 _NONE = np.zeros(0, np.int64)
 
 
 class BlockArray:
     """Check the rows of `unchecked` that you read. Each block is checked only the first time."""
 
-    __slots__ = ("_checksums", "_file", "_is_sound", "_row_bytes", "unchecked")
+    __slots__ = ("_block_bytes", "_checksums", "_file", "_is_sound", "_row_bytes", "unchecked")
 
     def __init__(self, unchecked: NDArray[Any], checksums: Rows = _NONE, file: str = "") -> None:
         """Without checksums, every row passes."""
         self.unchecked = unchecked
         self._checksums, self._file = checksums, file
-        self._row_bytes = unchecked.strides[0]
+        self._row_bytes, self._block_bytes = unchecked.strides[0], _block_bytes(unchecked)
         self._is_sound = bytearray(len(checksums))
 
     def whole(self) -> NDArray[Any]:
@@ -37,28 +39,38 @@ class BlockArray:
         return self.unchecked[start:stop]
 
     def check(self, start: int, stop: int) -> None:
-        block = start * self._row_bytes // _BLOCK_BYTES
-        end = -(-stop * self._row_bytes // _BLOCK_BYTES)
-        while (block := self._is_sound.find(0, block, end)) >= 0:
-            self._check_block(block)
+        end = -(-stop * self._row_bytes // self._block_bytes)
+        first = self._is_sound.find(0, start * self._row_bytes // self._block_bytes, end)
+        if first >= 0:
+            self._check_blocks(range(first, min(end, len(self._is_sound))))
 
     def check_rows(self, rows: Rows) -> None:
         """Checks these rows, each of which must be no longer than a block."""
         if 0 in self._is_sound:
-            firsts = rows * self._row_bytes
-            blocks = np.concatenate([firsts, firsts + self._row_bytes - 1]) // _BLOCK_BYTES
-            for block in set(blocks[~np.frombuffer(self._is_sound, np.bool_)[blocks]].tolist()):
-                self._check_block(block)
+            blocks = rows
+            if self._row_bytes != self._block_bytes:
+                firsts = rows * self._row_bytes
+                blocks = np.append(firsts, firsts + self._row_bytes - 1) // self._block_bytes
+            self._check_blocks(blocks.tolist())
 
-    def _check_block(self, block: int) -> None:
-        if _checksum(self.unchecked, block) != self._checksums[block]:
-            raise DamagedFileError(self._file, "a block's checksum does not match")
-        self._is_sound[block] = 1
+    def _check_blocks(self, blocks: Iterable[int]) -> None:
+        is_sound, expected = self._is_sound, self._checksums.data.cast("B").cast("q")
+        checksum = _checksummer(self.unchecked)
+        for block in blocks:
+            if not is_sound[block]:
+                if checksum(block) != expected[block]:
+                    raise DamagedFileError(self._file, "a block's checksum does not match")
+                is_sound[block] = 1
 
 
 def with_block_checksums(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     ordered = (np.ascontiguousarray(arrays[name]) for name in sorted(arrays))
-    found = [_checksum(array, block) for array in ordered for block in range(_blocks(array.nbytes))]
+    found = [
+        checksum
+        for array in ordered
+        if array.size
+        for checksum in map(_checksummer(array), range(_block_count(array)))
+    ]
     return {**arrays, _CHECKSUMS: np.array(found, np.int64)}
 
 
@@ -67,18 +79,23 @@ def block_arrays(arrays: Mapping[str, NDArray[Any]], file: str) -> dict[str, Blo
     checksums = arrays[_CHECKSUMS] if checksum_in(file) else _NONE
     found, start = {}, 0
     for name in sorted(arrays.keys() - {_CHECKSUMS}):
-        stop = start + _blocks(arrays[name].nbytes)
+        stop = start + _block_count(arrays[name])
         found[name], start = BlockArray(arrays[name], checksums[start:stop], file), stop
     if checksum_in(file) and start != len(checksums):
         raise ValueError
     return found
 
 
-def _blocks(size_bytes: int) -> int:
-    return -(-size_bytes // _BLOCK_BYTES)
+def _block_bytes(array: NDArray[Any]) -> int:
+    row_bytes = array.nbytes // max(len(array), 1)
+    return row_bytes if _LEAST_ROW_BYTES <= row_bytes < _BLOCK_BYTES else _BLOCK_BYTES
 
 
-def _checksum(array: NDArray[Any], block: int) -> int:
-    """The seed covers the array's type, which is in the file's header."""
-    content = array.data.cast("B")[block * _BLOCK_BYTES : (block + 1) * _BLOCK_BYTES]
-    return xxh3_64_intdigest(content, ord(array.dtype.kind)) >> 1
+def _block_count(array: NDArray[Any]) -> int:
+    return -(-array.nbytes // _block_bytes(array))
+
+
+def _checksummer(array: NDArray[Any]) -> Callable[[int], int]:
+    """Gives each block's checksum. The seed covers the array's type, which is in the header."""
+    content, size, seed = array.data.cast("B"), _block_bytes(array), ord(array.dtype.kind)
+    return lambda block: xxh3_64_intdigest(content[block * size : (block + 1) * size], seed) >> 1

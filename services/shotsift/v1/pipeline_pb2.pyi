@@ -22,7 +22,9 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ShotFrames(_message.Message):
-    """On the `frames` topic. Without a shot, it only updates the source."""
+    """On the `frames` topic. Without a shot, it only updates the source. Without JPEGs, it only brings
+    the shot's late text.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -82,6 +84,27 @@ class ShotScores(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class VectorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Vectors: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Vectors | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
@@ -89,6 +112,7 @@ class ShotScores(_message.Message):
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
     THUMBNAIL_FIELD_NUMBER: _builtins.int
     REGISTRATION_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model that made the embeddings. A bank's version stands for the model of its scores."""
     thumbnail: _builtins.bytes
@@ -108,6 +132,10 @@ class ShotScores(_message.Message):
     def registration(self) -> Global___Registration:
         """Comes alone, to every partition, before an extractor's first scores."""
 
+    @_builtins.property
+    def vectors(self) -> _containers.MessageMap[_builtins.str, Global___Vectors]:
+        """Further layers of vectors, by name. The index stores them as they are."""
+
     def __init__(
         self,
         *,
@@ -118,14 +146,37 @@ class ShotScores(_message.Message):
         embeddings: _abc.Iterable[_builtins.bytes] | None = ...,
         thumbnail: _builtins.bytes = ...,
         registration: Global___Registration | None = ...,
+        vectors: _abc.Mapping[_builtins.str, Global___Vectors] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["registration", b"registration", "shot", b"shot", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "model", b"model", "registration", b"registration", "scores", b"scores", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["embeddings", b"embeddings", "model", b"model", "registration", b"registration", "scores", b"scores", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ShotScores: _TypeAlias = ShotScores  # noqa: Y015
+
+@_typing.final
+class Vectors(_message.Message):
+    """One for each frame. The layer's name stands for the model and the encoding."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FRAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        frames: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Vectors: _TypeAlias = Vectors  # noqa: Y015
 
 @_typing.final
 class Registration(_message.Message):

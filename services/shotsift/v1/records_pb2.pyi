@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,23 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _TextKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TextKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TextKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TEXT_KIND_CAPTIONS: _TextKind.ValueType  # 0
+    TEXT_KIND_SPEECH: _TextKind.ValueType  # 1
+    TEXT_KIND_SCREEN: _TextKind.ValueType  # 2
+
+class TextKind(_TextKind, metaclass=_TextKindEnumTypeWrapper): ...
+
+TEXT_KIND_CAPTIONS: TextKind.ValueType  # 0
+TEXT_KIND_SPEECH: TextKind.ValueType  # 1
+TEXT_KIND_SCREEN: TextKind.ValueType  # 2
+Global___TextKind: _TypeAlias = TextKind  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):
@@ -37,6 +55,8 @@ class Source(_message.Message):
     SUBTITLES_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     GAP_REASON_FIELD_NUMBER: _builtins.int
+    HAS_LATE_TEXT_FIELD_NUMBER: _builtins.int
+    AIRINGS_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
     """A hash of the file's content. source_id also stands for how the file was cut."""
@@ -55,6 +75,8 @@ class Source(_message.Message):
     """Set only for a live channel: the feed's scheme, host and port."""
     gap_reason: _builtins.str
     """Why it does not follow on the channel's previous source, if it does not."""
+    has_late_text: _builtins.bool
+    """Whether text may come after its shots, so that standing queries wait for it."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """Where this content was seen, newest first. A message holds only the news."""
@@ -62,6 +84,10 @@ class Source(_message.Message):
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp:
         """When the first frame was on air, if known."""
+
+    @_builtins.property
+    def airings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Airing]:
+        """Set by the indexer: every airing that it has heard of. `channel` and `aired_at` are the latest."""
 
     def __init__(
         self,
@@ -78,16 +104,45 @@ class Source(_message.Message):
         subtitles: _builtins.str = ...,
         address: _builtins.str = ...,
         gap_reason: _builtins.str = ...,
+        has_late_text: _builtins.bool = ...,
+        airings: _abc.Iterable[Global___Airing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "airings", b"airings", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_late_text", b"has_late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__total_shots) -> _WhichOneofReturnType__total_shots | None: ...
 
 Global___Source: _TypeAlias = Source  # noqa: Y015
+
+@_typing.final
+class Airing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    channel: _builtins.str
+    path: _builtins.bytes
+    """The copy that it was given for. News about the same copy corrects it."""
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        channel: _builtins.str = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
+        path: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Airing: _TypeAlias = Airing  # noqa: Y015
 
 @_typing.final
 class Location(_message.Message):
@@ -135,6 +190,7 @@ class Shot(_message.Message):
     END_SECONDS_FIELD_NUMBER: _builtins.int
     CAPTIONS_FIELD_NUMBER: _builtins.int
     STORED_MICROS_FIELD_NUMBER: _builtins.int
+    TEXT_KINDS_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     number: _builtins.int
@@ -145,7 +201,15 @@ class Shot(_message.Message):
     stored_micros: _builtins.int
     """Set by the indexer: when it was stored, in microseconds since 1970. Later writes get more."""
     @_builtins.property
-    def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Caption]: ...
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Caption]:
+        """The index keeps these as layers, one for each kind."""
+
+    @_builtins.property
+    def text_kinds(self) -> _containers.RepeatedScalarFieldContainer[Global___TextKind.ValueType]:
+        """The kinds of text that were looked for, even if none was found. Any other kind that `captions`
+        lacks is unknown, and a later message may bring it.
+        """
+
     def __init__(
         self,
         *,
@@ -156,10 +220,11 @@ class Shot(_message.Message):
         end_seconds: _builtins.float = ...,
         captions: _abc.Iterable[Global___Caption] | None = ...,
         stored_micros: _builtins.int = ...,
+        text_kinds: _abc.Iterable[Global___TextKind.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds", "stored_micros", b"stored_micros"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions", "end_seconds", b"end_seconds", "number", b"number", "shot_id", b"shot_id", "source_id", b"source_id", "start_seconds", b"start_seconds", "stored_micros", b"stored_micros", "text_kinds", b"text_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -167,7 +232,7 @@ Global___Shot: _TypeAlias = Shot  # noqa: Y015
 
 @_typing.final
 class Caption(_message.Message):
-    """Text that was on screen during a shot. Its times are cut to the shot's."""
+    """Text that was shown or spoken during a shot. Its times are cut to the shot's."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -175,11 +240,18 @@ class Caption(_message.Message):
     END_SECONDS_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
     TRACK_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
     start_seconds: _builtins.float
     end_seconds: _builtins.float
     text: _builtins.str
     track: _builtins.str
     """"CC1" or "CC3", a language, or the ending of a subtitle file's name."""
+    kind: Global___TextKind.ValueType
+    @_builtins.property
+    def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
+        """The words of `text`, if their times are known. Each is then in only one shot."""
+
     def __init__(
         self,
         *,
@@ -187,14 +259,41 @@ class Caption(_message.Message):
         end_seconds: _builtins.float = ...,
         text: _builtins.str = ...,
         track: _builtins.str = ...,
+        kind: Global___TextKind.ValueType = ...,
+        words: _abc.Iterable[Global___Word] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "start_seconds", b"start_seconds", "text", b"text", "track", b"track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "kind", b"kind", "start_seconds", b"start_seconds", "text", b"text", "track", b"track", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Caption: _TypeAlias = Caption  # noqa: Y015
+
+@_typing.final
+class Word(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    END_SECONDS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    start_seconds: _builtins.float
+    end_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        start_seconds: _builtins.float = ...,
+        end_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "start_seconds", b"start_seconds", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Word: _TypeAlias = Word  # noqa: Y015
 
 @_typing.final
 class Concept(_message.Message):

@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from shotsift.v1 import pipeline_pb2 as shotsift_dot_v1_dot_pipeline__pb2
+from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\"\x88\x02\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x12\x15\n\rnewest_micros\x18\x04 \x01(\x03\x1a.\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x1a(\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\"\x8a\x01\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x12\x15\n\rsaved_seconds\x18\x02 \x01(\x01\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x9f\x01\n\x0fRetentionPolicy\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12H\n\x0f\x64\x61ys_by_channel\x18\x02 \x03(\x0b\x32/.shotsift.v1.RetentionPolicy.DaysByChannelEntry\x1a\x34\n\x12\x44\x61ysByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x9e\x01\n\x0eRetentionState\x12,\n\x06wanted\x18\x01 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12-\n\x07\x61pplied\x18\x02 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12\x17\n\x0f\x61pplied_seconds\x18\x03 \x01(\x01\x12\x16\n\x0eknown_channels\x18\x04 \x03(\t\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\x83\x02\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\t\x12\x0f\n\x07read_at\x18\x08 \x01(\x01\x12\x15\n\rhls_checksums\x18\t \x03(\x07\x12,\n\x0chls_set_back\x18\n \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\"\x9f\x01\n\rAlertProgress\x12\x16\n\x0e\x63hecked_micros\x18\x01 \x01(\x03\x12\x33\n\x07waiting\x18\x02 \x03(\x0b\x32\".shotsift.v1.AlertProgress.Waiting\x12\x0e\n\x06\x61lerts\x18\x03 \x01(\x04\x1a\x31\n\x07Waiting\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\"=\n\x08\x44\x65livery\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x12\n\nheld_until\x18\x03 \x01(\x01\"@\n\x08Salvaged\x12\r\n\x05shots\x18\x01 \x01(\x04\x12\x0e\n\x06layers\x18\x02 \x03(\t\x12\x15\n\rnewest_micros\x18\x03 \x01(\x03\"]\n\x0b\x45xpiredFile\x12\r\n\x05stamp\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\rended_seconds\x18\x03 \x01(\x01\x12\x17\n\x0fremoved_seconds\x18\x04 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\x1a\x19shotsift/v1/records.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\".\n\x04Text\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\xc0\x02\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x12\x15\n\rnewest_micros\x18\x04 \x01(\x03\x12\x0e\n\x06\x66ormat\x18\x05 \x01(\r\x1aG\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x12\x17\n\x0fremoved_seconds\x18\x03 \x01(\x01\x1a\x37\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x03(\r\"\x8a\x01\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x12\x15\n\rsaved_seconds\x18\x02 \x01(\x01\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x9f\x01\n\x0fRetentionPolicy\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12H\n\x0f\x64\x61ys_by_channel\x18\x02 \x03(\x0b\x32/.shotsift.v1.RetentionPolicy.DaysByChannelEntry\x1a\x34\n\x12\x44\x61ysByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x9e\x01\n\x0eRetentionState\x12,\n\x06wanted\x18\x01 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12-\n\x07\x61pplied\x18\x02 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12\x17\n\x0f\x61pplied_seconds\x18\x03 \x01(\x01\x12\x16\n\x0eknown_channels\x18\x04 \x03(\t\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\x83\x02\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\t\x12\x0f\n\x07read_at\x18\x08 \x01(\x01\x12\x15\n\rhls_checksums\x18\t \x03(\x07\x12,\n\x0chls_set_back\x18\n \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\"\x9f\x01\n\rAlertProgress\x12\x16\n\x0e\x63hecked_micros\x18\x01 \x01(\x03\x12\x33\n\x07waiting\x18\x02 \x03(\x0b\x32\".shotsift.v1.AlertProgress.Waiting\x12\x0e\n\x06\x61lerts\x18\x03 \x01(\x04\x1a\x31\n\x07Waiting\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\"=\n\x08\x44\x65livery\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x12\n\nheld_until\x18\x03 \x01(\x01\"\xb6\x01\n\x08Salvaged\x12\r\n\x05shots\x18\x01 \x01(\x04\x12\x0e\n\x06layers\x18\x02 \x03(\t\x12\x15\n\rnewest_micros\x18\x03 \x01(\x03\x12?\n\x0eshots_by_layer\x18\x04 \x03(\x0b\x32\'.shotsift.v1.Salvaged.ShotsByLayerEntry\x1a\x33\n\x11ShotsByLayerEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"]\n\x0b\x45xpiredFile\x12\r\n\x05stamp\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\rended_seconds\x18\x03 \x01(\x01\x12\x17\n\x0fremoved_seconds\x18\x04 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,40 +37,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_options = b'8\001'
   _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._loaded_options = None
   _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_options = b'8\001'
-  _globals['_TAILBATCH']._serialized_start=70
-  _globals['_TAILBATCH']._serialized_end=121
-  _globals['_BANKRANGE']._serialized_start=123
-  _globals['_BANKRANGE']._serialized_end=198
-  _globals['_SEGMENTMANIFEST']._serialized_start=201
-  _globals['_SEGMENTMANIFEST']._serialized_end=465
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=377
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=423
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=425
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=465
-  _globals['_CHECKPOINT']._serialized_start=468
-  _globals['_CHECKPOINT']._serialized_end=606
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=560
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=606
-  _globals['_RETENTIONPOLICY']._serialized_start=609
-  _globals['_RETENTIONPOLICY']._serialized_end=768
-  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_start=716
-  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_end=768
-  _globals['_RETENTIONSTATE']._serialized_start=771
-  _globals['_RETENTIONSTATE']._serialized_end=929
-  _globals['_CHANNELSTATE']._serialized_start=931
-  _globals['_CHANNELSTATE']._serialized_end=1058
-  _globals['_HLSANCHOR']._serialized_start=1060
-  _globals['_HLSANCHOR']._serialized_end=1122
-  _globals['_PROGRESS']._serialized_start=1125
-  _globals['_PROGRESS']._serialized_end=1384
-  _globals['_ALERTPROGRESS']._serialized_start=1387
-  _globals['_ALERTPROGRESS']._serialized_end=1546
-  _globals['_ALERTPROGRESS_WAITING']._serialized_start=1497
-  _globals['_ALERTPROGRESS_WAITING']._serialized_end=1546
-  _globals['_DELIVERY']._serialized_start=1548
-  _globals['_DELIVERY']._serialized_end=1609
-  _globals['_SALVAGED']._serialized_start=1611
-  _globals['_SALVAGED']._serialized_end=1675
-  _globals['_EXPIREDFILE']._serialized_start=1677
-  _globals['_EXPIREDFILE']._serialized_end=1770
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._loaded_options = None
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_options = b'8\001'
+  _globals['_TAILBATCH']._serialized_start=97
+  _globals['_TAILBATCH']._serialized_end=148
+  _globals['_BANKRANGE']._serialized_start=150
+  _globals['_BANKRANGE']._serialized_end=225
+  _globals['_TEXT']._serialized_start=227
+  _globals['_TEXT']._serialized_end=273
+  _globals['_SEGMENTMANIFEST']._serialized_start=276
+  _globals['_SEGMENTMANIFEST']._serialized_end=596
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=468
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=539
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=541
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=596
+  _globals['_CHECKPOINT']._serialized_start=599
+  _globals['_CHECKPOINT']._serialized_end=737
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=691
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=737
+  _globals['_RETENTIONPOLICY']._serialized_start=740
+  _globals['_RETENTIONPOLICY']._serialized_end=899
+  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_start=847
+  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_end=899
+  _globals['_RETENTIONSTATE']._serialized_start=902
+  _globals['_RETENTIONSTATE']._serialized_end=1060
+  _globals['_CHANNELSTATE']._serialized_start=1062
+  _globals['_CHANNELSTATE']._serialized_end=1189
+  _globals['_HLSANCHOR']._serialized_start=1191
+  _globals['_HLSANCHOR']._serialized_end=1253
+  _globals['_PROGRESS']._serialized_start=1256
+  _globals['_PROGRESS']._serialized_end=1515
+  _globals['_ALERTPROGRESS']._serialized_start=1518
+  _globals['_ALERTPROGRESS']._serialized_end=1677
+  _globals['_ALERTPROGRESS_WAITING']._serialized_start=1628
+  _globals['_ALERTPROGRESS_WAITING']._serialized_end=1677
+  _globals['_DELIVERY']._serialized_start=1679
+  _globals['_DELIVERY']._serialized_end=1740
+  _globals['_SALVAGED']._serialized_start=1743
+  _globals['_SALVAGED']._serialized_end=1925
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_start=1874
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_end=1925
+  _globals['_EXPIREDFILE']._serialized_start=1927
+  _globals['_EXPIREDFILE']._serialized_end=2020
 # @@protoc_insertion_point(module_scope)

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from shotsift.v1 import pipeline_pb2 as _pipeline_pb2
+from shotsift.v1 import records_pb2 as _records_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -21,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class TailBatch(_message.Message):
-    """Shots that are not sealed yet, and scores that came after their shot was sealed."""
+    """Shots that are not sealed yet, and layers that came after their shot was sealed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -73,6 +74,30 @@ class BankRange(_message.Message):
 Global___BankRange: _TypeAlias = BankRange  # noqa: Y015
 
 @_typing.final
+class Text(_message.Message):
+    """A shot's value in a layer of text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def captions(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Caption]:
+        """It has the same number as in a `Hit`, so a search can pass it on unparsed."""
+
+    def __init__(
+        self,
+        *,
+        captions: _abc.Iterable[_records_pb2.Caption] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["captions", b"captions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Text: _TypeAlias = Text  # noqa: Y015
+
+@_typing.final
 class SegmentManifest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -82,17 +107,21 @@ class SegmentManifest(_message.Message):
 
         SOURCE_ID_FIELD_NUMBER: _builtins.int
         SHOTS_FIELD_NUMBER: _builtins.int
+        REMOVED_SECONDS_FIELD_NUMBER: _builtins.int
         source_id: _builtins.str
         shots: _builtins.int
+        removed_seconds: _builtins.float
+        """When the source was removed, in seconds since 1970, or 0. Its rows wait for a merge."""
         def __init__(
             self,
             *,
             source_id: _builtins.str = ...,
             shots: _builtins.int = ...,
+            removed_seconds: _builtins.float = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["shots", b"shots", "source_id", b"source_id"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["removed_seconds", b"removed_seconds", "shots", b"shots", "source_id", b"source_id"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -102,18 +131,24 @@ class SegmentManifest(_message.Message):
 
         LAYER_FIELD_NUMBER: _builtins.int
         FILE_FIELD_NUMBER: _builtins.int
+        SHOTS_FIELD_NUMBER: _builtins.int
         layer: _builtins.str
-        """A bank's "name@version", or "embeddings"."""
+        """A bank's "name@version", "embeddings", "text/KIND" or "vectors/NAME"."""
         file: _builtins.str
+        @_builtins.property
+        def shots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+            """Of a layer of text or further vectors: how many shots it has of each of `sources`."""
+
         def __init__(
             self,
             *,
             layer: _builtins.str = ...,
             file: _builtins.str = ...,
+            shots: _abc.Iterable[_builtins.int] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "layer", b"layer"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "layer", b"layer", "shots", b"shots"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -121,9 +156,12 @@ class SegmentManifest(_message.Message):
     SOURCES_FIELD_NUMBER: _builtins.int
     LAYERS_FIELD_NUMBER: _builtins.int
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
     shots_file: _builtins.str
     newest_micros: _builtins.int
     """The greatest stored_micros of its shots."""
+    format: _builtins.int
+    """That of its files. It is unset for format 2."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentManifest.SourceRows]:
         """In row order. Within a source, rows are sorted by shot number."""
@@ -139,10 +177,11 @@ class SegmentManifest(_message.Message):
         sources: _abc.Iterable[Global___SegmentManifest.SourceRows] | None = ...,
         layers: _abc.Iterable[Global___SegmentManifest.LayerFile] | None = ...,
         newest_micros: _builtins.int = ...,
+        format: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -489,24 +528,50 @@ class Salvaged(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ShotsByLayerEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SHOTS_FIELD_NUMBER: _builtins.int
     LAYERS_FIELD_NUMBER: _builtins.int
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
+    SHOTS_BY_LAYER_FIELD_NUMBER: _builtins.int
     shots: _builtins.int
     newest_micros: _builtins.int
     """None of those shots was stored later than this."""
     @_builtins.property
     def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def shots_by_layer(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """For each layer of text or further vectors, how many shots had it."""
+
     def __init__(
         self,
         *,
         shots: _builtins.int = ...,
         layers: _abc.Iterable[_builtins.str] | None = ...,
         newest_micros: _builtins.int = ...,
+        shots_by_layer: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots", b"shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots", b"shots", "shots_by_layer", b"shots_by_layer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

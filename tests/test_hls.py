@@ -39,8 +39,8 @@ class Hls:
             web.routes[f"/v/{number}.vtt"] = (VTT_HEAD + cue).encode()
         web.routes |= {
             "/key": key,
-            "/v/video": lambda: self._playlist("ts"),
-            "/v/text": lambda: self._playlist("vtt"),
+            "/v/video": lambda: self._playlist("ts", self.window),
+            "/v/text": lambda: self._playlist("vtt", self.window),
             "/master": b"#EXTM3U\n"
             b'#EXT-X-MEDIA:TYPE=SUBTITLES,GROUP-ID="s",NAME="E",LANGUAGE="en",URI="v/text"\n'
             b"#EXT-X-STREAM-INF:BANDWIDTH=9000000,RESOLUTION=1920x1080\nv/needlessly-large\n"
@@ -48,8 +48,8 @@ class Hls:
         }
         self.channel = Channel("news", f"{web.url}/master")
 
-    def _playlist(self, suffix):
-        if (window := self.window) is None:
+    def _playlist(self, suffix, window):
+        if window is None:
             return None
         lines = ["#EXTM3U", "#EXT-X-TARGETDURATION:2", f"#EXT-X-MEDIA-SEQUENCE:{window.start}"]
         if self._dated:

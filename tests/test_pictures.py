@@ -31,7 +31,7 @@ def frames_of(path):
 def seen(path):
     """The one picture and the thumbnail that a file makes as one shot."""
     shot = SampledShot(Span(1, 0, 1, ""), frames_of(path)[:10])
-    message = shot_message(Source(), shot, [], Sampling(all_frames=False, max_shot_seconds=30))
+    message = shot_message(Source(), shot, Sampling(all_frames=False, max_shot_seconds=30))
     return [
         np.asarray(Image.open(io.BytesIO(j)), float) for j in (message.jpegs[0], message.thumbnail)
     ]

@@ -39,16 +39,17 @@ class Extractor:
     def extract(self, batch: Sequence[ShotFrames]) -> None:
         """Scores the frames of all the shots in one go. Sends nothing if any shot is unfit."""
         for message in batch:
-            if message.HasField("shot") and not 1 <= len(message.jpegs) <= MAX_FRAMES_PER_SHOT:
+            least = 0 if message.shot.text_kinds else 1  # Late text comes without frames.
+            if message.HasField("shot") and not least <= len(message.jpegs) <= MAX_FRAMES_PER_SHOT:
                 raise BadInputError(f"shot {message.shot.shot_id} has {len(message.jpegs)} frames")
-        shots = [message for message in batch if message.HasField("shot")]
+        shots = [message for message in batch if message.HasField("shot") and message.jpegs]
         self._scorer.refresh()
         results = iter(self._score(shots) if shots else ())
         self._register()
         for message in batch:
-            result = (
-                next(results) if message.HasField("shot") else ShotScores(source=message.source)
-            )
+            shot = message.shot if message.HasField("shot") else None
+            is_scored = shot is not None and message.jpegs
+            result = next(results) if is_scored else ShotScores(source=message.source, shot=shot)
             self._output.send(message.source.source_id, result.SerializeToString())
         self._output.flush()
         metrics.SHOTS.labels("extractor").inc(len(shots))

@@ -13,8 +13,10 @@ from av.sidedata.sidedata import Type as SideData
 from av.subtitles.subtitle import AssSubtitle
 
 from shotsift.core.errors import BadInputError
-from shotsift.v1.records_pb2 import Caption
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Caption, Shot
 
+# How long after a live shot's end its subtitles are waited for.
+LATE_SECONDS = 60
 # A caption that only touches a shot, by a frame's rounding, was not shown over it.
 _TOUCH_SECONDS = 0.02
 _MAX_CAPTIONS_A_SHOT = 1000
@@ -34,6 +36,8 @@ class Captions:
     """Holds cues, which any thread may add. Ask for shots in order, as past cues are dropped."""
 
     def __init__(self) -> None:
+        # From when the video is known to have a track. Before, no captions means unknown.
+        self.known_from_seconds = math.inf
         self._cues: list[Cue] = []
         self._lock = threading.Lock()
         self._line21: dict[str, Any] = {}
@@ -43,10 +47,24 @@ class Captions:
         with self._lock:
             self._cues += cues
 
-    def during(self, start_seconds: float, end_seconds: float) -> list[Caption]:
+    def attach(self, shot: Shot, zero_seconds: float = 0.0, keep_from: float = math.inf) -> None:
+        """Gives a shot its captions and their kind. Its source begins at `zero_seconds`."""
+        start, end = zero_seconds + shot.start_seconds, zero_seconds + shot.end_seconds
+        for caption in self.during(start, end, keep_from):
+            caption.start_seconds = round(caption.start_seconds - zero_seconds, 3)
+            caption.end_seconds = round(caption.end_seconds - zero_seconds, 3)
+            shot.captions.append(caption)
+        if self.known_from_seconds < end - _TOUCH_SECONDS:
+            shot.text_kinds.append(TEXT_KIND_CAPTIONS)
+
+    def during(
+        self, start_seconds: float, end_seconds: float, keep_from: float = math.inf
+    ) -> list[Caption]:
+        """Drops the cues that ended before both `start_seconds` and `keep_from`."""
+        after, before = start_seconds + _TOUCH_SECONDS, end_seconds - _TOUCH_SECONDS
         with self._lock:
-            self._cues = [c for c in self._cues if c.end_seconds > start_seconds + _TOUCH_SECONDS]
-            shown = [cue for cue in self._cues if cue.start_seconds < end_seconds - _TOUCH_SECONDS]
+            self._cues = [c for c in self._cues if c.end_seconds > min(after, keep_from)]
+            shown = [c for c in self._cues if c.end_seconds > after and c.start_seconds < before]
         # HLS repeats a cue in each segment that it overlaps.
         distinct = {(round(c.start_seconds, 2), c.track, c.text): c for c in shown}
         return [
@@ -92,6 +110,7 @@ class Captions:
             cue = next((c for c in before if line.startswith(c.text[:-1] or c.text)), None)
             if cue is None:
                 self.add([cue := Cue(seconds, math.inf, line, track)])
+                self.known_from_seconds = min(self.known_from_seconds, seconds)
             else:
                 before.remove(cue)
                 cue.text = line

@@ -1,5 +1,6 @@
 """Opens a video file, with the subtitles that lie beside it."""
 
+import math
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -60,6 +61,7 @@ def open_file(
     for sidecar in sidecars(path):
         try:
             video.captions.add(parse_subtitles(read_text(sidecar), _track(path, sidecar)))
+            video.captions.known_from_seconds = 0.0
         except BadInputError as error:
             warn(f"{path}: its subtitles are left out: {error}")
     return video
@@ -83,6 +85,8 @@ def open_playlist(
     )
     video = Video(name, parts, threads=threads, warn=warn)
     video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
+    if hls.has_subtitles_for(0, math.inf):
+        video.captions.known_from_seconds = 0.0
     video.duration_seconds = hls.duration_seconds
     video.outside_sound = sound.packets if sound else None
     if any(segment.follows_a_splice for segment in hls.playlist.segments):

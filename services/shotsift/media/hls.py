@@ -5,8 +5,9 @@ the end.
 """
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
@@ -16,12 +17,17 @@ import m3u8
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_TEXT_FILE_BYTES
-from shotsift.media.captions import Cue, parse_subtitles
+from shotsift.media.captions import LATE_SECONDS, Cue, parse_subtitles
 from shotsift.media.fetching import Chunks, Fetcher
 
 _MAX_SEGMENT_BYTES = 512 * 2**20
 # A subtitle playlist may run this far ahead of the video's.
 _SUBTITLE_LEAD_SECONDS = 30
+_SUBTITLE_TIMEOUT_SECONDS, _SUBTITLE_REST_SECONDS = 2, 10
+# Segments that have left the playlist still count for the shots that wait.
+_SUBTITLE_SEGMENTS_KEPT = 300
+# Playlists round their times, so segments this near each other leave no hole.
+_JOIN_SECONDS, _ROUNDING_SECONDS = 0.5, 0.05
 # More lines than the model can use only cost time.
 _ENOUGH_LINES = 480
 
@@ -65,12 +71,17 @@ class HlsReader:
         # Is called with each segment just before it is played.
         self.on_segment: Callable[[MediaSegment], None] = lambda segment: None
         self._address = address
-        self._subtitles: dict[str, str] = {}
-        self._next_subtitle: dict[str, int] = {}
+        self.subtitles: dict[str, str] = {}
+        # The air times of the subtitle segments that were read, by track and number.
+        self._read: dict[str, dict[int, tuple[float, float]]] = {}
+        self._subtitles_from = self._resting_until = -math.inf
         self._keys: dict[str, bytes] = {}
         # Cues on the video's own clock, appended as they are fetched.
         self.cues: list[Cue] = []
         self.playlist = self._first_playlist()
+        timeout = timeout_seconds if self.playlist.has_ended else _SUBTITLE_TIMEOUT_SECONDS
+        self._text_fetcher = Fetcher(name, self._root, timeout)
+        self._text_fetcher.on_chunk = lambda: self.fetcher.on_chunk()
         self.duration_seconds = sum(segment.seconds for segment in self.playlist.segments)
         self.aired_seconds = self.playlist.segments[0].aired if self.playlist.segments else None
 
@@ -94,9 +105,10 @@ class HlsReader:
 
     def close(self) -> None:
         self.fetcher.close()
+        self._text_fetcher.close()
 
     def _first_playlist(self) -> Playlist:
-        parsed, base = self._parse(self._address)
+        parsed, base = self._parse(self._address, self.fetcher)
         if not parsed.is_variant:
             return self._playlist_of(parsed, base)
         if not parsed.playlists:
@@ -110,7 +122,7 @@ class HlsReader:
 
         variant = max(parsed.playlists, key=fitness)
         self._address = urljoin(base, variant.uri)
-        self._subtitles = {
+        self.subtitles = {
             media.language or media.name or "text": urljoin(base, media.uri)
             for media in variant.media
             if media.type == "SUBTITLES" and media.uri
@@ -121,13 +133,13 @@ class HlsReader:
         return self._media_playlist(self._address)
 
     def _media_playlist(self, address: str) -> Playlist:
-        return self._playlist_of(*self._parse(address))
+        return self._playlist_of(*self._parse(address, self.fetcher))
 
-    def _parse(self, address: str) -> tuple[Any, str]:
-        content = self.fetcher.content(address, MAX_TEXT_FILE_BYTES)
+    def _parse(self, address: str, fetcher: Fetcher) -> tuple[Any, str]:
+        content = fetcher.content(address, MAX_TEXT_FILE_BYTES)
         try:
             if is_playlist(content):
-                return m3u8.loads(content.decode("utf-8-sig")), self.fetcher.address
+                return m3u8.loads(content.decode("utf-8-sig")), fetcher.address
         except (ValueError, LookupError, TypeError, m3u8.ParseError):
             pass
         raise BadInputError(f"{self._name}: not an HLS playlist")
@@ -179,22 +191,75 @@ class HlsReader:
         except (ValueError, OverflowError, IndexError):
             raise BadInputError(f"{self._name}: a segment cannot be decrypted") from None
 
-    def fetch_subtitles(self, last_seconds: float) -> None:
-        """Fetches the new subtitles for about the last `last_seconds` of the playlist."""
-        for track, address in self._subtitles.items():
-            # Captions that fail must not take the picture with them.
-            with suppress(BadInputError):
-                segments = self._media_playlist(address).segments
-                left = sum(segment.seconds for segment in segments)
-                for segment in segments:
-                    left -= segment.seconds
-                    is_new = segment.sequence >= self._next_subtitle.get(track, 0)
-                    if is_new and left <= last_seconds + _SUBTITLE_LEAD_SECONDS:
-                        self._next_subtitle[track] = segment.sequence + 1
-                        text = self.fetcher.content(
+    def restart_subtitles(self, aired: float) -> None:
+        """Forgets what was read, since the video before a splice has taken those cues."""
+        self._subtitles_from = aired + _JOIN_SECONDS if self._read else -math.inf
+        self._read.clear()
+        self.cues.clear()
+
+    def fetch_subtitles(self, last_seconds: float, end_aired: float = 0.0) -> None:
+        """Fetches what is unread of about the last `last_seconds`, which end at `end_aired`."""
+        for track, address in self.subtitles.items():
+            with self._sparing_the_picture():
+                if self.playlist.segments and time.monotonic() > self._resting_until:
+                    playlist = self._playlist_of(*self._parse(address, self._text_fetcher))
+                    self._fetch_track(track, playlist, last_seconds, end_aired)
+
+    def has_subtitles_for(self, start_aired: float, end_aired: float) -> bool:
+        """Returns whether a track was read, and all that were have no hole in this time."""
+        reached = []
+        for read in self._read.values():
+            until = -math.inf
+            for start, end in sorted(read.values()):
+                until = end if start <= max(until, start_aired) + _JOIN_SECONDS else until
+            reached.append(until)
+        return min(reached, default=-math.inf) >= end_aired - _ROUNDING_SECONDS
+
+    def _fetch_track(
+        self, track: str, playlist: Playlist, last_seconds: float, end_aired: float
+    ) -> None:
+        if not playlist.segments:
+            return
+        oldest = playlist.segments[0].sequence - _SUBTITLE_SEGMENTS_KEPT
+        read = {n: times for n, times in self._read.get(track, {}).items() if n >= oldest}
+        video, left = self.playlist.segments[-1], sum(s.seconds for s in playlist.segments)
+        end, is_whole = end_aired - _lag_seconds(playlist.segments[-1], video) - left, True
+        for segment in playlist.segments:
+            start = read.get(segment.sequence - 1, (0, end))[1]
+            if segment.aired and video.aired:
+                start = segment.aired + end_aired - video.aired - video.seconds
+            start, end = read.get(segment.sequence, (start, start + segment.seconds))
+            left -= segment.seconds
+            is_due = left <= last_seconds + _SUBTITLE_LEAD_SECONDS and end > self._subtitles_from
+            if is_due and segment.sequence not in read:
+                with self._sparing_the_picture():
+                    if time.monotonic() > self._resting_until:
+                        text = self._text_fetcher.content(
                             segment.address, MAX_TEXT_FILE_BYTES, segment.span
                         )
                         self.cues += parse_subtitles(text.decode(errors="replace"), track)
+                        read[segment.sequence] = start, end
+                is_whole &= segment.sequence in read
+        is_final = last_seconds == math.inf or (playlist.has_ended and self.playlist.has_ended)
+        if read:
+            self._read[track] = {0: (-math.inf, math.inf)} if is_final and is_whole else read
+
+    @contextmanager
+    def _sparing_the_picture(self) -> Iterator[None]:
+        """Ignores a failure of the subtitles, and rests them if it held the picture up."""
+        started = time.monotonic()
+        try:
+            yield
+        except BadInputError:
+            if time.monotonic() - started > _SUBTITLE_TIMEOUT_SECONDS / 2:
+                self._resting_until = time.monotonic() + _SUBTITLE_REST_SECONDS
+
+
+def _lag_seconds(text: MediaSegment, video: MediaSegment) -> float:
+    """Returns how far `text` ends before `video` by their numbers, or 0 if those are unrelated."""
+    seconds = (video.sequence - text.sequence) * text.seconds
+    is_alike = abs(text.seconds - video.seconds) < _JOIN_SECONDS and abs(seconds) <= LATE_SECONDS
+    return seconds if is_alike else 0.0
 
 
 def _span(byte_range: str | None, default_start: int) -> range | None:

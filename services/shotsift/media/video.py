@@ -125,7 +125,7 @@ class Video:
             if after_hole or restarted:
                 self.captions.clear_screen(end_seconds)
             self.captions.read_line21(decoded, seconds)
-            self._place_raw_cues(seconds)
+            self.place_raw_cues(seconds)
             self.rotation = decoded.rotation
             yield Picture(
                 decoded,
@@ -180,7 +180,8 @@ class Video:
         coded = self._decoder.sample_aspect_ratio
         return float((self._stated_aspect if coded == self._coded_aspect else coded) or 1)
 
-    def _place_raw_cues(self, seconds: float) -> None:
+    def place_raw_cues(self, seconds: float) -> None:
+        """Moves `raw_cues` into `captions`, taking them to be from around `seconds`."""
         while self.raw_cues:
             cue, origin = self.raw_cues.pop(0), self.origin_seconds or 0.0
             start = self._packet_clock.nearest(cue.start_seconds, origin + seconds) - origin
@@ -250,6 +251,8 @@ class Video:
         )
         decodable = (stream for stream in container.streams.subtitles if stream.codec_context)
         subtitles = [stream for stream in decodable if stream.codec_context.codec.text_sub]
+        if subtitles:
+            self.captions.known_from_seconds = 0.0
         clock, tick = self._packet_clock, self._tick_seconds
         sound = self._sound if self.tap and self.outside_sound is None else None
         wanted = (video, *subtitles, *([sound] if sound else []))

@@ -13,7 +13,7 @@ from shotsift.runtime import metrics
 from shotsift.segmenter.novelty import novel_frames
 from shotsift.segmenter.shots import SampledShot
 from shotsift.v1.pipeline_pb2 import ShotFrames
-from shotsift.v1.records_pb2 import Caption, Shot, Source
+from shotsift.v1.records_pb2 import Shot, Source
 
 _THUMBNAIL_SIDE = 240
 
@@ -24,9 +24,7 @@ class Sampling:
     max_shot_seconds: float
 
 
-def shot_message(
-    source: Source, shot: SampledShot, captions: Sequence[Caption], sampling: Sampling
-) -> ShotFrames:
+def shot_message(source: Source, shot: SampledShot, sampling: Sampling) -> ShotFrames:
     sketches = [frame.sketch for frame in shot.frames]
     area = find_active_area(sketches)
     pictures = [frame.picture(area) for frame in shot.frames]
@@ -35,7 +33,7 @@ def shot_message(
     typical = _representative(sketches)
     return ShotFrames(
         source=source,
-        shot=Shot(source_id=source.source_id, captions=captions, **vars(shot.span)),
+        shot=Shot(source_id=source.source_id, **vars(shot.span)),
         jpegs=[frame_jpeg(pictures[number]) for number in sorted(kept)],
         thumbnail=_thumbnail_jpeg(pictures[typical], shot.frames[typical].aspect(area)),
     )
@@ -44,8 +42,9 @@ def shot_message(
 def send_shot(output: Producer, message: ShotFrames) -> None:
     # A key of its own, so that one source's shots spread over all the extractors.
     output.send(f"{message.shot.source_id}/{message.shot.number}", message.SerializeToString())
-    metrics.count_shot("segmenter", message.source, message.shot)
-    metrics.FRAMES.labels("segmenter").inc(len(message.jpegs))
+    if message.jpegs:
+        metrics.count_shot("segmenter", message.source, message.shot)
+        metrics.FRAMES.labels("segmenter").inc(len(message.jpegs))
 
 
 def _representative(sketches: Sequence[Bytes]) -> int:

@@ -98,8 +98,8 @@ class Segmenter:
                     shot = next(shots, None)
                     if shot is None:
                         return count, end_seconds
-                    captions = video.captions.during(shot.span.start_seconds, shot.span.end_seconds)
-                    message = shot_message(job.source, shot, captions, self.sampling)
+                    message = shot_message(job.source, shot, self.sampling)
+                    video.captions.attach(message.shot)
                 self._before_sending(message)
                 send_shot(self._output, message)
                 count, end_seconds = count + 1, shot.span.end_seconds

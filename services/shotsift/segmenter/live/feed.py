@@ -253,7 +253,7 @@ class Feed:
             elif scheme_of(self._channel.source) not in ("", *BYTE_SCHEMES, *WEB_SCHEMES):
                 video.on_packet = self._check
             may_replay = scheme_of(self._channel.source) not in ("udp", "rtp")
-            self._recorder(name).record(video, self.stopping.is_set, may_replay=may_replay)
+            self._recorder(name).record(video, self.stopping.is_set, hls, may_replay=may_replay)
 
     def _recorder(self, name: str) -> Recorder:
         if name not in self.recorders:

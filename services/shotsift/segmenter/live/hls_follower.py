@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from shotsift.core.errors import BadInputError
+from shotsift.media.captions import LATE_SECONDS
 from shotsift.media.hls import HlsReader, MediaSegment, Playlist
 from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.hls_history import SLIP_SECONDS, Checksum, HlsHistory, Timed
@@ -57,7 +58,10 @@ class HlsFollower:
                 fresh = self._first(timed, hls.playlist, checksum)
             self.has_only_old_segments = bool(timed) and not (fresh or last)
             if fresh:
-                hls.fetch_subtitles(sum(segment.seconds for segment, _ in fresh))
+                if not last:
+                    hls.restart_subtitles(fresh[0][1])
+                seconds = sum(s.seconds for s, _ in fresh) + (LATE_SECONDS if last else 0)
+                hls.fetch_subtitles(seconds, timed[-1][1] + timed[-1][0].seconds)
             for segment, aired in fresh:
                 if last and not _follows(last, segment, aired):
                     self.at_discontinuity = True

@@ -12,16 +12,19 @@ from dataclasses import dataclass, replace
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.frame import Frame
+from shotsift.media.hls import HlsReader
 from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
 from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.footage_writer import FootageWriter
+from shotsift.segmenter.live.late_captions import LateCaptions
 from shotsift.segmenter.live.resuming import source_id
 from shotsift.segmenter.live.send_queue import QueuedShot, SendQueue
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
 from shotsift.segmenter.spans import Span
+from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import Progress
 
@@ -68,10 +71,18 @@ class Recorder:
         self._sampling = sampling
         self.footage = footage
 
-    def record(self, video: Video, is_stopping: Callable[[], bool], *, may_replay: bool) -> None:
+    def record(
+        self,
+        video: Video,
+        is_stopping: Callable[[], bool],
+        hls: HlsReader | None,
+        *,
+        may_replay: bool,
+    ) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
         arrivals, packet_buffer = _Arrivals(self, video), self.footage.packet_buffer(video)
-        frames = arrivals.frames()
+        captions = LateCaptions(video, hls, self._queue_text)
+        frames = captions.watch(arrivals.frames())
         first = next(frames, None)
         self._follow_clock(video)
         origin = self._known_origin(video, may_replay) if first else None
@@ -110,17 +121,27 @@ class Recorder:
             self.progress.key_frames[:] = video.key_frames
             if self.is_abandoned:
                 break
-            queued = self._queued_shot(current, shot, video)
+            queued = self._queued_shot(current, shot)
+            is_late = not captions.attach(queued.shot.shot, current.first_seconds)
+            if is_late:
+                current.source.has_late_text = queued.shot.source.has_late_text = True
             if self._send_queue.put(queued, can_wait):
+                if is_late:
+                    captions.wait_for(current.source, queued.shot.shot, current.first_seconds)
                 self.footage.keep(queued.shot, packet_buffer, current.first_seconds)
             else:
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()
                 self.gap_reason, current = "shots were shed, as extraction fell behind", None
             self.last_frame_at = time.monotonic()
+        captions.release(math.inf)
         self.is_on_air = False
         if arrivals.error:
             raise arrivals.error
+
+    def _queue_text(self, message: ShotFrames) -> None:
+        if not self.is_abandoned:
+            self._send_queue.put(QueuedShot(self._lease, self.channel, b"", message), lambda: False)
 
     def _follow_clock(self, video: Video) -> float:
         """Returns how far this machine's clock has been set, if it is what dates the video."""
@@ -166,17 +187,13 @@ class Recorder:
         source.aired_at.FromMicroseconds(round((origin + span.start_seconds) * 1e6))
         return _OpenSource(source, span.start_seconds)
 
-    def _queued_shot(self, current: _OpenSource, shot: SampledShot, video: Video) -> QueuedShot:
+    def _queued_shot(self, current: _OpenSource, shot: SampledShot) -> QueuedShot:
         source, span, zero = current.source, shot.span, current.first_seconds
         start, end = round(span.start_seconds - zero, 6), round(span.end_seconds - zero, 6)
-        captions = video.captions.during(span.start_seconds, span.end_seconds)
-        for caption in captions:
-            caption.start_seconds = round(caption.start_seconds - zero, 3)
-            caption.end_seconds = round(caption.end_seconds - zero, 3)
         current.shots += 1
         source.duration_seconds, source.seen_micros = end, time.time_ns() // 1000
         own = Span(current.shots, start, end, f"{source.source_id}-{round(start * 1000)}")
-        message = shot_message(source, replace(shot, span=own), captions, self._sampling)
+        message = shot_message(source, replace(shot, span=own), self._sampling)
         return QueuedShot(self._lease, self.channel, self.progress.SerializeToString(), message)
 
 

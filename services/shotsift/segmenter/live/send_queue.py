@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +21,10 @@ _BATCH = 32
 
 @dataclass(frozen=True)
 class QueuedShot:
-    """A shot with its channel's progress. A multiplex's programmes share one `lease`."""
+    """A shot with its channel's progress. A multiplex's programmes share one `lease`.
+
+    A shot's late text has no JPEGs and no progress.
+    """
 
     lease: str
     channel: str
@@ -45,7 +48,8 @@ class SendQueue:
     def put(self, queued: QueuedShot, can_wait: Callable[[], bool]) -> bool:
         """Queues a shot. Returns False if there is still no room when the feed must go on."""
         with self._changed:
-            while len(self._waiting) >= self._capacity:
+            # Late text takes no room: it is small, and a shot has it at most once.
+            while queued.shot.jpegs and _count_shots(self._waiting) >= self._capacity:
                 if self._closed or not can_wait():
                     return False
                 self._changed.wait(0.1)
@@ -66,7 +70,7 @@ class SendQueue:
         """Sends nothing more, and returns how many shots the bus is not known to hold."""
         with self._changed:
             self._closed = self._is_abandoned = True
-            count = len(self._waiting) + len(self._sending)
+            count = _count_shots((*self._waiting, *self._sending))
             self._waiting.clear()
             self._changed.notify_all()
         return count
@@ -107,9 +111,13 @@ class SendQueue:
                 if self._leases.holds(entries, queued.lease)
                 or f"lease/{queued.lease}" not in entries
             ]
-            for queued in ours:
+            for queued in (queued for queued in ours if queued.shot.jpegs):
                 key = f"state/{queued.channel}"
                 state = ChannelState.FromString(entries.get(key, b""))
                 state.progress.ParseFromString(queued.state)
                 changes[key] = state.SerializeToString()
         return ours
+
+
+def _count_shots(queue: Iterable[QueuedShot]) -> int:
+    return sum(bool(queued.shot.jpegs) for queued in queue)

@@ -1,0 +1,59 @@
+"""Gives live shots their captions, in a later message if an HLS feed's subtitles lag."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from shotsift.media.captions import LATE_SECONDS
+from shotsift.media.frame import Frame
+from shotsift.media.hls import HlsReader
+from shotsift.media.video import Video
+from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.records_pb2 import Shot, Source
+
+
+class LateCaptions:
+    """Serves one video. In it, a shot's source begins at `zero` seconds."""
+
+    def __init__(
+        self, video: Video, hls: HlsReader | None, send: Callable[[ShotFrames], None]
+    ) -> None:
+        self._video, self._send = video, send
+        self._hls = hls if hls and hls.subtitles else None
+        self._waiting: list[tuple[Source, Shot, float]] = []
+        if self._hls:
+            video.captions.known_from_seconds = 0.0
+
+    def attach(self, shot: Shot, zero: float, *, by_seconds: float = -math.inf) -> bool:
+        """Gives a shot its captions if they are all in, or overdue. Returns whether it did."""
+        start, end = zero + shot.start_seconds, zero + shot.end_seconds
+        aired = self._video.aired_seconds or 0.0
+        is_whole = not self._hls or self._hls.has_subtitles_for(aired + start, aired + end)
+        if not is_whole and by_seconds < end + LATE_SECONDS:
+            return False
+        # The last subtitles may have come after the last frame.
+        self._video.place_raw_cues(end)
+        keep_from = min((at + s.start_seconds for _, s, at in self._waiting), default=math.inf)
+        self._video.captions.attach(shot, zero, keep_from)
+        if not (is_whole or shot.captions):
+            del shot.text_kinds[:]
+        return True
+
+    def wait_for(self, source: Source, shot: Shot, zero: float) -> None:
+        # A copy, since the shot itself may still be in the send queue.
+        self._waiting.append((source, Shot.FromString(shot.SerializeToString()), zero))
+
+    def watch(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Passes the frames on, and releases text once for each second of them."""
+        second = 0
+        for frame in frames:
+            if second != (second := int(frame.seconds)):
+                self.release(frame.seconds)
+            yield frame
+
+    def release(self, seconds: float) -> None:
+        """Sends the text that is whole, or overdue now that the video has reached `seconds`."""
+        for source, shot, zero in list(self._waiting):
+            if self.attach(shot, zero, by_seconds=seconds):
+                self._waiting.remove((source, shot, zero))
+                if shot.text_kinds:
+                    self._send(ShotFrames(source=source, shot=shot))

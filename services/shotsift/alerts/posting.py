@@ -3,46 +3,37 @@
 import socket
 import threading
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
 
+from shotsift.core.deadline import call_within
+
 
 def post_json(url: str, body: bytes, timeout_seconds: float) -> int:
     """Posts the body and returns the status, or raises RequestException. It follows no redirect."""
     adapter = _AbortableAdapter()
-    outcomes: SimpleQueue[int | Exception] = SimpleQueue()
 
-    def post() -> None:
-        try:
-            with requests.Session() as session:
-                for scheme in ("http://", "https://"):
-                    session.mount(scheme, adapter)
-                with session.post(
-                    url,
-                    data=body,
-                    headers={"Content-Type": "application/json"},
-                    timeout=timeout_seconds,
-                    allow_redirects=False,
-                    stream=True,
-                ) as answer:
-                    outcomes.put(answer.status_code)
-        except Exception as error:
-            outcomes.put(error)
+    def post() -> int:
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, adapter)
+            with session.post(
+                url,
+                data=body,
+                headers={"Content-Type": "application/json"},
+                timeout=timeout_seconds,
+                allow_redirects=False,
+                stream=True,
+            ) as answer:
+                return answer.status_code
 
-    # The library's timeout starts afresh at each byte, and does not cover the name's look-up.
-    threading.Thread(target=post, name="post", daemon=True).start()
     try:
-        outcome = outcomes.get(timeout=timeout_seconds)
-    except Empty:
-        raise requests.Timeout from None
+        # The library's timeout starts afresh at each byte, and does not cover the name's look-up.
+        return call_within(timeout_seconds, post, requests.Timeout(), "post")
     finally:
         adapter.abort()
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
 
 
 class _AbortableAdapter(HTTPAdapter):

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import grpc
@@ -16,11 +16,8 @@ from grpc_reflection.v1alpha import reflection
 from shotsift.api.grpc_requests import MAX_UPLOADS, Receiver
 from shotsift.api.outcomes import status_of, timed
 from shotsift.client.api import SERVICE, Api
-from shotsift.core.deadline import cancellable
-from shotsift.core.errors import (
-    BusyError,
-    ShotsiftError,
-)
+from shotsift.core.deadline import acquired, cancellable
+from shotsift.core.errors import BusyError, ShotsiftError
 from shotsift.core.limits import MAX_REQUEST_BYTES
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import ListenOptions
@@ -62,16 +59,10 @@ class _Calls:
             return grpc.stream_stream_rpc_method_handler(stream, response_serializer=serialize)
         return grpc.stream_unary_rpc_method_handler(answer, response_serializer=serialize)
 
-    @contextmanager
-    def _admitted(self, name: str) -> Iterator[None]:
+    def _admitted(self, name: str) -> AbstractContextManager[None]:
         """The request comes before the slot, so that a slow upload holds none."""
         room = self._watchers if name == "Watch" else self._others
-        if not room.acquire(blocking=False):
-            raise BusyError("too many calls are running")
-        try:
-            yield
-        finally:
-            room.release()
+        return acquired(room, BusyError("too many calls are running"))
 
 
 @contextmanager

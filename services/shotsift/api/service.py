@@ -10,7 +10,7 @@ from pathlib import Path
 from shotsift.alerts import watching
 from shotsift.alerts.log import AlertLog
 from shotsift.core.cores import available_cores
-from shotsift.core.deadline import check_time
+from shotsift.core.deadline import acquired, check_time
 from shotsift.core.errors import BadInputError, BusyError
 from shotsift.core.memory import holding, memory_scope
 from shotsift.footage.record.frames import KeptFrames
@@ -113,7 +113,8 @@ class QueryService:
         (shot,) = describe([snapshot.find(request.shot)], snapshot)
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
-            with self._converting(), memory_scope():
+            busy = BusyError("too many clips are being made; try again in a moment")
+            with acquired(self._conversions, busy), memory_scope():
                 write_clip(
                     snapshot.sources[shot.source_id],
                     self.index.files,
@@ -170,25 +171,13 @@ class QueryService:
     @contextmanager
     def _writer(self) -> Iterator[Index]:
         """Gives an Index for writing, apart from the one that searches read, so none waits."""
-        if not self._writing.acquire(timeout=_WRITER_WAIT_SECONDS):
-            raise BusyError("a concept is being trained, or a query saved; try again later")
-        try:
+        busy = BusyError("a concept is being trained, or a query saved; try again later")
+        with acquired(self._writing, busy, _WRITER_WAIT_SECONDS):
             check_time()
             self._written = self._written or Index(
                 self._wiring.open_catalog("catalog"), self.index.files
             )
             yield self._written
-        finally:
-            self._writing.release()
-
-    @contextmanager
-    def _converting(self) -> Iterator[None]:
-        if not self._conversions.acquire(blocking=False):
-            raise BusyError("too many clips are being made; try again in a moment")
-        try:
-            yield
-        finally:
-            self._conversions.release()
 
 
 def _pieces(parts: Iterable[bytes], media_type: str) -> Iterator[pb.FilePiece]:

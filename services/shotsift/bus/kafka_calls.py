@@ -1,12 +1,12 @@
 """Puts time limits on kafka-python's calls, which wait for its I/O thread with none."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
 from kafka import errors
+
+from shotsift.core.deadline import call_within
 
 _CLOSE_SECONDS = 3
 
@@ -19,18 +19,7 @@ class StuckCallError(errors.KafkaTimeoutError):  # type: ignore[misc]
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Returns the call's result, or raises StuckCallError and leaves the call behind."""
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="kafka call", daemon=True).start()
-    if not wait([outcome], seconds).done:
-        raise StuckCallError(f"no answer in {seconds:g} s")
-    return outcome.result()
+    return call_within(seconds, call, StuckCallError(f"no answer in {seconds:g} s"), "kafka call")
 
 
 def close_client(close: Callable[[], None]) -> None:

@@ -4,7 +4,6 @@ import threading
 from argparse import ArgumentParser, Namespace
 
 from shotsift.cli.options import LIVE, SAMPLING, SERVICE, add_live_sources, add_settings
-from shotsift.cli.running import TRY_AGAIN
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 
@@ -23,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.cluster import run_segmenter
     from shotsift.cli.batch import read_sources
+    from shotsift.cli.running import TRY_AGAIN
     from shotsift.cli.service import log, run_service
     from shotsift.runtime.lifecycle import Lifecycle
 

@@ -1,11 +1,15 @@
 """Tells long work whether its caller still waits, and how long it may wait for others."""
 
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from shotsift.core.errors import DeadlineError
 
+T = TypeVar("T")
 _is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 # Long enough for a large removal by another process.
 _lock_timeout: ContextVar[float] = ContextVar("lock_timeout", default=600.0)
@@ -41,3 +45,32 @@ def lock_timeout(seconds: float) -> Iterator[None]:
         yield
     finally:
         _lock_timeout.reset(token)
+
+
+@contextmanager
+def acquired(
+    lock: "threading.Lock | threading.Semaphore", busy: Exception, wait_seconds: float = 0
+) -> Iterator[None]:
+    """Holds the lock for the block, or raises `busy` if it is not free in time."""
+    if not lock.acquire(timeout=wait_seconds):
+        raise busy
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def call_within(seconds: float, call: Callable[[], T], late: Exception, thread_name: str) -> T:
+    """Returns the call's result, or raises `late` and leaves the call behind in its thread."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=thread_name, daemon=True).start()
+    if not wait([outcome], seconds).done:
+        raise late
+    return outcome.result()

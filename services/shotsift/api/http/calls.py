@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from shotsift.core.deadline import cancellable
+from shotsift.core.deadline import acquired, cancellable
 from shotsift.core.errors import BusyError
 
 T = TypeVar("T")
@@ -44,16 +44,14 @@ class CallPool:
     @contextmanager
     def admit(self, request: Request) -> Iterator[Call]:
         """Takes a slot, or raises BusyError. Any of the body that is still unread is discarded."""
-        if not self._slots.acquire(blocking=False):
-            raise BusyError("too many calls are running; try again in a moment")
-        hung_up = threading.Event()
-        listening = asyncio.create_task(_listen_for_hang_up(request, hung_up))
-        try:
-            yield Call(self._threads, hung_up)
-        finally:
-            listening.cancel()
-            hung_up.set()
-            self._slots.release()
+        with acquired(self._slots, BusyError("too many calls are running; try again in a moment")):
+            hung_up = threading.Event()
+            listening = asyncio.create_task(_listen_for_hang_up(request, hung_up))
+            try:
+                yield Call(self._threads, hung_up)
+            finally:
+                listening.cancel()
+                hung_up.set()
 
 
 async def _listen_for_hang_up(request: Request, hung_up: threading.Event) -> None:

@@ -12,6 +12,7 @@ from feeds import multiplex
 from hypothesis import given, settings, strategies
 from numbered import frames_of, full_pass, numbered, numbers_of, out_of_step
 
+from shotsift.core.deadline import cancellable
 from shotsift.core.errors import BadInputError, DeadlineError, ShotsiftError
 from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
 from shotsift.storage.file_store import FolderStore
@@ -21,7 +22,8 @@ WRAP = 2**33 / 90_000
 
 def cut(source, start, end, output, *, for_preview=True, check_time=lambda: None):
     files = FolderStore(output.parent)
-    write_clip(source, files, start, end, output, for_preview=for_preview, check_time=check_time)
+    with cancellable(lambda: check_time() or True):
+        write_clip(source, files, start, end, output, for_preview=for_preview)
     return output
 
 

@@ -282,8 +282,6 @@ def test_shots_with_the_same_date_each_play_their_own_recording(settings, web, t
     clip, played = tmp_path / "clip.mp4", []
     for hit in hits(settings):
         span = (hit.start, hit.end)
-        write_clip(
-            sources[hit.source_id], files, *span, clip, for_preview=True, check_time=lambda: None
-        )
+        write_clip(sources[hit.source_id], files, *span, clip, for_preview=True)
         played.append(numbers_of(clip))
     assert sorted(played) == [[*range(50)], [*range(50, 100)]]

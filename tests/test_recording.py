@@ -49,7 +49,7 @@ def shots(settings):
 def play(settings, source, shot, files=None):
     output, span = settings.data / "clip.mp4", (shot.start_seconds, shot.end_seconds)
     files = files or FolderStore(settings.data)
-    write_clip(source, files, *span, output, for_preview=True, check_time=lambda: None)
+    write_clip(source, files, *span, output, for_preview=True)
     return output
 
 

@@ -111,19 +111,13 @@ class QueryService:
             raise BadInputError(f"a clip's margin must be from 0 to {_MAX_MARGIN_SECONDS} seconds")
         snapshot = self.index.snapshot()
         (shot,) = describe([snapshot.find(request.shot)], snapshot)
+        source = snapshot.sources[shot.source_id]
+        start, end = max(0.0, shot.start_seconds - margin), shot.end_seconds + margin
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
             busy = BusyError("too many clips are being made; try again in a moment")
             with acquired(self._conversions, busy), memory_scope():
-                write_clip(
-                    snapshot.sources[shot.source_id],
-                    self.index.files,
-                    max(0.0, shot.start_seconds - margin),
-                    shot.end_seconds + margin,
-                    clip,
-                    for_preview=request.preview,
-                    check_time=check_time,
-                )
+                write_clip(source, self.index.files, start, end, clip, for_preview=request.preview)
             with clip.open("rb") as file:
                 yield from _pieces(iter(lambda: file.read(_PIECE_BYTES), b""), "video/mp4")
 

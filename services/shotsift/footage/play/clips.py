@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import av
 
 from shotsift.core.atomic import atomic_write
+from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import PeakReservation
 from shotsift.core.records import shown_place
@@ -56,27 +57,26 @@ def write_clip(
     output: Path,
     *,
     for_preview: bool,
-    check_time: Callable[[], None],
 ) -> None:
     """Writes what there is of the span to `output`, which appears whole or not at all.
 
-    `check_time` is called often, and may raise.
+    Raises DeadlineError soon after the caller no longer waits.
     """
     _check_span(start_seconds, end_seconds)
     if not source.address:
         path = _original(source)
         if output.exists() and output.samefile(path):
             raise BadInputError(f"{output}: a clip cannot replace its own source")
-        footage = file_footage(path, source, start_seconds, end_seconds, check_time)
+        footage = file_footage(path, source, start_seconds, end_seconds)
     elif has_footage(source, files, start_seconds, end_seconds):
-        footage = recorded_footage(files, source.source_id, start_seconds, end_seconds, check_time)
+        footage = recorded_footage(files, source.source_id, start_seconds, end_seconds)
     else:
         raise NoFootageError(
             f"{source.channel}: this time was not recorded, or is older than --record-hours"
         )
     sound, memory = Soundtrack(), PeakReservation("a clip", "preview it")
     with closing(footage):
-        shown = _shown(_pictures(footage, sound, check_time), start_seconds, end_seconds)
+        shown = _shown(_pictures(footage, sound), start_seconds, end_seconds)
         first = next(shown, None)
         if first is None:
             raise NoFootageError(
@@ -127,9 +127,7 @@ def _original(source: Source) -> Path:
     raise NoFootageError(f"{shown_place(source)}: {problem}")
 
 
-def _pictures(
-    footage: Iterable[Picture | TimedPacket], sound: Soundtrack, check_time: Callable[[], None]
-) -> Iterator[Picture]:
+def _pictures(footage: Iterable[Picture | TimedPacket], sound: Soundtrack) -> Iterator[Picture]:
     for item in footage:
         check_time()
         if isinstance(item, Picture):

@@ -2,11 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.media import identity
 from shotsift.media.packets import Picture, TimedPacket
@@ -31,11 +32,7 @@ def intact_path(source: Source) -> Path | None:
 
 
 def file_footage(
-    path: Path,
-    source: Source,
-    start_seconds: float,
-    end_seconds: float,
-    check_time: Callable[[], None],
+    path: Path, source: Source, start_seconds: float, end_seconds: float
 ) -> Generator[Picture | TimedPacket, None, None]:
     """Yields the span's pictures and sound, and a little on either side."""
     sounds: deque[tuple[Video, TimedPacket]] = deque()

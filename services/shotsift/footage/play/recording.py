@@ -1,12 +1,13 @@
 """Plays a span of a live source from its recording."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import cast
 
 import av
 
+from shotsift.core.deadline import check_time
 from shotsift.footage.record.chunks import (
     LONGEST_GOP_SECONDS,
     Display,
@@ -30,11 +31,7 @@ _Loaded = tuple[int, Display, list[RecordedPacket]]
 
 
 def recorded_footage(
-    files: FileStore,
-    source_id: str,
-    start_seconds: float,
-    end_seconds: float,
-    check_time: Callable[[], None],
+    files: FileStore, source_id: str, start_seconds: float, end_seconds: float
 ) -> Generator[Picture | TimedPacket, None, None]:
     """Yields the span's pictures and sound, and a little on either side."""
     around = start_seconds - LONGEST_GOP_SECONDS, end_seconds + _LATE_SOUND_SECONDS

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import redis
 
-from shotsift.app.lag import INDEXER_GROUP
+from shotsift.app.status import INDEXER_GROUP
 from shotsift.app.storage import open_index, open_kafka
 from shotsift.bus.kafka_cluster import SCORES
 from shotsift.bus.kafka_producer import KafkaProducer

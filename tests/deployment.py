@@ -17,7 +17,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 from scores import records_of
 
-from shotsift.app.lag import measuring_lag
+from shotsift.app.status import measuring_lag
 from shotsift.app.storage import open_index
 from shotsift.config.settings import load_settings
 from shotsift.core.errors import RetryError

@@ -6,14 +6,17 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from shotsift.core.deadline import check_time
 from shotsift.core.records import query_key
 from shotsift.storage.catalog import Catalog, Changes
-from shotsift.v1.query_pb2 import Alert
+from shotsift.v1.query_pb2 import Alert, WatchRequest, WatchResponse
 from shotsift.v1.storage_pb2 import AlertProgress, Delivery
 
 KEPT_ALERTS = 100_000
 # A lease that ends later than this allows was written by a wrong clock, and binds no one.
 _CLOCK_SKEW_SECONDS = 60
+_ALERTS_A_MESSAGE = 200
+_WAIT_SECONDS = 0.25
 
 
 def alert_key(name: str, source_id: str, shot_number: int) -> tuple[str, str, int]:
@@ -54,6 +57,23 @@ class AlertLog:
             alerts = self._alerts
         start = bisect_right(alerts, alert_id, key=lambda alert: alert.alert_id)
         return alerts[start : start + limit], not start and len(alerts) == self._kept
+
+    def watch(self, request: WatchRequest) -> Iterator[WatchResponse]:
+        """Hands out alerts from a cursor on, for as long as the caller waits."""
+        names = set(map(query_key, request.names))
+        cursor, wait = request.after, 0.0
+        if not request.HasField("after"):
+            skipped = self.latest()[: -request.latest or None]
+            cursor = skipped[-1].alert_id if skipped else 0
+        while True:
+            check_time()
+            alerts, missed = self.after(cursor, _ALERTS_A_MESSAGE, wait)
+            wanted = [alert for alert in alerts if not names or query_key(alert.name) in names]
+            missed = missed and bool(cursor)
+            cursor = alerts[-1].alert_id if alerts else cursor
+            if wanted or missed or not wait:
+                yield WatchResponse(alerts=wanted, cursor=cursor, missed=missed)
+            wait = _WAIT_SECONDS
 
     def append(
         self,

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from shotsift.alerts import watching
 from shotsift.alerts.log import AlertLog
 from shotsift.core.cores import available_cores
 from shotsift.core.deadline import acquired, check_time
@@ -160,7 +159,7 @@ class QueryService:
         return saving.list_queries(self.index.snapshot())
 
     def Watch(self, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
-        return watching.watch(self.alerts, request)
+        return self.alerts.watch(request)
 
     @contextmanager
     def _writer(self) -> Iterator[Index]:

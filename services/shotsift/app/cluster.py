@@ -1,15 +1,16 @@
 """Runs one service over Kafka and Redis. Each function blocks until its service ends."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shotsift.app.lag import INDEXER_GROUP, extractor_group, watching_lag
 from shotsift.app.live import LiveSources, run_live
 from shotsift.app.stages import extractor_stage, indexer_stage
+from shotsift.app.status import INDEXER_GROUP, measuring_lag
 from shotsift.app.storage import live_channels, open_index, open_kafka
 from shotsift.bus.interface import OffsetStore
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
@@ -17,10 +18,10 @@ from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.bus.paced import PacedProducer
 from shotsift.bus.shared import SharedProducer
-from shotsift.config.groups import KafkaSettings, StoreSettings
+from shotsift.config.groups import KafkaSettings, ModelSettings, StoreSettings
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import bank_key
 from shotsift.extractor.scoring import BankScorer, registration_for
 from shotsift.extractor.service import Extractor
@@ -35,6 +36,7 @@ from shotsift.runtime.loop import Stage, consume
 from shotsift.runtime.threads import run_together
 
 _log = logging.getLogger(__name__)
+_WATCH_SECONDS = 5
 
 
 def run_segmenter(
@@ -49,7 +51,7 @@ def run_segmenter(
         _kafka(settings, lifecycle) as cluster,
         open_index(_needing_redis(settings)) as index,
         closing(KafkaProducer(cluster, FRAMES, lifecycle.retry)) as frames,
-        watching_lag(settings, lifecycle),
+        _watching_lag(settings, lifecycle),
     ):
         paced = PacedProducer(
             frames,
@@ -135,7 +137,7 @@ def _consume(
         needs_all=bool(offset_store) or not settings.banks,
         on_expired=metrics.EXPIRED.inc,
     )
-    with closing(consumer), watching_lag(settings, lifecycle):
+    with closing(consumer), _watching_lag(settings, lifecycle):
         consume(consumer, stage, lifecycle)
 
 
@@ -144,6 +146,30 @@ def _kafka(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[KafkaClust
     with open_kafka(settings) as cluster:
         lifecycle.retry(partial(cluster.create_topics, settings.partitions))
         yield cluster
+
+
+@contextmanager
+def _watching_lag(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[None]:
+    """Updates the lag metric for all groups, so that one whose members all died still shows."""
+    finished = threading.Event()
+
+    def watch() -> None:
+        with measuring_lag(settings) as measure, open_kafka(settings) as cluster:
+            while not finished.is_set():
+                with suppress(ShotsiftError):  # In case Kafka was wiped.
+                    cluster.create_topics(settings.partitions)
+                lags = measure()
+                metrics.show_lags(lags or {})
+                if lags is None:
+                    metrics.RECONNECTS.labels("kafka").inc()
+                lifecycle.cut_off = lags is None
+                finished.wait(_WATCH_SECONDS)
+
+    threading.Thread(target=watch, name="lag", daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
 
 
 def _needing_redis(settings: StoreSettings) -> StoreSettings:
@@ -155,3 +181,8 @@ def _needing_redis(settings: StoreSettings) -> StoreSettings:
 def _backlog(cluster: KafkaCluster) -> int:
     """Returns the lag of the indexers or of the fastest extractor group, whichever is greater."""
     return max(min(cluster.extractor_lags().values()), cluster.lag(SCORES, INDEXER_GROUP))
+
+
+def extractor_group(settings: ModelSettings) -> str:
+    """Names a consumer group. Extractors with the same banks share one, and so share the work."""
+    return ".".join(["extractor", *sorted(settings.banks)])

@@ -5,8 +5,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from shotsift.api.service import QueryService, Wiring
-from shotsift.app.lag import Lags
-from shotsift.app.status import read_status
+from shotsift.app.status import Lags, read_status
 from shotsift.app.storage import open_catalog, open_index
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.similarity import ModelWords, WordSpace

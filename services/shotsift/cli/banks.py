@@ -8,7 +8,7 @@ from shotsift.api.status import describe
 from shotsift.app.storage import open_index
 from shotsift.banks import building
 from shotsift.cli.options import INDEX, SCORING, WRITING, add_file, add_settings
-from shotsift.cli.progress_bar import progress_bar
+from shotsift.cli.reporter import progress_bar
 from shotsift.cli.status import bank_lines
 from shotsift.cli.text import say
 from shotsift.concepts import lists

@@ -18,9 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.grpc_server import serving
     from shotsift.api.http.site import WebSite
-    from shotsift.app.lag import measuring_lag
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
+    from shotsift.app.status import measuring_lag
     from shotsift.cli.service import listening, log, run_with_page
     from shotsift.runtime.lifecycle import Lifecycle
     from shotsift.runtime.probes import Probes

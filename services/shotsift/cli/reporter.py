@@ -1,11 +1,13 @@
-"""Shows the progress of indexing on standard error."""
+"""Shows the progress of indexing, or of another long job, on standard error."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
+from rich import progress
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from shotsift.cli.text import clock, printable, say
 
@@ -18,12 +20,12 @@ class Reporter:
     def __init__(self) -> None:
         self.failures = 0
         console = Console(stderr=True, soft_wrap=True)
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeRemainingColumn(),
-            TextColumn("left"),
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
             console=console,
             transient=True,
             refresh_per_second=4,
@@ -60,3 +62,27 @@ class Reporter:
     def __exit__(self, *_: object) -> None:
         if not self._bar.disable:
             self._bar.stop()
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `show(done, total)`. Without a terminal, it prints a line now and then."""
+    console = Console(stderr=True, soft_wrap=True)
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    quiet = not console.is_interactive
+    bar = progress.Progress(*columns, console=console, transient=True, disable=quiet)
+    task, logged_at = bar.add_task(what, total=None), time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        nonlocal logged_at
+        bar.update(task, completed=done, total=total)
+        bar.start()
+        if bar.disable and time.monotonic() - logged_at > _LOG_EVERY_SECONDS:
+            logged_at = time.monotonic()
+            say(f"{what}: {done:,} of {total:,}")
+
+    try:
+        yield show
+    finally:
+        if not bar.disable:
+            bar.stop()

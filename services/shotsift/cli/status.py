@@ -12,8 +12,7 @@ from functools import partial
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.app.lag import measuring_lag
-from shotsift.app.status import read_status
+from shotsift.app.status import measuring_lag, read_status
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.connection import connect
 from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings

@@ -9,7 +9,7 @@ from shotsift.banks import training
 from shotsift.banks.training import Examples
 from shotsift.cli.banks import apply
 from shotsift.cli.options import INDEX, add_file, add_json, add_settings
-from shotsift.cli.progress_bar import progress_bar
+from shotsift.cli.reporter import progress_bar
 from shotsift.cli.text import print_table, say
 from shotsift.concepts.svm import TrainedSvm
 from shotsift.config.groups import ModelSettings, PipelineSettings

@@ -2,6 +2,8 @@
 
 import re
 
+from shotsift.core.errors import BadInputError
+
 SEGMENTS_FOLDER, CHECKPOINTS_FOLDER, JOURNAL_FOLDER = "segments", "checkpoints", "journal"
 FRAMES_FOLDER, RECORDINGS_FOLDER = "frames", "recordings"
 FOLDERS = SEGMENTS_FOLDER, CHECKPOINTS_FOLDER, JOURNAL_FOLDER, FRAMES_FOLDER, RECORDINGS_FOLDER
@@ -28,3 +30,10 @@ def is_ours(name: str) -> bool:
 def identity_file(index_id: str) -> str:
     """Returns the name of the file that marks a store as belonging to this index."""
     return f"{CHECKPOINTS_FOLDER}/id-{index_id}"
+
+
+def source_folder(kind: str, source_id: str) -> str:
+    """Returns a source's folder. It checks the id, which may come from a request."""
+    if not re.fullmatch(r"[\w-]{1,128}", source_id, re.ASCII):
+        raise BadInputError(f"{source_id[:128]!r} is not a source's id")
+    return f"{kind}/{source_id}"

@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.codecs import Codec
-from shotsift.footage.record.layout import source_folder
 from shotsift.storage.checksums import DamagedFileError, json_with_checksum
 from shotsift.storage.file_store import FileStore, MissingFileError
-from shotsift.storage.layout import RECORDINGS_FOLDER
+from shotsift.storage.layout import RECORDINGS_FOLDER, source_folder
 
 # The furthest that a key frame is looked for.
 LONGEST_GOP_SECONDS = 30

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import BadInputError
-from shotsift.footage.record.layout import source_folder
 from shotsift.storage.checksums import DamagedFileError, with_checksum
 from shotsift.storage.file_store import FileStore, MissingFileError
-from shotsift.storage.layout import FRAMES_FOLDER
+from shotsift.storage.layout import FRAMES_FOLDER, source_folder
 from shotsift.v1.pipeline_pb2 import ShotFrames
 
 _SHOTS_A_FOLDER = 1000

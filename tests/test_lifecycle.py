@@ -96,8 +96,8 @@ def test_a_webhooks_outage_leaves_the_service_ready(lifecycle):
 def test_watchers_hear_of_a_lost_broker_and_of_the_stop_but_a_child_goes_on(lifecycle):
     seen, child = [], lifecycle.child()
     lifecycle.watch_readiness(seen.append)
-    lifecycle.cut_off = True
-    lifecycle.cut_off = False
+    lifecycle.set_cut_off(True)
+    lifecycle.set_cut_off(False)
     lifecycle.stopping.set()
     assert (seen, child.stopping.is_set()) == ([True, False, True, False], False)
 

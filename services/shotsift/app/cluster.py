@@ -162,7 +162,7 @@ def _watching_lag(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[Non
                 metrics.show_lags(lags or {})
                 if lags is None:
                     metrics.RECONNECTS.labels("kafka").inc()
-                lifecycle.cut_off = lags is None
+                lifecycle.set_cut_off(lags is None)
                 finished.wait(_WATCH_SECONDS)
 
     threading.Thread(target=watch, name="lag", daemon=True).start()

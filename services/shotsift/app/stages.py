@@ -47,9 +47,7 @@ def extractor_stage(
 def indexer_stage(
     settings: IndexerSettings, store: Callable[[Sequence[ShotScores]], object], set_aside: SetAside
 ) -> Stage[ShotScores]:
-    def process(messages: Sequence[ShotScores]) -> None:
-        store(messages)
 
     return Stage(
-        "indexer", ShotScores, process, set_aside, MAX_BATCH_SHOTS, settings.max_dead_letters
+        "indexer", ShotScores, store, set_aside, MAX_BATCH_SHOTS, settings.max_dead_letters
     )

@@ -14,9 +14,6 @@ class Producer(Protocol):
     def flush(self) -> None:
         """Returns once the bus holds all that was sent, however long an outage lasts."""
 
-    def close(self) -> None:
-        """Says that this producer will send no more."""
-
 
 class PriorityProducer(Producer, Protocol):
     """A producer that threads can share, and in which what is sent goes before what is offered."""
@@ -31,8 +28,6 @@ class Consumer(Protocol):
 
     def commit(self) -> None:
         """Says that all that was polled has been dealt with."""
-
-    def close(self) -> None: ...
 
 
 class Position(NamedTuple):

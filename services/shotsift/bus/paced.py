@@ -81,9 +81,6 @@ class PacedProducer:
         with self._locked():
             self._producer.flush()
 
-    def close(self) -> None:
-        self._producer.close()
-
     def _take_file_room(self) -> bool:
         limit, pause = self._max_backlog, _CHECK_SECONDS
         if time.monotonic() - self._live_at < _LIVE_SECONDS:

@@ -35,6 +35,3 @@ class SharedProducer:
 
     def flush(self) -> None:
         self._producer.flush()
-
-    def close(self) -> None:
-        self._producer.close()

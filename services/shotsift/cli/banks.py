@@ -46,9 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add.add_argument("name", metavar="NAME", help="the bank's name, or imagenet1000 alone")
     add.add_argument("list", nargs="?", type=Path, metavar="LIST", help="a concept a line")
-    add.add_argument(
-        "--kind", choices=["objects", "actions", "scenes"], help="what the list holds, if not clear"
-    )
+    add.add_argument("--kind", choices=_METHODS, help="what the list holds, if not clear")
     add.add_argument(
         "--with-imagenet", action="store_true", help="and ImageNet's objects, as Hybrid1183 has"
     )

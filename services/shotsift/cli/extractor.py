@@ -1,7 +1,6 @@
 """Runs one extractor of a cluster."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 
 from shotsift.cli.options import SCORING, SERVICE, add_settings
 from shotsift.config.settings import Settings
@@ -27,5 +26,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
     cores = CoreBudget(settings.threads)
     # Without Redis it cannot see the index, and scores only built-in banks.
     scorer = make_scorer(settings, cores, follow=bool(settings.redis))
-    work = partial(run_extractor, settings, scorer, cores)
-    return run_service("extractor", settings, work)
+    return run_service(
+        "extractor",
+        settings,
+        lambda lifecycle, _: run_extractor(settings, scorer, cores, lifecycle),
+    )

@@ -1,7 +1,6 @@
 """Runs one indexer of a cluster."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
 
 from shotsift.cli.options import RETENTION, SERVICE, WRITING, add_settings
 from shotsift.config.settings import Settings
@@ -20,4 +19,4 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.cluster import run_indexer
     from shotsift.cli.service import run_service
 
-    return run_service("indexer", settings, partial(run_indexer, settings))
+    return run_service("indexer", settings, lambda lifecycle, _: run_indexer(settings, lifecycle))

@@ -80,12 +80,8 @@ def add_sources(parser: argparse.ArgumentParser, count: str, text: str) -> None:
     parser.add_argument("--channel", default="", metavar="NAME", help="the sources' channel")
     add_programme(parser, "numbers or names with commas between, or all")
     add_time(parser, "--aired-at", "when the first frame was on air")
-    parser.add_argument(
-        "--shots",
-        type=Path,
-        metavar="FILE",
-        help="a TRECVID master shot reference to use in place of detection, or a folder of them",
-    )
+    shots = "a TRECVID master shot reference to use in place of detection, or a folder of them"
+    add_file(parser, "--shots", shots)
 
 
 def add_json(parser: argparse.ArgumentParser, text: str) -> None:

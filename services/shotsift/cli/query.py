@@ -21,7 +21,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
     from shotsift.app.status import measuring_lag
-    from shotsift.cli.service import listening, log, run_with_page
+    from shotsift.cli.service import listening, log, run_service
     from shotsift.runtime.lifecycle import Lifecycle
     from shotsift.runtime.probes import Probes
     from shotsift.runtime.threads import run_together
@@ -38,4 +38,4 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 background_tasks(settings, query_service, lifecycle), lifecycle.stopping.set
             )
 
-    return run_with_page("query", settings, work)
+    return run_service("query", settings, work, has_page=True)

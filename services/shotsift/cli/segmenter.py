@@ -32,7 +32,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         failures.append(message)
         log.error("%s", message)
 
-    def work(lifecycle: Lifecycle) -> None:
+    def work(lifecycle: Lifecycle, _: object) -> None:
         batch, live = read_sources(arguments, settings, log.warning, fail)
         if not (arguments.sources or live):
             raise BadInputError("give it sources, or a list of channels")

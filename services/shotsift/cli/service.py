@@ -14,6 +14,7 @@ from shotsift.runtime.probes import Probes
 from shotsift.runtime.threads import run_together
 
 log = logging.getLogger("shotsift")
+Work = Callable[[Lifecycle, Probes], None]
 
 
 def listening(settings: ServerSettings) -> ListenOptions:
@@ -29,20 +30,8 @@ def http_ports(settings: ServerSettings, *, has_page: bool) -> list[int]:
     return [DEFAULT_HTTP_PORT, 0] if has_page else [0]
 
 
-def run_service(name: str, settings: ServerSettings, work: Callable[[Lifecycle], None]) -> int:
+def run_service(name: str, settings: ServerSettings, work: Work, *, has_page: bool = False) -> int:
     """Runs `work`, and returns the exit status. SIGTERM tells it to stop, and gives 0."""
-    return _run(name, settings, lambda lifecycle, _: work(lifecycle), has_page=False)
-
-
-def run_with_page(
-    name: str, settings: ServerSettings, work: Callable[[Lifecycle, Probes], None]
-) -> int:
-    return _run(name, settings, work, has_page=True)
-
-
-def _run(
-    name: str, settings: ServerSettings, work: Callable[[Lifecycle, Probes], None], has_page: bool
-) -> int:
     log_as_json(name)
     lifecycle = Lifecycle()
     metrics.READY.labels(name).set_function(lifecycle.is_ready)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -12,11 +13,9 @@ _REDIS_URL = "a URL like redis://:password@host:6379, with the password percent-
 
 def number(kind: Callable[[str], N], low: float, high: float) -> Callable[[str], N]:
     def convert(text: str) -> N:
-        try:
+        with suppress(ValueError):
             if low <= (value := kind(text)) <= high:
                 return value
-        except ValueError:
-            pass
         raise ValueError(f"a {'whole ' if kind is int else ''}number from {low:,} to {high:,}")
 
     return convert
@@ -37,11 +36,9 @@ def switch(text: str) -> bool:
 
 
 def path(text: str) -> Path:
-    try:
+    with suppress(RuntimeError):
         if text:
             return Path(text).expanduser()
-    except RuntimeError:
-        pass
     raise ValueError("a path")
 
 
@@ -78,9 +75,7 @@ days = number(float, 0, 1_000_000)
 
 def days_by_channel(text: str) -> tuple[tuple[str, float], ...]:
     pairs = [item.rpartition("=") for item in text.split(",") if item.strip()]
-    try:
+    with suppress(ValueError):
         if all(name.strip() for name, _, _ in pairs):
             return tuple((name.strip().casefold(), days(value)) for name, _, value in pairs)
-    except ValueError:
-        pass
     raise ValueError("like news=30,sport=7")

@@ -10,9 +10,7 @@ from typing import Any
 
 import platformdirs
 
-from shotsift.config.converters import (
-    choice,
-)
+from shotsift.config.converters import choice
 from shotsift.config.groups import (
     ClientSettings,
     KafkaSettings,

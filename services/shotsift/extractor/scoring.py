@@ -96,12 +96,17 @@ class BankScorer:
                 partial(_load, self._settings, self._open_files, self.registration), stopping
             )
 
-    def load(self) -> object:
-        """Loads the models now, instead of on first use."""
-        return self._loaded()
+    def load(self) -> Score:
+        """Returns the models, which it loads unless that has been done."""
+        if self._scorer is None:
+            with self._cores.hold():
+                self._scorer = _load(
+                    self._settings, self._open_files, self.registration, self._cores
+                )
+        return self._scorer
 
     def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        return self._loaded()(jpegs)
+        return self.load()(jpegs)
 
     def _read_added(self) -> list[Bank] | None:
         """Gives the added banks, or None if they are unchanged. It reads nothing else."""
@@ -114,14 +119,6 @@ class BankScorer:
             values = [catalog.get(f"bank/{key}") for key in keys.decode().split()]
         self._added_keys = keys
         return [Bank.FromString(value) for value in values if value]
-
-    def _loaded(self) -> Score:
-        if self._scorer is None:
-            with self._cores.hold():
-                self._scorer = _load(
-                    self._settings, self._open_files, self.registration, self._cores
-                )
-        return self._scorer
 
 
 def _load(

@@ -48,9 +48,6 @@ class Health:
                 for watcher in self._watchers:
                     watcher(not was_ready)
 
-    def has_obstacle(self, obstacle: object) -> bool:
-        return obstacle in self._obstacles
-
     def beat(self, *, is_retry: bool = False) -> None:
         with self._lock:
             self._last_beat = self._clock()

@@ -48,13 +48,8 @@ class Lifecycle:
         aside.stopping, aside._is_essential = self.stopping, False
         return aside
 
-    @property
-    def cut_off(self) -> bool:
-        """Says whether Kafka is unreachable. Its client keeps silent, so a watcher sets this."""
-        return self._health.has_obstacle("cut off")
-
-    @cut_off.setter
-    def cut_off(self, is_cut_off: bool) -> None:
+    def set_cut_off(self, is_cut_off: bool) -> None:
+        """Notes whether Kafka is unreachable. Its client keeps silent, so a watcher calls this."""
         self._health.set_obstacle("cut off", is_cut_off)
 
     def is_ready(self) -> bool:

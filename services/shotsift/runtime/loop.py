@@ -28,7 +28,7 @@ class Stage(Generic[M]):
 
     name: str
     message_type: type[M]
-    process: Callable[[Sequence[M]], None]
+    process: Callable[[Sequence[M]], object]
     set_aside: Callable[[Sequence[Reject]], None]
     batch_size: int
     max_rejects_in_a_row: int

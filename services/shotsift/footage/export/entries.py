@@ -70,13 +70,9 @@ def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[ListE
             RationalTime(reel.first_frame + first, reel.rate),
             RationalTime(max(1, after - first), reel.rate),
         )
-        entries.append(ListEntry(rank, hit, name_of(hit, known[hit.source_id]), reel, span))
+        name = one_line(hit.channel if reel is live else Path(hit.source).name)
+        entries.append(ListEntry(rank, hit, name, reel, span))
     return entries
-
-
-def name_of(hit: Hit, source: Source | None) -> str:
-    """Returns the file's name or the live channel's, on one line."""
-    return one_line(hit.channel if source and source.address else Path(hit.source).name)
 
 
 def aired_at(hit: Hit) -> datetime | None:

@@ -14,17 +14,16 @@ from shotsift.v1.records_pb2 import Source
 
 
 class ListFormat(NamedTuple):
-    suffix: str
     media_type: str
     # The memory that it takes to write a hit, beside its captions.
     hit_bytes: int
 
 
 FORMS = {
-    "csv": ListFormat(".csv", "text/csv; charset=utf-8", 3_000),
-    "sheet": ListFormat(".jpg", "image/jpeg", 3_000),
-    "otio": ListFormat(".otio", "application/json", 14_000),
-    "edl": ListFormat(".edl", "text/plain; charset=utf-8", 3_000),
+    "csv": ListFormat("text/csv; charset=utf-8", 3_000),
+    "sheet": ListFormat("image/jpeg", 3_000),
+    "otio": ListFormat("application/json", 14_000),
+    "edl": ListFormat("text/plain; charset=utf-8", 3_000),
 }
 # Text is held several times over, at up to four bytes a character.
 _CHARACTER_BYTES = 16

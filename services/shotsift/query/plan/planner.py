@@ -1,10 +1,9 @@
 """Makes a request's plan."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 from shotsift.concepts.methods import calibration_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
@@ -34,26 +33,14 @@ from shotsift.query.plan.weights import EXAMPLES_SHARE, sentence_share
 from shotsift.query.terms.concept import ConceptTerm
 from shotsift.query.terms.registry import FIELDS
 from shotsift.query.terms.vector import VectorTerm
-from shotsift.v1.query_pb2 import (
-    ROUTE_EXAMPLES,
-    ROUTE_PHRASE,
-    ROUTE_SENTENCE,
-    ROUTE_SIMILAR,
-    SearchRequest,
-    SearchResponse,
-    Selection,
-    Term,
-)
+from shotsift.v1 import query_pb2 as pb
 
+# Maps a model's identity and a phrase to a unit vector, and whether the model read all of it.
+PhraseEncoder = Callable[[str, str], tuple[Floats, bool]]
 # Matches "then" and "followed by" outside quotation marks.
 _THEN = re.compile(
     r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
 )
-
-
-class PhraseEncoder(Protocol):
-    def __call__(self, model: str, phrase: str, /) -> tuple[Floats, bool]:
-        """Returns the phrase's unit vector, and whether the model read all of the phrase."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +61,13 @@ class Planner:
         self._near = NearestConcepts(words)
         self._names = NameTable({})
 
-    def selector(self, options: Selection, snapshot: Snapshot) -> Selector:
+    def selector(self, options: pb.Selection, snapshot: Snapshot) -> Selector:
         names = self._names
         if names.banks is not snapshot.banks:
             names = self._names = NameTable(snapshot.banks)
         return Selector(options, snapshot, names, self._near)
 
-    def plan(self, request: SearchRequest, snapshot: Snapshot) -> Plan:
+    def plan(self, request: pb.SearchRequest, snapshot: Snapshot) -> Plan:
         selector, plan = self.selector(request.selection, snapshot), Plan()
         formula = _Formula(None)
         if request.query.strip() or not request.examples:
@@ -98,14 +85,14 @@ class Planner:
         if formula.keywords:
             self._add_keywords(plan, formula.keywords, selector, snapshot.model)
         if sentence := formula.sentence:
-            self._add_phrase(plan, sentence, snapshot.model, Term(route=ROUTE_SENTENCE))
+            self._add_phrase(plan, sentence, snapshot.model, pb.Term(route=pb.ROUTE_SENTENCE))
             plan.join(sentence, sentence_share(formula.nuances))
         plan.asked = plan.root
         if marked := read_examples(request.examples, snapshot, self.encode_picture):
             if all(example.wrong for example in marked) and not plan.root:
                 raise BadInputError("give a query, or an example that is right")
             keyword = Keyword("examples")
-            term = Term(keyword=keyword.text, concept=keyword.text, route=ROUTE_EXAMPLES)
+            term = pb.Term(keyword=keyword.text, concept=keyword.text, route=pb.ROUTE_EXAMPLES)
             plan.add(keyword, rocchio_term(marked), term)
             plan.join(keyword, EXAMPLES_SHARE)
             plan.asked = plan.asked or keyword
@@ -120,7 +107,7 @@ class Planner:
         _explain(choices, selector.scores_phrases, plan.response)
         plan.root = pruned(root, lambda k: selector.scores_phrases or bool(k.field or choices[k]))
         for keyword, negated in keywords(plan.root) if plan.root else ():
-            term = Term(keyword=keyword.text, concept=keyword.text, negated=negated)
+            term = pb.Term(keyword=keyword.text, concept=keyword.text, negated=negated)
             if keyword.field:
                 make, term.route = FIELDS[keyword.field]
                 plan.add(keyword, make(keyword.text), term)
@@ -131,10 +118,10 @@ class Planner:
                 plan.add(keyword, ConceptTerm(columns, calibration_of(bank, concept)), term)
             else:
                 check_time()
-                term.route = ROUTE_PHRASE
+                term.route = pb.ROUTE_PHRASE
                 self._add_phrase(plan, keyword, model, term)
 
-    def _add_phrase(self, plan: Plan, keyword: Keyword, model: str, term: Term) -> None:
+    def _add_phrase(self, plan: Plan, keyword: Keyword, model: str, term: pb.Term) -> None:
         vector, whole = self._encode(model, keyword.text)
         if not whole:
             plan.response.notes.append(
@@ -144,7 +131,7 @@ class Planner:
         plan.add(keyword, VectorTerm(vector, PHRASE_CALIBRATION), term)
 
 
-def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:
+def _read(text: str, selector: Selector, response: pb.SearchResponse) -> _Formula:
     find = selector.vocabulary.find
     if root := parse(text, lambda name: find(name) is not None, FIELDS):
         response.interpretation = render(root)
@@ -177,11 +164,11 @@ def _read(text: str, selector: Selector, response: SearchResponse) -> _Formula:
 
 
 def _explain(
-    choices: Mapping[Keyword, Choice | None], scores_phrases: bool, response: SearchResponse
+    choices: Mapping[Keyword, Choice | None], scores_phrases: bool, response: pb.SearchResponse
 ) -> None:
     notes = {}
     for keyword, choice in choices.items():
-        if choice and choice.match.route == ROUTE_SIMILAR:
+        if choice and choice.match.route == pb.ROUTE_SIMILAR:
             name = choice.match.concept.name
             notes[keyword.text] = f"{name!r} stands in for it (similarity {choice.similarity:.2f})"
         elif not (choice or scores_phrases):

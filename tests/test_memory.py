@@ -234,8 +234,7 @@ def test_a_clip_reserves_by_the_size_of_its_pictures(tmp_path, reserved):
     def most(size, for_preview):
         source, _ = full_pass(numbered(tmp_path / "a.mp4", 1, size=size, sound=None))
         with memory.memory_scope():
-            options = {"for_preview": for_preview, "check_time": lambda: None}
-            write_clip(source, None, 0, 0.2, tmp_path / "clip.mp4", **options)
+            write_clip(source, None, 0, 0.2, tmp_path / "clip.mp4", for_preview=for_preview)
             return reserved[-1]
 
     assert most((96, 64), False) < most((720, 576), True) < most((720, 576), False) < 80 * MIB

@@ -32,7 +32,7 @@ def work(lifecycle):
 
 supervisor.SHUTDOWN_SECONDS = {seconds}
 for name, run in [
-    ("indexer", lambda _, settings: service.run_service("indexer", settings, lambda life, _: work(life))),
+    ("indexer", lambda _, settings: service.run_service("indexer", settings, work)),
     ("status", lambda *_: work(None)),
 ]:
     command = types.SimpleNamespace(EXAMPLES="", add_arguments=lambda parser: None, run=run)

@@ -17,7 +17,7 @@ from shotsift.api.grpc_requests import MAX_UPLOADS, Receiver
 from shotsift.api.outcomes import status_of, timed
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.deadline import acquired, cancellable
-from shotsift.core.errors import BusyError, ShotsiftError
+from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import MAX_REQUEST_BYTES
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.runtime.listening import ListenOptions
@@ -62,7 +62,7 @@ class _Calls:
     def _admitted(self, name: str) -> AbstractContextManager[None]:
         """The request comes before the slot, so that a slow upload holds none."""
         room = self._watchers if name == "Watch" else self._others
-        return acquired(room, BusyError("too many calls are running"))
+        return acquired(room, "too many calls are running")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from shotsift.alerts.log import AlertLog
 from shotsift.core.cores import available_cores
 from shotsift.core.deadline import acquired, check_time
-from shotsift.core.errors import BadInputError, BusyError
+from shotsift.core.errors import BadInputError
 from shotsift.core.memory import holding, memory_scope
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
@@ -114,8 +114,8 @@ class QueryService:
         start, end = max(0.0, shot.start_seconds - margin), shot.end_seconds + margin
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
-            busy = BusyError("too many clips are being made; try again in a moment")
-            with acquired(self._conversions, busy), memory_scope():
+            refusal = "too many clips are being made; try again in a moment"
+            with acquired(self._conversions, refusal), memory_scope():
                 write_clip(source, self.index.files, start, end, clip, for_preview=request.preview)
             with clip.open("rb") as file:
                 yield from _pieces(iter(lambda: file.read(_PIECE_BYTES), b""), "video/mp4")
@@ -164,8 +164,8 @@ class QueryService:
     @contextmanager
     def _writer(self) -> Iterator[Index]:
         """Gives an Index for writing, apart from the one that searches read, so none waits."""
-        busy = BusyError("a concept is being trained, or a query saved; try again later")
-        with acquired(self._writing, busy, _WRITER_WAIT_SECONDS):
+        refusal = "a concept is being trained, or a query saved; try again later"
+        with acquired(self._writing, refusal, _WRITER_WAIT_SECONDS):
             check_time()
             self._written = self._written or Index(
                 self._wiring.open_catalog("catalog"), self.index.files

@@ -13,7 +13,6 @@ from kafka import KafkaAdminClient, OffsetSpec, TopicPartition, errors
 
 from shotsift.bus.interface import Position
 from shotsift.bus.kafka_calls import close_client, within
-from shotsift.core.deadline import acquired
 from shotsift.core.errors import OutageError, ShotsiftError
 
 FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
@@ -199,14 +198,18 @@ class KafkaCluster:
 
     def _ask(self, call: Callable[[KafkaAdminClient], T]) -> T:
         """Makes calls on the admin client, one thread at a time and within a time limit."""
-        busy = OutageError("kafka", f"{self.access.servers}: an earlier call is unanswered")
-        with acquired(self._lock, busy, _ADMIN_SECONDS), self.explained():
-            client = self._client = self._client or self._connect()
-            try:
-                return within(_ADMIN_SECONDS, partial(call, client))
-            except errors.KafkaError:
-                self.close()
-                raise
+        if not self._lock.acquire(timeout=_ADMIN_SECONDS):
+            raise OutageError("kafka", f"{self.access.servers}: an earlier call is unanswered")
+        try:
+            with self.explained():
+                client = self._client = self._client or self._connect()
+                try:
+                    return within(_ADMIN_SECONDS, partial(call, client))
+                except errors.KafkaError:
+                    self.close()
+                    raise
+        finally:
+            self._lock.release()
 
     def _connect(self) -> KafkaAdminClient:
         options = self.access.options() | {"request_timeout_ms": _REQUEST_MILLISECONDS}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from shotsift.core.errors import DeadlineError
+from shotsift.core.errors import BusyError, DeadlineError
 
 T = TypeVar("T")
 _is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
@@ -49,11 +49,11 @@ def lock_timeout(seconds: float) -> Iterator[None]:
 
 @contextmanager
 def acquired(
-    lock: "threading.Lock | threading.Semaphore", busy: Exception, wait_seconds: float = 0
+    lock: "threading.Lock | threading.Semaphore", refusal: str, wait_seconds: float = 0
 ) -> Iterator[None]:
-    """Holds the lock for the block, or raises `busy` if it is not free in time."""
+    """Holds the lock for the block, or raises BusyError if it is not free in time."""
     if not lock.acquire(timeout=wait_seconds):
-        raise busy
+        raise BusyError(refusal)
     try:
         yield
     finally:

@@ -10,7 +10,6 @@ from typing import TypeVar
 from starlette.requests import Request
 
 from shotsift.core.deadline import acquired, cancellable
-from shotsift.core.errors import BusyError
 
 T = TypeVar("T")
 
@@ -44,7 +43,7 @@ class CallPool:
     @contextmanager
     def admit(self, request: Request) -> Iterator[Call]:
         """Takes a slot, or raises BusyError. Any of the body that is still unread is discarded."""
-        with acquired(self._slots, BusyError("too many calls are running; try again in a moment")):
+        with acquired(self._slots, "too many calls are running; try again in a moment"):
             hung_up = threading.Event()
             listening = asyncio.create_task(_listen_for_hang_up(request, hung_up))
             try:

@@ -3,10 +3,10 @@
 import itertools
 import os
 
+from commands import main
 from scores import bank, registration, scored, scores_of
 
 from shotsift.app.storage import open_index
-from shotsift.cli.main import main
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance import backups
 

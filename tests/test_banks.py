@@ -5,13 +5,13 @@ import shutil
 
 import pytest
 import torch
+from commands import main
 from deployment import REAL, eventually
 from PIL import Image
 from test_selection import write_words
 from torchvision import models, transforms
 
 from shotsift.app.storage import open_index
-from shotsift.cli.main import main
 from shotsift.client import Client
 from shotsift.concepts.defaults import read_concepts
 from shotsift.core.cores import CoreBudget

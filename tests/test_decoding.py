@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from av.codec.hwaccel import HWAccel
 from clips import encode, index_files, pictures_of
+from commands import main
 
-from shotsift.cli.main import main
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
 from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose

@@ -2,12 +2,12 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from commands import main
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from test_lists import SAVES, saved
 
-from shotsift.cli.main import main
 from shotsift.core.errors import BadInputError
 from shotsift.evaluation.measures import average_precision, xinfap
 from shotsift.evaluation.runs import Judgement, TopicResult, read_qrels, read_run, xml_run

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from airing import impatient, on_air, wait_for_seconds
 from clips import clip, index_files
+from commands import main
 from feeds import broadcast
 from PIL import Image
 
 from shotsift.app.storage import open_index
-from shotsift.cli.main import main
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.cleaning import delete_unclaimed

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import av
 import pytest
 from airing import impatient, lengths, on_air, wait_for_seconds
+from commands import main
 from deployment import eventually
 from feeds import broadcast, paced, rtmp_feed, rtsp_feed, tcp_feed
 from numbered import numbered, numbers_of, out_of_step
 from servers import free_port
 
 from shotsift.app.storage import open_index
-from shotsift.cli.main import main
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
 from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip

@@ -10,21 +10,9 @@ import sys
 
 TYPE_CHECKING = False  # Importing typing would leave Ctrl-C unguarded for longer.
 if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Sequence
     from typing import NoReturn
 
 HELD_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGTSTP
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs one command in this process, and gives its exit status."""
-    arguments = _parse(argv)
-    if isinstance(arguments, int):
-        return arguments
-    from shotsift.cli.running import run_command
-
-    return run_command(arguments)
 
 
 def run() -> NoReturn:
@@ -40,26 +28,18 @@ def run() -> NoReturn:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = _parse(None)
-    if isinstance(arguments, int):
-        sys.exit(arguments)
-    from shotsift.cli.running import run_supervised
-
-    run_supervised(arguments)
-
-
-def _parse(argv: Sequence[str] | None) -> Namespace | int:
-    """Gives the arguments, or the exit status if there is no command to run."""
     from shotsift.cli.parser import build_parser
 
     parser = build_parser()
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args()
     if arguments.version:
         from importlib.metadata import version
 
         print(f"shotsift {version('shotsift')}")
-        return 0
+        sys.exit(0)
     if not arguments.command:
         parser.print_help(sys.stderr)
-        return 2
-    return arguments
+        sys.exit(2)
+    from shotsift.cli.running import run_supervised
+
+    run_supervised(arguments)

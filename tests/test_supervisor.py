@@ -27,7 +27,7 @@ def hang():
     print("hanging", flush=True)
     threading.Event().wait()
 
-def work(lifecycle):
+def work(lifecycle, probes=None):
 {work}
 
 supervisor.SHUTDOWN_SECONDS = {seconds}

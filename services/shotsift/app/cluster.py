@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from shotsift.app.live import LiveSources, run_live
-from shotsift.app.stages import extractor_stage, indexer_stage
+from shotsift.app.stages import extractor_stage, indexer_stage, make_scorer
 from shotsift.app.status import INDEXER_GROUP, measuring_lag
 from shotsift.app.storage import live_channels, open_index, open_kafka
 from shotsift.bus.interface import OffsetStore
@@ -23,7 +23,7 @@ from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import bank_key
-from shotsift.extractor.scoring import BankScorer, registration_for
+from shotsift.extractor.scoring import registration_for
 from shotsift.extractor.service import Extractor
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
@@ -90,9 +90,10 @@ def run_segmenter(
         run_together(intake, stopping.set)
 
 
-def run_extractor(
-    settings: Settings, scorer: BankScorer, cores: CoreBudget, lifecycle: Lifecycle
-) -> None:
+def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
+    cores = CoreBudget(settings.threads)
+    # Without Redis it cannot see the index, and scores only built-in banks.
+    scorer = make_scorer(settings, cores, follow=bool(settings.redis))
     # Before joining the group, so that no partition waits for a download.
     lifecycle.retry(scorer.load)
     with (

@@ -19,15 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.cluster import run_extractor
-    from shotsift.app.stages import make_scorer
     from shotsift.cli.service import run_service
-    from shotsift.core.cores import CoreBudget
 
-    cores = CoreBudget(settings.threads)
-    # Without Redis it cannot see the index, and scores only built-in banks.
-    scorer = make_scorer(settings, cores, follow=bool(settings.redis))
     return run_service(
-        "extractor",
-        settings,
-        lambda lifecycle, _: run_extractor(settings, scorer, cores, lifecycle),
+        "extractor", settings, lambda lifecycle, _: run_extractor(settings, lifecycle)
     )

@@ -1,8 +1,8 @@
 """Large indexes whose scores and embeddings are drawn from those of the reels.
 
 Segments are packed by the index's own code, at the size that merging gives them. All have the same
-table of shots, with no thumbnails and in a limited number of copies. They differ in their sources,
-scores and embeddings.
+shots and captions, with no thumbnails and in a limited number of copies. They differ in their
+sources, scores and embeddings.
 """
 
 from collections.abc import Sequence
@@ -16,14 +16,16 @@ from shotsift.app.storage import open_index
 from shotsift.concepts.methods import OBJECTS, make_bank
 from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
-from shotsift.index.layers import EVERY, pack_embeddings, pack_scores
-from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
+from shotsift.index.layers import EVERY, pack_embeddings, pack_layer, pack_scores
+from shotsift.index.records import CAPTIONS, EMBEDDINGS, Range, ShotRecord, as_array
 from shotsift.index.table import ShotTable, pack_table
+from shotsift.index.word_index import pack_words
 from shotsift.indexer.sealing import write_files
 from shotsift.indexer.service import Indexer
 from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Caption, Concept, Shot, Source
+from shotsift.v1.storage_pb2 import Text
 
 CHANNELS, SOURCE_SHOTS, SHOT_SECONDS = 20, 820, 3.9
 SEGMENT_SHOTS = CHANNELS * SOURCE_SHOTS
@@ -85,11 +87,11 @@ def _table(words: Sequence[str]):
                 number=number,
                 start_seconds=start,
                 end_seconds=end,
-                captions=[said],
             )
-            records.append(ShotRecord(shot, b"", {}))
+            records.append(ShotRecord(shot, b"", {CAPTIONS: as_array(Text(captions=[said]))}))
     sources, table = pack_table(records)
-    return table | ShotTable(sources, table, 0).packed_captions()
+    text = pack_layer(CAPTIONS, np.arange(len(records)), [r.layers[CAPTIONS] for r in records])
+    return table, text | pack_words(text, ShotTable(sources, table))
 
 
 def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedded: bool) -> None:
@@ -103,12 +105,16 @@ def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedde
             Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=[bank])
         )
         with index.edit() as edit:
-            table, running = _table(words), None
+            (table, text), running = _table(words), None
             segments = round(shots / SEGMENT_SHOTS)
-            copies = cycle([edit.write_file(table) for _ in range(min(segments, TABLE_COPIES))])
+            copies = {
+                mark: cycle([edit.write_file(arrays) for _ in range(min(segments, TABLE_COPIES))])
+                for mark, arrays in (("numbers", table), ("words", text))
+            }
 
             def write(arrays: dict) -> str:
-                return next(copies) if "numbers" in arrays else edit.write_file(arrays)
+                mark = next(filter(arrays.__contains__, copies), None)
+                return next(copies[mark]) if mark else edit.write_file(arrays)
 
             for number in range(segments):
                 scores, frames = real.draw(random, SEGMENT_SHOTS, embedded)
@@ -130,6 +136,6 @@ def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedde
                     )
                     edit.put("source", source.source_id, source.SerializeToString())
                     sources[source.source_id] = SOURCE_SHOTS
-                manifest = write_files(sources, table, layers, write)
+                manifest = write_files(sources, table, [*layers, (CAPTIONS, text)], write)
                 edit.put("segment", f"{number + 1:010}", manifest.SerializeToString())
             edit.put("range", key, running.to_bytes())

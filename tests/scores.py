@@ -15,12 +15,12 @@ from shotsift.concepts.similarity import ModelWords
 from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
 from shotsift.index.layers import EVERY
-from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.records import ShotRecord, is_bank
 from shotsift.indexer.sealing import seal_tail
 from shotsift.query.engine import SearchEngine
 from shotsift.query.plan.planner import Planner
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
-from shotsift.v1.records_pb2 import Concept, Location, Shot, Source
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Concept, Location, Shot, Source
 
 MODEL = "test-model"
 
@@ -34,7 +34,7 @@ def registration(*banks, model=MODEL):
     return Registration(model=model, embedding_width=3, banks=banks)
 
 
-def scored(number, *pairs, source="a", embedding=None, captions=(), **fields):
+def scored(number, *pairs, source="a", embedding=None, captions=None, **fields):
     """Shot `number` lasts from second number - 1 to second number. `pairs` are (bank, scores)."""
     fields.setdefault("locations", [Location(path=f"/video/{source}.mp4".encode())])
     return ShotScores(
@@ -46,6 +46,7 @@ def scored(number, *pairs, source="a", embedding=None, captions=(), **fields):
             start_seconds=number - 1,
             end_seconds=number,
             captions=captions,
+            text_kinds=[] if captions is None else [TEXT_KIND_CAPTIONS],
         ),
         model=MODEL,
         scores={bank_key(b): np.array(values, "<f4").tobytes() for b, values in pairs},
@@ -89,14 +90,14 @@ def records_of(snapshot):
         table = segment.table
         own = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in range(table.size)]
         for name, layer in segment.layers():
-            if name == EMBEDDINGS:
+            if not is_bank(name):
                 values = layer.values(np.arange(len(layer.rows)))
             else:
                 concepts = range(len(snapshot.banks[name].concepts))
                 values = np.array([layer.column(at, EVERY) for at in concepts], np.float32).T
             for row, value in zip(layer.rows, values, strict=True):
                 own[row].layers[name] = value
-        records += own
+        records += (own[row] for rows in table.rows_by_source.values() for row in rows)
     return sorted(records, key=lambda record: record.key)
 
 

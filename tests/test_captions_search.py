@@ -1,16 +1,12 @@
 import math
 from datetime import UTC, datetime, timedelta
-from unittest.mock import Mock
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scores import bank, registration, scored, scratch_index, search
 
-from shotsift.index import table
 from shotsift.indexer.service import Indexer
-from shotsift.query.terms import text as said
 from shotsift.v1.records_pb2 import Caption
 
 BANK = bank("things", "podium")
@@ -138,26 +134,3 @@ def test_words_run_through_a_caption_that_is_typed_at_a_cut(
     with scratch_index() as index:
         store(index, cues, range(1, 24), segment_shots=segment_shots)
         assert numbers(index, f'said:"{phrase}"') == [21, 22]
-
-
-def test_a_repeated_caption_is_not_read_for_every_shot(monkeypatch):
-    cues = [(n + 0.2, n + 0.8, "[MUSIC PLAYING]", "en") for n in range(100)]
-    with scratch_index() as index:
-        store(index, cues, range(1, 101), segment_shots=100)
-        monkeypatch.setattr(said, "_lines_up_to", read := Mock(wraps=said._lines_up_to))
-        assert numbers(index, 'said:"live music"') == []
-    assert 0 < read.call_count < 15
-
-
-def test_segments_without_a_caption_index_are_searched_and_merged(monkeypatch):
-    cues = [(n + 0.2, n + 0.8, ["interest", "rates", "alone"][n % 3], "en") for n in range(32)]
-    expected = [n + 1 for n in range(32) if n % 3 < 2]
-    with scratch_index() as index:
-        with monkeypatch.context() as patch:
-            patch.setattr(table, "pack_captions", lambda _: {"caption_index": np.ones(1, np.uint8)})
-            store(index, cues, range(1, 33), segment_shots=2)
-        assert all("caption_index" in s.table.arrays for s in index.snapshot().segments)
-        assert numbers(index, 'said:"interest rates"') == expected
-        Indexer(index, segment_shots=2).compact()
-        assert not any("caption_index" in s.table.arrays for s in index.snapshot().segments)
-        assert numbers(index, 'said:"interest rates"') == expected

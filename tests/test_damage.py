@@ -23,7 +23,7 @@ from shotsift.app import recovery
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import ShotsiftError
-from shotsift.index import blocks
+from shotsift.index import blocks, strings, table
 from shotsift.index.checkpoints import CatalogLostError
 from shotsift.index.entries import applied
 from shotsift.index.snapshot import Snapshot
@@ -111,7 +111,9 @@ def test_damage_to_a_file_that_is_already_open_is_noticed(settings, harm):
 @pytest.mark.parametrize("least_row_bytes", [6, 1024])
 def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch, least_row_bytes):
     """With blocks this small, each kind of search reads only some of them."""
-    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 16)
+    for module in blocks, strings:
+        monkeypatch.setattr(module, "BLOCK_BYTES", 16)
+    monkeypatch.setattr(table, "_BLOCK_ROWS", 2)
     monkeypatch.setattr(blocks, "_LEAST_ROW_BYTES", least_row_bytes)
     with open_index(settings, create=True) as index:
         indexer = Indexer(index, segment_shots=6)
@@ -162,6 +164,19 @@ def test_without_a_backup_index_scores_the_files_again(settings, tmp_path, layer
     records = records_of(snapshot_of(settings))
     assert len({record.key for record in records}) == len(records) == 15
     assert {len(record.layers) for record in records} == {2}
+
+
+def test_without_a_backup_index_reads_lost_captions_again(settings, tmp_path):
+    video = clip(tmp_path / "a.mp4", "red green blue red")
+    video.with_suffix(".srt").write_text("1\n00:00:00,100 --> 00:00:00,400\nGood evening\n")
+    index_files(replace(settings, segment_shots=4), video)
+    flip(settings.data / file_of(settings, "text/"))
+    assert command(settings, "verify", "--repair") == 0
+    for is_mended in False, True:
+        with open_index(settings) as index:
+            assert len(scores_of(index, "said:evening")) == is_mended
+        assert [source.complete for source in status(settings).sources] == [is_mended]
+        index_files(settings, video)
 
 
 def test_scores_that_outlive_their_segment_keep_the_thumbnail(settings, tmp_path):

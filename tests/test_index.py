@@ -144,8 +144,8 @@ def test_two_models_are_never_mixed(indexer):
 
 def test_a_later_format_is_refused(settings, indexer):
     with sqlite3.connect(settings.data / "catalog.sqlite") as database:
-        database.execute("UPDATE entries SET value = ? WHERE key = 'meta/format'", (b"3",))
-    with open_index(settings) as later, pytest.raises(ShotsiftError, match=r"format 3.*upgrade"):
+        database.execute("UPDATE entries SET value = ? WHERE key = 'meta/format'", (b"4",))
+    with open_index(settings) as later, pytest.raises(ShotsiftError, match=r"format 4.*upgrade"):
         later.snapshot()
 
 
@@ -196,6 +196,7 @@ def test_a_reader_survives_a_segment_being_rewritten(settings, index, indexer):
     def read(snapshot):
         if "a" in snapshot.sources:
             indexer.remove(lambda _: {"a"})
+            indexer.compact()
         return snapshot.segments[0].table.shot(0).shot_id
 
     with open_index(settings) as reader:

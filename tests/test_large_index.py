@@ -1,7 +1,7 @@
 """The paths that only a large index takes, beside the plain ones."""
 
 import threading
-from unittest.mock import Mock
+from unittest.mock import Mock, create_autospec
 
 import faiss
 import numpy as np
@@ -17,12 +17,13 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
 from shotsift.index import quantized
+from shotsift.index.word_index import Phrase
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
 from shotsift.query.collect import wire
 from shotsift.query.execute import candidates
 from shotsift.query.execute.compiled import _Layout
-from shotsift.query.terms import nearest, text
+from shotsift.query.terms import nearest
 from shotsift.query.terms import vector as vector_term
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.query_pb2 import Hit
@@ -142,7 +143,7 @@ def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
             return manifest
 
         monkeypatch.setattr(merging, "rewrite", rewrite_then_remove)
-        assert not merging.merge(index, index.snapshot(), 2)
+        assert not merging.merge(index, index.snapshot(), merging.next_merge(index.snapshot(), 2))
         assert {key[0] for key in contents(index)} == {"a"}
         assert index.files.listing("segments").keys() == index.snapshot().files
 
@@ -234,9 +235,11 @@ def test_filters_narrow_the_first_pass_of_a_phrase(hours, monkeypatch, least_sho
 
 
 def test_filters_narrow_a_search_of_captions(hours, monkeypatch):
-    monkeypatch.setattr(text, "rows_saying", asked := Mock(wraps=text.rows_saying))
+    monkeypatch.setattr(
+        Phrase, "find", asked := create_autospec(Phrase.find, side_effect=Phrase.find)
+    )
     assert len(search(hours, 'said:"good evening"', channels="c5").hits) == 64
-    assert len({id(call.args[0]) for call in asked.call_args_list}) == 1
+    assert len({id(call.args[1]) for call in asked.call_args_list}) == 1
 
 
 def test_the_faiss_cache_follows_the_searches_and_outlasts_one_of_everything(hours, monkeypatch):

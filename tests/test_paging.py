@@ -41,7 +41,14 @@ def air(index, hour, spread=1, late=True):
             facts = {"channel": channel, "aired_at": NOON + timedelta(hours=hour)}
             looks = LOOKS[look].tolist()
             messages.append(
-                scored(number, *pairs, source=f"{channel}{hour}-", embedding=looks, **facts)
+                scored(
+                    number,
+                    *pairs,
+                    source=f"{channel}{hour}-",
+                    embedding=looks,
+                    captions=[],
+                    **facts,
+                )
             )
     for start in range(0, len(messages), 50):
         Indexer(index, segment_shots=150).store(messages[start : start + 50])

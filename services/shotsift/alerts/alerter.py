@@ -70,7 +70,7 @@ class Alerter:
             keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
             places += [place for key in keys if (place := snapshot.locate(key))]
             del progress.waiting[:]
-        elif not places:
+        elif not places and checked <= max(before.checked_micros, earliest):
             return
 
         count = len(places)
@@ -115,7 +115,7 @@ class Alerter:
 
 def _key_of(place: Place) -> tuple[str, int]:
     segment, row = place
-    return segment.table.hit(row)[1], int(segment.table.numbers[row])
+    return segment.table.facts(row)[1:3]
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
@@ -132,5 +132,6 @@ def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
         (int(stored[row]), number, row)
         for number, stored in enumerate(segment.table.stored_micros for segment in segments)
         for row in np.flatnonzero((stored > micros) & (stored <= until)).tolist()
+        if (kept := segments[number].table.kept) is None or kept[row]
     ]
     return [(segments[number], row) for _, number, row in sorted(found)], until

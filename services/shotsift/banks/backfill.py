@@ -64,7 +64,7 @@ class Backfill:
 
         def is_superseded(old: Bank) -> bool:
             """An earlier version of the bank is kept while it covers shots that this one lacks."""
-            gains = (s.has_scores(bank_key(old)) > s.has_scores(key) for s in snapshot.segments)
+            gains = (s.lacks_scores(key) > s.lacks_scores(bank_key(old)) for s in snapshot.segments)
             is_earlier = old.name == bank.name and bank_key(old) != key
             return is_earlier and (kind_of(old) == TRAINED or not any(map(np.any, gains)))
 
@@ -136,7 +136,7 @@ def _lacking(snapshot: Snapshot, key: str) -> dict[str, Rows]:
     """Gives, for each source, the rising numbers of its shots that lack the bank's scores."""
     parts = defaultdict(list)
     for segment in snapshot.segments:
-        lacks = ~segment.has_scores(key)
+        lacks = segment.lacks_scores(key)
         for source_id, rows in segment.table.rows_by_source.items():
             if (own := lacks[rows.start : rows.stop]).any():
                 parts[source_id].append(segment.table.numbers[rows.start : rows.stop][own])

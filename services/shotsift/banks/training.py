@@ -13,6 +13,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_NAME_CHARACTERS
+from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank
@@ -47,10 +48,10 @@ class Examples:
 def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place]:
     """Returns where each of the shots is stored, by its id in lower case."""
     return {
-        shot_id: (segment, row)
+        shot_id.lower(): (segment, row)
         for segment in snapshot.segments
-        for row, shot_id in enumerate(map(str.lower, segment.table.ids()))
-        if shot_id in shot_ids
+        for row, shot_id in segment.table.ids().items()
+        if shot_id.lower() in shot_ids
     }
 
 
@@ -119,9 +120,8 @@ def train_from_marks(
 
 
 def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:
-    starts = np.cumsum([0, *(segment.table.size for segment in snapshot.segments)])
+    starts = np.cumsum([0, *(segment.table.shots for segment in snapshot.segments)])
     drawn = np.random.default_rng(0).choice(starts[-1], max(0, min(count, starts[-1])), False)
     numbers = starts.searchsorted(drawn, "right") - 1
-    return [
-        (snapshot.segments[n], int(at - starts[n])) for n, at in zip(numbers, drawn, strict=True)
-    ]
+    places = zip(map(snapshot.segments.__getitem__, numbers), drawn - starts[numbers], strict=True)
+    return [(s, int(s.listed(as_rows(s.table.kept))[at])) for s, at in places]

@@ -33,12 +33,7 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
     say(f"backed up to {folder}, as generation {outcome.generation}")
     if lacking := len(outcome.lacking):
         say(f"error: damaged files that it lacks: {lacking:,}; run shotsift verify --repair")
-    for name in outcome.disputed:
-        say(
-            f"error: {name} differs from its older copy in the backup, so one of them is damaged; "
-            "to take the backup's, delete the index's and run shotsift verify --repair"
-        )
-    return int(bool(outcome.lacking or outcome.disputed))
+    return int(bool(lacking))
 
 
 def _list(folder: Path) -> None:

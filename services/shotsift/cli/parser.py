@@ -28,6 +28,7 @@ COMMANDS = {
     "shots": "list a file's shots, without indexing it",
     "status": "show what the index holds",
     "remove": "take files or a channel out of the index",
+    "compact": "erase removed shots now, and migrate an older index",
     "serve": "serve the page and gRPC, and index any sources meanwhile",
     "segmenter": "cut feeds and files into shots for the extractors",
     "extractor": "score the shots that come through Kafka",

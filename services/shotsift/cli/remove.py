@@ -59,6 +59,8 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
             with suppress(DiskFullError):  # The next writer does both.
                 index.reserve_room()
                 Indexer(index, segment_shots=settings.segment_shots).compact()
+            if index.snapshot().sealed.marked:
+                say("the shots are out of every search; shotsift compact frees their room now")
     for what, count in counts.items():
         found = count or arguments.expired
         say(f"{what}: sources removed: {count}" if found else f"error: {what}: not in the index")
@@ -114,7 +116,8 @@ def _confirm(index: Index, choose: Callable[[Snapshot], Set[str]], named: int) -
 
 def _ask(snapshot: Snapshot, chosen: Set[str]) -> None:
     shots = sum(snapshot.shots_by_source[source_id] for source_id in chosen)
-    what = f"{len(chosen):,} of the index's {len(snapshot.sources):,} sources, with {shots:,} shots"
+    what = f"{len(chosen):,} of the index's {len(snapshot.sources):,} sources"
+    what += f", with {shots:,} shot{'' if shots == 1 else 's'}"
     if not (sys.stdin and sys.stdin.isatty()):
         raise BadInputError(f"this would remove {what}; add --yes if that is meant")
     print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -12,7 +12,7 @@ from shotsift.storage.checksums import DamagedFileError, checksum_in
 
 # The array that holds those of all the others, in the order of their names.
 _CHECKSUMS = "block_checksums"
-_BLOCK_BYTES = 16_384
+BLOCK_BYTES = 16_384
 # A shorter row of at least this is a block by itself, so a frame costs no read of its neighbours.
 _LEAST_ROW_BYTES = 1024
 _NONE = np.zeros(0, np.int64)
@@ -88,7 +88,7 @@ def block_arrays(arrays: Mapping[str, NDArray[Any]], file: str) -> dict[str, Blo
 
 def _block_bytes(array: NDArray[Any]) -> int:
     row_bytes = array.nbytes // max(len(array), 1)
-    return row_bytes if _LEAST_ROW_BYTES <= row_bytes < _BLOCK_BYTES else _BLOCK_BYTES
+    return row_bytes if _LEAST_ROW_BYTES <= row_bytes < BLOCK_BYTES else BLOCK_BYTES
 
 
 def _block_count(array: NDArray[Any]) -> int:

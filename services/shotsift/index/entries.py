@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
-from functools import partial
 from typing import TypeVar
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.checkpoints import files_named
+from shotsift.index.format2 import Format2Segment, upgraded_tail
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import SealedSegments, Snapshot
@@ -22,7 +22,7 @@ from shotsift.v1.storage_pb2 import (
     TailBatch,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, OLDEST_FORMAT = 3, 2
 
 T = TypeVar("T")
 
@@ -33,19 +33,19 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         kind, _, name = key.partition("/")
         kinds[kind][name] = value
     meta = _updated(old.meta, kinds["meta"], bytes.decode)
-    if int(meta.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
-        is_newer = int(meta["format"]) > FORMAT_VERSION
-        advice = "upgrade shotsift" if is_newer else "index the video into a new one"
+    if not OLDEST_FORMAT <= (version := int(meta.get("format", FORMAT_VERSION))) <= FORMAT_VERSION:
+        advice = (
+            "upgrade shotsift" if version > FORMAT_VERSION else "index the video into a new one"
+        )
         raise ShotsiftError(
-            f"the index has format {meta['format']}, and this release reads format "
+            f"the index has format {version}, and this release reads formats {OLDEST_FORMAT} and "
             f"{FORMAT_VERSION}; {advice}"
         )
     damaged = _updated(old.damaged, kinds["damaged"], bytes.decode)
-    checksums = _updated(old.checksums, kinds["checksum"], bytes.decode)
     sealed = old.sealed
     if kinds["segment"] or kinds["damaged"]:
-        opener = partial(Segment.sealed, files=files, checksums=checksums)
-        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), opener)
+        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), files)
+    tail = _updated(old.tail_batches, kinds["tail"], _read_batch)
     retention = old.retention
     if kinds["retention"]:
         retention = RetentionState.FromString(kinds["retention"]["state"] or b"")
@@ -59,14 +59,17 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),
         damaged=damaged,
-        checksums=checksums,
         salvaged=_updated(old.salvaged, kinds["salvaged"], Salvaged.FromString),
         journal=_updated(old.journal, kinds["journal"], bytes.decode),
         expired=_updated(old.expired, kinds["expired"], ExpiredFile.FromString),
         retention=retention,
         sealed=sealed,
-        tail_batches=_updated(old.tail_batches, kinds["tail"], _read_batch),
+        tail_batches=upgraded_tail(tail) if version < FORMAT_VERSION else tail,
     )
+
+
+def open_segment(manifest: SegmentManifest, files: FileStore) -> Segment:
+    return (Segment if manifest.format else Format2Segment).sealed(manifest, files)
 
 
 def _sealed(
@@ -74,7 +77,7 @@ def _sealed(
     changes: Changes,
     doubted: Set[str],
     damaged: Set[str],
-    opener: Callable[[SegmentManifest], Segment],
+    files: FileStore,
 ) -> SealedSegments:
     """A segment is opened afresh if it has changed, or if one of its files is among `doubted`."""
     every = _updated({**old.manifests, **old.set_aside}, changes, SegmentManifest.FromString)
@@ -85,7 +88,7 @@ def _sealed(
     set_aside, stale = having(damaged), having(doubted) | changes.keys()
     manifests = {name: manifest for name, manifest in every.items() if name not in set_aside}
     segments = {
-        name: opener(manifest) if name in stale else old.segments[name]
+        name: open_segment(manifest, files) if name in stale else old.segments[name]
         for name, manifest in manifests.items()
     }
     return SealedSegments(manifests, segments, {name: every[name] for name in set_aside})

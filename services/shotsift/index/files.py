@@ -16,9 +16,9 @@ from shotsift.storage.file_store import FileStore, read_error
 
 ArrayDict = dict[str, NDArray[Any]]
 
-_TYPES = {"U8": "u1", "I16": "<i2", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
-# A larger file that has no checksums of its blocks is left to the scrub.
-_CHECKED_WHOLE_BYTES = 16 * 2**20
+_TYPES = {"U8": "u1"} | {
+    f"{kind}{8 * n}": f"<{kind.lower()}{n}" for kind in "IF" for n in (2, 4, 8)
+}
 _GARBLED = "it is cut short, or its header is garbled"
 
 
@@ -32,13 +32,11 @@ class MappedArrays:
     """Maps its file on first use. Its arrays are views, so only the pages in use are read.
 
     Indexing it checks a whole array, and `in_blocks` gives one whose parts can be checked.
-    `recorded` is the checksum of a file that has none of its own.
     """
 
-    def __init__(self, store: FileStore, name: str, recorded: str = "") -> None:
+    def __init__(self, store: FileStore, name: str) -> None:
         self._store = store
         self.name = name
-        self._recorded = recorded
         self._arrays: Mapping[str, BlockArray] | None = None
         self._checked: ArrayDict = {}
         self._path, self._stamp = Path(), (0, 0, 0)
@@ -79,8 +77,6 @@ class MappedArrays:
             content = map_file(path)
         except OSError as error:
             raise read_error(self.name, path, error) from error
-        if self._recorded and len(content) <= _CHECKED_WHOLE_BYTES:
-            checked(self.name, content.data, self._recorded)
         try:
             start = 8 + int.from_bytes(content[:8], "little")
             arrays = {
@@ -105,25 +101,25 @@ def in_blocks(arrays: Arrays, name: str) -> BlockArray:
     return arrays.in_blocks(name) if isinstance(arrays, MappedArrays) else BlockArray(arrays[name])
 
 
-def checked_path(store: FileStore, name: str, recorded: str = "") -> Path:
+def checked_path(store: FileStore, name: str) -> Path:
     """Checks the whole file, and gives its path on this machine."""
     path = store.local_path(name)
     try:
-        checked(name, path.read_bytes(), recorded)
+        checked(name, path.read_bytes())
     except OSError as error:
         raise read_error(name, path, error) from error
     return path
 
 
-def read_checked(store: FileStore, name: str, recorded: str = "") -> bytes:
+def read_checked(store: FileStore, name: str) -> bytes:
     """Reads and checks a file of arrays. If it has no checksum, only its layout is checked."""
     content = store.read(name)
     try:
-        if not (checksum_in(name) or recorded):
+        if not checksum_in(name):
             deserialize(content)
     except SafetensorError as error:
         raise DamagedFileError(name, _GARBLED) from error
-    return checked(name, content, recorded) if recorded else content
+    return content
 
 
 def write_arrays(store: FileStore, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:

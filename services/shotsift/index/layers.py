@@ -1,4 +1,4 @@
-"""Layers: one bank's scores, or the frame embeddings, for some rows of a shot table."""
+"""Layers: a bank's scores, frame embeddings, text or further vectors, for some rows of a table."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
 from shotsift.index.blocks import BlockArray
 from shotsift.index.files import ArrayDict, Arrays, MappedArrays, in_blocks
-from shotsift.index.records import EMBEDDINGS, Range
+from shotsift.index.records import EMBEDDINGS, Range, is_bank
+from shotsift.index.strings import Strings, pack_strings
 
 TOP_CODE = 255
 _BLOCK_FRAMES = 256
@@ -40,7 +41,9 @@ def spans(firsts: Rows, lasts: Rows) -> Rows:
 def pack_layer(name: str, rows: Rows, values: Sequence[NDArray[Any]]) -> ArrayDict:
     if name == EMBEDDINGS:
         return pack_embeddings(rows, np.concatenate(values), np.array([*map(len, values)]))
-    return pack_scores(rows, np.stack(values).T)
+    if is_bank(name):
+        return pack_scores(rows, np.stack(values).T)
+    return {"rows": rows, **pack_strings("messages", [message.data for message in values])}
 
 
 def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> ArrayDict:
@@ -82,8 +85,8 @@ class RawScores:
     def where(self, concept: int, test: Test) -> Bools:
         return test(self.column(concept, EVERY))
 
-    def range(self) -> Range:
-        return Range.of(np.stack(self._scores))
+    def range(self, places: Places) -> Range:
+        return Range.of(np.stack(self._scores)[places])
 
     def values(self, places: Rows) -> list[Floats]:
         """Gives each of these shots' scores."""
@@ -133,9 +136,20 @@ class SealedScores(_PackedLayer):
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
         return between(low, high, CODE_FRACTIONS)
 
-    def range(self) -> Range:
-        arrays = self.arrays
-        return Range(arrays["minimum"], arrays["maximum"], arrays["total"], self.size)
+    def range(self, places: Places) -> Range:
+        low, high = self.arrays["minimum"], self.arrays["maximum"]
+        if isinstance(places, slice):
+            return Range(low, high, self.arrays["total"], self.size)
+        codes = self.arrays["codes"].take(places, axis=1)
+        least, most, mean = (
+            between(low, high, some / TOP_CODE)
+            for some in (codes.min(1), codes.max(1), codes.sum(1, np.uint32) / len(places))
+        )
+        # Rounded inwards, so that the best and worst shots still score exactly 1 and 0.
+        minimum, maximum = least.astype("<f4"), most.astype("<f4")
+        np.nextafter(minimum, np.float32(np.inf), out=minimum, where=minimum < least)
+        np.nextafter(maximum, np.float32(-np.inf), out=maximum, where=maximum > most)
+        return Range(minimum, maximum, mean * len(places), len(places))
 
     def values(self, places: Rows) -> list[Floats]:
         """Gives each of these shots' scores, as its codes give them."""
@@ -191,3 +205,18 @@ class Embeddings(_PackedLayer):
             return self.vectors.whole()
         self.vectors.check_rows(frames)
         return self.vectors.unchecked
+
+
+class MessageLayer(_PackedLayer):
+    """A serialized message for each shot: a `Text`, or a `Vectors`."""
+
+    def __init__(self, arrays: Arrays, size: int) -> None:
+        super().__init__(arrays)
+        self.size = size
+
+    @cached_property
+    def messages(self) -> Strings:
+        return Strings(self.arrays, "messages")
+
+    def values(self, places: Rows) -> list[Bytes]:
+        return [np.frombuffer(self.messages.get(at), np.uint8) for at in places.tolist()]

@@ -4,23 +4,39 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Doubles, Floats
+from shotsift.core.arrays import Bytes, Doubles, Floats
 from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.records_pb2 import Shot
-from shotsift.v1.storage_pb2 import BankRange
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Shot, TextKind
+from shotsift.v1.storage_pb2 import BankRange, Text
 
-# The name of the one layer that is not a bank.
+# A layer is named by a bank's "name@version", by one of these, or by VECTORS and a name.
 EMBEDDINGS = "embeddings"
+TEXT_LAYERS = {kind: f"text/{name.rpartition('_')[2].lower()}" for name, kind in TextKind.items()}
+CAPTIONS = TEXT_LAYERS[TEXT_KIND_CAPTIONS]
+VECTORS = "vectors/"
 
 # A source's id and the shot's number in it.
 ShotKey = tuple[str, int]
 
 
+def is_bank(layer: str) -> bool:
+    return "@" in layer
+
+
+def as_array(message: Message) -> Bytes:
+    return np.frombuffer(message.SerializeToString(), np.uint8)
+
+
 @dataclass(frozen=True)
 class ShotRecord:
-    """Layers are float32 (concepts,) for a bank, and int16 (frames, width) for EMBEDDINGS."""
+    """A shot whose text, like its scores, is in its layers.
+
+    A bank's is float32 (concepts,), and EMBEDDINGS is int16 (frames, width). Any other has the
+    bytes of a `Text` or a `Vectors`.
+    """
 
     shot: Shot
     thumbnail: bytes
@@ -41,17 +57,29 @@ class ShotRecord:
         }
         if message.embeddings:
             layers[EMBEDDINGS] = np.array([np.frombuffer(e, "<i2") for e in message.embeddings])
+        layers |= {VECTORS + name: as_array(vectors) for name, vectors in message.vectors.items()}
         shot = Shot()
         shot.CopyFrom(message.shot)  # A reference would keep the whole message in memory.
+        for kind in {*shot.text_kinds, *(caption.kind for caption in shot.captions)}:
+            captions = [caption for caption in shot.captions if caption.kind == kind]
+            layers[TEXT_LAYERS[kind]] = as_array(Text(captions=captions))
+        del shot.captions[:], shot.text_kinds[:]
         return cls(shot, message.thumbnail, layers)
 
     def to_message(self) -> ShotScores:
-        return ShotScores(
-            shot=self.shot,
-            thumbnail=self.thumbnail,
-            scores={name: v.tobytes() for name, v in self.layers.items() if name != EMBEDDINGS},
-            embeddings=[vector.tobytes() for vector in self.layers.get(EMBEDDINGS, ())],
-        )
+        message = ShotScores(shot=self.shot, thumbnail=self.thumbnail)
+        for name, values in self.layers.items():
+            if is_bank(name):
+                message.scores[name] = values.tobytes()
+            elif name == EMBEDDINGS:
+                message.embeddings.extend(vector.tobytes() for vector in values)
+            elif name.startswith(VECTORS):
+                message.vectors[name.removeprefix(VECTORS)].ParseFromString(values.tobytes())
+        for kind, name in TEXT_LAYERS.items():
+            if name in self.layers:
+                message.shot.text_kinds.append(kind)
+                message.shot.captions.extend(Text.FromString(self.layers[name].tobytes()).captions)
+        return message
 
     def joined(self, later: "ShotRecord") -> "ShotRecord":
         """Gives this record, with any layers of `later` that it lacks."""

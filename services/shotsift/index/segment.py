@@ -1,21 +1,32 @@
 """A segment: a table of shots with its layers. The tail is read as one more segment."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+from weakref import proxy
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bools, Doubles, Floats, Rows
-from shotsift.index.files import MappedArrays
-from shotsift.index.layers import EVERY, Embeddings, Places, RawScores, SealedScores, pack_layer
-from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.files import Arrays, MappedArrays
+from shotsift.index.layers import (
+    EVERY,
+    Embeddings,
+    MessageLayer,
+    Places,
+    RawScores,
+    SealedScores,
+    pack_layer,
+)
+from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, Range, ShotRecord, is_bank
 from shotsift.index.table import ShotTable, pack_table
+from shotsift.index.word_index import has_word_index, pack_words
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.storage_pb2 import SegmentManifest
 
-Layer = RawScores | SealedScores | Embeddings
+Layer = RawScores | SealedScores | Embeddings | MessageLayer
 RecordsByRow = Mapping[int, ShotRecord]
 
 
@@ -29,33 +40,34 @@ def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArra
         yield name, np.array(rows, np.int64), [records[row].layers[name] for row in rows]
 
 
+def shots_kept(manifest: SegmentManifest) -> dict[str, int]:
+    """Gives the count of shots of each source that is not marked as removed."""
+    return {rows.source_id: rows.shots for rows in manifest.sources if not rows.removed_seconds}
+
+
 class Segment:
     def __init__(self, table: ShotTable) -> None:
         self.table = table
         self.scores: dict[str, list[RawScores | SealedScores]] = {}
         self.embeddings: list[Embeddings] = []
         self.files: list[MappedArrays] = []
+        self._messages: dict[str, list[MessageLayer]] = {}
+        self._word_indexes: dict[MessageLayer, Arrays] = {}
 
     @classmethod
-    def sealed(
-        cls, manifest: SegmentManifest, files: FileStore, checksums: Mapping[str, str]
-    ) -> "Segment":
-        """Opens no file yet. `checksums` has those of the files that have none of their own."""
-
-        def mapped(name: str) -> MappedArrays:
-            made.append(MappedArrays(files, name, checksums.get(name, "")))
-            return made[-1]
-
-        made: list[MappedArrays] = []
-        sources = {source.source_id: source.shots for source in manifest.sources}
-        segment = cls(ShotTable(sources, mapped(manifest.shots_file), manifest.newest_micros))
+    def sealed(cls, manifest: SegmentManifest, files: FileStore) -> Self:
+        """Opens no file yet."""
+        sources = {rows.source_id: rows.shots for rows in manifest.sources}
+        removed = {rows.source_id for rows in manifest.sources if rows.removed_seconds}
+        shots = MappedArrays(files, manifest.shots_file)
+        segment = cls(ShotTable(sources, shots, manifest.newest_micros, removed))
+        segment.files.append(shots)
         for entry in manifest.layers:
-            arrays = mapped(entry.file)
-            if entry.layer == EMBEDDINGS:
-                segment.embeddings.append(Embeddings(arrays))
-            else:
+            segment.files.append(arrays := MappedArrays(files, entry.file))
+            if is_bank(entry.layer):
                 segment.scores.setdefault(entry.layer, []).append(SealedScores(arrays))
-        segment.files = made
+            else:
+                segment._add(entry.layer, arrays, sum(entry.shots))
         return segment
 
     @classmethod
@@ -71,12 +83,63 @@ class Segment:
         segment = Segment(self.table)
         segment.scores = {bank: list(layers) for bank, layers in self.scores.items()}
         segment.embeddings = list(self.embeddings)
+        segment._messages = {name: list(layers) for name, layers in self.messages.items()}
+        segment._word_indexes = dict(self._word_indexes)
         for name, rows, values in split_layers(records):
-            if name == EMBEDDINGS:
-                segment.embeddings.append(Embeddings(pack_layer(name, rows, values)))
-            else:
+            if is_bank(name):
                 segment.scores.setdefault(name, []).append(RawScores(rows, values))
+            else:
+                segment._add(name, pack_layer(name, rows, values), len(rows))
         return segment
+
+    def _add(self, name: str, arrays: Arrays, size: int) -> None:
+        if name == EMBEDDINGS:
+            self.embeddings.append(Embeddings(arrays))
+        else:
+            self._messages.setdefault(name, []).append(MessageLayer(arrays, size))
+
+    @property
+    def messages(self) -> Mapping[str, Sequence[MessageLayer]]:
+        """The layers of text and of further vectors."""
+        return self._messages
+
+    def message(self, name: str, row: int) -> memoryview | None:
+        """Gives the shot's serialized `Text` or `Vectors`, or None if it lacks that layer."""
+        for layer in self.messages.get(name, ()):
+            if layer.size == self.table.size:
+                return layer.messages.get(row)
+            if (at := int(layer.rows.searchsorted(row))) < layer.size and layer.rows[at] == row:
+                return layer.messages.get(at)
+        return None
+
+    @cached_property
+    def text_at(self) -> Callable[[int], bytes | memoryview]:
+        """Gives all of a row's kinds of text as one serialized `Text`."""
+        layers = [layer for name in TEXT_LAYERS.values() for layer in self.messages.get(name, ())]
+        if [layer.size for layer in layers] == [self.table.size]:
+            return layers[0].messages.get
+        segment, names = proxy(self), [n for n in TEXT_LAYERS.values() if n in self.messages]
+        return lambda row: b"".join([segment.message(name, row) or b"" for name in names])
+
+    def word_index(self, layer: MessageLayer) -> Arrays:
+        """A layer of text that is not sealed gets its index when a search first needs it."""
+        if layer not in self._word_indexes:
+            is_stored = has_word_index(layer.arrays)
+            self._word_indexes[layer] = (
+                layer.arrays if is_stored else pack_words(layer.arrays, self.table)
+            )
+        return self._word_indexes[layer]
+
+    @cached_property
+    def ranges(self) -> Mapping[str, Range]:
+        """Each bank's range over the shots that are not removed."""
+        ranges: dict[str, Range] = {}
+        kept = EVERY if self.table.kept is None else self.table.kept.nonzero()[0]
+        for bank, layers in self.scores.items():
+            for layer in layers:
+                if isinstance(places := self.find(layer, kept)[1], slice) or len(places):
+                    ranges[bank] = layer.range(places) | ranges.get(bank)
+        return ranges
 
     def layers_at(self, row: int) -> set[str]:
         return {
@@ -122,8 +185,10 @@ class Segment:
         pooled /= np.linalg.norm(pooled, axis=1, keepdims=True).clip(min=1e-12)
         return pooled
 
-    def has_scores(self, bank: str) -> Bools:
-        return self.rows_in(self.scores.get(bank, ()))
+    def lacks_scores(self, bank: str) -> Bools:
+        """Gives the shots that are not removed, and have no scores from the bank."""
+        lacks = ~self.rows_in(self.scores.get(bank, ()))
+        return lacks if self.table.kept is None else lacks & self.table.kept
 
     def mask_of(self, layers: Sequence[Layer]) -> Bools | None:
         """Gives the shots that any of these layers has, or None if one has them all."""
@@ -138,4 +203,5 @@ class Segment:
 
     def layers(self) -> Iterator[tuple[str, Layer]]:
         yield from ((EMBEDDINGS, layer) for layer in self.embeddings)
-        yield from ((bank, layer) for bank, layers in self.scores.items() for layer in layers)
+        for name, layers in (*self.scores.items(), *self.messages.items()):
+            yield from ((name, layer) for layer in layers)

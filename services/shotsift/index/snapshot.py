@@ -11,8 +11,8 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
-from shotsift.index.records import Range, ShotKey, ShotRecord
-from shotsift.index.segment import Segment
+from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
+from shotsift.index.segment import Segment, shots_kept
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 from shotsift.v1.storage_pb2 import ExpiredFile, RetentionState, Salvaged, SegmentManifest
@@ -54,8 +54,22 @@ class SealedSegments:
         return files_named(self.manifests[name] for name in names[-1:])
 
     @cached_property
+    def marked(self) -> Mapping[str, float]:
+        """The segments that have rows of removed sources, each with the time of its first mark."""
+        return {
+            name: min(r.removed_seconds for r in self.manifests[name].sources if r.removed_seconds)
+            for name, segment in self.segments.items()
+            if segment.table.shots < segment.table.size
+        }
+
+    @cached_property
+    def unmigrated(self) -> list[str]:
+        """The segments that are still in format 2."""
+        return [name for name, manifest in sorted(self.manifests.items()) if not manifest.format]
+
+    @cached_property
     def shots_set_aside(self) -> int:
-        return sum(rows.shots for manifest in self.set_aside.values() for rows in manifest.sources)
+        return sum(sum(shots_kept(manifest).values()) for manifest in self.set_aside.values())
 
     @cached_property
     def newest_micros(self) -> int:
@@ -97,8 +111,6 @@ class Snapshot:
     queries: Mapping[str, SavedQuery] = field(default_factory=dict)
     # What is wrong with each file that is known to be damaged.
     damaged: Mapping[str, str] = field(default_factory=dict)
-    # Of the files that have none in their names.
-    checksums: Mapping[str, str] = field(default_factory=dict)
     # The sources that lost shots or layers to damage, so that `index` must look at each shot.
     salvaged: Mapping[str, Salvaged] = field(default_factory=dict)
     # The files of the journal whose shots the catalog has.
@@ -153,7 +165,7 @@ class Snapshot:
 
     @cached_property
     def shots(self) -> int:
-        sealed = sum(segment.table.size for segment in self.sealed.segments.values())
+        sealed = sum(segment.table.shots for segment in self.sealed.segments.values())
         return sealed + len(self.sorted_tail[0])
 
     @property
@@ -217,6 +229,10 @@ class Snapshot:
         numbers, starts = np.unique(numbered[order, 0], return_index=True)
         for number, some in zip(numbers.tolist(), np.split(order, starts[1:]), strict=False):
             yield self.segments[number], some, numbered[some, 1]
+
+    def knows(self, layer: str) -> bool:
+        """Says whether the index may hold the layer, which it may not if its bank is gone."""
+        return layer in self.banks or not is_bank(layer)
 
     def is_complete(self, source: Source) -> bool:
         shots = self.shots_by_source[source.source_id]

@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -13,11 +13,13 @@ from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.entries import FORMAT_VERSION, applied
 from shotsift.index.files import ArrayDict, checked_path, read_checked, write_arrays
+from shotsift.index.records import ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore, MissingFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
+from shotsift.v1.storage_pb2 import TailBatch
 
 _CLOSE_SECONDS = 2
 # Each read has the time to look at so many. A service looks at any more in the background.
@@ -49,6 +51,10 @@ class Edit:
         self._changes[f"{kind}/{name}"] = value
         # Replaying the scores topic would not bring these back.
         self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed", "query")
+
+    def put_batch(self, name: str, records: Iterable[ShotRecord]) -> None:
+        batch = TailBatch(shots=[record.to_message() for record in records])
+        self.put("tail", name, batch.SerializeToString())
 
     def write_file(self, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
         self.new_files.append(write_arrays(self.files, arrays, is_read_whole=is_read_whole))
@@ -118,7 +124,7 @@ class Index:
 
     def checked_path(self, name: str) -> Path:
         """Checks the whole file, and gives its path on this machine. Raises DamagedFileError."""
-        return checked_path(self.files, name, self._snapshot.checksums.get(name, ""))
+        return checked_path(self.files, name)
 
     def set_aside(self, causes: Mapping[str, str]) -> None:
         """Records what is wrong with these files, so that nothing reads their segments."""
@@ -164,6 +170,7 @@ class Index:
                 edit = Edit(self.snapshot(), transaction.changes, self.files)
                 edit.new_files = new_files
                 self.check_store()
+                _upgrade(edit)
                 try:
                     yield edit
                     if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
@@ -218,7 +225,7 @@ class Index:
 
     def _look_into(self, name: str) -> None:
         try:
-            read_checked(self.files, name, self._snapshot.checksums.get(name, ""))
+            read_checked(self.files, name)
         except MissingFileError as error:
             # All at once, since files seldom go missing alone.
             lost = self._snapshot.files - self.files.listing(SEGMENTS_FOLDER).keys()
@@ -274,14 +281,19 @@ class Index:
             self.files.delete(obsolete_files - self._snapshot.files)
 
 
+def _upgrade(edit: Edit) -> None:
+    """Takes an older catalog to this format, so that an older release refuses what comes next."""
+    if int(edit.before.meta.get("format", FORMAT_VERSION)) < FORMAT_VERSION:
+        edit.put("meta", "format", str(FORMAT_VERSION).encode())
+        for name, batch in edit.before.tail_batches.items():
+            edit.put_batch(name, batch)
+        edit.before = edit.after()
+
+
 def _forget_obsolete(edit: Edit) -> None:
     """Drops the journal, which the next checkpoint replaces, and the obsolete files' keys."""
     before = edit.before
     edit.obsolete_files |= before.journal.keys()
-    for kind, held in (
-        ("journal", before.journal),
-        ("checksum", before.checksums),
-        ("damaged", before.damaged),
-    ):
+    for kind, held in ("journal", before.journal), ("damaged", before.damaged):
         for name in edit.obsolete_files & held.keys():
             edit.put(kind, name, None)

@@ -2,20 +2,21 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Rows
-from shotsift.index.caption_index import has_caption_index, pack_captions
+from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.records import ShotKey, ShotRecord
-from shotsift.v1.query_pb2 import Hit
-from shotsift.v1.records_pb2 import Caption, Shot
+from shotsift.index.strings import Strings, pack_strings
+from shotsift.v1.records_pb2 import Shot
 
-# So many hits fill about a block, and are checked together.
-_CHECKED_HITS = 128
+_BLOCK_ROWS = BLOCK_BYTES // 8
+_FACTS: dict[str, Literal["q", "d"]] = {"numbers": "q", "starts": "d", "ends": "d"}
 
 
 def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict]:
@@ -26,21 +27,9 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
         "starts": np.array([shot.start_seconds for shot in shots], np.float64),
         "ends": np.array([shot.end_seconds for shot in shots], np.float64),
         "stored": np.array([shot.stored_micros for shot in shots], np.int64),
-        **_pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
-        **_pack_strings("hits", [_as_hit(shot).SerializeToString() for shot in shots]),
-        **_pack_strings("thumbnails", [record.thumbnail for record in records]),
+        **pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
+        **pack_strings("thumbnails", [record.thumbnail for record in records]),
     }
-
-
-def _as_hit(shot: Shot) -> Hit:
-    """A hit is stored ready to send, since describing hits takes longer than finding them."""
-    return Hit(
-        shot_id=shot.shot_id,
-        shot_number=shot.number,
-        start_seconds=shot.start_seconds,
-        end_seconds=shot.end_seconds,
-        captions=shot.captions,
-    )
 
 
 def gather_table(
@@ -54,28 +43,37 @@ def gather_table(
     }
     order = np.lexsort((arrays["numbers"], np.unique(sources, return_inverse=True)[1]))
     arrays = {name: values[order] for name, values in arrays.items()}
-    for name in ("ids", "hits", "thumbnails"):
-        strings = [string for table, rows in parts for string in table.strings(name, rows)]
-        arrays |= _pack_strings(name, [strings[at] for at in order.tolist()])
+    for name in ("ids", "thumbnails"):
+        strings = [s for table, rows in parts for s in map(Strings(table.arrays, name).get, rows)]
+        arrays |= pack_strings(name, [strings[at] for at in order.tolist()])
     return Counter(sources[at] for at in order.tolist()), arrays, np.argsort(order)
 
 
-def _pack_strings(name: str, strings: Sequence[bytes]) -> ArrayDict:
-    return {
-        name: np.frombuffer(b"".join(strings), np.uint8),
-        f"{name}_offsets": np.cumsum([0, *map(len, strings)], dtype=np.int64),
-    }
-
-
 class ShotTable:
-    def __init__(self, shots_by_source: Mapping[str, int], arrays: Arrays, newest: int) -> None:
-        self.newest_micros = newest
+    """The rows of a `removed` source stay until a merge, but belong to no source and no search."""
+
+    def __init__(
+        self,
+        shots_by_source: Mapping[str, int],
+        arrays: Arrays,
+        newest_micros: int = 0,
+        removed: Container[str] = (),
+    ) -> None:
+        self.newest_micros = newest_micros
         self.arrays = arrays
         self.rows_by_source: dict[str, range] = {}
-        self.size = 0
+        # How many rows it has, and how many of them are not removed.
+        self.size = self.shots = 0
         for source_id, shots in shots_by_source.items():
-            self.rows_by_source[source_id] = range(self.size, self.size + shots)
+            if source_id not in removed:
+                self.rows_by_source[source_id] = range(self.size, self.size + shots)
+                self.shots += shots
             self.size += shots
+
+    @cached_property
+    def kept(self) -> Bools | None:
+        """The rows that are not removed, or None if all are kept."""
+        return None if self.shots == self.size else self.rows_of_sources(self.rows_by_source)
 
     @property
     def numbers(self) -> Rows:
@@ -98,18 +96,11 @@ class ShotTable:
         """The row of each source's first shot."""
         return np.array([rows.start for rows in self.rows_by_source.values()], np.int64)
 
-    @cached_property
-    def caption_index(self) -> Arrays:
-        """The index of the captions' words. The tail's is built when a search first needs it."""
-        return self.arrays if has_caption_index(self.arrays) else self.packed_captions()
-
-    @cached_property
-    def run_starts(self) -> Rows:
-        """The rows whose shot does not come straight after that of the row before."""
-        return np.union1d(self.first_rows, np.flatnonzero(np.diff(self.numbers) != 1) + 1)
-
-    def packed_captions(self) -> ArrayDict:
-        return pack_captions(map(self.captions, range(self.size)))
+    def rows_of_sources(self, source_ids: Iterable[str]) -> Bools:
+        chosen = np.zeros(self.size, np.bool_)
+        for rows in filter(None, map(self.rows_by_source.get, source_ids)):
+            chosen[rows.start : rows.stop] = True
+        return chosen
 
     def row_of(self, key: ShotKey) -> int | None:
         rows = self.rows_by_source.get(key[0])
@@ -119,11 +110,9 @@ class ShotTable:
         return row if row in rows and self.numbers[row] == key[1] else None
 
     def rows_with_id(self, shot_id: str) -> list[int]:
-        wanted = shot_id.encode()
-        if wanted not in self.arrays["ids"].tobytes():
+        if shot_id.encode() not in self.arrays["ids"].tobytes():
             return []
-        ids = self.strings("ids", np.arange(self.size))
-        return [row for row, found in enumerate(ids) if found == wanted]
+        return [row for row, found in self.ids().items() if found == shot_id]
 
     def sources_at(self, rows: Rows) -> Rows:
         """Gives each row's source, as its position in `rows_by_source`."""
@@ -132,66 +121,46 @@ class ShotTable:
     def source_ids(self, rows: Rows) -> list[str]:
         return [*map(self._source_ids.__getitem__, self.sources_at(rows).tolist())]
 
-    def strings(self, name: str, rows: Rows) -> list[bytes]:
-        """Gives these rows' "ids", "thumbnails" or "hits". Stored hits lack sources and scores."""
-        text, offsets = in_blocks(self.arrays, name), self.arrays[f"{name}_offsets"]
-        spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
-        return [text.rows(start, end).tobytes() for start, end in spans]
+    def ids(self) -> dict[int, str]:
+        """Gives each shot's id by its row."""
+        rows = (row for some in self.rows_by_source.values() for row in some)
+        return {row: str(self.facts(row)[0], "utf-8") for row in rows}
 
-    def hit(self, row: int) -> tuple[memoryview, str, float]:
-        """Gives the row's stored `Hit` as bytes, its source's id and its start in seconds."""
-        text, offsets, starts, first_rows, is_checked = self._hit_views
-        if not is_checked[part := row // _CHECKED_HITS]:
-            start, stop = part * _CHECKED_HITS, min((part + 1) * _CHECKED_HITS, self.size)
-            in_blocks(self.arrays, "hits_offsets").check(start, stop + 1)
-            in_blocks(self.arrays, "hits").check(offsets[start], offsets[stop])
-            in_blocks(self.arrays, "starts").check(start, stop)
-            is_checked[part] = 1
+    def facts(self, row: int) -> tuple[memoryview, str, int, float, float]:
+        """Gives a shot's id as bytes, its source's id, its number, and its start and end."""
+        id_at, numbers, starts, ends, first_rows, is_checked = self._views
+        if not is_checked[block := row // _BLOCK_ROWS]:
+            for name in _FACTS:
+                in_blocks(self.arrays, name).check(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
+            is_checked[block] = 1
         source_id = self._source_ids[bisect_right(first_rows, row) - 1]
-        return text[offsets[row] : offsets[row + 1]], source_id, starts[row]
-
-    def ids(self) -> list[str]:
-        return [shot_id.decode() for shot_id in self.strings("ids", np.arange(self.size))]
-
-    def captions(self, row: int) -> Sequence[Caption]:
-        return Hit.FromString(self.hit(row)[0].tobytes()).captions
+        return id_at(row), source_id, numbers[row], starts[row], ends[row]
 
     def shot(self, row: int) -> Shot:
+        """Gives the shot without its text."""
+        shot_id, source_id, number, start, end = self.facts(row)
         return Shot(
-            shot_id=self._string("ids", row).decode(),
-            source_id=self.source_ids(np.array([row]))[0],
-            number=int(self.numbers[row]),
-            start_seconds=self.starts[row],
-            end_seconds=self.ends[row],
-            captions=self.captions(row),
+            shot_id=str(shot_id, "utf-8"),
+            source_id=source_id,
+            number=number,
+            start_seconds=start,
+            end_seconds=end,
             stored_micros=int(self.stored_micros[row]),
         )
 
     def thumbnail(self, row: int) -> bytes:
-        return self._string("thumbnails", row)
+        return Strings(self.arrays, "thumbnails").get(row).tobytes()
 
     @cached_property
     def _source_ids(self) -> list[str]:
         return list(self.rows_by_source)
 
     @cached_property
-    def _hit_views(
-        self,
-    ) -> tuple[memoryview, memoryview, "memoryview[float]", list[int], bytearray]:
-        """A search takes a few rows from each of many tables, which NumPy is slow at."""
-        text, offsets, starts = (
-            in_blocks(self.arrays, name).unchecked.view(np.uint8).data
-            for name in ("hits", "hits_offsets", "starts")
+    def _views(self) -> tuple[Any, ...]:
+        """What `facts` reads. Single values come faster from these than from NumPy."""
+        columns = (
+            in_blocks(self.arrays, name).unchecked.view(np.uint8).data.cast(code)
+            for name, code in _FACTS.items()
         )
-        first_rows = self.first_rows.tolist()
-        return (
-            text,
-            offsets.cast("q"),
-            starts.cast("d"),
-            first_rows,
-            bytearray(1 + self.size // _CHECKED_HITS),
-        )
-
-    def _string(self, name: str, row: int) -> bytes:
-        start, end = in_blocks(self.arrays, f"{name}_offsets").rows(row, row + 2).tolist()
-        return in_blocks(self.arrays, name).rows(start, end).tobytes()
+        is_checked = bytearray(1 + self.size // _BLOCK_ROWS)
+        return Strings(self.arrays, "ids").get, *columns, self.first_rows.tolist(), is_checked

@@ -7,7 +7,6 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.files import ArrayDict
 from shotsift.index.store import Edit
-from shotsift.indexer.tail import put_batch
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Bank
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -65,7 +64,7 @@ def drop_banks(edit: Edit, keys: Collection[str]) -> None:
     for name, batch in before.tail_batches.items():
         if any(key in record.layers for record in batch for key in keys):
             kept = ({n: v for n, v in r.layers.items() if n not in keys} for r in batch)
-            put_batch(edit, name, (replace(r, layers=k) for r, k in zip(batch, kept, strict=True)))
+            edit.put_batch(name, (replace(r, layers=k) for r, k in zip(batch, kept, strict=True)))
     _put_keys(edit, "added", set(map(bank_key, before.added_banks)) - set(keys))
     _put_keys(edit, "dropped", before.dropped_banks | set(keys))
 

@@ -1,15 +1,18 @@
 """Refuses a message that would damage the index or break a later search."""
 
+import re
+
 import numpy as np
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
-from shotsift.index.records import EMBEDDINGS, ShotRecord
+from shotsift.index.records import TEXT_LAYERS, ShotRecord, is_bank
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Source
 
 _LONGEST_SOURCE_SECONDS = 1e10
+_VECTORS_NAME = re.compile(r"[\w.-]{1,64}")
 
 
 def check_source(source: Source) -> None:
@@ -47,7 +50,11 @@ def checked_record(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
             raise unfit(f"the index does not know the bank {bank}")
         if len(scores) != 4 * len(snapshot.banks[bank].concepts):
             raise unfit(f"it has the wrong number of scores for {bank}")
+    if not {*shot.text_kinds, *(caption.kind for caption in shot.captions)} <= TEXT_LAYERS.keys():
+        raise unfit("it has an unknown kind of text")
+    if not all(map(_VECTORS_NAME.fullmatch, message.vectors)):
+        raise unfit("a layer of vectors needs a name of up to 64 letters, digits, dots and hyphens")
     record = ShotRecord.from_message(message)
-    if not all(np.isfinite(v).all() for name, v in record.layers.items() if name != EMBEDDINGS):
+    if not all(np.isfinite(v).all() for name, v in record.layers.items() if is_bank(name)):
         raise unfit("some of its scores are not finite")
     return record

@@ -12,6 +12,7 @@ from shotsift.index.layers import Embeddings, pack_layer
 from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
+from shotsift.indexer.sealing import add_layers
 from shotsift.v1.storage_pb2 import SegmentManifest
 
 
@@ -52,15 +53,15 @@ class DerivedBanks:
         for name in before.sealed.manifests.keys() & names:
             segment, manifest = before.sealed.segments[name], SegmentManifest()
             manifest.CopyFrom(before.sealed.manifests[name])
-            has = segment.extended(before.sorted_tail[1].get(name, {})).has_scores(key)
+            lacks = segment.extended(before.sorted_tail[1].get(name, {})).lacks_scores(key)
             for entry in manifest.layers:
                 if entry.layer == EMBEDDINGS:
                     self._locate(entry.file)  # This checks it, so no damage gets into new scores.
             for layer in segment.embeddings:
-                if (lacking := ~has[layer.rows]).any():
+                if (lacking := lacks[layer.rows]).any():
                     scores = _scores(layer, vectors)[lacking]
-                    file = edit.write_file(pack_layer(key, layer.rows[lacking], list(scores)))
-                    manifest.layers.add(layer=key, file=file)
+                    arrays = pack_layer(key, layer.rows[lacking], list(scores))
+                    add_layers(manifest, segment.table, [(key, arrays)], edit.write_file)
                     running = Range.of(scores) | running
                     edit.put("segment", name, manifest.SerializeToString())
                     edit.put("range", key, running.to_bytes())

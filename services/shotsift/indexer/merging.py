@@ -1,25 +1,38 @@
-"""Merges segments, since a search pays for each one that it opens."""
+"""Merges segments, since a search pays for each one that it opens, and drops removed shots."""
 
 import time
-
-import numpy as np
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from shotsift.index.checkpoints import files_named
 from shotsift.index.files import ArrayDict, write_arrays
+from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.rewriting import rewrite
 from shotsift.storage.checksums import DamagedFileError
+from shotsift.v1.storage_pb2 import SegmentManifest
 
 # Of newly sealed segments, this many become one.
 FAN_IN = 16
+# Removed shots stay this long, so that one rewrite serves many removals.
+MARKED_SECONDS = 86_400
 _MOST_SHOTS = 16_384
 _CLAIM_SECONDS = 60
 
+# Writes a new file, and gives its name.
+Write = Callable[[ArrayDict], str]
 
-def next_merge(snapshot: Snapshot, segment_shots: int) -> list[str]:
-    """Chooses segments to merge: a run that fills a large one, or else the very small ones."""
-    sizes = {name: segment.table.size for name, segment in sorted(snapshot.sealed.segments.items())}
+
+def next_merge(
+    snapshot: Snapshot, segment_shots: int, marked_seconds: float = MARKED_SECONDS
+) -> list[str]:
+    """Chooses a run of segments that fills a large one, or else the very small ones.
+
+    Failing that, it chooses one that is half removed, or was marked `marked_seconds` ago.
+    """
+    tables = {name: segment.table for name, segment in sorted(snapshot.sealed.segments.items())}
+    sizes = {name: table.shots for name, table in tables.items()}
     large, run = min(FAN_IN * segment_shots, _MOST_SHOTS), list[str]()
     for name, size in sizes.items():
         run = [*run, name] if 2 * size < large else []
@@ -29,30 +42,42 @@ def next_merge(snapshot: Snapshot, segment_shots: int) -> list[str]:
     for name, size in sizes.items():
         if 2 * size < segment_shots and sum(map(sizes.__getitem__, run)) < segment_shots:
             run.append(name)
-    return run if len(run) > 1 else []
+    if len(run) > 1:
+        return run
+    for name, since in snapshot.sealed.marked.items():
+        # A mark from a clock that was ahead must not stay until that time comes.
+        if 2 * sizes[name] <= tables[name].size or abs(time.time() - since) >= marked_seconds:
+            return [name]
+    return []
 
 
-def merge(index: Index, snapshot: Snapshot, segment_shots: int) -> bool:
-    """Does one merge. Returns False if there is none to do now.
+def merge(index: Index, snapshot: Snapshot, names: Sequence[str]) -> bool:
+    """Makes one segment of these. Returns False if there are none, or if it cannot now."""
+    if not (names and _claim(index)):
+        return False
+    segments = map(snapshot.sealed.segments.__getitem__, names)
+    parts = [(segment, segment.listed(as_rows(segment.table.kept))) for segment in segments]
+    return replace_segments(index, snapshot, names, partial(rewrite, parts))
+
+
+def replace_segments(
+    index: Index, snapshot: Snapshot, names: Sequence[str], make: Callable[[Write], SegmentManifest]
+) -> bool:
+    """Puts what `make` writes in their place, unless one has changed meanwhile.
 
     The files are written outside any transaction, so that new shots do not wait for them.
     """
-    if not ((names := next_merge(snapshot, segment_shots)) and _claim(index)):
-        return False
     sealed, written = snapshot.sealed, list[str]()
 
     def write(arrays: ArrayDict) -> str:
         written.append(write_arrays(index.files, arrays))
         return written[-1]
 
-    segments = [sealed.segments[name] for name in names]
     try:
         # Damage that went into a new file would get a new checksum with it.
         for file in files_named(sealed.manifests[name] for name in names):
             index.checked_path(file)
-        manifest = rewrite(
-            [(segment, np.arange(segment.table.size)) for segment in segments], write
-        )
+        manifest = make(write)
     except BaseException as error:
         index.files.delete(written)
         if isinstance(error, DamagedFileError):

@@ -1,21 +1,22 @@
 """Brings back the segments that were set aside, whole or without their damaged files."""
 
-import itertools
 import time
+from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from shotsift.core.arrays import Bools
 from shotsift.index.checkpoints import files_named
-from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
-from shotsift.index.segment import Segment
+from shotsift.index.entries import open_segment
+from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord, is_bank
+from shotsift.index.segment import Segment, shots_kept
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable
-from shotsift.indexer.removal import keep_rows, recompute_ranges, rows_of_sources
-from shotsift.indexer.tail import put_batch
+from shotsift.indexer.removal import keep_rows, recompute_ranges
 from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest
 
 _RECORDS_AT_ONCE = 256
@@ -42,13 +43,20 @@ def give_up(edit: Edit, name: str) -> None:
 def lacking_shots(snapshot: Snapshot, source_id: str) -> int:
     """Gives how many of a salvaged source's shots are still gone, or lack a layer."""
     had, source = snapshot.salvaged[source_id], snapshot.sources[source_id]
-    wanted = set(had.layers) & {EMBEDDINGS, *snapshot.banks}
     # A live source may have grown since.
-    whole = sum(
-        wanted <= layers and (not source.address or shot.stored_micros <= had.newest_micros)
+    old = [
+        layers
         for shot, layers in snapshot.shots_of(source_id)
+        if not source.address or shot.stored_micros <= had.newest_micros
+    ]
+    has, total = Counter(chain.from_iterable(old)), source.total_shots or had.shots
+    # Some may never have had a layer.
+    lacking = (
+        total - has[name] - (had.shots - count)
+        for name, count in had.shots_by_layer.items()
+        if snapshot.knows(name)
     )
-    return max((source.total_shots or had.shots) - whole, 0)
+    return max(0, total - len(old), *lacking)
 
 
 def forget_mended(edit: Edit) -> None:
@@ -60,13 +68,21 @@ def forget_mended(edit: Edit) -> None:
 def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
     """Records what the sources had, so that a later repair or `index` can fill it in."""
     before = edit.before
-    set_aside = [rows for other in before.sealed.set_aside.values() for rows in other.sources]
-    for source_id in before.sources.keys() & {rows.source_id for rows in manifest.sources}:
-        shots = sum(rows.shots for rows in set_aside if rows.source_id == source_id)
+    for source_id in before.sources.keys() & shots_kept(manifest):
+        shots = before.shots_by_source[source_id]
+        counts = Counter(chain.from_iterable(layers for _, layers in before.shots_of(source_id)))
+        for other in before.sealed.set_aside.values():
+            for at, rows in enumerate(other.sources):
+                if rows.source_id == source_id and not rows.removed_seconds:
+                    shots += rows.shots
+                    for entry in other.layers:
+                        counts[entry.layer] += entry.shots[at] if entry.shots else rows.shots
         earlier = before.salvaged.get(source_id, Salvaged())
+        counts |= Counter(dict(earlier.shots_by_layer))
+        shots = max(shots, earlier.shots)
         had = Salvaged(
-            shots=max(shots + before.shots_by_source[source_id], earlier.shots),
-            layers=sorted({*earlier.layers, *(entry.layer for entry in manifest.layers)}),
+            shots=shots,
+            shots_by_layer={name: min(count, shots) for name, count in counts.items()},
             newest_micros=time.time_ns() // 1000,
         )
         edit.put("salvaged", source_id, had.SerializeToString())
@@ -75,7 +91,7 @@ def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:
     """Yields those sources' shots with all their layers, in batches."""
     table = segment.table
-    wanted = np.flatnonzero(rows_of_sources(table, source_ids))
+    wanted = np.flatnonzero(table.rows_of_sources(source_ids))
     for start in range(0, len(wanted), _RECORDS_AT_ONCE):
         rows = wanted[start : start + _RECORDS_AT_ONCE]
         records = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in rows.tolist()]
@@ -93,15 +109,14 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
     old, manifest = before.sealed.set_aside[name], SegmentManifest()
     manifest.CopyFrom(old)
     del manifest.layers[:]
-    known = {EMBEDDINGS, *before.banks}
-    manifest.layers.extend(x for x in old.layers if x.layer in known and x.file not in lost)
+    manifest.layers.extend(x for x in old.layers if before.knows(x.layer) and x.file not in lost)
     if old.shots_file in lost or not manifest.layers:
         edit.put("segment", name, None)
         edit.obsolete_files |= files_named([old])
     else:
         edit.obsolete_files |= files_named([old]) - files_named([manifest])
-        segment = Segment.sealed(manifest, edit.files, before.checksums)
-        kept = rows_of_sources(segment.table, before.sources.keys())
+        segment = open_segment(manifest, edit.files)
+        kept = segment.table.rows_of_sources(before.sources)
         _drop_copies(edit, segment, kept)
         keep_rows(edit, name, manifest, kept)
     recompute_ranges(edit)
@@ -110,11 +125,11 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
 def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
     """Keeps the first copy of each shot, unless a later one has more layers. Changes `kept`."""
     before, table = edit.before, segment.table
-    rows, names = dict(zip(_keys(table), itertools.count())), before.sealed.names_by_source
+    rows, names = _rows_by_key(table), before.sealed.names_by_source
     for name in {name for source_id in table.rows_by_source for name in names.get(source_id, ())}:
         later = before.sealed.segments[name]
-        staying = np.ones(later.table.size, np.bool_)
-        for at, key in enumerate(_keys(later.table)):
+        staying = later.table.rows_of_sources(later.table.rows_by_source)
+        for key, at in _rows_by_key(later.table).items():
             if key in rows:
                 staying[at] = bool(later.layers_at(at) - segment.layers_at(rows[key]))
                 kept[rows[key]] &= not staying[at]
@@ -127,8 +142,9 @@ def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
 
     for name, batch in before.tail_batches.items():
         if any(record.key in keys for record in batch):
-            put_batch(edit, name, (record for record in map(lacking, batch) if record.layers))
+            edit.put_batch(name, (record for record in map(lacking, batch) if record.layers))
 
 
-def _keys(table: ShotTable) -> Iterator[ShotKey]:
-    return zip(table.source_ids(np.arange(table.size)), table.numbers.tolist(), strict=True)
+def _rows_by_key(table: ShotTable) -> dict[ShotKey, int]:
+    numbers = table.numbers.tolist()
+    return {(i, numbers[row]): row for i, rows in table.rows_by_source.items() for row in rows}

@@ -1,24 +1,17 @@
 """Makes one segment from rows of others, array by array, to merge them or to leave shots out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Rows
 from shotsift.index.files import ArrayDict
-from shotsift.index.layers import (
-    CODE_FRACTIONS,
-    Embeddings,
-    SealedScores,
-    between,
-    pack_embeddings,
-    pack_scores,
-)
-from shotsift.index.records import EMBEDDINGS
-from shotsift.index.segment import Segment
+from shotsift.index.layers import CODE_FRACTIONS, SealedScores, between, pack_layer, pack_scores
+from shotsift.index.records import is_bank
+from shotsift.index.segment import Layer, Segment
 from shotsift.index.table import gather_table
 from shotsift.indexer.sealing import write_files
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -35,33 +28,26 @@ def rewrite(
 ) -> SegmentManifest:
     """Writes rows of sealed segments as a new one. Scores are rounded again, to its range."""
     sources, table, new_rows = gather_table([(segment.table, rows) for segment, rows in parts])
-    embeddings: list[Share[Embeddings]] = []
-    banks: dict[str, list[Share[SealedScores]]] = defaultdict(list)
+    shares: dict[str, list[Share[Any]]] = defaultdict(list)
     for segment, rows in parts:
         moved, new_rows = new_rows[: len(rows)], new_rows[len(rows) :]
         for name, layer in segment.layers():
             among, places = segment.find(layer, rows)
             assert not isinstance(places, slice)
-            if len(places) and isinstance(layer, Embeddings):
-                embeddings.append((layer, places, moved[among]))
-            elif len(places) and isinstance(layer, SealedScores):
-                banks[name].append((layer, places, moved[among]))
-
-    def layers() -> Iterator[tuple[str, ArrayDict]]:
-        if embeddings:
-            yield EMBEDDINGS, _joined_embeddings(embeddings)
-        yield from ((name, _joined_scores(shares)) for name, shares in banks.items())
-
-    return write_files(sources, table, layers(), write)
+            if len(places):
+                shares[name].append((layer, places, moved[among]))
+    layers = (
+        (name, _joined_scores(some) if is_bank(name) else _joined(name, some))
+        for name, some in shares.items()
+    )
+    return write_files(sources, table, layers, write)
 
 
-def _joined_embeddings(shares: Sequence[Share[Embeddings]]) -> ArrayDict:
-    shots: dict[int, NDArray[np.int16]] = {}
+def _joined(name: str, shares: Sequence[Share[Layer]]) -> ArrayDict:
+    shots: dict[int, NDArray[Any]] = {}
     for layer, places, rows in shares:
         shots.update(zip(rows.tolist(), layer.values(places), strict=True))
-    ordered = [shots[row] for row in sorted(shots)]
-    counts = np.array([*map(len, ordered)])
-    return pack_embeddings(np.array(sorted(shots)), np.concatenate(ordered), counts)
+    return pack_layer(name, np.array(sorted(shots)), [shots[row] for row in sorted(shots)])
 
 
 def _joined_scores(shares: Sequence[Share[SealedScores]]) -> ArrayDict:

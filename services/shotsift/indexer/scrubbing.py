@@ -4,16 +4,13 @@ import logging
 import random
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 
-from shotsift.core.deadline import lock_timeout
-from shotsift.core.errors import ShotsiftError
 from shotsift.index.files import read_checked
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import mark_sound
-from shotsift.storage.checksums import DamagedFileError, checksum, checksum_in
+from shotsift.storage.checksums import DamagedFileError
 
 # In the background, it rests this many times as long as it has read.
 _REST = 100
@@ -23,25 +20,17 @@ _STEP_SECONDS = 0.05
 def check_files(index: Index, names: Iterable[str]) -> dict[str, str]:
     """Returns what is wrong with each damaged file, and sets it aside.
 
-    A file that is sound again comes back, and one that has no checksum gets it.
+    A file that is sound again comes back.
     """
-    before, causes, sound, checksums = index.snapshot(), {}, [], {}
+    before, causes, sound = index.snapshot(), {}, []
     for name in names:
         try:
-            content = read_checked(index.files, name, before.checksums.get(name, ""))
+            read_checked(index.files, name)
+            sound.append(name)
         except DamagedFileError as error:
             causes[name] = error.cause
-            continue
-        sound.append(name)
-        if not (checksum_in(name) or name in before.checksums):
-            checksums[name] = checksum(content)
     if causes:
         index.set_aside(causes)
-    if checksums:
-        # The index may be read-only. The next check tries again.
-        with suppress(ShotsiftError), lock_timeout(1), index.edit() as edit:
-            for name in checksums.keys() & edit.before.files:
-                edit.put("checksum", name, checksums[name].encode())
     for name in before.damaged.keys() & sound:
         index.read(partial(_bring_back, index, name))
     # One that a writer has replaced meanwhile is no loss.

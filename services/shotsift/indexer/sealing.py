@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from shotsift.index.caption_index import has_caption_index
+import numpy as np
+
+from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.files import ArrayDict
 from shotsift.index.layers import Embeddings, pack_layer
-from shotsift.index.quantized import quantize
-from shotsift.index.records import EMBEDDINGS
+from shotsift.index.quantized import is_quantized, quantize
+from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, is_bank
 from shotsift.index.segment import RecordsByRow, split_layers
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable, pack_table
+from shotsift.index.word_index import has_word_index, pack_words
 from shotsift.v1.storage_pb2 import SegmentManifest
 
 
@@ -20,8 +23,8 @@ def seal_tail(edit: Edit) -> None:
     for name, records in late.items():
         manifest = SegmentManifest()
         manifest.CopyFrom(before.sealed.manifests[name])
-        for layer, arrays in _packed_layers(records):
-            manifest.layers.add(layer=layer, file=edit.write_file(arrays))
+        table = before.sealed.segments[name].table
+        add_layers(manifest, table, _packed_layers(records), edit.write_file)
         edit.put("segment", name, manifest.SerializeToString())
     if new:
         ordered = sorted(new, key=lambda record: record.key)
@@ -39,18 +42,32 @@ def write_files(
     layers: Iterable[tuple[str, ArrayDict]],
     write: Callable[[ArrayDict], str],
 ) -> SegmentManifest:
-    """Writes a whole segment, with the indexes of its captions and embeddings."""
-    if not has_caption_index(table):
-        table = table | ShotTable(sources, table, 0).packed_captions()
+    """Writes a whole segment."""
     manifest = SegmentManifest(
         shots_file=write(table),
         sources=[SegmentManifest.SourceRows(source_id=i, shots=n) for i, n in sources.items()],
         newest_micros=int(table["stored"].max()),
+        format=FORMAT_VERSION,
     )
-    for name, arrays in layers:
-        more = quantize(Embeddings(arrays)) if name == EMBEDDINGS else {}
-        manifest.layers.add(layer=name, file=write(arrays | more))
+    add_layers(manifest, ShotTable(sources, table), layers, write)
     return manifest
+
+
+def add_layers(
+    manifest: SegmentManifest,
+    table: ShotTable,
+    layers: Iterable[tuple[str, ArrayDict]],
+    write: Callable[[ArrayDict], str],
+) -> None:
+    """Writes layers with the indexes of their words and embeddings, and adds them to `manifest`."""
+    ends = np.cumsum([rows.shots for rows in manifest.sources])
+    for name, arrays in layers:
+        if name == EMBEDDINGS and not is_quantized(Embeddings(arrays)):
+            arrays = arrays | quantize(Embeddings(arrays))
+        elif name in TEXT_LAYERS.values() and not has_word_index(arrays):
+            arrays = arrays | pack_words(arrays, table)
+        shots = np.diff(arrays["rows"].searchsorted(ends), prepend=0).tolist()
+        manifest.layers.add(layer=name, file=write(arrays), shots=shots)
 
 
 def _packed_layers(records: RecordsByRow) -> Iterator[tuple[str, ArrayDict]]:

@@ -15,8 +15,9 @@ from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
-from shotsift.indexer.merging import merge
-from shotsift.indexer.removal import remove_sources
+from shotsift.indexer.merging import MARKED_SECONDS, merge, next_merge
+from shotsift.indexer.migration import migrate
+from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
 from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
 from shotsift.indexer.sealing import seal_tail
@@ -75,7 +76,7 @@ class Indexer:
         scored = -1
         while scored < (scored := self._index.snapshot().shots_by_bank.get(key, 0)):
             segments = self._index.snapshot().sealed.segments
-            names = [n for n, segment in segments.items() if not segment.has_scores(key).all()]
+            names = [n for n, segment in segments.items() if segment.lacks_scores(key).any()]
             for start in range(0, len(names), _SEGMENTS_AN_EDIT):
                 with self._index.edit() as edit:
                     self._derived.add_to_segments(edit, key, names[start:][:_SEGMENTS_AN_EDIT])
@@ -108,42 +109,56 @@ class Indexer:
     ) -> list[Source]:
         """Removes the sources that `choose` picks, and returns them. `also` joins the last edit.
 
-        On a full disk it spends the reserve, and frees room a few segments at a time. If it is
-        interrupted then, the sources stay listed with fewer shots. The caller must hold no
+        On a disk that is nearly full, it also frees their room at once. The caller must hold no
         snapshot meanwhile, since a deleted file keeps its room while it is mapped.
         """
-        most_rewrites: int | None = None
+        removed: dict[str, Source] = {}
 
-        def step(snapshot: Snapshot) -> list[Source] | None:
-            if not choose(snapshot):
-                return []
+        def mark(snapshot: Snapshot) -> None:
+            if choose(snapshot):
+                with self._index.edit() as edit:
+                    if source_ids := choose(edit.before):
+                        remove_sources(edit, source_ids)
+                        also(edit, source_ids)
+                    removed.update((i, edit.before.sources[i]) for i in sorted(source_ids))
+
+        try:
+            self._index.read(mark)
+            is_full = bool(self._index.snapshot().sealed.marked) and self._index.files.is_low()
+        except DiskFullError:
+            self._index.files.release()
+            self._index.read(mark)
+            is_full = True
+        if is_full:
+            self.free_room()
+        return [*removed.values()]
+
+    def free_room(self) -> None:
+        """Rewrites the segments that have removed shots one at a time, in the reserve's room."""
+
+        def rewrite_one(snapshot: Snapshot) -> bool:
+            self._index.files.release()
             with self._index.edit() as edit:
-                if most_rewrites:
-                    self._index.files.release()  # Another writer may have taken it back.
-                if source_ids := choose(edit.before):
-                    is_done = remove_sources(edit, source_ids, most_rewrites)
-                    if most_rewrites:
-                        # The old files go only after a checkpoint, so it must fit.
-                        self._index.reserve_room(only_for_checkpoint=True)
-                    if not is_done:
-                        return None
-                    also(edit, source_ids)
-            return [edit.before.sources[source_id] for source_id in sorted(source_ids)]
+                self._index.files.release()  # Another writer may have taken it back.
+                sealed = edit.before.sealed
+                for name in [*sealed.marked][:1]:
+                    table = sealed.segments[name].table
+                    kept = table.rows_of_sources(table.rows_by_source)
+                    keep_rows(edit, name, sealed.manifests[name], kept)
+                    # The old files go only after a checkpoint, so it must fit.
+                    self._index.reserve_room(only_for_checkpoint=True)
+            return len(sealed.marked) > 1
 
         wait_until = 0.0
         while True:
             try:
-                if (removed := self._index.read(step)) is not None:
-                    return removed
-                most_rewrites = 2 * (most_rewrites or 1)
+                if not self._index.read(rewrite_one):
+                    return
                 wait_until = time.monotonic() + _UNMAP_SECONDS
             except DiskFullError:
-                if most_rewrites == 1:
-                    if time.monotonic() > wait_until:
-                        raise
-                    time.sleep(_UNMAP_SECONDS / 20)
-                most_rewrites = 1
-                self._index.files.release()
+                if time.monotonic() > wait_until:
+                    raise
+                time.sleep(_UNMAP_SECONDS / 20)
 
     def forget_mended(self) -> None:
         """Drops the record of each loss that has been made good."""
@@ -155,9 +170,19 @@ class Indexer:
 
         self._index.read(forget)
 
-    def compact(self) -> None:
-        while self._index.read(partial(merge, self._index, segment_shots=self._segment_shots)):
+    def compact(self, marked_seconds: float = MARKED_SECONDS) -> None:
+        """Does the merges that are due, and drops the shots that were removed that long ago."""
+
+        def merge_next(snapshot: Snapshot) -> bool:
+            names = next_merge(snapshot, self._segment_shots, marked_seconds)
+            return merge(self._index, snapshot, names)
+
+        while self._index.read(merge_next):
             pass
+
+    def migrate(self) -> bool:
+        """Takes one more part of an older index to this format. Returns False if none is left."""
+        return self._index.read(partial(migrate, self._index))
 
     def forget_files(self, paths: Sequence[bytes]) -> None:
         """Removes the files at or under the paths. A source stays while it has a copy elsewhere."""

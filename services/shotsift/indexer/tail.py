@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from shotsift.index.records import EMBEDDINGS, Range, ShotKey, ShotRecord
+from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import split_layers
 from shotsift.index.store import Edit
 from shotsift.v1.records_pb2 import Shot
-from shotsift.v1.storage_pb2 import TailBatch
 
 
 def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = False) -> list[Shot]:
@@ -32,23 +31,19 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
             if stored and not is_in_tail:
                 record.shot.ClearField("stored_micros")
             # A late layer has the thumbnail too, as it becomes the shot if the segment is lost.
-            news = ShotRecord(record.shot, b"" if is_in_tail else record.thumbnail, layers)
+            has_thumbnail = is_in_tail and before.tail[record.key].thumbnail
+            news = ShotRecord(record.shot, b"" if has_thumbnail else record.thumbnail, layers)
             fresh[news.key] = fresh[news.key].joined(news) if news.key in fresh else news
     if not fresh:
         return []
     # Numbers start again after each seal, so deleted keys do not pile up in the catalog.
-    put_batch(edit, str(len(before.tail_batches)), fresh.values())
+    edit.put_batch(str(len(before.tail_batches)), fresh.values())
     for bank, batch_range in _ranges_of(list(fresh.values())):
         edit.put("range", bank, (batch_range | before.ranges.get(bank)).to_bytes())
     return list(added.values())
 
 
-def put_batch(edit: Edit, name: str, records: Iterable[ShotRecord]) -> None:
-    batch = TailBatch(shots=[record.to_message() for record in records])
-    edit.put("tail", name, batch.SerializeToString())
-
-
 def _ranges_of(records: Sequence[ShotRecord]) -> Iterator[tuple[str, Range]]:
     for name, _, values in split_layers(dict(enumerate(records))):
-        if name != EMBEDDINGS:
+        if is_bank(name):
             yield name, Range.of(np.stack(values))

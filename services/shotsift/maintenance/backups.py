@@ -3,7 +3,7 @@
 import fcntl
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from shotsift.index.files import read_checked
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Changes
-from shotsift.storage.checksums import DamagedFileError, checksum
+from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.data_folder import make_private_folder
 from shotsift.storage.file_store import FileStore, FolderStore, write_error
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
@@ -45,7 +45,7 @@ class Generation:
     def shots(self) -> int:
         """Counts shots without opening a file. Late layers have no stored time, so don't count."""
         sealed, tail = self.snapshot.sealed, self.snapshot.tail.values()
-        in_segments = sum(segment.table.size for segment in sealed.segments.values())
+        in_segments = sum(segment.table.shots for segment in sealed.segments.values())
         return in_segments + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
 
 
@@ -54,7 +54,6 @@ class Outcome:
     generation: int
     # What is wrong with each file of the index that the backup lacks.
     lacking: dict[str, str]
-    disputed: list[str]
 
 
 class Backup:
@@ -80,21 +79,6 @@ class Backup:
 
     def is_of(self, snapshot: Snapshot) -> bool:
         return identity_file(snapshot.meta["id"]) in self.files.listing(CHECKPOINTS_FOLDER)
-
-    def checksums(self) -> Mapping[str, str]:
-        """Returns the newest generation's checksums for the files that do not carry their own."""
-        newest = next(self.generations(), None)
-        return newest.snapshot.checksums if newest else {}
-
-    def disputes(self, snapshot: Snapshot) -> list[str]:
-        """Names the files whose copies already differed when the index first took a checksum."""
-        names = snapshot.checksums.keys() & self.files.listing(SEGMENTS_FOLDER).keys()
-        agreed, disputed = self.checksums() if names else {}, []
-        for name in sorted(names - agreed.keys()):
-            with suppress(DamagedFileError):
-                if checksum(read_checked(self.files, name)) != snapshot.checksums[name]:
-                    disputed.append(name)
-        return disputed
 
     def add(self, entries: Changes, days: int) -> int:
         """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
@@ -155,16 +139,13 @@ def back_up(
 def _add_generation(index: Index, backup: Backup, days: int, *, check: bool) -> Outcome:
     while True:
         entries = index.catalog.changes_since("").changes
-        disputed = backup.disputes(applied(Snapshot(), entries, index.files))
-        for name in disputed:
-            del entries[f"checksum/{name}"]
         snapshot = applied(Snapshot(), entries, index.files)
         lacking = copy_files(snapshot, index.files, backup.files, check=check)
         if lacking.keys() <= index.snapshot().files:  # If not, a writer replaced some: go again.
             break
     if lacking:
         index.set_aside(lacking)
-    return Outcome(backup.add(entries, days), lacking, disputed)
+    return Outcome(backup.add(entries, days), lacking)
 
 
 def copy_files(
@@ -181,12 +162,11 @@ def copy_files(
     target.put(mark, b"")
     held, lacking = target.listing(SEGMENTS_FOLDER), {}
     for name in sorted(snapshot.files):
-        recorded = snapshot.checksums.get(name, "")
         with suppress(DamagedFileError):
-            if name in held and (not check or read_checked(target, name, recorded)):
+            if name in held and (not check or read_checked(target, name)):
                 continue
         try:
-            target.put(name, read_checked(source, name, recorded))
+            target.put(name, read_checked(source, name))
             if name in held:
                 logging.getLogger(__name__).warning("a damaged copy of %s was replaced", name)
         except DamagedFileError as error:

@@ -12,6 +12,7 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
 from shotsift.indexer.merging import next_merge
+from shotsift.indexer.migration import needs_migration
 from shotsift.indexer.retention import policy_of
 from shotsift.indexer.scrubbing import Scrubber
 from shotsift.indexer.service import Indexer
@@ -67,8 +68,8 @@ class Housekeeping:
             _log.info("removed %s, as the file has changed", describe_source(source))
         snapshot = self._index.snapshot()
         self._replaced = replaced_sources(snapshot)
-        if next_merge(snapshot, self._settings.segment_shots):
-            self._start("merging", self._indexer.compact)
+        if next_merge(snapshot, self._settings.segment_shots) or needs_migration(snapshot):
+            self._start("merging", self._rewrite)
         if self._scrubber.is_due():
             self._start("scrubbing", self._scrubber.step)
         if not self._clock_is_suspect:  # A wrong clock would delete recordings too.
@@ -77,6 +78,11 @@ class Housekeeping:
             self._indexer.checkpoint()
             self._checkpoint_at = started + _CHECKPOINT_SECONDS
         self._round_at = started + _EVERY_SECONDS
+
+    def _rewrite(self) -> None:
+        self._indexer.compact()
+        while self._indexer.migrate():
+            self._indexer.compact()
 
     def _retain(self, now: float) -> None:
         started, before = time.monotonic(), self._reason_to_hold
@@ -94,7 +100,7 @@ class Housekeeping:
         if before:
             _log.info("retention goes on")
         if self._retention.remove(now):
-            # A removal rewrites whole segments, so it may take only a small share of the time.
+            # A removal reads whole layers, so it may take only a small share of the time.
             pause = _RETENTION_PAUSE * (time.monotonic() - started)
             self._retain_at = started + min(pause, _LONGEST_PAUSE_SECONDS)
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
 from shotsift.index.checkpoints import files_named
+from shotsift.index.entries import open_segment
 from shotsift.index.files import read_checked
-from shotsift.index.records import EMBEDDINGS, ShotRecord
-from shotsift.index.segment import Segment
+from shotsift.index.records import ShotRecord
+from shotsift.index.segment import Segment, shots_kept
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import give_up, lacking_shots, records_in
@@ -79,13 +80,10 @@ class Repair:
                 self._say(f"the bank {bank.name} stays damaged; remove it, and add it again")
 
     def _copy_back(self, backup: Backup) -> None:
-        index, checksums = self._index, backup.checksums()
+        index = self._index
         for name in sorted(index.snapshot().damaged):
             with suppress(DamagedFileError):
-                index.files.put(name, read_checked(backup.files, name, checksums.get(name, "")))
-                if name in index.snapshot().checksums:
-                    with index.edit() as edit:  # It may have been taken after the damage.
-                        edit.put("checksum", name, None)
+                index.files.put(name, read_checked(backup.files, name))
                 check_files(index, [name])
                 self._say(f"{name}: restored from the backup")
 
@@ -104,9 +102,9 @@ class Repair:
 
     def _store(self, records: Iterable[ShotRecord], _: Snapshot) -> None:
         with self._index.edit() as edit:
-            known = {EMBEDDINGS, *edit.before.banks}
+            knows = edit.before.knows
             fitting = (
-                replace(record, layers={n: v for n, v in record.layers.items() if n in known})
+                replace(record, layers={n: v for n, v in record.layers.items() if knows(n)})
                 for record in records
                 if record.shot.source_id in edit.before.sources
             )
@@ -122,9 +120,9 @@ class Repair:
             if not (lacking := lacking_shots(now, source_id)):
                 outcome = "all shots are back"
             elif source.address:
-                outcome = f"{lacking:,} live shots are lost, or lack some scores"
+                outcome = f"{lacking:,} live shots are lost, or lack scores or text"
             else:
-                outcome = f"{lacking:,} shots lack scores; index the file again"
+                outcome = f"{lacking:,} shots lack scores or text; index the file again"
             self._say(f"{describe_source(source)}: {outcome}")
         self._indexer.forget_mended()
         if self._index.snapshot().salvaged and not has_backup:
@@ -137,13 +135,13 @@ def _sound_segments(
     """Yields a generation's undamaged segments that hold any of the sources, and then its tail."""
     for manifest in (*snapshot.sealed.manifests.values(), *snapshot.sealed.set_aside.values()):
         files = files_named([manifest])
-        if files - tried and any(source.source_id in source_ids for source in manifest.sources):
+        if files - tried and not source_ids.isdisjoint(shots_kept(manifest)):
             tried |= files
             try:
                 for name in files:
-                    read_checked(backup.files, name, snapshot.checksums.get(name, ""))
+                    read_checked(backup.files, name)
             except DamagedFileError:
                 continue
-            yield Segment.sealed(manifest, backup.files, {})
+            yield open_segment(manifest, backup.files)
     if records := [record for key, record in snapshot.tail.items() if key[0] in source_ids]:
         yield Segment.held(records)

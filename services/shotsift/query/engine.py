@@ -1,6 +1,7 @@
 """Answers searches. Each goes through parse, plan, statistics, score and collect."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -141,7 +142,7 @@ class SearchEngine:
             term.weight = weight
         response.shots_searched = shard.shots
         response.shots_covered = shard.shots - page.shots.unknown
-        response.notes.extend(_coverage_notes(shot_filter, shard, page.shots.unknown))
+        response.notes.extend([*shot_filter.notes(), *_coverage_notes(matcher, page.shots.unknown)])
         return response
 
     @memory_scope()
@@ -153,6 +154,7 @@ class SearchEngine:
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
         shard, tally = Shard(snapshot, shot_filter.masks(snapshot.segments)), Tally()
+        notes = [*plan.response.notes, *shot_filter.notes()]
         if plan.asked:
             # Examples that only refine a query change its order, and not what matches.
             terms = {keyword: plan.terms[keyword] for keyword, _ in keywords(plan.asked)}
@@ -162,10 +164,8 @@ class SearchEngine:
                 least_confidence(search, needs_matches=True),
             )
             tally = execute(collector, matcher, shard)
-        response = GetAirtimeResponse(
-            interpretation=plan.response.interpretation,
-            notes=[*plan.response.notes, *_coverage_notes(shot_filter, shard, tally.unknown)],
-        )
+            notes += _coverage_notes(matcher, tally.unknown)
+        response = GetAirtimeResponse(interpretation=plan.response.interpretation, notes=notes)
         collector.fill(response, tally)
         return response
 
@@ -175,14 +175,21 @@ def _reserve_names(request: SearchRequest) -> None:
     reserve(count * _NAME_BYTES, f"{count:,} channels, folders and banks", "name fewer")
 
 
-def _coverage_notes(shot_filter: ShotFilter, shard: Shard, unknown: int) -> list[str]:
-    if not unknown:
-        return shot_filter.notes()
-    remedy = "shotsift banks apply NAME adds it"
-    if shard.snapshot.salvaged:
-        remedy = "index the files again that shotsift status shows as partly indexed"
-    return [
-        *shot_filter.notes(),
-        f"{unknown:,} of {shard.shots:,} shots were left out, as they have no score for "
-        f"some keyword; {remedy}",
-    ]
+def _coverage_notes(matcher: Matcher, unknown: int) -> Iterator[str]:
+    shard, terms = matcher.shard, matcher.plan.terms
+    if exact := [keyword for keyword, term in terms.items() if term.is_exact]:
+        if textless := matcher.count_unknown(shard.allowed, exact):
+            yield (
+                f"{textless:,} of {shard.shots:,} shots have no text to search, so they match only "
+                "if they would whatever was said"
+            )
+        others = terms.keys() - exact
+        unknown = matcher.count_unknown(shard.allowed, others) if unknown and others else 0
+    if unknown:
+        remedy = "shotsift banks apply NAME adds it"
+        if shard.snapshot.salvaged:
+            remedy = "index the files again that shotsift status shows as partly indexed"
+        yield (
+            f"{unknown:,} of {shard.shots:,} shots were left out, as they have no score for "
+            f"some keyword; {remedy}"
+        )

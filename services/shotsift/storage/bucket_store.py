@@ -92,6 +92,9 @@ class BucketStore:
     def release(self) -> None:
         """A bucket holds no room back."""
 
+    def is_low(self) -> bool:
+        return False
+
     def _claim(self) -> None:
         """Refuses a prefix that holds other things and no index."""
         marks = () if self._is_claimed else self.listing(CHECKPOINTS_FOLDER)

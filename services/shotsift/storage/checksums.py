@@ -6,7 +6,6 @@ field or JSON key.
 
 import uuid
 from collections.abc import Callable
-from typing import TypeVar
 
 import xxhash
 
@@ -17,8 +16,6 @@ from shotsift.storage.layout import SEGMENTS_FOLDER
 _MESSAGE_MARK = b"\xf2\x7f\x10"
 _JSON_MARK = b'{"checksum":"'
 _DIGITS = 16
-
-C = TypeVar("C", bytes, memoryview)
 
 checksum: Callable[[bytes | memoryview], str] = xxhash.xxh3_64_hexdigest
 
@@ -40,7 +37,7 @@ def arrays_name(content: bytes) -> str:
 
 
 def checksum_in(name: str) -> str:
-    """Returns the checksum in the name of a file of arrays, or "" for an older file without one."""
+    """Returns the checksum in the name of a file of arrays, or "" for one of format 2."""
     return name.partition("-")[2][:_DIGITS] if name.startswith(SEGMENTS_FOLDER) else ""
 
 
@@ -55,9 +52,9 @@ def json_with_checksum(content: bytes) -> bytes:
     return _JSON_MARK + checksum(rest).encode() + rest
 
 
-def checked(name: str, content: C, recorded: str = "") -> C:
-    """Returns the content, or raises DamagedFileError. `recorded` is for a file without one."""
-    expected, rest = checksum_in(name) or recorded, memoryview(content)
+def checked(name: str, content: bytes) -> bytes:
+    """Returns the content, or raises DamagedFileError."""
+    expected, rest = checksum_in(name), memoryview(content)
     for mark in () if name.startswith(SEGMENTS_FOLDER) else (_MESSAGE_MARK, _JSON_MARK):
         if rest[: len(mark)] == mark:
             expected = str(rest[len(mark) : len(mark) + _DIGITS], "latin-1") or "lost"

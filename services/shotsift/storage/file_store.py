@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import shutil
 from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,8 @@ from typing import Protocol
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.storage.checksums import DamagedFileError, checked
 from shotsift.storage.layout import PARTIAL, RESERVE_FILE, SOURCE_ID, is_ours
+
+_LOW_BYTES = 2 * 2**30
 
 
 class MissingFileError(DamagedFileError):
@@ -50,6 +53,9 @@ class FileStore(Protocol):
 
     def release(self) -> None:
         """Gives up the room that is held back."""
+
+    def is_low(self) -> bool:
+        """Says whether so little room is left that removed shots must go at once."""
 
 
 class FolderStore:
@@ -131,6 +137,9 @@ class FolderStore:
     def release(self) -> None:
         with suppress(OSError):
             (self._root / RESERVE_FILE).unlink()
+
+    def is_low(self) -> bool:
+        return shutil.disk_usage(self._root).free < _LOW_BYTES
 
 
 def write_error(folder: Path, error: OSError) -> ShotsiftError:

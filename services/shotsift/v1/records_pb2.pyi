@@ -87,7 +87,9 @@ class Source(_message.Message):
 
     @_builtins.property
     def airings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Airing]:
-        """Set by the indexer: every airing that it has heard of. `channel` and `aired_at` are the latest."""
+        """Set by the indexer, if copies were given different channels or air times. `channel` and
+        `aired_at` are the latest news.
+        """
 
     def __init__(
         self,

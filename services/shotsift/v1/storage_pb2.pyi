@@ -137,7 +137,7 @@ class SegmentManifest(_message.Message):
         file: _builtins.str
         @_builtins.property
         def shots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-            """Of a layer of text or further vectors: how many shots it has of each of `sources`."""
+            """How many shots it has of each of `sources`. Format 2 has no counts."""
 
         def __init__(
             self,
@@ -549,29 +549,25 @@ class Salvaged(_message.Message):
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     SHOTS_FIELD_NUMBER: _builtins.int
-    LAYERS_FIELD_NUMBER: _builtins.int
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
     SHOTS_BY_LAYER_FIELD_NUMBER: _builtins.int
     shots: _builtins.int
     newest_micros: _builtins.int
     """None of those shots was stored later than this."""
     @_builtins.property
-    def layers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
     def shots_by_layer(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """For each layer of text or further vectors, how many shots had it."""
+        """How many of them had each layer."""
 
     def __init__(
         self,
         *,
         shots: _builtins.int = ...,
-        layers: _abc.Iterable[_builtins.str] | None = ...,
         newest_micros: _builtins.int = ...,
         shots_by_layer: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["layers", b"layers", "newest_micros", b"newest_micros", "shots", b"shots", "shots_by_layer", b"shots_by_layer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["newest_micros", b"newest_micros", "shots", b"shots", "shots_by_layer", b"shots_by_layer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

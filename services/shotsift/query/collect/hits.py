@@ -80,22 +80,32 @@ def _encode_hits(
     """Gives a serialized SearchResponse that has only these hits."""
     if not places:
         return b""
-    stored, source_ids, starts = zip(*[s.table.hit(row) for s, row in places], strict=True)
+    ids, source_ids, numbers, *times = zip(*[s.table.facts(row) for s, row in places], strict=True)
+    texts = [segment.text_at(row) for segment, row in places]
+    starts, ends = np.array(times)
     _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
     aired = np.array(origins)
-    seconds, micros = divmod(np.rint(np.array(starts) * 1e6).astype(np.int64) + aired, 10**6)
+    seconds, micros = divmod(np.rint(starts * 1e6).astype(np.int64) + aired, 10**6)
     moments = [
         wire.integers(_TIME["seconds"], seconds),
         wire.integers(_TIME["nanos"], micros * 1000),
     ]
-    times = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
+    dates = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
     for at in np.flatnonzero(aired == _UNDATED).tolist():
-        times[at] = b""
-    parts: list[Sequence[bytes | memoryview]] = [stored, of_sources, times]
-    lengths = np.sum([np.fromiter(map(len, part), np.int64, len(places)) for part in parts], axis=0)
+        dates[at] = b""
+    parts: list[Sequence[bytes | memoryview]] = [ids, texts, of_sources, dates]
+    sizes = np.array([np.fromiter(map(len, part), np.int64, len(places)) for part in parts])
+    fields = [
+        scores,
+        wire.integers(_HIT["shot_number"], np.array(numbers)),
+        wire.doubles(_HIT["start_seconds"], starts),
+        wire.doubles(_HIT["end_seconds"], ends),
+        wire.nested(_HIT["shot_id"], scores[:, :0], sizes[0]),  # Last, as the id follows.
+    ]
+    lengths = sizes.sum(axis=0)
     beyond = max(0, int(lengths.sum()) - len(places) * _USUAL_BYTES)
     reserve(_COPIES * beyond, "the hits' captions", "ask for fewer hits")
-    heads = wire.as_list(wire.nested(_HITS, scores, lengths))
+    heads = wire.as_list(wire.nested(_HITS, np.hstack(fields), lengths))
     return b"".join(chain.from_iterable(zip(heads, *parts, strict=True)))
 
 

@@ -40,12 +40,12 @@ class ShotFilter:
     def masks(self, segments: Iterable[Segment]) -> dict[Segment, Mask]:
         """Gives a mask for each segment in which some shot passes."""
         if (is_open := self.is_open) and self._stored_by == math.inf:
-            return dict.fromkeys(segments)
+            return {segment: segment.table.kept for segment in segments}
         passing: dict[Segment, Mask] = {}
         for segment in segments:
             table = segment.table
             if is_open and table.newest_micros <= self._stored_by:
-                passing[segment] = None
+                passing[segment] = table.kept
             elif self._is_in_time(table) and (mask := self.allowed(table)).any():
                 passing[segment] = None if mask.all() else mask
         size = sum(mask.nbytes for mask in passing.values() if mask is not None)

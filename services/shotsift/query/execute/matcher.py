@@ -1,6 +1,6 @@
 """A plan bound to a shard. It reads raw scores and finds matches, and needs no statistics."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
 from shotsift.query.execute.pruning import SLACK, passing
-from shotsift.query.parse.language import Keyword, Node, keywords
+from shotsift.query.parse.language import Keyword, Node, keywords, steps_of
 from shotsift.query.plan.plan import Plan
 from shotsift.query.terms.protocol import Memo, Shard, Statistics
 
@@ -35,7 +35,12 @@ class Matcher:
         self.least_confidence = least_confidence
         self.readers = {k: shard.shared(term, term.reader) for k, term in plan.terms.items()}
         self.is_cheap = all(reader.is_cheap for reader in self.readers.values())
-        self._incomplete = [reader for reader in self.readers.values() if not reader.is_complete]
+        self._incomplete = [k for k, reader in self.readers.items() if not reader.is_complete]
+        # Where an exact term is unknown, it takes the score that counts against the shot. So a
+        # shot matches only if it would do so either way, as `dog or said:dog` can.
+        self._assumed = {
+            k: float(negated) for k, negated in keywords(self.root) if plan.terms[k].is_exact
+        }
         # Otherwise every shot that has the scores matches.
         self.is_selective = bool(least_confidence) or any(t.is_exact for t in plan.terms.values())
         snapshot = shard.snapshot
@@ -62,18 +67,43 @@ class Matcher:
     def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
         memo: Memo = {}
         wanted = (keyword for keyword, _ in keywords(step)) if step else self.readers
-        return {keyword: self.readers[keyword].read(segment, rows, memo) for keyword in wanted}
+        return {k: self.settled(k, self.readers[k].read(segment, rows, memo)) for k in wanted}
+
+    def settled(self, keyword: Keyword, values: Doubles) -> Doubles:
+        """Fills in an exact term's unknown scores or confidences."""
+        if keyword not in self._assumed:
+            return values
+        return np.where(np.isnan(values), self._assumed[keyword], values)
+
+    def where(self, keyword: Keyword, segment: Segment, test: Test) -> Mask:
+        """Gives the shots whose raw score, as `read` gives it, may pass the test."""
+        mask = (reader := self.readers[keyword]).where(segment, test)
+        if keyword not in self._assumed or mask is None or (known := reader.known(segment)) is None:
+            return mask
+        return np.where(known, mask, test(np.array([self._assumed[keyword]])))
 
     def known(self, segment: Segment) -> Mask:
-        """Gives the shots that have every term's score."""
-        return in_all([reader.known(segment) for reader in self._incomplete])
+        """Gives the shots that can be judged. Under an `or`, an exact term may be unknown."""
+        masks = {k: self.readers[k].known(segment) for k in self._incomplete}
+        needed = [mask for keyword, mask in masks.items() if keyword not in self._assumed]
+        if any(masks.get(keyword) is not None for keyword in self._assumed):
+            needed += (
+                passing(s, lambda k, _: masks.get(k), np.isfinite) for s in steps_of(self.root)
+            )
+        return in_all(needed)
 
-    def count_unknown(self, segments: Iterable[Segment]) -> int:
-        """Counts the allowed shots that lack some term's score."""
+    def count_unknown(self, segments: Iterable[Segment], among: Collection[Keyword] = ()) -> int:
+        """Counts the allowed shots that cannot be judged, or that lack any of those terms."""
         if not self._incomplete:
             return 0
-        masks = ((s, known) for s in segments if (known := self.known(s)) is not None)
-        return count_chosen({s: in_all([self.allowed[s], ~known]) for s, known in masks})
+
+        def known(segment: Segment) -> Mask:
+            if among:
+                return in_all(self.readers[keyword].known(segment) for keyword in among)
+            return self.known(segment)
+
+        masks = ((s, mask) for s in segments if (mask := known(s)) is not None)
+        return count_chosen({s: in_all([self.allowed[s], ~mask]) for s, mask in masks})
 
     def is_match(self, confidence: Doubles) -> Bools:
         return (confidence >= self.least_confidence) & (confidence > 0)
@@ -89,12 +119,12 @@ class Matcher:
 
         def where(keyword: Keyword, test: Test) -> Mask:
             confidence = plan.terms[keyword].confidence
-            return self.readers[keyword].where(segment, lambda raw: test(confidence(raw)))
+            return self.where(keyword, segment, lambda raw: test(confidence(raw)))
 
         return passing(node, where, lambda sure: (sure >= least) & (sure > 0))
 
     def matches(self, segment: Segment) -> Bools:
-        """Gives exactly the allowed shots that have every score and match."""
+        """Gives exactly the allowed shots that can be judged and match."""
         masks = self.allowed[segment], self.known(segment), self.may_match(segment, self.root)
         if (mask := in_all(masks)) is not None and self.is_cheap:
             return mask

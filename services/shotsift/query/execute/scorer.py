@@ -15,7 +15,7 @@ from shotsift.query.execute.matcher import Matcher, Raw
 from shotsift.query.execute.pruning import may_score
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.parse.language import Keyword, Node, keywords, steps_of
-from shotsift.query.plan.fusion import fuse, is_weighted
+from shotsift.query.plan.fusion import ceiling, fuse, is_weighted
 from shotsift.query.plan.weights import index_weight
 from shotsift.query.terms.protocol import Statistics
 from shotsift.v1.query_pb2 import WEIGHTS_COCO, SearchRequest
@@ -65,10 +65,12 @@ class Scorer:
         """Gives the shots that pass the filters, match the step and reach the score, if any do."""
         check_time()
         matcher = self.matcher
+        if least_score > 1 and least_score > ceiling(step, self.weights, self.request.fusion):
+            return None
 
         def where(keyword: Keyword, test: Test) -> Mask:
             scaled = self.statistics[keyword].scaled
-            return matcher.readers[keyword].where(segment, lambda raw: test(scaled(raw)))
+            return matcher.where(keyword, segment, lambda raw: test(scaled(raw)))
 
         masks = [matcher.allowed[segment]]
         if segment.count(among) > _LEAST_PRUNED_ROWS or not matcher.is_cheap:

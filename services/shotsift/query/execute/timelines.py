@@ -68,7 +68,7 @@ def _rows_starting(table: ShotTable, sources: Rows, times: Doubles) -> Rows:
     # One clock for the whole table, on which each source has a stretch of its own.
     low, high = table.starts.min() - 1, table.starts.max() + 1
     shifts = np.arange(len(table.first_rows)) * (high - low)
-    clock = table.starts + shifts.repeat(np.diff(table.first_rows, append=table.size))
+    clock = table.starts + shifts.repeat(np.diff([0, *table.first_rows[1:], table.size]))
     order = None if (clock[1:] >= clock[:-1]).all() else clock.argsort()
     rows = spans(*clock.searchsorted(times.clip(low, high) + shifts[sources], sorter=order))
     return rows if order is None else np.sort(order[rows])

@@ -79,6 +79,11 @@ class Planner:
                 f"{set_aside:,} shots were left out, as files of the index are damaged; "
                 "shotsift verify --repair brings them back"
             )
+        fields = (k.field for k, _ in keywords(formula.keywords)) if formula.keywords else ()
+        if snapshot.sealed.unmigrated and any(fields):
+            plan.response.notes.append(
+                "text is slow to search until the index is migrated; shotsift compact does that"
+            )
         if not snapshot.segments:
             plan.response.notes.extend([] if set_aside else ["the index is empty"])
             return plan

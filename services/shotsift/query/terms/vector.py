@@ -88,7 +88,7 @@ class _Vectors:
         sample, its segments' likeliest extremes, and those of the shots that pass the filters.
         """
         if not self._is_large:
-            return self._scan(dict.fromkeys(self._snapshot.segments))
+            return self._scan({s: s.table.kept for s in self._snapshot.segments})
         indexed = set(self.indexed)
         scanned = self._scan({s: mask for s, mask in self._allowed.items() if s not in indexed})
         ends = self._measure(united([near.extremes() for near in self.nears]))
@@ -116,7 +116,8 @@ class _Vectors:
         return self._merged(scores)
 
     def _measure(self, rows: dict[Segment, Rows]) -> list[Statistics]:
-        scores = self._scores({**rows}, sum(map(len, rows.values())))
+        kept = {s: r if s.table.kept is None else r[s.table.kept[r]] for s, r in rows.items()}
+        scores = self._scores({**kept}, sum(map(len, kept.values())))
         return self._merged([np.hstack(scores)] if scores else [])
 
     def _scores(self, rows: dict[Segment, Places], shots: int) -> list[Doubles]:

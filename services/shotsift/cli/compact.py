@@ -1,0 +1,37 @@
+"""Does now the rewriting that a service would do in the background."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from shotsift.app.storage import index_place, open_index
+from shotsift.cli.options import INDEX, add_settings
+from shotsift.cli.text import say
+from shotsift.config.groups import IndexerSettings
+from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.indexer.service import Indexer
+
+EXAMPLES = """
+shotsift compact
+shotsift remove ~/recordings/2019 && shotsift compact
+"""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_settings(parser, "segment_shots", *INDEX)
+
+
+def run(arguments: Namespace, settings: IndexerSettings) -> int:
+    with open_index(settings) as index:
+        if not index.snapshot().meta:
+            raise BadInputError(f"there is no index in {index_place(settings)}")
+        indexer = Indexer(index, segment_shots=settings.segment_shots)
+        with suppress(DiskFullError):
+            indexer.compact(marked_seconds=0)
+        if index.snapshot().sealed.marked:  # The disk is full, or another indexer is merging.
+            indexer.free_room()
+        while indexer.migrate():
+            say(f"segments left to migrate: {len(index.snapshot().sealed.unmigrated):,}")
+        if index.snapshot().damaged:
+            raise ShotsiftError("damaged files were left as they are; run shotsift verify --repair")
+        say(f"the index is compact, with {index.snapshot().shots:,} shots")
+    return 0

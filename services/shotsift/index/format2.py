@@ -1,0 +1,72 @@
+"""Reads what format 2 stored, until `indexer/migration.py` has rewritten it.
+
+A format 2 table has a serialized `Hit` for each shot, with its captions. It cannot tell a silent
+shot from one that had no caption track. So a source counts as captioned wherever it has a caption.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from shotsift.core.arrays import Bytes
+from shotsift.index.files import ArrayDict
+from shotsift.index.layers import MessageLayer, pack_layer
+from shotsift.index.records import CAPTIONS, ShotRecord
+from shotsift.index.segment import Segment
+from shotsift.index.strings import Strings
+from shotsift.v1.storage_pb2 import Text
+
+Batches = Mapping[str, Sequence[ShotRecord]]
+
+_NO_TEXT: Bytes = np.zeros(0, np.uint8)
+
+
+class Format2Segment(Segment):
+    """It takes its layer of captions from its table."""
+
+    @cached_property
+    def old_captions(self) -> ArrayDict | None:
+        table, texts = self.table, dict[int, bytes]()
+        for rows in table.rows_by_source.values():
+            if any(own := [*map(partial(_text_in, Strings(table.arrays, "hits")), rows)]):
+                texts |= dict(zip(rows, own, strict=True))
+        values = [np.frombuffer(text, np.uint8) for text in texts.values()]
+        return pack_layer(CAPTIONS, np.array([*texts], np.int64), values) if texts else None
+
+    @cached_property
+    def messages(self) -> Mapping[str, Sequence[MessageLayer]]:
+        if not (arrays := self.old_captions):
+            return self._messages
+        old = MessageLayer(arrays, len(arrays["rows"]))
+        return {**self._messages, CAPTIONS: [old, *self._messages.get(CAPTIONS, ())]}
+
+    @cached_property
+    def text_at(self) -> Callable[[int], bytes | memoryview]:
+        """Without later layers, describing one hit need not read them all."""
+        if self._messages:
+            return super().text_at
+        return partial(_text_in, Strings(self.table.arrays, "hits"))
+
+
+def _text_in(hits: Strings, row: int) -> bytes:
+    text = Text.FromString(hits.get(row).tobytes())
+    text.DiscardUnknownFields()
+    return text.SerializeToString()
+
+
+def upgraded_tail(batches: Batches) -> Batches:
+    """Gives every new shot of a captioned source a layer of captions, and late layers none."""
+    records = (record for batch in batches.values() for record in batch)
+    captioned = {record.shot.source_id for record in records if CAPTIONS in record.layers}
+
+    def upgraded(record: ShotRecord) -> ShotRecord:
+        layers = dict(record.layers)
+        if not record.shot.stored_micros:
+            layers.pop(CAPTIONS, None)
+        elif record.shot.source_id in captioned:
+            layers.setdefault(CAPTIONS, _NO_TEXT)
+        return replace(record, layers=layers)
+
+    return {name: [*map(upgraded, batch)] for name, batch in batches.items()}

@@ -1,0 +1,37 @@
+"""Byte strings of any length, stored end to end with their offsets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shotsift.index.blocks import BLOCK_BYTES
+from shotsift.index.files import ArrayDict, Arrays, in_blocks
+
+
+def pack_strings(name: str, strings: Sequence[bytes | memoryview]) -> ArrayDict:
+    return {
+        name: np.frombuffer(b"".join(strings), np.uint8),
+        f"{name}_offsets": np.cumsum([0, *map(len, strings)], dtype=np.int64),
+    }
+
+
+class Strings:
+    """A search takes a few strings from each of many files, which NumPy is slow at."""
+
+    def __init__(self, arrays: Arrays, name: str) -> None:
+        self._arrays = in_blocks(arrays, name), in_blocks(arrays, f"{name}_offsets")
+        self._content, offsets = (array.unchecked.view(np.uint8).data for array in self._arrays)
+        self._offsets = offsets.cast("q")
+        # So many fill about a block, and are checked together.
+        self._together = 1 + BLOCK_BYTES * len(self._offsets) // (len(self._content) + len(offsets))
+        self._is_checked = bytearray(1 + len(self._offsets) // self._together)
+
+    def get(self, at: int) -> memoryview:
+        offsets = self._offsets
+        if not self._is_checked[part := at // self._together]:
+            start = part * self._together
+            stop = min(start + self._together, len(offsets) - 1)
+            self._arrays[1].check(start, stop + 1)
+            self._arrays[0].check(offsets[start], offsets[stop])
+            self._is_checked[part] = 1
+        return self._content[offsets[at] : offsets[at + 1]]

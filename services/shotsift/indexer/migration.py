@@ -1,0 +1,74 @@
+"""Rewrites format 2's files one segment at a time, so it can be stopped at any moment."""
+
+import random
+from functools import partial
+
+from safetensors.numpy import load
+
+from shotsift.index.entries import FORMAT_VERSION
+from shotsift.index.files import ArrayDict, read_checked
+from shotsift.index.format2 import Format2Segment
+from shotsift.index.records import CAPTIONS
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.indexer.merging import Write, replace_segments
+from shotsift.indexer.sealing import add_layers
+from shotsift.storage.checksums import checksum_in
+from shotsift.v1.records_pb2 import Bank
+from shotsift.v1.storage_pb2 import SegmentManifest
+
+_OBSOLETE_ARRAYS = ("hits", "said_", "caption_index", "block_checksums")
+
+
+def needs_migration(snapshot: Snapshot) -> bool:
+    is_older = int(snapshot.meta.get("format", FORMAT_VERSION)) < FORMAT_VERSION
+    return is_older or bool(snapshot.sealed.unmigrated or _old_banks(snapshot))
+
+
+def migrate(index: Index, snapshot: Snapshot) -> bool:
+    """Does one step. Returns False if there was none to do."""
+    if not needs_migration(snapshot):
+        return False
+    if names := snapshot.sealed.unmigrated:
+        index.reserve_room()
+        name = random.choice(names)  # So that replicas seldom do the same work.
+        replace_segments(index, snapshot, [name], partial(_migrated, index, snapshot, name))
+        return True
+    with index.edit() as edit:  # Any edit upgrades the catalog itself.
+        for key, old in _old_banks(edit.before).items():
+            bank = Bank()
+            bank.CopyFrom(old)
+            bank.file = edit.write_file(_read(index, old.file), is_read_whole=True)
+            edit.put("bank", key, bank.SerializeToString())
+            edit.obsolete_files.add(old.file)
+    return True
+
+
+def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> SegmentManifest:
+    """Copies the arrays as they are, so no score changes. Each new file has its checksums."""
+    old = snapshot.sealed.manifests[name]
+    manifest = SegmentManifest(
+        shots_file=write(_read(index, old.shots_file)),
+        sources=old.sources,
+        newest_micros=old.newest_micros,
+        format=FORMAT_VERSION,
+    )
+    # Opened afresh, so that the snapshot does not keep its captions in memory.
+    segment = Format2Segment.sealed(old, index.files)
+    add_layers(manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write)
+    if captions := segment.old_captions:
+        add_layers(manifest, segment.table, [(CAPTIONS, captions)], write)
+    return manifest
+
+
+def _read(index: Index, file: str) -> ArrayDict:
+    arrays = load(read_checked(index.files, file))
+    return {name: array for name, array in arrays.items() if not name.startswith(_OBSOLETE_ARRAYS)}
+
+
+def _old_banks(snapshot: Snapshot) -> dict[str, Bank]:
+    return {
+        key: bank
+        for key, bank in snapshot.banks.items()
+        if bank.file and not checksum_in(bank.file) and bank.file not in snapshot.damaged
+    }

@@ -1,0 +1,159 @@
+"""Layers of text and of further vectors, which may come after their shots, and airings."""
+
+from datetime import UTC, datetime
+
+import pytest
+from filling import command, file_of, flip, snapshot_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scores import bank, engine, registration, scored, scratch_index, seal, search
+from test_alerts import CATS, found, room  # noqa: F401 (a fixture)
+
+from shotsift.app.storage import open_index
+from shotsift.client.requests import search_request
+from shotsift.core.errors import BadInputError
+from shotsift.indexer.service import Indexer
+from shotsift.v1.pipeline_pb2 import ShotScores, Vectors
+from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Caption, Location, Word
+
+BANK = bank("things", "dog")
+
+
+def text_for(number, words, kind=TEXT_KIND_SPEECH, **source):
+    """A message that has only text, in which each word has its time."""
+    times = {"start_seconds": number - 1, "end_seconds": number}
+    timed = [Word(text=word, **times) for word in words.split()]
+    whole = scored(number, **source)
+    whole.shot.text_kinds.append(kind)
+    if words:
+        whole.shot.captions.add(text=words, kind=kind, words=timed, **times)
+    return ShotScores(source=whole.source, shot=whole.shot)
+
+
+def ids(index, query):
+    return sorted(hit.shot_id for hit in search(index, query, min_confidence=0.5).hits)
+
+
+@pytest.fixture
+def index(settings):
+    """Shots 1 and 3 show a dog. None has text."""
+    with open_index(settings, create=True) as index:
+        Indexer(index).register(registration(BANK))
+        Indexer(index).store([scored(n, (BANK, [9 if n % 2 else -9])) for n in range(1, 5)])
+        seal(index)
+        yield index
+
+
+@settings(max_examples=50)
+@given(st.lists(st.sampled_from(["", "a", "b", "a b", "b a"]), min_size=2, max_size=7), st.data())
+def test_speech_is_found_in_whatever_order_and_files_it_came(said, data):
+    shots = [scored(n, (BANK, [n])) for n in range(1, len(said) + 1)]
+    texts = [text_for(n, words) for n, words in enumerate(said, 1)]
+    phrase = data.draw(st.lists(st.sampled_from("ab"), min_size=1, max_size=4))
+    heard = [(word, f"a{n}") for n, words in enumerate(said, 1) for word in words.split()]
+    runs = (heard[at : at + len(phrase)] for at in range(len(heard)))
+    expected = sorted({shot for run in runs if [w for w, _ in run] == phrase for _, shot in run})
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=data.draw(st.sampled_from([1, 3, 99])))
+        indexer.register(registration(BANK))
+        for message in data.draw(st.permutations([*shots, *texts, *texts[:2]])):
+            indexer.store([message])
+        for _ in range(2):
+            assert ids(index, f'said:"{" ".join(phrase)}"') == expected
+            hits = engine(index).search(search_request("dog")).hits[::-1]
+            assert [[*hit.captions] for hit in hits] == [[*text.shot.captions] for text in texts]
+            Indexer(index, segment_shots=99).compact()
+
+
+def test_absent_text_is_unknown(index):
+    Indexer(index).store([text_for(1, "good dog"), text_for(2, "")])
+    assert ids(index, "said:dog") == ["a1"]
+    assert ids(index, "not said:dog") == ["a2"]
+    assert ids(index, "dog and not said:cat") == ["a1"]
+    assert ids(index, "not (dog or said:cat)") == ["a2"]
+    for query, covered in ("said:dog", 2), ("dog or said:cat", 4), ("not (dog and said:cat)", 4):
+        results = search(index, query, min_confidence=0.5)
+        assert results.shots_covered == covered
+        assert [note[:26] for note in results.notes] == ["2 of 4 shots have no text "]
+        (row,) = engine(index).airtime(GetAirtimeRequest(search=search_request(query))).rows
+        assert (row.matched_seconds, row.indexed_seconds) == (len(results.hits), covered)
+    assert [hit.shot_id for hit in results.hits if hit.shot_number > 2] == ["a4"]
+
+
+def test_each_kind_of_text_is_a_layer_of_its_own(index):
+    Indexer(index).store([text_for(1, "spoken"), text_for(1, "written", TEXT_KIND_SCREEN)])
+    seal(index)
+    Indexer(index).store([scored(1, captions=[Caption(text="shown")]), text_for(1, "again")])
+    assert ids(index, "said:spoken and said:shown") == ["a1"]
+    assert ids(index, "said:written or said:again") == []
+    (hit,) = search(index, "said:shown").hits
+    assert [caption.text for caption in hit.captions] == ["shown", "spoken", "written"]
+
+
+def test_a_word_is_kept_when_the_next_caption_begins_like_it():
+    with scratch_index() as index:
+        texts = enumerate(["No.", "Nobody was hurt."], 1)
+        said = [(n, Caption(text=text, start_seconds=n - 1, end_seconds=n)) for n, text in texts]
+        Indexer(index).store([scored(n, captions=[caption]) for n, caption in said])
+        assert (ids(index, "said:no"), ids(index, "said:nobody")) == (["a1"], ["a2"])
+
+
+def test_an_alert_waits_only_for_text_that_is_to_come(room):  # noqa: F811
+    room.save("Words", 'said:"interest rates"')
+    room.save("Either", "cat or said:cat")
+    room.air(1, 9, source="mute")
+    for number in range(1, 5):
+        room.air(number, -9, has_late_text=True)
+    assert found(room.alerts()) == [("Either", "mute1")]
+    assert {shot.source_id for shot in room.query_service.alerts.progress().waiting} == {"a"}
+    for number, words in enumerate(["interest", "rates", "", ""], 1):
+        room.indexer.store([text_for(number, words)])
+        room.check()
+    assert found(room.alerts()[1:]) == [("Words", "a1"), ("Words", "a2")]
+    assert not room.query_service.alerts.progress().waiting
+
+
+def test_further_vectors_outlast_seals_merges_and_damage(settings, index, tmp_path):
+    def stored():
+        snapshot = snapshot_of(settings)
+        places = (snapshot.locate(("a", number)) for number in range(1, 6))
+        values = (segment.message("vectors/patches", row) for segment, row in places)
+        return [value and [*Vectors.FromString(bytes(value)).frames] for value in values]
+
+    expected = [None, [b"ab", b"cd"], None, [b"ef"], [b"gh"]]
+    for number, frames in filter(all, enumerate(expected, 1)):
+        message = scored(number)
+        message.vectors["patches"].frames.extend(frames)
+        Indexer(index).store([message])
+    assert stored() == expected
+    seal(index)
+    assert command(settings, "backup", tmp_path / "backup") == 0
+    Indexer(index).compact()
+    assert stored() == expected
+    flip(settings.data / file_of(settings, "vectors/"))
+    assert command(settings, "verify", "--repair") == 0
+    assert stored() == expected and not snapshot_of(settings).salvaged
+
+    message.vectors["a@b"].frames.append(b"ab")
+    with pytest.raises(BadInputError, match="needs a name"):
+        Indexer(index).store([message])
+
+
+def test_a_copy_is_another_airing_and_the_same_copy_a_correction():
+    def airings(path, seen, channel="", hour=None, gone=()):
+        places = [Location(path=path), *(Location(path=old, gone=True) for old in gone)]
+        time = {"aired_at": datetime(2026, 3, 4, hour, tzinfo=UTC)} if hour else {}
+        news = scored(1, locations=places, channel=channel, seen_micros=seen, **time).source
+        for _ in range(2):
+            Indexer(index).store([ShotScores(source=news)])
+        listed = index.snapshot().sources["a"].airings
+        return [(airing.channel, airing.aired_at.ToDatetime().hour) for airing in listed]
+
+    with scratch_index() as index:
+        assert airings(b"/x", 1, "One", 6) == airings(b"/x", 2, "One", 7) == []
+        assert airings(b"/plain-copy", 3) == airings(b"/twin", 4, "One", 7) == []
+        assert airings(b"/y", 5, "Two", 9) == [("One", 7), ("Two", 9)]
+        assert airings(b"/x", 1, "One", 6) == [("One", 7), ("Two", 9)]
+        assert airings(b"/x", 6, hour=8) == [("One", 8), ("Two", 9)]
+        assert airings(b"/z", 7, "Three", gone=[b"/y"]) == [("One", 8), ("Three", 9)]

@@ -2,16 +2,19 @@
 
 import io
 import time
+from contextlib import closing
 
 import av
 import pytest
 from airing import channel, on_air
-from clips import ColourScorer, clip, index_files
+from clips import ColourScorer, clip, hits, index_files
 from deployment import eventually
 from feeds import broadcast
 from prometheus_client import REGISTRY
+from test_alerts import Room
 from test_hls import Hls
 
+from shotsift.app.storage import open_index
 from shotsift.bus.memory import MemoryTopic
 from shotsift.core.errors import BadInputError
 from shotsift.extractor.service import Extractor
@@ -235,3 +238,22 @@ def test_the_extractor_passes_text_on_unscored():
     assert ShotScores.FromString(topic.poll(9)[-1]) == ShotScores(source=source, shot=shot)
     with pytest.raises(BadInputError, match="has 0 frames"):
         extractor.extract([ShotFrames(source=source, shot=Shot(number=1))])
+
+
+def test_a_shot_is_found_by_its_picture_and_then_by_its_late_words(settings, web):
+    hls, query = LaggingHls(web, range(1)), 'said:"line 1"'
+    with open_index(settings, create=True) as index:
+        room = Room(settings, index)
+        room.save("line", query)
+        with closing(room.query_service), on_air(settings, hls.channel):
+            eventually(lambda: len(hits(settings)) == 2, 30)
+            shot = hits(settings, "green")[0]
+            assert (shot.start, shot.captions, room.alerts()) == (2, [], [])
+            assert not hits(settings, query)
+            hls.show(video=5, text=5)
+            eventually(lambda: len(hits(settings)) == 4 and hits(settings, query), 30)
+            assert [hit.shot_id for hit in hits(settings, query)] == [shot.shot_id]
+            assert [alert.hit.shot_id for alert in room.alerts()] == [shot.shot_id]
+            hls.show(video=6, text=6)
+            eventually(lambda: len(hits(settings)) == 5, 30)
+            assert len(room.alerts()) == 1

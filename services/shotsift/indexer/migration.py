@@ -55,7 +55,9 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
     )
     # Opened afresh, so that the snapshot does not keep its captions in memory.
     segment = Format2Segment.sealed(old, index.files)
-    add_layers(manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write)
+    add_layers(
+        manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write
+    )
     if captions := segment.old_captions:
         add_layers(manifest, segment.table, [(CAPTIONS, captions)], write)
     return manifest

@@ -11,7 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Bools
 from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
-from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord, is_bank
+from shotsift.index.records import ShotKey, ShotRecord
 from shotsift.index.segment import Segment, shots_kept
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit

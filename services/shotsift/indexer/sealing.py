@@ -8,7 +8,7 @@ from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.files import ArrayDict
 from shotsift.index.layers import Embeddings, pack_layer
 from shotsift.index.quantized import is_quantized, quantize
-from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, is_bank
+from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS
 from shotsift.index.segment import RecordsByRow, split_layers
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable, pack_table

@@ -16,7 +16,7 @@ from shotsift.query.execute import scorer
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.terms.protocol import Statistics, Term, TermReader
 from shotsift.query.terms.registry import FIELDS
-from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.v1.query_pb2 import ROUTE_FIELD, GetAirtimeRequest
 from shotsift.v1.records_pb2 import Caption
 
 BANK, LATE = bank("things", "a", "b", "c", "flat"), bank("late", "d")
@@ -227,7 +227,8 @@ class Longer(Term):
 
 
 def test_a_new_kind_of_term_needs_only_its_class_and_a_registration(index, monkeypatch):
-    monkeypatch.setitem(FIELDS, "longer", (Longer, 0))
+    monkeypatch.setitem(FIELDS, "longer", (Longer, ROUTE_FIELD))
+    assert search(index, "longer:20").hits[0].terms[0].concept == 'longer:"20"'
     long = [hit for hit in search(index, "a").hits if hit.end - hit.start > 20]
     assert ids(search(index, "a and longer:20", fusion="product").hits) == ids(long)
     assert search(index, "an a with longer:20").interpretation.endswith('longer:"20"')

@@ -89,6 +89,8 @@ class _RouteEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Route.ValueType
     """said:"words", which scores 1 or 0."""
     ROUTE_EXAMPLES: _Route.ValueType  # 8
     """Likeness to the request's examples."""
+    ROUTE_FIELD: _Route.ValueType  # 9
+    """Any other field:"words". The term's concept starts with the field's name."""
 
 class Route(_Route, metaclass=_RouteEnumTypeWrapper):
     """How a keyword came by its scores."""
@@ -107,6 +109,8 @@ ROUTE_CAPTIONS: Route.ValueType  # 7
 """said:"words", which scores 1 or 0."""
 ROUTE_EXAMPLES: Route.ValueType  # 8
 """Likeness to the request's examples."""
+ROUTE_FIELD: Route.ValueType  # 9
+"""Any other field:"words". The term's concept starts with the field's name."""
 Global___Route: _TypeAlias = Route  # noqa: Y015
 
 class _Order:
@@ -302,7 +306,7 @@ class SearchResponse(_message.Message):
     shots_searched: _builtins.int
     """Shots that passed the filters."""
     shots_covered: _builtins.int
-    """Those of them that have a score for every term. The others cannot be ranked."""
+    """Those of them that have the scores and the text that the query needs. The others cannot be hits."""
     good_match: _builtins.bool
     """Whether the confidence of some hit, or of one that `offset` skipped, reaches 0.5."""
     more: _builtins.bool

@@ -115,6 +115,7 @@ class Planner:
             term = pb.Term(keyword=keyword.text, concept=keyword.text, negated=negated)
             if keyword.field:
                 make, term.route = FIELDS[keyword.field]
+                term.concept = render(keyword) if term.route == pb.ROUTE_FIELD else keyword.text
                 plan.add(keyword, make(keyword.text), term)
             elif choice := choices[keyword]:
                 bank, concept = choice.match.bank, choice.match.concept

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
+from operator import attrgetter
 
 from shotsift.core.deadline import check_time
 from shotsift.core.records import aired_until_micros
@@ -14,6 +15,7 @@ from shotsift.v1.records_pb2 import Caption, Source
 from shotsift.v1.storage_pb2 import Text
 
 _JOIN_MICROS = 10**6
+_AIRED = attrgetter("aired_at.seconds", "aired_at.nanos")
 # A phrase is followed for this long on each side.
 _REACH_SECONDS = 120
 
@@ -104,7 +106,7 @@ def _neighbour(snapshot: Snapshot, place: Place, step: int) -> tuple[Place, floa
         return None
     # A live channel starts a new source every hour.
     others = snapshot.live_sources[source.channel]
-    at = bisect_left(others, start := _aired_micros(source), key=_aired_micros) + step
+    at = bisect_left(others, _AIRED(source), key=_AIRED) + step
     if not 0 <= at < len(others):
         return None
     earlier, later = (source, others[at])[::step]
@@ -113,7 +115,7 @@ def _neighbour(snapshot: Snapshot, place: Place, step: int) -> tuple[Place, floa
     )
     if not found or abs(aired_until_micros(earlier) - _aired_micros(later)) >= _JOIN_MICROS:
         return None
-    return found, (_aired_micros(others[at]) - start) / 1e6
+    return found, (_aired_micros(others[at]) - _aired_micros(source)) / 1e6
 
 
 def _end_number(snapshot: Snapshot, source_id: str, step: int) -> int:

@@ -264,11 +264,11 @@ def test_fields_written_in_bulk_parse_as_protobuf_writes_them(values):
     seconds, scores = (np.array(column) for column in zip(*values, strict=True))
     fields, time = Hit.DESCRIPTOR.fields_by_name, Timestamp.DESCRIPTOR.fields_by_name
     rows = [
-        wire.nested(fields["aired_at"], wire.integers(time["seconds"], seconds)),
-        wire.doubles(fields["score"], scores),
-        wire.doubles(fields["term_scores"], np.stack([scores] * 20, axis=1)),
+        *wire.nested(fields["aired_at"], wire.integers(time["seconds"], seconds)),
+        *wire.doubles(fields["score"], scores),
+        *wire.doubles(fields["term_scores"], np.stack([scores] * 20, axis=1)),
     ]
-    assert [*map(Hit.FromString, wire.as_list(np.hstack(rows)))] == [
+    assert [*map(Hit.FromString, wire.as_list(rows))] == [
         Hit(aired_at=Timestamp(seconds=second), score=score, term_scores=[score] * 20)
         for second, score in values
     ]

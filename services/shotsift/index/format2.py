@@ -43,7 +43,7 @@ class Format2Segment(Segment):
         return {**self._messages, CAPTIONS: [old, *self._messages.get(CAPTIONS, ())]}
 
     @cached_property
-    def text_at(self) -> Callable[[int], bytes | memoryview]:
+    def text_at(self) -> Callable[[int], bytes]:
         """Without later layers, describing one hit need not read them all."""
         if self._messages:
             return super().text_at
@@ -51,7 +51,7 @@ class Format2Segment(Segment):
 
 
 def _text_in(hits: Strings, row: int) -> bytes:
-    text = Text.FromString(hits.get(row).tobytes())
+    text = Text.FromString(hits.get(row))
     text.DiscardUnknownFields()
     return text.SerializeToString()
 

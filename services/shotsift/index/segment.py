@@ -103,7 +103,7 @@ class Segment:
         """The layers of text and of further vectors."""
         return self._messages
 
-    def message(self, name: str, row: int) -> memoryview | None:
+    def message(self, name: str, row: int) -> bytes | None:
         """Gives the shot's serialized `Text` or `Vectors`, or None if it lacks that layer."""
         for layer in self.messages.get(name, ()):
             if layer.size == self.table.size:
@@ -113,7 +113,7 @@ class Segment:
         return None
 
     @cached_property
-    def text_at(self) -> Callable[[int], bytes | memoryview]:
+    def text_at(self) -> Callable[[int], bytes]:
         """Gives all of a row's kinds of text as one serialized `Text`."""
         layers = [layer for name in TEXT_LAYERS.values() for layer in self.messages.get(name, ())]
         if [layer.size for layer in layers] == [self.table.size]:

@@ -1,6 +1,8 @@
 """Byte strings of any length, stored end to end with their offsets."""
 
+import ctypes
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +22,15 @@ class Strings:
 
     def __init__(self, arrays: Arrays, name: str) -> None:
         self._arrays = in_blocks(arrays, name), in_blocks(arrays, f"{name}_offsets")
-        self._content, offsets = (array.unchecked.view(np.uint8).data for array in self._arrays)
-        self._offsets = offsets.cast("q")
+        content, offsets = (array.unchecked.view(np.uint8) for array in self._arrays)
+        # A slice of this is bytes, which cost half as much as a memoryview does.
+        self._content: Any = (ctypes.c_char * len(content)).from_address(content.ctypes.data)
+        self._offsets = offsets.data.cast("q")
         # So many fill about a block, and are checked together.
-        self._together = 1 + BLOCK_BYTES * len(self._offsets) // (len(self._content) + len(offsets))
+        self._together = 1 + BLOCK_BYTES * len(self._offsets) // (len(content) + len(offsets))
         self._is_checked = bytearray(1 + len(self._offsets) // self._together)
 
-    def get(self, at: int) -> memoryview:
+    def get(self, at: int) -> bytes:
         offsets = self._offsets
         if not self._is_checked[part := at // self._together]:
             start = part * self._together
@@ -34,4 +38,5 @@ class Strings:
             self._arrays[1].check(start, stop + 1)
             self._arrays[0].check(offsets[start], offsets[stop])
             self._is_checked[part] = 1
-        return self._content[offsets[at] : offsets[at + 1]]
+        string: bytes = self._content[offsets[at] : offsets[at + 1]]
+        return string

@@ -124,9 +124,9 @@ class ShotTable:
     def ids(self) -> dict[int, str]:
         """Gives each shot's id by its row."""
         rows = (row for some in self.rows_by_source.values() for row in some)
-        return {row: str(self.facts(row)[0], "utf-8") for row in rows}
+        return {row: self.facts(row)[0].decode() for row in rows}
 
-    def facts(self, row: int) -> tuple[memoryview, str, int, float, float]:
+    def facts(self, row: int) -> tuple[bytes, str, int, float, float]:
         """Gives a shot's id as bytes, its source's id, its number, and its start and end."""
         id_at, numbers, starts, ends, first_rows, is_checked = self._views
         if not is_checked[block := row // _BLOCK_ROWS]:
@@ -140,7 +140,7 @@ class ShotTable:
         """Gives the shot without its text."""
         shot_id, source_id, number, start, end = self.facts(row)
         return Shot(
-            shot_id=str(shot_id, "utf-8"),
+            shot_id=shot_id.decode(),
             source_id=source_id,
             number=number,
             start_seconds=start,
@@ -149,7 +149,7 @@ class ShotTable:
         )
 
     def thumbnail(self, row: int) -> bytes:
-        return Strings(self.arrays, "thumbnails").get(row).tobytes()
+        return Strings(self.arrays, "thumbnails").get(row)
 
     @cached_property
     def _source_ids(self) -> list[str]:

@@ -64,7 +64,7 @@ def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[Toke
     for places in np.split(kept, is_apart.nonzero()[0] + 1):
         tracks: dict[str, dict[int, list[Caption]]] = defaultdict(lambda: defaultdict(list))
         for at, row in zip(places.tolist(), rows[places].tolist(), strict=True):
-            for caption in Text.FromString(texts.get(at).tobytes()).captions:
+            for caption in Text.FromString(texts.get(at)).captions:
                 tracks[caption.track][row].append(caption)
         for shots in tracks.values():
             if tokens := tokens_of((row, captions, 0) for row, captions in shots.items()):

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from typing import Any
 
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.core.arrays import Bytes, Doubles
+from shotsift.core.arrays import Doubles
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot
@@ -35,15 +35,23 @@ def describe(
     places: Sequence[Place], snapshot: Snapshot, folders: Sequence[bytes] = ()
 ) -> list[Hit]:
     """Gives these shots as hits that have no scores."""
-    no_scores = np.zeros((len(places), 0), np.uint8)
-    return list(SearchResponse.FromString(_encode_hits(places, no_scores, snapshot, folders)).hits)
+    return list(SearchResponse.FromString(_encode_hits(places, [], snapshot, folders)).hits)
 
 
-def add_hits(response: SearchResponse, shots: ScoredShots, scorer: Scorer) -> None:
+def add_hits(
+    response: SearchResponse, shots: ScoredShots, confidence: Doubles, scorer: Scorer
+) -> None:
     """Appends the shots to the response as hits. They must have their raw scores."""
+    if not len(confidence):
+        return
     snapshot, folders = scorer.snapshot, scorer.request.folders
     firsts, *later = map(snapshot.places, shots.places.swapaxes(0, 1))
-    response.MergeFromString(_encode_hits(firsts, _encode_scores(shots, scorer), snapshot, folders))
+    scores = [
+        *wire.doubles(_HIT["score"], shots.scores),
+        *wire.doubles(_HIT["confidence"], confidence),
+        *wire.doubles(_HIT["term_scores"], np.array([*scorer.scaled(shots.raw).values()]).T),
+    ]
+    response.MergeFromString(_encode_hits(firsts, scores, snapshot, folders))
     for places in later:
         for hit, following in zip(response.hits, describe(places, snapshot, folders), strict=True):
             hit.following.append(following)
@@ -63,50 +71,45 @@ def with_raw(shots: ScoredShots, scorer: Scorer) -> ScoredShots:
     return replace(shots, raw=raw)
 
 
-def _encode_scores(shots: ScoredShots, scorer: Scorer) -> Bytes:
-    scaled, confidence = scorer.scaled(shots.raw), scorer.matcher.plan.confidence(shots.raw)
-    return np.hstack(
-        [
-            wire.doubles(_HIT["score"], shots.scores),
-            wire.doubles(_HIT["confidence"], confidence),
-            wire.doubles(_HIT["term_scores"], np.stack([*scaled.values()], axis=1)),
-        ]
-    )
-
-
 def _encode_hits(
-    places: Sequence[Place], scores: Bytes, snapshot: Snapshot, folders: Sequence[bytes]
+    places: Sequence[Place], scores: wire.Columns, snapshot: Snapshot, folders: Sequence[bytes]
 ) -> bytes:
     """Gives a serialized SearchResponse that has only these hits."""
     if not places:
         return b""
-    ids, source_ids, numbers, *times = zip(*[s.table.facts(row) for s, row in places], strict=True)
+    facts: list[Any] = []
+    for segment, row in places:
+        facts += segment.table.facts(row)
+    ids, source_ids, numbers = facts[::5], facts[1::5], np.fromiter(facts[2::5], np.int64)
+    starts, ends = (np.fromiter(facts[at::5], np.float64) for at in (3, 4))
     texts = [segment.text_at(row) for segment, row in places]
-    starts, ends = np.array(times)
     _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
     aired = np.array(origins)
     seconds, micros = divmod(np.rint(starts * 1e6).astype(np.int64) + aired, 10**6)
     moments = [
-        wire.integers(_TIME["seconds"], seconds),
-        wire.integers(_TIME["nanos"], micros * 1000),
+        *wire.integers(_TIME["seconds"], seconds),
+        *wire.integers(_TIME["nanos"], micros * 1000),
     ]
-    dates = wire.as_list(wire.nested(_HIT["aired_at"], np.hstack(moments)))
+    dates = wire.as_list(wire.nested(_HIT["aired_at"], moments))
     for at in np.flatnonzero(aired == _UNDATED).tolist():
         dates[at] = b""
-    parts: list[Sequence[bytes | memoryview]] = [ids, texts, of_sources, dates]
+    parts: list[Sequence[bytes]] = [ids, texts, of_sources, dates]
     sizes = np.array([np.fromiter(map(len, part), np.int64, len(places)) for part in parts])
     fields = [
-        scores,
-        wire.integers(_HIT["shot_number"], np.array(numbers)),
-        wire.doubles(_HIT["start_seconds"], starts),
-        wire.doubles(_HIT["end_seconds"], ends),
-        wire.nested(_HIT["shot_id"], scores[:, :0], sizes[0]),  # Last, as the id follows.
+        *scores,
+        *wire.integers(_HIT["shot_number"], numbers),
+        *wire.doubles(_HIT["start_seconds"], starts),
+        *wire.doubles(_HIT["end_seconds"], ends),
+        *wire.nested(_HIT["shot_id"], [], sizes[0]),  # Last, as the id follows.
     ]
     lengths = sizes.sum(axis=0)
     beyond = max(0, int(lengths.sum()) - len(places) * _USUAL_BYTES)
     reserve(_COPIES * beyond, "the hits' captions", "ask for fewer hits")
-    heads = wire.as_list(wire.nested(_HITS, np.hstack(fields), lengths))
-    return b"".join(chain.from_iterable(zip(heads, *parts, strict=True)))
+    heads = wire.as_list(wire.nested(_HITS, fields, lengths))
+    pieces = heads * (1 + len(parts))
+    for at, part in enumerate([heads, *parts]):
+        pieces[at :: 1 + len(parts)] = part
+    return b"".join(pieces)
 
 
 def _facts_of(

@@ -82,10 +82,12 @@ def add_page(
     if not len(page.leaders):
         return
     leaders = with_raw(page.shots.at(page.leaders), scorer)
-    response.good_match = bool((scorer.matcher.plan.confidence(leaders.raw) >= GOOD_MATCH).any())
-    add_hits(response, leaders.at(np.arange(page.start, len(page.leaders))), scorer)
+    confidence, shown = scorer.matcher.plan.confidence(leaders.raw), slice(page.start, None)
+    response.good_match = bool((confidence >= GOOD_MATCH).any())
+    add_hits(response, leaders.at(shown), confidence[shown], scorer)
     if repeats := [position for some in page.repeats[page.start :] for position in some]:
-        add_hits(others := SearchResponse(), page.shots.at(np.array(repeats)), scorer)
+        shots, others = page.shots.at(np.array(repeats)), SearchResponse()
+        add_hits(others, shots, scorer.matcher.plan.confidence(shots.raw), scorer)
         airings = iter(others.hits)
         for hit, some in zip(response.hits, page.repeats[page.start :], strict=True):
             hit.repeats.extend(islice(airings, len(some)))

@@ -38,8 +38,11 @@ class ScoredShots:
             unknown,
         )
 
-    def at(self, positions: Rows) -> "ScoredShots":
+    def at(self, positions: Rows | slice) -> "ScoredShots":
         raw = {keyword: scores[positions] for keyword, scores in self.raw.items()}
-        return ScoredShots(
-            self.places.take(positions, 0), self.scores[positions], raw, self.unknown
+        places = (
+            self.places[positions]
+            if isinstance(positions, slice)
+            else self.places.take(positions, 0)
         )
+        return ScoredShots(places, self.scores[positions], raw, self.unknown)

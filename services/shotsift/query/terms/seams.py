@@ -84,7 +84,7 @@ def _walk(snapshot: Snapshot, place: Place, layer: str, step: int) -> Iterator[_
     """Yields this shot and those that follow in that direction, while their text is known."""
     origin, shift = place[0].table.facts(place[1])[3], 0.0
     while (text := place[0].message(layer, place[1])) is not None:
-        yield place, Text.FromString(text.tobytes()).captions, shift
+        yield place, Text.FromString(text).captions, shift
         if abs(place[0].table.facts(place[1])[3] + shift - origin) > _REACH_SECONDS:
             return
         if not (found := _neighbour(snapshot, place, step)):

@@ -18,6 +18,7 @@ from shotsift.app.storage import open_index
 from shotsift.bus.memory import MemoryTopic
 from shotsift.core.errors import BadInputError
 from shotsift.extractor.service import Extractor
+from shotsift.media.hls import HlsReader
 from shotsift.segmenter.live.send_queue import QueuedShot, SendQueue
 from shotsift.segmenter.messages import send_shot
 from shotsift.v1.pipeline_pb2 import ShotFrames, ShotScores
@@ -183,6 +184,25 @@ def test_subtitles_that_hang_are_rested(settings, web, sent):
             sent.wait_for_pictures(count)
     assert web.requests.count("/v/text") == 1
     assert not log.warnings
+
+
+def test_a_slow_track_starves_no_other(web):
+    tracks = (
+        f'#EXT-X-MEDIA:TYPE=SUBTITLES,GROUP-ID="s",NAME="{n}",LANGUAGE="{n}",URI="{n}"'
+        for n in ("fr", "en")
+    )
+    master = ["#EXTM3U", *tracks, '#EXT-X-STREAM-INF:BANDWIDTH=1,SUBTITLES="s"', "video"]
+    media = b"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\npart\n"
+    web.routes |= {
+        "/all": "\n".join(master).encode(),
+        "/video": media,
+        "/en": media,
+        "/fr": lambda: time.sleep(3),
+        "/part": b"WEBVTT\n\n00:00:00.000 --> 00:00:01.000\nhello\n",
+    }
+    with closing(HlsReader("feed", f"{web.url}/all", timeout_seconds=5)) as hls:
+        hls.fetch_subtitles(2)
+    assert [(cue.track, cue.text) for cue in hls.cues] == [("en", "hello")]
 
 
 @pytest.mark.parametrize("ending", ["wait", "connection"])

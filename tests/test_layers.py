@@ -12,6 +12,7 @@ from test_alerts import CATS, found, room  # noqa: F401 (a fixture)
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
+from shotsift.indexer.repair import lacking_shots
 from shotsift.indexer.service import Indexer
 from shotsift.v1.pipeline_pb2 import ShotScores, Vectors
 from shotsift.v1.query_pb2 import GetAirtimeRequest
@@ -28,7 +29,7 @@ def text_for(number, words, kind=TEXT_KIND_SPEECH, **source):
     whole.shot.text_kinds.append(kind)
     if words:
         whole.shot.captions.add(text=words, kind=kind, words=timed, **times)
-    return ShotScores(source=whole.source, shot=whole.shot)
+    return ShotScores(source=whole.source, shot=whole.shot, thumbnail=whole.thumbnail)
 
 
 def ids(index, query):
@@ -81,6 +82,19 @@ def test_absent_text_is_unknown(index):
     assert [hit.shot_id for hit in results.hits if hit.shot_number > 2] == ["a4"]
 
 
+def test_a_sequence_needs_text_only_in_the_step_that_asks_for_it(index):
+    Indexer(index).store([text_for(2, "hello")])
+    results = search(index, "dog then said:hello")
+    assert ([hit.shot_id for hit in results.hits], results.shots_covered) == (["a1"], 4)
+
+
+def test_a_late_layer_in_the_tail_hides_no_loss(settings, index):
+    Indexer(index).store([text_for(number, "hello") for number in range(1, 5)])
+    flip(settings.data / file_of(settings, "things"))
+    assert command(settings, "verify", "--repair") == 0
+    assert lacking_shots(snapshot_of(settings), "a") == 4
+
+
 def test_each_kind_of_text_is_a_layer_of_its_own(index):
     Indexer(index).store([text_for(1, "spoken"), text_for(1, "written", TEXT_KIND_SCREEN)])
     seal(index)
@@ -97,6 +111,25 @@ def test_a_word_is_kept_when_the_next_caption_begins_like_it():
         said = [(n, Caption(text=text, start_seconds=n - 1, end_seconds=n)) for n, text in texts]
         Indexer(index).store([scored(n, captions=[caption]) for n, caption in said])
         assert (ids(index, "said:no"), ids(index, "said:nobody")) == (["a1"], ["a2"])
+        assert ids(index, 'said:"no nobody"') == ["a1", "a2"]
+
+
+@pytest.mark.parametrize("segment_shots", [1, 2, 99])
+def test_a_half_typed_word_does_not_stand_for_the_whole_one(segment_shots):
+    with scratch_index() as index:
+        for n, text in enumerate(
+            ["rose to", "rose today rate", "rose today rates a e", "rose today rates a été"], 1
+        ):
+            said = Caption(text=text, start_seconds=n - 1, end_seconds=n)
+            Indexer(index, segment_shots=segment_shots).store([scored(n, captions=[said])])
+        assert (
+            ids(index, 'said:"to rates"')
+            == ids(index, 'said:"to rate"')
+            == ids(index, 'said:"e rose"')
+            == []
+        )
+        assert ids(index, 'said:"today rates a ete"') == ["a2", "a3", "a4"]
+        assert (ids(index, "said:to"), ids(index, "said:rates")) == (["a1"], ["a3", "a4"])
 
 
 def test_an_alert_waits_only_for_text_that_is_to_come(room):  # noqa: F811
@@ -147,13 +180,17 @@ def test_a_copy_is_another_airing_and_the_same_copy_a_correction():
         news = scored(1, locations=places, channel=channel, seen_micros=seen, **time).source
         for _ in range(2):
             Indexer(index).store([ShotScores(source=news)])
-        listed = index.snapshot().sources["a"].airings
-        return [(airing.channel, airing.aired_at.ToDatetime().hour) for airing in listed]
+        copies = sorted(index.snapshot().sources["a"].locations, key=lambda place: place.path)
+        return [(at.channel, at.aired_at.ToDatetime().hour) for at in copies if at.channel]
 
     with scratch_index() as index:
-        assert airings(b"/x", 1, "One", 6) == airings(b"/x", 2, "One", 7) == []
-        assert airings(b"/plain-copy", 3) == airings(b"/twin", 4, "One", 7) == []
+        assert airings(b"/plain-copy", 1) == []
+        assert airings(b"/x", 2, "One", 6) == [("One", 6)]
+        assert airings(b"/x", 3, "One", 7) == [("One", 7)]
         assert airings(b"/y", 5, "Two", 9) == [("One", 7), ("Two", 9)]
-        assert airings(b"/x", 1, "One", 6) == [("One", 7), ("Two", 9)]
+        assert airings(b"/x", 2, "One", 6) == [("One", 7), ("Two", 9)]
         assert airings(b"/x", 6, hour=8) == [("One", 8), ("Two", 9)]
-        assert airings(b"/z", 7, "Three", gone=[b"/y"]) == [("One", 8), ("Three", 9)]
+        assert airings(b"/z", 7, gone=[b"/y"]) == [("One", 8), ("Two", 9)]
+        assert airings(b"/z", 8, "Three") == [("One", 8), ("Three", 9)]
+        Indexer(index).forget_files([b"/z"])
+        assert airings(b"/x", 9) == [("One", 8)]

@@ -18,12 +18,15 @@ import redis
 from deployment import eventually
 from filling import command, file_of, flip, snapshot_of
 from google.protobuf.json_format import MessageToDict
+from safetensors.numpy import load_file, save_file
 from scores import bank, engine, scored, search
 
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_files, open_index
 from shotsift.client.requests import search_request
 from shotsift.index import checkpoints
+from shotsift.index.files import checked_path
+from shotsift.index.strings import Strings, pack_strings
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.storage.checksums import checksum_in
@@ -98,6 +101,15 @@ def migrate(settings):
             pass
 
 
+@contextmanager
+def rewritten_hits(settings, segment):
+    arrays = load_file(path := open_files(settings).local_path(file_of(settings, number=segment)))
+    strings = Strings(arrays, "hits")
+    hits = [pb.Hit.FromString(strings.get(row)) for row in range(len(arrays["numbers"]))]
+    yield hits
+    save_file(arrays | pack_strings("hits", [hit.SerializeToString() for hit in hits]), path)
+
+
 def is_migrated(settings):
     snapshot = snapshot_of(settings)
     return snapshot.meta["format"] == "3" and all(map(checksum_in, snapshot.files))
@@ -105,9 +117,12 @@ def is_migrated(settings):
 
 def test_it_gives_the_same_answers_before_and_after_its_migration(old):
     old.check()
-    assert snapshot_of(old.settings).meta["format"] == "2"
-    assert command(old.settings, "verify") == 0
+    assert command(old.settings, "verify") == command(old.settings, "backup", old.backup) == 0
+    before = snapshot_of(old.settings)
+    assert before.meta["format"] == "2"
     migrate(old.settings)
+    # An extractor that is loading still has the old name.
+    assert checked_path(open_files(old.settings), before.added_banks[0].file).exists()
     assert is_migrated(old.settings)
     assert open_files(old.settings).listing("segments").keys() == snapshot_of(old.settings).files
     old.check()
@@ -121,6 +136,25 @@ def test_video_that_had_no_captions_is_unknown(old):
             assert "news24" in [hit.shot_id for hit in found.hits]
             assert any("have no text to search" in note for note in found.notes)
         migrate(old.settings)
+
+
+def test_a_source_that_is_silent_in_one_segment_stays_captioned(old):
+    with rewritten_hits(old.settings, 2) as hits:
+        for hit in hits:
+            del hit.captions[:]
+    migrate(old.settings)
+    with open_index(old.settings) as index:
+        assert search(index, "said:bank").shots_covered == 14 + 14 + 4
+
+
+def test_a_garbled_caption_costs_no_other(old, caplog):
+    path = open_files(old.settings).local_path(file_of(old.settings))
+    path.write_bytes(path.read_bytes().replace(b"the bank", b"\xffhe bank", 1))
+    assert command(old.settings, "compact") == 0
+    assert "garbled" in caplog.text
+    with open_index(old.settings) as index:
+        assert len(search(index, "said:zurich").hits) == len(old.answers["hits"]["said:zurich"])
+        assert len(search(index, "cat").hits) == len(old.answers["hits"]["cat"])
 
 
 def test_a_migration_can_be_killed_at_any_write(old, monkeypatch):
@@ -150,7 +184,7 @@ def test_a_migration_can_be_killed_at_any_write(old, monkeypatch):
     assert command(old.settings, "verify") == 0
 
 
-def test_a_service_migrates_it_while_it_stores_and_removes(old):
+def test_a_service_migrates_it_after_a_store_and_a_removal(old):
     with open_index(old.settings) as index:
         indexer = Indexer(index, segment_shots=8)
         indexer.store([scored(1, (bank("cats", "cat"), [0]), source="new", embedding=[[1, 1, 1]])])

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from shotsift.api.channels import describe_channels
 from shotsift.concepts.methods import kind_of
 from shotsift.core.records import shown_place
-from shotsift.index.entries import FORMAT_VERSION, OLDEST_FORMAT
+from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.snapshot import Snapshot
-from shotsift.indexer.migration import needs_migration
 from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
 from shotsift.v1.storage_pb2 import ChannelState
 
@@ -39,7 +38,8 @@ def describe(
     for source_id, shots in snapshot.shots_by_source.items():
         shots_by_channel[snapshot.sources[source_id].channel] += shots
     return GetStatusResponse(
-        format=OLDEST_FORMAT if needs_migration(snapshot) else FORMAT_VERSION,
+        format=int(snapshot.meta.get("format", FORMAT_VERSION)),
+        segments_to_migrate=len(snapshot.sealed.unmigrated),
         model=snapshot.model,
         shots=snapshot.shots,
         segments=len(snapshot.sealed.segments),

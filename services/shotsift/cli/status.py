@@ -106,6 +106,8 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Model:  {status.model or 'none yet'}",
         f"Shots:  {status.shots:,}",
     ]
+    if left := status.segments_to_migrate:
+        lines.append(f"Older:  segments to migrate: {left:,}; run shotsift compact, or a service")
     if status.damaged_files:
         lines.append(
             f"Damage: files: {status.damaged_files:,}; shots set aside: "

@@ -48,8 +48,10 @@ class Extractor:
         self._register()
         for message in batch:
             shot = message.shot if message.HasField("shot") else None
-            is_scored = shot is not None and message.jpegs
-            result = next(results) if is_scored else ShotScores(source=message.source, shot=shot)
+            if shot is not None and message.jpegs:
+                result = next(results)
+            else:
+                result = ShotScores(source=message.source, shot=shot, thumbnail=message.thumbnail)
             self._output.send(message.source.source_id, result.SerializeToString())
         self._output.flush()
         metrics.SHOTS.labels("extractor").inc(len(shots))

@@ -12,7 +12,8 @@ from safetensors.numpy import save
 from shotsift.index.blocks import BlockArray, block_arrays, with_block_checksums
 from shotsift.index.mapping import map_file
 from shotsift.storage.checksums import DamagedFileError, arrays_name, checked, checksum_in
-from shotsift.storage.file_store import FileStore, read_error
+from shotsift.storage.file_store import FileStore, MissingFileError, read_error
+from shotsift.storage.layout import SEGMENTS_FOLDER
 
 ArrayDict = dict[str, NDArray[Any]]
 
@@ -103,7 +104,13 @@ def in_blocks(arrays: Arrays, name: str) -> BlockArray:
 
 def checked_path(store: FileStore, name: str) -> Path:
     """Checks the whole file, and gives its path on this machine."""
-    path = store.local_path(name)
+    try:
+        path = store.local_path(name)
+    except MissingFileError:
+        # Migration adds a checksum to the name of a bank's file, maybe while an extractor loads.
+        stem = name.partition(".")[0] + "-"
+        name = next((n for n in store.listing(SEGMENTS_FOLDER) if n.startswith(stem)), name)
+        path = store.local_path(name)
     try:
         checked(name, path.read_bytes())
     except OSError as error:

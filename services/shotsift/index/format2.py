@@ -1,14 +1,16 @@
 """Reads what format 2 stored, until `indexer/migration.py` has rewritten it.
 
 A format 2 table has a serialized `Hit` for each shot, with its captions. It cannot tell a silent
-shot from one that had no caption track. So a source counts as captioned wherever it has a caption.
+shot from one that had no caption track. So a source counts as captioned if it has any caption.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from shotsift.core.arrays import Bytes
 from shotsift.index.files import ArrayDict
@@ -26,18 +28,19 @@ _NO_TEXT: Bytes = np.zeros(0, np.uint8)
 class Format2Segment(Segment):
     """It takes its layer of captions from its table."""
 
-    @cached_property
-    def old_captions(self) -> ArrayDict | None:
+    def old_captions(self, captioned: Container[str] = ()) -> ArrayDict | None:
+        """Packs the layer, for the sources that have a caption here and for those `captioned`."""
         table, texts = self.table, dict[int, bytes]()
-        for rows in table.rows_by_source.values():
-            if any(own := [*map(partial(_text_in, Strings(table.arrays, "hits")), rows)]):
+        for source_id, rows in table.rows_by_source.items():
+            own = [*map(partial(_text_in, Strings(table.arrays, "hits")), rows)]
+            if any(own) or source_id in captioned:
                 texts |= dict(zip(rows, own, strict=True))
         values = [np.frombuffer(text, np.uint8) for text in texts.values()]
         return pack_layer(CAPTIONS, np.array([*texts], np.int64), values) if texts else None
 
     @cached_property
     def messages(self) -> Mapping[str, Sequence[MessageLayer]]:
-        if not (arrays := self.old_captions):
+        if not (arrays := self.old_captions()):
             return self._messages
         old = MessageLayer(arrays, len(arrays["rows"]))
         return {**self._messages, CAPTIONS: [old, *self._messages.get(CAPTIONS, ())]}
@@ -51,15 +54,20 @@ class Format2Segment(Segment):
 
 
 def _text_in(hits: Strings, row: int) -> bytes:
-    text = Text.FromString(hits.get(row))
+    try:
+        text = Text.FromString(hits.get(row))
+    except DecodeError:
+        # Setting the table aside would lose all its shots for the sake of one's captions.
+        logging.getLogger(__name__).error("a shot's captions were stored garbled, and are lost")
+        return b""
     text.DiscardUnknownFields()
     return text.SerializeToString()
 
 
-def upgraded_tail(batches: Batches) -> Batches:
+def upgraded_tail(batches: Batches, captioned: Set[str] = frozenset()) -> Batches:
     """Gives every new shot of a captioned source a layer of captions, and late layers none."""
     records = (record for batch in batches.values() for record in batch)
-    captioned = {record.shot.source_id for record in records if CAPTIONS in record.layers}
+    captioned = captioned | {r.shot.source_id for r in records if CAPTIONS in r.layers}
 
     def upgraded(record: ShotRecord) -> ShotRecord:
         layers = dict(record.layers)

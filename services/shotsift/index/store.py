@@ -4,7 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,8 @@ from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.entries import FORMAT_VERSION, applied
 from shotsift.index.files import ArrayDict, checked_path, read_checked, write_arrays
-from shotsift.index.records import ShotRecord
+from shotsift.index.format2 import upgraded_tail
+from shotsift.index.records import CAPTIONS, ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.storage.checksums import DamagedFileError
@@ -158,11 +159,11 @@ class Index:
             self.files.reserve(size, [checkpoint, *now.sealed.largest_files])
 
     @contextmanager
-    def edit(self) -> Iterator[Edit]:
+    def edit(self, *, keeps_format: bool = False) -> Iterator[Edit]:
         """Runs one transaction, in an order that makes a crash at any step harmless.
 
         New files are written, then the catalog names them, then a checkpoint does. Only then are
-        the files that they replace deleted.
+        the files that they replace deleted. An edit that `keeps_format` must suit format 2 too.
         """
         new_files: list[str] = []
         with self._lock:
@@ -170,7 +171,8 @@ class Index:
                 edit = Edit(self.snapshot(), transaction.changes, self.files)
                 edit.new_files = new_files
                 self.check_store()
-                _upgrade(edit)
+                if not keeps_format:
+                    _upgrade(edit)
                 try:
                     yield edit
                     if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
@@ -285,9 +287,21 @@ def _upgrade(edit: Edit) -> None:
     """Takes an older catalog to this format, so that an older release refuses what comes next."""
     if int(edit.before.meta.get("format", FORMAT_VERSION)) < FORMAT_VERSION:
         edit.put("meta", "format", str(FORMAT_VERSION).encode())
-        for name, batch in edit.before.tail_batches.items():
+        before = edit.before
+        captioned = {
+            source_id
+            for source_id in {source_id for source_id, _ in before.tail}
+            if _has_captions(before, source_id)
+        }
+        for name, batch in upgraded_tail(before.tail_batches, captioned).items():
             edit.put_batch(name, batch)
         edit.before = edit.after()
+
+
+def _has_captions(snapshot: Snapshot, source_id: str) -> bool:
+    with suppress(DamagedFileError):  # Or damage would stop every write, and so its own repair.
+        return any(CAPTIONS in layers for _, layers in snapshot.shots_of(source_id))
+    return False
 
 
 def _forget_obsolete(edit: Edit) -> None:

@@ -110,9 +110,10 @@ class ShotTable:
         return row if row in rows and self.numbers[row] == key[1] else None
 
     def rows_with_id(self, shot_id: str) -> list[int]:
-        if shot_id.encode() not in self.arrays["ids"].tobytes():
+        if (wanted := shot_id.encode()) not in self.arrays["ids"].tobytes():
             return []
-        return [row for row, found in self.ids().items() if found == shot_id]
+        id_at = Strings(self.arrays, "ids").get
+        return [r for rows in self.rows_by_source.values() for r in rows if id_at(r) == wanted]
 
     def sources_at(self, rows: Rows) -> Rows:
         """Gives each row's source, as its position in `rows_by_source`."""

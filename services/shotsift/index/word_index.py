@@ -18,7 +18,7 @@ from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.layers import spans
 from shotsift.index.strings import Strings
 from shotsift.index.table import ShotTable
-from shotsift.index.words import Token, tokens_of
+from shotsift.index.words import FRAGMENT, Token, tokens_of
 from shotsift.v1.records_pb2 import Caption
 from shotsift.v1.storage_pb2 import Text
 
@@ -41,7 +41,7 @@ def pack_words(layer: Arrays, table: ShotTable) -> ArrayDict:
         own = [*run, *_edge_tokens(run, first, last)]
         tokens += own
         origins += [origin] * len(own)
-        origin += max(token[1] for token in run) + 2
+        origin += max(token[1] for token in run) + 2 - FRAGMENT
     words, *columns = zip(*tokens, strict=True) if tokens else [()] * 4
     vocabulary: dict[str, int] = defaultdict(count().__next__)
     numbers = np.fromiter(map(vocabulary.__getitem__, words), np.int64)
@@ -73,8 +73,7 @@ def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[Toke
 
 def _edge_tokens(run: Sequence[Token], first_row: int, last_row: int) -> Iterator[Token]:
     """An edge's token has the row of the outermost word, and the run's outermost row."""
-    ordered = [*{token[1]: token for token in run}.values()]
-    ordered.sort(key=lambda token: token[1])
+    ordered = [token for token in run if token[1] != FRAGMENT]
     # The last word may be half typed, so the one before it counts as last too.
     for step, inwards in (-1, ordered[:2]), (1, ordered[:-3:-1]), (1, ordered[-2:-4:-1]):
         if words := [token[0] for token in inwards]:
@@ -117,9 +116,7 @@ class Phrase:
         parts = (shots.rows(*found).take(at, 0) for found, at in zip(words, matches, strict=True))
         firsts, lasts = np.concatenate([*parts]).T
         longer = (firsts != lasts).nonzero()[0]
-        return np.append(firsts, spans(firsts[longer] + 1, lasts[longer] + 1)) if len(
-            longer
-        ) else firsts, edges
+        return np.append(firsts, spans(firsts[longer] + 1, lasts[longer] + 1)), edges
 
     def _postings(self, index: Arrays) -> list[Any]:
         """Gives where each word's and edge's postings start and stop, or None if it has none."""

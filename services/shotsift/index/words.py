@@ -21,6 +21,8 @@ _ASCII_WORD = re.compile("[a-z0-9]+")
 
 # A word, its position, and the first and last shots that have it. A phrase's positions rise by 1.
 Token = tuple[str, int, int, int]
+# The position of a half-typed word. It is next to no other, so it is in no phrase.
+FRAGMENT = -2
 
 
 @dataclass(slots=True)
@@ -34,21 +36,23 @@ class _Line:
     # The first shot of each word, and the last shot of them all.
     firsts: list[int]
     last: int
-    # The words that were half typed at a cut. Their positions count from the line's start.
-    replaced: tuple[Token, ...] = ()
+    # The words that were half typed at a cut.
+    fragments: tuple[Token, ...] = ()
 
     def goes_on_as(self, caption: Caption, shift: float) -> bool:
         """Says whether this is the same caption after a cut. It may have grown, if being typed."""
         touches = abs(caption.start_seconds + shift - self.end_seconds) <= _TOUCH_SECONDS
-        return touches and caption.text.startswith(self.text[:-1] or self.text)
+        # CEA-608 sends a special character after a plain one, which it overwrites.
+        is_overwritten = not caption.text[len(self.text) - 1 : len(self.text)].isascii()
+        return touches and caption.text.startswith(self.text[: len(self.text) - is_overwritten])
 
     def go_on(self, caption: Caption, shift: float, shot: int) -> None:
         if caption.text != self.text:
             words = words_of(caption.text)
             same = next((at for at, w in enumerate(self.words) if [w] != words[at : at + 1]), None)
             same = len(self.words) if same is None else same
-            self.replaced += tuple(
-                (self.words[at], at, self.firsts[at], self.last)
+            self.fragments += tuple(
+                (self.words[at], FRAGMENT, self.firsts[at], self.last)
                 for at in range(same, len(self.words))
             )
             self.firsts[same:] = [shot] * (len(words) - same)
@@ -69,7 +73,7 @@ def words_of(text: str) -> list[str]:
 def tokens_of(shots: Iterable[tuple[int, Sequence[Caption], float]]) -> list[Token]:
     """Takes each shot's number, its captions of one track, and the seconds to add to their times.
 
-    Gives the tokens in order, with those that were replaced just before their line's others.
+    Gives the tokens in order, and then the fragments.
     """
     lines, shown = list[_Line](), list[_Line]()
     for shot, captions, shift in shots:
@@ -89,8 +93,7 @@ def tokens_of(shots: Iterable[tuple[int, Sequence[Caption], float]]) -> list[Tok
     tokens, position, end = list[Token](), 0, 0.0
     for line in lines:
         position += line.start_seconds - end > _LONGEST_PAUSE_SECONDS
-        tokens += ((word, position + at, first, last) for word, at, first, last in line.replaced)
         positions = range(position, position := position + len(line.words))
         tokens += zip(line.words, positions, line.firsts, repeat(line.last), strict=False)
         end = line.end_seconds
-    return tokens
+    return tokens + [fragment for line in lines for fragment in line.fragments]

@@ -16,7 +16,7 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 # Of newly sealed segments, this many become one.
 FAN_IN = 16
 # Removed shots stay this long, so that one rewrite serves many removals.
-MARKED_SECONDS = 86_400
+KEEP_REMOVED_SECONDS = 86_400
 _MOST_SHOTS = 16_384
 _CLAIM_SECONDS = 60
 
@@ -25,7 +25,7 @@ Write = Callable[[ArrayDict], str]
 
 
 def next_merge(
-    snapshot: Snapshot, segment_shots: int, marked_seconds: float = MARKED_SECONDS
+    snapshot: Snapshot, segment_shots: int, marked_seconds: float = KEEP_REMOVED_SECONDS
 ) -> list[str]:
     """Chooses a run of segments that fills a large one, or else the very small ones.
 

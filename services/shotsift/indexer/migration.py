@@ -13,7 +13,7 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.merging import Write, replace_segments
 from shotsift.indexer.sealing import add_layers
-from shotsift.storage.checksums import checksum_in
+from shotsift.storage.checksums import checksum, checksum_in
 from shotsift.v1.records_pb2 import Bank
 from shotsift.v1.storage_pb2 import SegmentManifest
 
@@ -31,14 +31,17 @@ def migrate(index: Index, snapshot: Snapshot) -> bool:
         return False
     if names := snapshot.sealed.unmigrated:
         index.reserve_room()
-        name = random.choice(names)  # So that replicas seldom do the same work.
+        # The newest first, as they are searched most. By chance, so that replicas share the work.
+        name = random.choice(names[-8:])
         replace_segments(index, snapshot, [name], partial(_migrated, index, snapshot, name))
         return True
     with index.edit() as edit:  # Any edit upgrades the catalog itself.
         for key, old in _old_banks(edit.before).items():
             bank = Bank()
             bank.CopyFrom(old)
-            bank.file = edit.write_file(_read(index, old.file), is_read_whole=True)
+            content = read_checked(index.files, old.file)
+            bank.file = old.file.replace(".", f"-{checksum(content)}.")
+            index.files.put(bank.file, content)
             edit.put("bank", key, bank.SerializeToString())
             edit.obsolete_files.add(old.file)
     return True
@@ -58,9 +61,21 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
     add_layers(
         manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write
     )
-    if captions := segment.old_captions:
+    silent = [i for i in segment.table.rows_by_source if _is_captioned_elsewhere(snapshot, name, i)]
+    if captions := segment.old_captions(silent):
         add_layers(manifest, segment.table, [(CAPTIONS, captions)], write)
     return manifest
+
+
+def _is_captioned_elsewhere(snapshot: Snapshot, name: str, source_id: str) -> bool:
+    """Says whether the source has captions, and has none in this segment."""
+    places = (
+        snapshot.sealed.locate((source_id, shot.number))
+        for shot, layers in snapshot.shots_of(source_id)
+        if CAPTIONS in layers
+    )
+    names = {place[0] if place else "" for place in places}
+    return bool(names) and name not in names
 
 
 def _read(index: Index, file: str) -> ArrayDict:

@@ -69,8 +69,10 @@ def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
     """Records what the sources had, so that a later repair or `index` can fill it in."""
     before = edit.before
     for source_id in before.sources.keys() & shots_kept(manifest):
-        shots = before.shots_by_source[source_id]
-        counts = Counter(chain.from_iterable(layers for _, layers in before.shots_of(source_id)))
+        present = before.shots_of(source_id)
+        # One with no stored time is only a late layer of a shot that is set aside.
+        shots = sum(shot.stored_micros > 0 for shot, _ in present)
+        counts = Counter(chain.from_iterable(layers for _, layers in present))
         for other in before.sealed.set_aside.values():
             for at, rows in enumerate(other.sources):
                 if rows.source_id == source_id and not rows.removed_seconds:

@@ -15,7 +15,7 @@ from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
-from shotsift.indexer.merging import MARKED_SECONDS, merge, next_merge
+from shotsift.indexer.merging import KEEP_REMOVED_SECONDS, merge, next_merge
 from shotsift.indexer.migration import migrate
 from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
@@ -170,7 +170,7 @@ class Indexer:
 
         self._index.read(forget)
 
-    def compact(self, marked_seconds: float = MARKED_SECONDS) -> None:
+    def compact(self, marked_seconds: float = KEEP_REMOVED_SECONDS) -> None:
         """Does the merges that are due, and drops the shots that were removed that long ago."""
 
         def merge_next(snapshot: Snapshot) -> bool:

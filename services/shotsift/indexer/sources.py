@@ -5,12 +5,10 @@ News about a source can come in any order and more than once, so the latest `see
 
 from collections.abc import Iterable, Sequence
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
 from shotsift.core.records import locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
-from shotsift.v1.records_pb2 import Airing, Location, Source
+from shotsift.v1.records_pb2 import Location, Source
 
 
 def was_removed(snapshot: Snapshot, news: Source) -> bool:
@@ -49,10 +47,10 @@ def _are_rivals(one: Source, other: Source) -> bool:
 
 def _merge(source: Source, news: Source) -> list[bytes]:
     """Returns the paths that the source newly claims. News that says nothing changes nothing."""
-    before = source.SerializeToString()
     is_late = news.seen_micros < source.seen_micros
+    airing = _airing_of_copy(source, news, is_late=is_late)
+    before = source.SerializeToString()
     source.has_late_text |= news.has_late_text
-    _add_airing(source, news, is_late=is_late)
     for fixed in ("source_id", "fingerprint", "programme", "subtitles", "address", "gap_reason"):
         setattr(source, fixed, getattr(news, fixed))
     source.duration_seconds = max(source.duration_seconds, news.duration_seconds)
@@ -79,39 +77,36 @@ def _merge(source: Source, news: Source) -> list[bytes]:
             place = Location(path=new.path, stamp=new.stamp, seen_micros=news.seen_micros)
             source.locations.insert(0, place)
             claimed.append(new.path)
+    for place in source.locations:
+        if news.locations and place.path == news.locations[0].path:
+            _take_airing(place, airing)
     if source.SerializeToString() != before:
         source.seen_micros = max(source.seen_micros, news.seen_micros)
     return claimed
 
 
-def _add_airing(source: Source, news: Source, *, is_late: bool) -> None:
-    """A copy with another channel or time is another airing. News of the same copy corrects one."""
-    if not (source.locations and news.locations and (news.channel or news.HasField("aired_at"))):
-        return
-    first = Airing(
-        channel=source.channel, aired_at=_time_of(source), path=source.locations[-1].path
-    )
-    airings = [*source.airings] or ([first] if first.channel or first.HasField("aired_at") else [])
-    # A file that has moved is still the same copy.
-    paths = {news.locations[0].path, *(place.path for place in news.locations if place.gone)}
-    own = next((airing for airing in airings if airing.path in paths), None)
-    if own and is_late:
-        return
-    new = Airing(
-        channel=news.channel or (own or first).channel,
-        aired_at=_time_of(news) or _time_of(own or first),
-        path=news.locations[0].path,
-    )
-    others = [airing for airing in airings if airing is not own]
-    if (new.channel, new.aired_at) not in ((other.channel, other.aired_at) for other in others):
-        others.insert(airings.index(own) if own else len(others), new)
-    listed = Source(airings=others if len(others) > 1 else [])
-    source.ClearField("airings")
-    source.MergeFrom(listed)
+def _airing_of_copy(source: Source, news: Source, *, is_late: bool) -> Location:
+    """Gives the channel and air time of the copy that the news is about, moved or not."""
+    if not any(map(_has_airing, source.locations)):
+        for place in source.locations:  # Format 2 kept one airing for all copies.
+            _take_airing(place, source)
+    paths = {new.path for at, new in enumerate(news.locations) if new.gone or not at}
+    known: list[Source | Location] = [place for place in source.locations if place.path in paths]
+    known.insert(0 if is_late else len(known), news)
+    airing = Location()
+    for given in known:  # The last one wins.
+        _take_airing(airing, given)
+    return airing
 
 
-def _time_of(aired: Source | Airing) -> Timestamp | None:
-    return aired.aired_at if aired.HasField("aired_at") else None
+def _has_airing(place: Location) -> bool:
+    return bool(place.channel) or place.HasField("aired_at")
+
+
+def _take_airing(place: Location, given: Source | Location) -> None:
+    place.channel = given.channel or place.channel
+    if given.HasField("aired_at"):
+        place.aired_at.CopyFrom(given.aired_at)
 
 
 def replaced_sources(snapshot: Snapshot) -> set[str]:

@@ -176,7 +176,7 @@ def copy_files(
 
 def remember_backup(index: Index, folder: Path) -> None:
     """Records the backup's folder for repairs to use, unless the index cannot be written to."""
-    with suppress(ShotsiftError), lock_timeout(5), index.edit() as edit:
+    with suppress(ShotsiftError), lock_timeout(5), index.edit(keeps_format=True) as edit:
         edit.put("backup", "folder", os.fsencode(folder.resolve()))
         edit.needs_checkpoint = True  # So that a rebuilt catalog has all that the backup has.
 

@@ -6,6 +6,7 @@ the end.
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -74,7 +75,8 @@ class HlsReader:
         self.subtitles: dict[str, str] = {}
         # The air times of the subtitle segments that were read, by track and number.
         self._read: dict[str, dict[int, tuple[float, float]]] = {}
-        self._subtitles_from = self._resting_until = -math.inf
+        self._subtitles_from = -math.inf
+        self._resting_until: dict[str, float] = defaultdict(float)
         self._keys: dict[str, bytes] = {}
         # Cues on the video's own clock, appended as they are fetched.
         self.cues: list[Cue] = []
@@ -200,8 +202,8 @@ class HlsReader:
     def fetch_subtitles(self, last_seconds: float, end_aired: float = 0.0) -> None:
         """Fetches what is unread of about the last `last_seconds`, which end at `end_aired`."""
         for track, address in self.subtitles.items():
-            with self._sparing_the_picture():
-                if self.playlist.segments and time.monotonic() > self._resting_until:
+            with self._sparing_the_picture(track):
+                if self.playlist.segments and time.monotonic() > self._resting_until[track]:
                     playlist = self._playlist_of(*self._parse(address, self._text_fetcher))
                     self._fetch_track(track, playlist, last_seconds, end_aired)
 
@@ -232,8 +234,8 @@ class HlsReader:
             left -= segment.seconds
             is_due = left <= last_seconds + _SUBTITLE_LEAD_SECONDS and end > self._subtitles_from
             if is_due and segment.sequence not in read:
-                with self._sparing_the_picture():
-                    if time.monotonic() > self._resting_until:
+                with self._sparing_the_picture(track):
+                    if time.monotonic() > self._resting_until[track]:
                         text = self._text_fetcher.content(
                             segment.address, MAX_TEXT_FILE_BYTES, segment.span
                         )
@@ -245,14 +247,15 @@ class HlsReader:
             self._read[track] = {0: (-math.inf, math.inf)} if is_final and is_whole else read
 
     @contextmanager
-    def _sparing_the_picture(self) -> Iterator[None]:
-        """Ignores a failure of the subtitles, and rests them if it held the picture up."""
+    def _sparing_the_picture(self, track: str) -> Iterator[None]:
+        """Ignores a track's failure, and rests the track if that held a live picture up."""
         started = time.monotonic()
         try:
             yield
         except BadInputError:
-            if time.monotonic() - started > _SUBTITLE_TIMEOUT_SECONDS / 2:
-                self._resting_until = time.monotonic() + _SUBTITLE_REST_SECONDS
+            is_slow = time.monotonic() - started > _SUBTITLE_TIMEOUT_SECONDS / 2
+            if is_slow and not self.playlist.has_ended:
+                self._resting_until[track] = time.monotonic() + _SUBTITLE_REST_SECONDS
 
 
 def _lag_seconds(text: MediaSegment, video: MediaSegment) -> float:

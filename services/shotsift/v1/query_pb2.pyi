@@ -672,6 +672,7 @@ class GetStatusResponse(_message.Message):
     SHOTS_BY_CHANNEL_FIELD_NUMBER: _builtins.int
     DAMAGED_FILES_FIELD_NUMBER: _builtins.int
     SHOTS_SET_ASIDE_FIELD_NUMBER: _builtins.int
+    SEGMENTS_TO_MIGRATE_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -681,6 +682,8 @@ class GetStatusResponse(_message.Message):
     damaged_files: _builtins.int
     """Files that are known to be damaged, and the shots that searches leave out for them."""
     shots_set_aside: _builtins.int
+    segments_to_migrate: _builtins.int
+    """Those that are still in an older format."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]:
         """Files. Live sources are summed up in `channels`."""
@@ -710,10 +713,11 @@ class GetStatusResponse(_message.Message):
         shots_by_channel: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         damaged_files: _builtins.int = ...,
         shots_set_aside: _builtins.int = ...,
+        segments_to_migrate: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015

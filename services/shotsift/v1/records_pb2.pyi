@@ -56,7 +56,6 @@ class Source(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     GAP_REASON_FIELD_NUMBER: _builtins.int
     HAS_LATE_TEXT_FIELD_NUMBER: _builtins.int
-    AIRINGS_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
     """A hash of the file's content. source_id also stands for how the file was cut."""
@@ -85,12 +84,6 @@ class Source(_message.Message):
     def aired_at(self) -> _timestamp_pb2.Timestamp:
         """When the first frame was on air, if known."""
 
-    @_builtins.property
-    def airings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Airing]:
-        """Set by the indexer, if copies were given different channels or air times. `channel` and
-        `aired_at` are the latest news.
-        """
-
     def __init__(
         self,
         *,
@@ -107,44 +100,16 @@ class Source(_message.Message):
         address: _builtins.str = ...,
         gap_reason: _builtins.str = ...,
         has_late_text: _builtins.bool = ...,
-        airings: _abc.Iterable[Global___Airing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "airings", b"airings", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_late_text", b"has_late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_late_text", b"has_late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__total_shots) -> _WhichOneofReturnType__total_shots | None: ...
 
 Global___Source: _TypeAlias = Source  # noqa: Y015
-
-@_typing.final
-class Airing(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    CHANNEL_FIELD_NUMBER: _builtins.int
-    AIRED_AT_FIELD_NUMBER: _builtins.int
-    PATH_FIELD_NUMBER: _builtins.int
-    channel: _builtins.str
-    path: _builtins.bytes
-    """The copy that it was given for. News about the same copy corrects it."""
-    @_builtins.property
-    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
-    def __init__(
-        self,
-        *,
-        channel: _builtins.str = ...,
-        aired_at: _timestamp_pb2.Timestamp | None = ...,
-        path: _builtins.bytes = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "path", b"path"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Airing: _TypeAlias = Airing  # noqa: Y015
 
 @_typing.final
 class Location(_message.Message):
@@ -155,6 +120,8 @@ class Location(_message.Message):
     REPLACED_BY_FIELD_NUMBER: _builtins.int
     GONE_FIELD_NUMBER: _builtins.int
     SEEN_MICROS_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
     path: _builtins.bytes
     """Absolute, in the file system's own bytes."""
     stamp: _builtins.str
@@ -164,6 +131,10 @@ class Location(_message.Message):
     gone: _builtins.bool
     """In a message: the file is no longer here, so the index should forget this place."""
     seen_micros: _builtins.int
+    channel: _builtins.str
+    """Set by the indexer: the airing that this copy was given. The source has the latest one."""
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
@@ -172,10 +143,12 @@ class Location(_message.Message):
         replaced_by: _builtins.str = ...,
         gone: _builtins.bool = ...,
         seen_micros: _builtins.int = ...,
+        channel: _builtins.str = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "path", b"path", "replaced_by", b"replaced_by", "seen_micros", b"seen_micros", "stamp", b"stamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "gone", b"gone", "path", b"path", "replaced_by", b"replaced_by", "seen_micros", b"seen_micros", "stamp", b"stamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

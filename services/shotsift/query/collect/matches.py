@@ -35,7 +35,9 @@ class MatchCollector:
                     raw = reader.read(segment, rows, memo)
                     memo[reader] = source.plan.terms[keyword].confidence(raw)
             own = {keyword: memo[reader] for keyword, reader in source.readers.items()}
-            sure = source.plan.combine({k: source.settled(k, some) for k, some in own.items()})
+            sure = source.plan.combine(
+                {k: source.with_unknown_filled(k, some) for k, some in own.items()}
+            )
             if (awaited := self._has_late_text[segment]) is not None:
                 is_open = awaited & np.isnan(sum(own.values())) & ~source.is_match(sure)
                 sure = np.where(is_open, np.nan, sure)

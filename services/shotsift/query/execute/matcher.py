@@ -11,7 +11,7 @@ from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
 from shotsift.query.execute.pruning import SLACK, passing
-from shotsift.query.parse.language import Keyword, Node, keywords, steps_of
+from shotsift.query.parse.language import Keyword, Node, keywords
 from shotsift.query.plan.plan import Plan
 from shotsift.query.terms.protocol import Memo, Shard, Statistics
 
@@ -67,9 +67,12 @@ class Matcher:
     def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
         memo: Memo = {}
         wanted = (keyword for keyword, _ in keywords(step)) if step else self.readers
-        return {k: self.settled(k, self.readers[k].read(segment, rows, memo)) for k in wanted}
+        return {
+            k: self.with_unknown_filled(k, self.readers[k].read(segment, rows, memo))
+            for k in wanted
+        }
 
-    def settled(self, keyword: Keyword, values: Doubles) -> Doubles:
+    def with_unknown_filled(self, keyword: Keyword, values: Doubles) -> Doubles:
         """Fills in an exact term's unknown scores or confidences."""
         if keyword not in self._assumed:
             return values
@@ -83,13 +86,11 @@ class Matcher:
         return np.where(known, mask, test(np.array([self._assumed[keyword]])))
 
     def known(self, segment: Segment) -> Mask:
-        """Gives the shots that can be judged. Under an `or`, an exact term may be unknown."""
+        """Gives the shots that can be judged. `or` and `then` can do without an exact term."""
         masks = {k: self.readers[k].known(segment) for k in self._incomplete}
         needed = [mask for keyword, mask in masks.items() if keyword not in self._assumed]
         if any(masks.get(keyword) is not None for keyword in self._assumed):
-            needed += (
-                passing(s, lambda k, _: masks.get(k), np.isfinite) for s in steps_of(self.root)
-            )
+            needed.append(passing(self.root, lambda keyword, _: masks.get(keyword), np.isfinite))
         return in_all(needed)
 
     def count_unknown(self, segments: Iterable[Segment], among: Collection[Keyword] = ()) -> int:

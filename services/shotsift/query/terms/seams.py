@@ -10,7 +10,7 @@ from shotsift.core.records import aired_until_micros
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.word_index import Edge
-from shotsift.index.words import Token, tokens_of
+from shotsift.index.words import FRAGMENT, Token, tokens_of
 from shotsift.v1.records_pb2 import Caption, Source
 from shotsift.v1.storage_pb2 import Text
 
@@ -61,6 +61,7 @@ def _align(
     Gives the shots of the matches, and the ends of the window, -1 or 1, that more may depend on.
     """
     matched, open_ends = set[int](), set[int]()
+    tokens = [token for token in tokens if token[1] != FRAGMENT]
     shots_of = {token[:2]: token[2:] for token in tokens}
     starts = {
         position - at

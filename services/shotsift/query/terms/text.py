@@ -8,6 +8,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Bytes, Doubles
 from shotsift.core.deadline import check_time
 from shotsift.core.memory import reserve
+from shotsift.index.format2 import Format2Segment
 from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask
 from shotsift.index.records import CAPTIONS, TEXT_LAYERS
@@ -17,6 +18,9 @@ from shotsift.index.words import words_of
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader
 from shotsift.query.terms.seams import rows_across
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH
+
+# To index a shot's captions in memory.
+_UNMIGRATED_BYTES = 1024
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ class _Reader(TermReader):
         self._found: dict[Segment, Bytes] = {}
         size = sum(segment.table.size for segment in shard.allowed) // 8
         reserve(size, "the shots with these words", "ask for fewer words")
+        if old := sum(s.table.size for s in shard.allowed if isinstance(s, Format2Segment)):
+            advice = "run shotsift compact, or filter by time"
+            reserve(old * _UNMIGRATED_BYTES, f"the text of {old:,} shots to migrate", advice)
 
     def statistics(self) -> Statistics:
         return Statistics(0, 1)

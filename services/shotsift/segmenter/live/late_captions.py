@@ -19,7 +19,7 @@ class LateCaptions:
     ) -> None:
         self._video, self._send = video, send
         self._hls = hls if hls and hls.subtitles else None
-        self._waiting: list[tuple[Source, Shot, float]] = []
+        self._waiting: list[tuple[Source, ShotFrames, float]] = []
         if self._hls:
             video.captions.known_from_seconds = 0.0
 
@@ -32,15 +32,15 @@ class LateCaptions:
             return False
         # The last subtitles may have come after the last frame.
         self._video.place_raw_cues(end)
-        keep_from = min((at + s.start_seconds for _, s, at in self._waiting), default=math.inf)
+        keep_from = min((at + m.shot.start_seconds for _, m, at in self._waiting), default=math.inf)
         self._video.captions.attach(shot, zero, keep_from)
         if not (is_whole or shot.captions):
             del shot.text_kinds[:]
         return True
 
-    def wait_for(self, source: Source, shot: Shot, zero: float) -> None:
-        # A copy, since the shot itself may still be in the send queue.
-        self._waiting.append((source, Shot.FromString(shot.SerializeToString()), zero))
+    def wait_for(self, source: Source, sent: ShotFrames, zero: float) -> None:
+        # It has the thumbnail too, since whichever message is stored first becomes the shot.
+        self._waiting.append((source, ShotFrames(shot=sent.shot, thumbnail=sent.thumbnail), zero))
 
     def watch(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """Passes the frames on, and releases text once for each second of them."""
@@ -52,8 +52,9 @@ class LateCaptions:
 
     def release(self, seconds: float) -> None:
         """Sends the text that is whole, or overdue now that the video has reached `seconds`."""
-        for source, shot, zero in list(self._waiting):
-            if self.attach(shot, zero, by_seconds=seconds):
-                self._waiting.remove((source, shot, zero))
-                if shot.text_kinds:
-                    self._send(ShotFrames(source=source, shot=shot))
+        for source, text, zero in list(self._waiting):
+            if self.attach(text.shot, zero, by_seconds=seconds):
+                self._waiting.remove((source, text, zero))
+                if text.shot.text_kinds:
+                    text.source.CopyFrom(source)
+                    self._send(text)

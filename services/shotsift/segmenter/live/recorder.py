@@ -127,7 +127,7 @@ class Recorder:
                 current.source.has_late_text = queued.shot.source.has_late_text = True
             if self._send_queue.put(queued, can_wait):
                 if is_late:
-                    captions.wait_for(current.source, queued.shot.shot, current.first_seconds)
+                    captions.wait_for(current.source, queued.shot, current.first_seconds)
                 self.footage.keep(queued.shot, packet_buffer, current.first_seconds)
             else:
                 self.shed_shots += 1

@@ -76,7 +76,7 @@ def test_absent_text_is_unknown(index):
     for query, covered in ("said:dog", 2), ("dog or said:cat", 4), ("not (dog and said:cat)", 4):
         results = search(index, query, min_confidence=0.5)
         assert results.shots_covered == covered
-        assert [note[:26] for note in results.notes] == ["2 of 4 shots have no text "]
+        assert [note[:29] for note in results.notes] == ["2 of 4 shots have no captions"]
         (row,) = engine(index).airtime(GetAirtimeRequest(search=search_request(query))).rows
         assert (row.matched_seconds, row.indexed_seconds) == (len(results.hits), covered)
     assert [hit.shot_id for hit in results.hits if hit.shot_number > 2] == ["a4"]

@@ -168,7 +168,7 @@ def test_a_new_bank_joins_shots_that_are_indexed(settings, tmp_path):
     before = shots(settings)
     banks = [bank("colours", *COLOURS), bank("fruit", "cherry", "lime", "plum")]
     log = index_files(settings, video, scorer=ColourScorer(banks=banks))
-    assert log.outcomes == {"a.mp4": "new banks added to 3 shots"}
+    assert log.outcomes == {"a.mp4": "missing scores or captions added to 3 shots"}
     assert shots(settings) == before
     assert [hit.start for hit in hits(settings, "lime and not red")][:1] == [1]
 

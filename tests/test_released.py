@@ -28,6 +28,7 @@ from shotsift.index import checkpoints
 from shotsift.index.files import checked_path
 from shotsift.index.strings import Strings, pack_strings
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.backups import Backup
 from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.storage.checksums import checksum_in
 from shotsift.storage.file_store import FolderStore
@@ -120,6 +121,7 @@ def test_it_gives_the_same_answers_before_and_after_its_migration(old):
     assert command(old.settings, "verify") == command(old.settings, "backup", old.backup) == 0
     before = snapshot_of(old.settings)
     assert before.meta["format"] == "2"
+    assert {generation.shots for generation in Backup(old.backup).generations()} == {before.shots}
     migrate(old.settings)
     # An extractor that is loading still has the old name.
     assert checked_path(open_files(old.settings), before.added_banks[0].file).exists()
@@ -134,7 +136,7 @@ def test_video_that_had_no_captions_is_unknown(old):
             found = search(index, "not said:bank")
             assert {hit.source_id for hit in found.hits} == {"news", "news2", "live"}
             assert "news24" in [hit.shot_id for hit in found.hits]
-            assert any("have no text to search" in note for note in found.notes)
+            assert any("have no captions" in note for note in found.notes)
         migrate(old.settings)
 
 
@@ -142,6 +144,8 @@ def test_a_source_that_is_silent_in_one_segment_stays_captioned(old):
     with rewritten_hits(old.settings, 2) as hits:
         for hit in hits:
             del hit.captions[:]
+    with open_index(old.settings) as index:
+        Indexer(index, segment_shots=32).compact()
     migrate(old.settings)
     with open_index(old.settings) as index:
         assert search(index, "said:bank").shots_covered == 14 + 14 + 4
@@ -201,6 +205,7 @@ def test_its_backup_restores_and_stays_as_the_first_generation(old):
     first = min(checkpoints.numbers(FolderStore(old.backup / "shotsift-backup")))
     restored = old.elsewhere()
     assert command(restored, "restore", old.backup, "--generation", first) == 0
+    assert snapshot_of(restored).meta["format"] == "2"
     old.check(restored)
     migrate(restored)
     old.check(restored)

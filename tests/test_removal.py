@@ -87,7 +87,7 @@ def test_marked_rows_are_in_no_answer(removed, data):
         for marked in True, False:
             assert bool(index.snapshot().sealed.marked) == marked
             assert answers(index) == (pytest.approx(scores, abs=0.04), facts)
-            indexer.compact(marked_seconds=0)
+            indexer.compact(is_urgent=True)
 
 
 def test_a_removed_shot_cannot_be_named_or_trained_on():

@@ -1,7 +1,6 @@
 """Does now the rewriting that a service would do in the background."""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.options import INDEX, add_settings
@@ -25,12 +24,16 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
         if not index.snapshot().meta:
             raise BadInputError(f"there is no index in {index_place(settings)}")
         indexer = Indexer(index, segment_shots=settings.segment_shots)
-        with suppress(DiskFullError):
-            indexer.compact(marked_seconds=0)
-        if index.snapshot().sealed.marked:  # The disk is full, or another indexer is merging.
+        if index.snapshot().sealed.marked and index.files.is_low():
             indexer.free_room()
         while indexer.migrate():
-            say(f"segments left to migrate: {len(index.snapshot().sealed.unmigrated):,}")
+            if left := len(index.snapshot().sealed.unmigrated):
+                say(f"segments left to migrate: {left:,}")
+        try:
+            indexer.compact(is_urgent=True)
+        except DiskFullError:  # As under a quota.
+            indexer.free_room()
+            indexer.compact(is_urgent=True)
         if index.snapshot().damaged:
             raise ShotsiftError("damaged files were left as they are; run shotsift verify --repair")
         say(f"the index is compact, with {index.snapshot().shots:,} shots")

@@ -18,6 +18,7 @@ from shotsift.index.checkpoints import CatalogLostError
 from shotsift.index.store import Index
 from shotsift.maintenance.repair import Repair, find_backup, move_aside
 from shotsift.maintenance.verification import damaged_databases, damaged_files
+from shotsift.storage.checksums import checksum_in
 from shotsift.storage.layout import SEGMENTS_FOLDER
 
 EXAMPLES = """
@@ -52,6 +53,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         for name, cause in sorted(causes.items()):
             print(printable(f"{name}: {cause}"), flush=True)
         say(f"files checked: {count:,}; damaged: {len(causes):,}")
+        if old := sum(not checksum_in(name) for name in index.snapshot().files):
+            say(f"older files, of which only the layout was checked: {old:,}; see shotsift compact")
         if arguments.repair:
             return _repair(arguments, settings, index, [*causes])
     if causes or not is_sound:

@@ -64,7 +64,9 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         expired=_updated(old.expired, kinds["expired"], ExpiredFile.FromString),
         retention=retention,
         sealed=sealed,
-        tail_batches=upgraded_tail(tail) if version < FORMAT_VERSION else tail,
+        tail_batches=upgraded_tail(tail, sealed.newest_micros)
+        if version < FORMAT_VERSION
+        else tail,
     )
 
 

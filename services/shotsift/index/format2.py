@@ -6,7 +6,7 @@ shot from one that had no caption track. So a source counts as captioned if it h
 
 import logging
 from collections.abc import Callable, Container, Mapping, Sequence, Set
-from dataclasses import replace
+from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
@@ -64,17 +64,23 @@ def _text_in(hits: Strings, row: int) -> bytes:
     return text.SerializeToString()
 
 
-def upgraded_tail(batches: Batches, captioned: Set[str] = frozenset()) -> Batches:
-    """Gives every new shot of a captioned source a layer of captions, and late layers none."""
+def upgraded_tail(
+    batches: Batches, sealed_micros: int, captioned: Set[str] = frozenset()
+) -> Batches:
+    """Gives every new shot of a captioned source a layer of captions.
+
+    A late layer has a copy of its shot's captions. Its stored time is `sealed_micros` at most.
+    """
     records = (record for batch in batches.values() for record in batch)
     captioned = captioned | {r.shot.source_id for r in records if CAPTIONS in r.layers}
 
     def upgraded(record: ShotRecord) -> ShotRecord:
-        layers = dict(record.layers)
-        if not record.shot.stored_micros:
+        shot, layers = copy(record.shot), dict(record.layers)
+        if shot.stored_micros <= sealed_micros:
+            shot.stored_micros = 0
             layers.pop(CAPTIONS, None)
-        elif record.shot.source_id in captioned:
+        elif shot.source_id in captioned:
             layers.setdefault(CAPTIONS, _NO_TEXT)
-        return replace(record, layers=layers)
+        return ShotRecord(shot, record.thumbnail, layers)
 
     return {name: [*map(upgraded, batch)] for name, batch in batches.items()}

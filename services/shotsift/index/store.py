@@ -293,7 +293,8 @@ def _upgrade(edit: Edit) -> None:
             for source_id in {source_id for source_id, _ in before.tail}
             if _has_captions(before, source_id)
         }
-        for name, batch in upgraded_tail(before.tail_batches, captioned).items():
+        batches = upgraded_tail(before.tail_batches, before.sealed.newest_micros, captioned)
+        for name, batch in batches.items():
             edit.put_batch(name, batch)
         edit.before = edit.after()
 

@@ -16,7 +16,7 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 # Of newly sealed segments, this many become one.
 FAN_IN = 16
 # Removed shots stay this long, so that one rewrite serves many removals.
-KEEP_REMOVED_SECONDS = 86_400
+_KEEP_REMOVED_SECONDS = 86_400
 _MOST_SHOTS = 16_384
 _CLAIM_SECONDS = 60
 
@@ -24,12 +24,10 @@ _CLAIM_SECONDS = 60
 Write = Callable[[ArrayDict], str]
 
 
-def next_merge(
-    snapshot: Snapshot, segment_shots: int, marked_seconds: float = KEEP_REMOVED_SECONDS
-) -> list[str]:
+def next_merge(snapshot: Snapshot, segment_shots: int, *, is_urgent: bool = False) -> list[str]:
     """Chooses a run of segments that fills a large one, or else the very small ones.
 
-    Failing that, it chooses one that is half removed, or was marked `marked_seconds` ago.
+    Failing that, it chooses one that is half removed, or was marked long ago or `is_urgent`.
     """
     tables = {name: segment.table for name, segment in sorted(snapshot.sealed.segments.items())}
     sizes = {name: table.shots for name, table in tables.items()}
@@ -46,15 +44,14 @@ def next_merge(
         return run
     for name, since in snapshot.sealed.marked.items():
         # A mark from a clock that was ahead must not stay until that time comes.
-        if 2 * sizes[name] <= tables[name].size or abs(time.time() - since) >= marked_seconds:
+        is_old = abs(time.time() - since) >= _KEEP_REMOVED_SECONDS
+        if is_urgent or is_old or 2 * sizes[name] <= tables[name].size:
             return [name]
     return []
 
 
 def merge(index: Index, snapshot: Snapshot, names: Sequence[str]) -> bool:
-    """Makes one segment of these. Returns False if there are none, or if it cannot now."""
-    if not (names and _claim(index)):
-        return False
+    """Makes one segment of these. Returns False if one of them has changed meanwhile."""
     segments = map(snapshot.sealed.segments.__getitem__, names)
     parts = [(segment, segment.listed(as_rows(segment.table.kept))) for segment in segments]
     return replace_segments(index, snapshot, names, partial(rewrite, parts))
@@ -98,7 +95,7 @@ def replace_segments(
     return True
 
 
-def _claim(index: Index) -> bool:
+def claim_merge(index: Index) -> bool:
     """Claims the next merge, to spare replicas the same work. Safety does not rest on it."""
     with index.edit() as edit:
         index.reserve_room()

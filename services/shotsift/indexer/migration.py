@@ -30,10 +30,8 @@ def migrate(index: Index, snapshot: Snapshot) -> bool:
     if not needs_migration(snapshot):
         return False
     if names := snapshot.sealed.unmigrated:
-        index.reserve_room()
         # The newest first, as they are searched most. By chance, so that replicas share the work.
-        name = random.choice(names[-8:])
-        replace_segments(index, snapshot, [name], partial(_migrated, index, snapshot, name))
+        migrate_segment(index, snapshot, random.choice(names[-8:]))
         return True
     with index.edit() as edit:  # Any edit upgrades the catalog itself.
         for key, old in _old_banks(edit.before).items():
@@ -45,6 +43,11 @@ def migrate(index: Index, snapshot: Snapshot) -> bool:
             edit.put("bank", key, bank.SerializeToString())
             edit.obsolete_files.add(old.file)
     return True
+
+
+def migrate_segment(index: Index, snapshot: Snapshot, name: str) -> None:
+    index.reserve_room()
+    replace_segments(index, snapshot, [name], partial(_migrated, index, snapshot, name))
 
 
 def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> SegmentManifest:

@@ -15,8 +15,8 @@ from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
-from shotsift.indexer.merging import KEEP_REMOVED_SECONDS, merge, next_merge
-from shotsift.indexer.migration import migrate
+from shotsift.indexer.merging import claim_merge, merge, next_merge
+from shotsift.indexer.migration import migrate, migrate_segment
 from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
 from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
@@ -170,12 +170,17 @@ class Indexer:
 
         self._index.read(forget)
 
-    def compact(self, marked_seconds: float = KEEP_REMOVED_SECONDS) -> None:
-        """Does the merges that are due, and drops the shots that were removed that long ago."""
+    def compact(self, *, is_urgent: bool = False) -> None:
+        """Does the merges that are due. If it `is_urgent`, it drops all the removed shots too."""
 
         def merge_next(snapshot: Snapshot) -> bool:
-            names = next_merge(snapshot, self._segment_shots, marked_seconds)
-            return merge(self._index, snapshot, names)
+            names = next_merge(snapshot, self._segment_shots, is_urgent=is_urgent)
+            if old := set(names).intersection(snapshot.sealed.unmigrated):
+                migrate_segment(self._index, snapshot, min(old))
+                return True
+            if not (names and (is_urgent or claim_merge(self._index))):
+                return False
+            return merge(self._index, snapshot, names) or is_urgent
 
         while self._index.read(merge_next):
             pass

@@ -87,7 +87,7 @@ def _outcome(file: _FileProgress) -> str:
     shots = f"{file.shots:,} shot{'' if file.shots == 1 else 's'}"
     shots += f" of programme {file.job.source.programme}" if file.job.source.programme else ""
     if file.job.is_cut and file.shots:
-        return f"new banks added to {shots}"
+        return f"missing scores or captions added to {shots}"
     if file.job.is_cut:
         return "already indexed; linked to this path" if file.job.moved else "already indexed"
     return f"resumed; {shots} more" if file.job.stored else shots

@@ -120,9 +120,9 @@ class Repair:
             if not (lacking := lacking_shots(now, source_id)):
                 outcome = "all shots are back"
             elif source.address:
-                outcome = f"{lacking:,} live shots are lost, or lack scores or text"
+                outcome = f"live shots that are lost, or lack scores or text: {lacking:,}"
             else:
-                outcome = f"{lacking:,} shots lack scores or text; index the file again"
+                outcome = f"shots that lack scores or text: {lacking:,}; index the file again"
             self._say(f"{describe_source(source)}: {outcome}")
         self._indexer.forget_mended()
         if self._index.snapshot().salvaged and not has_backup:

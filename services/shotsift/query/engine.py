@@ -180,14 +180,16 @@ def _coverage_notes(matcher: Matcher, unknown: int) -> Iterator[str]:
     if exact := [keyword for keyword, term in terms.items() if term.is_exact]:
         if textless := matcher.count_unknown(shard.allowed, exact):
             yield (
-                f"{textless:,} of {shard.shots:,} shots have no text to search, so they match only "
-                "if they would whatever was said"
+                f"{textless:,} of {shard.shots:,} shots have no captions, so what was said in them "
+                "is unknown"
             )
         others = terms.keys() - exact
         unknown = matcher.count_unknown(shard.allowed, others) if unknown and others else 0
     if unknown:
         remedy = "shotsift banks apply NAME adds it"
-        if shard.snapshot.salvaged:
+        if shard.snapshot.damaged:
+            remedy = "run shotsift verify --repair"
+        elif shard.snapshot.salvaged:
             remedy = "index the files again that shotsift status shows as partly indexed"
         yield (
             f"{unknown:,} of {shard.shots:,} shots were left out, as they have no score for "

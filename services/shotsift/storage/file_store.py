@@ -20,8 +20,8 @@ _LOW_BYTES = 2 * 2**30
 class MissingFileError(DamagedFileError):
     """A file is gone: it is lost, or its segment was rewritten after the snapshot was taken."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name, "it is missing")
+    def __init__(self, name: str, cause: str = "it is missing") -> None:
+        super().__init__(name, cause)  # Unpickling passes both.
 
 
 class FileStore(Protocol):

@@ -8,19 +8,23 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 	python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) \
 		protos/shotsift/v1/query.proto
 
-.PHONY: demo servers cluster test lint stubs banks bench
+.PHONY: demo servers models cluster test lint stubs banks bench
 
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
-test: .venv/installed-dev servers
-	$(BIN)/pytest
+test: .venv/installed-dev servers models
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 cluster: .venv/installed servers
 	$(BIN)/python deploy/local/servers.py
 
 servers:
 	bash deploy/local/fetch.sh
+
+# Ahead of the tests, so that no download counts against a test's deadline.
+models: .venv/installed-dev
+	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -44,6 +48,7 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/text_index.py $(DATA)
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/cpu_extraction.py

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import uuid
@@ -15,6 +16,7 @@ from servers import Kafka, Redis, free_port
 
 from shotsift.config.settings import Settings
 
+pytest_plugins = ["sharing"]
 pytest.register_assert_rewrite("fault_rig", "fault_rig_cluster", "fault_rig_serve")
 hypothesis_settings.register_profile(
     "seeded",
@@ -49,6 +51,12 @@ def in_redis(settings, redis_server):
 def pytest_addoption(parser):
     parser.addoption("--faults", type=int, default=0, help="how many; at least one of each kind")
     parser.addoption("--fault-seed", type=int, default=1)
+
+
+def pytest_collection_finish():
+    """Walking all that the tests import stops every thread for half a second, as if feeds stall."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

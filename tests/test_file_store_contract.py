@@ -50,7 +50,9 @@ def test_other_files_are_neither_listed_nor_deleted(store):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"), [(B, b"x"), (B, b""), (CHECKPOINT, with_checksum(b"whole")[:-1])]
+    ("name", "content"),
+    [(B, b"x"), (B, b""), (CHECKPOINT, with_checksum(b"whole")[:-1])],
+    ids=["changed", "emptied", "cut short"],
 )
 def test_damage_is_found_on_reading(store, name, content):
     store.put(name, content)

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Self
 
 FETCHED = Path(__file__).resolve().parents[2] / ".servers"
+# Below the range that the system hands out, so a port is still free after a restart.
+PORTS = range(10_000, 20_000)
 _START_SECONDS = 120
 
 
@@ -25,9 +28,8 @@ def program(name: str) -> str:
 
 
 def free_port() -> int:
-    """Below the range that the system hands out, so it is still free after a restart."""
     while True:
-        port = 10_000 + uuid.uuid4().int % 10_000
+        port = secrets.choice(PORTS)
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port

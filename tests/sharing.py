@@ -1,0 +1,40 @@
+"""Shares the suite between the processes of `pytest -n 2`. A plain `pytest` is left alone.
+
+The files that run against the clock mostly wait, so they go to one process, in turn, while the
+other computes. Any other file goes whole to the first process that is free.
+"""
+
+import os
+
+import pytest
+import servers
+
+AGAINST_THE_CLOCK = (
+    "test_faults.py",
+    "test_hls.py",
+    "test_http.py",
+    "test_kafka_outage.py",
+    "test_live*.py",
+    "test_recording.py",
+    "test_supervisor.py",
+)
+
+
+def pytest_configure(config):
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        # A port lies unbound while its server starts or is killed, and another could take it.
+        count = int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        servers.PORTS = servers.PORTS[int(worker.removeprefix("gw")) % count :: count]
+
+
+def is_against_the_clock(item):
+    return any(map(item.path.match, AGAINST_THE_CLOCK))
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        # The longest group has to start first.
+        items.sort(key=is_against_the_clock, reverse=True)
+        for item in items:
+            group = "clock" if is_against_the_clock(item) else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))

@@ -11,7 +11,7 @@ import yaml
 from clips import clip
 from servers import program
 
-from shotsift.app.status import extractor_group
+from shotsift.app.cluster import extractor_group
 from shotsift.cli.parser import build_parser
 from shotsift.cli.service import listening
 from shotsift.client import Client

@@ -13,8 +13,9 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
+# OpenMP's idle threads would otherwise spin on a core that the other worker needs.
 test: .venv/installed-dev servers models
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder --durations 10
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 cluster: .venv/installed servers
 	$(BIN)/python deploy/local/servers.py

@@ -11,7 +11,7 @@ from shotsift.indexer.service import Indexer
 
 EXAMPLES = """
 shotsift compact
-shotsift remove ~/recordings/2019 && shotsift compact
+shotsift compact --redis redis://redis --bucket s3://archive/index
 """
 
 

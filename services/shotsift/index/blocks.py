@@ -1,6 +1,6 @@
 """Checksums of the blocks of a file's arrays, since a search reads too little to check it all."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -55,12 +55,11 @@ class BlockArray:
 
     def _check_blocks(self, blocks: Iterable[int]) -> None:
         is_sound, expected = self._is_sound, self._checksums.data.cast("B").cast("q")
-        checksum = _checksummer(self.unchecked)
+        blocks = [block for block in blocks if not is_sound[block]]
+        if _checksums(self.unchecked, blocks) != [expected[block] for block in blocks]:
+            raise DamagedFileError(self._file, "a block's checksum does not match")
         for block in blocks:
-            if not is_sound[block]:
-                if checksum(block) != expected[block]:
-                    raise DamagedFileError(self._file, "a block's checksum does not match")
-                is_sound[block] = 1
+            is_sound[block] = 1
 
 
 def with_block_checksums(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
@@ -69,7 +68,7 @@ def with_block_checksums(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArra
         checksum
         for array in ordered
         if array.size
-        for checksum in map(_checksummer(array), range(_block_count(array)))
+        for checksum in _checksums(array, range(_block_count(array)))
     ]
     return {**arrays, _CHECKSUMS: np.array(found, np.int64)}
 
@@ -95,7 +94,7 @@ def _block_count(array: NDArray[Any]) -> int:
     return -(-array.nbytes // _block_bytes(array))
 
 
-def _checksummer(array: NDArray[Any]) -> Callable[[int], int]:
+def _checksums(array: NDArray[Any], blocks: Iterable[int]) -> list[int]:
     """Gives each block's checksum. The seed covers the array's type, which is in the header."""
     content, size, seed = array.data.cast("B"), _block_bytes(array), ord(array.dtype.kind)
-    return lambda block: xxh3_64_intdigest(content[block * size : (block + 1) * size], seed) >> 1
+    return [xxh3_64_intdigest(content[at * size : (at + 1) * size], seed) >> 1 for at in blocks]

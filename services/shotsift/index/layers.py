@@ -171,13 +171,15 @@ class Embeddings(_PackedLayer):
     def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
         """Gives each target's best product with each shot's frames, as (targets, shots)."""
         frames, starts = self.frame_numbers(places)
-        codes, lengths = self._checked_at(frames), self.arrays["lengths"][frames]
+        codes, lengths = self.vectors.unchecked, self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
         parts = (slice(at, at + _BLOCK_FRAMES) for at in range(0, len(lengths), _BLOCK_FRAMES))
         blocks = (
             codes[p] if isinstance(frames, slice) else codes.take(frames[p], 0) for p in parts
         )
         products = np.concatenate([block.astype(np.float32) @ targets.T for block in blocks]).T
+        # Checked last, as NumPy has by then paged them in without holding the interpreter's lock.
+        self._checked_at(frames)
         return np.maximum.reduceat(products / lengths, starts, 1)
 
     def frames(self, places: Places) -> tuple[Floats, Rows]:

@@ -64,6 +64,8 @@ def other_queries(client: Client) -> None:
         ("captions", 'said:"tennis racket"', {}),
         ("captions and a concept", 'car and said:"parked on"', {}),
         ("captions, two common words", 'said:"on the"', {}),
+        ("those and a concept", 'car and said:"on the"', {}),
+        ("words that are never said together", 'said:"purple giraffe"', {}),
         ("newest matches", "car and tree", {"order": "newest"}),
         ("a sequence", "car then dog", {}),
         ("three steps, one of them common", "car and tree then dog then not boat", {}),
@@ -180,7 +182,7 @@ def ten_million(folder: Path) -> None:
 
         def fusion(query: str) -> object:
             request, snapshot = search_request(query), index.snapshot()
-            shard = Shard(snapshot, dict.fromkeys(snapshot.segments))
+            shard = Shard(snapshot, snapshot.every_shot)
             matcher = Matcher(planner.plan(request, snapshot), shard, 0)
             scorer = Scorer(matcher, matcher.statistics(), request, IdfTable(), may_compile=True)
             return execute(RankedCollector(Ordering(snapshot), 1000), scorer, shard)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shotsift.core.arrays import Rows
+from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
 from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
@@ -162,6 +162,11 @@ class Snapshot:
     @cached_property
     def segment_numbers(self) -> Mapping[Segment, int]:
         return {segment: number for number, segment in enumerate(self.segments)}
+
+    @cached_property
+    def every_shot(self) -> Mapping[Segment, Bools | None]:
+        """Each segment's mask of the rows that are not removed."""
+        return {segment: segment.table.kept for segment in self.segments}
 
     @cached_property
     def shots(self) -> int:

@@ -119,7 +119,7 @@ class SearchEngine:
             return response
         if cursor and cursor.hits + request.offset >= MAX_RESULTS:
             raise BadInputError(f"that offset is past the limit of {MAX_RESULTS:,} results")
-        shard = Shard(snapshot, shot_filter.masks(snapshot.segments))
+        shard = Shard(snapshot, shot_filter.masks(snapshot))
         order = ORDERS[request.order](snapshot)
         matcher = Matcher(
             plan, shard, least_confidence(request, needs_matches=not order.is_by_score)
@@ -153,7 +153,7 @@ class SearchEngine:
         plan = self.planner.plan(search, snapshot)
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
-        shard, tally = Shard(snapshot, shot_filter.masks(snapshot.segments)), Tally()
+        shard, tally = Shard(snapshot, shot_filter.masks(snapshot)), Tally()
         notes = [*plan.response.notes, *shot_filter.notes()]
         if plan.asked:
             # Examples that only refine a query change its order, and not what matches.

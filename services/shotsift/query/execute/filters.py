@@ -1,7 +1,6 @@
 """Filters by channel, folder and air time."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from shotsift.core.arrays import Bools
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
 from shotsift.core.records import locations_under
-from shotsift.index.masks import Mask
+from shotsift.index.masks import Mask, Masks
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
@@ -37,12 +36,12 @@ class ShotFilter:
     def is_open(self) -> bool:
         return not (self._channels or self._folders or self._timed)
 
-    def masks(self, segments: Iterable[Segment]) -> dict[Segment, Mask]:
+    def masks(self, snapshot: Snapshot) -> Masks:
         """Gives a mask for each segment in which some shot passes."""
         if (is_open := self.is_open) and self._stored_by == math.inf:
-            return {segment: segment.table.kept for segment in segments}
+            return snapshot.every_shot
         passing: dict[Segment, Mask] = {}
-        for segment in segments:
+        for segment in snapshot.segments:
             table = segment.table
             if is_open and table.newest_micros <= self._stored_by:
                 passing[segment] = table.kept

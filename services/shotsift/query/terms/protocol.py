@@ -67,8 +67,7 @@ class Shard:
 
     @cached_property
     def shots(self) -> int:
-        masks = self.allowed.values()
-        is_whole = len(masks) == len(self.snapshot.segments) and all(m is None for m in masks)
+        is_whole = self.allowed is self.snapshot.every_shot
         return self.snapshot.shots if is_whole else count_chosen(self.allowed)
 
     def shared(self, key: Hashable, make: Callable[["Shard"], T]) -> T:

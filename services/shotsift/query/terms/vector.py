@@ -88,7 +88,7 @@ class _Vectors:
         sample, its segments' likeliest extremes, and those of the shots that pass the filters.
         """
         if not self._is_large:
-            return self._scan({s: s.table.kept for s in self._snapshot.segments})
+            return self._scan(self._snapshot.every_shot)
         indexed = set(self.indexed)
         scanned = self._scan({s: mask for s, mask in self._allowed.items() if s not in indexed})
         ends = self._measure(united([near.extremes() for near in self.nears]))

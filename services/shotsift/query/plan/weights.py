@@ -3,7 +3,6 @@
 import math
 
 _LEAST_FREQUENCY = 1e-6
-_GREATEST_SENTENCE_SHARE = 8
 # The weight of marked examples over that of the query which they refine.
 EXAMPLES_SHARE = 0.5
 
@@ -12,11 +11,3 @@ def index_weight(mean_score: float, negated: bool) -> float:
     """Returns a keyword's IDF, taking its mean score in the index as its frequency."""
     frequency = 1 - mean_score if negated else mean_score
     return -math.log(min(max(frequency, _LEAST_FREQUENCY), 1 - _LEAST_FREQUENCY))
-
-
-def sentence_share(nuances: int) -> float:
-    """Returns the sentence's weight as a multiple of the sum of its keywords' weights.
-
-    Keywords are best at a list of things, and the sentence at how things look and relate.
-    """
-    return min(nuances * nuances, _GREATEST_SENTENCE_SHARE)

@@ -26,6 +26,8 @@ _PIECE_BYTES = 2**20
 _MAX_MARGIN_SECONDS = 600
 # Training holds the writer for as long as it scores stored shots.
 _WRITER_WAIT_SECONDS = 15
+# A page may ask for a frame of each of its hits at once.
+_STILL_WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class QueryService:
         self._written: Index | None = None
         self._alerts: AlertLog | None = None
         self._conversions = threading.BoundedSemaphore(2 * available_cores())
+        self._stills = threading.BoundedSemaphore(available_cores())
 
     @property
     def alerts(self) -> AlertLog:
@@ -82,6 +85,20 @@ class QueryService:
             return segment.table.thumbnail(row)
 
         return pb.GetThumbnailResponse(jpeg=self.index.read(read))
+
+    def GetFrame(self, request: pb.GetFrameRequest) -> pb.GetFrameResponse:
+        from shotsift.footage.play.stills import frame_still
+
+        def read(snapshot: Snapshot) -> pb.GetFrameResponse:
+            place = snapshot.find(request.shot)
+            still = frame_still(snapshot, self.index.files, place, request.frame)
+            return pb.GetFrameResponse(
+                jpeg=still.jpeg(), origin=still.origin, seconds=still.seconds
+            )
+
+        refusal = "too many frames are being decoded; try again in a moment"
+        with acquired(self._stills, refusal, _STILL_WAIT_SECONDS):
+            return self.index.read(read)
 
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
         from shotsift.footage.play.clips import has_footage

@@ -95,6 +95,7 @@ class Extractor:
                 },
                 embeddings=[frame.tobytes() for frame in frames if frame.size],
                 thumbnail=shot.thumbnail,
+                vectors=shot.vectors,
             )
             for shot, vector, frames in zip(shots, pooled, codes, strict=True)
         ]

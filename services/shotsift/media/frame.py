@@ -73,17 +73,17 @@ class Frame:
         aspect = self._aspect * area.width / area.height
         return 1 / aspect if self._quarter_turns % 2 else aspect
 
-    def picture(self, area: ActiveArea = WHOLE) -> Bytes:
-        """Returns upright RGB (224, 224, 3) for the model, squashed, without bars or combing."""
-        left, top = (round(PICTURE_SIDE * (1 / share - 1) / 2) for share in area)
-        width, height = PICTURE_SIDE + 2 * left, PICTURE_SIDE + 2 * top
+    def picture(self, area: ActiveArea = WHOLE, side: int = PICTURE_SIDE) -> Bytes:
+        """Returns upright RGB (side, side, 3) for a model, squashed, without bars or combing."""
+        left, top = (round(side * (1 / share - 1) / 2) for share in area)
+        width, height = side + 2 * left, side + 2 * top
         if self._has_fields:
             # The two fields are two moments, so one is dropped.
             whole = self._scalers.rgb(self._decoded, width, self._decoded.height)
             pixels = _resized(whole[::2], width, height)
         else:
             pixels = self._scalers.rgb(self._decoded, width, height)
-        inside = pixels[top : top + PICTURE_SIDE, left : left + PICTURE_SIDE]
+        inside = pixels[top : top + side, left : left + side]
         return np.rot90(inside, self._quarter_turns)
 
 

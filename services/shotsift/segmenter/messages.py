@@ -8,6 +8,7 @@ from PIL import Image
 
 from shotsift.bus.interface import Producer
 from shotsift.core.arrays import Bytes
+from shotsift.footage.record.frame_times import FRAME_TIMES, pack_times
 from shotsift.media.bars import find_active_area
 from shotsift.runtime import metrics
 from shotsift.segmenter.novelty import novel_frames
@@ -24,18 +25,23 @@ class Sampling:
     max_shot_seconds: float
 
 
-def shot_message(source: Source, shot: SampledShot, sampling: Sampling) -> ShotFrames:
+def shot_message(
+    source: Source, shot: SampledShot, sampling: Sampling, zero_seconds: float = 0
+) -> ShotFrames:
+    """`zero_seconds` is the time on the frames' clock from which the shot's span counts."""
     sketches = [frame.sketch for frame in shot.frames]
     area = find_active_area(sketches)
     pictures = [frame.picture(area) for frame in shot.frames]
     seconds = [frame.seconds for frame in shot.frames]
     kept = range(len(pictures)) if sampling.all_frames else novel_frames(pictures, seconds)
     typical = _representative(sketches)
+    offsets = [seconds[number] - zero_seconds - shot.span.start_seconds for number in sorted(kept)]
     return ShotFrames(
         source=source,
         shot=Shot(source_id=source.source_id, **vars(shot.span)),
         jpegs=[frame_jpeg(pictures[number]) for number in sorted(kept)],
         thumbnail=_thumbnail_jpeg(pictures[typical], shot.frames[typical].aspect(area)),
+        vectors={FRAME_TIMES: pack_times(offsets, area)},
     )
 
 

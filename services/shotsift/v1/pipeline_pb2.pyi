@@ -28,10 +28,32 @@ class ShotFrames(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class VectorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Vectors: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Vectors | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SOURCE_FIELD_NUMBER: _builtins.int
     SHOT_FIELD_NUMBER: _builtins.int
     JPEGS_FIELD_NUMBER: _builtins.int
     THUMBNAIL_FIELD_NUMBER: _builtins.int
+    VECTORS_FIELD_NUMBER: _builtins.int
     thumbnail: _builtins.bytes
     """A JPEG in the picture's own shape."""
     @_builtins.property
@@ -42,6 +64,10 @@ class ShotFrames(_message.Message):
     def jpegs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """At most 10, each 224 x 224, in time order."""
 
+    @_builtins.property
+    def vectors(self) -> _containers.MessageMap[_builtins.str, Global___Vectors]:
+        """What the segmenter knows of each frame, such as its time. The extractor passes it on."""
+
     def __init__(
         self,
         *,
@@ -49,10 +75,11 @@ class ShotFrames(_message.Message):
         shot: _records_pb2.Shot | None = ...,
         jpegs: _abc.Iterable[_builtins.bytes] | None = ...,
         thumbnail: _builtins.bytes = ...,
+        vectors: _abc.Mapping[_builtins.str, Global___Vectors] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpegs", b"jpegs", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpegs", b"jpegs", "shot", b"shot", "source", b"source", "thumbnail", b"thumbnail", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -134,6 +134,32 @@ ORDER_NEWEST: Order.ValueType  # 1
 ORDER_OLDEST: Order.ValueType  # 2
 Global___Order: _TypeAlias = Order  # noqa: Y015
 
+class _FrameOrigin:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _FrameOriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FrameOrigin.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    FRAME_ORIGIN_UNSPECIFIED: _FrameOrigin.ValueType  # 0
+    FRAME_ORIGIN_KEPT: _FrameOrigin.ValueType  # 1
+    """--keep-frames kept it."""
+    FRAME_ORIGIN_DECODED: _FrameOrigin.ValueType  # 2
+    """It was decoded from the file or the recording."""
+    FRAME_ORIGIN_THUMBNAIL: _FrameOrigin.ValueType  # 3
+    """The shot's thumbnail stands in, and may show another moment."""
+
+class FrameOrigin(_FrameOrigin, metaclass=_FrameOriginEnumTypeWrapper):
+    """Where a frame's picture came from. The first that is at hand is used."""
+
+FRAME_ORIGIN_UNSPECIFIED: FrameOrigin.ValueType  # 0
+FRAME_ORIGIN_KEPT: FrameOrigin.ValueType  # 1
+"""--keep-frames kept it."""
+FRAME_ORIGIN_DECODED: FrameOrigin.ValueType  # 2
+"""It was decoded from the file or the recording."""
+FRAME_ORIGIN_THUMBNAIL: FrameOrigin.ValueType  # 3
+"""The shot's thumbnail stands in, and may show another moment."""
+Global___FrameOrigin: _TypeAlias = FrameOrigin  # noqa: Y015
+
 @_typing.final
 class Selection(_message.Message):
     """How keywords are matched to concepts."""
@@ -944,6 +970,59 @@ class GetThumbnailResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetThumbnailResponse: _TypeAlias = GetThumbnailResponse  # noqa: Y015
+
+@_typing.final
+class GetFrameRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
+    frame: _builtins.int
+    """Counts the shot's scored frames from 0, in time order."""
+    @_builtins.property
+    def shot(self) -> Global___ShotRef: ...
+    def __init__(
+        self,
+        *,
+        shot: Global___ShotRef | None = ...,
+        frame: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame", b"frame", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFrameRequest: _TypeAlias = GetFrameRequest  # noqa: Y015
+
+@_typing.final
+class GetFrameResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JPEG_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    jpeg: _builtins.bytes
+    """In the picture's own shape, without black bars. The model saw this, squashed to a square."""
+    origin: Global___FrameOrigin.ValueType
+    seconds: _builtins.float
+    """From the source's first frame, if it is known."""
+    def __init__(
+        self,
+        *,
+        jpeg: _builtins.bytes = ...,
+        origin: Global___FrameOrigin.ValueType = ...,
+        seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "seconds", b"seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds", b"_seconds", "jpeg", b"jpeg", "origin", b"origin", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seconds: _TypeAlias = _typing.Literal["seconds"]  # noqa: Y015
+    _WhichOneofArgType__seconds: _TypeAlias = _typing.Literal["_seconds", b"_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
+
+Global___GetFrameResponse: _TypeAlias = GetFrameResponse  # noqa: Y015
 
 @_typing.final
 class GetShotResponse(_message.Message):

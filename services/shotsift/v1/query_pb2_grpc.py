@@ -61,6 +61,11 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
                 _registered_method=True)
+        self.GetFrame = channel.unary_unary(
+                '/shotsift.v1.QueryService/GetFrame',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
+                _registered_method=True)
         self.GetShot = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetShot',
                 request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
@@ -136,6 +141,13 @@ class QueryServiceServicer:
 
     def GetThumbnail(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFrame(self, request, context):
+        """One of the frames that a shot was scored on.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -221,6 +233,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     servicer.GetThumbnail,
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.SerializeToString,
+            ),
+            'GetFrame': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFrame,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.SerializeToString,
             ),
             'GetShot': grpc.unary_unary_rpc_method_handler(
                     servicer.GetShot,
@@ -400,6 +417,33 @@ class QueryService:
             '/shotsift.v1.QueryService/GetThumbnail',
             shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
             shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFrame(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/GetFrame',
+            shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class QueryServiceStub:
     """How many seconds matched, by channel and hour or day."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]
     GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]
+    GetFrame: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]
+    """One of the frames that a shot was scored on."""
     GetShot: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]
     """A shot with its neighbours."""
     ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
@@ -71,6 +73,8 @@ class QueryServiceAsyncStub(QueryServiceStub):
     """How many seconds matched, by channel and hour or day."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]  # type: ignore[assignment]
     GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
+    GetFrame: _aio.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]  # type: ignore[assignment]
+    """One of the frames that a shot was scored on."""
     GetShot: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]  # type: ignore[assignment]
     """A shot with its neighbours."""
     ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
@@ -127,6 +131,14 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _query_pb2.ShotRef,
         context: _ServicerContext,
     ) -> _typing.Union[_query_pb2.GetThumbnailResponse, _abc.Awaitable[_query_pb2.GetThumbnailResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetFrame(
+        self,
+        request: _query_pb2.GetFrameRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.GetFrameResponse, _abc.Awaitable[_query_pb2.GetFrameResponse]]:
+        """One of the frames that a shot was scored on."""
 
     @_abc_1.abstractmethod
     def GetShot(

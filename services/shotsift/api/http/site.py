@@ -23,7 +23,7 @@ from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
 from shotsift.core.memory import holding
 from shotsift.runtime.listening import ListenOptions
-from shotsift.v1.query_pb2 import FilePiece, ShotRef
+from shotsift.v1.query_pb2 import FilePiece, FrameOrigin, GetFrameRequest, ShotRef
 
 _FOLDER = Path(__file__).with_name("static")
 _JSON = "application/json"
@@ -101,6 +101,8 @@ class WebSite:
         name = path.removeprefix("/api/")
         if is_get and name == "thumbnail":
             return await self._thumbnail(request)
+        if is_get and name == "frame":
+            return await self._frame(request)
         if name != "login" and name not in SERVICE.methods_by_name:
             raise NotFoundError("there is no such route")
         media_type = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
@@ -123,6 +125,16 @@ class WebSite:
         with self._thumbnails.admit(request) as call:
             answer = await call.run(lambda: self._api.GetThumbnail(shot))
         return _ok(answer.jpeg, "image/jpeg", {"Cache-Control": "private, max-age=3600"})
+
+    async def _frame(self, request: Request) -> Response:
+        given = {name: value for name, value in request.query_params.items() if value}
+        fields = {"frame": given.pop("frame", 0), "shot": given}
+        wanted = from_json(json.dumps(fields).encode(), GetFrameRequest())
+        with self._thumbnails.admit(request) as call:
+            answer = await call.run(lambda: self._api.GetFrame(wanted))
+        origin = FrameOrigin.Name(answer.origin).removeprefix("FRAME_ORIGIN_").lower()
+        headers = {"Cache-Control": "private, max-age=60", "Frame-Origin": origin}
+        return _ok(answer.jpeg, "image/jpeg", headers)
 
     def _messages(self, name: str, body: bytes) -> Generator[Any, None, None]:
         method = SERVICE.methods_by_name[name]

@@ -1,1 +1,1 @@
-"""Cuts clips from indexed files and from recordings."""
+"""Cuts clips and stills from indexed files and from recordings."""

@@ -193,7 +193,7 @@ class Recorder:
         current.shots += 1
         source.duration_seconds, source.seen_micros = end, time.time_ns() // 1000
         own = Span(current.shots, start, end, f"{source.source_id}-{round(start * 1000)}")
-        message = shot_message(source, replace(shot, span=own), self._sampling)
+        message = shot_message(source, replace(shot, span=own), self._sampling, zero)
         return QueuedShot(self._lease, self.channel, self.progress.SerializeToString(), message)
 
 

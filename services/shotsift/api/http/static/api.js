@@ -43,4 +43,5 @@ export const call = async (name, request, signal) => (await answer(name, request
 export const file = async (name, request, signal) => (await answer(name, request, signal)).blob();
 
 export const shotRef = ({ source_id, shot_number }) => ({ source_id, shot_number });
+export const frame = (hit, number) => `api/frame?${new URLSearchParams({ ...shotRef(hit), frame: number })}`;
 export const thumbnail = (hit) => `api/thumbnail?${new URLSearchParams(shotRef(hit))}`;

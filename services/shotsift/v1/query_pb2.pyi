@@ -1284,24 +1284,34 @@ class SavedQuery(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
     SINCE_MICROS_FIELD_NUMBER: _builtins.int
+    INTERPRETATION_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Saving a name again replaces its query."""
     since_micros: _builtins.int
     """Set by the server: only shots that are stored later are checked."""
+    interpretation: _builtins.str
+    """Set by the server: how the query is read, as in SearchResponse. SaveQuery sets these two only
+    on the query that it saved. A query that can no longer be read has only a note.
+    """
     @_builtins.property
     def search(self) -> Global___SearchRequest:
         """Its query, channels, folders, selection and min_confidence (or else 0.5) count."""
 
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         search: Global___SearchRequest | None = ...,
         since_micros: _builtins.int = ...,
+        interpretation: _builtins.str = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "search", b"search", "since_micros", b"since_micros"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["interpretation", b"interpretation", "name", b"name", "notes", b"notes", "search", b"search", "since_micros", b"since_micros"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

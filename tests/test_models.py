@@ -37,7 +37,7 @@ from shotsift.v1.records_pb2 import Bank
 
 EXACT, INT8 = Arithmetic("cpu", "fp32"), Arithmetic("cpu", "int8")
 BANKS = {bank.name: bank for bank in defaults.built_in_banks() if not bank.separate}
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
+needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
 
 
 def jpeg(image, **options):
@@ -117,8 +117,8 @@ def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jp
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
-    if precision == "int8" and not torch.cpu._is_vnni_supported():
-        with pytest.raises(ShotsiftError, match="VNNI"):
+    if precision == "int8" and not torch.cpu._is_avx2_supported():
+        with pytest.raises(ShotsiftError, match="AVX2"):
             Arithmetic.choose("cpu", precision)
         return
     exact_scores, exact_embeddings = scorer.score(jpegs)
@@ -127,9 +127,9 @@ def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
     assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
 
-@pytest.mark.parametrize(("has_vnni", "precision"), [(True, "int8"), (False, "fp32")])
-def test_precision_follows_the_processor(monkeypatch, has_vnni, precision):
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: has_vnni)
+@pytest.mark.parametrize(("has_avx2", "precision"), [(True, "int8"), (False, "fp32")])
+def test_precision_follows_the_processor(monkeypatch, has_avx2, precision):
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: has_avx2)
     assert Arithmetic.choose("cpu").precision == precision
 
 
@@ -162,7 +162,15 @@ def test_int8_bears_large_channels_and_tokens(gelu):
     x[0, 0] *= 1000
     x[0, 1] = 0
     ours, exact = (a.linear(weight, bias, gelu=gelu)(x) for a in (INT8, EXACT))
-    assert ((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < 0.06
+    bound = 0.06 if int8.top_weight() == 127 else 0.09  # Weights of 7 bits are coarser.
+    assert ((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < bound
+
+
+@needs_int8
+def test_int8_sums_do_not_overflow():
+    # The rotation spreads one channel evenly, so that every code is the largest there is.
+    x = torch.eye(768)[[0, 256, 512]].sum(0).expand(64, -1)
+    assert INT8.linear(x, torch.zeros(64))(x) == pytest.approx(torch.full((64, 64), 3), rel=1e-3)
 
 
 @pytest.mark.parametrize(("width", "scale", "shift"), [(64, 1, 0), (196, 30, 0), (196, 3, -200)])

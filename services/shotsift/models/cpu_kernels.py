@@ -15,8 +15,8 @@ ROTATION_GAIN = 16
 
 
 @compiled
-def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
-    """Rotates each row, whose width is a multiple of 256, and rounds it to 8 bits around `zero`.
+def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int, top: int) -> None:
+    """Rotates each row, whose width is a multiple of 256, and rounds it to `zero` ± `top`.
 
     A few channels are far larger than the rest and would take all the bits. A Hadamard rotation
     spreads each over 256, and cancels in the product of two rotated rows. It needs no calibration.
@@ -33,7 +33,7 @@ def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int) -> None:
         peak = np.int32(1 << 23)
         for i in range(width):
             peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
-        step = np.int32(peak).view(float32) / float32(127) + float32(1e-20)
+        step = np.int32(peak).view(float32) / float32(top) + float32(1e-20)
         steps[number], scale, out = step, float32(1) / step, codes[number]
         for i in range(width):
             out[i] = np.int32(np.rint(row[i] * scale)) + zero

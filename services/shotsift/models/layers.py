@@ -37,10 +37,9 @@ class Arithmetic:
             return cls("cuda", "fp16" if precision == "auto" else precision)
         if device == "cuda":
             raise ShotsiftError("--device cuda was asked for, but torch finds no GPU")
-        # Without VNNI, x86 sums 8-bit products in 16 bits, which overflow.
-        has_int8 = torch.cpu._is_vnni_supported()
+        has_int8 = torch.cpu._is_avx2_supported()
         if precision == "int8" and not has_int8:
-            raise ShotsiftError("int8 needs a processor with AVX-512 VNNI")
+            raise ShotsiftError("int8 needs an x86 processor with AVX2")
         if precision != "auto":
             return cls("cpu", precision)
         return cls("cpu", "int8" if has_int8 else "fp32")

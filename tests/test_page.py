@@ -172,7 +172,7 @@ def test_a_live_alert_arrives_plays_and_counts_as_airtime(page, site):
     page.get_by_text("Alert me").click()
     page.get_by_label("Name this alert").fill(HOSTILE)
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("Saved")
+    expect(page.get_by_role("alert")).to_contain_text("read as cat")
     with site.feed.accept()[0] as connection:
         stream = transport_stream("brick", "chelsea", "hubble_deep_field", "brick")
         for start in range(0, len(stream), step := len(stream) // 80):

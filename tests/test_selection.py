@@ -1,6 +1,7 @@
 """Which concept a keyword takes."""
 
 import gzip
+import random
 
 import numpy as np
 import pytest
@@ -97,12 +98,62 @@ def test_a_dropped_keyword_is_named_and_leaves_the_rest(service):
 
 
 def test_english_is_explained_and_its_score_is_the_formula_over_its_terms(service):
-    results = ask(service, "a dog behind a car")
-    assert results.interpretation == "dog and car" and "dog and car" in results.notes[0]
+    results = ask(service, "a dog behind a car without a building")
+    assert results.notes == ['read as "a dog behind a car" and not building']
     for hit in results.hits:
-        assert [term.route for term in hit.terms] == ["name", "name", "sentence"]
-        assert hit.score == pytest.approx(np.prod([t.score**t.weight for t in hit.terms]))
-    assert len(ask(service, "a dog and a car").hits[0].terms) == 2
+        phrase, building = hit.terms
+        assert (phrase.route, building.route) == ("phrase", "name")
+        expected = phrase.score**phrase.weight * (1 - building.score) ** building.weight
+        assert hit.score == pytest.approx(expected)
+    assert [term.route for term in ask(service, "a dog and a car").hits[0].terms] == ["name"] * 2
+
+
+def test_no_concept_stands_in_for_several_words_or_for_its_opposite(service):
+    def concepts(query, **options):
+        return [
+            term.concept for hit in ask(service, query, **options).hits[:1] for term in hit.terms
+        ]
+
+    assert concepts('"sedan car"') == ["sedan car"]
+    assert concepts('"sedan car"', drop_unmatched=True) == ["car"]
+    assert ask(service, '"no car"', drop_unmatched=True, min_similarity=-1).dropped == ["no car"]
+
+
+@pytest.mark.parametrize("drop_unmatched", [False, True])
+def test_the_interpretation_gives_the_same_terms_and_ranking(service, drop_unmatched):
+    words = 'a dog car sedan wolf fire truck running behind and or without no , then -dog "sedan"'
+    chance, compared = random.Random(4), 0
+    for _ in range(150):
+        query = " ".join(chance.choices(words.split(), k=chance.randint(1, 7)))
+        try:
+            first = ask(service, query, drop_unmatched=drop_unmatched)
+        except BadInputError:
+            continue
+        again = ask(service, first.interpretation, drop_unmatched=drop_unmatched)
+        assert (again.interpretation, again.hits) == (first.interpretation, first.hits), query
+        compared += bool(first.hits)
+    assert compared > 75
+
+
+@pytest.mark.parametrize(
+    ("query", "note"),
+    [
+        ("Tiger Woods", 'said:"Tiger Woods"'),
+        ('"Donald Tusk" and car', "faces are not identified"),
+        ("a car followed by a dog", 'write "A" then "B"'),
+        ("dog - car", "write not X"),
+        ("no parking sign", "'no' was read as part of the phrase"),
+        ("a dog on CNN", "--channel"),
+        ("a 2024 car crash", "--since"),
+        ("someone talking about tax", 'said:"words"'),
+    ],
+)
+def test_a_note_says_what_else_a_request_may_have_meant(service, query, note):
+    assert sum(note in some for some in ask(service, query).notes) == 1
+
+
+def test_a_name_in_what_is_said_needs_no_note(service):
+    assert not any("faces" in note for note in ask(service, 'said:"Tiger Woods"').notes)
 
 
 def test_the_banks_show_what_they_have_for_a_word(service):

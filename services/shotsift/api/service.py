@@ -164,8 +164,7 @@ class QueryService:
 
     def SaveQuery(self, request: pb.SavedQuery) -> pb.SavedQueries:
         with self._writer() as index:
-            saving.save_query(index, request, self.engine.planner)
-            return saving.list_queries(index.snapshot())
+            return saving.save_query(index, request, self.engine.planner)
 
     def DeleteQuery(self, request: pb.DeleteQueryRequest) -> pb.SavedQueries:
         with self._writer() as index:
@@ -173,7 +172,7 @@ class QueryService:
             return saving.list_queries(index.snapshot())
 
     def ListQueries(self, request: pb.ListQueriesRequest) -> pb.SavedQueries:
-        return saving.list_queries(self.index.snapshot())
+        return saving.list_readings(self.index.snapshot(), self.engine.planner)
 
     def Watch(self, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
         return self.alerts.watch(request)

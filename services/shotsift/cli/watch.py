@@ -59,8 +59,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
         if query:
             search = search_request(query, **matching_options(arguments, settings))
             name = name or " ".join(query.split())
-            api.SaveQuery(pb.SavedQuery(name=name, search=search))
+            listed = api.SaveQuery(pb.SavedQuery(name=name, search=search))
             say(f"saved as {name!r}, until shotsift watch --remove is given that name")
+            for saved in (saved for saved in listed.queries if saved.interpretation):
+                for note in (f"read as {saved.interpretation}", *saved.notes):
+                    say(f"note: {note}")
         if not arguments.save:
             request.names.extend([name] if name else [])
             _follow(api, request, arguments.format)
@@ -124,14 +127,19 @@ def _print_queries(saved: pb.SavedQueries, form: str) -> None:
             "min_confidence": search.min_confidence
             if search.HasField("min_confidence")
             else GOOD_MATCH,
+            "interpretation": query.interpretation,
         }
         for query in saved.queries
     ]
     if form == "json":
-        print("".join(f"{to_json(record)}\n" for record in records), end="")
+        for record, query in zip(records, saved.queries, strict=True):
+            print(to_json(record | {"notes": list(query.notes)}))
     elif records:
         rows = [[*map(_cell, record.values())] for record in records]
-        print_table(["name", "query", "channels", "least confidence"], rows)
+        print_table(["name", "query", "channels", "least confidence", "read as"], rows)
+        for query in saved.queries:
+            for note in query.notes:
+                say(f"note: {query.name}: {note}", lines=True)
     else:
         say("there are no standing queries; save one with shotsift watch QUERY")
 

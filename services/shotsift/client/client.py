@@ -44,8 +44,12 @@ class Client:
         request = pb.ExportClipRequest(shot=shot_ref(hit), margin_seconds=margin_seconds)
         write_pieces(self.api.ExportClip(request), path)
 
-    def save_query(self, name: str, query: str, **options: Unpack[SearchOptions]) -> None:
-        self.api.SaveQuery(pb.SavedQuery(name=name, search=search_request(query, **options)))
+    def save_query(self, name: str, query: str, **options: Unpack[SearchOptions]) -> str:
+        """Saves a standing query, and returns how it was read."""
+        saved = self.api.SaveQuery(
+            pb.SavedQuery(name=name, search=search_request(query, **options))
+        )
+        return next((query.interpretation for query in saved.queries if query.interpretation), "")
 
     def watch(self, names: Sequence[str] = (), *, after: int | None = None) -> Iterator[Alert]:
         """Yields the alerts from the first `next` on, or those after `after`, through outages."""

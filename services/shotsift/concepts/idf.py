@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +29,11 @@ class IdfTable:
         """Returns the IDF of the text's rarest word."""
         table, greatest = _read_table(self._path)
         return max((table.get(word, greatest) for word in fold(text).split()), default=greatest)
+
+
+def common_words() -> Collection[str]:
+    """Returns the words that are not rare in COCO's captions."""
+    return _read_table(_COCO_TABLE)[0]
 
 
 def count_words(path: Path) -> tuple[Counter[str], int]:

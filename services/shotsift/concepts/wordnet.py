@@ -5,6 +5,7 @@ To regenerate the table from WordNet's own file: python -m shotsift.concepts.wor
 
 import lzma
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -19,10 +20,19 @@ def synset(wordnet_id: str) -> tuple[list[str], str] | None:
     return names, _table()[parent].split("\t")[1] if parent else ""
 
 
+def nouns() -> Iterator[tuple[int, list[str]]]:
+    """Yields each noun's number and its names."""
+    return ((int(row[1:9]), row.split("\t")[2:]) for row in _rows())
+
+
 @cache
 def _table() -> dict[str, str]:
+    return {row[:9]: row[10:] for row in _rows()}
+
+
+def _rows() -> Iterator[str]:
     lines = lzma.decompress(_TABLE.read_bytes()).decode().splitlines()
-    return {line[:9]: line[10:] for line in lines if line.startswith("n")}
+    return (line for line in lines if line.startswith("n"))
 
 
 def main(data_noun: Path) -> None:

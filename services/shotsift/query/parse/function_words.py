@@ -2,15 +2,22 @@
 
 import re
 
-# These two patterns are removed from a request before it is parsed.
+# A verb alone may belong to the subject, as in "show jumping" and "search for survivors".
 PREAMBLE = re.compile(
-    r"""^\W*(?:(?:please|can\ you|could\ you)\ )*
-        (?:(?:find|show|get|give|search\ for|look\ for
-            |(?:i|we)(?:['\u2019](?:m|re|d)|\ am|\ are|\ would)?\ (?:want|need|like|looking\ for))
+    r"""^(?:(?:please|can\ you|could\ you),?\ )*
+        (?:(?:find|(?:i|we)(?:['\u2019](?:m|re|d)|\ am|\ are|\ would)?\ (?:want|need|like)
+            |(?:(?:i|we)(?:['\u2019](?:m|re)|\ am|\ are)?\ )?looking\ for|do\ we\ have
+            |(?:show|get|give|search\ for|look\ for)(?=\ (?:me|us|all|any|the|some|an?|SHOTS)\b))
         (?:\ (?:me|us|all|any|the|some))*\ )?
-        (?:(?:an?\ )?(?:shots?|videos?|clips?|footage|b-roll|scenes?|pictures?|photos?|images?)
-        \ (?:of|with|showing|containing|where|in\ which|that\ (?:shows?|contains?|have))\ )?""",
+        (?:(?:an?\ |any\ |all\ )?(?:SHOTS)
+        \ (?:of|with|showing|containing|where|in\ which|that\ (?:shows?|contains?|have))\ )?
+    """.replace("SHOTS", "shots?|videos?|clips?|footage|b-roll|scenes?|pictures?|photos?|images?"),
     re.IGNORECASE | re.VERBOSE,
+)
+# What is left of a request that only rules things out, such as "shots without people".
+ANYTHING = re.compile(
+    r"(?:an? |any |all )?(?:shots?|videos?|clips?|footage|scenes?|(?:any|every|some)thing)?",
+    re.IGNORECASE,
 )
 FILLER = re.compile(
     r"""\b(?:one\ or\ more|at\ least(?:\ one)?|(?<=\w\ )or\ more|there\ (?:is|are)
@@ -22,16 +29,11 @@ FILLER = re.compile(
 SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), meaning)
     for pattern, meaning in [
-        (r"\band ?/ ?or\b|(?<=[^\W\d])/(?=[^\W\d])", " or "),
-        (r"&|\+ |\b(?:as well as|along with|plus)\b", " and "),
+        (r"\band ?/ ?or\b|(?<=[^\W\d]{2})/(?=[^\W\d]{2})", " or "),
+        (r" [&+] |(?<=[^\W\d]{3})[&+](?=[^\W\d]{3})", " and "),
+        (r"\b(?:as well as|along with|plus(?= ))\b(?! (?:size|sign))", " and "),
         (r"\b(?:such as|for example|e\.g\.)", " including "),
-        (r"\b(?:nobody|no one|no-one)\b", "no person"),
-        (r"\b(?:ca|wo)n['\u2019]t\b|\bcannot\b", "would"),
-        (r"n['\u2019]t\b", " not"),
-        (r"\bnot (?:only|just)\b|\bno\.(?= ?\d)", " "),
-        (r"\b(an?|the) no (?=\w)", r"\1 no-"),
-        (r"\b(?:anything|everything) but\b|\b(?:other|rather) than\b|\bapart from\b", "without"),
-        (r"\b(?:free|instead|devoid) of\b", "without"),
+        (r"\bno\. ?(?=\d)", "no-"),
         (r"\b([^\W\d])\. ", r"\1 "),
         (r"\b(?:groups?|couple|pile|row|set) of\b", "several"),
         (r"\bunder water\b", "underwater"),
@@ -45,18 +47,23 @@ ARTICLES = frozenset(
 )
 # Words that only list things.
 JOINERS = frozenset("and with but also of is are has have containing".split())
-NEGATIONS = frozenset("without no not never neither except excluding lacking minus".split())
 ALTERNATIVES = frozenset("or nor including".split())
-# Words for how things relate or how many there are, which only the whole sentence can find.
-RELATIONS = frozenset(
+PREPOSITIONS = frozenset(
     """about above across after against along alongside among around as at atop away back before
     behind below beneath beside between beyond by down during for from in into near nearby off on
-    onto out over past through to toward towards under underneath up upon via while within where
-    when which who whose that then than so if he she it they him them i we you itself himself
-    herself themselves others was were be been being had do does did can could will would may might
-    very too just still only even all most many much several few more multiple various different
+    onto out over past through to toward towards under underneath up upon via within""".split()
+)
+NUMBERS = frozenset(
+    "one two three four five six seven eight nine ten eleven twelve many several few".split()
+)
+# Words for how things relate or how many there are, which only a phrase can find.
+RELATIONS = (PREPOSITIONS | NUMBERS) | frozenset(
+    """while where when which who whose that then than so if he she it they him them i we you
+    itself himself herself themselves others followed
+    was were be been being had do does did can could will would may might
+    very too just still only even all most much more multiple various different
     similar same lot lots bunch pair number kind type sort piece part side top front middle rest
-    one two three four five six seven eight nine ten eleven twelve dozen single scene scenes view
+    dozen single scene scenes view
     views shot shots background foreground object objects thing things something anything item items
     stuff location area place task tasks""".split()
 )

@@ -1,21 +1,20 @@
 """Parses the query language. docs/queries.md describes it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from shotsift.core.errors import BadInputError
-from shotsift.core.folding import fold
-from shotsift.core.limits import MAX_QUERY_CHARACTERS, MAX_QUERY_DEPTH, MAX_QUERY_TERMS
+from shotsift.core.limits import MAX_QUERY_DEPTH, MAX_QUERY_TERMS
+from shotsift.query.parse.refusals import DAY_WORDS
+from shotsift.query.parse.tokens import BEFORE_A_TIME, IDIOM_ENDS, OPERATORS, Token, error_at
 
-# A quotation mark opens a phrase only at the start of a word: 12" is a length.
-_TOKEN = r"""(?P<bracket>[()])
-    | (?P<word_field>(?i:FIELDS)):(?P<field_word>[^\s()"“„]+)
-    | (?:(?P<field>(?i:FIELDS)):\ ?(?=["“„]))?["“„](?P<phrase>[^"“”]*)(?P<closed>["“”])?
-    | (?P<word>[^\s()]+)"""
-_OPERATORS = {"and", "or", "not", "then"}
-_CONTEXT_CHARACTERS = 35
+# One word by its spaces that may hold several: "dog/cat", "car-free", or Chinese.
+_COMPOUND = re.compile(r"[^\W\d][,;/+&][^\W\d]|-free$|^no-?(?:one|body)$|[\u3400-\u9fff]", re.I)
+# Without quotes, these could be read as more than a keyword.
+_RESERVED = frozenset(
+    (*OPERATORS, *IDIOM_ENDS, *BEFORE_A_TIME, *DAY_WORDS, "xor", "nand", "andnot")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,8 @@ class Keyword:
     """A leaf of a formula. Two mentions of the same text are different keywords."""
 
     text: str
-    # Whether no concept may stand in for it, as that would lose some of its words.
+    # Whether no concept may stand in for it, as that would lose some of its words. It follows
+    # from the text, so that a rendered formula is read back as it was.
     is_phrase: bool = False
     # The field in said:"words". A keyword without one is looked for in the picture.
     field: str = ""
@@ -55,41 +55,38 @@ Node = Keyword | Not | And | Or | Then
 _JOINERS = {And: " and ", Or: " or ", Then: " then "}
 
 
-@dataclass(frozen=True)
-class _Token:
-    kind: str  # "word", "phrase", "field", "(", ")", an operator or "end"
-    text: str
-    position: int
-    field: str = ""
+def parse(text: str, tokens: Sequence[Token], is_concept: Callable[[str], bool]) -> Node | None:
+    """Returns the tokens' formula, or None if they are none. Raises BadInputError at a mistake.
 
-
-def parse(text: str, is_concept: Callable[[str], bool], fields: Iterable[str]) -> Node | None:
-    """Returns the query's formula, or None for plain English. Raises BadInputError at a mistake.
-
-    A query is a formula only if every operand is a word, a concept's name, a phrase or a group.
+    They are a formula only if every operand is a word, a concept's name, a phrase or a group.
     """
-    if len(text) > MAX_QUERY_CHARACTERS:
-        raise BadInputError(
-            f"the query has {len(text):,} characters; the limit is {MAX_QUERY_CHARACTERS:,}"
-        )
-    if not text.strip():
-        raise BadInputError("the query is empty")
-    tokens = _tokenize(text, fields)
     operands = _join_names(tokens, is_concept)
-    return None if operands is None else _Parser(text, operands).parse()
+    if operands is None:
+        return None
+    return Parser(
+        text, operands, lambda token: Keyword(token.text.rstrip(",;") or token.text)
+    ).parse()
 
 
 def render(node: Node, *, nested: bool = False) -> str:
+    """Writes a formula as a query that is read as the same formula."""
     if isinstance(node, Keyword):
+        text = node.text
         if node.field:
-            return f'{node.field}:"{node.text}"'
-        bare = re.fullmatch(r"[\w-]+", node.text) and node.text.lower() not in _OPERATORS
-        return node.text if bare else '"' + re.sub('["“”]', "'", node.text) + '"'
+            return f'{node.field}:"{text}"'
+        is_word = re.fullmatch(r"\w+(?:-[^\W\d]+)*", text) and not _COMPOUND.search(text)
+        is_bare = is_word and _RESERVED.isdisjoint(text.lower().split("-"))
+        return text if is_bare else f'"{quotable(text)}"'
     if isinstance(node, Not):
         return f"not {render(node.operand, nested=True)}"
     parts = (render(operand, nested=not isinstance(node, Then)) for operand in node.operands)
     text = _JOINERS[type(node)].join(parts)
     return f"({text})" if nested else text
+
+
+def quotable(text: str) -> str:
+    """Returns the text as it can stand between quotation marks."""
+    return " ".join(re.sub('["“”]', "'", text).split())
 
 
 def keywords(node: Node, *, negated: bool = False) -> Iterator[tuple[Keyword, bool]]:
@@ -122,78 +119,58 @@ def pruned(node: Node, keep: Callable[[Keyword], bool]) -> Node | None:
     return flattened(type(node), operands) if operands else None
 
 
-def _error(text: str, position: int, cause: str) -> BadInputError:
-    start = max(0, position - _CONTEXT_CHARACTERS)
-    excerpt = re.sub(r"\s", " ", text[start : position + _CONTEXT_CHARACTERS])
-    return BadInputError(
-        f"{cause} at character {position + 1}\n  {excerpt}\n  {' ' * (position - start)}^"
-    )
+def mapped(node: Node, change: Callable[[Keyword], Keyword]) -> Node:
+    if isinstance(node, Keyword):
+        return change(node)
+    if isinstance(node, Not):
+        return Not(mapped(node.operand, change))
+    return flattened(type(node), [mapped(operand, change) for operand in node.operands])
 
 
-def _tokenize(text: str, fields: Iterable[str]) -> list[_Token]:
-    tokens: list[_Token] = []
-    open_brackets: list[int] = []
-    for match in re.finditer(_TOKEN.replace("FIELDS", "|".join(fields)), text, re.VERBOSE):
-        position = match.start()
-        if word := match["word"]:
-            kind = word.lower() if word.lower() in _OPERATORS else "word"
-            tokens.append(_Token(kind, word, position))
-        elif words := match["field_word"] or (
-            match["field"] and match["closed"] and match["phrase"]
-        ):
-            field = (match["word_field"] or match["field"]).casefold()
-            if not fold(words):
-                raise _error(text, position, f"{field}: needs a word")
-            tokens.append(_Token("field", " ".join(words.split()), position, field))
-        elif bracket := match["bracket"]:
-            if bracket == "(":
-                open_brackets.append(position)
-            elif not open_brackets:
-                raise _error(text, position, "nothing opens the parenthesis")
-            else:
-                open_brackets.pop()
-            tokens.append(_Token(bracket, bracket, position))
-        elif not match["closed"]:
-            raise _error(text, position, "nothing closes the quotation mark")
-        elif not match["phrase"].strip():
-            raise _error(text, position, "the phrase is empty")
-        else:
-            tokens.append(_Token("phrase", " ".join(match["phrase"].split()), position))
-    if open_brackets:
-        raise _error(text, open_brackets[-1], "nothing closes the parenthesis")
-    return tokens
-
-
-def _join_names(tokens: Sequence[_Token], is_concept: Callable[[str], bool]) -> list[_Token] | None:
-    """Makes each run of words one token. Returns None if the text is plain English."""
-    joined: list[_Token] = []
+def _join_names(tokens: Sequence[Token], is_concept: Callable[[str], bool]) -> list[Token] | None:
+    """Makes each run of words one token. Returns None if the tokens are no formula."""
+    joined: list[Token] = []
     for is_word, group in groupby(tokens, key=lambda token: token.kind == "word"):
         run = list(group)
         if is_word:
             name = " ".join(token.text for token in run)
             after_operand = joined and joined[-1].kind in ("phrase", "field", ")")
-            if after_operand or (len(run) > 1 and not is_concept(name)):
+            is_several = len(run) > 1 or _COMPOUND.search(name)
+            if after_operand or (is_several and not is_concept(name)):
                 return None
-            joined.append(_Token("word", name, run[0].position))
+            joined.append(Token("word", name, run[0].start, run[-1].end))
         elif joined and run[0].kind in ("phrase", "field", "("):
             return None
         else:
             joined += run
+    for before, token in zip([None, *joined], joined, strict=False):
+        last = before.kind if before else ""
+        if token.kind in ("+", "-") or (token.kind == "then" and last in ("", "and")):
+            return None
+        if token.kind in ("phrase", "field") and last in ("phrase", "field", ")"):
+            return None
     return joined
 
 
-class _Parser:
-    """Parses by recursive descent. `not` binds tightest, then `and`, then `or`, then `then`."""
+class Parser:
+    """Parses by recursive descent. `not` binds tightest, then `and`, `or`, `+` and `then`.
 
-    def __init__(self, text: str, tokens: Sequence[_Token]) -> None:
+    `+` is the `and` that is implied in "dog or cat -sofa". `read_words` reads a "word" token.
+    """
+
+    def __init__(
+        self, text: str, tokens: Sequence[Token], read_words: Callable[[Token], Node]
+    ) -> None:
         self._text = text
-        self._pending = [_Token("end", "", len(text.rstrip())), *reversed(tokens)]
+        self._read_words = read_words
+        end = tokens[-1].end
+        self._pending = [Token("end", "", end, end), *reversed(tokens)]
         self._terms = 0
 
     def parse(self) -> Node:
-        steps = [self._disjunction(0)]
+        steps = [self._step(0)]
         while self._accept("then"):
-            steps.append(self._disjunction(0))
+            steps.append(self._step(0))
         self._close("end")
         return flattened(Then, steps)
 
@@ -202,6 +179,12 @@ class _Parser:
             raise self._error("then cannot stand inside parentheses")
         if not self._accept(closer):
             raise self._error('expected "and" or "or"')
+
+    def _step(self, depth: int) -> Node:
+        operands = [self._disjunction(depth)]
+        while self._accept("+"):
+            operands.append(self._disjunction(depth))
+        return flattened(And, operands)
 
     def _disjunction(self, depth: int) -> Node:
         operands = [self._conjunction(depth)]
@@ -221,16 +204,19 @@ class _Parser:
         if self._accept("not"):
             return Not(self._operand(depth + 1))
         if self._accept("("):
-            group = self._disjunction(depth + 1)
+            group = self._step(depth + 1)
             self._close(")")
             return group
-        if self._pending[-1].kind not in ("word", "phrase", "field"):
+        token = self._pending[-1]
+        if token.kind not in ("word", "phrase", "field"):
             raise self._error("expected a keyword")
-        self._terms += 1
+        is_word = token.kind == "word"
+        node = self._read_words(token) if is_word else Keyword(token.text, field=token.field)
+        self._terms += sum(1 for _ in keywords(node))
         if self._terms > MAX_QUERY_TERMS:
             raise self._error(f"more keywords than the limit of {MAX_QUERY_TERMS}")
-        token = self._pending.pop()
-        return Keyword(token.text, field=token.field)
+        self._pending.pop()
+        return node
 
     def _accept(self, kind: str) -> bool:
         if self._pending[-1].kind != kind:
@@ -238,8 +224,8 @@ class _Parser:
         self._pending.pop()
         return True
 
-    def _error(self, cause: str) -> BadInputError:
-        return _error(self._text, self._pending[-1].position, cause)
+    def _error(self, cause: str) -> Exception:
+        return error_at(self._text, self._pending[-1].start, cause)
 
 
 def flattened(kind: type[And | Or | Then], operands: Sequence[Node]) -> Node:

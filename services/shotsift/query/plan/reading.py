@@ -1,47 +1,82 @@
 """Reads a request as a formula over keywords, and says how it was read."""
 
 import re
-from functools import partial
+from collections.abc import Iterator
+from functools import cache
 
-from shotsift.core.limits import MAX_QUERY_TERMS
-from shotsift.query.parse.english import Reading, read_english
-from shotsift.query.parse.language import Keyword, Node, Then, flattened, keywords, parse, render
+from shotsift.concepts.defaults import built_in_banks
+from shotsift.concepts.vocabulary import NameTable, Vocabulary
+from shotsift.query.parse.language import Node, Then, keywords, render
+from shotsift.query.parse.people import persons_name
+from shotsift.query.parse.phrasing import Find
+from shotsift.query.parse.request import RequestReader
+from shotsift.query.parse.tokens import QUOTED
 from shotsift.query.plan.selection import Selector
 from shotsift.query.terms.registry import FIELDS
 from shotsift.v1 import query_pb2 as pb
 
-# Matches "then" and "followed by" outside quotation marks.
-_THEN = re.compile(
-    r'\b(?:then|followed by)\b(?=[^"“”]*(?:["“„][^"“”]*["“”][^"“”]*)*$)', re.IGNORECASE
-)
+# Words that may have been meant as more than a picture, and what to say about them.
+_DOUBTS = [
+    (re.compile(pattern), note)
+    for pattern, note in [
+        (
+            r"\w [-!\u2013] \w",
+            "a mark between spaces is only punctuation; to rule X out, write not X",
+        ),
+        (
+            r"\b(?:on|from) (?!TV\b)[A-Z]{3,5}\d?\b",
+            "only the picture was searched; to choose a channel, use --channel or the page",
+        ),
+        (
+            r"(?i)\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d|\d\d?:\d\d)\b",
+            "only the picture was searched; to choose a time, use --since and --until, or the page",
+        ),
+        (
+            r"(?i)\b(?:mention(?:s|ing|ed)?|(?:talk|speak)(?:s|ing)? about|discuss(?:es|ing))\b",
+            'only the picture was searched; for what is said, write said:"words"',
+        ),
+    ]
+]
+_NEGATION = re.compile(r"\b(?:no|not|without)\b(?!-)", re.IGNORECASE)
+_ORDER = re.compile(r"(?<=\w)(?<!\bback)(?<!\bthe),? (?:then|followed by) (?!and\b)", re.IGNORECASE)
 
 
 def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     """Returns the request's formula, and tells `response` how it was read."""
-    find = selector.vocabulary.find
-    if root := parse(text, lambda name: find(name) is not None, FIELDS):
-        response.interpretation = render(root)
-        for name in re.findall(r'(?<!["\w])\w+ and \w+(?!["\w])', text, re.IGNORECASE):
-            if find(name):
-                response.notes.append(f'read as two keywords; quote "{name}" for the one concept')
-        return root
-
-    english = partial(
-        read_english,
-        find=find,
-        sense=selector.fitting_sense,
-        fields=FIELDS,
-        phrases=selector.scores_phrases,
-    )
-    steps = [english(step).root for step in _THEN.split(text)] if _THEN.search(text) else [None]
-    reading = (
-        Reading(flattened(Then, [*filter(None, steps)]), "", 0) if all(steps) else english(text)
-    )
-    found = [keyword for keyword, _ in keywords(reading.root)] if reading.root else []
-    if not reading.root or len(found) > MAX_QUERY_TERMS:
-        whole = Keyword(" ".join(text.split()), is_phrase=True)
-        response.interpretation = render(whole)
-        return whole
+    find, scores_phrases = selector.vocabulary.find, selector.scores_phrases
+    if selector.is_index_empty:  # A query that is saved now is shown as it will be read.
+        find, scores_phrases = _default_vocabulary().find, not selector.drops_unmatched
+    reading = RequestReader(find, selector.fitting_sense, FIELDS, scores_phrases).read(text)
     response.interpretation = render(reading.root)
-    response.notes.append(f"read as {response.interpretation}")
+    if not reading.is_formula:
+        response.notes.append(f"read as {response.interpretation}")
+    response.notes.extend(_doubts(text, reading.root, find))
     return reading.root
+
+
+@cache
+def _default_vocabulary() -> Vocabulary:
+    banks = {bank.name: bank for bank in built_in_banks() if not bank.separate}
+    return Vocabulary(NameTable(banks), dict.fromkeys(banks, 1), 1)
+
+
+def _doubts(text: str, root: Node, find: Find) -> Iterator[str]:
+    """Yields a note for each other thing that the request may have meant."""
+    unquoted = re.sub(QUOTED, '""', text)
+    leaves = [keyword for keyword, _ in keywords(root)]
+    for name in re.findall(r"(?<!\w)\w+ and \w+(?!\w)", unquoted, re.IGNORECASE):
+        if find(name) and not any(name.lower() in leaf.text.lower() for leaf in leaves):
+            yield f'read as two keywords; quote "{name}" for the one concept'
+    if _ORDER.search(unquoted) and not isinstance(root, Then):
+        yield 'read as one shot; for one shot after another, write "A" then "B", with the quotes'
+    plain = (leaf.text for leaf in leaves if leaf.is_phrase and f'"{leaf.text}"' not in text)
+    if negation := _NEGATION.search(" ".join(plain)):
+        yield f"{negation[0]!r} was read as part of the phrase; to rule X out, add: and not X"
+    if not any(leaf.field for leaf in leaves):
+        yield from (note for pattern, note in _DOUBTS if pattern.search(unquoted))
+    pictured = re.sub(rf"\w+:\s*(?:{QUOTED}|'[^']*'|\S+)", ",", text)
+    if name := persons_name(pictured, find):
+        yield (
+            f"faces are not identified, so if {name} is a person, the hits may show anyone; "
+            f'said:"{name}" finds where the name is spoken'
+        )

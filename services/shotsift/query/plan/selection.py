@@ -1,5 +1,6 @@
 """Chooses a concept for each keyword: by its name, or else the nearest by word vectors."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -10,6 +11,7 @@ from shotsift.concepts.similarity import NearestConcepts
 from shotsift.concepts.vocabulary import ConceptMatch, NameTable, Vocabulary
 from shotsift.concepts.words import bare, singulars
 from shotsift.core.errors import BadInputError
+from shotsift.core.folding import fold
 from shotsift.core.records import bank_key
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import FALLBACK_SIMILARITY, SENSE_MARGIN
@@ -17,6 +19,8 @@ from shotsift.v1.query_pb2 import ROUTE_SIMILAR, ROUTE_UNSPECIFIED, FoundConcept
 
 _NEAREST = 10
 _SHOWN = 20
+# The nearest concept to "non-smoking" or "cloudless" is its opposite.
+_NEGATIVE = re.compile(r"\b(?:no|not|never|without)\b|\bnon|\w{3}less\b|\w free\b")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Selector:
             raise BadInputError("the least similarity must be from -1 to 1")
         self.vocabulary = Vocabulary(names, scored, snapshot.shots)
         self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
+        self.is_index_empty = not snapshot.shots
+        self.drops_unmatched = options.drop_unmatched
         self._near = near
         usual = near.words.min_similarity if self.scores_phrases else FALLBACK_SIMILARITY
         self._min_similarity = (
@@ -52,6 +58,9 @@ class Selector:
     def choose(self, keyword: str) -> Choice | None:
         if match := self.vocabulary.find(keyword):
             return Choice(match)
+        folded = fold(keyword)
+        if _NEGATIVE.search(folded) or (" " in folded and self.scores_phrases):
+            return None
         nearest = next(self._nearest(keyword), None)
         if nearest is None or (nearest.similarity or 0) < self._min_similarity:
             return None

@@ -53,13 +53,14 @@ export async function followAlerts() {
   }
 }
 
-function queryRow({ name, search }) {
+function queryRow({ name, search, interpretation, notes }) {
   const channels = search.channels.map((channel) => ["channel", channel]);
   const href = `?${new URLSearchParams([["q", search.query], ["sort", "newest"], ...channels])}`;
   const remove = async () => (await call("DeleteQuery", { name }), go({}));
   return [
     name,
     element("a", { href }, search.query),
+    element("div", {}, interpretation, notes.map((note) => element("div.faint", {}, note))),
     search.channels.join(", ") || "All",
     button("button", "Delete", remove, { ariaLabel: `Delete ${name}` }),
   ];
@@ -70,7 +71,7 @@ export async function alertsView(signal) {
   showStories();
   return [
     queries.length
-      ? [element("h2", {}, "Standing queries"), table(["Name", "Query", "Channels", ""], queries.map(queryRow))]
+      ? [element("h2", {}, "Standing queries"), table(["Name", "Query", "Read as", "Channels", ""], queries.map(queryRow))]
       : empty("No standing queries", "Search for something, then press “Alert me…”."),
     (queries.length || alerts.length) && [element("h2", {}, "Latest stories"), stories],
   ].flat();

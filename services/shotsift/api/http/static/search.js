@@ -45,8 +45,9 @@ async function saveQuery() {
   if (queries.some((query) => query.name.toLowerCase() === name.toLowerCase())) {
     throw new Error(`There is already an alert named “${name}”. Choose another name, or delete it under Alerts.`);
   }
-  await call("SaveQuery", { name, search: matching() });
-  say(`Saved. New shots that match “${name}” will appear under Alerts.`);
+  const saved = (await call("SaveQuery", { name, search: matching() })).queries.find((query) => query.interpretation);
+  const remarks = saved.notes.map((note) => ` Note: ${note}.`).join("");
+  say(`Saved “${name}”, read as ${saved.interpretation}. New matches will appear under Alerts.${remarks}`);
 }
 
 function tools(request, answer) {

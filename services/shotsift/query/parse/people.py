@@ -1,0 +1,78 @@
+"""Guesses whether a request names a person, whose face no search can tell."""
+
+import re
+
+from shotsift.concepts.lexicon import is_common_word, is_known_person, is_other_name
+from shotsift.query.parse.function_words import ARTICLES, JOINERS, RELATIONS
+from shotsift.query.parse.phrasing import Find
+
+_TITLES = frozenset(
+    """president chancellor minister senator governor mayor pope king queen prince princess mr mrs
+    ms dr sir pm""".split()
+)
+# Those that are no common word, so that they mark a name in lower case too.
+_GIVEN_NAMES = frozenset(
+    """adam ahmed alan alex alexander ali andrew angela anna anne anthony antonio barack benjamin
+    bernie boris brad brian carlos charles chris cristiano daniel david diana donald edward
+    elizabeth elon emma emmanuel eric francis friedrich george giorgia greta harry henry hillary
+    james jane jean jeff jennifer jim joe john jose joseph juan julia justin kamala kate keir kevin
+    kim laura lewis lionel lisa liz luis maria marie martin mary matt michael michelle mike mohammed
+    nancy narendra nelson nicolas nigel novak olaf oprah paul pedro peter rafael recep richard rishi
+    robert roger ronald sarah serena stephen steve susan taylor theresa thomas tim tom tony ursula
+    usain viktor vladimir volodymyr william xi""".split()
+)
+# The same goes for these, which are often written alone.
+_SURNAMES = frozenset(
+    """biden erdogan macron merkel messi modi musk netanyahu obama ronaldo scholz starmer trump
+    zelensky zelenskyy""".split()
+)
+# A name that ends in one of these is a place's, a body's or an event's.
+_OTHER_ENDS = frozenset(
+    """street square road avenue bridge tower house palace building station airport stadium centre
+    center city river island party news cup games day summit university hospital""".split()
+)
+_FUNCTION_WORDS = ARTICLES | JOINERS | RELATIONS | {"or", "not", "no", "without", "find", "show"}
+_GERMAN = frozenset(
+    "ohne kein keine keinen nicht der mit und oder auf im ein eine einem einer das".split()
+)
+
+
+def persons_name(text: str, find: Find) -> str | None:
+    """Returns the first words of the text that look like a person's name."""
+    words: list[str] = re.findall(r"[^\W\d_]+(?:['\u2019](?!s\b)[^\W\d_]+)?\d*|\d+|[,;()]", text)
+    lower = [word.lower() for word in words]
+    is_german = not _GERMAN.isdisjoint(lower)
+
+    def is_free(at: int) -> bool:
+        return at < len(words) and lower[at].isalpha() and lower[at] not in _FUNCTION_WORDS
+
+    def is_capital(at: int) -> bool:
+        # German capitalizes every noun.
+        return is_free(at) and not is_german and words[at][0].isupper() and words[at][-1].islower()
+
+    def is_rare(at: int) -> bool:
+        return is_free(at) and not (find(lower[at]) or is_common_word(lower[at]))
+
+    at = 0
+    while at < len(words):
+        end = at
+        while is_capital(end):
+            end += 1
+        name = " ".join(lower[at:end])
+        if end - at > 1 and not find(name) and not is_other_name(name):
+            is_heading = end - at > 2 and all(map(is_common_word, lower[at:end]))
+            if lower[end - 1] not in _OTHER_ENDS and not is_heading:
+                return " ".join(words[at:end])
+        elif end - at <= 1:
+            if lower[at] in _GIVEN_NAMES and is_free(at + 1) and lower[at + 1] not in _OTHER_ENDS:
+                return " ".join(words[at : at + (1 if lower[at + 1].endswith("ing") else 2)])
+            if lower[at] in _TITLES and is_rare(at + 1):
+                return " ".join(words[at : at + 2])
+            is_name = is_rare(at) and not is_german
+            is_name = is_name and (
+                is_known_person(lower[at]) or bool(name and not is_other_name(name))
+            )
+            if is_name or lower[at] in _SURNAMES:
+                return words[at]
+        at = max(end, at + 1)
+    return None

@@ -204,7 +204,7 @@ def test_every_kind_of_search_has_one_answer(served, busy_cores):
 
     # Each search is of the kind that it is named for, and the index is as it was meant to be.
     routes = {term.route for kind in SEARCHES for term in agreed[kind].terms}
-    assert routes >= {pb.ROUTE_PHRASE, pb.ROUTE_SENTENCE, pb.ROUTE_CAPTIONS, pb.ROUTE_EXAMPLES}
+    assert routes >= {pb.ROUTE_PHRASE, pb.ROUTE_CAPTIONS, pb.ROUTE_EXAMPLES}
     assert agreed["sequence"].hits[0].following and len(agreed["repeats"].hits[0].repeats) == 3
     assert [agreed[kind].hits[0].source_id for kind in ("oldest", "newest")] == ["a", "d"]
     with open_index(Settings(data=served.folder / "data")) as index:

@@ -38,25 +38,25 @@ ENGLISH = """
     police not far from a crowd => "police near a crowd"
 """
 OTHERS = """
-    Straße ohne Autos oder Menschen => straße and not autos and not menschen
+    Straße ohne Autos oder Menschen => straße and not autos and not person
     ein Mann ohne Hut auf der Straße => "ein Mann auf der Straße" and not "ein Hut"
-    Strand, keine Menschen => strand and not menschen
-    un homme qui ne porte pas de chapeau => "un homme" and not chapeau
-    une plage sans personnes ni bateaux => "une plage" and not personnes and not bateaux
-    persona sin bandera => persona and not bandera
+    Strand, keine Menschen => strand and not person
+    un homme qui ne porte pas de chapeau => man and not chapeau
+    une plage sans personnes ni bateaux => "une plage" and not person and not bateaux
+    persona sin bandera => person and not bandera
     calle sin coches de noche => "calle de noche" and not coches
     un uomo senza cappello con la barba => "un uomo con la barba" and not cappello
-    praia sem pessoas => praia and not pessoas
+    praia sem pessoas => praia and not person
     straat zonder fietsen => straat and not fietsen
     ulica bez samochodów => ulica and not samochodów
     улица без машин => улица and not машин
-    没有旗帜的人 => "人" and not "旗帜"
+    没有旗帜的人 => person and not "旗帜"
     没有汽车和行人的街道 => "街道" and not "汽车" and not "行人"
     没有猫、狗的房间 => "房间" and not "猫" and not "狗"
     街道 没有 汽车 => "街道" and not "汽车"
-    不戴帽子的男人 => "男人" and not "帽子"
-    不吸烟的男人 => "男人" and not "吸烟"
-    無人的海灘 => "海灘" and not "人"
+    不戴帽子的男人 => man and not "帽子"
+    不吸烟的男人 => man and not "吸烟"
+    無人的海灘 => "海灘" and not person
 """
 NO_NEGATIONS = """
     no parking sign

@@ -64,6 +64,9 @@ class Released:
                 thumbnail = service.GetThumbnail(pb.ShotRef(shot_id=hit["shotId"])).jpeg
                 assert thumbnail.decode() == f"picture of {hit['shotId']}"
             queries = service.ListQueries(pb.ListQueriesRequest())
+            for query in queries.queries:
+                assert query.interpretation == query.search.query
+                query.ClearField("interpretation")
             assert MessageToDict(queries) == self.answers["queries"]
             if not settings:
                 alerts = next(service.Watch(pb.WatchRequest(after=0))).alerts

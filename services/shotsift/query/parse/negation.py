@@ -67,7 +67,11 @@ def separate(request: str, find: Find) -> Parts:
 
 
 def _marked(text: str, language: Language, find: Find) -> str:
-    """Keeps a foreign word from being taken for the English concept that is spelled like it."""
+    """Keeps a foreign word from being taken for an English concept other than its own."""
+    if language is not ENGLISH:
+        nouns = " ".join(word for word in text.lower().split() if word not in language.articles)
+        if nouns in lists.PEOPLE:
+            return lists.PEOPLE[nouns]
     is_ambiguous = language.article and not text.endswith("s") and find(text)
     return f"{language.article} {text}" if is_ambiguous else text
 
@@ -87,7 +91,8 @@ def _separate_compounds(text: str, find: Find) -> tuple[str, list[str]]:
     ruled_out: list[str] = []
 
     def chinese(match: re.Match[str]) -> str:
-        ruled_out.extend(filter(None, lists.CHINESE_LINKS.split(match["part"])))
+        parts = lists.CHINESE_LINKS.split(match["part"])
+        ruled_out.extend(lists.PEOPLE.get(part, part) for part in parts if part)
         return ""
 
     def free(match: re.Match[str]) -> str:
@@ -99,7 +104,9 @@ def _separate_compounds(text: str, find: Find) -> tuple[str, list[str]]:
     parts = re.split(f"({QUOTED})", text)
     for number in range(0, len(parts), 2):
         rest, count = lists.CHINESE.subn(chinese, parts[number])
-        rest = rest.strip(" \uff0c。的也和") if count else rest
+        if count:
+            rest = rest.strip(" \uff0c。的也和")
+            rest = lists.PEOPLE.get(re.sub("^一[个個位名]", "", rest), rest)
         parts[number] = re.sub(r"(?<![\w-])(\w+)-free\b(?: (\w+))?", free, rest)
     return "".join(parts), ruled_out
 

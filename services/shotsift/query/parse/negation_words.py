@@ -116,6 +116,18 @@ LANGUAGES = [
     _language("χωρίς", "", "και ή", "με αλλά σε στο στη στην στον", "και αλλά"),
 ]
 
+# The broadest concepts have calibrations of their own, which a foreign word for them would miss.
+PEOPLE = {
+    word: concept
+    for concept, some in {
+        "person": """mensch menschen leute person personen personne personnes gens persona personas
+            persone gente pessoa pessoas persoon mensen ludzi człowiek человек люди людей 人""",
+        "man": "mann männer homme hombre uomo homem mężczyzna мужчина 男人 男子",
+        "woman": "frau frauen femme mujer donna mulher vrouw kobieta женщина 女人 女子",
+    }.items()
+    for word in some.split()
+}
+
 _NOUN = r"(?:(?:an?|the) )?[\w-]+(?: [\w-]+)??"
 # Other ways to say a negation, and negations that cancel out.
 SPELLINGS = [
@@ -142,7 +154,6 @@ SPELLINGS = [
             r"|absent|excluded)\b",
             r" without \2",
         ),
-        (r"\bsans (personne)\b", r"sans gens"),
         (r"\b(pas) d['\u2019]", r"\1 de "),
     ]
 ]

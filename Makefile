@@ -26,6 +26,7 @@ servers:
 # Ahead of the tests, so that no download counts against a test's deadline.
 models: .venv/installed-dev
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
+	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_look_model()'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -47,6 +48,8 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/accuracy.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/trained_concepts.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/alerts.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/second_look.py
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/text_index.py $(DATA)

@@ -26,13 +26,15 @@ hypothesis_settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 hypothesis_settings.load_profile("seeded")
+# Or any standing query would load a model. Here, so that fixtures of any scope have it.
+os.environ["SHOTSIFT_CHECK_ALERTS"] = "off"
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's own settings or index."""
     for name in list(os.environ):
-        if name.startswith("SHOTSIFT_"):
+        if name.startswith("SHOTSIFT_") and name != "SHOTSIFT_CHECK_ALERTS":
             monkeypatch.delenv(name)
     monkeypatch.setenv("SHOTSIFT_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

@@ -18,6 +18,8 @@ from shotsift.index.layers import EVERY
 from shotsift.index.records import ShotRecord, is_bank
 from shotsift.indexer.sealing import seal_tail
 from shotsift.query.engine import SearchEngine
+from shotsift.query.look.model import NoLookError
+from shotsift.query.look.shots import ShotLooks
 from shotsift.query.plan.planner import Planner
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Concept, Location, Shot, Source
@@ -64,9 +66,23 @@ def see_axis(model, picture):
     return encode_axis(model, picture.decode())[0]
 
 
-def engine(index, encode=encode_axis, words=None, compile_from=10**9):
+class NoLooker:
+    """As if the second look's model could not be had."""
+
+    def load(self):
+        raise NoLookError("there is no model")
+
+    def look(self, picture, texts, *, is_urgent):
+        self.load()
+
+    def close(self):
+        pass
+
+
+def engine(index, encode=encode_axis, words=None, compile_from=10**9, looker=None):
+    looks = ShotLooks(index, encode, looker or NoLooker())
     words = words or ModelWords(encode, index.files.local_path)
-    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable(), compile_from)
+    return SearchEngine(index, Planner(encode, see_axis, words), IdfTable(), compile_from, looks)
 
 
 def search(index, query, **options):

@@ -182,6 +182,7 @@ def test_a_live_alert_arrives_plays_and_counts_as_airtime(page, site):
         page.get_by_role("link", name="Alerts").click()
         expect(page.locator(".card")).to_have_count(1)
         expect(first_card(page)).to_contain_text(f"{HOSTILE}Live")
+        expect(first_card(page).locator(".look")).to_have_text("Unchecked")
         expect(page.locator("#unread")).to_be_hidden()
         first_card(page).locator(".thumb").click()
         wait_until_playing(page)
@@ -240,3 +241,17 @@ def test_the_command_line_has_the_same_over_grpc(site, tmp_path):
         assert len(list(container.decode(video=0))) == 75
     run("search", "cup", "--export", tmp_path / "list.edl")
     assert "one.ts" in (tmp_path / "list.edl").read_text()
+
+
+def test_a_second_look_checks_hits_and_airtime(page):
+    page.get_by_label("Channel").select_option("One")
+    ask(page, "rocket")
+    page.get_by_label("Second look").select_option("5")
+    expect(page.locator("#message")).to_contain_text("Taking a second look")
+    expect(page.locator(".look")).to_have_text(["Checked: a match", *["Checked: no match"] * 2])
+    expect(page.locator("#message")).to_be_hidden()
+    thumbnail = first_card(page).locator("img").evaluate("image => image.src")
+    page.get_by_role("link", name="Airtime").click()
+    expect(page.locator(".correction")).to_contain_text("about 0:00:02 holds up")
+    frame = page.request.get(thumbnail.replace("/thumbnail?", "/frame?frame=0&"))
+    assert (frame.headers["frame-origin"], frame.body()[:2]) == ("decoded", b"\xff\xd8")

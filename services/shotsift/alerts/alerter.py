@@ -13,7 +13,7 @@ from shotsift.alerts.log import AlertLog, alert_key
 from shotsift.alerts.stories import Stories
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
-from shotsift.v1.query_pb2 import Alert, Hit
+from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
 from shotsift.v1.storage_pb2 import AlertProgress
 
 _SHOTS_A_ROUND = 1024
@@ -30,14 +30,26 @@ class Queries(Protocol):
 
     def prepare(self, snapshot: Snapshot) -> None: ...
 
-    def check(self, snapshot: Snapshot, new: Sequence[Place]) -> Iterator[tuple[str, Place, float]]:
-        """Yields a query's name, a shot and a confidence, which is NaN if it is not yet known."""
+    def check(
+        self, snapshot: Snapshot, new: Sequence[Place]
+    ) -> Iterator[tuple[str, Place, float, SecondLook | None]]:
+        """Yields a query's name, a shot, its confidence and its second look.
+
+        A confidence that is not yet known is NaN, and then there is a look only if that is what
+        the shot waits for.
+        """
+
+    def take_news(self) -> bool:
+        """Says whether the wait for some look has ended since the last call."""
 
     def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]: ...
 
 
 class Alerter:
-    """Checks new shots. Any number may run: one of them stores each round's alerts and progress."""
+    """Checks new shots. Any number may run: one of them stores each round's alerts and progress.
+
+    A shot that waits for its look is stored with the progress, so another can take it over.
+    """
 
     def __init__(self, index: Index, log: AlertLog, queries: Queries) -> None:
         self._index = index
@@ -64,7 +76,8 @@ class Alerter:
         if not (self._is_behind and before.waiting):
             places, checked = _stored_after(snapshot, max(checked, earliest))
         progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
-        is_due = time.monotonic() > self._retried[0] and snapshot is not self._retried[1]
+        may_differ = snapshot is not self._retried[1] or any(s.for_look for s in before.waiting)
+        is_due = self._queries.take_news() or (may_differ and time.monotonic() > self._retried[0])
         if before.waiting and (is_due or self._is_behind):
             self._retried = time.monotonic() + _RETRY_SECONDS, snapshot
             keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
@@ -76,41 +89,48 @@ class Alerter:
         count = len(places)
         while not (outcome := self._check(snapshot, places[:count])):
             count //= 2
-        found, unknown = outcome
+        found, unknown, held = outcome
         since = time.time_ns() // 1000 - _WAIT_MICROS
         unknown = [(s, row) for s, row in unknown if s.table.stored_micros[row] > since]
         # One write's shots share a time, so those left over are stored with the waiting ones.
-        for source_id, number in map(_key_of, [*places[count:], *unknown[-_MOST_WAITING:]]):
-            progress.waiting.add(source_id=source_id, shot_number=number)
-        self._stories.catch_up(self._log.latest())
-        self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
+        for place in dict.fromkeys([*places[count:], *held, *unknown[-_MOST_WAITING:]]):
+            source_id, number = _key_of(place)
+            progress.waiting.add(source_id=source_id, shot_number=number, for_look=place in held)
+        if found or (checked, progress.waiting) != (before.checked_micros, before.waiting):
+            self._stories.catch_up(self._log.latest())
+            self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
         self._is_behind = count < len(places)
 
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place]
-    ) -> tuple[list[Alert], list[Place]] | None:
-        """Returns the alerts in order of their shots, and the shots that cannot be judged yet.
+    ) -> tuple[list[Alert], list[Place], dict[Place, None]] | None:
+        """Returns the alerts in order, the shots that lack a score, and those that await a look.
 
         Returns None if there are several shots, and they have more alerts than one round may.
         """
         new = dict.fromkeys(places)
-        matches, unknown = defaultdict(list), set()
+        matches, unknown, held = defaultdict(list), set(), dict[Place, None]()
         key_of, count = cache(_key_of), 0
-        for name, place, confidence in self._queries.check(snapshot, [*new]):
-            if math.isnan(confidence):
+        for name, place, confidence, look in self._queries.check(snapshot, [*new]):
+            if look is None:
                 unknown.add(place)
-            elif not self._log.has(alert_key(name, *key_of(place))):
-                matches[place].append((name, confidence))
+            elif self._log.has(alert_key(name, *key_of(place))):
+                continue
+            elif math.isnan(confidence):
+                held[place] = None
+            else:
+                matches[place].append((name, confidence, look))
                 if (count := count + 1) > _ALERTS_A_ROUND and len(new) > 1:
                     return None
         # A shot before the new ones matches if its words end in one of those.
         matched = sorted(matches.keys() - new, key=key_of) + [at for at in new if at in matches]
         alerts = []
         for place, hit in zip(matched, self._queries.describe(snapshot, matched), strict=True):
-            for name, hit.confidence in matches[place]:
+            for name, hit.confidence, look in matches[place]:
                 hit.score = hit.confidence
+                hit.second_look.CopyFrom(look)
                 alerts.append(Alert(name=name, hit=hit))
-        return alerts, [place for place in new if place in unknown]
+        return alerts, [place for place in new if place in unknown], held
 
 
 def _key_of(place: Place) -> tuple[str, int]:

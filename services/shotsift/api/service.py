@@ -63,7 +63,7 @@ class QueryService:
             return self._alerts
 
     def close(self) -> None:
-        for opened in (self._alerts, self._written):
+        for opened in (self.engine.looks, self._alerts, self._written):
             if opened:
                 opened.close()
 

@@ -3,15 +3,16 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from shotsift.alerts.alerter import Alerter
 from shotsift.alerts.webhook import Webhook
 from shotsift.api.service import QueryService
-from shotsift.config.groups import ServerSettings
+from shotsift.config.groups import AlertSettings, ServerSettings
 from shotsift.core.errors import ShotsiftError, StoppedError
 from shotsift.index.store import Index
+from shotsift.query.look.queue import LookQueue
 from shotsift.query.standing import StandingQueries
 from shotsift.runtime import metrics
 from shotsift.runtime.lifecycle import Lifecycle
@@ -36,21 +37,28 @@ def background_tasks(
     return {
         "refresh": partial(_refresh, query_service.index, lifecycle),
         "warm-up": partial(_warm_up, query_service),
-        "alerts": partial(raise_alerts, query_service, aside),
+        "alerts": partial(raise_alerts, settings, query_service, aside),
         **({"webhook": partial(_deliver, webhook, aside)} if webhook else {}),
     }
 
 
-def raise_alerts(query_service: QueryService, lifecycle: Lifecycle) -> None:
+def raise_alerts(
+    settings: AlertSettings, query_service: QueryService, lifecycle: Lifecycle
+) -> None:
+    engine = query_service.engine
+    with closing(LookQueue(engine.looks, settings.look_wait_seconds)) as looks:
+        queries = StandingQueries(engine.planner, looks if settings.check_alerts else None)
+        _check_shots(queries, query_service, lifecycle)
+
+
+def _check_shots(
+    queries: StandingQueries, query_service: QueryService, lifecycle: Lifecycle
+) -> None:
     alerter = None
     while not lifecycle.stopping.is_set():
         try:
             if lifecycle.retry(query_service.index.snapshot).queries:
-                alerter = alerter or Alerter(
-                    query_service.index,
-                    query_service.alerts,
-                    StandingQueries(query_service.engine.planner),
-                )
+                alerter = alerter or Alerter(query_service.index, query_service.alerts, queries)
                 lifecycle.retry(alerter.step)
             # Pause even if more shots are waiting, so that searches get their turn.
             lifecycle.stopping.wait(_CHECK_SHOTS_SECONDS if alerter else _REFRESH_SECONDS / 2)

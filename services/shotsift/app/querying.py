@@ -16,6 +16,8 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.index.store import Index
 from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
+from shotsift.query.look.model import ModelLooker
+from shotsift.query.look.shots import ShotLooks
 from shotsift.query.plan.planner import Planner
 from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
 
@@ -30,8 +32,9 @@ def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
     planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
+    looks = ShotLooks(index, phrases.encode, ModelLooker.of(settings))
     return SearchEngine(
-        index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[long_running]
+        index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[long_running], looks
     )
 
 

@@ -6,17 +6,27 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from shotsift.cli.connection import matching_options, open_api
-from shotsift.cli.options import QUERYING, SELECTION, add_json, add_period, add_query, add_settings
+from shotsift.cli.options import (
+    LOOKING,
+    QUERYING,
+    SELECTION,
+    add_json,
+    add_period,
+    add_query,
+    add_second_look,
+    add_settings,
+)
 from shotsift.cli.text import clock, print_table, printable, say
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
-from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest
+from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
 
 _BAR_CHARACTERS = 40
 
 EXAMPLES = """
 shotsift airtime protest --channel news
 shotsift airtime protest --by day --since 2026-03-01 --time-zone Europe/Paris --csv
+shotsift airtime protest --second-look 20
 """
 
 
@@ -27,12 +37,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--time-zone", default="", metavar="NAME", help="such as Europe/Paris")
     parser.add_argument("--csv", dest="format", action="store_const", const="csv", help="print CSV")
     add_json(parser, "print an object a line")
-    add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
+    add_second_look(parser, "a sample of N matching shots, for a corrected figure")
+    add_settings(parser, *SELECTION, "word_vectors", *LOOKING, *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    options = matching_options(arguments, settings)
+    options["second_look"] = arguments.second_look
     request = GetAirtimeRequest(
-        search=search_request(" ".join(arguments.query), **matching_options(arguments, settings)),
+        search=search_request(" ".join(arguments.query), **options),
         by_day=arguments.by == "day",
         time_zone=printable(arguments.time_zone),
     )
@@ -42,24 +55,40 @@ def run(arguments: Namespace, settings: Settings) -> int:
         sys.stdout.buffer.write(response.csv)
     elif arguments.format == "json":
         for row in response.rows:
-            print(json.dumps({name: getattr(row, name) for name in row.DESCRIPTOR.fields_by_name}))
+            is_checked = response.HasField("check")
+            known = (f for f in row.DESCRIPTOR.fields if is_checked or not f.has_presence)
+            print(json.dumps({field.name: getattr(row, field.name) for field in known}))
     elif response.rows:
         _print_chart(response.rows, arguments.by)
+    if response.rows and response.HasField("check"):
+        say(_summary(response))
     for note in response.notes or ([] if response.rows else ["no shot passes the filters"]):
         say(f"note: {note}")
     return 0
 
 
+def _summary(response: GetAirtimeResponse) -> str:
+    check, matched = response.check, sum(row.matched_seconds for row in response.rows)
+    best, low, high = (clock(matched * s) for s in (check.share, check.low_share, check.high_share))
+    return (
+        f"the second look confirmed {check.confirmed} of {check.shots} shots, so of the "
+        f"{clock(matched)} that matched, about {best} hold up (95% range: {low} to {high})"
+    )
+
+
 def _print_chart(rows: Sequence[Airtime], period: str) -> None:
     longest = max(row.matched_seconds for row in rows) or 1
+    is_checked = rows[0].HasField("corrected_seconds")
     cells = [
         [
             row.channel,
             row.start or "no air time",
             clock(row.matched_seconds),
             clock(row.indexed_seconds),
+            clock(row.corrected_seconds) if is_checked else "",
+            f"{clock(row.low_seconds)} to {clock(row.high_seconds)}" if is_checked else "",
             "#" * round(_BAR_CHARACTERS * row.matched_seconds / longest),
         ]
         for row in rows
     ]
-    print_table(["channel", period, "matched", "of", ""], cells)
+    print_table(["channel", period, "matched", "of", "corrected", "range", ""], cells)

@@ -15,8 +15,11 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
         for hit in results.hits:
             print(to_json(vars(hit) | ({"topic": topic} if topic else {})))
     elif form == "trec":
+        # A run is ranked by its scores, and after a second look the hits are not in their order.
+        is_reranked = any(hit.second_look for hit in results.hits)
         for hit in results.hits:
-            print(topic, 0, shown_id(hit.shot_id), hit.rank, hit.score, shown_id(tag))
+            score = 1 / hit.rank if is_reranked else hit.score
+            print(topic, 0, shown_id(hit.shot_id), hit.rank, score, shown_id(tag))
     elif results.hits:
         if topic:
             print(printable(f"Topic {topic}: {results.interpretation}"))
@@ -35,8 +38,13 @@ def place_cells(hit: Hit) -> list[str]:
     ]
 
 
+def look_cell(hit: Hit) -> str:
+    look = hit.second_look
+    return look.outcome if look and look.outcome != "not_needed" else ""
+
+
 def _rows(hit: Hit) -> list[list[str]]:
-    scores = [str(hit.rank), f"{hit.score:#.3g}", f"{hit.confidence:.2f}"]
+    scores = [str(hit.rank), f"{hit.score:#.3g}", f"{hit.confidence:.2f} {look_cell(hit)}".strip()]
     return [
         [*scores, *place_cells(hit), ", ".join(map(_term, hit.terms))],
         *(["then", "", "", *place_cells(later), ""] for later in hit.following),

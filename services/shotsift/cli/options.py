@@ -9,7 +9,7 @@ from shotsift.config.converters import switch
 from shotsift.config.groups import KafkaSettings
 from shotsift.config.settings import FIELDS, flag
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import AIR_SECONDS
+from shotsift.core.limits import AIR_SECONDS, MAX_SECOND_LOOKS
 
 # Sets of settings, for `add_settings`.
 SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
@@ -24,6 +24,8 @@ RETENTION = ("keep_days", "keep_channel_days")
 KAFKA = ("kafka", "kafka_tls", "kafka_ca", "kafka_user", "kafka_password", "kafka_sasl")
 SERVER = ("server", "timeout", "token", "tls", "tls_ca")
 LISTENING = ("http_port", "host", "host_names", "token", "tls_cert", "tls_key")
+LOOKING = ("device", "look_model_dir")
+ALERTS = ("check_alerts", "look_wait_seconds")
 QUERYING = ("threads", "model_dir", *SERVER, *INDEX)
 SERVICE = (*INDEX, *KAFKA, *LISTENING)
 _CLUSTER = {field.name for field in fields(KafkaSettings)} - {"data"}
@@ -45,6 +47,11 @@ def add_query(parser: argparse.ArgumentParser, count: str) -> None:
     parser.add_argument(
         "--min-confidence", type=float, metavar="P", help="from 0 to 1; a match has 0.5 or more"
     )
+
+
+def add_second_look(parser: argparse.ArgumentParser, text: str) -> None:
+    text = f"have the vision-language model check {text}, up to {MAX_SECOND_LOOKS}"
+    parser.add_argument("--second-look", type=int, default=0, metavar="N", help=text)
 
 
 def add_period(parser: argparse.ArgumentParser) -> None:

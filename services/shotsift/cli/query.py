@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.options import SERVICE, WORDS, add_settings
+from shotsift.cli.options import ALERTS, LOOKING, SERVICE, WORDS, add_settings
 from shotsift.config.settings import Settings
 
 EXAMPLES = """
@@ -12,7 +12,8 @@ shotsift query --webhook https://example.org/alerts --config cluster.toml
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_settings(parser, "grpc_port", "webhook", *WORDS, "threads", "model_dir", *SERVICE)
+    models = ("threads", "model_dir", *LOOKING)
+    add_settings(parser, "grpc_port", "webhook", *ALERTS, *WORDS, *models, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from shotsift.cli.connection import matching_options, open_api
 from shotsift.cli.hits import print_hits
 from shotsift.cli.options import (
+    LOOKING,
     QUERYING,
     SELECTION,
     WORDS,
@@ -15,6 +16,7 @@ from shotsift.cli.options import (
     add_period,
     add_query,
     add_repeatable,
+    add_second_look,
     add_settings,
 )
 from shotsift.cli.text import printable, say
@@ -63,11 +65,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--within", type=float, default=0, metavar="SECONDS", help="for `A then B`; 30 by default"
     )
+    add_second_look(parser, "and re-rank the first N hits")
     add_repeatable(parser, "--like", "SHOT", "a shot's id, as a right example")
     add_repeatable(parser, "--unlike", "SHOT", "a shot's id, as a wrong example")
     add_repeatable(parser, "--picture", "FILE", "a picture, as a right example", Path)
     parser.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
-    add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *QUERYING)
+    add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *LOOKING, *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -110,6 +113,7 @@ def _options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
         "order": arguments.sort,
         "group_repeats": arguments.group_repeats,
         "within_seconds": arguments.within,
+        "second_look": arguments.second_look,
         "like": [*arguments.like, *map(picture_bytes, arguments.picture)],
         "unlike": arguments.unlike,
     }

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from shotsift.cli.options import (
+    ALERTS,
     EXTRACTION,
     INDEX,
     LISTENING,
@@ -29,7 +30,8 @@ shotsift serve --watch /ingest --channel rushes
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
     indexing = (*LIVE, *EXTRACTION, "banks", *WRITING, *RETENTION)
-    add_settings(parser, "grpc_port", "webhook", *WORDS, *LISTENING, *indexing, *INDEX)
+    alerts = ("webhook", *ALERTS, "look_model_dir")
+    add_settings(parser, "grpc_port", *alerts, *WORDS, *LISTENING, *indexing, *INDEX)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -6,8 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shotsift.cli.connection import matching_options, open_api
-from shotsift.cli.hits import place_cells
-from shotsift.cli.options import QUERYING, SELECTION, add_json, add_query, add_settings
+from shotsift.cli.hits import look_cell, place_cells
+from shotsift.cli.options import (
+    ALERTS,
+    LOOKING,
+    QUERYING,
+    SELECTION,
+    add_json,
+    add_query,
+    add_settings,
+)
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
@@ -36,13 +44,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     actions.add_argument("--list", action="store_true", help="list the standing queries")
     actions.add_argument("--remove", metavar="NAME", help="delete a standing query")
     add_json(parser, "print an object a line")
-    add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
+    add_settings(parser, *SELECTION, "word_vectors", *ALERTS, *LOOKING, *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     query, name = " ".join(arguments.query), printable(arguments.name)
     if not query and (arguments.channel or arguments.folder or arguments.save):
         raise BadInputError("--channel, --folder and --save need a query")
+    if (settings.server or arguments.save) and vars(arguments).keys() & ALERTS:
+        raise BadInputError(
+            "--check-alerts and --look-wait-seconds belong to whatever raises the alerts, and not "
+            "to a query; give them to shotsift serve or shotsift query"
+        )
     if arguments.list or arguments.remove:
         if query:
             raise BadInputError("--list and --remove take no query")
@@ -87,7 +100,7 @@ def _watched(settings: Settings) -> Iterator[Api]:
             say(f"note: the index in {index_place(settings)} has no shots yet")
         lifecycle = Lifecycle()
         matcher = threading.Thread(
-            target=raise_alerts, args=(query_service, lifecycle), daemon=True
+            target=raise_alerts, args=(settings, query_service, lifecycle), daemon=True
         )
         matcher.start()
         try:
@@ -114,7 +127,7 @@ def _follow(api: Api, request: pb.WatchRequest, form: str) -> None:
 
 def _line(alert: Alert) -> str:
     label = f"  again: {alert.name}" if alert.repeat else alert.name
-    cells = [label, f"{alert.hit.confidence:.2f}", *place_cells(alert.hit)]
+    cells = [label, f"{alert.hit.confidence:.2f}", look_cell(alert.hit), *place_cells(alert.hit)]
     return printable("  ".join(filter(None, cells)))
 
 

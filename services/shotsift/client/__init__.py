@@ -1,7 +1,7 @@
 """A typed client of the query service."""
 
 from shotsift.client.client import Client
-from shotsift.client.results import Alert, CaptionLine, Hit, Results, Term
+from shotsift.client.results import Alert, CaptionLine, Hit, LookAnswer, Results, SecondLook, Term
 from shotsift.core.errors import (
     BadInputError,
     DeadlineError,
@@ -17,9 +17,11 @@ __all__ = [
     "Client",
     "DeadlineError",
     "Hit",
+    "LookAnswer",
     "NotFoundError",
     "Results",
     "RetryError",
+    "SecondLook",
     "ShotsiftError",
     "Term",
 ]

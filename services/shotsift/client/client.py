@@ -32,12 +32,29 @@ class Client:
     def search(self, query: str = "", **options: Unpack[SearchOptions]) -> Results:
         return Results.from_response(self.api.Search(search_request(query, **options)))
 
+    def airtime(
+        self,
+        query: str,
+        *,
+        by_day: bool = False,
+        time_zone: str = "",
+        **options: Unpack[SearchOptions],
+    ) -> pb.GetAirtimeResponse:
+        search = search_request(query, **options)
+        return self.api.GetAirtime(
+            pb.GetAirtimeRequest(search=search, by_day=by_day, time_zone=time_zone)
+        )
+
     def status(self) -> pb.GetStatusResponse:
         return self.api.GetStatus(pb.GetStatusRequest())
 
     def thumbnail(self, hit: Hit) -> bytes:
         """Returns the hit's thumbnail as JPEG."""
         return self.api.GetThumbnail(shot_ref(hit)).jpeg
+
+    def frame(self, hit: Hit, number: int) -> bytes:
+        """Returns one of the frames that the hit was scored on, as JPEG."""
+        return self.api.GetFrame(pb.GetFrameRequest(shot=shot_ref(hit), frame=number)).jpeg
 
     def clip(self, hit: Hit, path: Path, *, margin_seconds: float = 0) -> None:
         """Writes the hit's shot to an MP4 file, with a margin on either side."""

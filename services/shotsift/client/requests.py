@@ -9,7 +9,14 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.client.results import Hit
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import DEFAULT_RESULTS, FUSIONS, MAX_RESULTS, ORDERS, WEIGHTS
+from shotsift.core.limits import (
+    DEFAULT_RESULTS,
+    FUSIONS,
+    MAX_RESULTS,
+    MAX_SECOND_LOOKS,
+    ORDERS,
+    WEIGHTS,
+)
 from shotsift.v1.query_pb2 import ORDER_UNSPECIFIED, Example, SearchRequest, Selection, ShotRef
 
 Folder = str | os.PathLike[str]
@@ -36,6 +43,7 @@ class SearchOptions(TypedDict, total=False):
     min_confidence: float | None
     group_repeats: bool
     within_seconds: float
+    second_look: int
     like: Sequence[Sample]
     unlike: Sequence[Sample]
 
@@ -48,6 +56,8 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
         raise BadInputError(f"the limit must be from 1 to {MAX_RESULTS:,}, not {limit}")
     if not 0 <= offset < MAX_RESULTS:
         raise BadInputError(f"the offset must be from 0 to {MAX_RESULTS - 1:,}, not {offset}")
+    if not 0 <= (looks := options.get("second_look", 0)) <= MAX_SECOND_LOOKS:
+        raise BadInputError(f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {looks}")
     order = _choice(options, "order", ORDERS)
     try:
         return SearchRequest(
@@ -70,6 +80,7 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
             min_confidence=options.get("min_confidence"),
             group_repeats=options.get("group_repeats", False),
             within_seconds=options.get("within_seconds", 0),
+            second_look=looks,
             examples=[
                 *(_example(sample, False) for sample in _listed(options.get("like", ()))),
                 *(_example(sample, True) for sample in _listed(options.get("unlike", ()))),

@@ -39,6 +39,36 @@ class CaptionLine:
 
 
 @dataclass(frozen=True)
+class LookAnswer:
+    """What the model said of a term: the logit of yes, less that of no."""
+
+    text: str
+    log_odds: float
+    first_confidence: float
+    frame: int
+    # kept, decoded or thumbnail.
+    origin: str
+
+    @classmethod
+    def of(cls, answer: pb.LookAnswer) -> "LookAnswer":
+        origin = pb.FrameOrigin.Name(answer.origin).removeprefix("FRAME_ORIGIN_").lower()
+        return cls(answer.text, answer.log_odds, answer.first_confidence, answer.frame, origin)
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    # checked, unchecked or not_needed.
+    outcome: str
+    first_confidence: float
+    answers: list[LookAnswer]
+
+    @classmethod
+    def of(cls, look: pb.SecondLook) -> "SecondLook":
+        outcome = pb.LookOutcome.Name(look.outcome).removeprefix("LOOK_").lower()
+        return cls(outcome, look.first_confidence, [*map(LookAnswer.of, look.answers)])
+
+
+@dataclass(frozen=True)
 class Hit:
     """A shot that was found. `start` and `end` are seconds from the source's first frame."""
 
@@ -57,6 +87,7 @@ class Hit:
     confidence: float
     repeats: list["Hit"]
     following: list["Hit"]
+    second_look: SecondLook | None
 
     @classmethod
     def of(cls, hit: pb.Hit, rank: int, terms: Sequence[TermFacts] = ()) -> "Hit":
@@ -76,6 +107,7 @@ class Hit:
             hit.confidence,
             [cls.of(repeat, rank, terms) for repeat in hit.repeats],
             [cls.of(later, rank) for later in hit.following],
+            SecondLook.of(hit.second_look) if hit.HasField("second_look") else None,
         )
 
 
@@ -121,12 +153,16 @@ class Alert:
     name: str
     story_id: int
     repeat: bool
+    # checked, unchecked, or not_needed if it rests on text alone.
+    look: str
     hit: Hit
 
     @classmethod
     def from_message(cls, alert: pb.Alert) -> "Alert":
         is_repeat = alert.story_id != alert.alert_id
-        return cls(alert.alert_id, alert.name, alert.story_id, is_repeat, Hit.of(alert.hit, 1))
+        hit = Hit.of(alert.hit, 1)
+        look = hit.second_look.outcome if hit.second_look else "unchecked"
+        return cls(alert.alert_id, alert.name, alert.story_id, is_repeat, look, hit)
 
 
 def to_json(value: object) -> str:

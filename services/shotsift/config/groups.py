@@ -175,8 +175,11 @@ class ModelSettings:
     model_dir: Path | None = setting(
         None, path, "FOLDER", "a copy of the model, to use in place of the download"
     )
+    look_model_dir: Path | None = setting(
+        None, path, "FOLDER", "a copy of the second look's model, in place of its download"
+    )
     device: str = setting(
-        "auto", choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where frames are scored"
+        "auto", choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where the models run"
     )
     precision: str = setting(
         "auto",
@@ -236,7 +239,19 @@ class ClientSettings(_TokenSetting):
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class ServerSettings(_TokenSetting):
+class AlertSettings:
+    """Says whether alerts get a second look, and how long they may wait for it."""
+
+    check_alerts: bool = setting(
+        True, switch, "", "have the vision-language model check each alert; on by default"
+    )
+    look_wait_seconds: float = setting(
+        10.0, number(float, 0.1, 86_400), "SECONDS", "an alert goes out unchecked after this long"
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class ServerSettings(AlertSettings, _TokenSetting):
     """Says where a service listens, and where it posts alerts."""
 
     host: str = setting(

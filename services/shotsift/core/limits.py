@@ -27,6 +27,8 @@ MAX_EXAMPLE_PICTURES = 16
 MAX_SAVED_QUERIES = 10_000
 MAX_WITHIN_SECONDS = 3_600
 DEFAULT_WITHIN_SECONDS = 30
+# Shots that one search or airtime count may show the vision-language model, and terms for each.
+MAX_SECOND_LOOKS, MAX_LOOK_TERMS = 100, 8
 # From this confidence a shot counts as a match.
 GOOD_MATCH = 0.5
 # Room for the largest picture in base64.

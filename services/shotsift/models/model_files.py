@@ -48,6 +48,18 @@ def imagenet_weights() -> Path:
     return _from_hub(spec.IMAGENET_NAME, "model.safetensors", revision, size, "")
 
 
+def find_look_model(folder: Path | None = None) -> Path:
+    """Gives the folder of the second look's model. Blocks during a first download."""
+    advice = " Without a network, give a copy of it with --look-model-dir."
+    about = spec.LOOK_REVISION, spec.LOOK_DOWNLOAD_SIZE, advice
+    for name in spec.LOOK_FILES:
+        path = folder / name if folder else _from_hub(spec.LOOK_NAME, name, *about)
+        if not path.is_file():
+            needed = " and ".join(spec.LOOK_FILES)
+            raise ShotsiftError(f"{path}: no such file; the second look's model needs {needed}")
+    return path.parent
+
+
 def _model_file(name: str) -> Path:
     advice = " Without a network, give a copy of it with --model-dir."
     return _from_hub(spec.MODEL_NAME, name, spec.REVISION, spec.DOWNLOAD_SIZE, advice)

@@ -74,3 +74,17 @@ IMAGENET_NETWORK = Network(
     mean=[0.485, 0.456, 0.406],
     deviation=[0.229, 0.224, 0.225],
 )
+
+# The vision-language model that takes a second look at a frame.
+LOOK_NAME, LOOK_DOWNLOAD_SIZE = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct", "2 GB"
+LOOK_REVISION = "4cde9d208e19519c36917aa170fffc7e381aa0ad"
+LOOK_FILES = ("tokenizer.json", "model.safetensors")
+LOOK_QUESTION = "Does this image show: {text}? Answer yes or no."
+# Its image tower has the shape of the first model's. Each square of 4 by 4 patches is one token.
+LOOK_SIDE, LOOK_PATCHES_A_SIDE = 512, 4
+LOOK_DEPTH, LOOK_HEAD_WIDTH, LOOK_NORM_EPSILON, LOOK_ROTARY_BASE = 32, 64, 1e-5, 100_000
+# After a look, a term's log-odds are these weights times the first log-odds and the look's, plus
+# the bias.
+LOOK_FIRST_WEIGHT, LOOK_WEIGHT, LOOK_BIAS = 0.6, 1.0, -0.5
+# From this first confidence, a standing query's shot gets a look, which may make it a match.
+LOOK_FROM_CONFIDENCE = 0.3

@@ -13,9 +13,10 @@ from shotsift.core.limits import (
     GOOD_MATCH,
     MAX_NAME_CHARACTERS,
     MAX_RESULTS,
+    MAX_SECOND_LOOKS,
     MAX_WITHIN_SECONDS,
 )
-from shotsift.core.memory import memory_scope, reserve
+from shotsift.core.memory import holding, memory_scope, reserve
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.collect.airtime import AirtimeCollector, Tally
@@ -28,6 +29,10 @@ from shotsift.query.execute.filters import ShotFilter
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
+from shotsift.query.look.model import NoLookError
+from shotsift.query.look.reranking import Reranking, widened
+from shotsift.query.look.sample import check_sample
+from shotsift.query.look.shots import ShotLooks
 from shotsift.query.parse.language import Keyword, Then, keywords, render
 from shotsift.query.plan.planner import Planner
 from shotsift.query.terms.protocol import Shard, Statistics
@@ -55,6 +60,10 @@ def check_request(request: SearchRequest) -> None:
         enum = SearchRequest.DESCRIPTOR.fields_by_name[name].enum_type
         if enum and getattr(request, name) not in enum.values_by_number:
             raise BadInputError(f"there is no {name} numbered {getattr(request, name)}")
+    if request.second_look > MAX_SECOND_LOOKS:
+        raise BadInputError(
+            f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {request.second_look}"
+        )
     if not 0 <= request.min_confidence <= 1:
         raise BadInputError("the least confidence must be from 0 to 1")
     if not 0 <= request.within_seconds <= MAX_WITHIN_SECONDS:
@@ -75,16 +84,23 @@ def execute(collector: Collector[S, P], source: S, shard: Shard) -> P:
 class SearchEngine:
     """It is safe to share between threads."""
 
-    def __init__(self, index: Index, planner: Planner, idf: IdfTable, compile_from: int) -> None:
+    def __init__(
+        self, index: Index, planner: Planner, idf: IdfTable, compile_from: int, looks: ShotLooks
+    ) -> None:
         """It loads the compiled loop once the index has `compile_from` shots."""
         self._compile_from = compile_from
         self.planner = planner
+        self.looks = looks
         self._index = index
         self._idf = idf
 
     def search(self, request: SearchRequest) -> SearchResponse:
         check_request(request)
-        return self._index.read(lambda snapshot: self._search(request, snapshot))
+        response, reranking = self._index.read(lambda snapshot: self._search(request, snapshot))
+        if reranking:
+            with holding(response.ByteSize()):
+                reranking.finish(response, self.looks)
+        return response
 
     def load(self) -> None:
         """Loads the compiled loop if the index needs it. It opens no segment."""
@@ -110,13 +126,15 @@ class SearchEngine:
         return self._index.read(lambda snapshot: self._airtime(request, snapshot))
 
     @memory_scope()
-    def _search(self, request: SearchRequest, snapshot: Snapshot) -> SearchResponse:
+    def _search(
+        self, request: SearchRequest, snapshot: Snapshot
+    ) -> tuple[SearchResponse, Reranking | None]:
         _reserve_names(request)
         plan = self.planner.plan(request, snapshot)
         response, cursor = plan.response, read_cursor(request, plan) if plan.root else None
         shot_filter = ShotFilter(request, snapshot, cursor.newest_micros if cursor else math.inf)
         if plan.root is None:
-            return response
+            return response, None
         if cursor and cursor.hits + request.offset >= MAX_RESULTS:
             raise BadInputError(f"that offset is past the limit of {MAX_RESULTS:,} results")
         shard = Shard(snapshot, shot_filter.masks(snapshot))
@@ -131,19 +149,23 @@ class SearchEngine:
         else:
             statistics = matcher.statistics()
         may_compile = snapshot.shots >= self._compile_from
-        scorer = Scorer(matcher, statistics, request, self._idf, may_compile=may_compile)
+        start = (cursor.hits if cursor else 0) + request.offset
+        asked = widened(request, start) if request.second_look else request
+        scorer = Scorer(matcher, statistics, asked, self._idf, may_compile=may_compile)
 
         def rank(limit: int) -> ScoredShots:
             return execute(RankedCollector(order, limit), scorer, shard)
 
-        page = find_page(rank, scorer, order, cursor)
-        add_page(response, page, scorer, order, (cursor or snapshot).newest_micros)
+        page = find_page(rank, scorer, order, None if request.second_look else cursor)
+        add_page(response, page, scorer, order, newest := (cursor or snapshot).newest_micros)
         for term, weight in zip(response.terms, scorer.weights.values(), strict=True):
             term.weight = weight
         response.shots_searched = shard.shots
         response.shots_covered = shard.shots - page.shots.unknown
         response.notes.extend([*shot_filter.notes(), *_coverage_notes(matcher, page.shots.unknown)])
-        return response
+        if not request.second_look:
+            return response, None
+        return response, Reranking.of(request, response, scorer, start, newest)
 
     @memory_scope()
     def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
@@ -155,6 +177,7 @@ class SearchEngine:
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
         shard, tally = Shard(snapshot, shot_filter.masks(snapshot)), Tally()
         notes = [*plan.response.notes, *shot_filter.notes()]
+        check = None
         if plan.asked:
             # Examples that only refine a query change its order, and not what matches.
             terms = {keyword: plan.terms[keyword] for keyword, _ in keywords(plan.asked)}
@@ -165,7 +188,14 @@ class SearchEngine:
             )
             tally = execute(collector, matcher, shard)
             notes += _coverage_notes(matcher, tally.unknown)
-        response = GetAirtimeResponse(interpretation=plan.response.interpretation, notes=notes)
+            if search.second_look:
+                try:
+                    check = check_sample(matcher, tally.matched, search.second_look, self.looks)
+                except NoLookError as error:
+                    notes.append(f"the figures are unchecked: {error}")
+        response = GetAirtimeResponse(
+            interpretation=plan.response.interpretation, notes=notes, check=check
+        )
         collector.fill(response, tally)
         return response
 

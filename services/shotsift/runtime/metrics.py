@@ -29,6 +29,8 @@ BATCH_MESSAGES = Histogram(
 )
 INFERENCE = Histogram("shotsift_inference_seconds", "Time to score a batch", buckets=_SECONDS)
 QUERIES = Histogram("shotsift_query_seconds", "Time to answer a search", ["code"], buckets=_SECONDS)
+LOOKS = Counter("shotsift_looks", "Shots that were due a second look", ["purpose", "outcome"])
+LOOK_SECONDS = Histogram("shotsift_look_seconds", "Time for a second look", buckets=_SECONDS)
 RECONNECTS = Counter("shotsift_reconnects", "Tries that met an outage", ["server"])
 FEED_RECONNECTS = Counter(
     "shotsift_feed_reconnects", "Connections to a feed that ended", ["channel"]
@@ -46,6 +48,8 @@ for _server in ("kafka", "redis", "bucket", "disk", "webhook"):
     RECONNECTS.labels(_server)
 for _service in ("extractor", "indexer"):
     DEAD_LETTERS.labels(_service)
+for _outcome in ("confirmed", "rescued", "refused", "late", "unavailable"):
+    LOOKS.labels("alert", _outcome)
 
 
 def count_shot(service: str, source: Source, shot: Shot) -> None:

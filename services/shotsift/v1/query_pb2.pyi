@@ -134,6 +134,31 @@ ORDER_NEWEST: Order.ValueType  # 1
 ORDER_OLDEST: Order.ValueType  # 2
 Global___Order: _TypeAlias = Order  # noqa: Y015
 
+class _LookOutcome:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LookOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LookOutcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LOOK_UNSPECIFIED: _LookOutcome.ValueType  # 0
+    LOOK_CHECKED: _LookOutcome.ValueType  # 1
+    """The model was asked about every picture term that bears on the match."""
+    LOOK_UNCHECKED: _LookOutcome.ValueType  # 2
+    """It was off, unavailable or behind, or could not be asked about some such term."""
+    LOOK_NOT_NEEDED: _LookOutcome.ValueType  # 3
+    """The match rests on text alone."""
+
+class LookOutcome(_LookOutcome, metaclass=_LookOutcomeEnumTypeWrapper): ...
+
+LOOK_UNSPECIFIED: LookOutcome.ValueType  # 0
+LOOK_CHECKED: LookOutcome.ValueType  # 1
+"""The model was asked about every picture term that bears on the match."""
+LOOK_UNCHECKED: LookOutcome.ValueType  # 2
+"""It was off, unavailable or behind, or could not be asked about some such term."""
+LOOK_NOT_NEEDED: LookOutcome.ValueType  # 3
+"""The match rests on text alone."""
+Global___LookOutcome: _TypeAlias = LookOutcome  # noqa: Y015
+
 class _FrameOrigin:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -244,6 +269,7 @@ class SearchRequest(_message.Message):
     GROUP_REPEATS_FIELD_NUMBER: _builtins.int
     WITHIN_SECONDS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
+    SECOND_LOOK_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
@@ -261,6 +287,11 @@ class SearchRequest(_message.Message):
     cursor: _builtins.str
     """The `next_cursor` of an answer to the same request. The hits go on from there, and leave out the
     shots that were stored since the first page. `limit` may change, and `offset` skips further hits.
+    """
+    second_look: _builtins.int
+    """Have the vision-language model check this many of the first hits, up to 100. They get new
+    confidences, and those under min_confidence are left out. In a search by score they are put in
+    order of confidence. Scores stay as they are. For airtime, this is the size of the sample.
     """
     @_builtins.property
     def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -301,10 +332,11 @@ class SearchRequest(_message.Message):
         group_repeats: _builtins.bool = ...,
         within_seconds: _builtins.float = ...,
         cursor: _builtins.str = ...,
+        second_look: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "min_confidence", b"min_confidence", "selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "cursor", b"cursor", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "cursor", b"cursor", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "second_look", b"second_look", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
     _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
@@ -589,6 +621,7 @@ class Hit(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
     FOLLOWING_FIELD_NUMBER: _builtins.int
+    SECOND_LOOK_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     shot_number: _builtins.int
@@ -616,6 +649,10 @@ class Hit(_message.Message):
     def following(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hit]:
         """For `A then B`: the shots of the later steps. Each term's score is from its own step's shot."""
 
+    @_builtins.property
+    def second_look(self) -> Global___SecondLook:
+        """Set for an alert, and for the hits that `second_look` covers."""
+
     def __init__(
         self,
         *,
@@ -633,14 +670,78 @@ class Hit(_message.Message):
         confidence: _builtins.float = ...,
         repeats: _abc.Iterable[Global___Hit] | None = ...,
         following: _abc.Iterable[Global___Hit] | None = ...,
+        second_look: Global___SecondLook | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "second_look", b"second_look"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "repeats", b"repeats", "score", b"score", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class SecondLook(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    FIRST_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    outcome: Global___LookOutcome.ValueType
+    first_confidence: _builtins.float
+    """The hit's confidence before the look."""
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___LookAnswer]: ...
+    def __init__(
+        self,
+        *,
+        outcome: Global___LookOutcome.ValueType = ...,
+        first_confidence: _builtins.float = ...,
+        answers: _abc.Iterable[Global___LookAnswer] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "first_confidence", b"first_confidence", "outcome", b"outcome"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SecondLook: _TypeAlias = SecondLook  # noqa: Y015
+
+@_typing.final
+class LookAnswer(_message.Message):
+    """What the model said of one term."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    LOG_ODDS_FIELD_NUMBER: _builtins.int
+    FIRST_CONFIDENCE_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    log_odds: _builtins.float
+    """The logit of yes, less that of no."""
+    first_confidence: _builtins.float
+    """The term's confidence before the look, and before any `not`."""
+    frame: _builtins.int
+    """What it was shown, as GetFrame gives it."""
+    origin: Global___FrameOrigin.ValueType
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        log_odds: _builtins.float = ...,
+        first_confidence: _builtins.float = ...,
+        frame: _builtins.int = ...,
+        origin: Global___FrameOrigin.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first_confidence", b"first_confidence", "frame", b"frame", "log_odds", b"log_odds", "origin", b"origin", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LookAnswer: _TypeAlias = LookAnswer  # noqa: Y015
 
 @_typing.final
 class GetStatusRequest(_message.Message):
@@ -1176,6 +1277,7 @@ class GetAirtimeResponse(_message.Message):
     INTERPRETATION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     CSV_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     csv: _builtins.bytes
     """The rows, for a spreadsheet."""
@@ -1185,6 +1287,10 @@ class GetAirtimeResponse(_message.Message):
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def check(self) -> Global___AirtimeCheck:
+        """Set if the search's `second_look` asked for one, and the model could give it."""
+
     def __init__(
         self,
         *,
@@ -1192,14 +1298,50 @@ class GetAirtimeResponse(_message.Message):
         interpretation: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         csv: _builtins.bytes = ...,
+        check: Global___AirtimeCheck | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["csv", b"csv", "interpretation", b"interpretation", "notes", b"notes", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "csv", b"csv", "interpretation", b"interpretation", "notes", b"notes", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetAirtimeResponse: _TypeAlias = GetAirtimeResponse  # noqa: Y015
+
+@_typing.final
+class AirtimeCheck(_message.Message):
+    """What the second look made of a sample of the matching shots, drawn by their lengths."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOTS_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    LOW_SHARE_FIELD_NUMBER: _builtins.int
+    HIGH_SHARE_FIELD_NUMBER: _builtins.int
+    shots: _builtins.int
+    """Those in the sample, and those of them that still match."""
+    confirmed: _builtins.int
+    share: _builtins.float
+    """Of the matched seconds: the share that holds up, and its 95% range by the luck of the draw."""
+    low_share: _builtins.float
+    high_share: _builtins.float
+    def __init__(
+        self,
+        *,
+        shots: _builtins.int = ...,
+        confirmed: _builtins.int = ...,
+        share: _builtins.float = ...,
+        low_share: _builtins.float = ...,
+        high_share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confirmed", b"confirmed", "high_share", b"high_share", "low_share", b"low_share", "share", b"share", "shots", b"shots"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AirtimeCheck: _TypeAlias = AirtimeCheck  # noqa: Y015
 
 @_typing.final
 class Airtime(_message.Message):
@@ -1209,12 +1351,19 @@ class Airtime(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     MATCHED_SECONDS_FIELD_NUMBER: _builtins.int
     INDEXED_SECONDS_FIELD_NUMBER: _builtins.int
+    CORRECTED_SECONDS_FIELD_NUMBER: _builtins.int
+    LOW_SECONDS_FIELD_NUMBER: _builtins.int
+    HIGH_SECONDS_FIELD_NUMBER: _builtins.int
     channel: _builtins.str
     start: _builtins.str
     """ISO 8601 in the time zone. Empty for sources that have no air time."""
     matched_seconds: _builtins.float
     indexed_seconds: _builtins.float
     """Of the shots that could be judged."""
+    corrected_seconds: _builtins.float
+    """With a check: matched_seconds times each of its shares, which are those of all rows together."""
+    low_seconds: _builtins.float
+    high_seconds: _builtins.float
     def __init__(
         self,
         *,
@@ -1222,12 +1371,26 @@ class Airtime(_message.Message):
         start: _builtins.str = ...,
         matched_seconds: _builtins.float = ...,
         indexed_seconds: _builtins.float = ...,
+        corrected_seconds: _builtins.float | None = ...,
+        low_seconds: _builtins.float | None = ...,
+        high_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_corrected_seconds", b"_corrected_seconds", "_high_seconds", b"_high_seconds", "_low_seconds", b"_low_seconds", "corrected_seconds", b"corrected_seconds", "high_seconds", b"high_seconds", "low_seconds", b"low_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "indexed_seconds", b"indexed_seconds", "matched_seconds", b"matched_seconds", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_corrected_seconds", b"_corrected_seconds", "_high_seconds", b"_high_seconds", "_low_seconds", b"_low_seconds", "channel", b"channel", "corrected_seconds", b"corrected_seconds", "high_seconds", b"high_seconds", "indexed_seconds", b"indexed_seconds", "low_seconds", b"low_seconds", "matched_seconds", b"matched_seconds", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__corrected_seconds: _TypeAlias = _typing.Literal["corrected_seconds"]  # noqa: Y015
+    _WhichOneofArgType__corrected_seconds: _TypeAlias = _typing.Literal["_corrected_seconds", b"_corrected_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__high_seconds: _TypeAlias = _typing.Literal["high_seconds"]  # noqa: Y015
+    _WhichOneofArgType__high_seconds: _TypeAlias = _typing.Literal["_high_seconds", b"_high_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__low_seconds: _TypeAlias = _typing.Literal["low_seconds"]  # noqa: Y015
+    _WhichOneofArgType__low_seconds: _TypeAlias = _typing.Literal["_low_seconds", b"_low_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__corrected_seconds) -> _WhichOneofReturnType__corrected_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__high_seconds) -> _WhichOneofReturnType__high_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low_seconds) -> _WhichOneofReturnType__low_seconds | None: ...
 
 Global___Airtime: _TypeAlias = Airtime  # noqa: Y015
 
@@ -1445,7 +1608,7 @@ class Alert(_message.Message):
     """The alert_id of the story's first alert."""
     @_builtins.property
     def hit(self) -> Global___Hit:
-        """Its score is its confidence."""
+        """Its score is its confidence, and its `second_look` says whether it was checked."""
 
     def __init__(
         self,

@@ -451,23 +451,26 @@ class AlertProgress(_message.Message):
 
     @_typing.final
     class Waiting(_message.Message):
-        """A shot that lacks a score which some query needs."""
+        """A shot that lacks a score which some query needs, or that waits for its second look."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
         SOURCE_ID_FIELD_NUMBER: _builtins.int
         SHOT_NUMBER_FIELD_NUMBER: _builtins.int
+        FOR_LOOK_FIELD_NUMBER: _builtins.int
         source_id: _builtins.str
         shot_number: _builtins.int
+        for_look: _builtins.bool
         def __init__(
             self,
             *,
             source_id: _builtins.str = ...,
             shot_number: _builtins.int = ...,
+            for_look: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["for_look", b"for_look", "shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,7 +17,6 @@ from shotsift.footage.export.spreadsheet import csv_bytes
 from shotsift.index.layers import spans
 from shotsift.index.masks import Mask, as_rows, in_all
 from shotsift.index.segment import Segment
-from shotsift.index.table import ShotTable
 from shotsift.query.execute.airings import Airings, airings_of
 from shotsift.query.execute.matcher import Matcher
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
@@ -30,7 +29,17 @@ _QUARTER_SECONDS = 900
 _UNDATED_QUARTER = 2**40
 # For a run of shots while the runs are added up, and for a row in all its forms.
 _RUN_BYTES, _ROW_BYTES = 128, 1024
+# For a matching shot while a sample is drawn.
+_SHOT_BYTES = 32
 _ADVICE = "ask for a shorter time or fewer channels"
+
+
+@dataclass(frozen=True)
+class MatchedShots:
+    segment: Segment
+    rows: Rows
+    # What each has within the period.
+    seconds: Doubles
 
 
 @dataclass
@@ -41,6 +50,8 @@ class Tally:
     channels: dict[str, int] = field(default_factory=dict)
     # How many shots could not be judged, as they lack some term's score.
     unknown: int = 0
+    # Only if a sample is to be drawn from them.
+    matched: list[MatchedShots] = field(default_factory=list)
 
     def numbers_of(self, names: Iterable[str]) -> Rows:
         return np.array([self.channels.setdefault(n, len(self.channels)) for n in names], np.int64)
@@ -50,6 +61,7 @@ class AirtimeCollector:
     def __init__(self, request: GetAirtimeRequest, since: float, until: float) -> None:
         self._since, self._until = since, until
         self._by_day = request.by_day
+        self._keeps_shots = bool(request.search.second_look)
         self._zone = _zone(request.time_zone)
 
     def collect(self, source: Matcher, segments: Sequence[Segment]) -> Tally:
@@ -58,7 +70,7 @@ class AirtimeCollector:
             check_time()
             judged = in_all([shard.allowed[segment], source.known(segment)])
             airings = airings_of(segment.table, shard.snapshot.sources)
-            self._add(tally, segment.table, airings, judged, source.matches(segment))
+            self._add(tally, segment, airings, judged, source.matches(segment))
         return tally
 
     def merge(self, partials: Sequence[Tally]) -> Tally:
@@ -66,11 +78,13 @@ class AirtimeCollector:
         for partial in partials:
             numbers = tally.numbers_of(partial.channels)
             tally.runs += ((numbers[run[0]], *run[1:]) for run in partial.runs)
+            tally.matched += partial.matched
         return tally
 
     def _add(
-        self, tally: Tally, table: ShotTable, airings: Airings, judged: Mask, matched: Bools
+        self, tally: Tally, segment: Segment, airings: Airings, judged: Mask, matched: Bools
     ) -> None:
+        table = segment.table
         rows, firsts = as_rows(judged), table.first_rows
         if not isinstance(rows, slice):
             firsts = rows.searchsorted(firsts)
@@ -83,6 +97,10 @@ class AirtimeCollector:
         starts, ends = table.starts[rows] + origins, table.ends[rows] + origins
         if math.isfinite(self._since) or math.isfinite(self._until):
             starts, ends = (times.clip(self._since, self._until) for times in (starts, ends))
+        if self._keeps_shots:
+            reserve(int(matched.sum()) * _SHOT_BYTES, "drawing a sample", _ADVICE)
+            own, seconds = segment.listed(rows)[matched], (ends - starts)[matched]
+            tally.matched.append(MatchedShots(segment, own, seconds))
         at, quarters, some, every = _by_quarter(starts, ends, matched, firsts)
         sources = firsts.searchsorted(at, "right") - 1
         quarters[~airings.is_dated[present][sources]] = _UNDATED_QUARTER
@@ -90,8 +108,13 @@ class AirtimeCollector:
         tally.runs.append((channels[sources], quarters, some, every))
 
     def fill(self, response: GetAirtimeResponse, tally: Tally) -> None:
+        """Adds the rows, corrected if the response has a check."""
         rows = self._rows(tally) if tally.runs else []
-        header = [column.name for column in Airtime.DESCRIPTOR.fields]
+        header = ["channel", "start", "matched_seconds", "indexed_seconds"]
+        if response.HasField("check"):
+            shares = response.check.share, response.check.low_share, response.check.high_share
+            header += ["corrected_seconds", "low_seconds", "high_seconds"]
+            rows = [(*row, *(round(row[2] * share, 3) for share in shares)) for row in rows]
         response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
         response.csv = csv_bytes(header, rows)
 

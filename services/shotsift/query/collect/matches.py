@@ -9,6 +9,7 @@ from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.index.masks import as_rows
 from shotsift.index.segment import Segment
 from shotsift.query.execute.matcher import Matcher
+from shotsift.query.parse.language import Keyword
 from shotsift.query.terms.protocol import Memo, Shard
 
 # A segment, some of its rows, and their confidences. It is NaN while a layer is awaited.
@@ -45,6 +46,13 @@ class MatchCollector:
                 kept = source.is_match(sure) | np.isnan(sure)
                 found.append((segment, rows[kept], sure[kept]))
         return found
+
+    def term_confidences(
+        self, source: Matcher, segment: Segment, rows: Rows
+    ) -> dict[Keyword, Doubles]:
+        """Gives those of rows that `collect` gave. An unknown one is NaN."""
+        at, memo = self._rows[segment].searchsorted(rows), self._memos[segment]
+        return {keyword: memo[reader][at] for keyword, reader in source.readers.items()}
 
     def merge(self, partials: Sequence[Matches]) -> Matches:
         return [*chain.from_iterable(partials)]

@@ -38,14 +38,22 @@ function chart(rows, starts, highest) {
   );
 }
 
+const corrected = (row) => [clock(row.corrected_seconds), `${clock(row.low_seconds)} to ${clock(row.high_seconds)}`];
+
+function correction(check, seconds) {
+  const [best, low, high] = [check.share, check.low_share, check.high_share].map((share) => clock(share * seconds));
+  const about = `The second look confirmed ${check.confirmed} of ${check.shots} shots, so about ${best} holds up`;
+  return element("p.correction", {}, `${about} (95% range: ${low} to ${high}).`);
+}
+
 export async function airtimeView(signal) {
-  const search = { ...matching(), examples: examples() };
+  const search = { ...matching(), examples: examples(), second_look: state().get("look") };
   if (!search.query.trim() && !search.examples.length) {
     return [empty("How long was it on air?", "Search above to count the matching seconds by channel and hour or day.")];
   }
   const by_day = state().has("by");
   const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const { rows, csv, notes: said } = await call("GetAirtime", { search, by_day, time_zone }, signal);
+  const { rows, csv, check, notes: said } = await call("GetAirtime", { search, by_day, time_zone }, signal);
   if (!rows.length) return [notes(said), empty("Nothing was indexed there", "Try a longer time, or all channels.")];
   const dated = rows.filter((row) => row.start);
   const starts = periods(dated, by_day ? 86_400 : 3600);
@@ -60,6 +68,7 @@ export async function airtimeView(signal) {
       element("span.grow", {}, `${clock(total(rows, "matched_seconds"))} matched, of ${clock(total(rows, "indexed_seconds"))}. Times are in ${time_zone}.`),
       button("button", "Download CSV", () => download(new Blob([bytes]), "airtime.csv")),
     ),
+    check && correction(check, total(rows, "matched_seconds")),
     ...[...Map.groupBy(dated, (row) => row.channel)].flatMap(([channel, some]) => [
       element("h2", {}, `${channel || "No channel"}: ${clock(total(some, "matched_seconds"))}`),
       chart(some, starts, highest),
@@ -67,8 +76,8 @@ export async function airtimeView(signal) {
     ...(matched.length ? [
       element("h2", {}, "Times with a match"),
       table(
-        ["Channel", by_day ? "Day" : "Hour", "Matched", "Indexed"],
-        matched.map((row) => [row.channel, label(row.start), clock(row.matched_seconds), clock(row.indexed_seconds)]),
+        ["Channel", by_day ? "Day" : "Hour", "Matched", "Indexed", ...(check ? ["Corrected", "Range"] : [])],
+        matched.map((row) => [row.channel, label(row.start), clock(row.matched_seconds), clock(row.indexed_seconds), ...(check ? corrected(row) : [])]),
       ),
     ] : []),
   ];

@@ -7,6 +7,7 @@ import { markOf, searchLike, toggleMark } from "./marks.js";
 import { play } from "./player.js";
 
 const GOOD_MATCH = 0.5;
+const LOOKS = { LOOK_CHECKED: "Checked: ", LOOK_UNCHECKED: "Unchecked: " };
 
 function picture(hit) {
   const node = button("button.thumb", "", () => play(hit), { ariaLabel: `Play ${where(hit)}, ${when(hit)}` });
@@ -16,6 +17,17 @@ function picture(hit) {
     hit.confidence < GOOD_MATCH ? element("span.weak", {}, "weak") : "",
   );
   return node;
+}
+
+/** Says whether the vision-language model checked the hit. Words that were said need no check. */
+function looked({ second_look: look, confidence }) {
+  if (look?.outcome === "LOOK_UNCHECKED") {
+    return element("div.line.faint.look", { title: "The second look was off, unavailable or behind, or cannot judge this query" }, "Unchecked");
+  }
+  if (look?.outcome !== "LOOK_CHECKED") return null;
+  const [tone, verdict] = confidence < GOOD_MATCH ? ["bad", "no match"] : ["good", "a match"];
+  const title = `The second look took the confidence from ${look.first_confidence.toFixed(2)} to ${confidence.toFixed(2)}`;
+  return element(`div.line.look.${tone}`, { title }, `Checked: ${verdict}`);
 }
 
 function bars(hit, terms) {
@@ -52,7 +64,7 @@ export function card(hit, { terms, title, others = hit.repeats, othersAre = "air
   const said = captionText(hit);
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
-  list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot)));
+  list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, LOOKS[shot.second_look?.outcome])));
   return element(
     "li.card",
     {},
@@ -63,6 +75,7 @@ export function card(hit, { terms, title, others = hit.repeats, othersAre = "air
       title && element("div.line.bad", { title }, element("b", {}, title)),
       element("div.line", { title: hit.source }, element("b", {}, where(hit))),
       element("div.line.faint", {}, when(hit)),
+      looked(hit),
       said && element("div.line.said", { title: said }, `“${said}”`),
     ),
     terms && bars(hit, terms),

@@ -9,6 +9,7 @@ import { offerChannels, showForm } from "./form.js";
 import { pipelineView } from "./pipeline.js";
 import { searchView } from "./search.js";
 
+const LOOKING = "Taking a second look. This can take seconds a shot, and the first time it downloads a model.";
 const VIEWS = { search: searchView, airtime: airtimeView, alerts: alertsView, pipeline: pipelineView };
 const links = [...document.querySelectorAll("nav a")];
 const viewOf = (link) => ({ view: link.dataset.view === "search" ? "" : link.dataset.view });
@@ -30,12 +31,14 @@ async function show() {
     link.ariaCurrent = link.dataset.view === name ? "page" : null;
   }
   showForm(name);
-  say("");
+  const isLooking = state().has("look") && state().has("q") && ["search", "airtime"].includes(name);
+  say(isLooking ? LOOKING : "");
   const view = $("#view");
   const hadFocus = view.contains(document.activeElement);
   view.ariaBusy = "true";
   const parts = await VIEWS[name](signal).catch((error) => (signal.aborted || say(error.message), wayOut()));
   if (signal.aborted) return;
+  if ($("#message").textContent === LOOKING) say("");
   view.replaceChildren(...parts.filter(Boolean));
   view.ariaBusy = "false";
   if (hadFocus) (view.querySelector(".thumb") ?? view.querySelector("a, button") ?? links[0]).focus({ preventScroll: true });

@@ -89,6 +89,7 @@ export async function searchView(signal) {
     examples: examples(),
     order: now.get("sort") && `ORDER_${now.get("sort").toUpperCase()}`,
     within_seconds: now.get("within"),
+    second_look: now.get("look"),
     group_repeats: !now.has("repeats"),
     offset: (page - 1) * PAGE_HITS,
     limit: PAGE_HITS,

@@ -65,6 +65,7 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/decoding_shortcuts.py $(DATA) --work $(WORK)/hd
 	$(BIN)/python benchmarks/brief_objects.py $(DATA)
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
+	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4 --no-look
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/soak.py
 	$(BIN)/python benchmarks/bus_throughput.py

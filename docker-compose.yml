@@ -85,7 +85,7 @@ services:
     <<: *service
     command: [query]
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:8750:8750"]
-    # It plays shots from the files, at the paths that the segmenter saw.
+    # It plays shots and takes second looks from the files, at the paths that the segmenter saw.
     volumes:
       - data:/data
       - models:/models

@@ -43,11 +43,11 @@ def serving(*arguments: object) -> Iterator[tuple[Client, int, str]]:
 
 
 @contextmanager
-def serving_a_feed() -> Iterator[tuple[socket.socket, Client, int]]:
+def serving_a_feed(*arguments: object) -> Iterator[tuple[socket.socket, Client, int]]:
     """Runs `shotsift serve` on a TCP feed. Yields the feed's listener, a client and the pid."""
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as data:
         feed = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-        with serving(feed, "--data", data) as (client, pid, _):
+        with serving(feed, "--data", data, *arguments) as (client, pid, _):
             yield listener, client, pid
 
 

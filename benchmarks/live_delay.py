@@ -47,17 +47,19 @@ def send(connection: socket.socket, pieces: list[bytes], started: float) -> None
             connection.sendall(piece)
 
 
-def main(videos: list[Path]) -> None:
+def main(videos: list[Path], query: str, has_look: bool) -> None:
     pieces, delays = encode(videos), {}
-    alerted: list[float] = []
+    alerted: dict[str, list[float]] = {}
 
     def watch() -> None:
         with suppress(ValueError, ShotsiftError):  # The client closes under it.
             for alert in client.watch(after=0):
-                alerted.append(time.monotonic() - started - alert.hit.end)
+                alerted.setdefault(alert.look, []).append(
+                    time.monotonic() - started - alert.hit.end
+                )
 
-    with serving_a_feed() as (listener, client, _):
-        client.save_query("every shot", "person", min_confidence=0)
+    with serving_a_feed(*([] if has_look else ["--no-check-alerts"])) as (listener, client, _):
+        client.save_query("alerts", query or "person", min_confidence=None if query else 0)
         threading.Thread(target=watch, daemon=True).start()
         connection, started = listener.accept()[0], time.monotonic()
         threading.Thread(target=send, args=(connection, pieces, started)).start()
@@ -72,10 +74,16 @@ def main(videos: list[Path]) -> None:
     median, most = np.percentile(values, [50, 95])
     print(f"{len(values)} shots in {channel.seconds:.0f} s: {np.mean(values <= 2):.0%} within 2 s")
     print(f"median {median:.2f} s, 95% {most:.2f} s, longest {values.max():.2f} s")
-    print(f"{len(alerted)} alerts: median {np.median(alerted):.2f} s, longest {max(alerted):.2f} s")
+    for look, some in alerted.items():
+        print(
+            f"{len(some)} {look} alerts: median {np.median(some):.2f} s, longest {max(some):.2f} s"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("videos", nargs="+", type=Path)
-    main(parser.parse_args().videos)
+    parser.add_argument("--query", default="", help="alert on its matches, not on every shot")
+    parser.add_argument("--no-look", action="store_true", help="send the alerts unchecked")
+    arguments = parser.parse_args()
+    main(arguments.videos, arguments.query, not arguments.no_look)

@@ -131,7 +131,7 @@ if __name__ == "__main__":
         real = synthetic.Real([work / reel.stem for reel in reels])
         flow = multiprocessing.Process(target=index_for_ever, args=(copy, real), daemon=True)
         flow.start()
-        with serving("--data", copy) as (client, pid, _):
+        with serving("--data", copy, "--no-check-alerts") as (client, pid, _):
             client.search(QUERIES[0])
             for clients in (32, 200):
                 crowd(client, clients)

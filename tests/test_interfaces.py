@@ -172,7 +172,7 @@ def by_http(served, kind):
 
 def as_printed(kind, response):
     if kind == "airtime":
-        names = pb.Airtime.DESCRIPTOR.fields_by_name
+        names = ("channel", "start", "matched_seconds", "indexed_seconds")
         return [{name: getattr(row, name) for name in names} for row in response.rows]
     hits = Results.from_response(response).hits
     return [json.loads(to_json(hit)) for hit in hits]

@@ -202,7 +202,10 @@ def test_english_takes_the_sense_that_fits(cli, tmp_path):
         "a mouse and a laptop": "computer mouse",
     }
     for request, concept in senses.items():
-        assert concept in [term["concept"] for term in cli("search", request, "--json")[0]["terms"]]
+        # Only a list becomes keywords when phrases can be scored.
+        options = [] if " and " in request else ["--drop-unmatched"]
+        terms = cli("search", request, "--json", *options)[0]["terms"]
+        assert concept in [term["concept"] for term in terms]
 
 
 def test_a_cluster_takes_up_banks_without_stopping(deployment, tmp_path):

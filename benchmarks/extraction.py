@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shotsift.concepts.vectors import read_vectors, space
+from shotsift.concepts.vectors import patch_axes, read_vectors, space
 from shotsift.core.cores import CoreBudget
 from shotsift.core.records import ConceptVectors
 from shotsift.extractor.scoring import registration_for
@@ -24,7 +24,9 @@ def sample_jpegs(count: int) -> list[bytes]:
 
 def default_scorer(model_files: ModelFiles, arithmetic: Arithmetic, cores: int = 0) -> TorchScorer:
     concepts = ConceptVectors.joined([*map(read_vectors, registration_for((), ()).banks)])
-    head = ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic)
+    head = ZeroShotHead(
+        model_files, concepts, space()["rivals"], patch_axes()["patches"], arithmetic
+    )
     return TorchScorer([head], arithmetic, CoreBudget(cores))
 
 

@@ -73,7 +73,7 @@ class ColourScorer:
         self.frames += len(jpegs)
         pixels = [np.asarray(Image.open(io.BytesIO(jpeg)), np.float32) for jpeg in jpegs]
         means = np.array([frame.mean(axis=(0, 1)) for frame in pixels])
-        return np.tile(means, len(self.registration.banks)), means
+        return np.tile(means, len(self.registration.banks)), means, np.zeros((len(jpegs), 0))
 
 
 class Log:

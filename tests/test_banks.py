@@ -96,7 +96,7 @@ def test_a_classifiers_scores_are_its_outputs_before_softmax(tmp_path):
     cpu = Arithmetic("cpu", "fp32")
     head = Classifier(published.network, build_network(published.network, 5, weights), cpu)
     (tmp_path / "frame.jpg").write_bytes(frame_jpeg(next(pan(photograph("coffee"), 1, (224, 224)))))
-    scores, _ = TorchScorer([head], cpu, CoreBudget()).score(
+    scores, *_ = TorchScorer([head], cpu, CoreBudget()).score(
         [(tmp_path / "frame.jpg").read_bytes()]
     )
     prepare = transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])

@@ -15,7 +15,13 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
 from shotsift.app import stages
 from shotsift.concepts import defaults
-from shotsift.concepts.vectors import bank_arrays, read_name_vectors, read_vectors, space
+from shotsift.concepts.vectors import (
+    bank_arrays,
+    patch_axes,
+    read_name_vectors,
+    read_vectors,
+    space,
+)
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
 from shotsift.concepts.words import bare
 from shotsift.core import compiling
@@ -37,6 +43,7 @@ from shotsift.v1.records_pb2 import Bank
 
 EXACT, INT8 = Arithmetic("cpu", "fp32"), Arithmetic("cpu", "int8")
 BANKS = {bank.name: bank for bank in defaults.built_in_banks() if not bank.separate}
+AXES = patch_axes()["patches"]
 needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
 
 
@@ -67,7 +74,7 @@ def jpegs():
 
 def make_scorer(model_files, arithmetic):
     concepts = ConceptVectors.joined([read_vectors(BANKS[name]) for name in ("scenes", "objects")])
-    head = ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic)
+    head = ZeroShotHead(model_files, concepts, space()["rivals"], AXES, arithmetic)
     return TorchScorer([head], arithmetic, CoreBudget())
 
 
@@ -110,7 +117,7 @@ def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jp
     best = (patches @ objects - bar).topk(2, dim=1).values
     on_patches = best.mean(dim=1) + 0.3 * frames @ objects
 
-    scores, embeddings = scorer.score(jpegs)
+    scores, embeddings, _ = scorer.score(jpegs)
     assert embeddings == pytest.approx(frames.numpy(), abs=1e-4)
     assert scores == pytest.approx(torch.cat([frames @ scenes, on_patches], 1).numpy(), abs=1e-4)
 
@@ -121,8 +128,10 @@ def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
         with pytest.raises(ShotsiftError, match="AVX2"):
             Arithmetic.choose("cpu", precision)
         return
-    exact_scores, exact_embeddings = scorer.score(jpegs)
-    scores, embeddings = make_scorer(model_files, Arithmetic.choose("cpu", precision)).score(jpegs)
+    exact_scores, exact_embeddings, _ = scorer.score(jpegs)
+    scores, embeddings, _ = make_scorer(model_files, Arithmetic.choose("cpu", precision)).score(
+        jpegs
+    )
     assert (embeddings * exact_embeddings).sum(axis=1).min() > 0.998
     assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
@@ -187,8 +196,8 @@ def test_kernels_run_with_nowhere_to_cache_them(monkeypatch):
 
 
 def test_concepts_need_not_be_on_patches(model_files, jpegs):
-    head = ZeroShotHead(model_files, ConceptVectors.none(768), space()["rivals"], EXACT)
-    scores, embeddings = TorchScorer([head], EXACT, CoreBudget()).score(jpegs[:1])
+    head = ZeroShotHead(model_files, ConceptVectors.none(768), space()["rivals"], AXES, EXACT)
+    scores, embeddings, _ = TorchScorer([head], EXACT, CoreBudget()).score(jpegs[:1])
     assert (scores.shape, embeddings.shape) == ((1, 0), (1, 768))
 
 
@@ -210,7 +219,7 @@ def test_graphs_come_in_few_sizes():
 def test_a_gpu_batch_that_does_not_fit_is_halved(monkeypatch):
     for name in ("Stream", "current_stream", "synchronize", "empty_cache"):
         monkeypatch.setattr(torch.cuda, name, Mock())
-    monkeypatch.setattr(torch, "empty", lambda shape, pin_memory: torch.zeros(shape))
+    monkeypatch.setattr(torch, "empty", lambda shape, **_: torch.zeros(shape))
     monkeypatch.setattr(
         "shotsift.models.scorer.decode_on_gpu", lambda jpegs, _: torch.tensor([*map(list, jpegs)])
     )
@@ -218,10 +227,10 @@ def test_a_gpu_batch_that_does_not_fit_is_halved(monkeypatch):
     def head(pictures):
         if len(pictures) > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return pictures, -pictures
+        return pictures, -pictures, pictures
 
     scorer, room = TorchScorer([head], Arithmetic("cuda", "fp16"), CoreBudget()), 20
-    scores, embeddings = scorer.score([bytes([number]) for number in range(200)])
+    scores, embeddings, _ = scorer.score([bytes([number]) for number in range(200)])
     assert scores[:, 0].tolist() == (-embeddings[:, 0]).tolist() == list(range(200))
     room = 0
     with pytest.raises(ShotsiftError, match="no room"):

@@ -186,9 +186,9 @@ def test_a_shot_list_takes_the_place_of_detection(settings, tmp_path):
 def test_scores_that_are_not_finite_cost_only_their_shot(settings, tmp_path):
     class Faulty(ColourScorer):
         def __call__(self, jpegs):
-            scores, embeddings = super().__call__(jpegs)
+            scores, *others = super().__call__(jpegs)
             scores[scores.argmax(axis=1) == COLOURS["green"]] = np.nan
-            return scores, embeddings
+            return scores, *others
 
     video = clip(tmp_path / "a.mp4", "red green blue")
     (error,) = index_files(settings, video, scorer=Faulty()).errors

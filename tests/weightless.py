@@ -12,6 +12,7 @@ if __name__ == "__main__":
 
 import numpy as np
 
+from shotsift.core.patch_codes import FINE_BYTES, MEAN_AT
 from shotsift.extractor import scoring
 
 
@@ -29,7 +30,10 @@ class WeightlessScorer(scoring.BankScorer):
 
         banks, width = self.registration.banks, self.registration.embedding_width
         scores = [np.concatenate([draw(j, b.name, len(b.concepts)) for b in banks]) for j in jpegs]
-        return np.stack(scores), np.stack([draw(jpeg, "", width) - 0.5 for jpeg in jpegs])
+        embeddings = np.stack([draw(jpeg, "", width) - 0.5 for jpeg in jpegs])
+        codes = np.stack([draw(jpeg, "codes", FINE_BYTES) * 256 for jpeg in jpegs]).astype(np.uint8)
+        codes[:, :MEAN_AT] = np.full(2, 1e-4, np.float32).view(np.uint8)
+        return np.stack(scores), embeddings, codes
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ Embed = Callable[[Sequence[str]], Floats]
 Locate = Callable[[str], Path]
 
 SPACE_FILE = FOLDER / "space.safetensors"
+AXES_FILE = FOLDER / "axes.safetensors"
 _BATCH_NAMES = 16
 
 
@@ -30,6 +31,15 @@ _BATCH_NAMES = 16
 def space() -> Mapping[str, Floats]:
     """Returns what was fitted to a broad vocabulary: each method's centre, and the rivals."""
     return load_file(SPACE_FILE)
+
+
+@cache
+def patch_axes() -> Mapping[str, Floats]:
+    """Returns the axes of the patch codes, (axes, width), for `patches` and for `queries`.
+
+    A patch's and a query's coordinates along them have about the same product as their vectors.
+    """
+    return {name: axes.astype(np.float32) for name, axes in load_file(AXES_FILE).items()}
 
 
 def unit(vectors: NDArray[Any]) -> Floats:

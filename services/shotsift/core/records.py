@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Floats
+from shotsift.core.arrays import Bools, Bytes, Floats
 from shotsift.v1.records_pb2 import Bank, Caption, Location, Source
 
 
@@ -28,6 +29,16 @@ class ConceptVectors:
     @classmethod
     def joined(cls, parts: Sequence["ConceptVectors"]) -> "ConceptVectors":
         return cls(*(np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(cls)))
+
+
+class ScoredFrames(NamedTuple):
+    """What the models make of some frames, a row each. Classifiers leave the last two empty."""
+
+    # For the concepts of every bank in turn.
+    scores: Floats
+    embeddings: Floats
+    # Fine records, as core/patch_codes.py has them.
+    patch_codes: Bytes
 
 
 def bank_key(bank: Bank) -> str:

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 
 from shotsift.concepts.defaults import DEFAULT, built_in_banks, named_banks
 from shotsift.concepts.methods import CLASSIFIER, is_derived, kind_of
-from shotsift.concepts.vectors import read_vectors, space
+from shotsift.concepts.vectors import patch_axes, read_vectors, space
 from shotsift.config.groups import ModelSettings
-from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError
-from shotsift.core.records import ConceptVectors
+from shotsift.core.records import ConceptVectors, ScoredFrames
 from shotsift.extractor.scoring_process import Score, ScoringProcess
 from shotsift.index.files import checked_path
 from shotsift.models.model_files import find_model, imagenet_weights
@@ -105,7 +104,7 @@ class BankScorer:
                 )
         return self._scorer
 
-    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
+    def __call__(self, jpegs: Sequence[bytes]) -> ScoredFrames:
         return self.load()(jpegs)
 
     def _read_added(self) -> list[Bank] | None:
@@ -143,7 +142,8 @@ def _load(
         model_files = find_model(settings.model_dir, identity=MODEL)
         parts = [read_vectors(bank, locate) for bank in banks if kind_of(bank) != CLASSIFIER]
         concepts = ConceptVectors.joined([ConceptVectors.none(EMBEDDING_WIDTH), *parts])
-        heads.append(ZeroShotHead(model_files, concepts, space()["rivals"], arithmetic))
+        axes = patch_axes()["patches"]
+        heads.append(ZeroShotHead(model_files, concepts, space()["rivals"], axes, arithmetic))
     for bank in banks:
         if kind_of(bank) == CLASSIFIER:
             path = locate(bank.file) if bank.file else imagenet_weights()

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection, Pipe
 
-from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError, StoppedError
+from shotsift.core.records import ScoredFrames
 
-Score = Callable[[Sequence[bytes]], tuple[Floats, Floats]]
+Score = Callable[[Sequence[bytes]], ScoredFrames]
 
 _TICK_SECONDS = 0.1
 # Both are many times what a slow machine needs.
@@ -48,11 +48,11 @@ class ScoringProcess:
         with suppress(ShotsiftError), self._answering_within(_LOAD_SECONDS):
             self._pipe.send(load)
 
-    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
+    def __call__(self, jpegs: Sequence[bytes]) -> ScoredFrames:
         with self._answering_within(_LOAD_SECONDS + _FRAME_SECONDS * len(jpegs)):
             self._pipe.recv()  # It says when it is ready.
             self._pipe.send(jpegs)
-            answer: tuple[Floats, Floats] | ShotsiftError = self._pipe.recv()
+            answer: ScoredFrames | ShotsiftError = self._pipe.recv()
         if isinstance(answer, ShotsiftError):
             raise answer
         return answer

@@ -8,10 +8,11 @@ from typing import Protocol
 import numpy as np
 
 from shotsift.bus.interface import Producer
-from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_FRAMES_PER_SHOT
-from shotsift.core.records import bank_key
+from shotsift.core.patch_codes import LAYER_NAME
+from shotsift.core.records import ScoredFrames, bank_key
+from shotsift.extractor.coded_frames import kept_codes
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Registration, ShotFrames, ShotScores
 
@@ -26,8 +27,7 @@ class FrameScorer(Protocol):
     def refresh(self) -> None:
         """Catches up with banks that were added or removed. Only this changes `registration`."""
 
-    def __call__(self, jpegs: Sequence[bytes], /) -> tuple[Floats, Floats]:
-        """Scores (frames, concepts of every bank in turn) and embeddings (frames, width)."""
+    def __call__(self, jpegs: Sequence[bytes], /) -> ScoredFrames: ...
 
 
 class Extractor:
@@ -77,13 +77,19 @@ class Extractor:
         keys = [bank_key(bank) for bank in registration.banks]
         bank_starts = np.cumsum([len(bank.concepts) for bank in registration.banks])[:-1]
         with metrics.INFERENCE.time():
-            scores, embeddings = self._scorer([jpeg for shot in shots for jpeg in shot.jpegs])
+            jpegs = [jpeg for shot in shots for jpeg in shot.jpegs]
+            scores, embeddings, patch_codes = self._scorer(jpegs)
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
             raise BadInputError(f"the model's scores for {shots[0].shot.shot_id} are not finite")
         starts = np.cumsum([0, *(len(shot.jpegs) for shot in shots[:-1])])
         pooled = np.maximum.reduceat(scores, starts).astype("<f4")
         peaks = np.abs(embeddings).max(axis=1, keepdims=True, initial=1e-12)
         codes = np.split(np.rint(embeddings * (32_767 / peaks)).astype("<i2"), starts[1:])
+        by_shot = (np.split(array, starts[1:]) for array in (patch_codes, embeddings))
+        layers = [
+            {LAYER_NAME: kept_codes(*some)} if patch_codes.size else {}
+            for some in zip(*by_shot, strict=True)
+        ]
         return [
             ShotScores(
                 source=shot.source,
@@ -95,7 +101,7 @@ class Extractor:
                 },
                 embeddings=[frame.tobytes() for frame in frames if frame.size],
                 thumbnail=shot.thumbnail,
-                vectors=shot.vectors,
+                vectors={**shot.vectors, **layer},
             )
-            for shot, vector, frames in zip(shots, pooled, codes, strict=True)
+            for shot, vector, frames, layer in zip(shots, pooled, codes, layers, strict=True)
         ]

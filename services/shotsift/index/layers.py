@@ -221,4 +221,6 @@ class MessageLayer(_PackedLayer):
         return Strings(self.arrays, "messages")
 
     def values(self, places: Rows) -> list[Bytes]:
-        return [np.frombuffer(self.messages.get(at), np.uint8) for at in places.tolist()]
+        self.messages.check(places)
+        content, starts, ends = self.messages.spans(places)
+        return [content[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shotsift.core.arrays import Bytes, Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
 
@@ -31,12 +32,24 @@ class Strings:
         self._is_checked = bytearray(1 + len(self._offsets) // self._together)
 
     def get(self, at: int) -> bytes:
-        offsets = self._offsets
-        if not self._is_checked[part := at // self._together]:
-            start = part * self._together
-            stop = min(start + self._together, len(offsets) - 1)
-            self._arrays[1].check(start, stop + 1)
-            self._arrays[0].check(offsets[start], offsets[stop])
-            self._is_checked[part] = 1
-        string: bytes = self._content[offsets[at] : offsets[at + 1]]
+        if not self._is_checked[at // self._together]:
+            self._check_part(at // self._together)
+        string: bytes = self._content[self._offsets[at] : self._offsets[at + 1]]
         return string
+
+    def spans(self, places: Rows) -> tuple[Bytes, Rows, Rows]:
+        """Gives all the bytes, and where these strings start and end. Call `check` before use."""
+        offsets = self._arrays[1].whole()
+        return self._arrays[0].unchecked, offsets[places], offsets[places + 1]
+
+    def check(self, places: Rows) -> None:
+        parts = places // self._together
+        for part in parts[np.frombuffer(self._is_checked, np.uint8)[parts] == 0].tolist():
+            self._check_part(part)
+
+    def _check_part(self, part: int) -> None:
+        start = part * self._together
+        stop = min(start + self._together, len(self._offsets) - 1)
+        self._arrays[1].check(start, stop + 1)
+        self._arrays[0].check(self._offsets[start], self._offsets[stop])
+        self._is_checked[part] = 1

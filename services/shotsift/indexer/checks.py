@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import AIR_SECONDS
+from shotsift.core.limits import AIR_SECONDS, MAX_FRAMES_PER_SHOT
+from shotsift.core.patch_codes import COARSE_BYTES, FINE_BYTES, LAYER_NAME
 from shotsift.index.records import TEXT_LAYERS, ShotRecord, is_bank
 from shotsift.index.snapshot import Snapshot
-from shotsift.v1.pipeline_pb2 import ShotScores
+from shotsift.v1.pipeline_pb2 import ShotScores, Vectors
 from shotsift.v1.records_pb2 import Source
 
 _LONGEST_SOURCE_SECONDS = 1e10
@@ -54,6 +55,9 @@ def checked_record(message: ShotScores, snapshot: Snapshot) -> ShotRecord:
         raise unfit("it has an unknown kind of text")
     if not all(map(_VECTORS_NAME.fullmatch, message.vectors)):
         raise unfit("a layer of vectors needs a name of up to 64 letters, digits, dots and hyphens")
+    codes = message.vectors.get(LAYER_NAME, Vectors()).frames
+    if len(codes) > MAX_FRAMES_PER_SHOT or {*map(len, codes)} - {0, COARSE_BYTES, FINE_BYTES}:
+        raise unfit("its patch codes have the wrong length")
     record = ShotRecord.from_message(message)
     if not all(np.isfinite(v).all() for name, v in record.layers.items() if is_bank(name)):
         raise unfit("some of its scores are not finite")

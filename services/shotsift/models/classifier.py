@@ -35,12 +35,12 @@ class Classifier:
         weights.pop(_NAME_VECTORS, None)
         return cls(network, build_network(network, classes, weights), arithmetic)
 
-    def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         pixels = (pictures - self._mean) / self._deviation
         if self._side != PICTURE_SIDE:
             pixels = functional.interpolate(pixels, self._side, mode="bicubic", antialias=True)
         outputs = self._module(pixels)
-        return outputs, outputs[:, :0]
+        return outputs, outputs[:, :0], outputs[:, :0].to(torch.uint8)
 
 
 def build_network(network: Network, classes: int, weights: Mapping[str, Tensor]) -> nn.Module:

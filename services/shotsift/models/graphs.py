@@ -7,7 +7,7 @@ from torch import Tensor
 
 _SIZE_STEP = 16
 
-Outputs = tuple[Tensor, Tensor]
+Outputs = tuple[Tensor, ...]
 
 
 class GraphRunner:
@@ -23,10 +23,10 @@ class GraphRunner:
         size = padded_size(count)
         if size not in self._graphs:
             self._capture(batch.new_zeros((size, *batch.shape[1:])))
-        graph, inputs, (first, second) = self._graphs[size]
+        graph, inputs, outputs = self._graphs[size]
         inputs[:count] = batch
         graph.replay()
-        return first[:count], second[:count]
+        return tuple(output[:count] for output in outputs)
 
     def _capture(self, inputs: Tensor) -> None:
         self._model(inputs)  # Libraries choose and load their kernels, which a graph cannot hold.

@@ -11,6 +11,7 @@ from shotsift.core.records import ConceptVectors
 from shotsift.models.image_tower import ImageTower
 from shotsift.models.layers import Arithmetic, Transform
 from shotsift.models.model_files import ModelFiles
+from shotsift.models.patch_encoder import PatchEncoder
 from shotsift.models.spec import FRAME_SHARE, RIVAL_SHARPNESS
 
 # The scores of this many concepts on a frame's patches fit a core's cache.
@@ -29,6 +30,7 @@ class ZeroShotHead:
         model_files: ModelFiles,
         concepts: ConceptVectors,
         rivals: Floats,
+        axes: Floats,
         arithmetic: Arithmetic,
     ) -> None:
         def on_device(array: object) -> Tensor:
@@ -40,17 +42,18 @@ class ZeroShotHead:
         self._biases = on_device(concepts.biases)
         self._on_patches = on_device(np.flatnonzero(concepts.on_patches))
         self._against_rivals = _products_with(torch.tensor(rivals), arithmetic)
+        self._encode = PatchEncoder(axes, arithmetic)
         self._pool = _patch_pooling(torch.tensor(concepts.vectors[concepts.on_patches]), arithmetic)
 
-    def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns float32 scores (n, concepts) and unit embeddings (n, width)."""
+    def __call__(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns float32 scores (n, concepts), unit embeddings (n, width) and patch codes."""
         frames, patches = self._tower.embed(pictures)
         scores = torch.addmm(self._biases, frames, self._frame_vectors)
+        rivals = self._against_rivals(patches).float()
+        bars = (rivals * RIVAL_SHARPNESS).logsumexp(-1, keepdim=True) / RIVAL_SHARPNESS
         if len(self._on_patches):
-            rivals = self._against_rivals(patches).float()
-            bars = (rivals * RIVAL_SHARPNESS).logsumexp(-1, keepdim=True) / RIVAL_SHARPNESS
             scores.index_add_(1, self._on_patches, self._pool(patches, bars))
-        return scores, frames
+        return scores, frames, self._encode(patches, bars[..., 0])
 
 
 def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Transform:

@@ -1,4 +1,4 @@
-"""Turns JPEG frames into concept scores and embeddings."""
+"""Turns JPEG frames into concept scores, embeddings and patch codes."""
 
 import threading
 import time
@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from torch import Tensor
 
-from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.graphs import GraphRunner
+from shotsift.core.records import ScoredFrames
+from shotsift.models.graphs import GraphRunner, Outputs
 from shotsift.models.jpeg import decode, decode_on_gpu
 from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead
@@ -21,8 +21,8 @@ _GPU_BATCH = 64
 # After running out of memory, a full batch is tried again this much later.
 _FULL_BATCH_AGAIN_SECONDS = 300
 
-# Maps uint8 RGB (n, 3, 224, 224) to scores (n, concepts) and embeddings (n, width or 0).
-Head = Callable[[Tensor], tuple[Tensor, Tensor]]
+# Maps uint8 RGB (n, 3, 224, 224) to the parts of ScoredFrames.
+Head = Callable[[Tensor], Outputs]
 
 
 class TorchScorer:
@@ -32,10 +32,8 @@ class TorchScorer:
         torch.set_num_threads(1)
         self._score = _OnGpu(heads) if arithmetic.device == "cuda" else _OnCpu(heads, cores)
 
-    def score(self, jpegs: Sequence[bytes]) -> tuple[Floats, Floats]:
-        """Returns scores (frames, all the heads' concepts) and embeddings (frames, width)."""
-        scores, embeddings = self._score(jpegs)
-        return scores.numpy(), embeddings.numpy()
+    def score(self, jpegs: Sequence[bytes]) -> ScoredFrames:
+        return ScoredFrames(*(part.numpy() for part in self._score(jpegs)))
 
 
 class _OnCpu:
@@ -44,11 +42,10 @@ class _OnCpu:
         self._cores = cores
         self._workers = ThreadPoolExecutor(cores.threads, thread_name_prefix="scorer")
 
-    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
-        scores, embeddings = zip(*self._workers.map(self._score, jpegs), strict=True)
-        return torch.cat(scores), torch.cat(embeddings)
+    def __call__(self, jpegs: Sequence[bytes]) -> Outputs:
+        return tuple(map(torch.cat, zip(*self._workers.map(self._score, jpegs), strict=True)))
 
-    def _score(self, jpeg: bytes) -> tuple[Tensor, Tensor]:
+    def _score(self, jpeg: bytes) -> Outputs:
         with self._cores.hold():
             return _run(self._heads, decode(jpeg))
 
@@ -62,7 +59,7 @@ class _OnGpu:
         self._lock = threading.Lock()
         self._start_afresh(_GPU_BATCH)
 
-    def __call__(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+    def __call__(self, jpegs: Sequence[bytes]) -> Outputs:
         with self._lock:
             if time.monotonic() - self._sized_at > _FULL_BATCH_AGAIN_SECONDS:
                 self._batch = _GPU_BATCH
@@ -87,21 +84,22 @@ class _OnGpu:
         self._ready = [GraphRunner(h) if isinstance(h, ZeroShotHead) else h for h in self._heads]
         torch.cuda.empty_cache()
 
-    def _score(self, jpegs: Sequence[bytes]) -> tuple[Tensor, Tensor]:
+    def _score(self, jpegs: Sequence[bytes]) -> Outputs:
         results: list[Tensor] = []
         for start in range(0, len(jpegs), self._batch):
             some = slice(start, start + self._batch)
             parts = _run(self._ready, decode_on_gpu(jpegs[some], self._decoding_stream))
             results = results or [
-                torch.empty((len(jpegs), part.shape[1]), pin_memory=True) for part in parts
+                torch.empty((len(jpegs), part.shape[1]), dtype=part.dtype, pin_memory=True)
+                for part in parts
             ]
             for result, part in zip(results, parts, strict=True):
                 result[some].copy_(part, non_blocking=True)
         torch.cuda.current_stream().synchronize()
-        return results[0], results[1]
+        return tuple(results)
 
 
 @torch.inference_mode()
-def _run(heads: Sequence[Head], pictures: Tensor) -> tuple[Tensor, Tensor]:
-    scores, embeddings = zip(*(head(pictures) for head in heads), strict=True)
-    return torch.cat(scores, dim=1), torch.cat(embeddings, dim=1)
+def _run(heads: Sequence[Head], pictures: Tensor) -> Outputs:
+    parts = zip(*(head(pictures) for head in heads), strict=True)
+    return tuple(torch.cat(part, dim=1) for part in parts)

@@ -38,7 +38,7 @@ class _Job:
 
 
 class LookQueue:
-    """No method blocks. It keeps nothing that a restart needs: the alert log has the shots."""
+    """No method waits for a look. It keeps nothing that a restart needs: the alert log has the shots."""
 
     def __init__(self, looks: ShotLooks, wait_seconds: float) -> None:
         self._looks = looks
@@ -52,7 +52,8 @@ class LookQueue:
         self._texts: Sequence[str] = ()
         self._warm_up_at, self._model = math.inf, ""
         self._usual_seconds = 0.0
-        threading.Thread(target=self._work, name="second look", daemon=True).start()
+        self._thread = threading.Thread(target=self._work, name="second look", daemon=True)
+        self._thread.start()
 
     def expect(self, texts: Sequence[str], model: str) -> None:
         """Has the models loaded ahead, once there are texts that it will be asked about."""
@@ -88,9 +89,11 @@ class LookQueue:
             return had_news
 
     def close(self) -> None:
+        """Waits only briefly for its thread, which may be importing torch."""
         with self._changed:
             self._is_closed = True
             self._changed.notify()
+        self._thread.join(1)
 
     def _add(self, job: _Job, case: Case, least: float) -> None:
         self._open[job.key] = job

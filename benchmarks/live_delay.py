@@ -19,6 +19,8 @@ from common import serving_a_feed
 from shotsift.client import ShotsiftError
 
 RATE, SIZE = 30, (1280, 720)
+# The second look's model is loaded while the feed starts, so the alerts of this time are left out.
+LOADING_SECONDS = 20
 
 
 def encode(videos: list[Path]) -> list[bytes]:
@@ -54,6 +56,8 @@ def main(videos: list[Path], query: str, has_look: bool) -> None:
     def watch() -> None:
         with suppress(ValueError, ShotsiftError):  # The client closes under it.
             for alert in client.watch(after=0):
+                if has_look and alert.hit.end < LOADING_SECONDS:
+                    continue
                 alerted.setdefault(alert.look, []).append(
                     time.monotonic() - started - alert.hit.end
                 )

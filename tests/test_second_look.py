@@ -207,12 +207,18 @@ def test_a_refused_shot_still_waits_for_its_late_words(studio, replica):
     assert settled(studio, replica()) == [(2, "not_needed")]
 
 
-def test_the_model_loads_ahead_once_a_query_needs_it(studio, replica):
-    watch(studio, "said:purr or zq7")
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_the_model_loads_ahead_once_a_query_needs_it(studio, replica, is_empty):
+    def save(query):
+        studio.service.SaveQuery(pb.SavedQuery(search=search_request(query)))
+
+    if not is_empty:
+        watch(studio, "said:purr or zq7")
+    save("said:purr")
     (alerter := replica()).step()
     time.sleep(0.1)
     assert not studio.looker.loads
-    watch(studio, "cat", "cats")
+    save("cat")
     alerter.step()
     eventually(lambda: studio.looker.loads, 10)
     assert studio.looker.loads == 1

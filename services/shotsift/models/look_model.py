@@ -27,8 +27,6 @@ _AFTER_PICTURE = "<fake_token_around_image>"
 _CLOSING = "<end_of_utterance>\nAssistant:"
 _ANSWERS = " Yes", " No"
 _MAX_TEXT_CHARACTERS = 300
-# An 8-bit layer takes rows whose width is a multiple of this.
-_INT8_WIDTH = 256
 # Several standing queries often ask about one frame, and the picture is most of the work.
 _REMEMBERED_PICTURES = 16
 
@@ -53,7 +51,7 @@ class LookModel:
         """The folder holds `spec.LOOK_FILES`. `threads` applies to the whole process."""
         if threads:
             torch.set_num_threads(threads)
-        self._arithmetic = arithmetic
+        self._arithmetic, self._finer = arithmetic, arithmetic.without_int8()
         tokenizer, weights = (folder / name for name in spec.LOOK_FILES)
         self._read_tokenizer(tokenizer)
         try:
@@ -102,7 +100,6 @@ class LookModel:
         tower = TowerWeights(path, "model.vision_model", self._arithmetic)
         kernel, bias = tower.pair("embeddings.patch_embedding")
         # 8 bits would drown the fine detail of a patch in its mean colour.
-        self._finer = self._arithmetic.without_int8()
         self._project = self._finer.linear(kernel.flatten(1), bias)
         positions = tower.tensor("embeddings.position_embedding.weight")
         self._positions = self._arithmetic.place(positions)
@@ -111,7 +108,8 @@ class LookModel:
         self._connect = _linear(connector, "modality_projection.proj")
 
     def _read_language_model(self, path: Path) -> None:
-        weights = TowerWeights(path, "model.text_model", self._arithmetic)
+        # In 8 bits, it moves every answer by about 1 in log-odds, and saves little time.
+        weights = TowerWeights(path, "model.text_model", self._finer)
         # A mapping of its own, where only the rows in use are read, so that the others can go.
         self._tokens = TowerWeights(path, "model.text_model", self._arithmetic).tensor(
             "embed_tokens.weight"
@@ -159,11 +157,7 @@ def _rotary_turns(positions: Tensor) -> Tensor:
 
 def _linear(weights: TowerWeights, name: str) -> Transform:
     weight = weights.tensor(f"{name}.weight")
-    linear, bias = weights.arithmetic.linear, torch.zeros(len(weight))
-    if weights.arithmetic.precision != "int8" or not (extra := -weight.shape[1] % _INT8_WIDTH):
-        return linear(weight, bias)
-    product = linear(functional.pad(weight, (0, extra)), bias)
-    return lambda x: product(functional.pad(x, (0, extra)))
+    return weights.arithmetic.linear(weight, torch.zeros(len(weight)))
 
 
 def _norm(weights: TowerWeights, name: str) -> Transform:

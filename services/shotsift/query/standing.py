@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from shotsift.v1.query_pb2 import Hit, SavedQuery, SecondLook
 
 _REPLAN_SECONDS = 30
 _WARMED_TEXTS = 256
+_ONLY_TEXT = re.compile(r'(?:\w+:"[^"]*"|and|or|not|[ ()])*')
 
 # A query's name, a shot, its confidence and its second look. A confidence that is not yet known is
 # NaN, and then there is a look only if that is what the shot waits for.
@@ -77,6 +79,9 @@ class StandingQueries:
         self._planned = planned
         if self._looks:
             texts = (k.text for some in planned.values() for k in some.questions.askable)
+            if not snapshot.segments:  # No query has terms yet, so go by how it was read.
+                readings = (some.plan.response.interpretation for some in planned.values())
+                texts = (reading for reading in readings if not _ONLY_TEXT.fullmatch(reading))
             self._looks.expect([*islice(texts, _WARMED_TEXTS)], snapshot.model)
 
     def take_news(self) -> bool:

@@ -38,7 +38,7 @@ class _Job:
 
 
 class LookQueue:
-    """No method waits for a look. It keeps nothing that a restart needs: the alert log has the shots."""
+    """No method waits for a look. A restart needs none of this, as the alert log has the shots."""
 
     def __init__(self, looks: ShotLooks, wait_seconds: float) -> None:
         self._looks = looks

@@ -33,8 +33,8 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
           resources:
-            # One core and 1Gi of these are for the second look. It uses a GPU if it is given one.
-            requests: {cpu: "2", memory: 4Gi}
+            # One core and 2Gi of these are for the second look. It uses a GPU if it is given one.
+            requests: {cpu: "2", memory: 5Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

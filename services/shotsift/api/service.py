@@ -18,6 +18,7 @@ from shotsift.index.store import Index
 from shotsift.query import saving
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
+from shotsift.query.locating import locate_terms
 from shotsift.storage.catalog import Catalog
 from shotsift.v1 import query_pb2 as pb
 
@@ -99,6 +100,10 @@ class QueryService:
         refusal = "too many frames are being decoded; try again in a moment"
         with acquired(self._stills, refusal, _STILL_WAIT_SECONDS):
             return self.index.read(read)
+
+    def LocateTerms(self, request: pb.LocateTermsRequest) -> pb.LocateTermsResponse:
+        planner, locate = self.engine.planner, self.index.checked_path
+        return self.index.read(lambda snapshot: locate_terms(request, snapshot, planner, locate))
 
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
         from shotsift.footage.play.clips import has_footage

@@ -31,7 +31,8 @@ def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -
     words: WordSpace = ModelWords(phrases.encode, index.checked_path)
     if settings.word_vectors:
         words = Word2Vec(settings.word_vectors)
-    planner = Planner(phrases.encode, PictureVectors(settings).encode, words)
+    pictures = PictureVectors(settings)
+    planner = Planner(phrases.encode, pictures.encode, words, pictures.encode_crops)
     looks = ShotLooks(index, phrases.encode, ModelLooker.of(settings))
     return SearchEngine(
         index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[long_running], looks

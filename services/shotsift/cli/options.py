@@ -9,7 +9,7 @@ from shotsift.config.converters import switch
 from shotsift.config.groups import KafkaSettings
 from shotsift.config.settings import FIELDS, flag
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import AIR_SECONDS, MAX_SECOND_LOOKS
+from shotsift.core.limits import AIR_SECONDS, MAX_SECOND_LOOKS, PICTURE_AS
 
 # Sets of settings, for `add_settings`.
 SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
@@ -47,6 +47,11 @@ def add_query(parser: argparse.ArgumentParser, count: str) -> None:
     parser.add_argument(
         "--min-confidence", type=float, metavar="P", help="from 0 to 1; a match has 0.5 or more"
     )
+
+
+def add_picture_as(parser: argparse.ArgumentParser) -> None:
+    text = "a crop is sought in every part of the frame; auto goes by the picture's look"
+    parser.add_argument("--picture-as", choices=PICTURE_AS, default=PICTURE_AS[0], help=text)
 
 
 def add_second_look(parser: argparse.ArgumentParser, text: str) -> None:

@@ -19,6 +19,7 @@ COMMANDS = {
     "watch": "save a standing query, and print alerts as they come",
     "airtime": "count the seconds that match, by channel and hour or day",
     "show": "show a shot with its neighbours and captions",
+    "locate": "show where in a shot's frames each term matched",
     "clip": "export a shot as an MP4 file",
     "concepts": "show what the banks have for a word",
     "banks": "list, add or remove concept banks",

@@ -14,6 +14,7 @@ from shotsift.cli.options import (
     add_file,
     add_json,
     add_period,
+    add_picture_as,
     add_query,
     add_repeatable,
     add_second_look,
@@ -69,6 +70,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_repeatable(parser, "--like", "SHOT", "a shot's id, as a right example")
     add_repeatable(parser, "--unlike", "SHOT", "a shot's id, as a wrong example")
     add_repeatable(parser, "--picture", "FILE", "a picture, as a right example", Path)
+    add_picture_as(parser)
     parser.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
     add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *LOOKING, *QUERYING)
 
@@ -116,6 +118,7 @@ def _options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
         "second_look": arguments.second_look,
         "like": [*arguments.like, *map(picture_bytes, arguments.picture)],
         "unlike": arguments.unlike,
+        "picture_as": arguments.picture_as,
     }
 
 

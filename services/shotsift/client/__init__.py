@@ -1,7 +1,16 @@
 """A typed client of the query service."""
 
 from shotsift.client.client import Client
-from shotsift.client.results import Alert, CaptionLine, Hit, LookAnswer, Results, SecondLook, Term
+from shotsift.client.results import (
+    Alert,
+    CaptionLine,
+    Hit,
+    Location,
+    LookAnswer,
+    Results,
+    SecondLook,
+    Term,
+)
 from shotsift.core.errors import (
     BadInputError,
     DeadlineError,
@@ -17,6 +26,7 @@ __all__ = [
     "Client",
     "DeadlineError",
     "Hit",
+    "Location",
     "LookAnswer",
     "NotFoundError",
     "Results",

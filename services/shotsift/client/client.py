@@ -7,7 +7,7 @@ from typing import Self, Unpack, cast
 from shotsift.client.api import Api
 from shotsift.client.connection import Connection
 from shotsift.client.requests import SearchOptions, search_request, shot_ref
-from shotsift.client.results import Alert, Hit, Results
+from shotsift.client.results import Alert, Hit, Location, Results
 from shotsift.client.streams import follow_alerts, write_pieces
 from shotsift.core.limits import DEFAULT_PORT
 from shotsift.v1 import query_pb2 as pb
@@ -55,6 +55,11 @@ class Client:
     def frame(self, hit: Hit, number: int) -> bytes:
         """Returns one of the frames that the hit was scored on, as JPEG."""
         return self.api.GetFrame(pb.GetFrameRequest(shot=shot_ref(hit), frame=number)).jpeg
+
+    def locate(self, hit: Hit, query: str = "", **options: Unpack[SearchOptions]) -> list[Location]:
+        """Says where in the hit's frames each of that search's terms matched best."""
+        request = pb.LocateTermsRequest(search=search_request(query, **options), shot=shot_ref(hit))
+        return [*map(Location.of, self.api.LocateTerms(request).terms)]
 
     def clip(self, hit: Hit, path: Path, *, margin_seconds: float = 0) -> None:
         """Writes the hit's shot to an MP4 file, with a margin on either side."""

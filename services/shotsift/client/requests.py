@@ -15,9 +15,17 @@ from shotsift.core.limits import (
     MAX_RESULTS,
     MAX_SECOND_LOOKS,
     ORDERS,
+    PICTURE_AS,
     WEIGHTS,
 )
-from shotsift.v1.query_pb2 import ORDER_UNSPECIFIED, Example, SearchRequest, Selection, ShotRef
+from shotsift.v1.query_pb2 import (
+    ORDER_UNSPECIFIED,
+    Example,
+    PictureAs,
+    SearchRequest,
+    Selection,
+    ShotRef,
+)
 
 Folder = str | os.PathLike[str]
 # A hit, a shot's id, or a picture file's bytes.
@@ -46,6 +54,7 @@ class SearchOptions(TypedDict, total=False):
     second_look: int
     like: Sequence[Sample]
     unlike: Sequence[Sample]
+    picture_as: str
 
 
 def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchRequest:
@@ -59,6 +68,7 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
     if not 0 <= (looks := options.get("second_look", 0)) <= MAX_SECOND_LOOKS:
         raise BadInputError(f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {looks}")
     order = _choice(options, "order", ORDERS)
+    picture_as = _choice(options, "picture_as", PICTURE_AS)
     try:
         return SearchRequest(
             query=query,
@@ -82,8 +92,14 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
             within_seconds=options.get("within_seconds", 0),
             second_look=looks,
             examples=[
-                *(_example(sample, False) for sample in _listed(options.get("like", ()))),
-                *(_example(sample, True) for sample in _listed(options.get("unlike", ()))),
+                *(
+                    _example(sample, False, picture_as)
+                    for sample in _listed(options.get("like", ()))
+                ),
+                *(
+                    _example(sample, True, picture_as)
+                    for sample in _listed(options.get("unlike", ()))
+                ),
             ],
         )
     except UnicodeEncodeError as error:
@@ -96,9 +112,9 @@ def shot_ref(shot: Hit | str) -> ShotRef:
     return ShotRef(source_id=shot.source_id, shot_number=shot.shot_number)
 
 
-def _example(sample: Sample, wrong: bool) -> Example:
+def _example(sample: Sample, wrong: bool, picture_as: PictureAs.ValueType) -> Example:
     if isinstance(sample, bytes):
-        return Example(picture=sample, wrong=wrong)
+        return Example(picture=sample, wrong=wrong, picture_as=picture_as)
     return Example(shot=shot_ref(sample), wrong=wrong)
 
 

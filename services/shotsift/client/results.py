@@ -146,6 +146,37 @@ class Results:
 
 
 @dataclass(frozen=True)
+class Location:
+    """Where a term matched best in a shot. Only a region has a `frame`, a `box` and `heat`."""
+
+    keyword: str
+    concept: str
+    negated: bool
+    # region, frame, text or unknown.
+    extent: str
+    confidence: float | None
+    frame: int | None
+    # Left, top, right and bottom, in shares of the picture.
+    box: tuple[float, float, float, float] | None
+    # For each of 14 by 14 patches, row by row, from 0 to 1.
+    heat: list[float]
+
+    @classmethod
+    def of(cls, found: pb.TermLocation) -> "Location":
+        box, is_region = found.box, found.extent == pb.EXTENT_REGION
+        return cls(
+            found.term.keyword,
+            found.term.concept,
+            found.term.negated,
+            pb.Extent.Name(found.extent).removeprefix("EXTENT_").lower(),
+            found.confidence if found.HasField("confidence") else None,
+            found.frame if is_region else None,
+            (box.left, box.top, box.right, box.bottom) if is_region else None,
+            [round(heat, 2) for heat in found.heat],
+        )
+
+
+@dataclass(frozen=True)
 class Alert:
     """A hit of a standing query. It is a `repeat` if its story has had an alert before."""
 

@@ -24,6 +24,7 @@ Locate = Callable[[str], Path]
 
 SPACE_FILE = FOLDER / "space.safetensors"
 AXES_FILE = FOLDER / "axes.safetensors"
+CROPS_FILE = FOLDER / "crops.safetensors"
 _BATCH_NAMES = 16
 
 
@@ -40,6 +41,12 @@ def patch_axes() -> Mapping[str, Floats]:
     A patch's and a query's coordinates along them have about the same product as their vectors.
     """
     return {name: axes.astype(np.float32) for name, axes in load_file(AXES_FILE).items()}
+
+
+@cache
+def crop_matrix() -> Floats:
+    """Returns what turns a crop's coordinates along the patches' axes into a query for them."""
+    return load_file(CROPS_FILE)["matrix"].astype(np.float32)
 
 
 def unit(vectors: NDArray[Any]) -> Floats:

@@ -21,6 +21,7 @@ MAX_TEXT_FILE_BYTES = 64 * 2**20
 FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
 WEIGHTS = ("index", "coco")
 ORDERS = ("score", "newest", "oldest")
+PICTURE_AS = ("auto", "whole", "crop")
 DEFAULT_SEGMENT_SHOTS = 1024
 MAX_EXAMPLES = 1_000
 MAX_EXAMPLE_PICTURES = 16

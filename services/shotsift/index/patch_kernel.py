@@ -60,7 +60,7 @@ def score_frames(
             # A field is a byte of tag, its length in groups of 7 bits, and its bytes.
             at, size, shift = at + 1, 0, 0
             while at < end:
-                size |= (np.int64(content[at]) & 127) << shift
+                size |= (int(content[at]) & 127) << shift
                 at, shift = at + 1, shift + 7
                 if content[at - 1] < 128:
                     break
@@ -76,12 +76,18 @@ def score_frames(
 
 @compiled
 def score_patches(record: Bytes, vector: Floats, bits: Words, step: float32, out: Floats) -> None:
-    """Fills `out` with how far the query beats the rivals' bar on each of a frame's patches."""
+    """Fills `out` with how far the query beats the rivals' bar on each of a frame's patches.
+
+    With an empty `vector`, it gives only the product with each patch's signs.
+    """
+    _products(record[FIRST_PLANE_AT + PATCHES : COARSE_BYTES], bits, out)
+    if not len(vector):
+        out *= step
+        return
     mean_step, scale_step = record[:MEAN_AT].view(float32)
     mean, base = record[MEAN_AT:BARS_AT].view(np.int8), float32(0)
     for i in range(WIDTH):
         base += float32(mean[i]) * vector[i]
-    _products(record[FIRST_PLANE_AT + PATCHES : COARSE_BYTES], bits, out)
     scales = record[FIRST_PLANE_AT:]
     if len(record) == FINE_BYTES:
         finer, scales = np.empty(PATCHES, float32), record[COARSE_BYTES:]

@@ -19,13 +19,15 @@ class PatchQueries:
     """Some vectors (queries, width), made ready for the codes. It loads the compiled loops."""
 
     def __init__(self, vectors: Floats, axes: Floats) -> None:
+        self._vectors = np.ascontiguousarray(vectors, np.float32)
+        self._quantize(self._vectors @ axes.T)
+
+    def _quantize(self, along: Floats) -> None:
         from shotsift.index import patch_kernel
 
         self._kernel, count = patch_kernel, 2**patch_kernel.QUERY_BITS
-        self._vectors = np.ascontiguousarray(vectors, np.float32)
-        along = self._vectors @ axes.T
         energy = (along * along).sum(axis=1)
-        spacing = _LEVEL_DEVIATIONS * np.sqrt(energy / len(axes))[:, None] + 1e-20
+        spacing = _LEVEL_DEVIATIONS * np.sqrt(energy / along.shape[1])[:, None] + 1e-20
         levels = np.floor(along / spacing + count / 2).clip(0, count - 1).astype(np.uint8)
         rounded = 2 * levels.astype(np.float32) - (count - 1)
         self._steps = energy / ((rounded * along).sum(axis=1) + np.float32(1e-20))
@@ -56,3 +58,14 @@ class PatchQueries:
         for query in zip(self._vectors, self._bits, self._steps, scores, strict=True):
             self._kernel.score_patches(record, *query)
         return scores
+
+
+class SignQueries(PatchQueries):
+    """Directions (queries, axes) in the codes' own space, which score on the signs alone.
+
+    So only the way in which a patch differs from its frame counts, and not how far, nor the bar.
+    """
+
+    def __init__(self, directions: Floats) -> None:
+        self._vectors = np.empty((len(directions), 0), np.float32)
+        self._quantize(np.ascontiguousarray(directions, np.float32))

@@ -51,21 +51,26 @@ def picture_bytes(path: Path) -> bytes:
 
 def read_picture(content: bytes) -> Bytes:
     """Decodes a picture to upright RGB, squashed to (224, 224, 3) as a video's frames are."""
+    square, _ = read_square(content)
+    return np.asarray(
+        Image.alpha_composite(Image.new("RGBA", square.size, "white"), square).convert("RGB")
+    )
+
+
+def read_square(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
+    """Gives the squashed picture in RGBA, and the upright size at which it was decoded."""
     if len(content) > MAX_PICTURE_BYTES:
         raise BadInputError(f"the picture is past the limit of {MAX_PICTURE_BYTES >> 20} MiB")
     try:
         with memory_scope():
-            small = _decoded(content)
+            return _decoded(content)
     except Image.DecompressionBombError:
         raise BadInputError(f"the picture is past the limit of {_MAX_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError) as error:
         raise BadInputError(f"it is not a whole picture in {', '.join(FORMATS)}") from error
-    return np.asarray(
-        Image.alpha_composite(Image.new("RGBA", small.size, "white"), small).convert("RGB")
-    )
 
 
-def _decoded(content: bytes) -> Image.Image:
+def _decoded(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
     file = io.BytesIO(content)
     with closing(Image.open(file, formats=FORMATS)) as image:
         if image.width * image.height > _MAX_PIXELS:
@@ -78,7 +83,7 @@ def _decoded(content: bytes) -> Image.Image:
         )
         reserve(buffers + pixels + max(image.size) * _SIDE_BYTES, cause, "scale it down")
         ImageOps.exif_transpose(image, in_place=True)
-        return _squashed(image)
+        return _squashed(image), image.size
 
 
 def _buffer_bytes(image: Image.Image, header: bytes) -> int:

@@ -66,3 +66,9 @@ class ImageTower:
         """Returns the unit vector of one RGB picture (224, 224, 3)."""
         pictures = torch.tensor(picture).permute(2, 0, 1)[None]
         return self.embed(pictures, with_patches=False)[0][0].cpu().numpy()
+
+    @torch.inference_mode()
+    def embed_patches(self, picture: Bytes) -> Floats:
+        """Returns the unit vectors (196, width) of one RGB picture's patches."""
+        pictures = torch.tensor(picture).permute(2, 0, 1)[None]
+        return self.embed(pictures)[1][0].float().cpu().numpy()

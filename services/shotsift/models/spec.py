@@ -88,3 +88,8 @@ LOOK_DEPTH, LOOK_HEAD_WIDTH, LOOK_NORM_EPSILON, LOOK_ROTARY_BASE = 32, 64, 1e-5,
 LOOK_FIRST_WEIGHT, LOOK_WEIGHT, LOOK_BIAS = 0.6, 1.0, -0.5
 # From this first confidence, a standing query's shot gets a look, which may make it a match.
 LOOK_FROM_CONFIDENCE = 0.3
+
+# For a crop's likeness to a frame's best two patches, and what that usually is where it is absent.
+CROP_CALIBRATION, CROP_ABSENT = Calibration(midpoint=11, spread=0.8), 4.3
+# Blown up, any crop is blurred and plain, and so is nearer than usual to frames that are.
+CROP_WHOLE_MARGIN = 0.06

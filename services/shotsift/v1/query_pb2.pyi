@@ -134,6 +134,30 @@ ORDER_NEWEST: Order.ValueType  # 1
 ORDER_OLDEST: Order.ValueType  # 2
 Global___Order: _TypeAlias = Order  # noqa: Y015
 
+class _PictureAs:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PictureAsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PictureAs.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PICTURE_AS_AUTO: _PictureAs.ValueType  # 0
+    """As a crop if it is small, very long, transparent or of few colours, and otherwise as a whole."""
+    PICTURE_AS_WHOLE: _PictureAs.ValueType  # 1
+    """With whole frames only."""
+    PICTURE_AS_CROP: _PictureAs.ValueType  # 2
+    """With every part of a frame too. This reads the patch codes of all shots that pass the filters."""
+
+class PictureAs(_PictureAs, metaclass=_PictureAsEnumTypeWrapper):
+    """How a picture is compared with shots."""
+
+PICTURE_AS_AUTO: PictureAs.ValueType  # 0
+"""As a crop if it is small, very long, transparent or of few colours, and otherwise as a whole."""
+PICTURE_AS_WHOLE: PictureAs.ValueType  # 1
+"""With whole frames only."""
+PICTURE_AS_CROP: PictureAs.ValueType  # 2
+"""With every part of a frame too. This reads the patch codes of all shots that pass the filters."""
+Global___PictureAs: _TypeAlias = PictureAs  # noqa: Y015
+
 class _LookOutcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -185,6 +209,35 @@ FRAME_ORIGIN_THUMBNAIL: FrameOrigin.ValueType  # 3
 """The shot's thumbnail stands in, and may show another moment."""
 Global___FrameOrigin: _TypeAlias = FrameOrigin  # noqa: Y015
 
+class _Extent:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ExtentEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Extent.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EXTENT_UNSPECIFIED: _Extent.ValueType  # 0
+    EXTENT_REGION: _Extent.ValueType  # 1
+    """The term fits one part of a frame best."""
+    EXTENT_FRAME: _Extent.ValueType  # 2
+    """It is scored on the whole frame, as scenes, classifiers and trained concepts are."""
+    EXTENT_TEXT: _Extent.ValueType  # 3
+    """It is sought in text."""
+    EXTENT_UNKNOWN: _Extent.ValueType  # 4
+    """It is scored on patches, but the shot has no patch codes, or the bank's vectors are gone."""
+
+class Extent(_Extent, metaclass=_ExtentEnumTypeWrapper): ...
+
+EXTENT_UNSPECIFIED: Extent.ValueType  # 0
+EXTENT_REGION: Extent.ValueType  # 1
+"""The term fits one part of a frame best."""
+EXTENT_FRAME: Extent.ValueType  # 2
+"""It is scored on the whole frame, as scenes, classifiers and trained concepts are."""
+EXTENT_TEXT: Extent.ValueType  # 3
+"""It is sought in text."""
+EXTENT_UNKNOWN: Extent.ValueType  # 4
+"""It is scored on patches, but the shot has no patch codes, or the bank's vectors are gone."""
+Global___Extent: _TypeAlias = Extent  # noqa: Y015
+
 @_typing.final
 class Selection(_message.Message):
     """How keywords are matched to concepts."""
@@ -226,10 +279,12 @@ class Example(_message.Message):
     SHOT_FIELD_NUMBER: _builtins.int
     PICTURE_FIELD_NUMBER: _builtins.int
     WRONG_FIELD_NUMBER: _builtins.int
+    PICTURE_AS_FIELD_NUMBER: _builtins.int
     picture: _builtins.bytes
     """A picture file's bytes."""
     wrong: _builtins.bool
     """Whether it shows what is not wanted. Such a shot is left out of the hits."""
+    picture_as: Global___PictureAs.ValueType
     @_builtins.property
     def shot(self) -> Global___ShotRef: ...
     def __init__(
@@ -238,10 +293,11 @@ class Example(_message.Message):
         shot: Global___ShotRef | None = ...,
         picture: _builtins.bytes = ...,
         wrong: _builtins.bool = ...,
+        picture_as: Global___PictureAs.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "picture", b"picture", "shot", b"shot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "picture", b"picture", "shot", b"shot", "wrong", b"wrong"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "picture", b"picture", "picture_as", b"picture_as", "shot", b"shot", "wrong", b"wrong"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["shot", "picture"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
@@ -1124,6 +1180,133 @@ class GetFrameResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds) -> _WhichOneofReturnType__seconds | None: ...
 
 Global___GetFrameResponse: _TypeAlias = GetFrameResponse  # noqa: Y015
+
+@_typing.final
+class LocateTermsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SHOT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def search(self) -> Global___SearchRequest:
+        """Its query, selection and examples count. The shot need not be one of its hits."""
+
+    @_builtins.property
+    def shot(self) -> Global___ShotRef: ...
+    def __init__(
+        self,
+        *,
+        search: Global___SearchRequest | None = ...,
+        shot: Global___ShotRef | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search", "shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["search", b"search", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocateTermsRequest: _TypeAlias = LocateTermsRequest  # noqa: Y015
+
+@_typing.final
+class LocateTermsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def terms(self) -> _containers.RepeatedCompositeFieldContainer[Global___TermLocation]:
+        """In the order of the query."""
+
+    def __init__(
+        self,
+        *,
+        terms: _abc.Iterable[Global___TermLocation] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocateTermsResponse: _TypeAlias = LocateTermsResponse  # noqa: Y015
+
+@_typing.final
+class TermLocation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERM_FIELD_NUMBER: _builtins.int
+    EXTENT_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
+    HEAT_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    extent: Global___Extent.ValueType
+    confidence: _builtins.float
+    """That the shot shows the term, before any `not`. Unset if the shot has no score for it. Every
+    shot has a best region, so the region means little where this is low.
+    """
+    frame: _builtins.int
+    """The rest is for EXTENT_REGION. The best frame that has codes, as GetFrame counts them."""
+    @_builtins.property
+    def term(self) -> Global___Term:
+        """Without its weight."""
+
+    @_builtins.property
+    def heat(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """14 rows of 14 patches, from the top left. The best has 1, and a typical one 0."""
+
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """Around the best patch, and the patches of heat 0.5 or more that are joined to it."""
+
+    def __init__(
+        self,
+        *,
+        term: Global___Term | None = ...,
+        extent: Global___Extent.ValueType = ...,
+        confidence: _builtins.float | None = ...,
+        frame: _builtins.int = ...,
+        heat: _abc.Iterable[_builtins.float] | None = ...,
+        box: Global___Box | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence", "term", b"term"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence", "extent", b"extent", "frame", b"frame", "heat", b"heat", "term", b"term"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
+    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
+
+Global___TermLocation: _TypeAlias = TermLocation  # noqa: Y015
+
+@_typing.final
+class Box(_message.Message):
+    """In shares of the picture that GetFrame gives, from its top left."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEFT_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    BOTTOM_FIELD_NUMBER: _builtins.int
+    left: _builtins.float
+    top: _builtins.float
+    right: _builtins.float
+    bottom: _builtins.float
+    def __init__(
+        self,
+        *,
+        left: _builtins.float = ...,
+        top: _builtins.float = ...,
+        right: _builtins.float = ...,
+        bottom: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bottom", b"bottom", "left", b"left", "right", b"right", "top", b"top"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
 class GetShotResponse(_message.Message):

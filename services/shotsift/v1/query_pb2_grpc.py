@@ -66,6 +66,11 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
                 _registered_method=True)
+        self.LocateTerms = channel.unary_unary(
+                '/shotsift.v1.QueryService/LocateTerms',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.FromString,
+                _registered_method=True)
         self.GetShot = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetShot',
                 request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
@@ -147,6 +152,13 @@ class QueryServiceServicer:
 
     def GetFrame(self, request, context):
         """One of the frames that a shot was scored on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LocateTerms(self, request, context):
+        """Where in a shot's frames each of a search's terms matched best.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,6 +250,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     servicer.GetFrame,
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.SerializeToString,
+            ),
+            'LocateTerms': grpc.unary_unary_rpc_method_handler(
+                    servicer.LocateTerms,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.SerializeToString,
             ),
             'GetShot': grpc.unary_unary_rpc_method_handler(
                     servicer.GetShot,
@@ -444,6 +461,33 @@ class QueryService:
             '/shotsift.v1.QueryService/GetFrame',
             shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
             shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LocateTerms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/LocateTerms',
+            shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.FromString,
             options,
             channel_credentials,
             insecure,

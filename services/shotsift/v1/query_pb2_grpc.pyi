@@ -44,6 +44,8 @@ class QueryServiceStub:
     GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]
     GetFrame: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]
     """One of the frames that a shot was scored on."""
+    LocateTerms: _grpc.UnaryUnaryMultiCallable[_query_pb2.LocateTermsRequest, _query_pb2.LocateTermsResponse]
+    """Where in a shot's frames each of a search's terms matched best."""
     GetShot: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]
     """A shot with its neighbours."""
     ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
@@ -75,6 +77,8 @@ class QueryServiceAsyncStub(QueryServiceStub):
     GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
     GetFrame: _aio.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]  # type: ignore[assignment]
     """One of the frames that a shot was scored on."""
+    LocateTerms: _aio.UnaryUnaryMultiCallable[_query_pb2.LocateTermsRequest, _query_pb2.LocateTermsResponse]  # type: ignore[assignment]
+    """Where in a shot's frames each of a search's terms matched best."""
     GetShot: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]  # type: ignore[assignment]
     """A shot with its neighbours."""
     ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
@@ -139,6 +143,14 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_query_pb2.GetFrameResponse, _abc.Awaitable[_query_pb2.GetFrameResponse]]:
         """One of the frames that a shot was scored on."""
+
+    @_abc_1.abstractmethod
+    def LocateTerms(
+        self,
+        request: _query_pb2.LocateTermsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_query_pb2.LocateTermsResponse, _abc.Awaitable[_query_pb2.LocateTermsResponse]]:
+        """Where in a shot's frames each of a search's terms matched best."""
 
     @_abc_1.abstractmethod
     def GetShot(

@@ -1,7 +1,8 @@
 """Turns shots and pictures that were marked right or wrong into something to look for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,14 +10,23 @@ from shotsift.concepts.vectors import unit
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_EXAMPLE_PICTURES, MAX_EXAMPLES
+from shotsift.index.masks import count_chosen, in_all
+from shotsift.index.patches import PATCH_CODES
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.models.spec import EXAMPLE_MIDPOINT, EXAMPLE_SPREAD
+from shotsift.query.terms.crop import CropTerm, crop_direction
+from shotsift.query.terms.protocol import Term
 from shotsift.query.terms.vector import VectorTerm
-from shotsift.v1.query_pb2 import Example
+from shotsift.v1.query_pb2 import PICTURE_AS_AUTO, PICTURE_AS_WHOLE, Example
 from shotsift.v1.records_pb2 import Calibration
+
+if TYPE_CHECKING:
+    from shotsift.media.crops import Crop
 
 # Maps a model's identity and a picture file's bytes to a unit vector.
 PictureEncoder = Callable[[str, bytes], Floats]
+# Maps a model's identity and some crops to how their patches differ from the rest of a frame.
+CropEncoder = Callable[[str, Sequence["Crop"]], Floats]
 
 _WRONG_SHARE = 0.5
 
@@ -63,3 +73,46 @@ def rocchio_term(marked: Sequence[MarkedExample]) -> VectorTerm:
     return VectorTerm(
         vector, Calibration(midpoint=EXAMPLE_MIDPOINT * typical, spread=EXAMPLE_SPREAD)
     )
+
+
+def with_crops(
+    whole: VectorTerm,
+    examples: Sequence[Example],
+    snapshot: Snapshot,
+    encode: CropEncoder,
+    notes: MutableSequence[str],
+) -> Term:
+    """Gives a term that also finds the right pictures small in a frame, if any is a crop."""
+    pictures = [
+        example
+        for example in examples
+        if example.HasField("picture")
+        and not example.wrong
+        and example.picture_as != PICTURE_AS_WHOLE
+    ]
+    if not pictures:
+        return whole
+    from shotsift.media.crops import read_crop  # Video is slow to import.
+
+    found = (read_crop(p.picture, if_it_looks_so=p.picture_as == PICTURE_AS_AUTO) for p in pictures)
+    if not (crops := [*filter(None, found)]):
+        notes.append(
+            "the picture was compared with whole frames; to find it small, search for it as a crop"
+        )
+        return whole
+    coded = count_chosen(
+        {
+            segment: in_all([mask, segment.mask_of(segment.messages.get(PATCH_CODES, ()))])
+            for segment, mask in snapshot.every_shot.items()
+        }
+    )
+    if coded:
+        notes.append("the picture was taken as a crop, and sought in every part of the frame")
+    if uncoded := snapshot.shots - coded:
+        notes.append(
+            f"{uncoded:,} of the index's {snapshot.shots:,} shots have no patch codes, so a crop "
+            "is found in them only where it fills the frame"
+        )
+    if not coded:
+        return whole
+    return CropTerm(crop_direction(encode(snapshot.model, crops)), whole.vector, whole.calibration)

@@ -11,7 +11,13 @@ from shotsift.core.errors import BadInputError
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.language import Keyword, Node, Then, keywords, pruned, render
-from shotsift.query.plan.examples import PictureEncoder, read_examples, rocchio_term
+from shotsift.query.plan.examples import (
+    CropEncoder,
+    PictureEncoder,
+    read_examples,
+    rocchio_term,
+    with_crops,
+)
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.reading import read
 from shotsift.query.plan.selection import Choice, Selector
@@ -29,8 +35,14 @@ class Planner:
     """Plans requests against a snapshot. It is safe to share between threads."""
 
     def __init__(
-        self, encode: PhraseEncoder, encode_picture: PictureEncoder, words: WordSpace
+        self,
+        encode: PhraseEncoder,
+        encode_picture: PictureEncoder,
+        words: WordSpace,
+        encode_crops: CropEncoder | None = None,
     ) -> None:
+        """Without `encode_crops`, every picture is compared with whole frames."""
+        self.encode_phrase, self._encode_crops = encode, encode_crops
         self.encode_picture = encode_picture
         self._encode = encode
         self._near = NearestConcepts(words)
@@ -70,7 +82,10 @@ class Planner:
                 raise BadInputError("give a query, or an example that is right")
             keyword = Keyword("examples")
             term = pb.Term(keyword=keyword.text, concept=keyword.text, route=pb.ROUTE_EXAMPLES)
-            plan.add(keyword, rocchio_term(marked), term)
+            whole, notes = rocchio_term(marked), plan.response.notes
+            encode = self._encode_crops
+            sought = encode and with_crops(whole, request.examples, snapshot, encode, notes)
+            plan.add(keyword, sought or whole, term)
             plan.join(keyword, EXAMPLES_SHARE)
             plan.asked = plan.asked or keyword
             plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]

@@ -9,6 +9,7 @@ const KEPT_ALERTS = 400;
 const POLL_MILLISECONDS = 500;
 const stories = element("div");
 let alerts = [];
+let searches = new Map();
 
 function showStories() {
   const byStory = [...Map.groupBy(alerts, (alert) => alert.story_id).values()].reverse();
@@ -18,7 +19,7 @@ function showStories() {
   const cards = byStory.map(([first, ...later]) => {
     const key = `${first.alert_id}+${later.length}`;
     const others = later.map((alert) => alert.hit);
-    const node = old.get(key) ?? card(first.hit, { title: first.name, others, othersAre: "shots" });
+    const node = old.get(key) ?? card(first.hit, { title: first.name, search: searches.get(first.name), others, othersAre: "shots" });
     node.dataset.key = key;
     return node;
   });
@@ -68,6 +69,7 @@ function queryRow({ name, search, interpretation, notes }) {
 
 export async function alertsView(signal) {
   const { queries } = await call("ListQueries", {}, signal);
+  searches = new Map(queries.map(({ name, search }) => [name, search]));
   showStories();
   return [
     queries.length

@@ -9,8 +9,8 @@ import { play } from "./player.js";
 const GOOD_MATCH = 0.5;
 const LOOKS = { LOOK_CHECKED: "Checked: ", LOOK_UNCHECKED: "Unchecked: " };
 
-function picture(hit) {
-  const node = button("button.thumb", "", () => play(hit), { ariaLabel: `Play ${where(hit)}, ${when(hit)}` });
+function picture(hit, search) {
+  const node = button("button.thumb", "", () => play(hit, search), { ariaLabel: `Play ${where(hit)}, ${when(hit)}` });
   node.append(
     element("img", { src: thumbnail(hit), alt: "", loading: "lazy" }),
     element("span", {}, `${(hit.end_seconds - hit.start_seconds).toFixed(1)} s`),
@@ -44,8 +44,8 @@ function bars(hit, terms) {
   return element("div.bars", {}, rows);
 }
 
-const airing = (hit, label = "") =>
-  button("button.airing.line", `${label}${where(hit)}, ${when(hit)}`, () => play(hit));
+const airing = (hit, search, label = "") =>
+  button("button.airing.line", `${label}${where(hit)}, ${when(hit)}`, () => play(hit, search));
 
 function actions(hit) {
   const verdicts = { right: "✓", wrong: "✗" };
@@ -60,15 +60,15 @@ function actions(hit) {
 }
 
 /** With `terms` it is a search's hit, which can be marked. */
-export function card(hit, { terms, title, others = hit.repeats, othersAre = "airings" }) {
+export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings" }) {
   const said = captionText(hit);
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
-  list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, LOOKS[shot.second_look?.outcome])));
+  list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, search, LOOKS[shot.second_look?.outcome])));
   return element(
     "li.card",
     {},
-    picture(hit),
+    picture(hit, search),
     element(
       "div",
       {},
@@ -79,7 +79,7 @@ export function card(hit, { terms, title, others = hit.repeats, othersAre = "air
       said && element("div.line.said", { title: said }, `“${said}”`),
     ),
     terms && bars(hit, terms),
-    hit.following.length && element("div", {}, hit.following.map((later) => airing(later, "then "))),
+    hit.following.length && element("div", {}, hit.following.map((later) => airing(later, search, "then "))),
     others.length && list,
     terms && actions(hit),
   );

@@ -30,7 +30,7 @@ const applied = () =>
 /** The changes to the address that go with it. */
 export function clearMarks() {
   lastSearch = null;
-  return { right: "", wrong: "", picture: "" };
+  return { right: "", wrong: "", picture: "", as: "" };
 }
 
 export function toggleMark(hit, verdict) {
@@ -48,7 +48,7 @@ export function examples(chosen = applied()) {
   });
   if (!state().has("picture")) return shots;
   if (!picture) throw new Error("An address cannot hold a picture. Choose it again with “By picture…”.");
-  return [{ picture: picture.split(",")[1] }, ...shots];
+  return [{ picture: picture.split(",")[1], picture_as: `PICTURE_AS_${(state().get("as") ?? "auto").toUpperCase()}` }, ...shots];
 }
 
 async function saveConcept() {
@@ -56,6 +56,13 @@ async function saveConcept() {
   if (!name) return;
   await call("TrainConcept", { name, examples: examples(marks) });
   go({ ...clearMarks(), q: `"${name.replaceAll('"', "")}"` });
+}
+
+function pictureAs() {
+  const choices = { "": "Automatic", whole: "A whole frame", crop: "A crop" };
+  const select = element("select", {}, Object.entries(choices).map(([value, label]) => new Option(label, value)));
+  Object.assign(select, { value: state().get("as") ?? "", onchange: () => go({ as: select.value }) });
+  return element("label.faint", {}, "Search as ", select);
 }
 
 export function marksBar() {
@@ -67,6 +74,7 @@ export function marksBar() {
     { hidden: !(marks.size || shown) },
     shown && element("img", { src: shown, alt: "Your picture" }),
     element("span.grow", {}, marks.size ? `${right.length} marked right, ${wrong.length} wrong` : "Like this picture"),
+    shown && pictureAs(),
     button("button.primary", "Refine", () => go({ right, wrong }), { disabled: !marks.size }),
     button("button", "Save as concept…", saveConcept, { disabled: right.length + Boolean(shown) < 2 }),
     button("button", "Clear", () => go(clearMarks())),

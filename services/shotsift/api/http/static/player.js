@@ -4,6 +4,7 @@ import { call, file, shotRef, thumbnail } from "./api.js";
 import { $, button, download, element, say } from "./dom.js";
 import { clock, said, when, where } from "./format.js";
 import { searchLike } from "./marks.js";
+import { showWhere } from "./where.js";
 
 const dialog = $("#player");
 let loading = null;
@@ -15,21 +16,23 @@ function stop() {
   if (video) URL.revokeObjectURL(video.src);
 }
 
-function neighbour(shot, current) {
+function neighbour(shot, current, search) {
   const about = { ariaLabel: `Shot ${when(shot)}`, ariaCurrent: shot === current ? "true" : null };
-  return button("button.thumb", element("img", { src: thumbnail(shot), alt: "" }), () => play(shot), about);
+  return button("button.thumb", element("img", { src: thumbnail(shot), alt: "" }), () => play(shot, search), about);
 }
 
 async function exportClip(hit) {
   download(await file("ExportClip", { shot: shotRef(hit) }), `${hit.shot_id}.mp4`);
 }
 
-export async function play(hit) {
+/** With the `search` that found it, it also shows where the terms matched. */
+export async function play(hit, search) {
   stop();
   const { signal } = (loading = new AbortController());
   const stage = element("div.stage", {}, element("p", {}, "Preparing the clip…"));
   const notice = element("p.notice", { hidden: true, role: "alert" });
   const strip = element("div.strip", { role: "group", ariaLabel: "Neighbouring shots" });
+  const places = element("section.where");
   const save = button("button", "Download clip", () => exportClip(hit), { disabled: true });
   const close = button("button", "Close", () => dialog.close());
   dialog.replaceChildren(
@@ -45,12 +48,14 @@ export async function play(hit) {
       button("button", "More like this", () => (dialog.close(), searchLike(hit))),
       save,
     ),
+    places,
   );
   if (!dialog.open) dialog.showModal();
   close.focus();
+  if (search) showWhere(places, hit, search, signal);
   try {
     const { before, shot, after, playable, frames } = await call("GetShot", shotRef(hit), signal);
-    strip.append(...[...before, shot, ...after].map((other) => neighbour(other, shot)));
+    strip.append(...[...before, shot, ...after].map((other) => neighbour(other, shot, search)));
     save.disabled = !playable;
     if (playable) {
       const clip = await file("ExportClip", { shot: shotRef(hit), preview: true }, signal);

@@ -107,7 +107,7 @@ export async function searchView(signal) {
     marksBar(),
     hits.length && !answer.good_match && element("p.notice", {}, "No good match. These are only the nearest shots, so try other words or fewer of them."),
     hits.length
-      ? grid(hits.map((hit) => card(hit, { terms })))
+      ? grid(hits.map((hit) => card(hit, { terms, search: request })))
       : empty("No shot matches", "Try other words, a longer time, all channels, or sorting by best first."),
     pages(page, answer.more),
   ];

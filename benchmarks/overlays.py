@@ -65,12 +65,14 @@ def frames(video: Path, start: int, step: int, count: int) -> Iterator[Image.Ima
 
 def laid_over(
     frame: Image.Image, overlays: Sequence[Image.Image], random: np.random.Generator
-) -> list[float]:
-    """Pastes one overlay in each half of the frame. Gives the share that each covers."""
-    shares = np.exp(random.uniform(np.log(0.006), np.log(0.06), len(overlays)))
+) -> list[tuple[int, int, int, int]]:
+    """Pastes one overlay in each half of the frame, over 0.6 to 6% of it. Gives their boxes."""
+    shares, boxes = np.exp(random.uniform(np.log(0.006), np.log(0.06), len(overlays))), []
     for half, (image, share) in enumerate(zip(overlays, shares, strict=True)):
         scale = np.sqrt(share * frame.width * frame.height / (image.width * image.height))
         small = image.resize((round(image.width * scale), round(image.height * scale)))
-        left = half * frame.width // 2 + random.integers(frame.width // 2 - small.width)
-        frame.paste(small, (int(left), int(random.integers(frame.height - small.height))), small)
-    return shares.tolist()
+        left = half * frame.width // 2 + int(random.integers(frame.width // 2 - small.width))
+        top = int(random.integers(frame.height - small.height))
+        frame.paste(small, (left, top), small)
+        boxes.append((left, top, left + small.width, top + small.height))
+    return boxes

@@ -135,10 +135,7 @@ def test_new_banks_reach_old_shots_and_those_that_follow(cli, tmp_path, settings
 
     (tmp_path / "things").write_text("demitasse\nbooster rocket\nhouse cat\n")
     cli("banks", "add", "things", tmp_path / "things")
-    assert (
-        "shots scored: 3" in cli.notes
-        and "lost.mp4: shots that could not be reached: 2" in cli.notes
-    )
+    assert "shots scored: 5" in cli.notes and "pictures are gone or changed: 2" in cli.notes
     assert best(cli, "demitasse") == ("here.mp4", 1, "things")
     assert best(cli, "booster rocket") == ("kept.mp4", 0, "things")
     (tmp_path / "places").write_text("/c/coin_collection 0\n/c/cattery 1\n")
@@ -146,6 +143,7 @@ def test_new_banks_reach_old_shots_and_those_that_follow(cli, tmp_path, settings
     assert "shots scored: 5" in cli.notes
     assert best(cli, "coin collection") == ("lost.mp4", 0, "places")
     cli("banks", "add", "imagenet1000")
+    assert "lost.mp4: shots that could not be reached: 2" in cli.notes
     assert best(cli, "espresso", "--banks=imagenet1000") == ("here.mp4", 1, "imagenet1000")
 
     cli("index", film(tmp_path / "new.mp4", "chelsea"), tmp_path / "moved-lost.mp4")

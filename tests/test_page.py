@@ -144,10 +144,25 @@ def test_mpeg2_plays_from_the_keyboard_with_its_neighbours(page):
     assert "'=Lift off & away" in table.value.path().read_text()
 
 
+def test_the_player_shows_where_each_term_matched(page):
+    ask(page, "spoon and not dog and indoors")
+    first_card(page).locator(".thumb").click()
+    where = page.locator(".where")
+    expect(where.locator("label").first).to_contain_text("spoon match")
+    expect(where.locator("label").last).to_contain_text("not dog no match")
+    expect(where).to_contain_text("indoors: scored on the whole frame")
+    box, picture = where.locator(".layer b").first, where.locator("img").first.bounding_box()
+    assert picture["x"] < box.bounding_box()["x"] < picture["x"] + picture["width"]
+    where.get_by_label("spoon").uncheck()
+    expect(box).to_be_hidden()
+
+
 def test_search_by_example_mark_and_save_a_concept(page, tmp_path):
     photograph("rocket").rotate(3).save(tmp_path / "example.png")
     page.locator("#picture").set_input_files(tmp_path / "example.png")
     expect(first_card(page)).to_contain_text("12:00:02")
+    page.get_by_label("Search as").select_option("crop")
+    expect(page.locator(".notes")).to_contain_text("taken as a crop")
     first_card(page).locator(".thumb").focus()
     for key in ("r", "ArrowRight", "w"):
         page.keyboard.press(key)

@@ -1,13 +1,17 @@
 """Gives a new bank's scores to the shots that are already indexed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
+from shotsift.banks.from_codes import CodeScorer
 from shotsift.bus.shared import SharedProducer
-from shotsift.concepts.methods import TRAINED, is_derived, kind_of
+from shotsift.concepts.methods import TRAINED, ZERO_SHOT, is_derived, kind_of
+from shotsift.concepts.vectors import read_vectors
 from shotsift.config.groups import PipelineSettings
 from shotsift.core.arrays import Rows
 from shotsift.core.cores import CoreBudget
@@ -15,20 +19,25 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key, shown_place
 from shotsift.footage.play.originals import intact_path
 from shotsift.footage.record.frames import KeptFrames
+from shotsift.index.masks import masks_of
+from shotsift.index.records import ShotKey
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
+from shotsift.models.spec import EMBEDDING_WIDTH
 from shotsift.segmenter.messages import Sampling, send_shot
 from shotsift.segmenter.planning import Job
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import Span
-from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.pipeline_pb2 import Registration, ShotFrames, ShotScores
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 
 # Scores and stores the frames that its first argument sends, and calls its last after each batch.
 RunServices = Callable[[Callable[[SharedProducer], None], Indexer, Callable[[], None]], None]
 
 _SHOTS_AT_ONCE = 1024
+# From codes, so many scores are held and then stored together. It takes seconds to work them out.
+_SCORES_AT_ONCE = 2**19
 
 
 class Backfill:
@@ -55,6 +64,8 @@ class Backfill:
         if is_derived(bank):
             self._indexer.derive(key, partial(self._report, key))
         self._extract(bank)
+        if kind_of(bank) == ZERO_SHOT and not is_derived(bank):
+            self._score_from_codes(bank)
         self._report(key)
         snapshot = self._index.snapshot()
         unreached: dict[str, int] = defaultdict(int)
@@ -94,6 +105,48 @@ class Backfill:
                 intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
                 run_services(intake, self._indexer, partial(self._report, key))
 
+    def _score_from_codes(self, bank: Bank) -> None:
+        """Scores the shots that are left. It holds no lock meanwhile, and stores as it goes."""
+        key, scored = bank_key(bank), 0
+        if not (lacking := _lacking(self._index.snapshot(), key)):
+            return
+        if not bank.file:  # No extractor has announced it, if there were no frames to score.
+            news = Registration(model=bank.model, embedding_width=EMBEDDING_WIDTH, banks=[bank])
+            self._indexer.register(news)
+        scorer = CodeScorer(read_vectors(bank, self._index.checked_path))
+        size = min(_SHOTS_AT_ONCE, _SCORES_AT_ONCE // len(bank.concepts))
+
+        def read(shots: Sequence[ShotKey], snapshot: Snapshot) -> list[ShotScores]:
+            messages = []
+            for segment, mask in masks_of(filter(None, map(snapshot.locate, shots))).items():
+                rows = mask.nonzero()[0]
+                found = scorer.scores(segment, rows, threads.map).astype("<f4")
+                for row, scores in zip(rows.tolist(), found, strict=True):
+                    if np.isfinite(scores).all():
+                        shot = segment.table.shot(row)
+                        messages.append(
+                            ShotScores(
+                                source=_without_locations(snapshot.sources[shot.source_id]),
+                                shot=shot,
+                                model=snapshot.model,
+                                scores={key: scores.tobytes()},
+                                thumbnail=segment.table.thumbnail(row),
+                            )
+                        )
+            return messages
+
+        left = ((i, int(number)) for i, numbers in lacking.items() for number in numbers)
+        with ThreadPoolExecutor(CoreBudget(self._settings.threads).threads) as threads:
+            while shots := [*islice(left, size)]:
+                if messages := self._index.read(partial(read, shots)):
+                    self._indexer.store(messages)
+                    scored += len(messages)
+                    self._report(key)
+        if scored:
+            self._warn(
+                f"shots scored from stored codes, as their pictures are gone or changed: {scored:,}"
+            )
+
     def _send_frames(
         self,
         sources: Mapping[str, Source],
@@ -104,9 +157,7 @@ class Backfill:
         kept = KeptFrames(self._index.files)
         sampling = Sampling(self._settings.all_frames, self._settings.max_shot_seconds)
         for source_id in lacking.keys() & sources.keys():
-            source, spans = Source(), []
-            source.CopyFrom(sources[source_id])
-            del source.locations[:]  # The index has them already.
+            source, spans = _without_locations(sources[source_id]), []
             path = intact_path(sources[source_id])
             try:
                 for shot in self._shots(source_id, lacking[source_id]):
@@ -130,6 +181,14 @@ class Backfill:
 
         for at in range(0, len(numbers), _SHOTS_AT_ONCE):
             yield from self._index.read(partial(read, numbers[at : at + _SHOTS_AT_ONCE]))
+
+
+def _without_locations(source: Source) -> Source:
+    """The index has them already."""
+    copy = Source()
+    copy.CopyFrom(source)
+    del copy.locations[:]
+    return copy
 
 
 def _lacking(snapshot: Snapshot, key: str) -> dict[str, Rows]:

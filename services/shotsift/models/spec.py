@@ -93,3 +93,6 @@ LOOK_FROM_CONFIDENCE = 0.3
 CROP_CALIBRATION, CROP_ABSENT = Calibration(midpoint=11, spread=0.8), 4.3
 # Blown up, any crop is blurred and plain, and so is nearer than usual to frames that are.
 CROP_WHOLE_MARGIN = 0.06
+# How a concept's high scores from codes differ from the extractor's. The best of several coarse
+# records gains from their noise, and each frame that has no record might have been the best.
+COARSE_CODE_GAIN, UNCODED_FRAME_LOSS = 0.0022, 0.001

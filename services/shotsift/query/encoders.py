@@ -11,7 +11,9 @@ from shotsift.concepts.vectors import word_vectors
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
 from shotsift.core.deadline import check_time
+from shotsift.core.limits import MAX_EXAMPLE_PICTURES
 from shotsift.models.model_files import find_model
+from shotsift.models.spec import PICTURE_SIDE
 
 if TYPE_CHECKING:
     from shotsift.media.crops import Crop
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     from shotsift.models.text_tower import TextTower
 
 _REMEMBERED_PHRASES = 1024
-# So that the next page, or a look at where a crop matched, does not run the model on them again.
-_REMEMBERED_STAGINGS = 64
 
 
 class PhraseVectors:
@@ -53,15 +53,15 @@ class PictureVectors:
         self._settings = settings
         self._lock = threading.Lock()
         self._towers: dict[str, ImageTower] = {}
-        self._staged = lru_cache(_REMEMBERED_STAGINGS)(self._embed_staged)
+        # So that the next page, or a look at where a crop matched, does not run the model again.
+        self._whole = lru_cache(MAX_EXAMPLE_PICTURES)(self._embed_whole)
+        self._staged = lru_cache(MAX_EXAMPLE_PICTURES)(self._embed_staged)
 
     def encode(self, model: str, content: bytes) -> Floats:
         """Gives the unit embedding of a picture file's bytes."""
         from shotsift.media.pictures import read_picture
 
-        picture = read_picture(content)
-        with self._lock:
-            return self._tower(model).embed_picture(picture)
+        return self._whole(model, read_picture(content).tobytes())
 
     def encode_crops(self, model: str, crops: Sequence["Crop"]) -> Floats:
         """Gives how the crops' patches differ from the rest of a frame in which they are small."""
@@ -72,6 +72,11 @@ class PictureVectors:
         found = [self._staged(model, crops[n % len(crops)], n % STAGINGS) for n in turns]
         mean: Floats = np.mean(found, axis=0)
         return mean
+
+    def _embed_whole(self, model: str, rgb: bytes) -> Floats:
+        picture = np.frombuffer(rgb, np.uint8).reshape(PICTURE_SIDE, PICTURE_SIDE, 3)
+        with self._lock:
+            return self._tower(model).embed_picture(picture)
 
     def _embed_staged(self, model: str, crop: "Crop", staging: int) -> Floats:
         picture, weights = crop.staged(staging)

@@ -1,11 +1,22 @@
-"""mAP on the reels, beside sentence-embedding search with the same model."""
+"""Accuracy on the reels and on moving video, beside embedding search with the same model."""
 
+import json
 from pathlib import Path
 
 import baseline
 import numpy as np
-from common import mean_average_precision, rank_topics, reel_arguments, relevant_shots, shotsift
+from common import (
+    indexed_moving,
+    mean_average_precision,
+    rank_topics,
+    reel_arguments,
+    relevant_shots,
+    shotsift,
+)
 
+from shotsift.cli.connection import open_api
+from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
 from shotsift.evaluation.topics import read_topics
 
 # A row's name, the topics and options for shotsift, and the topics for the baseline.
@@ -20,6 +31,7 @@ ROWS = [
     ("One concept", "single", "", "single"),
     ("Scene names", "scene", "", "scene"),
     ("Captions", "caption", "", "caption"),
+    ("TRECVID requests", "requests", "", "requests"),
 ]
 # The reels have no labels of scenes, so a scene is judged by the labelled things that mark it.
 SCENES = {
@@ -53,7 +65,8 @@ SCENES = {
 
 
 def topics_and_answers(reel: Path, kind: str, work: Path) -> tuple[Path, dict[str, set[str]]]:
-    relevant = relevant_shots(reel.with_suffix(".qrels"))
+    own = reel.with_suffix(f".{kind}.qrels")
+    relevant = relevant_shots(own if own.exists() else reel.with_suffix(".qrels"))
     if kind != "scene":
         return reel.with_suffix(f".{kind}.topics"), relevant
     things = {name: n for n, name in read_topics(reel.with_suffix(".single.topics")).items()}
@@ -80,6 +93,26 @@ def baseline_run(reel: Path, topics: Path, work: Path) -> dict[str, list[str]]:
     }
 
 
+def moving_captions(data: Path, work: Path) -> None:
+    """Prints the mean reciprocal rank of each caption's clip. A clip ranks as its best shot."""
+    video, frames_file = data / "moving" / "msra.mp4", work / "msra.npy"
+    clips = json.loads(video.with_suffix(".json").read_text())
+    texts, ends = [clip["captions"][0] for clip in clips], np.array([clip["end"] for clip in clips])
+    if not frames_file.exists():
+        np.save(frames_file, baseline.embed_pictures(baseline.sample(str(video), 0.5, 1)))
+    products = baseline.embed_sentences(texts) @ np.load(frames_file).T
+    with open_api(Settings(data=indexed_moving(data, work))) as api:
+        hits = [api.Search(search_request(text, limit=1000)).hits for text in texts]
+    middles = [[(hit.start_seconds + hit.end_seconds) / 2 for hit in some] for some in hits]
+
+    def mean_reciprocal_rank(moments) -> float:
+        orders = ([*dict.fromkeys(ends.searchsorted(some).tolist())] for some in moments)
+        return np.mean([1 / (1 + o.index(n)) if n in o else 0 for n, o in enumerate(orders)])
+
+    own, other = map(mean_reciprocal_rank, (middles, np.argsort(-products) + 0.5))
+    print(f"Captions of moving video: {own:.3f} ({other:.3f}), {own / other:.3f}")
+
+
 def main(reels: list[Path], work: Path) -> None:
     for reel in reels:
         shotsift("banks", "add", "imagenet1000", "--separate", "--data", work / reel.stem)
@@ -98,6 +131,7 @@ def main(reels: list[Path], work: Path) -> None:
                 cells[-1] = f"{own:.3f} ({other:.3f})"
                 ours, theirs = ours + own, theirs + other
         print(f"| {name} | {' | '.join(cells)} | {ours / theirs:.3f} |", flush=True)
+    moving_captions(reels[0].parents[1], work)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from unittest import mock
 
-from common import shotsift
+from common import indexed_moving
 
 from shotsift.alerts.alerter import Alerter
 from shotsift.api.service import QueryService
@@ -98,8 +98,7 @@ def main() -> None:
         return bisect_right(starts, (shot.start_seconds + shot.end_seconds) / 2) - 1
 
     with tempfile.TemporaryDirectory() as scratch:
-        index = (arguments.work or Path(scratch)) / "msra"
-        shotsift("index", "--data", index, moving / "msra.mp4")
+        index = indexed_moving(arguments.data, arguments.work or Path(scratch))
         copy = Path(shutil.copytree(index, Path(scratch, "copy")))
         with (
             open_query_service(Settings(data=copy), dict) as service,

@@ -87,6 +87,11 @@ def indexed_reels(data: Path, work: Path) -> list[Path]:
     return reels
 
 
+def indexed_moving(data: Path, work: Path) -> Path:
+    shotsift("index", "--data", work / "msra", data / "moving" / "msra.mp4")
+    return work / "msra"
+
+
 @contextmanager
 def reel_arguments(description: str) -> Iterator[tuple[list[Path], Path]]:
     """Reads the command line, and yields the reels and the folder of their indexes."""

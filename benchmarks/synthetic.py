@@ -5,7 +5,7 @@ shots and captions, with no thumbnails and in a limited number of copies. They d
 sources, scores and embeddings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import cycle
 from pathlib import Path
@@ -17,14 +17,14 @@ from shotsift.concepts.methods import OBJECTS, make_bank
 from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
 from shotsift.index.layers import EVERY, pack_embeddings, pack_layer, pack_scores
-from shotsift.index.records import CAPTIONS, EMBEDDINGS, Range, ShotRecord, as_array
+from shotsift.index.records import CAPTIONS, EMBEDDINGS, Range, ShotRecord, as_array, is_bank
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.index.word_index import pack_words
 from shotsift.indexer.sealing import write_files
 from shotsift.indexer.service import Indexer
 from shotsift.models.spec import EMBEDDING_WIDTH, MODEL
 from shotsift.v1.pipeline_pb2 import Registration
-from shotsift.v1.records_pb2 import Caption, Concept, Shot, Source
+from shotsift.v1.records_pb2 import Bank, Caption, Concept, Shot, Source
 from shotsift.v1.storage_pb2 import Text
 
 CHANNELS, SOURCE_SHOTS, SHOT_SECONDS = 20, 820, 3.9
@@ -95,17 +95,31 @@ def _table(words: Sequence[str]):
 
 
 def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedded: bool) -> None:
-    """Of 20 live channels. It leaves an index that is already there as it is."""
     bank = make_bank("objects", MODEL, OBJECTS.name, [Concept(name=name) for name in CONCEPTS])
-    key, rows, random = bank_key(bank), np.arange(SEGMENT_SHOTS), np.random.default_rng(1)
+    key, random = bank_key(bank), np.random.default_rng(1)
+
+    def draw() -> dict[str, np.ndarray]:
+        scores, frames = real.draw(random, SEGMENT_SHOTS, embedded)
+        return {key: scores} | ({EMBEDDINGS: frames} if embedded else {})
+
+    fill(folder, shots, [bank], words, draw)
+
+
+def fill(
+    folder: Path, shots: int, banks: Sequence[Bank], words: Sequence[str], draw: Callable[[], dict]
+) -> None:
+    """Makes an index of 20 live channels, or leaves one that is already there as it is.
+
+    `draw` gives a segment's layers by name, each with a row for every shot.
+    """
     with open_index(Settings(data=folder), create=True) as index:
         if index.snapshot().shots:
             return
         Indexer(index).register(
-            Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=[bank])
+            Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=banks)
         )
         with index.edit() as edit:
-            (table, text), running = _table(words), None
+            (table, text), running = _table(words), {}
             segments = round(shots / SEGMENT_SHOTS)
             copies = {
                 mark: cycle([edit.write_file(arrays) for _ in range(min(segments, TABLE_COPIES))])
@@ -117,14 +131,9 @@ def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedde
                 return next(copies[mark]) if mark else edit.write_file(arrays)
 
             for number in range(segments):
-                scores, frames = real.draw(random, SEGMENT_SHOTS, embedded)
-                running, layers = Range.of(scores) | running, [(key, pack_scores(rows, scores.T))]
-                if embedded:
-                    codes = (frames * (32_767 / np.abs(frames).max(axis=1, keepdims=True))).astype(
-                        "<i2"
-                    )
-                    layers.append((EMBEDDINGS, pack_embeddings(rows, codes, np.ones_like(rows))))
-                sources = {}
+                drawn, sources = draw(), {}
+                for name in filter(is_bank, drawn):
+                    running[name] = Range.of(drawn[name]) | running.get(name)
                 for channel in range(CHANNELS):
                     source = Source(
                         source_id=f"{channel:02}-{number:05}",
@@ -136,6 +145,18 @@ def build(folder: Path, shots: int, real: Real, words: Sequence[str], *, embedde
                     )
                     edit.put("source", source.source_id, source.SerializeToString())
                     sources[source.source_id] = SOURCE_SHOTS
+                layers = [(name, _packed(name, values)) for name, values in drawn.items()]
                 manifest = write_files(sources, table, [*layers, (CAPTIONS, text)], write)
                 edit.put("segment", f"{number + 1:010}", manifest.SerializeToString())
-            edit.put("range", key, running.to_bytes())
+            for name, found in running.items():
+                edit.put("range", name, found.to_bytes())
+
+
+def _packed(name: str, values: np.ndarray) -> dict:
+    rows = np.arange(SEGMENT_SHOTS)
+    if is_bank(name):
+        return pack_scores(rows, values.T)
+    if name != EMBEDDINGS:
+        return pack_layer(name, rows, values)
+    codes = (values * (32_767 / np.abs(values).max(axis=1, keepdims=True))).astype("<i2")
+    return pack_embeddings(rows, codes, np.ones_like(rows))

@@ -15,7 +15,7 @@ from common import milliseconds
 
 from shotsift.core.textfile import read_text
 
-SHOTS = 40_000_000
+SHOTS = 10_000_000
 
 
 def build(folder: str, words: list[str]) -> tantivy.Index:

@@ -1,5 +1,6 @@
 """Makes a bank, with the arrays of its file, from a category list or a classifier."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import xxhash
 
 from shotsift.concepts import lists
+from shotsift.concepts.calibration import zero_shot_calibration
 from shotsift.concepts.defaults import RESERVED_NAMES
 from shotsift.concepts.methods import CLASSIFIER, ZERO_SHOT, make_bank
 from shotsift.concepts.vectors import bank_arrays
@@ -61,9 +63,13 @@ def classifier_bank(
 
 
 def embed_names(settings: ModelSettings, bank: Bank, track: BatchTracker) -> ArrayDict:
+    """Returns the bank's arrays, and gives each zero-shot concept its calibration."""
     from shotsift.models.layers import Arithmetic
     from shotsift.models.text_tower import TextTower
 
     model_files = find_model(settings.model_dir, identity=MODEL)
     tower = TextTower(model_files, Arithmetic.choose(settings.device, settings.precision))
-    return bank_arrays(bank, tower.embed, track)
+    arrays = bank_arrays(bank, tower.embed, track)
+    for concept, vector in zip(bank.concepts, arrays.get("vectors", ()), strict=False):
+        concept.calibration.CopyFrom(zero_shot_calibration(bank, concept, math.hypot(*vector)))
+    return arrays

@@ -1,6 +1,10 @@
 """Regenerates the files of the built-in banks: python -m shotsift.concepts.build"""
 
+import random
+import string
+from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import product
 
 import numpy as np
 from rich.progress import track
@@ -8,16 +12,16 @@ from safetensors.numpy import save_file
 from sklearn.cluster import KMeans
 
 from shotsift.concepts import defaults
-from shotsift.concepts.methods import METHODS, OBJECTS, Method
+from shotsift.concepts.methods import ACTIONS, METHODS, OBJECTS, Method
+from shotsift.concepts.phrases import is_short, prompt_for
 from shotsift.concepts.vectors import SPACE_FILE, Embed, bank_arrays, built_in_path, prompted, unit
 from shotsift.core.arrays import Floats
 from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL, RIVALS
 from shotsift.models.text_tower import TextTower
-from shotsift.v1.records_pb2 import Calibration
 
-_WORDS = Method("words", ("{name}",), False, Calibration())
+_WORDS = Method("words", ("{name}",), False)
 
 
 def make_space(embed: Embed) -> dict[str, Floats]:
@@ -31,7 +35,31 @@ def make_space(embed: Embed) -> dict[str, Floats]:
             centred = vectors - space[method.name]
             families = KMeans(RIVALS, n_init=1, random_state=0).fit(centred).cluster_centers_
             space["rivals"] = unit(families) * np.linalg.norm(centred, axis=1).mean()
-    return space
+    return space | {"nonsense": nonsense_directions(embed, space)}
+
+
+def nonsense_directions(embed: Embed, space: Mapping[str, Floats]) -> Floats:
+    """Gives the direction of each kind of text that means nothing, as a short and as a long one."""
+    draw = random.Random(0)
+
+    def letters(alphabet: str) -> Callable[[], str]:
+        return lambda: "".join(draw.choices(alphabet, k=draw.randint(3, 9)))
+
+    kinds: list[Callable[[], str]] = [
+        letters(string.ascii_lowercase),
+        letters(string.digits),
+        letters("?!.#%&*@-_"),
+        lambda: draw.choice(["qwertyuiop", "asdfghjkl", "zxcvbnm"])[draw.randint(0, 3) :],
+        lambda: draw.choice(string.ascii_lowercase) * draw.randint(3, 6),
+        lambda: "".join(draw.choice("bdfglmnprst") + draw.choice("aeiou") for _ in range(3)),
+        lambda: draw.choice("the of and to it is that some thing whatever blah um".split()),
+    ]
+    directions = []
+    for word, (least, most) in product(kinds, [(1, 3), (4, 7)]):
+        texts = [" ".join(word() for _ in range(draw.randint(least, most))) for _ in range(12)]
+        centre = space[ACTIONS.name if is_short(texts[0]) else _WORDS.name]
+        directions.append(unit(embed([*map(prompt_for, texts)]) - centre).mean(axis=0))
+    return unit(np.array(directions))
 
 
 def main(embed: Embed) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import xxhash
 
 from shotsift.models import spec
-from shotsift.v1.records_pb2 import Bank, Calibration, Concept
+from shotsift.v1.records_pb2 import Bank, Concept
 
 # The kinds of bank. If several banks have a concept of one name, the earliest kind here wins.
 TRAINED, ZERO_SHOT, CLASSIFIER = KINDS = ("trained", "zero-shot", "classifier")
@@ -19,12 +19,11 @@ class Method:
     name: str
     prompts: tuple[str, ...]
     on_patches: bool
-    calibration: Calibration
 
 
-OBJECTS = Method("objects-1", spec.OBJECT_PROMPTS, True, spec.PATCH_CALIBRATION)
-ACTIONS = Method("actions-1", spec.PLAIN_PROMPTS, True, spec.PATCH_CALIBRATION)
-SCENES = Method("frame-1", spec.PLAIN_PROMPTS, False, spec.FRAME_CALIBRATION)
+OBJECTS = Method("objects-1", spec.OBJECT_PROMPTS, True)
+ACTIONS = Method("actions-1", spec.PLAIN_PROMPTS, True)
+SCENES = Method("frame-1", spec.PLAIN_PROMPTS, False)
 METHODS = {method.name: method for method in (OBJECTS, ACTIONS, SCENES)}
 
 
@@ -35,14 +34,6 @@ def method_of(bank: Bank, concept: Concept) -> str:
 def is_on_patches(bank: Bank, concept: Concept) -> bool:
     method = METHODS.get(method_of(bank, concept))
     return method is not None and method.on_patches
-
-
-def calibration_of(bank: Bank, concept: Concept) -> Calibration:
-    for holder in (concept, bank):
-        if holder.HasField("calibration"):
-            return holder.calibration
-    method = METHODS.get(method_of(bank, concept))
-    return method.calibration if method else Calibration(midpoint=0, spread=1)
 
 
 def kind_of(bank: Bank) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from shotsift.concepts.vectors import Locate, read_name_vectors
+from shotsift.concepts.vectors import Locate, read_name_vectors, unit
 from shotsift.concepts.vocabulary import ConceptRef
 from shotsift.core.arrays import Floats
 from shotsift.models.spec import MIN_SIMILARITY, MODEL
@@ -37,7 +37,7 @@ class ModelWords:
         self._locate = locate
 
     def vector(self, text: str) -> Floats:
-        return self._encode(MODEL, text)[0]
+        return unit(self._encode(MODEL, text)[0])
 
     def concept_vectors(self, bank: Bank) -> Mapping[int, Floats]:
         vectors = read_name_vectors(bank, self._locate)

@@ -85,6 +85,10 @@ class RawScores:
     def where(self, concept: int, test: Test) -> Bools:
         return test(self.column(concept, EVERY))
 
+    def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
+        columns = [self.column(concept, places) for concept in concepts.tolist()]
+        return weights @ np.array(columns, np.float32)
+
     def range(self, places: Places) -> Range:
         return Range.of(np.stack(self._scores)[places])
 
@@ -132,6 +136,13 @@ class SealedScores(_PackedLayer):
             return codes > TOP_CODE - count
         return codes < count if passes[:count].all() else passes.take(codes)
 
+    def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
+        """Adds up several concepts' scores, without turning each column into floats first."""
+        low, high = self.arrays["minimum"][concepts], self.arrays["maximum"][concepts]
+        codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()], np.float32)
+        total: Floats = weights * (high - low) / TOP_CODE @ codes + weights @ low
+        return total
+
     def _levels(self, concept: int) -> Doubles:
         low, high = self.arrays["minimum"][concept], self.arrays["maximum"][concept]
         return between(low, high, CODE_FRACTIONS)
@@ -168,8 +179,13 @@ class Embeddings(_PackedLayer):
     def vectors(self) -> BlockArray:
         return in_blocks(self.arrays, "vectors")
 
-    def similarities(self, targets: Floats, places: Places = EVERY) -> Floats:
-        """Gives each target's best product with each shot's frames, as (targets, shots)."""
+    def similarities(
+        self, targets: Floats, places: Places = EVERY, mean_shares: Floats | None = None
+    ) -> Floats:
+        """Gives each target's best product with each shot's frames, as (targets, shots).
+
+        With `mean_shares` (targets, 1), the frames' mean product takes that share of the result.
+        """
         frames, starts = self.frame_numbers(places)
         codes, lengths = self.vectors.unchecked, self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
@@ -180,7 +196,12 @@ class Embeddings(_PackedLayer):
         products = np.concatenate([block.astype(np.float32) @ targets.T for block in blocks]).T
         # Checked last, as NumPy has by then paged them in without holding the interpreter's lock.
         self._checked_at(frames)
-        return np.maximum.reduceat(products / lengths, starts, 1)
+        products /= lengths
+        best: Floats = np.maximum.reduceat(products, starts, 1)
+        if mean_shares is not None and len(starts) < len(lengths):
+            counts = np.diff(starts, append=len(lengths))
+            best += mean_shares * (np.add.reduceat(products, starts, 1) / counts - best)
+        return best
 
     def frames(self, places: Places) -> tuple[Floats, Rows]:
         """Gives the shots' unit vectors, and where each shot's start among them."""

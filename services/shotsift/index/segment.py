@@ -165,13 +165,15 @@ class Segment:
         found = np.flatnonzero(own[places] == rows)
         return found, places[found]
 
-    def similarities(self, targets: Floats, rows: Places) -> Doubles:
-        """Gives each target's best product with each shot's frames, or NaN if it has none."""
+    def similarities(
+        self, targets: Floats, rows: Places, mean_shares: Floats | None = None
+    ) -> Doubles:
+        """Gives what `Embeddings.similarities` does, or NaN for a shot that has no frames."""
         scores = np.full((len(targets), self.count(rows)), np.nan)
         for layer in self.embeddings:
             among, places = self.find(layer, rows)
             if isinstance(places, slice) or len(places):
-                scores[:, among] = layer.similarities(targets, places)
+                scores[:, among] = layer.similarities(targets, places, mean_shares)
         return scores
 
     def pooled_embeddings(self, rows: Rows, width: int) -> Floats:

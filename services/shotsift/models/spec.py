@@ -31,9 +31,31 @@ OBJECT_PROMPTS = (
 # Patch scoring: the whole frame's weight, the number of rivals, and their soft maximum's sharpness.
 FRAME_SHARE, RIVALS, RIVAL_SHARPNESS = 0.3, 64, 60.0
 
+# A phrase of up to so many words is put in a prompt. Its centred vector is scaled to this length.
+PHRASE_PROMPT, PROMPTED_WORDS, PHRASE_LENGTH = "a photo of {name}", 3, 0.6
+# The frame's weight in a phrase's score rises with the length of the centred embedding.
+FRAME_SHARE_BY_LENGTH = (0.55, 0.7, 0.9), (0.3, 0.9, 2.2)
+# The share of the frames' mean in a phrase's score, beside the best frame.
+MEAN_SHARE = 0.5
+# The share of the codes in the patches' score. The rest is a guess at that score.
+CODES_SHARE = 0.65
+# The guess is linear in the sum of concepts, the frame's score, the sum of the weights of the
+# concepts that are on patches, the embedding's length up to GUESS_LENGTHS, and 1.
+GUESS, GUESS_WITHOUT_CONCEPTS = (0.6, 0.3, 0.038, -0.14, 0.009), (0, 0.9, 0, -0.162, 0.024)
+GUESS_LENGTHS = 0.45, 0.9
+
 # A calibration turns a raw score into a confidence, which is 0.5 at its midpoint.
-PATCH_CALIBRATION = Calibration(midpoint=-0.008, spread=0.014)
-FRAME_CALIBRATION = Calibration(midpoint=0.062, spread=0.01)
+# A longer vector scores higher on anything. So a concept matches from a level times its vector's
+# length, less the rivals' usual bar if it is on patches. benchmarks/matches.py fits the levels.
+PATCH_LEVEL, FRAME_LEVEL, LEVEL_SPREAD = 0.379, 0.222, 0.022
+USUAL_BAR, USUAL_LENGTH = 0.1, 0.39
+# A phrase matches from a level times the sum of its frame's weight and PATCHES_SCALE, less the
+# offset. The level falls with the length of the centred embedding.
+MATCH_LEVEL_BY_LENGTH = (0.45, 0.6, 0.75, 0.9), (0.1, 0.073, 0.052, 0.046)
+PATCHES_SCALE, PHRASE_OFFSET, PHRASE_SPREAD = 0.8, 0.05, 0.012
+# Past this cosine to some kind of nonsense, the level rises this steeply.
+NONSENSE_FROM_COSINE, NONSENSE_PENALTY = 0.38, 0.45
+# For a phrase in an index that has neither patch codes nor the built-in banks.
 PHRASE_CALIBRATION = Calibration(midpoint=0.14, spread=0.035)
 # Unrelated frames have a cosine of about 0.55, and those of one subject about 0.8.
 EXAMPLE_MIDPOINT, EXAMPLE_SPREAD = 0.78, 0.04

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shotsift.concepts.vectors import word_vectors
+from shotsift.concepts.vectors import space
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
 from shotsift.core.deadline import check_time
@@ -35,7 +35,7 @@ class PhraseVectors:
             if model not in self._towers:
                 self._towers[model] = self._load(model)
             tower = self._towers[model]
-            return word_vectors(tower.embed([phrase]))[0], tower.fits(phrase)
+            return tower.embed([phrase])[0] - space()["words"], tower.fits(phrase)
 
     def _load(self, model: str) -> "TextTower":
         model_files = find_model(self._settings.model_dir, identity=model)

@@ -70,7 +70,7 @@ def frame_jpeg(picture: Bytes) -> bytes:
 def _thumbnail_jpeg(picture: Bytes, aspect: float) -> bytes:
     sides = _THUMBNAIL_SIDE * min(aspect, 1), _THUMBNAIL_SIDE / max(aspect, 1)
     width, height = (max(1, round(side)) for side in sides)
-    return _jpeg(Image.fromarray(picture).resize((width, height)), quality=70)
+    return _jpeg(Image.fromarray(picture).resize((width, height)), quality=70, optimize=True)
 
 
 def _jpeg(image: Image.Image, **options: int) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 import xxhash
 
 from shotsift.core.records import present_locations
-from shotsift.index.records import CAPTIONS, EMBEDDINGS
+from shotsift.index.records import CAPTIONS, EMBEDDINGS, VECTORS
 from shotsift.index.snapshot import Snapshot
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
@@ -90,8 +90,9 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
     is_done = complete and every_shot_has(snapshot, banks) and not is_salvaged
     if is_salvaged and snapshot.model:
         banks = {*banks, EMBEDDINGS}
-    if is_salvaged and CAPTIONS in snapshot.salvaged[update.source_id].shots_by_layer:
-        banks = {*banks, CAPTIONS}
+    for layer in snapshot.salvaged[update.source_id].shots_by_layer if is_salvaged else ():
+        if layer == CAPTIONS or layer.startswith(VECTORS):
+            banks = {*banks, layer}
     shots = [] if is_done else snapshot.shots_of(update.source_id)
     spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]

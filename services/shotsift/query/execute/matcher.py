@@ -10,7 +10,7 @@ from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
-from shotsift.query.execute.pruning import SLACK, passing
+from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
 from shotsift.query.plan.plan import Plan
 from shotsift.query.terms.protocol import Memo, Shard, Statistics
@@ -114,9 +114,6 @@ class Matcher:
         plan, least = self.plan, self.least_confidence
         node = plan.asked if step is self.root else step
         assert node is not None
-        if blended := plan.blended(node):
-            # Even a certain sentence raises its keywords' confidence only so far.
-            node, least = blended[0], least ** (1 + plan.shares[blended[1]]) * (1 - SLACK)
 
         def where(keyword: Keyword, test: Test) -> Mask:
             confidence = plan.terms[keyword].confidence

@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
-
-import numpy as np
 
 from shotsift.core.arrays import Doubles
 from shotsift.index.snapshot import Place
-from shotsift.query.parse.language import And, Keyword, Node, Not, flattened
+from shotsift.query.parse.language import And, Keyword, Node, flattened
 from shotsift.query.plan.fusion import confidence
 from shotsift.query.terms.protocol import Term
 from shotsift.v1 import query_pb2 as pb
@@ -24,7 +21,7 @@ class Plan:
     asked: Node | None = None
     # In the order of the query.
     terms: dict[Keyword, Term] = field(default_factory=dict)
-    # The weights of the sentence and the examples, as multiples of the other terms' total.
+    # The weight of the examples, as a multiple of the other terms' total.
     shares: dict[Keyword, float] = field(default_factory=dict)
     marked_wrong: list[Place] = field(default_factory=list)
 
@@ -43,24 +40,7 @@ class Plan:
         return self.combine({k: self.terms[k].confidence(v) for k, v in raw.items()}, step)
 
     def combine(self, confidences: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
-        """Combines the terms' confidences. A sentence has the same share as it has in the score.
-
-        A sentence that fits well cannot bring back a shot that a `not` rules out.
-        """
+        """Combines the terms' confidences."""
         node = step or self.asked
         assert node is not None
-        if not (blended := self.blended(node)):
-            return confidence(node, confidences)
-        others, sentence = blended
-        share = self.shares[sentence]
-        blend = confidence(others, confidences) ** (1 / (1 + share))
-        blend *= confidences[sentence] ** (share / (1 + share))
-        ruled_out = (confidence(o, confidences) for o in others.operands if isinstance(o, Not))
-        return reduce(np.minimum, ruled_out, blend)
-
-    def blended(self, node: Node) -> tuple[And, Keyword] | None:
-        """Splits a node that ends in a sentence into its keywords and that sentence."""
-        last = node.operands[-1] if isinstance(node, And) else None
-        if isinstance(node, And) and isinstance(last, Keyword) and last in self.shares:
-            return And(node.operands[:-1]), last
-        return None
+        return confidence(node, confidences)

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping
 
-from shotsift.concepts.methods import calibration_of
+from shotsift.concepts.calibration import calibration_of
+from shotsift.concepts.phrases import centred, phrase_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
+from shotsift.concepts.sums import built_in_keys, concept_sum
+from shotsift.concepts.vectors import unit
 from shotsift.concepts.vocabulary import NameTable
 from shotsift.core.arrays import Floats
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
+from shotsift.core.records import bank_key
+from shotsift.index.patches import PATCH_CODES
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.language import Keyword, Node, Then, keywords, pruned, render
@@ -23,11 +28,13 @@ from shotsift.query.plan.reading import read
 from shotsift.query.plan.selection import Choice, Selector
 from shotsift.query.plan.weights import EXAMPLES_SHARE
 from shotsift.query.terms.concept import ConceptTerm
+from shotsift.query.terms.phrase import PhraseTerm
 from shotsift.query.terms.registry import FIELDS
 from shotsift.query.terms.vector import VectorTerm
 from shotsift.v1 import query_pb2 as pb
 
-# Maps a model's identity and a phrase to a unit vector, and whether the model read all of it.
+# Maps a model's identity and a phrase to its embedding less the centre of all words, and whether
+# the model read all of it.
 PhraseEncoder = Callable[[str, str], tuple[Floats, bool]]
 
 
@@ -75,7 +82,7 @@ class Planner:
             plan.response.notes.extend([] if set_aside else ["the index is empty"])
             return plan
         if root:
-            self._add_keywords(plan, root, selector, snapshot.model)
+            self._add_keywords(plan, root, selector, snapshot)
         plan.asked = plan.root
         if marked := read_examples(request.examples, snapshot, self.encode_picture):
             if all(example.wrong for example in marked) and not plan.root:
@@ -91,7 +98,7 @@ class Planner:
             plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]
         return plan
 
-    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, model: str) -> None:
+    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, snapshot: Snapshot) -> None:
         choices: dict[Keyword, Choice | None] = {}
         for keyword in (keyword for keyword, _ in keywords(root) if not keyword.field):
             check_time()
@@ -108,20 +115,27 @@ class Planner:
                 bank, concept = choice.match.bank, choice.match.concept
                 term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route
                 columns = tuple(choice.match.positions.items())
-                plan.add(keyword, ConceptTerm(columns, calibration_of(bank, concept)), term)
+                calibration = calibration_of(bank, choice.match.positions[bank_key(bank)])
+                plan.add(keyword, ConceptTerm(columns, calibration), term)
             else:
                 check_time()
                 term.route = pb.ROUTE_PHRASE
-                self._add_phrase(plan, keyword, model, term)
+                plan.add(keyword, self._phrase(keyword.text, selector, snapshot, plan), term)
 
-    def _add_phrase(self, plan: Plan, keyword: Keyword, model: str, term: pb.Term) -> None:
-        vector, whole = self._encode(model, keyword.text)
-        if not whole:
-            plan.response.notes.append(
-                f"the model reads only the start of {keyword.text[:40]!r}..."
-            )
-        term.keyword = term.concept = keyword.text
-        plan.add(keyword, VectorTerm(vector, PHRASE_CALIBRATION), term)
+    def _phrase(
+        self, text: str, selector: Selector, snapshot: Snapshot, plan: Plan
+    ) -> PhraseTerm | VectorTerm:
+        def encode(prompt: str) -> Floats:
+            vector, is_whole = self._encode(snapshot.model, prompt)
+            if not is_whole:
+                plan.response.notes.append(f"the model reads only the start of {text[:40]!r}...")
+            return vector
+
+        banks = built_in_keys(selector.vocabulary.shots_by_bank)
+        if not (banks or any(PATCH_CODES in segment.messages for segment in snapshot.segments)):
+            return VectorTerm(unit(encode(text)), PHRASE_CALIBRATION)
+        phrase = phrase_of(centred(text, encode))
+        return PhraseTerm(phrase, concept_sum(phrase.vector, banks))
 
 
 def _explain(
@@ -136,5 +150,5 @@ def _explain(
             notes[keyword.text] = "it was dropped, as no concept is near enough"
             response.dropped.append(keyword.text)
         elif not (choice or keyword.is_phrase):
-            notes[keyword.text] = "it was scored on frame embeddings"
+            notes[keyword.text] = "it was scored as a phrase"
     response.notes.extend(f"no concept is named {k!r}; {outcome}" for k, outcome in notes.items())

@@ -12,6 +12,7 @@ from shotsift.core.parallel import shared_map
 from shotsift.index.layers import Places
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, united
 from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
 from shotsift.query.terms.nearest import FEWER_PHRASES, NearShots, is_indexed
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader, calibrated
 from shotsift.v1.records_pb2 import Calibration
@@ -25,14 +26,24 @@ _SAMPLED_SEGMENTS, _SAMPLED_SHOTS = 8, 32
 class VectorTerm(Term):
     vector: Floats
     calibration: Calibration
+    # The share of the frames' mean in a shot's score. The best frame has the rest.
+    mean_share: float = 0
 
     def reader(self, shard: Shard) -> TermReader:
         vectors = shard.shared(_Vectors, _Vectors)
         vectors.targets.append(self.vector)
+        vectors.mean_shares.append(self.mean_share)
         return _Reader(vectors, len(vectors.targets) - 1)
 
     def confidence(self, raw: Doubles) -> Doubles:
         return calibrated(raw, self.calibration)
+
+
+def sampled_rows(snapshot: Snapshot) -> dict[Segment, Rows]:
+    """Gives a few rows from all over the index. Some may be of removed shots."""
+    embedded = [segment for segment in snapshot.segments if segment.embeddings]
+    segments = embedded[:: 1 + len(embedded) // _SAMPLED_SEGMENTS]
+    return {s: np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS) for s in segments}
 
 
 class _Reader(TermReader):
@@ -60,6 +71,7 @@ class _Vectors:
 
     def __init__(self, shard: Shard) -> None:
         self.targets: list[Floats] = []
+        self.mean_shares: list[float] = []
         self._snapshot, self._allowed = shard.snapshot, shard.allowed
         self._is_large = shard.snapshot.shots >= LEAST_ESTIMATED_SHOTS
         # The allowed segments whose faiss indexes are worth asking.
@@ -70,7 +82,7 @@ class _Vectors:
     def read(self, segment: Segment, rows: Places) -> Doubles:
         """Gives scores as (vectors, rows)."""
         if segment not in self._scanned:
-            return segment.similarities(self._matrix, rows)
+            return self._similarities(segment, rows)
         own, scores = self._scanned[segment]
         places = rows if isinstance(own, slice) else own.searchsorted(segment.listed(rows))
         return scores[:, places]
@@ -99,14 +111,15 @@ class _Vectors:
         ]
 
     @cached_property
-    def _matrix(self) -> Floats:
-        return np.stack(self.targets)
+    def _arrays(self) -> tuple[Floats, Floats]:
+        return np.stack(self.targets), np.array(self.mean_shares, np.float32)[:, None]
+
+    def _similarities(self, segment: Segment, rows: Places) -> Doubles:
+        return segment.similarities(self._arrays[0], rows, self._arrays[1])
 
     @cached_property
     def _sample(self) -> dict[Segment, Rows]:
-        embedded = [segment for segment in self._snapshot.segments if segment.embeddings]
-        segments = embedded[:: 1 + len(embedded) // _SAMPLED_SEGMENTS]
-        return {s: np.arange(0, s.table.size, 1 + s.table.size // _SAMPLED_SHOTS) for s in segments}
+        return sampled_rows(self._snapshot)
 
     def _scan(self, masks: Masks) -> list[Statistics]:
         """Keeps the scores, since the search will need them all."""
@@ -122,7 +135,7 @@ class _Vectors:
 
     def _scores(self, rows: dict[Segment, Places], shots: int) -> list[Doubles]:
         reserve(8 * shots * (len(self.targets) + 1), f"scoring {shots:,} shots", FEWER_PHRASES)
-        return shared_map(lambda s: s.similarities(self._matrix, rows[s]), [*rows])
+        return shared_map(lambda s: self._similarities(s, rows[s]), [*rows])
 
     def _merged(self, scores: list[Doubles]) -> list[Statistics]:
         return [

@@ -1,0 +1,39 @@
+"""Says from which raw score a concept matches."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from shotsift.concepts.methods import METHODS, is_on_patches, method_of
+from shotsift.concepts.vectors import built_in_path
+from shotsift.models import spec
+from shotsift.v1.records_pb2 import Bank, Calibration, Concept
+
+
+def calibration_of(bank: Bank, position: int) -> Calibration:
+    """A concept or a bank that has no calibration of its own gets one from its vector's length."""
+    concept = bank.concepts[position]
+    for holder in (concept, bank):
+        if holder.HasField("calibration"):
+            return holder.calibration
+    if method_of(bank, concept) not in METHODS:
+        return Calibration(midpoint=0, spread=1)
+    return zero_shot_calibration(bank, concept, _length_at(built_in_path(bank), position))
+
+
+def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibration:
+    midpoint = spec.FRAME_LEVEL * length
+    if is_on_patches(bank, concept):
+        midpoint = spec.PATCH_LEVEL * length - spec.USUAL_BAR
+    return Calibration(midpoint=midpoint, spread=spec.LEVEL_SPREAD * length)
+
+
+@lru_cache(4096)
+def _length_at(path: Path, position: int) -> float:
+    """There is no file for an added bank, or for another release's built-in one."""
+    if not path.exists():
+        return spec.USUAL_LENGTH
+    vector = safe_open(path, framework="numpy").get_slice("vectors")[position : position + 1]
+    return float(np.linalg.norm(vector.astype(np.float32)))

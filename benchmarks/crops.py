@@ -58,7 +58,7 @@ def index(data, work, overlays):
     write_video(work / "overlaid.mp4", map(np.asarray, np.repeat(pictures, 2, axis=0)), 2)
     rows = (f"{2 * n}\t{n}\t{2 * n + 1}\t{n + 0.5}\n" for n in range(len(pictures)))
     (work / "overlaid.tsv").write_text("startframe\tstarttime\tendframe\tendtime\n" + "".join(rows))
-    place = ["--data", work / "index"]
+    place = ["--data", work / "crops"]
     shotsift("index", *place, data / "moving/msra.mp4", data / "shots/news.mp4")
     shotsift("index", *place, work / "overlaid.mp4", "--shots", work / "overlaid.tsv")
     return pictures, boxes
@@ -89,7 +89,7 @@ def main(data, work):
     kinds = [*(KINDS[number % len(KINDS)] for number in MADE_UP), *["real logo"] * len(REAL)]
     pictures, boxes = index(data, work, overlays)
     results = defaultdict(list)
-    with serving("--data", work / "index") as (client, _, _):
+    with serving("--data", work / "crops") as (client, _, _):
         for at, (image, kind) in enumerate(zip(overlays, kinds, strict=True)):
             results[kind].append(measure(client, png(image), "overlaid.mp4", boxes[at]))
             if at % 3 == 0:

@@ -132,6 +132,7 @@ def test_a_logo_finds_its_shots_and_no_others(service):
     assert matches(found) == {name(hit) for hit in found.hits[:2]} == {"0", "3"}
     assert "taken as a crop" in found.notes[0] and "1 of the index's 6 shots" in found.notes[1]
     assert not matches(search(service, like=file_of(OURS), picture_as="whole"))
+    assert not matches(search(service, like=file_of(Image.new("RGBA", (50, 50)))))
     files = [shot(service, wanted).source for wanted in "13"]
     assert matches(search(service, like=file_of(OURS), folders=files)) == {"3"}
 

@@ -115,6 +115,8 @@ LOOK_FROM_CONFIDENCE = 0.3
 CROP_CALIBRATION, CROP_ABSENT = Calibration(midpoint=11, spread=0.8), 4.3
 # Blown up, any crop is blurred and plain, and so is nearer than usual to frames that are.
 CROP_WHOLE_MARGIN = 0.06
+# How far even a faint logo's patches lie from their frame's. A blank crop gets no more of a lift.
+CROP_LEAST_CONTRAST = 0.35
 # How a concept's high scores from codes differ from the extractor's. The best of several coarse
 # records gains from their noise, and each frame that has no record might have been the best.
 COARSE_CODE_GAIN, UNCODED_FRAME_LOSS = 0.0022, 0.001

@@ -17,7 +17,12 @@ from shotsift.index.layers import Places
 from shotsift.index.masks import Mask, as_rows
 from shotsift.index.patches import SignQueries
 from shotsift.index.segment import Segment
-from shotsift.models.spec import CROP_ABSENT, CROP_CALIBRATION, CROP_WHOLE_MARGIN
+from shotsift.models.spec import (
+    CROP_ABSENT,
+    CROP_CALIBRATION,
+    CROP_LEAST_CONTRAST,
+    CROP_WHOLE_MARGIN,
+)
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader, calibrated
 from shotsift.v1.records_pb2 import Calibration
 
@@ -30,8 +35,8 @@ def crop_direction(difference: Floats) -> Floats:
     """Takes how a crop's patches differ from their frame into the codes' space."""
     along = patch_axes()["patches"] @ difference
     # A crop whose patches stand out less, as a blurred one's do, scores lower where it shows.
-    direction: Floats = unit(crop_matrix() @ along) / np.sqrt(np.linalg.norm(along) + 1e-6)
-    return direction
+    contrast = max(float(np.linalg.norm(along)), CROP_LEAST_CONTRAST)
+    return unit(crop_matrix() @ along) / np.float32(contrast**0.5)
 
 
 @dataclass(frozen=True, eq=False)

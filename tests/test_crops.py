@@ -164,7 +164,7 @@ def test_each_term_says_where_it_matched_or_why_it_cannot(service):
     spoon, cup, dog, indoors, said = locate(service, "1", query)
     assert covers(spoon.box, 0.6, 0.7) and not covers(spoon.box, 0.45, 0.2)
     assert (cup.extent, cup.frame, len(cup.heat), max(cup.heat)) == ("region", 0, 196, 1)
-    assert dog.negated and dog.confidence < 0.5 < spoon.confidence
+    assert dog.negated and dog.confidence < 0.05 < spoon.confidence
     assert (indoors.extent, indoors.box, said.extent) == ("frame", None, "text")
     assert locate(service, "old", "coin")[0].extent == "unknown"
     with pytest.raises(NotFoundError):

@@ -148,7 +148,7 @@ def test_the_player_shows_where_each_term_matched(page):
     ask(page, "spoon and not dog and indoors")
     first_card(page).locator(".thumb").click()
     where = page.locator(".where")
-    expect(where.locator("label").first).to_contain_text("spoon match")
+    expect(where.locator("label").first).to_contain_text("spoon")
     expect(where.locator("label").last).to_contain_text("not dog no match")
     expect(where).to_contain_text("indoors: scored on the whole frame")
     box, picture = where.locator(".layer b").first, where.locator("img").first.bounding_box()

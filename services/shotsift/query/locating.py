@@ -14,7 +14,7 @@ from shotsift.index.patches import PatchQueries
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.execute.matcher import Matcher
-from shotsift.query.plan.extents import Extents
+from shotsift.query.plan.extents import scored_on
 from shotsift.query.plan.planner import Planner
 from shotsift.query.terms.protocol import Shard
 from shotsift.v1 import query_pb2 as pb
@@ -33,10 +33,9 @@ def locate_terms(
         return response
     matcher = Matcher(plan, Shard(snapshot, masks_of([place])), 0)
     raw = matcher.read(segment, np.array([row]))
-    extents = Extents(snapshot, planner.encode_phrase, locate)
     for (keyword, term), described in zip(plan.terms.items(), plan.response.terms, strict=True):
         check_time()
-        if isinstance(found := extents.of(term, described, place), PatchQueries):
+        if isinstance(found := scored_on(term, snapshot, place, locate), PatchQueries):
             location = _region(found, segment, row)
         else:
             location = pb.TermLocation(extent=found)

@@ -49,7 +49,7 @@ class Planner:
         encode_crops: CropEncoder | None = None,
     ) -> None:
         """Without `encode_crops`, every picture is compared with whole frames."""
-        self.encode_phrase, self._encode_crops = encode, encode_crops
+        self._encode_crops = encode_crops
         self.encode_picture = encode_picture
         self._encode = encode
         self._near = NearestConcepts(words)

@@ -170,9 +170,9 @@ def test_faiss_finds_what_reading_every_embedding_does(embedded, monkeypatch, qu
     monkeypatch.setattr(candidates, "candidate_count", lambda *_: 1000)
     read, similarities = [], quantized.Embeddings.similarities
 
-    def counted(layer, targets, places):
+    def counted(layer, targets, places, *shares):
         read.append(len(layer.rows[places]))
-        return similarities(layer, targets, places)
+        return similarities(layer, targets, places, *shares)
 
     monkeypatch.setattr(quantized.Embeddings, "similarities", counted)
     found = service.search(request)

@@ -59,7 +59,9 @@ class Released:
                             hit.get("score", 0), abs=rounding
                         )
                     else:
-                        assert own == hit, query
+                        # NumPy's exp differs between processors in its last digit.
+                        confidence = pytest.approx(hit["confidence"], abs=1e-15)
+                        assert own == hit | {"confidence": confidence}, query
             for hit in self.answers["hits"]["cat"]:
                 thumbnail = service.GetThumbnail(pb.ShotRef(shot_id=hit["shotId"])).jpeg
                 assert thumbnail.decode() == f"picture of {hit['shotId']}"

@@ -59,9 +59,12 @@ class Released:
                             hit.get("score", 0), abs=rounding
                         )
                     else:
-                        # NumPy's exp differs between processors in its last digit.
-                        confidence = pytest.approx(hit["confidence"], abs=1e-15)
-                        assert own == hit | {"confidence": confidence}, query
+                        # NumPy's exp and power differ between processors in their last digit.
+                        close = {
+                            name: pytest.approx(hit[name], abs=1e-15)
+                            for name in hit.keys() & {"score", "confidence"}
+                        }
+                        assert own == hit | close, query
             for hit in self.answers["hits"]["cat"]:
                 thumbnail = service.GetThumbnail(pb.ShotRef(shot_id=hit["shotId"])).jpeg
                 assert thumbnail.decode() == f"picture of {hit['shotId']}"

@@ -137,7 +137,8 @@ class _Reader(TermReader):
     def _score(self, segment: Segment, rows: Places, memo: Memo | None = None) -> Doubles:
         frames, guess = self._frames_and_guess(segment, rows, memo)
         gain = np.nan_to_num(self._term.code_scores(segment, rows) - guess)
-        return self._frame_share * frames + guess + spec.CODES_SHARE * gain
+        scores: Doubles = self._frame_share * frames + guess + spec.CODES_SHARE * gain
+        return scores
 
     def _estimate(self, segment: Segment, rows: Places) -> Doubles:
         frames, guess = self._frames_and_guess(segment, rows)

@@ -65,10 +65,14 @@ class Moving:
     def cross_validate(self) -> None:
         """Fits the concepts' levels, and judges each subject by a fit to all the others."""
         vocabulary, rows = self.engine.planner.selector(Selection(), self.snapshot).vocabulary, []
-        for match in map(vocabulary.find, self.subjects):
+        for subject in self.subjects:
+            match = vocabulary.find(subject)
             key, best = bank_key(match.bank), np.full(len(self.clips), -1.0)
+            plan = self.engine.planner.plan(search_request(subject), self.snapshot)
+            (term,) = plan.terms.values()
             for segment in self.snapshot.segments:
                 scores = segment.scores[key][0].column(match.positions[key], EVERY)
+                scores = term.lifted(scores, segment.table.frame_counts)
                 np.maximum.at(best, self.clip_of(segment.table.starts, segment.table.ends), scores)
             length = np.linalg.norm(read_vectors(match.bank).vectors[match.positions[key]])
             kind = np.full(len(best), is_on_patches(match.bank, match.concept), float)
@@ -135,8 +139,9 @@ def main(reels: list[Path], work: Path) -> None:
     reel = data / "reels" / "cocoa.mp4"
     with open_index(Settings(data=work / reel.stem)) as index:
         engine = make_engine(Settings(), index, long_running=False)
-        for kind, qrels in ("caption", ".qrels"), ("requests", ".requests.qrels"):
-            relevant, firsts = relevant_shots(reel.with_suffix(qrels)), []
+        for kind in "caption", "requests", "single", "sentence":
+            qrels = reel.with_suffix(".requests.qrels" if kind == "requests" else ".qrels")
+            relevant, firsts = relevant_shots(qrels), []
             for topic, text in read_topics(reel.with_suffix(f".{kind}.topics")).items():
                 (hit,) = engine.search(search_request(text, limit=1)).hits
                 firsts.append((hit.shot_id in relevant[topic], hit.confidence >= GOOD_MATCH))

@@ -90,6 +90,7 @@ def _table(words: Sequence[str]):
             )
             records.append(ShotRecord(shot, b"", {CAPTIONS: as_array(Text(captions=[said]))}))
     sources, table = pack_table(records)
+    table["frames"] = random.integers(1, 11, len(records), np.uint8)
     text = pack_layer(CAPTIONS, np.arange(len(records)), [r.layers[CAPTIONS] for r in records])
     return table, text | pack_words(text, ShotTable(sources, table))
 

@@ -24,6 +24,7 @@ from shotsift.models.spec import FRAME_SHARE, MODEL
 from shotsift.query.encoders import PhraseVectors
 from shotsift.query.terms import phrase, vector
 from shotsift.v1.pipeline_pb2 import Registration
+from shotsift.v1.query_pb2 import GetAirtimeRequest
 
 BANKS = {bank.name: bank for bank in built_in_banks()}
 PEOPLE, KEY = read_vectors(BANKS["people"]).vectors, bank_key(BANKS["people"])
@@ -149,3 +150,29 @@ def test_nonsense_needs_a_higher_score_than_words_do():
     words = max(map(level, ["red car", "body of water", "ein roter Bus"]))
     assert min(map(level, ["asdfghjkl", "wqpoeiru", "sdkfj sldkfj"])) > words + 0.03
     assert np.linalg.norm(space()["nonsense"], axis=1) == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("query", ["{}", "not {}"])
+def test_a_shot_of_few_frames_matches_from_a_lower_score(query):
+    concept, found = BANKS["people"].concepts[150], calibration_of(BANKS["people"], 150)
+    cases = [(frames, lack) for frames in (1, 2, 3, 4, 10) for lack in (-1, 0.5, 2, 4)] * 2
+    with scratch_index() as index:
+        shots = [
+            (np.full(len(PEOPLE), found.midpoint - lack * found.spread), np.ones((frames, 768)))
+            for frames, lack in cases
+        ]
+        store(
+            index,
+            [
+                scored(n, (BANKS["people"], scores), embedding=[*frames])
+                for n, (scores, frames) in enumerate(shots, 1)
+            ],
+        )
+        asked = query.format(f'"{concept.name}"')
+        every, matches = hits(index, asked, limit=99), hits(index, asked, limit=99, order="newest")
+        seconds = engine(index).airtime(GetAirtimeRequest(search=search_request(asked))).rows
+    shown = {n for n, (f, lack) in enumerate(cases, 1) if lack < {1: 3, 2: 1, 3: 1}.get(f, 0)}
+    expected = shown if query == "{}" else set(range(1, 41)) - shown
+    assert {hit.shot_number for hit in every if hit.confidence >= 0.5} == expected
+    assert {hit.shot_number for hit in matches} == expected
+    assert [row.matched_seconds for row in seconds] == [len(expected)]

@@ -32,7 +32,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

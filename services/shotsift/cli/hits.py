@@ -54,6 +54,6 @@ def _rows(hit: Hit) -> list[list[str]]:
 
 def _term(term: Term) -> str:
     name = term.concept if term.bank or term.route == "field" else f'"{term.concept}"'
-    routes = {"sentence": "the sentence", "examples": "the examples", "captions": f"said:{name}"}
+    routes = {"examples": "the examples", "captions": f"said:{name}"}
     name = routes.get(term.route, name)
     return f"{'not ' if term.negated else ''}{name} {term.score:.2f} (weight {term.weight:.3g})"

@@ -22,7 +22,7 @@ class Term:
     score: float
     weight: float
     negated: bool
-    # name, synonym, inflection, similar, phrase, sentence, captions or examples.
+    # name, synonym, inflection, similar, phrase, captions or examples.
     route: str
 
 

@@ -1,5 +1,6 @@
 """Says from which raw score a concept matches."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,6 +22,12 @@ def calibration_of(bank: Bank, position: int) -> Calibration:
     if method_of(bank, concept) not in METHODS:
         return Calibration(midpoint=0, spread=1)
     return zero_shot_calibration(bank, concept, _length_at(built_in_path(bank), position))
+
+
+def gains_of(bank: Bank, concept: Concept) -> Mapping[int, float]:
+    """Gives the log-odds that the concept gains in a shot of few frames, by their number."""
+    is_broad = not bank.file and concept.name in spec.BROAD_MIDPOINTS
+    return spec.GAIN_BY_FRAMES if is_on_patches(bank, concept) and not is_broad else {}
 
 
 def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibration:

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
-from shotsift.index.records import ShotKey, ShotRecord
+from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
 from shotsift.index.strings import Strings, pack_strings
 from shotsift.v1.records_pb2 import Shot
 
@@ -27,6 +27,7 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
         "starts": np.array([shot.start_seconds for shot in shots], np.float64),
         "ends": np.array([shot.end_seconds for shot in shots], np.float64),
         "stored": np.array([shot.stored_micros for shot in shots], np.int64),
+        "frames": np.array([len(r.layers.get(EMBEDDINGS, ())) for r in records], np.uint8),
         **pack_strings("ids", [shot.shot_id.encode() for shot in shots]),
         **pack_strings("thumbnails", [record.thumbnail for record in records]),
     }
@@ -41,6 +42,7 @@ def gather_table(
         name: np.concatenate([table.arrays[name][rows] for table, rows in parts])
         for name in ("numbers", "starts", "ends", "stored")
     }
+    arrays["frames"] = np.concatenate([table.frame_counts[rows] for table, rows in parts])
     order = np.lexsort((arrays["numbers"], np.unique(sources, return_inverse=True)[1]))
     arrays = {name: values[order] for name, values in arrays.items()}
     for name in ("ids", "thumbnails"):
@@ -90,6 +92,11 @@ class ShotTable:
     @property
     def stored_micros(self) -> Rows:
         return self.arrays["stored"]
+
+    @cached_property
+    def frame_counts(self) -> Bytes:
+        """How many frames each shot was scored on, or 0 if that is not known."""
+        return self.arrays["frames"] if "frames" in self.arrays else np.zeros(self.size, np.uint8)
 
     @cached_property
     def first_rows(self) -> Rows:

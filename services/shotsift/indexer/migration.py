@@ -3,6 +3,7 @@
 import random
 from functools import partial
 
+import numpy as np
 from safetensors.numpy import load
 
 from shotsift.index.entries import FORMAT_VERSION
@@ -53,14 +54,17 @@ def migrate_segment(index: Index, snapshot: Snapshot, name: str) -> None:
 def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> SegmentManifest:
     """Copies the arrays as they are, so no score changes. Each new file has its checksums."""
     old = snapshot.sealed.manifests[name]
+    # Opened afresh, so that the snapshot does not keep its captions in memory.
+    segment = Format2Segment.sealed(old, index.files)
+    frames = np.zeros(segment.table.size, np.uint8)
+    for layer in segment.embeddings:
+        frames[layer.rows] = np.diff(layer.arrays["starts"], append=len(layer.vectors.unchecked))
     manifest = SegmentManifest(
-        shots_file=write(_read(index, old.shots_file)),
+        shots_file=write(_read(index, old.shots_file) | {"frames": frames}),
         sources=old.sources,
         newest_micros=old.newest_micros,
         format=FORMAT_VERSION,
     )
-    # Opened afresh, so that the snapshot does not keep its captions in memory.
-    segment = Format2Segment.sealed(old, index.files)
     add_layers(
         manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write
     )

@@ -49,6 +49,9 @@ GUESS_LENGTHS = 0.45, 0.9
 # length, less the rivals' usual bar if it is on patches. benchmarks/matches.py fits the levels.
 PATCH_LEVEL, FRAME_LEVEL, LEVEL_SPREAD = 0.379, 0.222, 0.022
 USUAL_BAR, USUAL_LENGTH = 0.1, 0.39
+# The fewer frames a shot has, the fewer patches can score high by chance. So a concept on patches
+# gains these log-odds in a shot of so many frames.
+GAIN_BY_FRAMES = {1: 3.0, 2: 1.0, 3: 1.0}
 # A phrase matches from a level times the sum of its frame's weight and PATCHES_SCALE, less the
 # offset. The level falls with the length of the centred embedding.
 MATCH_LEVEL_BY_LENGTH = (0.45, 0.6, 0.75, 0.9), (0.1, 0.073, 0.052, 0.046)
@@ -57,8 +60,8 @@ PATCHES_SCALE, PHRASE_OFFSET, PHRASE_SPREAD = 0.8, 0.05, 0.012
 NONSENSE_FROM_COSINE, NONSENSE_PENALTY = 0.38, 0.45
 # For a phrase in an index that has neither patch codes nor the built-in banks.
 PHRASE_CALIBRATION = Calibration(midpoint=0.14, spread=0.035)
-# Unrelated frames have a cosine of about 0.55, and those of one subject about 0.8.
-EXAMPLE_MIDPOINT, EXAMPLE_SPREAD = 0.78, 0.04
+# Unrelated frames have a cosine of about 0.55. From this one, half are of the same subject.
+EXAMPLE_MIDPOINT, EXAMPLE_SPREAD = 0.84, 0.04
 # The broadest words lie near the centre of all words, so even a clear case of one scores low.
 BROAD_SPREAD = 0.007
 BROAD_MIDPOINTS = {
@@ -113,8 +116,6 @@ LOOK_FROM_CONFIDENCE = 0.3
 
 # For a crop's likeness to a frame's best two patches, and what that usually is where it is absent.
 CROP_CALIBRATION, CROP_ABSENT = Calibration(midpoint=11, spread=0.8), 4.3
-# Blown up, any crop is blurred and plain, and so is nearer than usual to frames that are.
-CROP_WHOLE_MARGIN = 0.06
 # How far even a faint logo's patches lie from their frame's. A blank crop gets no more of a lift.
 CROP_LEAST_CONTRAST = 0.35
 # How a concept's high scores from codes differ from the extractor's. The best of several coarse

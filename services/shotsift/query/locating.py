@@ -32,7 +32,8 @@ def locate_terms(
     if plan.root is None:
         return response
     matcher = Matcher(plan, Shard(snapshot, masks_of([place])), 0)
-    raw = matcher.read(segment, np.array([row]))
+    rows = np.array([row])
+    confidences = plan.confidences(matcher.read(segment, rows), segment.table.frame_counts[rows])
     for (keyword, term), described in zip(plan.terms.items(), plan.response.terms, strict=True):
         check_time()
         if isinstance(found := scored_on(term, snapshot, place, locate), PatchQueries):
@@ -40,7 +41,7 @@ def locate_terms(
         else:
             location = pb.TermLocation(extent=found)
         location.term.CopyFrom(described)
-        if not math.isnan(confidence := term.confidence(raw[keyword]).item()):
+        if not math.isnan(confidence := confidences[keyword].item()):
             location.confidence = confidence
         response.terms.append(location)
     return response

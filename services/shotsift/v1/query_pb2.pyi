@@ -82,9 +82,9 @@ class _RouteEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Route.ValueType
     ROUTE_SIMILAR: _Route.ValueType  # 4
     """The nearest concept by word vectors."""
     ROUTE_PHRASE: _Route.ValueType  # 5
-    """Compared with frame embeddings."""
+    """Scored on patch codes and frame embeddings."""
     ROUTE_SENTENCE: _Route.ValueType  # 6
-    """The same, for the whole of a request in plain English."""
+    """No term has this."""
     ROUTE_CAPTIONS: _Route.ValueType  # 7
     """said:"words", which scores 1 or 0."""
     ROUTE_EXAMPLES: _Route.ValueType  # 8
@@ -102,9 +102,9 @@ ROUTE_INFLECTION: Route.ValueType  # 3
 ROUTE_SIMILAR: Route.ValueType  # 4
 """The nearest concept by word vectors."""
 ROUTE_PHRASE: Route.ValueType  # 5
-"""Compared with frame embeddings."""
+"""Scored on patch codes and frame embeddings."""
 ROUTE_SENTENCE: Route.ValueType  # 6
-"""The same, for the whole of a request in plain English."""
+"""No term has this."""
 ROUTE_CAPTIONS: Route.ValueType  # 7
 """said:"words", which scores 1 or 0."""
 ROUTE_EXAMPLES: Route.ValueType  # 8
@@ -248,7 +248,7 @@ class Selection(_message.Message):
     DROP_UNMATCHED_FIELD_NUMBER: _builtins.int
     MIN_SIMILARITY_FIELD_NUMBER: _builtins.int
     drop_unmatched: _builtins.bool
-    """Drop a keyword that no concept is near, instead of scoring it on frame embeddings."""
+    """Drop a keyword that no concept is near, instead of scoring it as a phrase."""
     min_similarity: _builtins.float
     """How near a concept must be to stand in for a keyword. Each kind of vectors has its default."""
     @_builtins.property
@@ -547,7 +547,7 @@ class Term(_message.Message):
     concept: _builtins.str
     """The concept's name, or the phrase itself when no bank has it."""
     bank: _builtins.str
-    """Empty for a phrase that is scored from frame embeddings."""
+    """Empty for a phrase."""
     weight: _builtins.float
     negated: _builtins.bool
     """Whether it stands under `not`."""

@@ -15,7 +15,7 @@ from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.collect import wire
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
-from shotsift.query.parse.language import Keyword, steps_of
+from shotsift.query.parse.language import Keyword, keywords, steps_of
 from shotsift.v1.query_pb2 import Hit, SearchResponse
 from shotsift.v1.records_pb2 import Source
 
@@ -69,6 +69,17 @@ def with_raw(shots: ScoredShots, scorer: Scorer) -> ScoredShots:
             found = scorer.read_all([(segment, rows) for segment, _, rows in parts], step)
         raw |= {keyword: scores[order] for keyword, scores in found.items()}
     return replace(shots, raw=raw)
+
+
+def confidence_of(shots: ScoredShots, scorer: Scorer) -> Doubles:
+    """Gives each shot's confidence. They must have their raw scores."""
+    plan, segments = scorer.matcher.plan, scorer.snapshot.segments
+    confidences: dict[Keyword, Doubles] = {}
+    for step, places in zip(steps_of(scorer.root), shots.places.swapaxes(0, 1), strict=True):
+        counts = [segments[number].table.frame_counts[row] for number, row in places.tolist()]
+        raw = {keyword: shots.raw[keyword] for keyword, _ in keywords(step)}
+        confidences |= plan.confidences(raw, np.array(counts, np.uint8))
+    return plan.combine(confidences)
 
 
 def _encode_hits(

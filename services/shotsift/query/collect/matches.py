@@ -34,7 +34,8 @@ class MatchCollector:
             for keyword, reader in source.readers.items():
                 if reader not in memo:
                     raw = reader.read(segment, rows, memo)
-                    memo[reader] = source.plan.terms[keyword].confidence(raw)
+                    counts = segment.table.frame_counts[rows]
+                    memo[reader] = source.plan.confidences({keyword: raw}, counts)[keyword]
             own = {keyword: memo[reader] for keyword, reader in source.readers.items()}
             sure = source.plan.combine(
                 {k: source.with_unknown_filled(k, some) for k, some in own.items()}

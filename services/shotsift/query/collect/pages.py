@@ -11,7 +11,7 @@ from shotsift.core.arrays import Rows
 from shotsift.core.limits import DEFAULT_RESULTS, GOOD_MATCH, MAX_RESULTS
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.query.collect.cursors import write_cursor
-from shotsift.query.collect.hits import add_hits, with_raw
+from shotsift.query.collect.hits import add_hits, confidence_of, with_raw
 from shotsift.query.collect.repeats import REACH, group_repeats
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
@@ -82,12 +82,12 @@ def add_page(
     if not len(page.leaders):
         return
     leaders = with_raw(page.shots.at(page.leaders), scorer)
-    confidence, shown = scorer.matcher.plan.confidence(leaders.raw), slice(page.start, None)
+    confidence, shown = confidence_of(leaders, scorer), slice(page.start, None)
     response.good_match = bool((confidence >= GOOD_MATCH).any())
     add_hits(response, leaders.at(shown), confidence[shown], scorer)
     if repeats := [position for some in page.repeats[page.start :] for position in some]:
         shots, others = page.shots.at(np.array(repeats)), SearchResponse()
-        add_hits(others, shots, scorer.matcher.plan.confidence(shots.raw), scorer)
+        add_hits(others, shots, confidence_of(shots, scorer), scorer)
         airings = iter(others.hits)
         for hit, some in zip(response.hits, page.repeats[page.start :], strict=True):
             hit.repeats.extend(islice(airings, len(some)))

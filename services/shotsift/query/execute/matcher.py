@@ -1,14 +1,14 @@
 """A plan bound to a shard. It reads raw scores and finds matches, and needs no statistics."""
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles
 from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
-from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
+from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, in_any, masks_of
 from shotsift.index.segment import Segment
 from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
@@ -116,8 +116,16 @@ class Matcher:
         assert node is not None
 
         def where(keyword: Keyword, test: Test) -> Mask:
-            confidence = plan.terms[keyword].confidence
-            return self.where(keyword, segment, lambda raw: test(confidence(raw)))
+            term = plan.terms[keyword]
+
+            def lifted(lift: float) -> Mask:
+                return self.where(keyword, segment, lambda raw: test(term.confidence(raw + lift)))
+
+            mask, by_lift = lifted(0), cache(lifted)
+            for frames, lift in term.lifts.items():
+                if (has := segment.table.frame_counts == frames).any():
+                    mask = in_any([in_all([mask, ~has]), in_all([by_lift(lift), has])])
+            return mask
 
         return passing(node, where, lambda sure: (sure >= least) & (sure > 0))
 
@@ -128,5 +136,8 @@ class Matcher:
             return mask
         rows, matched = as_rows(mask), np.zeros(segment.table.size, np.bool_)
         if segment.count(rows):
-            matched[rows] = self.is_match(self.plan.confidence(self.read(segment, rows)))
+            raw, frame_counts = self.read(segment, rows), segment.table.frame_counts[rows]
+            matched[rows] = self.is_match(
+                self.plan.combine(self.plan.confidences(raw, frame_counts))
+            )
         return matched

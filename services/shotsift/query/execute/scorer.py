@@ -85,8 +85,9 @@ class Scorer:
         scores = self.fused(self.scaled(raw), step)
         is_kept = scores >= least_score  # Which NaN is not.
         if matcher.is_selective:
-            is_whole = step is self.root
-            is_kept &= matcher.is_match(matcher.plan.confidence(raw, None if is_whole else step))
+            confidences = matcher.plan.confidences(raw, segment.table.frame_counts[among])
+            part = None if step is self.root else step
+            is_kept &= matcher.is_match(matcher.plan.combine(confidences, part))
         if not len(kept := is_kept.nonzero()[0]):
             return None
         rows = kept if isinstance(among, slice) else among[kept]

@@ -14,8 +14,9 @@ def cases_of(matcher: Matcher, chains: Sequence[Sequence[Place]]) -> list[Case]:
     plan, firsts = matcher.plan, [dict[Keyword, float]() for _ in chains]
     for number, step in enumerate(steps_of(matcher.root)):
         for segment, positions, rows in by_segment([chain[number] for chain in chains]):
-            for keyword, raw in matcher.read(segment, rows, step).items():
-                for at, value in zip(positions, plan.terms[keyword].confidence(raw), strict=True):
+            raw = matcher.read(segment, rows, step)
+            for keyword, some in plan.confidences(raw, segment.table.frame_counts[rows]).items():
+                for at, value in zip(positions, some, strict=True):
                     firsts[at][keyword] = float(value)
     questions = Questions(plan, matcher.shard.snapshot)
     least = min(matcher.least_confidence or 1, LOOK_FROM_CONFIDENCE)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Bytes, Doubles
 from shotsift.index.snapshot import Place
 from shotsift.query.parse.language import And, Keyword, Node, flattened
 from shotsift.query.plan.fusion import confidence
@@ -35,12 +35,15 @@ class Plan:
         if self.root is not keyword:
             self.shares[keyword] = share
 
-    def confidence(self, raw: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
-        """Gives the confidence in the whole request, or in one step of a sequence."""
-        return self.combine({k: self.terms[k].confidence(v) for k, v in raw.items()}, step)
+    def confidences(
+        self, raw: Mapping[Keyword, Doubles], frame_counts: Bytes
+    ) -> dict[Keyword, Doubles]:
+        """Gives some terms' confidences, in shots that have so many frames."""
+        terms = self.terms
+        return {k: terms[k].confidence(terms[k].lifted(v, frame_counts)) for k, v in raw.items()}
 
     def combine(self, confidences: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
-        """Combines the terms' confidences."""
+        """Gives the confidence in the whole request, or in one step of a sequence."""
         node = step or self.asked
         assert node is not None
         return confidence(node, confidences)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from shotsift.concepts.calibration import calibration_of
+from shotsift.concepts.calibration import calibration_of, gains_of
 from shotsift.concepts.phrases import centred, phrase_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
 from shotsift.concepts.sums import built_in_keys, concept_sum
@@ -116,7 +116,7 @@ class Planner:
                 term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route
                 columns = tuple(choice.match.positions.items())
                 calibration = calibration_of(bank, choice.match.positions[bank_key(bank)])
-                plan.add(keyword, ConceptTerm(columns, calibration), term)
+                plan.add(keyword, ConceptTerm(columns, calibration, gains_of(bank, concept)), term)
             else:
                 check_time()
                 term.route = pb.ROUTE_PHRASE

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -20,6 +20,12 @@ class ConceptTerm(Term):
     # Each bank version that holds the concept, with its column there.
     columns: tuple[tuple[str, int], ...]
     calibration: Calibration = field(compare=False)
+    # In log-odds, by a shot's number of frames.
+    gains: Mapping[int, float] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def lifts(self) -> Mapping[int, float]:
+        return {frames: gain * self.calibration.spread for frames, gain in self.gains.items()}
 
     def reader(self, shard: Shard) -> TermReader:
         return _Reader(dict(self.columns), shard)

@@ -21,7 +21,6 @@ from shotsift.models.spec import (
     CROP_ABSENT,
     CROP_CALIBRATION,
     CROP_LEAST_CONTRAST,
-    CROP_WHOLE_MARGIN,
 )
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader, calibrated
 from shotsift.v1.records_pb2 import Calibration
@@ -61,7 +60,7 @@ class CropTerm(Term):
         part = np.fmax.reduce(self.queries.frame_scores(segment, rows)[0], axis=1)
         # Otherwise every shot with codes would outrank those without, on mere chance likeness.
         part = np.nan_to_num(part.astype(np.float64), nan=CROP_ABSENT)
-        whole = segment.similarities(self.vector[None], rows)[0] - CROP_WHOLE_MARGIN
+        whole = segment.similarities(self.vector[None], rows)[0]
         return _log_odds(part, CROP_CALIBRATION), _log_odds(whole, self.calibration)
 
 

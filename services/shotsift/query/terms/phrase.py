@@ -142,7 +142,7 @@ class _Reader(TermReader):
 
     def _estimate(self, segment: Segment, rows: Places) -> Doubles:
         frames, guess = self._frames_and_guess(segment, rows)
-        return self._frame_share * frames + guess
+        return guess + self._frame_share * frames
 
     def _frames_and_guess(
         self, segment: Segment, rows: Places, memo: Memo | None = None

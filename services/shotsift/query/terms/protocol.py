@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.arrays import Bytes, Doubles, Rows
 from shotsift.index.layers import Places, Test, normalize
 from shotsift.index.masks import Mask, Masks, count_chosen
 from shotsift.index.segment import Segment
@@ -126,6 +126,18 @@ class Term(ABC):
     is_exact: ClassVar[bool] = False
     # A new shot can change the scores of so many shots before it.
     earlier_shots: ClassVar[int] = 0
+
+    @property
+    def lifts(self) -> Mapping[int, float]:
+        """What confidence adds to the raw score of a shot, by its number of frames."""
+        return {}
+
+    def lifted(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
+        if not self.lifts:
+            return raw
+        by_count = np.zeros(256)
+        by_count[[*self.lifts]] = [*self.lifts.values()]
+        return raw + by_count[frame_counts]
 
     @abstractmethod
     def reader(self, shard: Shard) -> TermReader: ...

@@ -33,7 +33,7 @@ function looked({ second_look: look, confidence }) {
 function bars(hit, terms) {
   const rows = terms.flatMap((term, number) => {
     const score = hit.term_scores[number];
-    const names = { ROUTE_SENTENCE: "sentence", ROUTE_CAPTIONS: `said ${term.concept}` };
+    const names = { ROUTE_CAPTIONS: `said ${term.concept}` };
     const name = (term.negated ? "not " : "") + (names[term.route] ?? term.concept);
     const filled = term.negated ? 1 - score : score;
     const fill = element("div");

@@ -13,10 +13,15 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
+from itertools import compress
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 from common import indexed_moving
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from shotsift.alerts.alerter import Alerter
 from shotsift.api.service import QueryService
@@ -79,6 +84,17 @@ def report(label: str, found: set[Pair], labels: dict[str, dict[str, list[int]]]
     )
 
 
+def cross_validated(rows: list[dict]) -> set[Pair]:
+    """Gives the alerts of each subject by a rule that was fitted to the others' looks."""
+    rows = [row for row in rows if row["label"] != "unsure"]
+    scores = np.array([(logit(min(r["first"], 1 - 1e-9)), r["answers"][0][2]) for r in rows])
+    right, subjects = [r["label"] == "yes" for r in rows], [r["subject"] for r in rows]
+    # A false alert counts as 1.65 missed ones, as in the product's bias.
+    model = LogisticRegression(C=10, class_weight={False: 1.65})
+    alerts = cross_val_predict(model, scores, right, groups=subjects, cv=LeaveOneGroupOut())
+    return {(row["subject"], row["clip"]) for row in compress(rows, alerts)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds moving/")
@@ -123,6 +139,7 @@ def main() -> None:
     if rows:
         first = {(row["subject"], row["clip"]) for row in rows if row["first"] >= GOOD_MATCH}
         report("before the look", first, labels)
+        report("cross-validated by subject", cross_validated(rows), labels)
     report("alerts", {(alert.name, clip_of(alert.hit)) for alert in alerts}, labels)
     if arguments.looks:
         arguments.looks.write_text("".join(f"{json.dumps(row)}\n" for row in rows))

@@ -74,12 +74,13 @@ class PhraseTerm(Term):
     def guess(self, frames: Doubles, concepts: Doubles) -> Doubles:
         """Guesses the codes' score from those of the frames and of the sum of concepts."""
         length = np.clip(self.phrase.length, *spec.GUESS_LENGTHS)
-        parts = np.nan_to_num(concepts), frames, self.concepts.patch_weight, length, 1
-        with_concepts, without = (
-            sum(weight * part for weight, part in zip(weights, parts, strict=True))
-            for weights in (spec.GUESS, spec.GUESS_WITHOUT_CONCEPTS)
+        fixed = np.array([self.concepts.patch_weight, length, 1])
+        full, plain = spec.GUESS, spec.GUESS_WITHOUT_CONCEPTS
+        return np.where(
+            np.isnan(concepts),
+            plain[1] * frames + fixed @ plain[2:],
+            full[0] * concepts + full[1] * frames + fixed @ full[2:],
         )
-        return np.where(np.isnan(concepts), without, with_concepts)
 
 
 class _Reader(TermReader):
@@ -117,8 +118,8 @@ class _Reader(TermReader):
             return self._score(segment, rows, memo)
         (own, known), rows = self._scored[segment], segment.listed(rows)
         places = own.searchsorted(rows).clip(max=len(own) - 1)
-        scores, is_new = known[places], own[places] != rows
-        if is_new.any():
+        scores: Doubles = known[places]
+        if (is_new := own[places] != rows).any():
             scores[is_new] = self._score(segment, rows[is_new])
         return scores
 

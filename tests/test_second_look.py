@@ -2,8 +2,10 @@
 
 import json
 import math
+import os
+import signal
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import numpy as np
@@ -356,3 +358,19 @@ def test_the_models_process_may_be_missing_slow_or_crash(tmp_path, monkeypatch):
             marker.write_text(behaviour)
             with pytest.raises(NoLookError, match="ended with status 3"):
                 look(["cat"])
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize("side", [1, 1024])
+def test_a_frozen_model_is_replaced_though_no_caller_waits_long(monkeypatch, side):
+    """A large picture does not even fit in the pipe."""
+    monkeypatch.setattr(model, "_LOOK_SECONDS", 0.3)
+    monkeypatch.setattr(model, "_RETRY_SECONDS", 0)
+    with closing(ModelLooker(partial(eval, "lambda *_: [__import__('os').getpid()]"))) as looker:
+        look = partial(looker.look, np.zeros((side, side, 3), np.uint8), [], is_urgent=True)
+        os.kill(frozen := look()[0], signal.SIGSTOP)
+        with pytest.raises(NoLookError, match="no answer"), cancellable(lambda: False):
+            for _ in range(20):
+                with suppress(DeadlineError):
+                    look()
+        assert look() != [frozen]

@@ -1,6 +1,7 @@
 """Runs a model in a process of its own, for callers that may give up at any time.
 
-Loading it then holds up no search, a stop need not wait for it, and its crash is only an error.
+Loading it then holds up no other thread, a stop need not wait for it, and its crash is only an
+error.
 """
 
 import math
@@ -8,18 +9,20 @@ import os
 import subprocess
 import sys
 import threading
-import time
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, NoReturn, ParamSpec, TypeVar
 
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import ShotsiftError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# Why the model failed, or else None and its result.
+_Answer = tuple[str | None, Any]
 
 _TICK_SECONDS = 0.05
 
@@ -28,12 +31,15 @@ class ModelProcess(Generic[P, T]):
     """Starts to load at once. For one thread at a time.
 
     Its methods raise DeadlineError soon after the caller no longer waits, and may be called again.
-    After any other ShotsiftError, the process has ended. It also ends with its parent.
+    After any other ShotsiftError, the process has ended. It also ends with this object, or with
+    its parent however that ends.
     """
 
-    def __init__(self, load: Callable[[], Callable[P, T]], answer_seconds: float) -> None:
-        """`load` is pickled. It may take any time, as it may download; a call may not."""
-        self._answer_seconds = answer_seconds
+    def __init__(
+        self, name: str, load: Callable[[], Callable[P, T]], load_seconds: float = math.inf
+    ) -> None:
+        """`load` is pickled. Errors call the process by `name`."""
+        self._name = name
         self._pipe, far_end = Pipe()
         with far_end:
             # multiprocessing's child would import from the working folder, and catch Ctrl-C.
@@ -41,51 +47,57 @@ class ModelProcess(Generic[P, T]):
                 [sys.executable, "-P", "-m", __name__, str(far_end.fileno())],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
             )
         self.close = weakref.finalize(self, _end, self._process)
-        # How long the message that is owed may take, or None if none is.
-        self._owed_seconds: float | None = math.inf
-        with self._ending_on_failure():
-            self._pipe.send(load)
+        self._send(load, load_seconds)
 
     def wait_until_free(self) -> None:
         """Waits until it has loaded, and has finished any call that its caller gave up."""
-        if self._owed_seconds is not None:
-            self._receive(self._owed_seconds)
+        self._receive()
 
-    def __call__(self, *arguments: P.args, **options: P.kwargs) -> T:
+    def call(self, seconds: float, /, *arguments: P.args, **options: P.kwargs) -> T:
+        """Ends the process once callers have waited so many seconds in all for this answer."""
         self.wait_until_free()
-        with self._ending_on_failure():
-            self._pipe.send((arguments, options))
-        self._owed_seconds = self._answer_seconds
-        answer: T = self._receive(self._answer_seconds)
-        return answer
+        self._send((arguments, options), seconds)
+        result: T = self._receive()
+        return result
 
-    def _receive(self, seconds: float) -> Any:
-        with self._ending_on_failure():
-            answer: Any = ShotsiftError(f"the model gave no answer in {seconds:.0f} s")
-            late_at = time.monotonic() + seconds
-            while not (has_come := self._pipe.poll(_TICK_SECONDS)) and time.monotonic() < late_at:
-                check_time()
-            if has_come:
-                answer = self._pipe.recv()
-        self._owed_seconds = None
-        if isinstance(answer, ShotsiftError):
-            self.close()
-            raise answer
-        return answer
+    def _send(self, message: object, seconds: float) -> None:
+        self._answer: Future[_Answer] = Future()
+        self._allowed_seconds, self._ticks_waited = seconds, 0
+        # In a thread, since even sending blocks if the process is frozen.
+        parts = self._pipe, message, self._answer
+        threading.Thread(target=_exchange, args=parts, name=self._name, daemon=True).start()
 
-    @contextmanager
-    def _ending_on_failure(self) -> Iterator[None]:
+    def _receive(self) -> Any:
+        while not wait([self._answer], _TICK_SECONDS).done:
+            # In ticks, so that time for which this process was suspended does not count.
+            self._ticks_waited += 1
+            if self._ticks_waited * _TICK_SECONDS >= self._allowed_seconds:
+                self._fail(f"{self._name} gave no answer in {self._allowed_seconds:.0f} s")
+            check_time()
         try:
-            yield
+            failure, result = self._answer.result()
         except (EOFError, OSError):
             self.close()
-            status = self._process.returncode
-            raise ShotsiftError(f"the model's process ended with status {status}") from None
+            self._fail(f"{self._name} ended with status {self._process.wait()}")
+        if failure is not None:
+            self._fail(failure)
+        return result
+
+    def _fail(self, cause: str) -> NoReturn:
+        self.close()
+        raise ShotsiftError(cause) from None
+
+
+def _exchange(pipe: Connection, message: object, answer: Future[_Answer]) -> None:
+    try:
+        pipe.send(message)
+        answer.set_result(pipe.recv())
+    except Exception as error:
+        answer.set_exception(error)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -96,14 +108,14 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _serve(pipe: Connection) -> None:
     try:
         model = pipe.recv()()
-        pipe.send("ready")
+        pipe.send((None, None))
         while True:
             arguments, options = pipe.recv()
-            pipe.send(model(*arguments, **options))
+            pipe.send((None, model(*arguments, **options)))
     except Exception as error:  # Such as a GPU that is out of memory.
         cause = str(error).partition("\n")[0]
         is_worded = isinstance(error, ShotsiftError)
-        pipe.send(ShotsiftError(cause if is_worded else f"{type(error).__name__}: {cause}"))
+        pipe.send((cause if is_worded else f"{type(error).__name__}: {cause}", None))
 
 
 def _end_with_parent() -> None:

@@ -65,7 +65,7 @@ class ModelLooker:
 
     def look(self, picture: Bytes, texts: Sequence[str], *, is_urgent: bool) -> list[float]:
         with self._turn(is_urgent=is_urgent), self._running() as process:
-            log_odds = process(picture, texts)
+            log_odds = process.call(_LOOK_SECONDS, picture, texts)
             self._failure = ""
             return log_odds
 
@@ -97,7 +97,8 @@ class ModelLooker:
         if time.monotonic() < self._retry_at:
             raise NoLookError(self._failure)
         try:
-            self._process = self._process or ModelProcess(self._load, _LOOK_SECONDS)
+            # Its load has no time limit, as it may download.
+            self._process = self._process or ModelProcess("the model's process", self._load)
             yield self._process
         except DeadlineError:
             raise
@@ -111,6 +112,7 @@ class ModelLooker:
 
 
 def _load_model(folder: Path | None, device: str, is_exact: bool, threads: int) -> Look:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # What a library prints must not spoil --json.
     # Threads that spin while other work has a core make a look several times slower.
     os.environ.pop("GOMP_SPINCOUNT", None)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

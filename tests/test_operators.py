@@ -29,6 +29,12 @@ HONOURED = """
     find shots of said:climate => said:"climate"
     a man at a podium said:tax or said:rates => "a man at a podium" and (said:"tax" or said:"rates")
     podium without said:tax => podium and not said:"tax"
+    podium minus said:tax => podium and not said:"tax"
+    podium ohne said:tax => podium and not said:"tax"
+    neither said:tax nor said:rates => not said:"tax" and not said:"rates"
+    podium without said:tax or said:rates => podium and not said:"tax" and not said:"rates"
+    not said:tax or a red car => not said:"tax" or "a red car"
+    vote no said:brexit => "vote no" and said:"brexit"
     "USA Today" logo => "USA Today logo"
     "yesterday" and dog => "yesterday" and dog
     Breaking: fire in a building

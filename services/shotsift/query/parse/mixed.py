@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 
 from shotsift.query.parse.function_words import PREAMBLE
+from shotsift.query.parse.negation_words import FIXED, LANGUAGES
 from shotsift.query.parse.phrasing import Find, name_length
 from shotsift.query.parse.sequences import names_a_shot, starts_a_shot
 from shotsift.query.parse.tokens import OPERATORS, Token
@@ -16,9 +17,9 @@ from shotsift.query.parse.tokens import OPERATORS, Token
 _OPERANDS = ("word", "phrase", "field")
 _SIGNS = ("+", "-")
 # What these words mean beside a field or a group, as in `podium without said:inflation`.
-_LINKS = {"and": "+", "with": "+", "but": "+", ",": "+", "or": "or"} | dict.fromkeys(
-    ("not", "without", "no", "except", "excluding"), "not"
-)
+_LINKS = {"and": "+", "with": "+", "but": "+", ",": "+", "or": "or"} | {
+    word: "not" for language in LANGUAGES for word in language.negations
+}
 
 
 def with_runs(text: str, tokens: Sequence[Token], find: Find) -> list[Token]:
@@ -33,7 +34,7 @@ def with_runs(text: str, tokens: Sequence[Token], find: Find) -> list[Token]:
         else:
             follows = bool(joined) and joined[-1].kind in (*_OPERANDS, ")")
             joined += _run(text, run, opens=follows, closes=run[-1] is not tokens[-1])
-    return list(_with_implied_ands(joined))
+    return list(_with_implied_ands(_with_lists_ruled_out(joined)))
 
 
 def _with_signed_names(tokens: Sequence[Token], find: Find) -> list[Token]:
@@ -112,9 +113,13 @@ def _run(text: str, run: list[Token], *, opens: bool, closes: bool) -> list[Toke
     def link(token: Token) -> str:
         return "" if token.kind == "phrase" else _LINKS.get(token.text.lower(), "")
 
+    def text_of(some: Sequence[Token]) -> str:
+        return text[some[0].start : some[-1].end]
+
     head: list[Token] = []
     tail: list[Token] = []
-    while closes and run and link(run[-1]):
+    # In `vote no said:brexit`, the "no" rules nothing out.
+    while closes and run and link(run[-1]) and not FIXED.fullmatch(text_of(run[-2:])):
         tail.insert(0, run.pop())
     while opens and run and link(run[0]) in ("+", "or"):
         head.append(run.pop(0))
@@ -123,10 +128,20 @@ def _run(text: str, run: list[Token], *, opens: bool, closes: bool) -> list[Toke
         return [*links[0], *links[1]]
     while closes and len(run) > 1 and run[-1].text.lower() in ("who", "that", "where"):
         run.pop()
-    start, end = run[0].start, run[-1].end
-    if closes and PREAMBLE.fullmatch(text[start:end] + " "):
+    if closes and PREAMBLE.fullmatch(text_of(run) + " "):
         return [*links[0], *links[1]]
-    return [*links[0], Token("word", text[start:end], start, end), *links[1]]
+    return [*links[0], Token("word", text_of(run), run[0].start, run[-1].end), *links[1]]
+
+
+def _with_lists_ruled_out(tokens: Sequence[Token]) -> list[Token]:
+    """Makes a `not` of the "or" in `without said:a or said:b`. `not` itself binds tighter."""
+    changed = list(tokens)
+    for at in range(2, len(tokens) - 1):
+        negation, first, link, second = changed[at - 2 : at + 2]
+        is_list = link.text == "or" and {first.kind, second.kind} <= {"phrase", "field"}
+        if is_list and negation.kind == "not" and negation.text.lower() != "not":
+            changed[at] = replace(link, kind="not")
+    return changed
 
 
 def _with_implied_ands(tokens: Sequence[Token]) -> Iterator[Token]:

@@ -171,6 +171,10 @@ def test_each_term_says_where_it_matched_or_why_it_cannot(service):
         service.LocateTerms(pb.LocateTermsRequest(shot=shot_ref("none")))
 
 
+def test_words_have_no_confidence_in_a_shot_without_captions(service):
+    assert [at.confidence for at in locate(service, "1", "said:a and not said:b")] == [None, None]
+
+
 def test_the_command_prints_the_places(service, folder, capsys):
     hit = shot(service, "1")
     arguments = ["locate", hit.shot_id, "spoon and indoors", f"--data={folder}"]

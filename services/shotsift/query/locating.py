@@ -33,7 +33,9 @@ def locate_terms(
         return response
     matcher = Matcher(plan, Shard(snapshot, masks_of([place])), 0)
     rows = np.array([row])
-    confidences = plan.confidences(matcher.read(segment, rows), segment.table.frame_counts[rows])
+    # `Matcher.read` would fill in unknown words with whatever counts against the shot.
+    raw = {keyword: reader.read(segment, rows, {}) for keyword, reader in matcher.readers.items()}
+    confidences = plan.confidences(raw, segment.table.frame_counts[rows])
     for (keyword, term), described in zip(plan.terms.items(), plan.response.terms, strict=True):
         check_time()
         if isinstance(found := scored_on(term, snapshot, place, locate), PatchQueries):

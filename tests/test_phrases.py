@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scores import engine, scored, scratch_index
+from scores import engine, scored, scratch_index, seal
 
 from shotsift.client.requests import search_request
 from shotsift.concepts.calibration import calibration_of
@@ -176,3 +176,17 @@ def test_a_shot_of_few_frames_matches_from_a_lower_score(query):
     assert {hit.shot_number for hit in every if hit.confidence >= 0.5} == expected
     assert {hit.shot_number for hit in matches} == expected
     assert [row.matched_seconds for row in seconds] == [len(expected)]
+
+
+def test_frames_that_arrive_after_their_shot_was_sealed_count_too():
+    found = calibration_of(BANKS["people"], 150)
+    scores = BANKS["people"], np.full(len(PEOPLE), found.midpoint - 2 * found.spread)
+    asked = f'"{BANKS["people"].concepts[150].name}"'
+    with scratch_index() as index:
+        store(index, [scored(1, scores), scored(2, scores)])
+        seal(index)
+        frames = [np.ones((count, 768)) for count in (1, 4, 1)]
+        store(index, [scored(n, scores, embedding=[*some]) for n, some in enumerate(frames, 1)])
+        for _ in range(2):
+            assert {hit.shot_number for hit in hits(index, asked, min_confidence=0.5)} == {1, 3}
+            seal(index)

@@ -9,7 +9,7 @@ from weakref import proxy
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Bools, Doubles, Floats, Rows
+from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
 from shotsift.index.files import Arrays, MappedArrays
 from shotsift.index.layers import (
     EVERY,
@@ -140,6 +140,22 @@ class Segment:
                 if isinstance(places := self.find(layer, kept)[1], slice) or len(places):
                     ranges[bank] = layer.range(places) | ranges.get(bank)
         return ranges
+
+    @cached_property
+    def frame_counts(self) -> Bytes:
+        """The table's, and those of shots whose embeddings came after it was written."""
+        counts = self.table.frame_counts
+        if counts.all() or "frames" not in self.table.arrays:
+            return counts
+        return np.maximum(counts, self.count_embeddings())
+
+    def count_embeddings(self) -> Bytes:
+        """Gives each shot's number of them. It opens their files."""
+        counts = np.zeros(self.table.size, np.uint8)
+        for layer in self.embeddings:
+            starts = layer.arrays["starts"]
+            counts[layer.rows] = np.diff(starts, append=len(layer.vectors.unchecked))
+        return counts
 
     def layers_at(self, row: int) -> set[str]:
         return {

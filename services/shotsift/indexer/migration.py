@@ -3,7 +3,6 @@
 import random
 from functools import partial
 
-import numpy as np
 from safetensors.numpy import load
 
 from shotsift.index.entries import FORMAT_VERSION
@@ -56,11 +55,8 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
     old = snapshot.sealed.manifests[name]
     # Opened afresh, so that the snapshot does not keep its captions in memory.
     segment = Format2Segment.sealed(old, index.files)
-    frames = np.zeros(segment.table.size, np.uint8)
-    for layer in segment.embeddings:
-        frames[layer.rows] = np.diff(layer.arrays["starts"], append=len(layer.vectors.unchecked))
     manifest = SegmentManifest(
-        shots_file=write(_read(index, old.shots_file) | {"frames": frames}),
+        shots_file=write(_read(index, old.shots_file) | {"frames": segment.count_embeddings()}),
         sources=old.sources,
         newest_micros=old.newest_micros,
         format=FORMAT_VERSION,

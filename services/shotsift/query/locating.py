@@ -35,7 +35,7 @@ def locate_terms(
     rows = np.array([row])
     # `Matcher.read` would fill in unknown words with whatever counts against the shot.
     raw = {keyword: reader.read(segment, rows, {}) for keyword, reader in matcher.readers.items()}
-    confidences = plan.confidences(raw, segment.table.frame_counts[rows])
+    confidences = plan.confidences(raw, segment.frame_counts[rows])
     for (keyword, term), described in zip(plan.terms.items(), plan.response.terms, strict=True):
         check_time()
         if isinstance(found := scored_on(term, snapshot, place, locate), PatchQueries):

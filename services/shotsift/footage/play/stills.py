@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import av
-import numpy as np
 from PIL import Image
 
 from shotsift.core.errors import BadInputError, NotFoundError
@@ -49,7 +48,7 @@ def frame_still(snapshot: Snapshot, files: FileStore, place: Place, number: int)
     """
     segment, row = place
     _, source_id, shot_number, start_seconds, _ = segment.table.facts(row)
-    times, count = read_times(place), _frame_count(place)
+    times, count = read_times(place), int(segment.count_embeddings()[row])
     if not 0 <= number < (count := count or len(times) or 1):
         raise NotFoundError(f"the shot's frames are 0 to {count - 1}; there is no frame {number}")
     thumbnail = _opened(segment.table.thumbnail(row))
@@ -68,12 +67,6 @@ def frame_still(snapshot: Snapshot, files: FileStore, place: Place, number: int)
     if thumbnail is None:
         raise NotFoundError("the shot has no picture")
     return Still(thumbnail, pb.FRAME_ORIGIN_THUMBNAIL, None)
-
-
-def _frame_count(place: Place) -> int:
-    segment, row = place
-    rows = np.array([row])
-    return sum(len(layer.frames(segment.find(layer, rows)[1])[0]) for layer in segment.embeddings)
 
 
 def _decoded(

@@ -76,7 +76,7 @@ def confidence_of(shots: ScoredShots, scorer: Scorer) -> Doubles:
     plan, segments = scorer.matcher.plan, scorer.snapshot.segments
     confidences: dict[Keyword, Doubles] = {}
     for step, places in zip(steps_of(scorer.root), shots.places.swapaxes(0, 1), strict=True):
-        counts = [segments[number].table.frame_counts[row] for number, row in places.tolist()]
+        counts = [segments[number].frame_counts[row] for number, row in places.tolist()]
         raw = {keyword: shots.raw[keyword] for keyword, _ in keywords(step)}
         confidences |= plan.confidences(raw, np.array(counts, np.uint8))
     return plan.combine(confidences)

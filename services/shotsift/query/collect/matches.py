@@ -34,7 +34,7 @@ class MatchCollector:
             for keyword, reader in source.readers.items():
                 if reader not in memo:
                     raw = reader.read(segment, rows, memo)
-                    counts = segment.table.frame_counts[rows]
+                    counts = segment.frame_counts[rows]
                     memo[reader] = source.plan.confidences({keyword: raw}, counts)[keyword]
             own = {keyword: memo[reader] for keyword, reader in source.readers.items()}
             sure = source.plan.combine(

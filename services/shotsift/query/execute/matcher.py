@@ -123,7 +123,7 @@ class Matcher:
 
             mask, by_lift = lifted(0), cache(lifted)
             for frames, lift in term.lifts.items():
-                if (has := segment.table.frame_counts == frames).any():
+                if (has := segment.frame_counts == frames).any():
                     mask = in_any([in_all([mask, ~has]), in_all([by_lift(lift), has])])
             return mask
 
@@ -136,7 +136,7 @@ class Matcher:
             return mask
         rows, matched = as_rows(mask), np.zeros(segment.table.size, np.bool_)
         if segment.count(rows):
-            raw, frame_counts = self.read(segment, rows), segment.table.frame_counts[rows]
+            raw, frame_counts = self.read(segment, rows), segment.frame_counts[rows]
             matched[rows] = self.is_match(
                 self.plan.combine(self.plan.confidences(raw, frame_counts))
             )

@@ -85,7 +85,7 @@ class Scorer:
         scores = self.fused(self.scaled(raw), step)
         is_kept = scores >= least_score  # Which NaN is not.
         if matcher.is_selective:
-            confidences = matcher.plan.confidences(raw, segment.table.frame_counts[among])
+            confidences = matcher.plan.confidences(raw, segment.frame_counts[among])
             part = None if step is self.root else step
             is_kept &= matcher.is_match(matcher.plan.combine(confidences, part))
         if not len(kept := is_kept.nonzero()[0]):

@@ -15,7 +15,7 @@ def cases_of(matcher: Matcher, chains: Sequence[Sequence[Place]]) -> list[Case]:
     for number, step in enumerate(steps_of(matcher.root)):
         for segment, positions, rows in by_segment([chain[number] for chain in chains]):
             raw = matcher.read(segment, rows, step)
-            for keyword, some in plan.confidences(raw, segment.table.frame_counts[rows]).items():
+            for keyword, some in plan.confidences(raw, segment.frame_counts[rows]).items():
                 for at, value in zip(positions, some, strict=True):
                     firsts[at][keyword] = float(value)
     questions = Questions(plan, matcher.shard.snapshot)

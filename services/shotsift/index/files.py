@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
@@ -131,6 +132,21 @@ def read_checked(store: FileStore, name: str) -> bytes:
 
 def write_arrays(store: FileStore, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
     """Makes a new file durable, and returns its name."""
-    content = save(arrays if is_read_whole else with_block_checksums(arrays))
+    content = save(arrays) if is_read_whole else _serialized(with_block_checksums(arrays))
     store.put(name := arrays_name(content), content)
     return name
+
+
+def _serialized(arrays: ArrayDict) -> bytes:
+    """The safetensors library would copy each array twice, and merged patch codes are 0.5 GB."""
+    names = {np.dtype(code): name for name, code in _TYPES.items()}
+    header, parts, end = {}, [], 0
+    # The widest types first, so that every array is aligned.
+    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):
+        array = np.ascontiguousarray(arrays[name])
+        span = [end, end := end + array.nbytes]
+        header[name] = {"dtype": names[array.dtype], "shape": array.shape, "data_offsets": span}
+        parts.append(array.data)
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return b"".join([len(text).to_bytes(8, "little"), text, *parts])

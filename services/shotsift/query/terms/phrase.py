@@ -76,11 +76,12 @@ class PhraseTerm(Term):
         length = np.clip(self.phrase.length, *spec.GUESS_LENGTHS)
         fixed = np.array([self.concepts.patch_weight, length, 1])
         full, plain = spec.GUESS, spec.GUESS_WITHOUT_CONCEPTS
-        return np.where(
+        guess: Doubles = np.where(
             np.isnan(concepts),
             plain[1] * frames + fixed @ plain[2:],
             full[0] * concepts + full[1] * frames + fixed @ full[2:],
         )
+        return guess
 
 
 class _Reader(TermReader):

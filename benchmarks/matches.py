@@ -72,7 +72,7 @@ class Moving:
             (term,) = plan.terms.values()
             for segment in self.snapshot.segments:
                 scores = segment.scores[key][0].column(match.positions[key], EVERY)
-                scores = term.lifted(scores, segment.table.frame_counts)
+                scores = term.lifted(scores, segment.frame_counts)
                 np.maximum.at(best, self.clip_of(segment.table.starts, segment.table.ends), scores)
             length = np.linalg.norm(read_vectors(match.bank).vectors[match.positions[key]])
             kind = np.full(len(best), is_on_patches(match.bank, match.concept), float)

@@ -57,6 +57,15 @@ def flip(path, at=-1):
         file.write(bytes([byte ^ 0x40]))
 
 
+HARMS = {
+    "flipped": lambda path: flip(path, 10),
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "emptied": lambda path: os.truncate(path, 0),
+    "deleted": lambda path: path.unlink(),
+}
+
+
 def file_of(settings, layer=None, number=0):
     """The name of a segment's table, or of that layer of it."""
     manifest = sorted(snapshot_of(settings).sealed.manifests.items())[number][1]

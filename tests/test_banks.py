@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from commands import main
@@ -22,6 +23,7 @@ from shotsift.models.classifier import Classifier, build_network
 from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import imagenet_weights
 from shotsift.models.scorer import TorchScorer
+from shotsift.models.text_tower import TextTower
 from shotsift.models.weight_files import read_weights
 from shotsift.segmenter.messages import frame_jpeg
 
@@ -60,7 +62,10 @@ def test_the_papers_way_from_video_to_four_runs(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOTSIFT_BANKS", "mine")
     monkeypatch.setenv("SHOTSIFT_WORD_VECTORS", str(tmp_path / "words.bin"))
     network = ["--network=torchvision/resnet50", "--weights-file", tmp_path / "net.pth.tar"]
-    cli("banks", "add", "mine", *network, "--labels", tmp_path / "labels")
+    with monkeypatch.context() as patched:
+        # The word vectors stand in for the names' embeddings, which would take a minute.
+        patched.setattr(TextTower, "embed", lambda _, texts: np.ones((len(texts), 768), "f4"))
+        cli("banks", "add", "mine", *network, "--labels", tmp_path / "labels")
     (tmp_path / "net.pth.tar").unlink()
     scored = []
     monkeypatch.setattr(

@@ -136,10 +136,15 @@ def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
     assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
 
-@pytest.mark.parametrize(("has_avx2", "precision"), [(True, "int8"), (False, "fp32")])
-def test_precision_follows_the_processor(monkeypatch, has_avx2, precision):
+@pytest.mark.parametrize(
+    ("has_avx2", "has_vnni", "precisions"),
+    [(True, True, "int8 int8"), (True, False, "fp32 int8"), (False, False, "fp32 fp32")],
+)
+def test_precision_follows_the_processor(monkeypatch, has_avx2, has_vnni, precisions):
     monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: has_avx2)
-    assert Arithmetic.choose("cpu").precision == precision
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: has_vnni)
+    chosen = Arithmetic.choose("cpu"), Arithmetic.for_requests()
+    assert [arithmetic.precision for arithmetic in chosen] == precisions.split()
 
 
 @needs_int8

@@ -242,7 +242,9 @@ def test_a_watched_folder_does_not_score_expired_files_again(settings, tmp_path)
 
     def frames_scored(settings, until):
         with on_air(settings, Channel("drop", str(folder)), scorer=(scorer := ColourScorer())):
-            eventually(lambda: [s for s in status(settings).sources if s.source.endswith(until)])
+            eventually(
+                lambda: any(s.complete and until in s.source for s in status(settings).sources)
+            )
         return scorer.frames
 
     clip(folder / "b.mp4", "blue")

@@ -37,12 +37,17 @@ class Arithmetic:
             return cls("cuda", "fp16" if precision == "auto" else precision)
         if device == "cuda":
             raise ShotsiftError("--device cuda was asked for, but torch finds no GPU")
-        has_int8 = torch.cpu._is_avx2_supported()
-        if precision == "int8" and not has_int8:
+        if precision == "int8" and not torch.cpu._is_avx2_supported():
             raise ShotsiftError("int8 needs an x86 processor with AVX2")
         if precision != "auto":
             return cls("cpu", precision)
-        return cls("cpu", "int8" if has_int8 else "fp32")
+        # Without VNNI the weights have only 7 bits, which costs stored scores over 1% of mAP.
+        return cls("cpu", "int8" if torch.cpu._is_vnni_supported() else "fp32")
+
+    @classmethod
+    def for_requests(cls) -> "Arithmetic":
+        """Gives the quickest on the CPU, for work that someone waits for and that is not stored."""
+        return cls("cpu", "int8" if torch.cpu._is_avx2_supported() else "fp32")
 
     @property
     def dtype(self) -> torch.dtype:

@@ -38,7 +38,7 @@ def look_arithmetic(device: str, *, is_exact: bool = False) -> Arithmetic:
     """Gives the quickest precision that is safe on the device, or fp32 if `is_exact`."""
     usual = Arithmetic.choose(device, "fp32" if is_exact else "auto")
     if usual.precision != "fp16":
-        return usual
+        return usual if is_exact else Arithmetic.for_requests()
     # The model was trained in bf16, and its largest channels leave fp16 little room.
     has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     return Arithmetic(usual.device, "bf16" if has_bf16 else "fp32")

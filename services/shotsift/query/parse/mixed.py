@@ -4,11 +4,12 @@ In `a red hat or cap -dog`, the dash can only be an operator, and the "or" is pl
 words between two operators become one token, which is read as a request of its own.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
 
-from shotsift.query.parse.function_words import PREAMBLE
+from shotsift.query.parse.function_words import ARTICLES, PREAMBLE
 from shotsift.query.parse.negation_words import FIXED, LANGUAGES
 from shotsift.query.parse.phrasing import Find, name_length
 from shotsift.query.parse.sequences import names_a_shot, starts_a_shot
@@ -20,6 +21,13 @@ _SIGNS = ("+", "-")
 _LINKS = {"and": "+", "with": "+", "but": "+", ",": "+", "or": "or"} | {
     word: "not" for language in LANGUAGES for word in language.negations
 }
+
+
+_TWO_WORD_NEGATION = re.compile(
+    r"(?:other|rather) than|apart from|instead of|except for|(?:without|not) any"
+    r"|(?:all|\w+thing) but",
+    re.IGNORECASE,
+)
 
 
 def with_runs(text: str, tokens: Sequence[Token], find: Find) -> list[Token]:
@@ -43,8 +51,9 @@ def _with_signed_names(tokens: Sequence[Token], find: Find) -> list[Token]:
     for at in reversed(range(1, len(tokens))):
         if tokens[at - 1].kind in _SIGNS and tokens[at].kind == "word":
             texts = [token.text for token in takewhile(lambda t: t.kind == "word", tokens[at:])]
-            end = at + name_length(texts, find)
-            name = " ".join(texts[: end - at])
+            skipped = len(texts) > 1 and texts[0].lower() in ARTICLES
+            end = at + skipped + name_length(texts[skipped:], find)
+            name = " ".join(texts[skipped : end - at])
             changed[at:end] = [replace(tokens[at], text=name, end=tokens[end - 1].end)]
     return changed
 
@@ -116,6 +125,8 @@ def _run(text: str, run: list[Token], *, opens: bool, closes: bool) -> list[Toke
     def text_of(some: Sequence[Token]) -> str:
         return text[some[0].start : some[-1].end]
 
+    if closes and len(run) > 1 and _TWO_WORD_NEGATION.fullmatch(text_of(run[-2:])):
+        run = [*run[:-2], replace(run[-2], text="without", end=run[-1].end)]
     head: list[Token] = []
     tail: list[Token] = []
     # In `vote no said:brexit`, the "no" rules nothing out.

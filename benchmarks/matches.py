@@ -8,25 +8,22 @@ from pathlib import Path
 
 import numpy as np
 from common import indexed_moving, reel_arguments, relevant_shots
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
-from shotsift.concepts.methods import is_on_patches
-from shotsift.concepts.vectors import read_vectors
+from shotsift.concepts.methods import METHODS
 from shotsift.config.settings import Settings
 from shotsift.core.limits import GOOD_MATCH
-from shotsift.core.records import bank_key
 from shotsift.evaluation.topics import read_topics
-from shotsift.index.layers import EVERY
-from shotsift.models import spec
 from shotsift.v1.query_pb2 import Selection
 
 NONSENSE = (
     "asdfghjkl, qwerty, xyzzy plugh, zzzz, lorem ipsum, foo bar, aaaa bbbb, 123456, hjkl, ???, "
     "kjsdf lkjwer oiuxcv mnbsdf qwe, lorem ipsum dolor sit amet, wqpoeiru, brrrrt, xkcd fnord, "
-    "sdkfj sldkfj, mmmm hmmm, ptuvz, 0x1f4a9, glorp snerf blivet"
+    "sdkfj sldkfj, mmmm hmmm, ptuvz, 0x1f4a9, glorp snerf blivet, xxxxx, 12345, qazwsx, jjjjkkkk"
 ).split(", ")
 
 
@@ -63,34 +60,24 @@ class Moving:
         )
 
     def cross_validate(self) -> None:
-        """Fits the concepts' levels, and judges each subject by a fit to all the others."""
-        vocabulary, rows = self.engine.planner.selector(Selection(), self.snapshot).vocabulary, []
+        """Judges each subject by midpoints that were fitted to the others, one for each method."""
+        find, rows = self.engine.planner.selector(Selection(), self.snapshot).vocabulary.find, []
         for subject in self.subjects:
-            match = vocabulary.find(subject)
-            key, best = bank_key(match.bank), np.full(len(self.clips), -1.0)
-            plan = self.engine.planner.plan(search_request(subject), self.snapshot)
-            (term,) = plan.terms.values()
-            for segment in self.snapshot.segments:
-                scores = segment.scores[key][0].column(match.positions[key], EVERY)
-                scores = term.lifted(scores, segment.frame_counts)
-                np.maximum.at(best, self.clip_of(segment.table.starts, segment.table.ends), scores)
-            length = np.linalg.norm(read_vectors(match.bank).vectors[match.positions[key]])
-            kind = np.full(len(best), is_on_patches(match.bank, match.concept), float)
-            rows.append(np.column_stack([10 * (best + kind * spec.USUAL_BAR) / length, kind]))
+            best = np.full(len(self.clips), 1e-9)
+            for hit in self.hits(subject):
+                clip = self.clip_of(hit.start_seconds, hit.end_seconds)
+                best[clip] = max(best[clip], hit.confidence)
+            kinds = [np.full(len(best), find(subject).method == name) for name in METHODS]
+            rows.append(np.column_stack([logit(best), *kinds]))
 
         def fit(subjects: np.ndarray) -> LogisticRegression:
             # A missed clip counts as two false ones, which puts the midpoint near the best F1.
-            used, model = subjects[:, None] & ~self.unsure, LogisticRegression(C=100)
+            used, model = subjects[:, None] & ~self.unsure, LogisticRegression()
             return model.fit(np.array(rows)[used], self.right[used], 1 + self.right[used])
 
         others = ~np.eye(len(rows), dtype=bool)
         guesses = [fit(some).predict(own) for some, own in zip(others, rows, strict=True)]
         self.report("Concepts, cross-validated by subject", np.array(guesses))
-        model = fit(np.ones(len(rows), bool))
-        (slope, shift), (bias,) = model.coef_[0] * (10, 1), model.intercept_
-        print(
-            f"  levels {-(bias + shift) / slope:.3f}, {-bias / slope:.3f}, spread {1 / slope:.3f}"
-        )
 
     def examples(self) -> None:
         """Takes each subject's best right shot as the example, and judges the other clips."""

@@ -31,10 +31,8 @@ def gains_of(bank: Bank, concept: Concept) -> Mapping[int, float]:
 
 
 def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibration:
-    midpoint = spec.FRAME_LEVEL * length
-    if is_on_patches(bank, concept):
-        midpoint = spec.PATCH_LEVEL * length - spec.USUAL_BAR
-    return Calibration(midpoint=midpoint, spread=spec.LEVEL_SPREAD * length)
+    constant, slope = METHODS[method_of(bank, concept)].midpoint
+    return Calibration(midpoint=constant + slope * length, spread=spec.SPREAD_BY_LENGTH * length)
 
 
 @lru_cache(4096)

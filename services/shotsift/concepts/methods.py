@@ -19,11 +19,13 @@ class Method:
     name: str
     prompts: tuple[str, ...]
     on_patches: bool
+    # The constant and the slope of its calibration's midpoint, by a vector's length.
+    midpoint: tuple[float, float] = (0, 0)
 
 
-OBJECTS = Method("objects-1", spec.OBJECT_PROMPTS, True)
-ACTIONS = Method("actions-1", spec.PLAIN_PROMPTS, True)
-SCENES = Method("frame-1", spec.PLAIN_PROMPTS, False)
+OBJECTS = Method("objects-1", spec.OBJECT_PROMPTS, True, spec.OBJECT_MIDPOINT)
+ACTIONS = Method("actions-1", spec.PLAIN_PROMPTS, True, spec.ACTION_MIDPOINT)
+SCENES = Method("frame-1", spec.PLAIN_PROMPTS, False, spec.FRAME_MIDPOINT)
 METHODS = {method.name: method for method in (OBJECTS, ACTIONS, SCENES)}
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class WordSpace(Protocol):
-    # From this cosine a concept serves a word as well as frame embeddings do.
+    # From this cosine a concept serves a word as well as a phrase does.
     min_similarity: float
 
     def vector(self, text: str) -> Floats | None:

@@ -45,10 +45,10 @@ GUESS, GUESS_WITHOUT_CONCEPTS = (0.6, 0.3, 0.038, -0.14, 0.009), (0, 0.9, 0, -0.
 GUESS_LENGTHS = 0.45, 0.9
 
 # A calibration turns a raw score into a confidence, which is 0.5 at its midpoint.
-# A longer vector scores higher on anything. So a concept matches from a level times its vector's
-# length, less the rivals' usual bar if it is on patches. benchmarks/matches.py fits the levels.
-PATCH_LEVEL, FRAME_LEVEL, LEVEL_SPREAD = 0.379, 0.222, 0.022
-USUAL_BAR, USUAL_LENGTH = 0.1, 0.39
+# A longer vector scores higher on anything. So a concept's midpoint is linear in its vector's
+# length: these are each method's constant and slope. That of objects was fitted on photographs.
+OBJECT_MIDPOINT, ACTION_MIDPOINT, FRAME_MIDPOINT = (-0.027, 0.15), (-0.1, 0.4), (0, 0.222)
+SPREAD_BY_LENGTH, USUAL_LENGTH = 0.022, 0.39
 # The fewer frames a shot has, the fewer patches can score high by chance. So a concept on patches
 # gains these log-odds in a shot of so many frames.
 GAIN_BY_FRAMES = {1: 3.0, 2: 1.0, 3: 1.0}
@@ -81,8 +81,8 @@ BROAD_MIDPOINTS = {
 
 # Above this cosine, two shots of the same length are airings of the same footage.
 REPEAT_COSINE = 0.96
-# From this cosine between their names, a concept serves a keyword as well as frame embeddings do.
-MIN_SIMILARITY = 0.6
+# From this cosine between their names, a concept serves a keyword as well as a phrase does.
+MIN_SIMILARITY = 0.8
 # The least such cosine for a keyword that would otherwise be dropped.
 FALLBACK_SIMILARITY = 0.5
 # Another sense of a word must fit its context better than the usual one by this cosine.

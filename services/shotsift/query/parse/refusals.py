@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from shotsift.query.parse.tokens import OPERATORS, Token, error_at
 
 _CHANNEL = "give the channel as a filter: --channel NAME, or Channel on the page"
-_TIME = "give the time as a filter, such as --since 2026-03-01 --until 2026-03-02, or on the page"
+_TIME = "give the time as a filter: --since 2026-03-01 --until 2026-03-02, or the page's dates"
 _FOLDER = "give the folder as a filter: --folder PATH"
 _ORDER = "give the order as an option: --sort newest or oldest, or on the page"
 _OPERATORS = "the operators are and, or, not and then"

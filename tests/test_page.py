@@ -149,7 +149,7 @@ def test_the_player_shows_where_each_term_matched(page):
     first_card(page).locator(".thumb").click()
     where = page.locator(".where")
     expect(where.locator("label").first).to_contain_text("spoon")
-    expect(where.locator("label").last).to_contain_text("not dog no match")
+    expect(where.locator("label").last).to_contain_text("dog (unwanted) no match")
     expect(where).to_contain_text("indoors: scored on the whole frame")
     box, picture = where.locator(".layer b").first, where.locator("img").first.bounding_box()
     assert picture["x"] < box.bounding_box()["x"] < picture["x"] + picture["width"]

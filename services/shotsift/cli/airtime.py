@@ -71,8 +71,8 @@ def _summary(response: GetAirtimeResponse) -> str:
     check, matched = response.check, sum(row.matched_seconds for row in response.rows)
     best, low, high = (clock(matched * s) for s in (check.share, check.low_share, check.high_share))
     return (
-        f"the second look confirmed {check.confirmed} of {check.shots} shots, so of the "
-        f"{clock(matched)} that matched, about {best} hold up (95% range: {low} to {high})"
+        f"the second look confirmed {check.confirmed} of {check.shots} shots; going by their "
+        f"lengths, of the {clock(matched)} that matched, about {best} hold up (95% range: {low} to {high})"
     )
 
 

@@ -66,4 +66,4 @@ def _cells(location: Location) -> list[str]:
         where = f"frame {location.frame}, {left} to {right} across, {top} to {bottom} down"
     else:
         where = _EXTENTS[location.extent]
-    return ["not " * location.negated + location.concept, confidence, where]
+    return [location.concept + " (unwanted)" * location.negated, confidence, where]

@@ -14,7 +14,7 @@ const ELSEWHERE = {
   EXTENT_UNKNOWN: "no place is known, as this shot has no patch codes for it",
 };
 
-const nameOf = ({ term }) => (term.negated ? "not " : "") + (term.route === "ROUTE_EXAMPLES" ? "your examples" : term.concept);
+const nameOf = ({ term }) => (term.route === "ROUTE_EXAMPLES" ? "your examples" : term.concept) + (term.negated ? " (unwanted)" : "");
 const isWeak = ({ confidence }) => confidence < GOOD_MATCH;
 
 function area(tag, { left, top, right, bottom }, opacity = 1) {

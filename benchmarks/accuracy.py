@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import baseline
 import numpy as np
@@ -18,6 +19,7 @@ from shotsift.cli.connection import open_api
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.evaluation.topics import read_topics
+from shotsift.query.terms.phrase import PhraseTerm
 
 # A row's name, the topics and options for shotsift, and the topics for the baseline.
 ROWS = [
@@ -113,6 +115,29 @@ def moving_captions(data: Path, work: Path) -> None:
     print(f"Captions of moving video: {own:.3f} ({other:.3f}), {own / other:.3f}")
 
 
+def without_codes(reel: Path, work: Path) -> None:
+    """Prints the requests' mAP when every shot's codes are hidden, and when every other's are."""
+    topics, relevant = topics_and_answers(reel, "requests", work)
+    with open_api(Settings(data=work / reel.stem)) as api:
+        for step in (1, 2):
+
+            def hidden(term, segment, rows, step=step, read=PhraseTerm.code_scores):
+                is_hidden = segment.table.numbers[rows] % step == 0
+                return np.where(is_hidden, np.nan, read(term, segment, rows))
+
+            with mock.patch.object(PhraseTerm, "code_scores", hidden):
+                hits = {
+                    topic: api.Search(search_request(text, limit=1000)).hits
+                    for topic, text in read_topics(topics).items()
+                }
+            run = {topic: [hit.shot_id for hit in some] for topic, some in hits.items()}
+            firsts = [hit.shot_number % step == 0 for some in hits.values() for hit in some[:10]]
+            print(
+                f"Requests, 1 shot in {step} without codes: "
+                f"{mean_average_precision(run, relevant):.3f}; {np.mean(firsts):.0%} of the top 10"
+            )
+
+
 def main(reels: list[Path], work: Path) -> None:
     for reel in reels:
         shotsift("banks", "add", "imagenet1000", "--separate", "--data", work / reel.stem)
@@ -131,6 +156,7 @@ def main(reels: list[Path], work: Path) -> None:
                 cells[-1] = f"{own:.3f} ({other:.3f})"
                 ours, theirs = ours + own, theirs + other
         print(f"| {name} | {' | '.join(cells)} | {ours / theirs:.3f} |", flush=True)
+    without_codes(reels[-1], work)
     moving_captions(reels[0].parents[1], work)
 
 

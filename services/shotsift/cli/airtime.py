@@ -72,7 +72,8 @@ def _summary(response: GetAirtimeResponse) -> str:
     best, low, high = (clock(matched * s) for s in (check.share, check.low_share, check.high_share))
     return (
         f"the second look confirmed {check.confirmed} of {check.shots} shots; going by their "
-        f"lengths, of the {clock(matched)} that matched, about {best} hold up (95% range: {low} to {high})"
+        f"lengths, of the {clock(matched)} that matched, about {best} hold up "
+        f"(95% range: {low} to {high})"
     )
 
 

@@ -53,7 +53,6 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/crops.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/from_codes.py $(WORK)/cocoa $(WORK)/crops
 	$(BIN)/python benchmarks/matches.py $(DATA) --work $(WORK)
-	$(BIN)/python benchmarks/alerts.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/sentence_speed.py $(DATA) --work $(WORK)

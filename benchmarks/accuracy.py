@@ -96,14 +96,18 @@ def baseline_run(reel: Path, topics: Path, work: Path) -> dict[str, list[str]]:
 
 
 def moving_captions(data: Path, work: Path) -> None:
-    """Prints the mean reciprocal rank of each caption's clip. A clip ranks as its best shot."""
-    video, frames_file = data / "moving" / "msra.mp4", work / "msra.npy"
-    clips = json.loads(video.with_suffix(".json").read_text())
+    """Prints the mean reciprocal rank of each caption's clip. A clip ranks as its best shot.
+
+    The baseline searches the embeddings of shotsift's own frames, which are about one a second.
+    """
+    clips = json.loads((data / "moving" / "msra.json").read_text())
     texts, ends = [clip["captions"][0] for clip in clips], np.array([clip["end"] for clip in clips])
-    if not frames_file.exists():
-        np.save(frames_file, baseline.embed_pictures(baseline.sample(str(video), 0.5, 1)))
-    products = baseline.embed_sentences(texts) @ np.load(frames_file).T
-    with open_api(Settings(data=indexed_moving(data, work))) as api:
+    settings, vectors = Settings(data=indexed_moving(data, work)), baseline.embed_sentences(texts)
+    with open_index(settings) as index:
+        segments = index.snapshot().segments
+        products = np.hstack([segment.similarities(vectors, EVERY) for segment in segments])
+        times = np.hstack([(s.table.starts + s.table.ends) / 2 for s in segments])
+    with open_api(settings) as api:
         hits = [api.Search(search_request(text, limit=1000)).hits for text in texts]
     middles = [[(hit.start_seconds + hit.end_seconds) / 2 for hit in some] for some in hits]
 
@@ -111,7 +115,7 @@ def moving_captions(data: Path, work: Path) -> None:
         orders = ([*dict.fromkeys(ends.searchsorted(some).tolist())] for some in moments)
         return np.mean([1 / (1 + o.index(n)) if n in o else 0 for n, o in enumerate(orders)])
 
-    own, other = map(mean_reciprocal_rank, (middles, np.argsort(-products) + 0.5))
+    own, other = map(mean_reciprocal_rank, (middles, times[np.argsort(-products)]))
     print(f"Captions of moving video: {own:.3f} ({other:.3f}), {own / other:.3f}")
 
 

@@ -15,10 +15,12 @@ from common import (
     shotsift,
 )
 
+from shotsift.app.storage import open_index
 from shotsift.cli.connection import open_api
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.evaluation.topics import read_topics
+from shotsift.index.layers import EVERY
 from shotsift.query.terms.phrase import PhraseTerm
 
 # A row's name, the topics and options for shotsift, and the topics for the baseline.

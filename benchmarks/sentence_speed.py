@@ -108,9 +108,13 @@ if __name__ == "__main__":
         phrases = [f'"{text.removeprefix("Find shots of ")}"' for text in texts]
         with serving("--data", folder) as (client, pid, _):
             taken = milliseconds(lambda phrase: client.search(phrase, limit=100), phrases[:15])
-            print(f"A new sentence: {taken:.0f} ms; {memory(pid)}", flush=True)
-            taken = milliseconds(lambda phrase: client.search(phrase, limit=100), phrases[:15])
-            print(f"  once it has been encoded: {taken:.0f} ms", flush=True)
+            print(f"A new sentence, at first: {taken:.0f} ms; {memory(pid)}", flush=True)
+            # The same words, so the same pages, but a text that has to be encoded.
+            again = [phrase.upper() for phrase in phrases[:15]]
+            taken = milliseconds(lambda phrase: client.search(phrase, limit=100), again)
+            print(f"  with its pages in memory: {taken:.0f} ms", flush=True)
+            taken = milliseconds(lambda phrase: client.search(phrase, limit=100), again)
+            print(f"  and already encoded: {taken:.0f} ms", flush=True)
             taken = milliseconds(lambda phrase: client.airtime(phrase), phrases[:3])
             print(f"  its airtime: {taken:,.0f} ms", flush=True)
             print(f"  recall at 100: {recall(client, phrases[:15]):.3f}")

@@ -110,7 +110,7 @@ LOOK_SIDE, LOOK_PATCHES_A_SIDE = 512, 4
 LOOK_DEPTH, LOOK_HEAD_WIDTH, LOOK_NORM_EPSILON, LOOK_ROTARY_BASE = 32, 64, 1e-5, 100_000
 # After a look, a term's log-odds are these weights times the first log-odds and the look's, plus
 # the bias.
-LOOK_FIRST_WEIGHT, LOOK_WEIGHT, LOOK_BIAS = 0.8, 0.5, -0.95
+LOOK_FIRST_WEIGHT, LOOK_WEIGHT, LOOK_BIAS = 0.5, 0.7, -1.2
 # From this first confidence, a standing query's shot gets a look, which may make it a match.
 LOOK_FROM_CONFIDENCE = 0.3
 

@@ -29,6 +29,8 @@ from shotsift.query.terms.vector import LEAST_ESTIMATED_SHOTS, VectorTerm, sampl
 
 # The codes of this many shots are read for any search, or of all if there are no more.
 USUAL_CANDIDATES = 3000
+# A search that asks for only this many times as many makes do with those.
+_NEARLY = 1.1
 _LOWEST_SHOTS = 32
 # An estimate, its row, and their copies while the best are chosen.
 _ESTIMATE_BYTES = 24
@@ -131,7 +133,8 @@ class _Reader(TermReader):
         return self if self._shard.shots > self._usual else None
 
     def best(self, allowed: Masks, shots: int) -> ChosenRows:
-        if shots > self._usual or not self._scored or self._scope is not self._shard.allowed:
+        is_same = self._scored and self._scope is self._shard.allowed
+        if not is_same or shots > _NEARLY * self._usual:
             return self._likeliest(allowed, max(shots, self._usual))
         found = {s: rows for s, (rows, _) in self._scored.items() if s in allowed}
         return {s: r if (mask := allowed[s]) is None else r[mask[r]] for s, r in found.items()}

@@ -23,10 +23,11 @@ cluster: .venv/installed servers
 servers:
 	bash deploy/local/fetch.sh
 
-# Ahead of the tests, so that no download counts against a test's deadline.
+# Ahead of the tests, so that no download or first import counts against a test's deadline.
 models: .venv/installed-dev
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_look_model()'
+	$(BIN)/python -c 'import faiss, gensim, numba, sklearn.svm, timm, shotsift.app.one_process'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -81,8 +82,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
+# Compiling every module would take pip minutes, and the tests import few of them.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	touch $@ .venv/installed
 
 .venv/installed-bench: .venv/installed-dev

@@ -13,8 +13,10 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
+# The tests start many processes, and Python may be set not to keep what they compile.
 # OpenMP's idle threads would otherwise spin on a core that the other worker needs.
 test: .venv/installed-dev servers models
+	$(BIN)/python -m compileall -q services
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 cluster: .venv/installed servers
@@ -23,11 +25,10 @@ cluster: .venv/installed servers
 servers:
 	bash deploy/local/fetch.sh
 
-# Ahead of the tests, so that no download or first import counts against a test's deadline.
+# Ahead of the tests, so that no download counts against a test's deadline.
 models: .venv/installed-dev
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_look_model()'
-	$(BIN)/python -c 'import faiss, gensim, numba, sklearn.svm, timm, shotsift.app.one_process'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -82,9 +83,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-# Compiling every module would take pip minutes, and the tests import few of them.
+# pip would compile on one core. Some packages hold files that do not compile, which does no harm.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@ .venv/installed
 
 .venv/installed-bench: .venv/installed-dev

@@ -137,7 +137,7 @@ class SealedScores(_PackedLayer):
         return codes < count if passes[:count].all() else passes.take(codes)
 
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
-        """Adds up several concepts' scores, without turning each column into floats first."""
+        """Adds up several concepts' scores, with their ranges folded into the weights."""
         low, high = self.arrays["minimum"][concepts], self.arrays["maximum"][concepts]
         codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()], np.float32)
         total: Floats = weights * (high - low) / TOP_CODE @ codes + weights @ low

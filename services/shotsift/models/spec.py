@@ -46,7 +46,8 @@ GUESS_LENGTHS = 0.45, 0.9
 
 # A calibration turns a raw score into a confidence, which is 0.5 at its midpoint.
 # A longer vector scores higher on anything. So a concept's midpoint is linear in its vector's
-# length: these are each method's constant and slope. That of objects was fitted on photographs.
+# length: these are each method's constant and slope. They were chosen on moving video, except that
+# the small slope for objects follows labelled photographs.
 OBJECT_MIDPOINT, ACTION_MIDPOINT, FRAME_MIDPOINT = (-0.027, 0.15), (-0.1, 0.4), (0, 0.222)
 SPREAD_BY_LENGTH, USUAL_LENGTH = 0.022, 0.39
 # The fewer frames a shot has, the fewer patches can score high by chance. So a concept on patches

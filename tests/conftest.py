@@ -27,14 +27,15 @@ hypothesis_settings.register_profile(
 )
 hypothesis_settings.load_profile("seeded")
 # Or any standing query would load a model. Here, so that fixtures of any scope have it.
-os.environ["SHOTSIFT_CHECK_ALERTS"] = "off"
+MODELS_OFF = dict.fromkeys(("SHOTSIFT_CHECK_ALERTS",), "off")
+os.environ |= MODELS_OFF
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's own settings or index."""
     for name in list(os.environ):
-        if name.startswith("SHOTSIFT_") and name != "SHOTSIFT_CHECK_ALERTS":
+        if name.startswith("SHOTSIFT_") and name not in MODELS_OFF:
             monkeypatch.delenv(name)
     monkeypatch.setenv("SHOTSIFT_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

@@ -139,7 +139,7 @@ def test_subtitles_on_time_go_with_their_shots(settings, web, sent, feed):
     assert [(m.shot.text_kinds, [c.text for c in m.shot.captions]) for m in sent] == [
         (KNOWN, [f"Line {number}"]) for number in range(6)
     ]
-    assert not any(message.source.has_late_text for message in sent)
+    assert not any(message.source.late_text for message in sent)
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -156,7 +156,7 @@ def test_subtitles_that_lag_follow_their_shots(settings, web, sent, dated):
         eventually(lambda: len(sent.said(late=True)) == 3, 30)
     assert sent.said(late=False) == lines(0)
     assert sent.said(late=True) == lines(1, 3) | {4: []}
-    assert [message.source.has_late_text for message in sent.pictures()] == [False] + [True] * 5
+    assert [bool(message.source.late_text) for message in sent.pictures()] == [False] + [True] * 5
     assert not any(message.shot.captions for message in sent.pictures()[1:])
     assert len(sent) == 9
     assert counted() - before == 6

@@ -137,7 +137,7 @@ def test_an_alert_waits_only_for_text_that_is_to_come(room):  # noqa: F811
     room.save("Either", "cat or said:cat")
     room.air(1, 9, source="mute")
     for number in range(1, 5):
-        room.air(number, -9, has_late_text=True)
+        room.air(number, -9, late_text=[0])
     assert found(room.alerts()) == [("Either", "mute1")]
     assert {shot.source_id for shot in room.query_service.alerts.progress().waiting} == {"a"}
     for number, words in enumerate(["interest", "rates", "", ""], 1):

@@ -203,9 +203,9 @@ def test_replicas_that_race_alert_each_shot_once(studio, replica):
 
 def test_a_refused_shot_still_waits_for_its_late_words(studio, replica):
     watch(studio, "cat or said:purr")
-    studio.air(2, "", cat=2, has_late_text=True)
+    studio.air(2, "", cat=2, late_text=[0])
     assert settled(studio, replica()) == []
-    studio.air(2, "", cat=2, has_late_text=True, captions=said(2, "purr"))
+    studio.air(2, "", cat=2, late_text=[0], captions=said(2, "purr"))
     assert settled(studio, replica()) == [(2, "not_needed")]
 
 

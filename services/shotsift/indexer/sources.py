@@ -50,7 +50,8 @@ def _merge(source: Source, news: Source) -> list[bytes]:
     is_late = news.seen_micros < source.seen_micros
     airing = _airing_of_copy(source, news, is_late=is_late)
     before = source.SerializeToString()
-    source.has_late_text |= news.has_late_text
+    source.late_text[:] = sorted({*source.late_text, *news.late_text})
+    source.has_no_sound |= news.has_no_sound
     for fixed in ("source_id", "fingerprint", "programme", "subtitles", "address", "gap_reason"):
         setattr(source, fixed, getattr(news, fixed))
     source.duration_seconds = max(source.duration_seconds, news.duration_seconds)

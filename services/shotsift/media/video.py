@@ -43,8 +43,10 @@ class Video:
         self.raw_cues: list[Cue] = []
         # Is called for each packet of any stream, and may raise to end the reading.
         self.on_packet: Callable[[], None] = lambda: None
-        # Is given each packet of video and sound. Their times still include `origin_seconds`.
-        self.tap: Callable[[TimedPacket], None] | None = None
+        # Each is given every packet of video and sound. Their times still include `origin_seconds`.
+        self.taps: list[Callable[[TimedPacket], None]] = []
+        # Is given each picture that becomes one of the `frames`.
+        self.on_picture: Callable[[Picture], None] = lambda picture: None
         # Sound that does not come with the video, which anyone may append while it is read.
         self.outside_sound: deque[TimedPacket] | None = None
         self.aired_seconds: float | None = None
@@ -107,6 +109,7 @@ class Video:
         scalers = Scalers()
         for picture in self.pictures(from_seconds):
             if picture.seconds >= from_seconds:
+                self.on_picture(picture)
                 sketch_only = self._part.decoding.purpose is Purpose.DETECTING
                 yield Frame(picture, scalers, sketch_only=sketch_only)
 
@@ -254,7 +257,7 @@ class Video:
         if subtitles:
             self.captions.known_from_seconds = 0.0
         clock, tick = self._packet_clock, self._tick_seconds
-        sound = self._sound if self.tap and self.outside_sound is None else None
+        sound = self._sound if self.taps and self.outside_sound is None else None
         wanted = (video, *subtitles, *([sound] if sound else []))
         try:
             # All of a feed's streams, so that one with only sound left is noticed.
@@ -280,9 +283,9 @@ class Video:
                     )
                     packet.pts += round(clock.offset_seconds / tick)
                 self._damaged_packets += packet.is_corrupt
-                if self.tap:
+                if self.taps:
                     shown = None if packet.pts is None else packet.pts * tick
-                    self.tap(TimedPacket(packet, self._decoder, shown, duration, restarts))
+                    self._tap(TimedPacket(packet, self._decoder, shown, duration, restarts))
                     self._pass_sound_on(bool(may_jump))
                 yield packet, restarts
         except av.InvalidDataError:
@@ -290,16 +293,19 @@ class Video:
         except av.FFmpegError as error:
             raise BadInputError(f"{self.name}: {describe_failure(error)}") from None
 
+    def _tap(self, packet: TimedPacket) -> None:
+        for tap in self.taps:
+            tap(packet)
+
     def _pass_sound_on(self, may_jump: bool) -> None:
-        assert self.tap is not None
         waiting = self._sound_clock.waiting
         while self.outside_sound:
             waiting.append(self.outside_sound.popleft())
         if may_jump:
             for sound in self._sound_clock.release():
-                self.tap(sound)
+                self._tap(sound)
         while waiting and not may_jump:
-            self.tap(waiting.popleft())
+            self._tap(waiting.popleft())
 
     def _check_size(self) -> None:
         width, height = self._decoder.width, self._decoder.height

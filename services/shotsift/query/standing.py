@@ -141,7 +141,7 @@ class StandingQueries:
             yield name, place, math.nan, case.without_look()
         elif verdict[0] >= least:
             yield name, place, *verdict
-        elif matcher.shard.snapshot.sources[key[0]].has_late_text and np.isnan(sum(own.values())):
+        elif matcher.shard.snapshot.sources[key[0]].late_text and np.isnan(sum(own.values())):
             yield name, place, math.nan, None  # Words that are yet to come may make it match.
 
 

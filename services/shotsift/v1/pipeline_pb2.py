@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashotsift/v1/pipeline.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\"\xf1\x01\n\nShotFrames\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Source\x12\x1f\n\x04shot\x18\x02 \x01(\x0b\x32\x11.shotsift.v1.Shot\x12\r\n\x05jpegs\x18\x03 \x03(\x0c\x12\x11\n\tthumbnail\x18\x04 \x01(\x0c\x12\x35\n\x07vectors\x18\x05 \x03(\x0b\x32$.shotsift.v1.ShotFrames.VectorsEntry\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Vectors:\x02\x38\x01\"\x9a\x03\n\nShotScores\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Source\x12\x1f\n\x04shot\x18\x02 \x01(\x0b\x32\x11.shotsift.v1.Shot\x12\r\n\x05model\x18\x03 \x01(\t\x12\x33\n\x06scores\x18\x04 \x03(\x0b\x32#.shotsift.v1.ShotScores.ScoresEntry\x12\x12\n\nembeddings\x18\x05 \x03(\x0c\x12\x11\n\tthumbnail\x18\x06 \x01(\x0c\x12/\n\x0cregistration\x18\x07 \x01(\x0b\x32\x19.shotsift.v1.Registration\x12\x35\n\x07vectors\x18\x08 \x03(\x0b\x32$.shotsift.v1.ShotScores.VectorsEntry\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Vectors:\x02\x38\x01\"\x19\n\x07Vectors\x12\x0e\n\x06\x66rames\x18\x01 \x03(\x0c\"X\n\x0cRegistration\x12\r\n\x05model\x18\x01 \x01(\t\x12\x17\n\x0f\x65mbedding_width\x18\x02 \x01(\r\x12 \n\x05\x62\x61nks\x18\x03 \x03(\x0b\x32\x11.shotsift.v1.Bank\"l\n\nDeadLetter\x12\r\n\x05topic\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x30\n\x0cset_aside_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestampb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashotsift/v1/pipeline.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\"\xf1\x01\n\nShotFrames\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Source\x12\x1f\n\x04shot\x18\x02 \x01(\x0b\x32\x11.shotsift.v1.Shot\x12\r\n\x05jpegs\x18\x03 \x03(\x0c\x12\x11\n\tthumbnail\x18\x04 \x01(\x0c\x12\x35\n\x07vectors\x18\x05 \x03(\x0b\x32$.shotsift.v1.ShotFrames.VectorsEntry\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Vectors:\x02\x38\x01\"\x9a\x03\n\nShotScores\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Source\x12\x1f\n\x04shot\x18\x02 \x01(\x0b\x32\x11.shotsift.v1.Shot\x12\r\n\x05model\x18\x03 \x01(\t\x12\x33\n\x06scores\x18\x04 \x03(\x0b\x32#.shotsift.v1.ShotScores.ScoresEntry\x12\x12\n\nembeddings\x18\x05 \x03(\x0c\x12\x11\n\tthumbnail\x18\x06 \x01(\x0c\x12/\n\x0cregistration\x18\x07 \x01(\x0b\x32\x19.shotsift.v1.Registration\x12\x35\n\x07vectors\x18\x08 \x03(\x0b\x32$.shotsift.v1.ShotScores.VectorsEntry\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Vectors:\x02\x38\x01\"\xba\x01\n\x07\x45xcerpt\x12#\n\x06source\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Source\x12&\n\x05shots\x18\x02 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\x12*\n\nutterances\x18\x03 \x03(\x0b\x32\x16.shotsift.v1.Utterance\x12\x10\n\x08language\x18\x04 \x01(\t\x12$\n\x07screens\x18\x05 \x03(\x0b\x32\x13.shotsift.v1.Screen\"F\n\tUtterance\x12\x15\n\rstart_seconds\x18\x01 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x02 \x01(\x01\x12\r\n\x05sound\x18\x03 \x01(\x0c\"\'\n\x06Screen\x12\x0f\n\x07seconds\x18\x01 \x01(\x01\x12\x0c\n\x04jpeg\x18\x02 \x01(\x0c\"\x19\n\x07Vectors\x12\x0e\n\x06\x66rames\x18\x01 \x03(\x0c\"X\n\x0cRegistration\x12\r\n\x05model\x18\x01 \x01(\t\x12\x17\n\x0f\x65mbedding_width\x18\x02 \x01(\r\x12 \n\x05\x62\x61nks\x18\x03 \x03(\x0b\x32\x11.shotsift.v1.Bank\"l\n\nDeadLetter\x12\r\n\x05topic\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x30\n\x0cset_aside_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestampb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -49,10 +49,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SHOTSCORES_SCORESENTRY']._serialized_end=688
   _globals['_SHOTSCORES_VECTORSENTRY']._serialized_start=277
   _globals['_SHOTSCORES_VECTORSENTRY']._serialized_end=345
-  _globals['_VECTORS']._serialized_start=760
-  _globals['_VECTORS']._serialized_end=785
-  _globals['_REGISTRATION']._serialized_start=787
-  _globals['_REGISTRATION']._serialized_end=875
-  _globals['_DEADLETTER']._serialized_start=877
-  _globals['_DEADLETTER']._serialized_end=985
+  _globals['_EXCERPT']._serialized_start=761
+  _globals['_EXCERPT']._serialized_end=947
+  _globals['_UTTERANCE']._serialized_start=949
+  _globals['_UTTERANCE']._serialized_end=1019
+  _globals['_SCREEN']._serialized_start=1021
+  _globals['_SCREEN']._serialized_end=1060
+  _globals['_VECTORS']._serialized_start=1062
+  _globals['_VECTORS']._serialized_end=1087
+  _globals['_REGISTRATION']._serialized_start=1089
+  _globals['_REGISTRATION']._serialized_end=1177
+  _globals['_DEADLETTER']._serialized_start=1179
+  _globals['_DEADLETTER']._serialized_end=1287
 # @@protoc_insertion_point(module_scope)

@@ -184,6 +184,102 @@ class ShotScores(_message.Message):
 Global___ShotScores: _TypeAlias = ShotScores  # noqa: Y015
 
 @_typing.final
+class Excerpt(_message.Message):
+    """On the `sound` and `screens` topics: some shots, with all that is needed to give them their text."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    UTTERANCES_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    SCREENS_FIELD_NUMBER: _builtins.int
+    language: _builtins.str
+    """A code such as "zh", "any" for whichever Whisper detects, or empty for the default model's."""
+    @_builtins.property
+    def source(self) -> _records_pb2.Source: ...
+    @_builtins.property
+    def shots(self) -> _containers.RepeatedCompositeFieldContainer[Global___ShotScores]:
+        """In order, each with only its shot and thumbnail. The extractor adds the text, and sends it on."""
+
+    @_builtins.property
+    def utterances(self) -> _containers.RepeatedCompositeFieldContainer[Global___Utterance]:
+        """Every utterance that overlaps the shots, whole. So one may be in the next excerpt too."""
+
+    @_builtins.property
+    def screens(self) -> _containers.RepeatedCompositeFieldContainer[Global___Screen]:
+        """In time order. Each shot has one from its start, and then one whenever the picture changes."""
+
+    def __init__(
+        self,
+        *,
+        source: _records_pb2.Source | None = ...,
+        shots: _abc.Iterable[Global___ShotScores] | None = ...,
+        utterances: _abc.Iterable[Global___Utterance] | None = ...,
+        language: _builtins.str = ...,
+        screens: _abc.Iterable[Global___Screen] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["language", b"language", "screens", b"screens", "shots", b"shots", "source", b"source", "utterances", b"utterances"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Excerpt: _TypeAlias = Excerpt  # noqa: Y015
+
+@_typing.final
+class Utterance(_message.Message):
+    """Speech between two pauses. Times are seconds from the source's first frame."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    END_SECONDS_FIELD_NUMBER: _builtins.int
+    SOUND_FIELD_NUMBER: _builtins.int
+    start_seconds: _builtins.float
+    end_seconds: _builtins.float
+    sound: _builtins.bytes
+    """Mono Opus in Ogg."""
+    def __init__(
+        self,
+        *,
+        start_seconds: _builtins.float = ...,
+        end_seconds: _builtins.float = ...,
+        sound: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "sound", b"sound", "start_seconds", b"start_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Utterance: _TypeAlias = Utterance  # noqa: Y015
+
+@_typing.final
+class Screen(_message.Message):
+    """A frame that is large enough to read. It stands for the video until the next, or the shot's end."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECONDS_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    seconds: _builtins.float
+    jpeg: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        seconds: _builtins.float = ...,
+        jpeg: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpeg", b"jpeg", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Screen: _TypeAlias = Screen  # noqa: Y015
+
+@_typing.final
 class Vectors(_message.Message):
     """One for each frame. The layer's name stands for the model and the encoding."""
 
@@ -245,7 +341,7 @@ class DeadLetter(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     SET_ASIDE_AT_FIELD_NUMBER: _builtins.int
     topic: _builtins.str
-    """"frames" or "scores"."""
+    """"frames", "sound", "screens" or "scores"."""
     value: _builtins.bytes
     reason: _builtins.str
     @_builtins.property

@@ -678,6 +678,7 @@ class Hit(_message.Message):
     REPEATS_FIELD_NUMBER: _builtins.int
     FOLLOWING_FIELD_NUMBER: _builtins.int
     SECOND_LOOK_FIELD_NUMBER: _builtins.int
+    QUOTES_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     shot_number: _builtins.int
@@ -709,6 +710,10 @@ class Hit(_message.Message):
     def second_look(self) -> Global___SecondLook:
         """Set for an alert, and for the hits that `second_look` covers."""
 
+    @_builtins.property
+    def quotes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Quote]:
+        """Where the request's words were found, in time order."""
+
     def __init__(
         self,
         *,
@@ -727,14 +732,190 @@ class Hit(_message.Message):
         repeats: _abc.Iterable[Global___Hit] | None = ...,
         following: _abc.Iterable[Global___Hit] | None = ...,
         second_look: Global___SecondLook | None = ...,
+        quotes: _abc.Iterable[Global___Quote] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "second_look", b"second_look"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "quotes", b"quotes", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class Quote(_message.Message):
+    """A sentence that was said, or a line that was shown, with words of the request in it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Mark(_message.Message):
+        """From `start` up to `end`, in Unicode code points of the text."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        START_FIELD_NUMBER: _builtins.int
+        END_FIELD_NUMBER: _builtins.int
+        start: _builtins.int
+        end: _builtins.int
+        def __init__(
+            self,
+            *,
+            start: _builtins.int = ...,
+            end: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    START_SECONDS_FIELD_NUMBER: _builtins.int
+    MARKED_SECONDS_FIELD_NUMBER: _builtins.int
+    TRACK_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    start_seconds: _builtins.float
+    """Seconds from the source's first frame: when the sentence starts, and its first marked word.
+    Either may lie outside the shot.
+    """
+    marked_seconds: _builtins.float
+    track: _builtins.str
+    kind: _records_pb2.TextKind.ValueType
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Quote.Mark]: ...
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        marks: _abc.Iterable[Global___Quote.Mark] | None = ...,
+        start_seconds: _builtins.float = ...,
+        marked_seconds: _builtins.float = ...,
+        track: _builtins.str = ...,
+        kind: _records_pb2.TextKind.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "marked_seconds", b"marked_seconds", "marks", b"marks", "start_seconds", b"start_seconds", "text", b"text", "track", b"track"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Quote: _TypeAlias = Quote  # noqa: Y015
+
+@_typing.final
+class GetTranscriptRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    FROM_SECONDS_FIELD_NUMBER: _builtins.int
+    TO_SECONDS_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
+    source_id: _builtins.str
+    """A source by its id or by its file's absolute path, or else a channel."""
+    path: _builtins.bytes
+    channel: _builtins.str
+    from_seconds: _builtins.float
+    """Only what lies between these seconds of a source."""
+    to_seconds: _builtins.float
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only what was on air from `since` up to `until`."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_records_pb2.TextKind.ValueType]:
+        """Only these kinds, if any is given."""
+
+    def __init__(
+        self,
+        *,
+        source_id: _builtins.str = ...,
+        path: _builtins.bytes = ...,
+        channel: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        from_seconds: _builtins.float | None = ...,
+        to_seconds: _builtins.float | None = ...,
+        kinds: _abc.Iterable[_records_pb2.TextKind.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "since", b"since", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "channel", b"channel", "from_seconds", b"from_seconds", "kinds", b"kinds", "path", b"path", "since", b"since", "source_id", b"source_id", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__from_seconds: _TypeAlias = _typing.Literal["from_seconds"]  # noqa: Y015
+    _WhichOneofArgType__from_seconds: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__to_seconds: _TypeAlias = _typing.Literal["to_seconds"]  # noqa: Y015
+    _WhichOneofArgType__to_seconds: _TypeAlias = _typing.Literal["_to_seconds", b"_to_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_seconds) -> _WhichOneofReturnType__from_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__to_seconds) -> _WhichOneofReturnType__to_seconds | None: ...
+
+Global___GetTranscriptRequest: _TypeAlias = GetTranscriptRequest  # noqa: Y015
+
+@_typing.final
+class GetTranscriptResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___TranscriptLine]: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as how much of the video has no text."""
+
+    def __init__(
+        self,
+        *,
+        lines: _abc.Iterable[Global___TranscriptLine] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines", "notes", b"notes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTranscriptResponse: _TypeAlias = GetTranscriptResponse  # noqa: Y015
+
+@_typing.final
+class TranscriptLine(_message.Message):
+    """A caption, a spoken sentence or a line on screen, whole, whatever cuts it lay across."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    CAPTION_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
+    source_id: _builtins.str
+    @_builtins.property
+    def caption(self) -> _records_pb2.Caption:
+        """Its times count from the source's first frame."""
+
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        source_id: _builtins.str = ...,
+        caption: _records_pb2.Caption | None = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "caption", b"caption"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "caption", b"caption", "source_id", b"source_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TranscriptLine: _TypeAlias = TranscriptLine  # noqa: Y015
 
 @_typing.final
 class SecondLook(_message.Message):
@@ -1255,8 +1436,10 @@ class TermLocation(_message.Message):
         """14 rows of 14 patches, from the top left. The best has 1, and a typical one 0."""
 
     @_builtins.property
-    def box(self) -> Global___Box:
-        """Around the best patch, and the patches of heat 0.5 or more that are joined to it."""
+    def box(self) -> _records_pb2.Box:
+        """Around the best patch, and the patches of heat 0.5 or more that are joined to it. It is in
+        the picture that GetFrame gives.
+        """
 
     def __init__(
         self,
@@ -1266,7 +1449,7 @@ class TermLocation(_message.Message):
         confidence: _builtins.float | None = ...,
         frame: _builtins.int = ...,
         heat: _abc.Iterable[_builtins.float] | None = ...,
-        box: Global___Box | None = ...,
+        box: _records_pb2.Box | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "box", b"box", "confidence", b"confidence", "term", b"term"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -1277,36 +1460,6 @@ class TermLocation(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
 
 Global___TermLocation: _TypeAlias = TermLocation  # noqa: Y015
-
-@_typing.final
-class Box(_message.Message):
-    """In shares of the picture that GetFrame gives, from its top left."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    LEFT_FIELD_NUMBER: _builtins.int
-    TOP_FIELD_NUMBER: _builtins.int
-    RIGHT_FIELD_NUMBER: _builtins.int
-    BOTTOM_FIELD_NUMBER: _builtins.int
-    left: _builtins.float
-    top: _builtins.float
-    right: _builtins.float
-    bottom: _builtins.float
-    def __init__(
-        self,
-        *,
-        left: _builtins.float = ...,
-        top: _builtins.float = ...,
-        right: _builtins.float = ...,
-        bottom: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bottom", b"bottom", "left", b"left", "right", b"right", "top", b"top"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
 class GetShotResponse(_message.Message):

@@ -76,6 +76,11 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
                 _registered_method=True)
+        self.GetTranscript = channel.unary_stream(
+                '/shotsift.v1.QueryService/GetTranscript',
+                request_serializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.FromString,
+                _registered_method=True)
         self.ExportClip = channel.unary_stream(
                 '/shotsift.v1.QueryService/ExportClip',
                 request_serializer=shotsift_dot_v1_dot_query__pb2.ExportClipRequest.SerializeToString,
@@ -171,6 +176,13 @@ class QueryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetTranscript(self, request, context):
+        """The stored text of a source, or of a channel between two times, in order and in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ExportClip(self, request, context):
         """An MP4, in pieces.
         """
@@ -260,6 +272,11 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     servicer.GetShot,
                     request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
                     response_serializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.SerializeToString,
+            ),
+            'GetTranscript': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetTranscript,
+                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.SerializeToString,
             ),
             'ExportClip': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportClip,
@@ -515,6 +532,33 @@ class QueryService:
             '/shotsift.v1.QueryService/GetShot',
             shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
             shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTranscript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shotsift.v1.QueryService/GetTranscript',
+            shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.SerializeToString,
+            shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class QueryServiceStub:
     """Where in a shot's frames each of a search's terms matched best."""
     GetShot: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]
     """A shot with its neighbours."""
+    GetTranscript: _grpc.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]
+    """The stored text of a source, or of a channel between two times, in order and in pieces."""
     ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
     """An MP4, in pieces."""
     ExportList: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]
@@ -81,6 +83,8 @@ class QueryServiceAsyncStub(QueryServiceStub):
     """Where in a shot's frames each of a search's terms matched best."""
     GetShot: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]  # type: ignore[assignment]
     """A shot with its neighbours."""
+    GetTranscript: _aio.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]  # type: ignore[assignment]
+    """The stored text of a source, or of a channel between two times, in order and in pieces."""
     ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
     """An MP4, in pieces."""
     ExportList: _aio.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
@@ -159,6 +163,14 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_query_pb2.GetShotResponse, _abc.Awaitable[_query_pb2.GetShotResponse]]:
         """A shot with its neighbours."""
+
+    @_abc_1.abstractmethod
+    def GetTranscript(
+        self,
+        request: _query_pb2.GetTranscriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_query_pb2.GetTranscriptResponse], _abc.AsyncIterator[_query_pb2.GetTranscriptResponse]]:
+        """The stored text of a source, or of a channel between two times, in order and in pieces."""
 
     @_abc_1.abstractmethod
     def ExportClip(

@@ -55,7 +55,8 @@ class Source(_message.Message):
     SUBTITLES_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     GAP_REASON_FIELD_NUMBER: _builtins.int
-    HAS_LATE_TEXT_FIELD_NUMBER: _builtins.int
+    LATE_TEXT_FIELD_NUMBER: _builtins.int
+    HAS_NO_SOUND_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
     """A hash of the file's content. source_id also stands for how the file was cut."""
@@ -74,8 +75,8 @@ class Source(_message.Message):
     """Set only for a live channel: the feed's scheme, host and port."""
     gap_reason: _builtins.str
     """Why it does not follow on the channel's previous source, if it does not."""
-    has_late_text: _builtins.bool
-    """Whether text may come after its shots, so that standing queries wait for it."""
+    has_no_sound: _builtins.bool
+    """Whether it was found to have no sound track, so that it is not opened again for speech."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """Where this content was seen, newest first. A message holds only the news."""
@@ -83,6 +84,10 @@ class Source(_message.Message):
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp:
         """When the first frame was on air, if known."""
+
+    @_builtins.property
+    def late_text(self) -> _containers.RepeatedScalarFieldContainer[Global___TextKind.ValueType]:
+        """The kinds of text that may come after its shots, so that standing queries wait for them."""
 
     def __init__(
         self,
@@ -99,11 +104,12 @@ class Source(_message.Message):
         subtitles: _builtins.str = ...,
         address: _builtins.str = ...,
         gap_reason: _builtins.str = ...,
-        has_late_text: _builtins.bool = ...,
+        late_text: _abc.Iterable[Global___TextKind.ValueType] | None = ...,
+        has_no_sound: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_late_text", b"has_late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_no_sound", b"has_no_sound", "late_text", b"late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
@@ -217,6 +223,7 @@ class Caption(_message.Message):
     TRACK_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
     start_seconds: _builtins.float
     end_seconds: _builtins.float
     text: _builtins.str
@@ -227,6 +234,10 @@ class Caption(_message.Message):
     def words(self) -> _containers.RepeatedCompositeFieldContainer[Global___Word]:
         """The words of `text`, if their times are known. Each is then in only one shot."""
 
+    @_builtins.property
+    def place(self) -> Global___Box:
+        """Where a line of screen text stands in the whole picture, black bars included."""
+
     def __init__(
         self,
         *,
@@ -236,14 +247,45 @@ class Caption(_message.Message):
         track: _builtins.str = ...,
         kind: Global___TextKind.ValueType = ...,
         words: _abc.Iterable[Global___Word] | None = ...,
+        place: Global___Box | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "kind", b"kind", "start_seconds", b"start_seconds", "text", b"text", "track", b"track", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_seconds", b"end_seconds", "kind", b"kind", "place", b"place", "start_seconds", b"start_seconds", "text", b"text", "track", b"track", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Caption: _TypeAlias = Caption  # noqa: Y015
+
+@_typing.final
+class Box(_message.Message):
+    """In shares of a picture, from its top left."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEFT_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    BOTTOM_FIELD_NUMBER: _builtins.int
+    left: _builtins.float
+    top: _builtins.float
+    right: _builtins.float
+    bottom: _builtins.float
+    def __init__(
+        self,
+        *,
+        left: _builtins.float = ...,
+        top: _builtins.float = ...,
+        right: _builtins.float = ...,
+        bottom: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bottom", b"bottom", "left", b"left", "right", b"right", "top", b"top"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Box: _TypeAlias = Box  # noqa: Y015
 
 @_typing.final
 class Word(_message.Message):

@@ -45,7 +45,7 @@ def file_footage(
                     sounds.append((video, timed))
 
         sounds.clear()
-        video.tap, video.on_packet = tap, check_time
+        video.taps, video.on_packet = [tap], check_time
 
     heard_until = 0.0
     pictures = pictures_near(

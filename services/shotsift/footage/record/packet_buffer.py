@@ -22,7 +22,7 @@ class PacketBuffer:
     """Cuts chunks as each shot ends, so that a shot can be played as soon as it can be found."""
 
     def __init__(self, video: Video) -> None:
-        video.tap = self._add
+        video.taps.append(self._add)
         self._video = video
         # On the video's clock. Some that were stored are held, in case a new source needs them.
         self._fresh: deque[RecordedPacket] = deque()

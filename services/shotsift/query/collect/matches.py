@@ -24,7 +24,9 @@ class MatchCollector:
         self._memos: dict[Segment, Memo] = {segment: {} for segment in shard.allowed}
         self._has_late_text: dict[Segment, Bools | None] = {}
         for segment, rows in self._rows.items():
-            late = [shard.snapshot.sources[i].has_late_text for i in segment.table.source_ids(rows)]
+            late = [
+                bool(shard.snapshot.sources[i].late_text) for i in segment.table.source_ids(rows)
+            ]
             self._has_late_text[segment] = np.array(late) if any(late) else None
 
     def collect(self, source: Matcher, segments: Sequence[Segment]) -> Matches:

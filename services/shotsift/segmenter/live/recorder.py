@@ -25,7 +25,7 @@ from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
 from shotsift.segmenter.spans import Span
 from shotsift.v1.pipeline_pb2 import ShotFrames
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Source
 from shotsift.v1.storage_pb2 import Progress
 
 # A source ends after this long, since retention removes only whole sources.
@@ -123,8 +123,9 @@ class Recorder:
                 break
             queued = self._queued_shot(current, shot)
             is_late = not captions.attach(queued.shot.shot, current.first_seconds)
-            if is_late:
-                current.source.has_late_text = queued.shot.source.has_late_text = True
+            if is_late and TEXT_KIND_CAPTIONS not in current.source.late_text:
+                current.source.late_text.append(TEXT_KIND_CAPTIONS)
+                queued.shot.source.late_text.append(TEXT_KIND_CAPTIONS)
             if self._send_queue.put(queued, can_wait):
                 if is_late:
                     captions.wait_for(current.source, queued.shot, current.first_seconds)

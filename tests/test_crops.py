@@ -28,7 +28,7 @@ from shotsift.media.demo_video import photograph, write_video
 from shotsift.query.locating import box_of, heat_of
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.records_pb2 import Shot, Source
+from shotsift.v1.records_pb2 import Box, Shot, Source
 
 
 def logo(text, colour):
@@ -190,7 +190,7 @@ def test_the_box_takes_a_patch_of_heat_over_a_stray_peak():
     assert np.multiply([box.left, box.top, box.right, box.bottom], 14) == pytest.approx(
         [7, 2, 11, 5]
     )
-    assert box_of(heat_of(np.zeros(196, np.float32))) == pb.Box(right=1, bottom=1)
+    assert box_of(heat_of(np.zeros(196, np.float32))) == Box(right=1, bottom=1)
 
 
 @pytest.mark.parametrize(

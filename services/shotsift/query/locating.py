@@ -18,6 +18,7 @@ from shotsift.query.plan.extents import scored_on
 from shotsift.query.plan.planner import Planner
 from shotsift.query.terms.protocol import Shard
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.records_pb2 import Box
 
 _SIDE = math.isqrt(PATCHES)
 _HOT = 0.5
@@ -72,14 +73,14 @@ def heat_of(scores: Floats) -> Floats:
     return heat
 
 
-def box_of(heat: Floats) -> pb.Box:
+def box_of(heat: Floats) -> Box:
     """Bounds the hottest patch, and the hot ones that are joined to it."""
     region = heat == heat.max()
     while (grown := _with_neighbours(region) & (heat >= _HOT)).sum() > region.sum():
         region = grown
     rows, columns = region.nonzero()
     left, top, right, bottom = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
-    return pb.Box(left=left / _SIDE, top=top / _SIDE, right=right / _SIDE, bottom=bottom / _SIDE)
+    return Box(left=left / _SIDE, top=top / _SIDE, right=right / _SIDE, bottom=bottom / _SIDE)
 
 
 def _with_neighbours(region: Bools) -> Bools:

@@ -43,7 +43,12 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
     threads = CoreBudget(settings.threads).decoder_threads if settings.threads else 0
     decoding, rows = Decoding(Purpose.DETECTING, settings.hardware_decoding), []
     with open_file(
-        arguments.source, programme, threads=threads, decoding=decoding, warn=warn
+        arguments.source,
+        programme,
+        threads=threads,
+        decoding=decoding,
+        warn=warn,
+        with_captions=True,
     ) as video:
         for span in (shot.span for shot in detect_shots(video.frames())):
             start, end = span.start_seconds, span.end_seconds

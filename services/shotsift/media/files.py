@@ -44,21 +44,34 @@ def open_file(
     decoding: Decoding = EXACT,
     warn: Callable[[str], None] = lambda _: None,
     with_sound: bool = False,
+    with_captions: bool = False,
 ) -> Video:
     check_readable(path)
     name, (head, chunks) = str(path), peek(file_chunks(path), HEAD_BYTES)
     if is_playlist(head):
         hls = HlsReader(name, path.absolute().as_uri())
         video = open_playlist(
-            name, hls, threads=threads, decoding=decoding, warn=warn, with_sound=with_sound
+            name,
+            hls,
+            threads=threads,
+            decoding=decoding,
+            warn=warn,
+            with_sound=with_sound,
+            with_captions=with_captions,
         )
     elif is_transport_stream(head):
         source = ByteStream(read_tables(chunks)[1], programme)
         parts = stream_parts(name, source, live=False, decoding=decoding)
-        video = Video(name, parts, threads=threads, warn=warn)
+        video = Video(name, parts, threads=threads, warn=warn, with_captions=with_captions)
     else:
-        video = Video(name, file_parts(path, decoding=decoding), threads=threads, warn=warn)
-    for sidecar in sidecars(path):
+        video = Video(
+            name,
+            file_parts(path, decoding=decoding),
+            threads=threads,
+            warn=warn,
+            with_captions=with_captions,
+        )
+    for sidecar in sidecars(path) if with_captions else ():
         try:
             video.captions.add(parse_subtitles(read_text(sidecar), _track(path, sidecar)))
             video.captions.known_from_seconds = 0.0
@@ -76,6 +89,7 @@ def open_playlist(
     decoding: Decoding = EXACT,
     warn: Callable[[str], None] = lambda _: None,
     with_sound: bool = False,
+    with_captions: bool = False,
 ) -> Video:
     sound = HlsSound(hls) if with_sound and hls.sound_address else None
     if sound:
@@ -83,7 +97,7 @@ def open_playlist(
     parts = stream_parts(
         name, ByteStream(hls.recording(first_segment)), live=False, decoding=decoding
     )
-    video = Video(name, parts, threads=threads, warn=warn)
+    video = Video(name, parts, threads=threads, warn=warn, with_captions=with_captions)
     video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
     if hls.has_subtitles_for(0, math.inf):
         video.captions.known_from_seconds = 0.0

@@ -36,8 +36,10 @@ class Video:
         *,
         threads: int = 1,
         warn: Callable[[str], None] = lambda _: None,
+        with_captions: bool = False,
     ) -> None:
         self.name = name
+        self._with_captions = with_captions
         self.captions = Captions()
         # Cues on the source's own clock, which anyone may append while it is read.
         self.raw_cues: list[Cue] = []
@@ -127,7 +129,8 @@ class Video:
             seconds, after_hole = self._frame_clock.place(shown, duration)
             if after_hole or restarted:
                 self.captions.clear_screen(end_seconds)
-            self.captions.read_line21(decoded, seconds)
+            if self._with_captions:
+                self.captions.read_line21(decoded, seconds)
             self.place_raw_cues(seconds)
             self.rotation = decoded.rotation
             yield Picture(
@@ -254,6 +257,7 @@ class Video:
         )
         decodable = (stream for stream in container.streams.subtitles if stream.codec_context)
         subtitles = [stream for stream in decodable if stream.codec_context.codec.text_sub]
+        subtitles = subtitles if self._with_captions else []
         if subtitles:
             self.captions.known_from_seconds = 0.0
         clock, tick = self._packet_clock, self._tick_seconds

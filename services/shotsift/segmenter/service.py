@@ -87,7 +87,12 @@ class Segmenter:
         """Sends the shots that `cut` gives. Returns their number, and where the last one ends."""
         count, end_seconds, threads = 0, 0.0, self._cores.decoder_threads
         with open_file(
-            job.path, job.source.programme, threads=threads, decoding=self._decoding, warn=self.warn
+            job.path,
+            job.source.programme,
+            threads=threads,
+            decoding=self._decoding,
+            warn=self.warn,
+            with_captions=True,
         ) as video:
             if video.aired_seconds and not (job.stored or job.source.HasField("aired_at")):
                 job.source.aired_at.FromMicroseconds(round(video.aired_seconds * 1e6))

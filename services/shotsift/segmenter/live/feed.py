@@ -246,7 +246,9 @@ class Feed:
     def _record(
         self, name: str, parts: Generator[Part, None, None], hls: HlsReader | None = None
     ) -> None:
-        with Video(name, parts, threads=_DECODER_THREADS, warn=self._warn) as video:
+        with Video(
+            name, parts, threads=_DECODER_THREADS, warn=self._warn, with_captions=True
+        ) as video:
             if hls:
                 video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
                 video.outside_sound = self._sound.packets if self._sound else None

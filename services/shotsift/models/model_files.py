@@ -8,6 +8,7 @@ import xxhash
 
 from shotsift.core.errors import RetryError, ShotsiftError
 from shotsift.models import spec
+from shotsift.models.speech.facts import HubModel
 
 _SAMPLES = 256
 _SAMPLE_BYTES = 4096
@@ -57,6 +58,18 @@ def find_look_model(folder: Path | None = None) -> Path:
         if not path.is_file():
             needed = " and ".join(spec.LOOK_FILES)
             raise ShotsiftError(f"{path}: no such file; the second look's model needs {needed}")
+    return path.parent
+
+
+def find_speech_model(model: HubModel, folder: Path | None = None) -> Path:
+    """Gives the folder of a model's files. Blocks during a first download."""
+    advice = f" Without a network, give a copy of it with {model.option}."
+    about = model.revision, model.download_size, advice
+    for name in model.files:
+        path = folder / name if folder else _from_hub(model.name, name, *about)
+        if not path.is_file():
+            needed = ", ".join(model.files)
+            raise ShotsiftError(f"{path}: no such file; {model.option} needs {needed}")
     return path.parent
 
 

@@ -122,3 +122,6 @@ CROP_LEAST_CONTRAST = 0.35
 # How a concept's high scores from codes differ from the extractor's. The best of several coarse
 # records gains from their noise, and each frame that has no record might have been the best.
 COARSE_CODE_GAIN, UNCODED_FRAME_LOSS = 0.0022, 0.001
+
+# The speech models take mono sound at this rate. `speech/facts.py` says which models they are.
+SAMPLE_RATE = 16_000

@@ -1,0 +1,1 @@
+"""Finds speech in sound, and transcribes it. `facts` and `voice_activity` import no torch."""

@@ -816,6 +816,8 @@ class GetTranscriptRequest(_message.Message):
     FROM_SECONDS_FIELD_NUMBER: _builtins.int
     TO_SECONDS_FIELD_NUMBER: _builtins.int
     KINDS_FIELD_NUMBER: _builtins.int
+    TRACKS_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     """A source by its id or by its file's absolute path, or else a channel."""
     path: _builtins.bytes
@@ -823,6 +825,8 @@ class GetTranscriptRequest(_message.Message):
     from_seconds: _builtins.float
     """Only what lies between these seconds of a source."""
     to_seconds: _builtins.float
+    programme: _builtins.int
+    """With the path of a multiplex: the number of one of its programmes."""
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp:
         """Only what was on air from `since` up to `until`."""
@@ -832,6 +836,10 @@ class GetTranscriptRequest(_message.Message):
     @_builtins.property
     def kinds(self) -> _containers.RepeatedScalarFieldContainer[_records_pb2.TextKind.ValueType]:
         """Only these kinds, if any is given."""
+
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these tracks, if any is given, whatever their letter case."""
 
     def __init__(
         self,
@@ -844,10 +852,12 @@ class GetTranscriptRequest(_message.Message):
         from_seconds: _builtins.float | None = ...,
         to_seconds: _builtins.float | None = ...,
         kinds: _abc.Iterable[_records_pb2.TextKind.ValueType] | None = ...,
+        tracks: _abc.Iterable[_builtins.str] | None = ...,
+        programme: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "since", b"since", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "channel", b"channel", "from_seconds", b"from_seconds", "kinds", b"kinds", "path", b"path", "since", b"since", "source_id", b"source_id", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "channel", b"channel", "from_seconds", b"from_seconds", "kinds", b"kinds", "path", b"path", "programme", b"programme", "since", b"since", "source_id", b"source_id", "to_seconds", b"to_seconds", "tracks", b"tracks", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__from_seconds: _TypeAlias = _typing.Literal["from_seconds"]  # noqa: Y015
     _WhichOneofArgType__from_seconds: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds"]  # noqa: Y015
@@ -870,7 +880,7 @@ class GetTranscriptResponse(_message.Message):
     def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___TranscriptLine]: ...
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Such as how much of the video has no text."""
+        """In the last message: how much of the video has no text, and the like."""
 
     def __init__(
         self,
@@ -893,12 +903,17 @@ class TranscriptLine(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SOURCE_ID_FIELD_NUMBER: _builtins.int
+    SOURCE_SECONDS_FIELD_NUMBER: _builtins.int
     CAPTION_FIELD_NUMBER: _builtins.int
     AIRED_AT_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
+    """The source in which it starts, at `source_seconds` from that source's first frame."""
+    source_seconds: _builtins.float
     @_builtins.property
     def caption(self) -> _records_pb2.Caption:
-        """Its times count from the source's first frame."""
+        """Its times count from the first frame of the source that was asked for. For a channel they count
+        from `since`, or from the first source's start if that is later.
+        """
 
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp: ...
@@ -906,12 +921,13 @@ class TranscriptLine(_message.Message):
         self,
         *,
         source_id: _builtins.str = ...,
+        source_seconds: _builtins.float = ...,
         caption: _records_pb2.Caption | None = ...,
         aired_at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "caption", b"caption"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "caption", b"caption", "source_id", b"source_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "caption", b"caption", "source_id", b"source_id", "source_seconds", b"source_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1024,6 +1040,26 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ShotsByTextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FORMAT_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
@@ -1037,6 +1073,7 @@ class GetStatusResponse(_message.Message):
     DAMAGED_FILES_FIELD_NUMBER: _builtins.int
     SHOTS_SET_ASIDE_FIELD_NUMBER: _builtins.int
     SEGMENTS_TO_MIGRATE_FIELD_NUMBER: _builtins.int
+    SHOTS_BY_TEXT_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -1062,6 +1099,12 @@ class GetStatusResponse(_message.Message):
     def shots_by_channel(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Of files and feeds alike. Those without a channel are under ""."""
 
+    @_builtins.property
+    def shots_by_text(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By "captions", "speech" and "screen": the shots in which that was looked for, even if none was
+        found. Segments that are still to migrate are not counted.
+        """
+
     def __init__(
         self,
         *,
@@ -1078,10 +1121,11 @@ class GetStatusResponse(_message.Message):
         damaged_files: _builtins.int = ...,
         shots_set_aside: _builtins.int = ...,
         segments_to_migrate: _builtins.int = ...,
+        shots_by_text: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
@@ -1508,10 +1552,15 @@ class ExportClipRequest(_message.Message):
     SHOT_FIELD_NUMBER: _builtins.int
     MARGIN_SECONDS_FIELD_NUMBER: _builtins.int
     PREVIEW_FIELD_NUMBER: _builtins.int
+    FROM_SECONDS_FIELD_NUMBER: _builtins.int
+    TO_SECONDS_FIELD_NUMBER: _builtins.int
     margin_seconds: _builtins.float
     """Added before and after the shot, up to 600."""
     preview: _builtins.bool
     """At most 720p, and quick."""
+    from_seconds: _builtins.float
+    """Seconds of the shot's source, in place of the shot's own start and end."""
+    to_seconds: _builtins.float
     @_builtins.property
     def shot(self) -> Global___ShotRef: ...
     def __init__(
@@ -1520,12 +1569,21 @@ class ExportClipRequest(_message.Message):
         shot: Global___ShotRef | None = ...,
         margin_seconds: _builtins.float = ...,
         preview: _builtins.bool = ...,
+        from_seconds: _builtins.float | None = ...,
+        to_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "shot", b"shot", "to_seconds", b"to_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["margin_seconds", b"margin_seconds", "preview", b"preview", "shot", b"shot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "margin_seconds", b"margin_seconds", "preview", b"preview", "shot", b"shot", "to_seconds", b"to_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__from_seconds: _TypeAlias = _typing.Literal["from_seconds"]  # noqa: Y015
+    _WhichOneofArgType__from_seconds: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__to_seconds: _TypeAlias = _typing.Literal["to_seconds"]  # noqa: Y015
+    _WhichOneofArgType__to_seconds: _TypeAlias = _typing.Literal["_to_seconds", b"_to_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_seconds) -> _WhichOneofReturnType__from_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__to_seconds) -> _WhichOneofReturnType__to_seconds | None: ...
 
 Global___ExportClipRequest: _TypeAlias = ExportClipRequest  # noqa: Y015
 
@@ -1559,19 +1617,25 @@ class FilePiece(_message.Message):
 
     CONTENT_FIELD_NUMBER: _builtins.int
     MEDIA_TYPE_FIELD_NUMBER: _builtins.int
+    START_SECONDS_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
     media_type: _builtins.str
+    start_seconds: _builtins.float
+    """Of a clip: where it starts in its source. That is late if its start was not recorded."""
     def __init__(
         self,
         *,
         content: _builtins.bytes = ...,
         media_type: _builtins.str = ...,
+        start_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds", "start_seconds", b"start_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "media_type", b"media_type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds", "content", b"content", "media_type", b"media_type", "start_seconds", b"start_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__start_seconds: _TypeAlias = _typing.Literal["start_seconds"]  # noqa: Y015
+    _WhichOneofArgType__start_seconds: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_seconds) -> _WhichOneofReturnType__start_seconds | None: ...
 
 Global___FilePiece: _TypeAlias = FilePiece  # noqa: Y015
 

@@ -184,7 +184,7 @@ class QueryServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ExportClip(self, request, context):
-        """An MP4, in pieces.
+        """An MP4 with its subtitles, in pieces.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -51,7 +51,7 @@ class QueryServiceStub:
     GetTranscript: _grpc.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]
     """The stored text of a source, or of a channel between two times, in order and in pieces."""
     ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
-    """An MP4, in pieces."""
+    """An MP4 with its subtitles, in pieces."""
     ExportList: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]
     """A search's hits as a file, in pieces."""
     TrainConcept: _grpc.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]
@@ -86,7 +86,7 @@ class QueryServiceAsyncStub(QueryServiceStub):
     GetTranscript: _aio.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]  # type: ignore[assignment]
     """The stored text of a source, or of a channel between two times, in order and in pieces."""
     ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
-    """An MP4, in pieces."""
+    """An MP4 with its subtitles, in pieces."""
     ExportList: _aio.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
     """A search's hits as a file, in pieces."""
     TrainConcept: _aio.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]  # type: ignore[assignment]
@@ -178,7 +178,7 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _query_pb2.ExportClipRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_query_pb2.FilePiece], _abc.AsyncIterator[_query_pb2.FilePiece]]:
-        """An MP4, in pieces."""
+        """An MP4 with its subtitles, in pieces."""
 
     @_abc_1.abstractmethod
     def ExportList(

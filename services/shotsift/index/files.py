@@ -1,26 +1,22 @@
 """Immutable files of named arrays, which sealed segments are made of."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
-import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 
 from shotsift.index.blocks import BlockArray, block_arrays, with_block_checksums
 from shotsift.index.mapping import map_file
+from shotsift.index.safetensors_format import serialize_arrays, view_arrays
 from shotsift.storage.checksums import DamagedFileError, arrays_name, checked, checksum_in
 from shotsift.storage.file_store import FileStore, MissingFileError, read_error
 from shotsift.storage.layout import SEGMENTS_FOLDER
 
 ArrayDict = dict[str, NDArray[Any]]
 
-_TYPES = {"U8": "u1"} | {
-    f"{kind}{8 * n}": f"<{kind.lower()}{n}" for kind in "IF" for n in (2, 4, 8)
-}
 _GARBLED = "it is cut short, or its header is garbled"
 
 
@@ -72,7 +68,6 @@ class MappedArrays:
         raise DamagedFileError(self.name, cause)
 
     def _open(self) -> Mapping[str, BlockArray]:
-        """The safetensors library would copy each array that it hands out."""
         path = self._store.local_path(self.name)
         try:
             self._path, self._stamp = path, _stamp_of(path)
@@ -80,15 +75,8 @@ class MappedArrays:
         except OSError as error:
             raise read_error(self.name, path, error) from error
         try:
-            start = 8 + int.from_bytes(content[:8], "little")
-            arrays = {
-                name: content[start:][slice(*about["data_offsets"])]
-                .view(_TYPES[about["dtype"]])
-                .reshape(about["shape"])
-                for name, about in json.loads(content[8:start].tobytes()).items()
-            }
-            self._arrays = block_arrays(arrays, self.name)
-        except (ValueError, KeyError, TypeError, AttributeError):
+            self._arrays = block_arrays(view_arrays(content), self.name)
+        except (ValueError, KeyError, TypeError):
             self.fail(_GARBLED)
         return self._arrays
 
@@ -132,21 +120,6 @@ def read_checked(store: FileStore, name: str) -> bytes:
 
 def write_arrays(store: FileStore, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
     """Makes a new file durable, and returns its name."""
-    content = save(arrays) if is_read_whole else _serialized(with_block_checksums(arrays))
+    content = save(arrays) if is_read_whole else serialize_arrays(with_block_checksums(arrays))
     store.put(name := arrays_name(content), content)
     return name
-
-
-def _serialized(arrays: ArrayDict) -> bytes:
-    """The safetensors library would copy each array twice, and merged patch codes are 0.5 GB."""
-    names = {np.dtype(code): name for name, code in _TYPES.items()}
-    header, parts, end = {}, [], 0
-    # The widest types first, so that every array is aligned.
-    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):
-        array = np.ascontiguousarray(arrays[name])
-        span = [end, end := end + array.nbytes]
-        header[name] = {"dtype": names[array.dtype], "shape": array.shape, "data_offsets": span}
-        parts.append(array.data)
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    return b"".join([len(text).to_bytes(8, "little"), text, *parts])

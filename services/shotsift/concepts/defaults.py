@@ -1,6 +1,6 @@
 """The banks that come with shotsift, and which banks a setting names."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from shotsift.concepts.methods import (
     make_bank,
 )
 from shotsift.core.errors import BadInputError
+from shotsift.core.records import bank_key
 from shotsift.models import spec
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
@@ -51,6 +52,12 @@ def built_in_banks() -> Sequence[Bank]:
         if midpoint := spec.BROAD_MIDPOINTS.get(concept.name):
             concept.calibration.CopyFrom(Calibration(midpoint=midpoint, spread=spec.BROAD_SPREAD))
     return (*lists, classifier)
+
+
+@cache
+def default_banks() -> Mapping[str, Bank]:
+    """Gives the built-in banks whose vectors come with shotsift, by key."""
+    return {bank_key(bank): bank for bank in built_in_banks() if not bank.separate}
 
 
 @cache

@@ -1,15 +1,15 @@
 """Writes a phrase as a sum of concepts, which generalizes the paper's concept selection."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from shotsift.concepts.defaults import built_in_banks
+from shotsift.concepts.defaults import default_banks
 from shotsift.concepts.vectors import read_vectors
 from shotsift.core.arrays import Floats, Rows
-from shotsift.core.records import ConceptVectors, bank_key
+from shotsift.core.records import ConceptVectors
 
 _CONCEPTS = 12
 # Concepts that are less like the phrase would only patch up the rounding of the others.
@@ -24,13 +24,8 @@ class ConceptSum:
     patch_weight: float
 
 
-def built_in_keys(keys: Collection[str]) -> tuple[str, ...]:
-    """Gives those of the keys that are of the default banks, whose vectors come with shotsift."""
-    return tuple(k for b in built_in_banks() if not b.separate and (k := bank_key(b)) in keys)
-
-
 def concept_sum(vector: Floats, keys: tuple[str, ...]) -> ConceptSum:
-    """Fits a few concepts of those built-in banks to a centred embedding.
+    """Fits a few concepts of those default banks to a centred embedding.
 
     It is greedy non-negative least squares: each step adds the concept that best fits the rest.
     """
@@ -63,6 +58,6 @@ def _least_squares(vectors: Floats, target: Floats) -> Floats:
 @lru_cache(2)
 def _concepts_of(keys: tuple[str, ...]) -> tuple[ConceptVectors, Floats, Rows]:
     """Gives the banks' concepts end to end, their vectors' lengths, and where each bank's start."""
-    parts = [read_vectors(bank) for bank in built_in_banks() if bank_key(bank) in keys]
+    parts = [read_vectors(default_banks()[key]) for key in keys]
     concepts, sizes = ConceptVectors.joined(parts), [len(part.vectors) for part in parts]
     return concepts, np.linalg.norm(concepts.vectors, axis=1), np.cumsum([0, *sizes[:-1]])

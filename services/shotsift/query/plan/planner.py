@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 
 from shotsift.concepts.calibration import calibration_of, gains_of
+from shotsift.concepts.defaults import default_banks
 from shotsift.concepts.phrases import centred, phrase_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
-from shotsift.concepts.sums import built_in_keys, concept_sum
+from shotsift.concepts.sums import concept_sum
 from shotsift.concepts.vectors import unit
 from shotsift.concepts.vocabulary import NameTable
 from shotsift.core.arrays import Floats
@@ -131,7 +132,7 @@ class Planner:
                 plan.response.notes.append(f"the model reads only the start of {text[:40]!r}...")
             return vector
 
-        banks = built_in_keys(selector.vocabulary.shots_by_bank)
+        banks = tuple(key for key in default_banks() if key in selector.vocabulary.shots_by_bank)
         if not (banks or any(PATCH_CODES in segment.messages for segment in snapshot.segments)):
             return VectorTerm(unit(encode(text)), PHRASE_CALIBRATION)
         phrase = phrase_of(centred(text, encode))

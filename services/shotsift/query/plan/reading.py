@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from shotsift.concepts.defaults import built_in_banks
+from shotsift.concepts.defaults import default_banks
 from shotsift.concepts.vocabulary import NameTable, Vocabulary
 from shotsift.query.parse.language import Node, Then, keywords, render
 from shotsift.query.parse.people import persons_name
@@ -56,7 +56,7 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
 
 @cache
 def _default_vocabulary() -> Vocabulary:
-    banks = {bank.name: bank for bank in built_in_banks() if not bank.separate}
+    banks = {bank.name: bank for bank in default_banks().values()}
     return Vocabulary(NameTable(banks), dict.fromkeys(banks, 1), 1)
 
 

@@ -12,6 +12,7 @@ from test_alerts import CATS, found, room  # noqa: F401 (a fixture)
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
+from shotsift.indexer.merging import merge
 from shotsift.indexer.repair import lacking_shots
 from shotsift.indexer.service import Indexer
 from shotsift.v1.pipeline_pb2 import ShotScores, Vectors
@@ -194,3 +195,35 @@ def test_a_copy_is_another_airing_and_the_same_copy_a_correction():
         assert airings(b"/z", 8, "Three") == [("One", 8), ("Three", 9)]
         Indexer(index).forget_files([b"/z"])
         assert airings(b"/x", 9) == [("One", 8)]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(0, 10), min_size=2, max_size=6), st.data())
+def test_frames_are_counted_whenever_they_came_and_without_opening_their_files(counts, data):
+    """A shot of 0 frames has only its text so far."""
+    shots = [*enumerate(counts, 1)]
+    texts = [text_for(n, "hello") for n, _ in shots]
+    pictures = [scored(n, (BANK, [n]), embedding=[[1, 2, 3]] * some) for n, some in shots if some]
+
+    def check():
+        snapshot = index.snapshot()
+        sealed = snapshot.sealed.segments.values()
+        with pytest.MonkeyPatch.context() as patch:
+            for layer in (layer for segment in sealed for layer in segment.embeddings):
+                patch.setattr(layer, "arrays", {})
+            places = (snapshot.locate(("a", n)) for n, _ in shots)
+            assert [segment.frame_counts[row] for segment, row in places] == counts
+
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=data.draw(st.sampled_from([1, 3, 99])))
+        indexer.register(registration(BANK))
+        for message in data.draw(st.permutations([*texts, *pictures])):
+            indexer.store([message])
+        check()
+        seal(index)
+        check()
+        snapshot = index.snapshot()
+        assert merge(index, snapshot, sorted(snapshot.sealed.segments))
+        check()
+        (merged,) = index.snapshot().segments
+        assert merged.table.frame_counts.tolist() == counts

@@ -40,6 +40,11 @@ def split_layers(records: RecordsByRow) -> Iterator[tuple[str, Rows, list[NDArra
         yield name, np.array(rows, np.int64), [records[row].layers[name] for row in rows]
 
 
+def count_frames(records: RecordsByRow) -> dict[int, int]:
+    """Gives the number of frames in each row that has embeddings."""
+    return {row: len(r.layers[EMBEDDINGS]) for row, r in records.items() if EMBEDDINGS in r.layers}
+
+
 def shots_kept(manifest: SegmentManifest) -> dict[str, int]:
     """Gives the count of shots of each source that is not marked as removed."""
     return {rows.source_id: rows.shots for rows in manifest.sources if not rows.removed_seconds}
@@ -53,6 +58,7 @@ class Segment:
         self.files: list[MappedArrays] = []
         self._messages: dict[str, list[MessageLayer]] = {}
         self._word_indexes: dict[MessageLayer, Arrays] = {}
+        self._late_frame_counts: Mapping[int, int] = {}
 
     @classmethod
     def sealed(cls, manifest: SegmentManifest, files: FileStore) -> Self:
@@ -62,6 +68,7 @@ class Segment:
         shots = MappedArrays(files, manifest.shots_file)
         segment = cls(ShotTable(sources, shots, manifest.newest_micros, removed))
         segment.files.append(shots)
+        segment._late_frame_counts = manifest.late_frame_counts
         for entry in manifest.layers:
             segment.files.append(arrays := MappedArrays(files, entry.file))
             if is_bank(entry.layer):
@@ -85,6 +92,7 @@ class Segment:
         segment.embeddings = list(self.embeddings)
         segment._messages = {name: list(layers) for name, layers in self.messages.items()}
         segment._word_indexes = dict(self._word_indexes)
+        segment._late_frame_counts = {**self._late_frame_counts, **count_frames(records)}
         for name, rows, values in split_layers(records):
             if is_bank(name):
                 segment.scores.setdefault(name, []).append(RawScores(rows, values))
@@ -143,11 +151,12 @@ class Segment:
 
     @cached_property
     def frame_counts(self) -> Bytes:
-        """The table's, and those of shots whose embeddings came after it was written."""
-        counts = self.table.frame_counts
-        if counts.all() or "frames" not in self.table.arrays:
-            return counts
-        return np.maximum(counts, self.count_embeddings())
+        """How many frames each shot has, or 0 if that is not known. It opens only the table."""
+        if not (late := dict(self._late_frame_counts)):
+            return self.table.frame_counts
+        counts = self.table.frame_counts.copy()
+        counts[[*late]] = [*late.values()]
+        return counts
 
     def count_embeddings(self) -> Bytes:
         """Gives each shot's number of them. It opens their files."""

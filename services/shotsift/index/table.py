@@ -34,7 +34,7 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
 
 
 def gather_table(
-    parts: Sequence[tuple["ShotTable", Rows]],
+    parts: Sequence[tuple["ShotTable", Rows]], frame_counts: Bytes
 ) -> tuple[dict[str, int], ArrayDict, Rows]:
     """Packs rows of other tables as `pack_table` does, and also gives each one's new row."""
     sources = [source_id for table, rows in parts for source_id in table.source_ids(rows)]
@@ -42,7 +42,7 @@ def gather_table(
         name: np.concatenate([table.arrays[name][rows] for table, rows in parts])
         for name in ("numbers", "starts", "ends", "stored")
     }
-    arrays["frames"] = np.concatenate([table.frame_counts[rows] for table, rows in parts])
+    arrays["frames"] = frame_counts
     order = np.lexsort((arrays["numbers"], np.unique(sources, return_inverse=True)[1]))
     arrays = {name: values[order] for name, values in arrays.items()}
     for name in ("ids", "thumbnails"):
@@ -95,7 +95,7 @@ class ShotTable:
 
     @cached_property
     def frame_counts(self) -> Bytes:
-        """How many frames each shot was scored on, or 0 if that is not known."""
+        """As they were when the table was written. `Segment.frame_counts` has later ones too."""
         return self.arrays["frames"] if "frames" in self.arrays else np.zeros(self.size, np.uint8)
 
     @cached_property

@@ -27,7 +27,9 @@ def rewrite(
     parts: Sequence[tuple[Segment, Rows]], write: Callable[[ArrayDict], str]
 ) -> SegmentManifest:
     """Writes rows of sealed segments as a new one. Scores are rounded again, to its range."""
-    sources, table, new_rows = gather_table([(segment.table, rows) for segment, rows in parts])
+    # Format 2 has no counts, and a segment may have lost its embeddings to damage.
+    counts = np.hstack([np.maximum(s.frame_counts, s.count_embeddings())[r] for s, r in parts])
+    sources, table, new_rows = gather_table([(s.table, rows) for s, rows in parts], counts)
     shares: dict[str, list[Share[Any]]] = defaultdict(list)
     for segment, rows in parts:
         moved, new_rows = new_rows[: len(rows)], new_rows[len(rows) :]

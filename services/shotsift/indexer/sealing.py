@@ -9,7 +9,7 @@ from shotsift.index.files import ArrayDict
 from shotsift.index.layers import Embeddings, pack_layer
 from shotsift.index.quantized import is_quantized, quantize
 from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS
-from shotsift.index.segment import RecordsByRow, split_layers
+from shotsift.index.segment import RecordsByRow, count_frames, split_layers
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.index.word_index import has_word_index, pack_words
@@ -25,6 +25,7 @@ def seal_tail(edit: Edit) -> None:
         manifest.CopyFrom(before.sealed.manifests[name])
         table = before.sealed.segments[name].table
         add_layers(manifest, table, _packed_layers(records), edit.write_file)
+        manifest.late_frame_counts.update(count_frames(records))
         edit.put("segment", name, manifest.SerializeToString())
     if new:
         ordered = sorted(new, key=lambda record: record.key)

@@ -152,11 +152,32 @@ class SegmentManifest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LateFrameCountsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SHOTS_FILE_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
     LAYERS_FIELD_NUMBER: _builtins.int
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    LATE_FRAME_COUNTS_FIELD_NUMBER: _builtins.int
     shots_file: _builtins.str
     newest_micros: _builtins.int
     """The greatest stored_micros of its shots."""
@@ -170,6 +191,10 @@ class SegmentManifest(_message.Message):
     def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentManifest.LayerFile]:
         """A layer has several files when some of it came after its shots were sealed."""
 
+    @_builtins.property
+    def late_frame_counts(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """By row, the number of frames of each shot whose embeddings came after the table was written."""
+
     def __init__(
         self,
         *,
@@ -178,10 +203,11 @@ class SegmentManifest(_message.Message):
         layers: _abc.Iterable[Global___SegmentManifest.LayerFile] | None = ...,
         newest_micros: _builtins.int = ...,
         format: _builtins.int = ...,
+        late_frame_counts: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "late_frame_counts", b"late_frame_counts", "layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

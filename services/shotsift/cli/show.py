@@ -9,7 +9,7 @@ from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
 from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
-from shotsift.core.records import caption_text
+from shotsift.core.records import said_text
 from shotsift.v1.query_pb2 import ShotRef
 
 EXAMPLES = """
@@ -33,7 +33,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         print("\n".join(map(to_json, hits)))
     else:
         rows = [
-            [f"{hit.rank:+}", *place_cells(hit), caption_text(shot.captions)]
+            [f"{hit.rank:+}", *place_cells(hit), said_text(shot.captions)]
             for hit, shot in zip(hits, shots, strict=True)
         ]
         print_table(["", *PLACE_COLUMNS, "captions"], rows)

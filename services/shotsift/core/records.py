@@ -1,14 +1,17 @@
 """What several services must agree on, beside the protobuf records."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Floats
-from shotsift.v1.records_pb2 import Bank, Caption, Location, Source
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Bank, Caption, Location, Source, TextKind
+
+# What users call each kind of text: captions, speech and screen.
+KIND_NAMES = {kind: name.removeprefix("TEXT_KIND_").lower() for name, kind in TextKind.items()}
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,24 @@ def aired_until_micros(source: Source) -> int:
     return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)
 
 
-def caption_text(captions: Iterable[Caption]) -> str:
-    """Joins the captions track by track, since two languages may be on screen at once."""
+def said_text(captions: Iterable[Caption]) -> str:
+    """Joins captions and speech track by track, since two languages may be shown at once."""
     tracks: dict[str, list[str]] = {}
     for caption in captions:
-        tracks.setdefault(caption.track, []).append(caption.text)
+        if caption.kind != TEXT_KIND_SCREEN:
+            tracks.setdefault(caption.track, []).append(caption.text)
     return " / ".join(map(" ".join, tracks.values()))
+
+
+def screen_text(captions: Iterable[Caption]) -> str:
+    """Joins the lines that were on screen, each once."""
+    return " | ".join(dict.fromkeys(c.text for c in captions if c.kind == TEXT_KIND_SCREEN))
+
+
+def word_spans(caption: Caption) -> Iterator[tuple[int, int]]:
+    """Yields where each timed word starts and ends in the caption's text."""
+    end = 0
+    for word in caption.words:
+        text = word.text.strip()
+        start = max(caption.text.find(text, end), end)
+        yield start, (end := start + len(text))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from shotsift.core.folding import without_accents
+from shotsift.index.lines import goes_on
 from shotsift.v1.records_pb2 import Caption
 
 # After a longer silence, a caption starts something new.
 _LONGEST_PAUSE_SECONDS = 10
-_TOUCH_SECONDS = 0.05
 # As in "U.S." and "1,000".
 _JOINING_MARKS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)")
 # The vowel signs of Indic scripts and Thai are no letters to Unicode.
@@ -38,13 +38,6 @@ class _Line:
     last: int
     # The words that were half typed at a cut.
     fragments: tuple[Token, ...] = ()
-
-    def goes_on_as(self, caption: Caption, shift: float) -> bool:
-        """Says whether this is the same caption after a cut. It may have grown, if being typed."""
-        touches = abs(caption.start_seconds + shift - self.end_seconds) <= _TOUCH_SECONDS
-        # CEA-608 sends a special character after a plain one, which it overwrites.
-        is_overwritten = not caption.text[len(self.text) - 1 : len(self.text)].isascii()
-        return touches and caption.text.startswith(self.text[: len(self.text) - is_overwritten])
 
     def go_on(self, caption: Caption, shift: float, shot: int) -> None:
         if caption.text != self.text:
@@ -81,7 +74,7 @@ def tokens_of(shots: Iterable[tuple[int, Sequence[Caption], float]]) -> list[Tok
         for caption in captions:
             # Words that have their own times are never repeated in the next shot.
             for line in () if caption.words else before:
-                if line.last == shot - 1 and line.goes_on_as(caption, shift):
+                if line.last == shot - 1 and goes_on(line.text, line.end_seconds, caption, shift):
                     line.go_on(caption, shift, shot)
                     break
             else:

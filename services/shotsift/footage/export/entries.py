@@ -10,7 +10,7 @@ from pathlib import Path
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import caption_text
+from shotsift.core.records import said_text
 from shotsift.footage.play.originals import intact_path
 from shotsift.media.files import open_file
 from shotsift.v1.query_pb2 import Hit
@@ -80,7 +80,7 @@ def aired_at(hit: Hit) -> datetime | None:
 
 
 def said(hit: Hit) -> str:
-    return one_line(caption_text(hit.captions))
+    return one_line(said_text(hit.captions))
 
 
 def one_line(text: str) -> str:

@@ -1,6 +1,5 @@
 """Says from which raw score a concept matches."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from safetensors import safe_open
 
 from shotsift.concepts.methods import METHODS, is_on_patches, method_of
 from shotsift.concepts.vectors import built_in_path
+from shotsift.core.arrays import Doubles
 from shotsift.models import spec
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
@@ -24,10 +24,13 @@ def calibration_of(bank: Bank, position: int) -> Calibration:
     return zero_shot_calibration(bank, concept, _length_at(built_in_path(bank), position))
 
 
-def gains_of(bank: Bank, concept: Concept) -> Mapping[int, float]:
-    """Gives the log-odds that the concept gains in a shot of few frames, by their number."""
+def gains_of(bank: Bank, concept: Concept, calibration: Calibration) -> Doubles | None:
+    """Gives the concept's `Term.gains`, if it has any."""
     is_broad = not bank.file and concept.name in spec.BROAD_MIDPOINTS
-    return spec.GAIN_BY_FRAMES if is_on_patches(bank, concept) and not is_broad else {}
+    if is_broad or not is_on_patches(bank, concept):
+        return None
+    log_odds = [spec.GAIN_BY_FRAMES.get(n, 0) for n in range(max(spec.GAIN_BY_FRAMES) + 2)]
+    return np.array(log_odds) * calibration.spread
 
 
 def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibration:

@@ -85,6 +85,10 @@ class RawScores:
     def where(self, concept: int, test: Test) -> Bools:
         return test(self.column(concept, EVERY))
 
+    def where_with(self, gains: Doubles, frame_counts: Bytes, concept: int, test: Test) -> Bools:
+        """Adds to each shot's score the gain for its number of frames, and tests the sum."""
+        return test(self.column(concept, EVERY) + gains.take(frame_counts, mode="clip"))
+
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
         columns = [self.column(concept, places) for concept in concepts.tolist()]
         return weights @ np.array(columns, np.float32)
@@ -127,14 +131,16 @@ class SealedScores(_PackedLayer):
 
     def where(self, concept: int, test: Test) -> Bools:
         """Tests the 256 scores that a code can stand for, in place of every shot's."""
+        return _look_up(test(self._levels(concept)), self.codes(concept))
+
+    def where_with(self, gains: Doubles, frame_counts: Bytes, concept: int, test: Test) -> Bools:
         codes = self.codes(concept)
-        passes = test(self._levels(concept))
-        count = int(np.count_nonzero(passes))
-        if count in (0, len(passes)):
-            return np.full(len(codes), bool(count))
-        if passes[-count:].all():
-            return codes > TOP_CODE - count
-        return codes < count if passes[:count].all() else passes.take(codes)
+        *by_count, usual = test(self._levels(concept) + gains[:, None])
+        passes = _look_up(usual, codes)
+        for count, own in enumerate(by_count):
+            if np.count_nonzero(differs := own ^ usual):
+                passes ^= _look_up(differs, codes) & (frame_counts == count)
+        return passes
 
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
         """Adds up several concepts' scores, with their ranges folded into the weights."""
@@ -167,6 +173,16 @@ class SealedScores(_PackedLayer):
         low, high, codes = (self.arrays[name] for name in ("minimum", "maximum", "codes"))
         scores = between(low, high, CODE_FRACTIONS[codes[:, places].T])
         return list(scores.astype(np.float32, order="C"))
+
+
+def _look_up(passes: Bools, codes: Bytes) -> Bools:
+    """Gives `passes[codes]`. Those that pass are usually one run, which is quicker to test."""
+    run = passes.nonzero()[0]
+    if not len(run):
+        return np.zeros(len(codes), np.bool_)
+    first, last = int(run[0]), int(run[-1])
+    # Codes below the first wrap round, to above the last.
+    return codes - first <= last - first if last - first < len(run) else passes.take(codes)
 
 
 def between(low: Floats, high: Floats, fractions: Doubles) -> Doubles:

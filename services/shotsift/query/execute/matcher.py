@@ -1,14 +1,14 @@
 """A plan bound to a shard. It reads raw scores and finds matches, and needs no statistics."""
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles
 from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
-from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, in_any, masks_of
+from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
 from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
@@ -118,14 +118,12 @@ class Matcher:
         def where(keyword: Keyword, test: Test) -> Mask:
             term = plan.terms[keyword]
 
-            def lifted(lift: float) -> Mask:
-                return self.where(keyword, segment, lambda raw: test(term.confidence(raw + lift)))
+            def is_sure(raw: Doubles) -> Bools:
+                return test(term.confidence(raw))
 
-            mask, by_lift = lifted(0), cache(lifted)
-            for frames, lift in term.lifts.items():
-                if (has := segment.frame_counts == frames).any():
-                    mask = in_any([in_all([mask, ~has]), in_all([by_lift(lift), has])])
-            return mask
+            if term.gains is None:
+                return self.where(keyword, segment, is_sure)
+            return self.readers[keyword].where_with(term.gains, segment, is_sure)
 
         return passing(node, where, lambda sure: (sure >= least) & (sure > 0))
 

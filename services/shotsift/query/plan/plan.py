@@ -40,7 +40,7 @@ class Plan:
     ) -> dict[Keyword, Doubles]:
         """Gives some terms' confidences, in shots that have so many frames."""
         terms = self.terms
-        return {k: terms[k].confidence(terms[k].lifted(v, frame_counts)) for k, v in raw.items()}
+        return {k: terms[k].confidence_in(v, frame_counts) for k, v in raw.items()}
 
     def combine(self, confidences: Mapping[Keyword, Doubles], step: Node | None = None) -> Doubles:
         """Gives the confidence in the whole request, or in one step of a sequence."""

@@ -117,7 +117,8 @@ class Planner:
                 term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route
                 columns = tuple(choice.match.positions.items())
                 calibration = calibration_of(bank, choice.match.positions[bank_key(bank)])
-                plan.add(keyword, ConceptTerm(columns, calibration, gains_of(bank, concept)), term)
+                gains = gains_of(bank, concept, calibration)
+                plan.add(keyword, ConceptTerm(columns, calibration, gains), term)
             else:
                 check_time()
                 term.route = pb.ROUTE_PHRASE

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -20,12 +20,7 @@ class ConceptTerm(Term):
     # Each bank version that holds the concept, with its column there.
     columns: tuple[tuple[str, int], ...]
     calibration: Calibration = field(compare=False)
-    # In log-odds, by a shot's number of frames.
-    gains: Mapping[int, float] = field(default_factory=dict, compare=False)
-
-    @cached_property
-    def lifts(self) -> Mapping[int, float]:
-        return {frames: gain * self.calibration.spread for frames, gain in self.gains.items()}
+    gains: Doubles | None = field(default=None, compare=False)
 
     def reader(self, shard: Shard) -> TermReader:
         return _Reader(dict(self.columns), shard)
@@ -69,6 +64,13 @@ class _Reader(TermReader):
         passes = np.zeros(segment.table.size, np.bool_)
         for layer, column in self._layers(segment):
             passes[segment.find(layer, EVERY)[0]] = layer.where(column, test)
+        return passes
+
+    def where_with(self, gains: Doubles, segment: Segment, test: Test) -> Bools:
+        passes = np.zeros(segment.table.size, np.bool_)
+        for layer, column in self._layers(segment):
+            rows = segment.find(layer, EVERY)[0]
+            passes[rows] = layer.where_with(gains, segment.frame_counts[rows], column, test)
         return passes
 
     def _layers(self, segment: Segment) -> Iterator[tuple[RawScores | SealedScores, int]]:

@@ -115,6 +115,10 @@ class TermReader(ABC):
         """Gives the shots whose score may pass the test."""
         return None
 
+    def where_with(self, gains: Doubles, segment: Segment, test: Test) -> Mask:
+        """Does as `where`, on scores to which their term's `gains` are added."""
+        return None
+
     def candidates(self) -> Candidates | None:
         return None
 
@@ -126,18 +130,8 @@ class Term(ABC):
     is_exact: ClassVar[bool] = False
     # A new shot can change the scores of so many shots before it.
     earlier_shots: ClassVar[int] = 0
-
-    @property
-    def lifts(self) -> Mapping[int, float]:
-        """What confidence adds to the raw score of a shot, by its number of frames."""
-        return {}
-
-    def lifted(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
-        if not self.lifts:
-            return raw
-        by_count = np.zeros(256)
-        by_count[[*self.lifts]] = [*self.lifts.values()]
-        return raw + by_count[frame_counts]
+    # What confidence adds to a shot's raw score, by its number of frames. The last is for any more.
+    gains: Doubles | None = None
 
     @abstractmethod
     def reader(self, shard: Shard) -> TermReader: ...
@@ -145,6 +139,13 @@ class Term(ABC):
     @abstractmethod
     def confidence(self, raw: Doubles) -> Doubles:
         """Gives values from 0 to 1 that rise with the score and depend on no other shot."""
+
+    def confidence_in(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
+        """Gives the confidence in shots of so many frames."""
+        gains = self.gains
+        return self.confidence(
+            raw if gains is None else raw + gains.take(frame_counts, mode="clip")
+        )
 
 
 def calibrated(raw: Doubles, calibration: Calibration) -> Doubles:

@@ -6,7 +6,6 @@ guess costs little, so it puts the candidates forward, and stands in where a sho
 
 import math
 import operator
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -15,14 +14,14 @@ import numpy as np
 from shotsift.concepts.phrases import Phrase
 from shotsift.concepts.sums import ConceptSum
 from shotsift.concepts.vectors import patch_axes
-from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.arrays import Doubles, Floats
 from shotsift.core.memory import memory_scope, reserve
-from shotsift.core.parallel import shared_map
 from shotsift.index.layers import Places
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, united
 from shotsift.index.patches import PATCH_CODES, PatchQueries
 from shotsift.index.segment import Segment
 from shotsift.models import spec
+from shotsift.query.terms.estimates import ChosenRows, KeptScores, extremes
 from shotsift.query.terms.nearest import FEWER_PHRASES
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader, calibrated
 from shotsift.query.terms.vector import LEAST_ESTIMATED_SHOTS, VectorTerm, sampled_rows
@@ -32,11 +31,11 @@ USUAL_CANDIDATES = 3000
 # A search that asks for only this many times as many makes do with those.
 _NEARLY = 1.1
 _LOWEST_SHOTS = 32
-# An estimate, its row, and their copies while the best are chosen.
-_ESTIMATE_BYTES = 24
+# A row, its sum of concepts, and copies of that while the best are chosen.
+_SUM_BYTES = 24
+# An estimate and its guess.
+_ESTIMATE_BYTES = 16
 _MILLION = 10**6
-
-ChosenRows = Mapping[Segment, Rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +62,8 @@ class PhraseTerm(Term):
         pooled: Doubles = best + spec.MEAN_SHARE * (mean - best)
         return pooled
 
-    def concept_scores(self, segment: Segment, rows: Places) -> Doubles:
-        total = np.full(segment.count(rows), 0 if self.concepts.by_bank else np.nan, np.float64)
+    def concept_scores(self, segment: Segment, rows: Places) -> Floats:
+        total = np.full(segment.count(rows), 0 if self.concepts.by_bank else np.nan, np.float32)
         for bank, (positions, weights) in self.concepts.by_bank.items():
             scores = np.full(len(total), np.nan, np.float32)
             for layer in segment.scores.get(bank, ()):
@@ -73,7 +72,7 @@ class PhraseTerm(Term):
             total += scores
         return total
 
-    def guess(self, frames: Doubles, concepts: Doubles) -> Doubles:
+    def guess(self, frames: Doubles, concepts: Floats) -> Doubles:
         """Guesses the codes' score from those of the frames and of the sum of concepts."""
         length = np.clip(self.phrase.length, *spec.GUESS_LENGTHS)
         fixed = np.array([self.concepts.patch_weight, length, 1])
@@ -98,14 +97,17 @@ class _Reader(TermReader):
         self._scope = shard.allowed if is_large else shard.snapshot.every_shot
         # The more shots there are, the more of them lie within the estimates' error of the best.
         self._usual = round(USUAL_CANDIDATES * math.sqrt(max(1, shard.shots / _MILLION)))
-        # The rising rows that the statistics came from, and their scores.
-        self._scored: dict[Segment, tuple[Rows, Doubles]] = {}
+        # Each stage reads again what the one before it worked out, for fewer rows.
+        self._concepts = KeptScores(term.concept_scores)
+        self._estimates = KeptScores(self._estimate)
+        self._scores = KeptScores(self._score)
+        # The rows that the statistics came from.
+        self._scored: ChosenRows = {}
 
     def statistics(self) -> Statistics:
         """Past a few shots, the range is that of the candidates, and the mean a sample's."""
-        rows = self._likeliest(self._scope, self._usual, _LOWEST_SHOTS)
-        found = shared_map(lambda segment: self._score(segment, rows[segment]), [*rows])
-        self._scored = {s: (rows[s], some) for s, some in zip(rows, found, strict=True)}
+        self._scored = self._likeliest(self._scope, self._usual, _LOWEST_SHOTS)
+        found = self._scores.keep(self._scored)
         ends = reduce(operator.or_, map(Statistics.of, found), Statistics())
         if self._shard.snapshot.shots <= self._usual:
             return ends
@@ -117,14 +119,7 @@ class _Reader(TermReader):
         return reduce(operator.or_, map(Statistics.of, sample), start)
 
     def read(self, segment: Segment, rows: Places, memo: Memo) -> Doubles:
-        if segment not in self._scored:
-            return self._score(segment, rows, memo)
-        (own, known), rows = self._scored[segment], segment.listed(rows)
-        places = own.searchsorted(rows).clip(max=len(own) - 1)
-        scores: Doubles = known[places]
-        if (is_new := own[places] != rows).any():
-            scores[is_new] = self._score(segment, rows[is_new])
-        return scores
+        return self._scores.read(segment, rows)
 
     def known(self, segment: Segment) -> Mask:
         return self._frames.known(segment)
@@ -136,64 +131,39 @@ class _Reader(TermReader):
         is_same = self._scored and self._scope is self._shard.allowed
         if not is_same or shots > _NEARLY * self._usual:
             return self._likeliest(allowed, max(shots, self._usual))
-        found = {s: rows for s, (rows, _) in self._scored.items() if s in allowed}
+        found = {s: rows for s, rows in self._scored.items() if s in allowed}
         return {s: r if (mask := allowed[s]) is None else r[mask[r]] for s, r in found.items()}
 
-    def _score(self, segment: Segment, rows: Places, memo: Memo | None = None) -> Doubles:
-        frames, guess = self._frames_and_guess(segment, rows, memo)
-        gain = np.nan_to_num(self._term.code_scores(segment, rows) - guess)
-        scores: Doubles = self._frame_share * frames + guess + spec.CODES_SHARE * gain
+    def _score(self, segment: Segment, rows: Places) -> Doubles:
+        estimate, guess = self._estimates.read(segment, rows)
+        correction = np.nan_to_num(self._term.code_scores(segment, rows) - guess)
+        scores: Doubles = estimate + spec.CODES_SHARE * correction
         return scores
 
     def _estimate(self, segment: Segment, rows: Places) -> Doubles:
-        frames, guess = self._frames_and_guess(segment, rows)
-        return guess + self._frame_share * frames
-
-    def _frames_and_guess(
-        self, segment: Segment, rows: Places, memo: Memo | None = None
-    ) -> tuple[Doubles, Doubles]:
-        frames = self._frames.read(segment, rows, {} if memo is None else memo)
-        return frames, self._term.guess(frames, self._term.concept_scores(segment, rows))
+        """Gives (2, rows): the score without the codes, and the guess that stands in for them."""
+        frames = self._frames.read(segment, rows, {})
+        guess = self._term.guess(frames, self._concepts.read(segment, rows))
+        return np.array([guess + self._frame_share * frames, guess])
 
     @memory_scope()
     def _likeliest(self, allowed: Masks, count: int, lowest: int = 0) -> ChosenRows:
         """Gives the rows with the best estimates, and the `lowest` with the worst."""
-        if count_chosen(allowed) <= count:
-            return _listed({segment: as_rows(mask) for segment, mask in allowed.items()})
+        shots = count_chosen(allowed)
+        rows = {segment: as_rows(mask) for segment, mask in allowed.items()}
+        if shots <= count:
+            return {s: s.listed(some) for s, some in rows.items() if s.count(some)}
         near = self._frames.candidates()
         indexed = {s: mask for s, mask in allowed.items() if near and s in near.segments}
-        pool = {s: as_rows(mask) for s, mask in allowed.items() if s not in indexed}
+        pool = {s: some for s, some in rows.items() if s not in indexed}
+        size = shots * _SUM_BYTES + (shots - count_chosen(indexed)) * _ESTIMATE_BYTES
+        reserve(size, f"estimates for {shots:,} shots", FEWER_PHRASES)
         if near and indexed:
             # Even the frames are too many to read, so each part puts its own best forward.
-            every = {segment: as_rows(mask) for segment, mask in indexed.items()}
-            by_concepts = _extremes(self._term.concept_scores, every, count, lowest)
+            every = {segment: rows[segment] for segment in indexed}
+            by_concepts = extremes(every, self._concepts.keep(every), count, lowest)
             pool |= united([near.best(indexed, count), by_concepts])
-        return _extremes(self._estimate, pool, count, lowest)
-
-
-def _extremes(
-    score: Callable[[Segment, Places], Doubles],
-    rows: Mapping[Segment, Places],
-    best: int,
-    worst: int,
-) -> ChosenRows:
-    """Gives so many of the best and of the worst rows. One whose score is NaN is neither."""
-    shots = sum(segment.count(some) for segment, some in rows.items())
-    reserve(shots * _ESTIMATE_BYTES, f"estimates for {shots:,} shots", FEWER_PHRASES)
-    scores = shared_map(lambda segment: score(segment, rows[segment]).astype(np.float32), [*rows])
-    known = np.concatenate([np.zeros(0, np.float32), *scores])
-    known = known[~np.isnan(known)]
-    low, high = -np.inf, -np.inf
-    if len(known) > best + worst:
-        known.partition([worst, -best])
-        low, high = known[worst], known[-best]
-    return _listed(
-        {
-            segment: segment.listed(some)[(found >= high) | (found < low)]
-            for (segment, some), found in zip(rows.items(), scores, strict=True)
-        }
-    )
-
-
-def _listed(rows: Mapping[Segment, Places]) -> ChosenRows:
-    return {s: s.listed(some) for s, some in rows.items() if s.count(some)}
+        chosen = extremes(pool, [some[0] for some in self._estimates.keep(pool)], count, lowest)
+        self._concepts.keep({})
+        self._estimates.keep(chosen)
+        return chosen

@@ -6,13 +6,18 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from shotsift.models import cpu_kernels
 
 _ZERO_CODE, _TOP_CODE = 128, 127
+_ROTATED_CHANNELS = 256
 
 
 def linear(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tensor]:
+    if padding := -weight.shape[1] % _ROTATED_CHANNELS:
+        wider = linear(functional.pad(weight, (0, padding)), bias, gelu)
+        return lambda x: wider(functional.pad(x, (0, padding)))
     weight_codes, weight_steps = _quantize(weight, 0, top_weight())
     multiply = _product(weight_codes.view(torch.int8), weight_steps / cpu_kernels.ROTATION_GAIN**2)
     biases = bias.numpy().copy()

@@ -65,6 +65,10 @@ class Arithmetic:
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
 
+    def keep(self, tensor: Tensor) -> Tensor:
+        """Places a copy, which does not hold the whole file of weights in memory."""
+        return tensor.to(self.device, self.dtype, copy=True)
+
     def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Transform:
         weight, bias = self.place(weight), self.place(bias)
         if self.precision == "int8":
@@ -154,8 +158,20 @@ class TowerWeights:
     def linear(self, name: str, *, gelu: bool = False) -> Transform:
         return self.arithmetic.linear(*self.pair(name), gelu=gelu)
 
+    def unbiased(self, *names: str) -> Transform:
+        """Gives these layers, which have no bias, as one whose outputs lie side by side."""
+        parts = [self.tensor(f"{name}.weight").flatten(1) for name in names]
+        weight = torch.cat(parts) if len(parts) > 1 else parts[0]
+        return self.arithmetic.linear(weight, torch.zeros(len(weight)))
+
     def norm(self, name: str) -> Norm:
         return Norm(*self.pair(name), self.arithmetic)
+
+    def fp32_norm(self, name: str) -> Transform:
+        """Gives a layer norm with torch's own epsilon, from fp32 to the arithmetic's type."""
+        gain, bias = map(Arithmetic(self.arithmetic.device, "fp32").keep, self.pair(name))
+        place = self.arithmetic.place
+        return lambda x: place(functional.layer_norm(x, gain.shape, gain, bias))
 
     def mlp(self, name: str) -> Transform:
         widen, narrow = self.linear(f"{name}.fc1", gelu=True), self.linear(f"{name}.fc2")

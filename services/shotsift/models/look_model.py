@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from PIL import Image
 from safetensors import SafetensorError
-from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,6 +19,7 @@ from shotsift.core.arrays import Bytes
 from shotsift.core.errors import ShotsiftError
 from shotsift.models import spec
 from shotsift.models.layers import Arithmetic, TowerWeights, Transform
+from shotsift.models.weight_files import read_tokenizer
 
 # The chat template, around the picture's tokens and after the question.
 _OPENING = "<|im_start|>User:<fake_token_around_image><global-img>"
@@ -87,10 +87,7 @@ class LookModel:
         return [*self._tokenizer.encode(question).ids, *self._closing]
 
     def _read_tokenizer(self, path: Path) -> None:
-        try:
-            self._tokenizer = Tokenizer.from_file(str(path))
-        except Exception as error:  # The library raises nothing narrower.
-            raise ShotsiftError(f"{path}: not a tokenizer: {error}") from None
+        self._tokenizer = read_tokenizer(path)
         self._opening, self._after_picture, self._closing = (
             self._tokenizer.encode(text).ids for text in (_OPENING, _AFTER_PICTURE, _CLOSING)
         )
@@ -105,7 +102,7 @@ class LookModel:
         self._positions = self._arithmetic.place(positions)
         self._encoder, self._image_norm = tower.encoder(), tower.norm("post_layernorm")
         connector = TowerWeights(path, "model.connector", self._arithmetic)
-        self._connect = _linear(connector, "modality_projection.proj")
+        self._connect = connector.unbiased("modality_projection.proj")
 
     def _read_language_model(self, path: Path) -> None:
         # In 8 bits, it moves every answer by about 1 in log-odds, and saves little time.
@@ -155,11 +152,6 @@ def _rotary_turns(positions: Tensor) -> Tensor:
     return torch.stack([angles.cos(), angles.sin()])
 
 
-def _linear(weights: TowerWeights, name: str) -> Transform:
-    weight = weights.tensor(f"{name}.weight")
-    return weights.arithmetic.linear(weight, torch.zeros(len(weight)))
-
-
 def _norm(weights: TowerWeights, name: str) -> Transform:
     gain = weights.tensor(f"{name}.weight").to(weights.arithmetic.device, torch.float32, copy=True)
     return lambda x: functional.rms_norm(x, gain.shape, gain, spec.LOOK_NORM_EPSILON)
@@ -167,7 +159,7 @@ def _norm(weights: TowerWeights, name: str) -> Transform:
 
 def _attention(weights: TowerWeights, block: str) -> _Attention:
     norm, place = _norm(weights, f"{block}.input_layernorm"), weights.arithmetic.place
-    *projections, merge = (_linear(weights, f"{block}.self_attn.{p}_proj") for p in "qkvo")
+    *projections, merge = (weights.unbiased(f"{block}.self_attn.{p}_proj") for p in "qkvo")
 
     def rotated(heads: Tensor, turns: Tensor) -> Tensor:
         (first, second), (cos, sin) = heads.chunk(2, -1), turns
@@ -189,7 +181,7 @@ def _attention(weights: TowerWeights, block: str) -> _Attention:
 
 def _mlp(weights: TowerWeights, block: str) -> Transform:
     norm, place = _norm(weights, f"{block}.post_attention_layernorm"), weights.arithmetic.place
-    gate, up, down = (_linear(weights, f"{block}.mlp.{p}_proj") for p in ("gate", "up", "down"))
+    gate, up, down = (weights.unbiased(f"{block}.mlp.{p}_proj") for p in ("gate", "up", "down"))
 
     def apply(x: Tensor) -> Tensor:
         x = place(norm(x))

@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 
 import torch
 from safetensors.torch import load_file
+from tokenizers import Tokenizer
 from torch import Tensor
 
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, ShotsiftError
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 # DenseNets from before torch 0.4, such as that of Places365, have dots in their layers' names.
@@ -52,6 +53,13 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise BadInputError(f"{path}: {error.strerror or error}") from error
     except Exception as error:  # Unpickling raises nearly anything.
         raise BadInputError(f"{path}: not a safetensors file or a PyTorch state dict") from error
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    try:
+        return Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing narrower.
+        raise ShotsiftError(f"{path}: not a tokenizer: {error}") from None
 
 
 def _read_old_format(file: BinaryIO, size: int) -> Any:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+MAX_SOUND_SECONDS = 30
+
 
 class TimedWord(NamedTuple):
     """A word with its case and punctuation. Seconds count from the start of its sound."""
@@ -9,6 +11,12 @@ class TimedWord(NamedTuple):
     text: str
     start_seconds: float
     end_seconds: float
+
+    def extended(self, piece: str, end_seconds: float) -> "TimedWord":
+        """Adds a token's text. A full stop takes no time, as a model may place it long after."""
+        is_said = any(map(str.isalnum, piece))
+        end_seconds = end_seconds if is_said else self.end_seconds
+        return TimedWord(self.text + piece, self.start_seconds, end_seconds)
 
 
 class HubModel(NamedTuple):

@@ -1,0 +1,156 @@
+"""Parakeet's encoder, a FastConformer, run straight from the stored tensors.
+
+The frames of all the sounds in a batch lie end to end, so that the large products spend nothing on
+padding. Only attention and convolution see a padded batch. A test holds it equal to transformers.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from shotsift.models.layers import TowerWeights, Transform
+from shotsift.models.spec import SAMPLE_RATE
+from shotsift.models.speech.facts import MAX_SOUND_SECONDS
+from shotsift.models.speech.log_mel import HOP_SAMPLES
+
+WIDTH, DEPTH, HEADS, KERNEL = 1024, 24, 8, 9
+FRAME_SECONDS = 8 * HOP_SAMPLES / SAMPLE_RATE
+_MAX_FRAMES = math.ceil(MAX_SOUND_SECONDS / FRAME_SECONDS)
+_EPSILON = 1e-5
+
+
+class _Layout:
+    """Moves frames between (frames, width) and (sounds, longest, width)."""
+
+    def __init__(self, lengths: Sequence[int], device: str) -> None:
+        is_real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+        self._places = is_real.flatten().nonzero()[:, 0].to(device)
+        self.is_padding = ~is_real.to(device)
+
+    def pad(self, rows: Tensor) -> Tensor:
+        if len(rows) < (size := self.is_padding.numel()):
+            rows = rows.new_zeros(size, rows.shape[1]).index_copy_(0, self._places, rows)
+        return rows.unflatten(0, self.is_padding.shape)
+
+    def unpad(self, batch: Tensor) -> Tensor:
+        rows = batch.flatten(0, 1)
+        return rows.index_select(0, self._places) if len(rows) > len(self._places) else rows
+
+
+_Layer = Callable[[Tensor, _Layout], Tensor]
+
+
+class Conformer:
+    def __init__(self, weights: TowerWeights) -> None:
+        self._arithmetic = weights.arithmetic
+        self._subsample = _subsampling(weights)
+        distances = torch.arange(_MAX_FRAMES - 1, -_MAX_FRAMES, -1)
+        angles = distances[:, None] * 10_000 ** -(torch.arange(0, WIDTH, 2) / WIDTH)
+        positions = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+        positions = positions.to(self._arithmetic.device)
+        self._blocks = [_block(weights, f"layers.{depth}", positions) for depth in range(DEPTH)]
+
+    def __call__(self, spectrograms: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
+        """Gives all the sounds' frames as (frames, WIDTH) in fp32, and how many each sound has."""
+        parts = [self._subsample(self._arithmetic.place(each)) for each in spectrograms]
+        lengths = [len(part) for part in parts]
+        # The residuals stay in fp32, as a few channels grow far larger than the others.
+        x, layout = torch.cat(parts).float(), _Layout(lengths, self._arithmetic.device)
+        for block in self._blocks:
+            x = block(x, layout)
+        return x, lengths
+
+
+def _subsampling(weights: TowerWeights) -> Transform:
+    """Makes one frame of every eight hops."""
+    first, *rest = (
+        [*map(weights.arithmetic.keep, weights.pair(f"subsampling.layers.{number}"))]
+        for number in (0, 2, 3, 5, 6)
+    )
+    project = weights.arithmetic.without_int8().linear(
+        *map(weights.arithmetic.keep, weights.pair("subsampling.linear"))
+    )
+
+    def apply(spectrogram: Tensor) -> Tensor:
+        kernel = first[0].to(memory_format=torch.channels_last)
+        x = functional.conv2d(spectrogram[None, None], kernel, first[1], 2, 1).relu_()
+        for depthwise, pointwise in zip(rest[::2], rest[1::2], strict=True):
+            x = functional.conv2d(x, depthwise[0], depthwise[1], 2, 1, groups=x.shape[1])
+            x = functional.conv2d(x, pointwise[0], pointwise[1]).relu_()
+        return project(x[0].transpose(0, 1).flatten(1).to(dtype)).float()
+
+    dtype = weights.arithmetic.without_int8().dtype
+    return apply
+
+
+def _block(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
+    steps = [
+        (weights.fp32_norm(f"{name}.norm_{norm}"), layer)
+        for norm, layer in (
+            ("feed_forward1", _feed_forward(weights, f"{name}.feed_forward1")),
+            ("self_att", _attention(weights, f"{name}.self_attn", positions)),
+            ("conv", _convolution(weights, f"{name}.conv")),
+            ("feed_forward2", _feed_forward(weights, f"{name}.feed_forward2")),
+        )
+    ]
+    last_norm = weights.fp32_norm(f"{name}.norm_out")
+
+    def apply(x: Tensor, layout: _Layout) -> Tensor:
+        for norm, layer in steps:
+            x += layer(norm(x), layout)
+        return last_norm(x).float()
+
+    return apply
+
+
+def _feed_forward(weights: TowerWeights, name: str) -> _Layer:
+    widen, narrow = weights.unbiased(f"{name}.linear1"), weights.unbiased(f"{name}.linear2")
+    return lambda x, _: narrow(functional.silu(widen(x), inplace=True)).mul_(0.5)
+
+
+def _attention(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
+    """Each logit has a term for the key's content, and one for its distance from the query."""
+    keep = weights.arithmetic.keep
+    project = weights.unbiased(*(f"{name}.{part}_proj" for part in "qkv"))
+    merge = weights.unbiased(f"{name}.o_proj")
+    content_bias, distance_bias = (keep(weights.tensor(f"{name}.bias_{b}"))[:, None] for b in "uv")
+    by_distance = weights.tensor(f"{name}.relative_k_proj.weight").to(positions.device)
+    distance_keys = keep(by_distance @ positions.T * (WIDTH // HEADS) ** -0.5)
+    distance_keys = distance_keys.unflatten(0, (HEADS, -1))
+
+    def apply(x: Tensor, layout: _Layout) -> Tensor:
+        q, k, v = layout.pad(project(x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        length = q.shape[2]
+        in_reach = distance_keys[..., _MAX_FRAMES - length : _MAX_FRAMES + length - 1]
+        logits = torch.einsum("bhqc,hcd->bhqd", q + distance_bias, in_reach)
+        # From a column for each distance to one for each key: each row starts a column earlier.
+        *outer, row, column = logits.stride()
+        logits = logits.as_strided(
+            (*q.shape[:3], length), (*outer, row - column, column), (length - 1) * column
+        )
+        logits = logits.masked_fill(layout.is_padding[:, None, None], -math.inf)
+        mixed = functional.scaled_dot_product_attention(q + content_bias, k, v, logits)
+        return merge(layout.unpad(mixed.transpose(1, 2).flatten(2)))
+
+    return apply
+
+
+def _convolution(weights: TowerWeights, name: str) -> _Layer:
+    widen, merge = (weights.unbiased(f"{name}.pointwise_conv{number}") for number in (1, 2))
+    # The batch norm is folded into the kernel.
+    gain, bias = weights.pair(f"{name}.norm")
+    gain = gain * (weights.tensor(f"{name}.norm.running_var") + _EPSILON).rsqrt()
+    bias = weights.arithmetic.keep(bias - gain * weights.tensor(f"{name}.norm.running_mean"))
+    kernel = weights.tensor(f"{name}.depthwise_conv.weight") * gain[:, None, None]
+    kernel = weights.arithmetic.keep(kernel[:, None])
+
+    def apply(x: Tensor, layout: _Layout) -> Tensor:
+        # As a picture with its channels last, which needs no copy.
+        x = layout.pad(functional.glu(widen(x)))[:, None].permute(0, 3, 1, 2)
+        x = functional.conv2d(x, kernel, bias, padding=(0, KERNEL // 2), groups=WIDTH)
+        return merge(functional.silu(layout.unpad(x[:, :, 0].mT), inplace=True))
+
+    return apply

@@ -1,0 +1,79 @@
+"""Transcribes 25 European languages with Parakeet."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from safetensors import SafetensorError
+
+from shotsift.core.arrays import Floats
+from shotsift.core.errors import ShotsiftError
+from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.spec import SAMPLE_RATE
+from shotsift.models.speech.conformer import FRAME_SECONDS, Conformer
+from shotsift.models.speech.facts import PARAKEET, TimedWord
+from shotsift.models.speech.log_mel import for_parakeet
+from shotsift.models.speech.transducer import Token, Transducer
+from shotsift.models.weight_files import read_tokenizer
+
+# The most sound in a batch, with its padding.
+_BATCH_SECONDS = {"cpu": 40, "cuda": 1200}
+_WORD_MARK = "▁"
+_LEAST_MEAN_LOG_PROBABILITY = -0.6
+
+
+class Parakeet:
+    """For one thread at a time."""
+
+    def __init__(self, folder: Path, arithmetic: Arithmetic) -> None:
+        tokenizer, weights = (folder / name for name in PARAKEET.files)
+        self._batch_samples = _BATCH_SECONDS[arithmetic.device] * SAMPLE_RATE
+        self._tokenizer = read_tokenizer(tokenizer)
+        try:
+            self.encoder = Conformer(TowerWeights(weights, "encoder", arithmetic))
+            self._decoder = Transducer(weights, arithmetic)
+        except SafetensorError as error:
+            raise ShotsiftError(f"{weights} is not {PARAKEET.name}: {error}") from None
+
+    def __call__(self, sounds: Sequence[Floats]) -> list[list[TimedWord] | None]:
+        """Gives each sound's words, or None for speech in a language that the model lacks."""
+        return [
+            None if _is_guesswork(tokens) else self.words(tokens) for tokens in self.tokens(sounds)
+        ]
+
+    @torch.inference_mode()
+    def tokens(self, sounds: Sequence[Floats]) -> list[list[Token]]:
+        found: dict[int, list[Token]] = {}
+        for batch in _batches([*map(len, sounds)], self._batch_samples):
+            frames, lengths = self.encoder([for_parakeet(sounds[number]) for number in batch])
+            if not frames.isfinite().all():
+                raise ShotsiftError(f"the output of {PARAKEET.name} is not a number")
+            found.update(zip(batch, self._decoder(frames, lengths), strict=True))
+        return [found[number] for number in range(len(sounds))]
+
+    def words(self, tokens: Sequence[Token]) -> list[TimedWord]:
+        words: list[TimedWord] = []
+        for token in tokens:
+            piece = self._tokenizer.id_to_token(token.number)
+            if piece.startswith("<") and piece.endswith(">"):  # Such as <unk>.
+                continue
+            start = token.frame * FRAME_SECONDS
+            if piece.startswith(_WORD_MARK) or not words:
+                words.append(TimedWord("", start, start))
+            end = start + max(1, token.frames) * FRAME_SECONDS
+            words[-1] = words[-1].extended(piece.removeprefix(_WORD_MARK), end)
+        return [word for word in words if word.text]
+
+
+def _is_guesswork(tokens: Sequence[Token]) -> bool:
+    return bool(tokens) and fmean(t.log_probability for t in tokens) < _LEAST_MEAN_LOG_PROBABILITY
+
+
+def _batches(lengths: Sequence[int], most: int) -> Iterator[list[int]]:
+    """Groups the sounds' numbers by length, so that no padded batch passes `most`."""
+    waiting = sorted(range(len(lengths)), key=lambda number: -lengths[number])
+    while waiting:
+        count = most // lengths[waiting[0]]
+        yield waiting[:count]
+        del waiting[:count]

@@ -1,0 +1,105 @@
+"""Transcribes utterances, with the model that knows their language."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shotsift.core.arrays import Floats
+from shotsift.core.errors import BadInputError
+from shotsift.models.model_files import find_speech_model
+from shotsift.models.spec import SAMPLE_RATE
+from shotsift.models.speech import facts
+from shotsift.models.speech.facts import TimedWord
+
+if TYPE_CHECKING:
+    from shotsift.models.layers import Arithmetic
+    from shotsift.models.speech.parakeet import Parakeet
+    from shotsift.models.speech.whisper import Whisper
+
+_SHORTEST_WORD_SECONDS = 0.1
+
+
+class Transcriber:
+    """Fetches and loads each model when it is first needed. For one thread at a time.
+
+    It changes torch's settings for the whole process, so it should have a process of its own.
+    """
+
+    def __init__(
+        self,
+        *,
+        device: str,
+        precision: str,
+        threads: int,
+        speech_dir: Path | None,
+        whisper_dir: Path | None,
+    ) -> None:
+        """With 0 `threads`, torch chooses. Without a folder, a model comes from the hub."""
+        self._device, self._precision, self._threads = device, precision, threads
+        self._speech_dir, self._whisper_dir = speech_dir, whisper_dir
+
+    def __call__(self, sounds: Sequence[Floats], language: str) -> list[list[TimedWord] | None]:
+        """Gives the words of each mono sound at SAMPLE_RATE. `language` is in `facts.LANGUAGES`.
+
+        A sound with no speech has no words. None stands for speech that the model cannot
+        transcribe. Raises RetryError if the model cannot be downloaded.
+        """
+        if language not in facts.LANGUAGES:
+            raise BadInputError(f"no speech model knows the language {language!r}")
+        seconds = [len(sound) / SAMPLE_RATE for sound in sounds]
+        if (longest := max(seconds, default=0)) > facts.MAX_SOUND_SECONDS:
+            raise BadInputError(
+                f"an utterance lasts {longest:.1f} s; the limit is {facts.MAX_SOUND_SECONDS} s"
+            )
+        found: list[list[TimedWord] | None] = [[] for _ in sounds]
+        numbers = [n for n, length in enumerate(seconds) if length >= _SHORTEST_WORD_SECONDS]
+        if not numbers:
+            return found
+        chosen = [np.nan_to_num(sounds[number]).clip(-1, 1) for number in numbers]
+        is_parakeet = facts.model_for(language) == facts.PARAKEET
+        heard = self._parakeet(chosen) if is_parakeet else self._whisper(chosen, language)
+        for number, words in zip(numbers, heard, strict=True):
+            found[number] = words and [_within(word, seconds[number]) for word in words]
+        return found
+
+    @cached_property
+    def _parakeet(self) -> "Parakeet":
+        folder = find_speech_model(facts.PARAKEET, self._speech_dir)
+        arithmetic = self._set_up_torch()
+        from shotsift.models.speech.parakeet import Parakeet
+
+        return Parakeet(folder, arithmetic)
+
+    @cached_property
+    def _whisper(self) -> "Whisper":
+        folder = find_speech_model(facts.WHISPER, self._whisper_dir)
+        arithmetic = self._set_up_torch()
+        from shotsift.models.speech.whisper import Whisper
+
+        return Whisper(folder, arithmetic)
+
+    def _set_up_torch(self) -> "Arithmetic":
+        # oneDNN would keep code and buffers for every length of sound, which comes to 0.8 GB.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
+        import torch
+
+        from shotsift.models.layers import Arithmetic
+
+        if self._threads:
+            torch.set_num_threads(self._threads)
+        # cuDNN would make a new plan for every length.
+        torch.backends.cudnn.enabled = False
+        torch.backends.cuda.enable_cudnn_sdp(False)
+        arithmetic = Arithmetic.choose(self._device, self._precision)
+        # Even without VNNI, where weights have 7 bits, no more words are wrong than in fp32.
+        is_open = arithmetic.device == "cpu" and self._precision == "auto"
+        return Arithmetic.for_requests() if is_open else arithmetic
+
+
+def _within(word: TimedWord, seconds: float) -> TimedWord:
+    return TimedWord(word.text, min(word.start_seconds, seconds), min(word.end_seconds, seconds))

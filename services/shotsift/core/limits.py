@@ -10,6 +10,10 @@ RUN_DEPTH = 1_000
 MAX_PICTURE_PIXELS = 8192 * 4608
 MAX_PICTURE_BYTES = 20 * 2**20
 MAX_FRAMES_PER_SHOT = 10
+# The frames that on-screen text is read from.
+MAX_SCREEN_PIXELS = 1280 * 720
+MAX_SCREEN_BYTES_PER_SHOT = 2_900_000
+MAX_SCREEN_LINES_PER_SHOT = 200
 MAX_BANK_CONCEPTS = 30_000
 MAX_NAME_CHARACTERS = 200
 # Seconds since 1970, from about the year 1020 to 8300, which leaves room to add a shot's start.

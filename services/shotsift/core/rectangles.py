@@ -1,5 +1,6 @@
 """Rectangles of pixels."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -43,3 +44,25 @@ class Rectangle(NamedTuple):
     def within(self, width: int, height: int) -> "Rectangle":
         left, top, right, bottom, slant = self
         return Rectangle(max(left, 0), max(top, 0), min(right, width), min(bottom, height), slant)
+
+    def grown(self, across: int, down: int) -> "Rectangle":
+        left, top, right, bottom, slant = self
+        return Rectangle(left - across, top - down, right + across, bottom + down, slant)
+
+    def joined(self, *others: "Rectangle") -> "Rectangle":
+        lefts, tops, rights, bottoms, _ = zip(self, *others, strict=True)
+        return Rectangle(min(lefts), min(tops), max(rights), max(bottoms))
+
+    def share_in(self, others: Iterable["Rectangle"]) -> float:
+        """Returns the share of its area that the others cover, if they do not overlap."""
+        covered = sum(
+            max(min(self.right, other.right) - max(self.left, other.left), 0)
+            * max(min(self.bottom, other.bottom) - max(self.top, other.top), 0)
+            for other in others
+        )
+        return min(covered / max(self.area, 1), 1)
+
+    def is_in_row_with(self, other: "Rectangle") -> bool:
+        """Says whether the two are level, and about as high as each other."""
+        shared = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return shared > 0.55 * max(self.height, other.height)

@@ -13,7 +13,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_PIXELS
 from shotsift.media.captions import Captions, Cue, text_cues
 from shotsift.media.containers import Part, describe_failure
-from shotsift.media.decoding import Purpose
+from shotsift.media.decoding import FrameSkipper, Purpose
 from shotsift.media.frame import Frame, Scalers
 from shotsift.media.packets import Packet, Picture, TimedPacket, sound_packet
 from shotsift.media.sound_clock import SoundClock
@@ -117,7 +117,7 @@ class Video:
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
         """Is like `frames` but converts nothing, and includes the earlier pictures it decoded."""
-        restarted, end_seconds = False, 0.0
+        restarted, end_seconds, skipper = False, 0.0, FrameSkipper()
         for decoded in self._decode(from_seconds):
             if decoded is None:
                 restarted = True
@@ -127,6 +127,8 @@ class Video:
             duration = max(decoded.duration, 0) * self._tick_seconds or 1 / self.frame_rate
             shown = None if decoded.pts is None else decoded.pts * self._tick_seconds
             seconds, after_hole = self._frame_clock.place(shown, duration)
+            if self._part.decoding.purpose is Purpose.READING:
+                skipper.saw(self._decoder, shown)
             if after_hole or restarted:
                 self.captions.clear_screen(end_seconds)
             if self._with_captions:

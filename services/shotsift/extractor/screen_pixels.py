@@ -1,0 +1,80 @@
+"""Compares the pixels of a line between screens, which costs far less than reading it again."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from shotsift.core.arrays import Bytes, Floats
+from shotsift.core.rectangles import Rectangle
+from shotsift.models.text_reader import TextLine
+
+# The share of edges that every letter must keep. One digit can look much like another.
+_SAME_LETTER, _SAME_DIGIT = 0.62, 0.86
+# Edges below this share of the line's sharpest are noise, or the picture behind the letters.
+_FAINT = 0.3
+_LEAST_CORRELATION = 0.75
+
+
+class Still:
+    """One screen. `rgb` is (height, width, 3)."""
+
+    def __init__(self, rgb: Bytes, seconds: float) -> None:
+        self.rgb, self.seconds = rgb, seconds
+        self.height, self.width = rgb.shape[:2]
+
+    @cached_property
+    def grey(self) -> Bytes:
+        return np.asarray(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def find_again(patch: Bytes, line: TextLine, still: Still) -> Rectangle | None:
+    """Returns where a line is, if it has not changed and at most wobbled.
+
+    `patch` is its box's grey pixels from when it was read.
+    """
+    box = line.box
+    digits = [letter.position for letter in line.letters if letter.text.isdigit()]
+    if looks_same(patch, still.grey[box.slices], digits):
+        return box
+    reach = min(box.width, box.height) // 2
+    around = box.grown(reach, reach).within(still.width, still.height)
+    found = best_match(patch, still.grey[around.slices])
+    if found is None:
+        return None
+    box = box.moved(around.left + found[0] - box.left, around.top + found[1] - box.top)
+    return box if looks_same(patch, still.grey[box.slices], digits) else None
+
+
+def looks_same(one: Bytes, other: Bytes, digits: Iterable[float] = ()) -> bool:
+    """Says whether two boxes hold the same letters. `digits` are shares of the line's length."""
+    if one.shape[0] >= 1.5 * one.shape[1]:
+        one, other = one.T, other.T
+    height, width = one.shape
+    before, after = _edges(one), _edges(other)
+    floor = max(_FAINT * float(np.abs(before).max()), 8)
+    before, after = (edges - np.clip(edges, -floor, floor) for edges in (before, after))
+    total = (np.abs(before) + np.abs(after)).sum(axis=(0, 2))
+    lost = np.abs(before - after).sum(axis=(0, 2))
+    window = np.ones(min(max(height // 2, 1), width))
+    # The mean keeps a space between words from counting as a letter that has changed.
+    total = np.convolve(total, window, "same") + len(window) * (0.2 * total.mean() + 1)
+    kept = 1 - np.convolve(lost, window, "same") / total
+    at_digits = [min(int(position * width), width - 1) for position in digits]
+    return bool(kept.min() >= _SAME_LETTER and kept[at_digits].min(initial=1) >= _SAME_DIGIT)
+
+
+def best_match(patch: Bytes, area: Bytes) -> tuple[int, int] | None:
+    """Returns the left and top at which `area` has the patch, if it does."""
+    if not patch.size or patch.shape[1] > area.shape[1]:
+        return None
+    _, best, _, (left, top) = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_CCOEFF_NORMED))
+    return (left, top) if best >= _LEAST_CORRELATION else None
+
+
+def _edges(grey: Bytes) -> Floats:
+    """Returns the slopes across and down, (rows, width, 2), without the box's margins."""
+    margin = len(grey) // 6
+    slopes = [cv2.Sobel(grey, cv2.CV_32F, *way, scale=0.25) for way in ((1, 0), (0, 1))]
+    return np.dstack(slopes)[margin : len(grey) - margin].astype(np.float32, copy=False)

@@ -35,6 +35,16 @@ def goes_on(text: str, end_seconds: float, caption: Caption, shift: float) -> bo
     return caption.text.startswith(text[: len(text) - is_overwritten])
 
 
+def ends_sentence(word: str, following: str) -> bool:
+    has_stopped = _FULL_STOP.search(word) and not _ABBREVIATION.fullmatch(word)
+    return bool(has_stopped) and not following[:1].islower()
+
+
+def joint_before(text: str) -> str:
+    """Gives what stands between this text and the words before it."""
+    return "" if _UNSPACED.match(text) else " "
+
+
 @dataclass(frozen=True)
 class ShotText:
     """A shot's text. Its times count from its source's start, and `shift` is added to them."""
@@ -117,8 +127,8 @@ class _Joiner:
                     line.is_whole = True
                 line = self._start(caption, shot, word.start_seconds - shot.shift)
                 self._sentences[caption.track], written = line, start
-            elif not written and not _UNSPACED.match(word.text):
-                line.caption.text += " "
+            elif not written:
+                line.caption.text += joint_before(word.text)
             line.caption.text += caption.text[written:end]
             line.caption.end_seconds, written = word.end_seconds, end
             line.caption.words.append(word)
@@ -137,10 +147,8 @@ def _is_same(line: Caption, caption: Caption, shift: float) -> bool:
 
 
 def _ends_before(sentence: Caption, word: Word) -> bool:
-    last = sentence.words[-1].text.strip()
-    has_stopped = _FULL_STOP.search(last) and not _ABBREVIATION.fullmatch(last)
-    return bool(
-        (has_stopped and not word.text.lstrip()[:1].islower())
+    return (
+        ends_sentence(sentence.words[-1].text.strip(), word.text.lstrip())
         or word.start_seconds - sentence.end_seconds > _PAUSE_SECONDS
         or word.end_seconds - sentence.start_seconds > _LONGEST_SENTENCE_SECONDS
     )

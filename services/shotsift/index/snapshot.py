@@ -264,6 +264,14 @@ class Snapshot:
         row = self.segments[-1].table.row_of(key) if key in self.tail else None
         return None if row is None else (self.segments[-1], row)
 
+    def segments_of(self, source_id: str) -> list[Segment]:
+        names = self.sealed.names_by_source.get(source_id, ())
+        tail = self.segments[len(self.sealed.segments) :]
+        return [
+            *map(self._segments_by_name.__getitem__, names),
+            *(segment for segment in tail if source_id in segment.table.rows_by_source),
+        ]
+
     def find(self, shot: ShotRef) -> Place:
         """Raises NotFoundError."""
         if shot.source_id:

@@ -2,7 +2,7 @@
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +19,10 @@ from shotsift.query import saving
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.query.locating import locate_terms
+from shotsift.query.transcript.reading import read_transcript
 from shotsift.storage.catalog import Catalog
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH, Caption
 
 _NEIGHBOURS = 4
 _PIECE_BYTES = 2**20
@@ -125,6 +127,9 @@ class QueryService:
 
         return self.index.read(read)
 
+    def GetTranscript(self, request: pb.GetTranscriptRequest) -> Iterator[pb.GetTranscriptResponse]:
+        return read_transcript(self.index, request)
+
     def ExportClip(self, request: pb.ExportClipRequest) -> Iterator[pb.FilePiece]:
         from shotsift.footage.play.clips import write_clip
 
@@ -133,22 +138,37 @@ class QueryService:
         snapshot = self.index.snapshot()
         (shot,) = describe([snapshot.find(request.shot)], snapshot)
         source = snapshot.sources[shot.source_id]
-        start, end = max(0.0, shot.start_seconds - margin), shot.end_seconds + margin
+        start = request.from_seconds if request.HasField("from_seconds") else shot.start_seconds
+        end = request.to_seconds if request.HasField("to_seconds") else shot.end_seconds
+        start, end = max(start - margin, 0.0), end + margin
+        files, said = self.index.files, self._said(source.source_id, start, end)
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
             clip = Path(folder, "clip.mp4")
             refusal = "too many clips are being made; try again in a moment"
             with acquired(self._conversions, refusal), memory_scope():
-                write_clip(source, self.index.files, start, end, clip, for_preview=request.preview)
+                start = write_clip(
+                    source, files, start, end, clip, for_preview=request.preview, said=said
+                )
             with clip.open("rb") as file:
-                yield from _pieces(iter(lambda: file.read(_PIECE_BYTES), b""), "video/mp4")
+                for part in iter(lambda: file.read(_PIECE_BYTES), b""):
+                    yield pb.FilePiece(content=part, media_type="video/mp4", start_seconds=start)
+
+    def _said(self, source_id: str, start: float, end: float) -> Iterator[Caption]:
+        kinds = TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH
+        request = pb.GetTranscriptRequest(
+            source_id=source_id, from_seconds=start, to_seconds=end, kinds=kinds
+        )
+        for piece in self.GetTranscript(request):
+            yield from (line.caption for line in piece.lines)
 
     def ExportList(self, request: pb.ExportListRequest) -> Iterator[pb.FilePiece]:
         from shotsift.footage.export.lists import FORMS
 
         content = self._list_content(request)
-        parts = (content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES))
+        media_type = FORMS[request.form].media_type
         with holding(len(content)):
-            yield from _pieces(parts, FORMS[request.form].media_type)
+            for at in range(0, len(content), _PIECE_BYTES):
+                yield pb.FilePiece(content=content[at : at + _PIECE_BYTES], media_type=media_type)
 
     @memory_scope()
     def _list_content(self, request: pb.ExportListRequest) -> bytes:
@@ -192,7 +212,3 @@ class QueryService:
                 self._wiring.open_catalog("catalog"), self.index.files
             )
             yield self._written
-
-
-def _pieces(parts: Iterable[bytes], media_type: str) -> Iterator[pb.FilePiece]:
-    return (pb.FilePiece(content=part, media_type=media_type) for part in parts)

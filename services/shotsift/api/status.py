@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 from shotsift.api.channels import describe_channels
 from shotsift.concepts.methods import kind_of
-from shotsift.core.records import shown_place
+from shotsift.core.records import KIND_NAMES, shown_place
 from shotsift.index.entries import FORMAT_VERSION
+from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
 from shotsift.v1.storage_pb2 import ChannelState
@@ -55,9 +56,26 @@ def describe(
             for key, bank in sorted(snapshot.banks.items())
         ],
         shots_by_channel=shots_by_channel,
+        shots_by_text=_shots_by_text(snapshot),
         damaged_files=len(snapshot.damaged),
         shots_set_aside=snapshot.sealed.shots_set_aside,
         channels=describe_channels(snapshot, states),
         lag=None if lags is None else sum(lags.values()),
         groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],
     )
+
+
+def _shots_by_text(snapshot: Snapshot) -> dict[str, int]:
+    """Counts from the manifests and the tail, so it opens no file."""
+    sealed = snapshot.sealed
+    if (counts := sealed.derived.get(_shots_by_text)) is None:
+        counts = Counter[str]()
+        for manifest in sealed.manifests.values():
+            for entry in (e for e in manifest.layers if e.layer in TEXT_LAYERS.values()):
+                pairs = zip(entry.shots, manifest.sources, strict=False)
+                counts[entry.layer] += sum(n for n, rows in pairs if not rows.removed_seconds)
+        sealed.derived[_shots_by_text] = counts
+    return {
+        KIND_NAMES[kind]: counts[layer] + sum(layer in r.layers for r in snapshot.tail.values())
+        for kind, layer in TEXT_LAYERS.items()
+    }

@@ -23,7 +23,7 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
     elif results.hits:
         if topic:
             print(printable(f"Topic {topic}: {results.interpretation}"))
-        header = ["rank", "score", "confidence", *PLACE_COLUMNS, "concepts"]
+        header = ["rank", "score", "confidence", *PLACE_COLUMNS, "concepts", "quote"]
         print_table(header, [row for hit in results.hits for row in _rows(hit)])
 
 
@@ -43,12 +43,24 @@ def look_cell(hit: Hit) -> str:
     return look.outcome if look and look.outcome != "not_needed" else ""
 
 
+def quote_cell(hit: Hit) -> str:
+    """Gives the hit's first quote, with when its marked words came and from which track."""
+    if not hit.quotes:
+        return ""
+    quote, *others = hit.quotes
+    when = (
+        f"{quote.aired_at.astimezone():%H:%M:%S}" if quote.aired_at else clock(max(quote.marked, 0))
+    )
+    text = " ".join(quote.with_marks().split())
+    return f"{when} {quote.track}: {text}" + (f" (and {len(others)} more)" if others else "")
+
+
 def _rows(hit: Hit) -> list[list[str]]:
     scores = [str(hit.rank), f"{hit.score:#.3g}", f"{hit.confidence:.2f} {look_cell(hit)}".strip()]
     return [
-        [*scores, *place_cells(hit), ", ".join(map(_term, hit.terms))],
-        *(["then", "", "", *place_cells(later), ""] for later in hit.following),
-        *(["again", "", "", *place_cells(repeat), ""] for repeat in hit.repeats),
+        [*scores, *place_cells(hit), ", ".join(map(_term, hit.terms)), quote_cell(hit)],
+        *(["then", "", "", *place_cells(later), "", quote_cell(later)] for later in hit.following),
+        *(["again", "", "", *place_cells(repeat), "", ""] for repeat in hit.repeats),
     ]
 
 

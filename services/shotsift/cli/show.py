@@ -9,7 +9,7 @@ from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
 from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
-from shotsift.core.records import said_text
+from shotsift.core.records import said_text, screen_text
 from shotsift.v1.query_pb2 import ShotRef
 
 EXAMPLES = """
@@ -33,10 +33,15 @@ def run(arguments: Namespace, settings: Settings) -> int:
         print("\n".join(map(to_json, hits)))
     else:
         rows = [
-            [f"{hit.rank:+}", *place_cells(hit), said_text(shot.captions)]
+            [
+                f"{hit.rank:+}",
+                *place_cells(hit),
+                said_text(shot.captions),
+                screen_text(shot.captions),
+            ]
             for hit, shot in zip(hits, shots, strict=True)
         ]
-        print_table(["", *PLACE_COLUMNS, "captions"], rows)
+        print_table(["", *PLACE_COLUMNS, "said", "on screen"], rows)
     if not found.playable:
         say("note: it cannot be played, as its file or recording is not there")
     return 0

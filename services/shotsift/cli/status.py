@@ -19,6 +19,7 @@ from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings
 from shotsift.cli.text import clock, printable, table_lines
 from shotsift.config.settings import Settings
 from shotsift.core.errors import RetryError
+from shotsift.core.records import KIND_NAMES
 from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 
 _WATCH_SECONDS = 1.0
@@ -106,6 +107,9 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Model:  {status.model or 'none yet'}",
         f"Shots:  {status.shots:,}",
     ]
+    if status.shots:
+        counts = (f"{kind} {status.shots_by_text[kind]:,}" for kind in KIND_NAMES.values())
+        lines.append(f"Text:   shots with {', '.join(counts)}")
     if left := status.segments_to_migrate:
         lines.append(f"Older:  segments to migrate: {left:,}; run shotsift compact, or a service")
     if status.damaged_files:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from shotsift.cli.connection import matching_options, open_api
-from shotsift.cli.hits import look_cell, place_cells
+from shotsift.cli.hits import look_cell, place_cells, quote_cell
 from shotsift.cli.options import (
     ALERTS,
     LOOKING,
@@ -128,7 +128,7 @@ def _follow(api: Api, request: pb.WatchRequest, form: str) -> None:
 def _line(alert: Alert) -> str:
     label = f"  again: {alert.name}" if alert.repeat else alert.name
     cells = [label, f"{alert.hit.confidence:.2f}", look_cell(alert.hit), *place_cells(alert.hit)]
-    return printable("  ".join(filter(None, cells)))
+    return printable("  ".join(filter(None, [*cells, quote_cell(alert.hit)])))
 
 
 def _print_queries(saved: pb.SavedQueries, form: str) -> None:

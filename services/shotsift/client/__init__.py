@@ -7,9 +7,12 @@ from shotsift.client.results import (
     Hit,
     Location,
     LookAnswer,
+    Quote,
     Results,
     SecondLook,
     Term,
+    Transcript,
+    TranscriptLine,
 )
 from shotsift.core.errors import (
     BadInputError,
@@ -29,9 +32,12 @@ __all__ = [
     "Location",
     "LookAnswer",
     "NotFoundError",
+    "Quote",
     "Results",
     "RetryError",
     "SecondLook",
     "ShotsiftError",
     "Term",
+    "Transcript",
+    "TranscriptLine",
 ]

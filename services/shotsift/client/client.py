@@ -6,8 +6,15 @@ from typing import Self, Unpack, cast
 
 from shotsift.client.api import Api
 from shotsift.client.connection import Connection
-from shotsift.client.requests import SearchOptions, search_request, shot_ref
-from shotsift.client.results import Alert, Hit, Location, Results
+from shotsift.client.requests import (
+    Folder,
+    SearchOptions,
+    TranscriptOptions,
+    search_request,
+    shot_ref,
+    transcript_request,
+)
+from shotsift.client.results import Alert, Hit, Location, Results, Transcript
 from shotsift.client.streams import follow_alerts, write_pieces
 from shotsift.core.limits import DEFAULT_PORT
 from shotsift.v1 import query_pb2 as pb
@@ -61,8 +68,15 @@ class Client:
         request = pb.LocateTermsRequest(search=search_request(query, **options), shot=shot_ref(hit))
         return [*map(Location.of, self.api.LocateTerms(request).terms)]
 
+    def transcript(
+        self, source: Hit | Folder | None = None, **options: Unpack[TranscriptOptions]
+    ) -> Transcript:
+        """Gives the stored text of a hit's source, of a file at the server, or of a `channel`."""
+        request = transcript_request(source, **options)
+        return Transcript.from_responses(self.api.GetTranscript(request))
+
     def clip(self, hit: Hit, path: Path, *, margin_seconds: float = 0) -> None:
-        """Writes the hit's shot to an MP4 file, with a margin on either side."""
+        """Writes the hit's shot to an MP4 file, with its subtitles and a margin on either side."""
         request = pb.ExportClipRequest(shot=shot_ref(hit), margin_seconds=margin_seconds)
         write_pieces(self.api.ExportClip(request), path)
 

@@ -1,8 +1,9 @@
-"""Builds a search request from plain Python values."""
+"""Builds requests from plain Python values."""
 
 import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -18,9 +19,11 @@ from shotsift.core.limits import (
     PICTURE_AS,
     WEIGHTS,
 )
+from shotsift.core.records import KIND_NAMES
 from shotsift.v1.query_pb2 import (
     ORDER_UNSPECIFIED,
     Example,
+    GetTranscriptRequest,
     PictureAs,
     SearchRequest,
     Selection,
@@ -55,6 +58,19 @@ class SearchOptions(TypedDict, total=False):
     like: Sequence[Sample]
     unlike: Sequence[Sample]
     picture_as: str
+
+
+class TranscriptOptions(TypedDict, total=False):
+    """`start` and `end` are seconds of a source. A channel goes by `since` and `until` only."""
+
+    channel: str
+    since: datetime | None
+    until: datetime | None
+    start: float | None
+    end: float | None
+    programme: int
+    kinds: str | Sequence[str]
+    tracks: str | Sequence[str]
 
 
 def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchRequest:
@@ -104,6 +120,37 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
         )
     except UnicodeEncodeError as error:
         raise BadInputError("the query or a name is not valid UTF-8 text") from error
+
+
+def transcript_request(
+    source: Hit | Folder | None, **options: Unpack[TranscriptOptions]
+) -> GetTranscriptRequest:
+    """Takes a hit for its source, a file's path, or None with a `channel`."""
+    if unknown := options.keys() - TranscriptOptions.__optional_keys__:
+        raise TypeError(f"a transcript has no option {min(unknown)!r}")
+    if not 0 <= (programme := options.get("programme", 0)) < 2**16:
+        raise BadInputError(f"a programme's number cannot be {programme}")
+    kinds, names = _listed(options.get("kinds", ())), [*KIND_NAMES.values()]
+    try:
+        request = GetTranscriptRequest(
+            channel=options.get("channel", ""),
+            since=_timestamp(options.get("since")),
+            until=_timestamp(options.get("until")),
+            from_seconds=options.get("start"),
+            to_seconds=options.get("end"),
+            programme=programme,
+            kinds=["TEXT_" + _choice({"kind": kind}, "kind", names) for kind in kinds],
+            tracks=_listed(options.get("tracks", ())),
+        )
+    except UnicodeEncodeError as error:
+        raise BadInputError("a name is not valid UTF-8 text") from error
+    if isinstance(source, Hit):
+        request.source_id = source.source_id
+    elif source is not None:
+        # As in the index, a link to a file keeps its own name.
+        path = Path(source)
+        request.path = os.fsencode(path.parent.resolve() / path.name)
+    return request
 
 
 def shot_ref(shot: Hit | str) -> ShotRef:

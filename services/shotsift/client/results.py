@@ -1,12 +1,13 @@
 """An answer to a search, as plain Python values."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+from shotsift.core.records import KIND_NAMES
 from shotsift.v1 import query_pb2 as pb
-from shotsift.v1.records_pb2 import Caption
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Caption
 
 # A Term without its score.
 TermFacts = tuple[str, str, str | None, float, bool, str]
@@ -36,6 +37,98 @@ class CaptionLine:
     @classmethod
     def of(cls, caption: Caption) -> "CaptionLine":
         return cls(caption.start_seconds, caption.end_seconds, caption.text, caption.track)
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A sentence or a line on screen. Each of `marks` is a slice of `text` that was sought."""
+
+    text: str
+    marks: list[tuple[int, int]]
+    # When it starts and when its first marked word does, in seconds on the hit's clock.
+    start: float
+    marked: float
+    # Of the first marked word.
+    aired_at: datetime | None
+    track: str
+    # captions, speech or screen.
+    kind: str
+
+    @classmethod
+    def of(cls, quote: pb.Quote, hit: pb.Hit) -> "Quote":
+        aired, later = _aired_at(hit), timedelta(seconds=quote.marked_seconds - hit.start_seconds)
+        return cls(
+            quote.text,
+            [(mark.start, mark.end) for mark in quote.marks],
+            quote.start_seconds,
+            quote.marked_seconds,
+            aired and aired + later,
+            quote.track,
+            KIND_NAMES[quote.kind],
+        )
+
+    def with_marks(self, before: str = "**", after: str = "**") -> str:
+        """Gives the text with these around the marked words. It escapes nothing."""
+        text = self.text
+        for start, end in reversed(self.marks):
+            text = f"{text[:start]}{before}{text[start:end]}{after}{text[end:]}"
+        return text
+
+
+@dataclass(frozen=True)
+class TimedWord:
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class TranscriptLine:
+    """A whole caption, spoken sentence or line on screen, on its transcript's clock."""
+
+    start: float
+    end: float
+    text: str
+    track: str
+    # captions, speech or screen.
+    kind: str
+    aired_at: datetime | None
+    source_id: str
+    # Where it starts in that source.
+    source_start: float
+    words: list[TimedWord]
+    # Of screen text: left, top, right and bottom, in shares of the picture.
+    box: tuple[float, float, float, float] | None
+
+    @classmethod
+    def of(cls, line: pb.TranscriptLine) -> "TranscriptLine":
+        caption, box = line.caption, line.caption.place
+        return cls(
+            caption.start_seconds,
+            caption.end_seconds,
+            caption.text,
+            caption.track,
+            KIND_NAMES[caption.kind],
+            _aired_at(line),
+            line.source_id,
+            line.source_seconds,
+            [TimedWord(word.start_seconds, word.end_seconds, word.text) for word in caption.words],
+            (box.left, box.top, box.right, box.bottom) if caption.HasField("place") else None,
+        )
+
+
+@dataclass(frozen=True)
+class Transcript:
+    lines: list[TranscriptLine]
+    notes: list[str]
+
+    @classmethod
+    def from_responses(cls, responses: Iterable[pb.GetTranscriptResponse]) -> "Transcript":
+        transcript = cls([], [])
+        for response in responses:
+            transcript.lines.extend(map(TranscriptLine.of, response.lines))
+            transcript.notes.extend(response.notes)
+        return transcript
 
 
 @dataclass(frozen=True)
@@ -88,9 +181,15 @@ class Hit:
     repeats: list["Hit"]
     following: list["Hit"]
     second_look: SecondLook | None
+    speech: list[CaptionLine]
+    screen_text: list[CaptionLine]
+    quotes: list[Quote]
 
     @classmethod
     def of(cls, hit: pb.Hit, rank: int, terms: Sequence[TermFacts] = ()) -> "Hit":
+        texts: dict[int, list[CaptionLine]] = {kind: [] for kind in KIND_NAMES}
+        for caption in hit.captions:
+            texts[caption.kind].append(CaptionLine.of(caption))
         return cls(
             rank,
             hit.shot_id,
@@ -98,16 +197,19 @@ class Hit:
             hit.channel or None,
             hit.start_seconds,
             hit.end_seconds,
-            hit.aired_at.ToDatetime(UTC) if hit.HasField("aired_at") else None,
+            _aired_at(hit),
             hit.score,
             [Term(*t[:3], score, *t[3:]) for t, score in zip(terms, hit.term_scores, strict=False)],
-            [CaptionLine.of(caption) for caption in hit.captions],
+            texts[TEXT_KIND_CAPTIONS],
             hit.source_id,
             hit.shot_number,
             hit.confidence,
             [cls.of(repeat, rank, terms) for repeat in hit.repeats],
             [cls.of(later, rank) for later in hit.following],
             SecondLook.of(hit.second_look) if hit.HasField("second_look") else None,
+            texts[TEXT_KIND_SPEECH],
+            texts[TEXT_KIND_SCREEN],
+            [Quote.of(quote, hit) for quote in hit.quotes],
         )
 
 
@@ -203,6 +305,10 @@ def to_json(value: object) -> str:
         return part.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     return json.dumps(value, default=plain)
+
+
+def _aired_at(message: pb.Hit | pb.TranscriptLine) -> datetime | None:
+    return message.aired_at.ToDatetime(UTC) if message.HasField("aired_at") else None
 
 
 def route_name(route: pb.Route.ValueType) -> str:

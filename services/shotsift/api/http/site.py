@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Generator
+from collections.abc import AsyncIterator, Generator, Iterable
 from contextlib import AsyncExitStack, closing
 from http import HTTPStatus
 from itertools import islice
@@ -23,7 +23,13 @@ from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
 from shotsift.core.memory import holding
 from shotsift.runtime.listening import ListenOptions
-from shotsift.v1.query_pb2 import FilePiece, FrameOrigin, GetFrameRequest, ShotRef
+from shotsift.v1.query_pb2 import (
+    FilePiece,
+    FrameOrigin,
+    GetFrameRequest,
+    GetTranscriptResponse,
+    ShotRef,
+)
 
 _FOLDER = Path(__file__).with_name("static")
 _JSON = "application/json"
@@ -116,6 +122,10 @@ class WebSite:
             call = until_sent.enter_context(self._downloads.admit(request))
             pieces = until_sent.enter_context(closing(self._messages(name, body)))
             return await _download(call, pieces)
+        if name == "GetTranscript":
+            call = until_sent.enter_context(self._calls.admit(request))
+            pieces = _transcript_as_json(self._messages(name, body))
+            return await _download(call, until_sent.enter_context(closing(pieces)))
         with timed(name), self._calls.admit(request) as call:
             return await call.run(lambda: self._first_as_json(name, body, until_sent))
 
@@ -167,7 +177,22 @@ async def _download(call: Call, pieces: Generator[FilePiece, None, None]) -> Res
             piece = await call.run(lambda: next(pieces, None))
 
     headers = _HEADERS | {"Content-Disposition": "attachment", "Content-Type": first.media_type}
+    if first.HasField("start_seconds"):
+        headers["Clip-Start"] = f"{first.start_seconds:.3f}"
     return StreamingResponse(contents(), headers=headers)
+
+
+def _transcript_as_json(
+    responses: Iterable[GetTranscriptResponse],
+) -> Generator[FilePiece, None, None]:
+    """Joins the stream into one message, which is sent as it is read."""
+    opening, comma, notes = b'{"lines": [', b"", list[str]()
+    for response in responses:
+        notes += response.notes
+        lines = b", ".join(map(to_json, response.lines))
+        yield FilePiece(content=opening + (lines and comma + lines), media_type=_JSON)
+        opening, comma = b"", b", "
+    yield FilePiece(content=f'], "notes": {json.dumps(notes)}}}'.encode())
 
 
 def _ok(body: bytes, media_type: str, headers: dict[str, str] | None = None) -> Response:

@@ -9,13 +9,15 @@ from pathlib import Path
 
 from opentimelineio.opentime import RationalTime, TimeRange
 
+from shotsift.client.results import Quote
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import said_text
+from shotsift.core.records import said_text, screen_text
 from shotsift.footage.play.originals import intact_path
 from shotsift.media.files import open_file
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Source
 
+TEXT_FACTS = ("screen_text", "quote", "quote_seconds", "quote_track")
 _DEFAULT_RATE = 25.0
 _DROP_FRAME_RATES = (30_000 / 1001, 60_000 / 1001)
 _RATES = (24_000 / 1001, 24.0, 25.0, 30.0, 50.0, 60.0, *_DROP_FRAME_RATES)
@@ -81,6 +83,15 @@ def aired_at(hit: Hit) -> datetime | None:
 
 def said(hit: Hit) -> str:
     return one_line(said_text(hit.captions))
+
+
+def text_facts(hit: Hit) -> dict[str, str | float]:
+    """Gives the hit's screen text and its first quote, by the names in TEXT_FACTS."""
+    facts: list[str | float] = [one_line(screen_text(hit.captions)), "", "", ""]
+    if hit.quotes:
+        quote = Quote.of(hit.quotes[0], hit)
+        facts[1:] = one_line(quote.with_marks()), quote.marked, one_line(quote.track)
+    return dict(zip(TEXT_FACTS, facts, strict=True))
 
 
 def one_line(text: str) -> str:

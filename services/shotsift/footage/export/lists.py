@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
-from shotsift.footage.export.entries import ListEntry, aired_at, entries_of, said
+from shotsift.footage.export.entries import (
+    TEXT_FACTS,
+    ListEntry,
+    aired_at,
+    entries_of,
+    said,
+    text_facts,
+)
 from shotsift.footage.export.sheet import sheet_bytes
 from shotsift.footage.export.spreadsheet import Cell, csv_bytes
 from shotsift.footage.export.timelines import edl_bytes, otio_bytes
@@ -43,11 +50,12 @@ def export_list(
     if form not in FORMS:
         raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
     characters = sum(len(caption.text) for hit in hits for caption in hit.captions)
+    characters += sum(len(hit.quotes[0].text) for hit in hits if hit.quotes)
     size = len(hits) * FORMS[form].hit_bytes + characters * _CHARACTER_BYTES
     reserve(size, f"a list of {len(hits):,} shots as {form}", "ask for fewer hits")
     entries = entries_of(hits, sources)
     if form == "csv":
-        return csv_bytes(_COLUMNS, map(_row, entries))
+        return csv_bytes([*_COLUMNS, *TEXT_FACTS], map(_row, entries))
     if form == "sheet":
         return sheet_bytes(entries, title, thumbnail)
     return (otio_bytes if form == "otio" else edl_bytes)(entries, title)
@@ -67,4 +75,5 @@ def _row(entry: ListEntry) -> list[Cell]:
         *entry.timecodes,
         said(hit),
         entry.reel.note,
+        *text_facts(hit).values(),
     ]

@@ -6,7 +6,7 @@ import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from shotsift.core.errors import BadInputError
-from shotsift.footage.export.entries import ListEntry, Reel, aired_at, one_line, said
+from shotsift.footage.export.entries import ListEntry, Reel, aired_at, one_line, said, text_facts
 
 MAX_EDL_EVENTS = 999
 _EDL_TITLE_CHARACTERS = 70
@@ -50,6 +50,9 @@ def edl_bytes(entries: Sequence[ListEntry], title: str) -> bytes:
             lines.append(f"* COMMENT: the source counts {entry.reel.rate:.5g} frames a second")
         if entry.reel.note:
             lines.append(f"* COMMENT: {entry.reel.note}")
+        if entry.hit.quotes:
+            comment = "{quote_track}: {quote}".format_map(text_facts(entry.hit))
+            lines.append(f"* COMMENT: {comment}")
         position = end
     return "".join(f"{line}\r\n" for line in lines).encode()
 
@@ -73,6 +76,7 @@ def _clip(entry: ListEntry) -> otio.schema.Clip:
         "aired_at": aired.isoformat() if aired else "",
         "said": said(hit),
         "note": reel.note,
+        **text_facts(hit),
     }
     return otio.schema.Clip(entry.name, media, entry.span, {"shotsift": facts})
 

@@ -14,6 +14,7 @@ from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import PeakReservation
 from shotsift.core.records import shown_place
+from shotsift.footage.export.cues import cues_of
 from shotsift.footage.play.mp4 import Mp4Writer
 from shotsift.footage.play.originals import file_footage, intact_path
 from shotsift.footage.play.recording import recorded_footage
@@ -22,7 +23,7 @@ from shotsift.footage.record.chunks import chunks_during
 from shotsift.media.containers import describe_failure
 from shotsift.media.packets import Picture, TimedPacket
 from shotsift.storage.file_store import FileStore
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import Caption, Source
 
 MAX_CLIP_SECONDS = 3600
 # Past the length of any source.
@@ -57,9 +58,11 @@ def write_clip(
     output: Path,
     *,
     for_preview: bool,
-) -> None:
+    said: Iterable[Caption] = (),
+) -> float:
     """Writes what there is of the span to `output`, which appears whole or not at all.
 
+    The lines that were `said` become its subtitles. Returns where it starts in the source.
     Raises DeadlineError soon after the caller no longer waits.
     """
     _check_span(start_seconds, end_seconds)
@@ -83,10 +86,15 @@ def write_clip(
                 f"{shown_place(source)}: it has no picture "
                 f"from {start_seconds:g} s to {end_seconds:g} s"
             )
+        cues = [
+            cue
+            for cue in cues_of(said)
+            if cue.end_seconds > first[0].seconds and cue.start_seconds < end_seconds
+        ]
         try:
             with atomic_write(output) as partial:
                 with av.open(str(partial), "w", "mp4", options={"movflags": "faststart"}) as mp4:
-                    writer = Mp4Writer(mp4, first[0], sound, for_preview=for_preview)
+                    writer = Mp4Writer(mp4, first[0], sound, cues, for_preview=for_preview)
                     for picture, until_seconds in itertools.chain([first], shown):
                         memory.cover(_bytes_to_convert(picture, for_preview))
                         writer.add(picture, until_seconds)
@@ -96,6 +104,7 @@ def write_clip(
         except av.FFmpegError as error:
             cause = describe_failure(error)
             raise BadInputError(f"{shown_place(source)}: cannot convert it: {cause}") from error
+    return first[0].seconds
 
 
 def _bytes_to_convert(picture: Picture, for_preview: bool) -> int:

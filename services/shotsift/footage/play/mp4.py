@@ -1,15 +1,17 @@
-"""Encodes pictures and sound as an MP4 that any browser plays."""
+"""Encodes pictures, sound and subtitles as an MP4 that any browser plays."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 import av
 from av.container import OutputContainer
 from av.video.frame import PictureType
 
+from shotsift.footage.export.cues import Cue
 from shotsift.footage.play.shaping import FrameFilter, fitted_size
 from shotsift.footage.play.soundtrack import SAMPLE_RATE, Soundtrack
+from shotsift.footage.play.subtitle_track import SubtitleTrack
 from shotsift.media.packets import Picture
 
 # A whole number of these makes a frame at every broadcast rate.
@@ -26,7 +28,13 @@ class Mp4Writer:
     """Writes one clip. Its first picture decides the size, and whether there is sound."""
 
     def __init__(
-        self, container: OutputContainer, first: Picture, sound: Soundtrack, *, for_preview: bool
+        self,
+        container: OutputContainer,
+        first: Picture,
+        sound: Soundtrack,
+        cues: Sequence[Cue],
+        *,
+        for_preview: bool,
     ) -> None:
         self._container, self._sound = container, sound
         self._zero_seconds = sound.zero_seconds = self._end_seconds = first.seconds
@@ -45,6 +53,10 @@ class Mp4Writer:
             coder = {"aac_coder": "fast"} if for_preview else {}
             self._audio = container.add_stream("aac", SAMPLE_RATE, coder, layout="stereo")
             self._audio.bit_rate = 128_000 if for_preview else 192_000
+        self._subtitles = [
+            SubtitleTrack(container, name, (c for c in cues if c.track == name), first.seconds)
+            for name in sorted({cue.track for cue in cues})
+        ]
 
     def add(self, picture: Picture, until_seconds: float) -> None:
         start, end = (
@@ -56,11 +68,15 @@ class Mp4Writer:
         self._encode(self._filter.push(picture))
         if self._video.codec_context.is_open:
             self._write_sound(picture.seconds - _SOUND_LAG_SECONDS, is_end=False)
+            for track in self._subtitles:
+                track.write_until(picture.seconds, is_end=False)
 
     def finish(self) -> None:
         self._encode(self._filter.finish())
         self._mux_video(None)
         self._write_sound(self._end_seconds, is_end=True)
+        for track in self._subtitles:
+            track.write_until(self._end_seconds, is_end=True)
         if self._audio:
             self._container.mux(self._audio.encode(None))
 

@@ -42,6 +42,12 @@ async function answer(name, request, signal) {
 export const call = async (name, request, signal) => (await answer(name, request, signal)).json();
 export const file = async (name, request, signal) => (await answer(name, request, signal)).blob();
 
+/** Gives a preview, and where it starts in its source. */
+export async function preview(request, signal) {
+  const response = await answer("ExportClip", { ...request, preview: true }, signal);
+  return { blob: await response.blob(), start: Number(response.headers.get("Clip-Start")) };
+}
+
 export const shotRef = ({ source_id, shot_number }) => ({ source_id, shot_number });
 export const frame = (hit, number) => `api/frame?${new URLSearchParams({ ...shotRef(hit), frame: number })}`;
 export const thumbnail = (hit) => `api/thumbnail?${new URLSearchParams(shotRef(hit))}`;

@@ -2,9 +2,10 @@
 
 import { thumbnail } from "./api.js";
 import { button, element } from "./dom.js";
-import { said as captionText, when, where } from "./format.js";
+import { said, when, where, written } from "./format.js";
 import { markOf, searchLike, toggleMark } from "./marks.js";
 import { play } from "./player.js";
+import { quotation } from "./quotes.js";
 
 const GOOD_MATCH = 0.5;
 const LOOKS = { LOOK_CHECKED: "Checked: ", LOOK_UNCHECKED: "Unchecked: " };
@@ -28,6 +29,14 @@ function looked({ second_look: look, confidence }) {
   const [tone, verdict] = confidence < GOOD_MATCH ? ["bad", "no match"] : ["good", "a match"];
   const title = `The second look took the confidence from ${look.first_confidence.toFixed(2)} to ${confidence.toFixed(2)}`;
   return element(`div.line.look.${tone}`, { title }, `Checked: ${verdict}`);
+}
+
+function texts(hit) {
+  const [spoken, shown] = [said(hit), written(hit)];
+  return [
+    spoken && element("div.line.said", { title: spoken }, `“${spoken}”`),
+    shown && element("div.line.faint", { title: shown }, `On screen: ${shown}`),
+  ];
 }
 
 function bars(hit, terms) {
@@ -61,7 +70,6 @@ function actions(hit) {
 
 /** With `terms` it is a search's hit, which can be marked. */
 export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings" }) {
-  const said = captionText(hit);
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
   list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, search, LOOKS[shot.second_look?.outcome])));
@@ -76,7 +84,7 @@ export function card(hit, { terms, search, title, others = hit.repeats, othersAr
       element("div.line", { title: hit.source }, element("b", {}, where(hit))),
       element("div.line.faint", {}, when(hit)),
       looked(hit),
-      said && element("div.line.said", { title: said }, `“${said}”`),
+      hit.quotes.length ? quotation(hit) : texts(hit),
     ),
     terms && bars(hit, terms),
     hit.following.length && element("div", {}, hit.following.map((later) => airing(later, search, "then "))),

@@ -1,6 +1,7 @@
 // Times, numbers and names, as people read them.
 
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 export const moment = (time) => MOMENT.format(new Date(time));
 export const count = (number) => Number(number).toLocaleString();
@@ -15,8 +16,15 @@ export function clock(seconds) {
 export const where = (hit) => hit.channel || hit.source.split("/").pop();
 export const when = (hit) => (hit.aired_at ? moment(hit.aired_at) : `at ${clock(hit.start_seconds)}`);
 
+/** A moment of a hit's source, as the time of day if that is known. */
+export const timeIn = (hit, seconds) =>
+  hit.aired_at ? TIME.format(Date.parse(hit.aired_at) + (seconds - hit.start_seconds) * 1000) : clock(Math.max(0, seconds));
+
+export const isOnScreen = (text) => text.kind === "TEXT_KIND_SCREEN";
+export const written = (hit) => [...new Set(hit.captions.filter(isOnScreen).map((line) => line.text))].join(" | ");
+
 /** Track after track, since two languages may be on screen at once. */
 export const said = (hit) =>
-  [...Map.groupBy(hit.captions, (caption) => caption.track).values()]
+  [...Map.groupBy(hit.captions.filter((text) => !isOnScreen(text)), (caption) => caption.track).values()]
     .map((captions) => captions.map((caption) => caption.text).join(" "))
     .join(" / ");

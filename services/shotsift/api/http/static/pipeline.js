@@ -7,6 +7,8 @@ import { clock, count, moment } from "./format.js";
 const REFRESH_MILLISECONDS = 2000;
 const RATE_SAMPLES = 15;
 const GAPS_SHOWN = 20;
+const STAGES = { speech: "Transcribes sound", "screen-text": "Reads text on screen", indexer: "Stores shots and their text" };
+const TEXTS = { captions: "Captions", speech: "Speech", screen: "Screen text" };
 const HEALTHY = ["on air", "watching"];
 
 function describe(history) {
@@ -32,6 +34,11 @@ function describe(history) {
       feed && count(feed.shed_shots),
     ];
   };
+  const stageRow = ({ name, lag }) => [name, count(lag), name.startsWith("extractor") ? "Scores pictures" : STAGES[name]];
+  const textRow = ([kind, label]) => {
+    const shots = (then) => then.shots_by_text[kind] ?? 0;
+    return [label, count(shots(status)), `${Math.floor((100 * shots(status)) / status.shots)}%`, rate(shots)];
+  };
   const gaps = status.channels
     .flatMap((channel) => channel.gaps.map((gap) => ({ ...gap, name: channel.name })))
     .sort((a, b) => new Date(b.start) - new Date(a.start))
@@ -53,7 +60,8 @@ function describe(history) {
     ...(names.length
       ? section("Channels", ["Channel", "State", "Shots", "A minute", "Indexed until", "In gaps", "Shots shed"], names.map(channelRow))
       : [empty("No channels yet", "Give shotsift serve a feed's address, or a --channel-list.")]),
-    ...section("Lag", ["Stage", "Messages waiting"], status.groups.map((group) => [group.name, count(group.lag)]), "No stage reports here."),
+    ...section("Lag", ["Stage", "Messages waiting", "Job"], status.groups.map(stageRow), "No stage reports here."),
+    ...section("Text", ["Kind", "Shots", "Of all", "A minute"], Number(status.shots) ? Object.entries(TEXTS).map(textRow) : [], "No shot is stored yet."),
     ...section("Latest gaps", ["Channel", "From", "Lasting", "Because"], gaps.map((gap) => [gap.name, moment(gap.start), clock(gap.seconds), gap.reason]), "No channel has a gap."),
   ];
 }

@@ -1,9 +1,11 @@
-// Plays a shot, and shows its neighbours.
+// Plays a shot, and shows its transcript and its neighbours.
 
-import { call, file, shotRef, thumbnail } from "./api.js";
-import { $, button, download, element, say } from "./dom.js";
-import { clock, said, when, where } from "./format.js";
+import { call, shotRef, thumbnail } from "./api.js";
+import { $, button, element, say } from "./dom.js";
+import { clock, when, where } from "./format.js";
 import { searchLike } from "./marks.js";
+import { opening, playback, unload } from "./playback.js";
+import { readTranscript, showTranscript } from "./transcript.js";
 import { showWhere } from "./where.js";
 
 const dialog = $("#player");
@@ -11,18 +13,12 @@ let loading = null;
 
 function stop() {
   loading?.abort();
-  const video = dialog.querySelector("video");
-  video?.pause();
-  if (video) URL.revokeObjectURL(video.src);
+  unload(dialog);
 }
 
 function neighbour(shot, current, search) {
   const about = { ariaLabel: `Shot ${when(shot)}`, ariaCurrent: shot === current ? "true" : null };
   return button("button.thumb", element("img", { src: thumbnail(shot), alt: "" }), () => play(shot, search), about);
-}
-
-async function exportClip(hit) {
-  download(await file("ExportClip", { shot: shotRef(hit) }), `${hit.shot_id}.mp4`);
 }
 
 /** With the `search` that found it, it also shows where the terms matched. */
@@ -33,13 +29,16 @@ export async function play(hit, search) {
   const notice = element("p.notice", { hidden: true, role: "alert" });
   const strip = element("div.strip", { role: "group", ariaLabel: "Neighbouring shots" });
   const places = element("section.where");
-  const save = button("button", "Download clip", () => exportClip(hit), { disabled: true });
+  const text = element("section.transcript");
+  let follow;
+  const player = playback(hit, stage, signal, (seconds) => follow(seconds));
+  const save = button("button", "Download clip", player.save, { disabled: true });
   const close = button("button", "Close", () => dialog.close());
   dialog.replaceChildren(
     element("div.row", {}, element("h2.grow", {}, `${where(hit)}, ${when(hit)}`), close),
     stage,
     notice,
-    element("p", {}, said(hit)),
+    text,
     strip,
     element(
       "div.row",
@@ -54,14 +53,15 @@ export async function play(hit, search) {
   close.focus();
   if (search) showWhere(places, hit, search, signal);
   try {
-    const { before, shot, after, playable, frames } = await call("GetShot", shotRef(hit), signal);
+    const [found, transcript] = await Promise.all([call("GetShot", shotRef(hit), signal), readTranscript(hit, signal)]);
+    if (signal.aborted) return;
+    const { before, shot, after, playable, frames } = found;
+    const span = opening(hit, transcript.lines);
+    follow = showTranscript(text, transcript, hit, player.seek);
+    follow(span.at);
     strip.append(...[...before, shot, ...after].map((other) => neighbour(other, shot, search)));
     save.disabled = !playable;
-    if (playable) {
-      const clip = await file("ExportClip", { shot: shotRef(hit), preview: true }, signal);
-      const src = URL.createObjectURL(clip);
-      return stage.replaceChildren(element("video", { src, controls: true, autoplay: true }));
-    }
+    if (playable) return await player.load(span);
     const stills = frames.map((frame) => element("img", { src: `data:image/jpeg;base64,${frame}`, alt: "A stored frame" }));
     if (stills.length) notice.after(element("div.strip", {}, stills));
     say("Only stored frames can be shown. To play shots, keep files where they were indexed, and give live channels --record-hours.", notice);

@@ -8,7 +8,7 @@ import { count, counted } from "./format.js";
 import { examples, marksBar, readMarks } from "./marks.js";
 
 const PAGE_HITS = 24;
-const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "map then interview"];
+const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "text:breaking", "map then interview"];
 const FORMS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"] };
 // By a page's address. With its cursor, shots that arrive meanwhile push no hit onto it again.
 const cursors = new Map();

@@ -1,0 +1,1 @@
+"""Reads the stored text of a source or a channel."""

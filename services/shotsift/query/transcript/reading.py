@@ -1,0 +1,101 @@
+"""Streams a transcript, a few shots at a time."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from heapq import nsmallest
+from typing import NamedTuple
+
+from shotsift.core.deadline import check_time
+from shotsift.core.errors import BadInputError
+from shotsift.core.records import KIND_NAMES
+from shotsift.index.lines import Line, ShotText, whole_lines
+from shotsift.index.records import TEXT_LAYERS
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.query.transcript.coverage import Coverage
+from shotsift.query.transcript.span import REACH_SECONDS, Span, span_of
+from shotsift.v1.query_pb2 import GetTranscriptRequest, GetTranscriptResponse, TranscriptLine
+from shotsift.v1.records_pb2 import TextKind
+from shotsift.v1.storage_pb2 import Text
+
+_BATCH_SHOTS = 128
+_PIECE_BYTES = 2**18
+_TRACKS_NAMED = 20
+
+_Kinds = Sequence[TextKind.ValueType]
+
+
+class _StoredShot(NamedTuple):
+    number: int
+    start_seconds: float
+    end_seconds: float
+    # The serialized `Text` of each kind that it has.
+    texts: dict[TextKind.ValueType, bytes]
+
+
+def read_transcript(index: Index, request: GetTranscriptRequest) -> Iterator[GetTranscriptResponse]:
+    """Yields at least one message. The last has the notes."""
+    if unknown := set(request.kinds) - KIND_NAMES.keys():
+        raise BadInputError(f"there is no kind of text {min(unknown)}")
+    span, kinds = span_of(request, index.snapshot()), sorted(set(request.kinds or KIND_NAMES))
+    coverage, wanted = Coverage(span, kinds), {track.casefold() for track in request.tracks}
+    piece, size, tracks = GetTranscriptResponse(), 0, set[str]()
+    for line in whole_lines(_shots(index, span, kinds, coverage)):
+        caption = line.caption
+        if caption.end_seconds > span.start_seconds and caption.start_seconds < span.end_seconds:
+            tracks.add(caption.track)
+            if not wanted or caption.track.casefold() in wanted:
+                piece.lines.append(_message(line))
+                if (size := size + piece.lines[-1].ByteSize()) > _PIECE_BYTES:
+                    yield piece
+                    piece, size = GetTranscriptResponse(), 0
+    piece.notes.extend([*span.notes, *coverage.notes(is_channel=bool(request.channel))])
+    if tracks and (absent := wanted - {track.casefold() for track in tracks}):
+        present = ", ".join(sorted(tracks)[:_TRACKS_NAMED])
+        piece.notes.append(f"there is no track {min(absent)[:200]!r}, only {present}")
+    yield piece
+
+
+def _shots(index: Index, span: Span, kinds: _Kinds, coverage: Coverage) -> Iterator[ShotText]:
+    """Each batch has its own snapshot, since a merge may delete files under a slow reader."""
+    for source, shift in span.sources:
+        start, end = span.start_seconds - shift, span.end_seconds - shift
+        read = partial(_batch, source.source_id, start - REACH_SECONDS, end + REACH_SECONDS, kinds)
+        after = 0
+        while batch := index.read(partial(read, after)):
+            for _, start, end, texts in batch:
+                check_time()
+                coverage.add(start + shift, end + shift, texts)
+                captions = Text.FromString(b"".join(texts.values())).captions
+                yield ShotText(source, shift, start, end, captions)
+            after = batch[-1].number
+
+
+def _batch(
+    source_id: str, start: float, end: float, kinds: _Kinds, after: int, snapshot: Snapshot
+) -> list[_StoredShot]:
+    """Reads the next of the source's shots that lie between two times, after shot `after`."""
+    places = []
+    for segment in snapshot.segments:
+        if rows := (table := segment.table).rows_by_source.get(source_id):
+            part = slice(rows.start, rows.stop)
+            numbers = table.numbers[part]
+            is_next = (numbers > after) & (table.ends[part] > start) & (table.starts[part] < end)
+            found = is_next.nonzero()[0][:_BATCH_SHOTS].tolist()
+            places += [(int(numbers[at]), segment, rows[at]) for at in found]
+    shots = []
+    for number, segment, row in nsmallest(_BATCH_SHOTS, places, key=lambda place: place[0]):
+        texts = {kind: segment.message(TEXT_LAYERS[kind], row) for kind in kinds}
+        known = {kind: text for kind, text in texts.items() if text is not None}
+        shots.append(_StoredShot(number, *segment.table.facts(row)[3:], known))
+    return shots
+
+
+def _message(line: Line) -> TranscriptLine:
+    source, seconds = line.shot.source, round(line.caption.start_seconds - line.shot.shift, 3)
+    message = TranscriptLine(
+        source_id=source.source_id, source_seconds=seconds, caption=line.caption
+    )
+    if source.HasField("aired_at"):
+        message.aired_at.FromMicroseconds(source.aired_at.ToMicroseconds() + round(seconds * 1e6))
+    return message

@@ -20,9 +20,11 @@ export function opening(hit, lines) {
   const [quote] = hit.quotes;
   if (!quote) return { at: hit.start_seconds, from: hit.start_seconds, to: hit.end_seconds };
   const { marked_seconds: marked } = quote;
-  const line = lines.findLast((line) => line.track === quote.track && line.start_seconds <= marked + 0.01);
+  const isQuoted = ({ text }) => !isOnScreen(quote) || quote.text.includes(text) || text.includes(quote.text);
+  const line = lines.findLast((line) => line.track === quote.track && line.start_seconds <= marked + 0.01 && isQuoted(line));
   let at = Math.max(0, quote.start_seconds, marked - RUN_UP_SECONDS);
   let end = Math.min(line?.end_seconds ?? marked, marked + STRETCH_SECONDS);
+  // A line that is on screen during the shot needs no more than the shot.
   if (isOnScreen(quote) && line?.end_seconds > hit.start_seconds && at < hit.end_seconds) {
     [at, end] = [Math.max(at, hit.start_seconds), hit.end_seconds];
   }
@@ -39,7 +41,8 @@ export function playback(hit, stage, signal, follow) {
     unload(stage);
     [request, zero] = [wanted, start];
     const video = element("video", { src: URL.createObjectURL(blob), controls: true, autoplay: true });
-    video.currentTime = Math.max(0, at - zero);
+    // The words may be in a channel's next source, past the end of this clip.
+    video.onloadedmetadata = () => (video.currentTime = at - zero < video.duration ? Math.max(0, at - zero) : 0);
     // A millisecond on, since a seek may land just short of a line's start.
     video.ontimeupdate = () => video.isConnected && follow(zero + video.currentTime + 0.001);
     stage.replaceChildren(video);

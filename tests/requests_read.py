@@ -10,7 +10,9 @@ find = Vocabulary(NameTable(BANKS), dict.fromkeys(BANKS, 1), 1).find
 
 
 def formula(text, phrases=True):
-    return RequestReader(find, lambda word, context: word, ["said"], phrases).read(text).root
+    return (
+        RequestReader(find, lambda word, context: word, ["said", "text"], phrases).read(text).root
+    )
 
 
 def reading(text, phrases=True):

@@ -17,7 +17,6 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
 from shotsift.index import quantized
-from shotsift.index.word_index import Phrase
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
 from shotsift.query.collect import wire
@@ -25,6 +24,7 @@ from shotsift.query.execute import candidates
 from shotsift.query.execute.compiled import _Layout
 from shotsift.query.terms import nearest
 from shotsift.query.terms import vector as vector_term
+from shotsift.query.terms.patterns import Phrase
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import Caption
@@ -239,7 +239,7 @@ def test_filters_narrow_a_search_of_captions(hours, monkeypatch):
         Phrase, "find", asked := create_autospec(Phrase.find, side_effect=Phrase.find)
     )
     assert len(search(hours, 'said:"good evening"', channels="c5").hits) == 64
-    assert len({id(call.args[1]) for call in asked.call_args_list}) == 1
+    assert len({id(call.args[1].arrays) for call in asked.call_args_list}) == 1
 
 
 def test_the_faiss_cache_follows_the_searches_and_outlasts_one_of_everything(hours, monkeypatch):

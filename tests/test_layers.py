@@ -72,7 +72,7 @@ def test_absent_text_is_unknown(index):
     Indexer(index).store([text_for(1, "good dog"), text_for(2, "")])
     assert ids(index, "said:dog") == ["a1"]
     assert ids(index, "not said:dog") == ["a2"]
-    assert ids(index, "dog and not said:cat") == ["a1"]
+    assert ids(index, "dog and not said:cat") == []  # It may be said a few seconds later.
     assert ids(index, "not (dog or said:cat)") == ["a2"]
     for query, covered in ("said:dog", 2), ("dog or said:cat", 4), ("not (dog and said:cat)", 4):
         results = search(index, query, min_confidence=0.5)

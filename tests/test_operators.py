@@ -71,7 +71,7 @@ def test_an_operator_is_honoured(text, meaning):
         ("said:(tax or rates)", 'said:"some words"'),
         ("caption:fire", 'said:"words"'),
         ("protest*", "no wildcards"),
-        ("said:clim*", "no wildcards"),
+        ("said:cl*m", "no wildcards"),
         ("map -> interview", "A then B"),
         ("dog XOR cat", "and, or, not and then"),
         ("fire --limit 5", "outside the query"),

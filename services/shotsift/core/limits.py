@@ -3,6 +3,9 @@
 MAX_QUERY_CHARACTERS = 2_000
 MAX_QUERY_DEPTH = 32
 MAX_QUERY_TERMS = 64
+# In said:"a b"~N: the greatest N. And the words and letters of a name that is sought tolerantly.
+MAX_WORDS_APART = 50
+MAX_TOLERANT_WORDS, MAX_TOLERANT_LETTERS = 6, 60
 MAX_RESULTS = 10_000
 DEFAULT_RESULTS = 20
 # NIST takes and measures this many shots for each topic.

@@ -7,57 +7,101 @@ To find those, the words at each *edge* of a run are indexed too, as in "^first 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, pairwise
+from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from shotsift.core.arrays import Rows
+from shotsift.core.limits import MAX_WORDS_APART
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
-from shotsift.index.layers import spans
+from shotsift.index.spellings import Spellings, pack_spellings
 from shotsift.index.strings import Strings
 from shotsift.index.table import ShotTable
-from shotsift.index.words import FRAGMENT, Token, tokens_of
-from shotsift.v1.records_pb2 import Caption
+from shotsift.index.word_lines import WordLine, word_lines
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Caption
 from shotsift.v1.storage_pb2 import Text
 
 # An edge's step towards the shots beyond it, and the mark of its keys.
-_EDGES = {-1: "^", 1: "$"}
-_NONE = np.zeros(0, np.int64)
+EDGE_MARKS = {-1: "^", 1: "$"}
+# The positions that are skipped before a line that no phrase may run into.
+_BREAK = MAX_WORDS_APART + 1
 
 # The step that leads out of the run, the row of its outermost word, and its outermost row.
 Edge = tuple[int, int, int]
+# Where some postings start and stop. A posting is one occurrence of a word.
+Span = tuple[int, int]
 
 
 def has_word_index(layer: Arrays) -> bool:
-    return "words" in layer
+    return "word_spans" in layer
 
 
 def pack_words(layer: Arrays, table: ShotTable) -> ArrayDict:
     """Builds the index of a layer of text."""
-    tokens, origins, origin = list[Token](), list[int](), 0
-    for first, last, run in _runs(layer, table):
-        own = [*run, *_edge_tokens(run, first, last)]
-        tokens += own
-        origins += [origin] * len(own)
-        origin += max(token[1] for token in run) + 2 - FRAGMENT
-    words, *columns = zip(*tokens, strict=True) if tokens else [()] * 4
-    vocabulary: dict[str, int] = defaultdict(count().__next__)
-    numbers = np.fromiter(map(vocabulary.__getitem__, words), np.int64)
-    hashes, ranks = np.unique(_hashes([*vocabulary]), return_inverse=True)
-    positions = np.array(columns[0], np.int32) + np.array(origins, np.int32)
-    order = np.lexsort((positions, ranks[numbers]))
-    return {
-        "words": hashes,
-        "word_offsets": np.append(0, np.bincount(ranks[numbers]).cumsum()),
-        "positions": positions[order],
-        "shots": np.array(columns[1:], np.int32).T.take(order, axis=0),
+    lines, words, edges, keys = list[WordLine](), 0, list[tuple[int, ...]](), list[WordLine]()
+    for first_row, last_row, run, has_edges in _runs(layer, table):
+        own = [(w, at) for x in run if not x.is_fragment for w, (at, _) in _words_and_firsts(x)]
+        if own and has_edges:
+            edges.append((words, -1, own[0][1], first_row))
+            edges.append((words + len(own) - 1, 1, own[-1][1], last_row))
+            keys += _edge_keys(own, first_row, last_row)
+        lines += run
+        words += sum(len(line.words) for line in run)
+    lines += keys
+    positions = positions_of(lines)
+    arrays, order = pack_postings(lines, positions, is_spelled=True)
+    shots = [(first, line.last) for line in lines for first, _ in line.firsts]
+    times = [*chain.from_iterable(line.times() for line in lines)]
+    runs = np.array(edges, np.int32).reshape(-1, 4)
+    runs[:, 0] = positions[runs[:, 0]]
+    return arrays | {
+        "shots": np.array(shots, np.int32).reshape(-1, 2).take(order, axis=0),
+        "times": np.array(times, np.float32).reshape(-1, 2).take(order, axis=0),
+        "edges": runs,
     }
 
 
-def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[Token]]]:
-    """Yields the first row, the last row and the tokens of each run that has any."""
+def positions_of(lines: Sequence[WordLine]) -> Rows:
+    """Gives the position of each of the lines' words. A phrase's positions rise by 1."""
+    breaks = np.cumsum([line.is_apart for line in lines], dtype=np.int64) * _BREAK
+    skipped = breaks.repeat([len(line.words) for line in lines])
+    return skipped + np.arange(len(skipped))
+
+
+def pack_postings(
+    lines: Sequence[WordLine], positions: Rows, *, is_spelled: bool
+) -> tuple[ArrayDict, Rows]:
+    """Sorts the lines' words by spelling. Also gives each posting's number among those words."""
+    words = [*chain.from_iterable(line.words for line in lines)]
+    distinct = sorted(set(words))
+    spelled = [word for word in distinct if word[0] not in "^$"]
+    vocabulary = spelled + [word for word in distinct if word[0] in "^$"]
+    numbers = np.fromiter(map(dict(zip(vocabulary, count())).__getitem__, words), np.int64)
+    order, hashes = numbers.argsort(kind="stable"), hashes_of(vocabulary)
+    offsets, by_hash = np.append(0, np.bincount(numbers).cumsum()), hashes.argsort()
+    arrays: ArrayDict = {
+        "words": hashes[by_hash],
+        "word_spans": np.array([offsets[by_hash], offsets[by_hash + 1]], np.int32).T.copy(),
+        "word_offsets": offsets.astype(np.int32),
+        "positions": positions[order].astype(np.int32),
+    }
+    return arrays | (pack_spellings(spelled) if is_spelled else {}), order
+
+
+def hashes_of(words: Sequence[str]) -> Rows:
+    return np.array([xxh3_64_intdigest(word.encode()) >> 1 for word in words], np.int64)
+
+
+def _words_and_firsts(line: WordLine) -> Iterator[tuple[str, tuple[int, float]]]:
+    return zip(line.words, line.firsts, strict=True)
+
+
+def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[WordLine], bool]]:
+    """Yields each run's first row, last row and lines, and whether a phrase may leave it."""
     rows, texts = layer["rows"], Strings(layer, "messages")
     kept = np.arange(len(rows)) if table.kept is None else table.kept[rows].nonzero()[0]
     is_apart = np.diff(table.sources_at(rows[kept])) | np.diff(table.numbers[rows[kept]]) - 1
@@ -67,78 +111,53 @@ def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[Toke
             for caption in Text.FromString(texts.get(at)).captions:
                 tracks[caption.track][row].append(caption)
         for shots in tracks.values():
-            if tokens := tokens_of((row, captions, 0) for row, captions in shots.items()):
-                yield int(rows[places[0]]), int(rows[places[-1]]), tokens
+            lines = word_lines((row, captions, 0) for row, captions in shots.items())
+            is_screen = next(iter(shots.values()))[0].kind == TEXT_KIND_SCREEN
+            yield int(rows[places[0]]), int(rows[places[-1]]), lines, not is_screen
 
 
-def _edge_tokens(run: Sequence[Token], first_row: int, last_row: int) -> Iterator[Token]:
-    """An edge's token has the row of the outermost word, and the run's outermost row."""
-    ordered = [token for token in run if token[1] != FRAGMENT]
+def _edge_keys(run: Sequence[tuple[str, int]], first_row: int, last_row: int) -> Iterator[WordLine]:
+    """An edge's key has the row of the outermost word, and the run's outermost row."""
     # The last word may be half typed, so the one before it counts as last too.
-    for step, inwards in (-1, ordered[:2]), (1, ordered[:-3:-1]), (1, ordered[-2:-4:-1]):
-        if words := [token[0] for token in inwards]:
-            for key in words[0], " ".join([*words, ""][:2]):
-                yield _EDGES[step] + key, 0, inwards[0][2], last_row if step > 0 else first_row
+    for step, inwards in (-1, run[:2]), (1, run[:-3:-1]), (1, run[-2:-4:-1]):
+        if words := [word for word, _ in inwards]:
+            keys = [EDGE_MARKS[step] + key for key in (words[0], " ".join([*words, ""][:2]))]
+            edge_row = last_row if step > 0 else first_row
+            yield WordLine("", keys, [(inwards[0][1], 0)] * 2, edge_row, 0, False)
 
 
-def _hashes(words: Sequence[str]) -> Rows:
-    return np.array([xxh3_64_intdigest(word.encode()) >> 1 for word in words], np.int64)
+class WordIndex:
+    """Reads an index for one search."""
 
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
 
-class Phrase:
-    """Looks for folded words in a row, in any number of indexes."""
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.arrays)
 
-    def __init__(self, words: Sequence[str]) -> None:
-        self._count = len(words)
-        edges: dict[str, int] = {}
-        for step, inwards in (-1, words[1:]), (1, words[-2::-1] if words[1:] else ()):
-            # An edge lies after the phrase's first word, and has the words that follow there.
-            keys = [*inwards[-1:], *map(" ".join, pairwise(inwards))]
-            keys += (f"{word} " for word in inwards[:-1])
-            edges |= {_EDGES[step] + key: step for key in keys}
-        self._steps = [*edges.values()]
-        self._hashes = _hashes([*words, *edges])
-
-    def find(self, index: Arrays) -> tuple[Rows, list[Edge]]:
-        """Gives the rows that have the words within a run, and the edges that they may cross."""
-        lists, shots = self._postings(index), in_blocks(index, "shots")
-        edges = [
-            (step, word_row, edge_row)
-            for step, found in zip(self._steps, lists[self._count :], strict=True)
-            if found
-            for word_row, edge_row in shots.rows(*found).tolist()
-        ]
-        if None in (words := lists[: self._count]):
-            return _NONE, edges
-        matches = _in_a_row([in_blocks(index, "positions").rows(*found) for found in words])
-        if not len(matches[0]):
-            return _NONE, edges
-        parts = (shots.rows(*found).take(at, 0) for found, at in zip(words, matches, strict=True))
-        firsts, lasts = np.concatenate([*parts]).T
-        longer = (firsts != lasts).nonzero()[0]
-        return np.append(firsts, spans(firsts[longer] + 1, lasts[longer] + 1)), edges
-
-    def _postings(self, index: Arrays) -> list[Any]:
-        """Gives where each word's and edge's postings start and stop, or None if it has none."""
-        hashes, offsets = in_blocks(index, "words"), in_blocks(index, "word_offsets")
-        found: list[Any] = []
-        places = hashes.unchecked.searchsorted(self._hashes).tolist()
-        for at, wanted in zip(places, self._hashes.tolist(), strict=True):
+    def spans_of(self, wanted: Rows) -> list[Span | None]:
+        """Looks words up by their hashes. One that is not there has None."""
+        hashes, spans = in_blocks(self.arrays, "words"), in_blocks(self.arrays, "word_spans")
+        found: list[Span | None] = []
+        for at, own in zip(
+            hashes.unchecked.searchsorted(wanted).tolist(), wanted.tolist(), strict=True
+        ):
             # A bisection ends between two values that it has compared, so only those must be sound.
-            is_there = wanted in hashes.rows(max(at - 1, 0), at + 1).tolist()
-            found.append(offsets.rows(at, at + 2).tolist() if is_there else None)
+            is_there = own in hashes.rows(max(at - 1, 0), at + 1).tolist()
+            found.append(spans.rows(at, at + 1).tolist()[0] if is_there else None)
         return found
 
+    def span_between(self, first: int, stop: int) -> Span:
+        """Gives the postings of the words with these numbers."""
+        offsets = in_blocks(self.arrays, "word_offsets").rows(first, stop + 1)
+        return int(offsets[0]), int(offsets[-1])
 
-def _in_a_row(lists: Sequence[Rows]) -> list[Rows]:
-    """Gives, for each word, which of its positions are in a match.
+    def read(self, name: str, span: Span) -> NDArray[Any]:
+        """Gives some postings' "positions", "shots" or "times"."""
+        return in_blocks(self.arrays, name).rows(*span)
 
-    It starts from the rarest word, so that a common one costs only a few look-ups.
-    """
-    rarest, *others = sorted(range(len(lists)), key=lambda word: len(lists[word]))
-    starts, found = lists[rarest] - rarest, {rarest: np.arange(len(lists[rarest]))}
-    for word in others:
-        found[word] = at = lists[word].searchsorted(wanted := starts + word)
-        kept = (lists[word].take(at, mode="clip") == wanted).nonzero()[0]
-        starts, found = starts[kept], {other: some[kept] for other, some in found.items()}
-    return [found[word] for word in range(len(lists))]
+    def take(self, name: str, postings: Rows) -> NDArray[Any]:
+        array = in_blocks(self.arrays, name)
+        array.check_rows(postings)
+        return array.unchecked.take(postings, axis=0)

@@ -208,11 +208,7 @@ def _reserve_names(request: SearchRequest) -> None:
 def _coverage_notes(matcher: Matcher, unknown: int) -> Iterator[str]:
     shard, terms = matcher.shard, matcher.plan.terms
     if exact := [keyword for keyword, term in terms.items() if term.is_exact]:
-        if textless := matcher.count_unknown(shard.allowed, exact):
-            yield (
-                f"{textless:,} of {shard.shots:,} shots have no captions, so what was said in them "
-                "is unknown"
-            )
+        yield from dict.fromkeys(note for k in exact for note in matcher.readers[k].notes())
         others = terms.keys() - exact
         unknown = matcher.count_unknown(shard.allowed, others) if unknown and others else 0
     if unknown:

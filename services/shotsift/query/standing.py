@@ -146,7 +146,7 @@ class StandingQueries:
 
 
 def _earlier_shots(plan: Plan) -> int:
-    return max((term.earlier_shots for term in plan.terms.values()), default=0)
+    return max((5 * bool(term.context_seconds()[0]) for term in plan.terms.values()), default=0)
 
 
 def _before(snapshot: Snapshot, places: Sequence[Place], count: int) -> list[Place]:

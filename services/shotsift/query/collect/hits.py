@@ -13,6 +13,7 @@ from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.collect import wire
+from shotsift.query.collect.quoting import add_quotes
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
 from shotsift.query.parse.language import Keyword, keywords, steps_of
@@ -52,8 +53,11 @@ def add_hits(
         *wire.doubles(_HIT["term_scores"], np.array([*scorer.scaled(shots.raw).values()]).T),
     ]
     response.MergeFromString(_encode_hits(firsts, scores, snapshot, folders))
-    for places in later:
-        for hit, following in zip(response.hits, describe(places, snapshot, folders), strict=True):
+    first_step, *steps = steps_of(scorer.root)
+    add_quotes(response.hits, firsts, scorer.matcher, first_step)
+    for places, step in zip(later, steps, strict=True):
+        add_quotes(described := describe(places, snapshot, folders), places, scorer.matcher, step)
+        for hit, following in zip(response.hits, described, strict=True):
             hit.following.append(following)
 
 

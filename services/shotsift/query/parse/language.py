@@ -27,6 +27,8 @@ class Keyword:
     is_phrase: bool = False
     # The field in said:"words". A keyword without one is looked for in the picture.
     field: str = ""
+    # The `~` or `~5` after a field's words.
+    slack: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def render(node: Node, *, nested: bool = False) -> str:
     if isinstance(node, Keyword):
         text = node.text
         if node.field:
-            return f'{node.field}:"{text}"'
+            return f'{node.field}:"{text}"{node.slack}'
         is_word = re.fullmatch(r"\w+(?:-[^\W\d]+)*", text) and not _COMPOUND.search(text)
         is_bare = is_word and _RESERVED.isdisjoint(text.lower().split("-"))
         return text if is_bare else f'"{quotable(text)}"'
@@ -210,8 +212,9 @@ class Parser:
         token = self._pending[-1]
         if token.kind not in ("word", "phrase", "field"):
             raise self._error("expected a keyword")
-        is_word = token.kind == "word"
-        node = self._read_words(token) if is_word else Keyword(token.text, field=token.field)
+        node: Node = Keyword(token.text, field=token.field, slack=token.slack)
+        if token.kind == "word":
+            node = self._read_words(token)
         self._terms += sum(1 for _ in keywords(node))
         if self._terms > MAX_QUERY_TERMS:
             raise self._error(f"more keywords than the limit of {MAX_QUERY_TERMS}")

@@ -10,6 +10,7 @@ _TIME = "give the time as a filter: --since 2026-03-01 --until 2026-03-02, or th
 _FOLDER = "give the folder as a filter: --folder PATH"
 _ORDER = "give the order as an option: --sort newest or oldest, or on the page"
 _OPERATORS = "the operators are and, or, not and then"
+_WILDCARDS = "there are no wildcards outside said: and text:; join the words with or"
 _LENGTH = "shots cannot be filtered by their length"
 _FILTERS = {
     name: advice
@@ -55,7 +56,7 @@ _REFUSED = [
         (r"\b(?:newest|oldest|latest)\ first\b|\bsort(?:ed)?\ by\b", _ORDER),
         (r"\b(?:longer|shorter)\ than\ \d+\ ?(?:s|secs?|seconds?|minutes?)\b", _LENGTH),
         (r"(?<!\S)--[a-z][\w-]+", "an option goes outside the query"),
-        (r"[^\W\d]+\*|\*[^\W\d]+|\w+~\d*(?!\S)", "there are no wildcards; join the words with or"),
+        (r"[^\W\d]+\*|\*[^\W\d]+|\w+~\d*(?!\S)", _WILDCARDS),
         (r"\^[\d.]+", "a keyword cannot be given a weight"),
         (r"(?-i:\b(?:NEAR|ADJ|W)/\d+|\b(?:XOR|NAND|ANDNOT)\b)|~\w+|!=|&!", _OPERATORS),
         (r"[-=]?>+|→", "for one shot after another, write A then B"),
@@ -93,11 +94,12 @@ def refuse_unknown_syntax(text: str, tokens: Sequence[Token], fields: Collection
 
 
 def _check_field(text: str, token: Token, rest: Sequence[Token]) -> None:
-    written = text[token.start : token.end]
+    written = text[token.start : token.end].removesuffix(token.slack)
     if written[-1] in "\"“”'\u2019":
         return
-    if "*" in written:
-        raise error_at(text, token.start, f"{token.field}: finds whole words, with no wildcards")
+    if re.search(r"\*[\w*]|\W\*|\?\w|~", token.text) or token.text.startswith("*"):
+        forms = f"{token.field}:inflat* and {token.field}:Zelensky~"
+        raise error_at(text, token.start, f"there are no wildcards but those in {forms}")
     # In "said: climate change", nothing says where the words end.
     if " " in written and rest and (token.text.lower() in OPERATORS or rest[0].kind == "word"):
         form = f'{token.field}:"{token.text} {rest[0].text}"'

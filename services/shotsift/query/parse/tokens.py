@@ -17,8 +17,10 @@ _TOKEN = r"""(?P<bracket>[()])
     | (?P<or>\|\|?) | (?P<and>&&)
     | (?<![^\s(|&])(?P<sign>[-+!\u2212\u2013])(?=[^\W\d]|["“„(])
     | (?P<quoted_field>(?i:FIELDS))\ ?:\s*['\u2018](?P<quoted_words>[^"“”]+?)['\u2019](?!\w)
+      (?P<quoted_slack>~[0-9]*(?![^\s()|&,]))?
     | (?P<word_field>(?i:FIELDS))\ ?:\s*(?P<field_word>[^\s()|"“„]+)
     | (?:(?P<field>(?i:FIELDS))\ ?:\s*(?=["“„]))?["“„](?P<phrase>[^"“”]*)(?P<closed>["“”])?
+      (?(field)(?P<slack>~[0-9]*(?![^\s()|&,]))?)
     | (?P<word>(?i:(?:IDIOMS)\b)|(?:(?!&&)[^\s()|])+)"""
 # The operators in these are only words.
 _IDIOMS = """rock and roll, rhythm and blues, search and rescue, hit and run, stop and search,
@@ -36,6 +38,7 @@ class Token:
     start: int
     end: int
     field: str = ""
+    slack: str = ""
 
 
 def error_at(text: str, position: int, cause: str) -> BadInputError:
@@ -85,9 +88,12 @@ def _token(match: re.Match[str], before: Token | None) -> Token:
     # A quotation mark inside a field's word could not be written back.
     words = (match["quoted_words"] or match["field_word"] or match["phrase"]).replace("”", " ")
     if field := (match["quoted_field"] or match["word_field"] or match["field"] or "").casefold():
+        slack = match["slack"] or match["quoted_slack"] or ""
+        if match["field_word"] and (ending := re.search(r"(~[0-9]*)[,;]?$", words)):
+            words, slack = words[: ending.start()], ending[1]
         if not fold(words):
             raise error_at(text, span[0], f"{field}: needs a word")
-        return Token("field", " ".join(words.split()), *span, field)
+        return Token("field", " ".join(words.split()), *span, field, slack)
     if not words.strip():
         raise error_at(text, span[0], "the phrase is empty")
     return Token("phrase", " ".join(words.split()), *span)

@@ -24,6 +24,7 @@ from shotsift.query.plan.examples import (
     rocchio_term,
     with_crops,
 )
+from shotsift.query.plan.fields import beside_pictures, field_term
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.reading import read
 from shotsift.query.plan.selection import Choice, Selector
@@ -106,12 +107,15 @@ class Planner:
             choices[keyword] = None if keyword.is_phrase else selector.choose(keyword.text)
         _explain(choices, selector.scores_phrases, plan.response)
         plan.root = pruned(root, lambda k: selector.scores_phrases or bool(k.field or choices[k]))
+        reaching = set(beside_pictures(plan.root)) if plan.root else set()
         for keyword, negated in keywords(plan.root) if plan.root else ():
             term = pb.Term(keyword=keyword.text, concept=keyword.text, negated=negated)
             if keyword.field:
-                make, term.route = FIELDS[keyword.field]
-                term.concept = render(keyword) if term.route == pb.ROUTE_FIELD else keyword.text
-                plan.add(keyword, make(keyword.text), term)
+                term.route = FIELDS[keyword.field][1]
+                is_named = term.route == pb.ROUTE_FIELD
+                term.concept = render(keyword) if is_named else keyword.text + keyword.slack
+                made = field_term(keyword, is_negated=negated, is_reaching=keyword in reaching)
+                plan.add(keyword, made, term)
             elif choice := choices[keyword]:
                 bank, concept = choice.match.bank, choice.match.concept
                 term.concept, term.bank, term.route = concept.name, bank.name, choice.match.route

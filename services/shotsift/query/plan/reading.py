@@ -11,6 +11,7 @@ from shotsift.query.parse.people import persons_name
 from shotsift.query.parse.phrasing import Find
 from shotsift.query.parse.request import RequestReader
 from shotsift.query.parse.tokens import QUOTED
+from shotsift.query.plan.fields import field_term
 from shotsift.query.plan.selection import Selector
 from shotsift.query.terms.registry import FIELDS
 from shotsift.v1 import query_pb2 as pb
@@ -47,6 +48,8 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     if selector.is_index_empty:  # A query that is saved now is shown as it will be read.
         find, scores_phrases = _default_vocabulary().find, not selector.drops_unmatched
     reading = RequestReader(find, selector.fitting_sense, FIELDS, scores_phrases).read(text)
+    for keyword in (keyword for keyword, _ in keywords(reading.root) if keyword.field):
+        field_term(keyword)  # So that an empty index refuses what any other would.
     response.interpretation = render(reading.root)
     if not reading.is_formula:
         response.notes.append(f"read as {response.interpretation}")

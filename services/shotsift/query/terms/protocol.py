@@ -6,7 +6,7 @@ A `Term` says what to look for, and holds nothing of the index. Bound to a `Shar
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -17,7 +17,8 @@ from shotsift.core.arrays import Bytes, Doubles, Rows
 from shotsift.index.layers import Places, Test, normalize
 from shotsift.index.masks import Mask, Masks, count_chosen
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.query.terms.quotes import Sentence
 from shotsift.v1.records_pb2 import Calibration
 
 T = TypeVar("T")
@@ -122,14 +123,20 @@ class TermReader(ABC):
     def candidates(self) -> Candidates | None:
         return None
 
+    def notes(self) -> Iterable[str]:
+        """Says what an exact term could not search."""
+        return ()
+
+    def sentences(self, places: Sequence[Place]) -> Mapping[Place, Sequence[Sentence]]:
+        """Gives the text in which an exact term was found for each of these shots."""
+        return {}
+
 
 class Term(ABC):
     """Terms that are equal share a reader."""
 
-    # An exact term scores 1 or 0. It takes no weight, and can rule a shot out of any search.
+    # An exact term scores 0 or about 1. It takes no weight, and can rule a shot out of any search.
     is_exact: ClassVar[bool] = False
-    # A new shot can change the scores of so many shots before it.
-    earlier_shots: ClassVar[int] = 0
     # What confidence adds to a shot's raw score, by its number of frames. The last is for any more.
     gains: Doubles | None = None
 
@@ -139,6 +146,10 @@ class Term(ABC):
     @abstractmethod
     def confidence(self, raw: Doubles) -> Doubles:
         """Gives values from 0 to 1 that rise with the score and depend on no other shot."""
+
+    def context_seconds(self) -> tuple[float, float]:
+        """Gives how far off text can change a shot's score, and how far it must be known."""
+        return 0, 0
 
     def confidence_in(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
         """Gives the confidence in shots of so many frames."""

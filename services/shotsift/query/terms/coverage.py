@@ -1,0 +1,131 @@
+"""Works out which shots have no text to search, and says how much video that is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from shotsift.core.arrays import Bools, Bytes, Doubles
+from shotsift.index.masks import Masks, count_chosen
+from shotsift.index.records import CAPTIONS, TEXT_LAYERS
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.v1.records_pb2 import (
+    TEXT_KIND_CAPTIONS,
+    TEXT_KIND_SCREEN,
+    TEXT_KIND_SPEECH,
+    Source,
+    TextKind,
+)
+
+Kinds = tuple[TextKind.ValueType, ...]
+SAID: Kinds = TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH
+SHOWN: Kinds = (TEXT_KIND_SCREEN,)
+
+# What is lacking, what is therefore unknown, and the option that brings it.
+_WORDS = {
+    SAID: ("captions or transcribed speech", "what was said", "--speech auto"),
+    SHOWN: ("text read from the screen", "what was written", "--screen-text on"),
+}
+_REMEDIES = (
+    "still to come (if nothing is indexing, run shotsift index on the files again)",
+    "in files: run shotsift index on them again, with {option}",
+    "from feeds that were indexed without {option}",
+    "without sound",
+)
+
+
+@dataclass(frozen=True)
+class _Lack:
+    """A segment's shots that lack some kinds of text."""
+
+    # Those that it was worked out for.
+    sources: list[Source]
+    # A bit for each row, or None if no shot lacks it.
+    bits: Bytes | None
+    shots: int
+    # By remedy.
+    seconds: Doubles
+
+
+_lacks: WeakKeyDictionary[Segment, dict[Kinds, _Lack]] = WeakKeyDictionary()
+
+
+def lacking_text(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> Bools | None:
+    """Gives the shots whose text of these kinds is unknown, or None if there are none."""
+    bits = _lack_of(snapshot, segment, kinds).bits
+    return None if bits is None else np.unpackbits(bits, count=segment.table.size).view(np.bool_)
+
+
+def coverage_notes(snapshot: Snapshot, allowed: Masks, kinds: Kinds) -> Iterator[str]:
+    shots, seconds = 0, np.zeros(len(_REMEDIES))
+    for segment, mask in allowed.items():
+        if (lack := _lack_of(snapshot, segment, kinds)).bits is None:
+            continue
+        if mask is not None and (rows := lacking_text(snapshot, segment, kinds)) is not None:
+            lack = _measured(segment, lack.sources, kinds, rows & mask)
+        shots, seconds = shots + lack.shots, seconds + lack.seconds
+    if shots:
+        lacked, unknown, option = _WORDS[kinds]
+        parts = (
+            f"{_length(some)} is {remedy.format(option=option)}"
+            for some, remedy in zip(seconds.tolist(), _REMEDIES, strict=True)
+            if some
+        )
+        yield "; ".join(
+            [
+                f"{shots:,} of {count_chosen(allowed):,} shots have no {lacked}, so {unknown} in "
+                f"{_length(seconds.sum())} of video is unknown",
+                *parts,
+            ]
+        )
+
+
+def _lack_of(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
+    """It is cached until one of the segment's sources changes."""
+    sources = [*map(snapshot.sources.__getitem__, segment.table.rows_by_source)]
+    known = _lacks.get(segment) or _lacks.setdefault(segment, {})
+    if (lack := known.get(kinds)) is None or lack.sources != sources:
+        layers = [x for kind in kinds for x in segment.messages.get(TEXT_LAYERS[kind], ())]
+        rows = ~segment.rows_in(layers)
+        if kinds == SAID:
+            rows |= _awaiting_speech(segment, sources)
+        if segment.table.kept is not None:
+            rows &= segment.table.kept
+        lack = known[kinds] = _measured(segment, sources, kinds, rows)
+    return lack
+
+
+def _awaiting_speech(segment: Segment, sources: list[Source]) -> Bools:
+    """Gives the shots that lack their speech, and whose caption track is blank meanwhile."""
+    late = (source.source_id for source in sources if TEXT_KIND_SPEECH in source.late_text)
+    rows = segment.table.rows_of_sources(late)
+    rows &= ~segment.rows_in(segment.messages.get(TEXT_LAYERS[TEXT_KIND_SPEECH], ()))
+    for layer in segment.messages.get(CAPTIONS, ()) if rows.any() else ():
+        rows[layer.rows[np.diff(layer.arrays["messages_offsets"]) > 0]] = False
+    return rows
+
+
+def _measured(segment: Segment, sources: list[Source], kinds: Kinds, mask: Bools) -> _Lack:
+    table, rows = segment.table, mask.nonzero()[0]
+    if not len(rows):
+        return _Lack(sources, None, 0, np.zeros(len(_REMEDIES)))
+    remedies = np.array([_remedy(source, kinds) for source in sources])[table.sources_at(rows)]
+    seconds = np.bincount(remedies, table.ends[rows] - table.starts[rows], len(_REMEDIES))
+    return _Lack(sources, np.packbits(mask), len(rows), seconds.astype(np.float64))
+
+
+def _remedy(source: Source, kinds: Kinds) -> int:
+    if any(kind in source.late_text for kind in kinds):
+        return 0
+    if kinds == SAID and source.has_no_sound:
+        return 3
+    return 2 if source.address else 1
+
+
+def _length(seconds: float) -> str:
+    minutes, rest = divmod(max(1, round(seconds)), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -1,0 +1,133 @@
+"""Quotes the sentences in which a pattern is found, with its words marked."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from shotsift.core.deadline import check_time
+from shotsift.index.lines import ends_sentence, joint_before
+from shotsift.index.records import TEXT_LAYERS
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.word_lines import WordLine
+from shotsift.index.words import words_of, written_at
+from shotsift.query.terms.passages import Passage, count_words, marked_in, passages_at
+from shotsift.query.terms.patterns import Pattern
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TextKind
+
+# A quote has at most this many before its first mark, and as many after its last.
+_CONTEXT_CHARACTERS = 150
+# After such a pause, a line starts a sentence even without a full stop.
+_PAUSE_SECONDS = 2
+_STOP = re.compile(r"[.!?…؟।][\"'”“\u2019»)]*(?: |$)|[。\uff01\uff1f][”」』]*")
+_PLACES_AT_ONCE = 256
+
+# Where a marked word starts and ends in a text, and its start and end in seconds.
+Mark = tuple[int, int, float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    kind: TextKind.ValueType
+    track: str
+    text: str
+    start_seconds: float
+    marks: Sequence[Mark]
+
+    def shifted(self, seconds: float) -> "Sentence":
+        marks = [(start, stop, a + seconds, b + seconds) for start, stop, a, b in self.marks]
+        return replace(self, start_seconds=self.start_seconds + seconds, marks=marks)
+
+
+def sentences_in(
+    snapshot: Snapshot, places: Sequence[Place], kind: TextKind.ValueType, pattern: Pattern
+) -> Iterator[tuple[Place, Sentence]]:
+    """Yields the sentences of one kind of text that have a matched word in these shots."""
+
+    def is_enough(step: int, texts: Sequence[str]) -> bool:
+        if len(texts) < 2 or count_words(texts[1:]) < pattern.width - 1:
+            return False
+        text = " ".join(texts[1:][::step])
+        return len(text) > _CONTEXT_CHARACTERS or any(_stops(text))
+
+    layer = TEXT_LAYERS[kind]
+    for first in range(0, len(places), _PLACES_AT_ONCE):
+        check_time()
+        some = places[first : first + _PLACES_AT_ONCE]
+        passages = [found for at in some for found in passages_at(snapshot, at, layer, is_enough)]
+        marked: dict[int, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        for number, line, word, _ in marked_in(passages, pattern) if passages else ():
+            marked[number][line].add(word)
+        for number, words in marked.items():
+            passage = passages[number]
+            for sentence in _sentences(passage, words, kind):
+                yield passage.shots[passage.centre][0], sentence
+
+
+def _sentences(
+    passage: Passage, marked: dict[int, set[int]], kind: TextKind.ValueType
+) -> Iterator[Sentence]:
+    """Takes the marked words by their lines' numbers."""
+    text, starts, cuts, heard = "", list[int](), list[int](), 0.0
+    marks, own = list[Mark](), list[Mark]()
+    for number, line in enumerate(passage.lines):
+        written = " ".join(line.text.split())
+        text += joint_before(written) if text and written else ""
+        starts.append(len(text))
+        has_paused = kind != TEXT_KIND_SCREEN and line.firsts and line.firsts[0][1] > heard
+        if line.is_apart or has_paused:
+            cuts.append(len(text))
+        if number in marked:
+            words, times = sorted(marked[number]), line.times()
+            for at, (start, stop) in zip(
+                words, written_at(written, line.words, words), strict=True
+            ):
+                marks.append((len(text) + start, len(text) + stop, *times[at]))
+                if line.firsts[at][0] <= passage.centre <= line.last:
+                    own.append(marks[-1])
+        text, heard = text + written, line.end_seconds + _PAUSE_SECONDS
+    if kind != TEXT_KIND_SCREEN:
+        # A phrase that runs over the end of a sentence is quoted whole.
+        inside = [(a[1], b[0]) for a, b in pairwise(marks) if b[0] - a[1] < 4]
+        cuts = sorted({*cuts, *_stops(text)})
+        cuts = [cut for cut in cuts if not any(start < cut <= stop for start, stop in inside)]
+    cuts, done = [0, *cuts, len(text)], 0
+    for first in own:
+        if first[0] < done or first[0] >= len(text):
+            continue
+        at = bisect_right(cuts, first[0])
+        start, done = _shortened(text, cuts[at - 1], cuts[at], first, marks)
+        held = [(a - start, b - start, c, d) for a, b, c, d in marks if start <= a < b <= done]
+        line = passage.lines[number := bisect_right(starts, start) - 1]
+        seconds = _seconds_after(line, text[starts[number] : start], first[2])
+        yield Sentence(kind, passage.track, text[start:done].rstrip(), seconds, held)
+
+
+def _stops(text: str) -> Iterator[int]:
+    """Yields where each sentence but the first starts."""
+    for stop in _STOP.finditer(text):
+        word = text[text.rfind(" ", 0, stop.start()) + 1 : stop.end()].rstrip()
+        if ends_sentence(word, text[stop.end() : stop.end() + 1]):
+            yield stop.end() + text.startswith(" ", stop.end())
+
+
+def _shortened(
+    text: str, start: int, stop: int, first: Mark, marks: Sequence[Mark]
+) -> tuple[int, int]:
+    """Cuts a long sentence down to whole words around its first mark, and those close after it."""
+    furthest = min(stop, first[1] + _CONTEXT_CHARACTERS)
+    last = max((end for _, end, _, _ in marks if end <= furthest), default=0)
+    last = max(last, first[1])
+    if (earliest := first[0] - _CONTEXT_CHARACTERS) > start:
+        start = text.find(" ", earliest - 1, first[0]) + 1 or earliest
+    if (latest := last + _CONTEXT_CHARACTERS) < stop:
+        stop = space if (space := text.rfind(" ", last, latest + 1)) > 0 else latest
+    return start, max(stop, last)
+
+
+def _seconds_after(line: WordLine, before: str, latest: float) -> float:
+    """Gives when the line's first word after the text `before` starts."""
+    times = line.times()[len(words_of(before)) if before else 0 :]
+    return min(times[0][0], latest) if times else latest

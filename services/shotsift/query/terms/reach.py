@@ -1,0 +1,95 @@
+"""Widens moments to the shots that lie within some seconds of them, whatever their segment."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.table import ShotTable
+from shotsift.query.terms.neighbours import adjoining
+
+# Times are stored in single precision. This keeps out a shot that only touches the reach.
+_ROUNDING_SECONDS = 0.005
+
+# By source: the stretches of time that reach past a segment's own shots, each with its score.
+Spills = Mapping[str, Sequence[tuple[float, float, float]]]
+
+
+class Reach:
+    """It serves one request."""
+
+    def __init__(self, snapshot: Snapshot, seconds: float) -> None:
+        self._snapshot, self._seconds = snapshot, seconds - _ROUNDING_SECONDS
+
+    def widen(
+        self, table: ShotTable, shots: Rows, times: Doubles, near: Bools
+    ) -> Iterator[tuple[str, float, float]]:
+        """Marks in `near` the rows within reach of moments in these shots, both (moments, 2).
+
+        Yields the stretches of a source that are in reach, where the table's shots break off.
+        """
+        follows = _following(table)
+        if table.kept is not None:
+            shots, times = (some[table.kept[shots[:, 0]]] for some in (shots, times))
+        for side, step in enumerate((-1, 1)):
+            outer, inner = (table.starts, table.ends)[::-step]
+            rows, limits = shots[:, side], times[:, side] + step * self._seconds
+            while len(inside := ((limits - outer[rows]) * step > 0).nonzero()[0]):
+                rows, limits = rows[inside], limits[inside]
+                if len(ended := (~(goes_on := follows[rows + side])).nonzero()[0]):
+                    stretches = np.sort([outer[rows[ended]], limits[ended]], axis=0).tolist()
+                    yield from zip(table.source_ids(rows[ended]), *stretches, strict=True)
+                rows, limits = rows[goes_on] + step, limits[goes_on]
+                near[rows[(limits - inner[rows]) * step > 0]] = True
+
+    def widen_shots(self, table: ShotTable, near: Bools) -> Iterator[tuple[str, float, float]]:
+        """Does as `widen` for the whole of each shot that is marked in `near`."""
+        # Only the ends of a stretch of marked shots can reach any other.
+        is_inner = _following(table)
+        is_inner[1:-1] &= near[1:] & near[:-1]
+        rows = (near & ~(is_inner[1:] & is_inner[:-1])).nonzero()[0]
+        times = np.stack([table.starts[rows], table.ends[rows]], axis=1)
+        return self.widen(table, np.stack([rows, rows], axis=1), times, near)
+
+    def spilled(
+        self, segment: Segment, spills_of: Callable[[Segment], Spills]
+    ) -> Iterator[tuple[Rows, float]]:
+        """Yields the segment's rows that any segment's spills reach, with their scores."""
+        table = segment.table
+        for source_id, other_id, shift, other in self._beside(segment):
+            for start, end, score in spills_of(other).get(other_id, ()):
+                rows = table.rows_by_source[source_id]
+                own = slice(rows.start, rows.stop)
+                is_near = table.ends[own] > start + shift + _ROUNDING_SECONDS
+                is_near &= table.starts[own] < end + shift - _ROUNDING_SECONDS
+                yield is_near.nonzero()[0] + rows.start, score
+
+    def _beside(self, segment: Segment) -> list[tuple[str, str, float, Segment]]:
+        """Pairs each of its sources with itself and those that meet it, in all their segments."""
+        snapshot = self._snapshot
+        return [
+            (source_id, *found, other)
+            for source_id in segment.table.rows_by_source
+            for found in ((source_id, 0.0), *(adjoining(snapshot, source_id, s) for s in (-1, 1)))
+            if found
+            for other in snapshot.segments_of(found[0])
+        ]
+
+
+def _following(table: ShotTable) -> Bools:
+    """Says whether each row, and one past the last, is the next shot after the row before it."""
+    follows = np.zeros(table.size + 1, np.bool_)
+    follows[1:-1] = np.diff(table.numbers) == 1
+    for rows in table.rows_by_source.values():
+        follows[rows.start] = follows[rows.stop] = False
+    return follows
+
+
+def spills_from(stretches: Iterable[tuple[str, float, float, float]]) -> Spills:
+    spills = defaultdict(list)
+    for source_id, start, end, score in set(stretches):
+        spills[source_id].append((start, end, score))
+    return spills

@@ -8,7 +8,7 @@ from dataclasses import replace
 from clips import ColourScorer, Log, hits, status
 from deployment import eventually
 
-from shotsift.app.live import LiveSources
+from shotsift.app.intake import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.core.cores import CoreBudget
 from shotsift.ingest.files import Batch

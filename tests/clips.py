@@ -79,13 +79,17 @@ class ColourScorer:
 class Log:
     def __init__(self):
         self.outcomes, self.warnings, self.errors, self.steps = {}, [], [], []
+        self.found, self.text_steps = {}, []
         self.warn, self.fail = self.warnings.append, self.errors.append
 
     def progress(self, done_seconds, total_seconds, path):
         self.steps.append((done_seconds, total_seconds))
 
+    def text_progress(self, done_seconds, total_seconds):
+        self.text_steps.append((done_seconds, total_seconds))
+
     def finished(self, path, outcome):
-        self.outcomes[path.name] = outcome
+        (self.found if outcome.startswith("found") else self.outcomes)[path.name] = outcome
 
 
 def index_files(settings, *paths, scorer=None, log=None, **batch):

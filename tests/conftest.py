@@ -26,8 +26,10 @@ hypothesis_settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 hypothesis_settings.load_profile("seeded")
-# Or any standing query would load a model. Here, so that fixtures of any scope have it.
-MODELS_OFF = dict.fromkeys(("SHOTSIFT_CHECK_ALERTS",), "off")
+# Or any standing query or video would load a model. Here, so that fixtures of any scope have it.
+MODELS_OFF = dict.fromkeys(
+    ("SHOTSIFT_CHECK_ALERTS", "SHOTSIFT_SPEECH", "SHOTSIFT_SCREEN_TEXT"), "off"
+)
 os.environ |= MODELS_OFF
 
 
@@ -43,7 +45,7 @@ def isolated(tmp_path, monkeypatch):
 
 @pytest.fixture
 def settings(tmp_path):
-    return Settings(data=tmp_path / "data")
+    return Settings(data=tmp_path / "data", speech="off", screen_text=False)
 
 
 @pytest.fixture

@@ -1,22 +1,27 @@
 """What the fault test does to either way of running shotsift, and what it checks afterwards."""
 
 import itertools
+import os
 import signal
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
-from clips import RATE, clip
+from clips import RATE, pictures_of
 from deployment import eventually
 from feeds import broadcast
 from scores import records_of
 from small_disk import fill
+from talking import soundtrack, talk
 
 from shotsift.app.storage import open_index
 from shotsift.client import Client
 from shotsift.core.records import aired_until_micros
+from shotsift.index.records import EMBEDDINGS
 from shotsift.runtime.supervisor import SHUTDOWN_SECONDS
 from shotsift.storage.file_store import MissingFileError
 
@@ -63,6 +68,12 @@ def delete(path):
     path.unlink()
 
 
+def _has_every_layer(snapshot, source):
+    wanted = {EMBEDDINGS, "text/speech", "text/screen"}
+    shots = snapshot.shots_of(source.source_id) if snapshot.is_complete(source) else []
+    return shots and all(wanted <= layers for _, layers in shots)
+
+
 class Rig:
     """A fault is a method and its arguments. Subclasses say how to start and feed the services."""
 
@@ -72,6 +83,8 @@ class Rig:
             "SHOTSIFT_DATA": str(disk / "data"),
             "SHOTSIFT_HTTP_PORT": "0",
             "SHOTSIFT_LEASE_SECONDS": str(LEASE_SECONDS),
+            "SHOTSIFT_SPEECH": "auto",
+            "SHOTSIFT_SCREEN_TEXT": "on",
             "SECONDS_A_FRAME": "0.03",
         }
         self.replicas = {}
@@ -104,7 +117,9 @@ class Rig:
 
     def new_video(self):
         colours = " ".join(["red green blue"] * (SHOTS_A_VIDEO // 3))
-        return clip(self.folder / f"{len(self.videos)}.mp4", colours, seed=len(self.videos))
+        sound = soundtrack(SHOTS_A_VIDEO, dict.fromkeys([0.5, 6, 12.5], "The vote was very close."))
+        pictures = pictures_of(colours, seed=len(self.videos))
+        return talk(self.folder / f"{len(self.videos)}.mp4", pictures, sound)
 
     def services(self, *names):
         return [service for name in names or self.replicas for service in self.replicas[name]]
@@ -127,6 +142,19 @@ class Rig:
         self.pause()
         assert self._take(name).stop(signal.SIGKILL) == -signal.SIGKILL
         self.add(name)
+
+    def kill_models(self, name):
+        """As the kernel does when memory runs out."""
+        tasks = Path(f"/proc/{self.chance.choice(self.replicas[name]).process.pid}/task")
+
+        def children():
+            with suppress(FileNotFoundError, ProcessLookupError):  # A thread has ended.
+                return " ".join(file.read_text() for file in tasks.glob("*/children")).split()
+
+        self.pause()
+        for child in children() or ():
+            os.kill(int(child), signal.SIGKILL)
+            self.events["models killed"] += 1
 
     def terminate(self, name):
         self.pause()
@@ -248,7 +276,7 @@ class Rig:
     def wait_for_videos(self):
         def lacking():
             snapshot = self.snapshot()
-            whole = filter(snapshot.is_complete, snapshot.sources.values())
+            whole = (s for s in snapshot.sources.values() if _has_every_layer(snapshot, s))
             paths = {place.path.decode() for source in whole for place in source.locations}
             return {*map(str, self.videos)} - paths
 

@@ -11,7 +11,8 @@ from shotsift.cli.running import TRY_AGAIN
 from shotsift.core.errors import RetryError
 from shotsift.index.checkpoints import CatalogLostError
 
-# "live" is a segmenter with the feed. Each video has a segmenter of its own too.
+# "live" is a segmenter with the feed. Each video has a segmenter of its own too. An extractor has
+# the pictures, speech and screen text.
 SERVICES = ("extractor", "indexer", "query", "live")
 
 
@@ -22,6 +23,7 @@ class ClusterRig(Rig):
         *((verb, name) for verb in ("add", "terminate") for name in ("extractor", "indexer")),
         *(("interrupt_a_video", how) for how in ("kill", "terminate", "freeze")),
         *((verb, name) for verb in ("kill_server", "freeze_server") for name in ("kafka", "redis")),
+        ("kill_models", "extractor"),
         ("fail_over", "in step"),
         ("fail_over", "lagging"),
         ("fill_the_disk",),

@@ -9,6 +9,7 @@ class ServeRig(Rig):
     WRITER = "serve"
     FAULTS = (
         *((verb, "serve") for verb in ("kill", "terminate", "freeze")),
+        ("kill_models", "serve"),
         ("hold_the_write_lock",),
         ("fill_the_disk",),
         ("damage", "with a backup"),

@@ -10,7 +10,7 @@ from clips import ColourScorer, Log
 from deployment import eventually
 from feeds import broadcast, multiplex, paced
 
-from shotsift.app.live import LiveSources
+from shotsift.app.intake import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.storage import open_lease_store
 from shotsift.bus.memory import MemoryTopic

@@ -3,17 +3,25 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shotsift.app.live import LiveSources, run_live
-from shotsift.app.stages import extractor_stage, indexer_stage, make_scorer
+from shotsift.app.intake import LiveSources, run_intake
+from shotsift.app.stages import (
+    SetAside,
+    extractor_stage,
+    indexer_stage,
+    make_scorer,
+    text_kinds,
+    text_stage,
+    text_threads,
+)
 from shotsift.app.status import INDEXER_GROUP, measuring_lag
 from shotsift.app.storage import live_channels, open_index, open_kafka
-from shotsift.bus.interface import OffsetStore
-from shotsift.bus.kafka_cluster import FRAMES, SCORES, KafkaCluster
+from shotsift.bus.interface import OffsetStore, Producer
+from shotsift.bus.kafka_cluster import FRAMES, SCORES, TEXT_TOPICS, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.bus.paced import PacedProducer
@@ -22,12 +30,15 @@ from shotsift.config.groups import KafkaSettings, ModelSettings, StoreSettings
 from shotsift.config.settings import Settings
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.core.records import bank_key
+from shotsift.core.records import TEXT_EXTRACTORS, Kind, bank_key
 from shotsift.extractor.scoring import registration_for
 from shotsift.extractor.service import Extractor
+from shotsift.extractor.text_models import TextModel
+from shotsift.extractor.text_service import TextExtractor
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
 from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.text import TextPasses
 from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.runtime import metrics
 from shotsift.runtime.dead_letters import DeadLetters
@@ -37,6 +48,8 @@ from shotsift.runtime.threads import run_together
 
 _log = logging.getLogger(__name__)
 _WATCH_SECONDS = 5
+# A live excerpt waits for every file's excerpt that is ahead of it.
+_EXCERPTS_BESIDE_LIVE = 8
 
 
 def run_segmenter(
@@ -50,29 +63,44 @@ def run_segmenter(
     with (
         _kafka(settings, lifecycle) as cluster,
         open_index(_needing_redis(settings)) as index,
-        closing(KafkaProducer(cluster, FRAMES, lifecycle.retry)) as frames,
         _watching_lag(settings, lifecycle),
+        ExitStack() as stack,
     ):
-        paced = PacedProducer(
-            frames,
-            partial(lifecycle.retry, partial(_backlog, cluster)),
-            settings.max_backlog,
-            lifecycle.stopping,
-            # With live channels, the channel manager reports that the service is alive.
-            on_offer=(lambda: None) if live else lifecycle.working,
-        )
+
+        def paced(topic: str, backlog: Callable[[], int], **options: int) -> SharedProducer:
+            producer = stack.enter_context(closing(KafkaProducer(cluster, topic, lifecycle.retry)))
+            return SharedProducer(
+                PacedProducer(
+                    producer,
+                    partial(lifecycle.retry, backlog),
+                    settings.max_backlog,
+                    lifecycle.stopping,
+                    # With live channels, the channel manager reports that the service is alive.
+                    on_offer=(lambda: None) if live else lifecycle.working,
+                    **options,
+                )
+            )
+
+        def text_output(group: str) -> SharedProducer:
+            topic = TEXT_TOPICS[group]
+            backlog = partial(cluster.lag, topic, group)
+            return paced(topic, backlog, beside_live=_EXCERPTS_BESIDE_LIVE)
+
+        snapshot, cores = partial(lifecycle.retry, index.snapshot), CoreBudget(settings.threads)
+        outputs = {kind: text_output(TEXT_EXTRACTORS[kind]) for kind in text_kinds(settings)}
         added = lifecycle.retry(index.snapshot).added_banks
         banks = registration_for(settings.banks, added).banks
         ingest = Ingest(
             settings,
-            SharedProducer(paced),
-            partial(lifecycle.retry, index.snapshot),
+            paced(FRAMES, partial(_backlog, cluster)),
+            snapshot,
             {bank_key(bank) for bank in banks},
-            CoreBudget(settings.threads),
+            cores,
             _log.warning,
             fail,
             index.files,
             lifecycle,
+            TextPasses(settings, outputs, snapshot, cores, _log.warning),
         )
         if settings.keep_frames or settings.record_hours:
             # Check that the store is the shared one, or nobody could play what is kept.
@@ -82,29 +110,47 @@ def run_segmenter(
 
         def take_files() -> None:
             ingest.files(batch, stopping, on_start=lambda job: _log.info("reading %s", job.path))
+            ingest.text.wait(stopping)
             on_files_done()
 
-        intake: dict[str, Callable[[], None]] = {"files": take_files}
-        if live:
-            intake["live"] = partial(run_live, settings, live, ingest, stopping)
-        run_together(intake, stopping.set)
+        run_intake(settings, take_files, live, ingest, stopping, stopping.set)
 
 
 def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
-    cores = CoreBudget(settings.threads)
+    """Each kind of extractor has a thread and a consumer group of its own."""
+    cores, on = CoreBudget(settings.threads), [] if settings.banks else text_kinds(settings)
+    wanted = settings.extract or ("pictures", *(TEXT_EXTRACTORS[kind] for kind in on))
     # Without Redis it cannot see the index, and scores only built-in banks.
     scorer = make_scorer(settings, cores, follow=bool(settings.redis))
-    # Before joining the group, so that no partition waits for a download.
-    lifecycle.retry(scorer.load)
-    with (
-        _kafka(settings, lifecycle) as cluster,
-        closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as scores,
-        closing(DeadLetters(cluster, lifecycle)) as dead_letters,
-    ):
-        extractor = Extractor(scorer, scores)
-        set_aside = partial(dead_letters.set_aside, FRAMES)
-        stage = extractor_stage(settings, extractor, cores.threads, set_aside)
+    if "pictures" in wanted:
+        # Before joining the group, so that no partition waits for a download.
+        lifecycle.retry(scorer.load)
+
+    def run_pictures(scores: Producer, set_aside: SetAside) -> None:
+        stage = extractor_stage(settings, Extractor(scorer, scores), cores.threads, set_aside)
         _consume(settings, cluster, FRAMES, extractor_group(settings), stage, lifecycle)
+
+    def run_text(kind: Kind, scores: Producer, set_aside: SetAside) -> None:
+        # A model that cannot be fetched does not make the pictures' service unready.
+        own = lifecycle.aside() if "pictures" in wanted else lifecycle
+        name, threads = TEXT_EXTRACTORS[kind], text_threads(cores, len(wanted))
+        with closing(TextModel(kind, settings, cores, threads, own)) as model:
+            extractor = TextExtractor(kind, model, scores, _log.warning, can_wait=True)
+            stage = text_stage(settings, kind, extractor, set_aside)
+            _consume(settings, cluster, TEXT_TOPICS[name], name, stage, own)
+
+    def run(topic: str, work: Callable[[Producer, SetAside], None]) -> None:
+        with (
+            closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as scores,
+            closing(DeadLetters(cluster, lifecycle)) as dead_letters,
+        ):
+            work(scores, partial(dead_letters.set_aside, topic))
+
+    services = {"pictures": partial(run, FRAMES, run_pictures)}
+    for kind, name in TEXT_EXTRACTORS.items():
+        services[name] = partial(run, TEXT_TOPICS[name], partial(run_text, kind))
+    with _kafka(settings, lifecycle) as cluster, _watching_lag(settings, lifecycle):
+        run_together({name: services[name] for name in wanted}, lifecycle.stopping.set)
 
 
 def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
@@ -112,6 +158,7 @@ def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
         open_index(_needing_redis(settings)) as index,
         _kafka(settings, lifecycle) as cluster,
         closing(DeadLetters(cluster, lifecycle)) as dead_letters,
+        _watching_lag(settings, lifecycle),
     ):
         store = Indexer(index, segment_shots=settings.segment_shots).store
         stage = indexer_stage(settings, store, partial(dead_letters.set_aside, SCORES))
@@ -135,10 +182,10 @@ def _consume(
         group,
         session_seconds=settings.lease_seconds,
         offset_store=offset_store,
-        needs_all=bool(offset_store) or not settings.banks,
+        needs_all=bool(offset_store) or not settings.banks or topic != FRAMES,
         on_expired=metrics.EXPIRED.inc,
     )
-    with closing(consumer), _watching_lag(settings, lifecycle):
+    with closing(consumer):
         consume(consumer, stage, lifecycle)
 
 

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from shotsift.app.live import LiveSources, run_live
+from shotsift.app.intake import LiveSources, run_intake
 from shotsift.app.one_process import LocalServices
 from shotsift.app.stages import make_scorer
 from shotsift.app.storage import open_index
@@ -24,9 +24,9 @@ from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.ingest.files import Batch, Ingest
 from shotsift.ingest.progress import BatchProgress, Listener
+from shotsift.ingest.text import TextPasses
 from shotsift.media.files import stated_duration
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.threads import run_together
 from shotsift.segmenter.planning import every_shot_has, known_sources
 
 _DRAIN_SECONDS = 30
@@ -49,6 +49,7 @@ class Pipeline:
         self._banks = {bank_key(bank) for bank in scorer.registration.banks}
         self._listener = listener
         self._services = LocalServices(settings, scorer, cores.threads, listener.fail, parent)
+        self._text_outputs = self._services.add_text(cores, listener.warn)
         self._intake_closed = threading.Event()
         self._is_live = False
 
@@ -88,6 +89,7 @@ class Pipeline:
             intake = partial(self._segment, readable, live, read, progress)
             self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if not self._intake_closed.is_set():
+                progress.report_text()
                 retry(partial(self._finish, indexer, written, newest_micros))
 
     def _finish(self, indexer: Indexer, index: Index, newest_micros: int) -> None:
@@ -132,25 +134,32 @@ class Pipeline:
         output: SharedProducer,
     ) -> None:
         listener, closed = self._listener, self._intake_closed
+        snapshot = partial(self._services.lifecycle.retry, index.snapshot)
+        text = TextPasses(
+            self._settings,
+            self._text_outputs,
+            snapshot,
+            self._cores,
+            listener.warn,
+            progress.queue_text,
+            self._services.can_extract,
+        )
         ingest = Ingest(
             self._settings,
             output,
-            partial(self._services.lifecycle.retry, index.snapshot),
+            snapshot,
             self._banks,
             self._cores,
             listener.warn,
             listener.fail,
             index.files,
             self._services.lifecycle,
+            text,
         )
-        intake: dict[str, Callable[[], None]] = {
-            "files": partial(
-                ingest.files, batch, closed, on_start=progress.start, on_failure=progress.give_up
-            )
-        }
-        if live:
-            intake["live"] = partial(run_live, self._settings, live, ingest, closed)
-        run_together(intake, self._abort)
+        take_files = partial(
+            ingest.files, batch, closed, on_start=progress.start, on_failure=progress.give_up
+        )
+        run_intake(self._settings, take_files, live, ingest, closed, self._abort)
 
 
 def make_pipeline(

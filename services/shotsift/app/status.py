@@ -45,7 +45,7 @@ def measuring_lag(settings: KafkaSettings) -> Iterator[Callable[[], Lags]]:
             while True:
                 try:
                     # Upstream first, so that a shot that moves on meanwhile is not missed by both.
-                    lags = cluster.extractor_lags()
+                    lags = cluster.extractor_lags() | cluster.text_lags()
                     lags |= {INDEXER_GROUP: cluster.lag(SCORES, INDEXER_GROUP)}
                     has_warned = False
                     return lags

@@ -16,10 +16,12 @@ from shotsift.bus.kafka_calls import close_client, within
 from shotsift.core.errors import OutageError, ShotsiftError
 
 FRAMES, SCORES, DEAD_LETTERS = "frames", "scores", "dead-letters"
+# By the consumer group that reads each.
+TEXT_TOPICS = {"speech": "sound", "screen-text": "screens"}
 # Ten frames of pure noise take 1.3 MB.
 MAX_MESSAGE_BYTES = 4 * 2**20
 _DAY_MILLISECONDS = 86_400_000
-_KEPT_DAYS = {FRAMES: 3, SCORES: 7, DEAD_LETTERS: 30}
+_KEPT_DAYS = {FRAMES: 3, SCORES: 7, DEAD_LETTERS: 30} | dict.fromkeys(TEXT_TOPICS.values(), 3)
 _REQUEST_MILLISECONDS = 10_000
 # Longer than the timeout above, since a client that is closed while it times out logs a traceback.
 _ADMIN_SECONDS = 12
@@ -65,6 +67,10 @@ def unread(held: range, position: Position | None) -> range:
     """Returns the offsets left to read. A position past the end predates a loss, so all are."""
     is_inside = position is not None and held.start <= position.offset <= held.stop
     return range(position.offset, held.stop) if position and is_inside else held
+
+
+def _lag(done: Mapping[int, Position], spans: Mapping[TopicPartition, range]) -> int:
+    return sum(len(unread(held, done.get(p.partition))) for p, held in spans.items())
 
 
 @contextmanager
@@ -162,9 +168,13 @@ class KafkaCluster:
 
     def lag(self, topic: str, group: str) -> int:
         """Returns how many messages the group has yet to commit."""
-        done = self.committed(group)
-        spans = self.spans(topic).items()
-        return sum(len(unread(held, done.get(p.partition))) for p, held in spans)
+        return _lag(self.committed(group), self.spans(topic))
+
+    def text_lags(self) -> dict[str, int]:
+        """Returns the lag of each extractor of text that has ever been sent anything."""
+        spans = {group: self.spans(topic) for group, topic in TEXT_TOPICS.items()}
+        used = (group for group in spans if any(held.stop for held in spans[group].values()))
+        return {group: _lag(self.committed(group), spans[group]) for group in used}
 
     def extractor_lags(self) -> dict[str, int]:
         """Returns the lag of each kind of extractor that has run, or else of the default kind."""

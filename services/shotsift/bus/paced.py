@@ -33,7 +33,9 @@ class PacedProducer:
         stopping: threading.Event,
         *,
         on_offer: Callable[[], None] = lambda: None,
+        beside_live: int = _BACKLOG_BESIDE_LIVE,
     ) -> None:
+        self._beside_live = beside_live
         self._producer = producer
         self._measure_backlog = measure_backlog
         self._max_backlog = max_backlog
@@ -84,7 +86,7 @@ class PacedProducer:
     def _take_file_room(self) -> bool:
         limit, pause = self._max_backlog, _CHECK_SECONDS
         if time.monotonic() - self._live_at < _LIVE_SECONDS:
-            limit, pause = min(limit // 2 + 1, _BACKLOG_BESIDE_LIVE), _CHECK_BESIDE_LIVE_SECONDS
+            limit, pause = min(limit // 2 + 1, self._beside_live), _CHECK_BESIDE_LIVE_SECONDS
         if self._file_room <= 0 and time.monotonic() >= self._next_file_check:
             self._file_room = self._room_under(limit)
             if self._file_room <= 0:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from shotsift.app.live import LiveSources
+from shotsift.app.intake import LiveSources
 from shotsift.cli.options import named_path
 from shotsift.cli.text import printable
 from shotsift.config.channel_list import ChannelList

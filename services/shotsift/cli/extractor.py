@@ -2,18 +2,27 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.options import SCORING, SERVICE, add_settings
+from shotsift.cli.options import SCORING, SERVICE, SPEECH_MODELS, add_settings
 from shotsift.config.settings import Settings
 
 EXAMPLES = """
 shotsift extractor --kafka kafka:9092 --redis redis://redis
-shotsift extractor --device cuda --config cluster.toml
+shotsift extractor --extract speech --device cuda --config cluster.toml
 """
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_settings(
-        parser, "threads", *SCORING, "preset", "banks", "max_dead_letters", "partitions", *SERVICE
+        parser,
+        "extract",
+        "threads",
+        *SCORING,
+        *SPEECH_MODELS,
+        "preset",
+        "banks",
+        "max_dead_letters",
+        "partitions",
+        *SERVICE,
     )
 
 

@@ -2,7 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.options import EXTRACTION, INDEX, WRITING, add_settings, add_sources
+from shotsift.cli.options import (
+    EXTRACTION,
+    INDEX,
+    SPEECH_MODELS,
+    TEXT,
+    WRITING,
+    add_settings,
+    add_sources,
+)
 from shotsift.config.groups import PipelineSettings
 
 EXAMPLES = """
@@ -13,7 +21,7 @@ shotsift index evening.mxf --channel news --aired-at 2026-03-04T18:00
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_sources(parser, "+", "a video file, a folder, an M3U playlist, or - for standard input")
-    add_settings(parser, *EXTRACTION, "banks", *WRITING, *INDEX)
+    add_settings(parser, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *INDEX)
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:

@@ -16,6 +16,8 @@ SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
 WORDS = ("word_vectors", "idf_table")
 SAMPLING = ("preset", "all_frames", "max_shot_seconds", "keep_frames", "hardware_decoding")
 SCORING = ("device", "precision", "model_dir")
+TEXT = ("speech", "screen_text", "language", "channel_languages")
+SPEECH_MODELS = ("speech_model_dir", "whisper_model_dir")
 EXTRACTION = ("threads", *SCORING, *SAMPLING)
 LIVE = ("channel_list", "stall_seconds", "settle_seconds", "live_queue", "record_hours")
 INDEX = ("redis", "bucket", "namespace", "lease_seconds")
@@ -131,6 +133,7 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
                 flag(name), action=argparse.BooleanOptionalAction, help=about["help"]
             )
         else:
-            text = about["help"] + (f" (default: {default})" if default else "")
+            shown = "on" if default is True else default
+            text = about["help"] + (f" (default: {shown})" if default else "")
             group.add_argument(flag(name), metavar=about["metavar"], help=text.replace("%", "%%"))
     everyday.add_argument("--config", metavar="FILE", help="a TOML file of settings")

@@ -12,6 +12,7 @@ from rich.console import Console
 from shotsift.cli.text import clock, printable, say
 
 _LOG_EVERY_SECONDS = 30
+_TEXT = "speech and text"
 
 
 class Reporter:
@@ -36,15 +37,23 @@ class Reporter:
         self._logged_at = time.monotonic()
 
     def progress(self, done_seconds: float, total_seconds: float, path: Path) -> None:
-        name = printable(path.name)[:40]
-        self._bar.update(self._task, completed=done_seconds, total=total_seconds, description=name)
+        of = f"{clock(total_seconds)[:-3]} of video"
+        self._show(printable(path.name)[:40], done_seconds, total_seconds, of)
+
+    def text_progress(self, done_seconds: float, total_seconds: float) -> None:
+        if self._bar.tasks[0].description != _TEXT:
+            self._bar.reset(self._task)  # The pictures' pace says nothing of this one.
+        self._show(_TEXT, done_seconds, total_seconds, f"the {_TEXT}")
+
+    def _show(self, name: str, done: float, total: float, of: str) -> None:
+        self._bar.update(self._task, completed=done, total=total, description=name)
         # Not before now, so that the model's download can show its own bar.
         self._bar.start()
         if self._bar.disable and time.monotonic() - self._logged_at > _LOG_EVERY_SECONDS:
             self._logged_at = time.monotonic()
             task = self._bar.tasks[0]
             left = f", {clock(task.time_remaining)[:-3]} left" if task.time_remaining else ""
-            say(f"{task.percentage:.0f}% of {clock(total_seconds)[:-3]} of video{left}")
+            say(f"{task.percentage:.0f}% of {of}{left}")
 
     def finished(self, path: Path, outcome: str) -> None:
         say(f"{path}: {outcome}")

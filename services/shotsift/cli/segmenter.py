@@ -3,7 +3,7 @@
 import threading
 from argparse import ArgumentParser, Namespace
 
-from shotsift.cli.options import LIVE, SAMPLING, SERVICE, add_live_sources, add_settings
+from shotsift.cli.options import LIVE, SAMPLING, SERVICE, TEXT, add_live_sources, add_settings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 
@@ -16,7 +16,7 @@ shotsift segmenter --channel-list channels.toml --config cluster.toml
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
     queueing = "max_backlog", "partitions"
-    add_settings(parser, "threads", *SAMPLING, "banks", *LIVE, *queueing, *SERVICE)
+    add_settings(parser, "threads", *TEXT, *SAMPLING, "banks", *LIVE, *queueing, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -12,6 +12,8 @@ from shotsift.cli.options import (
     LISTENING,
     LIVE,
     RETENTION,
+    SPEECH_MODELS,
+    TEXT,
     WORDS,
     WRITING,
     add_live_sources,
@@ -29,7 +31,7 @@ shotsift serve --watch /ingest --channel rushes
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
-    indexing = (*LIVE, *EXTRACTION, "banks", *WRITING, *RETENTION)
+    indexing = (*LIVE, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *RETENTION)
     alerts = ("webhook", *ALERTS, "look_model_dir")
     add_settings(parser, "grpc_port", *alerts, *WORDS, *LISTENING, *indexing, *INDEX)
 

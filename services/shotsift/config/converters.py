@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from shotsift.models.speech.facts import LANGUAGES
+
+T = TypeVar("T")
 N = TypeVar("N", bound=float)
 _REDIS_URL = "a URL like redis://:password@host:6379, with the password percent-encoded"
 
@@ -33,6 +36,25 @@ def choice(*names: str) -> Callable[[str], str]:
 def switch(text: str) -> bool:
     yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
     return choice(*yes, *no)(text) in yes
+
+
+def on_or_off(text: str) -> bool:
+    """Is a switch whose flag takes a value."""
+    return switch(text)
+
+
+def speech_mode(text: str) -> str:
+    with suppress(ValueError):
+        return "on" if switch(text) else "off"
+    return choice("auto", "on", "off")(text)
+
+
+def language_code(text: str) -> str:
+    """Takes a regional form too, such as pt-BR."""
+    code = re.split("[-_]", text.strip().lower())[0]
+    if code not in LANGUAGES:
+        raise ValueError("a two-letter language code that Whisper knows, such as zh or ar, or any")
+    return code
 
 
 def path(text: str) -> Path:
@@ -73,9 +95,23 @@ def names(text: str) -> tuple[str, ...]:
 days = number(float, 0, 1_000_000)
 
 
-def days_by_channel(text: str) -> tuple[tuple[str, float], ...]:
-    pairs = [item.rpartition("=") for item in text.split(",") if item.strip()]
-    with suppress(ValueError):
-        if all(name.strip() for name, _, _ in pairs):
-            return tuple((name.strip().casefold(), days(value)) for name, _, value in pairs)
-    raise ValueError("like news=30,sport=7")
+def by_channel(
+    convert: Callable[[str], T], example: str
+) -> Callable[[str], tuple[tuple[str, T], ...]]:
+    def convert_pairs(text: str) -> tuple[tuple[str, T], ...]:
+        pairs = [item.rpartition("=") for item in text.split(",") if item.strip()]
+        with suppress(ValueError):
+            if all(name.strip() for name, _, _ in pairs):
+                return tuple((name.strip().casefold(), convert(value)) for name, _, value in pairs)
+        raise ValueError(f"like {example}")
+
+    return convert_pairs
+
+
+def some_of(*allowed: str) -> Callable[[str], tuple[str, ...]]:
+    def convert(text: str) -> tuple[str, ...]:
+        if not set(names(text)) <= set(allowed):
+            raise ValueError(f"some of {', '.join(allowed)}")
+        return names(text)
+
+    return convert

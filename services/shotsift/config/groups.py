@@ -12,14 +12,18 @@ from typing import TypeVar
 import platformdirs
 
 from shotsift.config.converters import (
+    by_channel,
     choice,
     days,
-    days_by_channel,
+    language_code,
     matching,
     names,
     number,
+    on_or_off,
     path,
     redis_url,
+    some_of,
+    speech_mode,
     switch,
 )
 from shotsift.core.limits import (
@@ -103,7 +107,7 @@ class RetentionSettings:
         0.0, days, "DAYS", "remove sources older than this; 0 keeps them all"
     )
     keep_channel_days: tuple[tuple[str, float], ...] = setting(
-        (), days_by_channel, "PAIRS", "days by channel, such as news=30,sport=7"
+        (), by_channel(days, "news=30,sport=7"), "PAIRS", "days by channel, such as news=30,sport=7"
     )
 
 
@@ -123,7 +127,29 @@ class IndexerSettings(RetentionSettings, StoreSettings):
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class SegmenterSettings(RetentionSettings):
+class TextSettings:
+    """Says which text is heard and read."""
+
+    speech: str = setting(
+        "auto", speech_mode, "WHEN", "transcribe: on, off, or auto for sound that has no captions"
+    )
+    screen_text: bool = setting(True, on_or_off, "on|off", "read the text in the picture")
+    language: str = setting(
+        "", language_code, "CODE", "what is spoken, if it is not European: zh, ar, ... or any"
+    )
+    channel_languages: tuple[tuple[str, str], ...] = setting(
+        (),
+        by_channel(language_code, "cctv=zh,world=any, with codes that Whisper knows"),
+        "PAIRS",
+        "languages by channel, such as cctv=zh,world=any",
+    )
+
+    def language_of(self, channel: str) -> str:
+        return dict(self.channel_languages).get(channel.casefold(), self.language)
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class SegmenterSettings(TextSettings, RetentionSettings):
     """Says how video is decoded and sampled. It includes retention, to skip expired files."""
 
     hardware_decoding: str = setting(
@@ -177,6 +203,18 @@ class ModelSettings:
     )
     look_model_dir: Path | None = setting(
         None, path, "FOLDER", "a copy of the second look's model, in place of its download"
+    )
+    speech_model_dir: Path | None = setting(
+        None, path, "FOLDER", "a copy of the speech model, in place of its download"
+    )
+    whisper_model_dir: Path | None = setting(
+        None, path, "FOLDER", "a copy of a Whisper model, in place of whisper-small's download"
+    )
+    extract: tuple[str, ...] = setting(
+        (),
+        some_of("pictures", "speech", "screen-text"),
+        "KINDS",
+        "some of pictures,speech,screen-text; by default all that are on, or pictures with --banks",
     )
     device: str = setting(
         "auto", choice("auto", "cpu", "cuda"), "NAME", "auto, cpu or cuda: where the models run"

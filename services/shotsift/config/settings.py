@@ -85,10 +85,10 @@ def _from_file(file: Path) -> dict[str, Any]:
             likely = difflib.get_close_matches(name, FIELDS, 1)
             hint = f"did you mean {likely[0]}?" if likely else f"there are {', '.join(FIELDS)}"
             raise BadInputError(f"{file}: there is no setting {key!r}; {hint}")
-        if name in ("banks", "host_names") and isinstance(value, list):
+        if name in ("banks", "host_names", "extract") and isinstance(value, list):
             value = ",".join(map(str, value))
-        elif name == "keep_channel_days" and isinstance(value, dict):
-            value = ",".join(f"{channel}={kept}" for channel, kept in value.items())
+        elif name in ("keep_channel_days", "channel_languages") and isinstance(value, dict):
+            value = ",".join(f"{channel}={own}" for channel, own in value.items())
         elif isinstance(value, list | dict):
             raise BadInputError(f"{file}: {key} takes one value")
         converted = _convert(name, value, f"{file}: {key}")

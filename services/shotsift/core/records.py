@@ -3,15 +3,26 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Floats
-from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Bank, Caption, Location, Source, TextKind
+from shotsift.v1.records_pb2 import (
+    TEXT_KIND_SCREEN,
+    TEXT_KIND_SPEECH,
+    Bank,
+    Caption,
+    Location,
+    Source,
+    TextKind,
+)
 
+Kind: TypeAlias = "TextKind.ValueType"
 # What users call each kind of text: captions, speech and screen.
 KIND_NAMES = {kind: name.removeprefix("TEXT_KIND_").lower() for name, kind in TextKind.items()}
+# The extractors of text, by the kind that each makes. Their consumer groups have these names too.
+TEXT_EXTRACTORS = {TEXT_KIND_SPEECH: "speech", TEXT_KIND_SCREEN: "screen-text"}
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _ABBREVIATION = re.compile(
     r"(?:Mrs?|Ms|Dr|Prof|St|Sra?|Mme|Gen|Sen|Rep|Gov|vs|[A-HJ-Z]|(?:\w\.)+\w)\."
 )
 # Thai, Lao, kana and Han, with their punctuation.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff01-\uff5e]")
+UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff01-\uff5e]")
 
 
 def goes_on(text: str, end_seconds: float, caption: Caption, shift: float) -> bool:
@@ -42,7 +42,7 @@ def ends_sentence(word: str, following: str) -> bool:
 
 def joint_before(text: str) -> str:
     """Gives what stands between this text and the words before it."""
-    return "" if _UNSPACED.match(text) else " "
+    return "" if UNSPACED.match(text) else " "
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
-from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
+from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import Segment, shots_kept
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
@@ -82,6 +82,18 @@ class SealedSegments:
         for segment in self.segments.values():
             for source_id, rows in segment.table.rows_by_source.items():
                 counts[source_id] += len(rows)
+        return counts
+
+    @cached_property
+    def text_counts(self) -> Counter[tuple[str, str]]:
+        """By a layer of text and a source's id, how many shots have it."""
+        counts = Counter[tuple[str, str]]()
+        for manifest in self.manifests.values():
+            for entry in (
+                entry for entry in manifest.layers if entry.layer in TEXT_LAYERS.values()
+            ):
+                for rows, shots in zip(manifest.sources, entry.shots, strict=False):
+                    counts[entry.layer, rows.source_id] += 0 if rows.removed_seconds else shots
         return counts
 
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
@@ -205,6 +217,14 @@ class Snapshot:
         total = self.sealed.shots_by_source.copy()
         total.update(counts)
         return total
+
+    def shots_with_text(self, layer: str, source_id: str) -> int:
+        """Counts the source's shots that have the layer. It opens no file."""
+        return self.sealed.text_counts[layer, source_id] + self._tail_counts[layer, source_id]
+
+    @cached_property
+    def _tail_counts(self) -> Counter[tuple[str, str]]:
+        return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
 
     @cached_property
     def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:

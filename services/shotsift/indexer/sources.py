@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from shotsift.core.records import locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
-from shotsift.v1.records_pb2 import Location, Source
+from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Location, Source
 
 
 def was_removed(snapshot: Snapshot, news: Source) -> bool:
@@ -49,9 +49,10 @@ def _merge(source: Source, news: Source) -> list[bytes]:
     """Returns the paths that the source newly claims. News that says nothing changes nothing."""
     is_late = news.seen_micros < source.seen_micros
     airing = _airing_of_copy(source, news, is_late=is_late)
-    before = source.SerializeToString()
-    source.late_text[:] = sorted({*source.late_text, *news.late_text})
     source.has_no_sound |= news.has_no_sound
+    never = {TEXT_KIND_SPEECH} if source.has_no_sound else set()
+    source.late_text[:] = sorted({*source.late_text, *news.late_text} - never)
+    before = source.SerializeToString()
     for fixed in ("source_id", "fingerprint", "programme", "subtitles", "address", "gap_reason"):
         setattr(source, fixed, getattr(news, fixed))
     source.duration_seconds = max(source.duration_seconds, news.duration_seconds)

@@ -16,6 +16,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.indexer import retention
+from shotsift.ingest.text import TextPasses
 from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.discovery import absolute
 from shotsift.media.files import programmes_of
@@ -57,6 +58,7 @@ class Ingest:
     fail: Report
     store: FileStore
     lifecycle: Lifecycle
+    text: TextPasses
 
     @property
     def sampling(self) -> Sampling:
@@ -74,10 +76,16 @@ class Ingest:
         on_start: Callable[[Job], None] = lambda job: None,
         on_failure: Callable[[Path], None] = lambda path: None,
     ) -> None:
-        """Segments each file of the batch. Raises StoppedError once `stopping` is set."""
+        """Segments each file, and queues it for text. Raises StoppedError on `stopping`."""
+        sent: list[ShotFrames] = []
+
+        def before_sending(message: ShotFrames) -> None:
+            self._keep_frames(message)
+            sent.append(ShotFrames(shot=message.shot, thumbnail=message.thumbnail))
+
         output = self.output.until(stopping)
         segmenter = Segmenter(
-            output, self.sampling, self.cores, self.warn, self._keep_frames, self.decoding
+            output, self.sampling, self.cores, self.warn, before_sending, self.decoding
         )
         # The index may not hold them yet when a copy comes up in the same batch.
         finished: set[str] = set()
@@ -88,10 +96,14 @@ class Ingest:
                 try:
                     job = self._plan(path, number, batch)
                     self._label(job, channel, batch.aired_at)
-                    if job.source.source_id in finished:
+                    job.source.late_text.extend(self.text.outputs)
+                    if is_copy := job.source.source_id in finished:
                         job = replace(job, is_cut=True, moved=True, to_rescore=())
                     on_start(job)
+                    sent.clear()
                     segmenter.segment(job)
+                    if not is_copy:
+                        self.text.add(job, sent, stopping)
                     finished.add(job.source.source_id)
                     self._warn_if_expired(job)
                 except BadInputError as error:

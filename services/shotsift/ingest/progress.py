@@ -1,20 +1,26 @@
 """Follows a batch of files through the pipeline."""
 
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from shotsift.core.records import TEXT_EXTRACTORS, Kind
+from shotsift.ingest.text import TextJob
 from shotsift.segmenter.planning import Job
 from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import Shot, Source
 
 
 class Listener(Protocol):
     """Hears of progress and problems. The services' threads call it."""
 
     def progress(self, done_seconds: float, total_seconds: float, path: Path) -> None: ...
+
+    def text_progress(self, done_seconds: float, total_seconds: float) -> None:
+        """Is called once the pictures are done. Each kind of text counts a second once."""
 
     def finished(self, path: Path, outcome: str) -> None: ...
 
@@ -40,6 +46,25 @@ class BatchProgress:
         self._files: dict[tuple[str, bytes], _FileProgress] = {}
         self._done = 0.0
         self._total = sum(durations.values())
+        # By source id: each file that gets text, and how many shots have got each kind.
+        self._texts: dict[str, tuple[Path, Counter[Kind]]] = {}
+        self._text_done = self._text_total = 0.0
+
+    def queue_text(self, job: TextJob) -> None:
+        with self._lock:
+            if job.path in self._durations:
+                self._texts.setdefault(job.source.source_id, (job.path, Counter()))
+                self._text_total += job.seconds
+
+    def report_text(self) -> None:
+        for path, counts in self._texts.values():
+            parts = (
+                f"{TEXT_EXTRACTORS[kind].replace('-', ' ')} in {_shots(count)}"
+                for kind, count in sorted(counts.items())
+                if count
+            )
+            if found := " and ".join(parts):
+                self._listener.finished(path, f"found {found}")
 
     def start(self, job: Job) -> None:
         resumed = job.stored[-1].end_seconds if job.stored and not job.to_rescore else 0.0
@@ -58,8 +83,11 @@ class BatchProgress:
         with self._lock:
             latest, outcomes = None, []
             for message in messages:
+                if TEXT_EXTRACTORS.keys() & set(message.shot.text_kinds):
+                    self._count_text(message.shot)
+                    continue
                 file = self._files.get(_key(message.source))
-                if file is None:
+                if file is None or message.source.has_no_sound:
                     continue
                 latest, is_shot = file.job.path, message.HasField("shot")
                 duration = self._durations[latest]
@@ -75,8 +103,19 @@ class BatchProgress:
                         outcomes.append((latest, _outcome(file)))
             if latest:
                 self._listener.progress(min(self._done, self._total), self._total, latest)
+            elif not self._files and self._text_done < self._text_total:
+                self._listener.text_progress(self._text_done, self._text_total)
             for path, outcome in outcomes:
                 self._listener.finished(path, outcome)
+
+    def _count_text(self, shot: Shot) -> None:
+        if shot.source_id in self._texts:
+            self._texts[shot.source_id][1][shot.text_kinds[0]] += bool(shot.captions)
+            self._text_done += shot.end_seconds - shot.start_seconds
+
+
+def _shots(count: int) -> str:
+    return f"{count:,} shot{'' if count == 1 else 's'}"
 
 
 def _key(source: Source) -> tuple[str, bytes]:
@@ -84,7 +123,7 @@ def _key(source: Source) -> tuple[str, bytes]:
 
 
 def _outcome(file: _FileProgress) -> str:
-    shots = f"{file.shots:,} shot{'' if file.shots == 1 else 's'}"
+    shots = _shots(file.shots)
     shots += f" of programme {file.job.source.programme}" if file.job.source.programme else ""
     if file.job.is_cut and file.shots:
         return f"missing scores or captions added to {shots}"

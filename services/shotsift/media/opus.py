@@ -7,8 +7,8 @@ import numpy as np
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
+from shotsift.models.spec import SAMPLE_RATE
 
-SAMPLE_RATE = 16_000
 _BITS_A_SECOND = 32_000
 
 

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from kafka import TopicPartition
 
-from shotsift.bus.kafka_cluster import DEAD_LETTERS, FRAMES, SCORES, KafkaCluster
+from shotsift.bus.kafka_cluster import DEAD_LETTERS, KafkaCluster
 from shotsift.bus.kafka_consumer import read_spans
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.runtime.lifecycle import Lifecycle
@@ -36,18 +36,16 @@ class DeadLetters:
     def replay(self) -> int:
         """Sends each dead letter back to its topic, and only then deletes it. Returns how many."""
         spans = self._cluster.spans(DEAD_LETTERS)
-        retry = self._lifecycle.retry
-        with (
-            closing(KafkaProducer(self._cluster, FRAMES, retry)) as frames,
-            closing(KafkaProducer(self._cluster, SCORES, retry)) as scores,
-        ):
+        outputs: dict[str, KafkaProducer] = {}
+        with ExitStack() as stack:
             for letter in self._read(spans):
+                if (topic := letter.topic) not in outputs:
+                    output = KafkaProducer(self._cluster, topic, self._lifecycle.retry)
+                    outputs[topic] = stack.enter_context(closing(output))
                 # One key, so that a registration stays ahead of the scores that need it.
-                (frames if letter.topic == FRAMES else scores).send(
-                    "replay", letter.value + REPLAY_MARK
-                )
-            frames.flush()
-            scores.flush()
+                outputs[topic].send("replay", letter.value + REPLAY_MARK)
+            for output in outputs.values():
+                output.flush()
         return self._forget(spans)
 
     def discard(self) -> int:

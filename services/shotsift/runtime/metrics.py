@@ -4,6 +4,7 @@ import time
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
+from shotsift.core.records import TEXT_EXTRACTORS
 from shotsift.v1.records_pb2 import Shot, Source
 
 disable_created_metrics()
@@ -36,6 +37,11 @@ FEED_RECONNECTS = Counter(
     "shotsift_feed_reconnects", "Connections to a feed that ended", ["channel"]
 )
 SHED_SHOTS = Counter("shotsift_shed_shots", "Live shots dropped for want of room", ["channel"])
+TEXT_SECONDS = Counter("shotsift_text_seconds", "Video that was heard or read", ["service"])
+TEXT_BUSY = Counter("shotsift_text_busy_seconds", "Time spent hearing or reading", ["service"])
+TEXT_LEFT_OUT = Counter(
+    "shotsift_text_left_out_shots", "Shots that went without text", ["service", "cause"]
+)
 DEAD_LETTERS = Counter("shotsift_dead_letters", "Messages set aside", ["service"])
 READY = Gauge("shotsift_ready", "1 while the service works", ["service"])
 EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unread")
@@ -46,8 +52,11 @@ RETENTION_HELD = Gauge("shotsift_retention_held", "1 while retention waits for t
 # A series that starts at its first event would hide that event from increase().
 for _server in ("kafka", "redis", "bucket", "disk", "webhook"):
     RECONNECTS.labels(_server)
-for _service in ("extractor", "indexer"):
+for _service in ("extractor", "indexer", *TEXT_EXTRACTORS.values()):
     DEAD_LETTERS.labels(_service)
+for _service in TEXT_EXTRACTORS.values():
+    for _cause in ("shed", "unavailable", "language"):
+        TEXT_LEFT_OUT.labels(_service, _cause)
 for _outcome in ("confirmed", "rescued", "refused", "late", "unavailable"):
     LOOKS.labels("alert", _outcome)
 

@@ -48,7 +48,7 @@ class ModelProcess(Generic[P, T]):
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.PIPE,
                 pass_fds=[far_end.fileno()],
-                start_new_session=True,
+                process_group=0,
             )
         self.close = weakref.finalize(self, _end, self._process)
         self._send(load, load_seconds)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from shotsift.core.limits import MAX_FRAMES_PER_SHOT
@@ -34,7 +34,9 @@ def detect_shots(
     max_seconds: float = math.inf,
     resume_seconds: float = 0.0,
     first_number: int = 1,
+    splits: Callable[[float, Frame], bool] = lambda start_seconds, frame: False,
 ) -> Iterator[SampledShot]:
+    """`splits` may end a shot before a frame that is no boundary."""
     sampler: RegularSampler[Frame] = RegularSampler(MAX_FRAMES_PER_SHOT)
     number = first_number
     start: float | None = None
@@ -49,7 +51,11 @@ def detect_shots(
             continue
         if start is None:
             start = frame.seconds
-        elif at_boundary or frame.seconds - start >= max_seconds - _SLACK_SECONDS:
+        elif (
+            at_boundary
+            or frame.seconds - start >= max_seconds - _SLACK_SECONDS
+            or splits(start, frame)
+        ):
             end = min(end, frame.seconds) if frame.after_gap else frame.seconds
             yield finished(start)
             sampler, number, start = RegularSampler(MAX_FRAMES_PER_SHOT), number + 1, frame.seconds

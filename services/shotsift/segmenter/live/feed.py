@@ -123,7 +123,7 @@ class Feed:
             hls = HlsReader(self._name, self._channel.source, self._stall_seconds)
             stack.enter_context(closing(hls))
             self._sound = None
-            if hls.sound_address and self._recorder(self._name).footage.records:
+            if hls.sound_address and self._recorder(self._name).needs_sound:
                 self._sound = stack.enter_context(closing(HlsSound(hls)))
                 hls.on_segment = self._sound.fetch
             self._read_hls(hls)

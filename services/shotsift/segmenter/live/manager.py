@@ -24,6 +24,7 @@ from shotsift.segmenter.live.leases import Leases
 from shotsift.segmenter.live.recorder import Recorder
 from shotsift.segmenter.live.resuming import resumed
 from shotsift.segmenter.live.send_queue import SendQueue
+from shotsift.segmenter.live.text import TextOutputs
 from shotsift.segmenter.messages import Sampling
 from shotsift.storage.lease_store import LeaseStore
 from shotsift.v1.storage_pb2 import ChannelState
@@ -57,6 +58,7 @@ class Dependencies:
     warn: Callable[[str], None]
     lifecycle: Lifecycle
     footage: FootageWriter
+    text: TextOutputs
 
 
 @dataclass
@@ -217,9 +219,17 @@ class ChannelManager:
         retry = self._deps.lifecycle.retry
         progress = retry(self._deps.lease_store.states).get(name, ChannelState()).progress
         progress = resumed(progress, retry(self._deps.snapshot).live_sources.get(name, ()))
-        sampling, footage, warn = self._options.sampling, self._deps.footage, self._deps.warn
+        deps = self._deps
         return Recorder(
-            channel.name, name, channel.shown, progress, self._send_queue, sampling, footage, warn
+            channel.name,
+            name,
+            channel.shown,
+            progress,
+            self._send_queue,
+            self._options.sampling,
+            deps.footage,
+            deps.text,
+            deps.warn,
         )
 
     def _report(self, done: set[str]) -> None:

@@ -9,8 +9,10 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.records import TEXT_EXTRACTORS, Kind
 from shotsift.media.frame import Frame
 from shotsift.media.hls import HlsReader
 from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS, shortest_step
@@ -20,12 +22,13 @@ from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.footage_writer import FootageWriter
 from shotsift.segmenter.live.late_captions import LateCaptions
 from shotsift.segmenter.live.resuming import source_id
-from shotsift.segmenter.live.send_queue import QueuedShot, SendQueue
+from shotsift.segmenter.live.send_queue import QueuedExcerpt, QueuedShot, SendQueue
+from shotsift.segmenter.live.text import LiveText, TextOutputs
 from shotsift.segmenter.messages import Sampling, shot_message
 from shotsift.segmenter.shots import SampledShot, detect_shots
 from shotsift.segmenter.spans import Span
-from shotsift.v1.pipeline_pb2 import ShotFrames
-from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Source
+from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH, Source
 from shotsift.v1.storage_pb2 import Progress
 
 # A source ends after this long, since retention removes only whole sources.
@@ -53,6 +56,7 @@ class Recorder:
         send_queue: SendQueue,
         sampling: Sampling,
         footage: FootageWriter,
+        text: TextOutputs,
         warn: Callable[[str], None],
     ) -> None:
         self.channel = channel
@@ -69,7 +73,12 @@ class Recorder:
         self._send_queue = send_queue
         metrics.SHED_SHOTS.labels(channel)
         self._sampling = sampling
-        self.footage = footage
+        self.footage, self._text, self._warn = footage, text, warn
+        self._has_shed: set[Kind] = set()
+
+    @property
+    def needs_sound(self) -> bool:
+        return self.footage.records or TEXT_KIND_SPEECH in self._text.queues
 
     def record(
         self,
@@ -81,7 +90,14 @@ class Recorder:
     ) -> None:
         """Reads until the connection ends. The cause is raised after the last shot is queued."""
         arrivals, packet_buffer = _Arrivals(self, video), self.footage.packet_buffer(video)
-        captions = LateCaptions(video, hls, self._queue_text)
+        due = -math.inf
+
+        def can_wait() -> bool:
+            """A feed that is ahead of the clock, such as a piped file, loses nothing by waiting."""
+            return time.monotonic() < due and not is_stopping()
+
+        text = LiveText(video, self._text, self.channel, partial(self._queue_excerpt, can_wait))
+        captions = LateCaptions(video, hls, partial(self._queue_captions, text))
         frames = captions.watch(arrivals.frames())
         first = next(frames, None)
         self._follow_clock(video)
@@ -92,7 +108,8 @@ class Recorder:
             frames = (f for f in frames if (f.seconds + f.end_seconds) / 2 > resume)
         current, started = None, time.monotonic()
 
-        for shot in detect_shots(frames, max_seconds=self._sampling.max_shot_seconds):
+        longest = self._sampling.max_shot_seconds
+        for shot in detect_shots(frames, max_seconds=longest, splits=text.splits):
             span = shot.span
             if (step := self._follow_clock(video)) and origin is not None:
                 origin, current = origin + step, None
@@ -108,13 +125,9 @@ class Recorder:
                 self.gap_reason = "the feed had a hole"
             if current is None or not self._continues(current, origin, span):
                 current = self._new_source(origin, span)
+                current.source.late_text.extend(text.kinds)
 
-            # A feed that is ahead of the clock, such as a piped file, loses nothing by waiting.
             due = started + span.end_seconds
-
-            def can_wait(due: float = due) -> bool:
-                return time.monotonic() < due and not is_stopping()
-
             self.progress.aired_until = origin + span.end_seconds
             self.progress.clock_first = video.origin_seconds or 0.0
             self.progress.clock_until = self.progress.clock_first + span.end_seconds
@@ -130,17 +143,35 @@ class Recorder:
                 if is_late:
                     captions.wait_for(current.source, queued.shot, current.first_seconds)
                 self.footage.keep(queued.shot, packet_buffer, current.first_seconds)
+                text.add(queued.shot, current.first_seconds, has_late_captions=is_late)
             else:
+                text.pass_over(span.end_seconds)
                 self.shed_shots += 1
                 metrics.SHED_SHOTS.labels(self.channel).inc()
                 self.gap_reason, current = "shots were shed, as extraction fell behind", None
             self.last_frame_at = time.monotonic()
         captions.release(math.inf)
+        text.finish()
         self.is_on_air = False
         if arrivals.error:
             raise arrivals.error
 
-    def _queue_text(self, message: ShotFrames) -> None:
+    def _queue_excerpt(self, can_wait: Callable[[], bool], kind: Kind, excerpt: Excerpt) -> None:
+        queue, name = self._text.queues[kind], TEXT_EXTRACTORS[kind]
+        if self.is_abandoned:
+            return
+        if queue.reserve(excerpt, can_wait):
+            self._send_queue.follow(QueuedExcerpt(self._lease, excerpt, queue))
+        else:
+            metrics.TEXT_LEFT_OUT.labels(name, "shed").inc(len(excerpt.shots))
+            if kind not in self._has_shed:
+                self._warn(
+                    f"{self.channel}: the {name} extractor is behind, so some shots go without"
+                )
+                self._has_shed.add(kind)
+
+    def _queue_captions(self, text: LiveText, message: ShotFrames) -> None:
+        text.note_captions(message.shot)
         if not self.is_abandoned:
             self._send_queue.put(QueuedShot(self._lease, self.channel, b"", message), lambda: False)
 

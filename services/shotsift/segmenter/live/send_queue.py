@@ -9,10 +9,11 @@ from functools import partial
 from shotsift.bus.interface import Producer
 from shotsift.core.errors import StoppedError
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.live.excerpt_queue import ExcerptQueue
 from shotsift.segmenter.live.leases import Leases
 from shotsift.segmenter.messages import send_shot
 from shotsift.storage.lease_store import LeaseStore
-from shotsift.v1.pipeline_pb2 import ShotFrames
+from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames
 from shotsift.v1.storage_pb2 import ChannelState
 
 # Shots whose state is recorded together. A crash can lose this many, and they show as a gap.
@@ -32,6 +33,15 @@ class QueuedShot:
     shot: ShotFrames
 
 
+@dataclass(frozen=True)
+class QueuedExcerpt:
+    """It follows its shots, so that it is dropped if they are. It has its room in `queue`."""
+
+    lease: str
+    excerpt: Excerpt
+    queue: ExcerptQueue
+
+
 class SendQueue:
     def __init__(
         self, lease_store: LeaseStore, leases: Leases, lifecycle: Lifecycle, capacity: int
@@ -41,21 +51,26 @@ class SendQueue:
         self._lifecycle = lifecycle
         self._capacity = capacity
         self._changed = threading.Condition()
-        self._waiting: deque[QueuedShot] = deque()
-        self._sending: list[QueuedShot] = []
+        self._waiting: deque[QueuedShot | QueuedExcerpt] = deque()
+        self._sending: list[QueuedShot | QueuedExcerpt] = []
         self._closed = self._is_abandoned = False
 
     def put(self, queued: QueuedShot, can_wait: Callable[[], bool]) -> bool:
         """Queues a shot. Returns False if there is still no room when the feed must go on."""
         with self._changed:
             # Late text takes no room: it is small, and a shot has it at most once.
-            while queued.shot.jpegs and _count_shots(self._waiting) >= self._capacity:
+            while queued.shot.jpegs and len(_shots(self._waiting)) >= self._capacity:
                 if self._closed or not can_wait():
                     return False
                 self._changed.wait(0.1)
             self._waiting.append(queued)
             self._changed.notify_all()
         return True
+
+    def follow(self, queued: QueuedExcerpt) -> None:
+        with self._changed:
+            self._waiting.append(queued)
+            self._changed.notify_all()
 
     def leases_in_use(self) -> set[str]:
         with self._changed:
@@ -70,7 +85,7 @@ class SendQueue:
         """Sends nothing more, and returns how many shots the bus is not known to hold."""
         with self._changed:
             self._closed = self._is_abandoned = True
-            count = _count_shots((*self._waiting, *self._sending))
+            count = len(_shots((*self._waiting, *self._sending)))
             self._waiting.clear()
             self._changed.notify_all()
         return count
@@ -82,10 +97,16 @@ class SendQueue:
         replaced sends nothing more, and its successor repeats nothing.
         """
         while self._take():
-            for queued in self._lifecycle.retry(partial(self._record, self._sending)):
+            ours = self._lifecycle.retry(partial(self._record, self._sending))
+            for queued in self._sending:
                 self._check()
-                send_shot(output, queued.shot)
+                if isinstance(queued, QueuedShot) and queued.lease in ours:
+                    send_shot(output, queued.shot)
             output.flush()
+            for queued in self._sending:
+                if isinstance(queued, QueuedExcerpt):
+                    onward = queued.queue
+                    (onward.put if queued.lease in ours else onward.release)(queued.excerpt)
 
     def _check(self) -> None:
         if self._is_abandoned:
@@ -101,17 +122,17 @@ class SendQueue:
             self._changed.notify_all()
             return bool(self._sending)
 
-    def _record(self, batch: list[QueuedShot]) -> list[QueuedShot]:
+    def _record(self, batch: list[QueuedShot | QueuedExcerpt]) -> set[str]:
+        """Returns the batch's leases that are still this segmenter's."""
         self._check()
         with self._lease_store.edit() as (entries, changes):
             # A lease that nobody holds was lost with the catalog, and is about to be taken again.
-            ours = [
-                queued
-                for queued in batch
-                if self._leases.holds(entries, queued.lease)
-                or f"lease/{queued.lease}" not in entries
-            ]
-            for queued in (queued for queued in ours if queued.shot.jpegs):
+            ours = {
+                lease
+                for lease in {queued.lease for queued in batch}
+                if self._leases.holds(entries, lease) or f"lease/{lease}" not in entries
+            }
+            for queued in (queued for queued in _shots(batch) if queued.lease in ours):
                 key = f"state/{queued.channel}"
                 state = ChannelState.FromString(entries.get(key, b""))
                 state.progress.ParseFromString(queued.state)
@@ -119,5 +140,5 @@ class SendQueue:
         return ours
 
 
-def _count_shots(queue: Iterable[QueuedShot]) -> int:
-    return sum(bool(queued.shot.jpegs) for queued in queue)
+def _shots(queue: Iterable[QueuedShot | QueuedExcerpt]) -> list[QueuedShot]:
+    return [queued for queued in queue if isinstance(queued, QueuedShot) and queued.shot.jpegs]

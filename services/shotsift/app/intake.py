@@ -1,0 +1,95 @@
+"""Runs files, live channels and watched folders into the topics, in either mode."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from shotsift.app.storage import open_lease_store
+from shotsift.config.groups import LiveSettings
+from shotsift.core.channels import Channel
+from shotsift.core.records import TEXT_EXTRACTORS
+from shotsift.ingest.files import Batch, Ingest
+from shotsift.runtime.threads import run_together
+from shotsift.segmenter.live.excerpt_queue import ExcerptQueue
+from shotsift.segmenter.live.footage_writer import FootageWriter
+from shotsift.segmenter.live.manager import ChannelManager, Dependencies, LiveOptions
+from shotsift.segmenter.live.text import TextOutputs
+
+
+@dataclass(frozen=True)
+class LiveSources:
+    channels: Callable[[], Sequence[Channel]]
+    # Whether to keep running with no channels, since a channel list may gain some.
+    for_ever: bool
+
+
+def run_intake(
+    settings: LiveSettings,
+    take_files: Callable[[], None],
+    live: LiveSources | None,
+    ingest: Ingest,
+    stopping: threading.Event,
+    abort: Callable[[], None],
+) -> None:
+    """Returns once the files and the channels have ended, and their text has been sent."""
+    intake = {"files": take_files}
+    if live:
+        intake["live"] = partial(_run_live, settings, live, ingest, stopping)
+
+    def run_pictures() -> None:
+        try:
+            run_together(intake, abort)
+        finally:
+            ingest.text.close()
+
+    text = {TEXT_EXTRACTORS[kind]: partial(ingest.text.run, kind) for kind in ingest.text.outputs}
+    run_together({"pictures": run_pictures, **text}, abort)
+
+
+def _run_live(
+    settings: LiveSettings, live: LiveSources, ingest: Ingest, stopping: threading.Event
+) -> None:
+    def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
+        # A folder that has no channel of its own goes by its path.
+        name = "" if channel.name == channel.source else channel.name
+        ingest.files(Batch(paths, name, programme=channel.programme, is_watched=True), stopping)
+
+    options = LiveOptions(
+        ingest.sampling,
+        ingest.decoding,
+        settings.lease_seconds,
+        settings.stall_seconds,
+        settings.settle_seconds,
+        settings.live_queue,
+    )
+    footage = FootageWriter(
+        ingest.store,
+        ingest.warn,
+        keep_frames=settings.keep_frames,
+        record_hours=settings.record_hours,
+    )
+    outputs = ingest.text.outputs
+    text = TextOutputs(settings, {kind: ExcerptQueue() for kind in outputs})
+    with open_lease_store(settings, create=True) as lease_store, closing(footage):
+        deps = Dependencies(
+            lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, footage, text
+        )
+        manager = ChannelManager(live.channels, options, deps)
+
+        def run_channels() -> None:
+            try:
+                manager.run(ingest.output, stopping, for_ever=live.for_ever)
+            finally:
+                for queue in text.queues.values():
+                    queue.close()
+
+        senders = {
+            f"live {TEXT_EXTRACTORS[kind]}": partial(queue.run, outputs[kind])
+            for kind, queue in text.queues.items()
+        }
+        run_together({"channels": run_channels, **senders}, stopping.set)
+    for failure in manager.failures:
+        ingest.fail(failure)

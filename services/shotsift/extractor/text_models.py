@@ -1,0 +1,93 @@
+"""Runs the model of speech or of screen text in a child process, which yields to the pictures."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from shotsift.config.groups import ModelSettings
+from shotsift.core.arrays import Floats
+from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.records import TEXT_EXTRACTORS, Kind
+from shotsift.extractor.scoring_process import ScoringProcess
+from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.v1.pipeline_pb2 import Excerpt
+from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Caption
+
+# For each shot of each excerpt: its captions, or None if they stay unknown.
+Texts = Sequence[Sequence[list[Caption] | None]]
+ReadText = Callable[[Sequence[Excerpt]], Texts]
+
+# A call may include the model's download.
+_SPARE_SECONDS = 3600
+_NICENESS = 10
+
+
+class TextModel:
+    """Starts its process at first need, and again after a failure. For one thread at a time."""
+
+    def __init__(
+        self,
+        kind: Kind,
+        settings: ModelSettings,
+        cores: CoreBudget,
+        threads: int,
+        lifecycle: Lifecycle,
+    ) -> None:
+        self._start = partial(
+            ScoringProcess[Excerpt, Texts],
+            partial(load, kind, settings, threads),
+            lifecycle.stopping,
+            f"the {TEXT_EXTRACTORS[kind]} extractor's process",
+            spare_seconds=_SPARE_SECONDS,
+            heartbeat=lifecycle.working,
+        )
+        self._cores, self._threads = cores, threads
+        self._process: ScoringProcess[Excerpt, Texts] | None = None
+
+    def __call__(self, excerpts: Sequence[Excerpt]) -> Texts:
+        self._process = self._process or self._start()
+        try:
+            with self._cores.hold(self._threads):
+                return self._process(excerpts)
+        except ShotsiftError as error:
+            if not isinstance(error, BadInputError):
+                self.close()
+            raise
+
+    def close(self) -> None:
+        if self._process:
+            self._process.close()
+        self._process = None
+
+
+def load(kind: Kind, settings: ModelSettings, threads: int) -> ReadText:
+    """Runs in the child."""
+    os.nice(_NICENESS)
+    if kind == TEXT_KIND_SPEECH:
+        return _load_speech(settings, threads)
+    from shotsift.extractor.screen_text import ScreenReader
+
+    read = ScreenReader(threads)
+    return lambda excerpts: [*map(read, excerpts)]
+
+
+def _load_speech(settings: ModelSettings, threads: int) -> ReadText:
+    from shotsift.extractor.speech import Heard, SpeechReader, Transcribe
+
+    @cache
+    def transcriber() -> Transcribe:
+        from shotsift.models.speech.transcriber import Transcriber
+
+        return Transcriber(
+            device=settings.device,
+            precision=settings.precision,
+            threads=threads,
+            speech_dir=settings.speech_model_dir,
+            whisper_dir=settings.whisper_model_dir,
+        )
+
+    def transcribe(sounds: Sequence[Floats], language: str) -> list[Heard]:
+        return transcriber()(sounds, language)  # Sound without speech never imports torch.
+
+    return SpeechReader(transcribe)

@@ -9,6 +9,9 @@ x-settings: &settings
   SHOTSIFT_TOKEN: ${SHOTSIFT_TOKEN:?set it to at least 16 random characters}
   SHOTSIFT_HTTP_PORT: "8750"
   SHOTSIFT_RECORD_HOURS: ${SHOTSIFT_RECORD_HOURS:-0}
+  SHOTSIFT_SPEECH: ${SHOTSIFT_SPEECH:-auto}
+  SHOTSIFT_SCREEN_TEXT: ${SHOTSIFT_SCREEN_TEXT:-on}
+  SHOTSIFT_CHANNEL_LANGUAGES: ${SHOTSIFT_CHANNEL_LANGUAGES:-}
   SHOTSIFT_WEBHOOK: ${SHOTSIFT_WEBHOOK:-}
   SHOTSIFT_KEEP_DAYS: ${SHOTSIFT_KEEP_DAYS:-0}
   SHOTSIFT_KEEP_CHANNEL_DAYS: ${SHOTSIFT_KEEP_CHANNEL_DAYS:-}
@@ -63,11 +66,19 @@ services:
 
   extractor:
     <<: *service
-    command: [extractor]
+    command: [extractor, --extract, pictures]
+
+  speech:
+    <<: *service
+    command: [extractor, --extract, speech]
+
+  screen-text:
+    <<: *service
+    command: [extractor, --extract, screen-text]
 
   extractor-gpu:
     <<: *service
-    command: [extractor]
+    command: [extractor, --extract, "pictures,speech"]
     profiles: [gpu]
     deploy:
       resources:

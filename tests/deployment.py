@@ -70,8 +70,8 @@ class Service:
         families = text_string_to_metric_families(self.get("/metrics", token)[1])
         return [sample for family in families for sample in family.samples]
 
-    def metric(self, name, **labels):
-        wanted = (s for s in self.samples() if s.name == f"shotsift_{name}")
+    def metric(self, name, token="", **labels):
+        wanted = (s for s in self.samples(token) if s.name == f"shotsift_{name}")
         return sum(sample.value for sample in wanted if labels.items() <= sample.labels.items())
 
     def stop(self, signal_number=signal.SIGTERM):

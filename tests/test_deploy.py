@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 from clips import clip
+from deployment import eventually
 from servers import program
 
 from shotsift.app.cluster import extractor_group
+from shotsift.bus.kafka_cluster import FRAMES, TEXT_TOPICS
 from shotsift.cli.parser import build_parser
 from shotsift.cli.service import listening
 from shotsift.client import Client
@@ -70,6 +72,7 @@ def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment,
             command = [re.sub("^/", f"{tmp_path}/", part) for part in service["command"]]
             running[name] = deployment.start(*command, **service["environment"] | here)
     deployment.wait_for_shots(3)
+    eventually(lambda: running["screen-text"].metric("shots_total", TOKEN, service="screen-text"))
     with Client(running["query"].address("grpc"), token=TOKEN) as client:
         assert len(client.search("dog").hits) == 3
 
@@ -100,7 +103,7 @@ def test_the_kubernetes_manifests_agree_with_the_services():
     containers = [container for pod in pods for container in pod["containers"]]
     assert [c["args"][0] for c in containers] == [
         *["segmenter"] * 2,
-        "extractor",
+        *["extractor"] * 3,
         "indexer",
         "query",
     ]
@@ -108,9 +111,12 @@ def test_the_kubernetes_manifests_agree_with_the_services():
         assert_understood(container["args"], variables)
         assert container["ports"][0]["containerPort"] == settings.http_port
 
-    scaling = by_kind["ScaledObject"]["spec"]
-    trigger = scaling["triggers"][0]["metadata"]
-    assert trigger["bootstrapServers"] == settings.kafka
-    assert trigger["consumerGroup"] == f"{settings.namespace}.{extractor_group(settings)}"
-    assert trigger["topic"] == f"{settings.namespace}.frames"
-    assert scaling["maxReplicaCount"] <= settings.partitions
+    topics = {extractor_group(settings): FRAMES} | TEXT_TOPICS
+    scalings = [o["spec"] for o in objects if o["kind"] == "ScaledObject"]
+    for scaling, (group, topic) in zip(scalings, topics.items(), strict=True):
+        trigger = scaling["triggers"][0]["metadata"]
+        assert scaling["scaleTargetRef"]["name"] == f"shotsift-{group}"
+        assert trigger["bootstrapServers"] == settings.kafka
+        assert trigger["consumerGroup"] == f"{settings.namespace}.{group}"
+        assert trigger["topic"] == f"{settings.namespace}.{topic}"
+        assert scaling["maxReplicaCount"] <= settings.partitions

@@ -38,4 +38,10 @@ class WeightlessScorer(scoring.BankScorer):
 
 if __name__ == "__main__":
     scoring.BankScorer = WeightlessScorer
+    if os.environ.get("SHOTSIFT_SPEECH") != "off" or os.environ["SHOTSIFT_SCREEN_TEXT"] != "off":
+        import weightless_text
+
+        from shotsift.extractor import text_models
+
+        text_models.load = weightless_text.load
     run()

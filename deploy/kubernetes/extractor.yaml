@@ -17,7 +17,7 @@ spec:
       containers:
         - name: extractor
           image: shotsift
-          args: [extractor]
+          args: [extractor, --extract, pictures]
           envFrom:
             - configMapRef: {name: shotsift}
             - secretRef: {name: shotsift}

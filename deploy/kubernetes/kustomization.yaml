@@ -1,6 +1,14 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [settings.yaml, channels.yaml, segmenter.yaml, extractor.yaml, indexer.yaml, query.yaml]
+resources:
+  - settings.yaml
+  - channels.yaml
+  - segmenter.yaml
+  - extractor.yaml
+  - speech.yaml
+  - screen-text.yaml
+  - indexer.yaml
+  - query.yaml
 images:
   # Set newName to where you pushed the image.
   - {name: shotsift, newName: shotsift, newTag: 0.1.0}

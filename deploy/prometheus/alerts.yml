@@ -67,6 +67,15 @@ groups:
         annotations:
           summary: Shots of {{ $labels.channel }} are being dropped. Add extractors.
 
+      - alert: TextLeftOut
+        expr: >
+          sum by (service, cause) (
+            increase(shotsift_text_left_out_shots_total{cause!="language"}[15m])
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Shots are going without {{ $labels.service }}. The log says why.
+
       - alert: DamagedFiles
         expr: max(shotsift_damaged_files) > 0
         labels: {severity: critical}

@@ -7,7 +7,7 @@ from functools import cache, partial
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
-from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.errors import BadInputError, RetryError, ShotsiftError, StoppedError
 from shotsift.core.records import TEXT_EXTRACTORS, Kind
 from shotsift.extractor.scoring_process import ScoringProcess
 from shotsift.runtime.lifecycle import Lifecycle
@@ -46,6 +46,14 @@ class TextModel:
         self._process: ScoringProcess[Excerpt, Texts] | None = None
 
     def __call__(self, excerpts: Sequence[Excerpt]) -> Texts:
+        try:
+            return self._call(excerpts)
+        except (BadInputError, RetryError, StoppedError):
+            raise
+        except ShotsiftError:  # Its process may have been killed for want of memory.
+            return self._call(excerpts)
+
+    def _call(self, excerpts: Sequence[Excerpt]) -> Texts:
         self._process = self._process or self._start()
         try:
             with self._cores.hold(self._threads):

@@ -55,6 +55,8 @@ for _server in ("kafka", "redis", "bucket", "disk", "webhook"):
 for _service in ("extractor", "indexer", *TEXT_EXTRACTORS.values()):
     DEAD_LETTERS.labels(_service)
 for _service in TEXT_EXTRACTORS.values():
+    TEXT_SECONDS.labels(_service)
+    TEXT_BUSY.labels(_service)
     for _cause in ("shed", "unavailable", "language"):
         TEXT_LEFT_OUT.labels(_service, _cause)
 for _outcome in ("confirmed", "rescued", "refused", "late", "unavailable"):

@@ -1,0 +1,57 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shotsift-speech
+spec:
+  selector:
+    matchLabels: {app: shotsift, service: speech}
+  template:
+    metadata:
+      labels: {app: shotsift, service: speech}
+    spec:
+      automountServiceAccountToken: false
+      # Kubernetes would otherwise set SHOTSIFT_* variables of its own for each Service.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001}
+      containers:
+        - name: speech
+          image: shotsift
+          args: [extractor, --extract, speech, --threads, "2"]
+          envFrom:
+            - configMapRef: {name: shotsift}
+            - secretRef: {name: shotsift}
+          ports:
+            - {name: http, containerPort: 8750}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            initialDelaySeconds: 10
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 10
+          resources:
+            # For a GPU, add: limits: {nvidia.com/gpu: 1}
+            requests: {cpu: "2", memory: 4Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+---
+# Needs KEDA. It reads the lag from Kafka, so its address and names must match settings.yaml.
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: shotsift-speech
+spec:
+  scaleTargetRef: {name: shotsift-speech}
+  minReplicaCount: 1
+  # No more than the topic has partitions.
+  maxReplicaCount: 24
+  triggers:
+    - type: kafka
+      metadata:
+        bootstrapServers: kafka:9092
+        consumerGroup: shotsift.speech
+        topic: shotsift.sound
+        lagThreshold: "20"
+        offsetResetPolicy: earliest

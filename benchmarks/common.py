@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -16,6 +17,9 @@ import numpy as np
 from shotsift.client import Client
 from shotsift.evaluation.runs import read_qrels
 from shotsift.evaluation.topics import read_topics
+
+# The benchmarks of pictures time and measure only those. Those of text give the flags themselves.
+os.environ |= {"SHOTSIFT_SPEECH": "off", "SHOTSIFT_SCREEN_TEXT": "off"}
 
 
 def shotsift(*arguments: object, quiet: bool = False) -> str:

@@ -8,12 +8,14 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 	python -m grpc_tools.protoc -Iprotos --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) \
 		protos/shotsift/v1/query.proto
 
-.PHONY: demo servers models cluster test lint stubs banks bench
+# The tests start many processes, so each module must be compiled only once.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo servers models bytecode cluster test lint stubs banks bench
 
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
-# The tests start many processes, and Python may be set not to keep what they compile.
 # OpenMP's idle threads would otherwise spin on a core that the other worker needs.
 test: .venv/installed-dev servers models
 	$(BIN)/python -m compileall -q services
@@ -29,6 +31,10 @@ servers:
 models: .venv/installed-dev
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_look_model()'
+
+# Compiles what the tests import, or each worker would. `make test` reports any error.
+bytecode: .venv/installed-dev
+	$(BIN)/pytest --collect-only >/dev/null 2>&1 || true
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -83,10 +89,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-# pip would compile on one core. Some packages hold files that do not compile, which does no harm.
+# uv unpacks torch's 5 GB in a third of pip's time, and compiles nothing.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
-	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+	$(BIN)/python -m pip install --quiet -c constraints.txt uv
+	UV_HTTP_TIMEOUT=180 $(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e '.[dev]'
 	touch $@ .venv/installed
 
 .venv/installed-bench: .venv/installed-dev

@@ -9,6 +9,8 @@ from urllib.request import urlopen
 
 import pytest
 from clips import clip
+from commands import main
+from deployment import eventually
 
 from shotsift.client import Client
 from shotsift.models.model_files import find_model
@@ -112,15 +114,20 @@ def test_reading_creates_no_index(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-def test_search_works_during_indexing_and_a_killed_run_resumes(tmp_path):
-    video = clip(tmp_path / "a.mp4", " ".join(["red green blue"] * 20))
+def test_search_works_during_indexing_and_a_killed_run_resumes(tmp_path, capsys):
+    def search():
+        # In this process, since starting one for each try would cost more than the indexing.
+        assert main(["search", "dog", "--limit=100", "--json"]) == 0
+        assert process.poll() is None
+        return capsys.readouterr().out.splitlines()
+
+    video = clip(tmp_path / "a.mp4", " ".join(["red green blue"] * 8))
     with subprocess.Popen([*COMMAND, "index", video, "--threads=1"]) as process:
-        while not (early := objects("search", "dog", "--limit=100")):
-            assert process.poll() is None
+        early = eventually(search)
         process.kill()
-    assert len(early) < 60
+    assert len(early) < 24
     assert "resumed" in shotsift("index", video).stderr
-    assert sorted(hit["start"] for hit in objects("search", "dog", "--limit=100")) == [*range(60)]
+    assert sorted(hit["start"] for hit in objects("search", "dog", "--limit=100")) == [*range(24)]
 
 
 def test_serve_indexes_answers_and_stops_cleanly(demo):

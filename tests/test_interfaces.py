@@ -180,7 +180,7 @@ def as_printed(kind, response):
 
 def test_every_kind_of_search_has_one_answer(served, busy_cores):
     kinds = [*SEARCHES, "airtime"]
-    with ThreadPoolExecutor(2) as commands, ThreadPoolExecutor(8) as callers:
+    with ThreadPoolExecutor(8) as commands, ThreadPoolExecutor(8) as callers:
         printed = {kind: commands.submit(by_command_line, served, kind) for kind in kinds}
 
         def ask_meanwhile(ask, first):

@@ -16,10 +16,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
-# OpenMP's idle threads would otherwise spin on a core that the other worker needs.
+# Idle threads of OpenMP and OpenBLAS would otherwise spin on a core that another worker needs.
 test: .venv/installed-dev servers models
 	$(BIN)/python -m compileall -q services
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder --durations 10
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder --durations 10
 
 cluster: .venv/installed servers
 	$(BIN)/python deploy/local/servers.py
@@ -89,7 +90,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-# uv unpacks torch's 5 GB in a third of pip's time, and compiles nothing.
+# uv unpacks torch's 5 GB far faster than pip does, and compiles nothing.
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt uv
 	UV_HTTP_TIMEOUT=180 $(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e '.[dev]'

@@ -58,10 +58,15 @@ def pytest_addoption(parser):
     parser.addoption("--fault-seed", type=int, default=1)
 
 
+def pytest_sessionstart():
+    gc.disable()  # The imports make much that lasts, and little garbage.
+
+
 def pytest_collection_finish():
     """Walking all that the tests import stops every thread for half a second, as if feeds stall."""
     gc.collect()
     gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
-"""Shares the suite between the processes of `pytest -n 2`. A plain `pytest` is left alone.
+"""Shares the suite between the processes of `pytest -n 3`. A plain `pytest` is left alone.
 
 The files that run against the clock mostly wait, so they go to one process, in turn, while the
-other computes. Any other file goes whole to the first process that is free.
+others compute. Any other file goes whole to the first process that is free, at a lower priority.
 """
 
 import os
@@ -18,6 +18,7 @@ AGAINST_THE_CLOCK = (
     "test_recording.py",
     "test_supervisor.py",
 )
+_NICENESS = 5
 
 
 def pytest_configure(config):
@@ -29,6 +30,13 @@ def pytest_configure(config):
 
 def is_against_the_clock(item):
     return any(map(item.path.match, AGAINST_THE_CLOCK))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    # This cannot be undone, but the files against the clock come first.
+    if hasattr(item.config, "workerinput") and not is_against_the_clock(item):
+        os.nice(max(0, _NICENESS - os.nice(0)))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -2,10 +2,10 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.media.transport import HEAD_BYTES, Tables, VideoTrack, is_transport_stream
+from shotsift.media.transport import HEAD_BYTES, Listed, Tables, VideoTrack, is_transport_stream
 
 # Every table comes round within two seconds, even at a satellite's 80 Mbit/s.
 _TABLE_BYTES = 20 * 2**20
@@ -79,7 +79,7 @@ class ByteStream:
         self.error: ShotsiftError | None = None
         self.programme = programme
         # The streams of the part that is being read, in the order of their table.
-        self.pids: list[int] | None = None
+        self.streams: Sequence[Listed] = ()
         self._ready = memoryview(b"")
         self._chunk, self._delivered = b"", 0
         self._changes: Iterator[int] = iter(())
@@ -96,12 +96,12 @@ class ByteStream:
             return False
         self.track, self._next_track = self._next_track, None
         self._ready = memoryview(self.tables.packets())
-        self._note_pids()
+        self._note_streams()
         return True
 
-    def _note_pids(self) -> None:
+    def _note_streams(self) -> None:
         assert self.tables is not None
-        self.pids = self.tables.pids.get(self.tables.chosen(self.programme))
+        self.streams = self.tables.streams.get(self.tables.chosen(self.programme), ())
 
     def _refill(self) -> bool:
         if self._delivered == len(self._chunk):
@@ -123,5 +123,5 @@ class ByteStream:
         self.track = self.track or track
         self._next_track = track if track != self.track else None
         if not self._next_track:
-            self._note_pids()
+            self._note_streams()
         return self._next_track is not None

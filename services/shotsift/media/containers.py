@@ -1,7 +1,7 @@
 """Opens files, byte streams and addresses with FFmpeg, each allowed only what it needs."""
 
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from av.stream import Disposition
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream
 from shotsift.media.decoding import EXACT, Decoding
+from shotsift.media.transport import Listed
 
 # The options are for every format, and each uses only its own.
 warnings.filterwarnings("ignore", "The demuxer did not use these options")
@@ -34,8 +35,20 @@ class Part:
     stream: av.VideoStream
     decoding: Decoding
     is_live: bool = False
-    # The streams of its programme, if it is one of a transport stream.
-    pids: list[int] | None = None
+    # Gives the streams of its programme as they now are, if it is one of a transport stream.
+    listed: Callable[[], Sequence[Listed]] = tuple
+
+    @property
+    def pids(self) -> list[int]:
+        return [stream.pid for stream in self.listed()]
+
+    def start_seconds(self) -> float | None:
+        """Returns when its picture or its sound starts, whichever is first, on its own clock."""
+        streams = (stream for stream in (self.stream, self.sound()) if stream is not None)
+        starts = (
+            s.start_time * s.time_base for s in streams if s.start_time is not None and s.time_base
+        )
+        return min(map(float, starts), default=None)
 
     def sound(self) -> av.AudioStream | None:
         """Returns the default sound track, or else the first."""
@@ -49,6 +62,8 @@ class Part:
 def open_container(name: str, target: Any, options: dict[str, str], **more: Any) -> InputContainer:
     # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 drops the argument.
     tags: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+    # FFmpeg would move subtitles to where they lie in the stream, even if their times are sound.
+    options = options | {"fix_teletext_pts": "0"}
     try:
         container: InputContainer = av.open(target, "r", container_options=options, **tags, **more)
     except av.FFmpegError as error:
@@ -96,7 +111,7 @@ def stream_parts(
                 if source.programme and not source.track:
                     raise BadInputError(f"{name}: programme {source.programme} has no video")
                 stream = _choose_stream(name, part, source.track.pid if source.track else None)
-                yield Part(part, stream, decoding, live, source.pids)
+                yield Part(part, stream, decoding, live, lambda: source.streams)
         except BadInputError:
             if first and not source.error:
                 raise

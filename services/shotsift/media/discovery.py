@@ -11,7 +11,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
 
 _PLAYLIST_SUFFIXES = {".m3u", ".m3u8"}
-_VIDEO_SUFFIXES = {
+VIDEO_SUFFIXES = {
     f".{suffix}"
     for suffix in "264 265 3g2 3gp asf avi divx dv f4v flv gxf h264 h265 hevc ivf lxf m1v m2p m2t "
     "m2ts m2v m4v mkv mod mov mp4 mpeg mpg mts mxf nut ogv qt rm rmvb tod trp ts vob webm wmv wtv "
@@ -93,7 +93,7 @@ def _add_folder(folder: Path, found: Discovery) -> None:
     videos, segments = [], set()
     for path in _walk(folder, found):
         try:
-            if path.suffix.lower() in _VIDEO_SUFFIXES:
+            if path.suffix.lower() in VIDEO_SUFFIXES:
                 videos.append(path)
             elif path.suffix.lower() in _PLAYLIST_SUFFIXES and _is_hls(read_text(path)):
                 segments.update(member_files(path)[1:])

@@ -2,16 +2,14 @@
 
 import math
 import stat
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import lru_cache
 from pathlib import Path
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.textfile import read_text
 from shotsift.media.byte_stream import ByteStream, choose_programmes, listed, peek, read_tables
-from shotsift.media.captions import parse_subtitles
+from shotsift.media.captions.sidecar_reading import Timing, read_sidecars
+from shotsift.media.captions.text_tracks import has_words
 from shotsift.media.containers import file_parts, open_container, stream_parts
 from shotsift.media.decoding import EXACT, Decoding
 from shotsift.media.fetching import file_chunks
@@ -20,7 +18,6 @@ from shotsift.media.hls_sound import HlsSound
 from shotsift.media.transport import HEAD_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
-_SUBTITLE_SUFFIXES = (".srt", ".vtt")
 _USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 500_000, 2_000
 
 
@@ -71,13 +68,20 @@ def open_file(
             warn=warn,
             with_captions=with_captions,
         )
-    for sidecar in sidecars(path) if with_captions else ():
-        try:
-            video.captions.add(parse_subtitles(read_text(sidecar), _track(path, sidecar)))
+        if with_captions and video.has_subtitle_streams and _has_subtitle_words(path):
             video.captions.known_from_seconds = 0.0
-        except BadInputError as error:
-            warn(f"{path}: its subtitles are left out: {error}")
+    if with_captions:
+        timing = Timing(
+            video.start_seconds or 0.0, video.duration_seconds, video.frame_rate, video.timecode
+        )
+        video.caption_reader.add_sidecars(read_sidecars(path, timing, warn), video.start_seconds)
     return video
+
+
+def _has_subtitle_words(path: Path) -> bool:
+    """Looks ahead, so that the shots before a text track's first cue count as silent."""
+    with closing(file_parts(path)) as parts:
+        return has_words(next(parts).container)
 
 
 def open_playlist(
@@ -94,12 +98,16 @@ def open_playlist(
     sound = HlsSound(hls) if with_sound and hls.sound_address else None
     if sound:
         hls.on_segment = sound.fetch
+    if not with_captions:
+        hls.subtitles.clear()
     parts = stream_parts(
         name, ByteStream(hls.recording(first_segment)), live=False, decoding=decoding
     )
     video = Video(name, parts, threads=threads, warn=warn, with_captions=with_captions)
     video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
-    if hls.has_subtitles_for(0, math.inf):
+    for track, cause in hls.unread.items():
+        video.caption_reader.unread(track, cause)
+    if hls.has_words and hls.has_subtitles_for(0, math.inf):
         video.captions.known_from_seconds = 0.0
     video.duration_seconds = hls.duration_seconds
     video.outside_sound = sound.packets if sound else None
@@ -133,29 +141,3 @@ def stated_duration(path: Path) -> float:
         if 0 < (ts.duration or 0) / 1e6 < max(600, path.stat().st_size / _LEAST_BYTES_A_SECOND):
             return (ts.duration or 0) / 1e6
     return path.stat().st_size / _USUAL_BYTES_A_SECOND
-
-
-def sidecars(path: Path) -> list[Path]:
-    """Finds the subtitle files beside NAME.mp4, such as NAME.srt and NAME.LANGUAGE.vtt."""
-    try:
-        names = _subtitles_by_stem(path.absolute().parent, path.parent.stat().st_mtime_ns)
-    except OSError:
-        return []
-    return [path.with_name(name) for name in names.get(path.stem, ())]
-
-
-@lru_cache(maxsize=64)
-def _subtitles_by_stem(folder: Path, changed_at: int) -> Mapping[str, list[str]]:
-    """Lists a folder's subtitles. It is cached, so that a folder of many files is listed once."""
-    found = defaultdict(list)
-    for name in sorted(file.name for file in folder.iterdir()):
-        if name.lower().endswith(_SUBTITLE_SUFFIXES):
-            found[name[:-4]].append(name)
-            stem, _, language = name[:-4].rpartition(".")
-            if stem and language[:2].isalpha() and len(language.split("-")[0]) <= 3:
-                found[stem].append(name)
-    return found
-
-
-def _track(video: Path, sidecar: Path) -> str:
-    return sidecar.name[len(video.stem) + 1 :].encode(errors="replace").decode()

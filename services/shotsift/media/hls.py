@@ -18,7 +18,8 @@ import m3u8
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_TEXT_FILE_BYTES
-from shotsift.media.captions import LATE_SECONDS, Cue, parse_subtitles
+from shotsift.media.captions.cues import LATE_SECONDS, Cue, is_forced, track_name
+from shotsift.media.captions.formats import parse_subtitles
 from shotsift.media.fetching import Chunks, Fetcher
 
 _MAX_SEGMENT_BYTES = 512 * 2**20
@@ -31,6 +32,12 @@ _SUBTITLE_SEGMENTS_KEPT = 300
 _JOIN_SECONDS, _ROUNDING_SECONDS = 0.5, 0.05
 # More lines than the model can use only cost time.
 _ENOUGH_LINES = 480
+# The video and each subtitle track may have a key of its own.
+_KEYS_KEPT = 32
+
+
+class UnreadableError(BadInputError):
+    """What was fetched is in a form that is not read, so fetching it again will not help."""
 
 
 def is_playlist(head: bytes) -> bool:
@@ -80,6 +87,9 @@ class HlsReader:
         self._keys: dict[str, bytes] = {}
         # Cues on the video's own clock, appended as they are fetched.
         self.cues: list[Cue] = []
+        # Whether a track that is not forced has had any, and why other tracks are not read.
+        self.has_words = False
+        self.unread: dict[str, str] = {}
         self.playlist = self._first_playlist()
         timeout = timeout_seconds if self.playlist.has_ended else _SUBTITLE_TIMEOUT_SECONDS
         self._text_fetcher = Fetcher(name, self._root, timeout)
@@ -124,11 +134,11 @@ class HlsReader:
 
         variant = max(parsed.playlists, key=fitness)
         self._address = urljoin(base, variant.uri)
-        self.subtitles = {
-            media.language or media.name or "text": urljoin(base, media.uri)
-            for media in variant.media
-            if media.type == "SUBTITLES" and media.uri
-        }
+        for media in variant.media:
+            if media.type == "SUBTITLES" and media.uri:
+                language, forced = media.language or media.name or "text", media.forced == "YES"
+                track = track_name(language, self.subtitles, forced=forced)
+                self.subtitles[track] = urljoin(base, media.uri)
         sounds = [media for media in variant.media if media.type == "AUDIO"]
         sound = min(sounds, key=lambda media: media.default != "YES", default=None)
         self.sound_address = urljoin(base, sound.uri) if sound and sound.uri else ""
@@ -152,7 +162,7 @@ class HlsReader:
             for number, entry in enumerate(filter(lambda s: s.uri, parsed.segments)):
                 date, header, key = entry.current_program_date_time, entry.init_section, entry.key
                 if key and key.method not in ("NONE", "AES-128"):
-                    raise BadInputError(f"{self._name}: it is protected with {key.method}")
+                    raise UnreadableError(f"{self._name}: it is protected with {key.method}")
                 follows = segments[-1].span if segments else None
                 segment = MediaSegment(
                     sequence=(parsed.media_sequence or 0) + number,
@@ -177,21 +187,28 @@ class HlsReader:
         return self.fetcher.content(segment.header[0], _MAX_SEGMENT_BYTES, segment.header[1])
 
     def content(self, segment: MediaSegment) -> bytes:
-        content = self.fetcher.content(segment.address, _MAX_SEGMENT_BYTES, segment.span)
-        return self._decrypted(content, segment.sequence, *segment.key) if segment.key else content
+        return self._content(segment, self.fetcher, _MAX_SEGMENT_BYTES)
+
+    def _content(self, segment: MediaSegment, fetcher: Fetcher, limit: int) -> bytes:
+        content = fetcher.content(segment.address, limit, segment.span)
+        if not segment.key:
+            return content
+        address, iv = segment.key
+        if address not in self._keys:
+            self._keys = dict([*self._keys.items()][-_KEYS_KEPT:])
+            self._keys[address] = fetcher.content(address, 2**20)
+        return self._decrypted(content, segment.sequence, address, iv)
 
     def _decrypted(self, content: bytes, sequence: int, key_address: str, iv: str | None) -> bytes:
         from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-        if key_address not in self._keys:
-            self._keys = {key_address: self.fetcher.content(key_address, 2**20)}
         try:
             mode = modes.CBC((int(iv, 16) if iv else sequence).to_bytes(16))
             decryptor = Cipher(algorithms.AES128(self._keys[key_address]), mode).decryptor()
             padded = decryptor.update(content) + decryptor.finalize()
             return padded[: -padded[-1]]
         except (ValueError, OverflowError, IndexError):
-            raise BadInputError(f"{self._name}: a segment cannot be decrypted") from None
+            raise UnreadableError(f"{self._name}: a segment cannot be decrypted") from None
 
     def restart_subtitles(self, aired: float) -> None:
         """Forgets what was read, since the video before a splice has taken those cues."""
@@ -236,15 +253,24 @@ class HlsReader:
             if is_due and segment.sequence not in read:
                 with self._sparing_the_picture(track):
                     if time.monotonic() > self._resting_until[track]:
-                        text = self._text_fetcher.content(
-                            segment.address, MAX_TEXT_FILE_BYTES, segment.span
-                        )
-                        self.cues += parse_subtitles(text.decode(errors="replace"), track)
+                        self._fetch_cues(track, segment)
                         read[segment.sequence] = start, end
                 is_whole &= segment.sequence in read
         is_final = last_seconds == math.inf or (playlist.has_ended and self.playlist.has_ended)
         if read:
             self._read[track] = {0: (-math.inf, math.inf)} if is_final and is_whole else read
+
+    def _fetch_cues(self, track: str, segment: MediaSegment) -> None:
+        content = self._content(segment, self._text_fetcher, MAX_TEXT_FILE_BYTES)
+        if segment.header:
+            address, span = segment.header
+            content = self._text_fetcher.content(address, MAX_TEXT_FILE_BYTES, span) + content
+        try:
+            cues = parse_subtitles(content.decode(errors="replace"), track).cues if content else []
+        except ValueError:
+            raise UnreadableError(f"{self._name}: a segment is not WebVTT or TTML") from None
+        self.cues += cues
+        self.has_words |= bool(cues) and not is_forced(track)
 
     @contextmanager
     def _sparing_the_picture(self, track: str) -> Iterator[None]:
@@ -252,7 +278,10 @@ class HlsReader:
         started = time.monotonic()
         try:
             yield
-        except BadInputError:
+        except BadInputError as error:
+            # A feed's other failures pass, and are tried again.
+            if self.playlist.has_ended or isinstance(error, UnreadableError):
+                self.unread.setdefault(track, str(error).removeprefix(f"{self._name}: "))
             is_slow = time.monotonic() - started > _SUBTITLE_TIMEOUT_SECONDS / 2
             if is_slow and not self.playlist.has_ended:
                 self._resting_until[track] = time.monotonic() + _SUBTITLE_REST_SECONDS

@@ -5,8 +5,8 @@ from pathlib import Path
 import xxhash
 
 from shotsift.core.errors import BadInputError
+from shotsift.media.captions.sidecars import sidecars
 from shotsift.media.discovery import member_files
-from shotsift.media.files import sidecars
 
 
 def stamp(path: Path) -> str:

@@ -13,13 +13,23 @@ _PAT, _PMT, _SDT = 0x00, 0x02, 0x42
 # MPEG-1, MPEG-2, MPEG-4, H.264, JPEG 2000, HEVC, VVC, AVS and VC-1.
 _VIDEO_TYPES = {0x01, 0x02, 0x10, 0x1B, 0x21, 0x24, 0x33, 0x42, 0xEA}
 _SERVICE_DESCRIPTOR = 0x48
-_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 @dataclass(frozen=True)
 class VideoTrack:
     pid: int
     stream_type: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A stream as its programme's table lists it."""
+
+    pid: int
+    stream_type: int
+    # The tag and the body of each.
+    descriptors: tuple[tuple[int, bytes], ...]
 
 
 def is_transport_stream(head: bytes) -> bool:
@@ -48,7 +58,7 @@ class Tables:
         self.video: dict[int, VideoTrack | None] = {}
         self.names: dict[int, str] = {}
         # Each programme's streams, in the order of its table.
-        self.pids: dict[int, list[int]] = {}
+        self.streams: dict[int, list[Listed]] = {}
         self._pmt_pids: dict[int, int] = {}
         self._partial: dict[int, bytes] = {}
         self._partial_packets: dict[int, bytes] = {}
@@ -128,9 +138,10 @@ class Tables:
             self._watch()
         elif table == _PMT:
             self._packets[_PMT, number] = self._partial_packets[pid]
-            streams = list(_streams(body))
-            self.pids[number] = [pid for pid, _ in streams]
-            tracks = (VideoTrack(pid, kind) for pid, kind in streams if kind in _VIDEO_TYPES)
+            self.streams[number] = streams = list(_streams(body))
+            tracks = (
+                VideoTrack(s.pid, s.stream_type) for s in streams if s.stream_type in _VIDEO_TYPES
+            )
             self.video[number] = next(tracks, None)
 
 
@@ -147,25 +158,29 @@ def _bits(data: bytes, at: int, count: int) -> int:
 def _is_valid(section: bytes) -> bool:
     """Checks that a table is in force, and its CRC, which is zlib's with the bits reversed."""
     is_current = len(section) >= 12 and bool(section[5] & 1)
-    return is_current and zlib.crc32(section.translate(_REVERSED_BITS)) == 0xFFFFFFFF
+    return is_current and zlib.crc32(section.translate(REVERSED_BITS)) == 0xFFFFFFFF
 
 
-def _streams(body: bytes) -> Iterator[tuple[int, int]]:
-    """Yields the PID and the type of each stream in a PMT."""
+def _streams(body: bytes) -> Iterator[Listed]:
     at = 4 + _bits(body, 2, 12)
     while at + 5 <= len(body):
-        yield _bits(body, at + 1, 13), body[at]
-        at += 5 + _bits(body, at + 3, 12)
+        end = at + 5 + _bits(body, at + 3, 12)
+        yield Listed(_bits(body, at + 1, 13), body[at], tuple(_descriptors(body[at + 5 : end])))
+        at = end
+
+
+def _descriptors(data: bytes) -> Iterator[tuple[int, bytes]]:
+    while len(data) >= 2:
+        yield data[0], data[2 : 2 + data[1]]
+        data = data[2 + data[1] :]
 
 
 def _service_names(services: bytes) -> Iterator[tuple[int, str]]:
     while len(services) >= 5:
         end = 5 + _bits(services, 3, 12)
-        descriptors = services[5:end]
-        while len(descriptors) >= 5:
-            if descriptors[0] == _SERVICE_DESCRIPTOR:
-                name = descriptors[5 + descriptors[3] : 2 + descriptors[1]]
+        for tag, body in _descriptors(services[5:end]):
+            if tag == _SERVICE_DESCRIPTOR and len(body) >= 3:
+                name = body[3 + body[1] :]
                 text = name.decode("utf-8" if name.startswith(b"\x15") else "latin-1", "replace")
                 yield _bits(services, 0, 16), "".join(filter(str.isprintable, text)).strip()
-            descriptors = descriptors[2 + descriptors[1] :]
         services = services[end:]

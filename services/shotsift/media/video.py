@@ -3,7 +3,6 @@
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import replace
 from typing import Self, cast
 
 import av
@@ -11,7 +10,9 @@ from av.format import Flags as FormatFlags
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_PIXELS
-from shotsift.media.captions import Captions, Cue, text_cues
+from shotsift.media.captions.cues import Cue
+from shotsift.media.captions.reader import CaptionReader
+from shotsift.media.captions.store import Captions
 from shotsift.media.containers import Part, describe_failure
 from shotsift.media.decoding import FrameSkipper, Purpose
 from shotsift.media.frame import Frame, Scalers
@@ -63,6 +64,9 @@ class Video:
         self._first_key_pts: int | None = None
         self._packet_clock, self._frame_clock = PacketClock(), FrameClock()
         self._sound_clock = SoundClock(self._packet_clock)
+        self.caption_reader = CaptionReader(
+            self.captions, self._packet_clock, lambda message: warn(f"{name}: {message}")
+        )
         try:
             self._enter(next(parts))
         except BadInputError:
@@ -75,6 +79,11 @@ class Video:
     def origin_seconds(self) -> float | None:
         """Gives the first frame's time on the source's own clock."""
         return self._frame_clock.origin_seconds
+
+    @property
+    def start_seconds(self) -> float | None:
+        """Gives the time of the first picture or sound that the container states."""
+        return self._part.start_seconds()
 
     @property
     def format_name(self) -> str:
@@ -91,6 +100,10 @@ class Video:
     @property
     def has_sound(self) -> bool:
         return self._sound is not None or self.outside_sound is not None
+
+    @property
+    def has_subtitle_streams(self) -> bool:
+        return bool(self._part.container.streams.subtitles)
 
     @property
     def forced_pixel_aspect(self) -> float:
@@ -129,11 +142,11 @@ class Video:
             seconds, after_hole = self._frame_clock.place(shown, duration)
             if self._part.decoding.purpose is Purpose.READING:
                 skipper.saw(self._decoder, shown)
-            if after_hole or restarted:
-                self.captions.clear_screen(end_seconds)
             if self._with_captions:
-                self.captions.read_line21(decoded, seconds)
-            self.place_raw_cues(seconds)
+                if after_hole or restarted:
+                    self.caption_reader.clear_screens(end_seconds)
+                self.caption_reader.read_frame(decoded, seconds, self.origin_seconds or 0.0)
+                self.place_raw_cues(seconds)
             self.rotation = decoded.rotation
             yield Picture(
                 decoded,
@@ -148,6 +161,7 @@ class Video:
             restarted, end_seconds = False, seconds + duration
         if self.origin_seconds is None:
             raise BadInputError(f"{self.name}: none of its video can be decoded")
+        self.caption_reader.finish()
         if self._damaged_packets:
             self._warn(f"{self.name}: damaged packets were skipped: {self._damaged_packets}")
 
@@ -191,10 +205,7 @@ class Video:
     def place_raw_cues(self, seconds: float) -> None:
         """Moves `raw_cues` into `captions`, taking them to be from around `seconds`."""
         while self.raw_cues:
-            cue, origin = self.raw_cues.pop(0), self.origin_seconds or 0.0
-            start = self._packet_clock.nearest(cue.start_seconds, origin + seconds) - origin
-            end = start + cue.end_seconds - cue.start_seconds
-            self.captions.add([replace(cue, start_seconds=start, end_seconds=end)])
+            self.caption_reader.place(self.raw_cues.pop(0), seconds)
 
     def _decode(self, from_seconds: float) -> Iterator[av.VideoFrame | None]:
         """Yields the frames of every part, with None where a new clock starts."""
@@ -210,7 +221,7 @@ class Video:
         """
         held: list[Packet] = []
         try:
-            for packet, restarts in self._packets():
+            for packet, restarts in self._packets(from_seconds):
                 if restarts:
                     yield from self._feed([*held, None])
                     held.clear()
@@ -251,17 +262,15 @@ class Video:
             if packet is None:
                 self._decoder.flush_buffers()
 
-    def _packets(self) -> Iterator[tuple[Packet, bool]]:
+    def _packets(self, from_seconds: float) -> Iterator[tuple[Packet, bool]]:
         """Yields the video's packets on one spliced clock, and whether a new clock starts."""
         container, video = self._part.container, self._part.stream
         may_jump = self._part.is_live or container.format.flags & cast(
             int, FormatFlags.ts_discont.value
         )
-        decodable = (stream for stream in container.streams.subtitles if stream.codec_context)
-        subtitles = [stream for stream in decodable if stream.codec_context.codec.text_sub]
-        subtitles = subtitles if self._with_captions else []
-        if subtitles:
-            self.captions.known_from_seconds = 0.0
+        subtitles = (
+            self.caption_reader.enter(self._part, from_seconds) if self._with_captions else ()
+        )
         clock, tick = self._packet_clock, self._tick_seconds
         sound = self._sound if self.taps and self.outside_sound is None else None
         wanted = (video, *subtitles, *([sound] if sound else []))
@@ -273,7 +282,7 @@ class Video:
                 self.on_packet()
                 if packet.stream is not video:
                     if packet.stream in subtitles:
-                        self.raw_cues += text_cues(packet, packet.stream.language or "text", 0.0)
+                        self.caption_reader.read_packet(packet)
                     elif sound and packet.stream is sound:
                         self._sound_clock.waiting.append(sound_packet(packet, sound.codec_context))
                         self._pass_sound_on(bool(may_jump))

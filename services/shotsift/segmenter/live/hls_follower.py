@@ -8,7 +8,7 @@ from functools import partial
 from itertools import accumulate
 
 from shotsift.core.errors import BadInputError
-from shotsift.media.captions import LATE_SECONDS
+from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.hls import HlsReader, MediaSegment, Playlist
 from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.hls_history import SLIP_SECONDS, Checksum, HlsHistory, Timed

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from shotsift.media.captions import LATE_SECONDS
+from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.frame import Frame
 from shotsift.media.hls import HlsReader
 from shotsift.media.video import Video
@@ -20,14 +20,16 @@ class LateCaptions:
         self._video, self._send = video, send
         self._hls = hls if hls and hls.subtitles else None
         self._waiting: list[tuple[Source, ShotFrames, float]] = []
-        if self._hls:
-            video.captions.known_from_seconds = 0.0
 
     def attach(self, shot: Shot, zero: float, *, by_seconds: float = -math.inf) -> bool:
         """Gives a shot its captions if they are all in, or overdue. Returns whether it did."""
         start, end = zero + shot.start_seconds, zero + shot.end_seconds
         aired = self._video.aired_seconds or 0.0
         is_whole = not self._hls or self._hls.has_subtitles_for(aired + start, aired + end)
+        for track, cause in self._hls.unread.items() if self._hls else ():
+            self._video.caption_reader.unread(track, cause)
+        if self._hls and self._hls.has_words:
+            self._video.captions.known_from_seconds = 0.0
         if not is_whole and by_seconds < end + LATE_SECONDS:
             return False
         # The last subtitles may have come after the last frame.
@@ -55,6 +57,6 @@ class LateCaptions:
         for source, text, zero in list(self._waiting):
             if self.attach(text.shot, zero, by_seconds=seconds):
                 self._waiting.remove((source, text, zero))
-                if text.shot.text_kinds:
+                if text.shot.text_kinds or text.shot.captions:
                     text.source.CopyFrom(source)
                     self._send(text)

@@ -7,7 +7,7 @@ from functools import partial
 
 from shotsift.config.groups import TextSettings
 from shotsift.core.records import Kind
-from shotsift.media.captions import LATE_SECONDS
+from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.frame import Frame
 from shotsift.media.video import Video
 from shotsift.segmenter.excerpts import NEAR_CAPTION_SECONDS, bare_shot, excerpt_of, spoken_spans

@@ -62,6 +62,9 @@ class Rectangle(NamedTuple):
         )
         return min(covered / max(self.area, 1), 1)
 
+    def is_much_like(self, other: "Rectangle") -> bool:
+        return min(self.share_in([other]), other.share_in([self])) > 0.7
+
     def is_in_row_with(self, other: "Rectangle") -> bool:
         """Says whether the two are level, and about as high as each other."""
         shared = min(self.bottom, other.bottom) - max(self.top, other.top)

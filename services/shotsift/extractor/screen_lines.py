@@ -40,12 +40,6 @@ class Line:
             self.text = self.votes.most_common(1)[0][0]
 
 
-def is_legible(reading: TextLine) -> bool:
-    """Says whether it is worth storing. Shapes in a picture often read as a character or two."""
-    count = sum(character.isalnum() for character in reading.text)
-    return count > 0 and reading.score >= {1: 0.95, 2: 0.8}.get(count, 0.7)
-
-
 def is_misreading(one: TextLine, other: TextLine) -> bool:
     """Says whether two readings are of the same text. A sure difference is a real one."""
     (first, first_scores), (second, second_scores) = _plain(one), _plain(other)
@@ -114,6 +108,15 @@ class Track:
     @property
     def box(self) -> Rectangle:
         return self.reading.box
+
+    @property
+    def is_legible(self) -> bool:
+        """Shapes in a picture often read as a character or two, so those must be surer."""
+        text, score = self.reading.text, self.reading.score
+        count = sum(character.isalnum() for character in text)
+        if count == 1:
+            return text.isdigit() and score >= 0.95
+        return count > 1 and score >= (0.8 if count == 2 else 0.7)
 
     def go_on_from(self, lost: "Track") -> bool:
         """Says whether this follows a lost track, and takes its line if the text is the same."""

@@ -1,6 +1,6 @@
 """Compares the pixels of a line between screens, which costs far less than reading it again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 
 import cv2
@@ -14,6 +14,7 @@ from shotsift.models.text_reader import TextLine
 _SAME_LETTER, _SAME_DIGIT = 0.62, 0.86
 # Edges below this share of the line's sharpest are noise, or the picture behind the letters.
 _FAINT = 0.3
+_NOISE_LEVELS = 24
 _LEAST_CORRELATION = 0.75
 
 
@@ -47,21 +48,24 @@ def find_again(patch: Bytes, line: TextLine, still: Still) -> Rectangle | None:
     return box if looks_same(patch, still.grey[box.slices], digits) else None
 
 
-def looks_same(one: Bytes, other: Bytes, digits: Iterable[float] = ()) -> bool:
+def looks_same(one: Bytes, other: Bytes, digits: Sequence[float] = ()) -> bool:
     """Says whether two boxes hold the same letters. `digits` are shares of the line's length."""
+    if cv2.norm(one, other, cv2.NORM_INF) <= _NOISE_LEVELS:
+        return True
     if one.shape[0] >= 1.5 * one.shape[1]:
         one, other = one.T, other.T
     height, width = one.shape
     before, after = _edges(one), _edges(other)
     floor = max(_FAINT * float(np.abs(before).max()), 8)
     before, after = (edges - np.clip(edges, -floor, floor) for edges in (before, after))
-    total = (np.abs(before) + np.abs(after)).sum(axis=(0, 2))
-    lost = np.abs(before - after).sum(axis=(0, 2))
+    total = (np.abs(before) + np.abs(after)).sum(axis=0)
+    lost = np.abs(before - after).sum(axis=0)
     window = np.ones(min(max(height // 2, 1), width))
     # The mean keeps a space between words from counting as a letter that has changed.
     total = np.convolve(total, window, "same") + len(window) * (0.2 * total.mean() + 1)
     kept = 1 - np.convolve(lost, window, "same") / total
-    at_digits = [min(int(position * width), width - 1) for position in digits]
+    near = np.arange(-(height // 4), height // 4 + 1)
+    at_digits = np.clip((np.array(digits)[:, None] * width).astype(int) + near, 0, width - 1)
     return bool(kept.min() >= _SAME_LETTER and kept[at_digits].min(initial=1) >= _SAME_DIGIT)
 
 
@@ -74,7 +78,7 @@ def best_match(patch: Bytes, area: Bytes) -> tuple[int, int] | None:
 
 
 def _edges(grey: Bytes) -> Floats:
-    """Returns the slopes across and down, (rows, width, 2), without the box's margins."""
+    """Returns the slopes across, and below them the slopes down, without the box's margins."""
     margin = len(grey) // 6
     slopes = [cv2.Sobel(grey, cv2.CV_32F, *way, scale=0.25) for way in ((1, 0), (0, 1))]
-    return np.dstack(slopes)[margin : len(grey) - margin].astype(np.float32, copy=False)
+    return np.vstack([slope[margin : len(grey) - margin] for slope in slopes], dtype=np.float32)

@@ -18,9 +18,12 @@ from shotsift.models.text_reader import TextReader, boxes_in
 # The size of a whole screen in each pass.
 _COARSE_PIXELS, _FINE_PIXELS = 448 * 252, 960 * 540
 # In pixels of the coarse pass: the side of a cell, and the thinnest box that needs no fine pass.
-_CELL, _THICK = 8, 17
-_CHANGED_LEVELS, _EDGE_LEVELS = 20, 24
-_HINT_LEVEL = 0.1
+_CELL, _THICK = 8, 26
+_CHANGED_LEVELS, _EDGE_LEVELS = 20, 16
+# A hint is where the detector is this sure. It marks only this share of a line's height.
+_HINT_LEVEL, _CORE_SHARE = 0.1, 0.5
+# A region at rest is searched only once. It gets the fine pass if it is small, or full of text.
+_SMALL_PIXELS, _LINES_OF_A_PAGE = _COARSE_PIXELS, 3
 # The detector's pictures have sides that are multiples of this.
 _STEP = 32
 
@@ -37,36 +40,57 @@ class LineSearch:
         self._searched: Bytes | None = None
 
     def new_boxes(
-        self, still: Still, known: Sequence[Rectangle], stale: Sequence[Rectangle]
+        self,
+        still: Still,
+        later: Still | None,
+        known: Sequence[Rectangle],
+        stale: Sequence[Rectangle],
     ) -> list[Rectangle]:
         """Returns boxes outside the `known` ones. The `stale` are searched even if unchanged."""
         wanted = self._changed(still)
-        for box in known:
-            wanted[self._cells_of(box, inner=True)] = False
         for box in stale:
             wanted[self._cells_of(box, inner=False)] = True
-        boxes, doubts = list[Rectangle](), list[Rectangle]()
-        for region in self._regions(self._boxes_of(wanted), _CELL / self._coarse, self._coarse):
-            likelihoods = self._reader.likelihoods(still.rgb[region.slices], self._coarse)
-            found = boxes_in(likelihoods, region.width, region.height)
-            thick = [b for b in found if min(b.width, b.height) * self._coarse >= _THICK]
-            hints = _blobs(likelihoods > _HINT_LEVEL, region.width, region.height)
-            boxes += [box.moved(region.left, region.top) for box in thick]
-            doubts += [box.moved(region.left, region.top) for box in hints]
-        doubts = [box for box in doubts if box.share_in([*known, *boxes]) < 0.7]
-        return [box for box in self._refined(still, boxes, doubts) if _is_new(box, known)]
+        for box in known:
+            wanted[self._cells_of(box, inner=True)] = False
+        blobs = _blobs(wanted, self._width, self._height)
+        boxes = [
+            box
+            for region in self._regions(blobs, _CELL / self._coarse, self._coarse)
+            for box in self._search(still, region, known, _rests(still, later, region))
+        ]
+        return [box for box in boxes if _is_new(box, known)]
 
-    def _refined(
-        self, still: Still, boxes: list[Rectangle], doubts: list[Rectangle]
+    def _search(
+        self, still: Still, region: Rectangle, known: Sequence[Rectangle], rests: bool
     ) -> list[Rectangle]:
-        fine = []
-        for region in self._regions(doubts, 10 / self._fine, self._fine):
-            found = self._reader.detect(still.rgb[region.slices], self._fine)
-            fine += [box.moved(region.left, region.top) for box in found]
-        # Any other is a piece of a line that the region's edge cut through.
-        fine = [box for box in fine if any(doubt.share_in([box]) > 0.1 for doubt in doubts)]
-        boxes = [box for box in boxes if box.share_in(fine) < 0.8]
-        return boxes + [box for box in fine if box.share_in(boxes) < 0.7]
+        if rests and region.area * self._fine**2 <= _SMALL_PIXELS:
+            return self._closely(still, region)
+        likelihoods = self._reader.likelihoods(still.rgb[region.slices], self._coarse)
+        found, hints = (
+            [box.moved(region.left, region.top) for box in boxes]
+            for boxes in (
+                boxes_in(likelihoods, region.width, region.height),
+                _blobs(likelihoods > _HINT_LEVEL, region.width, region.height),
+            )
+        )
+        hints = [box for box in hints if _is_new(box, known, _CORE_SHARE)]
+        found = [box for box in found if _is_new(box, known)]
+        if rests and len(found) >= _LINES_OF_A_PAGE:
+            return self._closely(still, region)
+        large = [box for box in found if min(box.width, box.height) * self._coarse >= _THICK]
+        doubts = [box for box in (*hints, *found) if rests or box.share_in(large) < 0.7]
+        fine = [
+            box
+            for part in self._regions(doubts, _CELL / self._coarse, self._fine)
+            for box in self._closely(still, part)
+            # Any other is a piece of a line that the part's edge cut through.
+            if box.grown(1, 1).share_in([part]) == 1 or any(d.share_in([box]) > 0.1 for d in doubts)
+        ]
+        return fine + [box for box in large if box.share_in(fine) < 0.5]
+
+    def _closely(self, still: Still, region: Rectangle) -> list[Rectangle]:
+        found = self._reader.detect(still.rgb[region.slices], self._fine)
+        return [box.moved(region.left, region.top) for box in found]
 
     def _changed(self, still: Still) -> Bools:
         """Returns the cells that have changed and have edges, and takes them to be searched."""
@@ -92,9 +116,6 @@ class LineSearch:
         rows = slice(low(box.top * down), high(box.bottom * down))
         return rows, slice(low(box.left * across), high(box.right * across))
 
-    def _boxes_of(self, cells: Bools) -> list[Rectangle]:
-        return _blobs(cells, self._width, self._height)
-
     def _regions(self, boxes: list[Rectangle], margin: float, scale: float) -> list[Rectangle]:
         """Covers the boxes with regions that do not overlap, and fit the detector at `scale`."""
         regions: list[Rectangle] = []
@@ -114,11 +135,21 @@ class LineSearch:
         return region.grown(across, down).within(self._width, self._height)
 
 
-def _is_new(box: Rectangle, known: Sequence[Rectangle]) -> bool:
-    """Says whether the box has room for a letter outside the known ones."""
-    share, side = box.share_in(known), min(box.width, box.height)
-    beside = [other for other in known if other.is_in_row_with(box)]
-    return share < 0.6 or (1 - box.share_in(b.grown(0, side) for b in beside)) * box.width > side
+def _rests(still: Still, later: Still | None, region: Rectangle) -> bool:
+    if later is None:
+        return False
+    changes = cv2.absdiff(still.grey[region.slices], later.grey[region.slices])
+    return bool((changes > _CHANGED_LEVELS).mean() < 0.02)
+
+
+def _is_new(box: Rectangle, known: Sequence[Rectangle], height_share: float = 1) -> bool:
+    """Says whether the box is mostly outside the known ones, or a letter longer than they are."""
+    if box.share_in(known) < 0.6:
+        return True
+    level = [
+        other.grown(0, box.height) for other in known if other.top < box.middle[1] < other.bottom
+    ]
+    return bool(level) and (1 - box.share_in(level)) * box.width > 0.7 * box.height / height_share
 
 
 def _blobs(marks: Bools, width: int, height: int) -> list[Rectangle]:

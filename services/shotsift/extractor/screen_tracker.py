@@ -2,10 +2,11 @@
 
 from shotsift.core.arrays import Bytes
 from shotsift.core.rectangles import Rectangle
-from shotsift.extractor.screen_lines import Line, Numbers, Track, is_legible
+from shotsift.extractor.screen_lines import Line, Numbers, Track
 from shotsift.extractor.screen_pixels import Still, find_again, looks_same
+from shotsift.extractor.screen_scroll import moving_part
 from shotsift.extractor.screen_search import LineSearch
-from shotsift.extractor.screen_ticker import Ticker, scrolled
+from shotsift.extractor.screen_ticker import Ticker
 from shotsift.models.text_reader import TextReader
 
 # A line that comes back within this time was only missed.
@@ -40,8 +41,10 @@ class LineTracker:
         gone = self._start_tickers(still, gone)
         self._lost = [track for track in (*gone, *self._lost) if track.seen_seconds >= since]
         rows = [ticker.box for ticker in self._tickers]
-        stale = [box for box in stale if box.share_in(rows) < 0.9]
-        boxes = self._search.new_boxes(still, [*(t.box for t in self._tracks), *rows], stale)
+        known = [*(track.box for track in self._tracks if track.is_legible), *rows]
+        boxes = self._search.new_boxes(still, later, known, stale)
+        blanks = [track.box for track in self._tracks if not track.is_legible]
+        boxes = [box for box in boxes if not any(map(box.is_much_like, blanks))]
         refill = max(still.seconds - self._seconds, 0) * _MOVING_LENGTH_A_SECOND
         self._allowance = min(self._allowance + refill, _MOVING_LENGTH)
         for box in self._affordable(boxes, still, later):
@@ -72,9 +75,9 @@ class LineTracker:
         """Returns the rows of the tickers that have ended."""
         ended = []
         for ticker in list(self._tickers):
-            items = ticker.follow(still, [track.box for track in self._tracks if track.line])
+            items = ticker.follow(still)
             if items is None:
-                items = ticker.end(self._seconds)
+                items = ticker.end()
                 self._tickers.remove(ticker)
                 ended.append(ticker.box)
             self.lines += items
@@ -85,14 +88,17 @@ class LineTracker:
         for track in sorted(gone, key=lambda track: -track.box.width):
             if track not in gone or not track.line or self._before is None:
                 continue
-            if (scrolled(self._before, still, track.box) or 0) < 2:
+            box = moving_part(self._before, still.grey, track.box)
+            if not box or track.box.share_in([box]) < 0.5 or track.box.slant_degrees:
                 continue
-            ticker = Ticker(self._reader, track.box, self._before, still)
-            row = [each for each in gone if each.line and each.box.is_in_row_with(track.box)]
-            readings = [each.reading for each in row]
-            items = ticker.begin(readings, track.line.first_seconds, self._seconds)
-            more = ticker.follow(still, [each.box for each in self._tracks if each.line])
+            ticker = Ticker(self._reader, box, self._before, self._seconds)
+            row = [each for each in gone if each.line and each.box.is_in_row_with(box)]
+            row = [each for each in row if each.box.share_in([box]) > 0.3]
+            items = ticker.begin([each.reading for each in row])
+            more = ticker.follow(still)
             if more is not None:
+                for item in items:
+                    item.first_seconds = track.line.first_seconds
                 replaced = [each.line for each in row]
                 self.lines = [line for line in self.lines if line not in replaced] + items + more
                 self._tickers.append(ticker)
@@ -119,16 +125,17 @@ class LineTracker:
         return chosen
 
     def _read(self, still: Still, box: Rectangle) -> None:
-        for ticker in self._tickers:
-            if box.share_in([ticker.box]) > 0.2 and box.left < ticker.box.left - box.height:
-                box = box._replace(right=ticker.box.left)
-        # A line that has grown is read whole. The search may have seen only its new end.
-        parts = [t for t in self._tracks if t.box.is_in_row_with(box) and _overlap(t.box, box)]
+        beside = [t for t in self._tracks if t.box.is_in_row_with(box) and _overlap(t.box, box)]
+        # A line that is being typed is read whole. The search may have seen only its new end.
+        parts = [track for track in beside if track.line and track.line.is_new]
+        others = [track.box for track in beside if track.is_legible and track not in parts]
+        for other in (*others, *(ticker.box for ticker in self._tickers)):
+            box = _beside(box, other)
         box = box.joined(*(track.box for track in parts)) if parts else box
         reading = self._reader.recognise(still.rgb, box)
         patch = still.grey[box.slices].copy()
         track = Track(reading, patch, still.seconds, Numbers.of(reading.text))
-        if is_legible(reading):
+        if track.is_legible:
             self._tracks = [each for each in self._tracks if each not in parts]
             self._lost = parts + self._lost
             self._give_line(track)
@@ -146,6 +153,16 @@ class LineTracker:
             self.lines.append(track.line)
         if track.line:
             track.line.vote(text, track.reading.score)
+
+
+def _beside(box: Rectangle, other: Rectangle) -> Rectangle:
+    """Cuts off the end of a box that runs into another in its row."""
+    before, after = other.left - box.left, box.right - other.right
+    if not box.is_in_row_with(other) or min(before, after) > box.height or max(before, after) < 4:
+        return box
+    if before > after:
+        return box._replace(right=min(box.right, other.left))
+    return box._replace(left=max(box.left, other.right))
 
 
 def _overlap(one: Rectangle, other: Rectangle) -> bool:

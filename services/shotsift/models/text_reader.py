@@ -25,6 +25,8 @@ _SIDES = (640, 960)
 # The detector marks only a line's core, which is grown by this times its area over its perimeter.
 _GROWTH = 1.6
 _CORE_LEVEL, _LEAST_CORE_MEAN, _THINNEST_CORE = 0.3, 0.5, 3
+# The recogniser is slow to see a space, so one is put wherever it is this likely.
+_LEAST_SPACE = 0.1
 
 
 class Letter(NamedTuple):
@@ -82,13 +84,15 @@ class TextReader:
         width = min(max(width, _LINE_HEIGHT // 3), _WIDEST_LINE)
         steps = _run(self._recogniser, pixels, width, _LINE_HEIGHT)
         best = steps.argmax(axis=1)
+        best[(best == 0) & (steps[:, -1] > _LEAST_SPACE)] = len(self._alphabet) - 1
         # Connectionist temporal classification: 0 is a blank, and a repeat is the same letter.
         letters = tuple(
             Letter(self._alphabet[best[at]], (at + 0.5) / len(best), float(steps[at, best[at]]))
             for at in np.flatnonzero((best != 0) & (np.diff(best, prepend=0) != 0)).tolist()
         )
         text = " ".join("".join(letter.text for letter in letters).split())
-        score = sum(letter.score for letter in letters) / len(letters) if text else 0.0
+        scores = [letter.score for letter in letters if not letter.text.isspace()]
+        score = sum(scores) / len(scores) if text else 0.0
         return TextLine(text, box, score, letters)
 
 

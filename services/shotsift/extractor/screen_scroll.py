@@ -1,0 +1,45 @@
+"""Measures how a row of text has scrolled between two grey screens."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from shotsift.core.arrays import Bytes
+from shotsift.core.rectangles import Rectangle
+from shotsift.extractor.screen_pixels import best_match
+
+# In heights of the row: the most and the least text that is looked for on the later screen.
+_MOST_MATCHED, LEAST_MATCHED = 10, 1.5
+_LEVELS = 40
+
+
+def scrolled(before: Bytes, after: Bytes, box: Rectangle) -> int:
+    """Returns how far the text at the right of `box` has moved to the left, or 0."""
+    if box.slant_degrees or box.width < LEAST_MATCHED * box.height:
+        return 0
+    rows, left = _rows(box), max(box.left, box.right - _MOST_MATCHED * box.height)
+    patch = before[rows, left : box.right]
+    # A plain band would match anywhere.
+    found = best_match(patch, after[rows, : box.right]) if patch.std(axis=1).mean() > 4 else None
+    return left - found[0] if found else 0
+
+
+def moving_part(before: Bytes, after: Bytes, box: Rectangle) -> Rectangle | None:
+    """Returns the part of the box's row that has changed, up to any label or clock that has not."""
+    one, other = before[_rows(box)], after[_rows(box)]
+    changed = (cv2.absdiff(one, other) > _LEVELS).sum(axis=0) > 1
+    has_edge = (cv2.morphologyEx(one, cv2.MORPH_GRADIENT, np.ones((1, 3))) > _LEVELS).any(axis=0)
+    columns = np.flatnonzero(changed).tolist()
+    runs = [[column] for column in columns[:1]]
+    for previous, column in pairwise(columns):
+        if column - previous > box.height and has_edge[previous:column].sum() > box.height / 2:
+            runs.append([])
+        runs[-1].append(column)
+    parts = (box._replace(left=run[0], right=run[-1] + 1) for run in runs)
+    return max(parts, key=lambda part: box.share_in([part]), default=None)
+
+
+def _rows(box: Rectangle) -> slice:
+    """Leaves out the margins, which may show the picture behind."""
+    return box.grown(0, -(box.height // 5)).slices[0]

@@ -30,7 +30,7 @@ def gains_of(bank: Bank, concept: Concept, calibration: Calibration) -> Doubles 
     if is_broad or not is_on_patches(bank, concept):
         return None
     log_odds = [spec.GAIN_BY_FRAMES.get(n, 0) for n in range(max(spec.GAIN_BY_FRAMES) + 2)]
-    return np.array(log_odds) * calibration.spread
+    return np.array(log_odds, np.float64) * calibration.spread
 
 
 def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibration:

@@ -277,3 +277,12 @@ def test_a_shot_is_found_by_its_picture_and_then_by_its_late_words(settings, web
             hls.show(video=6, text=6)
             eventually(lambda: len(hits(settings)) == 5, 30)
             assert len(room.alerts()) == 1
+
+
+def test_subtitles_that_cannot_be_read_are_named_and_not_waited_for(settings, web, sent):
+    hls = Hls(web)
+    web.routes |= {f"/v/{number}.vtt": b"\0\0\0\x08vttc" for number in range(3)}
+    with on_air(settings, hls.channel) as log:
+        sent.wait_for_pictures(2)
+    assert not any(message.shot.text_kinds or message.source.late_text for message in sent)
+    assert ["the caption track en is not read" in warning for warning in log.warnings] == [True]

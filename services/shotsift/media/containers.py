@@ -1,14 +1,15 @@
 """Opens files, byte streams and addresses with FFmpeg, each allowed only what it needs."""
 
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream
@@ -41,6 +42,12 @@ class Part:
     @property
     def pids(self) -> list[int]:
         return [stream.pid for stream in self.listed()]
+
+    def packets(self, streams: Sequence[Stream]) -> Iterator["av.Packet[Any]"]:
+        """Yields the packets of these streams, or of all if none is given."""
+        # At the very end, PyAV may trip over a stream that was added after the start.
+        with suppress(IndexError):
+            yield from self.container.demux(tuple(streams))
 
     def start_seconds(self) -> float | None:
         """Returns when its picture or its sound starts, whichever is first, on its own clock."""

@@ -276,7 +276,7 @@ class Video:
         wanted = (video, *subtitles, *([sound] if sound else []))
         try:
             # All of a feed's streams, so that one with only sound left is noticed.
-            for packet in container.demux(() if self._part.is_live else wanted):
+            for packet in self._part.packets(() if self._part.is_live else wanted):
                 if not packet.size:
                     continue
                 self.on_packet()

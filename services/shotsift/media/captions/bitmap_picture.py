@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import cast
 
 import av
 import numpy as np
@@ -29,7 +30,7 @@ def picture_of(decoded: SubtitleSet) -> Bytes | None:
     canvas = np.full((height, width), _BACKGROUND, np.uint8)
     for part, shades in zip(parts, _palettes(decoded), strict=False):
         for plane in part.planes[:1]:
-            indices = np.frombuffer(plane, np.uint8).reshape(part.height, part.width)
+            indices = np.frombuffer(cast(bytes, plane), np.uint8).reshape(part.height, part.width)
             canvas[part.y : part.y + part.height, part.x : part.x + part.width] = shades[indices]
     drawn = canvas != _BACKGROUND
     columns = np.flatnonzero(drawn.any(axis=0))

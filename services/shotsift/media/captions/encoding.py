@@ -1,7 +1,6 @@
 """Turns a subtitle file's bytes into text."""
 
 from collections.abc import Sequence
-from itertools import filterfalse
 
 from shotsift.media.captions.languages import CODE_PAGES
 
@@ -18,7 +17,8 @@ def decode(data: bytes, tags: Sequence[str]) -> tuple[str, str]:
         order, sample = ["utf_32", "utf_16", "utf_16_le", "utf_16_be", "utf_8"], data
     else:
         # Times and numbers would drown out the lines that tell encodings apart.
-        order, sample = ["utf_8", *pages], b" ".join(filterfalse(bytes.isascii, data.splitlines()))
+        sample = b" ".join(line for line in data.splitlines() if not line.isascii())
+        order = ["utf_8", *pages]
     readings = from_bytes(sample, cp_isolation=order, threshold=1, preemptive_behaviour=False)
     by_name = {name: reading for reading in readings for name in reading.could_be_from_charset}
     if not (fitting := [name for name in order if name in by_name]):

@@ -14,6 +14,12 @@ from shotsift.media.captions.subrip import Parsed, is_subrip, parse_subrip
 from shotsift.media.captions.ttml import is_ttml, parse_ttml
 
 _LINE21_FORMATS = {"Scenarist_SCC": "scc", "File Format=MacCaption": "mcc"}
+_OTHER_FORMATS = {
+    "sami": r"(?i)^<sami",
+    "microdvd": r"^\{\d+\}\{\d+\}",
+    "ssa": r"(?i)\[V4 Styles\]",
+    "ass": r"(?i)\[Events\]",
+}
 _USUAL_RATE = 25.0
 
 
@@ -39,11 +45,13 @@ def _other_cues(text: str, track: str, frame_rate: float) -> list[Cue]:
 
     # MicroDVD counts frames, and may give their rate as its first cue.
     rate = None if re.match(r"\{1\}\{1\}\d", text) else frame_rate
-    kind = "sami" if text[:5].lower() == "<sami" else None
+    kind = next((kind for kind, mark in _OTHER_FORMATS.items() if re.search(mark, text)), None)
+    if kind is None:
+        raise ValueError("it is in no subtitle format that is read")
     try:
         events = pysubs2.SSAFile.from_string(re.sub(r"\r\n?", "\n", text), kind, rate)
-    except (pysubs2.Pysubs2Error, ValueError, LookupError, TypeError, NotImplementedError):
-        raise ValueError("it is damaged, or in no subtitle format that is read") from None
+    except (pysubs2.Pysubs2Error, ValueError, LookupError, TypeError):
+        raise ValueError(f"it is not valid {kind.upper()}") from None
     return [
         Cue(event.start / 1000, event.end / 1000, "\n".join(lines), track)
         for event in events

@@ -28,6 +28,12 @@ class _Field:
     free_at: float = float("-inf")
 
 
+def has_content(triples: bytes) -> bool:
+    """Returns whether `cc_data` has anything but padding."""
+    pairs = zip(triples[::3], triples[1::3], triples[2::3], strict=False)
+    return any(header & 0b100 and (first | second) & 0x7F for header, first, second in pairs)
+
+
 class Line21(Decoder):
     """Reads `cc_data`: triples of a header and two bytes, as in ATSC A/53."""
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import av
@@ -10,7 +11,7 @@ from av.stream import Stream
 
 from shotsift.media.captions.cues import Cue
 from shotsift.media.captions.dtvcc import Dtvcc
-from shotsift.media.captions.line21 import Line21
+from shotsift.media.captions.line21 import Line21, has_content
 from shotsift.media.captions.store import Captions
 from shotsift.media.captions.tracks import Tracks
 from shotsift.media.containers import Part
@@ -33,6 +34,7 @@ class CaptionReader:
         self._early: list[av.Packet[Any]] = []
         self._sidecars: tuple[Sequence[Cue], float | None] = ((), None)
         self._now = 0.0
+        self._carrier = ""
 
     def add_sidecars(self, cues: Sequence[Cue], start_seconds: float | None) -> None:
         """Takes cues that count from `start_seconds` on the source's clock, before any frame."""
@@ -45,7 +47,13 @@ class CaptionReader:
         if self._tracks:
             self._tracks.advance(math.inf)
         self._early.clear()
-        self._tracks = Tracks(part, self._captions, self.unread, from_seconds)
+        self._tracks = Tracks(
+            part,
+            self._captions,
+            self.unread,
+            partial(self._read_cc_data, "ancillary"),
+            from_seconds,
+        )
         return self._tracks.streams
 
     def read_packet(self, packet: "av.Packet[Any]") -> None:
@@ -77,10 +85,19 @@ class CaptionReader:
             self._early.clear()
         self._now = seconds
         self._tracks.advance(seconds)
-        if (data := frame.side_data.get(SideData.A53_CC)) is not None:
-            self._line21.read(triples := bytes(data), seconds)
-            self._dtvcc.read(triples, seconds)
-            self._report_dtvcc(seconds)
+        data = frame.side_data.get(SideData.A53_CC)
+        if data is not None:
+            self._read_cc_data("frames", bytes(data), seconds)
+
+    def _read_cc_data(self, carrier: str, triples: bytes, seconds: float) -> None:
+        # An MXF file may have its captions twice, so the first carrier with more than padding wins.
+        if not self._carrier and has_content(triples):
+            self._carrier = carrier
+        if carrier != self._carrier:
+            return
+        self._line21.read(triples, seconds)
+        self._dtvcc.read(triples, seconds)
+        self._report_dtvcc(seconds)
 
     def place(self, cue: Cue, near_seconds: float) -> None:
         """Takes a cue on the source's own clock, from around `near_seconds` into the video."""

@@ -4,6 +4,7 @@ Rolling captions send a line again as it grows and as it scrolls up. Stored as s
 hold phrases that nobody said.
 """
 
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 
@@ -99,12 +100,13 @@ class Screen:
 
 
 def _kept(before: Sequence[Cue], lines: Sequence[str], continues: Continues) -> range:
-    """Returns the longest run of `before` that the first of the new lines carry on."""
-    best = range(0)
+    """Returns the run of `before` that the first of the new lines carry on."""
+    best, best_fit = range(0), (0, 0)
     for first in range(len(before)):
-        pairs = list(zip(before[first:], lines, strict=False))
-        same = (continues(cue.text, line) for cue, line in pairs)
-        count = next((n for n, is_same in enumerate(same) if not is_same), len(pairs))
-        if count > len(best):
-            best = range(first, first + count)
+        pairs = zip((cue.text for cue in before[first:]), lines, strict=False)
+        run = list(itertools.takewhile(lambda pair: continues(*pair), pairs))
+        # "No" above "Nobody" may scroll away, but it does not grow into it.
+        fit = sum(old == new for old, new in run), len(run)
+        if fit > best_fit:
+            best, best_fit = range(first, first + len(run)), fit
     return best

@@ -7,7 +7,7 @@ import av
 from av.stream import Stream
 from av.subtitles.stream import SubtitleStream
 
-from shotsift.media.captions import declarations
+from shotsift.media.captions import ancillary, declarations
 from shotsift.media.captions.bitmaps import Bitmaps
 from shotsift.media.captions.cues import Decoder, track_name
 from shotsift.media.captions.languages import is_legible
@@ -30,6 +30,7 @@ class Tracks:
         part: Part,
         captions: Captions,
         unread: Callable[[str, str], None],
+        read_cc_data: Callable[[bytes, float], None],
         from_seconds: float,
     ) -> None:
         self._part, self._captions, self._unread = part, captions, unread
@@ -38,14 +39,14 @@ class Tracks:
         self._pages: dict[int, Mapping[int, str]] = {}
         self._names: set[str] = set()
         self._bitmap_tracks = 0
-        self._decoders: dict[int, list[Decoder]] = {}
-        own = (s for s in part.container.streams.subtitles if not part.pids or s.id in part.pids)
-        self.streams = list(own)
+        streams, pids = part.container.streams, part.pids
+        own = [stream for stream in streams.subtitles if not pids or stream.id in pids]
+        data = [stream for stream in streams.data if stream.name == ancillary.CODEC]
+        self.streams: list[Stream] = [*own, *data]
         self._follow_table()
-        for stream in self.streams:
-            # Without a decoder in FFmpeg, only its packets tell what a stream is.
-            if stream.codec_context:
-                self._decoders[stream.index] = self._choose(stream)
+        # Without a decoder in FFmpeg, only its packets tell what a stream is.
+        self._decoders = {s.index: self._choose(s) for s in own if s.codec_context}
+        self._decoders |= {s.index: [ancillary.Ancillary(read_cc_data, unread)] for s in data}
 
     def decode(self, packet: "av.Packet[Any]", seconds: float) -> None:
         stream = packet.stream

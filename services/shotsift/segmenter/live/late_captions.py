@@ -25,11 +25,7 @@ class LateCaptions:
         """Gives a shot its captions if they are all in, or overdue. Returns whether it did."""
         start, end = zero + shot.start_seconds, zero + shot.end_seconds
         aired = self._video.aired_seconds or 0.0
-        is_whole = not self._hls or self._hls.has_subtitles_for(aired + start, aired + end)
-        for track, cause in self._hls.unread.items() if self._hls else ():
-            self._video.caption_reader.unread(track, cause)
-        if self._hls and self._hls.has_words:
-            self._video.captions.known_from_seconds = 0.0
+        is_whole = self._hls is None or self._has_all(self._hls, aired + start, aired + end)
         if not is_whole and by_seconds < end + LATE_SECONDS:
             return False
         # The last subtitles may have come after the last frame.
@@ -39,6 +35,16 @@ class LateCaptions:
         if not (is_whole or shot.captions):
             del shot.text_kinds[:]
         return True
+
+    def _has_all(self, hls: HlsReader, start_aired: float, end_aired: float) -> bool:
+        """Takes note of how the tracks are doing, and returns whether none is to be waited for."""
+        for track, cause in hls.unread.items():
+            self._video.caption_reader.unread(track, cause)
+        if hls.has_words:
+            self._video.captions.known_from_seconds = 0.0
+        elif hls.unread.keys() == hls.subtitles.keys():
+            return True
+        return hls.has_subtitles_for(start_aired, end_aired)
 
     def wait_for(self, source: Source, sent: ShotFrames, zero: float) -> None:
         # It has the thumbnail too, since whichever message is stored first becomes the shot.

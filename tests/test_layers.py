@@ -133,14 +133,14 @@ def test_a_half_typed_word_does_not_stand_for_the_whole_one(segment_shots):
         assert (ids(index, "said:to"), ids(index, "said:rates")) == (["a1"], ["a3", "a4"])
 
 
-def test_an_alert_waits_only_for_text_that_is_to_come(room):  # noqa: F811
+def test_late_text_alerts_and_holds_up_no_picture(room):  # noqa: F811
     room.save("Words", 'said:"interest rates"')
     room.save("Either", "cat or said:cat")
     room.air(1, 9, source="mute")
     for number in range(1, 5):
         room.air(number, -9, late_text=[0])
     assert found(room.alerts()) == [("Either", "mute1")]
-    assert {shot.source_id for shot in room.query_service.alerts.progress().waiting} == {"a"}
+    assert not room.query_service.alerts.progress().waiting
     for number, words in enumerate(["interest", "rates", "", ""], 1):
         room.indexer.store([text_for(number, words)])
         room.check()

@@ -85,7 +85,8 @@ def settled(studio, *alerters):
         for alerter in alerters:
             alerter.step()
         progress = studio.service.alerts.progress()
-        is_current = progress.checked_micros >= studio.index.snapshot().newest_micros
+        snapshot = studio.index.snapshot()
+        is_current = progress.checked_micros >= max(snapshot.newest_micros, snapshot.text_micros)
         return is_current and not any(shot.for_look for shot in progress.waiting)
 
     deadline = time.monotonic() + 20

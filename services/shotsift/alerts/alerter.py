@@ -3,26 +3,25 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import Protocol
 
-import numpy as np
-
 from shotsift.alerts.log import AlertLog, alert_key
+from shotsift.alerts.news import LateText, News, news_after
 from shotsift.alerts.stories import Stories
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
 from shotsift.v1.storage_pb2 import AlertProgress
 
-_SHOTS_A_ROUND = 1024
 # A round has an alert for each query that each shot matches, so broad queries get fewer shots.
 _ALERTS_A_ROUND = 10_000
 # How long a slower extractor's scores are waited for, and for how many shots.
 _WAIT_MICROS = 3600 * 10**6
 _MOST_WAITING = 10_000
-_RETRY_SECONDS = 1.0
+# Waiting shots are checked again this soon if the index has changed, and otherwise this late.
+_RETRY_SECONDS, _IDLE_RETRY_SECONDS = 1.0, 30.0
 
 
 class Queries(Protocol):
@@ -31,7 +30,7 @@ class Queries(Protocol):
     def prepare(self, snapshot: Snapshot) -> None: ...
 
     def check(
-        self, snapshot: Snapshot, new: Sequence[Place]
+        self, snapshot: Snapshot, new: Sequence[Place], late: LateText
     ) -> Iterator[tuple[str, Place, float, SecondLook | None]]:
         """Yields a query's name, a shot, its confidence and its second look.
 
@@ -44,9 +43,14 @@ class Queries(Protocol):
 
     def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]: ...
 
+    def quote(
+        self, snapshot: Snapshot, name: str, hits: Sequence[Hit], places: Sequence[Place]
+    ) -> None:
+        """Gives the hits of these shots the sentences that have that query's words."""
+
 
 class Alerter:
-    """Checks new shots. Any number may run: one of them stores each round's alerts and progress.
+    """Checks new shots and late text. Any number may run: one stores each round and its progress.
 
     A shot that waits for its look is stored with the progress, so another can take it over.
     """
@@ -68,26 +72,27 @@ class Alerter:
             return
         self._queries.prepare(snapshot)
         before = self._log.progress()
-        if snapshot.newest_micros < before.checked_micros:
+        if max(snapshot.newest_micros, snapshot.text_micros) < before.checked_micros:
             return  # Another replica has seen more, and waits for shots that this one lacks.
         earliest = min(query.since_micros for query in snapshot.queries.values())
-        places: list[Place] = []
-        checked = before.checked_micros
+        places, late, checked = News([], {}, before.checked_micros)
         if not (self._is_behind and before.waiting):
-            places, checked = _stored_after(snapshot, max(checked, earliest))
+            places, late, checked = news_after(snapshot, max(checked, earliest))
         progress = AlertProgress(checked_micros=checked, waiting=before.waiting)
         may_differ = snapshot is not self._retried[1] or any(s.for_look for s in before.waiting)
-        is_due = self._queries.take_news() or (may_differ and time.monotonic() > self._retried[0])
+        retry_at = self._retried[0] + (_RETRY_SECONDS if may_differ else _IDLE_RETRY_SECONDS)
+        is_due = self._queries.take_news() or time.monotonic() > retry_at
         if before.waiting and (is_due or self._is_behind):
-            self._retried = time.monotonic() + _RETRY_SECONDS, snapshot
+            self._retried = time.monotonic(), snapshot
             keys = ((shot.source_id, shot.shot_number) for shot in before.waiting)
             places += [place for key in keys if (place := snapshot.locate(key))]
             del progress.waiting[:]
         elif not places and checked <= max(before.checked_micros, earliest):
             return
 
-        count = len(places)
-        while not (outcome := self._check(snapshot, places[:count])):
+        new = set(places)
+        count = len(places := [*dict.fromkeys([*places, *late])])
+        while not (outcome := self._check(snapshot, places[:count], new, late)):
             count //= 2
         found, unknown, held = outcome
         since = time.time_ns() // 1000 - _WAIT_MICROS
@@ -102,56 +107,43 @@ class Alerter:
         self._is_behind = count < len(places)
 
     def _check(
-        self, snapshot: Snapshot, places: Sequence[Place]
+        self, snapshot: Snapshot, places: Sequence[Place], new: Set[Place], late: LateText
     ) -> tuple[list[Alert], list[Place], dict[Place, None]] | None:
         """Returns the alerts in order, the shots that lack a score, and those that await a look.
 
         Returns None if there are several shots, and they have more alerts than one round may.
         """
-        new = dict.fromkeys(places)
-        matches, unknown, held = defaultdict(list), set(), dict[Place, None]()
+        own = dict.fromkeys(places)
+        matches, unknown, held = defaultdict(list), dict[Place, None](), dict[Place, None]()
         key_of, count = cache(_key_of), 0
-        for name, place, confidence, look in self._queries.check(snapshot, [*new]):
+        findings = self._queries.check(
+            snapshot, [at for at in own if at in new], {at: late[at] for at in own if at in late}
+        )
+        for name, place, confidence, look in findings:
             if look is None:
-                unknown.add(place)
+                unknown[place] = None
             elif self._log.has(alert_key(name, *key_of(place))):
                 continue
             elif math.isnan(confidence):
                 held[place] = None
             else:
                 matches[place].append((name, confidence, look))
-                if (count := count + 1) > _ALERTS_A_ROUND and len(new) > 1:
+                if (count := count + 1) > _ALERTS_A_ROUND and len(own) > 1:
                     return None
-        # A shot before the new ones matches if its words end in one of those.
-        matched = sorted(matches.keys() - new, key=key_of) + [at for at in new if at in matches]
-        alerts = []
+        # A shot beside these matches if its words run into one of them, or are said nearby.
+        matched = sorted(matches.keys() - own, key=key_of) + [at for at in own if at in matches]
+        alerts, by_name = [], defaultdict(list)
         for place, hit in zip(matched, self._queries.describe(snapshot, matched), strict=True):
             for name, hit.confidence, look in matches[place]:
                 hit.score = hit.confidence
                 hit.second_look.CopyFrom(look)
                 alerts.append(Alert(name=name, hit=hit))
-        return alerts, [place for place in new if place in unknown], held
+                by_name[name].append((alerts[-1].hit, place))
+        for name, some in by_name.items():
+            self._queries.quote(snapshot, name, *zip(*some, strict=True))
+        return alerts, [*(unknown.keys() - own), *(at for at in own if at in unknown)], held
 
 
 def _key_of(place: Place) -> tuple[str, int]:
     segment, row = place
     return segment.table.facts(row)[1:3]
-
-
-def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
-    """Returns the next shots that were stored, and the last one's time. It never splits a write."""
-    segments = sorted(
-        (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
-        key=lambda segment: segment.table.newest_micros,
-    )
-    if not segments:
-        return [], micros
-    first = np.sort((stored := segments[0].table.stored_micros)[stored > micros])
-    until = int(first[:_SHOTS_A_ROUND][-1])
-    found = [
-        (int(stored[row]), number, row)
-        for number, stored in enumerate(segment.table.stored_micros for segment in segments)
-        for row in np.flatnonzero((stored > micros) & (stored <= until)).tolist()
-        if (kept := segments[number].table.kept) is None or kept[row]
-    ]
-    return [(segments[number], row) for _, number, row in sorted(found)], until

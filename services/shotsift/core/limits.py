@@ -37,6 +37,8 @@ MAX_WITHIN_SECONDS = 3_600
 DEFAULT_WITHIN_SECONDS = 30
 # Shots that one search or airtime count may show the vision-language model, and terms for each.
 MAX_SECOND_LOOKS, MAX_LOOK_TERMS = 100, 8
+# `--speech auto` leaves out what is this near a caption, as captions lag and lead speech.
+NEAR_CAPTION_SECONDS = 10
 # From this confidence a shot counts as a match.
 GOOD_MATCH = 0.5
 # Room for the largest picture in base64.

@@ -112,3 +112,16 @@ def word_spans(caption: Caption) -> Iterator[tuple[int, int]]:
         text = word.text.strip()
         start = max(caption.text.find(text, end), end)
         yield start, (end := start + len(text))
+
+
+def is_below(caption: Caption, above: Caption) -> bool:
+    """Says whether a line is just below another, about as large, and shown at the same time."""
+    low, high = caption.place, above.place
+    small, large = sorted((low.bottom - low.top, high.bottom - high.top))
+    starts, ends = zip(*((c.start_seconds, c.end_seconds) for c in (caption, above)), strict=True)
+    return (
+        large < 1.8 * small
+        and -0.5 * small < low.top - high.bottom < 0.8 * small
+        and max(low.left, high.left) < min(low.right, high.right)
+        and min(ends) - max(starts) > (max(ends) - min(starts)) / 2
+    )

@@ -11,6 +11,7 @@ from PIL import Image
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_SCREEN_LINES_PER_SHOT, MAX_SCREEN_PIXELS
+from shotsift.core.records import is_below
 from shotsift.extractor.screen_lines import Line
 from shotsift.extractor.screen_pixels import Still
 from shotsift.extractor.screen_tracker import LineTracker
@@ -116,22 +117,9 @@ def _in_blocks(captions: list[Caption]) -> list[Caption]:
     """Orders lines by their start, except that those of a block are together, from the top."""
     blocks: list[list[Caption]] = []
     for caption in sorted(captions, key=lambda caption: caption.place.top):
-        block = next((block for block in blocks if _is_below(caption, block[-1])), None)
+        block = next((block for block in blocks if is_below(caption, block[-1])), None)
         if block is None:
             blocks.append(block := [])
         block.append(caption)
     blocks.sort(key=lambda block: min(caption.start_seconds for caption in block))
     return [caption for block in blocks for caption in block]
-
-
-def _is_below(caption: Caption, above: Caption) -> bool:
-    """Says whether a line is just below another, about as large, and shown at the same time."""
-    low, high = caption.place, above.place
-    small, large = sorted((low.bottom - low.top, high.bottom - high.top))
-    starts, ends = zip(*((c.start_seconds, c.end_seconds) for c in (caption, above)), strict=True)
-    return (
-        large < 1.8 * small
-        and -0.5 * small < low.top - high.bottom < 0.8 * small
-        and max(low.left, high.left) < min(low.right, high.right)
-        and min(ends) - max(starts) > (max(ends) - min(starts)) / 2
-    )

@@ -20,6 +20,7 @@ from shotsift.v1.storage_pb2 import (
     Salvaged,
     SegmentManifest,
     TailBatch,
+    TextArrivals,
 )
 
 FORMAT_VERSION, OLDEST_FORMAT = 3, 2
@@ -62,6 +63,8 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         salvaged=_updated(old.salvaged, kinds["salvaged"], Salvaged.FromString),
         journal=_updated(old.journal, kinds["journal"], bytes.decode),
         expired=_updated(old.expired, kinds["expired"], ExpiredFile.FromString),
+        text_arrivals=_updated(old.text_arrivals, kinds["arrivals"], TextArrivals.FromString),
+        text_micros=int(kinds["clock"].get("text") or old.text_micros),
         retention=retention,
         sealed=sealed,
         tail_batches=upgraded_tail(tail, sealed.newest_micros)

@@ -15,7 +15,13 @@ from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_b
 from shotsift.index.segment import Segment, shots_kept
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
-from shotsift.v1.storage_pb2 import ExpiredFile, RetentionState, Salvaged, SegmentManifest
+from shotsift.v1.storage_pb2 import (
+    ExpiredFile,
+    RetentionState,
+    Salvaged,
+    SegmentManifest,
+    TextArrivals,
+)
 
 # A segment, and a row of it.
 Place = tuple[Segment, int]
@@ -129,6 +135,9 @@ class Snapshot:
     journal: Mapping[str, str] = field(default_factory=dict)
     # By a hash of its path, the stamp of each file that retention has removed.
     expired: Mapping[str, ExpiredFile] = field(default_factory=dict)
+    # By source, while there are standing queries. And when text last came late, in microseconds.
+    text_arrivals: Mapping[str, TextArrivals] = field(default_factory=dict)
+    text_micros: int = 0
     retention: RetentionState = field(default_factory=RetentionState)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)

@@ -109,6 +109,9 @@ class ShotTable:
             chosen[rows.start : rows.stop] = True
         return chosen
 
+    def kept_among(self, rows: Rows) -> Rows:
+        return rows if self.kept is None else rows[self.kept[rows]]
+
     def row_of(self, key: ShotKey) -> int | None:
         rows = self.rows_by_source.get(key[0])
         if rows is None:

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from shotsift.core.records import is_below
 from shotsift.index.lines import goes_on
 from shotsift.index.words import words_of
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Caption, Word
 
 # After a longer silence, a caption starts something new.
 LONGEST_PAUSE_SECONDS = 10
-# The widest gap between two lines of one block on screen, in heights of the smaller line.
-_WIDEST_LEADING = 1.0
 
 # A shot's number, its captions of one track, and the seconds to add to their times.
 ShotCaptions = tuple[int, Sequence[Caption], float]
@@ -76,7 +75,7 @@ def word_lines(shots: Iterable[ShotCaptions]) -> list[WordLine]:
                     break
             else:
                 if is_screen:
-                    is_apart, above = not (above and _is_under(caption, above)), caption
+                    is_apart, above = not (above and is_below(caption, above)), caption
                 else:
                     is_apart = not lines or start - lines[-1].end_seconds > LONGEST_PAUSE_SECONDS
                 words = words_of(text)
@@ -85,17 +84,6 @@ def word_lines(shots: Iterable[ShotCaptions]) -> list[WordLine]:
                 lines.append(line)
             shown.append(line)
     return lines + fragments
-
-
-def _is_under(line: Caption, above: Caption) -> bool:
-    """Says whether two lines on screen are shown together, as one block."""
-    low, high = line.place, above.place
-    height = min(low.bottom - low.top, high.bottom - high.top)
-    return (
-        max(line.start_seconds, above.start_seconds) < min(line.end_seconds, above.end_seconds)
-        and max(low.left, high.left) < min(low.right, high.right)
-        and -height / 2 <= low.top - high.bottom <= _WIDEST_LEADING * height
-    )
 
 
 @lru_cache(maxsize=2**14)

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from itertools import accumulate
 
 from shotsift.core.folding import without_accents
+from shotsift.core.limits import MAX_TOLERANT_LETTERS, MAX_TOLERANT_WORDS
 
 # As in "U.S." and "1,000".
 _JOINING_MARKS = re.compile(r"(?<=\b[a-z])\.(?=[a-z]\b)|(?<=\d),(?=\d{3}\b)")
@@ -29,6 +30,11 @@ def words_of(text: str) -> list[str]:
     if UNSPACED.search(plain):
         plain = UNSPACED.sub(r" \1 ", plain.translate(_simplified()))
     return _WORD.findall(plain)
+
+
+def is_short_name(words: Sequence[str]) -> bool:
+    """Says whether they are few enough to be sought in other spellings."""
+    return 0 < len(words) <= MAX_TOLERANT_WORDS and sum(map(len, words)) <= MAX_TOLERANT_LETTERS
 
 
 def written_at(text: str, words: Sequence[str], places: Sequence[int]) -> list[tuple[int, int]]:

@@ -39,6 +39,8 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
         edit.put("source", source_id, None)
         removed_micros = max(time.time_ns() // 1000, before.sources[source_id].seen_micros)
         edit.put("removed", source_id, str(removed_micros).encode())
+        if source_id in before.text_arrivals:
+            edit.put("arrivals", source_id, None)
         if source_id in before.salvaged:
             edit.put("salvaged", source_id, None)
     recompute_ranges(edit)

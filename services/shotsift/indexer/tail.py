@@ -8,6 +8,7 @@ import numpy as np
 from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import split_layers
 from shotsift.index.store import Edit
+from shotsift.indexer.arrivals import note_arrivals
 from shotsift.v1.records_pb2 import Shot
 
 
@@ -19,7 +20,7 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
     before = edit.before
     fresh: dict[ShotKey, ShotRecord] = {}
     added: dict[ShotKey, Shot] = {}
-    now = max(time.time_ns() // 1000, before.newest_micros + 1)
+    now = max(time.time_ns() // 1000, before.newest_micros + 1, before.text_micros + 1)
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}
@@ -38,6 +39,8 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
         return []
     # Numbers start again after each seal, so deleted keys do not pile up in the catalog.
     edit.put_batch(str(len(before.tail_batches)), fresh.values())
+    if before.queries and not are_old:
+        note_arrivals(edit, (record for key, record in fresh.items() if key not in added), now)
     for bank, batch_range in _ranges_of(list(fresh.values())):
         edit.put("range", bank, (batch_range | before.ranges.get(bank)).to_bytes())
     return list(added.values())

@@ -470,6 +470,57 @@ class Progress(_message.Message):
 Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
+class TextArrivals(_message.Message):
+    """The text that came after a source's shots were stored, which standing queries take as news."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Arrival(_message.Message):
+        """Some of the shots from `first` to `last` got their text then, or earlier."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        MICROS_FIELD_NUMBER: _builtins.int
+        KIND_FIELD_NUMBER: _builtins.int
+        FIRST_FIELD_NUMBER: _builtins.int
+        LAST_FIELD_NUMBER: _builtins.int
+        micros: _builtins.int
+        """In one sequence with the shots' stored_micros."""
+        kind: _records_pb2.TextKind.ValueType
+        first: _builtins.int
+        last: _builtins.int
+        def __init__(
+            self,
+            *,
+            micros: _builtins.int = ...,
+            kind: _records_pb2.TextKind.ValueType = ...,
+            first: _builtins.int = ...,
+            last: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "kind", b"kind", "last", b"last", "micros", b"micros"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ARRIVALS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def arrivals(self) -> _containers.RepeatedCompositeFieldContainer[Global___TextArrivals.Arrival]: ...
+    def __init__(
+        self,
+        *,
+        arrivals: _abc.Iterable[Global___TextArrivals.Arrival] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrivals", b"arrivals"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TextArrivals: _TypeAlias = TextArrivals  # noqa: Y015
+
+@_typing.final
 class AlertProgress(_message.Message):
     """In the alert log: how far the saved queries have been checked."""
 

@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.index.masks import as_rows
 from shotsift.index.segment import Segment
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.parse.language import Keyword
 from shotsift.query.terms.protocol import Memo, Shard
 
-# A segment, some of its rows, and their confidences. It is NaN while a layer is awaited.
+# A segment, some of its rows, and their confidences. It is NaN while a bank's scores are awaited.
 Matches = Sequence[tuple[Segment, Rows, Doubles]]
 
 
@@ -22,12 +22,6 @@ class MatchCollector:
     def __init__(self, shard: Shard) -> None:
         self._rows = {s: s.listed(as_rows(mask)) for s, mask in shard.allowed.items()}
         self._memos: dict[Segment, Memo] = {segment: {} for segment in shard.allowed}
-        self._has_late_text: dict[Segment, Bools | None] = {}
-        for segment, rows in self._rows.items():
-            late = [
-                bool(shard.snapshot.sources[i].late_text) for i in segment.table.source_ids(rows)
-            ]
-            self._has_late_text[segment] = np.array(late) if any(late) else None
 
     def collect(self, source: Matcher, segments: Sequence[Segment]) -> Matches:
         found = []
@@ -42,9 +36,6 @@ class MatchCollector:
             sure = source.plan.combine(
                 {k: source.with_unknown_filled(k, some) for k, some in own.items()}
             )
-            if (awaited := self._has_late_text[segment]) is not None:
-                is_open = awaited & np.isnan(sum(own.values())) & ~source.is_match(sure)
-                sure = np.where(is_open, np.nan, sure)
             if not sure.max() < source.least_confidence:
                 kept = source.is_match(sure) | np.isnan(sure)
                 found.append((segment, rows[kept], sure[kept]))

@@ -41,8 +41,11 @@ class Matcher:
         self._assumed = {
             k: float(negated) for k, negated in keywords(self.root) if plan.terms[k].is_exact
         }
-        # Otherwise every shot that has the scores matches.
-        self.is_selective = bool(least_confidence) or any(t.is_exact for t in plan.terms.values())
+        # Otherwise every shot that has the scores matches, as it does for `dog or said:dog`.
+        self.is_selective = bool(least_confidence) or bool(
+            self._assumed
+            and not plan.combine({k: np.array(self._assumed.get(k, 0.5)) for k in plan.terms})
+        )
         snapshot = shard.snapshot
         self.reserve_scores(
             min(snapshot.shots, _SEGMENT_SHOTS) + _SCORES_A_SEGMENT * len(snapshot.segments)
@@ -62,7 +65,8 @@ class Matcher:
 
     def statistics(self) -> list[Statistics]:
         """Gives each term's, in the order of the query."""
-        return [reader.statistics() for reader in self.readers.values()]
+        found = {keyword: reader.statistics() for keyword, reader in self.readers.items()}
+        return [own.halved() if k in self.plan.stand_ins else own for k, own in found.items()]
 
     def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
         memo: Memo = {}

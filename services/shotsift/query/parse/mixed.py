@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 
 from shotsift.query.parse.function_words import ARTICLES, PREAMBLE
-from shotsift.query.parse.negation_words import FIXED, LANGUAGES
+from shotsift.query.parse.negation_words import FIXED, LANGUAGES, TWO_WORD_WITHOUT
 from shotsift.query.parse.phrasing import Find, name_length
 from shotsift.query.parse.sequences import names_a_shot, starts_a_shot
 from shotsift.query.parse.tokens import OPERATORS, Token
@@ -22,12 +22,7 @@ _LINKS = {"and": "+", "with": "+", "but": "+", ",": "+", "or": "or"} | {
     word: "not" for language in LANGUAGES for word in language.negations
 }
 
-
-_TWO_WORD_NEGATION = re.compile(
-    r"(?:other|rather) than|apart from|instead of|except for|(?:without|not) any"
-    r"|(?:all|\w+thing) but",
-    re.IGNORECASE,
-)
+_TWO_WORD_NEGATION = re.compile(f"{TWO_WORD_WITHOUT}|(?:without|not) any|all but", re.IGNORECASE)
 
 
 def with_runs(text: str, tokens: Sequence[Token], find: Find) -> list[Token]:

@@ -129,6 +129,10 @@ PEOPLE = {
 }
 
 _NOUN = r"(?:(?:an?|the) )?[\w-]+(?: [\w-]+)??"
+TWO_WORD_WITHOUT = (
+    "(?:anything|everything) but|(?:other|rather) than|apart from|except for"
+    "|(?:free|instead|devoid|empty) of|free from"
+)
 # Other ways to say a negation, and negations that cancel out.
 SPELLINGS = [
     (re.compile(pattern, re.IGNORECASE), meaning)
@@ -146,8 +150,7 @@ SPELLINGS = [
         (r"\bno longer\b", "not"),
         (r"\b(?:few|little) or no\b|\b(?:hardly|barely) any\b", "no"),
         (r"\b(no|without(?: any| a)?) (?:signs?|traces?) of\b", r"\1"),
-        (r"\b(?:anything|everything) but\b|\b(?:other|rather) than\b", "without"),
-        (r"\b(?:apart from|except for|(?:free|instead|devoid|empty) of|free from)\b", "without"),
+        (rf"\b(?:{TWO_WORD_WITHOUT})\b", "without"),
         (
             r"(\bwhere|\bbut|\band|\bwith|,) (" + _NOUN + r") (?:is |are )?"
             r"(?:not (?:visible|shown|seen|present|in (?:the )?(?:shot|frame|sight))"

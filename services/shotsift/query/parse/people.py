@@ -3,10 +3,11 @@
 import re
 
 from shotsift.concepts.lexicon import is_common_word, is_known_person, is_other_name
+from shotsift.index.words import is_short_name, words_of
 from shotsift.query.parse.function_words import ARTICLES, JOINERS, RELATIONS
 from shotsift.query.parse.phrasing import Find
 
-_TITLES = frozenset(
+TITLES = frozenset(
     """president chancellor minister senator governor mayor pope king queen prince princess mr mrs
     ms dr sir pm""".split()
 )
@@ -35,6 +36,47 @@ _FUNCTION_WORDS = ARTICLES | JOINERS | RELATIONS | {"or", "not", "no", "without"
 _GERMAN = frozenset(
     "ohne kein keine keinen nicht der mit und oder auf im ein eine einem einer das".split()
 )
+# These are part of a name, since the given name alone would be anyone's.
+_ROYAL_TITLES = frozenset("pope king queen prince princess".split())
+# With the given names that are common words too.
+_ANY_NAMES = (_GIVEN_NAMES | _SURNAMES) | frozenset(
+    "bill bob carol frank grace jack jay mark max nick pat penny ray rob rose sue tiger".split()
+)
+_PARTICLES = "von|van|der|den|de|da|di|del|dos|du|la|le|al|el|bin|ben"
+_LOWER_PAIR = "[a-z\u00e0-\u024f]{3,} [a-z\u00e0-\u024f]{3,}"
+_MOST_NAMES = 4
+
+
+def names_to_seek(text: str, find: Find) -> list[str]:
+    """Returns the names in the text that are worth a search of speech and screen text."""
+    names: list[str] = []
+    for _ in range(_MOST_NAMES):
+        if not (name := persons_name(text, find) or _two_strange_words(text, find)):
+            break
+        # As in "Ursula von der Leyen".
+        ending = rf"(?:(?: (?:{_PARTICLES}))+ \w+)?"
+        if not (found := re.search(r"\W+".join(map(re.escape, name.split())) + ending, text)):
+            break
+        text, words = f"{text[: found.start()]},{text[found.end() :]}", found[0].split()
+        lower = [word.lower() for word in words]
+        titles = [at for at, word in enumerate(lower[:-1]) if word.rstrip(".") in TITLES]
+        # Capitals alone make no name of "Red Car".
+        if titles or lower[0] in _ANY_NAMES or not all(map(is_common_word, lower)):
+            first = titles[-1] + (lower[titles[-1]] not in _ROYAL_TITLES) if titles else 0
+            names.append(" ".join(words[first:]))
+    return [name for name in names if is_short_name(words_of(name))]
+
+
+def _two_strange_words(text: str, find: Find) -> str | None:
+    """Returns a name in lower case: two words together, where the rest of the text is English."""
+    words = re.findall(r"[^\W\d_]+", text)
+    if not re.search(_LOWER_PAIR, text) or not _GERMAN.isdisjoint(words):
+        return None
+    strange = (
+        w for w in words if not (w in _FUNCTION_WORDS or find(w) or is_common_word(w.lower()))
+    )
+    name = " ".join(strange)
+    return name if re.fullmatch(_LOWER_PAIR, name) and name in text else None
 
 
 def persons_name(text: str, find: Find) -> str | None:
@@ -66,7 +108,7 @@ def persons_name(text: str, find: Find) -> str | None:
         elif end - at <= 1:
             if lower[at] in _GIVEN_NAMES and is_free(at + 1) and lower[at + 1] not in _OTHER_ENDS:
                 return " ".join(words[at : at + (1 if lower[at + 1].endswith("ing") else 2)])
-            if lower[at] in _TITLES and is_rare(at + 1):
+            if lower[at] in TITLES and is_rare(at + 1):
                 return " ".join(words[at : at + 2])
             is_name = is_rare(at) and not is_german
             is_name = is_name and (

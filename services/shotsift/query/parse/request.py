@@ -1,6 +1,6 @@
 """Reads any request: the query language, plain words, or the two mixed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from shotsift.core.errors import BadInputError
@@ -24,10 +24,11 @@ from shotsift.query.parse.language import (
 )
 from shotsift.query.parse.lists import read_list
 from shotsift.query.parse.mixed import with_runs
+from shotsift.query.parse.names import NameSearch
 from shotsift.query.parse.negation import separate
 from shotsift.query.parse.phrasing import Find
 from shotsift.query.parse.refusals import refuse_unknown_syntax
-from shotsift.query.parse.tokens import Token, tokenize
+from shotsift.query.parse.tokens import Token, tokenize, without_fields
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Reading:
     root: Node
     # Whether the request was written in the query language, so that its reading is no news.
     is_formula: bool
+    # The people whose names are also sought in text.
+    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,18 @@ class RequestReader:
         root = mapped(root, self._settled)
         self._check_rendering(render(root))
         return Reading(root, formula is not None)
+
+    def with_names(self, reading: Reading, text: str) -> Reading:
+        """Has people's names sought in text too, unless that takes the reading past a limit."""
+        search = NameSearch(self.find, lambda rest: self._settled(Keyword(rest)))
+        root, names = search.widened(reading.root, without_fields(text))
+        if not names or sum(1 for _ in keywords(root)) > MAX_QUERY_TERMS:
+            return reading
+        try:
+            self._check_rendering(render(root))
+        except BadInputError:
+            return reading
+        return Reading(root, False, names)
 
     def _check_rendering(self, text: str) -> None:
         """Refuses a request whose reading, with its added quotes and brackets, is past a limit."""

@@ -69,6 +69,11 @@ def tokenize(text: str, fields: Iterable[str]) -> list[Token]:
     return tokens
 
 
+def without_fields(text: str) -> str:
+    """Returns the request with a comma in place of each field."""
+    return re.sub(rf"\w+:\s*(?:{QUOTED}|'[^']*'|\S+)", ",", text).strip()
+
+
 def _token(match: re.Match[str], before: Token | None) -> Token:
     text, span = match.string, match.span()
     if word := match["word"]:

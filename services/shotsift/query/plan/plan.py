@@ -23,6 +23,8 @@ class Plan:
     terms: dict[Keyword, Term] = field(default_factory=dict)
     # The weight of the examples, as a multiple of the other terms' total.
     shares: dict[Keyword, float] = field(default_factory=dict)
+    # Picture keywords that stand in for a name. Their scores are halved, so that text comes first.
+    stand_ins: set[Keyword] = field(default_factory=set)
     marked_wrong: list[Place] = field(default_factory=list)
 
     def add(self, keyword: Keyword, term: Term, described: pb.Term) -> None:

@@ -17,6 +17,7 @@ from shotsift.index.patches import PATCH_CODES
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.language import Keyword, Node, Then, keywords, pruned, render
+from shotsift.query.parse.names import stand_ins
 from shotsift.query.plan.examples import (
     CropEncoder,
     PictureEncoder,
@@ -107,8 +108,10 @@ class Planner:
             choices[keyword] = None if keyword.is_phrase else selector.choose(keyword.text)
         _explain(choices, selector.scores_phrases, plan.response)
         plan.root = pruned(root, lambda k: selector.scores_phrases or bool(k.field or choices[k]))
-        reaching = set(beside_pictures(plan.root)) if plan.root else set()
-        for keyword, negated in keywords(plan.root) if plan.root else ():
+        if not plan.root:
+            return
+        reaching, plan.stand_ins = set(beside_pictures(plan.root)), set(stand_ins(plan.root))
+        for keyword, negated in keywords(plan.root):
             term = pb.Term(keyword=keyword.text, concept=keyword.text, negated=negated)
             if keyword.field:
                 term.route = FIELDS[keyword.field][1]

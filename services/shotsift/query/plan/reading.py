@@ -10,9 +10,10 @@ from shotsift.query.parse.language import Node, Then, keywords, render
 from shotsift.query.parse.people import persons_name
 from shotsift.query.parse.phrasing import Find
 from shotsift.query.parse.request import RequestReader
-from shotsift.query.parse.tokens import QUOTED
+from shotsift.query.parse.tokens import QUOTED, without_fields
 from shotsift.query.plan.fields import field_term
 from shotsift.query.plan.selection import Selector
+from shotsift.query.terms.coverage import has_text
 from shotsift.query.terms.registry import FIELDS
 from shotsift.v1 import query_pb2 as pb
 
@@ -47,13 +48,29 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     find, scores_phrases = selector.vocabulary.find, selector.scores_phrases
     if selector.is_index_empty:  # A query that is saved now is shown as it will be read.
         find, scores_phrases = _default_vocabulary().find, not selector.drops_unmatched
-    reading = RequestReader(find, selector.fitting_sense, FIELDS, scores_phrases).read(text)
+    reader = RequestReader(find, selector.fitting_sense, FIELDS, scores_phrases)
+    reading = reader.read(text)
+    if scores_phrases and (wider := reader.with_names(reading, text)).names:
+        # Without text to search, the plain reading is quicker and gives the same order.
+        reading = wider if selector.is_index_empty or has_text(selector.snapshot) else reading
     for keyword in (keyword for keyword, _ in keywords(reading.root) if keyword.field):
         field_term(keyword)  # So that an empty index refuses what any other would.
     response.interpretation = render(reading.root)
     if not reading.is_formula:
         response.notes.append(f"read as {response.interpretation}")
     response.notes.extend(_doubts(text, reading.root, find))
+    if reading.names:
+        response.notes.append(
+            f"faces are not identified, so speech, captions and screen text were searched for "
+            f"{' and '.join(reading.names)} too; a hit without a quote may show anyone"
+        )
+    elif not any(k.slack == "~" for k, _ in keywords(reading.root)) and (
+        name := persons_name(without_fields(text), find)
+    ):
+        response.notes.append(
+            f"faces are not identified, so if {name} is a person, the hits may show anyone; "
+            f'said:"{name}" finds where the name is spoken'
+        )
     return reading.root
 
 
@@ -77,9 +94,3 @@ def _doubts(text: str, root: Node, find: Find) -> Iterator[str]:
         yield f"{negation[0]!r} was read as part of the phrase; to rule X out, add: and not X"
     if not any(leaf.field for leaf in leaves):
         yield from (note for pattern, note in _DOUBTS if pattern.search(unquoted))
-    pictured = re.sub(rf"\w+:\s*(?:{QUOTED}|'[^']*'|\S+)", ",", text)
-    if name := persons_name(pictured, find):
-        yield (
-            f"faces are not identified, so if {name} is a person, the hits may show anyone; "
-            f'said:"{name}" finds where the name is spoken'
-        )

@@ -47,6 +47,7 @@ class Selector:
             raise BadInputError("the least similarity must be from -1 to 1")
         self.vocabulary = Vocabulary(names, scored, snapshot.shots)
         self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
+        self.snapshot = snapshot
         self.is_index_empty = not snapshot.shots
         self.drops_unmatched = options.drop_unmatched
         self._near = near

@@ -1,16 +1,20 @@
 """Works out which shots have no text to search, and says how much video that is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Doubles
+from shotsift.core.limits import NEAR_CAPTION_SECONDS
 from shotsift.index.masks import Masks, count_chosen
 from shotsift.index.records import CAPTIONS, TEXT_LAYERS
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.terms.neighbours import within
+from shotsift.query.terms.reach import Reach, ends_of_runs
 from shotsift.v1.records_pb2 import (
     TEXT_KIND_CAPTIONS,
     TEXT_KIND_SCREEN,
@@ -47,9 +51,19 @@ class _Lack:
     shots: int
     # By remedy.
     seconds: Doubles
+    # If it rests on other segments too: something that is replaced whenever those change.
+    basis: object = None
 
 
 _lacks: WeakKeyDictionary[Segment, dict[Kinds, _Lack]] = WeakKeyDictionary()
+
+
+def has_text(snapshot: Snapshot) -> bool:
+    """Says whether any text can be searched quickly, or may come."""
+    return not snapshot.sealed.unmigrated and (
+        any(name in s.messages for s in snapshot.segments for name in TEXT_LAYERS.values())
+        or any(source.late_text for source in snapshot.sources.values())
+    )
 
 
 def lacking_text(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> Bools | None:
@@ -86,24 +100,36 @@ def _lack_of(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
     """It is cached until one of the segment's sources changes."""
     sources = [*map(snapshot.sources.__getitem__, segment.table.rows_by_source)]
     known = _lacks.get(segment) or _lacks.setdefault(segment, {})
-    if (lack := known.get(kinds)) is None or lack.sources != sources:
-        layers = [x for kind in kinds for x in segment.messages.get(TEXT_LAYERS[kind], ())]
-        rows = ~segment.rows_in(layers)
-        if kinds == SAID:
-            rows |= _awaiting_speech(segment, sources)
-        if segment.table.kept is not None:
-            rows &= segment.table.kept
-        lack = known[kinds] = _measured(segment, sources, kinds, rows)
+    basis = snapshot.sealed.derived.setdefault(_lack_of, object())
+    if (lack := known.get(kinds)) and lack.sources == sources and lack.basis in (None, basis):
+        return lack
+    layers = [x for kind in kinds for x in segment.messages.get(TEXT_LAYERS[kind], ())]
+    rows, awaiting = ~segment.rows_in(layers), np.zeros(1, np.bool_)
+    if kinds == SAID and CAPTIONS in segment.messages:
+        rows |= (awaiting := _awaiting_speech(snapshot, segment, sources))
+    if segment.table.kept is not None:
+        rows &= segment.table.kept
+    lack = _measured(segment, sources, kinds, rows)
+    known[kinds] = replace(lack, basis=basis if awaiting.any() else None)
     return lack
 
 
-def _awaiting_speech(segment: Segment, sources: list[Source]) -> Bools:
-    """Gives the shots that lack their speech, and whose caption track is blank meanwhile."""
-    late = (source.source_id for source in sources if TEXT_KIND_SPEECH in source.late_text)
-    rows = segment.table.rows_of_sources(late)
+def _awaiting_speech(snapshot: Snapshot, segment: Segment, sources: list[Source]) -> Bools:
+    """Gives the shots that lack their speech, and whose caption track is blank all around them."""
+    table, reach = segment.table, Reach(snapshot, NEAR_CAPTION_SECONDS)
+    rows = table.rows_of_sources(s.source_id for s in sources if TEXT_KIND_SPEECH in s.late_text)
     rows &= ~segment.rows_in(segment.messages.get(TEXT_LAYERS[TEXT_KIND_SPEECH], ()))
-    for layer in segment.messages.get(CAPTIONS, ()) if rows.any() else ():
-        rows[layer.rows[np.diff(layer.arrays["messages_offsets"]) > 0]] = False
+    if not (rows := rows & segment.rows_in(segment.messages[CAPTIONS])).any():
+        return rows
+    captioned, at_seams = np.zeros(table.size, np.bool_), ends_of_runs(table)
+    for layer in segment.messages[CAPTIONS]:
+        captioned[layer.rows] = np.diff(layer.arrays["messages_offsets"]) > 0
+    for near in captioned, at_seams:
+        reach.widen_shots(table, near)
+    rows &= ~captioned
+    for row in (rows & at_seams).nonzero()[0].tolist():
+        sides = (within(snapshot, (segment, row), step, NEAR_CAPTION_SECONDS) for step in (-1, 1))
+        rows[row] = not any(other.message(CAPTIONS, at) for (other, at), *_ in chain(*sides))
     return rows
 
 

@@ -39,6 +39,22 @@ def within(snapshot: Snapshot, place: Place, step: int, seconds: float) -> Itera
         yield found
 
 
+def is_surrounded(snapshot: Snapshot, place: Place, seconds: float) -> bool:
+    """Says whether every shot that will ever lie within so many seconds of this one is stored."""
+    _, _, _, start, end = place[0].table.facts(place[1])
+    for step in (-1, 1):
+        shots = [(place, 0, start, end), *within(snapshot, place, step, seconds)]
+        (segment, row), _, first, last = shots[-1]
+        _, source_id, number, _, _ = segment.table.facts(row)
+        source = snapshot.sources[source_id]
+        # A feed may go on in a further source.
+        is_end = number == 1 if step < 0 else number == source.total_shots and not source.address
+        is_far = max(last - end, start - first) >= seconds
+        if not (is_end or is_far or any(walk(snapshot, (segment, row), step))):
+            return False
+    return True
+
+
 def adjoining(snapshot: Snapshot, source_id: str, step: int) -> tuple[str, float] | None:
     """Gives the source that meets this one, and its clock's offset. A feed starts one each hour."""
     source = snapshot.sources[source_id]

@@ -112,7 +112,7 @@ class _Reader(TermReader):
         if self._shard.snapshot.shots <= self._usual:
             return ends
         sample = (
-            self.read(s, r if s.table.kept is None else r[s.table.kept[r]], {})
+            self.read(s, s.table.kept_among(r), {})
             for s, r in sampled_rows(self._shard.snapshot).items()
         )
         start = Statistics(ends.minimum, ends.maximum)

@@ -7,7 +7,7 @@ A `Term` says what to look for, and holds nothing of the index. Bound to a `Shar
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -19,7 +19,7 @@ from shotsift.index.masks import Mask, Masks, count_chosen
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.terms.quotes import Sentence
-from shotsift.v1.records_pb2 import Calibration
+from shotsift.v1.records_pb2 import Calibration, TextKind
 
 T = TypeVar("T")
 # Readers keep here what they share while they read the same rows.
@@ -50,6 +50,10 @@ class Statistics:
             self.total + other.total,
             self.shots + other.shots,
         )
+
+    def halved(self) -> "Statistics":
+        """Gives those by which the best score is scaled to 0.5."""
+        return replace(self, maximum=2 * self.maximum - self.minimum)
 
     def scaled(self, raw: Doubles) -> Doubles:
         return normalize(raw, self.minimum, self.maximum)
@@ -139,6 +143,12 @@ class Term(ABC):
     is_exact: ClassVar[bool] = False
     # What confidence adds to a shot's raw score, by its number of frames. The last is for any more.
     gains: Doubles | None = None
+    # The kinds of text that it reads.
+    kinds: tuple[TextKind.ValueType, ...] = ()
+    # Text within so many seconds of a shot counts as the shot's own.
+    reach_seconds: float = 0
+    # Text within so many can change the shot's score, as a phrase may run on.
+    context_seconds: float = 0
 
     @abstractmethod
     def reader(self, shard: Shard) -> TermReader: ...
@@ -146,10 +156,6 @@ class Term(ABC):
     @abstractmethod
     def confidence(self, raw: Doubles) -> Doubles:
         """Gives values from 0 to 1 that rise with the score and depend on no other shot."""
-
-    def context_seconds(self) -> tuple[float, float]:
-        """Gives how far off text can change a shot's score, and how far it must be known."""
-        return 0, 0
 
     def confidence_in(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
         """Gives the confidence in shots of so many frames."""

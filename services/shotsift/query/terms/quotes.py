@@ -62,23 +62,23 @@ def sentences_in(
             marked[number][line].add(word)
         for number, words in marked.items():
             passage = passages[number]
-            for sentence in _sentences(passage, words, kind):
+            for sentence in _sentences(passage, words, kind, pattern.width > 1):
                 yield passage.shots[passage.centre][0], sentence
 
 
 def _sentences(
-    passage: Passage, marked: dict[int, set[int]], kind: TextKind.ValueType
+    passage: Passage, marked: dict[int, set[int]], kind: TextKind.ValueType, is_phrase: bool
 ) -> Iterator[Sentence]:
     """Takes the marked words by their lines' numbers."""
     text, starts, cuts, heard = "", list[int](), list[int](), 0.0
-    marks, own = list[Mark](), list[Mark]()
+    marks, own, breaks = list[Mark](), list[Mark](), list[int]()
     for number, line in enumerate(passage.lines):
         written = " ".join(line.text.split())
         text += joint_before(written) if text and written else ""
         starts.append(len(text))
         has_paused = kind != TEXT_KIND_SCREEN and line.firsts and line.firsts[0][1] > heard
         if line.is_apart or has_paused:
-            cuts.append(len(text))
+            (breaks if line.is_apart else cuts).append(len(text))
         if number in marked:
             words, times = sorted(marked[number]), line.times()
             for at, (start, stop) in zip(
@@ -90,10 +90,10 @@ def _sentences(
         text, heard = text + written, line.end_seconds + _PAUSE_SECONDS
     if kind != TEXT_KIND_SCREEN:
         # A phrase that runs over the end of a sentence is quoted whole.
-        inside = [(a[1], b[0]) for a, b in pairwise(marks) if b[0] - a[1] < 4]
-        cuts = sorted({*cuts, *_stops(text)})
+        inside = [(a[1], b[0]) for a, b in pairwise(marks) if is_phrase and b[0] - a[1] < 4]
+        cuts += _stops(text)
         cuts = [cut for cut in cuts if not any(start < cut <= stop for start, stop in inside)]
-    cuts, done = [0, *cuts, len(text)], 0
+    cuts, done = sorted([0, *cuts, *breaks, len(text)]), 0
     for first in own:
         if first[0] < done or first[0] >= len(text):
             continue

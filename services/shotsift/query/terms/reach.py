@@ -45,14 +45,14 @@ class Reach:
                 rows, limits = rows[goes_on] + step, limits[goes_on]
                 near[rows[(limits - inner[rows]) * step > 0]] = True
 
-    def widen_shots(self, table: ShotTable, near: Bools) -> Iterator[tuple[str, float, float]]:
+    def widen_shots(self, table: ShotTable, near: Bools) -> list[tuple[str, float, float]]:
         """Does as `widen` for the whole of each shot that is marked in `near`."""
         # Only the ends of a stretch of marked shots can reach any other.
         is_inner = _following(table)
         is_inner[1:-1] &= near[1:] & near[:-1]
         rows = (near & ~(is_inner[1:] & is_inner[:-1])).nonzero()[0]
         times = np.stack([table.starts[rows], table.ends[rows]], axis=1)
-        return self.widen(table, np.stack([rows, rows], axis=1), times, near)
+        return [*self.widen(table, np.stack([rows, rows], axis=1), times, near)]
 
     def spilled(
         self, segment: Segment, spills_of: Callable[[Segment], Spills]
@@ -77,6 +77,12 @@ class Reach:
             if found
             for other in snapshot.segments_of(found[0])
         ]
+
+
+def ends_of_runs(table: ShotTable) -> Bools:
+    """Gives the rows that lack a neighbour in this table."""
+    follows = _following(table)
+    return ~(follows[1:] & follows[:-1])
 
 
 def _following(table: ShotTable) -> Bools:

@@ -39,7 +39,6 @@ class TextTerm(Term):
     kinds: Kinds = SAID
     # The `~` or `~N` after the words.
     slack: str = ""
-    # Words count for a shot if they lie within so many seconds of it.
     reach_seconds: float = 0
     # Under `not`, a near match counts in full, so that it rules a shot out.
     is_negated: bool = False
@@ -48,11 +47,9 @@ class TextTerm(Term):
     def __post_init__(self) -> None:
         """Raises BadInputError for words that are past a limit."""
         self.pattern = pattern_of(self.text, self.slack, is_read=self.kinds != SAID)
-
-    def context_seconds(self) -> tuple[float, float]:
         has_phrases = self.kinds == SAID and self.pattern.width > 1
         phrase = _PHRASE_SECONDS + self.pattern.width if has_phrases else 0
-        return self.reach_seconds + phrase, self.reach_seconds
+        self.context_seconds = self.reach_seconds + phrase
 
     def reader(self, shard: Shard) -> TermReader:
         return (_ReachingReader if self.reach_seconds else _Reader)(self, shard)

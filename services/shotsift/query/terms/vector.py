@@ -129,7 +129,7 @@ class _Vectors:
         return self._merged(scores)
 
     def _measure(self, rows: dict[Segment, Rows]) -> list[Statistics]:
-        kept = {s: r if s.table.kept is None else r[s.table.kept[r]] for s, r in rows.items()}
+        kept = {s: s.table.kept_among(r) for s, r in rows.items()}
         scores = self._scores({**kept}, sum(map(len, kept.values())))
         return self._merged([np.hstack(scores)] if scores else [])
 

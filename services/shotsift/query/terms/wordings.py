@@ -6,7 +6,7 @@ from itertools import combinations
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_TOLERANT_LETTERS, MAX_TOLERANT_WORDS, MAX_WORDS_APART
-from shotsift.index.words import UNSPACED, words_of
+from shotsift.index.words import UNSPACED, is_short_name, words_of
 from shotsift.query.terms.patterns import Near, Pattern, Phrase, Piece, Wording, Wordings
 
 # One that is doubled or inside a word is punctuation, as in "M*A*S*H".
@@ -27,7 +27,7 @@ def pattern_of(text: str, slack: str = "", *, is_read: bool = False) -> Pattern:
     groups = [group for part in text.split() if (group := _pieces_of(part))]
     pieces = [piece for group in groups for piece in group]
     has_prefix, words = any(piece.is_prefix for piece in pieces), [p.text for p in pieces]
-    is_name = len(words) <= MAX_TOLERANT_WORDS and sum(map(len, words)) <= MAX_TOLERANT_LETTERS
+    is_name = is_short_name(words)
     most = int(slack[1:]) if slack[1:] else None
     if most and len(groups) > 1:
         if most > MAX_WORDS_APART:

@@ -1,0 +1,68 @@
+"""Finds what was written to the index after some time: new shots, and text for earlier ones."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from typing import NamedTuple
+
+import numpy as np
+
+from shotsift.index.snapshot import Place, Snapshot
+
+_SHOTS_A_ROUND = 1024
+
+# The kinds of text that came for each shot.
+LateText = Mapping[Place, Set[int]]
+
+
+class News(NamedTuple):
+    shots: list[Place]
+    late: LateText
+    # The time of the last write that it has.
+    until_micros: int
+
+
+def news_after(snapshot: Snapshot, micros: int) -> News:
+    """Gives about a round's worth. It never splits a write."""
+    shots, until = _stored_after(snapshot, micros)
+    if snapshot.text_micros <= micros:
+        return News(shots, {}, until)
+    if all(segment.table.newest_micros <= until for segment in snapshot.segments):
+        until = max(until, snapshot.text_micros)
+    arrivals = sorted(
+        (arrival.micros, source_id, arrival.kind, arrival.first, arrival.last)
+        for source_id, some in snapshot.text_arrivals.items()
+        if some.arrivals[-1].micros > micros
+        for arrival in some.arrivals
+        if arrival.micros > micros
+    )
+    late: dict[Place, set[int]] = defaultdict(set)
+    for arrived, source_id, kind, first, last in arrivals:
+        if arrived > until:
+            break
+        for segment in snapshot.segments_of(source_id):
+            rows = segment.table.rows_by_source[source_id]
+            own = segment.table.numbers[rows.start : rows.stop]
+            for row in rows[slice(*own.searchsorted([first, last + 1]))]:
+                late[segment, row].add(kind)
+        if len(late) >= _SHOTS_A_ROUND:
+            until = arrived
+    return News([(s, row) for s, row in shots if s.table.stored_micros[row] <= until], late, until)
+
+
+def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
+    """Returns the next shots that were stored, and the last one's time. It never splits a write."""
+    segments = sorted(
+        (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
+        key=lambda segment: segment.table.newest_micros,
+    )
+    if not segments:
+        return [], micros
+    first = np.sort((stored := segments[0].table.stored_micros)[stored > micros])
+    until = int(first[:_SHOTS_A_ROUND][-1])
+    found = [
+        (int(stored[row]), number, row)
+        for number, stored in enumerate(segment.table.stored_micros for segment in segments)
+        for row in np.flatnonzero((stored > micros) & (stored <= until)).tolist()
+        if (kept := segments[number].table.kept) is None or kept[row]
+    ]
+    return [(segments[number], row) for _, number, row in sorted(found)], until

@@ -12,6 +12,7 @@ from shotsift.core.compiling import compiled
 
 # `quantize` lengthens every row by this factor.
 ROTATION_GAIN = 16
+ROTATED_CHANNELS = ROTATION_GAIN**2
 
 
 @compiled
@@ -23,20 +24,25 @@ def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int, top: int) -> 
     """
     width = rows.shape[1]
     spare, row = np.empty(width, float32), np.empty(width, float32)
-    bits = row.view(np.int32)
     for number in range(len(rows)):
-        _mix_fours(rows[number], spare)
-        _mix_fours(spare, row)
-        _mix_fours(row, spare)
-        _mix_fours(spare, row)
-        # Magnitudes sort as their bits do, and a maximum of integers vectorizes.
-        peak = np.int32(1 << 23)
-        for i in range(width):
-            peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
-        step = np.int32(peak).view(float32) / float32(top) + float32(1e-20)
+        step = rotate(rows[number], row, spare) / float32(top) + float32(1e-20)
         steps[number], scale, out = step, float32(1) / step, codes[number]
         for i in range(width):
             out[i] = np.int32(np.rint(row[i] * scale)) + zero
+
+
+@compiled
+def rotate(source: Floats, target: Floats, spare: Floats) -> float32:
+    """Writes a row's rotation to `target`, and gives the largest magnitude there."""
+    _mix_fours(source, spare)
+    _mix_fours(spare, target)
+    _mix_fours(target, spare)
+    _mix_fours(spare, target)
+    # Magnitudes sort as their bits do, and a maximum of integers vectorizes.
+    bits, peak = target.view(np.int32), np.int32(1 << 23)
+    for i in range(len(bits)):
+        peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
+    return np.int32(peak).view(float32)
 
 
 @compiled

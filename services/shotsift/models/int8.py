@@ -11,11 +11,10 @@ from torch.nn import functional
 from shotsift.models import cpu_kernels
 
 _ZERO_CODE, _TOP_CODE = 128, 127
-_ROTATED_CHANNELS = 256
 
 
 def linear(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tensor]:
-    if padding := -weight.shape[1] % _ROTATED_CHANNELS:
+    if padding := -weight.shape[1] % cpu_kernels.ROTATED_CHANNELS:
         wider = linear(functional.pad(weight, (0, padding)), bias, gelu)
         return lambda x: wider(functional.pad(x, (0, padding)))
     weight_codes, weight_steps = _quantize(weight, 0, top_weight())

@@ -75,7 +75,11 @@ class Arithmetic:
             from shotsift.models import int8  # numba takes half a second to start.
 
             return int8.linear(weight, bias, gelu)
-        if self == Arithmetic("cpu", "bf16") and torch.cpu._is_avx512_bf16_supported():
+        if (
+            self.device == "cpu"
+            and self.precision == "bf16"
+            and torch.cpu._is_avx512_bf16_supported()
+        ):
             return _packed_linear(weight, bias, gelu)
         if gelu and self.device == "cuda":
             return partial(_cublas_linear_gelu, weight, bias)

@@ -88,17 +88,14 @@ class Transcriber:
         os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
         import torch
 
-        from shotsift.models.layers import Arithmetic
+        from shotsift.models.speech.arithmetic import SpeechArithmetic
 
         if self._threads:
             torch.set_num_threads(self._threads)
         # cuDNN would make a new plan for every length.
         torch.backends.cudnn.enabled = False
         torch.backends.cuda.enable_cudnn_sdp(False)
-        arithmetic = Arithmetic.choose(self._device, self._precision)
-        # Even without VNNI, where weights have 7 bits, no more words are wrong than in fp32.
-        is_open = arithmetic.device == "cpu" and self._precision == "auto"
-        return Arithmetic.for_requests() if is_open else arithmetic
+        return SpeechArithmetic.choose(self._device, self._precision)
 
 
 def _within(word: TimedWord, seconds: float) -> TimedWord:

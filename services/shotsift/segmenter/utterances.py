@@ -1,6 +1,6 @@
 """Cuts sound into utterances at its pauses, and drops what is not speech.
 
-The speech model loses words at a cut inside speech, and whole sentences in a long piece. So the
+The speech model mishears short fragments, and can lose whole sentences in a long piece. So the
 longer an utterance has lasted, the shorter is the pause that ends it.
 """
 
@@ -17,10 +17,10 @@ _FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
 # Speech starts at the first probability, and pauses below the second.
 _SPEECH_FROM, _PAUSE_BELOW = 0.5, 0.35
 # An utterance of so many seconds ends at a pause of so many frames.
-_PAUSE_BY_SECONDS = (12, 18), (7, 1)
-_LIVE_PAUSE_BY_SECONDS = (5, 7), (7, 1)
+_PAUSE_BY_SECONDS = (3, 8, 14, 18), (16, 7, 7, 1)
+_LIVE_PAUSE_BY_SECONDS = (2, 5, 7), (16, 7, 1)
 # These count frames.
-_PADDING, _LEAST_SPEECH = 6, 4
+_PADDING, _LEAST_SPEECH = 8, 4
 _LONGEST = int(MAX_UTTERANCE_SECONDS / _FRAME_SECONDS)
 _BLOCK = 256
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from safetensors import SafetensorError
@@ -20,7 +19,13 @@ from shotsift.models.weight_files import read_tokenizer
 # The most sound in a batch, with its padding.
 _BATCH_SECONDS = {"cpu": 40, "cuda": 1200}
 _WORD_MARK = "▁"
-_LEAST_MEAN_LOG_PROBABILITY = -0.6
+# A transcript is guesswork if its log-probability is below the first of these, plus the second for
+# each token. A token averages about -0.05 in a known language, and -0.6 in an unknown one.
+_GUESS_BELOW, _GUESS_BELOW_A_TOKEN = -1.0, -0.3
+# So few guessed words come from a noise, and say nothing about the language.
+_MAX_NOISE_WORDS = 2
+# What the model makes of a noise with some confidence. Alone, they are not worth storing.
+_INTERJECTIONS = frozenset("ah bye hmm huh mm mm-hmm oh okay uh uh-huh um yeah".split())
 
 
 class Parakeet:
@@ -38,9 +43,7 @@ class Parakeet:
 
     def __call__(self, sounds: Sequence[Floats]) -> list[list[TimedWord] | None]:
         """Gives each sound's words, or None for speech in a language that the model lacks."""
-        return [
-            None if _is_guesswork(tokens) else self.words(tokens) for tokens in self.tokens(sounds)
-        ]
+        return [self._trusted_words(tokens) for tokens in self.tokens(sounds)]
 
     @torch.inference_mode()
     def tokens(self, sounds: Sequence[Floats]) -> list[list[Token]]:
@@ -65,9 +68,13 @@ class Parakeet:
             words[-1] = words[-1].extended(piece.removeprefix(_WORD_MARK), end)
         return [word for word in words if word.text]
 
-
-def _is_guesswork(tokens: Sequence[Token]) -> bool:
-    return bool(tokens) and fmean(t.log_probability for t in tokens) < _LEAST_MEAN_LOG_PROBABILITY
+    def _trusted_words(self, tokens: Sequence[Token]) -> list[TimedWord] | None:
+        words = self.words(tokens)
+        if all(word.text.lower().strip(".,!?") in _INTERJECTIONS for word in words):
+            return []
+        if sum(token.log_probability - _GUESS_BELOW_A_TOKEN for token in tokens) < _GUESS_BELOW:
+            return None if len(words) > _MAX_NOISE_WORDS else []
+        return words
 
 
 def _batches(lengths: Sequence[int], most: int) -> Iterator[list[int]]:

@@ -11,8 +11,13 @@ from playwright.sync_api import expect
 from test_page import HOSTILE, ask, browser, first_card  # noqa: F401 (browser is a fixture)
 from texts import caption, service_of, serving, spoken, store, written
 
+from shotsift.alerts.alerter import Alerter
 from shotsift.app.storage import open_index
+from shotsift.cli.watch import _line
+from shotsift.client import Client
+from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
+from shotsift.query.standing import StandingQueries
 
 LINES = [
     spoken(0.5, "Good evening."),
@@ -35,6 +40,7 @@ def site(tmp_path_factory):
         store(index, [], [0, 1], source="b")
         assert len(index.snapshot().segments) > 2
         with service_of(settings, index, lags.copy) as service, serving(service) as site:
+            site.service, site.index = service, index
             yield site
 
 
@@ -96,6 +102,7 @@ def test_the_commands_and_exports_have_the_quote(site, capsys, tmp_path):
 
     search, sentence = ("search", 'said:"interest rates"'), "left its **interest rates** alone."
     assert f"speech: The 🏦 bank has {sentence}" in run(*search)
+    assert 'said:"rates bank"~5 1.00' in run("search", 'said:"rates bank"~5')
     hit = json.loads(run(*search, "--json"))
     (quote,) = hit["quotes"]
     assert [quote["text"][slice(*mark)] for mark in quote["marks"]] == ["interest rates"]
@@ -107,3 +114,17 @@ def test_the_commands_and_exports_have_the_quote(site, capsys, tmp_path):
         assert sentence in (tmp_path / f"list.{suffix}").read_text()
     (row,) = csv.DictReader((tmp_path / "list.csv").read_text().splitlines())
     assert (row["said"], row["screen_text"]) == (hit["speech"][0]["text"], "RATES HELD")
+
+
+def test_an_alert_has_its_quote(site, page):
+    with Client(site.grpc) as client:
+        client.save_query("strikes", "said:strike")
+        store(site.index, [spoken(0, "The strike is over.")], [0, 2], source="c")
+        Alerter(
+            site.index, site.service.alerts, StandingQueries(site.service.engine.planner)
+        ).step()
+        alert = next(client.watch(after=0))
+    assert _line(alert).endswith("0:00:00.50 speech: The **strike** is over.")
+    assert json.loads(to_json(alert))["hit"]["quotes"][0]["marks"] == [[4, 10]]
+    page.get_by_role("link", name="Alerts").click()
+    expect(first_card(page).locator("mark")).to_have_text("strike")

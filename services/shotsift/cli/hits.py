@@ -1,6 +1,7 @@
 """Prints hits as a table, as JSON or as a TREC run."""
 
 import os
+import re
 
 from shotsift.cli.text import clock, print_table, printable
 from shotsift.client import Hit, Results, Term
@@ -66,6 +67,7 @@ def _rows(hit: Hit) -> list[list[str]]:
 
 def _term(term: Term) -> str:
     name = term.concept if term.bank or term.route == "field" else f'"{term.concept}"'
-    routes = {"examples": "the examples", "captions": f"said:{name}"}
+    said = re.sub(r'(~\d*)"$', r'"\1', name)  # A query has its ~ after the quotation marks.
+    routes = {"examples": "the examples", "captions": f"said:{said}"}
     name = routes.get(term.route, name)
     return f"{'not ' if term.negated else ''}{name} {term.score:.2f} (weight {term.weight:.3g})"

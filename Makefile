@@ -32,6 +32,7 @@ servers:
 models: .venv/installed-dev
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_model(); m.imagenet_weights()'
 	$(BIN)/python -c 'from shotsift.models import model_files as m; m.find_look_model()'
+	$(BIN)/python tests/spoken.py
 
 # Compiles what the tests import, or each worker would. `make test` reports any error.
 bytecode: .venv/installed-dev
@@ -80,6 +81,9 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/boundaries.py $(DATA)
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4 --no-look
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4
+	$(BIN)/python benchmarks/speech.py $(DATA)
+	$(BIN)/python benchmarks/screen_text.py $(DATA)
+	$(BIN)/python benchmarks/live_text.py $(DATA)
 	$(BIN)/python benchmarks/soak.py
 	$(BIN)/python benchmarks/bus_throughput.py
 

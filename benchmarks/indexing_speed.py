@@ -10,6 +10,8 @@ from processes import median_seconds, seconds_of
 
 from shotsift.media.files import stated_duration
 
+PICTURES_ONLY = "--speech=off", "--screen-text=off"
+
 
 def looped(video: Path, loops: int, folder: Path) -> Path:
     """An MP4's packets again and again. Nothing in indexing gains from a repeated shot."""
@@ -29,7 +31,7 @@ def looped(video: Path, loops: int, folder: Path) -> Path:
 def main(videos: list[Path], runs: int) -> None:
     def index() -> float:
         with tempfile.TemporaryDirectory() as scratch:
-            return seconds_of("-m", "shotsift", "index", "--data", scratch, *videos)
+            return seconds_of("-m", "shotsift", "index", "--data", scratch, *PICTURES_ONLY, *videos)
 
     def embed() -> float:
         with tempfile.TemporaryDirectory() as scratch:

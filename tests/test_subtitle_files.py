@@ -199,7 +199,7 @@ def test_another_video_keeps_its_own(beside, tmp_path, other, name):
         ("film.srt", "", "no words"),
         ("film.srt", "<html>Not found</html>", "no subtitle format"),
         ("film.ttml", FORMS["clock.ttml"][:-9], "XML cannot be read"),
-        ("film.srt", srt().replace("00:00:0", "10:00:0"), "after the video's end"),
+        ("film.srt", srt().replace("00:00:0", "10:00:0"), "past the video's end"),
     ],
     ids=lambda value: value[:12],
 )
@@ -222,6 +222,12 @@ def test_times_that_follow_the_timecode(tmp_path):
 
     written(tmp_path / "a.srt", srt().replace("00:00:0", "10:00:0"))
     assert timed(read(mux(tmp_path / "a.mkv", VIDEO, prepare=stamp))) == THE_THREE
+
+
+def test_a_timecode_that_the_video_lacks_is_not_taken_for_silence(tmp_path):
+    written(tmp_path / "a.srt", srt().replace("00:00:0", "01:00:0"))
+    found = read(written(tmp_path / "a.ts", VIDEO[0]))
+    assert (found.known, len(found.warnings)) == ([False] * 3, 1)
 
 
 def test_a_map_places_a_piece_cut_from_a_longer_stream(tmp_path):

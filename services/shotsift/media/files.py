@@ -9,6 +9,7 @@ from pathlib import Path
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream, choose_programmes, listed, peek, read_tables
 from shotsift.media.captions.sidecar_reading import Timing, read_sidecars
+from shotsift.media.captions.sidecars import find_sidecars
 from shotsift.media.captions.text_tracks import has_words
 from shotsift.media.containers import file_parts, open_container, stream_parts
 from shotsift.media.decoding import EXACT, Decoding
@@ -70,10 +71,9 @@ def open_file(
         )
         if with_captions and video.has_subtitle_streams and _has_subtitle_words(path):
             video.captions.known_from_seconds = 0.0
-    if with_captions:
-        timing = Timing(
-            video.start_seconds or 0.0, video.duration_seconds, video.frame_rate, video.timecode
-        )
+    if with_captions and find_sidecars(path):
+        duration = video.duration_seconds or stated_duration(path)
+        timing = Timing(video.start_seconds or 0.0, duration, video.frame_rate, video.timecode)
         video.caption_reader.add_sidecars(read_sidecars(path, timing, warn), video.start_seconds)
     return video
 

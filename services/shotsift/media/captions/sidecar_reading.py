@@ -15,6 +15,8 @@ from shotsift.media.timeline import shortest_step
 
 # The first sound or picture of an HLS recording lies about this near its map's time 0.
 _MAP_SLACK_SECONDS = 0.5
+# A first cue this late goes by a timecode that the video has lost.
+_NEARLY_AN_HOUR = 3500
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,12 @@ def _lined_up(parsed: Parsed, timing: Timing) -> list[Cue]:
         # A map that points past the video's start is for a clock that it has since lost.
         since_zero = shortest_step(timing.start_seconds - parsed.zero_seconds)
         zero = parsed.zero_seconds + (since_zero if since_zero > -_MAP_SLACK_SECONDS else 0)
-    elif 0 < length < last and first >= (timecode := _timecode_seconds(timing)) - 1:
+    elif 0 < length < last:
         # Broadcasters' files go by the timecode, which often starts at 01:00:00:00 or 10:00:00:00.
-        zero = timecode
-        if first - zero > length:
-            raise ValueError(f"they start at {first:.0f} s, after the video's end")
+        timecode = _timecode_seconds(timing)
+        zero = timecode if first >= timecode - 1 else 0.0
+        if first - zero > min(length, _NEARLY_AN_HOUR) and last - zero > length:
+            raise ValueError(f"their times, {first:.0f} to {last:.0f} s, run past the video's end")
     return [cue.moved(-zero) for cue in parsed.cues]
 
 

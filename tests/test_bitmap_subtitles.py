@@ -61,8 +61,10 @@ def test_one_stream_may_have_several_languages(tmp_path, readings):
 
 def test_pictures_that_make_no_sense_are_named_and_left_unknown(tmp_path):
     blots = np.random.default_rng(0).choice(np.uint8([2, 4]), (8, 60)).repeat(4, 0).repeat(6, 1)
-    found = read(broadcast(tmp_path, {1: dvb(blots)}, "und"))
-    assert (found.captions, found.known) == ([], [False] * 3)
+    shown = [drawn("BBC News"), *(np.roll(blots, 6 * n, 1) for n in range(5)), drawn("CNN")]
+    events = {n / 2: dvb(picture, version=n) for n, picture in enumerate(shown)}
+    found = read(broadcast(tmp_path, events, "und"))
+    assert (found.texts, found.known) == (["BBC News"], [False] * 3)
     assert "track und is not read: the text reader cannot make out" in found.warnings[0]
 
 

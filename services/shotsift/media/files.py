@@ -70,7 +70,7 @@ def open_file(
             with_captions=with_captions,
         )
         if with_captions and video.has_subtitle_streams and _has_subtitle_words(path):
-            video.captions.known_from_seconds = 0.0
+            video.captions.trust_from_start()
     if with_captions and find_sidecars(path):
         duration = video.duration_seconds or stated_duration(path)
         timing = Timing(video.start_seconds or 0.0, duration, video.frame_rate, video.timecode)
@@ -108,7 +108,7 @@ def open_playlist(
     for track, cause in hls.unread.items():
         video.caption_reader.unread(track, cause)
     if hls.has_words and hls.has_subtitles_for(0, math.inf):
-        video.captions.known_from_seconds = 0.0
+        video.captions.trust_from_start()
     video.duration_seconds = hls.duration_seconds
     video.outside_sound = sound.packets if sound else None
     if any(segment.follows_a_splice for segment in hls.playlist.segments):

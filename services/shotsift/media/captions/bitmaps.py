@@ -67,6 +67,7 @@ class Bitmaps(Decoder):
 
     def advance(self, seconds: float) -> None:
         if self._illegible - self._legible >= (1 if seconds == math.inf else _ILLEGIBLE_PICTURES):
+            self._captions.distrust(self._track)
             self._unread(self._track, "the text reader cannot make out its pictures")
 
     def _read(self, picture: Bytes) -> list[str]:
@@ -80,7 +81,8 @@ class Bitmaps(Decoder):
         self._legible += bool(rows)
         # A lone symbol, such as a musical note, says nothing of the script.
         self._illegible += not rows and (picture != picture[0, 0]).any(axis=0).sum() > len(picture)
-        return rows
+        # The odd name in Latin letters does not make a track in another script legible.
+        return rows if self._illegible - self._legible < _ILLEGIBLE_PICTURES else []
 
 
 def _is_legible(line: "TextLine") -> bool:

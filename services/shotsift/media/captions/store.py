@@ -19,13 +19,18 @@ class Captions:
     """Holds the cues of all tracks. Ask for shots in order, as past cues are dropped."""
 
     def __init__(self) -> None:
-        # From when a track stands for all that is said. Before, no captions means unknown.
-        self.known_from_seconds = math.inf
+        # From when each track stands for all that is said.
+        self._trusted: dict[str, float] = {}
         self._screens: dict[str, Screen] = {}
         # A heap of the cues that no shot has reached, and a list of the others.
         self._coming: list[tuple[float, int, Cue]] = []
         self._reached: list[Cue] = []
         self._numbers = itertools.count()
+
+    @property
+    def known_from_seconds(self) -> float:
+        """Gives the time before which no captions means unknown, and not silence."""
+        return min(self._trusted.values(), default=math.inf)
 
     def add(self, cues: Iterable[Cue]) -> None:
         """Takes cues that state their ends."""
@@ -41,7 +46,14 @@ class Captions:
     def trust(self, track: str, seconds: float) -> None:
         """Notes that a track has words, so that from `seconds` on it stands for what is said."""
         if not is_forced(track):
-            self.known_from_seconds = min(self.known_from_seconds, seconds)
+            self._trusted[track] = min(self._trusted.get(track, math.inf), seconds)
+
+    def trust_from_start(self) -> None:
+        """Notes that a track which is not forced is known to have words."""
+        self.trust("", 0.0)
+
+    def distrust(self, track: str) -> None:
+        self._trusted.pop(track, None)
 
     def screen(self, track: str) -> Screen:
         if track not in self._screens:

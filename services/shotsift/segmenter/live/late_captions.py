@@ -41,7 +41,7 @@ class LateCaptions:
         for track, cause in hls.unread.items():
             self._video.caption_reader.unread(track, cause)
         if hls.has_words:
-            self._video.captions.known_from_seconds = 0.0
+            self._video.captions.trust_from_start()
         elif hls.unread.keys() == hls.subtitles.keys():
             return True
         return hls.has_subtitles_for(start_aired, end_aired)

@@ -54,7 +54,7 @@ def build(folder: Path, data: Path, shots: int) -> None:
 
 def measure(folder: Path, queries: list[str]) -> None:
     with open_index(settings := Settings(data=folder)) as index:
-        engine = make_engine(settings, index)
+        engine = make_engine(settings, index, long_running=False)
         for query in queries:
             figures = []
             for limit in 20, 1000:

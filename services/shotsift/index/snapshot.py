@@ -181,6 +181,11 @@ class Snapshot:
         return max((self.sealed.newest_micros, *(record.shot.stored_micros for record in firsts)))
 
     @cached_property
+    def derived(self) -> dict[object, Any]:
+        """For what readers work out from this snapshot alone."""
+        return {}
+
+    @cached_property
     def segment_numbers(self) -> Mapping[Segment, int]:
         return {segment: number for number, segment in enumerate(self.segments)}
 

@@ -6,8 +6,6 @@ from shotsift.bus.interface import Producer
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames, ShotScores
 from shotsift.v1.records_pb2 import Caption
 
-# `--speech auto` leaves out what is this near a caption, as captions lag and lead speech.
-NEAR_CAPTION_SECONDS = 10
 # So much of a source goes to one extractor, which remembers what it has just heard or read.
 _SECONDS_A_KEY = 300
 

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from shotsift.core.cores import CoreBudget
+from shotsift.core.limits import NEAR_CAPTION_SECONDS
 from shotsift.media.video import Video
-from shotsift.segmenter.excerpts import NEAR_CAPTION_SECONDS, excerpt_of, spoken_spans
+from shotsift.segmenter.excerpts import excerpt_of, spoken_spans
 from shotsift.segmenter.screens import ScreenSampler
 from shotsift.segmenter.sound import SoundExcerpts
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores

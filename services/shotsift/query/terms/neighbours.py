@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 
-from shotsift.core.records import aired_until_micros
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.v1.records_pb2 import Source
 
@@ -65,9 +64,10 @@ def adjoining(snapshot: Snapshot, source_id: str, step: int) -> tuple[str, float
     if not 0 <= at < len(others):
         return None
     earlier, later = (source, others[at])[::step]
-    if abs(aired_until_micros(earlier) - _aired_micros(later)) >= _JOIN_MICROS:
+    apart = _aired_micros(later) - _aired_micros(earlier)
+    if abs(apart - earlier.duration_seconds * 1e6) >= _JOIN_MICROS:
         return None
-    return others[at].source_id, (_aired_micros(others[at]) - _aired_micros(source)) / 1e6
+    return others[at].source_id, step * apart / 1e6
 
 
 def _beyond(
@@ -87,4 +87,5 @@ def _end_number(snapshot: Snapshot, source_id: str, step: int) -> int:
 
 
 def _aired_micros(source: Source) -> int:
-    return source.aired_at.ToMicroseconds()
+    seconds, nanos = _AIRED(source)  # ToMicroseconds takes several times as long.
+    return int(seconds * 10**6 + nanos // 1000)

@@ -1,5 +1,6 @@
 """Reads the text around a shot, and finds a pattern in it without the stored index."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -16,6 +17,7 @@ from shotsift.v1.storage_pb2 import Text
 
 # A track is followed for this long on each side.
 _FURTHEST_SECONDS = 120
+_WORD = re.compile(r"[^\W_]\S*")
 
 # Takes a side, -1 or 1, and the captions' texts from the shot's own outermost one outwards.
 IsEnough = Callable[[int, Sequence[str]], bool]
@@ -56,6 +58,7 @@ def _beside(
     shots, texts = list[tuple[Place, list[Caption], float]](), [outermost.text]
     if outermost.kind == TEXT_KIND_SCREEN or is_enough(step, texts):
         return shots
+    track = outermost.track
     origin = heard = outermost.end_seconds if step > 0 else outermost.start_seconds
     for shot, shift, start, end in walk(snapshot, place, step):
         nearest = start if step > 0 else end
@@ -64,9 +67,9 @@ def _beside(
             break
         if (text := shot[0].message(layer, shot[1])) is None:
             break
-        captions = [c for c in Text.FromString(text).captions if c.track == outermost.track]
+        captions = [c for c in Text.FromString(text).captions if c.track == track]
         shots.append((shot, captions, shift))
-        known = set(texts)
+        known = texts[:]
         for caption in captions[::step]:
             heard = (caption.end_seconds if step > 0 else caption.start_seconds) + shift
             line, last = caption.text, texts[-1]
@@ -100,4 +103,4 @@ def marked_in(passages: Sequence[Passage], pattern: Pattern) -> list[Marked]:
 
 def count_words(texts: Sequence[str]) -> int:
     """Gives about how many words they have, and no more than that."""
-    return sum(any(map(str.isalnum, word)) for text in texts for word in text.split())
+    return len(_WORD.findall(" ".join(texts)))

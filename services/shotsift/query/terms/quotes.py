@@ -21,7 +21,9 @@ from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TextKind
 _CONTEXT_CHARACTERS = 150
 # After such a pause, a line starts a sentence even without a full stop.
 _PAUSE_SECONDS = 2
-_STOP = re.compile(r"[.!?…؟।][\"'”“\u2019»)]*(?: |$)|[。\uff01\uff1f][”」』]*")
+_STOP = re.compile(
+    r"[.!?…؟।。\uff01\uff1f](?:(?<=[。\uff01\uff1f])[”」』]*|[\"'”“\u2019»)]*(?: (?![a-z])|$))"
+)
 _PLACES_AT_ONCE = 256
 
 # Where a marked word starts and ends in a text, and its start and end in seconds.
@@ -47,10 +49,9 @@ def sentences_in(
     """Yields the sentences of one kind of text that have a matched word in these shots."""
 
     def is_enough(step: int, texts: Sequence[str]) -> bool:
-        if len(texts) < 2 or count_words(texts[1:]) < pattern.width - 1:
-            return False
         text = " ".join(texts[1:][::step])
-        return len(text) > _CONTEXT_CHARACTERS or any(_stops(text))
+        has_ended = len(text) > _CONTEXT_CHARACTERS or any(_stops(text))
+        return has_ended and count_words([text]) >= pattern.width - 1
 
     layer = TEXT_LAYERS[kind]
     for first in range(0, len(places), _PLACES_AT_ONCE):

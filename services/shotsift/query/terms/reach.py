@@ -16,6 +16,8 @@ _ROUNDING_SECONDS = 0.005
 
 # By source: the stretches of time that reach past a segment's own shots, each with its score.
 Spills = Mapping[str, Sequence[tuple[float, float, float]]]
+# A source, one whose words may reach it, the offset of that one's clock, and a segment of it.
+_Pair = tuple[str, str, float, Segment]
 
 
 class Reach:
@@ -36,14 +38,17 @@ class Reach:
             shots, times = (some[table.kept[shots[:, 0]]] for some in (shots, times))
         for side, step in enumerate((-1, 1)):
             outer, inner = (table.starts, table.ends)[::-step]
+            # Whether a time lies further out than another.
+            is_beyond = np.less if step < 0 else np.greater
             rows, limits = shots[:, side], times[:, side] + step * self._seconds
-            while len(inside := ((limits - outer[rows]) * step > 0).nonzero()[0]):
+            while len(inside := is_beyond(limits, outer[rows]).nonzero()[0]):
                 rows, limits = rows[inside], limits[inside]
-                if len(ended := (~(goes_on := follows[rows + side])).nonzero()[0]):
+                if len(ended := (~(goes_on := follows[side:][rows])).nonzero()[0]):
                     stretches = np.sort([outer[rows[ended]], limits[ended]], axis=0).tolist()
                     yield from zip(table.source_ids(rows[ended]), *stretches, strict=True)
-                rows, limits = rows[goes_on] + step, limits[goes_on]
-                near[rows[(limits - inner[rows]) * step > 0]] = True
+                    rows, limits = rows[goes_on], limits[goes_on]
+                rows = rows + step
+                near[rows[is_beyond(limits, inner[rows])]] = True
 
     def widen_shots(self, table: ShotTable, near: Bools) -> list[tuple[str, float, float]]:
         """Does as `widen` for the whole of each shot that is marked in `near`."""
@@ -58,25 +63,30 @@ class Reach:
         self, segment: Segment, spills_of: Callable[[Segment], Spills]
     ) -> Iterator[tuple[Rows, float]]:
         """Yields the segment's rows that any segment's spills reach, with their scores."""
-        table = segment.table
+        table, spills = segment.table, dict[Segment, Spills]()
         for source_id, other_id, shift, other in self._beside(segment):
-            for start, end, score in spills_of(other).get(other_id, ()):
+            if other not in spills:
+                spills[other] = spills_of(other)
+            for start, end, score in spills[other].get(other_id, ()):
                 rows = table.rows_by_source[source_id]
                 own = slice(rows.start, rows.stop)
                 is_near = table.ends[own] > start + shift + _ROUNDING_SECONDS
                 is_near &= table.starts[own] < end + shift - _ROUNDING_SECONDS
                 yield is_near.nonzero()[0] + rows.start, score
 
-    def _beside(self, segment: Segment) -> list[tuple[str, str, float, Segment]]:
+    def _beside(self, segment: Segment) -> list[_Pair]:
         """Pairs each of its sources with itself and those that meet it, in all their segments."""
         snapshot = self._snapshot
-        return [
-            (source_id, *found, other)
-            for source_id in segment.table.rows_by_source
-            for found in ((source_id, 0.0), *(adjoining(snapshot, source_id, s) for s in (-1, 1)))
-            if found
-            for other in snapshot.segments_of(found[0])
-        ]
+        known: dict[Segment, list[_Pair]] = snapshot.derived.setdefault(Reach, {})
+        if segment not in known:
+            known[segment] = [
+                (own, *found, other)
+                for own in segment.table.rows_by_source
+                for found in ((own, 0.0), adjoining(snapshot, own, -1), adjoining(snapshot, own, 1))
+                if found
+                for other in snapshot.segments_of(found[0])
+            ]
+        return known[segment]
 
 
 def ends_of_runs(table: ShotTable) -> Bools:
@@ -88,7 +98,7 @@ def ends_of_runs(table: ShotTable) -> Bools:
 def _following(table: ShotTable) -> Bools:
     """Says whether each row, and one past the last, is the next shot after the row before it."""
     follows = np.zeros(table.size + 1, np.bool_)
-    follows[1:-1] = np.diff(table.numbers) == 1
+    np.equal(table.numbers[:-1] + 1, table.numbers[1:], out=follows[1:-1])
     for rows in table.rows_by_source.values():
         follows[rows.start] = follows[rows.stop] = False
     return follows

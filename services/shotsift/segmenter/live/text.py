@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from shotsift.config.groups import TextSettings
+from shotsift.core.limits import NEAR_CAPTION_SECONDS
 from shotsift.core.records import Kind
 from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.frame import Frame
 from shotsift.media.video import Video
-from shotsift.segmenter.excerpts import NEAR_CAPTION_SECONDS, bare_shot, excerpt_of, spoken_spans
+from shotsift.segmenter.excerpts import bare_shot, excerpt_of, spoken_spans
 from shotsift.segmenter.live.excerpt_queue import ExcerptQueue
 from shotsift.segmenter.screens import ScreenSampler
 from shotsift.segmenter.sound import LONGEST_SHOT_SECONDS, SoundExcerpts

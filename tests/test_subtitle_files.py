@@ -360,3 +360,11 @@ def test_long_runs_take_no_more_than_linear_time(filler):
     started = time.process_time()
     assert parse_subtitles(srt("a", filler * 50_000, "b"), "a").cues[-1].text == "b"
     assert time.process_time() - started < 1
+
+
+def test_words_are_found_in_any_script_and_markup(settings, tmp_path, film):
+    written(tmp_path / "film.srt", srt("서울에서 회의가", "فِي الأخبار &amp;", "مرحبـــا بكم"))
+    index_files(settings, shutil.copy(film, tmp_path / "film.mp4"))
+    words = ["서울", "الاخبار", "مرحبا", "amp"]
+    found = [[hit.start for hit in hits(settings, f"said:{word}")] for word in words]
+    assert found == [[0], [2], [4], []]

@@ -16,6 +16,10 @@ _JOINING_HINT = re.compile(r"\.[a-z]|,\d")
 _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0eff])+")
 # Scripts that put no space between words: Thai, Lao, kana and Han.
 UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff])")
+# Each of their characters counts as a word. So does a Korean syllable, as particles join nouns.
+SPLIT_APART = re.compile(UNSPACED.pattern.replace("]", "\uac00-\ud7a3]"))
+# Arabic is often typed with a bare alef, and a tatweel only stretches a word.
+_ARABIC = dict.fromkeys((0x622, 0x623, 0x625, 0x671), 0x627) | dict.fromkeys((0x640, 0x670))
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _HAN = range(0x3400, 0xA000)
 
@@ -28,8 +32,8 @@ def words_of(text: str) -> list[str]:
     if plain.isascii():
         return _ASCII_WORD.findall(plain)
     if UNSPACED.search(plain):
-        plain = UNSPACED.sub(r" \1 ", plain.translate(_simplified()))
-    return _WORD.findall(plain)
+        plain = plain.translate(_simplified())
+    return _WORD.findall(SPLIT_APART.sub(r" \1 ", plain.translate(_ARABIC)))
 
 
 def is_short_name(words: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_TOLERANT_LETTERS, MAX_TOLERANT_WORDS, MAX_WORDS_APART
-from shotsift.index.words import UNSPACED, is_short_name, words_of
+from shotsift.index.words import SPLIT_APART, is_short_name, words_of
 from shotsift.query.terms.patterns import Near, Pattern, Phrase, Piece, Wording, Wordings
 
 # One that is doubled or inside a word is punctuation, as in "M*A*S*H".
@@ -51,7 +51,7 @@ def pattern_of(text: str, slack: str = "", *, is_read: bool = False) -> Pattern:
 
 def _pieces_of(part: str) -> tuple[Piece, ...]:
     pieces = [*map(Piece, words_of(part))]
-    if pieces and _PREFIX.fullmatch(part) and not UNSPACED.match(pieces[-1].text):
+    if pieces and _PREFIX.fullmatch(part) and not SPLIT_APART.match(pieces[-1].text):
         if sum(len(piece.text) for piece in pieces) < 2:
             raise BadInputError(f"a prefix needs at least two letters, which {part!r} lacks")
         pieces[-1] = pieces[-1]._replace(is_prefix=True)
@@ -93,4 +93,4 @@ def _respaced(words: Sequence[str], shortest: int) -> Iterator[list[str]]:
 
 def _may_meet(left: str, right: str) -> bool:
     """A score of 2 1 is not 21, and Chinese is cut into characters whatever its spaces."""
-    return not ((joint := left[-1] + right[0]).isdigit() or UNSPACED.search(joint))
+    return not ((joint := left[-1] + right[0]).isdigit() or SPLIT_APART.search(joint))

@@ -336,7 +336,7 @@ class Rig:
             assert record.layers.keys() == wanted.layers.keys()
             for name, values in record.layers.items():
                 # Each seal, merge and repair rounds a score by up to half a step.
-                assert np.abs(values - wanted.layers[name]).max() <= 3 / 255
+                assert np.abs(values - wanted.layers[name]).max(initial=0) <= 3 / 255
         for bank, running in ours.ranges.items():
             scores = np.array([record.layers[bank] for record in every if bank in record.layers])
             assert running.shots == len(scores)

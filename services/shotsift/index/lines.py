@@ -29,7 +29,9 @@ def goes_on(text: str, end_seconds: float, caption: Caption, shift: float) -> bo
     if abs(caption.start_seconds + shift - end_seconds) > _TOUCH_SECONDS:
         return False
     if caption.kind == TEXT_KIND_SCREEN:
-        return caption.text == text
+        # A ticker's item grows by whole words, but "Gate 12" is not "Gate 1".
+        more = caption.text[len(text) :]
+        return caption.text.startswith(text) and (more[:1] in " " or not joint_before(more))
     # CEA-608 sends a special character after a plain one, which it overwrites.
     is_overwritten = not caption.text[len(text) - 1 : len(text)].isascii()
     return caption.text.startswith(text[: len(text) - is_overwritten])

@@ -1,6 +1,7 @@
 """Draws broadcast graphics, in the font that comes with Pillow."""
 
 import io
+from itertools import pairwise
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -44,7 +45,7 @@ def with_ticker(picture, text, seconds, speed=100, label="", size=18):
 def excerpt(draw, *cuts, source="source"):
     """Returns the shots between `cuts`, with a screen a second from `draw(seconds)`."""
     made = Excerpt(source=Source(source_id=source))
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         made.shots.append(ShotScores(shot=Shot(start_seconds=start, end_seconds=end)))
         for seconds in np.arange(start, end).tolist():
             file = io.BytesIO()

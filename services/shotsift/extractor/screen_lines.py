@@ -30,8 +30,8 @@ class Line:
     votes: Counter[str] = field(default_factory=Counter)
 
     @property
-    def is_new(self) -> bool:
-        return not self.is_settled and self.last_seconds - self.first_seconds < _TICK_SECONDS
+    def is_brief(self) -> bool:
+        return self.last_seconds - self.first_seconds < _TICK_SECONDS
 
     def vote(self, text: str, score: float) -> None:
         """Takes one more reading. The text is the one that was read most often and most surely."""
@@ -128,7 +128,13 @@ class Track:
             self.line = line if lost.numbers.steady_text == numbers.steady_text else None
         elif line and is_misreading(lost.reading, self.reading):
             self.line = line
-        elif line and is_here and line.is_new and is_part_of(lost.reading, self.reading):
+        elif (
+            line
+            and is_here
+            and line.is_brief
+            and not line.is_settled
+            and is_part_of(lost.reading, self.reading)
+        ):
             self.line, line.box = line, self.box
             line.votes.clear()
         return bool(numbers or self.line)

@@ -5,17 +5,19 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from shotsift.core.arrays import Bytes, Floats
 from shotsift.core.rectangles import Rectangle
 from shotsift.models.text_reader import TextLine
 
-# The share of edges that every letter must keep. One digit can look much like another.
-_SAME_LETTER, _SAME_DIGIT = 0.62, 0.86
+# The share of its edges that a letter may lose. Noise and a moving picture behind the line take
+# some from most letters, and then more is allowed, except to digits, which can look much alike.
+_DIGIT_LOSS, _LEAST_LOSS, _MOST_LOSS, _USUAL_LOSSES = 0.14, 0.22, 0.38, 5
 # Edges below this share of the line's sharpest are noise, or the picture behind the letters.
 _FAINT = 0.3
 _NOISE_LEVELS = 24
-_LEAST_CORRELATION = 0.75
+_LEAST_CORRELATION = 0.8
 
 
 class Still:
@@ -63,13 +65,14 @@ def looks_same(one: Bytes, other: Bytes, digits: Sequence[float] = ()) -> bool:
     window = np.ones(min(max(height // 2, 1), width))
     # The mean keeps a space between words from counting as a letter that has changed.
     total = np.convolve(total, window, "same") + len(window) * (0.2 * total.mean() + 1)
-    kept = 1 - np.convolve(lost, window, "same") / total
+    losses = np.convolve(lost, window, "same") / total
     near = np.arange(-(height // 4), height // 4 + 1)
     at_digits = np.clip((np.array(digits)[:, None] * width).astype(int) + near, 0, width - 1)
-    return bool(kept.min() >= _SAME_LETTER and kept[at_digits].min(initial=1) >= _SAME_DIGIT)
+    allowed = np.clip(_USUAL_LOSSES * np.median(losses), _LEAST_LOSS, _MOST_LOSS)
+    return bool(losses.max() <= allowed and losses[at_digits].max(initial=0) <= _DIGIT_LOSS)
 
 
-def best_match(patch: Bytes, area: Bytes) -> tuple[int, int] | None:
+def best_match(patch: MatLike, area: MatLike) -> tuple[int, int] | None:
     """Returns the left and top at which `area` has the patch, if it does."""
     if not patch.size or patch.shape[1] > area.shape[1]:
         return None

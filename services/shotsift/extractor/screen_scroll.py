@@ -10,7 +10,7 @@ from shotsift.core.rectangles import Rectangle
 from shotsift.extractor.screen_pixels import best_match
 
 # In heights of the row: the most and the least text that is looked for on the later screen.
-_MOST_MATCHED, LEAST_MATCHED = 10, 1.5
+_MOST_MATCHED, LEAST_MATCHED = 10, 2
 _LEVELS = 40
 
 
@@ -19,9 +19,11 @@ def scrolled(before: Bytes, after: Bytes, box: Rectangle) -> int:
     if box.slant_degrees or box.width < LEAST_MATCHED * box.height:
         return 0
     rows, left = _rows(box), max(box.left, box.right - _MOST_MATCHED * box.height)
-    patch = before[rows, left : box.right]
-    # A plain band would match anywhere.
-    found = best_match(patch, after[rows, : box.right]) if patch.std(axis=1).mean() > 4 else None
+    # Only the upright strokes are compared, as the band behind them would match anywhere.
+    patch, area = (
+        cv2.Sobel(grey[rows, : box.right], cv2.CV_32F, 1, 0, ksize=5) for grey in (before, after)
+    )
+    found = best_match(patch[:, left:], area) if patch[:, left:].any() else None
     return left - found[0] if found else 0
 
 

@@ -15,6 +15,8 @@ _ITEM_GAP, _EDGE, _LONGEST_WORD = 1.6, 0.7, 8
 _BULLETS = frozenset("•·●■◆▪▶►★|")
 _LONGEST_ITEM = 120
 _LEAST_SCORE = 0.6
+# The screens on the two sides of a cut may be too close in time to show any movement.
+_MOMENT_SECONDS = 0.1
 
 
 class Ticker:
@@ -43,12 +45,14 @@ class Ticker:
 
     def follow(self, still: Still) -> list[Line] | None:
         """Returns the items that begin on this screen, or None if the row has not scrolled."""
-        shift = self._measure(still)
+        shift, elapsed = self._measure(still), still.seconds - self._seconds
+        if self._speed and elapsed < _MOMENT_SECONDS and shift < 2:
+            return self._in_view([], still)
         moving = moving_part(self._before, still.grey, self.box)
         if shift < 2 or not moving:
             return None
         self.box = box = self.box.joined(moving)
-        self._shift, self._speed = self._shift + shift, shift / (still.seconds - self._seconds)
+        self._shift, self._speed = self._shift + shift, shift / elapsed
         self._before, self._seconds = still.grey, still.seconds
         # The first letter of a box is often lost, so reading starts a little early.
         start = max(round(self._read_to) - self._shift - box.height, box.left)
@@ -56,21 +60,25 @@ class Ticker:
         letters = _placed(reading, self._shift) if reading.score >= _LEAST_SCORE else []
         items = self._take([letter for letter in letters if letter.position > self._read_to])
         self._items = [(item, end) for item, end in self._items if end - self._shift > box.left]
-        for item, _ in self._items:
-            item.last_seconds = still.seconds
-        return items
+        return self._in_view(items, still)
 
     def end(self) -> list[Line]:
         """Keeps the letters that were last seen at the edge. Returns any item that they begin."""
         return self._append(self._tail)
+
+    def _in_view(self, new_items: list[Line], still: Still) -> list[Line]:
+        for item, _ in self._items:
+            item.last_seconds = still.seconds
+        return new_items
 
     def _measure(self, still: Still) -> int:
         box, expected = self.box, round(self._speed * (still.seconds - self._seconds))
         last = self._tail[-1].position if self._tail else self._text_end
         right = min(round(last + box.height / 2) - self._shift, box.right)
         staying = box._replace(left=box.left + round(1.1 * expected), right=right)
-        # The last few letters are too few to find again, so they are taken to keep their pace.
+        # The last few letters are too few to find again, so they are taken to be leaving.
         if self._items and expected and staying.width < LEAST_MATCHED * box.height:
+            self._items.clear()
             return expected if expected < box.width else 0
         return scrolled(self._before, still.grey, staying)
 

@@ -97,9 +97,12 @@ class LineTracker:
             items = ticker.begin([each.reading for each in row])
             more = ticker.follow(still)
             if more is not None:
+                # A line that stood for long before it slid away is kept as it was.
+                replaced = [each.line for each in row if each.line and each.line.is_brief]
                 for item in items:
-                    item.first_seconds = track.line.first_seconds
-                replaced = [each.line for each in row]
+                    item.first_seconds = min(
+                        (r.first_seconds for r in replaced), default=still.seconds
+                    )
                 self.lines = [line for line in self.lines if line not in replaced] + items + more
                 self._tickers.append(ticker)
                 gone = [each for each in gone if each not in row]
@@ -127,7 +130,7 @@ class LineTracker:
     def _read(self, still: Still, box: Rectangle) -> None:
         beside = [t for t in self._tracks if t.box.is_in_row_with(box) and _overlap(t.box, box)]
         # A line that is being typed is read whole. The search may have seen only its new end.
-        parts = [track for track in beside if track.line and track.line.is_new]
+        parts = [track for track in beside if track.line and track.line.is_brief]
         others = [track.box for track in beside if track.is_legible and track not in parts]
         for other in (*others, *(ticker.box for ticker in self._tickers)):
             box = _beside(box, other)

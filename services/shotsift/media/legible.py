@@ -4,7 +4,7 @@ import math
 
 import av
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -19,7 +19,7 @@ class LegiblePictures:
     """Keeps FFmpeg's set-up from one frame to the next."""
 
     def __init__(self) -> None:
-        self._scaler = VideoReformatter()
+        self._scaler, self._converter = VideoReformatter(), VideoReformatter()
 
     def of(self, picture: Picture) -> Image.Image:
         """Returns upright RGB with square pixels and no combing, of 720p's area at most.
@@ -31,18 +31,19 @@ class LegiblePictures:
         scale = min(1, math.sqrt(MAX_SCREEN_PIXELS / across / down), _LONGEST_SIDE / across)
         width, height = (max(int(side * scale + 1e-6), 1) for side in (across, down))
         rows = frame.height if frame.interlaced_frame else height
-        scaled = self._scaler.reformat(
-            frame, width, rows, "rgb24", interpolation=Interpolation.BILINEAR, threads=1
-        )
-        pixels = scaled.to_ndarray()
+        # FFmpeg is three times as fast at these two steps as at both in one.
+        scaled = self._scaler.reformat(frame, width, rows, "yuv420p", threads=1)
+        pixels = self._converter.reformat(scaled, format="rgb24", threads=1).to_ndarray()
         if frame.interlaced_frame:
             # The median of three rows keeps the second field only where it agrees with the first.
             pixels = pixels.copy()
             above, between, below = pixels[:-2:2], pixels[1:-1:2], pixels[2::2]
             np.maximum(between, np.minimum(above, below), out=between)
             np.minimum(between, np.maximum(above, below), out=between)
-        image = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)
-        return image.rotate(90 * picture.quarter_turns, expand=True)
+        image = Image.fromarray(pixels)
+        if rows != height:
+            image = image.resize((width, height), Image.Resampling.BILINEAR)
+        return image.rotate(90 * turns, expand=True) if (turns := picture.quarter_turns) else image
 
 
 def glimpse(frame: av.VideoFrame) -> NDArray[np.int16]:

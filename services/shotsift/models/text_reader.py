@@ -7,12 +7,13 @@ code that downloads other models.
 import math
 from collections.abc import Iterable
 from importlib.resources import files
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from shotsift.core.arrays import Bytes, Floats
+from shotsift.core.arrays import Bytes, Floats, Rows
 from shotsift.core.rectangles import Rectangle
 from shotsift.models.onnx import import_onnxruntime
 
@@ -84,7 +85,7 @@ class TextReader:
         width = min(max(width, _LINE_HEIGHT // 3), _WIDEST_LINE)
         steps = _run(self._recogniser, pixels, width, _LINE_HEIGHT)
         best = steps.argmax(axis=1)
-        best[(best == 0) & (steps[:, -1] > _LEAST_SPACE)] = len(self._alphabet) - 1
+        _add_spaces(best, steps)
         # Connectionist temporal classification: 0 is a blank, and a repeat is the same letter.
         letters = tuple(
             Letter(self._alphabet[best[at]], (at + 0.5) / len(best), float(steps[at, best[at]]))
@@ -94,6 +95,16 @@ class TextReader:
         scores = [letter.score for letter in letters if not letter.text.isspace()]
         score = sum(scores) / len(scores) if text else 0.0
         return TextLine(text, box, score, letters)
+
+
+def _add_spaces(best: Rows, steps: Floats) -> None:
+    """Makes a space, which is the last letter, of each blank that may well be one."""
+    letters = np.flatnonzero(best).tolist()
+    for before, after in pairwise(letters):
+        # The blank in a double letter often looks a little like a space.
+        if best[before] != best[after]:
+            blanks = slice(before + 1, after)
+            best[blanks][steps[blanks, -1] > _LEAST_SPACE] = steps.shape[1] - 1
 
 
 def boxes_in(likelihoods: Floats, width: int, height: int) -> list[Rectangle]:

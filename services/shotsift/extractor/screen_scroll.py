@@ -31,7 +31,7 @@ def moving_part(before: Bytes, after: Bytes, box: Rectangle) -> Rectangle | None
     """Returns the part of the box's row that has changed, up to any label or clock that has not."""
     one, other = before[_rows(box)], after[_rows(box)]
     changed = (cv2.absdiff(one, other) > _LEVELS).sum(axis=0) > 1
-    has_edge = (cv2.morphologyEx(one, cv2.MORPH_GRADIENT, np.ones((1, 3))) > _LEVELS).any(axis=0)
+    has_edge = cv2.morphologyEx(one, cv2.MORPH_GRADIENT, np.ones((1, 3))).max(axis=0) > _LEVELS
     columns = np.flatnonzero(changed).tolist()
     runs = [[column] for column in columns[:1]]
     for previous, column in pairwise(columns):

@@ -64,7 +64,7 @@ class LineTracker:
 
     def _check_tracks(self, still: Still) -> list[Track]:
         """Keeps the tracks that are still there, and returns the others."""
-        tracks, self._tracks, gone = self._tracks, [], []
+        tracks, self._tracks, gone = self._tracks, [], list[Track]()
         for track in tracks:
             box = find_again(track.patch, track.reading, still)
             track.reading = track.reading._replace(box=box or track.box)
@@ -117,7 +117,7 @@ class LineTracker:
             length = max(box.width, box.height) / min(box.width, box.height)
             rests = any(
                 other is not None and looks_same(still.grey[box.slices], other[box.slices])
-                for other in (later and later.grey, self._before)
+                for other in (later.grey if later else None, self._before)
             )
             if left > 0 and (rests or self._allowance > 0):
                 chosen.append(box)

@@ -1,6 +1,7 @@
 """Turns decoded frames into pictures that text can be read from."""
 
 import math
+from typing import cast
 
 import av
 import numpy as np
@@ -28,7 +29,8 @@ class LegiblePictures:
         """
         frame = picture.decoded
         across, down = frame.width * picture.pixel_aspect, frame.height
-        scale = min(1, math.sqrt(MAX_SCREEN_PIXELS / across / down), _LONGEST_SIDE / across)
+        by_area = math.sqrt(MAX_SCREEN_PIXELS / across / down)
+        scale = min(1, by_area, _LONGEST_SIDE / max(across, down))
         width, height = (max(int(side * scale + 1e-6), 1) for side in (across, down))
         rows = frame.height if frame.interlaced_frame else height
         # FFmpeg is three times as fast at these two steps as at both in one.
@@ -49,8 +51,8 @@ class LegiblePictures:
 def glimpse(frame: av.VideoFrame) -> NDArray[np.int16]:
     """Returns about a thousand levels from 0 to 255, out of the first plane as it is."""
     plane, bits = frame.planes[0], frame.format.components[0].bits
-    levels = np.frombuffer(plane, np.uint16 if bits > 8 else np.uint8)
+    levels = np.frombuffer(cast(bytes, plane), np.uint16 if bits > 8 else np.uint8)
     length = abs(plane.line_size) // levels.itemsize
     rows = levels[: length * plane.height].reshape(plane.height, length)[:, : plane.width]
     picked = rows[:: plane.height // _GLIMPSE_ROWS + 1, :: plane.width // _GLIMPSE_COLUMNS + 1]
-    return (picked >> max(bits - 8, 0)).astype(np.int16)
+    return np.asarray(np.right_shift(picked, max(bits - 8, 0)), np.int16)

@@ -69,7 +69,7 @@ class TextReader:
         height, width = (
             max(round(side * scale / _DETECTOR_STEP), 1) * _DETECTOR_STEP for side in rgb.shape[:2]
         )
-        return _run(self._detector, rgb, width, height)[0]
+        return _run(self._detector, rgb, width, height).reshape(height, width)
 
     def recognise(self, rgb: Bytes, box: Rectangle) -> TextLine:
         """Reads one line, downwards if the box is tall. The score is 0 if it finds no text."""

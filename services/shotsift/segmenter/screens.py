@@ -22,6 +22,10 @@ _JPEG_QUALITY = 75
 _SHRINK, _CHANGED_LEVELS = 4, 20
 # A step from one frame to the next may be a cut if it is this large, and this many usual steps.
 _CUT_LEVELS, _CUT_STEPS = 6.0, 3.0
+# In fast motion a cut does not stand out, so frames are kept this often.
+_FAST_LEVELS, _FAST_SECONDS = 12.0, 0.25
+# Of the frames kept for cuts that were none, a shot gets only those this far apart.
+_CLOSEST_SECONDS = 0.7
 # The newest screens may belong to shots that have not been found yet, so they are not thinned.
 _NEWEST_SECONDS = 5.0
 
@@ -78,7 +82,7 @@ class ScreenSampler:
             del self._starts[: bisect_left(self._starts, start)]
             if self._starts[:1] == [start]:  # Only one goes, as two shots may start together.
                 del self._starts[0]
-        inside = _without_repeats([sample for sample in self._samples if sample.seconds < end])
+        inside = _worth_reading([sample for sample in self._samples if sample.seconds < end], end)
         return [
             Screen(seconds=max(sample.seconds, start_seconds) - zero_seconds, jpeg=sample.jpeg)
             for sample in _thinned(inside, MAX_SCREEN_BYTES_PER_SHOT)
@@ -90,7 +94,10 @@ class ScreenSampler:
             return True
         step, usual = float(np.abs(self._glimpse - before).mean()), self._usual_step
         self._usual_step += (min(step, 2 * usual + _CUT_LEVELS) - usual) / 5  # A cut is not usual.
-        return step > max(_CUT_LEVELS, _CUT_STEPS * usual)
+        could_hide_cut = (
+            step > _FAST_LEVELS and picture.seconds >= self._sampled_seconds + _FAST_SECONDS
+        )
+        return could_hide_cut or step > max(_CUT_LEVELS, _CUT_STEPS * usual)
 
     def _sample(self, picture: Picture, may_start_shot: bool) -> None:
         image = self._pictures.of(picture)
@@ -113,8 +120,16 @@ def _differ(one: Image.Image, other: Image.Image) -> bool:
     return bool(np.asarray(ImageChops.difference(one, other)).max() > _CHANGED_LEVELS)
 
 
-def _without_repeats(samples: Sequence[_Sample]) -> list[_Sample]:
-    return [s for at, s in enumerate(samples) if not at or s.jpeg is not samples[at - 1].jpeg]
+def _worth_reading(samples: list[_Sample], end_seconds: float) -> list[_Sample]:
+    """Leaves out a shot's repeats, and what comes soon after another sample and does not last."""
+    kept = samples[:1]
+    for at, sample in enumerate(samples[1:], 2):
+        until = samples[at].seconds if at < len(samples) else end_seconds
+        is_apart = sample.seconds - kept[-1].seconds >= _CLOSEST_SECONDS
+        lasts = until - sample.seconds > _EVERY_SECONDS + _FAST_SECONDS
+        if sample.jpeg is not kept[-1].jpeg and (is_apart or lasts):
+            kept.append(sample)
+    return kept
 
 
 def _thinned(samples: list[_Sample], most_bytes: int) -> list[_Sample]:

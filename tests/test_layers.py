@@ -64,7 +64,7 @@ def test_speech_is_found_in_whatever_order_and_files_it_came(said, data):
         for _ in range(2):
             assert ids(index, f'said:"{" ".join(phrase)}"') == expected
             hits = engine(index).search(search_request("dog")).hits[::-1]
-            assert [[*hit.captions] for hit in hits] == [[*text.shot.captions] for text in texts]
+            assert [[*hit.extracted.lines] for hit in hits] == [[*text.shot.captions] for text in texts]
             Indexer(index, segment_shots=99).compact()
 
 
@@ -103,7 +103,8 @@ def test_each_kind_of_text_is_a_layer_of_its_own(index):
     assert ids(index, "said:spoken and said:shown") == ["a1"]
     assert ids(index, "said:written or said:again") == []
     (hit,) = search(index, "said:shown").hits
-    assert [caption.text for caption in hit.captions] == ["shown", "spoken", "written"]
+    assert [caption.text for caption in hit.captions] == ["shown"]
+    assert [line.text for line in hit.extracted.lines] == ["spoken", "written"]
 
 
 def test_a_word_is_kept_when_the_next_caption_begins_like_it():

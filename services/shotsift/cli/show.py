@@ -36,8 +36,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
             [
                 f"{hit.rank:+}",
                 *place_cells(hit),
-                said_text(shot.captions),
-                screen_text(shot.captions),
+                said_text(shot),
+                screen_text(shot),
             ]
             for hit, shot in zip(hits, shots, strict=True)
         ]

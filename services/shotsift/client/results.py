@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from shotsift.core.records import KIND_NAMES
+from shotsift.core.records import KIND_NAMES, all_text
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Caption
 
@@ -188,7 +188,7 @@ class Hit:
     @classmethod
     def of(cls, hit: pb.Hit, rank: int, terms: Sequence[TermFacts] = ()) -> "Hit":
         texts: dict[int, list[CaptionLine]] = {kind: [] for kind in KIND_NAMES}
-        for caption in hit.captions:
+        for caption in all_text(hit):
             texts[caption.kind].append(CaptionLine.of(caption))
         return cls(
             rank,

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shotsift.core.arrays import Bools, Bytes, Floats
+from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import (
     TEXT_KIND_SCREEN,
     TEXT_KIND_SPEECH,
@@ -91,18 +92,22 @@ def aired_until_micros(source: Source) -> int:
     return source.aired_at.ToMicroseconds() + round(source.duration_seconds * 1e6)
 
 
-def said_text(captions: Iterable[Caption]) -> str:
+def all_text(hit: Hit) -> list[Caption]:
+    return [*hit.captions, *hit.extracted.lines]
+
+
+def said_text(hit: Hit) -> str:
     """Joins captions and speech track by track, since two languages may be shown at once."""
     tracks: dict[str, list[str]] = {}
-    for caption in captions:
+    for caption in all_text(hit):
         if caption.kind != TEXT_KIND_SCREEN:
             tracks.setdefault(caption.track, []).append(caption.text)
     return " / ".join(map(" ".join, tracks.values()))
 
 
-def screen_text(captions: Iterable[Caption]) -> str:
+def screen_text(hit: Hit) -> str:
     """Joins the lines that were on screen, each once."""
-    return " | ".join(dict.fromkeys(c.text for c in captions if c.kind == TEXT_KIND_SCREEN))
+    return " | ".join(dict.fromkeys(c.text for c in all_text(hit) if c.kind == TEXT_KIND_SCREEN))
 
 
 def word_spans(caption: Caption) -> Iterator[tuple[int, int]]:

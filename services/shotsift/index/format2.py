@@ -46,10 +46,10 @@ class Format2Segment(Segment):
         return {**self._messages, CAPTIONS: [old, *self._messages.get(CAPTIONS, ())]}
 
     @cached_property
-    def text_at(self) -> Callable[[int], bytes]:
+    def captions_at(self) -> Callable[[int], bytes]:
         """Without later layers, describing one hit need not read them all."""
-        if self._messages:
-            return super().text_at
+        if CAPTIONS in self._messages:
+            return super().captions_at
         return partial(_text_in, Strings(self.table.arrays, "hits"))
 
 

@@ -20,7 +20,7 @@ from shotsift.index.layers import (
     SealedScores,
     pack_layer,
 )
-from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, Range, ShotRecord, is_bank
+from shotsift.index.records import CAPTIONS, EMBEDDINGS, TEXT_LAYERS, Range, ShotRecord, is_bank
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.index.word_index import has_word_index, pack_words
 from shotsift.storage.file_store import FileStore
@@ -121,12 +121,21 @@ class Segment:
         return None
 
     @cached_property
-    def text_at(self) -> Callable[[int], bytes]:
-        """Gives all of a row's kinds of text as one serialized `Text`."""
-        layers = [layer for name in TEXT_LAYERS.values() for layer in self.messages.get(name, ())]
+    def captions_at(self) -> Callable[[int], bytes]:
+        """Gives a row's captions as a serialized `Text`."""
+        return self._reader_of([CAPTIONS])
+
+    @cached_property
+    def extracted_at(self) -> Callable[[int], bytes]:
+        """Gives a row's speech and screen text as one serialized `Text`."""
+        names = (name for name in TEXT_LAYERS.values() if name != CAPTIONS)
+        return self._reader_of([name for name in names if name in self._messages])
+
+    def _reader_of(self, names: Sequence[str]) -> Callable[[int], bytes]:
+        layers = [layer for name in names for layer in self.messages.get(name, ())]
         if [layer.size for layer in layers] == [self.table.size]:
             return layers[0].messages.get
-        segment, names = proxy(self), [n for n in TEXT_LAYERS.values() if n in self.messages]
+        segment = proxy(self)
         return lambda row: b"".join([segment.message(name, row) or b"" for name in names])
 
     def word_index(self, layer: MessageLayer) -> Arrays:

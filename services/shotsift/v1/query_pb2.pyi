@@ -677,6 +677,7 @@ class Hit(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
     FOLLOWING_FIELD_NUMBER: _builtins.int
+    EXTRACTED_FIELD_NUMBER: _builtins.int
     SECOND_LOOK_FIELD_NUMBER: _builtins.int
     QUOTES_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
@@ -707,6 +708,10 @@ class Hit(_message.Message):
         """For `A then B`: the shots of the later steps. Each term's score is from its own step's shot."""
 
     @_builtins.property
+    def extracted(self) -> Global___ExtractedText:
+        """Its speech and its screen text."""
+
+    @_builtins.property
     def second_look(self) -> Global___SecondLook:
         """Set for an alert, and for the hits that `second_look` covers."""
 
@@ -731,16 +736,39 @@ class Hit(_message.Message):
         confidence: _builtins.float = ...,
         repeats: _abc.Iterable[Global___Hit] | None = ...,
         following: _abc.Iterable[Global___Hit] | None = ...,
+        extracted: Global___ExtractedText | None = ...,
         second_look: Global___SecondLook | None = ...,
         quotes: _abc.Iterable[Global___Quote] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "second_look", b"second_look"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "extracted", b"extracted", "second_look", b"second_look"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "following", b"following", "quotes", b"quotes", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "extracted", b"extracted", "following", b"following", "quotes", b"quotes", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Hit: _TypeAlias = Hit  # noqa: Y015
+
+@_typing.final
+class ExtractedText(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Caption]:
+        """Tell them apart by `kind`."""
+
+    def __init__(
+        self,
+        *,
+        lines: _abc.Iterable[_records_pb2.Caption] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lines", b"lines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExtractedText: _TypeAlias = ExtractedText  # noqa: Y015
 
 @_typing.final
 class Quote(_message.Message):

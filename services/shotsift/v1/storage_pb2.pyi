@@ -82,7 +82,7 @@ class Text(_message.Message):
     CAPTIONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def captions(self) -> _containers.RepeatedCompositeFieldContainer[_records_pb2.Caption]:
-        """It has the same number as in a `Hit`, so a search can pass it on unparsed."""
+        """It has the same number as in `Hit` and `ExtractedText`, so a search passes it on unparsed."""
 
     def __init__(
         self,

@@ -82,12 +82,12 @@ def aired_at(hit: Hit) -> datetime | None:
 
 
 def said(hit: Hit) -> str:
-    return one_line(said_text(hit.captions))
+    return one_line(said_text(hit))
 
 
 def text_facts(hit: Hit) -> dict[str, str | float]:
     """Gives the hit's screen text and its first quote, by the names in TEXT_FACTS."""
-    facts: list[str | float] = [one_line(screen_text(hit.captions)), "", "", ""]
+    facts: list[str | float] = [one_line(screen_text(hit)), "", "", ""]
     if hit.quotes:
         quote = Quote.of(hit.quotes[0], hit)
         facts[1:] = one_line(quote.with_marks()), quote.marked, one_line(quote.track)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
+from shotsift.core.records import all_text
 from shotsift.footage.export.entries import (
     TEXT_FACTS,
     ListEntry,
@@ -49,7 +50,7 @@ def export_list(
     """Returns the hits as a file. It opens each of their videos once, to read its timecode."""
     if form not in FORMS:
         raise BadInputError(f"a list cannot be exported as {form!r}; choose {', '.join(FORMS)}")
-    characters = sum(len(caption.text) for hit in hits for caption in hit.captions)
+    characters = sum(len(caption.text) for hit in hits for caption in all_text(hit))
     characters += sum(len(hit.quotes[0].text) for hit in hits if hit.quotes)
     size = len(hits) * FORMS[form].hit_bytes + characters * _CHARACTER_BYTES
     reserve(size, f"a list of {len(hits):,} shots as {form}", "ask for fewer hits")

@@ -97,7 +97,8 @@ def _encode_hits(
         facts += segment.table.facts(row)
     ids, source_ids, numbers = facts[::5], facts[1::5], np.fromiter(facts[2::5], np.int64)
     starts, ends = (np.fromiter(facts[at::5], np.float64) for at in (3, 4))
-    texts = [segment.text_at(row) for segment, row in places]
+    texts = [segment.captions_at(row) for segment, row in places]
+    extracted = [segment.extracted_at(row) for segment, row in places]
     _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
     aired = np.array(origins)
     seconds, micros = divmod(np.rint(starts * 1e6).astype(np.int64) + aired, 10**6)
@@ -109,6 +110,9 @@ def _encode_hits(
     for at in np.flatnonzero(aired == _UNDATED).tolist():
         dates[at] = b""
     parts: list[Sequence[bytes]] = [ids, texts, of_sources, dates]
+    if any(extracted):
+        counts = np.fromiter(map(len, extracted), np.int64, len(places))
+        parts += wire.as_list(wire.nested(_HIT["extracted"], [], counts)), extracted
     sizes = np.array([np.fromiter(map(len, part), np.int64, len(places)) for part in parts])
     fields = [
         *scores,

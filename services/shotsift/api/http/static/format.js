@@ -21,10 +21,11 @@ export const timeIn = (hit, seconds) =>
   hit.aired_at ? TIME.format(Date.parse(hit.aired_at) + (seconds - hit.start_seconds) * 1000) : clock(Math.max(0, seconds));
 
 export const isOnScreen = (text) => text.kind === "TEXT_KIND_SCREEN";
-export const written = (hit) => [...new Set(hit.captions.filter(isOnScreen).map((line) => line.text))].join(" | ");
+const extracted = (hit) => hit.extracted?.lines ?? [];
+export const written = (hit) => [...new Set(extracted(hit).filter(isOnScreen).map((line) => line.text))].join(" | ");
 
 /** Track after track, since two languages may be on screen at once. */
 export const said = (hit) =>
-  [...Map.groupBy(hit.captions.filter((text) => !isOnScreen(text)), (caption) => caption.track).values()]
+  [...Map.groupBy([...hit.captions, ...extracted(hit)].filter((text) => !isOnScreen(text)), (caption) => caption.track).values()]
     .map((captions) => captions.map((caption) => caption.text).join(" "))
     .join(" / ");

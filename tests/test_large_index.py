@@ -22,6 +22,7 @@ from shotsift.indexer.service import Indexer
 from shotsift.query.collect import wire
 from shotsift.query.execute import candidates
 from shotsift.query.execute.compiled import _Layout
+from shotsift.query.execute.scorer import Scorer
 from shotsift.query.terms import nearest
 from shotsift.query.terms import vector as vector_term
 from shotsift.query.terms.patterns import Phrase
@@ -232,6 +233,19 @@ def test_filters_narrow_the_first_pass_of_a_phrase(hours, monkeypatch, least_sho
     found = phrase_engine(hours).search(request)
     assert [hit.shot_id for hit in found.hits] == [hit.shot_id for hit in exact.hits]
     assert len({call.args[0] for call in asked.call_args_list}) <= 8 + 2
+
+
+def test_a_name_is_not_scored_on_every_picture(hours, monkeypatch):
+    request = search_request("Angela Merkel")
+    exact = phrase_engine(hours).search(request)
+    assert "said:" in exact.interpretation
+    monkeypatch.setattr(vector_term, "LEAST_ESTIMATED_SHOTS", 0)
+    monkeypatch.setattr(
+        Scorer, "read_all", asked := create_autospec(Scorer.read_all, side_effect=Scorer.read_all)
+    )
+    found = phrase_engine(hours).search(request)
+    assert [hit.shot_id for hit in found.hits] == [hit.shot_id for hit in exact.hits]
+    assert asked.called
 
 
 def test_filters_narrow_a_search_of_captions(hours, monkeypatch):

@@ -174,7 +174,13 @@ def test_only_names_are_sought_in_text_and_only_where_there_is_some(index):
     assert answer(index, "Merkel at a podium").interpretation == (
         '((said:"Merkel"~ or text:"Merkel"~) and "a person at a podium") or "Merkel at a podium"'
     )
-    for request in "Red Car", "a man at a podium", "podium without Merkel", "Mann mit Hund":
+    for request in (
+        "Red Car",
+        "a red Ferrari",
+        "a man in a jean jacket",
+        "podium without Merkel",
+        "Mann mit Hund",
+    ):
         assert "said:" not in answer(index, request).interpretation
     with scratch_index() as mute:
         store(mute, shot(1, podium=1))

@@ -86,11 +86,11 @@ class _RouteEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Route.ValueType
     ROUTE_SENTENCE: _Route.ValueType  # 6
     """No term has this."""
     ROUTE_CAPTIONS: _Route.ValueType  # 7
-    """said:"words", which scores 1 or 0."""
+    """said:"words", which scores 1 or 0, or in between for a near spelling."""
     ROUTE_EXAMPLES: _Route.ValueType  # 8
     """Likeness to the request's examples."""
     ROUTE_FIELD: _Route.ValueType  # 9
-    """Any other field:"words". The term's concept starts with the field's name."""
+    """text:"words", and any other field. The term's concept starts with the field's name."""
 
 class Route(_Route, metaclass=_RouteEnumTypeWrapper):
     """How a keyword came by its scores."""
@@ -106,11 +106,11 @@ ROUTE_PHRASE: Route.ValueType  # 5
 ROUTE_SENTENCE: Route.ValueType  # 6
 """No term has this."""
 ROUTE_CAPTIONS: Route.ValueType  # 7
-"""said:"words", which scores 1 or 0."""
+"""said:"words", which scores 1 or 0, or in between for a near spelling."""
 ROUTE_EXAMPLES: Route.ValueType  # 8
 """Likeness to the request's examples."""
 ROUTE_FIELD: Route.ValueType  # 9
-"""Any other field:"words". The term's concept starts with the field's name."""
+"""text:"words", and any other field. The term's concept starts with the field's name."""
 Global___Route: _TypeAlias = Route  # noqa: Y015
 
 class _Order:
@@ -717,7 +717,7 @@ class Hit(_message.Message):
 
     @_builtins.property
     def quotes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Quote]:
-        """Where the request's words were found, in time order."""
+        """Where the request's words were found, in time order. There are at most 5."""
 
     def __init__(
         self,

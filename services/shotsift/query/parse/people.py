@@ -1,6 +1,7 @@
 """Guesses whether a request names a person, whose face no search can tell."""
 
 import re
+from itertools import takewhile
 
 from shotsift.concepts.lexicon import is_common_word, is_known_person, is_other_name
 from shotsift.index.words import is_short_name, words_of
@@ -57,14 +58,29 @@ def names_to_seek(text: str, find: Find) -> list[str]:
         ending = rf"(?:(?: (?:{_PARTICLES}))+ \w+)?"
         if not (found := re.search(r"\W+".join(map(re.escape, name.split())) + ending, text)):
             break
-        text, words = f"{text[: found.start()]},{text[found.end() :]}", found[0].split()
-        lower = [word.lower() for word in words]
-        titles = [at for at, word in enumerate(lower[:-1]) if word.rstrip(".") in TITLES]
-        # Capitals alone make no name of "Red Car".
-        if titles or lower[0] in _ANY_NAMES or not all(map(is_common_word, lower)):
-            first = titles[-1] + (lower[titles[-1]] not in _ROYAL_TITLES) if titles else 0
-            names.append(" ".join(words[first:]))
+        before, words, after = text[: found.start()], found[0].split(), text[found.end() :]
+        text, lower = f"{before},{after}", [word.lower() for word in words]
+        if titles := [at for at, word in enumerate(lower[:-1]) if word.rstrip(".") in TITLES]:
+            names.append(" ".join(words[titles[-1] + (lower[titles[-1]] not in _ROYAL_TITLES) :]))
+        elif not _is_thing(before, words, after):
+            names.append(" ".join(words))
     return [name for name in names if is_short_name(words_of(name))]
+
+
+def _is_thing(before: str, words: list[str], after: str) -> bool:
+    """Returns whether the words are used as a thing's name, as in "a red Ferrari" or "Red Car"."""
+    lower = [word.lower() for word in words]
+    if lower[-1] in _SURNAMES or (lower[0] in _ANY_NAMES and words[-1][0].isupper() and words[1:]):
+        return False
+    earlier = takewhile(_is_in_noun_phrase, re.findall(r"\w+|,", before.lower())[:-4:-1])
+    later = takewhile(_is_in_noun_phrase, after.lower().split()[:1])
+    is_adjective = not words[1:] and any(w.isalpha() and not w.endswith(("s", "ed")) for w in later)
+    return is_adjective or not ARTICLES.isdisjoint(earlier) or all(map(is_common_word, lower))
+
+
+def _is_in_noun_phrase(word: str) -> bool:
+    is_link = word == "," or word.endswith("ing") or word in _FUNCTION_WORDS
+    return word in ARTICLES or not is_link
 
 
 def _two_strange_words(text: str, find: Find) -> str | None:

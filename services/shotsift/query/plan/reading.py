@@ -49,7 +49,7 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     if selector.is_index_empty:  # A query that is saved now is shown as it will be read.
         find, scores_phrases = _default_vocabulary().find, not selector.drops_unmatched
     reader = RequestReader(find, selector.fitting_sense, FIELDS, scores_phrases)
-    reading = reader.read(text)
+    reading = plain = reader.read(text)
     if scores_phrases and (wider := reader.with_names(reading, text)).names:
         # Without text to search, the plain reading is quicker and gives the same order.
         reading = wider if selector.is_index_empty or has_text(selector.snapshot) else reading
@@ -58,7 +58,7 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     response.interpretation = render(reading.root)
     if not reading.is_formula:
         response.notes.append(f"read as {response.interpretation}")
-    response.notes.extend(_doubts(text, reading.root, find))
+    response.notes.extend(_doubts(text, plain.root, find))
     if reading.names:
         response.notes.append(
             f"faces are not identified, so speech, captions and screen text were searched for "

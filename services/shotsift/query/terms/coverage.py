@@ -60,10 +60,12 @@ _lacks: WeakKeyDictionary[Segment, dict[Kinds, _Lack]] = WeakKeyDictionary()
 
 def has_text(snapshot: Snapshot) -> bool:
     """Says whether any text can be searched quickly, or may come."""
-    return not snapshot.sealed.unmigrated and (
-        any(name in s.messages for s in snapshot.segments for name in TEXT_LAYERS.values())
-        or any(source.late_text for source in snapshot.sources.values())
-    )
+    if has_text not in snapshot.derived:
+        snapshot.derived[has_text] = not snapshot.sealed.unmigrated and (
+            any(name in s.messages for s in snapshot.segments for name in TEXT_LAYERS.values())
+            or any(source.late_text for source in snapshot.sources.values())
+        )
+    return bool(snapshot.derived[has_text])
 
 
 def lacking_text(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> Bools | None:

@@ -97,7 +97,7 @@ def marked_in(passages: Sequence[Passage], pattern: Pattern) -> list[Marked]:
         of_lines = first_words.searchsorted(words, "right") - 1
         of_passages = first_lines.searchsorted(of_lines, "right") - 1
         columns = of_passages, of_lines - first_lines[of_passages], words - first_words[of_lines]
-        marked += ((*row, score) for row in zip(*(c.tolist() for c in columns), strict=True))
+        marked += ((a, b, c, score) for a, b, c in np.transpose(columns).tolist())
     return marked
 
 

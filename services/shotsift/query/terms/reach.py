@@ -35,7 +35,8 @@ class Reach:
         """
         follows = _following(table)
         if table.kept is not None:
-            shots, times = (some[table.kept[shots[:, 0]]] for some in (shots, times))
+            is_kept = table.kept[shots[:, 0]]
+            shots, times = shots[is_kept], times[is_kept]
         for side, step in enumerate((-1, 1)):
             outer, inner = (table.starts, table.ends)[::-step]
             # Whether a time lies further out than another.

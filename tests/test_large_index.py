@@ -253,7 +253,8 @@ def test_filters_narrow_a_search_of_captions(hours, monkeypatch):
         Phrase, "find", asked := create_autospec(Phrase.find, side_effect=Phrase.find)
     )
     assert len(search(hours, 'said:"good evening"', channels="c5").hits) == 64
-    assert len({id(call.args[1].arrays) for call in asked.call_args_list}) == 1
+    stored = (call.args[1].arrays for call in asked.call_args_list)
+    assert len({id(arrays) for arrays in stored if "shots" in arrays}) == 1
 
 
 def test_the_faiss_cache_follows_the_searches_and_outlasts_one_of_everything(hours, monkeypatch):

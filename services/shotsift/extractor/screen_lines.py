@@ -1,5 +1,6 @@
 """A line of screen text over time, and whether a new reading is still that line."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ _LEAST_LIKENESS = 0.7
 _NUMBER = re.compile(r"(\d+(?:[:.,]\d+)*)")
 # A number that changes again within this time is a clock or a counter.
 _TICK_SECONDS = 2.5
+_TRUSTED_SECONDS = 3.5
 
 
 @dataclass(eq=False)
@@ -104,6 +106,8 @@ class Track:
     seen_seconds: float
     numbers: Numbers
     line: Line | None = None
+    # Noise has made it be read again for nothing, so until then only a large change counts.
+    trusted_until_seconds: float = -math.inf
 
     @property
     def box(self) -> Rectangle:
@@ -127,7 +131,7 @@ class Track:
         if numbers and numbers.ticking:
             self.line = line if lost.numbers.steady_text == numbers.steady_text else None
         elif line and is_misreading(lost.reading, self.reading):
-            self.line = line
+            self.line, self.trusted_until_seconds = line, self.seen_seconds + _TRUSTED_SECONDS
         elif (
             line
             and is_here

@@ -32,14 +32,14 @@ class Still:
         return np.asarray(cv2.cvtColor(self.rgb, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
-def find_again(patch: Bytes, line: TextLine, still: Still) -> Rectangle | None:
+def find_again(patch: Bytes, line: TextLine, still: Still, *, roughly: bool) -> Rectangle | None:
     """Returns where a line is, if it has not changed and at most wobbled.
 
     `patch` is its box's grey pixels from when it was read.
     """
     box = line.box
     digits = [letter.position for letter in line.letters if letter.text.isdigit()]
-    if looks_same(patch, still.grey[box.slices], digits):
+    if looks_same(patch, still.grey[box.slices], digits, roughly=roughly):
         return box
     reach = min(box.width, box.height) // 2
     around = box.grown(reach, reach).within(still.width, still.height)
@@ -47,11 +47,16 @@ def find_again(patch: Bytes, line: TextLine, still: Still) -> Rectangle | None:
     if found is None:
         return None
     box = box.moved(around.left + found[0] - box.left, around.top + found[1] - box.top)
-    return box if looks_same(patch, still.grey[box.slices], digits) else None
+    return box if looks_same(patch, still.grey[box.slices], digits, roughly=roughly) else None
 
 
-def looks_same(one: Bytes, other: Bytes, digits: Sequence[float] = ()) -> bool:
-    """Says whether two boxes hold the same letters. `digits` are shares of the line's length."""
+def looks_same(
+    one: Bytes, other: Bytes, digits: Sequence[float] = (), *, roughly: bool = False
+) -> bool:
+    """Says whether two boxes hold the same letters. `digits` are shares of the line's length.
+
+    `roughly` lets one letter differ, if most are the same.
+    """
     if cv2.norm(one, other, cv2.NORM_INF) <= _NOISE_LEVELS:
         return True
     if one.shape[0] >= 1.5 * one.shape[1]:
@@ -66,6 +71,8 @@ def looks_same(one: Bytes, other: Bytes, digits: Sequence[float] = ()) -> bool:
     # The mean keeps a space between words from counting as a letter that has changed.
     total = np.convolve(total, window, "same") + len(window) * (0.2 * total.mean() + 1)
     losses = np.convolve(lost, window, "same") / total
+    if roughly:
+        return bool(np.percentile(losses, 90) <= _MOST_LOSS and losses.max() <= 2 * _MOST_LOSS)
     near = np.arange(-(height // 4), height // 4 + 1)
     at_digits = np.clip((np.array(digits)[:, None] * width).astype(int) + near, 0, width - 1)
     allowed = np.clip(_USUAL_LOSSES * np.median(losses), _LEAST_LOSS, _MOST_LOSS)

@@ -36,7 +36,7 @@ class LineTracker:
         since = (
             self._seconds if starts_shot else min(self._seconds, still.seconds - _MISSED_SECONDS)
         )
-        gone = self._check_tracks(still)
+        gone = self._check_tracks(still, starts_shot)
         stale = [*self._unread, *self._follow_tickers(still), *(track.box for track in gone)]
         gone = self._start_tickers(still, gone)
         self._lost = [track for track in (*gone, *self._lost) if track.seen_seconds >= since]
@@ -62,11 +62,13 @@ class LineTracker:
             line.is_settled = True
         self._lost.clear()
 
-    def _check_tracks(self, still: Still) -> list[Track]:
+    def _check_tracks(self, still: Still, starts_shot: bool) -> list[Track]:
         """Keeps the tracks that are still there, and returns the others."""
         tracks, self._tracks, gone = self._tracks, [], list[Track]()
         for track in tracks:
-            box = find_again(track.patch, track.reading, still)
+            is_trusted = still.seconds < track.trusted_until_seconds and not starts_shot
+            roughly = is_trusted or not track.is_legible
+            box = find_again(track.patch, track.reading, still, roughly=roughly)
             track.reading = track.reading._replace(box=box or track.box)
             (self._tracks if box else gone).append(track)
         return gone

@@ -25,7 +25,7 @@ class Purpose(Enum):
 
 
 # An error in a frame that others refer to grows until the next key frame. The model notices
-# that, and the detector of shots does not.
+# that. The detector of shots does not, nor does the reader of text, which mostly stands still.
 _SHORTCUTS = {
     (Purpose.SCORING, "h264"): {"skip_loop_filter": "noref"},
     (Purpose.DETECTING, "h264"): {"skip_loop_filter": "all"},

@@ -8,6 +8,8 @@ Cauchy-Schwarz inequality, no sum can overflow. After `cpu_kernels.rotate`, few 
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -28,6 +30,8 @@ INPUT_LIMITS, WEIGHT_LIMITS = (127, 240), (63, 136)
 _ROUNDING = 3
 # One factor must be unsigned. Sums start from minus what this adds, and may wrap on their way.
 _WEIGHT_ZERO = 64
+# Another thread pays off once it has so many weights to pass through a tile.
+_BYTES_A_THREAD = 4 << 20
 _THREADS = ThreadPoolExecutor(os.cpu_count(), "avx2")
 
 
@@ -46,11 +50,11 @@ def linear(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tenso
     def apply(x: Tensor) -> Tensor:
         tiles, steps = quantize(x, ROWS, *INPUT_LIMITS)
         out = torch.empty(len(tiles), ROWS, len(panels), COLUMNS).numpy()
-        count = torch.get_num_threads()
+        count = min(torch.get_num_threads(), 1 + len(tiles) * panels.nbytes // _BYTES_A_THREAD)
         ends = [len(panels) * share // count for share in range(count + 1)]
-        first, *rest = ((tiles, panels, scales, out, *ends[n : n + 2]) for n in range(count))
-        others = [_THREADS.submit(_multiply, *share) for share in rest]
-        _multiply(*first)
+        multiply = partial(_multiply, tiles, panels, scales, out)
+        others = [_THREADS.submit(multiply, *share) for share in pairwise(ends[1:])]
+        multiply(0, ends[1])
         for other in others:
             other.result()
         products = out.reshape(-1, len(biases))[: len(steps)]
@@ -107,6 +111,7 @@ def _multiply(
 ) -> None:
     """Fills `out`, which is (tiles, ROWS, panels, COLUMNS), for these panels of weights."""
     totals = np.zeros((ROWS, COLUMNS), np.int32)
+    sums = np.intp(totals.ctypes.data)
     for panel in range(first, end):
         for tile in range(len(tiles)):
             codes = np.intp(tiles.ctypes.data) + tile * tiles.strides[0]
@@ -114,7 +119,7 @@ def _multiply(
             # Each tile fetches a part of the next panel, so that memory works while the core does.
             ahead = panels.strides[0] + tile * PREFETCHED_BYTES % (BLOCK * COLUMNS)
             for _ in range(tiles.shape[1]):
-                add_block(codes, weights, np.intp(totals.ctypes.data), weights + ahead)
+                add_block(codes, weights, sums, weights + ahead)  # type: ignore[call-arg]
                 codes, weights = codes + ROWS * ROW_BYTES, weights + BLOCK * COLUMNS
             for row in range(ROWS):
                 # Not the constant, which LLVM would unroll instead of vectorizing.

@@ -41,7 +41,7 @@ def _block_code() -> str:
     return "\n".join(code)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def add_block(typing: Any, codes: Any, weights: Any, totals: Any, ahead: Any) -> Any:
     """Adds one block's products to a tile's totals, which are int32. It takes four addresses."""
 

@@ -33,7 +33,7 @@ class _Layout:
     def pad(self, rows: Tensor) -> Tensor:
         if len(rows) < (size := self.is_padding.numel()):
             rows = rows.new_zeros(size, rows.shape[1]).index_copy_(0, self._places, rows)
-        return rows.unflatten(0, self.is_padding.shape)
+        return rows.view(*self.is_padding.shape, -1)
 
     def unpad(self, batch: Tensor) -> Tensor:
         rows = batch.flatten(0, 1)
@@ -66,23 +66,18 @@ class Conformer:
 
 def _subsampling(weights: TowerWeights) -> Transform:
     """Makes one frame of every eight hops."""
-    first, *rest = (
-        [*map(weights.arithmetic.keep, weights.pair(f"subsampling.layers.{number}"))]
-        for number in (0, 2, 3, 5, 6)
-    )
-    project = weights.arithmetic.without_int8().linear(
-        *map(weights.arithmetic.keep, weights.pair("subsampling.linear"))
-    )
+    keep, finer = weights.arithmetic.keep, weights.arithmetic.without_int8()
+    first, *rest = ([*map(keep, weights.pair(f"subsampling.layers.{n}"))] for n in (0, 2, 3, 5, 6))
+    kernel = first[0].to(memory_format=torch.channels_last)
+    project = finer.linear(*map(keep, weights.pair("subsampling.linear")))
 
     def apply(spectrogram: Tensor) -> Tensor:
-        kernel = first[0].to(memory_format=torch.channels_last)
         x = functional.conv2d(spectrogram[None, None], kernel, first[1], 2, 1).relu_()
         for depthwise, pointwise in zip(rest[::2], rest[1::2], strict=True):
             x = functional.conv2d(x, depthwise[0], depthwise[1], 2, 1, groups=x.shape[1])
             x = functional.conv2d(x, pointwise[0], pointwise[1]).relu_()
-        return project(x[0].transpose(0, 1).flatten(1).to(dtype)).float()
+        return project(finer.place(x[0].transpose(0, 1).flatten(1)))
 
-    dtype = weights.arithmetic.without_int8().dtype
     return apply
 
 
@@ -117,7 +112,7 @@ def _attention(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
     project = weights.unbiased(*(f"{name}.{part}_proj" for part in "qkv"))
     merge = weights.unbiased(f"{name}.o_proj")
     content_bias, distance_bias = (keep(weights.tensor(f"{name}.bias_{b}"))[:, None] for b in "uv")
-    by_distance = weights.tensor(f"{name}.relative_k_proj.weight").to(positions.device)
+    by_distance = weights.tensor(f"{name}.relative_k_proj.weight").to(positions)
     distance_keys = keep(by_distance @ positions.T * (WIDTH // HEADS) ** -0.5)
     distance_keys = distance_keys.unflatten(0, (HEADS, -1))
 

@@ -18,6 +18,15 @@ class TimedWord(NamedTuple):
         end_seconds = end_seconds if is_said else self.end_seconds
         return TimedWord(self.text + piece, self.start_seconds, end_seconds)
 
+    def within(self, seconds: float) -> "TimedWord":
+        """Keeps the word inside a sound of this length."""
+        return TimedWord(
+            self.text, min(self.start_seconds, seconds), min(self.end_seconds, seconds)
+        )
+
+    def later(self, seconds: float) -> "TimedWord":
+        return TimedWord(self.text, self.start_seconds + seconds, self.end_seconds + seconds)
+
 
 class HubModel(NamedTuple):
     """A model's files on the hub, and the option that names a copy of them."""

@@ -19,6 +19,7 @@ from shotsift.models.weight_files import read_tokenizer
 # The most sound in a batch, with its padding.
 _BATCH_SECONDS = {"cpu": 40, "cuda": 1200}
 _WORD_MARK = "▁"
+_GAP_SECONDS = 1.0
 # A transcript is guesswork if its log-probability is below the first of these, plus the second for
 # each token. A token averages about -0.05 in a known language, and -0.6 in an unknown one.
 _GUESS_BELOW, _GUESS_BELOW_A_TOKEN = -1.0, -0.3
@@ -37,13 +38,27 @@ class Parakeet:
         self._tokenizer = read_tokenizer(tokenizer)
         try:
             self.encoder = Conformer(TowerWeights(weights, "encoder", arithmetic))
-            self._decoder = Transducer(weights, arithmetic)
+            self.decoder = Transducer(weights, arithmetic)
         except SafetensorError as error:
             raise ShotsiftError(f"{weights} is not {PARAKEET.name}: {error}") from None
 
     def __call__(self, sounds: Sequence[Floats]) -> list[list[TimedWord] | None]:
         """Gives each sound's words, or None for speech in a language that the model lacks."""
-        return [self._trusted_words(tokens) for tokens in self.tokens(sounds)]
+        found = [self._trusted_words(tokens) for tokens in self.tokens(sounds)]
+        # Where the voice changes, the model may skip a sentence. It hears that when given it alone.
+        gaps = [
+            (words, start, sound[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)])
+            for sound, words in zip(sounds, found, strict=True)
+            if words
+            for start, end in _gaps(words, len(sound) / SAMPLE_RATE)
+        ]
+        again = self.tokens([sound for _, _, sound in gaps])
+        for (words, start, sound), tokens in zip(gaps, again, strict=True):
+            # A single word may be the end of the one before the gap.
+            if len(missed := self._trusted_words(tokens) or []) > 1:
+                words += [word.within(len(sound) / SAMPLE_RATE).later(start) for word in missed]
+                words.sort(key=lambda word: word.start_seconds)
+        return found
 
     @torch.inference_mode()
     def tokens(self, sounds: Sequence[Floats]) -> list[list[Token]]:
@@ -52,19 +67,19 @@ class Parakeet:
             frames, lengths = self.encoder([for_parakeet(sounds[number]) for number in batch])
             if not frames.isfinite().all():
                 raise ShotsiftError(f"the output of {PARAKEET.name} is not a number")
-            found.update(zip(batch, self._decoder(frames, lengths), strict=True))
+            found.update(zip(batch, self.decoder(frames, lengths), strict=True))
         return [found[number] for number in range(len(sounds))]
 
     def words(self, tokens: Sequence[Token]) -> list[TimedWord]:
         words: list[TimedWord] = []
         for token in tokens:
-            piece = self._tokenizer.id_to_token(token.number)
+            piece = self._tokenizer.id_to_token(token.number) or ""
             if piece.startswith("<") and piece.endswith(">"):  # Such as <unk>.
                 continue
             start = token.frame * FRAME_SECONDS
             if piece.startswith(_WORD_MARK) or not words:
                 words.append(TimedWord("", start, start))
-            end = start + max(1, token.frames) * FRAME_SECONDS
+            end = (token.frame + max(1, token.frames)) * FRAME_SECONDS
             words[-1] = words[-1].extended(piece.removeprefix(_WORD_MARK), end)
         return [word for word in words if word.text]
 
@@ -75,6 +90,13 @@ class Parakeet:
         if sum(token.log_probability - _GUESS_BELOW_A_TOKEN for token in tokens) < _GUESS_BELOW:
             return None if len(words) > _MAX_NOISE_WORDS else []
         return words
+
+
+def _gaps(words: Sequence[TimedWord], seconds: float) -> list[tuple[float, float]]:
+    """Gives the spans without words that are too long for a pause inside an utterance."""
+    starts = [0, *(word.end_seconds for word in words)]
+    ends = [*(word.start_seconds for word in words), seconds]
+    return [span for span in zip(starts, ends, strict=True) if span[1] - span[0] >= _GAP_SECONDS]
 
 
 def _batches(lengths: Sequence[int], most: int) -> Iterator[list[int]]:

@@ -1,6 +1,5 @@
 """Transcribes utterances, with the model that knows their language."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -63,7 +62,7 @@ class Transcriber:
         is_parakeet = facts.model_for(language) == facts.PARAKEET
         heard = self._parakeet(chosen) if is_parakeet else self._whisper(chosen, language)
         for number, words in zip(numbers, heard, strict=True):
-            found[number] = words and [_within(word, seconds[number]) for word in words]
+            found[number] = words and [word.within(seconds[number]) for word in words]
         return found
 
     @cached_property
@@ -83,20 +82,7 @@ class Transcriber:
         return Whisper(folder, arithmetic)
 
     def _set_up_torch(self) -> "Arithmetic":
-        # oneDNN would keep code and buffers for every length of sound, which comes to 0.8 GB.
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
-        os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
-        import torch
+        from shotsift.models.speech.arithmetic import SpeechArithmetic, set_up_torch
 
-        from shotsift.models.speech.arithmetic import SpeechArithmetic
-
-        if self._threads:
-            torch.set_num_threads(self._threads)
-        # cuDNN would make a new plan for every length.
-        torch.backends.cudnn.enabled = False
-        torch.backends.cuda.enable_cudnn_sdp(False)
+        set_up_torch(self._threads)
         return SpeechArithmetic.choose(self._device, self._precision)
-
-
-def _within(word: TimedWord, seconds: float) -> TimedWord:
-    return TimedWord(word.text, min(word.start_seconds, seconds), min(word.end_seconds, seconds))

@@ -29,9 +29,8 @@ class VoiceActivity:
         contexts = np.vstack([self._context, ends[:-1]])
         self._context = ends[-1].copy()
         inputs = {"input": np.hstack([contexts, frames]), "h": self._hidden, "c": self._cell}
-        chances: Floats
         chances, self._hidden, self._cell = _session().run(["speech_probs", "hn", "cn"], inputs)
-        return chances.ravel()
+        return np.asarray(chances, np.float32).ravel()
 
 
 @cache

@@ -2,7 +2,6 @@
 
 import json
 import math
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -22,8 +21,10 @@ from shotsift.models.speech.whisper_network import Decoder, Encoder
 from shotsift.models.weight_files import read_tokenizer
 
 _FRAME_SECONDS = 2 * HOP_SAMPLES / SAMPLE_RATE
-# These three are the limits in Radford et al. 2022, section 4.5.
-_MAX_NO_SPEECH, _LEAST_MEAN_LOG_PROBABILITY, _MAX_COMPRESSION = 0.6, -1.0, 2.4
+_LEAST_WINDOW_SECONDS, _SPARE_SECONDS = 10, 4
+# These two are the limits in Radford et al. 2022, section 4.5.
+_MAX_NO_SPEECH, _LEAST_MEAN_LOG_PROBABILITY = 0.6, -1.0
+_LEAST_LOOP_TOKENS = 20
 _UNSPACED_LANGUAGES = frozenset("<|ja|> <|lo|> <|my|> <|th|> <|yue|> <|zh|>".split())
 _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
 
@@ -48,7 +49,17 @@ class Whisper:
 
     def __call__(self, sounds: Sequence[Floats], language: str) -> list[list[TimedWord] | None]:
         """Gives each sound's words, or None where the model only guesses or repeats itself."""
-        return [self._transcribe(sound, language, MAX_SOUND_SECONDS) for sound in sounds]
+        found = []
+        for sound in sounds:
+            # The model was trained on sound padded to 30 s. It mostly copes with less, and quickly.
+            window = max(
+                _LEAST_WINDOW_SECONDS, math.ceil(len(sound) / SAMPLE_RATE) + _SPARE_SECONDS
+            )
+            words = self._transcribe(sound, language, min(window, MAX_SOUND_SECONDS))
+            if words is None and window < MAX_SOUND_SECONDS:
+                words = self._transcribe(sound, language, MAX_SOUND_SECONDS)
+            found.append(words)
+        return found
 
     @torch.inference_mode()
     def _transcribe(self, sound: Floats, language: str, window: int) -> list[TimedWord] | None:
@@ -73,7 +84,7 @@ class Whisper:
             if best == self._end:
                 break
             tokens.append(int(best))
-            if _is_loop(self._tokenizer.decode(tokens)):
+            if _is_loop(tokens):
                 return None
             logits, look = step(tokens[-1])
         else:
@@ -102,5 +113,10 @@ class Whisper:
         return [word for word in words if word.text]
 
 
-def _is_loop(text: str) -> bool:
-    return len(text.encode()) > _MAX_COMPRESSION * len(zlib.compress(text.encode()))
+def _is_loop(tokens: list[int]) -> bool:
+    """Says whether the text ends in a phrase said three times, or more often if it is short."""
+    for period in range(1, len(tokens) // 3 + 1):
+        span = max(2 * period, _LEAST_LOOP_TOKENS)
+        if tokens[-span:] == tokens[-span - period : -period]:
+            return True
+    return False

@@ -109,7 +109,7 @@ class Decoder:
 
 
 def _heads(x: Tensor) -> Tensor:
-    return x.unflatten(1, (-1, _HEAD_WIDTH)).transpose(0, 1)[None]
+    return x.view(len(x), -1, _HEAD_WIDTH).transpose(0, 1)[None]
 
 
 def _mlp(weights: TowerWeights, block: str) -> Transform:

@@ -64,7 +64,9 @@ def test_speech_is_found_in_whatever_order_and_files_it_came(said, data):
         for _ in range(2):
             assert ids(index, f'said:"{" ".join(phrase)}"') == expected
             hits = engine(index).search(search_request("dog")).hits[::-1]
-            assert [[*hit.extracted.lines] for hit in hits] == [[*text.shot.captions] for text in texts]
+            assert [[*hit.extracted.lines] for hit in hits] == [
+                [*text.shot.captions] for text in texts
+            ]
             Indexer(index, segment_shots=99).compact()
 
 

@@ -1,5 +1,6 @@
 """Alerts for text that comes late, and the notes on video that has none."""
 
+import random
 import time
 from contextlib import closing
 
@@ -85,6 +86,34 @@ def test_a_word_that_is_ruled_out_is_listened_for_after_the_shot(room, monkeypat
     later = time.time() + 200
     monkeypatch.setattr(time, "time", lambda: later)
     assert found(room.alerts())[1:] == [("quiet", "a20")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_alerts_are_the_matches_of_a_search_whatever_the_order_of_writes(room, seed):
+    queries = [
+        "podium and said:tax",
+        "podium and not said:tax",
+        'said:"cut tax"',
+        'said:"tax up"~2',
+    ]
+    for query in queries:
+        room.save(query, query)
+    draw, shots = random.Random(seed), range(1, 61)
+    words = draw.choices(["tax", "cut", "up", "so", ""], [2, 4, 3, 3, 4], k=60)
+    spans = {n: {"span": (2 * n - 2, 2 * n), "total_shots": 60} for n in shots}
+    writes = [shot(n, podium=draw.choice([9, -9]), **spans[n], **LATE) for n in shots]
+    for n, word in zip(shots, words, strict=True):
+        said = [speech(word, 2 * n - 1)] if word else []
+        writes.append(shot(n, *said, kinds=[TEXT_KIND_SPEECH], **spans[n]))
+    writes.sort(key=lambda message: message.shot.number + draw.uniform(0, 5))
+    for at in range(0, len(writes), 4):
+        store(room.index, writes[at : at + 4], segment_shots=45)
+        room.check()
+    alerts = room.alerts()
+    for query in queries:
+        alerted = sorted(alert.hit.shot_number for alert in alerts if alert.name == query)
+        assert alerted == numbers(room.index, query, min_confidence=0.5, folders=["/video/a.mp4"])
+    assert len(alerts) > 10
 
 
 def test_a_query_that_is_now_refused_keeps_no_shot_waiting(room):

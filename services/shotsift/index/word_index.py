@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shotsift.core.arrays import Rows
+from shotsift.core.arrays import Bools, Rows
 from shotsift.core.limits import MAX_WORDS_APART
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.spellings import Spellings, pack_spellings
@@ -40,10 +40,10 @@ def has_word_index(layer: Arrays) -> bool:
     return "word_spans" in layer
 
 
-def pack_words(layer: Arrays, table: ShotTable) -> ArrayDict:
-    """Builds the index of a layer of text."""
+def pack_words(layer: Arrays, table: ShotTable, among: Bools | None = None) -> ArrayDict:
+    """Builds the index of a layer of text, or of only some of the table's rows."""
     lines, words, edges, keys = list[WordLine](), 0, list[tuple[int, ...]](), list[WordLine]()
-    for first_row, last_row, run, has_edges in _runs(layer, table):
+    for first_row, last_row, run, has_edges in _runs(layer, table, among):
         own = [(w, at) for x in run if not x.is_fragment for w, (at, _) in _words_and_firsts(x)]
         if own and has_edges:
             edges.append((words, -1, own[0][1], first_row))
@@ -100,10 +100,13 @@ def _words_and_firsts(line: WordLine) -> Iterator[tuple[str, tuple[int, float]]]
     return zip(line.words, line.firsts, strict=True)
 
 
-def _runs(layer: Arrays, table: ShotTable) -> Iterator[tuple[int, int, list[WordLine], bool]]:
+def _runs(
+    layer: Arrays, table: ShotTable, among: Bools | None
+) -> Iterator[tuple[int, int, list[WordLine], bool]]:
     """Yields each run's first row, last row and lines, and whether a phrase may leave it."""
     rows, texts = layer["rows"], Strings(layer, "messages")
     kept = np.arange(len(rows)) if table.kept is None else table.kept[rows].nonzero()[0]
+    kept = kept if among is None else kept[among[rows[kept]]]
     is_apart = np.diff(table.sources_at(rows[kept])) | np.diff(table.numbers[rows[kept]]) - 1
     for places in np.split(kept, is_apart.nonzero()[0] + 1):
         tracks: dict[str, dict[int, list[Caption]]] = defaultdict(lambda: defaultdict(list))

@@ -6,11 +6,9 @@ from dataclasses import replace
 from shotsift.core.errors import BadInputError
 from shotsift.query.parse.language import And, Keyword, Node, Not, keywords
 from shotsift.query.terms.protocol import Term
+from shotsift.query.terms.reach import REACH_SECONDS
 from shotsift.query.terms.registry import FIELDS
 from shotsift.query.terms.text import TextTerm
-
-# Editors cut away from a speaker, and captions lag behind, by about this much.
-REACH_SECONDS = 5
 
 
 def field_term(keyword: Keyword, *, is_negated: bool = False, is_reaching: bool = False) -> Term:

@@ -11,6 +11,8 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
 from shotsift.query.terms.neighbours import adjoining
 
+# Editors cut away from a speaker, and captions lag behind, by about this much.
+REACH_SECONDS = 5
 # Times are stored in single precision. This keeps out a shot that only touches the reach.
 _ROUNDING_SECONDS = 0.005
 

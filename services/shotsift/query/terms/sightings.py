@@ -7,13 +7,16 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles, Rows
 from shotsift.core.deadline import check_time
-from shotsift.index.layers import spans
+from shotsift.index.files import Arrays
+from shotsift.index.layers import MessageLayer, spans
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.word_index import Edge, WordIndex
+from shotsift.index.word_index import Edge, WordIndex, has_word_index, pack_words
 from shotsift.query.terms.neighbours import walk
 from shotsift.query.terms.passages import count_words, marked_in, passages_at
 from shotsift.query.terms.patterns import Pattern
+from shotsift.query.terms.protocol import Shard
+from shotsift.query.terms.reach import REACH_SECONDS, Reach, ends_of_runs
 
 
 class Sightings(NamedTuple):
@@ -35,17 +38,35 @@ _NO_TIMES = np.zeros((0, 2))
 
 
 def sightings_in(
-    snapshot: Snapshot, segment: Segment, name: str, pattern: Pattern, *, is_timed: bool
+    shard: Shard, segment: Segment, name: str, pattern: Pattern, *, is_timed: bool
 ) -> Iterator[Sightings]:
     """Searches the segment's layers of this name."""
     check_time()
     for layer in segment.messages.get(name, ()):
-        found, edges = pattern.find(index := WordIndex(segment.word_index(layer)))
+        found, edges = pattern.find(index := WordIndex(_index_of(shard, segment, layer)))
         for score, postings in found.items():
             times = index.take("times", postings).astype(np.float64) if is_timed else _NO_TIMES
             yield Sightings(score, index.take("shots", postings), times)
         if edges:
-            yield from _across(snapshot, segment, name, edges, pattern)
+            yield from _across(shard.snapshot, segment, name, edges, pattern)
+
+
+def _index_of(shard: Shard, segment: Segment, layer: MessageLayer) -> Arrays:
+    """The tail changes with every write, so alerts index only the few shots that they need."""
+
+    def pack(shard: Shard) -> Arrays:
+        # Words near the end of a run may count for another segment's shots.
+        needed = ends_of_runs(segment.table)
+        if (allowed := shard.allowed.get(segment)) is not None:
+            needed |= allowed
+        Reach(shard.snapshot, REACH_SECONDS + 1).widen_shots(segment.table, needed)
+        if 2 * np.count_nonzero(needed[layer.rows]) > layer.size:
+            return segment.word_index(layer)
+        return pack_words(layer.arrays, segment.table, needed)
+
+    if has_word_index(layer.arrays) or shard.allowed.get(segment, False) is None:
+        return segment.word_index(layer)
+    return shard.shared(layer, pack)
 
 
 def _across(

@@ -132,7 +132,7 @@ class _Reader(TermReader):
         term, is_timed = self._term, bool(self._term.reach_seconds)
         for name in map(TEXT_LAYERS.__getitem__, term.kinds):
             if name in segment.messages:
-                found = sightings_in(self._snapshot, segment, name, term.pattern, is_timed=is_timed)
+                found = sightings_in(self._shard, segment, name, term.pattern, is_timed=is_timed)
                 yield from (s._replace(score=1.0) if term.is_negated else s for s in found)
 
 

@@ -106,7 +106,7 @@ def test_each_kind_of_text_is_a_layer_of_its_own(index):
     assert ids(index, "said:written or said:again") == []
     (hit,) = search(index, "said:shown").hits
     assert [caption.text for caption in hit.captions] == ["shown"]
-    assert [line.text for line in hit.extracted.lines] == ["spoken", "written"]
+    assert [line.text for line in (*hit.speech, *hit.screen_text)] == ["spoken", "written"]
 
 
 def test_a_word_is_kept_when_the_next_caption_begins_like_it():

@@ -44,7 +44,8 @@ def linear(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tenso
     panels[:] = fours
     panels.view(np.int8)[:] += _WEIGHT_ZERO
     width, padding = len(bias), (0, -len(bias) % COLUMNS)
-    scales = np.pad(weight_steps / ROTATION_GAIN**2, padding).reshape(-1, COLUMNS)
+    scales = np.pad(weight_steps, padding).reshape(-1, COLUMNS)
+    scales /= ROTATION_GAIN**2
     biases = np.pad(bias.numpy(), padding)
 
     def apply(x: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def set_up_torch(threads: int) -> None:
 class SpeechArithmetic(Arithmetic):
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> Arithmetic:
-        """Prefers int8 on the CPU. Weights of 7 bits, without VNNI, cost no words."""
+        """Prefers int8 on the CPU, even without VNNI, where the weights have only 7 bits."""
         usual = super().choose(device, precision)
         return cls.for_requests() if (usual.device, precision) == ("cpu", "auto") else usual
 

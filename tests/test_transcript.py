@@ -29,12 +29,13 @@ from shotsift.client.streams import write_pieces
 from shotsift.core.channels import Channel
 from shotsift.footage.export.cues import cues_of
 from shotsift.footage.export.subtitles import subrip, webvtt
+from shotsift.index.lines import goes_on
 from shotsift.index.segment import Segment
 from shotsift.indexer.service import Indexer
 from shotsift.query.transcript import reading
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import ShotScores
-from shotsift.v1.records_pb2 import Location
+from shotsift.v1.records_pb2 import Caption, Location
 
 NOON = datetime(2026, 3, 4, 12, tzinfo=UTC)
 FILE = "/video/a.mp4"
@@ -325,3 +326,18 @@ def test_status_counts_the_shots_that_have_each_kind_of_text(index, settings, ca
     Indexer(index).remove(lambda _: {"a"})
     assert main(["status"]) == 0
     assert "captions 0, speech 5, screen 0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("track", "before", "after", "is_one_line"),
+    [
+        ("zh.srt", "是", "他走了", False),
+        ("ru.srt", "Нет.", "Нету времени", False),
+        ("en.srt", "No", "Nobody was hurt", False),
+        ("eng.888", "No", "No one", True),
+        ("CC1", "CAFE", "CAFÉ AU", True),
+        ("en.scc", "NOB", "NOBODY", True),
+    ],
+)
+def test_a_subtitle_that_ends_at_a_cut_is_not_lost_to_the_next(track, before, after, is_one_line):
+    assert goes_on(before, 2, Caption(start_seconds=2, text=after, track=track), 0) == is_one_line

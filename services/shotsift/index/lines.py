@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from shotsift.core.records import word_spans
-from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Caption, Source, Word
+from shotsift.v1.records_pb2 import Caption, Source, Word
 
 _TOUCH_SECONDS = 0.05
 # A sentence ends here, even without a full stop.
@@ -20,6 +20,8 @@ _FULL_STOP = re.compile(r"[.!?…。\uff01\uff1f؟।][\"'”“\u2019»)」』]
 _ABBREVIATION = re.compile(
     r"(?:Mrs?|Ms|Dr|Prof|St|Sra?|Mme|Gen|Sen|Rep|Gov|vs|[A-HJ-Z]|(?:\w\.)+\w)\."
 )
+# CEA-608, in a video or in a file beside it, is typed a letter or two at a time.
+_LINE21_TRACK = re.compile(r"(?i)\b(?:CC[1-4]|scc|mcc)$")
 # Thai, Lao, kana and Han, with their punctuation.
 UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff01-\uff5e]")
 
@@ -28,8 +30,8 @@ def goes_on(text: str, end_seconds: float, caption: Caption, shift: float) -> bo
     """Says whether `caption` is that text after a cut. It may have grown, if it is being typed."""
     if abs(caption.start_seconds + shift - end_seconds) > _TOUCH_SECONDS:
         return False
-    if caption.kind == TEXT_KIND_SCREEN:
-        # A ticker's item grows by whole words, but "Gate 12" is not "Gate 1".
+    if not _LINE21_TRACK.search(caption.track):
+        # Tickers and live subtitles grow by whole words, but "Gate 12" is not "Gate 1".
         more = caption.text[len(text) :]
         return caption.text.startswith(text) and (more[:1] in " " or not joint_before(more))
     # CEA-608 sends a special character after a plain one, which it overwrites.

@@ -73,6 +73,13 @@ def test_channels_are_kept_apart_and_text_pages_left_out(reading):
     assert [caption[2:] for caption in found.captions] == [("CC1", "ONE MORE"), ("CC2", "DOS")]
 
 
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_second_channel_has_rows_and_special_characters(reading, number):
+    command = bytes([0x1B + number])
+    text = command + b"\x20\x1c\x40SI\x19\x37\x1c\x60TE\x1a\x21" + command + b"\x2f"
+    assert reading({10: field(number, text)}).captions == [(1, 6, f"CC{2 * number}", "SI♪ TÉ")]
+
+
 def test_roll_up_lines_are_stored_once(reading):
     text = ROLL_UP + ROW + b"NO" + RETURN + b"NOBODY CAFE\0\x12\x21" + RETURN + b"OK"
     found = reading({frame: b"\xfc" + pair for frame, pair in enumerate(pairs(text))})

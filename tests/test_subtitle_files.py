@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from subtitling import mux, pictures, read, written
 
+from shotsift.media.captions.encoding import decode
 from shotsift.media.captions.formats import parse_subtitles
 from shotsift.media.captions.sidecars import sidecars
 from shotsift.media.identity import subtitles_hash
@@ -83,12 +84,16 @@ FORMS = {
     "old mac.srt": srt().replace("\n", "\r"),
     "title and positions.srt": "My film\n\n" + srt().replace("1,500\n", "1,500 X1:1 X2:9\n"),
     "out of order.srt": "\n\n".join(reversed(srt().split("\n\n"))),
+    "translated.srt": srt().replace(":", ": ").replace("-->", "->"),
     "webvtt.srt": VTT,
     "stray blocks.vtt": VTT.replace(
         "\n\n2", "\n\nstray\n\nNOTE at 00:01.000\n\nSTYLE\n::cue {}\n\n2"
     ),
     "mapped.vtt": VTT.replace("\n", "\nX-TIMESTAMP-MAP=MPEGTS:900000,LOCAL:00:00:00.000\n", 1),
     "events.ass": ASS,
+    "cut short.ass": ASS + "Dialogue: 0,0:00:05.60,0:0",
+    "cleared.smi": "<SAMI><BODY>"
+    + each("<SYNC Start={0}00><P>{2}<SYNC Start={1}00><P>&nbsp;").replace(".", ""),
     "clock.ttml": ttml(each('<p begin="00:00:0{}" end="00:00:0{}"><span>{}</span></p>')),
     "lengths.dfxp": ttml(each('<p begin="{0}s" dur="1000ms">\n  {2}\n</p>')),
     "ticks.ttml": ttml(each('<p><span begin="{}t" end="{}t">{}</span></p>'), 'ttp:tickRate="1"'),
@@ -97,6 +102,7 @@ FORMS = {
         'ttp:frameRate="50"',
     ),
     "microdvd.sub": each("{{{}}}{{{}}}{}\n").replace(".", ""),
+    "own rate.sub": "{0}{0}100\n" + each("{{{}0}}{{{}0}}{}\n").replace(".", ""),
 }
 
 
@@ -106,9 +112,25 @@ def test_forms_of_file(beside, form):
     assert (timed(found), found.known, found.warnings) == (THE_THREE, [True] * 3, [])
 
 
-def test_sami(beside):
-    text = "".join(f"<SYNC Start={2000 * n + 500}><P>{line}" for n, line in enumerate(LINES))
-    assert beside("film.smi", f"<sami><body>{text}</body></sami>").texts == LINES
+def test_sami_in_two_languages(beside):
+    text = "<SYNC Start=500><P>a<P>b<SYNC Start=2000><P>c<SYNC Start=1000><P>d<SYNC Start=1500>"
+    found = beside("film.smi", f"<sami><body>{text}</body></sami>")
+    assert timed(found) == [((0.5, 2), "a b"), ((1, 1.5), "d"), ((2, 6), "c")]
+
+
+@pytest.mark.parametrize(
+    ("marked", "text"),
+    [
+        ("one<br/>two <span>three</span>", "one\ntwo three"),
+        ("Q&A&nbsp;&amp;lt; &#233;", "Q&A &lt; é"),
+        ("<![CDATA[Q&A]]>", "Q&A"),
+        ('<span ruby="base">港</span><span ruby="text">みなと</span>', "港"),
+        ("&big;", "&big;"),
+    ],
+)
+def test_ttml_text_in_each_fragment_of_a_segment(marked, text):
+    document = '<!DOCTYPE tt [<!ENTITY big "no">]>' + ttml(f'<p begin="1s">{marked}</p>')
+    assert [cue.text for cue in parse_subtitles(f"mdat{document}" * 2, "a").cues] == [text] * 2
 
 
 def test_times_in_whole_seconds(beside):
@@ -148,6 +170,8 @@ def test_markup_goes_and_text_stays(beside, marked, text):
         ("film.Hungarian.srt", "cp1250", "Ő a győztes"),
         ("film.tr.sdh.srt", "cp1254", "Doğu güneşi"),
         ("film.ja.srt", "cp932", "嵐が近い"),
+        ("film.ru.srt", "koi8_r", "Скоро будет шторм"),
+        ("film.cs.srt", "iso8859_2", "Přišel, protože už nemůže čekat"),
     ],
 )
 def test_encodings(beside, name, encoding, line):
@@ -155,6 +179,42 @@ def test_encodings(beside, name, encoding, line):
     assert found.texts == [LINES[0], line]
     is_guess = encoding == "cp1252"
     assert ["is taken to be cp1252" in warning for warning in found.warnings] == [True] * is_guess
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1250", "Holnap erős szél lesz, a hajók a kikötőben maradnak"),
+        ("cp1250", "Sutra će puhati jak vjetar, a čamci ostaju u luci"),
+        ("cp1250", "Zítra přijde bouře a lodě zůstanou v přístavu"),
+        ("cp1254", "Yar\u0131n f\u0131rt\u0131na bekleniyor, güneş doğmadan döneceğiz"),
+    ],
+)
+def test_an_encoding_is_told_without_a_language(encoding, line):
+    assert decode(srt(line).encode(encoding), []) == (srt(line), encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "stray"), [("utf-8", b"\x92"), ("utf-16", b"\n"), ("cp1252", b"\0\0")]
+)
+def test_a_stray_byte_does_not_change_the_encoding(encoding, stray):
+    text = srt("Buenos días, señor", "¿Qué pasó?")
+    assert decode(text.encode(encoding) + stray, [])[0].startswith(text)
+
+
+@pytest.mark.parametrize("word", ["déjà vu", "naïve"])
+def test_english_with_one_accent(word):
+    text = srt(*LINES, word, "What do you think that they will do about it?")
+    assert decode(text.encode("cp1252"), []) == (text, "cp1252")
+
+
+def test_a_name_that_says_it_is_not_forced(beside):
+    assert beside("film.en.non-forced.srt", srt()).known == [True] * 3
+
+
+def test_the_hidden_twins_that_macos_makes_are_no_other_video(beside, tmp_path):
+    written(tmp_path / "._film.mp4", "")
+    assert beside("Subs/English.srt", srt()).texts == LINES
 
 
 @pytest.mark.parametrize(
@@ -199,6 +259,7 @@ def test_another_video_keeps_its_own(beside, tmp_path, other, name):
         ("film.srt", "", "no words"),
         ("film.srt", "<html>Not found</html>", "no subtitle format"),
         ("film.ttml", FORMS["clock.ttml"][:-9], "XML cannot be read"),
+        ("film.itt", FORMS["frames.itt"].replace('"50"', '"nan"'), "impossible"),
         ("film.srt", srt().replace("00:00:0", "10:00:0"), "past the video's end"),
     ],
     ids=lambda value: value[:12],
@@ -359,6 +420,12 @@ def test_a_damaged_file_gives_cues_or_a_cause(text, data):
 def test_long_runs_take_no_more_than_linear_time(filler):
     started = time.process_time()
     assert parse_subtitles(srt("a", filler * 50_000, "b"), "a").cues[-1].text == "b"
+    assert time.process_time() - started < 1
+
+
+def test_microdvd_styles_that_never_close_take_linear_time():
+    started = time.process_time()
+    assert parse_subtitles("{1}{2}" + "{f:" * 20_000 + "\n{3}{4}b", "a").cues[-1].text == "b"
     assert time.process_time() - started < 1
 
 

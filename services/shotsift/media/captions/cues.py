@@ -1,6 +1,7 @@
 """What all kinds of captions share: the cue, the names of tracks, and the decoder's interface."""
 
 import itertools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Container
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Decoder(ABC):
 
 def is_forced(track: str) -> bool:
     """Returns whether a track has only foreign dialogue and signs, and not all that is said."""
-    return "forced" in track
+    return bool(re.search(r"(?<!non)(?<!non[-_. ])(?<!not[-_. ])(?<!un)forced", track, re.I))
 
 
 def track_name(name: str, taken: Container[str], *, forced: bool = False) -> str:

@@ -18,6 +18,7 @@ _PAIR_SECONDS = 1001 / 30_000
 # The commands that start pop-on, roll-up or paint-on captions, and those that start text pages.
 _CAPTION_MODES, _TEXT_MODES = {0x20, 0x25, 0x26, 0x27, 0x29}, {0x2A, 0x2B}
 _END_OF_CAPTION = 0x2F
+_SECOND_CHANNEL = 0x08
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Line21(Decoder):
         if not (first or second) or (first < 0x20 and not pair[0].bit_count() % 2):
             return
         if is_control:
-            field.channel = 1 + 2 * number + (first >> 3 & 1)
+            field.channel = 1 + 2 * number + bool(first & _SECOND_CHANNEL)
         elif 0 < first < 0x10 and number:
             field.channel = None
         if field.channel is None:
@@ -83,6 +84,9 @@ class Line21(Decoder):
             self._in_text_mode.discard(field.channel)
         if field.channel not in self._in_text_mode:
             continues = is_unchanged if command == _END_OF_CAPTION else adds_letters
+            if is_control and first & _SECOND_CHANNEL:
+                # FFmpeg knows most commands only in their first channel's form. Parity stays odd.
+                pair = bytes([pair[0] ^ _SECOND_CHANNEL ^ 0x80, pair[1]])
             self._draw(field.channel, pair, field.free_at, continues)
 
     def _draw(self, channel: int, pair: bytes, seconds: float, continues: Continues) -> None:

@@ -1,6 +1,7 @@
 """Reads all the captions of one video, as its packets and frames go by."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -21,6 +22,8 @@ from shotsift.media.timeline import PacketClock, shortest_step
 _NEAR_SECONDS = 30.0
 # Most CEA-708 services have a twin in CEA-608, which is waited for this long.
 _TWIN_SECONDS = 30.0
+# A feed's picture may never come, while its teletext goes on.
+_EARLY_PACKETS = 10_000
 
 
 class CaptionReader:
@@ -31,7 +34,7 @@ class CaptionReader:
         self._reported: set[str] = set()
         # Nothing has a time until the first frame has come, so these wait for it.
         self._origin_seconds: float | None = None
-        self._early: list[av.Packet[Any]] = []
+        self._early: deque[av.Packet[Any]] = deque(maxlen=_EARLY_PACKETS)
         self._sidecars: tuple[Sequence[Cue], float | None] = ((), None)
         self._now = 0.0
         self._carrier = ""

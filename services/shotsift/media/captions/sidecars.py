@@ -118,6 +118,9 @@ def _list(folder: Path, changed_at: int) -> _Listing:
     listing = _Listing()
     with os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
+            # macOS puts one of these beside each file on a foreign disk.
+            if entry.name.startswith("._"):
+                continue
             stem, dot, suffix = entry.name.rpartition(".")
             if (suffix := dot + suffix.lower()) in _READ or suffix in _NOT_READ:
                 listing.subtitles.append(entry.name)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from shotsift.media.captions.cues import Cue
 from shotsift.media.captions.markup import plain_lines
 
-_TIME = r"(?:(\d{1,6}):)?(\d{1,4}):(\d{1,2})(?:[.,:](\d{1,9}))?"
+# Machine translation leaves spaces inside a time.
+_TIME = r"(?:(\d{1,6}): ?)?(\d{1,4}): ?(\d{1,2})(?:[.,:] ?(\d{1,9}))?"
 _TIMING = re.compile(rf"\s*(?:\d+\s+)?{_TIME}\s*[-\u2013\u2014]{{1,3}} ?>\s*{_TIME}(?![\d:])")
 _BROKEN_TIMING = re.compile(r"\s*-?\d+[:.]\d[^>]{0,40}->")
 

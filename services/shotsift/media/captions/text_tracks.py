@@ -40,9 +40,7 @@ def is_text(stream: SubtitleStream) -> bool:
 
 def is_forced_stream(stream: SubtitleStream) -> bool:
     titles = (text for key, text in stream.metadata.items() if key in ("title", "handler_name"))
-    return bool(stream.disposition & Disposition.forced) or any(
-        is_forced(t.lower()) for t in titles
-    )
+    return bool(stream.disposition & Disposition.forced) or any(map(is_forced, titles))
 
 
 def has_words(file: InputContainer) -> bool:

@@ -3,6 +3,7 @@
 pysubs2 takes neither frames, ticks nor `dur`, which broadcasters' files mostly use.
 """
 
+import html
 import math
 import re
 from collections.abc import Iterator
@@ -15,8 +16,8 @@ from shotsift.media.captions.screen import LONGEST_SECONDS
 
 # The root element, which may lie inside an MP4 fragment.
 _DOCUMENT = re.compile(r"<((?:\w{1,20}:)?tt)\s")
-_CLOCK_TIME = re.compile(r"(\d+):(\d+):(\d+(?:\.\d+)?)(?:[:;](\d+)(?:\.\d+)?)?")
-_OFFSET_TIME = re.compile(r"(\d+(?:\.\d+)?)(h|ms|m|s|f|t)")
+_CLOCK_TIME = re.compile(r"(\d{1,9}):(\d\d?):(\d\d?(?:\.\d+)?)(?:[:;](\d{1,9})(?:\.\d+)?)?")
+_OFFSET_TIME = re.compile(r"(\d{1,20}(?:\.\d+)?)(h|ms|m|s|f|t)")
 
 
 def is_ttml(text: str) -> bool:
@@ -29,12 +30,24 @@ def parse_ttml(text: str, track: str) -> list[Cue]:
     found = _DOCUMENT.search(text)
     if found is None:
         raise ValueError("it is not TTML")
-    end = text.rfind(closing := f"</{found[1]}>")
-    try:
-        root = ElementTree.fromstring(text[found.start() : end + len(closing) if end > 0 else None])
-        return list(_cues(root, 0.0, math.inf, _Clock(root), track))
-    except (ElementTree.ParseError, RecursionError, ZeroDivisionError) as error:
-        raise ValueError(f"its XML cannot be read: {error}") from None
+    cues: list[Cue] = []
+    # An MP4 segment has a document in each fragment. No DOCTYPE gets in to declare an entity.
+    for piece in text[found.start() :].split(closing := f"</{found[1]}>"):
+        if start := _DOCUMENT.search(piece):
+            document = _with_ampersands_escaped(piece[start.start() :]) + closing
+            try:
+                root = ElementTree.fromstring(document)
+                cues += _cues(root, 0.0, math.inf, _Clock(root), track)
+            except (ElementTree.ParseError, RecursionError, ArithmeticError) as error:
+                raise ValueError(f"its XML cannot be read: {error}") from None
+    return cues
+
+
+def _with_ampersands_escaped(xml: str) -> str:
+    """Mends "Q&A" and HTML's entities, which converters leave in."""
+    if "<![CDATA[" in xml:
+        return xml
+    return re.sub(r"&(?!#)(?:\w{1,8};)?", lambda found: html.escape(html.unescape(found[0])), xml)
 
 
 class _Clock:
@@ -48,6 +61,8 @@ class _Clock:
         # A second of a timecode that drops no frames lasts as long as its frames do.
         is_slow = stated.get("timeBase") == "smpte" and stated.get("dropMode") in (None, "nonDrop")
         self._second = denominator / numerator if is_slow else 1.0
+        if not all(0 < unit <= 3600 for unit in (self._frame, tick, self._second)):
+            raise ValueError("its rate of frames or ticks is impossible")
 
     def seconds(self, expression: str | None, default: float) -> float:
         if expression is None:
@@ -65,8 +80,9 @@ def _cues(node: Element, start: float, end: float, clock: _Clock, track: str) ->
     start += clock.seconds(node.get("begin"), 0.0)
     end = min(end, start + clock.seconds(node.get("dur"), math.inf))
     name = _local(node.tag)
-    if name in ("tt", "body", "div") or (name == "p" and end == math.inf and len(node)):
-        # A paragraph with no times leaves them to its spans.
+    # A paragraph with no end may leave its times to its spans.
+    has_timed_spans = end == math.inf and any(child.get("begin") for child in node)
+    if name in ("tt", "body", "div") or (name == "p" and has_timed_spans):
         for child in node:
             yield from _cues(child, start, end, clock, track)
     elif name in ("p", "span") and (lines := tidy_lines("".join(_pieces(node)))):
@@ -80,9 +96,15 @@ def _pieces(node: Element) -> Iterator[str]:
     for child in node:
         if _local(child.tag) == "br":
             yield "\n"
-        elif _local(child.tag) == "span":
+        elif _local(child.tag) == "span" and not _is_ruby_text(child):
             yield from _pieces(child)
         yield re.sub(r"\s+", " ", child.tail or "")
+
+
+def _is_ruby_text(span: Element) -> bool:
+    """Returns whether it only repeats a word in another script."""
+    roles = (role for name, role in span.attrib.items() if _local(name) == "ruby")
+    return any(role in ("text", "textContainer", "delimiter") for role in roles)
 
 
 def _local(name: str) -> str:

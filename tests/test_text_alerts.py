@@ -76,6 +76,19 @@ def test_words_alert_a_picture_a_few_seconds_away(room):
     ]
 
 
+@pytest.mark.parametrize("segment_shots", [3, 99])
+def test_pictures_alert_however_long_after_their_text(room, monkeypatch, segment_shots):
+    room.save("seen", "podium"), room.save("both", "podium and said:budget")
+    texts = (heard(n, "budget" * (n == 1), **LATE) for n in range(1, 11))
+    store(room.index, *texts, segment_shots=segment_shots)
+    later = time.time_ns() + 7200 * 10**9
+    monkeypatch.setattr(time, "time_ns", lambda: later)
+    assert not room.alerts() and not waiting(room)
+    pictures = [shot(n, podium=9 if n in (2, 9) else -9) for n in range(1, 11)]
+    store(room.index, *pictures, pictures, segment_shots=segment_shots)
+    assert sorted(found(room.alerts())) == [("both", "a2"), ("seen", "a2"), ("seen", "a9")]
+
+
 def test_a_word_that_is_ruled_out_is_listened_for_after_the_shot(room, monkeypatch):
     room.save("quiet", "podium and not said:budget")
     for n in range(1, 21):

@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Place, Snapshot
 
 _SHOTS_A_ROUND = 1024
+_KINDS = {layer: kind for kind, layer in TEXT_LAYERS.items()}
 
 # The kinds of text that came for each shot.
 LateText = Mapping[Place, Set[int]]
 
 
 class News(NamedTuple):
+    # Those whose pictures came after their text are new again.
     shots: list[Place]
     late: LateText
     # The time of the last write that it has.
@@ -29,24 +32,29 @@ def news_after(snapshot: Snapshot, micros: int) -> News:
     if all(segment.table.newest_micros <= until for segment in snapshot.segments):
         until = max(until, snapshot.text_micros)
     arrivals = sorted(
-        (arrival.micros, source_id, arrival.kind, arrival.first, arrival.last)
+        (arrival.micros, source_id, arrival.layer, arrival.first, arrival.last)
         for source_id, some in snapshot.text_arrivals.items()
         if some.arrivals[-1].micros > micros
         for arrival in some.arrivals
         if arrival.micros > micros
     )
     late: dict[Place, set[int]] = defaultdict(set)
-    for arrived, source_id, kind, first, last in arrivals:
+    pictured: dict[Place, None] = {}
+    for arrived, source_id, layer, first, last in arrivals:
         if arrived > until:
             break
         for segment in snapshot.segments_of(source_id):
             rows = segment.table.rows_by_source[source_id]
             own = segment.table.numbers[rows.start : rows.stop]
             for row in rows[slice(*own.searchsorted([first, last + 1]))]:
-                late[segment, row].add(kind)
-        if len(late) >= _SHOTS_A_ROUND:
+                if layer in _KINDS:
+                    late[segment, row].add(_KINDS[layer])
+                else:
+                    pictured[segment, row] = None
+        if len(late) + len(pictured) >= _SHOTS_A_ROUND:
             until = arrived
-    return News([(s, row) for s, row in shots if s.table.stored_micros[row] <= until], late, until)
+    shots = [(s, row) for s, row in shots if s.table.stored_micros[row] <= until]
+    return News([*shots, *pictured], late, until)
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:

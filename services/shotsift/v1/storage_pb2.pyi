@@ -471,36 +471,39 @@ Global___Progress: _TypeAlias = Progress  # noqa: Y015
 
 @_typing.final
 class TextArrivals(_message.Message):
-    """The text that came after a source's shots were stored, which standing queries take as news."""
+    """The text that came after a source's shots were stored, and the pictures that came after their
+    text. Standing queries take both as news.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
     class Arrival(_message.Message):
-        """Some of the shots from `first` to `last` got their text then, or earlier."""
+        """Some of the shots from `first` to `last` got that layer then, or earlier."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
         MICROS_FIELD_NUMBER: _builtins.int
-        KIND_FIELD_NUMBER: _builtins.int
+        LAYER_FIELD_NUMBER: _builtins.int
         FIRST_FIELD_NUMBER: _builtins.int
         LAST_FIELD_NUMBER: _builtins.int
         micros: _builtins.int
         """In one sequence with the shots' stored_micros."""
-        kind: _records_pb2.TextKind.ValueType
+        layer: _builtins.str
+        """A layer of text, or that of the embeddings."""
         first: _builtins.int
         last: _builtins.int
         def __init__(
             self,
             *,
             micros: _builtins.int = ...,
-            kind: _records_pb2.TextKind.ValueType = ...,
+            layer: _builtins.str = ...,
             first: _builtins.int = ...,
             last: _builtins.int = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "kind", b"kind", "last", b"last", "micros", b"micros"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "last", b"last", "layer", b"layer", "micros", b"micros"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,15 +1,19 @@
 """Widens a request for a person to where the name is said or shown, as no face is identified."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
+from shotsift.index.words import is_short_name, words_of
 from shotsift.query.parse.language import And, Keyword, Node, Not, Or, flattened, keywords
 from shotsift.query.parse.people import TITLES, names_to_seek
 from shotsift.query.parse.phrasing import Find
 
 _FIELDS = ("said", "text")
 _TITLED = rf"(?:(?:the|then|former|prime|{'|'.join(sorted(TITLES))})\W+)*"
+# A middle initial is often not said, so the name is sought without it too.
+_BETWEEN_NAMES = r"\W+(?:\w\.\s*)*"
 _SOMEONE = "a person"
 # What is left of a request that had only names.
 _NOBODY_ELSE = re.compile(rf"(?:{_SOMEONE}|and|with|\W)*")
@@ -38,22 +42,26 @@ class NameSearch:
                 return flattened(type(node), [*map(widen, node.operands)])
             if node.field or self.find(node.text):
                 return node
-            rest, own = node.text, []
+            rest, own = node.text, dict[str, str]()
             for name in [*written, *names_to_seek(node.text, self.find)]:
-                words = r"\W+".join(map(re.escape, name.split()))
-                pattern = rf"(?i)\b{_TITLED}{words}\b"
-                if re.search(pattern, rest):
+                words = _BETWEEN_NAMES.join(map(re.escape, name.split()))
+                pattern = rf"(?i)\b{_TITLED}({words})\b"
+                if found := re.search(pattern, rest):
                     rest = re.sub(pattern, _SOMEONE, rest)
-                    own.append(name)
+                    own[name] = found[1]
             names.extend(own)
             return flattened(Or, [self._in_text(own, rest), node]) if own else node
 
         return widen(root), [*dict.fromkeys(names)]
 
-    def _in_text(self, names: list[str], rest: str) -> Node:
-        parts: list[Node] = [
-            Or(tuple(Keyword(name, field=field, slack="~") for field in _FIELDS)) for name in names
-        ]
+    def _in_text(self, names: Mapping[str, str], rest: str) -> Node:
+        """Takes each name with the way the request has it, which may add initials."""
+        parts: list[Node] = []
+        for name, written in names.items():
+            words = words_of(written)
+            has_initials = words != words_of(name) and is_short_name(words)
+            forms = product([name, written] if has_initials else [name], _FIELDS)
+            parts.append(Or(tuple(Keyword(form, field=field, slack="~") for form, field in forms)))
         if not _NOBODY_ELSE.fullmatch(rest):
             parts.append(self.keyword_for(rest))
         return flattened(And, parts)

@@ -45,12 +45,15 @@ _ANY_NAMES = (_GIVEN_NAMES | _SURNAMES) | frozenset(
 )
 _PARTICLES = "von|van|der|den|de|da|di|del|dos|du|la|le|al|el|bin|ben"
 _LOWER_PAIR = "[a-z\u00e0-\u024f]{3,} [a-z\u00e0-\u024f]{3,}"
+_WITH_APOSTROPHE = re.compile("[OD]['\u2019][A-Z][a-z]+")
+_MIDDLE_INITIALS = re.compile(r"(?<=[a-z] )(?:[A-Z]\. ?)+(?=[A-Z][a-z'\u2019])")
 _MOST_NAMES = 4
 
 
 def names_to_seek(text: str, find: Find) -> list[str]:
     """Returns the names in the text that are worth a search of speech and screen text."""
     names: list[str] = []
+    text = _MIDDLE_INITIALS.sub("", text)
     for _ in range(_MOST_NAMES):
         if not (name := persons_name(text, find) or _two_strange_words(text, find)):
             break
@@ -70,10 +73,13 @@ def names_to_seek(text: str, find: Find) -> list[str]:
 def _is_thing(before: str, words: list[str], after: str) -> bool:
     """Returns whether the words are used as a thing's name, as in "a red Ferrari" or "Red Car"."""
     lower = [word.lower() for word in words]
+    following = re.findall(r"\w+|\S", after.lower())[:1]
+    if any(is_other_name(f"{lower[-1]} {word}") for word in following):
+        return True  # As in "musk ox" and "Victoria Falls".
     if lower[-1] in _SURNAMES or (lower[0] in _ANY_NAMES and words[-1][0].isupper() and words[1:]):
         return False
     earlier = takewhile(_is_in_noun_phrase, re.findall(r"\w+|,", before.lower())[:-4:-1])
-    later = takewhile(_is_in_noun_phrase, after.lower().split()[:1])
+    later = takewhile(_is_in_noun_phrase, following)
     is_adjective = not words[1:] and any(w.isalpha() and not w.endswith(("s", "ed")) for w in later)
     return is_adjective or not ARTICLES.isdisjoint(earlier) or all(map(is_common_word, lower))
 
@@ -102,7 +108,9 @@ def persons_name(text: str, find: Find) -> str | None:
     is_german = not _GERMAN.isdisjoint(lower)
 
     def is_free(at: int) -> bool:
-        return at < len(words) and lower[at].isalpha() and lower[at] not in _FUNCTION_WORDS
+        if at >= len(words) or lower[at] in _FUNCTION_WORDS:
+            return False
+        return lower[at].isalpha() or bool(_WITH_APOSTROPHE.fullmatch(words[at]))
 
     def is_capital(at: int) -> bool:
         # German capitalizes every noun.

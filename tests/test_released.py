@@ -51,6 +51,13 @@ class Released:
                 hits = service.Search(search_request(query, limit=100)).hits
                 found = {hit.shot_id: MessageToDict(hit) for hit in hits}
                 # Words beside a picture now count a few seconds from the shot too.
+                for hit in (hit for hit in hits if " and said:" in query):
+                    gaps = (
+                        max(own.get("startSeconds", 0) - hit.end_seconds, hit.start_seconds - end)
+                        for own in expected
+                        if own["sourceId"] == hit.source_id and (end := own["endSeconds"])
+                    )
+                    assert min(gaps) < 5 and hit.quotes, query
                 assert len(hits) == len(expected) or " and said:" in query, query
                 for hit in expected:
                     own = found[hit["shotId"]]

@@ -170,6 +170,31 @@ def test_a_plain_name_is_sought_in_text_first(index, request_):
     assert (again.interpretation, again.hits) == (found.interpretation, found.hits)
 
 
+@pytest.mark.parametrize(
+    ("request_", "said"),
+    [
+        ("George W. Bush", ["George Bush", "George W. Bush"]),
+        ("Robert F. Kennedy", ["Robert F. Kennedy", "Robert Kennedy"]),
+        ("Conan O'Brien", ["Conan O'Brien"]),
+        ("Stephen Fry", ["Steven Fry"]),
+        ("said:Qasimov~", ["Gasimoff"]),
+    ],
+)
+def test_a_name_is_found_as_it_is_said(request_, said):
+    with scratch_index() as index:
+        texts = enumerate([*said, "George and Conan met Robert"], 1)
+        shots = (shot(n, speech(t, 20 * n), podium=n, span=(20 * n, 20 * n + 20)) for n, t in texts)
+        store(index, *shots)
+        found = answer(index, request_)
+        assert sorted(hit.quotes[0].text for hit in found.hits if hit.quotes) == said
+        assert answer(index, found.interpretation).hits == found.hits
+
+
+def test_one_word_is_not_two_words_near_each_other(index):
+    assert numbers(index, 'said:"zel* zelda"~3') == []
+    assert numbers(index, 'said:"zel* ski"~3') == [4]
+
+
 def test_only_names_are_sought_in_text_and_only_where_there_is_some(index):
     assert answer(index, "Merkel at a podium").interpretation == (
         '((said:"Merkel"~ or text:"Merkel"~) and "a person at a podium") or "Merkel at a podium"'
@@ -180,8 +205,11 @@ def test_only_names_are_sought_in_text_and_only_where_there_is_some(index):
         "a man in a jean jacket",
         "podium without Merkel",
         "Mann mit Hund",
+        "musk ox",
+        "victoria falls",
     ):
-        assert "said:" not in answer(index, request).interpretation
+        reading = answer(index, request).interpretation
+        assert "said:" not in reading and answer(index, reading).interpretation == reading
     with scratch_index() as mute:
         store(mute, shot(1, podium=1))
         assert answer(mute, "Angela Merkel").interpretation == '"Angela Merkel"'

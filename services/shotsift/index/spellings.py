@@ -4,9 +4,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from operator import or_
 
 import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from xxhash import xxh32_intdigest
 
@@ -24,6 +24,9 @@ _SOUNDS = [
         (r"x", "ks"),
         (r"(?<=[aeiouy])(?:gh|[wj](?![aeiouy]))|(?<=.)h|(?<=..[^aeiouy\n])e$", ""),
         (r"w", "v"),
+        # Many languages drop the voice of a v after a vowel, and spell a first k or q with g.
+        (r"(?<=[aeiouy])v", "f"),
+        (r"^g(?=[aou])", "k"),
         (r"(?<=[^aeiouy\n])l$", "al"),
         (r"[aeiouy]", "a"),
         (r"([A-Za-z])\1+", r"\1"),
@@ -42,7 +45,7 @@ def pack_spellings(words: Sequence[str]) -> ArrayDict:
     return {
         **pack_strings("spellings", [word.encode() for word in words]),
         "sounds": np.array([*map(_number_of, sounds_of(words))], np.int32),
-        "letters": np.array([*map(_letters_of, words)], np.int32),
+        "letters": _letters_of(words),
     }
 
 
@@ -77,12 +80,15 @@ class Spellings:
 
 @lru_cache(maxsize=1024)
 def _facts_of(word: str) -> tuple[int, int]:
-    return _number_of(sounds_of([word])[0]), _letters_of(word)
+    return _number_of(sounds_of([word])[0]), int(_letters_of([word])[0])
 
 
 def _number_of(sound: str) -> int:
     return xxh32_intdigest(sound.encode()) >> 1
 
 
-def _letters_of(word: str) -> int:
-    return reduce(or_, [1 << ord(letter) % 31 for letter in word], 0)
+def _letters_of(words: Sequence[str]) -> NDArray[np.int32]:
+    """Gives each word's letters as bits. Some letters share a bit."""
+    bits = 1 << np.frombuffer("".join(words).encode("utf-32-le"), "<i4") % 31
+    starts = np.cumsum([0, *map(len, words)])[:-1]
+    return np.asarray(np.bitwise_or.reduceat(bits, starts), np.int32)

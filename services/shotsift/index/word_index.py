@@ -53,7 +53,7 @@ def pack_words(layer: Arrays, table: ShotTable, among: Bools | None = None) -> A
         words += sum(len(line.words) for line in run)
     lines += keys
     positions = positions_of(lines)
-    arrays, order = pack_postings(lines, positions, is_spelled=True)
+    arrays, order = pack_postings(words_in(lines), positions, is_spelled=True)
     shots = [(first, line.last) for line in lines for first, _ in line.firsts]
     times = [*chain.from_iterable(line.times() for line in lines)]
     runs = np.array(edges, np.int32).reshape(-1, 4)
@@ -65,6 +65,10 @@ def pack_words(layer: Arrays, table: ShotTable, among: Bools | None = None) -> A
     }
 
 
+def words_in(lines: Sequence[WordLine]) -> list[str]:
+    return [*chain.from_iterable(line.words for line in lines)]
+
+
 def positions_of(lines: Sequence[WordLine]) -> Rows:
     """Gives the position of each of the lines' words. A phrase's positions rise by 1."""
     breaks = np.cumsum([line.is_apart for line in lines], dtype=np.int64) * _BREAK
@@ -73,10 +77,9 @@ def positions_of(lines: Sequence[WordLine]) -> Rows:
 
 
 def pack_postings(
-    lines: Sequence[WordLine], positions: Rows, *, is_spelled: bool
+    words: Sequence[str], positions: Rows, *, is_spelled: bool
 ) -> tuple[ArrayDict, Rows]:
-    """Sorts the lines' words by spelling. Also gives each posting's number among those words."""
-    words = [*chain.from_iterable(line.words for line in lines)]
+    """Sorts the words by spelling. Also gives each posting's number among them."""
     distinct = sorted(set(words))
     spelled = [word for word in distinct if word[0] not in "^$"]
     vocabulary = spelled + [word for word in distinct if word[0] in "^$"]
@@ -163,5 +166,6 @@ class WordIndex:
     def take(self, name: str, postings: Rows) -> NDArray[Any]:
         array = in_blocks(self.arrays, name)
         # Postings that lie this close together are in one block, so one stands for them all.
-        array.check_rows(postings[np.diff(postings // 512, prepend=-1) != 0])
+        blocks = postings // 512
+        array.check_rows(np.append(postings[:1], postings[1:][blocks[1:] != blocks[:-1]]))
         return array.unchecked.take(postings, axis=0)

@@ -36,13 +36,14 @@ class WordLine:
 
     def times(self) -> list[tuple[float, float]]:
         """Gives each word's start and end. A caption's word lasts as long as it is shown."""
-        own = [
-            (word.start_seconds + self.shift, word.end_seconds + self.shift)
-            for word in self.timed
-            for _ in range(_count_words(word.text))
-        ]
-        if len(own) == len(self.words):
-            return own
+        if self.timed:
+            own = [
+                (word.start_seconds + self.shift, word.end_seconds + self.shift)
+                for word in self.timed
+                for _ in range(_count_words(word.text))
+            ]
+            if len(own) == len(self.words):
+                return own
         return [(start, self.end_seconds) for _, start in self.firsts]
 
     def grow(self, text: str, first: tuple[int, float]) -> list["WordLine"]:
@@ -60,11 +61,13 @@ class WordLine:
 
 def word_lines(shots: Iterable[ShotCaptions]) -> list[WordLine]:
     """Gives the lines in order, and then the fragments."""
-    lines, fragments, shown = list[WordLine](), list[WordLine](), list[WordLine]()
+    lines: list[WordLine] = []
+    fragments: list[WordLine] = []
+    shown: list[WordLine] = []
     for shot, captions, shift in shots:
         before, shown, above = shown, [], None
         for caption in captions:
-            text, timed, start = caption.text, caption.words, caption.start_seconds + shift
+            text, timed, start = caption.text, caption.words or (), caption.start_seconds + shift
             is_screen, end = caption.kind == TEXT_KIND_SCREEN, caption.end_seconds + shift
             # Speech is never repeated in the next shot, and each shot's screen is read by itself.
             for line in () if timed or is_screen else before:

@@ -43,6 +43,8 @@ def is_short_name(words: Sequence[str]) -> bool:
 
 def written_at(text: str, words: Sequence[str], places: Sequence[int]) -> list[tuple[int, int]]:
     """Gives where some of the text's `words_of` start and end in the text as it is written."""
+    if text.isascii() and len(plain := [*_ASCII_WORD.finditer(text.lower())]) == len(words):
+        return [plain[at].span() for at in places]
     in_text = [*accumulate(map(_letters_in, text))]
     in_words = [0, *accumulate(map(len, words))]
     return [

@@ -46,9 +46,8 @@ def _distinct(sentences: Iterable[Sentence]) -> list[tuple[Sentence, list[Mark]]
         when = sentence.kind and round(sentence.start_seconds, 2)
         key = sentence.kind, sentence.track, sentence.text, when
         found.setdefault(key, (sentence, []))[1].extend(sentence.marks)
-    for _, marks in found.values():
-        marks.sort()
-    return sorted((pair for pair in found.values() if pair[1]), key=lambda pair: pair[1][0][2])
+    marked = [(sentence, sorted(marks)) for sentence, marks in found.values() if marks]
+    return sorted(marked, key=lambda pair: pair[1][0][2])
 
 
 def _joined(marks: Sequence[Mark], text: str) -> list[list[int]]:

@@ -99,6 +99,13 @@ def coverage_notes(snapshot: Snapshot, allowed: Masks, kinds: Kinds) -> Iterator
 
 
 def _lack_of(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
+    if (key := (_Lack, segment, kinds)) not in snapshot.derived:
+        snapshot.derived[key] = _current_lack(snapshot, segment, kinds)
+    lack: _Lack = snapshot.derived[key]
+    return lack
+
+
+def _current_lack(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
     """It is cached until one of the segment's sources changes."""
     sources = [*map(snapshot.sources.__getitem__, segment.table.rows_by_source)]
     known = _lacks.get(segment) or _lacks.setdefault(segment, {})

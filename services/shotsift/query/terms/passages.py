@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
 from shotsift.index.snapshot import Place, Snapshot
-from shotsift.index.word_index import WordIndex, pack_postings, positions_of
+from shotsift.index.word_index import WordIndex, pack_postings, positions_of, words_in
 from shotsift.index.word_lines import LONGEST_PAUSE_SECONDS, WordLine, word_lines
 from shotsift.query.terms.neighbours import walk
 from shotsift.query.terms.patterns import Pattern
@@ -55,10 +55,10 @@ def _beside(
 ) -> list[tuple[Place, list[Caption], float]]:
     """Gives the shots on one side until they are enough, or the track pauses or is unknown."""
     outermost = own[-1 if step > 0 else 0]
-    shots, texts = list[tuple[Place, list[Caption], float]](), [outermost.text]
-    if outermost.kind == TEXT_KIND_SCREEN or is_enough(step, texts):
+    shots: list[tuple[Place, list[Caption], float]] = []
+    if outermost.kind == TEXT_KIND_SCREEN:
         return shots
-    track = outermost.track
+    track, texts = outermost.track, [outermost.text]
     origin = heard = outermost.end_seconds if step > 0 else outermost.start_seconds
     for shot, shift, start, end in walk(snapshot, place, step):
         nearest = start if step > 0 else end
@@ -69,6 +69,8 @@ def _beside(
             break
         captions = [c for c in Text.FromString(text).captions if c.track == track]
         shots.append((shot, captions, shift))
+        if not captions:
+            continue
         known = texts[:]
         for caption in captions[::step]:
             heard = (caption.end_seconds if step > 0 else caption.start_seconds) + shift
@@ -86,14 +88,21 @@ def _beside(
 def marked_in(passages: Sequence[Passage], pattern: Pattern) -> list[Marked]:
     """Finds the words of the pattern's matches. Many passages cost little more than one."""
     lines = [*chain.from_iterable(passage.lines for passage in passages)]
-    arrays, order = pack_postings(lines, positions_of(lines), is_spelled=pattern.needs_spellings)
+    every = words_in(lines)
+    is_useful = [*map(pattern.may_use(set(every)).__contains__, every)]
+    useful = np.flatnonzero(is_useful)
+    arrays, order = pack_postings(
+        [*compress(every, is_useful)],
+        positions_of(lines)[useful],
+        is_spelled=pattern.needs_spellings,
+    )
     if not (found := pattern.find(WordIndex(arrays))[0]):
         return []
     first_lines = np.cumsum([0, *(len(passage.lines) for passage in passages)])
     first_words = np.cumsum([0, *(len(line.words) for line in lines)])
     marked: list[Marked] = []
     for score, postings in found.items():
-        words = order[postings]
+        words = useful[order[postings]]
         of_lines = first_words.searchsorted(words, "right") - 1
         of_passages = first_lines.searchsorted(of_lines, "right") - 1
         columns = of_passages, of_lines - first_lines[of_passages], words - first_words[of_lines]
@@ -101,6 +110,6 @@ def marked_in(passages: Sequence[Passage], pattern: Pattern) -> list[Marked]:
     return marked
 
 
-def count_words(texts: Sequence[str]) -> int:
-    """Gives about how many words they have, and no more than that."""
-    return len(_WORD.findall(" ".join(texts)))
+def has_words(text: str, least: int) -> bool:
+    """Says whether it is sure to have so many."""
+    return least < 1 or len(_WORD.split(text, least)) > least

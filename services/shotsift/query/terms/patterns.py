@@ -51,12 +51,20 @@ class Pattern(ABC):
         distinct = dict.fromkeys(pieces)
         self._exact = [piece for piece in distinct if piece == Piece(piece.text)]
         self._loose = [piece for piece in distinct if piece != Piece(piece.text)]
+        self._words = {piece.text for piece in self._exact}
         self._hashes = hashes_of([piece.text for piece in self._exact])
         self.needs_spellings = bool(self._loose)
 
     @abstractmethod
     def find(self, index: WordIndex) -> tuple[Found, list[Edge]]:
         """Gives the matches within runs, and the edges of runs that others may cross."""
+
+    def may_use(self, words: set[str]) -> set[str]:
+        """Gives those of the words that may be in a match."""
+        if any(piece.edits is not None for piece in self._loose):
+            return words
+        prefixes = tuple(piece.text for piece in self._loose)
+        return self._words & words | {w for w in words if prefixes and w.startswith(prefixes)}
 
     def _spans(self, index: WordIndex) -> dict[Piece, Mapping[Span, int]]:
         """Gives the postings of each piece that has any, with their edits."""
@@ -85,7 +93,7 @@ class Phrase(Pattern):
     """Whole words in a row. It looks edges up by their keys, which is quicker than `Wordings`."""
 
     def __init__(self, words: Sequence[str]) -> None:
-        super().__init__((), len(words))
+        super().__init__(map(Piece, words), len(words))
         edges: dict[str, int] = {}
         for step, inwards in (-1, words[1:]), (1, words[-2::-1] if words[1:] else ()):
             # An edge lies after the phrase's first word, and has the words that follow there.
@@ -168,7 +176,10 @@ class Near(Pattern):
                 present[p].postings[at] for p, at in zip(group, matches, strict=True)
             ]
         # Each group's start opens a window, which must hold all the groups.
-        windows = np.sort(np.concatenate([*starts.values()]))
+        windows = np.unique(np.concatenate([*starts.values()]))
+        # One word cannot be both "tax" and "ta*".
+        held = windows.searchsorted(windows + self.width) - np.arange(len(windows))
+        windows = windows[held >= self._groups.total()]
         for group, count in self._groups.items():
             own, room = starts[group], self.width - len(group)
             held = own.searchsorted(windows + room, "right") - own.searchsorted(windows)

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from shotsift.core.deadline import check_time
 from shotsift.index.lines import ends_sentence, joint_before
@@ -13,7 +13,7 @@ from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.word_lines import WordLine
 from shotsift.index.words import words_of, written_at
-from shotsift.query.terms.passages import Passage, count_words, marked_in, passages_at
+from shotsift.query.terms.passages import Passage, has_words, marked_in, passages_at
 from shotsift.query.terms.patterns import Pattern
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TextKind
 
@@ -30,8 +30,7 @@ _PLACES_AT_ONCE = 256
 Mark = tuple[int, int, float, float]
 
 
-@dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(NamedTuple):
     kind: TextKind.ValueType
     track: str
     text: str
@@ -39,8 +38,10 @@ class Sentence:
     marks: Sequence[Mark]
 
     def shifted(self, seconds: float) -> "Sentence":
+        if not seconds:
+            return self
         marks = [(start, stop, a + seconds, b + seconds) for start, stop, a, b in self.marks]
-        return replace(self, start_seconds=self.start_seconds + seconds, marks=marks)
+        return self._replace(start_seconds=self.start_seconds + seconds, marks=marks)
 
 
 def sentences_in(
@@ -51,7 +52,7 @@ def sentences_in(
     def is_enough(step: int, texts: Sequence[str]) -> bool:
         text = " ".join(texts[1:][::step])
         has_ended = len(text) > _CONTEXT_CHARACTERS or any(_stops(text))
-        return has_ended and count_words([text]) >= pattern.width - 1
+        return has_ended and has_words(text, pattern.width - 1)
 
     layer = TEXT_LAYERS[kind]
     for first in range(0, len(places), _PLACES_AT_ONCE):
@@ -71,13 +72,19 @@ def _sentences(
     passage: Passage, marked: dict[int, set[int]], kind: TextKind.ValueType, is_phrase: bool
 ) -> Iterator[Sentence]:
     """Takes the marked words by their lines' numbers."""
-    text, starts, cuts, heard = "", list[int](), list[int](), 0.0
-    marks, own, breaks = list[Mark](), list[Mark](), list[int]()
+    text, heard, is_screen = "", 0.0, kind == TEXT_KIND_SCREEN
+    # Where each line starts, where a sentence may, and where one must.
+    starts: list[int] = []
+    cuts: list[int] = []
+    breaks: list[int] = []
+    # All the marks, and those in the shot at the centre.
+    marks: list[Mark] = []
+    own: list[Mark] = []
     for number, line in enumerate(passage.lines):
         written = " ".join(line.text.split())
         text += joint_before(written) if text and written else ""
         starts.append(len(text))
-        has_paused = kind != TEXT_KIND_SCREEN and line.firsts and line.firsts[0][1] > heard
+        has_paused = not is_screen and line.firsts and line.firsts[0][1] > heard
         if line.is_apart or has_paused:
             (breaks if line.is_apart else cuts).append(len(text))
         if number in marked:
@@ -89,11 +96,12 @@ def _sentences(
                 if line.firsts[at][0] <= passage.centre <= line.last:
                     own.append(marks[-1])
         text, heard = text + written, line.end_seconds + _PAUSE_SECONDS
-    if kind != TEXT_KIND_SCREEN:
-        # A phrase that runs over the end of a sentence is quoted whole.
-        inside = [(a[1], b[0]) for a, b in pairwise(marks) if is_phrase and b[0] - a[1] < 4]
+    if not is_screen:
         cuts += _stops(text)
-        cuts = [cut for cut in cuts if not any(start < cut <= stop for start, stop in inside)]
+        # A phrase that runs over the end of a sentence is quoted whole.
+        for a, b in pairwise(marks if is_phrase else ()):
+            if b[0] - a[1] < 4:
+                cuts = [cut for cut in cuts if not a[1] < cut <= b[0]]
     cuts, done = sorted([0, *cuts, *breaks, len(text)]), 0
     for first in own:
         if first[0] < done or first[0] >= len(text):
@@ -109,15 +117,18 @@ def _sentences(
 def _stops(text: str) -> Iterator[int]:
     """Yields where each sentence but the first starts."""
     for stop in _STOP.finditer(text):
-        word = text[text.rfind(" ", 0, stop.start()) + 1 : stop.end()].rstrip()
-        if ends_sentence(word, text[stop.end() : stop.end() + 1]):
-            yield stop.end() + text.startswith(" ", stop.end())
+        start, end = stop.span()
+        following = text[end : end + 1]
+        if ends_sentence(text[text.rfind(" ", 0, start) + 1 : end].rstrip(), following):
+            yield end + (following == " ")
 
 
 def _shortened(
     text: str, start: int, stop: int, first: Mark, marks: Sequence[Mark]
 ) -> tuple[int, int]:
     """Cuts a long sentence down to whole words around its first mark, and those close after it."""
+    if first[1] <= stop <= start + _CONTEXT_CHARACTERS:
+        return start, stop
     furthest = min(stop, first[1] + _CONTEXT_CHARACTERS)
     last = max((end for _, end, _, _ in marks if end <= furthest), default=0)
     last = max(last, first[1])

@@ -1,5 +1,6 @@
 """Widens moments to the shots that lie within some seconds of them, whatever their segment."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -43,15 +44,16 @@ class Reach:
             outer, inner = (table.starts, table.ends)[::-step]
             # Whether a time lies further out than another.
             is_beyond = np.less if step < 0 else np.greater
-            rows, limits = shots[:, side], times[:, side] + step * self._seconds
-            while len(inside := is_beyond(limits, outer[rows]).nonzero()[0]):
-                rows, limits = rows[inside], limits[inside]
-                if len(ended := (~(goes_on := follows[side:][rows])).nonzero()[0]):
-                    stretches = np.sort([outer[rows[ended]], limits[ended]], axis=0).tolist()
-                    yield from zip(table.source_ids(rows[ended]), *stretches, strict=True)
+            rows, limits = shots[:, side].astype(np.intp), times[:, side] + step * self._seconds
+            while len(inside := is_beyond(limits, outer.take(rows)).nonzero()[0]):
+                rows, limits = rows.take(inside), limits.take(inside)
+                if not (goes_on := follows[side:].take(rows)).all():
+                    last = rows[ended := ~goes_on]
+                    stretches = (outer[last].tolist(), limits[ended].tolist())[::step]
+                    yield from zip(table.source_ids(last), *stretches, strict=True)
                     rows, limits = rows[goes_on], limits[goes_on]
-                rows = rows + step
-                near[rows[is_beyond(limits, inner[rows])]] = True
+                rows += step
+                near[rows[is_beyond(limits, inner.take(rows))]] = True
 
     def widen_shots(self, table: ShotTable, near: Bools) -> list[tuple[str, float, float]]:
         """Does as `widen` for the whole of each shot that is marked in `near`."""
@@ -64,18 +66,19 @@ class Reach:
 
     def spilled(
         self, segment: Segment, spills_of: Callable[[Segment], Spills]
-    ) -> Iterator[tuple[Rows, float]]:
+    ) -> Iterator[tuple[slice, float]]:
         """Yields the segment's rows that any segment's spills reach, with their scores."""
         table, spills = segment.table, dict[Segment, Spills]()
+        starts, ends = (x.view(np.uint8).data.cast("d") for x in (table.starts, table.ends))
         for source_id, other_id, shift, other in self._beside(segment):
             if other not in spills:
                 spills[other] = spills_of(other)
             for start, end, score in spills[other].get(other_id, ()):
                 rows = table.rows_by_source[source_id]
-                own = slice(rows.start, rows.stop)
-                is_near = table.ends[own] > start + shift + _ROUNDING_SECONDS
-                is_near &= table.starts[own] < end + shift - _ROUNDING_SECONDS
-                yield is_near.nonzero()[0] + rows.start, score
+                first = bisect_right(ends, start + shift + _ROUNDING_SECONDS, rows.start, rows.stop)
+                stop = bisect_left(starts, end + shift - _ROUNDING_SECONDS, first, rows.stop)
+                if first < stop:
+                    yield slice(first, stop), score
 
     def _beside(self, segment: Segment) -> list[_Pair]:
         """Pairs each of its sources with itself and those that meet it, in all their segments."""
@@ -100,10 +103,11 @@ def ends_of_runs(table: ShotTable) -> Bools:
 
 def _following(table: ShotTable) -> Bools:
     """Says whether each row, and one past the last, is the next shot after the row before it."""
-    follows = np.zeros(table.size + 1, np.bool_)
-    np.equal(table.numbers[:-1] + 1, table.numbers[1:], out=follows[1:-1])
+    follows, numbers = np.zeros(table.size + 1, np.bool_), table.numbers
     for rows in table.rows_by_source.values():
-        follows[rows.start] = follows[rows.stop] = False
+        first, last = rows.start, rows.stop - 1
+        is_whole = numbers.item(last) - numbers.item(first) == last - first
+        follows[first + 1 : last + 1] = is_whole or np.diff(numbers[first : last + 1]) == 1
     return follows
 
 

@@ -13,7 +13,7 @@ from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.word_index import Edge, WordIndex, has_word_index, pack_words
 from shotsift.query.terms.neighbours import walk
-from shotsift.query.terms.passages import count_words, marked_in, passages_at
+from shotsift.query.terms.passages import has_words, marked_in, passages_at
 from shotsift.query.terms.patterns import Pattern
 from shotsift.query.terms.protocol import Shard
 from shotsift.query.terms.reach import REACH_SECONDS, Reach, ends_of_runs
@@ -74,7 +74,7 @@ def _across(
 ) -> Iterator[Sightings]:
     def is_enough(step: int, texts: Sequence[str]) -> bool:
         # The outermost caption may go on in further shots, so it does not count.
-        return count_words(texts[1:-1]) >= pattern.width - 1
+        return has_words(" ".join(texts[1:-1]), pattern.width - 1)
 
     kept = segment.table.kept
     rows = {

@@ -122,7 +122,7 @@ def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
     wanted = settings.extract or ("pictures", *(TEXT_EXTRACTORS[kind] for kind in on))
     # Without Redis it cannot see the index, and scores only built-in banks.
     scorer = make_scorer(settings, cores, follow=bool(settings.redis))
-    if "pictures" in wanted:
+    if has_pictures := "pictures" in wanted:
         # Before joining the group, so that no partition waits for a download.
         lifecycle.retry(scorer.load)
 
@@ -132,9 +132,10 @@ def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
 
     def run_text(kind: Kind, scores: Producer, set_aside: SetAside) -> None:
         # A model that cannot be fetched does not make the pictures' service unready.
-        own = lifecycle.aside() if "pictures" in wanted else lifecycle
+        own = lifecycle.aside() if has_pictures else lifecycle
         name, threads = TEXT_EXTRACTORS[kind], text_threads(cores, len(wanted))
-        with closing(TextModel(kind, settings, cores, threads, own)) as model:
+        model = TextModel(kind, settings, cores, threads, own, is_beside_pictures=has_pictures)
+        with closing(model):
             extractor = TextExtractor(kind, model, scores, _log.warning, can_wait=True)
             stage = text_stage(settings, kind, extractor, set_aside)
             _consume(settings, cluster, TEXT_TOPICS[name], name, stage, own)

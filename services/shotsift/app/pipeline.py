@@ -90,9 +90,11 @@ class Pipeline:
             self._services.run(intake, indexer, progress.stored, self._intake_closed.set)
             if not self._intake_closed.is_set():
                 progress.report_text()
-                retry(partial(self._finish, indexer, written, newest_micros))
+                retry(partial(self._finish, indexer, written, newest_micros, progress))
 
-    def _finish(self, indexer: Indexer, index: Index, newest_micros: int) -> None:
+    def _finish(
+        self, indexer: Indexer, index: Index, newest_micros: int, progress: BatchProgress
+    ) -> None:
         if self._settings.redis:
             indexer.replay_journal()
         # Remove replaced content last, as a file that had only moved is relinked by now.
@@ -100,7 +102,8 @@ class Pipeline:
             delete_unclaimed(index.files, index.snapshot(), time.time())
         indexer.compact()
         indexer.forget_mended()
-        if self._settings.redis or index.snapshot().newest_micros != newest_micros:
+        has_news = progress.has_stored_text or index.snapshot().newest_micros != newest_micros
+        if self._settings.redis or has_news:
             indexer.checkpoint()  # This empties the journal, and a lost catalog then costs no shot.
 
     def _abort(self) -> None:

@@ -18,6 +18,7 @@ class CoreBudget:
         self.threads = limit if self.is_limited else available_cores()
         self.decoder_threads = max(1, self.threads // 2) if self.is_limited else self.threads
         self._free = self.threads
+        self._held_aside = 0
         self._changed = threading.Condition()
 
     @contextmanager
@@ -30,4 +31,19 @@ class CoreBudget:
         finally:
             with self._changed:
                 self._free += cores
+                self._changed.notify_all()
+
+    @contextmanager
+    def hold_aside(self, cores: int) -> Iterator[None]:
+        """Is for long calls beside the pictures. Together they leave one core, if there are two."""
+        most = max(cores, self.threads - 1)
+        with self._changed:
+            self._changed.wait_for(lambda: self._held_aside + cores <= most or not self.is_limited)
+            self._held_aside += cores
+        try:
+            with self.hold(cores):
+                yield
+        finally:
+            with self._changed:
+                self._held_aside -= cores
                 self._changed.notify_all()

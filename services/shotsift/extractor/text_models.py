@@ -1,8 +1,12 @@
 """Runs the model of speech or of screen text in a child process, which yields to the pictures."""
 
+import io
 import os
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+
+import numpy as np
+from PIL import Image
 
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Floats
@@ -10,6 +14,8 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError, ShotsiftError, StoppedError
 from shotsift.core.records import TEXT_EXTRACTORS, Kind
 from shotsift.extractor.scoring_process import ScoringProcess
+from shotsift.media import opus
+from shotsift.models.spec import SAMPLE_RATE
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1.pipeline_pb2 import Excerpt
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Caption
@@ -33,6 +39,8 @@ class TextModel:
         cores: CoreBudget,
         threads: int,
         lifecycle: Lifecycle,
+        *,
+        is_beside_pictures: bool = True,
     ) -> None:
         self._start = partial(
             ScoringProcess[Excerpt, Texts],
@@ -42,21 +50,25 @@ class TextModel:
             spare_seconds=_SPARE_SECONDS,
             heartbeat=lifecycle.working,
         )
-        self._cores, self._threads = cores, threads
+        self._hold = partial(cores.hold_aside if is_beside_pictures else cores.hold, threads)
         self._process: ScoringProcess[Excerpt, Texts] | None = None
 
     def __call__(self, excerpts: Sequence[Excerpt]) -> Texts:
-        try:
-            return self._call(excerpts)
-        except (BadInputError, RetryError, StoppedError):
-            raise
-        except ShotsiftError:  # Its process may have been killed for want of memory.
-            return self._call(excerpts)
+        """Raises BadInputError if the model works, but fails twice on these excerpts."""
+        for _ in range(2):  # Its process may have been killed for want of memory.
+            try:
+                return self._call(excerpts)
+            except (BadInputError, RetryError, StoppedError):
+                raise
+            except ShotsiftError as error:
+                failure = error
+            self._call([*map(_blanked, excerpts)])
+        raise BadInputError(str(failure))
 
     def _call(self, excerpts: Sequence[Excerpt]) -> Texts:
         self._process = self._process or self._start()
         try:
-            with self._cores.hold(self._threads):
+            with self._hold():
                 return self._process(excerpts)
         except ShotsiftError as error:
             if not isinstance(error, BadInputError):
@@ -67,6 +79,18 @@ class TextModel:
         if self._process:
             self._process.close()
         self._process = None
+
+
+def _blanked(excerpt: Excerpt) -> Excerpt:
+    """Gives a copy that is silent and black. A model that fails on that fails on anything."""
+    blank, black = Excerpt(), io.BytesIO()
+    blank.CopyFrom(excerpt)
+    Image.new("RGB", (64, 64)).save(black, "JPEG")
+    for screen in blank.screens:
+        screen.jpeg = black.getvalue()
+    for utterance in blank.utterances:
+        utterance.sound = opus.encode(np.zeros(SAMPLE_RATE, np.float32))
+    return blank
 
 
 def load(kind: Kind, settings: ModelSettings, threads: int) -> ReadText:

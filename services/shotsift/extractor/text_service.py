@@ -10,6 +10,7 @@ from shotsift.core.records import TEXT_EXTRACTORS, Kind, shown_place
 from shotsift.extractor.text_models import ReadText, Texts
 from shotsift.runtime import metrics
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores
+from shotsift.v1.records_pb2 import Source
 
 _REST_SECONDS = 600
 _MOST_SOURCES_NOTED = 10_000
@@ -21,6 +22,7 @@ class TextExtractor:
     """When its model fails, it has the batch tried again if the topic `can_wait`.
 
     Otherwise it warns, and drops excerpts for a while. Their shots' text is then unknown.
+    An excerpt that it cannot read becomes a dead letter if the topic `can_wait`, or a warning.
     """
 
     def __init__(
@@ -66,8 +68,16 @@ class TextExtractor:
         try:
             if self.is_available:
                 return self._read(excerpts)
-        except (BadInputError, StoppedError):
+        except StoppedError:
             raise
+        except BadInputError as error:
+            if self._can_wait or len(excerpts) > 1:  # They are then tried one at a time.
+                raise
+            start = excerpts[0].shots[0].shot.start_seconds
+            self._warn(
+                f"{_place(excerpts[0].source)}: the {self._name} extractor cannot read the shot "
+                f"at {start:.0f} s: {error}"
+            )
         except ShotsiftError as error:
             if self._can_wait:
                 raise RetryError(str(error)) from error
@@ -91,6 +101,10 @@ class TextExtractor:
         noted[source.source_id] = before + seconds
         if before < _FOREIGN_SECONDS <= before + seconds:
             self._warn(
-                f"{source.channel if source.address else shown_place(source)}: some speech is left "
-                "out, as the model lacks its language; give --language or --channel-languages"
+                f"{_place(source)}: some speech is left out, as the model lacks its language; "
+                "give --language or --channel-languages"
             )
+
+
+def _place(source: Source) -> str:
+    return source.channel if source.address else shown_place(source)

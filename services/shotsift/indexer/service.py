@@ -21,7 +21,7 @@ from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
 from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
 from shotsift.indexer.sealing import seal_tail
-from shotsift.indexer.sources import sources_under, update_sources, was_removed
+from shotsift.indexer.sources import news_in, sources_under, update_sources, was_removed
 from shotsift.indexer.tail import append_new
 from shotsift.runtime import metrics
 from shotsift.storage.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
@@ -232,7 +232,7 @@ class Indexer:
             records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
             if records:
                 self._index.reserve_room()
-            update_sources(edit, (message.source for message in news))
+            update_sources(edit, (news_in(edit.before, message) for message in news))
             added = append_new(edit, self._derived.completed(edit.before, records))
             if journal_file or (self._journal and edit.has_changes):
                 edit.put("journal", journal_file or write_journal(edit, news), b"")

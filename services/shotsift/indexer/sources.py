@@ -5,15 +5,27 @@ News about a source can come in any order and more than once, so the latest `see
 
 from collections.abc import Iterable, Sequence
 
-from shotsift.core.records import locations_under, present_locations
+from shotsift.core.records import TEXT_EXTRACTORS, locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
+from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Location, Source
 
 
 def was_removed(snapshot: Snapshot, news: Source) -> bool:
     """Says whether this news of a source dates from before the source was removed."""
     return news.seen_micros <= snapshot.removed.get(news.source_id, -1)
+
+
+def news_in(snapshot: Snapshot, message: ShotScores) -> Source:
+    """Gives a message's source. Text may come hours late, so it cannot say where a file is now."""
+    source = message.source
+    is_text = source.has_no_sound or TEXT_EXTRACTORS.keys() & set(message.shot.text_kinds)
+    if is_text and source.source_id in snapshot.sources:
+        source = Source()
+        source.CopyFrom(message.source)
+        del source.locations[:]
+    return source
 
 
 def update_sources(edit: Edit, updates: Iterable[Source]) -> None:

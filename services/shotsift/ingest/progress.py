@@ -56,6 +56,10 @@ class BatchProgress:
                 self._texts.setdefault(job.source.source_id, (job.path, Counter()))
                 self._text_total += job.seconds
 
+    @property
+    def has_stored_text(self) -> bool:
+        return self._text_done > 0
+
     def report_text(self) -> None:
         for path, counts in self._texts.values():
             parts = (

@@ -47,7 +47,7 @@ def send_sound(video: Video, shots: Sequence[ShotScores], language: str, send: S
     video.on_packet = stop_if_done
     with suppress(_AllSent):
         deque(video.pictures(math.inf), maxlen=0)  # This decodes only what sets the clock.
-        if video.has_sound:
+        if video.has_sound or excerpts.has_heard:  # A recording may lose its sound track.
             excerpts.finish()
         else:
             excerpt = Excerpt(source=shots[0].source)

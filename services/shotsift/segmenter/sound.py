@@ -20,8 +20,11 @@ from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores, Utterance
 LONGEST_SHOT_SECONDS = 600
 # Sound is decoded in steps of this length, which cost far less than a step for each packet.
 _STEP_SECONDS = 0.1
-# A feed's sound is taken to be missing once it is this far behind the video.
-_LATEST_LIVE_SECONDS = 5
+# A feed's sound is taken to be missing once it is this far behind the video. With HLS, it may be
+# a whole segment late.
+_LATEST_LIVE_SECONDS = 20
+# After a jump, sound must run on for this long before its times are believed.
+_STEADY_SECONDS = 1
 _SHOTS_AN_EXCERPT = 64
 
 
@@ -78,6 +81,12 @@ class SoundExcerpts:
         # On the video's clock: how far sound has come and been decoded, and shots have been given.
         self._arrived = self._decoded = self._given = 0.0
         self._last_end = 0.0
+        # On the packets' clock: the start of the latest run of sound, and its end.
+        self._run_start = self._run_end = -math.inf
+
+    @property
+    def has_heard(self) -> bool:
+        return self._run_end > -math.inf
 
     @property
     def is_idle(self) -> bool:
@@ -111,12 +120,15 @@ class SoundExcerpts:
             return
         if timed.is_sound:
             self._soundtrack.add(timed)
+            if abs(timed.seconds - self._run_end) > _STEADY_SECONDS:
+                self._run_start = timed.seconds
+            self._run_end = timed.seconds + timed.duration_seconds
         if (origin := self._video.origin_seconds) is None:
             return
         self._soundtrack.zero_seconds = origin
-        if timed.is_sound:
-            self._arrived = max(self._arrived, timed.seconds + timed.duration_seconds - origin)
-        elif self._is_live:
+        if timed.is_sound and timed.seconds >= self._run_start + _STEADY_SECONDS:
+            self._arrived = max(self._arrived, self._run_end - origin)
+        elif self._is_live and not timed.is_sound:
             self._arrived = max(self._arrived, timed.seconds - origin - _LATEST_LIVE_SECONDS)
         if self._arrived >= self._decoded + _STEP_SECONDS:
             self._decode(self._arrived, is_end=False)

@@ -101,19 +101,8 @@ def test_text_that_comes_after_a_move_does_not_bring_the_old_path_back(settings,
     assert stored_text(settings, SPEECH)[0][1] == []
 
 
-def read_all_but_green(excerpts):
-    texts = weightless_text.read_colours(excerpts)
-    if any(shots[0][0].text == "green" for shots in texts):
-        raise IndexError("a slip")
-    return texts
-
-
-def load_faulty(kind, settings, threads):
-    return read_all_but_green
-
-
 def test_a_shot_that_the_model_fails_on_costs_no_other_its_text(with_text, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_models, "load", load_faulty)
+    monkeypatch.setattr(text_models, "load", weightless_text.load_faulty)
     settings = replace(with_text, speech="off", max_dead_letters=0)
     log = index_files(settings, clip(tmp_path / "a.mp4", "red green blue red"))
     assert [bool(own) for _, own in stored_text(settings, SCREEN)] == [True, False, True, True]
@@ -131,12 +120,8 @@ def test_text_that_is_added_later_survives_the_loss_of_the_catalog(with_text, tm
     assert [bool(own) for _, own in stored_text(with_text, SCREEN)] == [True, True]
 
 
-def load_stuck(kind, settings, threads):
-    return lambda excerpts: time.sleep(600)
-
-
 def test_text_leaves_the_pictures_one_of_two_cores(with_text, news, tmp_path, monkeypatch):
-    monkeypatch.setattr(text_models, "load", load_stuck)
+    monkeypatch.setattr(text_models, "load", weightless_text.load_stuck)
     monkeypatch.setattr("shotsift.core.cores.available_cores", lambda: 4)
     second, log = clip(tmp_path / "b.mp4", "green"), Log()
 

@@ -1,7 +1,6 @@
 """Speech and screen text on their way from files and feeds to the index."""
 
 import itertools
-import time
 from dataclasses import replace
 from functools import cache
 
@@ -151,12 +150,8 @@ def test_without_a_network_indexing_goes_on_and_says_what_is_missing(with_text, 
     assert has_words(with_text) == [None] * 6
 
 
-def load_stuck(kind, settings, threads):
-    return lambda excerpts: time.sleep(600)
-
-
 def test_live_pictures_never_wait_for_text(with_text, web, monkeypatch):
-    monkeypatch.setattr(text_models, "load", load_stuck)
+    monkeypatch.setattr(text_models, "load", weightless_text.load_stuck)
     monkeypatch.setattr(excerpt_queue, "_MAX_BYTES", 1)
     monkeypatch.setattr("shotsift.app.one_process._QUEUED_EXCERPTS", 1)
     monkeypatch.setattr("shotsift.app.pipeline._DRAIN_SECONDS", 0)

@@ -43,3 +43,18 @@ def read_colours(excerpts):
 
 def load(kind, settings, threads):
     return SpeechReader(count_aloud) if kind == TEXT_KIND_SPEECH else read_colours
+
+
+def read_all_but_green(excerpts):
+    texts = read_colours(excerpts)
+    if any(shots[0][0].text == "green" for shots in texts):
+        raise IndexError("a slip")
+    return texts
+
+
+def load_faulty(kind, settings, threads):
+    return read_all_but_green
+
+
+def load_stuck(kind, settings, threads):
+    return lambda excerpts: time.sleep(600)

@@ -46,7 +46,8 @@ def assert_understood(arguments, variables):
 @pytest.fixture(scope="module")
 def compose():
     options = "-f", ROOT / "docker-compose.yml", "--profile=gpu", "--profile=monitoring"
-    text = tool("docker-compose", *options, "config", SHOTSIFT_TOKEN=TOKEN, MEDIA="/video")
+    unset = {"SHOTSIFT_SPEECH": "", "SHOTSIFT_SCREEN_TEXT": ""}  # The tests have them off.
+    text = tool("docker-compose", *options, "config", SHOTSIFT_TOKEN=TOKEN, MEDIA="/video", **unset)
     return yaml.safe_load(text)["services"]
 
 

@@ -67,6 +67,7 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/sentence_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/text_index.py $(DATA)
+	$(BIN)/python benchmarks/text_search.py $(DATA) $(WORK)/text
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/cpu_extraction.py

@@ -150,6 +150,27 @@ def test_without_a_network_indexing_goes_on_and_says_what_is_missing(with_text, 
     assert has_words(with_text) == [None] * 6
 
 
+def load_without_whisper(kind, settings, threads):
+    def transcribe(sounds, language):
+        if language:
+            raise RetryError("cannot download Whisper")
+        return weightless_text.count_aloud(sounds, language)
+
+    return SpeechReader(transcribe)
+
+
+def test_one_language_without_its_model_holds_back_no_other(with_text, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_models, "load", load_without_whisper)
+    settings = replace(with_text, screen_text=False, channel_languages=(("cctv", "zh"),))
+    videos = [
+        talk(tmp_path / f"{seed}.mp4", pictures_of("red", 4, seed), two_sentences())
+        for seed in (1, 2)
+    ]
+    index_files(replace(settings, speech="off"), videos[0], channel="cctv")
+    log = index_files(settings, *videos)
+    assert (len(log.warnings), log.found) == (1, {"2.mp4": "found speech in 1 shot"})
+
+
 def test_live_pictures_never_wait_for_text(with_text, web, monkeypatch):
     monkeypatch.setattr(text_models, "load", weightless_text.load_stuck)
     monkeypatch.setattr(excerpt_queue, "_MAX_BYTES", 1)
@@ -203,5 +224,6 @@ def test_the_settings_of_text(tmp_path):
     settings = load_settings({"config": file, "language": "PT_br"}, {})
     assert (settings.speech, settings.screen_text) == ("off", False)
     assert (settings.language_of("Cctv"), settings.language_of("other")) == ("zh", "pt")
+    assert settings.language_of("cctv/2") == "zh"
     with pytest.raises(BadInputError, match="--language must be a two-letter"):
         load_settings({"language": "Chinese"}, {})

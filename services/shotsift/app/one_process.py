@@ -76,8 +76,8 @@ class LocalServices:
             self._text[kind] = _TextService(MemoryTopic(_QUEUED_EXCERPTS), model, extractor)
         return {kind: SharedProducer(service.topic) for kind, service in self._text.items()}
 
-    def can_extract(self, kind: Kind) -> bool:
-        return self._text[kind].extractor.is_available
+    def can_extract(self, kind: Kind, language: str) -> bool:
+        return self._text[kind].extractor.is_available(language)
 
     def lags(self) -> dict[str, int]:
         text = {TEXT_EXTRACTORS[kind]: each.topic.waiting() for kind, each in self._text.items()}

@@ -145,7 +145,9 @@ class TextSettings:
     )
 
     def language_of(self, channel: str) -> str:
-        return dict(self.channel_languages).get(channel.casefold(), self.language)
+        """A multiplex's programme, such as "mux/1", has the language of "mux" by default."""
+        languages, name = dict(self.channel_languages), channel.casefold()
+        return languages.get(name, languages.get(name.rpartition("/")[0], self.language))
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)

@@ -36,17 +36,22 @@ class TextExtractor:
     ) -> None:
         self._kind, self._name = kind, TEXT_EXTRACTORS[kind]
         self._read, self._output, self._warn, self._can_wait = read, output, warn, can_wait
-        self._resting_until = -math.inf
+        # By language, since each may have its own model.
+        self._resting_until: dict[str, float] = {}
         self._foreign_seconds: dict[str, float] = {}
 
-    @property
-    def is_available(self) -> bool:
-        return time.monotonic() > self._resting_until
+    def is_available(self, language: str) -> bool:
+        return time.monotonic() > self._resting_until.get(language, -math.inf)
 
     def extract(self, batch: Sequence[Excerpt]) -> None:
-        with_shots = [excerpt for excerpt in batch if excerpt.shots]
-        texts = self._texts(with_shots) if with_shots else ()
-        for excerpt, own in zip(with_shots, texts, strict=False):
+        for language in {excerpt.language for excerpt in batch if excerpt.shots}:
+            self._send_texts([e for e in batch if e.shots and e.language == language])
+        for source in (excerpt.source for excerpt in batch if not excerpt.shots):
+            self._output.send(source.source_id, ShotScores(source=source).SerializeToString())
+        self._output.flush()
+
+    def _send_texts(self, excerpts: Sequence[Excerpt]) -> None:
+        for excerpt, own in zip(excerpts, self._texts(excerpts), strict=False):
             for message, captions in zip(excerpt.shots, own, strict=True):
                 shot, result = message.shot, ShotScores(source=excerpt.source)
                 seconds = max(0.0, shot.end_seconds - shot.start_seconds)
@@ -59,14 +64,11 @@ class TextExtractor:
                 self._output.send(excerpt.source.source_id, result.SerializeToString())
                 metrics.SHOTS.labels(self._name).inc()
                 metrics.TEXT_SECONDS.labels(self._name).inc(seconds)
-        for source in (excerpt.source for excerpt in batch if not excerpt.shots):
-            self._output.send(source.source_id, ShotScores(source=source).SerializeToString())
-        self._output.flush()
 
     def _texts(self, excerpts: Sequence[Excerpt]) -> Texts:
-        began = time.monotonic()
+        began, language = time.monotonic(), excerpts[0].language
         try:
-            if self.is_available:
+            if self.is_available(language):
                 return self._read(excerpts)
         except StoppedError:
             raise
@@ -81,7 +83,7 @@ class TextExtractor:
         except ShotsiftError as error:
             if self._can_wait:
                 raise RetryError(str(error)) from error
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            self._resting_until[language] = time.monotonic() + _REST_SECONDS
             self._warn(
                 f"{self._name.replace('-', ' ')} is left out for now, and indexing the files again "
                 f"will add it: {error}"

@@ -52,8 +52,8 @@ class TextPasses:
     cores: CoreBudget
     warn: Callable[[str], None]
     on_queued: Callable[[TextJob], None] = lambda job: None
-    # Says whether the extractor can work. If it cannot, files are not read for it.
-    is_available: Callable[[Kind], bool] = lambda kind: True
+    # Says whether the extractor can work in a language. If it cannot, files are not read for it.
+    is_available: Callable[[Kind, str], bool] = lambda kind, language: True
 
     def __post_init__(self) -> None:
         self._queues = {kind: queue.SimpleQueue[TextJob | None]() for kind in self.outputs}
@@ -130,10 +130,9 @@ class TextPasses:
     ) -> None:
         stored = self.snapshot().sources.get(job.source.source_id, job.source)
         channel = job.source.channel or stored.channel
+        language = self.settings.language_of(channel) if kind == TEXT_KIND_SPEECH else ""
         seconds = sum(each.shot.end_seconds - each.shot.start_seconds for each in shots)
-        packed = Excerpt(
-            shots=shots, language=self.settings.language_of(channel)
-        ).SerializeToString()
+        packed = Excerpt(shots=shots, language=language).SerializeToString()
         with self._changed:
             start = self._spool.seek(0, os.SEEK_END)
             self._spool.write(packed)
@@ -145,15 +144,15 @@ class TextPasses:
 
     def _read(self, job: TextJob) -> None:
         def check() -> None:
-            if job.stopping.is_set() or not self.is_available(job.kind):
+            if job.stopping.is_set() or not self.is_available(job.kind, spooled.language):
                 raise StoppedError
 
-        check()
-        if stamp(job.path) != job.source.locations[0].stamp:
-            raise BadInputError(f"{job.path}: it changed while it was being indexed")
         with self._changed:
             self._spool.seek(job.spooled.start)
             spooled = Excerpt.FromString(self._spool.read(len(job.spooled)))
+        check()
+        if stamp(job.path) != job.source.locations[0].stamp:
+            raise BadInputError(f"{job.path}: it changed while it was being indexed")
         for shot in spooled.shots:
             shot.source.CopyFrom(job.source)
         output, is_speech = self.outputs[job.kind].until(job.stopping), job.kind == TEXT_KIND_SPEECH

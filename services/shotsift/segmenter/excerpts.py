@@ -23,6 +23,12 @@ def excerpt_of(shots: Sequence[ShotScores]) -> Excerpt:
     return Excerpt(source=shots[-1].source, shots=bare)
 
 
+def is_worth_reading(excerpt: Excerpt) -> bool:
+    """A shot may be too brief to have a screen. Nothing can be read in it, so it has no text."""
+    shot = excerpt.shots[0].shot
+    return bool(excerpt.screens) or shot.end_seconds - shot.start_seconds < 1
+
+
 def send_excerpt(output: Producer, excerpt: Excerpt) -> None:
     part = int(excerpt.shots[0].shot.start_seconds // _SECONDS_A_KEY) if excerpt.shots else 0
     output.send(f"{excerpt.source.source_id}/{part}", excerpt.SerializeToString())

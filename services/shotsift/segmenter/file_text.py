@@ -9,7 +9,7 @@ from contextlib import suppress
 from shotsift.core.cores import CoreBudget
 from shotsift.core.limits import NEAR_CAPTION_SECONDS
 from shotsift.media.video import Video
-from shotsift.segmenter.excerpts import excerpt_of, spoken_spans
+from shotsift.segmenter.excerpts import excerpt_of, is_worth_reading, spoken_spans
 from shotsift.segmenter.screens import ScreenSampler
 from shotsift.segmenter.sound import SoundExcerpts
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores
@@ -68,5 +68,5 @@ def send_screens(video: Video, shots: Sequence[ShotScores], cores: CoreBudget, s
             excerpt = excerpt_of([waiting.popleft()])
             shot = excerpt.shots[0].shot
             excerpt.screens.extend(sampler.take(shot.start_seconds, shot.end_seconds))
-            if excerpt.screens:
+            if is_worth_reading(excerpt):
                 send(excerpt)

@@ -11,7 +11,7 @@ from shotsift.core.records import Kind
 from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.frame import Frame
 from shotsift.media.video import Video
-from shotsift.segmenter.excerpts import bare_shot, excerpt_of, spoken_spans
+from shotsift.segmenter.excerpts import bare_shot, excerpt_of, is_worth_reading, spoken_spans
 from shotsift.segmenter.live.excerpt_queue import ExcerptQueue
 from shotsift.segmenter.screens import ScreenSampler
 from shotsift.segmenter.sound import LONGEST_SHOT_SECONDS, SoundExcerpts
@@ -79,7 +79,7 @@ class LiveText:
         if self._screens:
             excerpt = excerpt_of([bare])
             excerpt.screens.extend(self._screens.take(start, end, zero_seconds))
-            if excerpt.screens:
+            if is_worth_reading(excerpt):
                 self._send(TEXT_KIND_SCREEN, excerpt)
         self._latest_end = end
         self.note_captions(shot)

@@ -66,6 +66,15 @@ def test_an_empty_source_is_not_taken_for_this_folder(settings):
     assert failures == ["a path is empty; is a variable unset?"]
 
 
+def test_only_a_subtitle_file_without_a_video_counts_as_passed_over(settings, tmp_path):
+    (folder := tmp_path / "tv" / "Subs").mkdir(parents=True)
+    for name in ("film.mp4", "film.en.srt", "Subs/film.vtt", "other.srt"):
+        (folder.parent / name).touch()
+    arguments, warnings = build_parser().parse_args(["index", str(folder.parent)]), []
+    read_sources(arguments, settings, warnings.append, pytest.fail)
+    assert len(warnings) == 1 and f": 1, such as {folder.parent / 'other.srt'};" in warnings[0]
+
+
 @pytest.mark.parametrize(("answer", "left"), [("y\n", "z"), ("\n", "abcdefghijkz"), ("", None)])
 def test_removing_many_asks_first(settings, monkeypatch, answer, left):
     fill(settings, "abcdefghijk", shots=1, channel="News"), fill(settings, "z", shots=1)

@@ -97,9 +97,11 @@ def test_indexing_again_adds_only_what_is_missing(with_text, news):
     index_files(replace(with_text, speech="off", screen_text=False), news)
     assert has_words(with_text) == [None] * 6
     log = index_files(with_text, news)
-    assert (log.frames_scored, log.outcomes, log.errors) == (0, {"a.mp4": "already indexed"}, [])
+    assert (log.frames_scored, log.errors) == (0, [])
+    assert log.outcomes == {"a.mp4": "already indexed; adding speech and screen text"}
     assert len(hits(with_text, 'said:"w1 w2 w3 w4 w5"', min_confidence=0.5)) == 4
-    assert not index_files(with_text, news).found
+    log = index_files(with_text, news)
+    assert (log.outcomes, log.found) == ({"a.mp4": "already indexed"}, {})
 
 
 def test_missing_sound_is_unknown_and_silence_is_not(with_text, tmp_path):

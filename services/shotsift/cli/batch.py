@@ -14,6 +14,7 @@ from shotsift.config.settings import config_file
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
 from shotsift.ingest.files import Batch, Report
+from shotsift.media.captions.sidecars import find_sidecars
 from shotsift.media.discovery import discover
 from shotsift.segmenter.spans import ShotList, find_shot_list, read_shot_list
 
@@ -47,10 +48,11 @@ def read_sources(
     found = discover(others)
     for problem in found.errors:
         fail(str(problem))
-    if found.skipped:
+    subtitles = {sidecar.path for video in found.videos for sidecar in find_sidecars(video)}
+    if skipped := [path for path in found.skipped if path not in subtitles]:
         warn(
-            f"files passed over for not having a video's suffix: {len(found.skipped)}, "
-            f"such as {found.skipped[0]}; name a file to index it anyway"
+            f"files passed over for not having a video's suffix: {len(skipped)}, "
+            f"such as {skipped[0]}; name a file to index it anyway"
         )
     if (arguments.aired_at or arguments.shots) and fixed:
         raise BadInputError("--aired-at and --shots are for files, not feeds or watched folders")

@@ -101,8 +101,12 @@ class Ingest:
                         job = replace(job, is_cut=True, moved=True, to_rescore=())
                     on_start(job)
                     sent.clear()
+                    # With no picture to send, text is queued first, so that the outcome names it.
+                    is_stored = job.is_cut and not job.to_rescore
+                    if is_stored and not is_copy:
+                        self.text.add(job, sent, stopping)
                     segmenter.segment(job)
-                    if not is_copy:
+                    if not (is_stored or is_copy):
                         self.text.add(job, sent, stopping)
                     finished.add(job.source.source_id)
                     self._warn_if_expired(job)

@@ -53,7 +53,8 @@ class BatchProgress:
     def queue_text(self, job: TextJob) -> None:
         with self._lock:
             if job.path in self._durations:
-                self._texts.setdefault(job.source.source_id, (job.path, Counter()))
+                _, counts = self._texts.setdefault(job.source.source_id, (job.path, Counter()))
+                counts.setdefault(job.kind, 0)
                 self._text_total += job.seconds
 
     @property
@@ -63,7 +64,7 @@ class BatchProgress:
     def report_text(self) -> None:
         for path, counts in self._texts.values():
             parts = (
-                f"{TEXT_EXTRACTORS[kind].replace('-', ' ')} in {_shots(count)}"
+                f"{_name(kind)} in {_shots(count)}"
                 for kind, count in sorted(counts.items())
                 if count
             )
@@ -104,7 +105,8 @@ class BatchProgress:
                     if message.source.source_id in removed:
                         self._listener.fail(f"{latest}: it was removed while it was being indexed")
                     else:
-                        outcomes.append((latest, _outcome(file)))
+                        _, coming = self._texts.get(message.source.source_id, (latest, ()))
+                        outcomes.append((latest, _outcome(file, sorted(coming))))
             if latest:
                 self._listener.progress(min(self._done, self._total), self._total, latest)
             elif not self._files and self._text_done < self._text_total:
@@ -118,6 +120,10 @@ class BatchProgress:
             self._text_done += shot.end_seconds - shot.start_seconds
 
 
+def _name(kind: Kind) -> str:
+    return TEXT_EXTRACTORS[kind].replace("-", " ")
+
+
 def _shots(count: int) -> str:
     return f"{count:,} shot{'' if count == 1 else 's'}"
 
@@ -126,11 +132,13 @@ def _key(source: Source) -> tuple[str, bytes]:
     return source.source_id, source.locations[0].path if source.locations else b""
 
 
-def _outcome(file: _FileProgress) -> str:
+def _outcome(file: _FileProgress, coming: Sequence[Kind]) -> str:
     shots = _shots(file.shots)
     shots += f" of programme {file.job.source.programme}" if file.job.source.programme else ""
     if file.job.is_cut and file.shots:
         return f"missing scores or captions added to {shots}"
     if file.job.is_cut:
-        return "already indexed; linked to this path" if file.job.moved else "already indexed"
+        linked = "; linked to this path" if file.job.moved else ""
+        adding = f"; adding {' and '.join(map(_name, coming))}" if coming else ""
+        return f"already indexed{linked}{adding}"
     return f"resumed; {shots} more" if file.job.stored else shots

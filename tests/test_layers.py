@@ -124,7 +124,7 @@ def test_a_half_typed_word_does_not_stand_for_the_whole_one(segment_shots):
         for n, text in enumerate(
             ["rose to", "rose today rate", "rose today rates a e", "rose today rates a été"], 1
         ):
-            said = Caption(text=text, start_seconds=n - 1, end_seconds=n)
+            said = Caption(text=text, track="CC1", start_seconds=n - 1, end_seconds=n)
             Indexer(index, segment_shots=segment_shots).store([scored(n, captions=[said])])
         assert (
             ids(index, 'said:"to rates"')

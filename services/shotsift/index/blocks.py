@@ -51,6 +51,7 @@ class BlockArray:
             if self._row_bytes != self._block_bytes:
                 firsts = rows * self._row_bytes
                 blocks = np.append(firsts, firsts + self._row_bytes - 1) // self._block_bytes
+                blocks = blocks[np.diff(blocks, prepend=-1) != 0]  # Neighbours share a block.
             self._check_blocks(blocks.tolist())
 
     def _check_blocks(self, blocks: Iterable[int]) -> None:

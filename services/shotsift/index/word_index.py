@@ -165,7 +165,5 @@ class WordIndex:
 
     def take(self, name: str, postings: Rows) -> NDArray[Any]:
         array = in_blocks(self.arrays, name)
-        # Postings that lie this close together are in one block, so one stands for them all.
-        blocks = postings // 512
-        array.check_rows(np.append(postings[:1], postings[1:][blocks[1:] != blocks[:-1]]))
+        array.check_rows(postings)
         return array.unchecked.take(postings, axis=0)

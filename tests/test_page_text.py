@@ -62,6 +62,7 @@ def test_the_player_starts_at_the_words_and_its_transcript_follows_and_seeks(pag
         "The 🏦 bank has left its interest rates alone.Speech · 12:00:05"
     )
     expect(first_card(page).locator("mark")).to_have_text("interest rates")
+    expect(first_card(page).locator(".bars")).to_have_text('said:"interest rates"')
     first_card(page).locator(".thumb").click()
     video, said = page.locator("video"), page.get_by_role("group", name="Said")
     # The shot is from 3 s to 6 s, and the sentence ends after it.
@@ -128,3 +129,7 @@ def test_an_alert_has_its_quote(site, page):
     assert json.loads(to_json(alert))["hit"]["quotes"][0]["marks"] == [[4, 10]]
     page.get_by_role("link", name="Alerts").click()
     expect(first_card(page).locator("mark")).to_have_text("strike")
+    # The long note on missing text wraps, and so leaves room for the button.
+    page.set_viewport_size({"width": 900, "height": 700})
+    expect(page.get_by_role("row", name="strikes")).to_contain_text("is unknown")
+    expect(page.get_by_role("button", name="Delete strikes")).to_be_in_viewport()

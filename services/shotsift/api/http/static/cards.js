@@ -42,7 +42,7 @@ function texts(hit) {
 function bars(hit, terms) {
   const rows = terms.flatMap((term, number) => {
     const score = hit.term_scores[number];
-    const names = { ROUTE_CAPTIONS: `said ${term.concept}` };
+    const names = { ROUTE_CAPTIONS: `said:"${term.concept}"` };
     const name = (term.negated ? "not " : "") + (names[term.route] ?? term.concept);
     const filled = term.negated ? 1 - score : score;
     const fill = element("div");

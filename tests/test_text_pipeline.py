@@ -131,10 +131,29 @@ def test_a_language_that_the_model_lacks_can_be_added_later(with_text, tmp_path)
     video = talk(tmp_path / "a.mp4", pictures_of("red green blue", 4), sound)
     settings = replace(with_text, screen_text=False, language="de")
     (warning,) = index_files(settings, video, channel="World").warnings
-    assert "--language" in warning
+    assert "under the language 'de'; check --language" in warning
     assert has_words(settings) == [None] * 3
     assert not index_files(replace(settings, channel_languages=(("world", "zh"),)), video).warnings
     assert has_words(settings) == [True] * 3
+
+
+def load_knowing_one_utterance(kind, settings, threads):
+    answers = iter([weightless_text.count_aloud])
+
+    def transcribe(sounds, language):
+        return [next(answers, lambda *_: [None])([sound], language)[0] for sound in sounds]
+
+    return SpeechReader(transcribe)
+
+
+def test_foreign_speech_is_warned_of_in_a_shot_with_other_words(with_text, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_models, "load", load_knowing_one_utterance)
+    sound = soundtrack(29, dict.fromkeys(range(1, 29, 4), SENTENCE))
+    video = talk(tmp_path / "a.mp4", pictures_of("red", 29), sound)
+    (warning,) = index_files(replace(with_text, screen_text=False), video).warnings
+    assert "lacks its language" in warning
+    ((_, (caption,)),) = stored_text(with_text, SPEECH)
+    assert caption.words
 
 
 def load_offline(kind, settings, threads):

@@ -61,12 +61,16 @@ def _samples(utterance: Utterance) -> Floats:
 
 
 def _captions(shot: Shot, utterances: Sequence[tuple[Utterance, Heard]]) -> list[Caption] | None:
-    """A word belongs to the shot that has its middle. One with only foreign speech is unknown."""
-    captions, foreign_seconds = [], 0.0
+    """A word belongs to the shot that has its middle. One with only foreign speech is unknown.
+
+    In any other, a caption without text spans each foreign utterance.
+    """
+    captions, foreign = [], []
     for utterance, heard in utterances:
         zero, last = utterance.start_seconds, utterance.end_seconds
-        if heard is None:
-            foreign_seconds += max(0, min(last, shot.end_seconds) - max(zero, shot.start_seconds))
+        since, until = max(zero, shot.start_seconds), min(last, shot.end_seconds)
+        if heard is None and since < until:
+            foreign.append(Caption(start_seconds=since, end_seconds=until))
         words = [
             Word(text=text, start_seconds=round(zero + start, 3), end_seconds=round(zero + end, 3))
             for text, start, end in heard or ()
@@ -84,4 +88,4 @@ def _captions(shot: Shot, utterances: Sequence[tuple[Utterance, Heard]]) -> list
                     words=words,
                 )
             )
-    return None if foreign_seconds and not captions else captions
+    return None if foreign and not captions else captions + foreign

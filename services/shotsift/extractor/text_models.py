@@ -21,6 +21,7 @@ from shotsift.v1.pipeline_pb2 import Excerpt
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Caption
 
 # For each shot of each excerpt: its captions, or None if they stay unknown.
+# A caption without text spans speech that was left out for its language.
 Texts = Sequence[Sequence[list[Caption] | None]]
 ReadText = Callable[[Sequence[Excerpt]], Texts]
 

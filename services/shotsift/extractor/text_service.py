@@ -56,10 +56,13 @@ class TextExtractor:
                 shot, result = message.shot, ShotScores(source=excerpt.source)
                 seconds = max(0.0, shot.end_seconds - shot.start_seconds)
                 if captions is None:
+                    metrics.TEXT_LEFT_OUT.labels(self._name, "language").inc()
                     self._note_foreign(excerpt, seconds)
                     continue
+                for foreign in (caption for caption in captions if not caption.text):
+                    self._note_foreign(excerpt, foreign.end_seconds - foreign.start_seconds)
                 result.MergeFrom(message)
-                result.shot.captions.extend(captions)
+                result.shot.captions.extend(caption for caption in captions if caption.text)
                 result.shot.text_kinds.append(self._kind)
                 self._output.send(excerpt.source.source_id, result.SerializeToString())
                 metrics.SHOTS.labels(self._name).inc()
@@ -95,16 +98,20 @@ class TextExtractor:
         return ()
 
     def _note_foreign(self, excerpt: Excerpt, seconds: float) -> None:
-        metrics.TEXT_LEFT_OUT.labels(self._name, "language").inc()
         source, noted = excerpt.source, self._foreign_seconds
         if len(noted) > _MOST_SOURCES_NOTED:
             noted.clear()
         before = noted.get(source.source_id, 0.0)
         noted[source.source_id] = before + seconds
         if before < _FOREIGN_SECONDS <= before + seconds:
+            cause = (
+                f"the model only guesses at it under the language {excerpt.language!r}; check"
+                if excerpt.language
+                else "the model lacks its language; give"
+            )
             self._warn(
-                f"{_place(source)}: some speech is left out, as the model lacks its language; "
-                "give --language or --channel-languages"
+                f"{_place(source)}: some speech is left out, as {cause} "
+                "--language or --channel-languages"
             )
 
 

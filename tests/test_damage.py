@@ -27,6 +27,7 @@ from shotsift.index.checkpoints import CatalogLostError
 from shotsift.index.entries import applied
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.indexer import rewriting
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.backups import Backup
@@ -136,6 +137,23 @@ def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch, lea
                 noticed += got is None
             flip(path, at)
     assert noticed > 500
+
+
+def test_damage_that_comes_during_a_merge_is_not_copied(settings, monkeypatch):
+    fill(settings, "abc")
+    name, write_files = file_of(settings), rewriting.write_files
+
+    def harm_and_write(*arguments):
+        manifest = write_files(*arguments)
+        if not harmed:
+            harmed.append(flip(settings.data / name))
+        return manifest
+
+    harmed = []
+    monkeypatch.setattr(rewriting, "write_files", harm_and_write)
+    with open_index(settings) as index:
+        Indexer(index, segment_shots=24).compact()
+        assert harmed and name in index.snapshot().damaged
 
 
 def test_the_background_scrub_finds_damage(settings):

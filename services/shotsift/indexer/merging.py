@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from shotsift.index.checkpoints import files_named
+from shotsift.index.entries import open_segment
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.indexer.rewriting import rewrite
+from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.storage_pb2 import SegmentManifest
 
@@ -52,7 +53,8 @@ def next_merge(snapshot: Snapshot, segment_shots: int, *, is_urgent: bool = Fals
 
 def merge(index: Index, snapshot: Snapshot, names: Sequence[str]) -> bool:
     """Makes one segment of these. Returns False if one of them has changed meanwhile."""
-    segments = map(snapshot.sealed.segments.__getitem__, names)
+    # Afresh, as an older mapping may be of a damaged copy that a repair has since replaced.
+    segments = (open_segment(snapshot.sealed.manifests[name], index.files) for name in names)
     parts = [(segment, segment.listed(as_rows(segment.table.kept))) for segment in segments]
     return replace_segments(index, snapshot, names, partial(rewrite, parts))
 
@@ -71,10 +73,8 @@ def replace_segments(
         return written[-1]
 
     try:
-        # Damage that went into a new file would get a new checksum with it.
-        for file in files_named(sealed.manifests[name] for name in names):
-            index.checked_path(file)
-        manifest = make(write)
+        with kept_sound(files_named(sealed.manifests[name] for name in names), index.checked_path):
+            manifest = make(write)
     except BaseException as error:
         index.files.delete(written)
         if isinstance(error, DamagedFileError):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Set
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from shotsift.index.files import checked_path
 from shotsift.index.records import Range
 from shotsift.index.segment import shots_kept
 from shotsift.index.store import Edit
-from shotsift.indexer.rewriting import rewrite
+from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.v1.storage_pb2 import SegmentManifest
 
 
@@ -53,10 +54,9 @@ def keep_rows(edit: Edit, name: str, manifest: SegmentManifest, kept: Bools) -> 
         if not kept.any():
             edit.put("segment", name, None)
             return
-        for file in files:
-            checked_path(edit.files, file)
-        segment = open_segment(manifest, edit.files)
-        manifest = rewrite([(segment, np.flatnonzero(kept))], edit.write_file)
+        with kept_sound(files, partial(checked_path, edit.files)):
+            segment = open_segment(manifest, edit.files)
+            manifest = rewrite([(segment, np.flatnonzero(kept))], edit.write_file)
     edit.put("segment", name, manifest.SerializeToString())
 
 

@@ -1,7 +1,8 @@
 """Makes one segment from rows of others, array by array, to merge them or to leave shots out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,16 @@ L = TypeVar("L")
 Share = tuple[L, Rows, Rows]
 
 _CONCEPTS_AT_ONCE = 64
+
+
+@contextmanager
+def kept_sound(files: Set[str], check: Callable[[str], object]) -> Iterator[None]:
+    """Checks files before and after they are read. Copied damage would get a new checksum."""
+    for file in files:
+        check(file)
+    yield
+    for file in files:
+        check(file)
 
 
 def rewrite(

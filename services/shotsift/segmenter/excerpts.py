@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from shotsift.bus.interface import Producer
+from shotsift.media.captions.cues import is_forced
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames, ShotScores
 from shotsift.v1.records_pb2 import Caption
 
@@ -36,4 +37,4 @@ def send_excerpt(output: Producer, excerpt: Excerpt) -> None:
 
 def spoken_spans(captions: Iterable[Caption]) -> list[tuple[float, float]]:
     """Gives the times of the captions that stand for all that is said. Forced ones do not."""
-    return [(c.start_seconds, c.end_seconds) for c in captions if "forced" not in c.track.lower()]
+    return [(c.start_seconds, c.end_seconds) for c in captions if not is_forced(c.track)]

@@ -13,6 +13,7 @@ from spoken import silence, speak
 from shotsift.app.storage import open_index
 from shotsift.models.spec import SAMPLE_RATE
 
+SENTENCE = "The minister has resigned."
 said = cache(speak)
 _SAMPLES_A_FRAME = SAMPLE_RATE // RATE
 
@@ -23,6 +24,12 @@ def soundtrack(seconds, sentences):
     for start, text in sentences.items():
         sound[round(start * SAMPLE_RATE) :][: len(said(text))] += said(text)
     return sound[: round(seconds * SAMPLE_RATE)]
+
+
+@cache
+def two_sentences():
+    """They lie across 2 s and 8 s, where tests put cuts."""
+    return soundtrack(12, {1: SENTENCE, 7: SENTENCE})
 
 
 def pieces_of(pictures, sound, *, form="mpegts", clock=0.0, buffer=None):

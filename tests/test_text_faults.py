@@ -3,13 +3,12 @@
 import threading
 import time
 from dataclasses import replace
-from functools import cache
 
 import pytest
 import weightless_text
 from clips import ColourScorer, Log, clip, index_files, pictures_of
 from deployment import eventually
-from talking import soundtrack, stored_text, talk
+from talking import SENTENCE, soundtrack, stored_text, talk, two_sentences
 
 from shotsift.app.pipeline import Pipeline
 from shotsift.app.recovery import rebuild
@@ -24,13 +23,6 @@ from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN as SCREEN
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH as SPEECH
 from shotsift.v1.records_pb2 import Shot
-
-SENTENCE = "The minister has resigned."
-
-
-@cache
-def two_sentences():
-    return soundtrack(12, {1: SENTENCE, 7: SENTENCE})
 
 
 @pytest.fixture

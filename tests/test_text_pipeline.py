@@ -13,7 +13,7 @@ from feeds import paced
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
-from talking import pieces_of, soundtrack, stored_text, stored_words, talk
+from talking import SENTENCE, pieces_of, soundtrack, stored_text, stored_words, talk, two_sentences
 
 from shotsift.config.settings import load_settings
 from shotsift.core.channels import Channel
@@ -28,14 +28,7 @@ from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN as SCREEN
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH as SPEECH
 from shotsift.v1.records_pb2 import Shot
 
-SENTENCE = "The minister has resigned."
 SIX = "red green blue red green blue"
-
-
-@cache
-def two_sentences():
-    """They lie across the cuts at 2 s and at 8 s."""
-    return soundtrack(12, {1: SENTENCE, 7: SENTENCE})
 
 
 @pytest.fixture
@@ -116,7 +109,12 @@ def test_missing_sound_is_unknown_and_silence_is_not(with_text, tmp_path):
 
 @pytest.mark.parametrize(
     ("mode", "name", "first"),
-    [("auto", "a.srt", None), ("on", "a.srt", True), ("auto", "a.en.forced.srt", True)],
+    [
+        ("auto", "a.srt", None),
+        ("on", "a.srt", True),
+        ("auto", "a.en.forced.srt", True),
+        ("auto", "a.en.non-forced.srt", None),
+    ],
 )
 def test_auto_transcribes_what_has_no_captions(with_text, tmp_path, mode, name, first):
     sound = soundtrack(20, {1: SENTENCE, 16: SENTENCE})

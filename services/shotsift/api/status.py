@@ -70,10 +70,8 @@ def _shots_by_text(snapshot: Snapshot) -> dict[str, int]:
     sealed = snapshot.sealed
     if (counts := sealed.derived.get(_shots_by_text)) is None:
         counts = Counter[str]()
-        for manifest in sealed.manifests.values():
-            for entry in (e for e in manifest.layers if e.layer in TEXT_LAYERS.values()):
-                pairs = zip(entry.shots, manifest.sources, strict=False)
-                counts[entry.layer] += sum(n for n, rows in pairs if not rows.removed_seconds)
+        for (layer, _), shots in sealed.text_counts.items():
+            counts[layer] += shots
         sealed.derived[_shots_by_text] = counts
     return {
         KIND_NAMES[kind]: counts[layer] + sum(layer in r.layers for r in snapshot.tail.values())

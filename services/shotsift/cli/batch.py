@@ -48,8 +48,7 @@ def read_sources(
     found = discover(others)
     for problem in found.errors:
         fail(str(problem))
-    subtitles = {sidecar.path for video in found.videos for sidecar in find_sidecars(video)}
-    if skipped := [path for path in found.skipped if path not in subtitles]:
+    if skipped := _passed_over(found.skipped, found.videos):
         warn(
             f"files passed over for not having a video's suffix: {len(skipped)}, "
             f"such as {skipped[0]}; name a file to index it anyway"
@@ -87,3 +86,11 @@ def _shot_lists(place: Path, videos: Sequence[Path], fail: Report) -> dict[Path,
         except BadInputError as error:
             fail(str(error))
     return lists
+
+
+def _passed_over(skipped: Sequence[Path], videos: Sequence[Path]) -> list[Path]:
+    """Leaves out subtitle files, which are read with their videos."""
+    if not skipped:
+        return []
+    subtitles = {sidecar.path for video in videos for sidecar in find_sidecars(video)}
+    return [path for path in skipped if path not in subtitles]

@@ -15,6 +15,7 @@ from shotsift.v1.records_pb2 import (
     Bank,
     Caption,
     Location,
+    Shot,
     Source,
     TextKind,
 )
@@ -130,3 +131,8 @@ def is_below(caption: Caption, above: Caption) -> bool:
         and max(low.left, high.left) < min(low.right, high.right)
         and min(ends) - max(starts) > (max(ends) - min(starts)) / 2
     )
+
+
+def is_from_text_extractor(shot: Shot) -> bool:
+    """Says whether a message's shot brings speech or screen text, and not scores or captions."""
+    return not TEXT_EXTRACTORS.keys().isdisjoint(shot.text_kinds)

@@ -10,7 +10,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.index.lines import UNSPACED
 from shotsift.media import opus
 from shotsift.models.spec import SAMPLE_RATE
-from shotsift.models.speech.facts import LANGUAGES, TimedWord
+from shotsift.models.speech.facts import LANGUAGES, MAX_SOUND_SECONDS, TimedWord
 from shotsift.v1.pipeline_pb2 import Excerpt, Utterance
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Caption, Shot, Word
 
@@ -19,7 +19,6 @@ Heard = list[TimedWord] | None
 Transcribe = Callable[[Sequence[Floats], str], list[Heard]]
 
 _REMEMBERED = 4096
-_LONGEST_SECONDS = 30
 _IDLE_SPACE = re.compile(f"(?<={UNSPACED.pattern}) (?={UNSPACED.pattern})")
 
 
@@ -55,8 +54,8 @@ def _key(language: str, utterance: Utterance) -> tuple[str, int]:
 
 def _samples(utterance: Utterance) -> Floats:
     samples = opus.decode(utterance.sound)
-    if len(samples) > _LONGEST_SECONDS * SAMPLE_RATE:
-        raise BadInputError(f"an utterance lasts over {_LONGEST_SECONDS} s")
+    if len(samples) > MAX_SOUND_SECONDS * SAMPLE_RATE:
+        raise BadInputError(f"an utterance lasts over {MAX_SOUND_SECONDS} s")
     return samples
 
 

@@ -3,13 +3,12 @@
 import io
 import os
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from shotsift.config.groups import ModelSettings
-from shotsift.core.arrays import Floats
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, RetryError, ShotsiftError, StoppedError
 from shotsift.core.records import TEXT_EXTRACTORS, Kind
@@ -106,21 +105,14 @@ def load(kind: Kind, settings: ModelSettings, threads: int) -> ReadText:
 
 
 def _load_speech(settings: ModelSettings, threads: int) -> ReadText:
-    from shotsift.extractor.speech import Heard, SpeechReader, Transcribe
+    from shotsift.extractor.speech import SpeechReader
+    from shotsift.models.speech.transcriber import Transcriber
 
-    @cache
-    def transcriber() -> Transcribe:
-        from shotsift.models.speech.transcriber import Transcriber
-
-        return Transcriber(
-            device=settings.device,
-            precision=settings.precision,
-            threads=threads,
-            speech_dir=settings.speech_model_dir,
-            whisper_dir=settings.whisper_model_dir,
-        )
-
-    def transcribe(sounds: Sequence[Floats], language: str) -> list[Heard]:
-        return transcriber()(sounds, language)  # Sound without speech never imports torch.
-
-    return SpeechReader(transcribe)
+    transcriber = Transcriber(
+        device=settings.device,
+        precision=settings.precision,
+        threads=threads,
+        speech_dir=settings.speech_model_dir,
+        whisper_dir=settings.whisper_model_dir,
+    )
+    return SpeechReader(transcriber)

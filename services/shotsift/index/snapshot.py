@@ -287,8 +287,8 @@ class Snapshot:
         """Gives a source's shots in order, each with the names of the layers that it has."""
         shots = [
             (segment.table.shot(row), segment.layers_at(row))
-            for segment in self.segments
-            for row in segment.table.rows_by_source.get(source_id, ())
+            for segment in self.segments_of(source_id)
+            for row in segment.table.rows_by_source[source_id]
         ]
         return sorted(shots, key=lambda pair: pair[0].number)
 

@@ -5,7 +5,7 @@ News about a source can come in any order and more than once, so the latest `see
 
 from collections.abc import Iterable, Sequence
 
-from shotsift.core.records import TEXT_EXTRACTORS, locations_under, present_locations
+from shotsift.core.records import is_from_text_extractor, locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.v1.pipeline_pb2 import ShotScores
@@ -20,7 +20,7 @@ def was_removed(snapshot: Snapshot, news: Source) -> bool:
 def news_in(snapshot: Snapshot, message: ShotScores) -> Source:
     """Gives a message's source. Text may come hours late, so it cannot say where a file is now."""
     source = message.source
-    is_text = source.has_no_sound or TEXT_EXTRACTORS.keys() & set(message.shot.text_kinds)
+    is_text = source.has_no_sound or is_from_text_extractor(message.shot)
     if is_text and source.source_id in snapshot.sources:
         source = Source()
         source.CopyFrom(message.source)

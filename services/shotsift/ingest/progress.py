@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from shotsift.core.records import TEXT_EXTRACTORS, Kind
+from shotsift.core.records import TEXT_EXTRACTORS, Kind, is_from_text_extractor
 from shotsift.ingest.text import TextJob
 from shotsift.segmenter.planning import Job
 from shotsift.v1.pipeline_pb2 import ShotScores
@@ -88,7 +88,7 @@ class BatchProgress:
         with self._lock:
             latest, outcomes = None, []
             for message in messages:
-                if TEXT_EXTRACTORS.keys() & set(message.shot.text_kinds):
+                if is_from_text_extractor(message.shot):
                     self._count_text(message.shot)
                     continue
                 file = self._files.get(_key(message.source))

@@ -72,7 +72,9 @@ class TextPasses:
             and snapshot.shots_with_text(TEXT_LAYERS[kind], stored.source_id)
             < max(stored.total_shots, job.source.total_shots)
         ]
-        known = _stored_shots(snapshot, job) if kinds else {}
+        if not kinds:
+            return
+        known = _stored_shots(snapshot, job)
         known |= {m.shot.number: (m, known.get(m.shot.number, (m, set()))[1]) for m in sent}
         for kind in kinds:
             wanted = {n for n, (_, layers) in known.items() if TEXT_LAYERS[kind] not in layers}

@@ -51,25 +51,28 @@ def imagenet_weights() -> Path:
 
 def find_look_model(folder: Path | None = None) -> Path:
     """Gives the folder of the second look's model. Blocks during a first download."""
-    advice = " Without a network, give a copy of it with --look-model-dir."
-    about = spec.LOOK_REVISION, spec.LOOK_DOWNLOAD_SIZE, advice
-    for name in spec.LOOK_FILES:
-        path = folder / name if folder else _from_hub(spec.LOOK_NAME, name, *about)
-        if not path.is_file():
-            needed = " and ".join(spec.LOOK_FILES)
-            raise ShotsiftError(f"{path}: no such file; the second look's model needs {needed}")
-    return path.parent
+    model = HubModel(
+        name=spec.LOOK_NAME,
+        revision=spec.LOOK_REVISION,
+        files=spec.LOOK_FILES,
+        download_size=spec.LOOK_DOWNLOAD_SIZE,
+        option="--look-model-dir",
+    )
+    return _folder_of(model, folder, f"the second look's model needs {' and '.join(model.files)}")
 
 
 def find_speech_model(model: HubModel, folder: Path | None = None) -> Path:
     """Gives the folder of a model's files. Blocks during a first download."""
+    return _folder_of(model, folder, f"{model.option} needs {', '.join(model.files)}")
+
+
+def _folder_of(model: HubModel, folder: Path | None, needs: str) -> Path:
     advice = f" Without a network, give a copy of it with {model.option}."
     about = model.revision, model.download_size, advice
     for name in model.files:
         path = folder / name if folder else _from_hub(model.name, name, *about)
         if not path.is_file():
-            needed = ", ".join(model.files)
-            raise ShotsiftError(f"{path}: no such file; {model.option} needs {needed}")
+            raise ShotsiftError(f"{path}: no such file; {needs}")
     return path.parent
 
 

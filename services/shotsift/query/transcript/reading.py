@@ -76,13 +76,14 @@ def _batch(
 ) -> list[_StoredShot]:
     """Reads the next of the source's shots that lie between two times, after shot `after`."""
     places = []
-    for segment in snapshot.segments:
-        if rows := (table := segment.table).rows_by_source.get(source_id):
-            part = slice(rows.start, rows.stop)
-            numbers = table.numbers[part]
-            is_next = (numbers > after) & (table.ends[part] > start) & (table.starts[part] < end)
-            found = is_next.nonzero()[0][:_BATCH_SHOTS].tolist()
-            places += [(int(numbers[at]), segment, rows[at]) for at in found]
+    for segment in snapshot.segments_of(source_id):
+        table = segment.table
+        rows = table.rows_by_source[source_id]
+        part = slice(rows.start, rows.stop)
+        numbers = table.numbers[part]
+        is_next = (numbers > after) & (table.ends[part] > start) & (table.starts[part] < end)
+        found = is_next.nonzero()[0][:_BATCH_SHOTS].tolist()
+        places += [(int(numbers[at]), segment, rows[at]) for at in found]
     shots = []
     for number, segment, row in nsmallest(_BATCH_SHOTS, places, key=lambda place: place[0]):
         texts = {kind: segment.message(TEXT_LAYERS[kind], row) for kind in kinds}

@@ -20,8 +20,8 @@ from scores import MODEL, bank, scored
 
 from shotsift.app.storage import open_index
 from shotsift.client import Client, Results
+from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request
-from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
 from shotsift.core.cores import available_cores
 from shotsift.indexer.service import Indexer

@@ -15,7 +15,7 @@ from shotsift.alerts.alerter import Alerter
 from shotsift.app.storage import open_index
 from shotsift.cli.watch import _line
 from shotsift.client import Client
-from shotsift.client.results import to_json
+from shotsift.client.plain import to_json
 from shotsift.config.settings import Settings
 from shotsift.query.standing import StandingQueries
 

@@ -18,8 +18,8 @@ from prometheus_client import REGISTRY
 from shotsift.alerts.alerter import Alerter
 from shotsift.app.storage import open_index
 from shotsift.client import Alert
+from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request
-from shotsift.client.results import to_json
 from shotsift.core.deadline import cancellable
 from shotsift.core.errors import BadInputError, DeadlineError
 from shotsift.footage.record.frames import KeptFrames

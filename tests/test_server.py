@@ -98,7 +98,7 @@ def test_health_and_reflection(address):
             assert answer.status == health_pb2.HealthCheckResponse.SERVING
         reflected = ProtoReflectionDescriptorDatabase(channel)
         assert "shotsift.v1.QueryService" in reflected.get_services()
-        assert reflected.FindFileContainingSymbol("shotsift.v1.Hit").name.endswith("query.proto")
+        assert reflected.FindFileContainingSymbol("shotsift.v1.Hit").name.endswith("search.proto")
 
 
 def test_a_deadline_reaches_the_client(index):

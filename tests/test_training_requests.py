@@ -53,7 +53,7 @@ def test_other_writes_give_up_while_a_concept_is_trained(query_service, monkeypa
             query_service.DeleteQuery(pb.DeleteQueryRequest(name="a"))
 
     saved = pb.SavedQuery(search=pb.SearchRequest(query="a"))
-    monkeypatch.setattr("shotsift.api.service._WRITER_WAIT_SECONDS", 0)
+    monkeypatch.setattr("shotsift.api.calls.base._WRITER_WAIT_SECONDS", 0)
     monkeypatch.setattr(backfill.Backfill, "apply", apply := Mock(side_effect=write_meanwhile))
     query_service.TrainConcept(TRAIN)
     assert apply.called and len(query_service.SaveQuery(saved).queries) == 1

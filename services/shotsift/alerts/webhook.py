@@ -10,7 +10,8 @@ import xxhash
 
 from shotsift.alerts.log import AlertLog
 from shotsift.alerts.posting import post_json
-from shotsift.client.results import Alert, to_json
+from shotsift.client.plain import to_json
+from shotsift.client.results import Alert
 from shotsift.core.channels import shown_address
 from shotsift.core.errors import OutageError
 

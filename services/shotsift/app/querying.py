@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 
-from shotsift.api.service import QueryService, Wiring
+from shotsift.api.calls.base import Wiring
+from shotsift.api.service import QueryService
 from shotsift.app.status import Lags, read_status
 from shotsift.app.storage import open_catalog, open_index
 from shotsift.concepts.idf import IdfTable

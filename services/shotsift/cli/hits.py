@@ -5,7 +5,7 @@ import re
 
 from shotsift.cli.text import clock, print_table, printable
 from shotsift.client import Hit, Results, Term
-from shotsift.client.results import to_json
+from shotsift.client.plain import to_json
 from shotsift.evaluation.runs import shown_id
 
 PLACE_COLUMNS = ("source", "start", "end", "channel", "aired", "shot")

@@ -17,8 +17,8 @@ from shotsift.cli.options import (
 )
 from shotsift.cli.text import print_table, printable
 from shotsift.client import Location
+from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request, shot_ref
-from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
 from shotsift.media.pictures import picture_bytes
 from shotsift.v1.query_pb2 import LocateTermsRequest

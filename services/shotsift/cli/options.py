@@ -2,14 +2,15 @@
 
 import argparse
 from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from shotsift.config.converters import switch
 from shotsift.config.groups import KafkaSettings
 from shotsift.config.settings import FIELDS, flag
 from shotsift.core.errors import BadInputError
-from shotsift.core.limits import AIR_SECONDS, MAX_SECOND_LOOKS, PICTURE_AS
+from shotsift.core.limits import MAX_SECOND_LOOKS, PICTURE_AS
+from shotsift.core.times import read_time
 
 # Sets of settings, for `add_settings`.
 SELECTION = ("preset", "banks", "drop_unmatched", "min_similarity")
@@ -105,18 +106,12 @@ def add_json(parser: argparse.ArgumentParser, text: str) -> None:
 def add_time(parser: argparse.ArgumentParser, name: str, text: str) -> None:
     def moment(value: str) -> datetime:
         try:
-            when = datetime.fromisoformat(value.strip().upper()).astimezone(UTC)
-            if int(when.timestamp()) not in AIR_SECONDS:
-                raise OverflowError
-            return when
-        except (ValueError, OverflowError) as error:
-            raise argparse.ArgumentTypeError(
-                f"{value!r} is not a time like 2026-03-04, 2026-03-04T18:30 or 2026-03-04T18:30Z"
-            ) from error
+            return read_time(value)
+        except BadInputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
 
-    parser.add_argument(
-        name, type=moment, metavar="TIME", help=f"{text}: ISO 8601, local if no zone"
-    )
+    forms = "such as 2026-03-04T18:30, yesterday or 2h; local if no zone"
+    parser.add_argument(name, type=moment, metavar="TIME", help=f"{text}: {forms}")
 
 
 def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:

@@ -7,7 +7,7 @@ from shotsift.cli.hits import PLACE_COLUMNS, place_cells
 from shotsift.cli.options import INDEX, SERVER, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Hit
-from shotsift.client.results import to_json
+from shotsift.client.plain import to_json
 from shotsift.config.settings import Settings
 from shotsift.core.records import said_text, screen_text
 from shotsift.v1.query_pb2 import ShotRef

@@ -17,8 +17,8 @@ from shotsift.cli.options import (
 )
 from shotsift.cli.text import clock, say
 from shotsift.client import TranscriptLine
+from shotsift.client.plain import to_json
 from shotsift.client.requests import transcript_request
-from shotsift.client.results import to_json
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import KIND_NAMES

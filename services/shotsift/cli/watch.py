@@ -19,8 +19,8 @@ from shotsift.cli.options import (
 from shotsift.cli.text import print_table, printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
+from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request
-from shotsift.client.results import to_json
 from shotsift.client.streams import follow_alerts
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, NotFoundError

@@ -1,6 +1,7 @@
 """A typed client of the query service."""
 
 from shotsift.client.client import Client
+from shotsift.client.plain import to_json
 from shotsift.client.results import (
     Alert,
     CaptionLine,
@@ -40,4 +41,5 @@ __all__ = [
     "Term",
     "Transcript",
     "TranscriptLine",
+    "to_json",
 ]

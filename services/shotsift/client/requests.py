@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -20,6 +19,7 @@ from shotsift.core.limits import (
     WEIGHTS,
 )
 from shotsift.core.records import KIND_NAMES
+from shotsift.core.times import Time, read_time
 from shotsift.v1.query_pb2 import (
     ORDER_UNSPECIFIED,
     Example,
@@ -31,8 +31,8 @@ from shotsift.v1.query_pb2 import (
 )
 
 Folder = str | os.PathLike[str]
-# A hit, a shot's id, or a picture file's bytes.
-Sample = Hit | str | bytes
+# A hit, a shot's id, or a picture: its file's Path or its bytes.
+Sample = Hit | str | os.PathLike[str] | bytes
 
 
 class SearchOptions(TypedDict, total=False):
@@ -46,8 +46,8 @@ class SearchOptions(TypedDict, total=False):
     order: str
     channels: str | Sequence[str]
     folders: Folder | Sequence[Folder]
-    since: datetime | None
-    until: datetime | None
+    since: Time | None
+    until: Time | None
     banks: str | Sequence[str]
     drop_unmatched: bool
     min_similarity: float | None
@@ -64,8 +64,8 @@ class TranscriptOptions(TypedDict, total=False):
     """`start` and `end` are seconds of a source. A channel goes by `since` and `until` only."""
 
     channel: str
-    since: datetime | None
-    until: datetime | None
+    since: Time | None
+    until: Time | None
     start: float | None
     end: float | None
     programme: int
@@ -83,23 +83,23 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
         raise BadInputError(f"the offset must be from 0 to {MAX_RESULTS - 1:,}, not {offset}")
     if not 0 <= (looks := options.get("second_look", 0)) <= MAX_SECOND_LOOKS:
         raise BadInputError(f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {looks}")
-    order = _choice(options, "order", ORDERS)
-    picture_as = _choice(options, "picture_as", PICTURE_AS)
+    order = choice(options, "order", ORDERS)
+    picture_as = choice(options, "picture_as", PICTURE_AS)
     try:
         return SearchRequest(
             query=query,
-            fusion=_choice(options, "fusion", FUSIONS),
-            weights=_choice(options, "weights", WEIGHTS),
+            fusion=choice(options, "fusion", FUSIONS),
+            weights=choice(options, "weights", WEIGHTS),
             order=ORDER_UNSPECIFIED if order == "ORDER_SCORE" else order,
             limit=limit,
             offset=offset,
             cursor=options.get("cursor", ""),
-            channels=_listed(options.get("channels", ())),
-            folders=[os.fsencode(os.path.realpath(p)) for p in _listed(options.get("folders", ()))],
-            since=_timestamp(options.get("since")),
-            until=_timestamp(options.get("until")),
+            channels=listed(options.get("channels", ())),
+            folders=[os.fsencode(os.path.realpath(p)) for p in listed(options.get("folders", ()))],
+            since=timestamp(options.get("since")),
+            until=timestamp(options.get("until")),
             selection=Selection(
-                banks=_listed(options.get("banks", ())),
+                banks=listed(options.get("banks", ())),
                 drop_unmatched=options.get("drop_unmatched", False),
                 min_similarity=options.get("min_similarity"),
             ),
@@ -108,13 +108,10 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
             within_seconds=options.get("within_seconds", 0),
             second_look=looks,
             examples=[
+                *(example(sample, False, picture_as) for sample in listed(options.get("like", ()))),
                 *(
-                    _example(sample, False, picture_as)
-                    for sample in _listed(options.get("like", ()))
-                ),
-                *(
-                    _example(sample, True, picture_as)
-                    for sample in _listed(options.get("unlike", ()))
+                    example(sample, True, picture_as)
+                    for sample in listed(options.get("unlike", ()))
                 ),
             ],
         )
@@ -130,26 +127,24 @@ def transcript_request(
         raise TypeError(f"a transcript has no option {min(unknown)!r}")
     if not 0 <= (programme := options.get("programme", 0)) < 2**16:
         raise BadInputError(f"a programme's number cannot be {programme}")
-    kinds, names = _listed(options.get("kinds", ())), [*KIND_NAMES.values()]
+    kinds, names = listed(options.get("kinds", ())), [*KIND_NAMES.values()]
     try:
         request = GetTranscriptRequest(
             channel=options.get("channel", ""),
-            since=_timestamp(options.get("since")),
-            until=_timestamp(options.get("until")),
+            since=timestamp(options.get("since")),
+            until=timestamp(options.get("until")),
             from_seconds=options.get("start"),
             to_seconds=options.get("end"),
             programme=programme,
-            kinds=["TEXT_" + _choice({"kind": kind}, "kind", names) for kind in kinds],
-            tracks=_listed(options.get("tracks", ())),
+            kinds=["TEXT_" + choice({"kind": kind}, "kind", names) for kind in kinds],
+            tracks=listed(options.get("tracks", ())),
         )
     except UnicodeEncodeError as error:
         raise BadInputError("a name is not valid UTF-8 text") from error
     if isinstance(source, Hit):
         request.source_id = source.source_id
     elif source is not None:
-        # As in the index, a link to a file keeps its own name.
-        path = Path(source)
-        request.path = os.fsencode(path.parent.resolve() / path.name)
+        request.path = file_path(source)
     return request
 
 
@@ -159,26 +154,33 @@ def shot_ref(shot: Hit | str) -> ShotRef:
     return ShotRef(source_id=shot.source_id, shot_number=shot.shot_number)
 
 
-def _example(sample: Sample, wrong: bool, picture_as: PictureAs.ValueType) -> Example:
+def example(sample: Sample, wrong: bool, picture_as: PictureAs.ValueType) -> Example:
+    if isinstance(sample, os.PathLike):
+        sample = Path(sample).read_bytes()
     if isinstance(sample, bytes):
         return Example(picture=sample, wrong=wrong, picture_as=picture_as)
     return Example(shot=shot_ref(sample), wrong=wrong)
 
 
-def _choice(options: Mapping[str, Any], name: str, choices: Sequence[str]) -> Any:
+def choice(options: Mapping[str, Any], name: str, choices: Sequence[str]) -> Any:
     """Checks an option against its choices, and returns its value's name in query.proto."""
     if (chosen := options.get(name, choices[0])) not in choices:
         raise BadInputError(f"there is no {name} {chosen!r}; choose from {', '.join(choices)}")
     return f"{name}_{chosen}".upper().replace("-", "_")
 
 
-def _listed(value: Any) -> Sequence[Any]:
+def listed(value: Any) -> Sequence[Any]:
     return [value] if isinstance(value, str | bytes | os.PathLike | Hit) else value
 
 
-def _timestamp(moment: datetime | None) -> Timestamp | None:
+def timestamp(moment: Time | None) -> Timestamp | None:
     if moment is None:
         return None
-    timestamp = Timestamp()
-    timestamp.FromDatetime(moment.astimezone(UTC))
-    return timestamp
+    message = Timestamp()
+    message.FromDatetime(read_time(moment))
+    return message
+
+
+def file_path(path: Folder) -> bytes:
+    """Makes it absolute. As in the index, a link to a file keeps its own name."""
+    return os.fsencode(Path(path).parent.resolve() / Path(path).name)

@@ -1,6 +1,5 @@
 """An answer to a search, as plain Python values."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -296,15 +295,6 @@ class Alert:
         hit = Hit.of(alert.hit, 1)
         look = hit.second_look.outcome if hit.second_look else "unchecked"
         return cls(alert.alert_id, alert.name, alert.story_id, is_repeat, look, hit)
-
-
-def to_json(value: object) -> str:
-    def plain(part: object) -> object:
-        if not isinstance(part, datetime):
-            return vars(part)
-        return part.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-    return json.dumps(value, default=plain)
 
 
 def _aired_at(message: pb.Hit | pb.TranscriptLine) -> datetime | None:

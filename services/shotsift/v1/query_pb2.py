@@ -22,141 +22,29 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
-from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
+from shotsift.v1 import alerts_pb2 as shotsift_dot_v1_dot_alerts__pb2
+from shotsift.v1 import browse_pb2 as shotsift_dot_v1_dot_browse__pb2
+from shotsift.v1 import concepts_pb2 as shotsift_dot_v1_dot_concepts__pb2
+from shotsift.v1 import export_pb2 as shotsift_dot_v1_dot_export__pb2
+from shotsift.v1 import intake_pb2 as shotsift_dot_v1_dot_intake__pb2
+from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
+from shotsift.v1 import status_pb2 as shotsift_dot_v1_dot_status__pb2
 
+from shotsift.v1.alerts_pb2 import *
+from shotsift.v1.browse_pb2 import *
+from shotsift.v1.concepts_pb2 import *
+from shotsift.v1.export_pb2 import *
+from shotsift.v1.intake_pb2 import *
+from shotsift.v1.search_pb2 import *
+from shotsift.v1.status_pb2 import *
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17shotsift/v1/query.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\"b\n\tSelection\x12\r\n\x05\x62\x61nks\x18\x01 \x03(\t\x12\x16\n\x0e\x64rop_unmatched\x18\x02 \x01(\x08\x12\x1b\n\x0emin_similarity\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x11\n\x0f_min_similarity\"\x88\x01\n\x07\x45xample\x12$\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRefH\x00\x12\x11\n\x07picture\x18\x02 \x01(\x0cH\x00\x12\r\n\x05wrong\x18\x03 \x01(\x08\x12*\n\npicture_as\x18\x04 \x01(\x0e\x32\x16.shotsift.v1.PictureAsB\t\n\x07\x63ontent\"\xfc\x03\n\rSearchRequest\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x06\x66usion\x18\x02 \x01(\x0e\x32\x13.shotsift.v1.Fusion\x12\r\n\x05limit\x18\x03 \x01(\r\x12\x10\n\x08\x63hannels\x18\x04 \x03(\t\x12\x0f\n\x07\x66olders\x18\x05 \x03(\x0c\x12)\n\x05since\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x07weights\x18\x08 \x01(\x0e\x32\x14.shotsift.v1.Weights\x12)\n\tselection\x18\t \x01(\x0b\x32\x16.shotsift.v1.Selection\x12&\n\x08\x65xamples\x18\n \x03(\x0b\x32\x14.shotsift.v1.Example\x12\x1b\n\x0emin_confidence\x18\x0b \x01(\x01H\x00\x88\x01\x01\x12!\n\x05order\x18\x0c \x01(\x0e\x32\x12.shotsift.v1.Order\x12\x0e\n\x06offset\x18\r \x01(\r\x12\x15\n\rgroup_repeats\x18\x0e \x01(\x08\x12\x16\n\x0ewithin_seconds\x18\x0f \x01(\x01\x12\x0e\n\x06\x63ursor\x18\x10 \x01(\t\x12\x13\n\x0bsecond_look\x18\x11 \x01(\rB\x11\n\x0f_min_confidence\"\x80\x02\n\x0eSearchResponse\x12\x1e\n\x04hits\x18\x01 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x16\n\x0einterpretation\x18\x02 \x01(\t\x12 \n\x05terms\x18\x03 \x03(\x0b\x32\x11.shotsift.v1.Term\x12\x16\n\x0eshots_searched\x18\x04 \x01(\x04\x12\x15\n\rshots_covered\x18\x05 \x01(\x04\x12\r\n\x05notes\x18\x06 \x03(\t\x12\x0f\n\x07\x64ropped\x18\x07 \x03(\t\x12\x12\n\ngood_match\x18\x08 \x01(\x08\x12\x0c\n\x04more\x18\t \x01(\x08\x12\x13\n\x0bnext_cursor\x18\n \x01(\t\x12\x0e\n\x06offset\x18\x0b \x01(\r\"\xfd\x01\n\nPageCursor\x12\x15\n\rnewest_micros\x18\x01 \x01(\x03\x12\x36\n\nstatistics\x18\x02 \x03(\x0b\x32\".shotsift.v1.PageCursor.Statistics\x12\"\n\x04last\x18\x03 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x11\n\tlast_keys\x18\x04 \x03(\x01\x12\x0c\n\x04hits\x18\x05 \x01(\r\x12\r\n\x05\x63heck\x18\x06 \x01(\x06\x1aL\n\nStatistics\x12\x0f\n\x07minimum\x18\x01 \x01(\x01\x12\x0f\n\x07maximum\x18\x02 \x01(\x01\x12\r\n\x05total\x18\x03 \x01(\x01\x12\r\n\x05shots\x18\x04 \x01(\x04\"z\n\x04Term\x12\x0f\n\x07keyword\x18\x01 \x01(\t\x12\x0f\n\x07\x63oncept\x18\x02 \x01(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12\x0f\n\x07negated\x18\x05 \x01(\x08\x12!\n\x05route\x18\x06 \x01(\x0e\x32\x12.shotsift.v1.Route\"`\n\x13\x46indConceptsRequest\x12\x0c\n\x04word\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.shotsift.v1.Selection\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\"C\n\x14\x46indConceptsResponse\x12+\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.FoundConcept\"\xa6\x01\n\x0c\x46oundConcept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12!\n\x05route\x18\x04 \x01(\x0e\x32\x12.shotsift.v1.Route\x12\x17\n\nsimilarity\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05shots\x18\x06 \x01(\x04\x12\x0e\n\x06\x63hosen\x18\x07 \x01(\x08\x42\r\n\x0b_similarity\"\xe2\x03\n\x03Hit\x12\x0f\n\x07shot_id\x18\x01 \x01(\t\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x13\n\x0bshot_number\x18\x03 \x01(\r\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x05 \x01(\t\x12\x15\n\rstart_seconds\x18\x06 \x01(\x01\x12\x13\n\x0b\x65nd_seconds\x18\x07 \x01(\x01\x12,\n\x08\x61ired_at\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05score\x18\t \x01(\x01\x12\x13\n\x0bterm_scores\x18\n \x03(\x01\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\x12\x12\n\nconfidence\x18\x0c \x01(\x01\x12!\n\x07repeats\x18\r \x03(\x0b\x32\x10.shotsift.v1.Hit\x12#\n\tfollowing\x18\x0e \x03(\x0b\x32\x10.shotsift.v1.Hit\x12-\n\textracted\x18\x0f \x01(\x0b\x32\x1a.shotsift.v1.ExtractedText\x12,\n\x0bsecond_look\x18\x14 \x01(\x0b\x32\x17.shotsift.v1.SecondLook\x12\"\n\x06quotes\x18\x15 \x03(\x0b\x32\x12.shotsift.v1.Quote\"4\n\rExtractedText\x12#\n\x05lines\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\xc4\x01\n\x05Quote\x12\x0c\n\x04text\x18\x01 \x01(\t\x12&\n\x05marks\x18\x02 \x03(\x0b\x32\x17.shotsift.v1.Quote.Mark\x12\x15\n\rstart_seconds\x18\x03 \x01(\x01\x12\x16\n\x0emarked_seconds\x18\x04 \x01(\x01\x12\r\n\x05track\x18\x05 \x01(\t\x12#\n\x04kind\x18\x06 \x01(\x0e\x32\x15.shotsift.v1.TextKind\x1a\"\n\x04Mark\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\"\xbb\x02\n\x14GetTranscriptRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x19\n\x0c\x66rom_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12$\n\x05kinds\x18\x08 \x03(\x0e\x32\x15.shotsift.v1.TextKind\x12\x0e\n\x06tracks\x18\t \x03(\t\x12\x11\n\tprogramme\x18\n \x01(\rB\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"R\n\x15GetTranscriptResponse\x12*\n\x05lines\x18\x01 \x03(\x0b\x32\x1b.shotsift.v1.TranscriptLine\x12\r\n\x05notes\x18\x02 \x03(\t\"\x90\x01\n\x0eTranscriptLine\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x16\n\x0esource_seconds\x18\x04 \x01(\x01\x12%\n\x07\x63\x61ption\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Caption\x12,\n\x08\x61ired_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"{\n\nSecondLook\x12)\n\x07outcome\x18\x01 \x01(\x0e\x32\x18.shotsift.v1.LookOutcome\x12\x18\n\x10\x66irst_confidence\x18\x02 \x01(\x01\x12(\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x17.shotsift.v1.LookAnswer\"\x7f\n\nLookAnswer\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08log_odds\x18\x02 \x01(\x01\x12\x18\n\x10\x66irst_confidence\x18\x03 \x01(\x01\x12\r\n\x05\x66rame\x18\x04 \x01(\r\x12(\n\x06origin\x18\x05 \x01(\x0e\x32\x18.shotsift.v1.FrameOrigin\"!\n\x10GetStatusRequest\x12\r\n\x05\x62rief\x18\x01 \x01(\x08\"\xe7\x04\n\x11GetStatusResponse\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x10\n\x08segments\x18\x04 \x01(\r\x12*\n\x07sources\x18\x05 \x03(\x0b\x32\x19.shotsift.v1.SourceStatus\x12&\n\x05\x62\x61nks\x18\x06 \x03(\x0b\x32\x17.shotsift.v1.BankStatus\x12\x10\n\x03lag\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12(\n\x06groups\x18\x08 \x03(\x0b\x32\x18.shotsift.v1.GroupStatus\x12,\n\x08\x63hannels\x18\t \x03(\x0b\x32\x1a.shotsift.v1.ChannelStatus\x12L\n\x10shots_by_channel\x18\n \x03(\x0b\x32\x32.shotsift.v1.GetStatusResponse.ShotsByChannelEntry\x12\x15\n\rdamaged_files\x18\x0b \x01(\r\x12\x17\n\x0fshots_set_aside\x18\x0c \x01(\x04\x12\x1b\n\x13segments_to_migrate\x18\r \x01(\r\x12\x46\n\rshots_by_text\x18\x0e \x03(\x0b\x32/.shotsift.v1.GetStatusResponse.ShotsByTextEntry\x1a\x35\n\x13ShotsByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a\x32\n\x10ShotsByTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x06\n\x04_lag\"\x87\x02\n\rChannelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12.\n\naired_from\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x08 \x01(\x01\x12\x1e\n\x04gaps\x18\t \x03(\x0b\x32\x10.shotsift.v1.Gap\x12\x12\n\nshed_shots\x18\n \x01(\x04\"Q\n\x03Gap\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t\"(\n\x0bGroupStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03lag\x18\x02 \x01(\x04\"s\n\x0cSourceStatus\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0e\n\x06online\x18\x06 \x01(\x08\"Z\n\nBankStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\r\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x0c\n\x04kind\x18\x05 \x01(\t\"B\n\x07ShotRef\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\x12\x0f\n\x07shot_id\x18\x03 \x01(\t\"$\n\x14GetThumbnailResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\"D\n\x0fGetFrameRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05\x66rame\x18\x02 \x01(\r\"l\n\x10GetFrameResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\x12(\n\x06origin\x18\x02 \x01(\x0e\x32\x18.shotsift.v1.FrameOrigin\x12\x14\n\x07seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_seconds\"d\n\x12LocateTermsRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\"?\n\x13LocateTermsResponse\x12(\n\x05terms\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.TermLocation\"\xb8\x01\n\x0cTermLocation\x12\x1f\n\x04term\x18\x01 \x01(\x0b\x32\x11.shotsift.v1.Term\x12#\n\x06\x65xtent\x18\x02 \x01(\x0e\x32\x13.shotsift.v1.Extent\x12\x17\n\nconfidence\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05\x66rame\x18\x04 \x01(\r\x12\x0c\n\x04heat\x18\x05 \x03(\x02\x12\x1d\n\x03\x62ox\x18\x06 \x01(\x0b\x32\x10.shotsift.v1.BoxB\r\n\x0b_confidence\"\x96\x01\n\x0fGetShotResponse\x12\x1e\n\x04shot\x18\x01 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12 \n\x06\x62\x65\x66ore\x18\x02 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x1f\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08playable\x18\x04 \x01(\x08\x12\x0e\n\x06\x66rames\x18\x05 \x03(\x0c\"\xb4\x01\n\x11\x45xportClipRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x16\n\x0emargin_seconds\x18\x02 \x01(\x01\x12\x0f\n\x07preview\x18\x03 \x01(\x08\x12\x19\n\x0c\x66rom_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"M\n\x11\x45xportListRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x0c\n\x04\x66orm\x18\x02 \x01(\t\"^\n\tFilePiece\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12\x12\n\nmedia_type\x18\x02 \x01(\t\x12\x1a\n\rstart_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x10\n\x0e_start_seconds\"b\n\x11GetAirtimeRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x0e\n\x06\x62y_day\x18\x02 \x01(\x08\x12\x11\n\ttime_zone\x18\x03 \x01(\t\"\x96\x01\n\x12GetAirtimeResponse\x12\"\n\x04rows\x18\x01 \x03(\x0b\x32\x14.shotsift.v1.Airtime\x12\x16\n\x0einterpretation\x18\x02 \x01(\t\x12\r\n\x05notes\x18\x03 \x03(\t\x12\x0b\n\x03\x63sv\x18\x04 \x01(\x0c\x12(\n\x05\x63heck\x18\x05 \x01(\x0b\x32\x19.shotsift.v1.AirtimeCheck\"f\n\x0c\x41irtimeCheck\x12\r\n\x05shots\x18\x01 \x01(\r\x12\x11\n\tconfirmed\x18\x02 \x01(\r\x12\r\n\x05share\x18\x03 \x01(\x01\x12\x11\n\tlow_share\x18\x04 \x01(\x01\x12\x12\n\nhigh_share\x18\x05 \x01(\x01\"\xe7\x01\n\x07\x41irtime\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\t\x12\x17\n\x0fmatched_seconds\x18\x03 \x01(\x01\x12\x17\n\x0findexed_seconds\x18\x04 \x01(\x01\x12\x1e\n\x11\x63orrected_seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x18\n\x0blow_seconds\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x19\n\x0chigh_seconds\x18\x07 \x01(\x01H\x02\x88\x01\x01\x42\x14\n\x12_corrected_secondsB\x0e\n\x0c_low_secondsB\x0f\n\r_high_seconds\"K\n\x13TrainConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.Example\"C\n\x14TrainConceptResponse\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x19\n\x11\x61verage_precision\x18\x02 \x01(\x01\"\x83\x01\n\nSavedQuery\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x14\n\x0csince_micros\x18\x03 \x01(\x03\x12\x16\n\x0einterpretation\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\"8\n\x0cSavedQueries\x12(\n\x07queries\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.SavedQuery\"\"\n\x12\x44\x65leteQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x14\n\x12ListQueriesRequest\"K\n\x0cWatchRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06latest\x18\x03 \x01(\rB\x08\n\x06_after\"S\n\rWatchResponse\x12\"\n\x06\x61lerts\x18\x01 \x03(\x0b\x32\x12.shotsift.v1.Alert\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x03\x12\x0e\n\x06missed\x18\x03 \x01(\x08\"X\n\x05\x41lert\x12\x10\n\x08\x61lert_id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1d\n\x03hit\x18\x03 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08story_id\x18\x04 \x01(\x03*z\n\x06\x46usion\x12\x16\n\x12\x46USION_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x46USION_PRODUCT\x10\x01\x12\x1b\n\x17\x46USION_WEIGHTED_PRODUCT\x10\x02\x12\x0e\n\nFUSION_SUM\x10\x03\x12\x17\n\x13\x46USION_WEIGHTED_SUM\x10\x04*G\n\x07Weights\x12\x17\n\x13WEIGHTS_UNSPECIFIED\x10\x00\x12\x11\n\rWEIGHTS_INDEX\x10\x01\x12\x10\n\x0cWEIGHTS_COCO\x10\x02*\xc9\x01\n\x05Route\x12\x15\n\x11ROUTE_UNSPECIFIED\x10\x00\x12\x0e\n\nROUTE_NAME\x10\x01\x12\x11\n\rROUTE_SYNONYM\x10\x02\x12\x14\n\x10ROUTE_INFLECTION\x10\x03\x12\x11\n\rROUTE_SIMILAR\x10\x04\x12\x10\n\x0cROUTE_PHRASE\x10\x05\x12\x12\n\x0eROUTE_SENTENCE\x10\x06\x12\x12\n\x0eROUTE_CAPTIONS\x10\x07\x12\x12\n\x0eROUTE_EXAMPLES\x10\x08\x12\x0f\n\x0bROUTE_FIELD\x10\t*B\n\x05Order\x12\x15\n\x11ORDER_UNSPECIFIED\x10\x00\x12\x10\n\x0cORDER_NEWEST\x10\x01\x12\x10\n\x0cORDER_OLDEST\x10\x02*K\n\tPictureAs\x12\x13\n\x0fPICTURE_AS_AUTO\x10\x00\x12\x14\n\x10PICTURE_AS_WHOLE\x10\x01\x12\x13\n\x0fPICTURE_AS_CROP\x10\x02*^\n\x0bLookOutcome\x12\x14\n\x10LOOK_UNSPECIFIED\x10\x00\x12\x10\n\x0cLOOK_CHECKED\x10\x01\x12\x12\n\x0eLOOK_UNCHECKED\x10\x02\x12\x13\n\x0fLOOK_NOT_NEEDED\x10\x03*x\n\x0b\x46rameOrigin\x12\x1c\n\x18\x46RAME_ORIGIN_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_ORIGIN_KEPT\x10\x01\x12\x18\n\x14\x46RAME_ORIGIN_DECODED\x10\x02\x12\x1a\n\x16\x46RAME_ORIGIN_THUMBNAIL\x10\x03*j\n\x06\x45xtent\x12\x16\n\x12\x45XTENT_UNSPECIFIED\x10\x00\x12\x11\n\rEXTENT_REGION\x10\x01\x12\x10\n\x0c\x45XTENT_FRAME\x10\x02\x12\x0f\n\x0b\x45XTENT_TEXT\x10\x03\x12\x12\n\x0e\x45XTENT_UNKNOWN\x10\x04\x32\xbc\t\n\x0cQueryService\x12\x41\n\x06Search\x12\x1a.shotsift.v1.SearchRequest\x1a\x1b.shotsift.v1.SearchResponse\x12S\n\x0c\x46indConcepts\x12 .shotsift.v1.FindConceptsRequest\x1a!.shotsift.v1.FindConceptsResponse\x12M\n\nGetAirtime\x12\x1e.shotsift.v1.GetAirtimeRequest\x1a\x1f.shotsift.v1.GetAirtimeResponse\x12J\n\tGetStatus\x12\x1d.shotsift.v1.GetStatusRequest\x1a\x1e.shotsift.v1.GetStatusResponse\x12G\n\x0cGetThumbnail\x12\x14.shotsift.v1.ShotRef\x1a!.shotsift.v1.GetThumbnailResponse\x12G\n\x08GetFrame\x12\x1c.shotsift.v1.GetFrameRequest\x1a\x1d.shotsift.v1.GetFrameResponse\x12P\n\x0bLocateTerms\x12\x1f.shotsift.v1.LocateTermsRequest\x1a .shotsift.v1.LocateTermsResponse\x12=\n\x07GetShot\x12\x14.shotsift.v1.ShotRef\x1a\x1c.shotsift.v1.GetShotResponse\x12X\n\rGetTranscript\x12!.shotsift.v1.GetTranscriptRequest\x1a\".shotsift.v1.GetTranscriptResponse0\x01\x12\x46\n\nExportClip\x12\x1e.shotsift.v1.ExportClipRequest\x1a\x16.shotsift.v1.FilePiece0\x01\x12\x46\n\nExportList\x12\x1e.shotsift.v1.ExportListRequest\x1a\x16.shotsift.v1.FilePiece0\x01\x12S\n\x0cTrainConcept\x12 .shotsift.v1.TrainConceptRequest\x1a!.shotsift.v1.TrainConceptResponse\x12?\n\tSaveQuery\x12\x17.shotsift.v1.SavedQuery\x1a\x19.shotsift.v1.SavedQueries\x12I\n\x0b\x44\x65leteQuery\x12\x1f.shotsift.v1.DeleteQueryRequest\x1a\x19.shotsift.v1.SavedQueries\x12I\n\x0bListQueries\x12\x1f.shotsift.v1.ListQueriesRequest\x1a\x19.shotsift.v1.SavedQueries\x12@\n\x05Watch\x12\x19.shotsift.v1.WatchRequest\x1a\x1a.shotsift.v1.WatchResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17shotsift/v1/query.proto\x12\x0bshotsift.v1\x1a\x18shotsift/v1/alerts.proto\x1a\x18shotsift/v1/browse.proto\x1a\x1ashotsift/v1/concepts.proto\x1a\x18shotsift/v1/export.proto\x1a\x18shotsift/v1/intake.proto\x1a\x18shotsift/v1/search.proto\x1a\x18shotsift/v1/status.proto2\xe0\x0f\n\x0cQueryService\x12\x41\n\x06Search\x12\x1a.shotsift.v1.SearchRequest\x1a\x1b.shotsift.v1.SearchResponse\x12S\n\x0c\x46indConcepts\x12 .shotsift.v1.FindConceptsRequest\x1a!.shotsift.v1.FindConceptsResponse\x12M\n\nGetAirtime\x12\x1e.shotsift.v1.GetAirtimeRequest\x1a\x1f.shotsift.v1.GetAirtimeResponse\x12J\n\tGetStatus\x12\x1d.shotsift.v1.GetStatusRequest\x1a\x1e.shotsift.v1.GetStatusResponse\x12P\n\x0bImportGuide\x12\x1f.shotsift.v1.ImportGuideRequest\x1a .shotsift.v1.ImportGuideResponse\x12P\n\x0bListSources\x12\x1f.shotsift.v1.ListSourcesRequest\x1a .shotsift.v1.ListSourcesResponse\x12P\n\x0bGetTimeline\x12\x1f.shotsift.v1.GetTimelineRequest\x1a .shotsift.v1.GetTimelineResponse\x12G\n\x0cGetThumbnail\x12\x14.shotsift.v1.ShotRef\x1a!.shotsift.v1.GetThumbnailResponse\x12G\n\x08GetFrame\x12\x1c.shotsift.v1.GetFrameRequest\x1a\x1d.shotsift.v1.GetFrameResponse\x12P\n\x0bLocateTerms\x12\x1f.shotsift.v1.LocateTermsRequest\x1a .shotsift.v1.LocateTermsResponse\x12=\n\x07GetShot\x12\x14.shotsift.v1.ShotRef\x1a\x1c.shotsift.v1.GetShotResponse\x12X\n\rGetTranscript\x12!.shotsift.v1.GetTranscriptRequest\x1a\".shotsift.v1.GetTranscriptResponse0\x01\x12\x46\n\nExportClip\x12\x1e.shotsift.v1.ExportClipRequest\x1a\x16.shotsift.v1.FilePiece0\x01\x12\x46\n\nExportList\x12\x1e.shotsift.v1.ExportListRequest\x1a\x16.shotsift.v1.FilePiece0\x01\x12\x46\n\nExportData\x12\x1e.shotsift.v1.ExportDataRequest\x1a\x16.shotsift.v1.FilePiece0\x01\x12J\n\tAddSource\x12\x1d.shotsift.v1.AddSourceRequest\x1a\x1e.shotsift.v1.AddSourceResponse\x12S\n\x0cRemoveSource\x12 .shotsift.v1.RemoveSourceRequest\x1a!.shotsift.v1.RemoveSourceResponse\x12M\n\nListIntake\x12\x1e.shotsift.v1.ListIntakeRequest\x1a\x1f.shotsift.v1.ListIntakeResponse\x12S\n\x0cTrainConcept\x12 .shotsift.v1.TrainConceptRequest\x1a!.shotsift.v1.TrainConceptResponse\x12V\n\rDeleteConcept\x12!.shotsift.v1.DeleteConceptRequest\x1a\".shotsift.v1.DeleteConceptResponse\x12?\n\tSaveQuery\x12\x17.shotsift.v1.SavedQuery\x1a\x19.shotsift.v1.SavedQueries\x12I\n\x0b\x44\x65leteQuery\x12\x1f.shotsift.v1.DeleteQueryRequest\x1a\x19.shotsift.v1.SavedQueries\x12I\n\x0bListQueries\x12\x1f.shotsift.v1.ListQueriesRequest\x1a\x19.shotsift.v1.SavedQueries\x12@\n\x05Watch\x12\x19.shotsift.v1.WatchRequest\x1a\x1a.shotsift.v1.WatchResponse0\x01\x12P\n\x0bListStories\x12\x1f.shotsift.v1.ListStoriesRequest\x1a .shotsift.v1.ListStoriesResponse\x12J\n\tMarkAlert\x12\x1d.shotsift.v1.MarkAlertRequest\x1a\x1e.shotsift.v1.MarkAlertResponseP\x00P\x01P\x02P\x03P\x04P\x05P\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.query_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._loaded_options = None
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_options = b'8\001'
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._loaded_options = None
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_options = b'8\001'
-  _globals['_FUSION']._serialized_start=7009
-  _globals['_FUSION']._serialized_end=7131
-  _globals['_WEIGHTS']._serialized_start=7133
-  _globals['_WEIGHTS']._serialized_end=7204
-  _globals['_ROUTE']._serialized_start=7207
-  _globals['_ROUTE']._serialized_end=7408
-  _globals['_ORDER']._serialized_start=7410
-  _globals['_ORDER']._serialized_end=7476
-  _globals['_PICTUREAS']._serialized_start=7478
-  _globals['_PICTUREAS']._serialized_end=7553
-  _globals['_LOOKOUTCOME']._serialized_start=7555
-  _globals['_LOOKOUTCOME']._serialized_end=7649
-  _globals['_FRAMEORIGIN']._serialized_start=7651
-  _globals['_FRAMEORIGIN']._serialized_end=7771
-  _globals['_EXTENT']._serialized_start=7773
-  _globals['_EXTENT']._serialized_end=7879
-  _globals['_SELECTION']._serialized_start=100
-  _globals['_SELECTION']._serialized_end=198
-  _globals['_EXAMPLE']._serialized_start=201
-  _globals['_EXAMPLE']._serialized_end=337
-  _globals['_SEARCHREQUEST']._serialized_start=340
-  _globals['_SEARCHREQUEST']._serialized_end=848
-  _globals['_SEARCHRESPONSE']._serialized_start=851
-  _globals['_SEARCHRESPONSE']._serialized_end=1107
-  _globals['_PAGECURSOR']._serialized_start=1110
-  _globals['_PAGECURSOR']._serialized_end=1363
-  _globals['_PAGECURSOR_STATISTICS']._serialized_start=1287
-  _globals['_PAGECURSOR_STATISTICS']._serialized_end=1363
-  _globals['_TERM']._serialized_start=1365
-  _globals['_TERM']._serialized_end=1487
-  _globals['_FINDCONCEPTSREQUEST']._serialized_start=1489
-  _globals['_FINDCONCEPTSREQUEST']._serialized_end=1585
-  _globals['_FINDCONCEPTSRESPONSE']._serialized_start=1587
-  _globals['_FINDCONCEPTSRESPONSE']._serialized_end=1654
-  _globals['_FOUNDCONCEPT']._serialized_start=1657
-  _globals['_FOUNDCONCEPT']._serialized_end=1823
-  _globals['_HIT']._serialized_start=1826
-  _globals['_HIT']._serialized_end=2308
-  _globals['_EXTRACTEDTEXT']._serialized_start=2310
-  _globals['_EXTRACTEDTEXT']._serialized_end=2362
-  _globals['_QUOTE']._serialized_start=2365
-  _globals['_QUOTE']._serialized_end=2561
-  _globals['_QUOTE_MARK']._serialized_start=2527
-  _globals['_QUOTE_MARK']._serialized_end=2561
-  _globals['_GETTRANSCRIPTREQUEST']._serialized_start=2564
-  _globals['_GETTRANSCRIPTREQUEST']._serialized_end=2879
-  _globals['_GETTRANSCRIPTRESPONSE']._serialized_start=2881
-  _globals['_GETTRANSCRIPTRESPONSE']._serialized_end=2963
-  _globals['_TRANSCRIPTLINE']._serialized_start=2966
-  _globals['_TRANSCRIPTLINE']._serialized_end=3110
-  _globals['_SECONDLOOK']._serialized_start=3112
-  _globals['_SECONDLOOK']._serialized_end=3235
-  _globals['_LOOKANSWER']._serialized_start=3237
-  _globals['_LOOKANSWER']._serialized_end=3364
-  _globals['_GETSTATUSREQUEST']._serialized_start=3366
-  _globals['_GETSTATUSREQUEST']._serialized_end=3399
-  _globals['_GETSTATUSRESPONSE']._serialized_start=3402
-  _globals['_GETSTATUSRESPONSE']._serialized_end=4017
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_start=3904
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_end=3957
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_start=3959
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_end=4009
-  _globals['_CHANNELSTATUS']._serialized_start=4020
-  _globals['_CHANNELSTATUS']._serialized_end=4283
-  _globals['_GAP']._serialized_start=4285
-  _globals['_GAP']._serialized_end=4366
-  _globals['_GROUPSTATUS']._serialized_start=4368
-  _globals['_GROUPSTATUS']._serialized_end=4408
-  _globals['_SOURCESTATUS']._serialized_start=4410
-  _globals['_SOURCESTATUS']._serialized_end=4525
-  _globals['_BANKSTATUS']._serialized_start=4527
-  _globals['_BANKSTATUS']._serialized_end=4617
-  _globals['_SHOTREF']._serialized_start=4619
-  _globals['_SHOTREF']._serialized_end=4685
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_start=4687
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_end=4723
-  _globals['_GETFRAMEREQUEST']._serialized_start=4725
-  _globals['_GETFRAMEREQUEST']._serialized_end=4793
-  _globals['_GETFRAMERESPONSE']._serialized_start=4795
-  _globals['_GETFRAMERESPONSE']._serialized_end=4903
-  _globals['_LOCATETERMSREQUEST']._serialized_start=4905
-  _globals['_LOCATETERMSREQUEST']._serialized_end=5005
-  _globals['_LOCATETERMSRESPONSE']._serialized_start=5007
-  _globals['_LOCATETERMSRESPONSE']._serialized_end=5070
-  _globals['_TERMLOCATION']._serialized_start=5073
-  _globals['_TERMLOCATION']._serialized_end=5257
-  _globals['_GETSHOTRESPONSE']._serialized_start=5260
-  _globals['_GETSHOTRESPONSE']._serialized_end=5410
-  _globals['_EXPORTCLIPREQUEST']._serialized_start=5413
-  _globals['_EXPORTCLIPREQUEST']._serialized_end=5593
-  _globals['_EXPORTLISTREQUEST']._serialized_start=5595
-  _globals['_EXPORTLISTREQUEST']._serialized_end=5672
-  _globals['_FILEPIECE']._serialized_start=5674
-  _globals['_FILEPIECE']._serialized_end=5768
-  _globals['_GETAIRTIMEREQUEST']._serialized_start=5770
-  _globals['_GETAIRTIMEREQUEST']._serialized_end=5868
-  _globals['_GETAIRTIMERESPONSE']._serialized_start=5871
-  _globals['_GETAIRTIMERESPONSE']._serialized_end=6021
-  _globals['_AIRTIMECHECK']._serialized_start=6023
-  _globals['_AIRTIMECHECK']._serialized_end=6125
-  _globals['_AIRTIME']._serialized_start=6128
-  _globals['_AIRTIME']._serialized_end=6359
-  _globals['_TRAINCONCEPTREQUEST']._serialized_start=6361
-  _globals['_TRAINCONCEPTREQUEST']._serialized_end=6436
-  _globals['_TRAINCONCEPTRESPONSE']._serialized_start=6438
-  _globals['_TRAINCONCEPTRESPONSE']._serialized_end=6505
-  _globals['_SAVEDQUERY']._serialized_start=6508
-  _globals['_SAVEDQUERY']._serialized_end=6639
-  _globals['_SAVEDQUERIES']._serialized_start=6641
-  _globals['_SAVEDQUERIES']._serialized_end=6697
-  _globals['_DELETEQUERYREQUEST']._serialized_start=6699
-  _globals['_DELETEQUERYREQUEST']._serialized_end=6733
-  _globals['_LISTQUERIESREQUEST']._serialized_start=6735
-  _globals['_LISTQUERIESREQUEST']._serialized_end=6755
-  _globals['_WATCHREQUEST']._serialized_start=6757
-  _globals['_WATCHREQUEST']._serialized_end=6832
-  _globals['_WATCHRESPONSE']._serialized_start=6834
-  _globals['_WATCHRESPONSE']._serialized_end=6917
-  _globals['_ALERT']._serialized_start=6919
-  _globals['_ALERT']._serialized_end=7007
-  _globals['_QUERYSERVICE']._serialized_start=7882
-  _globals['_QUERYSERVICE']._serialized_end=9094
+  _globals['_QUERYSERVICE']._serialized_start=225
+  _globals['_QUERYSERVICE']._serialized_end=2241
 # @@protoc_insertion_point(module_scope)

@@ -3,7 +3,13 @@
 import grpc
 import warnings
 
-from shotsift.v1 import query_pb2 as shotsift_dot_v1_dot_query__pb2
+from shotsift.v1 import alerts_pb2 as shotsift_dot_v1_dot_alerts__pb2
+from shotsift.v1 import browse_pb2 as shotsift_dot_v1_dot_browse__pb2
+from shotsift.v1 import concepts_pb2 as shotsift_dot_v1_dot_concepts__pb2
+from shotsift.v1 import export_pb2 as shotsift_dot_v1_dot_export__pb2
+from shotsift.v1 import intake_pb2 as shotsift_dot_v1_dot_intake__pb2
+from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
+from shotsift.v1 import status_pb2 as shotsift_dot_v1_dot_status__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -38,83 +44,133 @@ class QueryServiceStub:
         """
         self.Search = channel.unary_unary(
                 '/shotsift.v1.QueryService/Search',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.SearchRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.SearchResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.SearchResponse.FromString,
                 _registered_method=True)
         self.FindConcepts = channel.unary_unary(
                 '/shotsift.v1.QueryService/FindConcepts',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_concepts__pb2.FindConceptsRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_concepts__pb2.FindConceptsResponse.FromString,
                 _registered_method=True)
         self.GetAirtime = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetAirtime',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_search__pb2.GetAirtimeRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.GetAirtimeResponse.FromString,
                 _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetStatus',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.GetStatusRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetStatusResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_status__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_status__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
+        self.ImportGuide = channel.unary_unary(
+                '/shotsift.v1.QueryService/ImportGuide',
+                request_serializer=shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.FromString,
+                _registered_method=True)
+        self.ListSources = channel.unary_unary(
+                '/shotsift.v1.QueryService/ListSources',
+                request_serializer=shotsift_dot_v1_dot_browse__pb2.ListSourcesRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.ListSourcesResponse.FromString,
+                _registered_method=True)
+        self.GetTimeline = channel.unary_unary(
+                '/shotsift.v1.QueryService/GetTimeline',
+                request_serializer=shotsift_dot_v1_dot_browse__pb2.GetTimelineRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.GetTimelineResponse.FromString,
                 _registered_method=True)
         self.GetThumbnail = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetThumbnail',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_search__pb2.ShotRef.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.GetThumbnailResponse.FromString,
                 _registered_method=True)
         self.GetFrame = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetFrame',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_browse__pb2.GetFrameRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.GetFrameResponse.FromString,
                 _registered_method=True)
         self.LocateTerms = channel.unary_unary(
                 '/shotsift.v1.QueryService/LocateTerms',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_search__pb2.LocateTermsRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.LocateTermsResponse.FromString,
                 _registered_method=True)
         self.GetShot = channel.unary_unary(
                 '/shotsift.v1.QueryService/GetShot',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_search__pb2.ShotRef.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.GetShotResponse.FromString,
                 _registered_method=True)
         self.GetTranscript = channel.unary_stream(
                 '/shotsift.v1.QueryService/GetTranscript',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_browse__pb2.GetTranscriptRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_browse__pb2.GetTranscriptResponse.FromString,
                 _registered_method=True)
         self.ExportClip = channel.unary_stream(
                 '/shotsift.v1.QueryService/ExportClip',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.ExportClipRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+                request_serializer=shotsift_dot_v1_dot_export__pb2.ExportClipRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
                 _registered_method=True)
         self.ExportList = channel.unary_stream(
                 '/shotsift.v1.QueryService/ExportList',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.ExportListRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+                request_serializer=shotsift_dot_v1_dot_export__pb2.ExportListRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
+                _registered_method=True)
+        self.ExportData = channel.unary_stream(
+                '/shotsift.v1.QueryService/ExportData',
+                request_serializer=shotsift_dot_v1_dot_export__pb2.ExportDataRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
+                _registered_method=True)
+        self.AddSource = channel.unary_unary(
+                '/shotsift.v1.QueryService/AddSource',
+                request_serializer=shotsift_dot_v1_dot_intake__pb2.AddSourceRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_intake__pb2.AddSourceResponse.FromString,
+                _registered_method=True)
+        self.RemoveSource = channel.unary_unary(
+                '/shotsift.v1.QueryService/RemoveSource',
+                request_serializer=shotsift_dot_v1_dot_intake__pb2.RemoveSourceRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_intake__pb2.RemoveSourceResponse.FromString,
+                _registered_method=True)
+        self.ListIntake = channel.unary_unary(
+                '/shotsift.v1.QueryService/ListIntake',
+                request_serializer=shotsift_dot_v1_dot_intake__pb2.ListIntakeRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_intake__pb2.ListIntakeResponse.FromString,
                 _registered_method=True)
         self.TrainConcept = channel.unary_unary(
                 '/shotsift.v1.QueryService/TrainConcept',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_concepts__pb2.TrainConceptRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_concepts__pb2.TrainConceptResponse.FromString,
+                _registered_method=True)
+        self.DeleteConcept = channel.unary_unary(
+                '/shotsift.v1.QueryService/DeleteConcept',
+                request_serializer=shotsift_dot_v1_dot_concepts__pb2.DeleteConceptRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_concepts__pb2.DeleteConceptResponse.FromString,
                 _registered_method=True)
         self.SaveQuery = channel.unary_unary(
                 '/shotsift.v1.QueryService/SaveQuery',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.SavedQuery.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQuery.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
                 _registered_method=True)
         self.DeleteQuery = channel.unary_unary(
                 '/shotsift.v1.QueryService/DeleteQuery',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
                 _registered_method=True)
         self.ListQueries = channel.unary_unary(
                 '/shotsift.v1.QueryService/ListQueries',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.ListQueriesRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
                 _registered_method=True)
         self.Watch = channel.unary_stream(
                 '/shotsift.v1.QueryService/Watch',
-                request_serializer=shotsift_dot_v1_dot_query__pb2.WatchRequest.SerializeToString,
-                response_deserializer=shotsift_dot_v1_dot_query__pb2.WatchResponse.FromString,
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.WatchRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.ListStories = channel.unary_unary(
+                '/shotsift.v1.QueryService/ListStories',
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.ListStoriesRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.ListStoriesResponse.FromString,
+                _registered_method=True)
+        self.MarkAlert = channel.unary_unary(
+                '/shotsift.v1.QueryService/MarkAlert',
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.MarkAlertRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.MarkAlertResponse.FromString,
                 _registered_method=True)
 
 
@@ -145,6 +201,27 @@ class QueryServiceServicer:
 
     def GetStatus(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportGuide(self, request, context):
+        """Takes programme titles from an XMLTV guide.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSources(self, request, context):
+        """The channels, days and files that can be browsed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTimeline(self, request, context):
+        """The shots of a channel or a file in air order, with their gaps and concepts.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -197,8 +274,41 @@ class QueryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportData(self, request, context):
+        """Scores, embeddings or text as Parquet, in pieces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddSource(self, request, context):
+        """These take only the folders and hosts that the operator has allowed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveSource(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListIntake(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def TrainConcept(self, request, context):
         """Makes a concept from marked shots or pictures, and scores all shots on it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteConcept(self, request, context):
+        """Removes a trained concept.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -230,88 +340,152 @@ class QueryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListStories(self, request, context):
+        """Past alerts, gathered into stories, a page at a time.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MarkAlert(self, request, context):
+        """Marks an alert as false, which tightens its query.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_QueryServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Search': grpc.unary_unary_rpc_method_handler(
                     servicer.Search,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.SearchRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.SearchResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.SearchRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.SearchResponse.SerializeToString,
             ),
             'FindConcepts': grpc.unary_unary_rpc_method_handler(
                     servicer.FindConcepts,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_concepts__pb2.FindConceptsRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_concepts__pb2.FindConceptsResponse.SerializeToString,
             ),
             'GetAirtime': grpc.unary_unary_rpc_method_handler(
                     servicer.GetAirtime,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.GetAirtimeRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.GetAirtimeResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetStatusRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetStatusResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_status__pb2.GetStatusRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_status__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'ImportGuide': grpc.unary_unary_rpc_method_handler(
+                    servicer.ImportGuide,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.SerializeToString,
+            ),
+            'ListSources': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSources,
+                    request_deserializer=shotsift_dot_v1_dot_browse__pb2.ListSourcesRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.ListSourcesResponse.SerializeToString,
+            ),
+            'GetTimeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTimeline,
+                    request_deserializer=shotsift_dot_v1_dot_browse__pb2.GetTimelineRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.GetTimelineResponse.SerializeToString,
             ),
             'GetThumbnail': grpc.unary_unary_rpc_method_handler(
                     servicer.GetThumbnail,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.ShotRef.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.GetThumbnailResponse.SerializeToString,
             ),
             'GetFrame': grpc.unary_unary_rpc_method_handler(
                     servicer.GetFrame,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetFrameRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetFrameResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_browse__pb2.GetFrameRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.GetFrameResponse.SerializeToString,
             ),
             'LocateTerms': grpc.unary_unary_rpc_method_handler(
                     servicer.LocateTerms,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.LocateTermsRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.LocateTermsResponse.SerializeToString,
             ),
             'GetShot': grpc.unary_unary_rpc_method_handler(
                     servicer.GetShot,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ShotRef.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetShotResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.ShotRef.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.GetShotResponse.SerializeToString,
             ),
             'GetTranscript': grpc.unary_stream_rpc_method_handler(
                     servicer.GetTranscript,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_browse__pb2.GetTranscriptRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_browse__pb2.GetTranscriptResponse.SerializeToString,
             ),
             'ExportClip': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportClip,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ExportClipRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.FilePiece.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_export__pb2.ExportClipRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_export__pb2.FilePiece.SerializeToString,
             ),
             'ExportList': grpc.unary_stream_rpc_method_handler(
                     servicer.ExportList,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ExportListRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.FilePiece.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_export__pb2.ExportListRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_export__pb2.FilePiece.SerializeToString,
+            ),
+            'ExportData': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportData,
+                    request_deserializer=shotsift_dot_v1_dot_export__pb2.ExportDataRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_export__pb2.FilePiece.SerializeToString,
+            ),
+            'AddSource': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddSource,
+                    request_deserializer=shotsift_dot_v1_dot_intake__pb2.AddSourceRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_intake__pb2.AddSourceResponse.SerializeToString,
+            ),
+            'RemoveSource': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveSource,
+                    request_deserializer=shotsift_dot_v1_dot_intake__pb2.RemoveSourceRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_intake__pb2.RemoveSourceResponse.SerializeToString,
+            ),
+            'ListIntake': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListIntake,
+                    request_deserializer=shotsift_dot_v1_dot_intake__pb2.ListIntakeRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_intake__pb2.ListIntakeResponse.SerializeToString,
             ),
             'TrainConcept': grpc.unary_unary_rpc_method_handler(
                     servicer.TrainConcept,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_concepts__pb2.TrainConceptRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_concepts__pb2.TrainConceptResponse.SerializeToString,
+            ),
+            'DeleteConcept': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteConcept,
+                    request_deserializer=shotsift_dot_v1_dot_concepts__pb2.DeleteConceptRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_concepts__pb2.DeleteConceptResponse.SerializeToString,
             ),
             'SaveQuery': grpc.unary_unary_rpc_method_handler(
                     servicer.SaveQuery,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.SavedQuery.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQuery.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
             ),
             'DeleteQuery': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteQuery,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
             ),
             'ListQueries': grpc.unary_unary_rpc_method_handler(
                     servicer.ListQueries,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.SavedQueries.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.ListQueriesRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
             ),
             'Watch': grpc.unary_stream_rpc_method_handler(
                     servicer.Watch,
-                    request_deserializer=shotsift_dot_v1_dot_query__pb2.WatchRequest.FromString,
-                    response_serializer=shotsift_dot_v1_dot_query__pb2.WatchResponse.SerializeToString,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.WatchRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.WatchResponse.SerializeToString,
+            ),
+            'ListStories': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListStories,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.ListStoriesRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.ListStoriesResponse.SerializeToString,
+            ),
+            'MarkAlert': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkAlert,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.MarkAlertRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.MarkAlertResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -341,8 +515,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/Search',
-            shotsift_dot_v1_dot_query__pb2.SearchRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.SearchResponse.FromString,
+            shotsift_dot_v1_dot_search__pb2.SearchRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.SearchResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -368,8 +542,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/FindConcepts',
-            shotsift_dot_v1_dot_query__pb2.FindConceptsRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.FindConceptsResponse.FromString,
+            shotsift_dot_v1_dot_concepts__pb2.FindConceptsRequest.SerializeToString,
+            shotsift_dot_v1_dot_concepts__pb2.FindConceptsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -395,8 +569,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetAirtime',
-            shotsift_dot_v1_dot_query__pb2.GetAirtimeRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetAirtimeResponse.FromString,
+            shotsift_dot_v1_dot_search__pb2.GetAirtimeRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.GetAirtimeResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -422,8 +596,89 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetStatus',
-            shotsift_dot_v1_dot_query__pb2.GetStatusRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetStatusResponse.FromString,
+            shotsift_dot_v1_dot_status__pb2.GetStatusRequest.SerializeToString,
+            shotsift_dot_v1_dot_status__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportGuide(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ImportGuide',
+            shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ListSources',
+            shotsift_dot_v1_dot_browse__pb2.ListSourcesRequest.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.ListSourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTimeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/GetTimeline',
+            shotsift_dot_v1_dot_browse__pb2.GetTimelineRequest.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.GetTimelineResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -449,8 +704,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetThumbnail',
-            shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetThumbnailResponse.FromString,
+            shotsift_dot_v1_dot_search__pb2.ShotRef.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.GetThumbnailResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -476,8 +731,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetFrame',
-            shotsift_dot_v1_dot_query__pb2.GetFrameRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetFrameResponse.FromString,
+            shotsift_dot_v1_dot_browse__pb2.GetFrameRequest.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.GetFrameResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -503,8 +758,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/LocateTerms',
-            shotsift_dot_v1_dot_query__pb2.LocateTermsRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.LocateTermsResponse.FromString,
+            shotsift_dot_v1_dot_search__pb2.LocateTermsRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.LocateTermsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -530,8 +785,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetShot',
-            shotsift_dot_v1_dot_query__pb2.ShotRef.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetShotResponse.FromString,
+            shotsift_dot_v1_dot_search__pb2.ShotRef.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.GetShotResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -557,8 +812,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/GetTranscript',
-            shotsift_dot_v1_dot_query__pb2.GetTranscriptRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.GetTranscriptResponse.FromString,
+            shotsift_dot_v1_dot_browse__pb2.GetTranscriptRequest.SerializeToString,
+            shotsift_dot_v1_dot_browse__pb2.GetTranscriptResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -584,8 +839,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/ExportClip',
-            shotsift_dot_v1_dot_query__pb2.ExportClipRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+            shotsift_dot_v1_dot_export__pb2.ExportClipRequest.SerializeToString,
+            shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
             options,
             channel_credentials,
             insecure,
@@ -611,8 +866,116 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/ExportList',
-            shotsift_dot_v1_dot_query__pb2.ExportListRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.FilePiece.FromString,
+            shotsift_dot_v1_dot_export__pb2.ExportListRequest.SerializeToString,
+            shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportData(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ExportData',
+            shotsift_dot_v1_dot_export__pb2.ExportDataRequest.SerializeToString,
+            shotsift_dot_v1_dot_export__pb2.FilePiece.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddSource(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/AddSource',
+            shotsift_dot_v1_dot_intake__pb2.AddSourceRequest.SerializeToString,
+            shotsift_dot_v1_dot_intake__pb2.AddSourceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveSource(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/RemoveSource',
+            shotsift_dot_v1_dot_intake__pb2.RemoveSourceRequest.SerializeToString,
+            shotsift_dot_v1_dot_intake__pb2.RemoveSourceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListIntake(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ListIntake',
+            shotsift_dot_v1_dot_intake__pb2.ListIntakeRequest.SerializeToString,
+            shotsift_dot_v1_dot_intake__pb2.ListIntakeResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -638,8 +1001,35 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/TrainConcept',
-            shotsift_dot_v1_dot_query__pb2.TrainConceptRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.TrainConceptResponse.FromString,
+            shotsift_dot_v1_dot_concepts__pb2.TrainConceptRequest.SerializeToString,
+            shotsift_dot_v1_dot_concepts__pb2.TrainConceptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteConcept(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/DeleteConcept',
+            shotsift_dot_v1_dot_concepts__pb2.DeleteConceptRequest.SerializeToString,
+            shotsift_dot_v1_dot_concepts__pb2.DeleteConceptResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -665,8 +1055,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/SaveQuery',
-            shotsift_dot_v1_dot_query__pb2.SavedQuery.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQuery.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
             options,
             channel_credentials,
             insecure,
@@ -692,8 +1082,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/DeleteQuery',
-            shotsift_dot_v1_dot_query__pb2.DeleteQueryRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
             options,
             channel_credentials,
             insecure,
@@ -719,8 +1109,8 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/ListQueries',
-            shotsift_dot_v1_dot_query__pb2.ListQueriesRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.SavedQueries.FromString,
+            shotsift_dot_v1_dot_alerts__pb2.ListQueriesRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
             options,
             channel_credentials,
             insecure,
@@ -746,8 +1136,62 @@ class QueryService:
             request,
             target,
             '/shotsift.v1.QueryService/Watch',
-            shotsift_dot_v1_dot_query__pb2.WatchRequest.SerializeToString,
-            shotsift_dot_v1_dot_query__pb2.WatchResponse.FromString,
+            shotsift_dot_v1_dot_alerts__pb2.WatchRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListStories(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ListStories',
+            shotsift_dot_v1_dot_alerts__pb2.ListStoriesRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.ListStoriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkAlert(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/MarkAlert',
+            shotsift_dot_v1_dot_alerts__pb2.MarkAlertRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.MarkAlertResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,7 +5,125 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
-from shotsift.v1 import query_pb2 as _query_pb2
+from shotsift.v1 import alerts_pb2 as _alerts_pb2
+from shotsift.v1 import browse_pb2 as _browse_pb2
+from shotsift.v1 import concepts_pb2 as _concepts_pb2
+from shotsift.v1 import export_pb2 as _export_pb2
+from shotsift.v1 import intake_pb2 as _intake_pb2
+from shotsift.v1 import search_pb2 as _search_pb2
+from shotsift.v1 import status_pb2 as _status_pb2
+from shotsift.v1.alerts_pb2 import Alert as Alert
+from shotsift.v1.alerts_pb2 import DeleteQueryRequest as DeleteQueryRequest
+from shotsift.v1.alerts_pb2 import ListQueriesRequest as ListQueriesRequest
+from shotsift.v1.alerts_pb2 import ListStoriesRequest as ListStoriesRequest
+from shotsift.v1.alerts_pb2 import ListStoriesResponse as ListStoriesResponse
+from shotsift.v1.alerts_pb2 import MarkAlertRequest as MarkAlertRequest
+from shotsift.v1.alerts_pb2 import MarkAlertResponse as MarkAlertResponse
+from shotsift.v1.alerts_pb2 import SavedQueries as SavedQueries
+from shotsift.v1.alerts_pb2 import SavedQuery as SavedQuery
+from shotsift.v1.alerts_pb2 import WatchRequest as WatchRequest
+from shotsift.v1.alerts_pb2 import WatchResponse as WatchResponse
+from shotsift.v1.browse_pb2 import GetFrameRequest as GetFrameRequest
+from shotsift.v1.browse_pb2 import GetFrameResponse as GetFrameResponse
+from shotsift.v1.browse_pb2 import GetShotResponse as GetShotResponse
+from shotsift.v1.browse_pb2 import GetThumbnailResponse as GetThumbnailResponse
+from shotsift.v1.browse_pb2 import GetTimelineRequest as GetTimelineRequest
+from shotsift.v1.browse_pb2 import GetTimelineResponse as GetTimelineResponse
+from shotsift.v1.browse_pb2 import GetTranscriptRequest as GetTranscriptRequest
+from shotsift.v1.browse_pb2 import GetTranscriptResponse as GetTranscriptResponse
+from shotsift.v1.browse_pb2 import ListSourcesRequest as ListSourcesRequest
+from shotsift.v1.browse_pb2 import ListSourcesResponse as ListSourcesResponse
+from shotsift.v1.browse_pb2 import TranscriptLine as TranscriptLine
+from shotsift.v1.concepts_pb2 import DeleteConceptRequest as DeleteConceptRequest
+from shotsift.v1.concepts_pb2 import DeleteConceptResponse as DeleteConceptResponse
+from shotsift.v1.concepts_pb2 import FindConceptsRequest as FindConceptsRequest
+from shotsift.v1.concepts_pb2 import FindConceptsResponse as FindConceptsResponse
+from shotsift.v1.concepts_pb2 import FoundConcept as FoundConcept
+from shotsift.v1.concepts_pb2 import TrainConceptRequest as TrainConceptRequest
+from shotsift.v1.concepts_pb2 import TrainConceptResponse as TrainConceptResponse
+from shotsift.v1.export_pb2 import ExportClipRequest as ExportClipRequest
+from shotsift.v1.export_pb2 import ExportDataRequest as ExportDataRequest
+from shotsift.v1.export_pb2 import ExportListRequest as ExportListRequest
+from shotsift.v1.export_pb2 import FilePiece as FilePiece
+from shotsift.v1.intake_pb2 import AddSourceRequest as AddSourceRequest
+from shotsift.v1.intake_pb2 import AddSourceResponse as AddSourceResponse
+from shotsift.v1.intake_pb2 import ListIntakeRequest as ListIntakeRequest
+from shotsift.v1.intake_pb2 import ListIntakeResponse as ListIntakeResponse
+from shotsift.v1.intake_pb2 import RemoveSourceRequest as RemoveSourceRequest
+from shotsift.v1.intake_pb2 import RemoveSourceResponse as RemoveSourceResponse
+from shotsift.v1.search_pb2 import Airtime as Airtime
+from shotsift.v1.search_pb2 import AirtimeCheck as AirtimeCheck
+from shotsift.v1.search_pb2 import EXTENT_FRAME as EXTENT_FRAME
+from shotsift.v1.search_pb2 import EXTENT_REGION as EXTENT_REGION
+from shotsift.v1.search_pb2 import EXTENT_TEXT as EXTENT_TEXT
+from shotsift.v1.search_pb2 import EXTENT_UNKNOWN as EXTENT_UNKNOWN
+from shotsift.v1.search_pb2 import EXTENT_UNSPECIFIED as EXTENT_UNSPECIFIED
+from shotsift.v1.search_pb2 import Example as Example
+from shotsift.v1.search_pb2 import Extent as Extent
+from shotsift.v1.search_pb2 import ExtractedText as ExtractedText
+from shotsift.v1.search_pb2 import FRAME_ORIGIN_DECODED as FRAME_ORIGIN_DECODED
+from shotsift.v1.search_pb2 import FRAME_ORIGIN_KEPT as FRAME_ORIGIN_KEPT
+from shotsift.v1.search_pb2 import FRAME_ORIGIN_THUMBNAIL as FRAME_ORIGIN_THUMBNAIL
+from shotsift.v1.search_pb2 import FRAME_ORIGIN_UNSPECIFIED as FRAME_ORIGIN_UNSPECIFIED
+from shotsift.v1.search_pb2 import FUSION_PRODUCT as FUSION_PRODUCT
+from shotsift.v1.search_pb2 import FUSION_SUM as FUSION_SUM
+from shotsift.v1.search_pb2 import FUSION_UNSPECIFIED as FUSION_UNSPECIFIED
+from shotsift.v1.search_pb2 import FUSION_WEIGHTED_PRODUCT as FUSION_WEIGHTED_PRODUCT
+from shotsift.v1.search_pb2 import FUSION_WEIGHTED_SUM as FUSION_WEIGHTED_SUM
+from shotsift.v1.search_pb2 import FrameOrigin as FrameOrigin
+from shotsift.v1.search_pb2 import Fusion as Fusion
+from shotsift.v1.search_pb2 import GetAirtimeRequest as GetAirtimeRequest
+from shotsift.v1.search_pb2 import GetAirtimeResponse as GetAirtimeResponse
+from shotsift.v1.search_pb2 import Hit as Hit
+from shotsift.v1.search_pb2 import ImportGuideRequest as ImportGuideRequest
+from shotsift.v1.search_pb2 import ImportGuideResponse as ImportGuideResponse
+from shotsift.v1.search_pb2 import LOOK_CHECKED as LOOK_CHECKED
+from shotsift.v1.search_pb2 import LOOK_NOT_NEEDED as LOOK_NOT_NEEDED
+from shotsift.v1.search_pb2 import LOOK_UNCHECKED as LOOK_UNCHECKED
+from shotsift.v1.search_pb2 import LOOK_UNSPECIFIED as LOOK_UNSPECIFIED
+from shotsift.v1.search_pb2 import LocateTermsRequest as LocateTermsRequest
+from shotsift.v1.search_pb2 import LocateTermsResponse as LocateTermsResponse
+from shotsift.v1.search_pb2 import LookAnswer as LookAnswer
+from shotsift.v1.search_pb2 import LookOutcome as LookOutcome
+from shotsift.v1.search_pb2 import ORDER_NEWEST as ORDER_NEWEST
+from shotsift.v1.search_pb2 import ORDER_OLDEST as ORDER_OLDEST
+from shotsift.v1.search_pb2 import ORDER_UNSPECIFIED as ORDER_UNSPECIFIED
+from shotsift.v1.search_pb2 import Order as Order
+from shotsift.v1.search_pb2 import PICTURE_AS_AUTO as PICTURE_AS_AUTO
+from shotsift.v1.search_pb2 import PICTURE_AS_CROP as PICTURE_AS_CROP
+from shotsift.v1.search_pb2 import PICTURE_AS_WHOLE as PICTURE_AS_WHOLE
+from shotsift.v1.search_pb2 import PageCursor as PageCursor
+from shotsift.v1.search_pb2 import PictureAs as PictureAs
+from shotsift.v1.search_pb2 import Quote as Quote
+from shotsift.v1.search_pb2 import ROUTE_CAPTIONS as ROUTE_CAPTIONS
+from shotsift.v1.search_pb2 import ROUTE_EXAMPLES as ROUTE_EXAMPLES
+from shotsift.v1.search_pb2 import ROUTE_FIELD as ROUTE_FIELD
+from shotsift.v1.search_pb2 import ROUTE_INFLECTION as ROUTE_INFLECTION
+from shotsift.v1.search_pb2 import ROUTE_NAME as ROUTE_NAME
+from shotsift.v1.search_pb2 import ROUTE_PHRASE as ROUTE_PHRASE
+from shotsift.v1.search_pb2 import ROUTE_SENTENCE as ROUTE_SENTENCE
+from shotsift.v1.search_pb2 import ROUTE_SIMILAR as ROUTE_SIMILAR
+from shotsift.v1.search_pb2 import ROUTE_SYNONYM as ROUTE_SYNONYM
+from shotsift.v1.search_pb2 import ROUTE_UNSPECIFIED as ROUTE_UNSPECIFIED
+from shotsift.v1.search_pb2 import Route as Route
+from shotsift.v1.search_pb2 import SearchRequest as SearchRequest
+from shotsift.v1.search_pb2 import SearchResponse as SearchResponse
+from shotsift.v1.search_pb2 import SecondLook as SecondLook
+from shotsift.v1.search_pb2 import Selection as Selection
+from shotsift.v1.search_pb2 import ShotRef as ShotRef
+from shotsift.v1.search_pb2 import Term as Term
+from shotsift.v1.search_pb2 import TermLocation as TermLocation
+from shotsift.v1.search_pb2 import WEIGHTS_COCO as WEIGHTS_COCO
+from shotsift.v1.search_pb2 import WEIGHTS_INDEX as WEIGHTS_INDEX
+from shotsift.v1.search_pb2 import WEIGHTS_UNSPECIFIED as WEIGHTS_UNSPECIFIED
+from shotsift.v1.search_pb2 import Weights as Weights
+from shotsift.v1.status_pb2 import BankStatus as BankStatus
+from shotsift.v1.status_pb2 import ChannelStatus as ChannelStatus
+from shotsift.v1.status_pb2 import Gap as Gap
+from shotsift.v1.status_pb2 import GetStatusRequest as GetStatusRequest
+from shotsift.v1.status_pb2 import GetStatusResponse as GetStatusResponse
+from shotsift.v1.status_pb2 import GroupStatus as GroupStatus
+from shotsift.v1.status_pb2 import SourceStatus as SourceStatus
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -35,33 +153,51 @@ class QueryServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> QueryServiceAsyncStub: ...
-    Search: _grpc.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]
-    FindConcepts: _grpc.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]
+    Search: _grpc.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]
+    FindConcepts: _grpc.UnaryUnaryMultiCallable[_concepts_pb2.FindConceptsRequest, _concepts_pb2.FindConceptsResponse]
     """What the banks have for a word."""
-    GetAirtime: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetAirtimeRequest, _query_pb2.GetAirtimeResponse]
+    GetAirtime: _grpc.UnaryUnaryMultiCallable[_search_pb2.GetAirtimeRequest, _search_pb2.GetAirtimeResponse]
     """How many seconds matched, by channel and hour or day."""
-    GetStatus: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]
-    GetThumbnail: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]
-    GetFrame: _grpc.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]
+    GetStatus: _grpc.UnaryUnaryMultiCallable[_status_pb2.GetStatusRequest, _status_pb2.GetStatusResponse]
+    ImportGuide: _grpc.UnaryUnaryMultiCallable[_search_pb2.ImportGuideRequest, _search_pb2.ImportGuideResponse]
+    """Takes programme titles from an XMLTV guide."""
+    ListSources: _grpc.UnaryUnaryMultiCallable[_browse_pb2.ListSourcesRequest, _browse_pb2.ListSourcesResponse]
+    """The channels, days and files that can be browsed."""
+    GetTimeline: _grpc.UnaryUnaryMultiCallable[_browse_pb2.GetTimelineRequest, _browse_pb2.GetTimelineResponse]
+    """The shots of a channel or a file in air order, with their gaps and concepts."""
+    GetThumbnail: _grpc.UnaryUnaryMultiCallable[_search_pb2.ShotRef, _browse_pb2.GetThumbnailResponse]
+    GetFrame: _grpc.UnaryUnaryMultiCallable[_browse_pb2.GetFrameRequest, _browse_pb2.GetFrameResponse]
     """One of the frames that a shot was scored on."""
-    LocateTerms: _grpc.UnaryUnaryMultiCallable[_query_pb2.LocateTermsRequest, _query_pb2.LocateTermsResponse]
+    LocateTerms: _grpc.UnaryUnaryMultiCallable[_search_pb2.LocateTermsRequest, _search_pb2.LocateTermsResponse]
     """Where in a shot's frames each of a search's terms matched best."""
-    GetShot: _grpc.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]
+    GetShot: _grpc.UnaryUnaryMultiCallable[_search_pb2.ShotRef, _browse_pb2.GetShotResponse]
     """A shot with its neighbours."""
-    GetTranscript: _grpc.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]
+    GetTranscript: _grpc.UnaryStreamMultiCallable[_browse_pb2.GetTranscriptRequest, _browse_pb2.GetTranscriptResponse]
     """The stored text of a source, or of a channel between two times, in order and in pieces."""
-    ExportClip: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]
+    ExportClip: _grpc.UnaryStreamMultiCallable[_export_pb2.ExportClipRequest, _export_pb2.FilePiece]
     """An MP4 with its subtitles, in pieces."""
-    ExportList: _grpc.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]
+    ExportList: _grpc.UnaryStreamMultiCallable[_export_pb2.ExportListRequest, _export_pb2.FilePiece]
     """A search's hits as a file, in pieces."""
-    TrainConcept: _grpc.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]
+    ExportData: _grpc.UnaryStreamMultiCallable[_export_pb2.ExportDataRequest, _export_pb2.FilePiece]
+    """Scores, embeddings or text as Parquet, in pieces."""
+    AddSource: _grpc.UnaryUnaryMultiCallable[_intake_pb2.AddSourceRequest, _intake_pb2.AddSourceResponse]
+    """These take only the folders and hosts that the operator has allowed."""
+    RemoveSource: _grpc.UnaryUnaryMultiCallable[_intake_pb2.RemoveSourceRequest, _intake_pb2.RemoveSourceResponse]
+    ListIntake: _grpc.UnaryUnaryMultiCallable[_intake_pb2.ListIntakeRequest, _intake_pb2.ListIntakeResponse]
+    TrainConcept: _grpc.UnaryUnaryMultiCallable[_concepts_pb2.TrainConceptRequest, _concepts_pb2.TrainConceptResponse]
     """Makes a concept from marked shots or pictures, and scores all shots on it."""
-    SaveQuery: _grpc.UnaryUnaryMultiCallable[_query_pb2.SavedQuery, _query_pb2.SavedQueries]
+    DeleteConcept: _grpc.UnaryUnaryMultiCallable[_concepts_pb2.DeleteConceptRequest, _concepts_pb2.DeleteConceptResponse]
+    """Removes a trained concept."""
+    SaveQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.SavedQuery, _alerts_pb2.SavedQueries]
     """A saved query is checked against every shot that is stored from then on."""
-    DeleteQuery: _grpc.UnaryUnaryMultiCallable[_query_pb2.DeleteQueryRequest, _query_pb2.SavedQueries]
-    ListQueries: _grpc.UnaryUnaryMultiCallable[_query_pb2.ListQueriesRequest, _query_pb2.SavedQueries]
-    Watch: _grpc.UnaryStreamMultiCallable[_query_pb2.WatchRequest, _query_pb2.WatchResponse]
+    DeleteQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.DeleteQueryRequest, _alerts_pb2.SavedQueries]
+    ListQueries: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.ListQueriesRequest, _alerts_pb2.SavedQueries]
+    Watch: _grpc.UnaryStreamMultiCallable[_alerts_pb2.WatchRequest, _alerts_pb2.WatchResponse]
     """The first message comes at once, and later ones with each alert. It never ends by itself."""
+    ListStories: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.ListStoriesRequest, _alerts_pb2.ListStoriesResponse]
+    """Past alerts, gathered into stories, a page at a time."""
+    MarkAlert: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.MarkAlertRequest, _alerts_pb2.MarkAlertResponse]
+    """Marks an alert as false, which tightens its query."""
 
 @_typing.type_check_only
 class QueryServiceAsyncStub(QueryServiceStub):
@@ -70,33 +206,51 @@ class QueryServiceAsyncStub(QueryServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Search: _aio.UnaryUnaryMultiCallable[_query_pb2.SearchRequest, _query_pb2.SearchResponse]  # type: ignore[assignment]
-    FindConcepts: _aio.UnaryUnaryMultiCallable[_query_pb2.FindConceptsRequest, _query_pb2.FindConceptsResponse]  # type: ignore[assignment]
+    Search: _aio.UnaryUnaryMultiCallable[_search_pb2.SearchRequest, _search_pb2.SearchResponse]  # type: ignore[assignment]
+    FindConcepts: _aio.UnaryUnaryMultiCallable[_concepts_pb2.FindConceptsRequest, _concepts_pb2.FindConceptsResponse]  # type: ignore[assignment]
     """What the banks have for a word."""
-    GetAirtime: _aio.UnaryUnaryMultiCallable[_query_pb2.GetAirtimeRequest, _query_pb2.GetAirtimeResponse]  # type: ignore[assignment]
+    GetAirtime: _aio.UnaryUnaryMultiCallable[_search_pb2.GetAirtimeRequest, _search_pb2.GetAirtimeResponse]  # type: ignore[assignment]
     """How many seconds matched, by channel and hour or day."""
-    GetStatus: _aio.UnaryUnaryMultiCallable[_query_pb2.GetStatusRequest, _query_pb2.GetStatusResponse]  # type: ignore[assignment]
-    GetThumbnail: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetThumbnailResponse]  # type: ignore[assignment]
-    GetFrame: _aio.UnaryUnaryMultiCallable[_query_pb2.GetFrameRequest, _query_pb2.GetFrameResponse]  # type: ignore[assignment]
+    GetStatus: _aio.UnaryUnaryMultiCallable[_status_pb2.GetStatusRequest, _status_pb2.GetStatusResponse]  # type: ignore[assignment]
+    ImportGuide: _aio.UnaryUnaryMultiCallable[_search_pb2.ImportGuideRequest, _search_pb2.ImportGuideResponse]  # type: ignore[assignment]
+    """Takes programme titles from an XMLTV guide."""
+    ListSources: _aio.UnaryUnaryMultiCallable[_browse_pb2.ListSourcesRequest, _browse_pb2.ListSourcesResponse]  # type: ignore[assignment]
+    """The channels, days and files that can be browsed."""
+    GetTimeline: _aio.UnaryUnaryMultiCallable[_browse_pb2.GetTimelineRequest, _browse_pb2.GetTimelineResponse]  # type: ignore[assignment]
+    """The shots of a channel or a file in air order, with their gaps and concepts."""
+    GetThumbnail: _aio.UnaryUnaryMultiCallable[_search_pb2.ShotRef, _browse_pb2.GetThumbnailResponse]  # type: ignore[assignment]
+    GetFrame: _aio.UnaryUnaryMultiCallable[_browse_pb2.GetFrameRequest, _browse_pb2.GetFrameResponse]  # type: ignore[assignment]
     """One of the frames that a shot was scored on."""
-    LocateTerms: _aio.UnaryUnaryMultiCallable[_query_pb2.LocateTermsRequest, _query_pb2.LocateTermsResponse]  # type: ignore[assignment]
+    LocateTerms: _aio.UnaryUnaryMultiCallable[_search_pb2.LocateTermsRequest, _search_pb2.LocateTermsResponse]  # type: ignore[assignment]
     """Where in a shot's frames each of a search's terms matched best."""
-    GetShot: _aio.UnaryUnaryMultiCallable[_query_pb2.ShotRef, _query_pb2.GetShotResponse]  # type: ignore[assignment]
+    GetShot: _aio.UnaryUnaryMultiCallable[_search_pb2.ShotRef, _browse_pb2.GetShotResponse]  # type: ignore[assignment]
     """A shot with its neighbours."""
-    GetTranscript: _aio.UnaryStreamMultiCallable[_query_pb2.GetTranscriptRequest, _query_pb2.GetTranscriptResponse]  # type: ignore[assignment]
+    GetTranscript: _aio.UnaryStreamMultiCallable[_browse_pb2.GetTranscriptRequest, _browse_pb2.GetTranscriptResponse]  # type: ignore[assignment]
     """The stored text of a source, or of a channel between two times, in order and in pieces."""
-    ExportClip: _aio.UnaryStreamMultiCallable[_query_pb2.ExportClipRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
+    ExportClip: _aio.UnaryStreamMultiCallable[_export_pb2.ExportClipRequest, _export_pb2.FilePiece]  # type: ignore[assignment]
     """An MP4 with its subtitles, in pieces."""
-    ExportList: _aio.UnaryStreamMultiCallable[_query_pb2.ExportListRequest, _query_pb2.FilePiece]  # type: ignore[assignment]
+    ExportList: _aio.UnaryStreamMultiCallable[_export_pb2.ExportListRequest, _export_pb2.FilePiece]  # type: ignore[assignment]
     """A search's hits as a file, in pieces."""
-    TrainConcept: _aio.UnaryUnaryMultiCallable[_query_pb2.TrainConceptRequest, _query_pb2.TrainConceptResponse]  # type: ignore[assignment]
+    ExportData: _aio.UnaryStreamMultiCallable[_export_pb2.ExportDataRequest, _export_pb2.FilePiece]  # type: ignore[assignment]
+    """Scores, embeddings or text as Parquet, in pieces."""
+    AddSource: _aio.UnaryUnaryMultiCallable[_intake_pb2.AddSourceRequest, _intake_pb2.AddSourceResponse]  # type: ignore[assignment]
+    """These take only the folders and hosts that the operator has allowed."""
+    RemoveSource: _aio.UnaryUnaryMultiCallable[_intake_pb2.RemoveSourceRequest, _intake_pb2.RemoveSourceResponse]  # type: ignore[assignment]
+    ListIntake: _aio.UnaryUnaryMultiCallable[_intake_pb2.ListIntakeRequest, _intake_pb2.ListIntakeResponse]  # type: ignore[assignment]
+    TrainConcept: _aio.UnaryUnaryMultiCallable[_concepts_pb2.TrainConceptRequest, _concepts_pb2.TrainConceptResponse]  # type: ignore[assignment]
     """Makes a concept from marked shots or pictures, and scores all shots on it."""
-    SaveQuery: _aio.UnaryUnaryMultiCallable[_query_pb2.SavedQuery, _query_pb2.SavedQueries]  # type: ignore[assignment]
+    DeleteConcept: _aio.UnaryUnaryMultiCallable[_concepts_pb2.DeleteConceptRequest, _concepts_pb2.DeleteConceptResponse]  # type: ignore[assignment]
+    """Removes a trained concept."""
+    SaveQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.SavedQuery, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
     """A saved query is checked against every shot that is stored from then on."""
-    DeleteQuery: _aio.UnaryUnaryMultiCallable[_query_pb2.DeleteQueryRequest, _query_pb2.SavedQueries]  # type: ignore[assignment]
-    ListQueries: _aio.UnaryUnaryMultiCallable[_query_pb2.ListQueriesRequest, _query_pb2.SavedQueries]  # type: ignore[assignment]
-    Watch: _aio.UnaryStreamMultiCallable[_query_pb2.WatchRequest, _query_pb2.WatchResponse]  # type: ignore[assignment]
+    DeleteQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.DeleteQueryRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
+    ListQueries: _aio.UnaryUnaryMultiCallable[_alerts_pb2.ListQueriesRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
+    Watch: _aio.UnaryStreamMultiCallable[_alerts_pb2.WatchRequest, _alerts_pb2.WatchResponse]  # type: ignore[assignment]
     """The first message comes at once, and later ones with each alert. It never ends by itself."""
+    ListStories: _aio.UnaryUnaryMultiCallable[_alerts_pb2.ListStoriesRequest, _alerts_pb2.ListStoriesResponse]  # type: ignore[assignment]
+    """Past alerts, gathered into stories, a page at a time."""
+    MarkAlert: _aio.UnaryUnaryMultiCallable[_alerts_pb2.MarkAlertRequest, _alerts_pb2.MarkAlertResponse]  # type: ignore[assignment]
+    """Marks an alert as false, which tightens its query."""
 
 class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
     """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
@@ -106,124 +260,202 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Search(
         self,
-        request: _query_pb2.SearchRequest,
+        request: _search_pb2.SearchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.SearchResponse, _abc.Awaitable[_query_pb2.SearchResponse]]: ...
+    ) -> _typing.Union[_search_pb2.SearchResponse, _abc.Awaitable[_search_pb2.SearchResponse]]: ...
 
     @_abc_1.abstractmethod
     def FindConcepts(
         self,
-        request: _query_pb2.FindConceptsRequest,
+        request: _concepts_pb2.FindConceptsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.FindConceptsResponse, _abc.Awaitable[_query_pb2.FindConceptsResponse]]:
+    ) -> _typing.Union[_concepts_pb2.FindConceptsResponse, _abc.Awaitable[_concepts_pb2.FindConceptsResponse]]:
         """What the banks have for a word."""
 
     @_abc_1.abstractmethod
     def GetAirtime(
         self,
-        request: _query_pb2.GetAirtimeRequest,
+        request: _search_pb2.GetAirtimeRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetAirtimeResponse, _abc.Awaitable[_query_pb2.GetAirtimeResponse]]:
+    ) -> _typing.Union[_search_pb2.GetAirtimeResponse, _abc.Awaitable[_search_pb2.GetAirtimeResponse]]:
         """How many seconds matched, by channel and hour or day."""
 
     @_abc_1.abstractmethod
     def GetStatus(
         self,
-        request: _query_pb2.GetStatusRequest,
+        request: _status_pb2.GetStatusRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetStatusResponse, _abc.Awaitable[_query_pb2.GetStatusResponse]]: ...
+    ) -> _typing.Union[_status_pb2.GetStatusResponse, _abc.Awaitable[_status_pb2.GetStatusResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ImportGuide(
+        self,
+        request: _search_pb2.ImportGuideRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ImportGuideResponse, _abc.Awaitable[_search_pb2.ImportGuideResponse]]:
+        """Takes programme titles from an XMLTV guide."""
+
+    @_abc_1.abstractmethod
+    def ListSources(
+        self,
+        request: _browse_pb2.ListSourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_browse_pb2.ListSourcesResponse, _abc.Awaitable[_browse_pb2.ListSourcesResponse]]:
+        """The channels, days and files that can be browsed."""
+
+    @_abc_1.abstractmethod
+    def GetTimeline(
+        self,
+        request: _browse_pb2.GetTimelineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_browse_pb2.GetTimelineResponse, _abc.Awaitable[_browse_pb2.GetTimelineResponse]]:
+        """The shots of a channel or a file in air order, with their gaps and concepts."""
 
     @_abc_1.abstractmethod
     def GetThumbnail(
         self,
-        request: _query_pb2.ShotRef,
+        request: _search_pb2.ShotRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetThumbnailResponse, _abc.Awaitable[_query_pb2.GetThumbnailResponse]]: ...
+    ) -> _typing.Union[_browse_pb2.GetThumbnailResponse, _abc.Awaitable[_browse_pb2.GetThumbnailResponse]]: ...
 
     @_abc_1.abstractmethod
     def GetFrame(
         self,
-        request: _query_pb2.GetFrameRequest,
+        request: _browse_pb2.GetFrameRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetFrameResponse, _abc.Awaitable[_query_pb2.GetFrameResponse]]:
+    ) -> _typing.Union[_browse_pb2.GetFrameResponse, _abc.Awaitable[_browse_pb2.GetFrameResponse]]:
         """One of the frames that a shot was scored on."""
 
     @_abc_1.abstractmethod
     def LocateTerms(
         self,
-        request: _query_pb2.LocateTermsRequest,
+        request: _search_pb2.LocateTermsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.LocateTermsResponse, _abc.Awaitable[_query_pb2.LocateTermsResponse]]:
+    ) -> _typing.Union[_search_pb2.LocateTermsResponse, _abc.Awaitable[_search_pb2.LocateTermsResponse]]:
         """Where in a shot's frames each of a search's terms matched best."""
 
     @_abc_1.abstractmethod
     def GetShot(
         self,
-        request: _query_pb2.ShotRef,
+        request: _search_pb2.ShotRef,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.GetShotResponse, _abc.Awaitable[_query_pb2.GetShotResponse]]:
+    ) -> _typing.Union[_browse_pb2.GetShotResponse, _abc.Awaitable[_browse_pb2.GetShotResponse]]:
         """A shot with its neighbours."""
 
     @_abc_1.abstractmethod
     def GetTranscript(
         self,
-        request: _query_pb2.GetTranscriptRequest,
+        request: _browse_pb2.GetTranscriptRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_query_pb2.GetTranscriptResponse], _abc.AsyncIterator[_query_pb2.GetTranscriptResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_browse_pb2.GetTranscriptResponse], _abc.AsyncIterator[_browse_pb2.GetTranscriptResponse]]:
         """The stored text of a source, or of a channel between two times, in order and in pieces."""
 
     @_abc_1.abstractmethod
     def ExportClip(
         self,
-        request: _query_pb2.ExportClipRequest,
+        request: _export_pb2.ExportClipRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_query_pb2.FilePiece], _abc.AsyncIterator[_query_pb2.FilePiece]]:
+    ) -> _typing.Union[_abc.Iterator[_export_pb2.FilePiece], _abc.AsyncIterator[_export_pb2.FilePiece]]:
         """An MP4 with its subtitles, in pieces."""
 
     @_abc_1.abstractmethod
     def ExportList(
         self,
-        request: _query_pb2.ExportListRequest,
+        request: _export_pb2.ExportListRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_query_pb2.FilePiece], _abc.AsyncIterator[_query_pb2.FilePiece]]:
+    ) -> _typing.Union[_abc.Iterator[_export_pb2.FilePiece], _abc.AsyncIterator[_export_pb2.FilePiece]]:
         """A search's hits as a file, in pieces."""
+
+    @_abc_1.abstractmethod
+    def ExportData(
+        self,
+        request: _export_pb2.ExportDataRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_export_pb2.FilePiece], _abc.AsyncIterator[_export_pb2.FilePiece]]:
+        """Scores, embeddings or text as Parquet, in pieces."""
+
+    @_abc_1.abstractmethod
+    def AddSource(
+        self,
+        request: _intake_pb2.AddSourceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_intake_pb2.AddSourceResponse, _abc.Awaitable[_intake_pb2.AddSourceResponse]]:
+        """These take only the folders and hosts that the operator has allowed."""
+
+    @_abc_1.abstractmethod
+    def RemoveSource(
+        self,
+        request: _intake_pb2.RemoveSourceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_intake_pb2.RemoveSourceResponse, _abc.Awaitable[_intake_pb2.RemoveSourceResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ListIntake(
+        self,
+        request: _intake_pb2.ListIntakeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_intake_pb2.ListIntakeResponse, _abc.Awaitable[_intake_pb2.ListIntakeResponse]]: ...
 
     @_abc_1.abstractmethod
     def TrainConcept(
         self,
-        request: _query_pb2.TrainConceptRequest,
+        request: _concepts_pb2.TrainConceptRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.TrainConceptResponse, _abc.Awaitable[_query_pb2.TrainConceptResponse]]:
+    ) -> _typing.Union[_concepts_pb2.TrainConceptResponse, _abc.Awaitable[_concepts_pb2.TrainConceptResponse]]:
         """Makes a concept from marked shots or pictures, and scores all shots on it."""
+
+    @_abc_1.abstractmethod
+    def DeleteConcept(
+        self,
+        request: _concepts_pb2.DeleteConceptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_concepts_pb2.DeleteConceptResponse, _abc.Awaitable[_concepts_pb2.DeleteConceptResponse]]:
+        """Removes a trained concept."""
 
     @_abc_1.abstractmethod
     def SaveQuery(
         self,
-        request: _query_pb2.SavedQuery,
+        request: _alerts_pb2.SavedQuery,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]:
+    ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]:
         """A saved query is checked against every shot that is stored from then on."""
 
     @_abc_1.abstractmethod
     def DeleteQuery(
         self,
-        request: _query_pb2.DeleteQueryRequest,
+        request: _alerts_pb2.DeleteQueryRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]: ...
+    ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]: ...
 
     @_abc_1.abstractmethod
     def ListQueries(
         self,
-        request: _query_pb2.ListQueriesRequest,
+        request: _alerts_pb2.ListQueriesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_query_pb2.SavedQueries, _abc.Awaitable[_query_pb2.SavedQueries]]: ...
+    ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]: ...
 
     @_abc_1.abstractmethod
     def Watch(
         self,
-        request: _query_pb2.WatchRequest,
+        request: _alerts_pb2.WatchRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_abc.Iterator[_query_pb2.WatchResponse], _abc.AsyncIterator[_query_pb2.WatchResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_alerts_pb2.WatchResponse], _abc.AsyncIterator[_alerts_pb2.WatchResponse]]:
         """The first message comes at once, and later ones with each alert. It never ends by itself."""
+
+    @_abc_1.abstractmethod
+    def ListStories(
+        self,
+        request: _alerts_pb2.ListStoriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.ListStoriesResponse, _abc.Awaitable[_alerts_pb2.ListStoriesResponse]]:
+        """Past alerts, gathered into stories, a page at a time."""
+
+    @_abc_1.abstractmethod
+    def MarkAlert(
+        self,
+        request: _alerts_pb2.MarkAlertRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.MarkAlertResponse, _abc.Awaitable[_alerts_pb2.MarkAlertResponse]]:
+        """Marks an alert as false, which tightens its query."""
 
 def add_QueryServiceServicer_to_server(servicer: QueryServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

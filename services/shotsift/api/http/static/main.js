@@ -4,13 +4,15 @@ import { addressWith, go, state } from "./address.js";
 import { airtimeView } from "./airtime.js";
 import { alertsView, followAlerts, showUnread } from "./alerts.js";
 import { call } from "./api.js";
+import { browseView } from "./browse.js";
 import { $, button, say } from "./dom.js";
 import { offerChannels, showForm } from "./form.js";
 import { pipelineView } from "./pipeline.js";
 import { searchView } from "./search.js";
+import { sourcesView } from "./sources.js";
 
 const LOOKING = "Taking a second look. This can take seconds a shot, and the first time it downloads a model.";
-const VIEWS = { search: searchView, airtime: airtimeView, alerts: alertsView, pipeline: pipelineView };
+const VIEWS = { search: searchView, browse: browseView, airtime: airtimeView, alerts: alertsView, sources: sourcesView, pipeline: pipelineView };
 const links = [...document.querySelectorAll("nav a")];
 const viewOf = (link) => ({ view: link.dataset.view === "search" ? "" : link.dataset.view });
 let showing = null;

@@ -1,0 +1,1 @@
+"""The calls of the query service, a module for each subject."""

@@ -1,0 +1,72 @@
+"""Shows what the index holds, without a query."""
+
+import threading
+from collections.abc import Iterator
+
+from shotsift.api.calls.base import Calls, Wiring
+from shotsift.core.cores import available_cores
+from shotsift.core.deadline import acquired
+from shotsift.footage.record.frames import KeptFrames
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.store import Index
+from shotsift.query.collect.hits import describe
+from shotsift.query.engine import SearchEngine
+from shotsift.query.transcript.reading import read_transcript
+from shotsift.v1 import query_pb2 as pb
+
+_NEIGHBOURS = 4
+# A page may ask for a frame of each of its hits at once.
+_STILL_WAIT_SECONDS = 15
+
+
+class BrowseCalls(Calls):
+    def __init__(self, index: Index, engine: SearchEngine, wiring: Wiring) -> None:
+        super().__init__(index, engine, wiring)
+        self._stills = threading.BoundedSemaphore(available_cores())
+
+    def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
+        return self._wiring.read_status(request.brief)
+
+    def GetThumbnail(self, request: pb.ShotRef) -> pb.GetThumbnailResponse:
+        def read(snapshot: Snapshot) -> bytes:
+            segment, row = snapshot.find(request)
+            return segment.table.thumbnail(row)
+
+        return pb.GetThumbnailResponse(jpeg=self.index.read(read))
+
+    def GetFrame(self, request: pb.GetFrameRequest) -> pb.GetFrameResponse:
+        from shotsift.footage.play.stills import frame_still
+
+        def read(snapshot: Snapshot) -> pb.GetFrameResponse:
+            place = snapshot.find(request.shot)
+            still = frame_still(snapshot, self.index.files, place, request.frame)
+            return pb.GetFrameResponse(
+                jpeg=still.jpeg(), origin=still.origin, seconds=still.seconds
+            )
+
+        refusal = "too many frames are being decoded; try again in a moment"
+        with acquired(self._stills, refusal, _STILL_WAIT_SECONDS):
+            return self.index.read(read)
+
+    def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
+        from shotsift.footage.play.clips import has_footage
+
+        def read(snapshot: Snapshot) -> pb.GetShotResponse:
+            (shot,) = describe([snapshot.find(request)], snapshot)
+            numbers = range(shot.shot_number - _NEIGHBOURS, shot.shot_number + _NEIGHBOURS + 1)
+            places = [at for number in numbers if (at := snapshot.locate((shot.source_id, number)))]
+            around, files = describe(places, snapshot), self.index.files
+            source = snapshot.sources[shot.source_id]
+            playable = has_footage(source, files, shot.start_seconds, shot.end_seconds)
+            return pb.GetShotResponse(
+                shot=shot,
+                before=[hit for hit in around if hit.shot_number < shot.shot_number],
+                after=[hit for hit in around if hit.shot_number > shot.shot_number],
+                playable=playable,
+                frames=[] if playable else KeptFrames(files).get(shot.source_id, shot.shot_number),
+            )
+
+        return self.index.read(read)
+
+    def GetTranscript(self, request: pb.GetTranscriptRequest) -> Iterator[pb.GetTranscriptResponse]:
+        return read_transcript(self.index, request)

@@ -1,0 +1,5 @@
+// The browse view.
+
+export async function browseView() {
+  return [];
+}

@@ -1,0 +1,5 @@
+// The sources view.
+
+export async function sourcesView() {
+  return [];
+}

@@ -1,0 +1,1 @@
+"""The client's typed methods, a module for each subject."""

@@ -1,0 +1,7 @@
+"""What all of the client's methods share."""
+
+from shotsift.client.api import Api
+
+
+class Calls:
+    api: Api

@@ -36,7 +36,7 @@ async function answer(name, request, signal) {
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   const cause = error ?? `the server answered ${response.status}; its log has the cause`;
-  throw new Error(cause[0].toUpperCase() + cause.slice(1));
+  throw Object.assign(new Error(cause[0].toUpperCase() + cause.slice(1)), { status: response.status });
 }
 
 export const call = async (name, request, signal) => (await answer(name, request, signal)).json();

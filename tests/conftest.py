@@ -16,7 +16,7 @@ from servers import Kafka, Redis, free_port
 
 from shotsift.config.settings import Settings
 
-pytest_plugins = ["sharing"]
+pytest_plugins = ["sharing", "newsroom"]
 pytest.register_assert_rewrite("fault_rig", "fault_rig_cluster", "fault_rig_serve")
 hypothesis_settings.register_profile(
     "seeded",

@@ -27,10 +27,12 @@ _OPTIONS = [
     # A proxy that is set for the web must not see queries, nor can it reach loopback.
     ("grpc.enable_http_proxy", 0),
 ]
+# An export takes as long as its footage or its rows need.
+_OPEN_ENDED = {"Watch", "ExportClip", "ExportData"}
 
 
 class Connection:
-    """Offers the methods of Api over gRPC. Every call but Watch has a deadline."""
+    """Offers the methods of Api over gRPC. A call has a deadline, unless it is open-ended."""
 
     def __init__(
         self, address: str, timeout_seconds: float, token: str, tls: bool, ca_file: Path | None
@@ -48,7 +50,7 @@ class Connection:
         self._stub = QueryServiceStub(self._channel)
 
     def __getattr__(self, name: str) -> Callable[[Message], object]:
-        call, timeout = getattr(self._stub, name), None if name == "Watch" else self._timeout
+        call, timeout = getattr(self._stub, name), None if name in _OPEN_ENDED else self._timeout
 
         def answer(request: Message) -> object:
             with self._explained():

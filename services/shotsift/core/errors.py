@@ -13,6 +13,10 @@ class NotFoundError(BadInputError):
     """Ask for something else: this is not in the index."""
 
 
+class ExistsError(BadInputError):
+    """Choose another name, or ask to replace what has this one."""
+
+
 class RetryError(ShotsiftError):
     """Try again: the cause may pass."""
 

@@ -20,7 +20,13 @@ from shotsift.api.http.calls import Call, CallPool
 from shotsift.api.http.json_messages import from_json, to_json
 from shotsift.api.outcomes import timed
 from shotsift.client.api import SERVICE, Api
-from shotsift.core.errors import BadInputError, NotFoundError, RetryError, ShotsiftError
+from shotsift.core.errors import (
+    BadInputError,
+    ExistsError,
+    NotFoundError,
+    RetryError,
+    ShotsiftError,
+)
 from shotsift.core.memory import holding
 from shotsift.runtime.listening import ListenOptions
 from shotsift.v1.query_pb2 import (
@@ -50,6 +56,7 @@ _HEADERS = {
 _STATUSES = (
     (TooLargeError, HTTPStatus.REQUEST_ENTITY_TOO_LARGE),
     (NotFoundError, HTTPStatus.NOT_FOUND),
+    (ExistsError, HTTPStatus.CONFLICT),
     (BadInputError, HTTPStatus.BAD_REQUEST),
     (RetryError, HTTPStatus.SERVICE_UNAVAILABLE),
     (ShotsiftError, HTTPStatus.INTERNAL_SERVER_ERROR),

@@ -27,7 +27,8 @@ async function logIn() {
   loggingIn = null;
 }
 
-async function answer(name, request, signal) {
+/** Gives the Response of a call that succeeded. An error has the HTTP `status`, if there was one. */
+export async function answer(name, request, signal) {
   let response = await post(name, request, signal);
   if (response.status === 401) {
     await (loggingIn ??= logIn());

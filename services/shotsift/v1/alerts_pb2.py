@@ -22,36 +22,47 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/alerts.proto\x12\x0bshotsift.v1\x1a\x18shotsift/v1/search.proto\"\x83\x01\n\nSavedQuery\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x14\n\x0csince_micros\x18\x03 \x01(\x03\x12\x16\n\x0einterpretation\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\"8\n\x0cSavedQueries\x12(\n\x07queries\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.SavedQuery\"\"\n\x12\x44\x65leteQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x14\n\x12ListQueriesRequest\"K\n\x0cWatchRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06latest\x18\x03 \x01(\rB\x08\n\x06_after\"S\n\rWatchResponse\x12\"\n\x06\x61lerts\x18\x01 \x03(\x0b\x32\x12.shotsift.v1.Alert\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x03\x12\x0e\n\x06missed\x18\x03 \x01(\x08\"X\n\x05\x41lert\x12\x10\n\x08\x61lert_id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1d\n\x03hit\x18\x03 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08story_id\x18\x04 \x01(\x03\"\x14\n\x12ListStoriesRequest\"\x15\n\x13ListStoriesResponse\"\x12\n\x10MarkAlertRequest\"\x13\n\x11MarkAlertResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/alerts.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18shotsift/v1/search.proto\"\xa7\x02\n\nSavedQuery\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x13\n\x0bmin_seconds\x18\x06 \x01(\x01\x12\x15\n\rquiet_seconds\x18\x07 \x01(\x01\x12\x0f\n\x07replace\x18\x08 \x01(\x08\x12\x14\n\x0csince_micros\x18\x03 \x01(\x03\x12\x16\n\x0einterpretation\x18\x04 \x01(\t\x12\r\n\x05notes\x18\x05 \x03(\t\x12\x10\n\x08query_id\x18\t \x01(\t\x12\x10\n\x08revision\x18\n \x01(\r\x12\x14\n\x0c\x66ormer_names\x18\x0b \x03(\t\x12+\n\x0b\x66\x61lse_marks\x18\x0c \x03(\x0b\x32\x16.shotsift.v1.FalseMark\"d\n\tFalseMark\x12!\n\x05\x61lert\x18\x01 \x01(\x0b\x32\x12.shotsift.v1.Alert\x12\x11\n\tembedding\x18\x02 \x01(\x0c\x12\x11\n\theld_back\x18\x03 \x01(\r\x12\x0e\n\x06in_use\x18\x04 \x01(\x08\"8\n\x0cSavedQueries\x12(\n\x07queries\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.SavedQuery\"H\n\x10\x45\x64itQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x05query\x18\x02 \x01(\x0b\x32\x17.shotsift.v1.SavedQuery\"F\n\x12\x44\x65leteQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08query_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x42\x0b\n\t_query_id\"#\n\x13RestoreQueryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x14\n\x12ListQueriesRequest\"K\n\x0cWatchRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x12\n\x05\x61\x66ter\x18\x02 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06latest\x18\x03 \x01(\rB\x08\n\x06_after\"\x85\x01\n\rWatchResponse\x12\"\n\x06\x61lerts\x18\x01 \x03(\x0b\x32\x12.shotsift.v1.Alert\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x03\x12\x0e\n\x06missed\x18\x03 \x01(\x08\x12\x17\n\x0fqueries_version\x18\x04 \x01(\t\x12\x17\n\x0fstories_version\x18\x05 \x01(\t\"\xc9\x01\n\x05\x41lert\x12\x10\n\x08\x61lert_id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1d\n\x03hit\x18\x03 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08story_id\x18\x04 \x01(\x03\x12\x10\n\x08query_id\x18\x05 \x01(\t\x12\x1f\n\x04held\x18\x06 \x01(\x0e\x32\x11.shotsift.v1.Held\x12\x14\n\x0cmarked_false\x18\x07 \x01(\x08\x12\x15\n\rlike_alert_id\x18\x08 \x01(\x03\x12\x0f\n\x07wording\x18\t \x01(\x07\"\xf4\x01\n\x12ListStoriesRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x10\n\x08\x63hannels\x18\x02 \x03(\t\x12)\n\x05since\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\x08is_false\x18\x05 \x01(\x08H\x00\x88\x01\x01\x12\x12\n\nsent_after\x18\x06 \x01(\x03\x12\r\n\x05limit\x18\x07 \x01(\r\x12\x0e\n\x06\x63ursor\x18\x08 \x01(\x03\x12\x10\n\x08story_id\x18\t \x01(\x03\x42\x0b\n\t_is_false\"O\n\x13ListStoriesResponse\x12#\n\x07stories\x18\x01 \x03(\x0b\x32\x12.shotsift.v1.Story\x12\x13\n\x0bnext_cursor\x18\x02 \x01(\x03\"\xe7\x01\n\x05Story\x12\x10\n\x08story_id\x18\x01 \x01(\x03\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x15\n\rquery_deleted\x18\x03 \x01(\x08\x12\x10\n\x08is_false\x18\x04 \x01(\x08\x12 \n\x04lead\x18\x05 \x01(\x0b\x32\x12.shotsift.v1.Alert\x12\"\n\x06\x61lerts\x18\x06 \x03(\x0b\x32\x12.shotsift.v1.Alert\x12\x0c\n\x04size\x18\x07 \x01(\r\x12\x12\n\nheld_quiet\x18\x08 \x01(\r\x12\x17\n\x0fheld_like_false\x18\t \x01(\r\x12\x14\n\x0clast_sent_id\x18\n \x01(\x03\"2\n\x10MarkAlertRequest\x12\x10\n\x08\x61lert_id\x18\x01 \x01(\x03\x12\x0c\n\x04undo\x18\x02 \x01(\x08\"P\n\x11MarkAlertResponse\x12\x0e\n\x06\x65\x66\x66\x65\x63t\x18\x01 \x01(\t\x12\x15\n\rrecent_alerts\x18\x02 \x01(\r\x12\x14\n\x0c\x61like_alerts\x18\x03 \x01(\r*Z\n\x04Held\x12\x14\n\x10HELD_UNSPECIFIED\x10\x00\x12\x13\n\x0fHELD_QUIET_TIME\x10\x01\x12\x13\n\x0fHELD_LIKE_FALSE\x10\x02\x12\x12\n\x0eHELD_TOO_SHORT\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.alerts_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SAVEDQUERY']._serialized_start=68
-  _globals['_SAVEDQUERY']._serialized_end=199
-  _globals['_SAVEDQUERIES']._serialized_start=201
-  _globals['_SAVEDQUERIES']._serialized_end=257
-  _globals['_DELETEQUERYREQUEST']._serialized_start=259
-  _globals['_DELETEQUERYREQUEST']._serialized_end=293
-  _globals['_LISTQUERIESREQUEST']._serialized_start=295
-  _globals['_LISTQUERIESREQUEST']._serialized_end=315
-  _globals['_WATCHREQUEST']._serialized_start=317
-  _globals['_WATCHREQUEST']._serialized_end=392
-  _globals['_WATCHRESPONSE']._serialized_start=394
-  _globals['_WATCHRESPONSE']._serialized_end=477
-  _globals['_ALERT']._serialized_start=479
-  _globals['_ALERT']._serialized_end=567
-  _globals['_LISTSTORIESREQUEST']._serialized_start=569
-  _globals['_LISTSTORIESREQUEST']._serialized_end=589
-  _globals['_LISTSTORIESRESPONSE']._serialized_start=591
-  _globals['_LISTSTORIESRESPONSE']._serialized_end=612
-  _globals['_MARKALERTREQUEST']._serialized_start=614
-  _globals['_MARKALERTREQUEST']._serialized_end=632
-  _globals['_MARKALERTRESPONSE']._serialized_start=634
-  _globals['_MARKALERTRESPONSE']._serialized_end=653
+  _globals['_HELD']._serialized_start=1876
+  _globals['_HELD']._serialized_end=1966
+  _globals['_SAVEDQUERY']._serialized_start=101
+  _globals['_SAVEDQUERY']._serialized_end=396
+  _globals['_FALSEMARK']._serialized_start=398
+  _globals['_FALSEMARK']._serialized_end=498
+  _globals['_SAVEDQUERIES']._serialized_start=500
+  _globals['_SAVEDQUERIES']._serialized_end=556
+  _globals['_EDITQUERYREQUEST']._serialized_start=558
+  _globals['_EDITQUERYREQUEST']._serialized_end=630
+  _globals['_DELETEQUERYREQUEST']._serialized_start=632
+  _globals['_DELETEQUERYREQUEST']._serialized_end=702
+  _globals['_RESTOREQUERYREQUEST']._serialized_start=704
+  _globals['_RESTOREQUERYREQUEST']._serialized_end=739
+  _globals['_LISTQUERIESREQUEST']._serialized_start=741
+  _globals['_LISTQUERIESREQUEST']._serialized_end=761
+  _globals['_WATCHREQUEST']._serialized_start=763
+  _globals['_WATCHREQUEST']._serialized_end=838
+  _globals['_WATCHRESPONSE']._serialized_start=841
+  _globals['_WATCHRESPONSE']._serialized_end=974
+  _globals['_ALERT']._serialized_start=977
+  _globals['_ALERT']._serialized_end=1178
+  _globals['_LISTSTORIESREQUEST']._serialized_start=1181
+  _globals['_LISTSTORIESREQUEST']._serialized_end=1425
+  _globals['_LISTSTORIESRESPONSE']._serialized_start=1427
+  _globals['_LISTSTORIESRESPONSE']._serialized_end=1506
+  _globals['_STORY']._serialized_start=1509
+  _globals['_STORY']._serialized_end=1740
+  _globals['_MARKALERTREQUEST']._serialized_start=1742
+  _globals['_MARKALERTREQUEST']._serialized_end=1792
+  _globals['_MARKALERTRESPONSE']._serialized_start=1794
+  _globals['_MARKALERTRESPONSE']._serialized_end=1874
 # @@protoc_insertion_point(module_scope)

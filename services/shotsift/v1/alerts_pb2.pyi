@@ -6,7 +6,9 @@ Standing queries and their alerts."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from shotsift.v1 import search_pb2 as _search_pb2
 import builtins as _builtins
 import sys
@@ -19,45 +21,141 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Held:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _HeldEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Held.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    HELD_UNSPECIFIED: _Held.ValueType  # 0
+    """It was sent."""
+    HELD_QUIET_TIME: _Held.ValueType  # 1
+    HELD_LIKE_FALSE: _Held.ValueType  # 2
+    """It is like an alert that was marked as false, and is in that alert's story."""
+    HELD_TOO_SHORT: _Held.ValueType  # 3
+    """Its run was still shorter than min_seconds. It is in no story."""
+
+class Held(_Held, metaclass=_HeldEnumTypeWrapper):
+    """Why a match was not sent to Watch or the webhook."""
+
+HELD_UNSPECIFIED: Held.ValueType  # 0
+"""It was sent."""
+HELD_QUIET_TIME: Held.ValueType  # 1
+HELD_LIKE_FALSE: Held.ValueType  # 2
+"""It is like an alert that was marked as false, and is in that alert's story."""
+HELD_TOO_SHORT: Held.ValueType  # 3
+"""Its run was still shorter than min_seconds. It is in no story."""
+Global___Held: _TypeAlias = Held  # noqa: Y015
+
 @_typing.final
 class SavedQuery(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
     SEARCH_FIELD_NUMBER: _builtins.int
+    MIN_SECONDS_FIELD_NUMBER: _builtins.int
+    QUIET_SECONDS_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
     SINCE_MICROS_FIELD_NUMBER: _builtins.int
     INTERPRETATION_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    QUERY_ID_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    FORMER_NAMES_FIELD_NUMBER: _builtins.int
+    FALSE_MARKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Saving a name again replaces its query."""
-    since_micros: _builtins.int
-    """Set by the server: only shots that are stored later are checked."""
-    interpretation: _builtins.str
-    """Set by the server: how the query is read, as in SearchResponse. SaveQuery sets these two only
-    on the query that it saved. A query that can no longer be read has only a note.
+    """Names that differ only in letter case or spacing are the same name."""
+    min_seconds: _builtins.float
+    """A match alerts once matching shots have run without a break for this long. Up to 3,600."""
+    quiet_seconds: _builtins.float
+    """Matches that aired this soon after an alert are not sent, unless they are clearly stronger.
+    They are still in the stories. Up to a week.
     """
+    replace: _builtins.bool
+    """For SaveQuery: change the query that has this name. Without it, a different one is refused."""
+    since_micros: _builtins.int
+    """The server sets the rest. Only shots that are stored after this are checked."""
+    interpretation: _builtins.str
+    """How the query is read, as in SearchResponse. SaveQuery and EditQuery set these two only on the
+    query that they saved. A query that can no longer be read has only a note.
+    """
+    query_id: _builtins.str
+    """It stays through edits. A query from a format 2 index has none until it is edited."""
+    revision: _builtins.int
+    """Rises with each edit."""
     @_builtins.property
     def search(self) -> _search_pb2.SearchRequest:
-        """Its query, channels, folders, selection and min_confidence (or else 0.5) count."""
+        """Its query, channels, folders, titles, selection and min_confidence (or else 0.5) count."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def former_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its last 10 other names, by which Watch and ListStories still find it."""
+
+    @_builtins.property
+    def false_marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___FalseMark]:
+        """The last 100, oldest first."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         search: _search_pb2.SearchRequest | None = ...,
+        min_seconds: _builtins.float = ...,
+        quiet_seconds: _builtins.float = ...,
+        replace: _builtins.bool = ...,
         since_micros: _builtins.int = ...,
         interpretation: _builtins.str = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        query_id: _builtins.str = ...,
+        revision: _builtins.int = ...,
+        former_names: _abc.Iterable[_builtins.str] | None = ...,
+        false_marks: _abc.Iterable[Global___FalseMark] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["interpretation", b"interpretation", "name", b"name", "notes", b"notes", "search", b"search", "since_micros", b"since_micros"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["false_marks", b"false_marks", "former_names", b"former_names", "interpretation", b"interpretation", "min_seconds", b"min_seconds", "name", b"name", "notes", b"notes", "query_id", b"query_id", "quiet_seconds", b"quiet_seconds", "replace", b"replace", "revision", b"revision", "search", b"search", "since_micros", b"since_micros"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SavedQuery: _TypeAlias = SavedQuery  # noqa: Y015
+
+@_typing.final
+class FalseMark(_message.Message):
+    """An alert that was marked as false. Matches that are like it are not sent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALERT_FIELD_NUMBER: _builtins.int
+    EMBEDDING_FIELD_NUMBER: _builtins.int
+    HELD_BACK_FIELD_NUMBER: _builtins.int
+    IN_USE_FIELD_NUMBER: _builtins.int
+    embedding: _builtins.bytes
+    """The shot's mean embedding in 16-bit floats. It is stored, and left out of answers."""
+    held_back: _builtins.int
+    """In answers: how many of the log's matches it has held back."""
+    in_use: _builtins.bool
+    """In answers: false while the query has other words than those that raised the alert."""
+    @_builtins.property
+    def alert(self) -> Global___Alert:
+        """Its hit has only the shot's place, confidence and quotes."""
+
+    def __init__(
+        self,
+        *,
+        alert: Global___Alert | None = ...,
+        embedding: _builtins.bytes = ...,
+        held_back: _builtins.int = ...,
+        in_use: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "embedding", b"embedding", "held_back", b"held_back", "in_use", b"in_use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FalseMark: _TypeAlias = FalseMark  # noqa: Y015
 
 @_typing.final
 class SavedQueries(_message.Message):
@@ -80,11 +178,63 @@ class SavedQueries(_message.Message):
 Global___SavedQueries: _TypeAlias = SavedQueries  # noqa: Y015
 
 @_typing.final
+class EditQueryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name that it has now."""
+    @_builtins.property
+    def query(self) -> Global___SavedQuery:
+        """The query as it was listed, with the changes. Its query_id and revision must be the current ones."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        query: Global___SavedQuery | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EditQueryRequest: _TypeAlias = EditQueryRequest  # noqa: Y015
+
+@_typing.final
 class DeleteQueryRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    QUERY_ID_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    query_id: _builtins.str
+    """If set, another query that has since taken the name is not deleted."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        query_id: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_query_id", b"_query_id", "query_id", b"query_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_query_id", b"_query_id", "name", b"name", "query_id", b"query_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__query_id: _TypeAlias = _typing.Literal["query_id"]  # noqa: Y015
+    _WhichOneofArgType__query_id: _TypeAlias = _typing.Literal["_query_id", b"_query_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__query_id) -> _WhichOneofReturnType__query_id | None: ...
+
+Global___DeleteQueryRequest: _TypeAlias = DeleteQueryRequest  # noqa: Y015
+
+@_typing.final
+class RestoreQueryRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The last deleted query of this name comes back, if it is among the last 100 that were deleted."""
     def __init__(
         self,
         *,
@@ -96,7 +246,7 @@ class DeleteQueryRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___DeleteQueryRequest: _TypeAlias = DeleteQueryRequest  # noqa: Y015
+Global___RestoreQueryRequest: _TypeAlias = RestoreQueryRequest  # noqa: Y015
 
 @_typing.final
 class ListQueriesRequest(_message.Message):
@@ -152,9 +302,14 @@ class WatchResponse(_message.Message):
     ALERTS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
+    QUERIES_VERSION_FIELD_NUMBER: _builtins.int
+    STORIES_VERSION_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     missed: _builtins.bool
     """Whether alerts after `after` may have been deleted for their age."""
+    queries_version: _builtins.str
+    """These change when the answers of ListQueries and ListStories do. A change sends no message."""
+    stories_version: _builtins.str
     @_builtins.property
     def alerts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alert]: ...
     def __init__(
@@ -163,10 +318,12 @@ class WatchResponse(_message.Message):
         alerts: _abc.Iterable[Global___Alert] | None = ...,
         cursor: _builtins.int = ...,
         missed: _builtins.bool = ...,
+        queries_version: _builtins.str = ...,
+        stories_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "cursor", b"cursor", "missed", b"missed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "cursor", b"cursor", "missed", b"missed", "queries_version", b"queries_version", "stories_version", b"stories_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -180,11 +337,24 @@ class Alert(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     HIT_FIELD_NUMBER: _builtins.int
     STORY_ID_FIELD_NUMBER: _builtins.int
+    QUERY_ID_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    MARKED_FALSE_FIELD_NUMBER: _builtins.int
+    LIKE_ALERT_ID_FIELD_NUMBER: _builtins.int
+    WORDING_FIELD_NUMBER: _builtins.int
     alert_id: _builtins.int
     """Rises with each alert. It is about the time of the alert in microseconds since 1970."""
     name: _builtins.str
+    """The query's name when the alert was raised."""
     story_id: _builtins.int
     """The alert_id of the story's first alert."""
+    query_id: _builtins.str
+    held: Global___Held.ValueType
+    marked_false: _builtins.bool
+    like_alert_id: _builtins.int
+    """With HELD_LIKE_FALSE: the alert that it is like."""
+    wording: _builtins.int
+    """A hash of the query's words at the time."""
     @_builtins.property
     def hit(self) -> _search_pb2.Hit:
         """Its score is its confidence, and its `second_look` says whether it was checked."""
@@ -196,10 +366,15 @@ class Alert(_message.Message):
         name: _builtins.str = ...,
         hit: _search_pb2.Hit | None = ...,
         story_id: _builtins.int = ...,
+        query_id: _builtins.str = ...,
+        held: Global___Held.ValueType = ...,
+        marked_false: _builtins.bool = ...,
+        like_alert_id: _builtins.int = ...,
+        wording: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["hit", b"hit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert_id", b"alert_id", "hit", b"hit", "name", b"name", "story_id", b"story_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert_id", b"alert_id", "held", b"held", "hit", b"hit", "like_alert_id", b"like_alert_id", "marked_false", b"marked_false", "name", b"name", "query_id", b"query_id", "story_id", b"story_id", "wording", b"wording"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -209,14 +384,61 @@ Global___Alert: _TypeAlias = Alert  # noqa: Y015
 class ListStoriesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    NAMES_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    IS_FALSE_FIELD_NUMBER: _builtins.int
+    SENT_AFTER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    STORY_ID_FIELD_NUMBER: _builtins.int
+    is_false: _builtins.bool
+    """Only the false stories, or only the others. Unset gives both."""
+    sent_after: _builtins.int
+    """Only stories with an alert that was sent after this alert_id."""
+    limit: _builtins.int
+    """From 1 to 200. 0 means 24."""
+    cursor: _builtins.int
+    """The `next_cursor` of the page before."""
+    story_id: _builtins.int
+    """Only this story. Then `limit` and `cursor` page through its alerts, and no filter applies."""
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these saved queries, if any is given."""
+
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only stories with a shot on one of these channels, if any is given."""
+
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only stories with a shot that started from `since` up to, but not including, `until`. A shot
+        with no air time goes by the time of its alert.
+        """
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
+        *,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        is_false: _builtins.bool | None = ...,
+        sent_after: _builtins.int = ...,
+        limit: _builtins.int = ...,
+        cursor: _builtins.int = ...,
+        story_id: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_is_false", b"_is_false", "is_false", b"is_false", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_is_false", b"_is_false", "channels", b"channels", "cursor", b"cursor", "is_false", b"is_false", "limit", b"limit", "names", b"names", "sent_after", b"sent_after", "since", b"since", "story_id", b"story_id", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__is_false: _TypeAlias = _typing.Literal["is_false"]  # noqa: Y015
+    _WhichOneofArgType__is_false: _TypeAlias = _typing.Literal["_is_false", b"_is_false"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__is_false) -> _WhichOneofReturnType__is_false | None: ...
 
 Global___ListStoriesRequest: _TypeAlias = ListStoriesRequest  # noqa: Y015
 
@@ -224,27 +446,102 @@ Global___ListStoriesRequest: _TypeAlias = ListStoriesRequest  # noqa: Y015
 class ListStoriesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    STORIES_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    next_cursor: _builtins.int
+    """0 on the last page."""
+    @_builtins.property
+    def stories(self) -> _containers.RepeatedCompositeFieldContainer[Global___Story]:
+        """The story with the newest alert comes first."""
+
     def __init__(
         self,
+        *,
+        stories: _abc.Iterable[Global___Story] | None = ...,
+        next_cursor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_cursor", b"next_cursor", "stories", b"stories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListStoriesResponse: _TypeAlias = ListStoriesResponse  # noqa: Y015
 
 @_typing.final
-class MarkAlertRequest(_message.Message):
+class Story(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    STORY_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    QUERY_DELETED_FIELD_NUMBER: _builtins.int
+    IS_FALSE_FIELD_NUMBER: _builtins.int
+    LEAD_FIELD_NUMBER: _builtins.int
+    ALERTS_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    HELD_QUIET_FIELD_NUMBER: _builtins.int
+    HELD_LIKE_FALSE_FIELD_NUMBER: _builtins.int
+    LAST_SENT_ID_FIELD_NUMBER: _builtins.int
+    story_id: _builtins.int
+    name: _builtins.str
+    """The query's name now, or its last one if it was deleted."""
+    query_deleted: _builtins.bool
+    is_false: _builtins.bool
+    """Whether one of its alerts is marked as false."""
+    size: _builtins.int
+    """How many alerts it has, and how many of them were held for each reason."""
+    held_quiet: _builtins.int
+    held_like_false: _builtins.int
+    last_sent_id: _builtins.int
+    """Its newest alert that was sent, or 0."""
+    @_builtins.property
+    def lead(self) -> Global___Alert:
+        """The alert that stands for it: a marked one, or else the strongest."""
+
+    @_builtins.property
+    def alerts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alert]:
+        """Newest first: the last 5, or a page of them for a request with `story_id`."""
 
     def __init__(
         self,
+        *,
+        story_id: _builtins.int = ...,
+        name: _builtins.str = ...,
+        query_deleted: _builtins.bool = ...,
+        is_false: _builtins.bool = ...,
+        lead: Global___Alert | None = ...,
+        alerts: _abc.Iterable[Global___Alert] | None = ...,
+        size: _builtins.int = ...,
+        held_quiet: _builtins.int = ...,
+        held_like_false: _builtins.int = ...,
+        last_sent_id: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lead", b"lead"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alerts", b"alerts", "held_like_false", b"held_like_false", "held_quiet", b"held_quiet", "is_false", b"is_false", "last_sent_id", b"last_sent_id", "lead", b"lead", "name", b"name", "query_deleted", b"query_deleted", "size", b"size", "story_id", b"story_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Story: _TypeAlias = Story  # noqa: Y015
+
+@_typing.final
+class MarkAlertRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALERT_ID_FIELD_NUMBER: _builtins.int
+    UNDO_FIELD_NUMBER: _builtins.int
+    alert_id: _builtins.int
+    undo: _builtins.bool
+    """Take the mark back."""
+    def __init__(
+        self,
+        *,
+        alert_id: _builtins.int = ...,
+        undo: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert_id", b"alert_id", "undo", b"undo"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -254,12 +551,24 @@ Global___MarkAlertRequest: _TypeAlias = MarkAlertRequest  # noqa: Y015
 class MarkAlertResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    EFFECT_FIELD_NUMBER: _builtins.int
+    RECENT_ALERTS_FIELD_NUMBER: _builtins.int
+    ALIKE_ALERTS_FIELD_NUMBER: _builtins.int
+    effect: _builtins.str
+    """What this did to the query, in a sentence or two."""
+    recent_alerts: _builtins.int
+    """Of the query's last 200 other alerts: how many there are, and how many the mark would have held."""
+    alike_alerts: _builtins.int
     def __init__(
         self,
+        *,
+        effect: _builtins.str = ...,
+        recent_alerts: _builtins.int = ...,
+        alike_alerts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alike_alerts", b"alike_alerts", "effect", b"effect", "recent_alerts", b"recent_alerts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

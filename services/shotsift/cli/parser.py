@@ -20,6 +20,7 @@ COMMANDS = {
     "search": "find shots, or list a channel's or a file's",
     "watch": "save a standing query, and print alerts as they come",
     "airtime": "count the seconds that match, by channel and hour or day",
+    "list": "list the channels, a channel's days, or the files",
     "show": "show a shot with its neighbours and their text",
     "transcript": "print a file's or a channel's captions, speech and screen text",
     "locate": "show where in a shot's frames each term matched",

@@ -7,8 +7,10 @@ from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from shotsift.core.channels import scheme_of
+from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
+from shotsift.media.names import is_passed_over
 
 _PLAYLIST_SUFFIXES = {".m3u", ".m3u8"}
 VIDEO_SUFFIXES = {
@@ -51,6 +53,7 @@ def absolute(path: Path) -> Path:
 
 def member_files(path: Path) -> list[Path]:
     """Returns the file itself and, for an HLS playlist, every file that it refers to."""
+    check_path(path)
     members = {absolute(path): None}
     playlists = [path]
     while playlists:
@@ -59,8 +62,8 @@ def member_files(path: Path) -> list[Path]:
             for entry in _entries(read_text(playlist)):
                 if scheme_of(entry):
                     raise BadInputError(f"{playlist}: a saved HLS playlist may name only files")
-                member = absolute(playlist.parent / unquote(entry.partition("?")[0]))
-                if member not in members:
+                check_path(named := playlist.parent / unquote(entry.partition("?")[0]))
+                if (member := absolute(named)) not in members:
                     members[member] = None
                     playlists.append(member)
     return list(members)
@@ -70,7 +73,7 @@ def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None
     try:
         if not name:
             raise BadInputError("an empty name is not a file")
-        path = base / name
+        check_path(path := base / name)
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             _add_folder(path, found)
         elif path.suffix.lower() in _PLAYLIST_SUFFIXES and not _is_hls(text := read_text(path)):
@@ -111,6 +114,16 @@ def _walk(folder: Path, found: Discovery) -> Iterator[Path]:
     def report(error: OSError) -> None:
         found.errors.append(BadInputError(f"{error.filename}: {error.strerror}"))
 
+    def is_wanted(path: Path) -> bool:
+        if is_passed_over(path.name):
+            return False
+        try:
+            check_path(path)
+        except BadInputError as error:
+            found.errors.append(error)
+            return False
+        return True
+
     visited = set()
     for parent, folders, files in os.walk(folder, onerror=report, followlinks=True):
         real = os.path.realpath(parent)
@@ -118,9 +131,8 @@ def _walk(folder: Path, found: Discovery) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        # Hidden names hold a Mac's resource forks and the trash, not footage.
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name))]
+        yield from filter(is_wanted, (Path(parent, name) for name in sorted(files)))
 
 
 def _is_hls(playlist: str) -> bool:

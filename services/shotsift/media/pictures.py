@@ -11,6 +11,7 @@ from shotsift.core.arrays import Bytes
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_BYTES
 from shotsift.core.memory import memory_scope, reserve
+from shotsift.media.names import is_passed_over
 from shotsift.models.spec import PICTURE_SIDE
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
@@ -27,13 +28,13 @@ _START_OF_SCAN = b"\xff\xda"
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """Finds the pictures at any depth in a folder, leaving out hidden files."""
+    """Finds the pictures at any depth in a folder, leaving out hidden files and previews."""
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
     found = [
         path
         for path in sorted(folder.rglob("*"))
         if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not any(map(is_passed_over, path.relative_to(folder).parts))
     ]
     if not found:
         raise BadInputError(f"{folder}: not a folder with pictures in {', '.join(FORMATS)}")

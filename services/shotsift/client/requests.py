@@ -45,6 +45,7 @@ class SearchOptions(TypedDict, total=False):
     cursor: str
     order: str
     channels: str | Sequence[str]
+    titles: str | Sequence[str]
     folders: Folder | Sequence[Folder]
     since: Time | None
     until: Time | None
@@ -95,6 +96,7 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
             offset=offset,
             cursor=options.get("cursor", ""),
             channels=listed(options.get("channels", ())),
+            titles=listed(options.get("titles", ())),
             folders=[os.fsencode(os.path.realpath(p)) for p in listed(options.get("folders", ()))],
             since=timestamp(options.get("since")),
             until=timestamp(options.get("until")),

@@ -183,6 +183,8 @@ class Hit:
     speech: list[CaptionLine]
     screen_text: list[CaptionLine]
     quotes: list[Quote]
+    # Of the programme, if a guide lists one.
+    title: str | None = None
 
     @classmethod
     def of(cls, hit: pb.Hit, rank: int, terms: Sequence[TermFacts] = ()) -> "Hit":
@@ -209,6 +211,7 @@ class Hit:
             texts[TEXT_KIND_SPEECH],
             texts[TEXT_KIND_SCREEN],
             [Quote.of(quote, hit) for quote in hit.quotes],
+            hit.title or None,
         )
 
 

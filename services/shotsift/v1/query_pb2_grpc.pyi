@@ -62,6 +62,7 @@ from shotsift.v1.intake_pb2 import RemoveSourceRequest as RemoveSourceRequest
 from shotsift.v1.intake_pb2 import RemoveSourceResponse as RemoveSourceResponse
 from shotsift.v1.search_pb2 import Airtime as Airtime
 from shotsift.v1.search_pb2 import AirtimeCheck as AirtimeCheck
+from shotsift.v1.search_pb2 import ChannelMapping as ChannelMapping
 from shotsift.v1.search_pb2 import EXTENT_FRAME as EXTENT_FRAME
 from shotsift.v1.search_pb2 import EXTENT_REGION as EXTENT_REGION
 from shotsift.v1.search_pb2 import EXTENT_TEXT as EXTENT_TEXT
@@ -83,6 +84,7 @@ from shotsift.v1.search_pb2 import FrameOrigin as FrameOrigin
 from shotsift.v1.search_pb2 import Fusion as Fusion
 from shotsift.v1.search_pb2 import GetAirtimeRequest as GetAirtimeRequest
 from shotsift.v1.search_pb2 import GetAirtimeResponse as GetAirtimeResponse
+from shotsift.v1.search_pb2 import GuideChannel as GuideChannel
 from shotsift.v1.search_pb2 import Hit as Hit
 from shotsift.v1.search_pb2 import ImportGuideRequest as ImportGuideRequest
 from shotsift.v1.search_pb2 import ImportGuideResponse as ImportGuideResponse
@@ -90,6 +92,8 @@ from shotsift.v1.search_pb2 import LOOK_CHECKED as LOOK_CHECKED
 from shotsift.v1.search_pb2 import LOOK_NOT_NEEDED as LOOK_NOT_NEEDED
 from shotsift.v1.search_pb2 import LOOK_UNCHECKED as LOOK_UNCHECKED
 from shotsift.v1.search_pb2 import LOOK_UNSPECIFIED as LOOK_UNSPECIFIED
+from shotsift.v1.search_pb2 import ListGuideRequest as ListGuideRequest
+from shotsift.v1.search_pb2 import ListGuideResponse as ListGuideResponse
 from shotsift.v1.search_pb2 import LocateTermsRequest as LocateTermsRequest
 from shotsift.v1.search_pb2 import LocateTermsResponse as LocateTermsResponse
 from shotsift.v1.search_pb2 import LookAnswer as LookAnswer
@@ -114,6 +118,8 @@ from shotsift.v1.search_pb2 import ROUTE_SENTENCE as ROUTE_SENTENCE
 from shotsift.v1.search_pb2 import ROUTE_SIMILAR as ROUTE_SIMILAR
 from shotsift.v1.search_pb2 import ROUTE_SYNONYM as ROUTE_SYNONYM
 from shotsift.v1.search_pb2 import ROUTE_UNSPECIFIED as ROUTE_UNSPECIFIED
+from shotsift.v1.search_pb2 import RemoveGuideRequest as RemoveGuideRequest
+from shotsift.v1.search_pb2 import RemoveGuideResponse as RemoveGuideResponse
 from shotsift.v1.search_pb2 import Route as Route
 from shotsift.v1.search_pb2 import SearchRequest as SearchRequest
 from shotsift.v1.search_pb2 import SearchResponse as SearchResponse

@@ -326,6 +326,7 @@ class SearchRequest(_message.Message):
     WITHIN_SECONDS_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     SECOND_LOOK_FIELD_NUMBER: _builtins.int
+    TITLES_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     fusion: Global___Fusion.ValueType
     limit: _builtins.int
@@ -369,6 +370,12 @@ class SearchRequest(_message.Message):
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[Global___Example]:
         """With a query they refine it, and without one they are the search."""
 
+    @_builtins.property
+    def titles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A shot's title must have the words of one of these in a row, if any is given. Case, accents
+        and punctuation do not matter. After "=", the words must be the whole title.
+        """
+
     def __init__(
         self,
         *,
@@ -389,10 +396,11 @@ class SearchRequest(_message.Message):
         within_seconds: _builtins.float = ...,
         cursor: _builtins.str = ...,
         second_look: _builtins.int = ...,
+        titles: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "min_confidence", b"min_confidence", "selection", b"selection", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "cursor", b"cursor", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "second_look", b"second_look", "selection", b"selection", "since", b"since", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence", "channels", b"channels", "cursor", b"cursor", "examples", b"examples", "folders", b"folders", "fusion", b"fusion", "group_repeats", b"group_repeats", "limit", b"limit", "min_confidence", b"min_confidence", "offset", b"offset", "order", b"order", "query", b"query", "second_look", b"second_look", "selection", b"selection", "since", b"since", "titles", b"titles", "until", b"until", "weights", b"weights", "within_seconds", b"within_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_confidence: _TypeAlias = _typing.Literal["min_confidence"]  # noqa: Y015
     _WhichOneofArgType__min_confidence: _TypeAlias = _typing.Literal["_min_confidence", b"_min_confidence"]  # noqa: Y015
@@ -591,6 +599,7 @@ class Hit(_message.Message):
     EXTRACTED_FIELD_NUMBER: _builtins.int
     SECOND_LOOK_FIELD_NUMBER: _builtins.int
     QUOTES_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
     shot_id: _builtins.str
     source_id: _builtins.str
     shot_number: _builtins.int
@@ -602,6 +611,8 @@ class Hit(_message.Message):
     score: _builtins.float
     confidence: _builtins.float
     """From 0 to 1. Unlike the score, it does not depend on what else the index holds."""
+    title: _builtins.str
+    """The programme that the guide lists for the middle of the shot, if any."""
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -650,10 +661,11 @@ class Hit(_message.Message):
         extracted: Global___ExtractedText | None = ...,
         second_look: Global___SecondLook | None = ...,
         quotes: _abc.Iterable[Global___Quote] | None = ...,
+        title: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "extracted", b"extracted", "second_look", b"second_look"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "extracted", b"extracted", "following", b"following", "quotes", b"quotes", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "captions", b"captions", "channel", b"channel", "confidence", b"confidence", "end_seconds", b"end_seconds", "extracted", b"extracted", "following", b"following", "quotes", b"quotes", "repeats", b"repeats", "score", b"score", "second_look", b"second_look", "shot_id", b"shot_id", "shot_number", b"shot_number", "source", b"source", "source_id", b"source_id", "start_seconds", b"start_seconds", "term_scores", b"term_scores", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1091,19 +1103,140 @@ Global___Airtime: _TypeAlias = Airtime  # noqa: Y015
 class ImportGuideRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    CONTENT_FIELD_NUMBER: _builtins.int
+    MAPPINGS_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    """An XMLTV file, which may be gzipped. Leave it out to change only the mapping."""
+    language: _builtins.str
+    """Such as "de": which of a programme's titles to show. Empty for the first."""
+    time_zone: _builtins.str
+    """Such as "Europe/Paris", for times without an offset. Empty for UTC."""
+    @_builtins.property
+    def mappings(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChannelMapping]:
+        """These replace what was mapped to their channels before."""
+
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Take only the listings for these channels of the index, if any is given."""
+
     def __init__(
         self,
+        *,
+        content: _builtins.bytes = ...,
+        mappings: _abc.Iterable[Global___ChannelMapping] | None = ...,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+        language: _builtins.str = ...,
+        time_zone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "content", b"content", "language", b"language", "mappings", b"mappings", "time_zone", b"time_zone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImportGuideRequest: _TypeAlias = ImportGuideRequest  # noqa: Y015
 
 @_typing.final
+class ChannelMapping(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GUIDE_CHANNEL_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    guide_channel: _builtins.str
+    """The id or a display name of a channel in the guide. Empty ends the channel's mapping."""
+    channel: _builtins.str
+    """A channel of the index, which need not have video yet."""
+    def __init__(
+        self,
+        *,
+        guide_channel: _builtins.str = ...,
+        channel: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "guide_channel", b"guide_channel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelMapping: _TypeAlias = ChannelMapping  # noqa: Y015
+
+@_typing.final
 class ImportGuideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRAMMES_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    programmes: _builtins.int
+    """Those that were taken from the file."""
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___GuideChannel]:
+        """The stored channels that the file or the mappings were about."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        programmes: _builtins.int = ...,
+        channels: _abc.Iterable[Global___GuideChannel] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "notes", b"notes", "programmes", b"programmes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportGuideResponse: _TypeAlias = ImportGuideResponse  # noqa: Y015
+
+@_typing.final
+class GuideChannel(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAMES_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    PROGRAMMES_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    programmes: _builtins.int
+    @_builtins.property
+    def display_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The channels of the index that take their titles from it, by a mapping or by their names."""
+
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """When the first starts, and the last ends."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        display_names: _abc.Iterable[_builtins.str] | None = ...,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+        programmes: _builtins.int = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "display_names", b"display_names", "id", b"id", "programmes", b"programmes", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GuideChannel: _TypeAlias = GuideChannel  # noqa: Y015
+
+@_typing.final
+class ListGuideRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
@@ -1115,4 +1248,85 @@ class ImportGuideResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ImportGuideResponse: _TypeAlias = ImportGuideResponse  # noqa: Y015
+Global___ListGuideRequest: _TypeAlias = ListGuideRequest  # noqa: Y015
+
+@_typing.final
+class ListGuideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___GuideChannel]:
+        """By id."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        channels: _abc.Iterable[Global___GuideChannel] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "notes", b"notes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListGuideResponse: _TypeAlias = ListGuideResponse  # noqa: Y015
+
+@_typing.final
+class RemoveGuideRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    ALL_CHANNELS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    all_channels: _builtins.bool
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Channels of the index, or the guide's ids or display names. Or else set `all_channels`."""
+
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only the listings from `since` up to `until`. With neither, the mappings go too."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+        all_channels: _builtins.bool = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_channels", b"all_channels", "channels", b"channels", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveGuideRequest: _TypeAlias = RemoveGuideRequest  # noqa: Y015
+
+@_typing.final
+class RemoveGuideResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRAMMES_FIELD_NUMBER: _builtins.int
+    programmes: _builtins.int
+    """Those that were removed or cut short."""
+    def __init__(
+        self,
+        *,
+        programmes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["programmes", b"programmes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveGuideResponse: _TypeAlias = RemoveGuideResponse  # noqa: Y015

@@ -30,9 +30,9 @@ def _from_toml(path: Path) -> Iterator[Channel]:
         raise BadInputError(f"{path}: write each channel as a [[{CHANNELS_KEY}]] table")
     for number, entry in enumerate(entries, 1):
         keys = set(entry) if isinstance(entry, dict) else set()
-        if not {"name", "source"} <= keys <= {"name", "source", "programme"}:
+        if not {"name", "source"} <= keys <= {"name", "source", "programme", "name_pattern"}:
             raise BadInputError(
-                f"{path}: channel {number} takes name, source and perhaps programme"
+                f"{path}: channel {number} takes name, source and perhaps programme or name_pattern"
             )
         name, source = " ".join(str(entry["name"]).split()), str(entry["source"]).strip()
         if not (name and source):
@@ -43,7 +43,7 @@ def _from_toml(path: Path) -> Iterator[Channel]:
             source = str(path.absolute().parent / Path(source).expanduser())
         programme = entry.get("programme", "")
         wanted = ",".join(map(str, programme)) if isinstance(programme, list) else str(programme)
-        yield Channel(name, source, wanted)
+        yield Channel(name, source, wanted, name_pattern=str(entry.get("name_pattern", "")))
 
 
 def _from_m3u(path: Path, warn: Callable[[str], None]) -> Iterator[Channel]:

@@ -1,12 +1,14 @@
 """A channel: a live feed or a watched folder, under a name."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import xxhash
 
 from shotsift.core.errors import BadInputError
+from shotsift.core.headers import split_headers
 
 STANDARD_INPUT = "-"
 BYTE_SCHEMES = ("udp", "tcp")
@@ -16,15 +18,23 @@ _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 # If a mistyped address were taken for a file's name, it would be shown with its password.
 _MISTYPED = re.compile(r"(udp|tcp|https?|rtsps?|rtmps?|rtp)(:|//)|[^/]*:[^/]*@", re.IGNORECASE)
 
+# Takes a whole address, and raises BadInputError if it may not be called.
+AddressCheck = Callable[[str], None]
+
 
 @dataclass(frozen=True)
 class Channel:
     name: str
-    # An address, "-" or a folder. It may hold secrets, so only `shown` is ever given out.
+    # An address with any headers, "-" or a folder. It may hold secrets, so only `shown` is shown.
     source: str = field(repr=False)
     programme: str = ""
     # Whether the channel is finished when its feed ends. A channel from a list reconnects.
     may_end: bool = False
+    # These read the channel and air time from the paths in a watched folder.
+    name_pattern: str = ""
+    name_zone: str = ""
+    # Is asked before each connection, and each web request: redirects, playlists, segments, keys.
+    check_address: AddressCheck | None = field(default=None, compare=False, repr=False)
 
     @property
     def is_folder(self) -> bool:
@@ -55,8 +65,9 @@ def shown_address(source: str) -> str:
         raise BadInputError(
             f"{scheme}:// cannot be read; pipe it in as MPEG-TS, and give - as the source"
         )
+    address = split_headers(source)[0]
     try:
-        parts = urlsplit(source)
+        parts = urlsplit(address)
         host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname or ""
         return f"{scheme}://{host}" + (f":{parts.port}" if parts.port else "")
     except ValueError:
@@ -67,4 +78,5 @@ def default_name(source: str) -> str:
     if source == STANDARD_INPUT:
         return "stdin"
     place = shown_address(source).partition("://")[2]
-    return f"{place}-{xxhash.xxh32_hexdigest(source.encode(errors='replace'))[:6]}"
+    address = split_headers(source)[0].encode(errors="replace")
+    return f"{place}-{xxhash.xxh32_hexdigest(address)[:6]}"

@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
+from shotsift.core.confinement import check_path, is_confined
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream
 from shotsift.media.decoding import EXACT, Decoding
@@ -24,6 +25,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _STREAM_FORMATS = (
     "mpegts,mov,matroska,flv,live_flv,mpeg,mxf,nut,h264,hevc,mpegvideo,yuv4mpegpipe,avi,dv,ogg"
 )
+_LONE_FILE_FORMATS = f"{_STREAM_FORMATS},asf,gxf,ivf,lxf,rm,wtv,m4v,mjpeg,jpeg_pipe"
 _SOCKET_BUFFER = str(8 * 2**20)
 _LIVE_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
 
@@ -91,8 +93,10 @@ def file_parts(
     path: Path, seek_seconds: float | None = None, decoding: Decoding = EXACT
 ) -> Generator[Part, None, None]:
     """Opens a file at the key frame before `seek_seconds`, which is on the file's own clock."""
+    check_path(path)
     # Absolute, so that a colon in the name is not read as a protocol.
     target, options = str(path.absolute()), {"protocol_whitelist": "file"}
+    options |= {"format_whitelist": _LONE_FILE_FORMATS} if is_confined() else {}
     with open_container(str(path), target, options, hwaccel=decoding.accelerator()) as file:
         stream = _choose_stream(str(path), file)
         if seek_seconds is not None:

@@ -1,19 +1,19 @@
-"""Reads bytes from files, standard input and the web.
+"""Reads bytes from files, standard input and the web."""
 
-An address may hold secrets anywhere after its host, so errors are made without the libraries' text.
-"""
-
+import copy
 import os
 import select
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from shotsift.core.channels import WEB_SCHEMES, AddressCheck
+from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 
 if TYPE_CHECKING:
-    import requests
+    from shotsift.core.web import WebSession
 
 _CHUNK_BYTES = 2**18
 
@@ -21,6 +21,7 @@ Chunks = Generator[bytes, None, None]
 
 
 def file_chunks(path: Path, span: range | None = None) -> Chunks:
+    check_path(path)
     try:
         with path.open("rb") as file:
             file.seek(span.start if span else 0)
@@ -43,68 +44,69 @@ def standard_input_chunks() -> Chunks:
             return
 
 
+def local_path(address: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(address).path)))
+
+
 class Fetcher:
     """Gets what one source names. A local source reaches only files, and a remote one none."""
 
-    def __init__(self, name: str, root_address: str, timeout_seconds: float) -> None:
-        self._name = name
-        self._is_local = root_address.startswith("file:")
+    def __init__(
+        self,
+        name: str,
+        source: str,
+        timeout_seconds: float = 30,
+        check_address: AddressCheck | None = None,
+    ) -> None:
+        self.name = name
         self._timeout = timeout_seconds
         # Is called as a part comes in, and may raise, since a trickle never times out.
         self.on_chunk: Callable[[], None] = lambda: None
-        self._session: requests.Session | None = None
+        self._web: WebSession | None = None
+        if not source.startswith("file:"):
+            from shotsift.core import web
+
+            self._web = web.WebSession(name, source, check_address)
         # The latest request's address after redirects, and the length and version of its file.
-        self.address = root_address
+        self.address = self.root = self._web.address if self._web else source
         self.length: int | None = None
         self.version = ""
 
+    def sibling(self, timeout_seconds: float | None = None) -> Self:
+        """Returns a fetcher that shares this one's cookies and login."""
+        sibling = copy.copy(self)
+        sibling._timeout = timeout_seconds or self._timeout
+        sibling.on_chunk = lambda: self.on_chunk()
+        return sibling
+
     def chunks(self, address: str, span: range | None = None) -> Chunks:
-        allowed = ("file",) if self._is_local else ("http", "https")
-        parts = urlsplit(address)
-        if parts.scheme not in allowed:
-            raise BadInputError(
-                f"{self._name}: its playlist may not name a {parts.scheme}: address"
-            )
+        scheme = address.partition(":")[0].lower()
+        if scheme not in (WEB_SCHEMES if self._web else ("file",)):
+            raise BadInputError(f"{self.name}: its playlist may not name a {scheme}: address")
         self.address = address
-        if self._is_local:
-            return file_chunks(Path(os.fsdecode(unquote_to_bytes(parts.path))), span)
-        return self._download(address, span)
+        if self._web:
+            return self._download(self._web, address, span)
+        return file_chunks(local_path(address), span)
 
     def content(self, address: str, limit: int, span: range | None = None) -> bytes:
+        return self.whole(self.chunks(address, span), limit)
+
+    def whole(self, chunks: Iterable[bytes], limit: int) -> bytes:
         content = bytearray()
-        for chunk in self.chunks(address, span):
+        for chunk in chunks:
             content += chunk
             self.on_chunk()
             if len(content) > limit:
-                raise BadInputError(f"{self._name}: a part is past the limit of {limit >> 20} MiB")
+                raise BadInputError(f"{self.name}: a part is past the limit of {limit >> 20} MiB")
         return bytes(content)
 
     def close(self) -> None:
-        if self._session is not None:
-            self._session.close()
+        if self._web:
+            self._web.close()
 
-    def _download(self, address: str, span: range | None) -> Chunks:
-        # Slow to import, and files need neither.
-        import requests
-        import urllib3
-
-        causes = (
-            ((requests.exceptions.SSLError,), "its TLS certificate is not trusted"),
-            ((requests.Timeout, urllib3.exceptions.TimeoutError), "no answer in time"),
-            ((ValueError,), "an address that it names is not a web address"),
-        )
-        self._session = self._session or requests.Session()
-        headers = {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
-        try:
-            with self._session.get(
-                address, headers=headers, stream=True, timeout=self._timeout
-            ) as answer:
-                if answer.status_code != (206 if span else 200):
-                    raise BadInputError(f"{self._name}: the server answered {answer.status_code}")
-                self.address, self.length = answer.url, answer.raw.length_remaining
-                self.version = answer.headers.get("ETag") or answer.headers.get("Last-Modified", "")
-                while chunk := answer.raw.read1(_CHUNK_BYTES, decode_content=True):
-                    yield chunk
-        except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
-            known = (text for kinds, text in causes if isinstance(error, kinds))
-            raise BadInputError(f"{self._name}: {next(known, 'the connection failed')}") from None
+    def _download(self, web: "WebSession", address: str, span: range | None) -> Chunks:
+        with web.get(address, self._timeout, span) as answer:
+            self.address, self.length = answer.url, answer.raw.length_remaining
+            self.version = answer.headers.get("ETag") or answer.headers.get("Last-Modified", "")
+            while chunk := answer.raw.read1(_CHUNK_BYTES, decode_content=True):
+                yield chunk

@@ -69,11 +69,9 @@ class Playlist:
 class HlsReader:
     """Fetches a playlist and its segments. Raises BadInputError for any that cannot be read."""
 
-    def __init__(
-        self, name: str, address: str, timeout_seconds: float = 30, *, named_by: str = ""
-    ) -> None:
-        self._name, self._root = name, named_by or address
-        self.fetcher = Fetcher(name, self._root, timeout_seconds)
+    def __init__(self, name: str, address: str, fetcher: Fetcher | None = None) -> None:
+        self._name = name
+        self.fetcher = fetcher or Fetcher(name, address)
         # Set if the sound has a playlist of its own.
         self.sound_address = ""
         # Is called with each segment just before it is played.
@@ -91,9 +89,8 @@ class HlsReader:
         self.has_words = False
         self.unread: dict[str, str] = {}
         self.playlist = self._first_playlist()
-        timeout = timeout_seconds if self.playlist.has_ended else _SUBTITLE_TIMEOUT_SECONDS
-        self._text_fetcher = Fetcher(name, self._root, timeout)
-        self._text_fetcher.on_chunk = lambda: self.fetcher.on_chunk()
+        timeout = None if self.playlist.has_ended else _SUBTITLE_TIMEOUT_SECONDS
+        self._text_fetcher = self.fetcher.sibling(timeout)
         self.duration_seconds = sum(segment.seconds for segment in self.playlist.segments)
         self.aired_seconds = self.playlist.segments[0].aired if self.playlist.segments else None
 
@@ -110,7 +107,7 @@ class HlsReader:
                 header = segment.header
 
     def open_sound(self, timeout_seconds: float) -> "HlsReader":
-        return HlsReader(self._name, self.sound_address, timeout_seconds, named_by=self._root)
+        return HlsReader(self._name, self.sound_address, self.fetcher.sibling(timeout_seconds))
 
     def reload(self) -> None:
         self.playlist = self._media_playlist(self._address)

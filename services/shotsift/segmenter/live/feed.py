@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 
 from shotsift.core.channels import BYTE_SCHEMES, STANDARD_INPUT, WEB_SCHEMES, Channel, scheme_of
 from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.headers import split_headers
 from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read_tables
 from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
 from shotsift.media.decoding import Decoding
@@ -98,7 +99,9 @@ class Feed:
             self.stopping.wait(wait * random.uniform(0.5, 1))
 
     def _connect(self, stack: ExitStack) -> None:
-        source, scheme = self._channel.source, scheme_of(self._channel.source)
+        source, scheme = split_headers(self._channel.source)[0], scheme_of(self._channel.source)
+        if self._channel.check_address and scheme not in WEB_SCHEMES:
+            self._channel.check_address(source)
         self._timeout_seconds = self._stall_seconds
         if source == STANDARD_INPUT:
             self._read(self._to_its_end(standard_input_chunks()))
@@ -112,15 +115,15 @@ class Feed:
             self._record(self._name, parts)
 
     def _read_web(self, stack: ExitStack) -> None:
-        fetcher = stack.enter_context(
-            closing(Fetcher(self._name, self._channel.source, self._stall_seconds))
-        )
-        download = stack.enter_context(closing(fetcher.chunks(self._channel.source)))
+        channel = self._channel
+        fetcher = Fetcher(self._name, channel.source, self._stall_seconds, channel.check_address)
+        stack.enter_context(closing(fetcher))
+        download = stack.enter_context(closing(fetcher.chunks(fetcher.root)))
         head, chunks = peek(download, 16)
         progress = self._recorder(self._name).progress
         if is_playlist(head):
             download.close()
-            hls = HlsReader(self._name, self._channel.source, self._stall_seconds)
+            hls = HlsReader(self._name, fetcher.root, fetcher)
             stack.enter_context(closing(hls))
             self._sound = None
             if hls.sound_address and self._recorder(self._name).needs_sound:

@@ -22,22 +22,27 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/export.proto\x12\x0bshotsift.v1\x1a\x18shotsift/v1/search.proto\"\xb4\x01\n\x11\x45xportClipRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x16\n\x0emargin_seconds\x18\x02 \x01(\x01\x12\x0f\n\x07preview\x18\x03 \x01(\x08\x12\x19\n\x0c\x66rom_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"M\n\x11\x45xportListRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x0c\n\x04\x66orm\x18\x02 \x01(\t\"^\n\tFilePiece\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12\x12\n\nmedia_type\x18\x02 \x01(\t\x12\x1a\n\rstart_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x10\n\x0e_start_seconds\"\x13\n\x11\x45xportDataRequestb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/export.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18shotsift/v1/search.proto\"\x86\x02\n\x11\x45xportClipRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x16\n\x0emargin_seconds\x18\x02 \x01(\x01\x12\x0f\n\x07preview\x18\x03 \x01(\x08\x12\x19\n\x0c\x66rom_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12$\n\x05spans\x18\x06 \x03(\x0b\x32\x15.shotsift.v1.ClipSpan\x12*\n\x06search\x18\x07 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequestB\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"\x9d\x02\n\x08\x43lipSpan\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x11\n\tsource_id\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\x0c\x12\x11\n\tprogramme\x18\x04 \x01(\r\x12\x19\n\x0c\x66rom_seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x63hannel\x18\x07 \x01(\t\x12)\n\x05since\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\t \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"\x83\x01\n\x11\x45xportListRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12\x0c\n\x04\x66orm\x18\x02 \x01(\t\x12&\n\x05shots\x18\x03 \x03(\x0b\x32\x17.shotsift.v1.ListedShot\x12\x0c\n\x04name\x18\x04 \x01(\t\"\x99\x01\n\nListedShot\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x12\n\x05score\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nconfidence\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12!\n\x05quote\x18\x04 \x01(\x0b\x32\x12.shotsift.v1.QuoteB\x08\n\x06_scoreB\r\n\x0b_confidence\"\x94\x01\n\x11\x45xportDataRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12#\n\x05shots\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05parts\x18\x03 \x03(\t\x12\r\n\x05\x62\x61nks\x18\x04 \x03(\t\x12\x10\n\x08\x63oncepts\x18\x05 \x03(\t\"m\n\tFilePiece\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12\x12\n\nmedia_type\x18\x02 \x01(\t\x12\x1a\n\rstart_seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05notes\x18\x04 \x03(\tB\x10\n\x0e_start_secondsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.export_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EXPORTCLIPREQUEST']._serialized_start=68
-  _globals['_EXPORTCLIPREQUEST']._serialized_end=248
-  _globals['_EXPORTLISTREQUEST']._serialized_start=250
-  _globals['_EXPORTLISTREQUEST']._serialized_end=327
-  _globals['_FILEPIECE']._serialized_start=329
-  _globals['_FILEPIECE']._serialized_end=423
-  _globals['_EXPORTDATAREQUEST']._serialized_start=425
-  _globals['_EXPORTDATAREQUEST']._serialized_end=444
+  _globals['_EXPORTCLIPREQUEST']._serialized_start=101
+  _globals['_EXPORTCLIPREQUEST']._serialized_end=363
+  _globals['_CLIPSPAN']._serialized_start=366
+  _globals['_CLIPSPAN']._serialized_end=651
+  _globals['_EXPORTLISTREQUEST']._serialized_start=654
+  _globals['_EXPORTLISTREQUEST']._serialized_end=785
+  _globals['_LISTEDSHOT']._serialized_start=788
+  _globals['_LISTEDSHOT']._serialized_end=941
+  _globals['_EXPORTDATAREQUEST']._serialized_start=944
+  _globals['_EXPORTDATAREQUEST']._serialized_end=1092
+  _globals['_FILEPIECE']._serialized_start=1094
+  _globals['_FILEPIECE']._serialized_end=1203
 # @@protoc_insertion_point(module_scope)

@@ -3,8 +3,11 @@
 isort:skip_file
 Clips, lists and data that leave as files."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
 from shotsift.v1 import search_pb2 as _search_pb2
 import builtins as _builtins
 import sys
@@ -19,6 +22,8 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class ExportClipRequest(_message.Message):
+    """Give one of `shot`, `spans` and `search`."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SHOT_FIELD_NUMBER: _builtins.int
@@ -26,8 +31,10 @@ class ExportClipRequest(_message.Message):
     PREVIEW_FIELD_NUMBER: _builtins.int
     FROM_SECONDS_FIELD_NUMBER: _builtins.int
     TO_SECONDS_FIELD_NUMBER: _builtins.int
+    SPANS_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
     margin_seconds: _builtins.float
-    """Added before and after the shot, up to 600."""
+    """Added before and after each shot or span, up to 600."""
     preview: _builtins.bool
     """At most 720p, and quick."""
     from_seconds: _builtins.float
@@ -35,6 +42,14 @@ class ExportClipRequest(_message.Message):
     to_seconds: _builtins.float
     @_builtins.property
     def shot(self) -> _search_pb2.ShotRef: ...
+    @_builtins.property
+    def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___ClipSpan]:
+        """One span makes a clip. Up to 1,000 make a supercut, in this order."""
+
+    @_builtins.property
+    def search(self) -> _search_pb2.SearchRequest:
+        """A supercut of its matches, as ExportListRequest takes them but without their repeats."""
+
     def __init__(
         self,
         *,
@@ -43,10 +58,12 @@ class ExportClipRequest(_message.Message):
         preview: _builtins.bool = ...,
         from_seconds: _builtins.float | None = ...,
         to_seconds: _builtins.float | None = ...,
+        spans: _abc.Iterable[Global___ClipSpan] | None = ...,
+        search: _search_pb2.SearchRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "shot", b"shot", "to_seconds", b"to_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "search", b"search", "shot", b"shot", "to_seconds", b"to_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "margin_seconds", b"margin_seconds", "preview", b"preview", "shot", b"shot", "to_seconds", b"to_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "margin_seconds", b"margin_seconds", "preview", b"preview", "search", b"search", "shot", b"shot", "spans", b"spans", "to_seconds", b"to_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__from_seconds: _TypeAlias = _typing.Literal["from_seconds"]  # noqa: Y015
     _WhichOneofArgType__from_seconds: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds"]  # noqa: Y015
@@ -60,28 +77,185 @@ class ExportClipRequest(_message.Message):
 Global___ExportClipRequest: _TypeAlias = ExportClipRequest  # noqa: Y015
 
 @_typing.final
+class ClipSpan(_message.Message):
+    """A stretch of video. Give one of `shot`, `source_id`, `path` and `channel`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
+    FROM_SECONDS_FIELD_NUMBER: _builtins.int
+    TO_SECONDS_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    source_id: _builtins.str
+    path: _builtins.bytes
+    """The absolute path of an indexed file, and for a multiplex one of its programmes."""
+    programme: _builtins.int
+    from_seconds: _builtins.float
+    """Seconds of the source. They default to the shot's start and end, or else to the source's."""
+    to_seconds: _builtins.float
+    channel: _builtins.str
+    """A channel needs both times. They also serve for a source that has an air time."""
+    @_builtins.property
+    def shot(self) -> _search_pb2.ShotRef: ...
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        shot: _search_pb2.ShotRef | None = ...,
+        source_id: _builtins.str = ...,
+        path: _builtins.bytes = ...,
+        programme: _builtins.int = ...,
+        from_seconds: _builtins.float | None = ...,
+        to_seconds: _builtins.float | None = ...,
+        channel: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "from_seconds", b"from_seconds", "shot", b"shot", "since", b"since", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds", "_to_seconds", b"_to_seconds", "channel", b"channel", "from_seconds", b"from_seconds", "path", b"path", "programme", b"programme", "shot", b"shot", "since", b"since", "source_id", b"source_id", "to_seconds", b"to_seconds", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__from_seconds: _TypeAlias = _typing.Literal["from_seconds"]  # noqa: Y015
+    _WhichOneofArgType__from_seconds: _TypeAlias = _typing.Literal["_from_seconds", b"_from_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__to_seconds: _TypeAlias = _typing.Literal["to_seconds"]  # noqa: Y015
+    _WhichOneofArgType__to_seconds: _TypeAlias = _typing.Literal["_to_seconds", b"_to_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__from_seconds) -> _WhichOneofReturnType__from_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__to_seconds) -> _WhichOneofReturnType__to_seconds | None: ...
+
+Global___ClipSpan: _TypeAlias = ClipSpan  # noqa: Y015
+
+@_typing.final
 class ExportListRequest(_message.Message):
+    """Give `search` or `shots`."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SEARCH_FIELD_NUMBER: _builtins.int
     FORM_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     form: _builtins.str
-    """"csv", "sheet", "otio" or "edl"."""
+    """"csv", "sheet", "otio", "edl" or "xml" (Final Cut Pro 7)."""
+    name: _builtins.str
+    """The heading of a sheet or a timeline. It defaults to the query."""
     @_builtins.property
-    def search(self) -> _search_pb2.SearchRequest: ...
+    def search(self) -> _search_pb2.SearchRequest:
+        """Those of its hits that reach its min_confidence, or else 0.5."""
+
+    @_builtins.property
+    def shots(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedShot]:
+        """Exactly these, in this order. There may be 10,000."""
+
     def __init__(
         self,
         *,
         search: _search_pb2.SearchRequest | None = ...,
         form: _builtins.str = ...,
+        shots: _abc.Iterable[Global___ListedShot] | None = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["form", b"form", "search", b"search"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["form", b"form", "name", b"name", "search", b"search", "shots", b"shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExportListRequest: _TypeAlias = ExportListRequest  # noqa: Y015
+
+@_typing.final
+class ListedShot(_message.Message):
+    """A shot, with what a search said of it. The list has these values as they are given."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    QUOTE_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    confidence: _builtins.float
+    @_builtins.property
+    def shot(self) -> _search_pb2.ShotRef: ...
+    @_builtins.property
+    def quote(self) -> _search_pb2.Quote: ...
+    def __init__(
+        self,
+        *,
+        shot: _search_pb2.ShotRef | None = ...,
+        score: _builtins.float | None = ...,
+        confidence: _builtins.float | None = ...,
+        quote: _search_pb2.Quote | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_score", b"_score", "confidence", b"confidence", "quote", b"quote", "score", b"score", "shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_score", b"_score", "confidence", b"confidence", "quote", b"quote", "score", b"score", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
+    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+
+Global___ListedShot: _TypeAlias = ListedShot  # noqa: Y015
+
+@_typing.final
+class ExportDataRequest(_message.Message):
+    """Asks for a Parquet file with a row for each shot."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    BANKS_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def search(self) -> _search_pb2.SearchRequest:
+        """Without a query or examples: every shot that passes its filters. With them: its matches."""
+
+    @_builtins.property
+    def shots(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.ShotRef]:
+        """In place of `search`."""
+
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Some of "scores", "embeddings" and "text". Empty means all three."""
+
+    @_builtins.property
+    def banks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only the scores of these banks, and only those of these concepts, if any is given."""
+
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        search: _search_pb2.SearchRequest | None = ...,
+        shots: _abc.Iterable[_search_pb2.ShotRef] | None = ...,
+        parts: _abc.Iterable[_builtins.str] | None = ...,
+        banks: _abc.Iterable[_builtins.str] | None = ...,
+        concepts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["banks", b"banks", "concepts", b"concepts", "parts", b"parts", "search", b"search", "shots", b"shots"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportDataRequest: _TypeAlias = ExportDataRequest  # noqa: Y015
 
 @_typing.final
 class FilePiece(_message.Message):
@@ -90,38 +264,29 @@ class FilePiece(_message.Message):
     CONTENT_FIELD_NUMBER: _builtins.int
     MEDIA_TYPE_FIELD_NUMBER: _builtins.int
     START_SECONDS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
     media_type: _builtins.str
     start_seconds: _builtins.float
-    """Of a clip: where it starts in its source. That is late if its start was not recorded."""
+    """Of a clip from one source: where it starts in that. It is late if its start was not recorded."""
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In the first piece: what the file lacks, and the like."""
+
     def __init__(
         self,
         *,
         content: _builtins.bytes = ...,
         media_type: _builtins.str = ...,
         start_seconds: _builtins.float | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds", "start_seconds", b"start_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds", "content", b"content", "media_type", b"media_type", "start_seconds", b"start_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds", "content", b"content", "media_type", b"media_type", "notes", b"notes", "start_seconds", b"start_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__start_seconds: _TypeAlias = _typing.Literal["start_seconds"]  # noqa: Y015
     _WhichOneofArgType__start_seconds: _TypeAlias = _typing.Literal["_start_seconds", b"_start_seconds"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__start_seconds) -> _WhichOneofReturnType__start_seconds | None: ...
 
 Global___FilePiece: _TypeAlias = FilePiece  # noqa: Y015
-
-@_typing.final
-class ExportDataRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    def __init__(
-        self,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ExportDataRequest: _TypeAlias = ExportDataRequest  # noqa: Y015

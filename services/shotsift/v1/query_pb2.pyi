@@ -42,10 +42,12 @@ from shotsift.v1.concepts_pb2 import FindConceptsResponse as FindConceptsRespons
 from shotsift.v1.concepts_pb2 import FoundConcept as FoundConcept
 from shotsift.v1.concepts_pb2 import TrainConceptRequest as TrainConceptRequest
 from shotsift.v1.concepts_pb2 import TrainConceptResponse as TrainConceptResponse
+from shotsift.v1.export_pb2 import ClipSpan as ClipSpan
 from shotsift.v1.export_pb2 import ExportClipRequest as ExportClipRequest
 from shotsift.v1.export_pb2 import ExportDataRequest as ExportDataRequest
 from shotsift.v1.export_pb2 import ExportListRequest as ExportListRequest
 from shotsift.v1.export_pb2 import FilePiece as FilePiece
+from shotsift.v1.export_pb2 import ListedShot as ListedShot
 from shotsift.v1.intake_pb2 import AddSourceRequest as AddSourceRequest
 from shotsift.v1.intake_pb2 import AddSourceResponse as AddSourceResponse
 from shotsift.v1.intake_pb2 import ListIntakeRequest as ListIntakeRequest

@@ -31,7 +31,7 @@ export function opening(hit, lines) {
   return { at, from: Math.min(at, hit.start_seconds), to: Math.max(end, hit.end_seconds) };
 }
 
-/** Plays spans of the hit's source on the stage, and tells `follow` the time in the source. */
+/** Plays spans of the hit's source on the stage, and tells `follow` the time in the source, as `now` does. */
 export function playback(hit, stage, signal, follow) {
   let [request, zero, latest] = [null, 0, null];
   async function load({ at, from, to }) {
@@ -57,7 +57,11 @@ export function playback(hit, stage, signal, follow) {
     await load({ at, from: at, to: at + STRETCH_SECONDS });
   }
   const save = async () => download(await file("ExportClip", request ?? { shot: shotRef(hit) }), `${hit.shot_id}.mp4`);
-  return { load: (span) => load(span).catch(ignoreAbort), seek: (line) => seek(line).catch(ignoreAbort), save };
+  function now() {
+    const video = stage.querySelector("video");
+    return video ? zero + video.currentTime : undefined;
+  }
+  return { now, load: (span) => load(span).catch(ignoreAbort), seek: (line) => seek(line).catch(ignoreAbort), save };
 }
 
 function ignoreAbort(error) {

@@ -33,7 +33,8 @@ def span_of(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     if request.channel:
         return _of_channel(request, snapshot)
     if request.path:
-        return _of_source(request, _at_path(request, snapshot), snapshot)
+        source = source_at_path(snapshot, request.path, request.programme)
+        return _of_source(request, source, snapshot)
     if request.source_id not in snapshot.sources:
         raise NotFoundError(f"the index has no source {request.source_id[:200]!r}")
     return _of_source(request, snapshot.sources[request.source_id], snapshot)
@@ -80,23 +81,23 @@ def _of_channel(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     return Span(start, end, _near(dated, zero, start, end), notes)
 
 
-def _at_path(request: GetTranscriptRequest, snapshot: Snapshot) -> Source:
-    shown = request.path[:1000].decode(errors="backslashreplace")
+def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
+    shown = path[:1000].decode(errors="backslashreplace")
     seen = [
         (not place.replaced_by, place.seen_micros, source)
         for source in map(
-            snapshot.sources.__getitem__, snapshot.source_ids_by_path.get(request.path, ())
+            snapshot.sources.__getitem__, snapshot.source_ids_by_path.get(path, ())
         )
         for place in source.locations
-        if place.path == request.path
+        if place.path == path
     ]
     # Of the contents that a path has had, the latest counts.
     programmes = {source.programme: source for *_, source in sorted(seen, key=lambda at: at[:2])}
     if not programmes:
         raise NotFoundError(f"{shown}: it is not in the index; run shotsift index on it")
-    if request.programme in programmes:
-        return programmes[request.programme]
-    if not request.programme and len(programmes) == 1:
+    if programme in programmes:
+        return programmes[programme]
+    if not programme and len(programmes) == 1:
         return programmes.popitem()[1]
     if choices := ", ".join(str(number) for number in sorted(programmes) if number):
         raise BadInputError(f"{shown}: choose one of its indexed programmes: {choices}")

@@ -9,8 +9,10 @@ from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream, read_tables
 from shotsift.media.containers import file_parts, stream_parts
 from shotsift.media.fetching import file_chunks
-from shotsift.media.files import open_file, open_playlist
-from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.files import open_file
+from shotsift.media.hls import HlsReader
+from shotsift.media.hls_playlist import is_playlist
+from shotsift.media.hls_video import open_playlist
 from shotsift.media.packets import Picture
 from shotsift.media.timeline import WRAP_SECONDS
 from shotsift.media.transport import PACKET_BYTES, Tables, presentation_seconds

@@ -85,9 +85,7 @@ def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
     shown = path[:1000].decode(errors="backslashreplace")
     seen = [
         (not place.replaced_by, place.seen_micros, source)
-        for source in map(
-            snapshot.sources.__getitem__, snapshot.source_ids_by_path.get(path, ())
-        )
+        for source in map(snapshot.sources.__getitem__, snapshot.source_ids_by_path.get(path, ()))
         for place in source.locations
         if place.path == path
     ]

@@ -10,6 +10,7 @@ from shotsift.core.errors import (
     BadInputError,
     BusyError,
     DeadlineError,
+    ExistsError,
     NotFoundError,
     RetryError,
     ShotsiftError,
@@ -18,6 +19,7 @@ from shotsift.runtime import metrics
 
 _CODES = (
     (NotFoundError, StatusCode.NOT_FOUND),
+    (ExistsError, StatusCode.ALREADY_EXISTS),
     (BusyError, StatusCode.RESOURCE_EXHAUSTED),
     (BadInputError, StatusCode.INVALID_ARGUMENT),
     (DeadlineError, StatusCode.DEADLINE_EXCEEDED),

@@ -18,6 +18,7 @@ from shotsift.client.results import (
 from shotsift.core.errors import (
     BadInputError,
     DeadlineError,
+    ExistsError,
     NotFoundError,
     RetryError,
     ShotsiftError,
@@ -29,6 +30,7 @@ __all__ = [
     "CaptionLine",
     "Client",
     "DeadlineError",
+    "ExistsError",
     "Hit",
     "Location",
     "LookAnswer",

@@ -11,6 +11,7 @@ from shotsift.client.api import SERVICE
 from shotsift.core.errors import (
     BadInputError,
     DeadlineError,
+    ExistsError,
     NotFoundError,
     RetryError,
     ShotsiftError,
@@ -77,6 +78,8 @@ class Connection:
             code, details = error.code(), error.details()
             if code == grpc.StatusCode.NOT_FOUND:
                 raise NotFoundError(details) from error
+            if code == grpc.StatusCode.ALREADY_EXISTS:
+                raise ExistsError(details) from error
             if code == grpc.StatusCode.INVALID_ARGUMENT:
                 raise BadInputError(details) from error
             if code == grpc.StatusCode.DEADLINE_EXCEEDED:

@@ -10,8 +10,9 @@ Time = datetime | date | str
 
 _DAYS_AGO = {"TODAY": 0, "YESTERDAY": 1}
 _UNIT_SECONDS = {"W": 604_800, "D": 86_400, "H": 3600, "M": 60, "MIN": 60, "S": 1}
-_AMOUNT = r"(\d+(?:\.\d+)?) ?(MIN|[WDHMS]) ?"
-_AGO = re.compile(rf"(?:{_AMOUNT}){{1,5}}(?:AGO)?")
+_AMOUNT = r"(\d{1,12}(?:\.\d{1,9})?) ?(MIN|[WDHMS]) ?"
+_DURATION = re.compile(rf"(?:{_AMOUNT}){{1,5}}")
+_AGO = re.compile(rf"{_DURATION.pattern}(?:AGO)?")
 _DAY_AND_CLOCK = re.compile(r"(TODAY|YESTERDAY)?[ T]?(\d\d?:\d\d\S*)?")
 
 
@@ -35,13 +36,21 @@ def read_time(given: Time, now: datetime | None = None) -> datetime:
     )
 
 
+def read_duration(given: str) -> float:
+    """Gives the seconds in text such as `90s`, `10m` or `1h30m`. A plain number is seconds."""
+    text = given.strip().upper()
+    text += "S" if text.replace(".", "", 1).isdecimal() else ""
+    if not _DURATION.fullmatch(text):
+        raise BadInputError(f"{given[:60]!r} is not a length of time like 90s, 10m or 1h30m")
+    return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in re.findall(_AMOUNT, text))
+
+
 def _parse(text: str, now: datetime) -> datetime:
     text = " ".join(text.upper().split())
     if text == "NOW":
         return now
     if _AGO.fullmatch(text):
-        amounts = re.findall(_AMOUNT, text)
-        return now - timedelta(seconds=sum(float(n) * _UNIT_SECONDS[unit] for n, unit in amounts))
+        return now - timedelta(seconds=read_duration(text.removesuffix("AGO")))
     if text and (found := _DAY_AND_CLOCK.fullmatch(text)):
         day = now.astimezone().date() - timedelta(_DAYS_AGO[found[1] or "TODAY"])
         clock = re.sub(r"^(?=\d:)", "0", found[2] or "00:00")

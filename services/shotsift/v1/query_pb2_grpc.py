@@ -32,8 +32,9 @@ if _version_not_supported:
 
 
 class QueryServiceStub:
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     def __init__(self, channel):
@@ -147,9 +148,19 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQuery.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
                 _registered_method=True)
+        self.EditQuery = channel.unary_unary(
+                '/shotsift.v1.QueryService/EditQuery',
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.EditQueryRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
+                _registered_method=True)
         self.DeleteQuery = channel.unary_unary(
                 '/shotsift.v1.QueryService/DeleteQuery',
                 request_serializer=shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
+                _registered_method=True)
+        self.RestoreQuery = channel.unary_unary(
+                '/shotsift.v1.QueryService/RestoreQuery',
+                request_serializer=shotsift_dot_v1_dot_alerts__pb2.RestoreQueryRequest.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
                 _registered_method=True)
         self.ListQueries = channel.unary_unary(
@@ -175,8 +186,9 @@ class QueryServiceStub:
 
 
 class QueryServiceServicer:
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     def Search(self, request, context):
@@ -321,8 +333,22 @@ class QueryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EditQuery(self, request, context):
+        """Changes or renames one, unless someone else has changed it since it was listed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteQuery(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreQuery(self, request, context):
+        """Undoes DeleteQuery.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -462,9 +488,19 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     request_deserializer=shotsift_dot_v1_dot_alerts__pb2.SavedQuery.FromString,
                     response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
             ),
+            'EditQuery': grpc.unary_unary_rpc_method_handler(
+                    servicer.EditQuery,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.EditQueryRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
+            ),
             'DeleteQuery': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteQuery,
                     request_deserializer=shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
+            ),
+            'RestoreQuery': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestoreQuery,
+                    request_deserializer=shotsift_dot_v1_dot_alerts__pb2.RestoreQueryRequest.FromString,
                     response_serializer=shotsift_dot_v1_dot_alerts__pb2.SavedQueries.SerializeToString,
             ),
             'ListQueries': grpc.unary_unary_rpc_method_handler(
@@ -496,8 +532,9 @@ def add_QueryServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class QueryService:
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     @staticmethod
@@ -1068,6 +1105,33 @@ class QueryService:
             _registered_method=True)
 
     @staticmethod
+    def EditQuery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/EditQuery',
+            shotsift_dot_v1_dot_alerts__pb2.EditQueryRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def DeleteQuery(request,
             target,
             options=(),
@@ -1083,6 +1147,33 @@ class QueryService:
             target,
             '/shotsift.v1.QueryService/DeleteQuery',
             shotsift_dot_v1_dot_alerts__pb2.DeleteQueryRequest.SerializeToString,
+            shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreQuery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/RestoreQuery',
+            shotsift_dot_v1_dot_alerts__pb2.RestoreQueryRequest.SerializeToString,
             shotsift_dot_v1_dot_alerts__pb2.SavedQueries.FromString,
             options,
             channel_credentials,

@@ -162,8 +162,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class QueryServiceStub:
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     @_typing.overload
@@ -207,7 +208,11 @@ class QueryServiceStub:
     """Removes a trained concept."""
     SaveQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.SavedQuery, _alerts_pb2.SavedQueries]
     """A saved query is checked against every shot that is stored from then on."""
+    EditQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.EditQueryRequest, _alerts_pb2.SavedQueries]
+    """Changes or renames one, unless someone else has changed it since it was listed."""
     DeleteQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.DeleteQueryRequest, _alerts_pb2.SavedQueries]
+    RestoreQuery: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.RestoreQueryRequest, _alerts_pb2.SavedQueries]
+    """Undoes DeleteQuery."""
     ListQueries: _grpc.UnaryUnaryMultiCallable[_alerts_pb2.ListQueriesRequest, _alerts_pb2.SavedQueries]
     Watch: _grpc.UnaryStreamMultiCallable[_alerts_pb2.WatchRequest, _alerts_pb2.WatchResponse]
     """The first message comes at once, and later ones with each alert. It never ends by itself."""
@@ -218,8 +223,9 @@ class QueryServiceStub:
 
 @_typing.type_check_only
 class QueryServiceAsyncStub(QueryServiceStub):
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -260,7 +266,11 @@ class QueryServiceAsyncStub(QueryServiceStub):
     """Removes a trained concept."""
     SaveQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.SavedQuery, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
     """A saved query is checked against every shot that is stored from then on."""
+    EditQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.EditQueryRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
+    """Changes or renames one, unless someone else has changed it since it was listed."""
     DeleteQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.DeleteQueryRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
+    RestoreQuery: _aio.UnaryUnaryMultiCallable[_alerts_pb2.RestoreQueryRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
+    """Undoes DeleteQuery."""
     ListQueries: _aio.UnaryUnaryMultiCallable[_alerts_pb2.ListQueriesRequest, _alerts_pb2.SavedQueries]  # type: ignore[assignment]
     Watch: _aio.UnaryStreamMultiCallable[_alerts_pb2.WatchRequest, _alerts_pb2.WatchResponse]  # type: ignore[assignment]
     """The first message comes at once, and later ones with each alert. It never ends by itself."""
@@ -270,8 +280,9 @@ class QueryServiceAsyncStub(QueryServiceStub):
     """Marks an alert as false, which tightens its query."""
 
 class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
-    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, and with
-    NOT_FOUND for a shot or a saved query that is not there.
+    """A call fails with INVALID_ARGUMENT for a malformed request or one past a limit, with
+    NOT_FOUND for a shot or a saved query that is not there, and with ALREADY_EXISTS if it would
+    overwrite another's work.
     """
 
     @_abc_1.abstractmethod
@@ -438,11 +449,27 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         """A saved query is checked against every shot that is stored from then on."""
 
     @_abc_1.abstractmethod
+    def EditQuery(
+        self,
+        request: _alerts_pb2.EditQueryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]:
+        """Changes or renames one, unless someone else has changed it since it was listed."""
+
+    @_abc_1.abstractmethod
     def DeleteQuery(
         self,
         request: _alerts_pb2.DeleteQueryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]: ...
+
+    @_abc_1.abstractmethod
+    def RestoreQuery(
+        self,
+        request: _alerts_pb2.RestoreQueryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_alerts_pb2.SavedQueries, _abc.Awaitable[_alerts_pb2.SavedQueries]]:
+        """Undoes DeleteQuery."""
 
     @_abc_1.abstractmethod
     def ListQueries(

@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.media.transport import HEAD_BYTES, Listed, Tables, VideoTrack, is_transport_stream
+from shotsift.media.transport import Listed, Tables, VideoTrack
+from shotsift.media.transport_packets import HEAD_BYTES, is_transport_stream, plain_packets
 
 # Every table comes round within two seconds, even at a satellite's 80 Mbit/s.
 _TABLE_BYTES = 20 * 2**20
@@ -25,7 +26,7 @@ def read_tables(chunks: Iterator[bytes]) -> tuple[Tables | None, Iterator[bytes]
     head, chunks = peek(chunks, HEAD_BYTES)
     if not is_transport_stream(head):
         return None, chunks
-    tables, seen, size = Tables(), [], 0
+    tables, seen, size, chunks = Tables(), [], 0, plain_packets(head, chunks)
     deadline = time.monotonic() + _TABLE_SECONDS
     for chunk in chunks:
         seen.append(chunk)
@@ -71,7 +72,8 @@ class ByteStream:
     """
 
     def __init__(self, chunks: Iterator[bytes], programme: int = 0) -> None:
-        head, self._chunks = peek(chunks, HEAD_BYTES)
+        head, chunks = peek(chunks, HEAD_BYTES)
+        self._chunks = plain_packets(head, chunks)
         self.tables = Tables() if is_transport_stream(head) else None
         # The video of the part that is being read, once its tables have passed.
         self.track: VideoTrack | None = None

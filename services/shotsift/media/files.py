@@ -16,7 +16,7 @@ from shotsift.media.decoding import EXACT, Decoding
 from shotsift.media.fetching import file_chunks
 from shotsift.media.hls import HlsReader, is_playlist
 from shotsift.media.hls_sound import HlsSound
-from shotsift.media.transport import HEAD_BYTES, is_transport_stream
+from shotsift.media.transport_packets import HEAD_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
 _USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 500_000, 2_000

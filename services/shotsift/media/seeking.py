@@ -15,7 +15,13 @@ from shotsift.media.hls_playlist import is_playlist
 from shotsift.media.hls_video import open_playlist
 from shotsift.media.packets import Picture
 from shotsift.media.timeline import WRAP_SECONDS
-from shotsift.media.transport import PACKET_BYTES, Tables, presentation_seconds
+from shotsift.media.transport import Tables
+from shotsift.media.transport_packets import (
+    HEAD_BYTES,
+    PACKET_BYTES,
+    plain_packets,
+    presentation_seconds,
+)
 from shotsift.media.video import Video
 
 # Up to here, reading on is as quick as opening the file twice.
@@ -128,7 +134,9 @@ def _jump_in_transport_stream(
         else:
             high, high_seconds = middle, found[0]
     low -= low % PACKET_BYTES
-    chunks = itertools.chain([tables.packets()], file_chunks(path, range(low, size)))
+    head = b"".join(file_chunks(path, range(HEAD_BYTES)))
+    rest = plain_packets(head, file_chunks(path, range(low, size)))
+    chunks = itertools.chain([tables.packets()], rest)
     parts = stream_parts(str(path), ByteStream(chunks, programme), live=False)
     video = Video(str(path), parts, threads=0)
     video.join_at(origin, low_seconds)

@@ -12,7 +12,7 @@ from shotsift.media.captions.cues import Decoder
 from shotsift.media.captions.screen import adds_words
 from shotsift.media.captions.store import Captions
 from shotsift.media.captions.teletext_page import Designation, Page
-from shotsift.media.transport import REVERSED_BITS
+from shotsift.media.transport_packets import REVERSED_BITS
 
 _TELETEXT_UNITS, _UNIT_BYTES = (0x02, 0x03), 44
 _LAST_ROW, _ENHANCEMENT, _PAGE_SETTINGS, _MAGAZINE_SETTINGS = 23, 26, 28, 29

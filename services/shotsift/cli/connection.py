@@ -52,6 +52,7 @@ def matching_options(arguments: Namespace, settings: SearchSettings) -> SearchOp
     return {
         **selection_options(settings),
         "channels": arguments.channel,
+        "titles": arguments.title,
         "folders": arguments.folder,
         "since": vars(arguments).get("since"),
         "until": vars(arguments).get("until"),

@@ -46,6 +46,7 @@ def add_query(parser: argparse.ArgumentParser, count: str) -> None:
         "query", nargs=count, metavar="QUERY", help="such as: podium and flag and not crowd"
     )
     add_repeatable(parser, "--channel", "NAME", "only shots on this channel")
+    add_repeatable(parser, "--title", "WORDS", "only programmes with these words in their title")
     add_repeatable(parser, "--folder", "PATH", "only files at or under this path")
     parser.add_argument(
         "--min-confidence", type=float, metavar="P", help="from 0 to 1; a match has 0.5 or more"

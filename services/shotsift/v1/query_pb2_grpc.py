@@ -68,6 +68,16 @@ class QueryServiceStub:
                 request_serializer=shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.SerializeToString,
                 response_deserializer=shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.FromString,
                 _registered_method=True)
+        self.ListGuide = channel.unary_unary(
+                '/shotsift.v1.QueryService/ListGuide',
+                request_serializer=shotsift_dot_v1_dot_search__pb2.ListGuideRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.ListGuideResponse.FromString,
+                _registered_method=True)
+        self.RemoveGuide = channel.unary_unary(
+                '/shotsift.v1.QueryService/RemoveGuide',
+                request_serializer=shotsift_dot_v1_dot_search__pb2.RemoveGuideRequest.SerializeToString,
+                response_deserializer=shotsift_dot_v1_dot_search__pb2.RemoveGuideResponse.FromString,
+                _registered_method=True)
         self.ListSources = channel.unary_unary(
                 '/shotsift.v1.QueryService/ListSources',
                 request_serializer=shotsift_dot_v1_dot_browse__pb2.ListSourcesRequest.SerializeToString,
@@ -220,6 +230,18 @@ class QueryServiceServicer:
     def ImportGuide(self, request, context):
         """Takes programme titles from an XMLTV guide.
         """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListGuide(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveGuide(self, request, context):
+        """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -407,6 +429,16 @@ def add_QueryServiceServicer_to_server(servicer, server):
                     servicer.ImportGuide,
                     request_deserializer=shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.FromString,
                     response_serializer=shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.SerializeToString,
+            ),
+            'ListGuide': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListGuide,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.ListGuideRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.ListGuideResponse.SerializeToString,
+            ),
+            'RemoveGuide': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveGuide,
+                    request_deserializer=shotsift_dot_v1_dot_search__pb2.RemoveGuideRequest.FromString,
+                    response_serializer=shotsift_dot_v1_dot_search__pb2.RemoveGuideResponse.SerializeToString,
             ),
             'ListSources': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSources,
@@ -662,6 +694,60 @@ class QueryService:
             '/shotsift.v1.QueryService/ImportGuide',
             shotsift_dot_v1_dot_search__pb2.ImportGuideRequest.SerializeToString,
             shotsift_dot_v1_dot_search__pb2.ImportGuideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListGuide(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/ListGuide',
+            shotsift_dot_v1_dot_search__pb2.ListGuideRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.ListGuideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveGuide(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/shotsift.v1.QueryService/RemoveGuide',
+            shotsift_dot_v1_dot_search__pb2.RemoveGuideRequest.SerializeToString,
+            shotsift_dot_v1_dot_search__pb2.RemoveGuideResponse.FromString,
             options,
             channel_credentials,
             insecure,

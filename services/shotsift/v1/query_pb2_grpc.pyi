@@ -179,6 +179,8 @@ class QueryServiceStub:
     GetStatus: _grpc.UnaryUnaryMultiCallable[_status_pb2.GetStatusRequest, _status_pb2.GetStatusResponse]
     ImportGuide: _grpc.UnaryUnaryMultiCallable[_search_pb2.ImportGuideRequest, _search_pb2.ImportGuideResponse]
     """Takes programme titles from an XMLTV guide."""
+    ListGuide: _grpc.UnaryUnaryMultiCallable[_search_pb2.ListGuideRequest, _search_pb2.ListGuideResponse]
+    RemoveGuide: _grpc.UnaryUnaryMultiCallable[_search_pb2.RemoveGuideRequest, _search_pb2.RemoveGuideResponse]
     ListSources: _grpc.UnaryUnaryMultiCallable[_browse_pb2.ListSourcesRequest, _browse_pb2.ListSourcesResponse]
     """The channels, days and files that can be browsed."""
     GetTimeline: _grpc.UnaryUnaryMultiCallable[_browse_pb2.GetTimelineRequest, _browse_pb2.GetTimelineResponse]
@@ -237,6 +239,8 @@ class QueryServiceAsyncStub(QueryServiceStub):
     GetStatus: _aio.UnaryUnaryMultiCallable[_status_pb2.GetStatusRequest, _status_pb2.GetStatusResponse]  # type: ignore[assignment]
     ImportGuide: _aio.UnaryUnaryMultiCallable[_search_pb2.ImportGuideRequest, _search_pb2.ImportGuideResponse]  # type: ignore[assignment]
     """Takes programme titles from an XMLTV guide."""
+    ListGuide: _aio.UnaryUnaryMultiCallable[_search_pb2.ListGuideRequest, _search_pb2.ListGuideResponse]  # type: ignore[assignment]
+    RemoveGuide: _aio.UnaryUnaryMultiCallable[_search_pb2.RemoveGuideRequest, _search_pb2.RemoveGuideResponse]  # type: ignore[assignment]
     ListSources: _aio.UnaryUnaryMultiCallable[_browse_pb2.ListSourcesRequest, _browse_pb2.ListSourcesResponse]  # type: ignore[assignment]
     """The channels, days and files that can be browsed."""
     GetTimeline: _aio.UnaryUnaryMultiCallable[_browse_pb2.GetTimelineRequest, _browse_pb2.GetTimelineResponse]  # type: ignore[assignment]
@@ -322,6 +326,20 @@ class QueryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_search_pb2.ImportGuideResponse, _abc.Awaitable[_search_pb2.ImportGuideResponse]]:
         """Takes programme titles from an XMLTV guide."""
+
+    @_abc_1.abstractmethod
+    def ListGuide(
+        self,
+        request: _search_pb2.ListGuideRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.ListGuideResponse, _abc.Awaitable[_search_pb2.ListGuideResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def RemoveGuide(
+        self,
+        request: _search_pb2.RemoveGuideRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_search_pb2.RemoveGuideResponse, _abc.Awaitable[_search_pb2.RemoveGuideResponse]]: ...
 
     @_abc_1.abstractmethod
     def ListSources(

@@ -66,6 +66,7 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         text_arrivals=_updated(old.text_arrivals, kinds["arrivals"], TextArrivals.FromString),
         text_micros=int(kinds["clock"].get("text") or old.text_micros),
         retention=retention,
+        guide_file=old.guide_file.after(meta, files),
         sealed=sealed,
         tail_batches=upgraded_tail(tail, sealed.newest_micros)
         if version < FORMAT_VERSION

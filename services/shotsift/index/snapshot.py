@@ -11,6 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
+from shotsift.index.guide import GuideFile
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import Segment, shots_kept
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
@@ -139,6 +140,7 @@ class Snapshot:
     text_arrivals: Mapping[str, TextArrivals] = field(default_factory=dict)
     text_micros: int = 0
     retention: RetentionState = field(default_factory=RetentionState)
+    guide_file: GuideFile = field(default_factory=GuideFile)
     sealed: SealedSegments = field(default_factory=SealedSegments)
     tail_batches: Mapping[str, Sequence[ShotRecord]] = field(default_factory=dict)
 
@@ -163,7 +165,8 @@ class Snapshot:
 
     @cached_property
     def files(self) -> set[str]:
-        return self.sealed.files | {bank.file for bank in self.banks.values() if bank.file}
+        banks = (bank.file for bank in self.banks.values() if bank.file)
+        return self.sealed.files | {*banks, *self.guide_file.names}
 
     @cached_property
     def tail(self) -> Mapping[ShotKey, ShotRecord]:

@@ -75,4 +75,5 @@ def find_generation(backup: Backup, number: int | None) -> Generation:
 
 def _is_in_use(entries: Changes) -> bool:
     """Tells whether a catalog has content. An idle indexer leaves one with only its offsets."""
-    return any(key.startswith(("meta/model", "bank/", "source/", "query/")) for key in entries)
+    kinds = "meta/model", "meta/guide", "bank/", "source/", "query/"
+    return any(key.startswith(kinds) for key in entries)

@@ -78,6 +78,8 @@ class Repair:
         for bank in before.banks.values():
             if bank.file in before.damaged:
                 self._say(f"the bank {bank.name} stays damaged; remove it, and add it again")
+        if before.guide_file.name in before.damaged:
+            self._say("the guide stays damaged; import it again")
 
     def _copy_back(self, backup: Backup) -> None:
         index = self._index

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from shotsift.api.http.access import is_admitted, is_cross_site, session_cookie
+from shotsift.api.http.access import ended_cookie, is_admitted, is_cross_site, session_cookie
 from shotsift.api.http.bodies import BodyReader, TooLargeError
 from shotsift.api.http.calls import Call, CallPool
 from shotsift.api.http.json_messages import from_json, to_json
@@ -109,22 +109,25 @@ class WebSite:
         if is_cross_site(request, self._listening):
             advice = "requests from other sites are refused; a proxy's name must be in --host-names"
             return _error(HTTPStatus.FORBIDDEN, advice)
-        if not is_admitted(request, self._listening):
-            return _error(HTTPStatus.UNAUTHORIZED, "the token is missing or wrong")
         name = path.removeprefix("/api/")
+        if name != "logout" and not is_admitted(request, self._listening):
+            return _error(HTTPStatus.UNAUTHORIZED, "the token is missing or wrong")
         if is_get and name == "thumbnail":
             return await self._thumbnail(request)
         if is_get and name == "frame":
             return await self._frame(request)
-        if name != "login" and name not in SERVICE.methods_by_name:
+        if name not in ("login", "logout") and name not in SERVICE.methods_by_name:
             raise NotFoundError("there is no such route")
         media_type = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if request.method != "POST" or media_type != _JSON:
             return _error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"send a POST of {_JSON}")
+        if name == "logout":
+            return _ok(b"{}", _JSON, {"Set-Cookie": ended_cookie(request, self._listening)})
         # The body comes before the slot, so that a slow upload holds none.
         body = await until_sent.enter_async_context(self._bodies.read(request))
         if name == "login":
-            return _ok(b"{}", _JSON, {"Set-Cookie": session_cookie(request, self._listening)})
+            answer = json.dumps({"has_token": bool(self._listening.token)}).encode()
+            return _ok(answer, _JSON, {"Set-Cookie": session_cookie(request, self._listening)})
         if SERVICE.methods_by_name[name].output_type is FilePiece.DESCRIPTOR:
             call = until_sent.enter_context(self._downloads.admit(request))
             pieces = until_sent.enter_context(closing(self._messages(name, body)))

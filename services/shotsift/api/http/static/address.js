@@ -2,9 +2,14 @@
 
 export const state = () => new URLSearchParams(location.search);
 
+// A search goes with the user from view to view. Every other parameter is its own view's.
+const SEARCH = ["q", "channel", "since", "until", "title", "sort", "within", "repeats", "look", "by", "right", "wrong", "picture", "as"];
+
 /** An empty value removes its parameter, and an array gives it several times. */
 export function addressWith(changes) {
-  const next = state();
+  const now = state();
+  const isLeaving = "view" in changes && changes.view !== (now.get("view") ?? "");
+  const next = new URLSearchParams([...now].filter(([name]) => !isLeaving || SEARCH.includes(name)));
   for (const [name, values] of Object.entries({ page: "", ...changes })) {
     next.delete(name);
     for (const value of [values].flat()) if (value) next.append(name, value);
@@ -19,8 +24,7 @@ export function go(changes) {
 }
 
 /** The part of a SearchRequest that says which shots count. */
-export function matching() {
-  const now = state();
+export function matching(now = state()) {
   return {
     query: now.get("q") ?? "",
     channels: now.getAll("channel"),

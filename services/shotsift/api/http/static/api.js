@@ -1,39 +1,10 @@
-// Calls the JSON routes. Addresses are relative, so the page also works under a proxy's path.
+// Calls the JSON routes.
 
-import { askFor } from "./dom.js";
-
-let loggingIn = null;
-
-async function post(name, request, signal, headers = {}) {
-  const body = JSON.stringify(request);
-  try {
-    headers["Content-Type"] = "application/json";
-    return await fetch(`api/${name}`, { method: "POST", headers, body, signal });
-  } catch (error) {
-    if (signal?.aborted) throw error;
-    throw new Error("The server cannot be reached. Check that shotsift is running, then try again.");
-  }
-}
-
-async function logIn() {
-  let label = "This server needs its token (SHOTSIFT_TOKEN)";
-  for (;;) {
-    const token = await askFor(label, "", "password");
-    if (token === null) throw new Error("This server needs its token. Reload the page to enter it.");
-    const headers = { Authorization: `Bearer ${token.replace(/[^!-~]/g, "")}` };
-    if ((await post("login", {}, null, headers)).ok) break;
-    label = "That token is wrong. Try again";
-  }
-  loggingIn = null;
-}
+import { send } from "./session.js";
 
 /** Gives the Response of a call that succeeded. An error has the HTTP `status`, if there was one. */
 export async function answer(name, request, signal) {
-  let response = await post(name, request, signal);
-  if (response.status === 401) {
-    await (loggingIn ??= logIn());
-    response = await post(name, request, signal);
-  }
+  const response = await send(name, request, signal);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({}));
   const cause = error ?? `the server answered ${response.status}; its log has the cause`;

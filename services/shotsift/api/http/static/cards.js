@@ -69,7 +69,7 @@ function actions(hit) {
 }
 
 /** With `terms` it is a search's hit, which can be marked. */
-export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings" }) {
+export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings", extras = [] }) {
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
   list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, search, LOOKS[shot.second_look?.outcome])));
@@ -90,6 +90,7 @@ export function card(hit, { terms, search, title, others = hit.repeats, othersAr
     hit.following.length && element("div", {}, hit.following.map((later) => airing(later, search, "then "))),
     others.length && list,
     terms && actions(hit),
+    extras,
   );
 }
 

@@ -14,8 +14,9 @@ export function element(tag, properties = {}, ...children) {
 }
 
 /** A button whose failure is shown, and which cannot be pressed again meanwhile. */
-export function button(tag, label, action, properties = {}) {
-  const node = element(tag, { type: "button", ...properties }, label);
+export const button = (tag, label, action, properties = {}) => onPress(element(tag, { type: "button", ...properties }, label), action);
+
+export function onPress(node, action) {
   node.onclick = async (event) => {
     if (node.ariaBusy === "true") return;
     node.ariaBusy = "true";

@@ -1,46 +1,35 @@
 // The search box, with concept completion, and the filters.
 
-import { go, state } from "./address.js";
+import { go, matching, state } from "./address.js";
 import { call } from "./api.js";
-import { $, element } from "./dom.js";
+import { channelPicker } from "./channels.js";
+import { $, element, forgetFailure, menu } from "./dom.js";
+import { isSequence } from "./hits.js";
 import { clearMarks } from "./marks.js";
+import { periodPicker } from "./period.js";
 
-const TIMES = ["since", "until"];
+export const FORM_VIEWS = ["search", "airtime"];
 const form = $("#ask");
+const channels = channelPicker([], (channel) => submit({ channel }));
+const period = periodPicker(submit);
 let completing = null;
-
-function values() {
-  const entries = Object.fromEntries(new FormData(form));
-  // The address holds UTC, so that it means the same to a colleague elsewhere.
-  for (const name of TIMES) entries[name] &&= new Date(entries[name]).toISOString();
-  return entries;
-}
-
-function localTime(text) {
-  const time = new Date(text || NaN);
-  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-}
-
-function offerChannel(name) {
-  const select = form.elements.channel;
-  if (![...select.options].some((option) => option.value === name)) select.add(new Option(name, name));
-}
-
-export function offerChannels(status) {
-  Object.keys(status.shots_by_channel).sort().forEach(offerChannel);
-  status.channels.forEach((channel) => offerChannel(channel.name));
-}
 
 export function showForm(view) {
   const now = state();
-  form.hidden = !["search", "airtime"].includes(view);
-  offerChannel(now.get("channel") ?? "");
-  for (const field of form.querySelectorAll("[name]")) {
-    const value = now.get(field.name) ?? "";
-    field.value = TIMES.includes(field.name) ? localTime(value) : value;
+  const { query, ...filters } = matching();
+  form.hidden = !FORM_VIEWS.includes(view);
+  channels.chosen = filters.channels;
+  period.show(filters);
+  const inUse = [filters.channels.length, filters.since || filters.until];
+  for (const field of form.querySelectorAll("#filters [name]")) {
+    field.value = now.get(field.name) ?? "";
+    const isIdle = (field.dataset.only ?? view) !== view || (field.name === "within" && !isSequence(query));
+    field.closest("label").hidden = isIdle;
+    inUse.push(!isIdle && now.get(field.name));
   }
-  for (const part of form.querySelectorAll("[data-only]")) part.hidden = part.dataset.only !== view;
-  $("#within").hidden ||= !/\b(then|followed by)\b/i.test(now.get("q"));
+  $("#query").value = query;
+  $("#choose-picture").hidden = view !== "search";
+  $("#show-filters").dataset.count = inUse.filter(Boolean).length || "";
 }
 
 async function complete() {
@@ -55,19 +44,26 @@ async function complete() {
   $("#completions").replaceChildren(...[...fitting].map((name) => element("option", { value: before + name })));
 }
 
-function submit() {
-  const entries = values();
-  const isNewQuery = entries.q !== (state().get("q") ?? "");
-  go({ ...entries, ...(isNewQuery ? clearMarks() : {}) });
+function submit(changes = {}) {
+  const entries = Object.fromEntries(new FormData(form));
+  const isNewQuery = entries.q !== matching().query;
+  if (!isSequence(entries.q)) entries.within = "";
+  go({ ...entries, ...(isNewQuery ? clearMarks() : {}), ...changes });
 }
 
+function showFilters(isOpen) {
+  $("#show-filters").ariaExpanded = String(isOpen);
+}
+
+$("#filters").prepend(channels, period);
+$("#filters").append(menu("Query help", $("#help")));
 form.onsubmit = (event) => {
   event.preventDefault();
+  showFilters(false);
+  // A phone's keyboard would cover the hits.
+  if (matchMedia("(pointer: coarse)").matches) document.activeElement.blur();
   submit();
 };
-for (const select of form.querySelectorAll("select")) select.onchange = submit;
-for (const field of form.querySelectorAll(".filters input")) {
-  // Not while it is being typed, as each digit of a year makes a valid date.
-  field.onblur = () => values()[field.name] === (state().get(field.name) ?? "") || submit();
-}
-$("#query").oninput = complete;
+for (const field of form.querySelectorAll("#filters [name]")) field.onchange = () => submit();
+$("#show-filters").onclick = ({ target }) => showFilters(target.ariaExpanded !== "true");
+$("#query").oninput = () => (forgetFailure(), complete());

@@ -4,6 +4,8 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
 export const moment = (time) => MOMENT.format(new Date(time));
+/** Leaves today's date out. */
+export const recent = (time) => (new Date(time).toDateString() === new Date().toDateString() ? TIME : MOMENT).format(new Date(time));
 export const count = (number) => Number(number).toLocaleString();
 export const counted = (number, noun) => `${count(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
 

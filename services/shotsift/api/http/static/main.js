@@ -3,25 +3,42 @@
 import { addressWith, go, state } from "./address.js";
 import { airtimeView } from "./airtime.js";
 import { alertsView, followAlerts, showUnread } from "./alerts.js";
-import { call } from "./api.js";
 import { browseView } from "./browse.js";
-import { $, button, say } from "./dom.js";
-import { offerChannels, showForm } from "./form.js";
+import { conceptsView } from "./concepts.js";
+import { $, button, element, forgetFailure, onPress } from "./dom.js";
+import { FORM_VIEWS, showForm } from "./form.js";
+import { onOutage } from "./health.js";
+import { forgetExamples, marksBar, readExamples } from "./marks.js";
 import { pipelineView } from "./pipeline.js";
 import { searchView } from "./search.js";
+import { logIn, signOut } from "./session.js";
 import { sourcesView } from "./sources.js";
 
 const LOOKING = "Taking a second look. This can take seconds a shot, and the first time it downloads a model.";
-const VIEWS = { search: searchView, browse: browseView, airtime: airtimeView, alerts: alertsView, sources: sourcesView, pipeline: pipelineView };
+const VIEWS = {
+  search: searchView,
+  browse: browseView,
+  airtime: airtimeView,
+  alerts: alertsView,
+  sources: sourcesView,
+  pipeline: pipelineView,
+  concepts: conceptsView,
+};
+const view = $("#view");
 const links = [...document.querySelectorAll("nav a")];
 const viewOf = (link) => ({ view: link.dataset.view === "search" ? "" : link.dataset.view });
 let showing = null;
 
 /** The address may name a shot that has expired, or hold a value that makes no sense. */
-function wayOut() {
+function failure(error, name) {
   const others = [...state().keys()].filter((name) => !["q", "view"].includes(name));
   const cleared = Object.fromEntries(others.map((name) => [name, ""]));
-  return [others.length && button("button", "Clear the examples and filters", () => go(cleared))];
+  const clear = FORM_VIEWS.includes(name) ? "Clear the examples and filters" : "Start over";
+  return [
+    element("p.notice.failure.unshown", { role: "alert" }, error.message),
+    element("div.row", {}, button("button", "Try again", () => void show()), others.length && button("button", clear, () => go(cleared))),
+    name === "search" && marksBar(),
+  ];
 }
 
 async function show() {
@@ -33,19 +50,27 @@ async function show() {
     link.ariaCurrent = link.dataset.view === name ? "page" : null;
   }
   showForm(name);
-  const isLooking = state().has("look") && state().has("q") && ["search", "airtime"].includes(name);
-  say(isLooking ? LOOKING : "");
-  const view = $("#view");
+  forgetFailure();
+  if (view.dataset.name !== name) view.replaceChildren();
+  view.dataset.name = name;
+  view.querySelector("#looking")?.remove();
+  if (state().has("look") && state().has("q") && FORM_VIEWS.includes(name)) {
+    view.prepend(element("p.notice", { id: "looking", role: "status" }, LOOKING));
+  }
   const hadFocus = view.contains(document.activeElement);
   view.ariaBusy = "true";
-  const parts = await VIEWS[name](signal).catch((error) => (signal.aborted || say(error.message), wayOut()));
+  const parts = await readExamples()
+    .then(() => signal.aborted || VIEWS[name](signal))
+    .catch((error) => failure(error, name));
   if (signal.aborted) return;
-  if ($("#message").textContent === LOOKING) say("");
-  view.replaceChildren(...parts.filter(Boolean));
+  view.replaceChildren(...parts.flat().filter(Boolean));
   view.ariaBusy = "false";
-  if (hadFocus) (view.querySelector(".thumb") ?? view.querySelector("a, button") ?? links[0]).focus({ preventScroll: true });
+  view.querySelector(".unshown")?.scrollIntoView({ block: "center" });
+  if (hadFocus && !view.contains(document.activeElement)) firstStop().focus({ preventScroll: true });
   showUnread();
 }
+
+const firstStop = () => view.querySelector(".thumb") ?? view.querySelector("a, button") ?? links[0];
 
 for (const link of links) {
   link.onclick = (event) => {
@@ -55,15 +80,17 @@ for (const link of links) {
   };
 }
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+  if (event.key !== "/" || event.target.closest("input, select, textarea, dialog")) return;
   event.preventDefault();
   if ($("#ask").hidden) go({ view: "" });
   $("#query").select();
 });
-const refreshChannels = () => call("GetStatus", { brief: true }).then(offerChannels, () => {});
-$("select[name=channel]").onfocus = refreshChannels;
+$("#skip").onclick = () => firstStop().focus();
+onPress($("#sign-out"), () => signOut(forgetExamples));
+// A view that failed in an outage comes back with the server.
+onOutage((since) => !since && view.querySelector(".unshown") && show());
 addEventListener("popstate", show);
+logIn().catch(() => {}); // The banner tells of a server that is down.
 show();
-refreshChannels();
 followAlerts();
 if (!state().size) $("#query").focus();

@@ -1,88 +1,119 @@
-// The pipeline view: channels, throughput, lag and gaps.
+// The pipeline view: channels, throughput, lag and gaps. Its link counts the channels that are down.
 
-import { call } from "./api.js";
-import { element, empty, say, table } from "./dom.js";
-import { clock, count, moment } from "./format.js";
+import { $, element, empty, table } from "./dom.js";
+import { clock, count, counted, moment, recent } from "./format.js";
+import { onOutage, onStatus } from "./health.js";
 
-const REFRESH_MILLISECONDS = 2000;
 const RATE_SAMPLES = 15;
 const GAPS_SHOWN = 20;
 const STAGES = { speech: "Transcribes sound", "screen-text": "Reads text on screen", indexer: "Stores shots and their text" };
 const TEXTS = { captions: "Captions", speech: "Speech", screen: "Screen text" };
-const HEALTHY = ["on air", "watching"];
 
-function describe(history) {
+const section = (title, headings, rows, otherwise) => [
+  element("h2", {}, title),
+  rows.length ? table(headings, rows) : element("p.faint", {}, otherwise),
+];
+const downSince = (feed) => (feed.down_since ? `down since ${recent(feed.down_since)}` : "down");
+
+function tiles(status, rate) {
+  const tile = (name, value, tone = "") => element("div", {}, element("dt.faint", {}, name), element(`dd${tone}`, {}, value));
+  const up = status.channels.filter((feed) => !feed.down).length;
+  return element(
+    "dl.tiles",
+    {},
+    tile("Shots", count(status.shots)),
+    tile("Shots a minute", rate((then) => then.shots)),
+    tile("Channels on air", `${up} of ${status.channels.length}`, up < status.channels.length ? ".bad" : ""),
+    tile("Messages waiting", "lag" in status ? count(status.lag) : "unknown"),
+  );
+}
+
+function channels(status, rate, isStale) {
+  const live = new Map(status.channels.map((feed) => [feed.name, feed]));
+  const names = [...new Set([...live.keys(), ...Object.keys(status.shots_by_channel)])].sort();
+  if (!names.length) return empty("No channels yet", "Add one under Sources, or give shotsift serve a feed's address.");
+  const state = (feed) => {
+    if (isStale) return "unknown";
+    return feed.down ? element("div", {}, element("b.bad", {}, downSince(feed)), element("div.faint", {}, feed.state)) : element("span.good", {}, feed.state);
+  };
+  const row = (name, feed = live.get(name)) => [
+    name || "No channel",
+    feed ? state(feed) : "files",
+    count(status.shots_by_channel[name] ?? 0),
+    rate((then) => then.shots_by_channel[name]),
+    feed?.aired_until && moment(feed.aired_until),
+    feed && clock(feed.gap_seconds + (feed.gaps.find((gap) => gap.open)?.seconds ?? 0)),
+    feed && count(feed.shed_shots),
+  ];
+  return section("Channels", ["Channel", "State", "Shots", "A minute", "Indexed until", "In gaps", "Shots shed"], names.map((name) => row(name)));
+}
+
+function gaps(status, isStale) {
+  const rows = status.channels
+    .flatMap(({ name, gaps }) => gaps.map((gap) => ({ ...gap, name })))
+    .sort((a, b) => b.open - a.open || new Date(b.start) - new Date(a.start))
+    .slice(0, GAPS_SHOWN)
+    .map((gap) => [gap.name, moment(gap.start), gap.open ? element("b.bad", {}, `${clock(gap.seconds)} so far`) : clock(gap.seconds), gap.reason]);
+  // A channel that was never on air has no time from which its gap could count.
+  const unstarted = status.channels.filter((feed) => feed.down && !feed.gaps.some((gap) => gap.open));
+  rows.unshift(...unstarted.map((feed) => [feed.name, "its start", element("b.bad", {}, "until now"), feed.state]));
+  return section("Latest gaps", ["Channel", "From", "Lasting", "Because"], rows, isStale ? "Unknown until the server answers." : "No channel has a gap.");
+}
+
+function describe(history, staleSince) {
   const [first, last] = [history[0], history.at(-1)];
   const { status } = last;
   const rate = (shots) => {
-    if (first === last) return "…";
+    if (staleSince || last.time - first.time < 1000) return "…";
     const added = Math.max(0, (shots(status) ?? 0) - (shots(first.status) ?? 0));
     return ((added * 60_000) / (last.time - first.time)).toFixed(0);
-  };
-  const tile = (name, value) => element("div", {}, element("dt.faint", {}, name), element("dd", {}, value));
-  const live = new Map(status.channels.map((channel) => [channel.name, channel]));
-  const names = [...new Set([...live.keys(), ...Object.keys(status.shots_by_channel)])].sort();
-  const channelRow = (name) => {
-    const feed = live.get(name);
-    return [
-      name || "No channel",
-      feed ? element(HEALTHY.includes(feed.state) ? "span.good" : "span.bad", {}, feed.state) : "files",
-      count(status.shots_by_channel[name] ?? 0),
-      rate((then) => then.shots_by_channel[name]),
-      feed?.aired_until && moment(feed.aired_until),
-      feed && clock(feed.gap_seconds),
-      feed && count(feed.shed_shots),
-    ];
   };
   const stageRow = ({ name, lag }) => [name, count(lag), name.startsWith("extractor") ? "Scores pictures" : STAGES[name]];
   const textRow = ([kind, label]) => {
     const shots = (then) => then.shots_by_text[kind] ?? 0;
     return [label, count(shots(status)), `${Math.floor((100 * shots(status)) / status.shots)}%`, rate(shots)];
   };
-  const gaps = status.channels
-    .flatMap((channel) => channel.gaps.map((gap) => ({ ...gap, name: channel.name })))
-    .sort((a, b) => new Date(b.start) - new Date(a.start))
-    .slice(0, GAPS_SHOWN);
-  const section = (title, headings, rows, otherwise) => [
-    element("h2", {}, title),
-    rows.length ? table(headings, rows) : element("p.faint", {}, otherwise),
-  ];
+  const warning = (text) => element("p.notice.failure", {}, text);
   return [
-    element(
-      "dl.tiles",
-      {},
-      tile("Shots", count(status.shots)),
-      tile("Shots a minute", rate((then) => then.shots)),
-      tile("Channels on air", `${status.channels.filter((channel) => HEALTHY.includes(channel.state)).length} of ${live.size}`),
-      tile("Messages waiting", "lag" in status ? count(status.lag) : "unknown"),
-    ),
-    "lag" in status ? "" : element("p.notice", {}, "Kafka does not answer. Check the brokers and SHOTSIFT_KAFKA."),
-    ...(names.length
-      ? section("Channels", ["Channel", "State", "Shots", "A minute", "Indexed until", "In gaps", "Shots shed"], names.map(channelRow))
-      : [empty("No channels yet", "Give shotsift serve a feed's address, or a --channel-list.")]),
-    ...section("Lag", ["Stage", "Messages waiting", "Job"], status.groups.map(stageRow), "No stage reports here."),
-    ...section("Text", ["Kind", "Shots", "Of all", "A minute"], Number(status.shots) ? Object.entries(TEXTS).map(textRow) : [], "No shot is stored yet."),
-    ...section("Latest gaps", ["Channel", "From", "Lasting", "Because"], gaps.map((gap) => [gap.name, moment(gap.start), clock(gap.seconds), gap.reason]), "No channel has a gap."),
+    staleSince && element("p.notice", {}, `These figures are from before ${recent(staleSince)}.`),
+    tiles(status, rate),
+    !("lag" in status) && warning("Kafka does not answer. Check the brokers and SHOTSIFT_KAFKA."),
+    status.damaged_files && warning(`The index has ${counted(status.damaged_files, "damaged file")}. Run shotsift verify --repair.`),
+    channels(status, rate, staleSince),
+    gaps(status, staleSince),
+    section("Lag", ["Stage", "Messages waiting", "Job"], status.groups.map(stageRow), "No stage reports here."),
+    section("Text", ["Kind", "Shots", "Of all", "A minute"], Number(status.shots) ? Object.entries(TEXTS).map(textRow) : [], "No shot is stored yet."),
   ];
 }
 
 export async function pipelineView(signal) {
-  const view = element("div", { ariaLive: "off" });
+  const view = element("div.pipeline", {}, element("p.faint", {}, "Waiting for the server…"));
   let history = [];
-  async function refresh() {
-    const status = await call("GetStatus", { brief: true }, signal);
-    history = [...history, { status, time: performance.now() }].slice(-RATE_SAMPLES);
+  let staleSince = null;
+  function draw() {
+    if (!history.length) return;
     const tables = () => [...view.querySelectorAll(".scroll")];
     const before = tables().map((node) => [node.scrollLeft, node === document.activeElement]);
-    view.replaceChildren(...describe(history));
+    view.classList.toggle("stale", Boolean(staleSince));
+    view.replaceChildren(...describe(history, staleSince).flat().filter(Boolean));
     tables().forEach((node, at) => {
       node.scrollLeft = before[at]?.[0] ?? 0;
       if (before[at]?.[1]) node.focus({ preventScroll: true });
     });
-    say("");
   }
-  const timer = setInterval(() => refresh().catch((error) => signal.aborted || say(error.message)), REFRESH_MILLISECONDS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  await refresh().catch((error) => signal.aborted || say(error.message));
+  onStatus((status) => {
+    history = [...history, { status, time: performance.now() }].slice(-RATE_SAMPLES);
+    draw();
+  }, signal);
+  onOutage((since) => {
+    staleSince = since;
+    draw();
+  }, signal);
   return [view];
 }
+
+onStatus(({ channels }) => {
+  const down = channels.filter((feed) => feed.down);
+  const title = down.map((feed) => `${feed.name} is ${downSince(feed)}`).join("\n");
+  Object.assign($("#channels-down"), { textContent: `${down.length} down`, hidden: !down.length, title });
+});

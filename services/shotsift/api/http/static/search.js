@@ -5,35 +5,51 @@ import { call, file } from "./api.js";
 import { card, grid } from "./cards.js";
 import { askFor, button, download, element, empty, notes, say } from "./dom.js";
 import { count, counted } from "./format.js";
-import { examples, marksBar, readMarks } from "./marks.js";
+import { onStatus } from "./health.js";
+import { fetchHits, pageOf, searchRequest } from "./hits.js";
+import { examples, goWithMarks, marksBar } from "./marks.js";
 
-const PAGE_HITS = 24;
 const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "text:breaking", "map then interview"];
 const FORMS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"] };
-// By a page's address. With its cursor, shots that arrive meanwhile push no hit onto it again.
-const cursors = new Map();
 
-async function welcome(signal) {
-  const { shots } = await call("GetStatus", { brief: true }, signal);
-  if (!Number(shots)) {
-    return empty("Nothing is indexed yet", "Run shotsift index FILE, or give shotsift serve a folder or a feed.");
-  }
+/** It follows the index, so it changes when the first shots come. */
+function welcome(signal) {
+  const title = element("span");
+  const nothing = empty("Nothing is indexed yet", "Add files or a channel under Sources, or run shotsift index FILE.");
   const tries = SUGGESTIONS.map((q) => button("button", q, () => go({ q })));
-  return empty(
-    `Search ${counted(shots, "shot")}`,
+  const invitation = empty(
+    title,
     "Describe what you want to see, or join words with and, or, not and then.",
     element("span.row", {}, tries),
-    "Keys: / to search, arrows to move, Enter to play, r and w to mark right and wrong.",
+    element("span.keys", {}, "Keys: / to search, arrows to move, Enter to play, r and w to mark right and wrong, p to pick."),
   );
+  const node = element("div");
+  onStatus(({ shots }) => {
+    const shown = Number(shots) ? invitation : nothing;
+    title.textContent = `Search ${counted(shots, "shot")}`;
+    if (shown !== node.firstChild) node.replaceChildren(shown);
+  }, signal);
+  return node;
+}
+
+/** A search of no shots is run again once there are some. */
+function searchWhenIndexed(signal) {
+  let before = null;
+  onStatus(({ shots }) => {
+    if (before === "0" && shots !== "0") go({});
+    before = shots;
+  }, signal);
 }
 
 function reading(interpretation) {
   const input = element("input.grow.reading", { value: interpretation, id: "reading", spellcheck: false });
   const label = element("label.faint", { htmlFor: "reading" }, "Read as");
-  const form = element("form.row", {}, label, input, element("button", {}, "Use this"));
+  const use = element("button", { hidden: true }, "Use this");
+  const form = element("form.row.grow.read-as", {}, label, input, use);
+  input.oninput = () => (use.hidden = input.value === interpretation);
   form.onsubmit = (event) => {
     event.preventDefault();
-    go({ q: input.value });
+    goWithMarks({ q: input.value });
   };
   return form;
 }
@@ -52,7 +68,7 @@ async function saveQuery() {
 
 function tools(request, answer) {
   // What the user has paged through, or the first hundred.
-  const search = { ...request, offset: 0, limit: Math.max(100, request.offset + PAGE_HITS) };
+  const search = { ...request, offset: 0, limit: Math.max(100, request.offset + request.limit) };
   const exports = Object.entries(FORMS).map(([form, [label, suffix]]) =>
     button("button", label, async () => download(await file("ExportList", { search, form }), `shots.${suffix}`)),
   );
@@ -60,10 +76,18 @@ function tools(request, answer) {
   return element(
     "div.row",
     {},
-    element("span.grow.faint", {}, shown, `${counted(answer.shots_searched, "shot")} searched`),
+    request.query && reading(answer.interpretation),
+    element("span.faint.searched", { role: "status" }, shown, `${counted(answer.shots_searched, "shot")} searched`),
     request.query && !request.examples.length && button("button", "Alert me…", saveQuery),
     answer.hits.length && [element("span.faint", {}, `Export the top ${search.limit}`), ...exports],
   );
+}
+
+function trainedNotice(terms) {
+  const names = [...new Set(terms.filter(({ bank }) => bank === "trained").map(({ concept }) => `“${concept}”`))];
+  const link = element("a", { href: addressWith({ view: "concepts" }) }, "See or remove");
+  const said = names.length > 1 ? "are trained concepts" : "is a trained concept";
+  return names.length && element("p.notice.trained", {}, `${names.join(", ")} ${said}, made from someone's examples. `, link);
 }
 
 function pages(page, more) {
@@ -82,28 +106,17 @@ function pages(page, more) {
 
 export async function searchView(signal) {
   const now = state();
-  const page = Math.max(1, parseInt(now.get("page")) || 1);
-  readMarks();
-  const request = {
-    ...matching(),
-    examples: examples(),
-    order: now.get("sort") && `ORDER_${now.get("sort").toUpperCase()}`,
-    within_seconds: now.get("within"),
-    second_look: now.get("look"),
-    group_repeats: !now.has("repeats"),
-    offset: (page - 1) * PAGE_HITS,
-    limit: PAGE_HITS,
-  };
-  if (!request.query.trim() && !request.examples.length) return [await welcome(signal)];
-  const cursor = cursors.get(addressWith({ page }));
-  const answer = await call("Search", cursor ? { ...request, offset: 0, cursor } : request, signal);
-  cursors.set(addressWith({ page: page + 1 }), answer.next_cursor);
+  const page = pageOf(now);
+  const request = searchRequest(now, examples());
+  if (!request.query.trim() && !request.examples.length) return [welcome(signal)];
+  const answer = await fetchHits(now, request, signal);
+  if (!Number(answer.shots_searched)) searchWhenIndexed(signal);
   const { hits, terms } = answer;
   if (page > 1 && !hits.length) return [empty("That is past the last page", button("button", "Go to the first", () => go({})))];
   return [
-    request.query && reading(answer.interpretation),
-    notes(answer.notes.filter((note) => !note.startsWith(`read as ${answer.interpretation}`))),
     tools(request, answer),
+    notes(answer.notes.filter((note) => !note.startsWith(`read as ${answer.interpretation}`))),
+    trainedNotice(terms),
     marksBar(),
     hits.length && !answer.good_match && element("p.notice", {}, "No good match. These are only the nearest shots, so try other words or fewer of them."),
     hits.length

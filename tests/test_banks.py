@@ -183,7 +183,7 @@ def test_concepts_are_trained_from_shots_and_from_pictures(cli, tmp_path):
     for number, picture in enumerate(pan(photograph("chelsea"), 3)):
         Image.fromarray(picture).save(tmp_path / "pictures" / "Dog" / f"{number}.PNG")
     (tmp_path / "pictures" / "Dog" / "broken.jpg").write_text("no picture")
-    cli("train", "--pictures", tmp_path / "pictures")
+    cli("train", "--pictures", tmp_path / "pictures", "--replace")
     assert "broken.jpg" in cli.notes
     cli("index", film(tmp_path / "b.mp4", "camera", "chelsea"))
     assert best(cli, "dog") == ("b.mp4", 1, "trained")

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import xxhash
 
+from shotsift.concepts.defaults import default_banks
 from shotsift.concepts.methods import TRAINED, make_bank
+from shotsift.concepts.namesakes import refuse_taken
 from shotsift.concepts.svm import TrainedSvm, train
 from shotsift.concepts.vectors import read_vectors
 from shotsift.core.arrays import Floats
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_NAME_CHARACTERS
 from shotsift.index.masks import as_rows
@@ -69,10 +71,19 @@ def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> 
         raise BadInputError(f"{name}: {error}") from None
 
 
-def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> Bank | None:
+def check_names(names: Iterable[str], snapshot: Snapshot) -> None:
+    """Refuses a name that finds a concept, or will once the default banks have scored a shot."""
+    refuse_taken(names, {**default_banks(), **snapshot.banks})
+
+
+def save(
+    index: Index, model: str, changes: Mapping[str, TrainedSvm | None], *, replace: bool
+) -> Bank | None:
     """Stores each concept, or deletes it if None. Returns the bank, or None if that is empty."""
     indexer = Indexer(index)
     with index.edit() as edit:
+        if not replace:
+            check_names(changes, edit.before)
         held: dict[str, tuple[Concept, Floats, float]] = {}
         for old in (bank for bank in edit.before.added_banks if bank.name == TRAINED):
             stored = read_vectors(old, index.checked_path)
@@ -88,8 +99,8 @@ def save(index: Index, model: str, changes: Mapping[str, TrainedSvm | None]) -> 
                     calibration=Calibration(spread=trained.margin / 3),
                 )
                 held[fold(name)] = concept, trained.normal, trained.bias
-            elif not held.pop(fold(name), None):
-                raise BadInputError(f"there is no trained concept {name!r}")
+            elif not (held.pop(fold(name), None) or _is_trained(name, edit.before)):
+                raise NotFoundError(f"there is no trained concept {name[:80]!r}")
         if held:
             concepts, normals, biases = zip(*held.values(), strict=True)
             bank = make_bank(TRAINED, model, TRAINED, concepts)
@@ -114,9 +125,22 @@ def train_from_marks(
         (examples.wrong if marked.wrong else examples.right).append(marked.vector)
         examples.places |= {marked.place} if marked.place else set()
     trained = fit(name, examples, snapshot, fill_up=True)
-    if bank := save(index, snapshot.model, {name: trained}):
+    if bank := save(index, snapshot.model, {name: trained}, replace=request.replace):
         backfill(bank)
     return trained
+
+
+@for_request()
+def forget(name: str, index: Index, backfill: Callable[[Bank], object]) -> None:
+    """Removes a trained concept. The others move to a version of the bank without it."""
+    if bank := save(index, index.snapshot().model, {name: None}, replace=True):
+        backfill(bank)
+
+
+def _is_trained(name: str, snapshot: Snapshot) -> bool:
+    """After a removal that was cut short, an earlier version of the bank still has the concept."""
+    banks = (bank for bank in snapshot.banks.values() if bank.name == TRAINED)
+    return any(fold(concept.name) == fold(name) for bank in banks for concept in bank.concepts)
 
 
 def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:

@@ -1,65 +1,79 @@
-"""Lists the concepts that could stand for a word."""
+"""Lists the concepts that could stand for a word, and lists and removes trained concepts."""
 
 import json
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from shotsift.cli.connection import open_api, selection_options
 from shotsift.cli.options import QUERYING, SELECTION, add_json, add_settings
 from shotsift.cli.text import print_table, printable, say
+from shotsift.client.calls.concepts import Concept
 from shotsift.client.requests import search_request
-from shotsift.client.results import route_name
 from shotsift.config.settings import Settings
-from shotsift.v1.query_pb2 import FindConceptsRequest, FoundConcept
+from shotsift.core.errors import BadInputError
+from shotsift.v1.query_pb2 import DeleteConceptRequest, FindConceptsRequest
 
 EXAMPLES = """
 shotsift concepts podium
 shotsift concepts 'fire engine' --banks objects
+shotsift concepts --trained
+shotsift concepts --remove 'studio b'
 """
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("word", nargs="+", metavar="WORD")
+    parser.add_argument("word", nargs="*", metavar="WORD")
+    parser.add_argument("--trained", action="store_true", help="list the trained concepts")
+    parser.add_argument("--remove", metavar="NAME", help="remove a trained concept")
     add_json(parser, "print an object a line")
     add_settings(parser, *SELECTION, "word_vectors", *QUERYING)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
+    if bool(arguments.word) + arguments.trained + bool(arguments.remove) != 1:
+        raise BadInputError("give a word, or --trained, or --remove NAME")
+    if arguments.remove:
+        return _remove(printable(arguments.remove), settings)
     word = printable(" ".join(arguments.word))
-    request = FindConceptsRequest(
-        word=word, selection=search_request("", **selection_options(settings)).selection
-    )
+    selection = search_request("", **selection_options(settings)).selection
+    request = FindConceptsRequest(word=word, selection=selection, trained=arguments.trained)
     with open_api(settings) as api:
-        found = api.FindConcepts(request).concepts
+        found = [*map(Concept.of, api.FindConcepts(request).concepts)]
     if arguments.format == "json":
         for concept in found:
-            print(json.dumps(_record(concept)))
+            print(json.dumps(asdict(concept)))
+    elif found and arguments.trained:
+        rows = [[c.concept, f"{c.shots:,}", _with_bank(c.replaces)] for c in found]
+        print_table(["concept", "shots", "in place of"], rows)
     elif found:
         header = ["used", "concept", "bank", "found by", "similarity", "shots", "synonyms"]
         print_table(header, [_row(concept) for concept in found])
-    if not any(concept.chosen for concept in found):
+    if arguments.trained and not found:
+        say("note: there are no trained concepts")
+    elif word and not any(concept.chosen for concept in found):
         say(f"note: no concept is near enough to stand for {word!r}")
     return 0
 
 
-def _record(concept: FoundConcept) -> dict[str, object]:
-    return {
-        "concept": concept.name,
-        "bank": concept.bank,
-        "route": route_name(concept.route) or None,
-        "similarity": concept.similarity if concept.HasField("similarity") else None,
-        "shots": concept.shots,
-        "synonyms": list(concept.synonyms),
-        "chosen": concept.chosen,
-    }
+def _remove(name: str, settings: Settings) -> int:
+    with open_api(settings) as api:
+        answer = api.DeleteConcept(DeleteConceptRequest(name=name))
+    restored = answer.HasField("restored") and _with_bank(Concept.of(answer.restored))
+    say(f"{name}: removed" + (f"; the name now finds {restored}" if restored else ""))
+    return 0
 
 
-def _row(concept: FoundConcept) -> list[str]:
+def _with_bank(concept: Concept | None) -> str:
+    return f"{concept.concept} ({concept.bank})" if concept else ""
+
+
+def _row(concept: Concept) -> list[str]:
     return [
         "*" if concept.chosen else "",
-        concept.name,
+        concept.concept,
         concept.bank,
-        route_name(concept.route) or "part of a name",
-        f"{concept.similarity:.2f}" if concept.HasField("similarity") else "",
+        concept.route or "part of a name",
+        "" if concept.similarity is None else f"{concept.similarity:.2f}",
         f"{concept.shots:,}",
         ", ".join(concept.synonyms),
     ]

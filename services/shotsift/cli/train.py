@@ -41,6 +41,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     examples.add_argument("--forget", metavar="NAME", help="remove a trained concept")
     parser.add_argument("--concept", default="", metavar="NAME", help="learn only this concept")
+    parser.add_argument(
+        "--replace", action="store_true", help="take the place of concepts of the same names"
+    )
     add_file(parser, "--topics", "the topics whose texts name the concepts of qrels")
     add_json(parser, "print an object a line")
     add_settings(parser, "threads", "model_dir", "preset", *INDEX)
@@ -54,7 +57,8 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
             changes[arguments.forget] = None
         else:
             changes |= _train(arguments, settings, snapshot)
-        if bank := training.save(index, snapshot.model or MODEL, changes):
+        replace = arguments.replace or bool(arguments.forget)
+        if bank := training.save(index, snapshot.model or MODEL, changes, replace=replace):
             return apply(bank, index, settings)
     return 0
 
@@ -71,6 +75,8 @@ def _train(
         examples = {name: some for name, some in examples.items() if fold(name) == fold(only)}
         if not examples:
             raise BadInputError(f"there are no examples of {only!r}")
+    if not arguments.replace:
+        training.check_names(examples, snapshot)
     trained, rows = {}, []
     with progress_bar("concepts") as show:
         for done, (name, some) in enumerate(examples.items()):

@@ -26,9 +26,12 @@ class FindConceptsRequest(_message.Message):
     WORD_FIELD_NUMBER: _builtins.int
     SELECTION_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
+    TRAINED_FIELD_NUMBER: _builtins.int
     word: _builtins.str
     complete: _builtins.bool
     """Only names that start so, as one types. That loads no model."""
+    trained: _builtins.bool
+    """List every trained concept, by name. The other fields are ignored."""
     @_builtins.property
     def selection(self) -> _search_pb2.Selection: ...
     def __init__(
@@ -37,10 +40,11 @@ class FindConceptsRequest(_message.Message):
         word: _builtins.str = ...,
         selection: _search_pb2.Selection | None = ...,
         complete: _builtins.bool = ...,
+        trained: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "selection", b"selection", "word", b"word"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "selection", b"selection", "trained", b"trained", "word", b"word"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -77,6 +81,7 @@ class FoundConcept(_message.Message):
     SIMILARITY_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
     CHOSEN_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     bank: _builtins.str
     route: _search_pb2.Route.ValueType
@@ -87,6 +92,10 @@ class FoundConcept(_message.Message):
     """Whether a search for the word takes this one."""
     @_builtins.property
     def synonyms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def replaces(self) -> Global___FoundConcept:
+        """In a list of trained concepts: the concept that this name would find without it."""
+
     def __init__(
         self,
         *,
@@ -97,10 +106,11 @@ class FoundConcept(_message.Message):
         similarity: _builtins.float | None = ...,
         shots: _builtins.int = ...,
         chosen: _builtins.bool = ...,
+        replaces: Global___FoundConcept | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "similarity", b"similarity"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "replaces", b"replaces", "similarity", b"similarity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "bank", b"bank", "chosen", b"chosen", "name", b"name", "route", b"route", "shots", b"shots", "similarity", b"similarity", "synonyms", b"synonyms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_similarity", b"_similarity", "bank", b"bank", "chosen", b"chosen", "name", b"name", "replaces", b"replaces", "route", b"route", "shots", b"shots", "similarity", b"similarity", "synonyms", b"synonyms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__similarity: _TypeAlias = _typing.Literal["similarity"]  # noqa: Y015
     _WhichOneofArgType__similarity: _TypeAlias = _typing.Literal["_similarity", b"_similarity"]  # noqa: Y015
@@ -114,7 +124,10 @@ class TrainConceptRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     EXAMPLES_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    replace: _builtins.bool
+    """Without this, a name that already finds a concept, trained or not, fails with ALREADY_EXISTS."""
     @_builtins.property
     def examples(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.Example]: ...
     def __init__(
@@ -122,10 +135,11 @@ class TrainConceptRequest(_message.Message):
         *,
         name: _builtins.str = ...,
         examples: _abc.Iterable[_search_pb2.Example] | None = ...,
+        replace: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["examples", b"examples", "name", b"name", "replace", b"replace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -158,12 +172,17 @@ Global___TrainConceptResponse: _TypeAlias = TrainConceptResponse  # noqa: Y015
 class DeleteConceptRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Of a trained concept. Any other fails with NOT_FOUND."""
     def __init__(
         self,
+        *,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -173,12 +192,19 @@ Global___DeleteConceptRequest: _TypeAlias = DeleteConceptRequest  # noqa: Y015
 class DeleteConceptResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    RESTORED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def restored(self) -> Global___FoundConcept:
+        """The concept that the name finds from now on, if a bank has one."""
+
     def __init__(
         self,
+        *,
+        restored: Global___FoundConcept | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["restored", b"restored"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["restored", b"restored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

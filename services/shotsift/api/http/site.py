@@ -189,6 +189,8 @@ async def _download(call: Call, pieces: Generator[FilePiece, None, None]) -> Res
     headers = _HEADERS | {"Content-Disposition": "attachment", "Content-Type": first.media_type}
     if first.HasField("start_seconds"):
         headers["Clip-Start"] = f"{first.start_seconds:.3f}"
+    if first.notes:
+        headers["Export-Notes"] = json.dumps(list(first.notes))
     return StreamingResponse(contents(), headers=headers)
 
 

@@ -28,6 +28,7 @@ export function matching(now = state()) {
   return {
     query: now.get("q") ?? "",
     channels: now.getAll("channel"),
+    titles: now.getAll("title"),
     since: now.get("since"),
     until: now.get("until"),
   };

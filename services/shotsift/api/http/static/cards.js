@@ -1,7 +1,9 @@
 // A grid of hits.
 
+import { go } from "./address.js";
 import { thumbnail } from "./api.js";
 import { button, element } from "./dom.js";
+import { pickButton } from "./export.js";
 import { said, when, where, written } from "./format.js";
 import { markOf, searchLike, toggleMark } from "./marks.js";
 import { play } from "./player.js";
@@ -56,6 +58,11 @@ function bars(hit, terms) {
 const airing = (hit, search, label = "") =>
   button("button.airing.line", `${label}${where(hit)}, ${when(hit)}`, () => play(hit, search));
 
+function programmeTitle({ title }) {
+  const search = () => go({ title: `=${title}` });
+  return button("button.airing.line", title, search, { title: `Only “${title}”`, dir: "auto" });
+}
+
 function actions(hit) {
   const verdicts = { right: "✓", wrong: "✗" };
   const show = () => buttons.forEach((node) => (node.ariaPressed = markOf(hit) === node.value));
@@ -65,7 +72,7 @@ function actions(hit) {
   });
   show();
   const similar = button("button", "Similar", () => searchLike(hit), { title: "More like this shot" });
-  return element("div.actions", {}, buttons, similar);
+  return element("div.actions", {}, buttons, similar, pickButton(hit));
 }
 
 /** With `terms` it is a search's hit, which can be marked. */
@@ -83,14 +90,15 @@ export function card(hit, { terms, search, title, others = hit.repeats, othersAr
       title && element("div.line.bad", { title }, element("b", {}, title)),
       element("div.line", { title: hit.source }, element("b", {}, where(hit))),
       element("div.line.faint", {}, when(hit)),
+      hit.title && (terms ? programmeTitle(hit) : element("div.line", { title: hit.title, dir: "auto" }, hit.title)),
       looked(hit),
       hit.quotes.length ? quotation(hit) : texts(hit),
     ),
     terms && bars(hit, terms),
     hit.following.length && element("div", {}, hit.following.map((later) => airing(later, search, "then "))),
     others.length && list,
-    terms && actions(hit),
     extras,
+    terms ? actions(hit) : element("div.actions", {}, pickButton(hit)),
   );
 }
 
@@ -101,10 +109,10 @@ export function grid(cards) {
     const at = cards.indexOf(event.target.closest(".card"));
     const across = cards.filter((other) => other.offsetTop === cards[0].offsetTop).length;
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
-    const verdict = { r: ".right", w: ".wrong" }[event.key];
+    const pressed = { r: ".right", w: ".wrong", p: ".pick" }[event.key];
     if (step) cards[at + step]?.querySelector(".thumb").focus();
-    if (verdict) cards[at].querySelector(verdict)?.click();
-    if (step || verdict) event.preventDefault();
+    if (pressed) cards[at].querySelector(pressed)?.click();
+    if (step || pressed) event.preventDefault();
   };
   return node;
 }

@@ -1,16 +1,16 @@
 // The search view.
 
 import { addressWith, go, matching, state } from "./address.js";
-import { call, file } from "./api.js";
+import { call } from "./api.js";
 import { card, grid } from "./cards.js";
-import { askFor, button, download, element, empty, notes, say } from "./dom.js";
+import { askFor, button, element, empty, notes, say } from "./dom.js";
+import { exportBar } from "./export.js";
 import { count, counted } from "./format.js";
 import { onStatus } from "./health.js";
 import { fetchHits, pageOf, searchRequest } from "./hits.js";
 import { examples, goWithMarks, marksBar } from "./marks.js";
 
 const SUGGESTIONS = ["podium and flag", "a crowd in a street at night", 'said:"interest rates"', "text:breaking", "map then interview"];
-const FORMS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"] };
 
 /** It follows the index, so it changes when the first shots come. */
 function welcome(signal) {
@@ -67,11 +67,6 @@ async function saveQuery() {
 }
 
 function tools(request, answer) {
-  // What the user has paged through, or the first hundred.
-  const search = { ...request, offset: 0, limit: Math.max(100, request.offset + request.limit) };
-  const exports = Object.entries(FORMS).map(([form, [label, suffix]]) =>
-    button("button", label, async () => download(await file("ExportList", { search, form }), `shots.${suffix}`)),
-  );
   const shown = answer.hits.length && `${count(request.offset + 1)} to ${count(request.offset + answer.hits.length)}, from `;
   return element(
     "div.row",
@@ -79,15 +74,15 @@ function tools(request, answer) {
     request.query && reading(answer.interpretation),
     element("span.faint.searched", { role: "status" }, shown, `${counted(answer.shots_searched, "shot")} searched`),
     request.query && !request.examples.length && button("button", "Alert me…", saveQuery),
-    answer.hits.length && [element("span.faint", {}, `Export the top ${search.limit}`), ...exports],
   );
 }
 
-function trainedNotice(terms) {
-  const names = [...new Set(terms.filter(({ bank }) => bank === "trained").map(({ concept }) => `“${concept}”`))];
+/** A colleague's concept changes what a word finds, so its note stands out. */
+function remarks(answer) {
+  const said = answer.notes.filter((note) => !note.startsWith(`read as ${answer.interpretation}`));
+  const { true: trained, false: others = [] } = Object.groupBy(said, (note) => note.includes(" is a trained concept"));
   const link = element("a", { href: addressWith({ view: "concepts" }) }, "See or remove");
-  const said = names.length > 1 ? "are trained concepts" : "is a trained concept";
-  return names.length && element("p.notice.trained", {}, `${names.join(", ")} ${said}, made from someone's examples. `, link);
+  return [notes(others), trained && element("p.notice.trained", {}, `${trained.join("; ")}. `, link)];
 }
 
 function pages(page, more) {
@@ -115,8 +110,8 @@ export async function searchView(signal) {
   if (page > 1 && !hits.length) return [empty("That is past the last page", button("button", "Go to the first", () => go({})))];
   return [
     tools(request, answer),
-    notes(answer.notes.filter((note) => !note.startsWith(`read as ${answer.interpretation}`))),
-    trainedNotice(terms),
+    remarks(answer),
+    exportBar({ hits, search: request }),
     marksBar(),
     hits.length && !answer.good_match && element("p.notice", {}, "No good match. These are only the nearest shots, so try other words or fewer of them."),
     hits.length

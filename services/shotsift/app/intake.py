@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.core.records import TEXT_EXTRACTORS
 from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.requests.feeds import with_requested_feeds
+from shotsift.ingest.requests.runner import RequestRunner
 from shotsift.runtime.threads import run_together
 from shotsift.segmenter.live.excerpt_queue import ExcerptQueue
 from shotsift.segmenter.live.footage_writer import FootageWriter
@@ -24,6 +26,14 @@ class LiveSources:
     channels: Callable[[], Sequence[Channel]]
     # Whether to keep running with no channels, since a channel list may gain some.
     for_ever: bool
+    takes_requests: bool = False
+
+
+def with_requests(live: LiveSources | None, settings: LiveSettings) -> LiveSources | None:
+    """Adds what is asked for through the API, if the settings allow anything."""
+    if not (settings.allow_folders or settings.allow_hosts):
+        return live
+    return replace(live or LiveSources(tuple, True), for_ever=True, takes_requests=True)
 
 
 def run_intake(
@@ -77,7 +87,16 @@ def _run_live(
         deps = Dependencies(
             lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, footage, text
         )
-        manager = ChannelManager(live.channels, options, deps)
+        channels, allowance, others = live.channels, settings.allowance(), {}
+        if live.takes_requests and settings.allow_hosts:
+            retry = ingest.lifecycle.retry
+            channels = partial(
+                retry, partial(with_requested_feeds, live.channels, lease_store, allowance.hosts)
+            )
+        if live.takes_requests and settings.allow_folders:
+            runner = RequestRunner(settings, lease_store, ingest, allowance.folders)
+            others["requests"] = partial(runner.run, stopping)
+        manager = ChannelManager(channels, options, deps)
 
         def run_channels() -> None:
             try:
@@ -90,6 +109,6 @@ def _run_live(
             f"live {TEXT_EXTRACTORS[kind]}": partial(queue.run, outputs[kind])
             for kind, queue in text.queues.items()
         }
-        run_together({"channels": run_channels, **senders}, stopping.set)
+        run_together({"channels": run_channels, **senders, **others}, stopping.set)
     for failure in manager.failures:
         ingest.fail(failure)

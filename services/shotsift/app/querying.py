@@ -58,6 +58,7 @@ def make_service(
         open_catalog=partial(open_catalog, settings, create=True),
         read_status=lambda brief: read_status(settings, index, lags, brief=brief),
         train=train,
+        allowance=settings.allowance(),
     )
     return QueryService(index, engine, wiring)
 

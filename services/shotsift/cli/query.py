@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from shotsift.cli.intakes import ALLOWANCE
 from shotsift.cli.options import ALERTS, LOOKING, SERVICE, WORDS, add_settings
 from shotsift.config.settings import Settings
 
@@ -13,7 +14,7 @@ shotsift query --webhook https://example.org/alerts --config cluster.toml
 
 def add_arguments(parser: ArgumentParser) -> None:
     models = ("threads", "model_dir", *LOOKING)
-    add_settings(parser, "grpc_port", "webhook", *ALERTS, *WORDS, *models, *SERVICE)
+    add_settings(parser, "grpc_port", "webhook", *ALERTS, *ALLOWANCE, *WORDS, *models, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

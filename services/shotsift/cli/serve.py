@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from functools import partial
 
+from shotsift.cli.intakes import ALLOWANCE
 from shotsift.cli.options import (
     ALERTS,
     EXTRACTION,
@@ -33,12 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
     indexing = (*LIVE, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *RETENTION)
     alerts = ("webhook", *ALERTS, "look_model_dir")
-    add_settings(parser, "grpc_port", *alerts, *WORDS, *LISTENING, *indexing, *INDEX)
+    add_settings(parser, "grpc_port", *alerts, *WORDS, *LISTENING, *ALLOWANCE, *indexing, *INDEX)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.grpc_server import serving
     from shotsift.api.http.site import WebSite
+    from shotsift.app.intake import with_requests
     from shotsift.app.pipeline import make_pipeline
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
@@ -60,7 +62,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
     def take_in() -> None:
         with reporter:
-            pipeline.run(*read_sources(arguments, settings, reporter.warn, reporter.fail))
+            batch, live = read_sources(arguments, settings, reporter.warn, reporter.fail)
+            pipeline.run(batch, with_requests(live, settings))
 
     def run_housekeeping() -> None:
         with open_index(settings, create=True) as written:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from shotsift.core.allowed_hosts import AllowedHosts
 from shotsift.models.speech.facts import LANGUAGES
 
 T = TypeVar("T")
@@ -62,6 +63,16 @@ def path(text: str) -> Path:
         if text:
             return Path(text).expanduser()
     raise ValueError("a path")
+
+
+def paths(text: str) -> tuple[Path, ...]:
+    return tuple(path(name.strip()) for name in text.split(",") if name.strip())
+
+
+def hosts(text: str) -> tuple[str, ...]:
+    with suppress(ValueError):
+        return tuple(AllowedHosts(names(text)).names)
+    raise ValueError("hosts like tv.example.org, *.example.org, 10.0.0.5:8080 or 239.1.0.0/16")
 
 
 def matching(pattern: str, description: str) -> Callable[[str], str]:

@@ -15,17 +15,22 @@ from shotsift.config.converters import (
     by_channel,
     choice,
     days,
+    hosts,
     language_code,
     matching,
     names,
     number,
     on_or_off,
     path,
+    paths,
     redis_url,
     some_of,
     speech_mode,
     switch,
 )
+from shotsift.core.allowance import Allowance
+from shotsift.core.allowed_folders import AllowedFolders
+from shotsift.core.allowed_hosts import AllowedHosts
 from shotsift.core.limits import (
     DEFAULT_PORT,
     DEFAULT_RESULTS,
@@ -35,6 +40,7 @@ from shotsift.core.limits import (
     RUN_DEPTH,
     WEIGHTS,
 )
+from shotsift.core.name_patterns import checked_pattern, checked_zone
 
 T = TypeVar("T")
 
@@ -166,10 +172,41 @@ class SegmenterSettings(TextSettings, RetentionSettings):
     keep_frames: bool = setting(
         False, switch, "", "keep the scored frames, so that a new bank needs no source"
     )
+    name_pattern: str = setting(
+        "",
+        checked_pattern,
+        "PATTERN",
+        "read channel and air time from a path, as in {channel}_%Y%m%d_%H%M%S; off reads none",
+    )
+    name_zone: str = setting(
+        "",
+        checked_zone,
+        "ZONE",
+        "the time zone of times in names, such as UTC or Europe/Berlin; local by default",
+    )
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
-class LiveSettings(SegmenterSettings, StoreSettings):
+class AllowanceSettings:
+    """Says what a request through the API may add and remove. By default, that is nothing."""
+
+    allow_folders: tuple[Path, ...] = setting(
+        (), paths, "FOLDERS", "the folders that a request may name, with commas between"
+    )
+    allow_hosts: tuple[str, ...] = setting(
+        (), hosts, "HOSTS", "the hosts that a request may name, such as *.example.org,10.0.0.5:80"
+    )
+    allow_removal: bool = setting(
+        False, switch, "", "let a request erase the shots of allowed folders and hosts"
+    )
+
+    def allowance(self) -> Allowance:
+        folders, hosts = AllowedFolders(self.allow_folders), AllowedHosts(self.allow_hosts)
+        return Allowance(folders, hosts, self.allow_removal)
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class LiveSettings(SegmenterSettings, AllowanceSettings, StoreSettings):
     """Says how feeds and watched folders are followed. Replicas share them through the store."""
 
     channel_list: Path | None = setting(

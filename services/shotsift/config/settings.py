@@ -10,7 +10,7 @@ from typing import Any
 
 import platformdirs
 
-from shotsift.config.converters import choice
+from shotsift.config.converters import choice, path, paths
 from shotsift.config.groups import (
     ClientSettings,
     KafkaSettings,
@@ -41,7 +41,7 @@ class Settings(PipelineSettings, SearchSettings, KafkaSettings, ClientSettings, 
 
 
 CHANNELS_KEY = "channels"
-_SECRET = {"token", "webhook", "redis", "bucket", "kafka"}
+_SECRET = {"token", "webhook", "redis", "bucket", "kafka", "allow_hosts"}
 FIELDS = {field.name: field for field in fields(Settings)}
 
 
@@ -85,7 +85,10 @@ def _from_file(file: Path) -> dict[str, Any]:
             likely = difflib.get_close_matches(name, FIELDS, 1)
             hint = f"did you mean {likely[0]}?" if likely else f"there are {', '.join(FIELDS)}"
             raise BadInputError(f"{file}: there is no setting {key!r}; {hint}")
-        if name in ("banks", "host_names", "extract") and isinstance(value, list):
+        if name == "allow_folders":
+            values[name] = _folders(value, file)
+            continue
+        if name in ("banks", "host_names", "extract", "allow_hosts") and isinstance(value, list):
             value = ",".join(map(str, value))
         elif name in ("keep_channel_days", "channel_languages") and isinstance(value, dict):
             value = ",".join(f"{channel}={own}" for channel, own in value.items())
@@ -94,6 +97,18 @@ def _from_file(file: Path) -> dict[str, Any]:
         converted = _convert(name, value, f"{file}: {key}")
         values[name] = file.parent / converted if isinstance(converted, Path) else converted
     return values
+
+
+def _folders(value: object, file: Path) -> tuple[Path, ...]:
+    """In a list, a folder's name may have a comma."""
+    listed = value if isinstance(value, list) else [value]
+    try:
+        if not all(isinstance(name, str) for name in listed):
+            raise ValueError
+        found = [path(name.strip()) for name in listed] if listed is value else paths(str(value))
+    except ValueError:
+        raise BadInputError(f"{file}: allow_folders must be paths, not {value!r}") from None
+    return tuple(file.parent / folder for folder in found)
 
 
 def _convert(name: str, value: object, origin: str) -> object:

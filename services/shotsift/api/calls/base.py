@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from shotsift.core.allowance import Allowance
 from shotsift.core.deadline import acquired, check_time
 from shotsift.index.store import Index
 from shotsift.query.engine import SearchEngine
@@ -19,12 +20,13 @@ _WRITER_WAIT_SECONDS = 15
 class Wiring:
     """What the calls need that depends on the settings."""
 
-    # Takes "catalog" or "alerts".
+    # Takes "catalog", "roster" or "alerts".
     open_catalog: Callable[[str], Catalog]
     # Takes whether to leave the sources out.
     read_status: Callable[[bool], pb.GetStatusResponse]
     # Takes the index to write to.
     train: Callable[[pb.TrainConceptRequest, Index], pb.TrainConceptResponse]
+    allowance: Allowance
 
 
 class Calls:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from shotsift.core.confinement import check_path
 from shotsift.media.captions.languages import CODE_PAGES
 from shotsift.media.discovery import VIDEO_SUFFIXES
 
@@ -64,6 +65,8 @@ def find_sidecars(video: Path) -> list[Sidecar]:
             names = (n for n in listing.subtitles if _is_language(n.lstrip("0123456789_ ")))
             taken = {sidecar.path for sidecar in found}
             found += (_sidecar(folder / n, n) for n in names if folder / n not in taken)
+    for sidecar in found:
+        check_path(sidecar.path)
     # The pictures of a VobSub pair are not MicroDVD text.
     pictures = {s.path.with_suffix("") for s in found if s.path.suffix.lower() == ".idx"}
     return [
@@ -106,6 +109,7 @@ def _is_language(name: str) -> bool:
 
 
 def _listing(folder: Path) -> _Listing:
+    check_path(folder)
     try:
         return _list(folder.absolute(), folder.stat().st_mtime_ns)
     except OSError:
@@ -128,6 +132,7 @@ def _list(folder: Path, changed_at: int) -> _Listing:
                     listing.by_start[entry.name[: match.start()].casefold()].append(entry.name)
             elif suffix in VIDEO_SUFFIXES:
                 listing.videos[stem.casefold()].add(stem)
-            elif entry.is_dir():
+            # A link counts wherever it leads, so that a refusal tells nothing of its target.
+            elif entry.is_symlink() or entry.is_dir():
                 listing.folders[entry.name.casefold()] = entry.name
     return listing

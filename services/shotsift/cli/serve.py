@@ -32,8 +32,17 @@ shotsift serve --watch /ingest --channel rushes
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
-    indexing = (*LIVE, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *RETENTION)
+    indexing: tuple[str, ...] = (
+        *LIVE,
+        *TEXT,
+        *EXTRACTION,
+        *SPEECH_MODELS,
+        "banks",
+        *WRITING,
+        *RETENTION,
+    )
     alerts = ("webhook", *ALERTS, "look_model_dir")
+    indexing += ("name_pattern", "name_zone")
     add_settings(parser, "grpc_port", *alerts, *WORDS, *LISTENING, *ALLOWANCE, *indexing, *INDEX)
 
 

@@ -65,6 +65,10 @@ def path(text: str) -> Path:
     raise ValueError("a path")
 
 
+def path_or_address(text: str) -> Path | str:
+    return text if re.match("https?://", text, re.IGNORECASE) else path(text)
+
+
 def paths(text: str) -> tuple[Path, ...]:
     return tuple(path(name.strip()) for name in text.split(",") if name.strip())
 

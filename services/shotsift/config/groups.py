@@ -22,6 +22,7 @@ from shotsift.config.converters import (
     number,
     on_or_off,
     path,
+    path_or_address,
     paths,
     redis_url,
     some_of,
@@ -209,8 +210,8 @@ class AllowanceSettings:
 class LiveSettings(SegmenterSettings, AllowanceSettings, StoreSettings):
     """Says how feeds and watched folders are followed. Replicas share them through the store."""
 
-    channel_list: Path | None = setting(
-        None, path, "FILE", "a TOML or IPTV M3U file of live channels"
+    channel_list: Path | str | None = setting(
+        None, path_or_address, "FILE|URL", "a TOML or IPTV M3U file of live channels"
     )
     stall_seconds: float = setting(
         5.0, number(float, 0.2, 3600), "SECONDS", "connect again after this long without a picture"

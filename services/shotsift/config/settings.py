@@ -41,7 +41,7 @@ class Settings(PipelineSettings, SearchSettings, KafkaSettings, ClientSettings, 
 
 
 CHANNELS_KEY = "channels"
-_SECRET = {"token", "webhook", "redis", "bucket", "kafka", "allow_hosts"}
+_SECRET = {"token", "webhook", "redis", "bucket", "kafka", "allow_hosts", "channel_list"}
 FIELDS = {field.name: field for field in fields(Settings)}
 
 

@@ -22,25 +22,36 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/intake.proto\x12\x0bshotsift.v1\"\x12\n\x10\x41\x64\x64SourceRequest\"\x13\n\x11\x41\x64\x64SourceResponse\"\x15\n\x13RemoveSourceRequest\"\x16\n\x14RemoveSourceResponse\"\x13\n\x11ListIntakeRequest\"\x14\n\x12ListIntakeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/intake.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x01\n\x10\x41\x64\x64SourceRequest\x12\x0e\n\x04path\x18\x01 \x01(\x0cH\x00\x12\x11\n\x07\x61\x64\x64ress\x18\x02 \x01(\tH\x00\x12\r\n\x05watch\x18\x03 \x01(\x08\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12,\n\x08\x61ired_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cname_pattern\x18\x06 \x01(\t\x12\x11\n\tname_zone\x18\x07 \x01(\t\x12\x11\n\tprogramme\x18\x08 \x01(\tB\x08\n\x06source\"O\n\x11\x41\x64\x64SourceResponse\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Intake\x12\x15\n\rwas_under_way\x18\x02 \x01(\x08\"\xeb\x01\n\x13RemoveSourceRequest\x12\x0c\n\x02id\x18\x01 \x01(\tH\x00\x12\x0e\n\x04path\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07\x63hannel\x18\x03 \x01(\tH\x00\x12\x37\n\x06\x61\x63tion\x18\x04 \x01(\x0e\x32\'.shotsift.v1.RemoveSourceRequest.Action\x12\x0f\n\x07\x64ry_run\x18\x05 \x01(\x08\x12\x16\n\tmax_shots\x18\x06 \x01(\x04H\x01\x88\x01\x01\")\n\x06\x41\x63tion\x12\x08\n\x04STOP\x10\x00\x12\n\n\x06\x46ORGET\x10\x01\x12\t\n\x05\x45RASE\x10\x02\x42\x08\n\x06targetB\x0c\n\n_max_shots\"\x91\x01\n\x14RemoveSourceResponse\x12$\n\x07intakes\x18\x01 \x03(\x0b\x32\x13.shotsift.v1.Intake\x12\x0f\n\x07sources\x18\x02 \x01(\x04\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x16\n\x0esources_before\x18\x04 \x01(\x04\x12\x1b\n\x13sources_with_copies\x18\x05 \x01(\x04\"\x13\n\x11ListIntakeRequest\"\x82\x01\n\x12ListIntakeResponse\x12$\n\x07intakes\x18\x01 \x03(\x0b\x32\x13.shotsift.v1.Intake\x12\x17\n\x0f\x61llowed_folders\x18\x02 \x03(\t\x12\x15\n\rallowed_hosts\x18\x03 \x03(\t\x12\x16\n\x0e\x61llows_removal\x18\x04 \x01(\x08\"\x99\x04\n\x06Intake\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.shotsift.v1.Intake.Kind\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x04 \x01(\t\x12,\n\x08\x61ired_at\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cname_pattern\x18\x06 \x01(\t\x12\x11\n\tname_zone\x18\x07 \x01(\t\x12\x11\n\tprogramme\x18\x08 \x01(\t\x12,\n\x08\x61sked_at\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12(\n\x05state\x18\n \x01(\x0e\x32\x19.shotsift.v1.Intake.State\x12\x10\n\x08\x61\x63tivity\x18\x0b \x01(\t\x12\x10\n\x08progress\x18\x0c \x01(\x01\x12\r\n\x05\x66iles\x18\r \x01(\r\x12\x10\n\x08\x66\x61ilures\x18\x0e \x01(\r\x12\r\n\x05shots\x18\x0f \x01(\x04\x12\x10\n\x08problems\x18\x10 \x03(\t\x12\r\n\x05notes\x18\x11 \x03(\t\"/\n\x04Kind\x12\t\n\x05\x46ILES\x10\x00\x12\x12\n\x0eWATCHED_FOLDER\x10\x01\x12\x08\n\x04\x46\x45\x45\x44\x10\x02\"R\n\x05State\x12\x0b\n\x07WAITING\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\x08\n\x04\x44ONE\x10\x02\x12\n\n\x06\x46\x41ILED\x10\x03\x12\x0c\n\x08STOPPING\x10\x04\x12\x0b\n\x07STOPPED\x10\x05\"f\n\x0cStoredIntake\x12#\n\x06intake\x18\x01 \x01(\x0b\x32\x13.shotsift.v1.Intake\x12\x0c\n\x04path\x18\x02 \x01(\x0c\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.intake_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ADDSOURCEREQUEST']._serialized_start=41
-  _globals['_ADDSOURCEREQUEST']._serialized_end=59
-  _globals['_ADDSOURCERESPONSE']._serialized_start=61
-  _globals['_ADDSOURCERESPONSE']._serialized_end=80
-  _globals['_REMOVESOURCEREQUEST']._serialized_start=82
-  _globals['_REMOVESOURCEREQUEST']._serialized_end=103
-  _globals['_REMOVESOURCERESPONSE']._serialized_start=105
-  _globals['_REMOVESOURCERESPONSE']._serialized_end=127
-  _globals['_LISTINTAKEREQUEST']._serialized_start=129
-  _globals['_LISTINTAKEREQUEST']._serialized_end=148
-  _globals['_LISTINTAKERESPONSE']._serialized_start=150
-  _globals['_LISTINTAKERESPONSE']._serialized_end=170
+  _globals['_ADDSOURCEREQUEST']._serialized_start=75
+  _globals['_ADDSOURCEREQUEST']._serialized_end=276
+  _globals['_ADDSOURCERESPONSE']._serialized_start=278
+  _globals['_ADDSOURCERESPONSE']._serialized_end=357
+  _globals['_REMOVESOURCEREQUEST']._serialized_start=360
+  _globals['_REMOVESOURCEREQUEST']._serialized_end=595
+  _globals['_REMOVESOURCEREQUEST_ACTION']._serialized_start=530
+  _globals['_REMOVESOURCEREQUEST_ACTION']._serialized_end=571
+  _globals['_REMOVESOURCERESPONSE']._serialized_start=598
+  _globals['_REMOVESOURCERESPONSE']._serialized_end=743
+  _globals['_LISTINTAKEREQUEST']._serialized_start=745
+  _globals['_LISTINTAKEREQUEST']._serialized_end=764
+  _globals['_LISTINTAKERESPONSE']._serialized_start=767
+  _globals['_LISTINTAKERESPONSE']._serialized_end=897
+  _globals['_INTAKE']._serialized_start=900
+  _globals['_INTAKE']._serialized_end=1437
+  _globals['_INTAKE_KIND']._serialized_start=1306
+  _globals['_INTAKE_KIND']._serialized_end=1353
+  _globals['_INTAKE_STATE']._serialized_start=1355
+  _globals['_INTAKE_STATE']._serialized_end=1437
+  _globals['_STOREDINTAKE']._serialized_start=1439
+  _globals['_STOREDINTAKE']._serialized_end=1541
 # @@protoc_insertion_point(module_scope)

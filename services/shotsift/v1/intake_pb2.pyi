@@ -3,8 +3,12 @@
 isort:skip_file
 Adding and removing files and channels."""
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,16 +22,55 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class AddSourceRequest(_message.Message):
+    """Asking again for what is under way changes nothing. Asking again for what has ended starts it
+    again, and only what the index lacks is read.
+    """
+
     DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    WATCH_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
+    NAME_PATTERN_FIELD_NUMBER: _builtins.int
+    NAME_ZONE_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
+    path: _builtins.bytes
+    """A file, a folder or a playlist, by its absolute path on the server."""
+    address: _builtins.str
+    """A live feed. Only its scheme, host and port are ever given out."""
+    watch: _builtins.bool
+    """Whether to go on taking new files from the folder."""
+    channel: _builtins.str
+    name_pattern: _builtins.str
+    """As --name-pattern and --name-zone. If empty, the segmenter's settings hold."""
+    name_zone: _builtins.str
+    programme: _builtins.str
+    """What to read from a multiplex: numbers or names with commas between, or "all"."""
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp:
+        """When the first frame was on air. It is for one file."""
 
     def __init__(
         self,
+        *,
+        path: _builtins.bytes = ...,
+        address: _builtins.str = ...,
+        watch: _builtins.bool = ...,
+        channel: _builtins.str = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
+        name_pattern: _builtins.str = ...,
+        name_zone: _builtins.str = ...,
+        programme: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_at", b"aired_at", "path", b"path", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_at", b"aired_at", "channel", b"channel", "name_pattern", b"name_pattern", "name_zone", b"name_zone", "path", b"path", "programme", b"programme", "source", b"source", "watch", b"watch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["path", "address"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
 Global___AddSourceRequest: _TypeAlias = AddSourceRequest  # noqa: Y015
 
@@ -35,12 +78,21 @@ Global___AddSourceRequest: _TypeAlias = AddSourceRequest  # noqa: Y015
 class AddSourceResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    INTAKE_FIELD_NUMBER: _builtins.int
+    WAS_UNDER_WAY_FIELD_NUMBER: _builtins.int
+    was_under_way: _builtins.bool
+    """Whether it was under way already."""
+    @_builtins.property
+    def intake(self) -> Global___Intake: ...
     def __init__(
         self,
+        *,
+        intake: Global___Intake | None = ...,
+        was_under_way: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["intake", b"intake"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["intake", b"intake", "was_under_way", b"was_under_way"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -50,14 +102,69 @@ Global___AddSourceResponse: _TypeAlias = AddSourceResponse  # noqa: Y015
 class RemoveSourceRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Action:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _ActionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[RemoveSourceRequest._Action.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STOP: RemoveSourceRequest._Action.ValueType  # 0
+        """Reads no more of it. Its shots stay."""
+        FORGET: RemoveSourceRequest._Action.ValueType  # 1
+        """Takes a request that has ended off the list. Its shots stay."""
+        ERASE: RemoveSourceRequest._Action.ValueType  # 2
+        """Takes its shots out of the index, and never touches a video file. It needs --allow-removal,
+        and whatever reads it must have stopped.
+        """
+
+    class Action(_Action, metaclass=_ActionEnumTypeWrapper): ...
+    STOP: RemoveSourceRequest.Action.ValueType  # 0
+    """Reads no more of it. Its shots stay."""
+    FORGET: RemoveSourceRequest.Action.ValueType  # 1
+    """Takes a request that has ended off the list. Its shots stay."""
+    ERASE: RemoveSourceRequest.Action.ValueType  # 2
+    """Takes its shots out of the index, and never touches a video file. It needs --allow-removal,
+    and whatever reads it must have stopped.
+    """
+
+    ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    MAX_SHOTS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The id of an Intake."""
+    path: _builtins.bytes
+    """A file or a folder, with all that is under it."""
+    channel: _builtins.str
+    action: Global___RemoveSourceRequest.Action.ValueType
+    dry_run: _builtins.bool
+    """Gives the same answer or refusal, but changes nothing."""
+    max_shots: _builtins.int
+    """Refuses to erase more shots than this, such as the number that a user agreed to."""
     def __init__(
         self,
+        *,
+        id: _builtins.str = ...,
+        path: _builtins.bytes = ...,
+        channel: _builtins.str = ...,
+        action: Global___RemoveSourceRequest.Action.ValueType = ...,
+        dry_run: _builtins.bool = ...,
+        max_shots: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_shots", b"_max_shots", "channel", b"channel", "id", b"id", "max_shots", b"max_shots", "path", b"path", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_shots", b"_max_shots", "action", b"action", "channel", b"channel", "dry_run", b"dry_run", "id", b"id", "max_shots", b"max_shots", "path", b"path", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_shots: _TypeAlias = _typing.Literal["max_shots"]  # noqa: Y015
+    _WhichOneofArgType__max_shots: _TypeAlias = _typing.Literal["_max_shots", b"_max_shots"]  # noqa: Y015
+    _WhichOneofReturnType_target: _TypeAlias = _typing.Literal["id", "path", "channel"]  # noqa: Y015
+    _WhichOneofArgType_target: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_shots) -> _WhichOneofReturnType__max_shots | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_target) -> _WhichOneofReturnType_target | None: ...
 
 Global___RemoveSourceRequest: _TypeAlias = RemoveSourceRequest  # noqa: Y015
 
@@ -65,12 +172,34 @@ Global___RemoveSourceRequest: _TypeAlias = RemoveSourceRequest  # noqa: Y015
 class RemoveSourceResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    INTAKES_FIELD_NUMBER: _builtins.int
+    SOURCES_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    SOURCES_BEFORE_FIELD_NUMBER: _builtins.int
+    SOURCES_WITH_COPIES_FIELD_NUMBER: _builtins.int
+    sources: _builtins.int
+    """What was erased."""
+    shots: _builtins.int
+    sources_before: _builtins.int
+    """How many sources the index had before."""
+    sources_with_copies: _builtins.int
+    """Sources that lost this path but stay, as they have a copy elsewhere."""
+    @_builtins.property
+    def intakes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Intake]:
+        """The requests that were stopped, or taken off the list."""
+
     def __init__(
         self,
+        *,
+        intakes: _abc.Iterable[Global___Intake] | None = ...,
+        sources: _builtins.int = ...,
+        shots: _builtins.int = ...,
+        sources_before: _builtins.int = ...,
+        sources_with_copies: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["intakes", b"intakes", "shots", b"shots", "sources", b"sources", "sources_before", b"sources_before", "sources_with_copies", b"sources_with_copies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -95,13 +224,186 @@ Global___ListIntakeRequest: _TypeAlias = ListIntakeRequest  # noqa: Y015
 class ListIntakeResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    INTAKES_FIELD_NUMBER: _builtins.int
+    ALLOWED_FOLDERS_FIELD_NUMBER: _builtins.int
+    ALLOWED_HOSTS_FIELD_NUMBER: _builtins.int
+    ALLOWS_REMOVAL_FIELD_NUMBER: _builtins.int
+    allows_removal: _builtins.bool
+    @_builtins.property
+    def intakes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Intake]:
+        """The newest request first, and then the operator's own channels."""
+
+    @_builtins.property
+    def allowed_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def allowed_hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
+        *,
+        intakes: _abc.Iterable[Global___Intake] | None = ...,
+        allowed_folders: _abc.Iterable[_builtins.str] | None = ...,
+        allowed_hosts: _abc.Iterable[_builtins.str] | None = ...,
+        allows_removal: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed_folders", b"allowed_folders", "allowed_hosts", b"allowed_hosts", "allows_removal", b"allows_removal", "intakes", b"intakes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListIntakeResponse: _TypeAlias = ListIntakeResponse  # noqa: Y015
+
+@_typing.final
+class Intake(_message.Message):
+    """Something that was asked for, and how far it has got."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Intake._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        FILES: Intake._Kind.ValueType  # 0
+        WATCHED_FOLDER: Intake._Kind.ValueType  # 1
+        FEED: Intake._Kind.ValueType  # 2
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    FILES: Intake.Kind.ValueType  # 0
+    WATCHED_FOLDER: Intake.Kind.ValueType  # 1
+    FEED: Intake.Kind.ValueType  # 2
+
+    class _State:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Intake._State.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        WAITING: Intake._State.ValueType  # 0
+        """No segmenter has it in hand."""
+        RUNNING: Intake._State.ValueType  # 1
+        DONE: Intake._State.ValueType  # 2
+        """Every shot can be found. Speech and screen text may still be on their way."""
+        FAILED: Intake._State.ValueType  # 3
+        """It has ended, and some or all of it could not be read."""
+        STOPPING: Intake._State.ValueType  # 4
+        STOPPED: Intake._State.ValueType  # 5
+
+    class State(_State, metaclass=_StateEnumTypeWrapper): ...
+    WAITING: Intake.State.ValueType  # 0
+    """No segmenter has it in hand."""
+    RUNNING: Intake.State.ValueType  # 1
+    DONE: Intake.State.ValueType  # 2
+    """Every shot can be found. Speech and screen text may still be on their way."""
+    FAILED: Intake.State.ValueType  # 3
+    """It has ended, and some or all of it could not be read."""
+    STOPPING: Intake.State.ValueType  # 4
+    STOPPED: Intake.State.ValueType  # 5
+
+    ID_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
+    NAME_PATTERN_FIELD_NUMBER: _builtins.int
+    NAME_ZONE_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
+    ASKED_AT_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Empty for a channel of the operator's own, which no request can change."""
+    kind: Global___Intake.Kind.ValueType
+    source: _builtins.str
+    """A path, or a feed's scheme, host and port."""
+    channel: _builtins.str
+    name_pattern: _builtins.str
+    name_zone: _builtins.str
+    programme: _builtins.str
+    state: Global___Intake.State.ValueType
+    activity: _builtins.str
+    """What it is doing, such as "on air" or "reading a.mp4"."""
+    progress: _builtins.float
+    """The share of its files that has been read, from 0 to 1."""
+    files: _builtins.int
+    failures: _builtins.int
+    shots: _builtins.int
+    """Its shots in the index. For files, this is as of when they were last read."""
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def asked_at(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The causes of the latest failures, and the latest warnings."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        kind: Global___Intake.Kind.ValueType = ...,
+        source: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
+        name_pattern: _builtins.str = ...,
+        name_zone: _builtins.str = ...,
+        programme: _builtins.str = ...,
+        asked_at: _timestamp_pb2.Timestamp | None = ...,
+        state: Global___Intake.State.ValueType = ...,
+        activity: _builtins.str = ...,
+        progress: _builtins.float = ...,
+        files: _builtins.int = ...,
+        failures: _builtins.int = ...,
+        shots: _builtins.int = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "asked_at", b"asked_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "aired_at", b"aired_at", "asked_at", b"asked_at", "channel", b"channel", "failures", b"failures", "files", b"files", "id", b"id", "kind", b"kind", "name_pattern", b"name_pattern", "name_zone", b"name_zone", "notes", b"notes", "problems", b"problems", "programme", b"programme", "progress", b"progress", "shots", b"shots", "source", b"source", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Intake: _TypeAlias = Intake  # noqa: Y015
+
+@_typing.final
+class StoredIntake(_message.Message):
+    """A request as the lease store keeps it. No call gives this out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INTAKE_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    HELD_UNTIL_FIELD_NUMBER: _builtins.int
+    path: _builtins.bytes
+    address: _builtins.str
+    """The whole address, until the feed is stopped."""
+    held_until: _builtins.float
+    """Seconds since 1970. After this, no segmenter is known to read its files."""
+    @_builtins.property
+    def intake(self) -> Global___Intake: ...
+    def __init__(
+        self,
+        *,
+        intake: Global___Intake | None = ...,
+        path: _builtins.bytes = ...,
+        address: _builtins.str = ...,
+        held_until: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["intake", b"intake"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held_until", b"held_until", "intake", b"intake", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoredIntake: _TypeAlias = StoredIntake  # noqa: Y015

@@ -58,10 +58,12 @@ from shotsift.v1.export_pb2 import FilePiece as FilePiece
 from shotsift.v1.export_pb2 import ListedShot as ListedShot
 from shotsift.v1.intake_pb2 import AddSourceRequest as AddSourceRequest
 from shotsift.v1.intake_pb2 import AddSourceResponse as AddSourceResponse
+from shotsift.v1.intake_pb2 import Intake as Intake
 from shotsift.v1.intake_pb2 import ListIntakeRequest as ListIntakeRequest
 from shotsift.v1.intake_pb2 import ListIntakeResponse as ListIntakeResponse
 from shotsift.v1.intake_pb2 import RemoveSourceRequest as RemoveSourceRequest
 from shotsift.v1.intake_pb2 import RemoveSourceResponse as RemoveSourceResponse
+from shotsift.v1.intake_pb2 import StoredIntake as StoredIntake
 from shotsift.v1.search_pb2 import Airtime as Airtime
 from shotsift.v1.search_pb2 import AirtimeCheck as AirtimeCheck
 from shotsift.v1.search_pb2 import ChannelMapping as ChannelMapping

@@ -80,7 +80,9 @@ class IntakeCalls(Calls):
                 with editing_requests(store) as requests:
                     for intake in covered:
                         # Unless it has been asked for again meanwhile.
-                        if (now := requests.get(intake.id)) and now.intake.asked_at == intake.asked_at:
+                        if (
+                            now := requests.get(intake.id)
+                        ) and now.intake.asked_at == intake.asked_at:
                             del requests[intake.id]
         answer.intakes.extend(covered)
         return answer

@@ -57,7 +57,9 @@ def plan_erasure(
     sources = [snapshot.sources[i] for i in chosen]
     paths = (os.fsdecode(at.path) for source in sources for at in present_locations(source))
     addresses = {source.address for source in sources if source.address}
-    if not (all(map(allowance.folders.holds, paths)) and all(map(allowance.hosts.holds, addresses))):
+    if not (
+        all(map(allowance.folders.holds, paths)) and all(map(allowance.hosts.holds, addresses))
+    ):
         raise BadInputError(
             f"{target} has shots from folders or hosts that are not allowed, "
             "so only the operator can remove it"

@@ -30,7 +30,8 @@ function tiles(status, rate) {
 
 function channels(status, rate, isStale) {
   const live = new Map(status.channels.map((feed) => [feed.name, feed]));
-  const names = [...new Set([...live.keys(), ...Object.keys(status.shots_by_channel)])].sort();
+  const feeds = status.channels.toSorted((a, b) => b.down - a.down).map(({ name }) => name);
+  const names = [...new Set([...feeds, ...Object.keys(status.shots_by_channel).sort()])];
   if (!names.length) return empty("No channels yet", "Add one under Sources, or give shotsift serve a feed's address.");
   const state = (feed) => {
     if (isStale) return "unknown";

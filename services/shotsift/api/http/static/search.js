@@ -67,14 +67,17 @@ async function saveQuery() {
 }
 
 function tools(request, answer) {
-  const shown = answer.hits.length && `${count(request.offset + 1)} to ${count(request.offset + answer.hits.length)}, from `;
   return element(
     "div.row",
     {},
     request.query && reading(answer.interpretation),
-    element("span.faint.searched", { role: "status" }, shown, `${counted(answer.shots_searched, "shot")} searched`),
     request.query && !request.examples.length && button("button", "Alert me…", saveQuery),
   );
+}
+
+function extent({ offset }, { hits, shots_searched }) {
+  const shown = hits.length && `${count(offset + 1)} to ${count(offset + hits.length)}, from `;
+  return element("span.faint.searched", { role: "status" }, shown, `${counted(shots_searched, "shot")} searched`);
 }
 
 /** A colleague's concept changes what a word finds, so its note stands out. */
@@ -111,6 +114,7 @@ export async function searchView(signal) {
   return [
     tools(request, answer),
     remarks(answer),
+    extent(request, answer),
     exportBar({ hits, search: request }),
     marksBar(),
     hits.length && !answer.good_match && element("p.notice", {}, "No good match. These are only the nearest shots, so try other words or fewer of them."),

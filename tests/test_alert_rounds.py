@@ -6,6 +6,7 @@ import pytest
 from scores import bank, engine, registration, scored
 
 from shotsift.alerts import alerter as matching
+from shotsift.alerts.matches import Span
 from shotsift.alerts.stories import Stories
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index
@@ -49,7 +50,8 @@ def test_a_write_with_many_matches_is_alerted_once_in_small_rounds(settings, mon
 
 def test_stories_forget_the_alerts_that_the_log_has_dropped():
     first, other, again = (pb.Alert(alert_id=n, name=q, story_id=n) for n, q in enumerate("pqp", 1))
-    stories = Stories()
-    stories.catch_up([first, other])
-    stories.catch_up([other])
-    assert stories.story_of(again, None) == again.alert_id
+    stories, span = Stories(), Span.of(first.hit)
+    stories.add(first, span)
+    assert stories.story_of(again, span, None, lambda _: False) == first.alert_id
+    stories.forget_before(other.alert_id)
+    assert stories.story_of(again, span, None, lambda _: False) == again.alert_id

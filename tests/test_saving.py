@@ -6,7 +6,8 @@ from scores import bank, engine, registration, scored, scratch_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
 from shotsift.indexer.service import Indexer
-from shotsift.query.saving import list_readings, save_query
+from shotsift.query.saving.changes import save_query
+from shotsift.query.saving.readings import list_readings
 from shotsift.v1.query_pb2 import SavedQuery
 
 THINGS = bank("things", "dog", "cat")

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import Protocol
 
-from shotsift.alerts.log import AlertLog, alert_key
+from shotsift.alerts.directory import query_id_of, wording_of
+from shotsift.alerts.log import AlertLog
 from shotsift.alerts.news import LateText, News, news_after
-from shotsift.alerts.stories import Stories
+from shotsift.alerts.triage import Triage
+from shotsift.core.records import query_key
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
@@ -59,7 +61,7 @@ class Alerter:
         self._index = index
         self._log = log
         self._queries = queries
-        self._stories = Stories()
+        self._triage = Triage(log)
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
         # Whether the last round left some of its shots for the next.
         self._is_behind = False
@@ -102,8 +104,8 @@ class Alerter:
             source_id, number = _key_of(place)
             progress.waiting.add(source_id=source_id, shot_number=number, for_look=place in held)
         if found or (checked, progress.waiting) != (before.checked_micros, before.waiting):
-            self._stories.catch_up(self._log.latest())
-            self._log.append(before, progress, found, lambda a: self._stories.story_of(a, snapshot))
+            self._triage.catch_up()
+            self._log.append(before, progress, found, lambda a: self._triage.decide(a, snapshot))
         self._is_behind = count < len(places)
 
     def _check(
@@ -120,25 +122,28 @@ class Alerter:
             snapshot, [at for at in own if at in new], {at: late[at] for at in own if at in late}
         )
         for name, place, confidence, look in findings:
+            query = snapshot.queries[query_key(name)]
             if look is None:
                 unknown[place] = None
-            elif self._log.has(alert_key(name, *key_of(place))):
+            elif self._log.has(query_id_of(query), *key_of(place)):
                 continue
             elif math.isnan(confidence):
                 held[place] = None
             else:
-                matches[place].append((name, confidence, look))
+                matches[place].append((query, confidence, look))
                 if (count := count + 1) > _ALERTS_A_ROUND and len(own) > 1:
                     return None
         # A shot beside these matches if its words run into one of them, or are said nearby.
         matched = sorted(matches.keys() - own, key=key_of) + [at for at in own if at in matches]
         alerts, by_name = [], defaultdict(list)
         for place, hit in zip(matched, self._queries.describe(snapshot, matched), strict=True):
-            for name, hit.confidence, look in matches[place]:
+            for query, hit.confidence, look in matches[place]:
                 hit.score = hit.confidence
                 hit.second_look.CopyFrom(look)
-                alerts.append(Alert(name=name, hit=hit))
-                by_name[name].append((alerts[-1].hit, place))
+                alert = Alert(name=query.name, hit=hit, query_id=query_id_of(query))
+                alert.wording = wording_of(query)
+                alerts.append(alert)
+                by_name[query.name].append((alert.hit, place))
         for name, some in by_name.items():
             self._queries.quote(snapshot, name, *zip(*some, strict=True))
         return alerts, [*(unknown.keys() - own), *(at for at in own if at in unknown)], held

@@ -2,29 +2,30 @@
 
 import threading
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 
-from shotsift.core.deadline import check_time
-from shotsift.core.records import query_key
+from shotsift.alerts.directory import query_id_of
+from shotsift.alerts.story_index import StoryIndex
 from shotsift.storage.catalog import Catalog, Changes
-from shotsift.v1.query_pb2 import Alert, WatchRequest, WatchResponse
+from shotsift.v1.query_pb2 import Alert, SavedQuery
 from shotsift.v1.storage_pb2 import AlertProgress, Delivery
 
 KEPT_ALERTS = 100_000
+_KEPT_DELETIONS = 100
 # A lease that ends later than this allows was written by a wrong clock, and binds no one.
 _CLOCK_SKEW_SECONDS = 60
-_ALERTS_A_MESSAGE = 200
-_WAIT_SECONDS = 0.25
 
-
-def alert_key(name: str, source_id: str, shot_number: int) -> tuple[str, str, int]:
-    return query_key(name), source_id, shot_number
+_id_of = attrgetter("alert_id")
 
 
 class AlertLog:
-    """A thread-safe ring of alerts, under the keys alert/SLOT, progress and delivery/HASH."""
+    """A thread-safe ring of alerts, with those that were held back, and one of deleted queries.
+
+    Its keys are alert/SLOT, progress, marks, deleted/SLOT, deletions and delivery/HASH.
+    """
 
     def __init__(self, catalog: Catalog, kept: int = KEPT_ALERTS) -> None:
         self._catalog = catalog
@@ -34,14 +35,25 @@ class AlertLog:
         self._values: dict[str, bytes] = {}
         self._alerts: list[Alert] = []
         self._keys: set[tuple[str, str, int]] = set()
+        self._stories = StoryIndex()
 
     def progress(self) -> AlertProgress:
         with self._changed:
             self._refresh()
             return AlertProgress.FromString(self._values.get("progress", b""))
 
-    def has(self, key: tuple[str, str, int]) -> bool:
-        return key in self._keys
+    def version(self) -> str:
+        """Changes with each new alert and each mark."""
+        with self._changed:
+            newest = alerts[-1].alert_id if (alerts := self.latest()) else 0
+            return f"{newest}.{self._count('marks')}"
+
+    def has(self, query_id: str, source_id: str, shot_number: int) -> bool:
+        return (query_id, source_id, shot_number) in self._keys
+
+    def is_false(self, story_id: int) -> bool:
+        story = self._stories.by_id.get(story_id)
+        return story is not None and story.is_false
 
     def latest(self) -> Sequence[Alert]:
         """Returns all the kept alerts, oldest first. The list is never changed afterwards."""
@@ -49,38 +61,32 @@ class AlertLog:
             self._refresh()
             return self._alerts
 
+    def find(self, alert_id: int) -> Alert | None:
+        at = _position(alerts := self.latest(), alert_id)
+        return None if at is None else alerts[at]
+
+    @contextmanager
+    def stories(self) -> Iterator[StoryIndex]:
+        """Holds the log still while its stories are read."""
+        with self._changed:
+            self._refresh()
+            yield self._stories
+
     def after(self, alert_id: int, limit: int, wait_seconds: float) -> tuple[list[Alert], bool]:
         """Returns the alerts after an id, and whether some in between may have been deleted."""
         with self._changed:
             if not (alerts := self.latest()) or alerts[-1].alert_id <= alert_id:
                 self._changed.wait(wait_seconds)
             alerts = self._alerts
-        start = bisect_right(alerts, alert_id, key=lambda alert: alert.alert_id)
+        start = bisect_right(alerts, alert_id, key=_id_of)
         return alerts[start : start + limit], not start and len(alerts) == self._kept
-
-    def watch(self, request: WatchRequest) -> Iterator[WatchResponse]:
-        """Hands out alerts from a cursor on, for as long as the caller waits."""
-        names = set(map(query_key, request.names))
-        cursor, wait = request.after, 0.0
-        if not request.HasField("after"):
-            skipped = self.latest()[: -request.latest or None]
-            cursor = skipped[-1].alert_id if skipped else 0
-        while True:
-            check_time()
-            alerts, missed = self.after(cursor, _ALERTS_A_MESSAGE, wait)
-            wanted = [alert for alert in alerts if not names or query_key(alert.name) in names]
-            missed = missed and bool(cursor)
-            cursor = alerts[-1].alert_id if alerts else cursor
-            if wanted or missed or not wait:
-                yield WatchResponse(alerts=wanted, cursor=cursor, missed=missed)
-            wait = _WAIT_SECONDS
 
     def append(
         self,
         before: AlertProgress,
         progress: AlertProgress,
         alerts: Sequence[Alert],
-        story_of: Callable[[Alert], int],
+        decide: Callable[[Alert], None],
     ) -> None:
         """Numbers and stores the alerts, unless another replica has gone on from `before`."""
         with self._edit() as changes:
@@ -92,11 +98,36 @@ class AlertLog:
             )
             for number, alert in enumerate(alerts):
                 alert.alert_id = first + number
-                alert.story_id = story_of(alert)
+                decide(alert)
                 slot = (before.alerts + number) % self._kept
                 changes[f"alert/{slot}"] = alert.SerializeToString()
             progress.alerts = before.alerts + len(alerts)
             changes["progress"] = progress.SerializeToString()
+
+    def mark(self, alert_id: int, *, is_false: bool) -> None:
+        """Does nothing if the alert is no longer kept."""
+        with self._edit() as changes:
+            oldest_number = self.progress().alerts - len(self._alerts)
+            if (at := _position(self._alerts, alert_id)) is not None:
+                alert = Alert.FromString(self._alerts[at].SerializeToString())
+                alert.marked_false = is_false
+                changes[f"alert/{(oldest_number + at) % self._kept}"] = alert.SerializeToString()
+                changes["marks"] = b"%d" % (self._count("marks") + 1)
+
+    def keep_deleted(self, query: SavedQuery) -> None:
+        with self._edit() as changes:
+            self._refresh()
+            count = self._count("deletions")
+            changes[f"deleted/{count % _KEPT_DELETIONS}"] = query.SerializeToString()
+            changes["deletions"] = b"%d" % (count + 1)
+
+    def deleted(self) -> list[SavedQuery]:
+        """Returns the queries that were deleted last, newest first."""
+        with self._changed:
+            self._refresh()
+            numbers = range(self._count("deletions"))[::-1][:_KEPT_DELETIONS]
+            stored = [self._values[f"deleted/{number % _KEPT_DELETIONS}"] for number in numbers]
+        return [*map(SavedQuery.FromString, stored)]
 
     def claim_delivery(
         self, name: str, holder: str, lease_seconds: float, delivered: int = 0
@@ -130,20 +161,42 @@ class AlertLog:
         update = self._catalog.changes_since(self._revision)
         self._revision = update.revision
         if update.is_whole:
-            self._values, self._alerts, self._keys = {}, [], set()
+            self._values, self._alerts, self._keys, self._stories = {}, [], set(), StoryIndex()
         news = []
         for key, value in update.changes.items():
             if key.startswith("alert/") and value:
-                news.append(Alert.FromString(value))
+                alert = Alert.FromString(value)
+                if (at := _position(self._alerts, alert.alert_id)) is None:
+                    news.append(alert)
+                else:
+                    self._stories.mark(self._alerts[at], is_false=alert.marked_false)
             elif value is not None:
                 self._values[key] = value
         if news:
-            every = self._alerts + sorted(news, key=lambda alert: alert.alert_id)
-            self._keys.update(map(_key_of, news))
-            self._keys.difference_update(map(_key_of, every[: -self._kept]))
-            self._alerts = every[-self._kept :]
-            self._changed.notify_all()
+            self._take(sorted(news, key=_id_of))
+        self._stories.post()
+
+    def _take(self, news: list[Alert]) -> None:
+        every = self._alerts + news
+        for alert in news:
+            self._keys.add(_key_of(alert))
+            if alert.story_id:
+                self._stories.add(alert)
+        for alert in every[: -self._kept]:
+            self._keys.discard(_key_of(alert))
+            if alert.story_id:
+                self._stories.drop(alert)
+        self._alerts = every[-self._kept :]
+        self._changed.notify_all()
+
+    def _count(self, key: str) -> int:
+        return int(self._values.get(key, 0))
+
+
+def _position(alerts: Sequence[Alert], alert_id: int) -> int | None:
+    at = bisect_left(alerts, alert_id, key=_id_of)
+    return at if at < len(alerts) and alerts[at].alert_id == alert_id else None
 
 
 def _key_of(alert: Alert) -> tuple[str, str, int]:
-    return alert_key(alert.name, alert.hit.source_id, alert.hit.shot_number)
+    return query_id_of(alert), alert.hit.source_id, alert.hit.shot_number

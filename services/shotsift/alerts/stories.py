@@ -1,70 +1,66 @@
 """Groups a query's alerts into stories."""
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
-from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
+from shotsift.alerts.directory import is_worded
+from shotsift.alerts.matches import Span, is_same_footage, seconds_of, stronger_from
 from shotsift.index.snapshot import Snapshot
-from shotsift.models.spec import REPEAT_COSINE
-from shotsift.v1.query_pb2 import Alert, Hit
+from shotsift.v1.query_pb2 import Alert
 
-_SAME_STORY_SECONDS = 60
-_REMEMBERED_ALERTS = 200
+REMEMBERED_ALERTS = 200
+_GAP_SECONDS = 60
+# From a story's first shot: how long it takes in the shots that follow, and repeats of its footage.
+_OPEN_SECONDS, _REPEAT_SECONDS = 600, 6 * 3600
+
+
+class _Member(NamedTuple):
+    alert: Alert
+    span: Span
+    # Its story's first alert.
+    first: Alert
+    first_span: Span
 
 
 class Stories:
-    """Puts an alert in the story of one that aired near it on its channel, or that it repeats."""
+    """Remembers one query's latest alerts, and finds the story that a new one goes on with."""
 
     def __init__(self) -> None:
-        self._recent: dict[str, deque[Alert]] = defaultdict(
-            lambda: deque(maxlen=_REMEMBERED_ALERTS)
-        )
-        self._newest_id = 0
+        self._recent = deque[_Member](maxlen=REMEMBERED_ALERTS)
 
-    def catch_up(self, logged: Sequence[Alert]) -> None:
-        """Makes the remembered alerts agree with the log. Call it before each batch."""
-        for recent in self._recent.values():
-            while recent and recent[-1].alert_id > self._newest_id:
-                recent.pop()
-            # Otherwise many queries would together remember far more than the log keeps.
-            while recent and logged and recent[0].alert_id < logged[0].alert_id:
-                recent.popleft()
-        start = len(logged)
-        while start and logged[start - 1].alert_id > self._newest_id:
-            start -= 1
-        for alert in logged[start:]:
-            self._recent[alert.name].append(alert)
-            self._newest_id = alert.alert_id
+    def add(self, alert: Alert, span: Span) -> None:
+        first = alert, span
+        if alert.story_id != alert.alert_id:
+            same = (m for m in reversed(self._recent) if m.alert.story_id == alert.story_id)
+            first = next(((member.first, member.first_span) for member in same), first)
+        self._recent.append(_Member(alert, span, *first))
 
-    def story_of(self, alert: Alert, snapshot: Snapshot) -> int:
-        recent = self._recent[alert.name]
-        earlier = next((a for a in reversed(recent) if _are_close(a.hit, alert.hit)), None)
-        earlier = earlier or _repeated(alert, recent, snapshot)
-        recent.append(alert)
-        return earlier.story_id if earlier else alert.alert_id
+    def forget_before(self, alert_id: int) -> None:
+        while self._recent and self._recent[0].alert.alert_id < alert_id:
+            self._recent.popleft()
 
+    def story_of(
+        self, alert: Alert, span: Span, snapshot: Snapshot, is_false: Callable[[int], bool]
+    ) -> int:
+        """Gives the alert's own id if it is news. `is_false` takes a story's id."""
 
-def _are_close(one: Hit, other: Hit) -> bool:
-    is_same_channel = one.channel and one.channel.casefold() == other.channel.casefold()
-    if one.source_id == other.source_id:
-        gap = other.start_seconds - one.start_seconds
-    elif is_same_channel and one.HasField("aired_at"):
-        gap = (other.aired_at.ToMicroseconds() - one.aired_at.ToMicroseconds()) / 1e6
-    else:
-        return False
-    first = one if gap > 0 else other
-    return abs(gap) - (first.end_seconds - first.start_seconds) <= _SAME_STORY_SECONDS
+        def admits(first: Alert) -> bool:
+            return (
+                alert.hit.confidence < stronger_from(first.hit.confidence)
+                # What is sent cannot be a repeat of what was not.
+                and bool(alert.held or not first.held)
+                and is_worded(first, alert.wording)
+                and not is_false(first.story_id)
+            )
 
-
-def _repeated(alert: Alert, recent: Sequence[Alert], snapshot: Snapshot) -> Alert | None:
-    def length(other: Alert) -> float:
-        return other.hit.end_seconds - other.hit.start_seconds
-
-    for other in reversed(recent):
-        if abs(length(other) - length(alert)) < SAME_SECONDS:
-            keys = ((a.hit.source_id, a.hit.shot_number) for a in (alert, other))
-            places = [place for key in keys if (place := snapshot.locate(key))]
-            looks = looks_and_lengths(places, snapshot)[0]
-            if len(places) == 2 and looks[0] @ looks[1] > REPEAT_COSINE:
-                return other
-    return None
+        for _, other, first, first_span in reversed(self._recent):
+            is_open = span.starts_within(_OPEN_SECONDS, first_span)
+            if is_open and span.is_beside(other, _GAP_SECONDS) and admits(first):
+                return first.story_id
+        seconds = seconds_of(alert)
+        for earlier, _, first, _ in reversed(self._recent):
+            is_open = abs(seconds - seconds_of(first)) < _REPEAT_SECONDS
+            if is_open and admits(first) and is_same_footage(alert.hit, earlier.hit, snapshot):
+                return first.story_id
+        return alert.alert_id

@@ -19,6 +19,8 @@ _TIMEOUT_SECONDS = 5
 # Longer than a post can take, so that no other replica sends it meanwhile.
 _LEASE_SECONDS = 2 * _TIMEOUT_SECONDS + 2
 _IDLE_SECONDS = 2
+# It posts one, but skips any that were held back.
+_ALERTS_A_STEP = 1000
 # The receiver will never take this alert, and it must not hold up the others.
 _REFUSALS = (HTTPStatus.BAD_REQUEST, 413, 422)
 
@@ -45,8 +47,10 @@ class Webhook:
         for _ in range(4 * _IDLE_SECONDS):
             if stopping.is_set():
                 return
-            for alert in self._log.after(after, 1, 0.25)[0]:
-                self._post(to_json(Alert.from_message(alert)))
+            if alerts := self._log.after(after, _ALERTS_A_STEP, 0.25)[0]:
+                alert = next((alert for alert in alerts if not alert.held), alerts[-1])
+                if not alert.held:
+                    self._post(to_json(Alert.from_message(alert)))
                 self._delivered = alert.alert_id
                 return
 

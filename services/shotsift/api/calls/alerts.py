@@ -3,11 +3,18 @@
 import threading
 from collections.abc import Iterator
 
+from shotsift.alerts.directory import Directory, is_worded, wording_of
+from shotsift.alerts.listing import list_stories
 from shotsift.alerts.log import AlertLog
+from shotsift.alerts.marking import mark_alert
+from shotsift.alerts.watching import watch
 from shotsift.api.calls.base import Calls, Wiring
+from shotsift.core.errors import NotFoundError
+from shotsift.core.records import query_key
 from shotsift.index.store import Index
-from shotsift.query import saving
 from shotsift.query.engine import SearchEngine
+from shotsift.query.saving import changes
+from shotsift.query.saving.readings import list_queries, list_readings
 from shotsift.v1 import query_pb2 as pb
 
 
@@ -16,6 +23,7 @@ class AlertCalls(Calls):
         super().__init__(index, engine, wiring)
         self._lock = threading.Lock()
         self._alerts: AlertLog | None = None
+        self._directory = Directory({})
 
     @property
     def alerts(self) -> AlertLog:
@@ -30,15 +38,50 @@ class AlertCalls(Calls):
 
     def SaveQuery(self, request: pb.SavedQuery) -> pb.SavedQueries:
         with self._writer() as index:
-            return saving.save_query(index, request, self.engine.planner)
+            return self._with_marks(changes.save_query(index, request, self.engine.planner))
+
+    def EditQuery(self, request: pb.EditQueryRequest) -> pb.SavedQueries:
+        with self._writer() as index:
+            return self._with_marks(changes.edit_query(index, request, self.engine.planner))
 
     def DeleteQuery(self, request: pb.DeleteQueryRequest) -> pb.SavedQueries:
         with self._writer() as index:
-            saving.delete_query(index, request.name)
-            return saving.list_queries(index.snapshot())
+            changes.delete_query(index, request, self.alerts.keep_deleted)
+            return self._with_marks(list_queries(index.snapshot()))
+
+    def RestoreQuery(self, request: pb.RestoreQueryRequest) -> pb.SavedQueries:
+        named = (q for q in self.alerts.deleted() if query_key(q.name) == query_key(request.name))
+        if not (query := next(named, None)):
+            raise NotFoundError(f"no standing query {request.name[:200]!r} was deleted lately")
+        with self._writer() as index:
+            changes.restore_query(index, query)
+            return self._with_marks(list_queries(index.snapshot()))
 
     def ListQueries(self, request: pb.ListQueriesRequest) -> pb.SavedQueries:
-        return saving.list_readings(self.index.snapshot(), self.engine.planner)
+        return self._with_marks(list_readings(self.index.snapshot(), self.engine.planner))
 
     def Watch(self, request: pb.WatchRequest) -> Iterator[pb.WatchResponse]:
-        return self.alerts.watch(request)
+        return watch(self.alerts, self._queries, request)
+
+    def ListStories(self, request: pb.ListStoriesRequest) -> pb.ListStoriesResponse:
+        return list_stories(self.alerts, self._queries(), request)
+
+    def MarkAlert(self, request: pb.MarkAlertRequest) -> pb.MarkAlertResponse:
+        with self._writer() as index:
+            return mark_alert(index, self.alerts, request)
+
+    def _queries(self) -> Directory:
+        directory, queries = self._directory, self.index.snapshot().queries
+        if directory.queries is not queries:
+            self._directory = directory = Directory(queries)
+        return directory
+
+    def _with_marks(self, listed: pb.SavedQueries) -> pb.SavedQueries:
+        """Says what each false mark has done. Without marks, the log need not be opened."""
+        if marks := [(query, mark) for query in listed.queries for mark in query.false_marks]:
+            with self.alerts.stories() as stories:
+                for query, mark in marks:
+                    mark.embedding = b""
+                    mark.held_back = stories.held_back[mark.alert.alert_id]
+                    mark.in_use = is_worded(mark.alert, wording_of(query))
+        return listed

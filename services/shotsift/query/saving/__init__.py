@@ -1,0 +1,1 @@
+"""Keeps the standing queries. They are in the index, so backups have them."""

@@ -1,7 +1,6 @@
-"""Removes files, a channel or expired sources from the index."""
+"""Removes files, a channel or expired sources from the index, or stops reading them."""
 
 import os
-import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Set
@@ -10,26 +9,26 @@ from functools import partial
 from pathlib import Path
 
 from shotsift.app.storage import live_channels, open_index, open_lease_store
-from shotsift.cli.options import INDEX, RETENTION, add_settings, named_path
+from shotsift.cli.confirming import ask, is_surprising
+from shotsift.cli.options import INDEX, RETENTION, SERVER, add_settings, named_path
+from shotsift.cli.remove_by_request import remove_by_request
 from shotsift.cli.text import say
 from shotsift.config.groups import IndexerSettings, StoreSettings
-from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.config.settings import Settings
+from shotsift.core.errors import BadInputError, DiskFullError
 from shotsift.core.records import locations_under
-from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.indexer.erasure import tidy_after_removal
 from shotsift.indexer.retention import expired, is_limited, policy_in_force
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import sources_under
 from shotsift.maintenance.retention import Retention, describe_source
 from shotsift.media.discovery import absolute
 
-# A removal of more sources than this needs a yes.
-_FEW = 10
-
 EXAMPLES = """
 shotsift remove ~/recordings/2019
-shotsift remove --channel shopping --yes
+shotsift remove --channel sport --stop --server localhost:50051
 shotsift remove --expired --keep-days 90
 """
 
@@ -39,13 +38,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--channel", default="", metavar="NAME", help="remove this whole channel")
     parser.add_argument("--expired", action="store_true", help="remove what is past its retention")
     parser.add_argument("--yes", "-y", action="store_true", help="do not ask before removing many")
-    add_settings(parser, "segment_shots", *RETENTION, *INDEX)
+    parser.add_argument("--id", default="", help="a request, as shotsift add --list shows it")
+    instead = parser.add_mutually_exclusive_group()
+    text = "only stop reading what shotsift add asked for; its shots stay"
+    instead.add_argument("--stop", action="store_true", help=text)
+    text = "only take a request that has ended off the list; its shots stay"
+    instead.add_argument("--forget", action="store_true", help=text)
+    add_settings(parser, "segment_shots", *RETENTION, *SERVER, *INDEX)
 
 
-def run(arguments: Namespace, settings: IndexerSettings) -> int:
+def run(arguments: Namespace, settings: Settings) -> int:
     paths = [*map(named_path, arguments.paths)]
-    if [bool(paths), bool(arguments.channel), arguments.expired].count(True) != 1:
-        raise BadInputError("give either paths, --channel NAME or --expired")
+    if [bool(paths), bool(arguments.channel), bool(arguments.id), arguments.expired].count(
+        True
+    ) != 1:
+        raise BadInputError("give either paths, --channel NAME, --id ID or --expired")
+    if settings.server or arguments.stop or arguments.forget or arguments.id:
+        return remove_by_request(arguments, settings)
     with open_index(settings) as index:
         if arguments.expired:
             counts = {"expired": _remove_expired(settings, index, arguments.yes)}
@@ -55,9 +64,8 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
         else:
             counts = _remove_files(index, paths, arguments.yes)
         if any(counts.values()):
-            delete_unclaimed(index.files, index.snapshot(), time.time())
-            with suppress(DiskFullError):  # The next writer does both.
-                index.reserve_room()
+            tidy_after_removal(index)
+            with suppress(DiskFullError):  # The next writer does it.
                 Indexer(index, segment_shots=settings.segment_shots).compact()
             if index.snapshot().sealed.marked:
                 say("the shots are out of every search; shotsift compact frees their room now")
@@ -107,19 +115,11 @@ def _remove_expired(settings: IndexerSettings, index: Index, is_confirmed: bool)
 
 
 def _confirm(index: Index, choose: Callable[[Snapshot], Set[str]], named: int) -> None:
-    """Asks first if many sources would go, or if the index would be emptied by surprise."""
     chosen = choose(snapshot := index.snapshot())
-    is_all = len(chosen) == len(snapshot.sources) or not named
-    if len(chosen) > _FEW or (is_all and len(chosen) > named):
+    if is_surprising(len(chosen), len(snapshot.sources), named):
         _ask(snapshot, chosen)
 
 
 def _ask(snapshot: Snapshot, chosen: Set[str]) -> None:
     shots = sum(snapshot.shots_by_source[source_id] for source_id in chosen)
-    what = f"{len(chosen):,} of the index's {len(snapshot.sources):,} sources"
-    what += f", with {shots:,} shot{'' if shots == 1 else 's'}"
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise BadInputError(f"this would remove {what}; add --yes if that is meant")
-    print(f"Remove {what}? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise ShotsiftError("nothing was removed")
+    ask(len(chosen), len(snapshot.sources), shots)

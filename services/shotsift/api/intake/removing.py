@@ -55,7 +55,8 @@ def plan_erasure(
     """Returns the sources that would go, or raises if any may not."""
     chosen = target.sources(snapshot)
     sources = [snapshot.sources[i] for i in chosen]
-    paths = (os.fsdecode(at.path) for source in sources for at in present_locations(source))
+    paths = [os.fsdecode(at.path) for source in sources for at in present_locations(source)]
+    paths += [str(target.path)] if target.path else []
     addresses = {source.address for source in sources if source.address}
     if not (
         all(map(allowance.folders.holds, paths)) and all(map(allowance.hosts.holds, addresses))

@@ -14,6 +14,8 @@ from shotsift.v1.storage_pb2 import ChannelState
 _LEAST_GAP_SECONDS = 0.1
 _LEAST_MOVE_SECONDS = 1
 _GAPS_SHOWN = 100
+_STUCK_SECONDS = 300
+_WORKING = ("on air", "watching")
 
 
 def describe_channels(
@@ -40,6 +42,8 @@ def _describe(
         shots=sum(snapshot.shots_by_source[source.source_id] for source in sources),
         shed_shots=state.shed_shots,
     )
+    # One that was removed on purpose has no state.
+    status.down = bool(state.ByteSize()) and status.state not in _WORKING
     if not sources:
         return status
     # Each with the source whose reading brought it to light, so that the newest come last.
@@ -60,6 +64,16 @@ def _describe(
             gaps.append((later, _gap(later.aired_at.ToMicroseconds(), 0, reason)))
     gaps.sort(key=lambda found: _reading_order(found[0]))
     status.gap_seconds = sum(gap.seconds for _, gap in gaps)
+    heard = as_read[-1].seen_micros / 1e6
+    is_stuck = status.state == "on air" and 0 < heard < time.time() - _STUCK_SECONDS
+    status.down |= is_stuck
+    if status.down:
+        reason = "it is on air, but its shots do not reach the index" if is_stuck else status.state
+        # Not the furthest, which a fast clock may have dated ahead.
+        ended = aired_until_micros(as_read[-1])
+        status.down_since.FromMicroseconds(ended)
+        gaps.append((furthest, _gap(ended, max(time.time() - ended / 1e6, 0), reason)))
+        gaps[-1][1].ongoing = True
     status.gaps.extend(gap for _, gap in gaps[-_GAPS_SHOWN:])
     status.aired_from.CopyFrom(sources[0].aired_at)
     status.aired_until.FromMicroseconds(aired_until_micros(furthest))

@@ -2,10 +2,13 @@
 
 import os
 import re
+from datetime import datetime
 
-from shotsift.cli.text import clock, print_table, printable
+from shotsift.cli.fitting import print_fitted
+from shotsift.cli.text import clock, printable
 from shotsift.client import Hit, Results, Term
 from shotsift.client.plain import to_json
+from shotsift.core.limits import GOOD_MATCH
 from shotsift.evaluation.runs import shown_id
 
 PLACE_COLUMNS = ("source", "start", "end", "channel", "aired", "shot")
@@ -24,17 +27,30 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
     elif results.hits:
         if topic:
             print(printable(f"Topic {topic}: {results.interpretation}"))
-        header = ["rank", "score", "confidence", *PLACE_COLUMNS, "concepts", "quote"]
-        print_table(header, [row for hit in results.hits for row in _rows(hit)])
+        header = ["rank", "confidence", "score", *PLACE_COLUMNS, "title", "concepts", "quote"]
+        rows = [row for hit in results.hits for row in _rows(hit)]
+        # Either pair says where a shot is.
+        is_dated = all(hit.channel and hit.aired_at for hit in results.hits)
+        spare = ("start", "source") if is_dated else ("aired", "channel")
+        optional = ["concepts", "end", "score", *spare, "title"]
+        print_fitted(header, rows, optional=optional, below=["quote"])
+
+
+def shown_path(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
+def local_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
 
 
 def place_cells(hit: Hit) -> list[str]:
+    times = clock(hit.start), clock(hit.end)
     return [
-        hit.source.removeprefix(os.path.realpath(os.curdir) + os.sep),
-        clock(hit.start),
-        clock(hit.end),
+        shown_path(hit.source),
+        *times,
         hit.channel or "",
-        f"{hit.aired_at.astimezone():%Y-%m-%d %H:%M:%S}" if hit.aired_at else "",
+        local_time(hit.aired_at),
         hit.shot_id,
     ]
 
@@ -57,11 +73,16 @@ def quote_cell(hit: Hit) -> str:
 
 
 def _rows(hit: Hit) -> list[list[str]]:
-    scores = [str(hit.rank), f"{hit.score:#.3g}", f"{hit.confidence:.2f} {look_cell(hit)}".strip()]
+    def cells(shot: Hit) -> list[str]:
+        return [*place_cells(shot), shot.title or ""]
+
+    marks = "weak" * (hit.confidence < GOOD_MATCH), look_cell(hit)
+    confidence = " ".join([f"{hit.confidence:.2f}", *filter(None, marks)])
+    scores = str(hit.rank), confidence, f"{hit.score:#.3g}"
     return [
-        [*scores, *place_cells(hit), ", ".join(map(_term, hit.terms)), quote_cell(hit)],
-        *(["then", "", "", *place_cells(later), "", quote_cell(later)] for later in hit.following),
-        *(["again", "", "", *place_cells(repeat), "", ""] for repeat in hit.repeats),
+        [*scores, *cells(hit), ", ".join(map(_term, hit.terms)), quote_cell(hit)],
+        *(["then", "", "", *cells(later), "", quote_cell(later)] for later in hit.following),
+        *(["again", "", "", *cells(repeat), "", ""] for repeat in hit.repeats),
     ]
 
 

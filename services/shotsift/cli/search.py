@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shotsift.cli.connection import matching_options, open_api
 from shotsift.cli.hits import print_hits
+from shotsift.cli.lists import EXPORT_HELP, export_hits
 from shotsift.cli.options import (
     LOOKING,
     QUERYING,
@@ -21,10 +22,10 @@ from shotsift.cli.options import (
     add_settings,
 )
 from shotsift.cli.text import printable, say
+from shotsift.cli.timeline import list_shots
 from shotsift.client import Results
 from shotsift.client.api import Api
 from shotsift.client.requests import SearchOptions, search_request
-from shotsift.client.streams import write_pieces
 from shotsift.config.groups import SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
@@ -32,14 +33,14 @@ from shotsift.core.limits import DEFAULT_RESULTS, ORDERS, RUN_DEPTH
 from shotsift.evaluation.runs import TopicResult, xml_run
 from shotsift.evaluation.topics import read_topics
 from shotsift.media.pictures import picture_bytes
-from shotsift.v1.query_pb2 import ExportListRequest, SearchRequest, TrainConceptRequest
-
-_FORMS = {".csv": "csv", ".jpg": "sheet", ".jpeg": "sheet", ".otio": "otio", ".edl": "edl"}
+from shotsift.v1.query_pb2 import TrainConceptRequest
 
 EXAMPLES = """
 shotsift search 'podium and flag and not crowd'
 shotsift search 'a firefighter carrying a hose' --channel news --since 2026-03-01
 shotsift search --picture logo.png --export hits.csv
+shotsift search --channel news --since yesterday --until today
+shotsift search --file evening.mxf
 """
 
 
@@ -53,7 +54,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--run-name", default="shotsift", metavar="NAME", help="the name in a TREC run"
     )
-    add_file(parser, "--export", "write the hits as .csv, .jpg (a contact sheet), .otio or .edl")
+    add_file(parser, "--export", EXPORT_HELP)
+    parser.add_argument(
+        "--file", dest="folder", action="append", metavar="FILE", help="only this indexed file"
+    )
+    parser.add_argument(
+        "--overlaps", action="store_true", help="with no query: list overlapping recordings too"
+    )
     add_period(parser)
     parser.add_argument(
         "--sort", choices=ORDERS, default=ORDERS[0], help="by time, it lists only matches"
@@ -77,8 +84,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     options = _options(arguments, settings)
-    if bool(arguments.query or options["like"]) == bool(arguments.topics):
-        raise BadInputError("give a query, an example with --like or --picture, or --topics FILE")
+    is_asked = bool(arguments.query or options["like"])
+    filters = arguments.channel, arguments.folder, arguments.title, arguments.since, arguments.until
+    if (is_asked and arguments.topics) or not (is_asked or arguments.topics or any(filters)):
+        raise BadInputError(
+            "give a query, an example with --like or --picture, or --topics FILE; "
+            "or list shots with --channel or --file"
+        )
     if arguments.topics:
         if arguments.export or arguments.save_concept or arguments.cursor:
             raise BadInputError("--export, --save-concept and --cursor are for one query")
@@ -87,13 +99,17 @@ def run(arguments: Namespace, settings: Settings) -> int:
             return _run_topics(api, topics, options, arguments)
     if arguments.format in ("trec", "xml"):
         raise BadInputError(f"--format {arguments.format} needs --topics FILE")
+    if not is_asked:
+        with open_api(settings) as api:
+            list_shots(api, arguments, settings.limit)
+        return 0
     request = search_request(" ".join(arguments.query), **options)
     with open_api(settings) as api:
         if name := arguments.save_concept:
             trained = api.TrainConcept(TrainConceptRequest(name=name, examples=request.examples))
             say(f"{name}: saved, with a cross-validated accuracy of {trained.accuracy:.3f}")
         if arguments.export:
-            _export(api, request, arguments.export)
+            export_hits(api, request, arguments.export)
         else:
             results = Results.from_response(api.Search(request))
             print_hits(results, arguments.format)
@@ -144,13 +160,6 @@ def _run_topics(
     if arguments.format == "xml":
         print(xml_run(answers, participant=name, description=f"shotsift, {options['fusion']}"))
     return int(failed)
-
-
-def _export(api: Api, request: SearchRequest, path: Path) -> None:
-    if not (form := _FORMS.get(path.suffix.lower())):
-        raise BadInputError(f"{path}: the name must end in one of {', '.join(_FORMS)}")
-    write_pieces(api.ExportList(ExportListRequest(search=request, form=form)), path)
-    say(f"wrote {path}")
 
 
 def _print_notes(results: Results, label: str = "") -> None:

@@ -15,8 +15,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from shotsift.app.status import measuring_lag, read_status
 from shotsift.app.storage import index_place, open_index
 from shotsift.cli.connection import connect
+from shotsift.cli.fitting import fitted_lines, terminal_width
+from shotsift.cli.hits import local_time
 from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings
-from shotsift.cli.text import clock, printable, table_lines
+from shotsift.cli.text import clock, printable
 from shotsift.config.settings import Settings
 from shotsift.core.errors import RetryError
 from shotsift.core.records import KIND_NAMES
@@ -24,10 +26,11 @@ from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 
 _WATCH_SECONDS = 1.0
 _RATE_SAMPLES = 30
-_GAPS_SHOWN = 3
+_GAPS_SHOWN, _ROWS_SHOWN = 3, 10
 
 EXAMPLES = """
 shotsift status
+shotsift status --all
 shotsift status --watch
 shotsift status --server 127.0.0.1:50051 --json
 """
@@ -36,12 +39,16 @@ shotsift status --server 127.0.0.1:50051 --json
 def add_arguments(parser: ArgumentParser) -> None:
     add_json(parser, "print one object")
     parser.add_argument("--watch", action="store_true", help="keep it up to date until stopped")
+    parser.add_argument("--all", action="store_true", help="list every file and channel")
+    parser.add_argument("--brief", action="store_true", help="leave the files out of --json")
     add_settings(parser, *SERVER, *INDEX, *KAFKA)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
     place = settings.server or index_place(settings)
-    with _reader(settings) as read:
+    is_brief = arguments.brief if arguments.format == "json" else not arguments.all
+    with _reader(settings) as reader:
+        read = partial(reader, brief=is_brief)
         if arguments.watch:
             with suppress(KeyboardInterrupt):
                 _watch_json(read) if arguments.format == "json" else _watch(read, place)
@@ -49,13 +56,17 @@ def run(arguments: Namespace, settings: Settings) -> int:
             print(json.dumps(read(), default=_plain))
         else:
             status = read()
-            parts = _summary(status, place), _live(status), _sources(status), bank_lines(status)
+            if is_brief and 0 < status.files <= _ROWS_SHOWN:
+                status = reader(brief=False)
+            most = _ROWS_SHOWN if is_brief else None
+            tables = _channels(status, most), _live(status), _sources(status), bank_lines(status)
+            parts = _summary(status, place), *tables
             print("\n".join(line for part in parts for line in part))
     return 0
 
 
 @contextmanager
-def _reader(settings: Settings) -> Iterator[Callable[[], GetStatusResponse]]:
+def _reader(settings: Settings) -> Iterator[Callable[..., GetStatusResponse]]:
     if settings.server:
         with connect(settings) as client:
             yield client.status
@@ -107,9 +118,13 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Model:  {status.model or 'none yet'}",
         f"Shots:  {status.shots:,}",
     ]
+    if status.files:
+        partly = status.partly_indexed_files
+        counts = f"{status.files:,}" + f", of which {partly:,} are partly indexed" * bool(partly)
+        lines.append(f"Files:  {counts}" + "; --all lists them" * (not status.sources))
     if status.shots:
-        counts = (f"{kind} {status.shots_by_text[kind]:,}" for kind in KIND_NAMES.values())
-        lines.append(f"Text:   shots with {', '.join(counts)}")
+        kinds = (f"{kind} {status.shots_by_text[kind]:,}" for kind in KIND_NAMES.values())
+        lines.append(f"Text:   shots with {', '.join(kinds)}")
     if left := status.segments_to_migrate:
         lines.append(f"Older:  segments to migrate: {left:,}; run shotsift compact, or a service")
     if status.damaged_files:
@@ -137,29 +152,41 @@ def _rates(first: tuple[float, Counter[str]], last: tuple[float, Counter[str]]) 
     return _table(["channel", "shots", "shots a second"], rows)
 
 
+def _channels(status: GetStatusResponse, most: int | None) -> list[str]:
+    counts = Counter({name: n for name, n in sorted(status.shots_by_channel.items()) if name})
+    rows = [[name, f"{shots:,}"] for name, shots in counts.most_common(most)]
+    others = len(counts) - len(rows)
+    return _table(["channel", "shots"], rows) + [f"and {others:,} more"] * bool(others)
+
+
 def _live(status: GetStatusResponse) -> list[str]:
     channels = [
-        [c.name, c.address, c.state, clock(c.seconds), clock(c.gap_seconds), f"{c.shed_shots:,}"]
+        [
+            *(c.name, c.address, c.state),
+            local_time(c.down_since.ToDatetime(UTC)) if c.HasField("down_since") else "",
+            *(clock(c.seconds), clock(c.gap_seconds), f"{c.shed_shots:,}"),
+        ]
         for c in status.channels
     ]
     gaps = [
         [
             c.name,
-            f"{gap.start.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M:%S}",
-            clock(gap.seconds),
+            local_time(gap.start.ToDatetime(UTC)),
+            clock(gap.seconds) + " so far" * gap.ongoing,
             gap.reason,
         ]
         for c in status.channels
         for gap in c.gaps[-_GAPS_SHOWN:]
     ]
+    totals = "indexed", "in gaps", "shots shed"
     return [
-        *_table(["channel", "source", "state", "indexed", "in gaps", "shots shed"], channels),
+        *_table(["channel", "source", "state", "down since", *totals], channels),
         *_table(["channel", "gap from", "lasting", "because"], gaps),
     ]
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    return ["", *table_lines(header, rows)] if rows else []
+    return ["", *fitted_lines(header, rows, terminal_width(), below=["because"])] if rows else []
 
 
 def _sources(status: GetStatusResponse) -> list[str]:

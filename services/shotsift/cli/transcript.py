@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from shotsift.cli.connection import open_api
+from shotsift.cli.hits import local_time
 from shotsift.cli.options import (
     INDEX,
     SERVER,
@@ -99,6 +100,6 @@ def _texts(lines: Iterable[pb.TranscriptLine], form: str | None) -> Iterator[str
 
 
 def _row(line: TranscriptLine) -> str:
-    aired = f"{line.aired_at.astimezone():%Y-%m-%d %H:%M:%S}" if line.aired_at else ""
+    aired = local_time(line.aired_at)
     cells = clock(max(line.start, 0)), aired, f"{plain(line.track):6}", plain(line.text)
     return "  ".join(filter(None, cells))

@@ -1,6 +1,7 @@
 """Says from which raw score a concept matches."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,20 @@ from shotsift.v1.records_pb2 import Bank, Calibration, Concept
 
 
 def calibration_of(bank: Bank, position: int) -> Calibration:
+    return _calibration(bank, position, partial(_length_at, built_in_path(bank)))
+
+
+def calibrations_of(bank: Bank) -> list[Calibration]:
+    """Gives every concept's. It reads the bank's vectors only once."""
+    lengths = cache(partial(_lengths, built_in_path(bank), slice(None)))
+
+    def length_at(position: int) -> float:
+        return spec.USUAL_LENGTH if (every := lengths()) is None else every[position]
+
+    return [_calibration(bank, position, length_at) for position in range(len(bank.concepts))]
+
+
+def _calibration(bank: Bank, position: int, length_at: Callable[[int], float]) -> Calibration:
     """A concept or a bank that has no calibration of its own gets one from its vector's length."""
     concept = bank.concepts[position]
     for holder in (concept, bank):
@@ -21,7 +36,7 @@ def calibration_of(bank: Bank, position: int) -> Calibration:
             return holder.calibration
     if method_of(bank, concept) not in METHODS:
         return Calibration(midpoint=0, spread=1)
-    return zero_shot_calibration(bank, concept, _length_at(built_in_path(bank), position))
+    return zero_shot_calibration(bank, concept, length_at(position))
 
 
 def gains_of(bank: Bank, concept: Concept, calibration: Calibration) -> Doubles | None:
@@ -40,8 +55,12 @@ def zero_shot_calibration(bank: Bank, concept: Concept, length: float) -> Calibr
 
 @lru_cache(4096)
 def _length_at(path: Path, position: int) -> float:
+    return (_lengths(path, slice(position, position + 1)) or [spec.USUAL_LENGTH])[0]
+
+
+def _lengths(path: Path, part: slice) -> list[float] | None:
     """There is no file for an added bank, or for another release's built-in one."""
     if not path.exists():
-        return spec.USUAL_LENGTH
-    vector = safe_open(path, framework="numpy").get_slice("vectors")[position : position + 1]
-    return float(np.linalg.norm(vector.astype(np.float32)))
+        return None
+    vectors = safe_open(path, framework="numpy").get_slice("vectors")[part]
+    return [float(np.linalg.norm(vector)) for vector in vectors.astype(np.float32)]

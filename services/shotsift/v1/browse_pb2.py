@@ -25,35 +25,54 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
 from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
+from shotsift.v1 import status_pb2 as shotsift_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/browse.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\x1a\x18shotsift/v1/search.proto\"\x96\x01\n\x0fGetShotResponse\x12\x1e\n\x04shot\x18\x01 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12 \n\x06\x62\x65\x66ore\x18\x02 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x1f\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08playable\x18\x04 \x01(\x08\x12\x0e\n\x06\x66rames\x18\x05 \x03(\x0c\"$\n\x14GetThumbnailResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\"D\n\x0fGetFrameRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05\x66rame\x18\x02 \x01(\r\"l\n\x10GetFrameResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\x12(\n\x06origin\x18\x02 \x01(\x0e\x32\x18.shotsift.v1.FrameOrigin\x12\x14\n\x07seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_seconds\"\xbb\x02\n\x14GetTranscriptRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x19\n\x0c\x66rom_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12$\n\x05kinds\x18\x08 \x03(\x0e\x32\x15.shotsift.v1.TextKind\x12\x0e\n\x06tracks\x18\t \x03(\t\x12\x11\n\tprogramme\x18\n \x01(\rB\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"R\n\x15GetTranscriptResponse\x12*\n\x05lines\x18\x01 \x03(\x0b\x32\x1b.shotsift.v1.TranscriptLine\x12\r\n\x05notes\x18\x02 \x03(\t\"\x90\x01\n\x0eTranscriptLine\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x16\n\x0esource_seconds\x18\x04 \x01(\x01\x12%\n\x07\x63\x61ption\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Caption\x12,\n\x08\x61ired_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x14\n\x12GetTimelineRequest\"\x15\n\x13GetTimelineResponse\"\x14\n\x12ListSourcesRequest\"\x15\n\x13ListSourcesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/browse.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19shotsift/v1/records.proto\x1a\x18shotsift/v1/search.proto\x1a\x18shotsift/v1/status.proto\"\xbc\x02\n\x0fGetShotResponse\x12\x1e\n\x04shot\x18\x01 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12 \n\x06\x62\x65\x66ore\x18\x02 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x1f\n\x05\x61\x66ter\x18\x03 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x10\n\x08playable\x18\x04 \x01(\x08\x12\x0e\n\x06\x66rames\x18\x05 \x03(\x0c\x12/\n\x08\x63oncepts\x18\x06 \x03(\x0b\x32\x1d.shotsift.v1.ProminentConcept\x12!\n\x07\x61irings\x18\x07 \x03(\x0b\x32\x10.shotsift.v1.Hit\x12\x14\n\x0cunknown_text\x18\x08 \x03(\t\x12\x15\n\runknown_banks\x18\t \x03(\t\x12\x13\n\x0b\x66rame_count\x18\n \x01(\r\x12\x0e\n\x06\x63opies\x18\x0b \x03(\t\"Q\n\x10ProminentConcept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61nk\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x01\x12\r\n\x05share\x18\x04 \x01(\x01\"$\n\x14GetThumbnailResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\"D\n\x0fGetFrameRequest\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05\x66rame\x18\x02 \x01(\r\"l\n\x10GetFrameResponse\x12\x0c\n\x04jpeg\x18\x01 \x01(\x0c\x12(\n\x06origin\x18\x02 \x01(\x0e\x32\x18.shotsift.v1.FrameOrigin\x12\x14\n\x07seconds\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\n\n\x08_seconds\"\xbb\x02\n\x14GetTranscriptRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x19\n\x0c\x66rom_seconds\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x17\n\nto_seconds\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12$\n\x05kinds\x18\x08 \x03(\x0e\x32\x15.shotsift.v1.TextKind\x12\x0e\n\x06tracks\x18\t \x03(\t\x12\x11\n\tprogramme\x18\n \x01(\rB\x0f\n\r_from_secondsB\r\n\x0b_to_seconds\"R\n\x15GetTranscriptResponse\x12*\n\x05lines\x18\x01 \x03(\x0b\x32\x1b.shotsift.v1.TranscriptLine\x12\r\n\x05notes\x18\x02 \x03(\t\"\x90\x01\n\x0eTranscriptLine\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x16\n\x0esource_seconds\x18\x04 \x01(\x01\x12%\n\x07\x63\x61ption\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.Caption\x12,\n\x08\x61ired_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xce\x02\n\x12GetTimelineRequest\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05limit\x18\x06 \x01(\r\x12\x10\n\x06\x63ursor\x18\x07 \x01(\tH\x00\x12(\n\x02\x61t\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\x14\n\nat_seconds\x18\t \x01(\x01H\x00\x12\x10\n\x06latest\x18\n \x01(\x08H\x00\x12\x0f\n\x07summary\x18\x0b \x01(\x08\x12\x10\n\x08overlaps\x18\x0c \x01(\x08\x12\x0e\n\x06titles\x18\r \x03(\tB\n\n\x08position\"\xb9\x01\n\x13GetTimelineResponse\x12(\n\x05shots\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.TimelineShot\x12\x0c\n\x04more\x18\x02 \x01(\x08\x12\x13\n\x0bnext_cursor\x18\x03 \x01(\t\x12\x17\n\x0fprevious_cursor\x18\x04 \x01(\t\x12-\n\x07summary\x18\x05 \x01(\x0b\x32\x1c.shotsift.v1.TimelineSummary\x12\r\n\x05notes\x18\x06 \x03(\t\"\x85\x01\n\x0cTimelineShot\x12\x1e\n\x04shot\x18\x01 \x01(\x0b\x32\x10.shotsift.v1.Hit\x12/\n\x08\x63oncepts\x18\x02 \x03(\x0b\x32\x1d.shotsift.v1.ProminentConcept\x12$\n\ngap_before\x18\x03 \x01(\x0b\x32\x10.shotsift.v1.Gap\"\xbf\x01\n\x0fTimelineSummary\x12\r\n\x05shots\x18\x01 \x01(\x04\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x03 \x01(\x01\x12\x1e\n\x04gaps\x18\x04 \x03(\x0b\x32\x10.shotsift.v1.Gap\x12/\n\x08\x63oncepts\x18\x05 \x03(\x0b\x32\x1d.shotsift.v1.ProminentConcept\x12&\n\x06titles\x18\x06 \x03(\x0b\x32\x16.shotsift.v1.TitleSpan\"V\n\tTitleSpan\x12\r\n\x05title\x18\x01 \x01(\t\x12)\n\x05start\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\"h\n\x0eTimelineCursor\x12\x0c\n\x04lane\x18\x01 \x01(\x0c\x12\x0e\n\x06micros\x18\x02 \x01(\x03\x12\x11\n\tsource_id\x18\x03 \x01(\t\x12\x13\n\x0bshot_number\x18\x04 \x01(\r\x12\x10\n\x08\x62\x61\x63kward\x18\x05 \x01(\x08\"\xe8\x01\n\x12ListSourcesRequest\x12%\n\x07listing\x18\x01 \x01(\x0e\x32\x14.shotsift.v1.Listing\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x12\n\ncontaining\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\ttime_zone\x18\x06 \x01(\t\x12\r\n\x05limit\x18\x07 \x01(\r\x12\x0e\n\x06\x63ursor\x18\x08 \x01(\t\"\xa6\x01\n\x13ListSourcesResponse\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ListedFile\x12,\n\x08\x63hannels\x18\x02 \x03(\x0b\x32\x1a.shotsift.v1.ListedChannel\x12$\n\x04\x64\x61ys\x18\x03 \x03(\x0b\x32\x16.shotsift.v1.ListedDay\x12\x13\n\x0bnext_cursor\x18\x04 \x01(\t\"\xb3\x01\n\nListedFile\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12,\n\x08\x61ired_at\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x05 \x01(\x01\x12\r\n\x05shots\x18\x06 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x07 \x01(\x08\x12\x11\n\tprogramme\x18\x08 \x01(\r\"\xc3\x01\n\rListedChannel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\x04\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\x12.\n\naired_from\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04live\x18\x06 \x01(\x08\x12\x15\n\rundated_files\x18\x07 \x01(\r\")\n\tListedDay\x12\x0b\n\x03\x64\x61y\x18\x01 \x01(\t\x12\x0f\n\x07seconds\x18\x02 \x01(\x01*D\n\x07Listing\x12\x11\n\rLISTING_FILES\x10\x00\x12\x14\n\x10LISTING_CHANNELS\x10\x01\x12\x10\n\x0cLISTING_DAYS\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.browse_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETSHOTRESPONSE']._serialized_start=128
-  _globals['_GETSHOTRESPONSE']._serialized_end=278
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_start=280
-  _globals['_GETTHUMBNAILRESPONSE']._serialized_end=316
-  _globals['_GETFRAMEREQUEST']._serialized_start=318
-  _globals['_GETFRAMEREQUEST']._serialized_end=386
-  _globals['_GETFRAMERESPONSE']._serialized_start=388
-  _globals['_GETFRAMERESPONSE']._serialized_end=496
-  _globals['_GETTRANSCRIPTREQUEST']._serialized_start=499
-  _globals['_GETTRANSCRIPTREQUEST']._serialized_end=814
-  _globals['_GETTRANSCRIPTRESPONSE']._serialized_start=816
-  _globals['_GETTRANSCRIPTRESPONSE']._serialized_end=898
-  _globals['_TRANSCRIPTLINE']._serialized_start=901
-  _globals['_TRANSCRIPTLINE']._serialized_end=1045
-  _globals['_GETTIMELINEREQUEST']._serialized_start=1047
-  _globals['_GETTIMELINEREQUEST']._serialized_end=1067
-  _globals['_GETTIMELINERESPONSE']._serialized_start=1069
-  _globals['_GETTIMELINERESPONSE']._serialized_end=1090
-  _globals['_LISTSOURCESREQUEST']._serialized_start=1092
-  _globals['_LISTSOURCESREQUEST']._serialized_end=1112
-  _globals['_LISTSOURCESRESPONSE']._serialized_start=1114
-  _globals['_LISTSOURCESRESPONSE']._serialized_end=1135
+  _globals['_LISTING']._serialized_start=3198
+  _globals['_LISTING']._serialized_end=3266
+  _globals['_GETSHOTRESPONSE']._serialized_start=154
+  _globals['_GETSHOTRESPONSE']._serialized_end=470
+  _globals['_PROMINENTCONCEPT']._serialized_start=472
+  _globals['_PROMINENTCONCEPT']._serialized_end=553
+  _globals['_GETTHUMBNAILRESPONSE']._serialized_start=555
+  _globals['_GETTHUMBNAILRESPONSE']._serialized_end=591
+  _globals['_GETFRAMEREQUEST']._serialized_start=593
+  _globals['_GETFRAMEREQUEST']._serialized_end=661
+  _globals['_GETFRAMERESPONSE']._serialized_start=663
+  _globals['_GETFRAMERESPONSE']._serialized_end=771
+  _globals['_GETTRANSCRIPTREQUEST']._serialized_start=774
+  _globals['_GETTRANSCRIPTREQUEST']._serialized_end=1089
+  _globals['_GETTRANSCRIPTRESPONSE']._serialized_start=1091
+  _globals['_GETTRANSCRIPTRESPONSE']._serialized_end=1173
+  _globals['_TRANSCRIPTLINE']._serialized_start=1176
+  _globals['_TRANSCRIPTLINE']._serialized_end=1320
+  _globals['_GETTIMELINEREQUEST']._serialized_start=1323
+  _globals['_GETTIMELINEREQUEST']._serialized_end=1657
+  _globals['_GETTIMELINERESPONSE']._serialized_start=1660
+  _globals['_GETTIMELINERESPONSE']._serialized_end=1845
+  _globals['_TIMELINESHOT']._serialized_start=1848
+  _globals['_TIMELINESHOT']._serialized_end=1981
+  _globals['_TIMELINESUMMARY']._serialized_start=1984
+  _globals['_TIMELINESUMMARY']._serialized_end=2175
+  _globals['_TITLESPAN']._serialized_start=2177
+  _globals['_TITLESPAN']._serialized_end=2263
+  _globals['_TIMELINECURSOR']._serialized_start=2265
+  _globals['_TIMELINECURSOR']._serialized_end=2369
+  _globals['_LISTSOURCESREQUEST']._serialized_start=2372
+  _globals['_LISTSOURCESREQUEST']._serialized_end=2604
+  _globals['_LISTSOURCESRESPONSE']._serialized_start=2607
+  _globals['_LISTSOURCESRESPONSE']._serialized_end=2773
+  _globals['_LISTEDFILE']._serialized_start=2776
+  _globals['_LISTEDFILE']._serialized_end=2955
+  _globals['_LISTEDCHANNEL']._serialized_start=2958
+  _globals['_LISTEDCHANNEL']._serialized_end=3153
+  _globals['_LISTEDDAY']._serialized_start=3155
+  _globals['_LISTEDDAY']._serialized_end=3196
 # @@protoc_insertion_point(module_scope)

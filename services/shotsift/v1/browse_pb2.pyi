@@ -8,8 +8,10 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from shotsift.v1 import records_pb2 as _records_pb2
 from shotsift.v1 import search_pb2 as _search_pb2
+from shotsift.v1 import status_pb2 as _status_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -21,6 +23,29 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Listing:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ListingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Listing.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LISTING_FILES: _Listing.ValueType  # 0
+    """By path."""
+    LISTING_CHANNELS: _Listing.ValueType  # 1
+    """By name."""
+    LISTING_DAYS: _Listing.ValueType  # 2
+    """The days on which one channel has video, the latest first."""
+
+class Listing(_Listing, metaclass=_ListingEnumTypeWrapper): ...
+
+LISTING_FILES: Listing.ValueType  # 0
+"""By path."""
+LISTING_CHANNELS: Listing.ValueType  # 1
+"""By name."""
+LISTING_DAYS: Listing.ValueType  # 2
+"""The days on which one channel has video, the latest first."""
+Global___Listing: _TypeAlias = Listing  # noqa: Y015
+
 @_typing.final
 class GetShotResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -30,8 +55,16 @@ class GetShotResponse(_message.Message):
     AFTER_FIELD_NUMBER: _builtins.int
     PLAYABLE_FIELD_NUMBER: _builtins.int
     FRAMES_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    AIRINGS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_TEXT_FIELD_NUMBER: _builtins.int
+    UNKNOWN_BANKS_FIELD_NUMBER: _builtins.int
+    FRAME_COUNT_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
     playable: _builtins.bool
     """Whether its file or a recording is there."""
+    frame_count: _builtins.int
+    """How many frames it was scored on. GetFrame gives each."""
     @_builtins.property
     def shot(self) -> _search_pb2.Hit: ...
     @_builtins.property
@@ -44,6 +77,24 @@ class GetShotResponse(_message.Message):
     def frames(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """If it is not: its kept frames, squashed to 224 x 224."""
 
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProminentConcept]:
+        """The most prominent first."""
+
+    @_builtins.property
+    def airings(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.Hit]:
+        """The same shot in the other airings of its file, by air time. There are at most 100."""
+
+    @_builtins.property
+    def unknown_text(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What has not been worked out for it: "captions", "speech", "screen", or a bank's name."""
+
+    @_builtins.property
+    def unknown_banks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def copies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Every path at which its file was indexed."""
+
     def __init__(
         self,
         *,
@@ -52,14 +103,50 @@ class GetShotResponse(_message.Message):
         after: _abc.Iterable[_search_pb2.Hit] | None = ...,
         playable: _builtins.bool = ...,
         frames: _abc.Iterable[_builtins.bytes] | None = ...,
+        concepts: _abc.Iterable[Global___ProminentConcept] | None = ...,
+        airings: _abc.Iterable[_search_pb2.Hit] | None = ...,
+        unknown_text: _abc.Iterable[_builtins.str] | None = ...,
+        unknown_banks: _abc.Iterable[_builtins.str] | None = ...,
+        frame_count: _builtins.int = ...,
+        copies: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["shot", b"shot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "frames", b"frames", "playable", b"playable", "shot", b"shot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "airings", b"airings", "before", b"before", "concepts", b"concepts", "copies", b"copies", "frame_count", b"frame_count", "frames", b"frames", "playable", b"playable", "shot", b"shot", "unknown_banks", b"unknown_banks", "unknown_text", b"unknown_text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetShotResponse: _TypeAlias = GetShotResponse  # noqa: Y015
+
+@_typing.final
+class ProminentConcept(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    bank: _builtins.str
+    confidence: _builtins.float
+    """In a shot: as a search for it would give. Over a span: the mean of the shots that match."""
+    share: _builtins.float
+    """Over a span: the share of its indexed seconds that match."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        bank: _builtins.str = ...,
+        confidence: _builtins.float = ...,
+        share: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bank", b"bank", "confidence", b"confidence", "name", b"name", "share", b"share"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProminentConcept: _TypeAlias = ProminentConcept  # noqa: Y015
 
 @_typing.final
 class GetThumbnailResponse(_message.Message):
@@ -266,14 +353,75 @@ Global___TranscriptLine: _TypeAlias = TranscriptLine  # noqa: Y015
 class GetTimelineRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    AT_SECONDS_FIELD_NUMBER: _builtins.int
+    LATEST_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    OVERLAPS_FIELD_NUMBER: _builtins.int
+    TITLES_FIELD_NUMBER: _builtins.int
+    source_id: _builtins.str
+    """One source, or else the files at or under an absolute path, or else a channel. Files are
+    listed one after another, and a channel beside a path narrows them down.
+    """
+    path: _builtins.bytes
+    channel: _builtins.str
+    limit: _builtins.int
+    """From 1 to 1,000. 0 means 100."""
+    cursor: _builtins.str
+    """An answer's `next_cursor` or `previous_cursor`. It never expires."""
+    at_seconds: _builtins.float
+    """The same, by the seconds of one source."""
+    latest: _builtins.bool
+    """The last page."""
+    summary: _builtins.bool
+    """Describe the whole span too. Only this takes longer for a longer span."""
+    overlaps: _builtins.bool
+    """Where a channel's recordings overlap, list the shots of all, and not only of the earliest."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """The span: only what was on air from `since` up to `until`."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def at(self) -> _timestamp_pb2.Timestamp:
+        """From the shot of a channel or a source that was on air then, or else the next one."""
+
+    @_builtins.property
+    def titles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only the shots of these programmes, as in SearchRequest. Then no gaps are given."""
+
     def __init__(
         self,
+        *,
+        source_id: _builtins.str = ...,
+        path: _builtins.bytes = ...,
+        channel: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        limit: _builtins.int = ...,
+        cursor: _builtins.str = ...,
+        at: _timestamp_pb2.Timestamp | None = ...,
+        at_seconds: _builtins.float = ...,
+        latest: _builtins.bool = ...,
+        summary: _builtins.bool = ...,
+        overlaps: _builtins.bool = ...,
+        titles: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "at_seconds", b"at_seconds", "cursor", b"cursor", "latest", b"latest", "position", b"position", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "at_seconds", b"at_seconds", "channel", b"channel", "cursor", b"cursor", "latest", b"latest", "limit", b"limit", "overlaps", b"overlaps", "path", b"path", "position", b"position", "since", b"since", "source_id", b"source_id", "summary", b"summary", "titles", b"titles", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_position: _TypeAlias = _typing.Literal["cursor", "at", "at_seconds", "latest"]  # noqa: Y015
+    _WhichOneofArgType_position: _TypeAlias = _typing.Literal["position", b"position"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_position) -> _WhichOneofReturnType_position | None: ...
 
 Global___GetTimelineRequest: _TypeAlias = GetTimelineRequest  # noqa: Y015
 
@@ -281,27 +429,225 @@ Global___GetTimelineRequest: _TypeAlias = GetTimelineRequest  # noqa: Y015
 class GetTimelineResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    SHOTS_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    PREVIOUS_CURSOR_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    more: _builtins.bool
+    """Whether shots follow these now."""
+    next_cursor: _builtins.str
+    """For the shots that follow. It is set at the end too, to ask for those that arrive later."""
+    previous_cursor: _builtins.str
+    """For the page before this one, if there is one."""
+    @_builtins.property
+    def shots(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimelineShot]:
+        """In air order. A channel's files that have no air time come last."""
+
+    @_builtins.property
+    def summary(self) -> Global___TimelineSummary: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
+        *,
+        shots: _abc.Iterable[Global___TimelineShot] | None = ...,
+        more: _builtins.bool = ...,
+        next_cursor: _builtins.str = ...,
+        previous_cursor: _builtins.str = ...,
+        summary: Global___TimelineSummary | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["more", b"more", "next_cursor", b"next_cursor", "notes", b"notes", "previous_cursor", b"previous_cursor", "shots", b"shots", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetTimelineResponse: _TypeAlias = GetTimelineResponse  # noqa: Y015
 
 @_typing.final
-class ListSourcesRequest(_message.Message):
+class TimelineShot(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    SHOT_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    GAP_BEFORE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def shot(self) -> _search_pb2.Hit:
+        """It has no score and no confidence."""
+
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProminentConcept]:
+        """Up to 5, the most prominent first."""
+
+    @_builtins.property
+    def gap_before(self) -> _status_pb2.Gap:
+        """Set if a second or more before it is not indexed."""
 
     def __init__(
         self,
+        *,
+        shot: _search_pb2.Hit | None = ...,
+        concepts: _abc.Iterable[Global___ProminentConcept] | None = ...,
+        gap_before: _status_pb2.Gap | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["gap_before", b"gap_before", "shot", b"shot"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "gap_before", b"gap_before", "shot", b"shot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineShot: _TypeAlias = TimelineShot  # noqa: Y015
+
+@_typing.final
+class TimelineSummary(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOTS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    GAP_SECONDS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
+    TITLES_FIELD_NUMBER: _builtins.int
+    shots: _builtins.int
+    seconds: _builtins.float
+    gap_seconds: _builtins.float
+    """Of a channel or a source: from `since` or the first shot, to `until`, now or the last shot."""
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[_status_pb2.Gap]:
+        """The first 1,000."""
+
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProminentConcept]:
+        """Up to 12, by their share. Past 1,000 shots they are judged at 1,000 evenly spaced moments."""
+
+    @_builtins.property
+    def titles(self) -> _containers.RepeatedCompositeFieldContainer[Global___TitleSpan]:
+        """The programmes that the guide has for a channel's span. There are at most 1,000."""
+
+    def __init__(
+        self,
+        *,
+        shots: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        gap_seconds: _builtins.float = ...,
+        gaps: _abc.Iterable[_status_pb2.Gap] | None = ...,
+        concepts: _abc.Iterable[Global___ProminentConcept] | None = ...,
+        titles: _abc.Iterable[Global___TitleSpan] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "seconds", b"seconds", "shots", b"shots", "titles", b"titles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineSummary: _TypeAlias = TimelineSummary  # noqa: Y015
+
+@_typing.final
+class TitleSpan(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TITLE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    title: _builtins.str
+    seconds: _builtins.float
+    @_builtins.property
+    def start(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        title: _builtins.str = ...,
+        start: _timestamp_pb2.Timestamp | None = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["seconds", b"seconds", "start", b"start", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TitleSpan: _TypeAlias = TitleSpan  # noqa: Y015
+
+@_typing.final
+class TimelineCursor(_message.Message):
+    """What a timeline's cursor holds. Clients pass it on unread."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LANE_FIELD_NUMBER: _builtins.int
+    MICROS_FIELD_NUMBER: _builtins.int
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    SHOT_NUMBER_FIELD_NUMBER: _builtins.int
+    BACKWARD_FIELD_NUMBER: _builtins.int
+    lane: _builtins.bytes
+    micros: _builtins.int
+    source_id: _builtins.str
+    shot_number: _builtins.int
+    backward: _builtins.bool
+    def __init__(
+        self,
+        *,
+        lane: _builtins.bytes = ...,
+        micros: _builtins.int = ...,
+        source_id: _builtins.str = ...,
+        shot_number: _builtins.int = ...,
+        backward: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backward", b"backward", "lane", b"lane", "micros", b"micros", "shot_number", b"shot_number", "source_id", b"source_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TimelineCursor: _TypeAlias = TimelineCursor  # noqa: Y015
+
+@_typing.final
+class ListSourcesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LISTING_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    CONTAINING_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    listing: Global___Listing.ValueType
+    channel: _builtins.str
+    """Only this channel. Days need it."""
+    containing: _builtins.str
+    """Only the files whose path has this, or the channels whose name has it, in any letter case."""
+    time_zone: _builtins.str
+    """For days. Such as "Europe/Paris", or empty for the server's own."""
+    limit: _builtins.int
+    """From 1 to 1,000. 0 means 100."""
+    cursor: _builtins.str
+    """The `next_cursor` of the page before."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only what has video from `since` up to `until`."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        listing: Global___Listing.ValueType = ...,
+        channel: _builtins.str = ...,
+        containing: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        time_zone: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "containing", b"containing", "cursor", b"cursor", "limit", b"limit", "listing", b"listing", "since", b"since", "time_zone", b"time_zone", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -311,13 +657,143 @@ Global___ListSourcesRequest: _TypeAlias = ListSourcesRequest  # noqa: Y015
 class ListSourcesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    FILES_FIELD_NUMBER: _builtins.int
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    DAYS_FIELD_NUMBER: _builtins.int
+    NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    next_cursor: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedFile]:
+        """One of these three is filled."""
+
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedChannel]: ...
+    @_builtins.property
+    def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedDay]: ...
     def __init__(
         self,
+        *,
+        files: _abc.Iterable[Global___ListedFile] | None = ...,
+        channels: _abc.Iterable[Global___ListedChannel] | None = ...,
+        days: _abc.Iterable[Global___ListedDay] | None = ...,
+        next_cursor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "days", b"days", "files", b"files", "next_cursor", b"next_cursor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListSourcesResponse: _TypeAlias = ListSourcesResponse  # noqa: Y015
+
+@_typing.final
+class ListedFile(_message.Message):
+    """One airing of a file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_ID_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    AIRED_AT_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
+    PROGRAMME_FIELD_NUMBER: _builtins.int
+    source_id: _builtins.str
+    source: _builtins.str
+    channel: _builtins.str
+    seconds: _builtins.float
+    shots: _builtins.int
+    complete: _builtins.bool
+    """As in SourceStatus."""
+    programme: _builtins.int
+    """Of a multiplex, and otherwise 0."""
+    @_builtins.property
+    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        source_id: _builtins.str = ...,
+        source: _builtins.str = ...,
+        channel: _builtins.str = ...,
+        aired_at: _timestamp_pb2.Timestamp | None = ...,
+        seconds: _builtins.float = ...,
+        shots: _builtins.int = ...,
+        complete: _builtins.bool = ...,
+        programme: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "complete", b"complete", "programme", b"programme", "seconds", b"seconds", "shots", b"shots", "source", b"source", "source_id", b"source_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedFile: _TypeAlias = ListedFile  # noqa: Y015
+
+@_typing.final
+class ListedChannel(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SHOTS_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    AIRED_FROM_FIELD_NUMBER: _builtins.int
+    AIRED_UNTIL_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
+    UNDATED_FILES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    shots: _builtins.int
+    seconds: _builtins.float
+    """Of the video that has an air time. A second that two recordings have counts once."""
+    live: _builtins.bool
+    """Whether any of it came from a feed."""
+    undated_files: _builtins.int
+    """Files that have no air time, and so are on none of its days."""
+    @_builtins.property
+    def aired_from(self) -> _timestamp_pb2.Timestamp: ...
+    @_builtins.property
+    def aired_until(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        shots: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        aired_from: _timestamp_pb2.Timestamp | None = ...,
+        aired_until: _timestamp_pb2.Timestamp | None = ...,
+        live: _builtins.bool = ...,
+        undated_files: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until", "live", b"live", "name", b"name", "seconds", b"seconds", "shots", b"shots", "undated_files", b"undated_files"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedChannel: _TypeAlias = ListedChannel  # noqa: Y015
+
+@_typing.final
+class ListedDay(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    day: _builtins.str
+    """Such as "2026-03-04"."""
+    seconds: _builtins.float
+    """A second that two recordings have counts once."""
+    def __init__(
+        self,
+        *,
+        day: _builtins.str = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["day", b"day", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListedDay: _TypeAlias = ListedDay  # noqa: Y015

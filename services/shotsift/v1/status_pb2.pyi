@@ -97,6 +97,9 @@ class GetStatusResponse(_message.Message):
     SHOTS_SET_ASIDE_FIELD_NUMBER: _builtins.int
     SEGMENTS_TO_MIGRATE_FIELD_NUMBER: _builtins.int
     SHOTS_BY_TEXT_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    PARTLY_INDEXED_FILES_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -108,6 +111,9 @@ class GetStatusResponse(_message.Message):
     shots_set_aside: _builtins.int
     segments_to_migrate: _builtins.int
     """Those that are still in an older format."""
+    files: _builtins.int
+    """How many `sources` there are, and how many of them are not complete. They are set if brief too."""
+    partly_indexed_files: _builtins.int
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]:
         """Files. Live sources are summed up in `channels`."""
@@ -128,6 +134,10 @@ class GetStatusResponse(_message.Message):
         found. Segments that are still to migrate are not counted.
         """
 
+    @_builtins.property
+    def now(self) -> _timestamp_pb2.Timestamp:
+        """By the server's clock."""
+
     def __init__(
         self,
         *,
@@ -145,10 +155,13 @@ class GetStatusResponse(_message.Message):
         shots_set_aside: _builtins.int = ...,
         segments_to_migrate: _builtins.int = ...,
         shots_by_text: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        files: _builtins.int = ...,
+        partly_indexed_files: _builtins.int = ...,
+        now: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag", "now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "files", b"files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "now", b"now", "partly_indexed_files", b"partly_indexed_files", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
@@ -172,6 +185,8 @@ class ChannelStatus(_message.Message):
     GAP_SECONDS_FIELD_NUMBER: _builtins.int
     GAPS_FIELD_NUMBER: _builtins.int
     SHED_SHOTS_FIELD_NUMBER: _builtins.int
+    DOWN_FIELD_NUMBER: _builtins.int
+    DOWN_SINCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     state: _builtins.str
@@ -180,6 +195,8 @@ class ChannelStatus(_message.Message):
     seconds: _builtins.float
     gap_seconds: _builtins.float
     shed_shots: _builtins.int
+    down: _builtins.bool
+    """Whether it should be read, but is not, or has brought nothing to the index for 5 minutes."""
     @_builtins.property
     def aired_from(self) -> _timestamp_pb2.Timestamp:
         """From aired_from to aired_until, every second is in `seconds` or in `gap_seconds`."""
@@ -188,7 +205,11 @@ class ChannelStatus(_message.Message):
     def aired_until(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
-        """The newest 100."""
+        """The newest 100. While it is down, the last is ongoing, and is not in `gap_seconds`."""
+
+    @_builtins.property
+    def down_since(self) -> _timestamp_pb2.Timestamp:
+        """While it is down: where its indexed video ends. Unset if it has none."""
 
     def __init__(
         self,
@@ -203,10 +224,12 @@ class ChannelStatus(_message.Message):
         gap_seconds: _builtins.float = ...,
         gaps: _abc.Iterable[Global___Gap] | None = ...,
         shed_shots: _builtins.int = ...,
+        down: _builtins.bool = ...,
+        down_since: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until", "down_since", b"down_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_from", b"aired_from", "aired_until", b"aired_until", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "name", b"name", "seconds", b"seconds", "shed_shots", b"shed_shots", "shots", b"shots", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_from", b"aired_from", "aired_until", b"aired_until", "down", b"down", "down_since", b"down_since", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "name", b"name", "seconds", b"seconds", "shed_shots", b"shed_shots", "shots", b"shots", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -219,8 +242,11 @@ class Gap(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     SECONDS_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    ONGOING_FIELD_NUMBER: _builtins.int
     seconds: _builtins.float
     reason: _builtins.str
+    ongoing: _builtins.bool
+    """Whether it still lasts. Its `seconds` are those so far."""
     @_builtins.property
     def start(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -229,10 +255,11 @@ class Gap(_message.Message):
         start: _timestamp_pb2.Timestamp | None = ...,
         seconds: _builtins.float = ...,
         reason: _builtins.str = ...,
+        ongoing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["start", b"start"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "seconds", b"seconds", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ongoing", b"ongoing", "reason", b"reason", "seconds", b"seconds", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

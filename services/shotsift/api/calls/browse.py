@@ -9,12 +9,14 @@ from shotsift.core.deadline import acquired
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.query.collect.hits import describe
+from shotsift.query.browse.concepts import ConceptTable
+from shotsift.query.browse.listing import list_sources
+from shotsift.query.browse.shot import describe_shot
+from shotsift.query.browse.timeline import read_timeline
 from shotsift.query.engine import SearchEngine
 from shotsift.query.transcript.reading import read_transcript
 from shotsift.v1 import query_pb2 as pb
 
-_NEIGHBOURS = 4
 # A page may ask for a frame of each of its hits at once.
 _STILL_WAIT_SECONDS = 15
 
@@ -23,6 +25,7 @@ class BrowseCalls(Calls):
     def __init__(self, index: Index, engine: SearchEngine, wiring: Wiring) -> None:
         super().__init__(index, engine, wiring)
         self._stills = threading.BoundedSemaphore(available_cores())
+        self._concept_table: ConceptTable | None = None
 
     def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
         return self._wiring.read_status(request.brief)
@@ -52,21 +55,27 @@ class BrowseCalls(Calls):
         from shotsift.footage.play.clips import has_footage
 
         def read(snapshot: Snapshot) -> pb.GetShotResponse:
-            (shot,) = describe([snapshot.find(request)], snapshot)
-            numbers = range(shot.shot_number - _NEIGHBOURS, shot.shot_number + _NEIGHBOURS + 1)
-            places = [at for number in numbers if (at := snapshot.locate((shot.source_id, number)))]
-            around, files = describe(places, snapshot), self.index.files
+            found = describe_shot(snapshot.find(request), snapshot, self._concepts(snapshot))
+            shot, files = found.shot, self.index.files
             source = snapshot.sources[shot.source_id]
-            playable = has_footage(source, files, shot.start_seconds, shot.end_seconds)
-            return pb.GetShotResponse(
-                shot=shot,
-                before=[hit for hit in around if hit.shot_number < shot.shot_number],
-                after=[hit for hit in around if hit.shot_number > shot.shot_number],
-                playable=playable,
-                frames=[] if playable else KeptFrames(files).get(shot.source_id, shot.shot_number),
-            )
+            found.playable = has_footage(source, files, shot.start_seconds, shot.end_seconds)
+            if not found.playable:
+                found.frames.extend(KeptFrames(files).get(shot.source_id, shot.shot_number))
+            return found
 
         return self.index.read(read)
 
     def GetTranscript(self, request: pb.GetTranscriptRequest) -> Iterator[pb.GetTranscriptResponse]:
         return read_transcript(self.index, request)
+
+    def GetTimeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
+        return self.index.read(lambda now: read_timeline(request, now, self._concepts(now)))
+
+    def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
+        return self.index.read(lambda snapshot: list_sources(request, snapshot))
+
+    def _concepts(self, snapshot: Snapshot) -> ConceptTable:
+        table = self._concept_table
+        if table is None or table.banks is not snapshot.banks:
+            table = self._concept_table = ConceptTable(snapshot, self.index.checked_path)
+        return table

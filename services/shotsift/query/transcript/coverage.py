@@ -31,7 +31,8 @@ class Coverage:
 
     def add(self, start_seconds: float, end_seconds: float, known: Collection[int]) -> None:
         """Counts a shot, which has the layers of the `known` kinds."""
-        start = max(start_seconds, self._span.start_seconds)
+        # Shots come in order, and a second that two of them have counts once.
+        start = max(start_seconds, self._span.start_seconds, self._last)
         end = min(end_seconds, self._span.end_seconds)
         if start < end:
             self._seconds += end - start

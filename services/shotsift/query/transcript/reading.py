@@ -1,13 +1,13 @@
 """Streams a transcript, a few shots at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from heapq import nsmallest
 from typing import NamedTuple
 
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
-from shotsift.core.records import KIND_NAMES
+from shotsift.core.records import KIND_NAMES, word_spans
 from shotsift.index.lines import Line, ShotText, whole_lines
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
@@ -15,7 +15,7 @@ from shotsift.index.store import Index
 from shotsift.query.transcript.coverage import Coverage
 from shotsift.query.transcript.span import REACH_SECONDS, Span, span_of
 from shotsift.v1.query_pb2 import GetTranscriptRequest, GetTranscriptResponse, TranscriptLine
-from shotsift.v1.records_pb2 import TextKind
+from shotsift.v1.records_pb2 import Caption, TextKind
 from shotsift.v1.storage_pb2 import Text
 
 _BATCH_SHOTS = 128
@@ -58,17 +58,32 @@ def read_transcript(index: Index, request: GetTranscriptRequest) -> Iterator[Get
 
 def _shots(index: Index, span: Span, kinds: _Kinds, coverage: Coverage) -> Iterator[ShotText]:
     """Each batch has its own snapshot, since a merge may delete files under a slow reader."""
-    for source, shift in span.sources:
+    for source, shift, first in span.sources:
         start, end = span.start_seconds - shift, span.end_seconds - shift
-        read = partial(_batch, source.source_id, start - REACH_SECONDS, end + REACH_SECONDS, kinds)
+        start, end = max(start - REACH_SECONDS, first), end + REACH_SECONDS
+        read = partial(_batch, source.source_id, start, end, kinds)
         after = 0
         while batch := index.read(partial(read, after)):
             for _, start, end, texts in batch:
                 check_time()
+                captions: Iterable[Caption] = Text.FromString(b"".join(texts.values())).captions
+                if start < first:
+                    start, captions = first, [*_from(first, captions)]
                 coverage.add(start + shift, end + shift, texts)
-                captions = Text.FromString(b"".join(texts.values())).captions
                 yield ShotText(source, shift, start, end, captions)
             after = batch[-1].number
+
+
+def _from(seconds: float, captions: Iterable[Caption]) -> Iterator[Caption]:
+    """Cuts off what comes before a moment, as a cut there would."""
+    for caption in captions:
+        if earlier := sum(word.start_seconds < seconds for word in caption.words):
+            starts = [*(start for start, _ in word_spans(caption)), len(caption.text)]
+            caption.text = caption.text[starts[earlier] :]
+            del caption.words[:earlier]
+        if caption.text and caption.end_seconds > seconds:
+            caption.start_seconds = max(caption.start_seconds, seconds)
+            yield caption
 
 
 def _batch(

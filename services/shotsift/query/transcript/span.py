@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.core.limits import AIR_SECONDS
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.browse.directory import directory_of
+from shotsift.query.browse.recordings import FAR, Recordings, period_of
 from shotsift.v1.query_pb2 import GetTranscriptRequest
 from shotsift.v1.records_pb2 import Source
 
@@ -14,13 +16,21 @@ from shotsift.v1.records_pb2 import Source
 REACH_SECONDS = 60
 
 
+class Part(NamedTuple):
+    source: Source
+    # Where its first frame is on the transcript's clock.
+    shift: float
+    # Of the source. An earlier recording has what comes before.
+    from_seconds: float = 0
+
+
 @dataclass(frozen=True)
 class Span:
-    """A stretch of the transcript's clock, and each source near it with where it starts on that."""
+    """A stretch of the transcript's clock, and the sources near it."""
 
     start_seconds: float
     end_seconds: float
-    sources: Sequence[tuple[Source, float]]
+    sources: Sequence[Part]
     notes: Sequence[str] = ()
 
 
@@ -53,7 +63,9 @@ def _of_source(request: GetTranscriptRequest, source: Source, snapshot: Snapshot
     start = max(start, 0)
     if not source.address:
         is_whole = snapshot.is_complete(source)
-        return Span(start, end, [(source, 0)], [] if is_whole else ["it is only partly indexed"])
+        return Span(
+            start, end, [Part(source, 0)], [] if is_whole else ["it is only partly indexed"]
+        )
     # A live channel starts a new source every hour, often in the middle of a line.
     end = min(end, source.duration_seconds or math.inf)
     feed = snapshot.live_sources[source.channel]
@@ -63,22 +75,20 @@ def _of_source(request: GetTranscriptRequest, source: Source, snapshot: Snapshot
 def _of_channel(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     if request.HasField("from_seconds") or request.HasField("to_seconds"):
         raise BadInputError("a channel's transcript goes by since and until, and not by seconds")
-    name = request.channel.casefold()
-    own = [source for source in snapshot.sources.values() if source.channel.casefold() == name]
-    if not own:
-        raise NotFoundError(f"no indexed source is on the channel {request.channel[:200]!r}")
-    dated = sorted((source for source in own if source.HasField("aired_at")), key=_aired_micros)
-    notes = []
-    if undated := len(own) - len(dated):
+    channel, notes = directory_of(snapshot).channel(request.channel), []
+    if undated := len(channel.undated):
         notes.append(f"sources left out for having no air time (see index --aired-at): {undated}")
-    since = _period(request, 0)[0]
-    firsts = (source for source, at in _placed(dated, 0) if at + _length(source) > since)
-    if (first := next(firsts, None)) is None:
+    since, until = period_of(request)
+    recordings = Recordings(channel, snapshot, overlaps=False)
+    notes += recordings.notes(since, until)
+    if (first := next(recordings.stretches(since, FAR), None)) is None:
         return Span(0, 0, [], notes)
-    zero = _aired_micros(first)
-    zero = max(zero, request.since.ToMicroseconds()) if request.HasField("since") else zero
-    start, end = _period(request, zero)
-    return Span(start, end, _near(dated, zero, start, end), notes)
+    zero, reach = max(first.start, since), REACH_SECONDS * 10**6
+    parts = [
+        Part(near.source, (near.origin - zero) / 1e6, (near.start - near.origin) / 1e6)
+        for near in recordings.stretches(since - reach, until + reach)
+    ]
+    return Span(*_period(request, zero), parts, notes)
 
 
 def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
@@ -104,33 +114,20 @@ def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
 
 def _period(request: GetTranscriptRequest, zero_micros: int) -> tuple[float, float]:
     """Gives `since` and `until` in seconds from `zero_micros`."""
-    for moment in (request.since, request.until):
-        if moment.seconds not in AIR_SECONDS or not 0 <= moment.nanos < 10**9:
-            raise BadInputError("since or until is no time at which anything can have been on air")
-    since = request.since.ToMicroseconds() if request.HasField("since") else -math.inf
-    until = request.until.ToMicroseconds() if request.HasField("until") else math.inf
-    if since >= until:
-        raise BadInputError("since must be earlier than until")
-    return (since - zero_micros) / 1e6, (until - zero_micros) / 1e6
+    start, end = (
+        (micros - zero_micros) / 1e6 if abs(micros) < FAR else math.copysign(math.inf, micros)
+        for micros in period_of(request)
+    )
+    return start, end
 
 
-def _near(
-    sources: Sequence[Source], zero_micros: int, start: float, end: float
-) -> list[tuple[Source, float]]:
+def _near(sources: Sequence[Source], zero_micros: int, start: float, end: float) -> list[Part]:
+    parts = (Part(source, (_aired_micros(source) - zero_micros) / 1e6) for source in sources)
     return [
-        (source, shift)
-        for source, shift in _placed(sources, zero_micros)
-        if shift < end + REACH_SECONDS and shift + _length(source) > start - REACH_SECONDS
+        part
+        for part in parts
+        if start - REACH_SECONDS - part.source.duration_seconds < part.shift < end + REACH_SECONDS
     ]
-
-
-def _placed(sources: Sequence[Source], zero_micros: int) -> list[tuple[Source, float]]:
-    return [(source, (_aired_micros(source) - zero_micros) / 1e6) for source in sources]
-
-
-def _length(source: Source) -> float:
-    """A file has no length until all of it is indexed."""
-    return source.duration_seconds or math.inf
 
 
 def _aired_micros(source: Source) -> int:

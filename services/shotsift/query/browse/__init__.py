@@ -1,0 +1,1 @@
+"""Shows what the index holds, without a query."""

@@ -1,0 +1,91 @@
+"""Chooses one recording for each moment of a channel, where several overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from shotsift.core.arrays import Rows
+from shotsift.core.errors import BadInputError
+from shotsift.core.limits import AIR_SECONDS
+from shotsift.index.snapshot import Snapshot
+from shotsift.query.browse.directory import ChannelSources, length_of
+from shotsift.v1.query_pb2 import GetTimelineRequest, GetTranscriptRequest, ListSourcesRequest
+from shotsift.v1.records_pb2 import Source
+
+# In microseconds, beyond any air time.
+FAR = 2**61
+# Dates in names are whole seconds, so files that follow each other may overlap by this much.
+_SLACK_MICROS = 10**6
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The part of a source that a timeline shows. Times are microseconds on its lane's clock."""
+
+    source: Source
+    # Empty for a channel, whose clock is air time. Each file that stands alone has its own.
+    lane: bytes
+    # When the source's first frame is.
+    origin: int
+    start: int
+    end: int
+
+
+def period_of(
+    request: GetTimelineRequest | GetTranscriptRequest | ListSourcesRequest,
+) -> tuple[int, int]:
+    """Gives `since` and `until` in microseconds, or -FAR and FAR where they are not set."""
+    for moment in (request.since, request.until):
+        if moment.seconds not in AIR_SECONDS or not 0 <= moment.nanos < 10**9:
+            raise BadInputError("since or until is no time at which anything can have been on air")
+    since = request.since.ToMicroseconds() if request.HasField("since") else -FAR
+    until = request.until.ToMicroseconds() if request.HasField("until") else FAR
+    if since >= until:
+        raise BadInputError("since must be earlier than until")
+    return since, until
+
+
+class Recordings:
+    """The recording that started first has a moment. Each array has an item for each source.
+
+    A feed's sources never hide each other: they overlap only after its clock has moved back, and
+    then they hold different video.
+    """
+
+    def __init__(self, channel: ChannelSources, snapshot: Snapshot, *, overlaps: bool) -> None:
+        self._sources = channel.dated
+        self.origins, lengths, is_live = channel.columns
+        self.ends = self.origins + lengths
+        for at in np.flatnonzero(lengths == 0).tolist():
+            self.ends[at] += round(length_of(self._sources[at], snapshot) * 1e6)
+        self._furthest = _furthest_before(self.ends)
+        taken = np.where(
+            is_live, _furthest_before(np.where(is_live, -FAR, self.ends)), self._furthest
+        )
+        is_cut = (taken - self.origins > _SLACK_MICROS) & (not overlaps)
+        self.starts = np.where(is_cut, taken, self.origins)
+
+    def stretches(self, since: int, until: int, *, backward: bool = False) -> Iterator[Stretch]:
+        """Yields those that reach into a period, by their starts or else back by their ends."""
+        found = np.flatnonzero(np.maximum(self.starts, since) < np.minimum(self.ends, until))
+        keys = -self.ends[found] if backward else self.starts[found]
+        for at in found[keys.argsort(kind="stable")]:
+            times = (int(column[at]) for column in (self.origins, self.starts, self.ends))
+            yield Stretch(self._sources[at], b"", *times)
+
+    def covered(self, since: int, until: int) -> tuple[Rows, Rows]:
+        """Gives the starts and ends of the video in a period, in order and without overlap."""
+        starts = np.maximum(self.origins, self._furthest).clip(min=since)
+        ends = self.ends.clip(max=until)
+        return starts[starts < ends], ends[starts < ends]
+
+    def notes(self, since: int, until: int) -> Iterator[str]:
+        """Says how much video in a period is left out, as another recording has that time."""
+        ends = np.minimum(self.starts, self.ends).clip(since, until)
+        if seconds := (ends - self.origins.clip(since, until)).sum() / 1e6:
+            yield f"recordings overlap by {seconds:,.0f} s, and only the earliest is given there"
+
+
+def _furthest_before(ends: Rows) -> Rows:
+    return np.maximum.accumulate(np.append(-FAR, ends))[:-1]

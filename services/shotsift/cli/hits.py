@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import datetime
+from pathlib import Path
 
 from shotsift.cli.fitting import print_fitted
 from shotsift.cli.text import clock, printable
@@ -37,7 +38,7 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
 
 
 def shown_path(path: str) -> str:
-    return path.removeprefix(os.getcwd() + os.sep)
+    return path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
 def local_time(moment: datetime | None) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TypedDict, Unpack
 
 from shotsift.client.api import Api
@@ -75,7 +76,7 @@ def timeline_request(source: Browsed, **options: Unpack[TimelineOptions]) -> pb.
     if isinstance(source, Hit | ListedFile):
         request.source_id = source.source_id
     elif source is not None:
-        is_folder = os.path.isdir(source)
+        is_folder = Path(source).is_dir()
         request.path = os.fsencode(os.path.realpath(source)) if is_folder else file_path(source)
     return request
 

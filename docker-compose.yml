@@ -18,8 +18,8 @@ x-settings: &settings
   SHOTSIFT_KEEP_CHANNEL_DAYS: ${SHOTSIFT_KEEP_CHANNEL_DAYS:-}
 
 x-service: &service
-  image: shotsift
-  pull_policy: never
+  # No shared image name: parallel builds of one name fail on Docker's containerd store.
+  # The layers are still built and stored once.
   build:
     context: .
     dockerfile: deploy/Dockerfile
@@ -76,18 +76,6 @@ services:
   screen-text:
     <<: *service
     command: [extractor, --extract, screen-text]
-
-  extractor-gpu:
-    <<: *service
-    command: [extractor, --extract, "pictures,speech"]
-    profiles: [gpu]
-    deploy:
-      resources:
-        reservations:
-          devices:
-            - driver: nvidia
-              count: 1
-              capabilities: [gpu]
 
   indexer:
     <<: *service

@@ -1,6 +1,11 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t shotsift .
 FROM python:3.11-slim
 
+# Triton compiles its launchers with these, when it first runs on a GPU.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends gcc libc6-dev \
+    && rm -r /var/lib/apt/lists/*
+
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY pyproject.toml constraints.txt README.md /source/
 COPY services /source/services

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,12 +44,36 @@ def assert_understood(arguments, variables):
     listening(load_settings({}, variables))
 
 
+def composed(*files):
+    options = [f"--file={ROOT / name}" for name in ("docker-compose.yml", *files)]
+    unset = {"SHOTSIFT_SPEECH": "", "SHOTSIFT_SCREEN_TEXT": ""}  # The tests have them off.
+    variables = {"SHOTSIFT_TOKEN": TOKEN, "MEDIA": "/video", **unset}
+    text = tool("docker-compose", *options, "--profile=monitoring", "config", **variables)
+    return yaml.safe_load(text)["services"]
+
+
 @pytest.fixture(scope="module")
 def compose():
-    options = "-f", ROOT / "docker-compose.yml", "--profile=gpu", "--profile=monitoring"
-    unset = {"SHOTSIFT_SPEECH": "", "SHOTSIFT_SCREEN_TEXT": ""}  # The tests have them off.
-    text = tool("docker-compose", *options, "config", SHOTSIFT_TOKEN=TOKEN, MEDIA="/video", **unset)
-    return yaml.safe_load(text)["services"]
+    return composed()
+
+
+def test_no_two_builds_share_an_image_name(compose):
+    built = [service for service in compose.values() if "build" in service]
+    assert len(built) == 6 and not any("image" in service for service in built)
+
+
+def test_with_a_gpu_no_extractor_of_the_same_group_stays_on_the_processor(compose):
+    services = composed("deploy/compose.gpu.yml")
+    assert services.keys() == compose.keys()
+    for kind in ("pictures", "speech"):
+        (service,) = (s for s in services.values() if kind in " ".join(s.get("command") or ()))
+        assert service["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
+    assert re.search(r"apt-get install .* gcc libc6-dev", (DEPLOY / "Dockerfile").read_text())
+
+
+def test_old_names_of_zones_need_no_files_of_the_system():
+    code = "import zoneinfo; zoneinfo.ZoneInfo('Asia/Calcutta')"
+    subprocess.run([sys.executable, "-c", code], env={"PYTHONTZPATH": ""}, check=True)
 
 
 def test_compose_publishes_neither_kafka_nor_redis(compose):
@@ -68,7 +93,7 @@ def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment,
     listed.write_text((DEPLOY / "channels" / "channels.toml").read_text() + feed)
     running = {}
     for name, service in compose.items():
-        if service["image"] == "shotsift":
+        if "build" in service:
             assert_understood(service["command"], service["environment"])
             command = [re.sub("^/", f"{tmp_path}/", part) for part in service["command"]]
             running[name] = deployment.start(*command, **service["environment"] | here)
@@ -94,7 +119,8 @@ def test_prometheus_takes_the_config_the_alerts_and_the_dashboard(tmp_path):
 
 def test_the_kubernetes_manifests_agree_with_the_services():
     folder = DEPLOY / "kubernetes"
-    files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
+    kustomization = yaml.safe_load((folder / "kustomization.yaml").read_text())
+    files, (replacement,) = kustomization["resources"], kustomization["replacements"]
     objects = [o for name in files for o in yaml.safe_load_all((folder / name).read_text())]
     by_kind = {o["kind"]: o for o in objects}
     variables = by_kind["ConfigMap"]["data"] | {"SHOTSIFT_TOKEN": TOKEN}
@@ -112,12 +138,15 @@ def test_the_kubernetes_manifests_agree_with_the_services():
         assert_understood(container["args"], variables)
         assert container["ports"][0]["containerPort"] == settings.http_port
 
+    # KEDA looks the broker up from another namespace.
+    assert settings.kafka.partition(":")[0].endswith(".svc.cluster.local")
+    assert replacement["source"]["fieldPath"] == "data.SHOTSIFT_KAFKA"
+    assert replacement["targets"][0]["fieldPaths"] == ["spec.triggers.0.metadata.bootstrapServers"]
     topics = {extractor_group(settings): FRAMES} | TEXT_TOPICS
     scalings = [o["spec"] for o in objects if o["kind"] == "ScaledObject"]
     for scaling, (group, topic) in zip(scalings, topics.items(), strict=True):
         trigger = scaling["triggers"][0]["metadata"]
         assert scaling["scaleTargetRef"]["name"] == f"shotsift-{group}"
-        assert trigger["bootstrapServers"] == settings.kafka
         assert trigger["consumerGroup"] == f"{settings.namespace}.{group}"
         assert trigger["topic"] == f"{settings.namespace}.{topic}"
         assert scaling["maxReplicaCount"] <= settings.partitions

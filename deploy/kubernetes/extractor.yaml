@@ -37,7 +37,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
 ---
-# Needs KEDA. It reads the lag from Kafka, so its address and names must match settings.yaml.
+# Needs KEDA. It reads the lag from Kafka, so these names must match SHOTSIFT_NAMESPACE.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -50,7 +50,7 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: kafka:9092
+        bootstrapServers: copied from settings.yaml
         consumerGroup: shotsift.extractor
         topic: shotsift.frames
         lagThreshold: "200"

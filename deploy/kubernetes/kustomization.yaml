@@ -12,3 +12,8 @@ resources:
 images:
   # Set newName to where you pushed the image.
   - {name: shotsift, newName: shotsift, newTag: 0.1.0}
+replacements:
+  - source: {kind: ConfigMap, name: shotsift, fieldPath: data.SHOTSIFT_KAFKA}
+    targets:
+      - select: {kind: ScaledObject}
+        fieldPaths: [spec.triggers.0.metadata.bootstrapServers]

@@ -4,7 +4,8 @@ kind: ConfigMap
 metadata:
   name: shotsift
 data:
-  SHOTSIFT_KAFKA: kafka:9092
+  # In full, as KEDA looks it up from its own namespace. The brokers must advertise full names too.
+  SHOTSIFT_KAFKA: kafka.default.svc.cluster.local:9092
   SHOTSIFT_BUCKET: s3://shotsift/index
   SHOTSIFT_HOST: 0.0.0.0
   # Add the name under which you publish the page.

@@ -131,3 +131,35 @@ def test_each_kind_of_labels(tmp_path, text, save):
 def test_a_verdict_that_means_nothing_is_refused(tmp_path):
     with pytest.raises(BadInputError, match="line 2: 'maybe' is no verdict"):
         labels.read_labels(saved(tmp_path, "a,cat,yes\nb,cat,maybe\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "titles"),
+    [
+        ("a.csv", "Desk list,\n,\nballot box,voting box\nlectern,\n", 1),
+        ("a.csv", "Desk list\nMarch\n\nName\nballot box,voting box\nlectern\n", 2),
+        ("a.txt", "Desk list\nname, synonym\nballot box, voting box\nlectern\n", 1),
+        ("a.csv", "ballot box,voting box,Remarks\nlectern,,seen; twice\n", 0),
+        ("a.csv", 'name,notes,synonym\nballot box,"one,\ntwo",voting box\nlectern,a; b,\n', 0),
+        ("a.txt", "```csv\nballot box,voting box\nlectern\n```\n", 0),
+    ],
+)
+def test_titles_and_remarks_are_no_concepts(tmp_path, name, text, titles):
+    (tmp_path / name).write_text(text)
+    concepts = read_list(tmp_path / name, warn=(notes := []).append)
+    assert [(c.name, *c.synonyms) for c in concepts] == [("ballot box", "voting box"), ("lectern",)]
+    assert len(notes) == titles and all("is taken for a title" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "dog\n\nlabel maker\ncat\n"),
+        ("a.csv", "dog\n\nlabel maker\n\ncat\n"),
+        ("a.csv", "dog\nlabel\ncat\n"),
+        ("a.csv", "dog,note\nlabel maker,\ncat,\n"),
+    ],
+)
+def test_a_first_concept_is_no_title(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert len(read_list(tmp_path / name)) == 3

@@ -277,6 +277,7 @@ print(status("VmHWM") - before)
         ("TIFF", "RGBA", {"compression": "tiff_adobe_deflate", "strip_size": 2**30}),
         ("WEBP", "RGBA", {"method": 0}),
         ("AVIF", "RGBA", {"speed": 10}),
+        ("HEIF", "RGBA", {"enc_params": {"preset": "ultrafast"}}),
         ("JPEG", "CMYK", {"progressive": True}),
     ],
 )

@@ -97,6 +97,10 @@ V3C = "startframe\tstarttime\tendframe\tendtime\n0\t0.0\t19\t1.9\n20\t2.0\t39\t3
         V3C.partition("\n")[2],
         "Start time,End time\n0,1.9\n2,3.9\n",
         "the master shots\nof video 7\n0 19\n20 39\n",
+        "startframe\tendframe\tRemarks\n0\t19\ta; b, 3\n20\t39\t\n",
+        'Reel 7,,\nTitle,Start frame,End frame\n"Two\n2 lines",0,19\n#,,\n,20,39\n,,\n',
+        "Take;Start time (s);End time (s)\n7;0;1,9\n8;2;3,9\n",
+        "startframe endframe remark\n0 19 a long remark\n20 39\n",
     ],
 )
 def test_shot_lists_as_people_save_them(tmp_path, text):

@@ -19,6 +19,7 @@ COMMANDS = {
     "guide": "take programme titles from an XMLTV guide",
     "search": "find shots, or list a channel's or a file's",
     "watch": "save a standing query, and print alerts as they come",
+    "stories": "list past alerts by story, and mark false ones",
     "airtime": "count the seconds that match, by channel and hour or day",
     "list": "list the channels, a channel's days, or the files",
     "show": "show a shot with its neighbours and their text",

@@ -1,28 +1,23 @@
 """Reads category lists: those of Places, ImageNet and Kinetics, and a user's own words."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.concepts import wordnet
 from shotsift.concepts.defaults import IMAGENET, read_concepts
+from shotsift.concepts.list_rows import Warn, read_rows
 from shotsift.concepts.methods import ACTIONS, OBJECTS, SCENES, Method
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_BANK_CONCEPTS, MAX_NAME_CHARACTERS
-from shotsift.core.textfile import read_text, split_cells
 from shotsift.v1.records_pb2 import Concept
 
 _PLACE = re.compile(r"/[a-z]/([\w/'-]+)(?:[\s,;\"]+(\d+))?", re.IGNORECASE)
 _NUMBER = re.compile(r"\d{1,9}(\.0+)?")
 _WORDNET_ID = re.compile(r"n\d{8}\b", re.IGNORECASE)
-_HEADINGS = frozenset(
-    "id index number no name label class category concept keyword word term synonym".split()
-)
-_REMARKS = frozenset("remark note comment description definition".split())
 # In Places, a qualifier that is a part follows its place: train_station/platform.
 _PARTS = {"door", "exterior", "home", "interior", "platform", "shop", "water"}
 # ImageNet uses these words as synonyms of objects, which are not the places of the same name.
@@ -39,9 +34,11 @@ class _Entry:
     wordnet_id: str = ""
 
 
-def read_list(path: Path, method: Method | None = None) -> list[Concept]:
+def read_list(
+    path: Path, method: Method | None = None, warn: Warn = lambda _: None
+) -> list[Concept]:
     """Reads a zero-shot bank's concepts. Without a `method`, it picks one that suits each."""
-    entries = _read_entries(path)
+    entries = _read_entries(path, warn)
     distinct: dict[tuple[str, str], _Entry] = {}
     for entry in entries:
         # WordNet's entries are distinct even where their names are not.
@@ -55,9 +52,9 @@ def read_list(path: Path, method: Method | None = None) -> list[Concept]:
     return concepts
 
 
-def read_labels(path: Path) -> list[Concept]:
+def read_labels(path: Path, warn: Warn = lambda _: None) -> list[Concept]:
     """Reads a classifier's labels, in the order of its outputs."""
-    entries = _read_entries(path)
+    entries = _read_entries(path, warn)
     if all(entry.number is not None for entry in entries):
         entries.sort(key=lambda entry: entry.number or 0)
     return _concepts(entries)
@@ -79,21 +76,11 @@ def with_imagenet(places: Sequence[Concept]) -> list[Concept]:
     return [*places, *objects]
 
 
-def _read_entries(path: Path) -> list[_Entry]:
-    text = read_text(path)
-    lines = _json_lines(path, text) if path.suffix.lower() == ".json" else text.splitlines()
-    rows = {n: re.sub(r"(^|\s)#.*", "", line).strip() for n, line in enumerate(lines, 1)}
-    rows = {n: row for n, row in rows.items() if fold(row) and not row.lower().startswith("sep=")}
-    # A number before every name counts the lines. Before only some, it belongs to the name.
-    is_numbered = len(rows) > 1 and all(re.match(r"\d+ ", row) for row in list(rows.values())[1:])
+def _read_entries(path: Path, warn: Warn) -> list[_Entry]:
     entries: list[_Entry] = []
-    remarks: set[int] = set()
-    for line_number, row in rows.items():
+    for line_number, cells in read_rows(path, warn):
         try:
-            cells = split_cells(re.sub(r"^(\d+) ", r"\1\t", row) if is_numbered else row)
-            if line_number == next(iter(rows)) and _is_heading(cells):
-                remarks = {at for at, cell in enumerate(cells) if _is_heading([cell], _REMARKS)}
-            elif entry := _entry([cell for at, cell in enumerate(cells) if at not in remarks]):
+            if entry := _entry(cells):
                 entries.append(entry)
         except BadInputError as error:
             raise BadInputError(f"{path}, line {line_number}: {error}") from None
@@ -102,22 +89,6 @@ def _read_entries(path: Path) -> list[_Entry]:
     if not entries:
         raise BadInputError(f"{path}: the list is empty")
     return entries
-
-
-def _is_heading(cells: Sequence[str], known: Set[str] = _HEADINGS | _REMARKS) -> bool:
-    words = {word.removesuffix("s") for cell in cells for word in fold(cell).split()}
-    return words <= {heading.removesuffix("s") for heading in known}
-
-
-def _json_lines(path: Path, text: str) -> list[str]:
-    """Reads labels from a JSON list, or from an object whose keys are the outputs' numbers."""
-    try:
-        labels = json.loads(text)
-        if isinstance(labels, dict):
-            labels = [labels[key] for key in sorted(labels, key=int)]
-        return [" ".join(label) if isinstance(label, list) else label.strip() for label in labels]
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        raise BadInputError(f"{path}: not a JSON list of labels, or an object of them") from None
 
 
 def _entry(row: Sequence[str]) -> _Entry | None:

@@ -2,11 +2,15 @@
 
 import csv
 import gzip
+import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_TEXT_FILE_BYTES
+
+_QUOTED_CELL = re.compile(r'(?<![^\n,;\t])"(?:[^"]|"")*+"(?![^\n,;\t])')
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_FILE_BYTES) -> str:
@@ -27,9 +31,22 @@ def read_text(path: Path, limit: int = MAX_TEXT_FILE_BYTES) -> str:
     return text
 
 
-def split_cells(line: str) -> list[str]:
+def numbered_rows(text: str) -> Iterator[tuple[int, str]]:
+    """Yields each row with its first line's number. A quoted cell's line breaks become spaces."""
+    number, marked = 1, _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), text)
+    for row in marked.splitlines():
+        yield number, row.replace("\0", " ")
+        number += 1 + row.count("\0")
+
+
+def delimiter_of(line: str) -> str:
+    unquoted = _QUOTED_CELL.sub("", line)
+    return next((mark for mark in "\t;" if mark in unquoted), ",")
+
+
+def split_cells(line: str, delimiter: str = "") -> list[str]:
     """Splits a row as a spreadsheet saves it, with tabs, semicolons or commas."""
-    delimiter = next((mark for mark in "\t;" if mark in line), ",")
+    delimiter = delimiter or delimiter_of(line)
     try:
         (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
     except csv.Error as error:

@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps, JpegImagePlugin, TiffImagePlugin
 
 from shotsift.core.arrays import Bytes
@@ -14,17 +15,19 @@ from shotsift.core.memory import memory_scope, reserve
 from shotsift.media.names import is_passed_over
 from shotsift.models.spec import PICTURE_SIDE
 
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 # Above a video's limit, because phones take stills of 50 million pixels.
 _MAX_PIXELS = 80_000_000
 _FILTER = Image.Resampling.BILINEAR
 _STRIP_PIXELS = 2**18
 # Pillow keeps 4 bytes a pixel, and 4 more to turn it upright. These decoders have buffers too.
-_PIXEL_BYTES = {"TIFF": 13, "WEBP": 17, "AVIF": 19}
+_PIXEL_BYTES = {"TIFF": 13, "WEBP": 17, "AVIF": 19, "HEIF": 19}
 _USUAL_PIXEL_BYTES = 8
 # For each pixel of the longer side: a row that has been narrowed, and the filter's weights.
 _SIDE_BYTES = 4 * PICTURE_SIDE + 64
 _START_OF_SCAN = b"\xff\xda"
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -67,7 +70,7 @@ def read_square(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
             return _decoded(content)
     except Image.DecompressionBombError:
         raise BadInputError(f"the picture is past the limit of {_MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise BadInputError(f"it is not a whole picture in {', '.join(FORMATS)}") from error
 
 
@@ -76,6 +79,8 @@ def _decoded(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
     with closing(Image.open(file, formats=FORMATS)) as image:
         if image.width * image.height > _MAX_PIXELS:
             raise Image.DecompressionBombError
+        if image.format == "HEIF" and _is_cut_short(content):
+            raise EOFError
         cause = f"a picture of {image.width:,} by {image.height:,} pixels"
         buffers = _buffer_bytes(image, content[: file.tell()])
         image.draft("RGB", (4 * PICTURE_SIDE, 4 * PICTURE_SIDE))
@@ -85,6 +90,18 @@ def _decoded(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
         reserve(buffers + pixels + max(image.size) * _SIDE_BYTES, cause, "scale it down")
         ImageOps.exif_transpose(image, in_place=True)
         return _squashed(image), image.size
+
+
+def _is_cut_short(heif: bytes) -> bool:
+    """libheif leaves missing tiles blank, with no error. So see whether the data's box is whole."""
+    at = 0
+    while at + 8 <= len(heif):
+        size, kind = int.from_bytes(heif[at : at + 4]), heif[at + 4 : at + 8]
+        size = int.from_bytes(heif[at + 8 : at + 16]) if size == 1 else size
+        if kind == b"mdat" or size < 8:
+            return at + size > len(heif)
+        at += size
+    return False
 
 
 def _buffer_bytes(image: Image.Image, header: bytes) -> int:

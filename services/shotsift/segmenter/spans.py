@@ -3,11 +3,12 @@
 import itertools
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from shotsift.core.errors import BadInputError
-from shotsift.core.textfile import read_text
+from shotsift.core.textfile import delimiter_of, numbered_rows, read_text, split_cells
 from shotsift.v1.records_pb2 import Shot
 
 _V3C_COLUMNS = ["startframe", "starttime", "endframe", "endtime"]
@@ -70,7 +71,7 @@ def read_shot_list(path: Path) -> ShotList:
     """Reads V3C's four columns or IACC's two. Row n is shot n, even if it is empty."""
     columns: list[str] = []
     rows: list[tuple[float, float]] = []
-    for line_number, line in enumerate(read_text(path).splitlines(), 1):
+    for line_number, line in _without_extra_columns(path):
         # Between tabs or semicolons, a comma can only be a decimal mark.
         spelled = line.replace(",", ".") if _SEMICOLON.search(line) else line
         cells = [cell for cell in _SEPARATOR.split(spelled) if cell]
@@ -101,6 +102,35 @@ def read_shot_list(path: Path) -> ShotList:
         if later[0] < earlier[0]:
             raise BadInputError(f"{path}: shot {number} starts before the one above it")
     return ShotList(rows, timed="starttime" in columns)
+
+
+def _without_extra_columns(path: Path) -> Iterator[tuple[int, str]]:
+    """Yields the numbered lines. Under a header that names other columns too, those are cut out."""
+    kept: list[int] = []
+    delimiter, is_above_shots = "", True
+    for number, line in numbered_rows(read_text(path)):
+        is_above_shots = is_above_shots and not re.match(r"[\s,;\"']*\d", line)
+        try:
+            if is_above_shots and not kept and (found := _shot_columns(line)):
+                delimiter, kept = found
+            if kept and not line.lstrip().startswith("#"):
+                cells = split_cells(line, delimiter)
+                line = "\t".join(cells[at] for at in kept if at < len(cells))
+        except BadInputError as error:
+            raise BadInputError(f"{path}, line {number}: {error}") from None
+        yield number, line
+
+
+def _shot_columns(line: str) -> tuple[str, list[int]] | None:
+    """If the line is a header with other columns, gives its delimiter and the shots' columns."""
+    for delimiter in (delimiter_of(line), " "):
+        names = [
+            re.sub(r"\(.*\)|[^a-z]", "", cell.lower()) for cell in split_cells(line, delimiter)
+        ]
+        kept = [at for at, name in enumerate(names) if name in _V3C_COLUMNS]
+        if len(kept) < len(names) and _header(" ".join(names[at] for at in kept)):
+            return delimiter, kept
+    return None
 
 
 def _header(line: str) -> list[str]:

@@ -21,6 +21,7 @@ from shotsift.query.look.model import ModelLooker
 from shotsift.query.look.shots import ShotLooks
 from shotsift.query.plan.planner import Planner
 from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
+from shotsift.v1.records_pb2 import Bank
 
 # Loading the compiled loop takes as long as NumPy does over millions of shots.
 _COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
@@ -43,13 +44,22 @@ def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -
 def make_service(
     settings: PipelineSettings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
 ) -> QueryService:
-    def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
-        # These are slow to import.
+    # What these three import is slow to load.
+    def backfill(written: Index) -> Callable[[Bank], object]:
         from shotsift.app.one_process import make_backfill
+
+        return make_backfill(settings, written, lambda done, total: None, lambda _: None).apply
+
+    def forget(name: str, written: Index) -> None:
+        from shotsift.banks import training
+
+        training.forget(name, written, backfill(written))
+
+    def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
         from shotsift.banks.training import train_from_marks
 
-        backfill = make_backfill(settings, written, lambda done, total: None, lambda message: None)
-        trained = train_from_marks(request, written, engine.planner.encode_picture, backfill.apply)
+        encode = engine.planner.encode_picture
+        trained = train_from_marks(request, written, encode, backfill(written))
         return TrainConceptResponse(
             accuracy=trained.accuracy, average_precision=trained.average_precision
         )
@@ -58,6 +68,7 @@ def make_service(
         open_catalog=partial(open_catalog, settings, create=True),
         read_status=lambda brief: read_status(settings, index, lags, brief=brief),
         train=train,
+        forget=forget,
         allowance=settings.allowance(),
     )
     return QueryService(index, engine, wiring)

@@ -26,6 +26,8 @@ class Wiring:
     read_status: Callable[[bool], pb.GetStatusResponse]
     # Takes the index to write to.
     train: Callable[[pb.TrainConceptRequest, Index], pb.TrainConceptResponse]
+    # Takes the name of a trained concept, and the index to write to.
+    forget: Callable[[str, Index], None]
     allowance: Allowance
 
 

@@ -4,6 +4,7 @@ import itertools
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 from clips import ColourScorer, Log, hits, status
 from deployment import eventually
@@ -12,6 +13,7 @@ from shotsift.app.intake import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.core.cores import CoreBudget
 from shotsift.ingest.files import Batch
+from shotsift.media import hls
 from shotsift.v1.query_pb2 import ChannelStatus
 
 
@@ -25,12 +27,14 @@ def on_air(settings, *channels, scorer=None, listed=None):
     pipeline = Pipeline(settings, scorer or ColourScorer(), CoreBudget(), log)
     live = LiveSources(listed or (lambda: channels), for_ever=True)
     thread = threading.Thread(target=pipeline.run, args=(Batch([]), live), daemon=True)
-    thread.start()
-    try:
-        yield log
-    finally:
-        pipeline.stop()
-        thread.join(60)
+    # Tests move their playlists on at once, so the wait for a reload is cut short.
+    with patch.object(hls, "reload_seconds", lambda *_, **__: 0.25):
+        thread.start()
+        try:
+            yield log
+        finally:
+            pipeline.stop()
+            thread.join(60)
     assert not thread.is_alive()
 
 

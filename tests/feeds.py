@@ -78,23 +78,31 @@ def multiplex(*streams):
 
 
 class Web:
-    """`routes` maps a path to bytes, or to a function that gives bytes or an endless stream."""
+    """`routes` maps a path to bytes, or to a function that gives bytes or an endless stream.
+
+    `gate` takes a request's path and headers, and may give a status and headers to answer with.
+    """
 
     def __init__(self):
         self.routes, self.requests = {}, []
+        self.headers, self.gate = [], lambda path, headers: None
         web = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 web.requests.append(self.path)
-                body = web.routes.get(self.path.partition("?")[0])
+                web.headers.append(self.headers)
+                status, headers = web.gate(self.path, self.headers) or (0, ())
+                body = b"" if status else web.routes.get(self.path.partition("?")[0])
                 body = body() if callable(body) else body
                 if isinstance(body, bytes) and (span := self.headers.get("Range")):
                     first, last = map(int, span.removeprefix("bytes=").split("-"))
                     body = body[first : last + 1]
                 self.send_response(
-                    404 if body is None else 206 if self.headers.get("Range") else 200
+                    status or (404 if body is None else 206 if self.headers.get("Range") else 200)
                 )
+                for header in headers:
+                    self.send_header(*header)
                 if isinstance(body, bytes):
                     self.send_header("Content-Length", str(len(body)))
                 self.end_headers()

@@ -200,9 +200,10 @@ def test_a_slow_track_starves_no_other(web):
         "/fr": lambda: time.sleep(3),
         "/part": b"WEBVTT\n\n00:00:00.000 --> 00:00:01.000\nhello\n",
     }
-    with closing(HlsReader("feed", f"{web.url}/all")) as hls:
-        hls.fetch_subtitles(2)
-    assert [(cue.track, cue.text) for cue in hls.cues] == [("en", "hello")]
+    hls = HlsReader("feed", f"{web.url}/all")
+    with closing(hls.fetcher):
+        hls.subtitles.fetch(hls.playlist, 2, 0)
+    assert [(cue.track, cue.text) for cue in hls.subtitles.cues] == [("en", "hello")]
 
 
 @pytest.mark.parametrize("ending", ["wait", "connection"])

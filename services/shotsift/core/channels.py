@@ -17,6 +17,8 @@ FRAMED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp")
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 # If a mistyped address were taken for a file's name, it would be shown with its password.
 _MISTYPED = re.compile(r"(udp|tcp|https?|rtsps?|rtmps?|rtp)(:|//)|[^/]*:[^/]*@", re.IGNORECASE)
+# Only tags that describe media count, since a channel list may have an EXT-X-VERSION.
+_HLS_TAG = re.compile(r"#EXT-X-(TARGET|STREAM|MEDIA|MAP|KEY|BYTE|END|PROGRAM|DISCONT|DEFINE)")
 
 # Takes a whole address, and raises BadInputError if it may not be called.
 AddressCheck = Callable[[str], None]
@@ -47,6 +49,11 @@ class Channel:
 
 def is_feed(source: str) -> bool:
     return source == STANDARD_INPUT or bool(_ADDRESS.match(source) or _MISTYPED.match(source))
+
+
+def is_hls(playlist: str) -> bool:
+    """Tells an HLS playlist from a list of channels or files, which has the same first line."""
+    return bool(_HLS_TAG.search(playlist))
 
 
 def scheme_of(source: str) -> str:

@@ -11,10 +11,15 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
+from shotsift.core.channels import scheme_of
 from shotsift.core.confinement import check_path, is_confined
 from shotsift.core.errors import BadInputError
+from shotsift.core.headers import split_headers
 from shotsift.media.byte_stream import ByteStream
+from shotsift.media.camera import timed_by_arrival
 from shotsift.media.decoding import EXACT, Decoding
+from shotsift.media.fetching import file_chunks
+from shotsift.media.markup import SNIFF_BYTES, markup_cause
 from shotsift.media.transport import Listed
 
 # The options are for every format, and each uses only its own.
@@ -24,6 +29,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 # None of these can name another file or address.
 _STREAM_FORMATS = (
     "mpegts,mov,matroska,flv,live_flv,mpeg,mxf,nut,h264,hevc,mpegvideo,yuv4mpegpipe,avi,dv,ogg"
+    ",mpjpeg"
 )
 _LONE_FILE_FORMATS = f"{_STREAM_FORMATS},asf,gxf,ivf,lxf,rm,wtv,m4v,mjpeg,jpeg_pipe"
 _SOCKET_BUFFER = str(8 * 2**20)
@@ -40,6 +46,12 @@ class Part:
     is_live: bool = False
     # Gives the streams of its programme as they now are, if it is one of a transport stream.
     listed: Callable[[], Sequence[Listed]] = tuple
+    # Whether its timestamps may start again, even if its format says that they do not.
+    may_jump: bool = False
+    # Set if it has a clock of its own: how long after the part before it starts.
+    spliced_after_seconds: float | None = None
+    # Whether its bytes come at the pace at which they are made, unlike a download's.
+    is_real_time: bool = False
 
     @property
     def pids(self) -> list[int]:
@@ -49,7 +61,9 @@ class Part:
         """Yields the packets of these streams, or of all if none is given."""
         # At the very end, PyAV may trip over a stream that was added after the start.
         with suppress(IndexError):
-            yield from self.container.demux(tuple(streams))
+            packets = self.container.demux(tuple(streams))
+            is_camera = self.is_real_time and self.container.format.name == "mpjpeg"
+            yield from timed_by_arrival(packets) if is_camera else packets
 
     def start_seconds(self) -> float | None:
         """Returns when its picture or its sound starts, whichever is first, on its own clock."""
@@ -94,6 +108,8 @@ def file_parts(
 ) -> Generator[Part, None, None]:
     """Opens a file at the key frame before `seek_seconds`, which is on the file's own clock."""
     check_path(path)
+    if cause := markup_cause(b"".join(file_chunks(path, range(SNIFF_BYTES)))):
+        raise BadInputError(f"{path}: {cause}")
     # Absolute, so that a colon in the name is not read as a protocol.
     target, options = str(path.absolute()), {"protocol_whitelist": "file"}
     options |= {"format_whitelist": _LONE_FILE_FORMATS} if is_confined() else {}
@@ -108,7 +124,12 @@ def file_parts(
 
 
 def stream_parts(
-    name: str, source: ByteStream, *, live: bool, decoding: Decoding = EXACT
+    name: str,
+    source: ByteStream,
+    *,
+    live: bool,
+    decoding: Decoding = EXACT,
+    is_real_time: bool = False,
 ) -> Generator[Part, None, None]:
     options = {"protocol_whitelist": "none", "format_whitelist": _STREAM_FORMATS}
     options |= _LIVE_OPTIONS if live else {}
@@ -122,7 +143,9 @@ def stream_parts(
                 if source.programme and not source.track:
                     raise BadInputError(f"{name}: programme {source.programme} has no video")
                 stream = _choose_stream(name, part, source.track.pid if source.track else None)
-                yield Part(part, stream, decoding, live, lambda: source.streams)
+                yield Part(
+                    part, stream, decoding, live, lambda: source.streams, is_real_time=is_real_time
+                )
         except BadInputError:
             if first and not source.error:
                 raise
@@ -132,10 +155,10 @@ def stream_parts(
 
 
 def address_parts(
-    name: str, address: str, timeout_seconds: float, decoding: Decoding
+    name: str, source: str, timeout_seconds: float, decoding: Decoding
 ) -> Generator[Part, None, None]:
     """Opens a feed whose protocol brings its own framing: RTSP, RTMP or RTP."""
-    scheme = address.partition(":")[0].lower()
+    (address, headers), scheme = split_headers(source), scheme_of(source)
     options = {
         "protocol_whitelist": "rtsp,rtsps,rtmp,rtmps,rtp,udp,tcp,tls",
         "format_whitelist": "rtsp,rtp,sdp,flv,live_flv,mpegts",
@@ -145,6 +168,8 @@ def address_parts(
         # Over TCP no packet is lost, and no port has to be opened.
         **({"rtsp_flags": "prefer_tcp"} if scheme.startswith("rtsp") else {}),
     }
+    if scheme.startswith("rtsp") and "User-Agent" in headers:
+        options["user_agent"] = headers["User-Agent"]
     timeout = (3 * timeout_seconds, timeout_seconds)
     with open_container(
         name, address, options, timeout=timeout, hwaccel=decoding.accelerator()

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from shotsift.core.channels import scheme_of
+from shotsift.core.channels import is_hls, scheme_of
 from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.core.textfile import read_text
+from shotsift.media.fetching import local_path
+from shotsift.media.hls_files import all_files, video_files
 from shotsift.media.names import is_passed_over
 
 _PLAYLIST_SUFFIXES = {".m3u", ".m3u8"}
@@ -52,21 +53,10 @@ def absolute(path: Path) -> Path:
 
 
 def member_files(path: Path) -> list[Path]:
-    """Returns the file itself and, for an HLS playlist, every file that it refers to."""
+    """Returns the file itself and, for an HLS playlist, the files of its video."""
     check_path(path)
-    members = {absolute(path): None}
-    playlists = [path]
-    while playlists:
-        playlist = playlists.pop()
-        if playlist.suffix.lower() in _PLAYLIST_SUFFIXES:
-            for entry in _entries(read_text(playlist)):
-                if scheme_of(entry):
-                    raise BadInputError(f"{playlist}: a saved HLS playlist may name only files")
-                check_path(named := playlist.parent / unquote(entry.partition("?")[0]))
-                if (member := absolute(named)) not in members:
-                    members[member] = None
-                    playlists.append(member)
-    return list(members)
+    parts = video_files(path) if path.suffix.lower() in _PLAYLIST_SUFFIXES else []
+    return list(dict.fromkeys(map(absolute, [path, *parts])))
 
 
 def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None:
@@ -76,7 +66,7 @@ def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None
         check_path(path := base / name)
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             _add_folder(path, found)
-        elif path.suffix.lower() in _PLAYLIST_SUFFIXES and not _is_hls(text := read_text(path)):
+        elif path.suffix.lower() in _PLAYLIST_SUFFIXES and not is_hls(text := read_text(path)):
             if not _entries(text):
                 raise BadInputError(f"{path}: the playlist names no files")
             if absolute(path) not in open_lists:
@@ -93,21 +83,25 @@ def _add(name: str, base: Path, found: Discovery, open_lists: set[Path]) -> None
 
 
 def _add_folder(folder: Path, found: Discovery) -> None:
-    videos, segments = [], set()
+    videos, skipped, parts = [], [], set()
+    errors: dict[Path, BadInputError] = {}
     for path in _walk(folder, found):
         try:
             if path.suffix.lower() in VIDEO_SUFFIXES:
                 videos.append(path)
-            elif path.suffix.lower() in _PLAYLIST_SUFFIXES and _is_hls(read_text(path)):
-                segments.update(member_files(path)[1:])
+            elif path.suffix.lower() in _PLAYLIST_SUFFIXES and is_hls(read_text(path)):
+                parts.update({*map(absolute, all_files(path))} - {absolute(path)})
                 videos.append(path)
             else:
-                found.skipped.append(path)
+                skipped.append(path)
         except BadInputError as error:
-            found.errors.append(error)
+            errors[path] = error
+    # A part need not make sense on its own.
+    found.errors += [error for path, error in errors.items() if absolute(path) not in parts]
+    found.skipped += [path for path in skipped if not parts or absolute(path) not in parts]
     if not videos:
         raise BadInputError(f"{folder}: the folder holds no video files")
-    found.videos += [path for path in videos if absolute(path) not in segments]
+    found.videos += [path for path in videos if absolute(path) not in parts]
 
 
 def _walk(folder: Path, found: Discovery) -> Iterator[Path]:
@@ -135,10 +129,6 @@ def _walk(folder: Path, found: Discovery) -> Iterator[Path]:
         yield from filter(is_wanted, (Path(parent, name) for name in sorted(files)))
 
 
-def _is_hls(playlist: str) -> bool:
-    return "#EXT-X-" in playlist
-
-
 def _entries(playlist: str) -> list[str]:
     return [
         _local(line) for raw in playlist.splitlines() if (line := raw.strip()) and line[0] != "#"
@@ -148,5 +138,5 @@ def _entries(playlist: str) -> list[str]:
 def _local(entry: str) -> str:
     """Turns a playlist's file: address into a path, and leaves any other entry as it is."""
     if scheme_of(entry) == "file":
-        return os.fsdecode(unquote_to_bytes(urlsplit(entry).path))
+        return str(local_path(entry))
     return entry

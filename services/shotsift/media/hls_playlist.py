@@ -1,7 +1,7 @@
 """Parses HLS playlists (RFC 8216, and its second edition's variables). It fetches nothing."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any, NamedTuple
@@ -50,7 +50,6 @@ class MediaSegment:
 class Rendition(NamedTuple):
     """A playlist of sound or subtitles. It has no address if the video carries it."""
 
-    kind: str
     address: str
     language: str
     is_default: bool
@@ -61,7 +60,8 @@ class Variant(NamedTuple):
     address: str
     lines: int
     bandwidth: int
-    renditions: list[Rendition]
+    sounds: Sequence[Rendition]
+    subtitles: Sequence[Rendition]
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ class Playlist:
 
     segments: list[MediaSegment]
     variants: list[Variant]
+    # Those of sound, subtitles and key frames alone.
+    other_playlists: list[str]
     variables: Mapping[str, str]
     has_ended: bool
     target_seconds: float
@@ -91,9 +93,11 @@ def parse_playlist(name: str, text: str, address: str, imports: Mapping[str, str
     try:
         parsed = m3u8.parse(text, custom_tags_parser=_note_key_of_map)
         is_fixed = parsed["playlist_type"] == "vod" or address.startswith("file:")
+        others = parsed["media"] + parsed["iframe_playlists"]
         return Playlist(
             _segments(parsed, address),
             _variants(parsed, address),
+            [urljoin(address, other["uri"]) for other in others if other.get("uri")],
             variables,
             has_ended=parsed["is_endlist"] or is_fixed,
             target_seconds=min(max(parsed.get("targetduration", 1), 1), _LONGEST_SECONDS),
@@ -195,19 +199,19 @@ def _variants(parsed: dict[str, Any], base: str) -> list[Variant]:
     groups: dict[tuple[str, str], list[Rendition]] = {}
     for media in parsed["media"]:
         rendition = Rendition(
-            kind := media.get("type", "").lower(),
             urljoin(base, media["uri"]) if media.get("uri") else "",
             media.get("language") or media.get("name") or "text",
             is_default=media.get("default") == "YES",
             is_forced=media.get("forced") == "YES",
         )
-        groups.setdefault((kind, media.get("group_id", "")), []).append(rendition)
+        groups.setdefault((media.get("type", "").lower(), media.get("group_id", "")), []).append(
+            rendition
+        )
     variants = []
     for variant in parsed["playlists"]:
         info = variant["stream_info"]
         lines = int(info.get("resolution", "0").strip('"').rpartition("x")[2])
-        own = [r for kind in ("audio", "subtitles") for r in groups.get((kind, info.get(kind)), ())]
-        variants.append(
-            Variant(urljoin(base, variant["uri"]), lines, info.get("bandwidth", 0), own)
-        )
+        own = (groups.get((kind, info.get(kind)), ()) for kind in ("audio", "subtitles"))
+        address = urljoin(base, variant["uri"])
+        variants.append(Variant(address, lines, info.get("bandwidth", 0), *own))
     return variants

@@ -89,9 +89,11 @@ def _jump(path: Path, programme: int, seconds: float, length_seconds: float) -> 
 def _jump_in_playlist(path: Path, origin: float, seconds: float) -> Video | None:
     hls = HlsReader(str(path), path.absolute().as_uri())
     segments = hls.playlist.segments
-    starts = [0.0, *itertools.accumulate(segment.seconds for segment in segments)]
-    number = sum(start <= seconds for start in starts[:-1]) - 1
-    if any(segment.follows_a_splice or segment.is_missing for segment in segments[: number + 1]):
+    starts = [segment.start_seconds for segment in segments]
+    number = sum(start <= seconds for start in starts) - 1
+    # Only the first run is on the clock that `origin` belongs to.
+    hls.begin_run(segments[0])
+    if not all(itertools.starmap(hls.continues, itertools.pairwise(segments[: number + 1]))):
         return None
     # A splice that the playlist does not declare shows as a clock that has strayed from it.
     with open_playlist(str(path), hls, first_segment=number) as probe:

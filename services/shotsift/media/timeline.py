@@ -22,12 +22,13 @@ class PacketClock:
 
     def __init__(self) -> None:
         self.offset_seconds = 0.0
-        self.longest_outage_seconds = LONGEST_OUTAGE_SECONDS
         # When the next packet is due, and where the newest clock began.
         self.expected_seconds: float | None = None
         self.spliced_at_seconds: float | None = None
         # Roughly where the first packet lies, if the stream is not read from its start.
         self.joined_at_seconds: float | None = None
+        # Set if the next packet is known to start a new clock: the length of the hole before it.
+        self.splice_after_seconds: float | None = None
         self._shown_until = float("-inf")
 
     def advance(
@@ -39,10 +40,10 @@ class PacketClock:
         is_key: bool = False,
     ) -> bool:
         """Updates the offset from a packet's raw times. Returns whether a new clock starts."""
-        restarted = False
+        restarted, hole, self.splice_after_seconds = False, self.splice_after_seconds, None
         if self.expected_seconds is not None:
             jump = decode_seconds + self.offset_seconds - self.expected_seconds
-            if -_REORDER_SECONDS <= shortest_step(jump) <= self.longest_outage_seconds:
+            if hole is None and -_REORDER_SECONDS <= shortest_step(jump) <= LONGEST_OUTAGE_SECONDS:
                 self.offset_seconds -= jump - shortest_step(jump)
                 # A key frame comes after all before it, so here the clock has slipped back.
                 overlap = self._shown_until - show_seconds - self.offset_seconds
@@ -50,8 +51,8 @@ class PacketClock:
                     self.offset_seconds += overlap
                     self.spliced_at_seconds = self._shown_until
             else:
-                self.offset_seconds = self._shown_until - show_seconds
-                self.spliced_at_seconds, restarted = self._shown_until, True
+                self.spliced_at_seconds, restarted = self._shown_until + (hole or 0.0), True
+                self.offset_seconds = self.spliced_at_seconds - show_seconds
         elif self.joined_at_seconds is not None:
             self.offset_seconds = self.nearest(show_seconds, self.joined_at_seconds) - show_seconds
         self.expected_seconds = decode_seconds + self.offset_seconds + duration_seconds

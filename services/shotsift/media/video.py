@@ -115,10 +115,6 @@ class Video:
         self._frame_clock.origin_seconds = origin_seconds
         self._packet_clock.joined_at_seconds = origin_seconds + near_seconds
 
-    def expect_no_holes(self) -> None:
-        """Takes any jump forward for a new clock, as at an advert that was spliced in."""
-        self._packet_clock.longest_outage_seconds = 1.0
-
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
         """Yields every decodable frame from `from_seconds` on. Call it only once."""
         scalers = Scalers()
@@ -174,6 +170,7 @@ class Video:
     def _enter(self, part: Part) -> None:
         self._part, self._decoder = part, part.stream.codec_context
         self._sound = part.sound()
+        self._packet_clock.splice_after_seconds = part.spliced_after_seconds
         self._check_size()
         self._decoder.thread_type = "AUTO"
         self._decoder.thread_count = self._threads
@@ -265,9 +262,8 @@ class Video:
     def _packets(self, from_seconds: float) -> Iterator[tuple[Packet, bool]]:
         """Yields the video's packets on one spliced clock, and whether a new clock starts."""
         container, video = self._part.container, self._part.stream
-        may_jump = self._part.is_live or container.format.flags & cast(
-            int, FormatFlags.ts_discont.value
-        )
+        is_broadcast = container.format.flags & cast(int, FormatFlags.ts_discont.value)
+        may_jump = self._part.is_live or self._part.may_jump or is_broadcast
         subtitles = (
             self.caption_reader.enter(self._part, from_seconds) if self._with_captions else ()
         )

@@ -10,15 +10,25 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 
-from shotsift.core.channels import BYTE_SCHEMES, STANDARD_INPUT, WEB_SCHEMES, Channel, scheme_of
+from shotsift.core.channels import (
+    BYTE_SCHEMES,
+    STANDARD_INPUT,
+    WEB_SCHEMES,
+    Channel,
+    is_hls,
+    scheme_of,
+)
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.headers import split_headers
+from shotsift.core.limits import MAX_TEXT_FILE_BYTES
 from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read_tables
 from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
 from shotsift.media.decoding import Decoding
 from shotsift.media.fetching import Fetcher, standard_input_chunks
-from shotsift.media.hls import HlsReader, is_playlist
+from shotsift.media.hls import HlsReader
+from shotsift.media.hls_playlist import is_playlist
 from shotsift.media.hls_sound import HlsSound
+from shotsift.media.markup import SNIFF_BYTES, markup_cause
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
 from shotsift.segmenter.live.hls_follower import HlsFollower
@@ -59,7 +69,7 @@ class Feed:
         self._connected_at = 0.0
         metrics.SHED_SHOTS.labels(channel.name)
         metrics.CLOCK_MOVES.labels(channel.name)
-        self._has_ended = self._was_live = False
+        self._has_ended = self._was_live = self._is_download = False
 
     def run(self) -> None:
         """Reads until it is told to stop, or until a feed that may end has ended."""
@@ -111,7 +121,9 @@ class Feed:
         elif scheme in WEB_SCHEMES:
             self._read_web(stack)
         else:
-            parts = address_parts(self._name, source, self._stall_seconds, self._decoding)
+            parts = address_parts(
+                self._name, self._channel.source, self._stall_seconds, self._decoding
+            )
             self._record(self._name, parts)
 
     def _read_web(self, stack: ExitStack) -> None:
@@ -119,18 +131,22 @@ class Feed:
         fetcher = Fetcher(self._name, channel.source, self._stall_seconds, channel.check_address)
         stack.enter_context(closing(fetcher))
         download = stack.enter_context(closing(fetcher.chunks(fetcher.root)))
-        head, chunks = peek(download, 16)
+        head, chunks = peek(self._watched(download), SNIFF_BYTES)
         progress = self._recorder(self._name).progress
+        self._is_download = fetcher.length is not None
+        if cause := markup_cause(head):
+            self._has_ended = not progress.aired_until  # If it has worked, this is an error page.
+            raise BadInputError(f"{self._name}: {cause}")
         if is_playlist(head):
-            download.close()
-            hls = HlsReader(self._name, fetcher.root, fetcher)
-            stack.enter_context(closing(hls))
-            self._sound = None
-            if hls.sound_address and self._recorder(self._name).needs_sound:
-                self._sound = stack.enter_context(closing(HlsSound(hls)))
-                hls.on_segment = self._sound.fetch
-            self._read_hls(hls)
-        elif fetcher.length is None:
+            fetcher.on_chunk = self._check
+            content = fetcher.whole(chunks, MAX_TEXT_FILE_BYTES)
+            if b"#EXTINF" in content and not is_hls(content.decode(errors="replace")):
+                self._has_ended = True
+                raise BadInputError(
+                    f"{self._name}: it is a channel list; give it to --channel-list"
+                )
+            self._read_hls(HlsReader(self._name, fetcher.root, fetcher, content=content))
+        elif not self._is_download:
             self._read(chunks)
         else:
             # A file, not a feed. Reading it again would only index it twice.
@@ -156,7 +172,8 @@ class Feed:
         follower = self._follower = self._follower or HlsFollower(recorder.progress, recorder.clock)
         self._was_live |= not hls.playlist.has_ended
         self._timeout_seconds = max(self._stall_seconds, 3 * hls.playlist.target_seconds)
-        hls.fetcher.on_chunk = self._check
+        has_own_sound = hls.sound_address and recorder.needs_sound
+        self._sound = HlsSound(hls, self._warn) if has_own_sound else None
 
         def pause(seconds: float) -> None:
             self.stopping.wait(seconds)
@@ -169,7 +186,6 @@ class Feed:
         while True:
             head, chunks = peek(follower.run(hls, pause), 1)
             if head:
-                hls.aired_seconds = follower.aired_seconds
                 self._record_bytes(self._name, ByteStream(chunks), hls)
             if not follower.at_discontinuity:
                 break
@@ -244,7 +260,10 @@ class Feed:
                 raise failures[0]
 
     def _record_bytes(self, name: str, source: ByteStream, hls: HlsReader | None = None) -> None:
-        self._record(name, stream_parts(name, source, live=True, decoding=self._decoding), hls)
+        parts = stream_parts(
+            name, source, live=True, decoding=self._decoding, is_real_time=not self._is_download
+        )
+        self._record(name, parts, hls)
 
     def _record(
         self, name: str, parts: Generator[Part, None, None], hls: HlsReader | None = None
@@ -252,8 +271,11 @@ class Feed:
         with Video(
             name, parts, threads=_DECODER_THREADS, warn=self._warn, with_captions=True
         ) as video:
-            if hls:
-                video.raw_cues, video.aired_seconds = hls.cues, hls.aired_seconds
+            if hls and self._follower:
+                video.raw_cues, video.aired_seconds = (
+                    hls.subtitles.cues,
+                    self._follower.aired_seconds,
+                )
                 video.outside_sound = self._sound.packets if self._sound else None
             elif scheme_of(self._channel.source) not in ("", *BYTE_SCHEMES, *WEB_SCHEMES):
                 video.on_packet = self._check

@@ -5,11 +5,11 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.captions.cues import LATE_SECONDS
-from shotsift.media.hls import HlsReader, MediaSegment, Playlist
+from shotsift.media.hls import HlsReader
+from shotsift.media.hls_playlist import MediaSegment, Playlist
 from shotsift.segmenter.live.clock import ChannelClock
 from shotsift.segmenter.live.hls_history import SLIP_SECONDS, Checksum, HlsHistory, Timed
 from shotsift.v1.storage_pb2 import Progress
@@ -59,28 +59,36 @@ class HlsFollower:
             self.has_only_old_segments = bool(timed) and not (fresh or last)
             if fresh:
                 if not last:
-                    hls.restart_subtitles(fresh[0][1])
+                    hls.subtitles.restart(fresh[0][1])
                 seconds = sum(s.seconds for s, _ in fresh) + (LATE_SECONDS if last else 0)
-                hls.fetch_subtitles(seconds, timed[-1][1] + timed[-1][0].seconds)
+                hls.subtitles.fetch(hls.playlist, seconds, timed[-1][1] + timed[-1][0].seconds)
             for segment, aired in fresh:
-                if last and not _follows(last, segment, aired):
+                if last and not _follows(hls, last, segment, aired):
                     self.at_discontinuity = True
                     return
-                content = self._fetch(hls, segment, aired, is_newest=segment is fresh[-1][0])
+                is_newest = segment is fresh[-1][0]
+                content = self._fetch(hls, segment, aired, is_first=not last, is_newest=is_newest)
                 hls.on_segment(segment)
                 if not last:
-                    self.aired_seconds, content = aired, hls.header(segment) + content
+                    self.aired_seconds = aired
                 last, self._taken_until = (segment, aired), aired + segment.seconds
                 yield content
             if hls.playlist.has_ended:
                 return
-            pause(min(hls.playlist.target_seconds / 4, 1.0))
+            pause(hls.seconds_to_reload())
             hls.reload()
 
     def _fetch(
-        self, hls: HlsReader, segment: MediaSegment, aired: float, *, is_newest: bool
+        self,
+        hls: HlsReader,
+        segment: MediaSegment,
+        aired: float,
+        *,
+        is_first: bool,
+        is_newest: bool,
     ) -> bytes:
         try:
+            header = hls.begin_run(segment) if is_first else b""
             content = hls.content(segment)
         except BadInputError:
             self._failures[segment.sequence] += 1
@@ -91,7 +99,7 @@ class HlsFollower:
             raise
         self._failures.clear()
         self._history.add(segment, aired, zlib.crc32(content))
-        return content
+        return header + content
 
     def _check_anchor(self, hls: HlsReader) -> None:
         anchor = self._progress.hls
@@ -124,10 +132,7 @@ class HlsFollower:
 
     def _timed(self, segments: list[MediaSegment]) -> list[Timed]:
         """Dates the segments by their own tags, or else from the anchor, or else as ending now."""
-        starts = [0.0, *accumulate(segment.seconds for segment in segments)]
-        offsets = {
-            segment.sequence: start for segment, start in zip(segments, starts, strict=False)
-        }
+        offsets = {segment.sequence: segment.start_seconds for segment in segments}
         dates = {
             segment.sequence: segment.aired or 0.0 for segment in segments if _is_dated(segment)
         }
@@ -139,7 +144,7 @@ class HlsFollower:
         elif anchor.aired and anchor.sequence + 1 in offsets and self._taken_until:
             first = self._taken_until - offsets[anchor.sequence + 1]
         else:
-            first = max(time.time() - starts[-1], self._done_until())
+            first = max(time.time() - sum(s.seconds for s in segments), self._done_until())
         return [(p, dates.get(p.sequence, first + offsets[p.sequence])) for p in segments]
 
 
@@ -159,11 +164,7 @@ def _is_dated(segment: MediaSegment) -> bool:
     return segment.aired is not None and 0 < segment.aired < time.time() + _FARTHEST_AHEAD_SECONDS
 
 
-def _follows(last: Timed, segment: MediaSegment, aired: float) -> bool:
+def _follows(hls: HlsReader, last: Timed, segment: MediaSegment, aired: float) -> bool:
     before, before_aired = last
-    return (
-        segment.sequence == before.sequence + 1
-        and abs(aired - before_aired - before.seconds) <= SLIP_SECONDS
-        and segment.header == before.header
-        and not (segment.is_missing or segment.follows_a_splice)
-    )
+    is_on_time = abs(aired - before_aired - before.seconds) <= SLIP_SECONDS
+    return is_on_time and hls.continues(before, segment)

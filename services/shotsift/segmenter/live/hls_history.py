@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import dropwhile
 from typing import NamedTuple
 
-from shotsift.media.hls import MediaSegment, Playlist
+from shotsift.media.hls_playlist import MediaSegment, Playlist
 from shotsift.v1.storage_pb2 import HlsAnchor, Progress
 
 # Dates and durations disagree by less than this.

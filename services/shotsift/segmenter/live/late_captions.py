@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from shotsift.media.captions.cues import LATE_SECONDS
 from shotsift.media.frame import Frame
 from shotsift.media.hls import HlsReader
+from shotsift.media.hls_subtitles import HlsSubtitles
 from shotsift.media.video import Video
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Shot, Source
@@ -18,14 +19,14 @@ class LateCaptions:
         self, video: Video, hls: HlsReader | None, send: Callable[[ShotFrames], None]
     ) -> None:
         self._video, self._send = video, send
-        self._hls = hls if hls and hls.subtitles else None
+        self._text = hls.subtitles if hls and hls.subtitles.tracks else None
         self._waiting: list[tuple[Source, ShotFrames, float]] = []
 
     def attach(self, shot: Shot, zero: float, *, by_seconds: float = -math.inf) -> bool:
         """Gives a shot its captions if they are all in, or overdue. Returns whether it did."""
         start, end = zero + shot.start_seconds, zero + shot.end_seconds
         aired = self._video.aired_seconds or 0.0
-        is_whole = self._hls is None or self._has_all(self._hls, aired + start, aired + end)
+        is_whole = self._text is None or self._has_all(self._text, aired + start, aired + end)
         if not is_whole and by_seconds < end + LATE_SECONDS:
             return False
         # The last subtitles may have come after the last frame.
@@ -36,15 +37,15 @@ class LateCaptions:
             del shot.text_kinds[:]
         return True
 
-    def _has_all(self, hls: HlsReader, start_aired: float, end_aired: float) -> bool:
+    def _has_all(self, text: HlsSubtitles, start_aired: float, end_aired: float) -> bool:
         """Takes note of how the tracks are doing, and returns whether none is to be waited for."""
-        for track, cause in hls.unread.items():
+        for track, cause in text.unread.items():
             self._video.caption_reader.unread(track, cause)
-        if hls.has_words:
+        if text.has_words:
             self._video.captions.trust_from_start()
-        elif hls.unread.keys() == hls.subtitles.keys():
+        elif text.unread.keys() == text.tracks.keys():
             return True
-        return hls.has_subtitles_for(start_aired, end_aired)
+        return text.cover(start_aired, end_aired)
 
     def wait_for(self, source: Source, sent: ShotFrames, zero: float) -> None:
         # It has the thumbnail too, since whichever message is stored first becomes the shot.

@@ -22,11 +22,13 @@ from shotsift.v1.storage_pb2 import ChannelState
 
 def requests_named(target: Target, intakes: Sequence[Intake]) -> list[Intake]:
     named = target.named(intakes)
-    if own := [intake for intake in named if intake.id]:
-        return own
+    asked = [intake for intake in named if intake.id]
+    operators = [intake for intake in named if not intake.id]
+    if any(intake.state in ACTIVE for intake in asked) or (asked and not operators):
+        return asked
     feeding = [intake for intake in intakes if intake.state in ACTIVE and target.is_fed_by(intake)]
-    if named or (feeding and not feeding[0].id):
-        raise operators_error((named or feeding)[0])
+    if operators or (feeding and not feeding[0].id):
+        raise operators_error((operators or feeding)[0])
     if feeding:
         raise BadInputError(f"{target} is only a part of the request for {_name(feeding[0])}")
     raise NotFoundError(f"{target}: no request has asked for it")

@@ -1,80 +1,125 @@
-// The alerts view, and the count of unread stories that shows in every view.
+// The alerts view, which follows the server, and the count of unread stories that shows in every view.
 
-import { go } from "./address.js";
+import { go, state } from "./address.js";
+import { queriesTable } from "./alerts-queries.js";
+import { isFiltered, storiesRequest, storyCard, storyFilters } from "./alerts-stories.js";
 import { call } from "./api.js";
-import { card, grid } from "./cards.js";
-import { $, button, element, empty, say, table } from "./dom.js";
+import { grid } from "./cards.js";
+import { $, button, element, empty, say } from "./dom.js";
 
-const KEPT_ALERTS = 400;
 const POLL_MILLISECONDS = 500;
-const stories = element("div");
-let alerts = [];
-let searches = new Map();
+const MOST_UNREAD = 99;
+// Brings the view up to date, while it shows.
+let refreshView = null;
+let unread = [];
 
-function showStories() {
-  const byStory = [...Map.groupBy(alerts, (alert) => alert.story_id).values()].reverse();
-  // A story that has not grown keeps its card, with its open list.
-  const old = new Map([...stories.querySelectorAll(".card")].map((node) => [node.dataset.key, node]));
-  const focused = stories.contains(document.activeElement) && document.activeElement;
-  const cards = byStory.map(([first, ...later]) => {
-    const key = `${first.alert_id}+${later.length}`;
-    const others = later.map((alert) => alert.hit);
-    const node = old.get(key) ?? card(first.hit, { title: first.name, search: searches.get(first.name), others, othersAre: "shots" });
-    node.dataset.key = key;
-    return node;
-  });
-  stories.replaceChildren(cards.length ? grid(cards) : empty("No alerts yet", "A shot appears here as soon as it matches."));
-  if (focused) focused.focus({ preventScroll: true });
-}
+const readUntil = () => BigInt(localStorage.readAlert ?? 0);
+const isUnread = (story, since = readUntil()) => !story.is_false && BigInt(story.last_sent_id) > since;
 
+/** A story is unread from each alert that it sends until it has been in the view's first page. */
 export function showUnread() {
-  if (stories.isConnected && !document.hidden && alerts.length) localStorage.readAlert = alerts.at(-1).alert_id;
-  const isUnread = (alert) => alert.alert_id === alert.story_id && BigInt(alert.alert_id) > BigInt(localStorage.readAlert ?? 0);
-  const unread = alerts.filter(isUnread).length;
-  Object.assign($("#unread"), { textContent: unread, hidden: !unread });
-  document.title = unread ? `(${unread}) shotsift` : "shotsift";
+  if (refreshView && !document.hidden && !isFiltered()) {
+    for (const story of unread) if (isUnread(story)) localStorage.readAlert = story.last_sent_id;
+  }
+  const stories = unread.filter((story) => isUnread(story)).length;
+  const shown = stories > MOST_UNREAD ? `${MOST_UNREAD}+` : stories;
+  Object.assign($("#unread"), { textContent: shown, hidden: !stories });
+  document.title = stories ? `(${shown}) shotsift` : "shotsift";
 }
 
 export async function followAlerts() {
-  let request = { latest: KEPT_ALERTS };
+  let seen = {};
   for (;;) {
-    // After an outage it asks from the same cursor, so none is missed.
-    let cause = "";
-    const answer = await call("Watch", request).catch((error) => void (cause = error.message));
-    if (answer?.missed) say("Some alerts were deleted for their age before this page could read them.");
-    say(answer ? "" : `No alerts can arrive. This page keeps trying, and will catch up. ${cause}`, $("#outage"));
-    if (answer) request = { after: answer.cursor };
-    if (answer?.alerts.length) {
-      alerts = [...alerts, ...answer.alerts].slice(-KEPT_ALERTS);
-      if (stories.isConnected) showStories();
-    } else {
-      await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS * (answer ? 1 : 4)));
+    let pause = POLL_MILLISECONDS;
+    try {
+      const now = await call("Watch", {});
+      const hasNews = now.stories_version !== seen.stories_version;
+      if (hasNews) {
+        const request = { is_false: false, sent_after: `${readUntil()}`, limit: MOST_UNREAD + 1 };
+        unread = (await call("ListStories", request)).stories;
+      }
+      const haveQueriesChanged = now.queries_version !== seen.queries_version;
+      if (hasNews || haveQueriesChanged) await refreshView?.(haveQueriesChanged);
+      seen = now;
+      say("", $("#outage"));
+    } catch (error) {
+      say(`No alerts can arrive. This page keeps trying, and will catch up. ${error.message}`, $("#outage"));
+      pause *= 4;
     }
     showUnread();
+    await new Promise((resume) => setTimeout(resume, pause));
   }
 }
 
-function queryRow({ name, search, interpretation, notes }) {
-  const channels = search.channels.map((channel) => ["channel", channel]);
-  const href = `?${new URLSearchParams([["q", search.query], ["sort", "newest"], ...channels])}`;
-  const remove = async () => (await call("DeleteQuery", { name }), go({}));
-  return [
-    name,
-    element("a", { href }, search.query),
-    element("div", {}, interpretation, notes.map((note) => element("div.faint", {}, note))),
-    search.channels.join(", ") || "All",
-    button("button", "Delete", remove, { ariaLabel: `Delete ${name}` }),
-  ];
+/** Replaces the children, and keeps the focus, the open lists and the scroll position. */
+function redraw(place, children) {
+  const keyed = (selector) => [...place.querySelectorAll(`[data-key]${selector}`)];
+  const [focused, open] = [":focus", "[open]"].map((selector) => keyed(selector).map((node) => node.dataset.key));
+  const active = place.contains(document.activeElement) && document.activeElement;
+  const scrolled = place.querySelector(".scroll")?.scrollTop;
+  place.replaceChildren(...children.filter(Boolean));
+  for (const node of keyed("")) if (open.includes(node.dataset.key)) node.open = true;
+  if (scrolled) place.querySelector(".scroll")?.scrollTo({ top: scrolled });
+  (active.isConnected ? active : keyed("").find((node) => focused.includes(node.dataset.key)))?.focus({ preventScroll: true });
+}
+
+function pages(next) {
+  const turn = (before) => () => (go({ before }), scrollTo(0, 0));
+  const isFirst = !state().has("before");
+  return element(
+    "div.row.pages",
+    { hidden: isFirst && !+next },
+    button("button", "Newest", turn(""), { disabled: isFirst }),
+    button("button", "Older", turn(next), { disabled: !+next }),
+  );
 }
 
 export async function alertsView(signal) {
-  const { queries } = await call("ListQueries", {}, signal);
-  searches = new Map(queries.map(({ name, search }) => [name, search]));
-  showStories();
-  return [
-    queries.length
-      ? [element("h2", {}, "Standing queries"), table(["Name", "Query", "Read as", "Channels", ""], queries.map(queryRow))]
-      : empty("No standing queries", "Search for something, then press “Alert me…”."),
-    (queries.length || alerts.length) && [element("h2", {}, "Latest stories"), stories],
-  ].flat();
+  const [queriesPlace, storiesPlace] = [element("section.queries"), element("div.stories")];
+  const [filters, offerNames] = storyFilters(() => (justMarked.clear(), refresh(false)));
+  const newSince = readUntil();
+  // What was deleted or marked here stays in its place, to be undone.
+  const [deleted, justMarked] = [new Map(), new Set()];
+  let [queries, cards, queue] = [[], new Map(), Promise.resolve()];
+
+  async function showStories() {
+    const { stories, next_cursor } = await call("ListStories", storiesRequest(), signal);
+    for (const story_id of justMarked) {
+      if (!stories.some((story) => story.story_id === story_id)) stories.push(...(await call("ListStories", { story_id, limit: 1 }, signal)).stories);
+    }
+    stories.sort((one, other) => other.alerts[0].alert_id - one.alerts[0].alert_id);
+    const cardOf = (story) => {
+      const search = story.query_deleted ? undefined : queries.find(({ name }) => name === story.name)?.search;
+      const marked = () => (justMarked.add(story.story_id), refresh());
+      const key = JSON.stringify([story, search]);
+      return [key, cards.get(key) ?? storyCard(story, { search, isNew: isUnread(story, newSince), marked })];
+    };
+    cards = new Map(stories.map(cardOf));
+    const none = isFiltered() ? ["No stories", "None passes these filters."] : ["No alerts yet", "A shot appears here as soon as it matches."];
+    redraw(storiesPlace, [cards.size ? grid([...cards.values()]) : empty(...none), pages(next_cursor)]);
+  }
+
+  async function update(withQueries) {
+    // A mark's count of what it has held back changes with the stories.
+    if (withQueries || queries.some((query) => query.false_marks.length)) {
+      const before = JSON.stringify(queries);
+      ({ queries } = await call("ListQueries", {}, signal));
+      if (JSON.stringify(queries) !== before || !queriesPlace.firstChild) redraw(queriesPlace, queriesTable(queries, deleted, refresh));
+      if (JSON.stringify(queries) !== before || !queries.length) offerNames(queries.map(({ name }) => name));
+    }
+    await showStories().catch((error) => {
+      // A filter may make no sense, or name a query that has been deleted.
+      if (![400, 404].includes(error.status)) throw error;
+      redraw(storiesPlace, [element("p.notice.failure", { role: "alert" }, error.message)]);
+    });
+  }
+
+  // One at a time, so that a late answer cannot replace a newer one.
+  const refresh = (withQueries = true) =>
+    (queue = queue.catch(() => {}).then(() => update(withQueries).catch((error) => signal.aborted || Promise.reject(error))));
+
+  refreshView = refresh;
+  signal.addEventListener("abort", () => (refreshView = null));
+  await refresh().catch((error) => ((refreshView = null), Promise.reject(error)));
+  return [queriesPlace, element("h2", {}, "Stories"), filters, storiesPlace];
 }

@@ -32,10 +32,9 @@ def site(tmp_path, monkeypatch):
         indexer.register(Registration(model=MODEL, embedding_width=8, banks=[things]))
         embeddings = random.integers(-99, 99, (20, 1, 8))
         indexer.store([scored(n + 1, (things, [n, 0]), embedding=embeddings[n]) for n in range(20)])
-        with service_of(settings, index) as service, serving(service) as site:
-            with Client(site.grpc) as site.client:
-                site.hits, site.data = site.client.search("dog").hits, settings.data
-                yield site
+        with service_of(settings, index) as api, serving(api) as site, Client(site.grpc) as client:
+            site.client, site.hits, site.data = client, client.search("dog").hits, settings.data
+            yield site
 
 
 def test_the_client_trains_lists_and_removes(site):

@@ -89,6 +89,11 @@ def ask(page, query):
     expect(page.locator("#view")).to_have_attribute("aria-busy", "false")
 
 
+def choose_channel(page, name):
+    page.get_by_label("Channels").click()
+    page.get_by_label(name, exact=True).check()
+
+
 def first_card(page):
     return page.locator(".card").first
 
@@ -112,15 +117,16 @@ def test_search_complete_edit_filter_and_share(page):
     first_card(page).get_by_text("2 airings").click()
     expect(first_card(page).locator(".airing")).to_have_count(2)
 
-    page.get_by_label("Channel").select_option("One")
+    choose_channel(page, "One")
     expect(page.get_by_text("No good match")).to_be_visible()
+    page.get_by_label("Time", exact=True).click()
     page.get_by_label("From").fill("2026-03-05T00:00")
     page.keyboard.press("Enter")
     expect(page.get_by_text("No shot matches")).to_be_visible()
     page.go_back()
     page.reload()
     expect(page.locator(".card")).to_have_count(3)
-    expect(page.get_by_label("Channel")).to_have_value("One")
+    expect(page.get_by_label("Channels")).to_have_text("One")
     ask(page, "cup and (")
     expect(page.get_by_role("alert")).to_contain_text("Nothing closes the parenthesis")
 
@@ -140,7 +146,8 @@ def test_mpeg2_plays_from_the_keyboard_with_its_neighbours(page):
         assert len(list(container.decode(video=0))) == 50
     page.keyboard.press("Escape")
     with page.expect_download() as table:
-        page.get_by_text("CSV").click()
+        page.get_by_text("Export", exact=True).click()
+        page.get_by_role("button", name="CSV").click()
     assert "'=Lift off & away" in table.value.path().read_text()
 
 
@@ -259,12 +266,12 @@ def test_the_command_line_has_the_same_over_grpc(site, tmp_path):
 
 
 def test_a_second_look_checks_hits_and_airtime(page):
-    page.get_by_label("Channel").select_option("One")
+    choose_channel(page, "One")
     ask(page, "rocket")
     page.get_by_label("Second look").select_option("5")
-    expect(page.locator("#message")).to_contain_text("Taking a second look")
+    expect(page.locator("#looking")).to_contain_text("Taking a second look")
     expect(page.locator(".look")).to_have_text(["Checked: a match", *["Checked: no match"] * 2])
-    expect(page.locator("#message")).to_be_hidden()
+    expect(page.locator("#looking")).to_be_hidden()
     thumbnail = first_card(page).locator("img").evaluate("image => image.src")
     page.get_by_role("link", name="Airtime").click()
     expect(page.locator(".correction")).to_contain_text("about 0:00:02 holds up")

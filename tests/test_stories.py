@@ -322,7 +322,9 @@ def test_an_old_story_is_found_without_reading_the_others(desk, monkeypatch):
     log.mark(first.alert_id, is_false=True)
     with log.stories() as index:
         newest_first = index.newest_first
-    monkeypatch.setattr(index, "newest_first", lambda *a: (read.append(s) or s for s in newest_first(*a)))
+    monkeypatch.setattr(
+        index, "newest_first", lambda *a: (read.append(s) or s for s in newest_first(*a))
+    )
     hour = NOON + timedelta(hours=1)
     for asked in ({"names": "q"}, {"channels": "b"}, {"is_false": True}, {"until": hour}):
         page = listing.list_stories(log, directory(*"pq"), pb.ListStoriesRequest(**asked))

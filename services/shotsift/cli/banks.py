@@ -131,7 +131,9 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
         )
     if arguments.weights_file or arguments.labels:
         raise BadInputError("--weights-file and --labels go with --network")
-    concepts = lists.read_list(arguments.list, _METHODS.get(arguments.kind))
+    concepts = lists.read_list(
+        arguments.list, _METHODS.get(arguments.kind), lambda message: say(f"note: {message}")
+    )
     if arguments.with_imagenet:
         concepts = lists.with_imagenet(concepts)
     return building.list_bank(name, concepts), {}

@@ -8,7 +8,7 @@ import { conceptsView } from "./concepts.js";
 import { $, button, element, forgetFailure, onPress } from "./dom.js";
 import { FORM_VIEWS, showForm } from "./form.js";
 import { onOutage } from "./health.js";
-import { forgetExamples, marksBar, readExamples } from "./marks.js";
+import { marksBar, readExamples } from "./marks.js";
 import { pipelineView } from "./pipeline.js";
 import { searchView } from "./search.js";
 import { logIn, signOut } from "./session.js";
@@ -86,7 +86,7 @@ addEventListener("keydown", (event) => {
   $("#query").select();
 });
 $("#skip").onclick = () => firstStop().focus();
-onPress($("#sign-out"), () => signOut(forgetExamples));
+onPress($("#sign-out"), signOut);
 // A view that failed in an outage comes back with the server.
 onOutage((since) => !since && view.querySelector(".unshown") && show());
 addEventListener("popstate", show);

@@ -4,7 +4,7 @@ import { addressWith, go, state } from "./address.js";
 import { saveConcept } from "./concepts.js";
 import { $, button, element, fail, offer } from "./dom.js";
 import { prepare } from "./hits.js";
-import { forgetPictures, keepPicture, readPicture } from "./pictures.js";
+import { keepPicture, readPicture } from "./pictures.js";
 
 const MAX_PICTURE_MIB = 20;
 const VERDICTS = ["right", "wrong"];
@@ -19,7 +19,7 @@ const applied = (now) => new Map(VERDICTS.flatMap((verdict) => now.getAll(verdic
 const after = (changes) => new URLSearchParams(addressWith(changes));
 
 /** The tab keeps each search's marks under this name, whatever its filters and page. */
-const storageKey = (now) => `marks ${JSON.stringify(["q", "picture", ...VERDICTS].map((name) => now.getAll(name)))}`;
+const storageKey = (now) => `marks ${location.pathname} ${JSON.stringify(["q", "picture", ...VERDICTS].map((name) => now.getAll(name)))}`;
 const keepMarks = (now, kept = marks) => sessionStorage.setItem(storageKey(now), JSON.stringify([...kept]));
 
 /** Takes up the marks and the picture of the search that is in the address. */
@@ -30,11 +30,6 @@ export async function readExamples() {
   if (key === picture.key) return;
   const url = key && (await readPicture(key));
   if (key === state().get("picture")) picture = { key, url };
-}
-
-export async function forgetExamples() {
-  sessionStorage.clear();
-  await forgetPictures();
 }
 
 /** The changes to the address that take its examples out. */
@@ -103,7 +98,7 @@ export function marksBar() {
   return element(
     "div.row.marks",
     { hidden: !(marks.size || url) },
-    url && element("img", { src: url, alt: "Your picture" }),
+    url && element("img", { src: url, alt: "Your picture", onerror: ({ target }) => target.remove() }),
     element("span.grow", {}, marks.size ? `${right} marked right, ${wrong} wrong` : "Like this picture"),
     url && pictureAs(),
     button("button.primary", "Refine", refine, { disabled: !marks.size }),

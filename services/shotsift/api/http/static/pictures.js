@@ -9,7 +9,7 @@ const done = (request) =>
   });
 
 async function store(mode) {
-  const opening = indexedDB.open("shotsift");
+  const opening = indexedDB.open(`shotsift ${location.pathname}`);
   opening.onupgradeneeded = () => opening.result.createObjectStore("pictures");
   return (await done(opening)).transaction("pictures", mode).objectStore("pictures");
 }

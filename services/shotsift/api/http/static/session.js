@@ -1,6 +1,7 @@
 // Sends requests, and signs in when the server asks for its token.
 
 import { $, button, element, formDialog } from "./dom.js";
+import { forgetPictures } from "./pictures.js";
 
 let signingIn = null;
 let wasAdmitted = false;
@@ -67,10 +68,12 @@ async function signIn() {
   banner.hidden = true;
 }
 
-/** `cleanUp` takes away what the browser keeps of this user's work. */
-export async function signOut(cleanUp) {
+/** It also takes away the marks, picks and pictures that the browser keeps. */
+export async function signOut() {
   const response = await post("logout", {});
   if (!response.ok) throw new Error(`You are still signed in, as the server answered ${response.status}.`);
-  await cleanUp();
+  sessionStorage.clear();
+  for (const key of Object.keys(localStorage)) if (key.startsWith(`shotsift ${location.pathname} `)) localStorage.removeItem(key);
+  await forgetPictures();
   location.replace("./");
 }

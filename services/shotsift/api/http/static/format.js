@@ -9,6 +9,12 @@ export const recent = (time) => (new Date(time).toDateString() === new Date().to
 export const count = (number) => Number(number).toLocaleString();
 export const counted = (number, noun) => `${count(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
 
+/** A time as the value of a datetime-local field, or "" if it is none. */
+export function localTime(text) {
+  const time = new Date(text || NaN);
+  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+}
+
 export function clock(seconds) {
   const whole = Math.floor(seconds + 0.005);
   const two = (number) => String(number % 60).padStart(2, "0");

@@ -49,6 +49,7 @@ async function show() {
     link.href = addressWith(viewOf(link));
     link.ariaCurrent = link.dataset.view === name ? "page" : null;
   }
+  const hadFocus = view.contains(document.activeElement);
   showForm(name);
   forgetFailure();
   if (view.dataset.name !== name) view.replaceChildren();
@@ -57,7 +58,6 @@ async function show() {
   if (state().has("look") && state().has("q") && FORM_VIEWS.includes(name)) {
     view.prepend(element("p.notice", { id: "looking", role: "status" }, LOOKING));
   }
-  const hadFocus = view.contains(document.activeElement);
   view.ariaBusy = "true";
   const parts = await readExamples()
     .then(() => signal.aborted || VIEWS[name](signal))

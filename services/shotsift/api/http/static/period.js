@@ -1,6 +1,7 @@
 // The menu that chooses from when until when a search looks.
 
 import { button, element, fail, menu } from "./dom.js";
+import { localTime } from "./format.js";
 
 const SHORT = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", hour: "numeric", minute: "numeric" });
 const LONG = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -13,11 +14,6 @@ const PRESETS = {
   Yesterday: () => [midnight(1), midnight(0)],
   "The last 7 days": () => [midnight(6)],
 };
-
-function localTime(text) {
-  const time = new Date(text || NaN);
-  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-}
 
 /** The server also reads times such as `2h`, which are shown as they are. */
 function named(text) {

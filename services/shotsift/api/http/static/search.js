@@ -1,9 +1,9 @@
 // The search view.
 
 import { addressWith, go, matching, state } from "./address.js";
-import { call } from "./api.js";
+import { alertButton } from "./alerts-form.js";
 import { card, grid } from "./cards.js";
-import { askFor, button, element, empty, notes, say } from "./dom.js";
+import { button, element, empty, notes } from "./dom.js";
 import { exportBar } from "./export.js";
 import { count, counted } from "./format.js";
 import { onStatus } from "./health.js";
@@ -54,24 +54,12 @@ function reading(interpretation) {
   return form;
 }
 
-async function saveQuery() {
-  const name = (await askFor("Name this alert", matching().query))?.trim();
-  if (!name) return;
-  const { queries } = await call("ListQueries", {});
-  if (queries.some((query) => query.name.toLowerCase() === name.toLowerCase())) {
-    throw new Error(`There is already an alert named “${name}”. Choose another name, or delete it under Alerts.`);
-  }
-  const saved = (await call("SaveQuery", { name, search: matching() })).queries.find((query) => query.interpretation);
-  const remarks = saved.notes.map((note) => ` Note: ${note}.`).join("");
-  say(`Saved “${name}”, read as ${saved.interpretation}. New matches will appear under Alerts.${remarks}`);
-}
-
 function tools(request, answer) {
   return element(
     "div.row",
     {},
     request.query && reading(answer.interpretation),
-    request.query && !request.examples.length && button("button", "Alert me…", saveQuery),
+    request.query && !request.examples.length && alertButton(matching()),
   );
 }
 

@@ -79,6 +79,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_repeatable(parser, "--picture", "FILE", "a picture, as a right example", Path)
     add_picture_as(parser)
     parser.add_argument("--save-concept", metavar="NAME", help="train a concept from the examples")
+    parser.add_argument(
+        "--replace", action="store_true", help="let --save-concept replace a concept of that name"
+    )
     add_settings(parser, "fusion", "weights", "limit", *SELECTION, *WORDS, *LOOKING, *QUERYING)
 
 
@@ -106,7 +109,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
     request = search_request(" ".join(arguments.query), **options)
     with open_api(settings) as api:
         if name := arguments.save_concept:
-            trained = api.TrainConcept(TrainConceptRequest(name=name, examples=request.examples))
+            trained = api.TrainConcept(
+                TrainConceptRequest(name=name, examples=request.examples, replace=arguments.replace)
+            )
             say(f"{name}: saved, with a cross-validated accuracy of {trained.accuracy:.3f}")
         if arguments.export:
             export_hits(api, request, arguments.export)

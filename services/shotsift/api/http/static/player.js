@@ -1,8 +1,11 @@
-// Plays a shot, and shows its transcript and its neighbours.
+// Plays a shot, and shows its transcript, its neighbours and all that is known of it.
 
 import { call, shotRef, thumbnail } from "./api.js";
+import { timelineLink } from "./browse_link.js";
+import { shotFacts } from "./browse_shot.js";
 import { $, button, element, say } from "./dom.js";
-import { clock, when, where } from "./format.js";
+import { cutBar, pickButton, pointButtons } from "./export.js";
+import { when, where } from "./format.js";
 import { searchLike } from "./marks.js";
 import { opening, playback, unload } from "./playback.js";
 import { readTranscript, showTranscript } from "./transcript.js";
@@ -29,6 +32,7 @@ export async function play(hit, search) {
   const notice = element("p.notice", { hidden: true, role: "alert" });
   const strip = element("div.strip", { role: "group", ariaLabel: "Neighbouring shots" });
   const places = element("section.where");
+  const facts = element("section.facts", { ariaLabel: "About this shot" });
   const text = element("section.transcript");
   let follow;
   const player = playback(hit, stage, signal, (seconds) => follow(seconds));
@@ -43,10 +47,14 @@ export async function play(hit, search) {
     element(
       "div.row",
       {},
-      element("span.grow.faint.line", { title: hit.source }, `${clock(hit.start_seconds)} to ${clock(hit.end_seconds)} of ${hit.source}`),
+      element("span.grow", {}, timelineLink(hit, "Show in the timeline")),
+      pointButtons(hit, player.now),
+      pickButton(hit),
       button("button", "More like this", () => (dialog.close(), searchLike(hit))),
       save,
     ),
+    cutBar(),
+    facts,
     places,
   );
   if (!dialog.open) dialog.showModal();
@@ -60,6 +68,7 @@ export async function play(hit, search) {
     follow = showTranscript(text, transcript, hit, player.seek);
     follow(span.at);
     strip.append(...[...before, shot, ...after].map((other) => neighbour(other, shot, search)));
+    facts.append(...shotFacts(found, hit.repeats ?? [], (other) => play(other, search)));
     save.disabled = !playable;
     if (playable) return await player.load(span);
     const stills = frames.map((frame) => element("img", { src: `data:image/jpeg;base64,${frame}`, alt: "A stored frame" }));
@@ -73,7 +82,12 @@ export async function play(hit, search) {
 }
 
 dialog.onclose = () => dialog.open || stop();
-dialog.onkeydown = ({ key, target }) => {
+// A link in it leads to another view.
+addEventListener("popstate", () => dialog.close());
+dialog.onkeydown = ({ key, target, ctrlKey, metaKey, altKey }) => {
+  if (target.tagName === "INPUT" || ctrlKey || metaKey || altKey) return;
+  const point = { i: ".point-in", o: ".point-out" }[key];
+  if (point) dialog.querySelector(point).click();
   const side = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[key];
   if (side && target.tagName !== "VIDEO") dialog.querySelector("[aria-current]")?.[side]?.click();
 };

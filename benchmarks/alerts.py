@@ -49,9 +49,12 @@ class RecordingQueue(LookQueue):
         return found
 
 
-def save_from_the_start(service: QueryService, subjects: Iterable[str]) -> None:
+def save_from_the_start(
+    service: QueryService, subjects: Iterable[str], least: float = GOOD_MATCH
+) -> None:
     for subject in subjects:
-        service.SaveQuery(pb.SavedQuery(name=subject, search=pb.SearchRequest(query=subject)))
+        search = pb.SearchRequest(query=subject, min_confidence=least)
+        service.SaveQuery(pb.SavedQuery(name=subject, search=search))
     with service.index.edit() as edit:
         for key, saved in edit.before.queries.items():
             query = pb.SavedQuery.FromString(saved.SerializeToString())

@@ -1,19 +1,53 @@
 """Builds the requests for exports, and saves their answers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 from shotsift.client.api import Api
-from shotsift.client.requests import shot_ref
+from shotsift.client.requests import Folder, file_path, shot_ref, timestamp
 from shotsift.client.results import Hit
 from shotsift.client.streams import write_pieces
 from shotsift.core.errors import BadInputError
+from shotsift.core.times import Time
 from shotsift.v1 import query_pb2 as pb
 
 _LISTS = {"csv": "csv", "jpg": "sheet", "jpeg": "sheet", "otio": "otio", "edl": "edl", "xml": "xml"}
 
 # A hit of either kind, a reference, or a shot's id.
 Pick = Hit | pb.Hit | pb.ShotRef | str
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of video: of a hit, a shot's id, a `file` at the server, or a `channel`.
+
+    `start` and `end` are seconds of the source. A channel goes by `since` and `until`.
+    """
+
+    shot: Hit | str | None = None
+    _: KW_ONLY
+    file: Folder | None = None
+    programme: int = 0
+    start: float | None = None
+    end: float | None = None
+    channel: str = ""
+    since: Time | None = None
+    until: Time | None = None
+
+    def message(self) -> pb.ClipSpan:
+        if not 0 <= self.programme < 2**16:
+            raise BadInputError(f"a programme's number cannot be {self.programme}")
+        return pb.ClipSpan(
+            shot=None if self.shot is None else shot_ref(self.shot),
+            path=b"" if self.file is None else file_path(self.file),
+            programme=self.programme,
+            from_seconds=self.start,
+            to_seconds=self.end,
+            channel=self.channel,
+            since=timestamp(self.since),
+            until=timestamp(self.until),
+        )
 
 
 def export_pieces(

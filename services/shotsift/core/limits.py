@@ -29,6 +29,8 @@ FUSIONS = ("weighted-product", "product", "weighted-sum", "sum")
 WEIGHTS = ("index", "coco")
 ORDERS = ("score", "newest", "oldest")
 PICTURE_AS = ("auto", "whole", "crop")
+# What a bulk export can hold.
+DATA_PARTS = ("scores", "embeddings", "text")
 DEFAULT_SEGMENT_SHOTS = 1024
 MAX_EXAMPLES = 1_000
 MAX_EXAMPLE_PICTURES = 16

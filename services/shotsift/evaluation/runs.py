@@ -13,6 +13,10 @@ from shotsift.core.limits import RUN_DEPTH
 from shotsift.core.textfile import read_text, split_cells
 
 MAX_RUN_BYTES = 512 * 2**20
+_XML_HEAD = (
+    '<?xml version="1.0" encoding="us-ascii"?>\n<!DOCTYPE videoAdhocSearchResults SYSTEM '
+    '"https://www-nlpir.nist.gov/projects/tv2019/dtds/videoAdhocSearchResults.dtd">\n'
+)
 _HEADINGS = {"topic", "topic_id", "query", "query_id", "qid"}
 
 # For each topic, its shots from the best on.
@@ -82,8 +86,9 @@ def read_qrels(path: Path) -> Qrels:
 
 def xml_run(results: Mapping[str, TopicResult], *, participant: str, description: str) -> str:
     root = ElementTree.Element("videoAdhocSearchResults")
-    # Training type D is "any other data", and class F a fully automatic run.
-    about = {"trType": "D", "class": "F", "pid": participant, "priority": "1", "desc": description}
+    # Any other training data, fully automatic, for the main task, and a common run.
+    about = {"trType": "D", "class": "F", "task": "M", "novelty": "C"}
+    about |= {"pid": participant, "priority": "1", "desc": description}
     run = ElementTree.SubElement(root, "videoAdhocSearchRunResult", about)
     for topic, result in results.items():
         facts = {"tNum": topic, "elapsedTime": str(math.ceil(result.seconds))}
@@ -91,8 +96,7 @@ def xml_run(results: Mapping[str, TopicResult], *, participant: str, description
         for rank, shot_id in enumerate(result.shot_ids[:RUN_DEPTH], 1):
             ElementTree.SubElement(element, "item", seqNum=str(rank), shotId=shown_id(shot_id))
     ElementTree.indent(root)
-    encoded: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
-    return encoded.decode()
+    return _XML_HEAD + ElementTree.tostring(root, "us-ascii").decode()
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:

@@ -1,24 +1,27 @@
-"""Makes clips and lists, and sends them in pieces."""
+"""Makes clips, lists and data, and sends them in pieces. Their libraries load on first use."""
 
+import json
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from shotsift.api.calls.base import Calls, Wiring
+from shotsift.api.export.hits import listed_hits, matches
 from shotsift.core.cores import available_cores
 from shotsift.core.deadline import acquired
 from shotsift.core.errors import BadInputError
+from shotsift.core.limits import MAX_QUERY_CHARACTERS
 from shotsift.core.memory import holding, memory_scope
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
-from shotsift.query.transcript.reading import read_transcript
 from shotsift.v1 import query_pb2 as pb
-from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH, Caption
 
 _PIECE_BYTES = 2**20
-_MAX_MARGIN_SECONDS = 600
+# Over HTTP the notes are a header, for which proxies allow about 4 KB.
+_NOTES_BYTES = 3000
 
 
 class ExportCalls(Calls):
@@ -27,54 +30,70 @@ class ExportCalls(Calls):
         self._conversions = threading.BoundedSemaphore(2 * available_cores())
 
     def ExportClip(self, request: pb.ExportClipRequest) -> Iterator[pb.FilePiece]:
-        from shotsift.footage.play.clips import write_clip
+        from shotsift.api.export.video import write_video
 
-        if not 0 <= (margin := request.margin_seconds) <= _MAX_MARGIN_SECONDS:
-            raise BadInputError(f"a clip's margin must be from 0 to {_MAX_MARGIN_SECONDS} seconds")
-        snapshot = self.index.snapshot()
-        (shot,) = describe([snapshot.find(request.shot)], snapshot)
-        source = snapshot.sources[shot.source_id]
-        start = request.from_seconds if request.HasField("from_seconds") else shot.start_seconds
-        end = request.to_seconds if request.HasField("to_seconds") else shot.end_seconds
-        start, end = max(start - margin, 0.0), end + margin
-        files, said = self.index.files, self._said(source.source_id, start, end)
         with tempfile.TemporaryDirectory(prefix="shotsift-") as folder:
-            clip = Path(folder, "clip.mp4")
+            clip, notes = Path(folder, "clip.mp4"), list[str]()
             refusal = "too many clips are being made; try again in a moment"
             with acquired(self._conversions, refusal), memory_scope():
-                start = write_clip(
-                    source, files, start, end, clip, for_preview=request.preview, said=said
-                )
+                start = write_video(request, self.index, self.engine, clip, notes)
             with clip.open("rb") as file:
-                for part in iter(lambda: file.read(_PIECE_BYTES), b""):
-                    yield pb.FilePiece(content=part, media_type="video/mp4", start_seconds=start)
-
-    def _said(self, source_id: str, start: float, end: float) -> Iterator[Caption]:
-        kinds = TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH
-        request = pb.GetTranscriptRequest(
-            source_id=source_id, from_seconds=start, to_seconds=end, kinds=kinds
-        )
-        for piece in read_transcript(self.index, request):
-            yield from (line.caption for line in piece.lines)
+                parts = iter(lambda: file.read(_PIECE_BYTES), b"")
+                yield from _pieces(parts, "video/mp4", notes, start)
 
     def ExportList(self, request: pb.ExportListRequest) -> Iterator[pb.FilePiece]:
-        from shotsift.footage.export.lists import FORMS
+        from shotsift.footage.export.lists import format_of
 
-        content = self._list_content(request)
-        media_type = FORMS[request.form].media_type
+        media_type = format_of(request.form).media_type
+        content, notes = self._list_content(request)
         with holding(len(content)):
-            for at in range(0, len(content), _PIECE_BYTES):
-                yield pb.FilePiece(content=content[at : at + _PIECE_BYTES], media_type=media_type)
+            yield from _pieces([content], media_type, notes)
+
+    def ExportData(self, request: pb.ExportDataRequest) -> Iterator[pb.FilePiece]:
+        from shotsift.api.export.data import export_data
+
+        notes: list[str] = []
+        with closing(export_data(request, self.index, self.engine, notes)) as parts:
+            yield from _pieces(parts, "application/vnd.apache.parquet", notes)
 
     @memory_scope()
-    def _list_content(self, request: pb.ExportListRequest) -> bytes:
+    def _list_content(self, request: pb.ExportListRequest) -> tuple[bytes, list[str]]:
         from shotsift.footage.export.lists import export_list
 
-        def thumbnail(hit: pb.Hit) -> bytes | None:
-            place = snapshot.locate((hit.source_id, hit.shot_number))
-            return place and place[0].table.thumbnail(place[1])
+        if request.HasField("search") == bool(request.shots):
+            raise BadInputError("a list is of a search or of shots")
+        name = request.name or request.search.query or ("shots" if request.shots else "examples")
+        searched: list[str] = []
+        found = [] if request.shots else matches(self.engine, request.search, searched)
 
-        found, snapshot = self.engine.search(request.search), self.index.snapshot()
-        hits = [shot for hit in found.hits for shot in (hit, *hit.following, *hit.repeats)]
-        title = request.search.query or "examples"
-        return export_list(request.form, hits, title, snapshot.sources, thumbnail)
+        def read(snapshot: Snapshot) -> tuple[bytes, list[str]]:
+            notes = [*searched]
+            hits = listed_hits(request.shots, snapshot, notes) or found
+            return export_list(request.form, hits, name[:MAX_QUERY_CHARACTERS], snapshot), notes
+
+        return self.index.read(read)
+
+
+def _pieces(
+    parts: Iterable[bytes], media_type: str, notes: list[str], start: float | None = None
+) -> Iterator[pb.FilePiece]:
+    """The notes are read once the first part has come."""
+    is_first = True
+    for part in parts:
+        for at in range(0, len(part), _PIECE_BYTES):
+            yield pb.FilePiece(
+                content=part[at : at + _PIECE_BYTES],
+                media_type=media_type,
+                start_seconds=start,
+                notes=_fitted(notes) if is_first else (),
+            )
+            is_first = False
+
+
+def _fitted(notes: list[str]) -> Iterator[str]:
+    room = _NOTES_BYTES
+    for at, note in enumerate(notes := [*dict.fromkeys(notes)]):
+        if (room := room - len(json.dumps(note))) < 0:
+            yield f"and {len(notes) - at:,} more"
+            return
+        yield note

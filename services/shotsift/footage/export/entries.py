@@ -1,42 +1,24 @@
 """Hits as an editor needs them: with a name, and in their source's own timecode."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from shotsift.client.results import Quote
-from shotsift.core.errors import BadInputError
+from shotsift.core.deadline import check_time
 from shotsift.core.records import said_text, screen_text
-from shotsift.footage.play.originals import intact_path
-from shotsift.media.files import open_file
+from shotsift.footage.export.reels import DROP_FRAME_RATES, Reel, reel_name, reel_of
+from shotsift.index.records import TEXT_LAYERS
+from shotsift.index.snapshot import Snapshot
+from shotsift.media.timecode import DAY_SECONDS, Timecode
 from shotsift.v1.query_pb2 import Hit
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Source
 
 TEXT_FACTS = ("screen_text", "quote", "quote_seconds", "quote_track")
-_DEFAULT_RATE = 25.0
-_DROP_FRAME_RATES = (30_000 / 1001, 60_000 / 1001)
-_RATES = (24_000 / 1001, 24.0, 25.0, 30.0, 50.0, 60.0, *_DROP_FRAME_RATES)
-
-
-@dataclass(frozen=True)
-class Reel:
-    """A source's timecode rate and start. It has a `path` only if its file is intact."""
-
-    rate: float = _DEFAULT_RATE
-    drop_frame: bool = False
-    first_frame: int = 0
-    path: Path | None = None
-    has_sound: bool = True
-    length_seconds: float = 0.0
-    note: str = ""
-
-    def timecode(self, time: RationalTime) -> str:
-        return str(time.to_timecode(self.rate, self.drop_frame))
 
 
 @dataclass(frozen=True)
@@ -45,36 +27,58 @@ class ListEntry:
     hit: Hit
     name: str
     reel: Reel
+    reel_name: str
     span: TimeRange
+    # What is wrong with its timecode, and which of its text is unknown.
+    note: str
 
-    @property
-    def timecodes(self) -> tuple[str, str]:
-        """Gives the timecodes of the first frame and of the one after the last."""
-        times = self.span.start_time, self.span.end_time_exclusive()
-        return self.reel.timecode(times[0]), self.reel.timecode(times[1])
+    def timecodes(self, counted_as: Reel | None = None) -> tuple[str, str]:
+        """Gives those of the first frame and of the one after the last, perhaps at another rate.
+
+        Past midnight the second goes on to 24:00:00:00 and beyond, so that it is always the later.
+        """
+        reel = counted_as or self.reel
+        start = reel.time_of(self.reel.label(self.span.start_time))
+        first, after = reel.label(start), reel.label(start + self.length_at(reel.rate))
+        after = after._replace(seconds=after.seconds + DAY_SECONDS * (after < first))
+        return str(first), str(after)
+
+    def length_at(self, rate: float) -> RationalTime:
+        return RationalTime(max(1, round(self.span.duration.value_rescaled_to(rate))), rate)
 
 
-def entries_of(hits: Sequence[Hit], sources: Mapping[str, Source]) -> list[ListEntry]:
+def entries_of(hits: Sequence[Hit], snapshot: Snapshot) -> list[ListEntry]:
     """Makes an entry of each hit. Live ones count the time of day, at the first file's rate."""
-    known = {hit.source_id: sources.get(hit.source_id, Source()) for hit in hits}
-    reels = {name: _reel(source) for name, source in known.items() if not source.address}
-    rate = next((reel.rate for reel in reels.values() if reel.path), _DEFAULT_RATE)
-    live = Reel(rate, drop_frame=rate in _DROP_FRAME_RATES)
-    entries = []
+    reels = dict[str, Reel]()
+    for source_id in dict.fromkeys(hit.source_id for hit in hits):
+        check_time()
+        if not (source := snapshot.sources.get(source_id, Source())).address:
+            reels[source_id] = reel_of(source)
+    rate = next((reel for reel in reels.values() if reel.path), Reel()).rate
+    live = Reel(rate, drop_frame=rate in DROP_FRAME_RATES)
+    entries, reel_names, taken = [], dict[str, str](), set[str]()
     for rank, hit in enumerate(hits, 1):
-        reel, start, end = reels.get(hit.source_id, live), hit.start_seconds, hit.end_seconds
+        reel = reels.get(hit.source_id, live)
+        first, after = round(hit.start_seconds * reel.rate), round(hit.end_seconds * reel.rate)
+        start, name = RationalTime(reel.first_frame + first, reel.rate), Path(hit.source).name
+        key, stem = hit.source, Path(name).stem
         if reel is live:
-            aired = hit.aired_at.ToDatetime(UTC).astimezone()
-            of_day = aired - aired.replace(hour=0, minute=0, second=0, microsecond=0)
-            start, end = of_day.total_seconds(), of_day.total_seconds() + end - start
-        first, after = round(start * reel.rate), round(end * reel.rate)
-        span = TimeRange(
-            RationalTime(reel.first_frame + first, reel.rate),
-            RationalTime(max(1, after - first), reel.rate),
-        )
-        name = one_line(hit.channel if reel is live else Path(hit.source).name)
-        entries.append(ListEntry(rank, hit, name, reel, span))
+            aired, name = hit.aired_at.ToDatetime(UTC).astimezone(), hit.channel
+            start = reel.time_of(_time_of_day(aired, round(rate)))
+            # The same timecodes come again each day.
+            key, stem = f"{name}{aired:%Y%m%d}", f"{name}{aired:%m%d}"
+        if key not in reel_names:
+            reel_names[key] = reel_name(stem, key, taken)
+            taken.add(reel_names[key])
+        span = TimeRange(start, RationalTime(max(1, after - first), reel.rate))
+        note = "; ".join(filter(None, [reel.note, *_unknown_text(hit, snapshot)]))
+        entries.append(ListEntry(rank, hit, one_line(name), reel, reel_names[key], span, note))
     return entries
+
+
+def known(value: float) -> float | None:
+    """A shot that was not found by a search has no score and no confidence."""
+    return None if math.isnan(value) else value
 
 
 def aired_at(hit: Hit) -> datetime | None:
@@ -98,20 +102,18 @@ def one_line(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
-def _reel(source: Source) -> Reel:
-    if path := intact_path(source):
-        with suppress(BadInputError), open_file(path, source.programme) as video:
-            # Timecode exists only at the standard rates.
-            rate = min(_RATES, key=lambda rate: abs(rate - video.frame_rate))
-            rate = rate if math.isclose(rate, video.frame_rate, rel_tol=0.002) else _DEFAULT_RATE
-            reel = Reel(rate, False, 0, path, video.has_sound, source.duration_seconds)
-            return _starting_at(reel, video.timecode) if video.timecode else reel
-    return Reel(note="the file has changed or gone, so its timecode is counted from zero")
+def _time_of_day(moment: datetime, base: int) -> Timecode:
+    """The label follows the clock. A count of frames at 23.976 would lose 86 s in a day."""
+    seconds = moment.hour * 3600 + moment.minute * 60 + moment.second
+    seconds, frames = divmod(round((seconds + moment.microsecond / 1e6) * base), base)
+    return Timecode(seconds, frames, base, drop_frame=False)
 
 
-def _starting_at(reel: Reel, timecode: str) -> Reel:
-    try:
-        first = RationalTime.from_timecode(timecode, reel.rate)
-    except ValueError:
-        return replace(reel, note="the file's timecode is not valid, so it is counted from zero")
-    return replace(reel, drop_frame=";" in timecode, first_frame=round(first.value))
+def _unknown_text(hit: Hit, snapshot: Snapshot) -> Iterator[str]:
+    if place := snapshot.locate((hit.source_id, hit.shot_number)):
+        segment, row = place
+        kinds = {k for k, layer in TEXT_LAYERS.items() if segment.message(layer, row) is not None}
+        if not kinds - {TEXT_KIND_SCREEN}:
+            yield "what was said is unknown"
+        if TEXT_KIND_SCREEN not in kinds:
+            yield "its screen text is unknown"

@@ -8,15 +8,13 @@ from importlib.metadata import distribution
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
-from shotsift.footage.export.entries import ListEntry, aired_at, one_line
+from shotsift.footage.export.entries import ListEntry, aired_at, known, one_line
 from shotsift.v1.query_pb2 import Hit
 
-MAX_SHEET_HITS = 1000
 _PICTURE = (240, 135)
 _MARGIN, _LINE, _HEADING = 12, 17, 44
-_CELL = (_PICTURE[0] + _MARGIN, _PICTURE[1] + 2 * _LINE + 4 + _MARGIN)
+_CELL = (_PICTURE[0] + _MARGIN, _PICTURE[1] + 3 * _LINE + 4 + _MARGIN)
 # Pillow's own font has only Latin letters.
 _FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
 # Keeps the rank on the left of an Arabic or Hebrew name.
@@ -26,10 +24,6 @@ _LEFT_TO_RIGHT = "\u200e"
 def sheet_bytes(
     entries: Sequence[ListEntry], title: str, thumbnail: Callable[[Hit], bytes | None]
 ) -> bytes:
-    if len(entries) > MAX_SHEET_HITS:
-        raise BadInputError(
-            f"a contact sheet holds at most {MAX_SHEET_HITS:,} hits, not {len(entries):,}"
-        )
     columns = 5 if len(entries) <= 100 else 10
     rows = math.ceil(len(entries) / columns)
     size = (_MARGIN + columns * _CELL[0], _HEADING + rows * _CELL[1])
@@ -52,11 +46,14 @@ def sheet_bytes(
     return buffer.getvalue()
 
 
-def _caption(entry: ListEntry) -> tuple[str, str]:
+def _caption(entry: ListEntry) -> tuple[str, str, str]:
     names = " · ".join(filter(None, dict.fromkeys([one_line(entry.hit.channel), entry.name])))
     aired, seconds = aired_at(entry.hit), entry.hit.end_seconds - entry.hit.start_seconds
-    when = f"{aired.astimezone():%Y-%m-%d %H:%M:%S %Z}" if aired else entry.timecodes[0]
-    return f"{entry.rank}. {names}", f"{when} · {seconds:.1f} s"
+    when = f"{aired.astimezone():%Y-%m-%d %H:%M:%S %Z}" if aired else entry.timecodes()[0]
+    confidence = known(entry.hit.confidence)
+    verdict = "" if confidence is None else f"confidence {confidence:.2f}"
+    about = " · ".join(filter(None, [verdict, entry.hit.title]))
+    return f"{entry.rank}. {names}", f"{when} · {seconds:.1f} s", about
 
 
 def _picture(jpeg: bytes | None) -> Image.Image:

@@ -1,15 +1,18 @@
 """Plays a span of an indexed file."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.media import identity
+from shotsift.media.discovery import member_files
 from shotsift.media.packets import Picture, TimedPacket
 from shotsift.media.seeking import pictures_near
 from shotsift.media.video import Video
@@ -19,16 +22,48 @@ from shotsift.v1.records_pb2 import Source
 _LATE_SOUND_SECONDS = 1.5
 # A sound decoder needs some packets to settle.
 _SOUND_RUN_UP_SECONDS = 1.0
+_FILES_REMEMBERED = 16_384
 
 
 def intact_path(source: Source) -> Path | None:
-    """Returns a copy of the file that has not been touched since it was indexed, if any is left."""
-    for place in source.locations:
+    """Returns a copy of the file whose content is as it was indexed, if any is left.
+
+    A change of owner, mode or date looks just like an edit, so a file with one is read through.
+    """
+    touched = []
+    for place in (place for place in source.locations if not place.replaced_by):
         path = Path(os.fsdecode(place.path))
         with suppress(BadInputError):
-            if not place.replaced_by and identity.stamp(path) == place.stamp:
+            if (stamp := identity.stamp(path)) == place.stamp:
+                return path
+            touched.append((path, stamp))
+    for path, stamp in touched if source.fingerprint else ():
+        with suppress(BadInputError), _lock_of(path):
+            if _fingerprint(path, stamp) == source.fingerprint:
                 return path
     return None
+
+
+def why_not_intact(source: Source) -> str:
+    paths = [place.path for place in source.locations if os.path.exists(place.path)]  # noqa: PTH110
+    if not paths:
+        return "it cannot be found; if it has moved, index it where it is now"
+    if not any(os.access(path, os.R_OK) for path in paths):
+        return "there is no permission to read it"
+    return "it has changed since it was indexed; index it again"
+
+
+@lru_cache(maxsize=_FILES_REMEMBERED)
+def _fingerprint(path: Path, stamp: str) -> str:
+    """Hashes the file as it is under that stamp. A pipe or a device in its place might not end."""
+    found = identity.fingerprint(path) if all(map(Path.is_file, member_files(path))) else ""
+    return found if identity.stamp(path) == stamp else ""
+
+
+@lru_cache(maxsize=_FILES_REMEMBERED)
+def _lock_of(path: Path) -> threading.Lock:
+    """A page asks for a clip and many frames at once, and one reading serves them all."""
+    return threading.Lock()
 
 
 def file_footage(

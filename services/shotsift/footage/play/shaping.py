@@ -12,6 +12,7 @@ from shotsift.media.packets import Picture
 _TURNS = {1: ["transpose=cclock"], 2: ["hflip", "vflip"], 3: ["transpose=clock"]}
 # As FFmpeg numbers them: BT.709, two of BT.601, and BT.2020.
 _USUAL_MATRICES, _UNSPECIFIED = (1, 5, 6, 9), 2
+_BT709, _BT601 = 1, 6
 
 
 def fitted_size(picture: Picture, box: tuple[int, int], *, enlarge: bool) -> tuple[int, int]:
@@ -27,8 +28,8 @@ def fitted_size(picture: Picture, box: tuple[int, int], *, enlarge: bool) -> tup
 class FrameFilter:
     """Gives one frame for each picture, in order. The deinterlacer holds one back."""
 
-    def __init__(self, size: tuple[int, int], *, quickly: bool) -> None:
-        self._size = size
+    def __init__(self, size: tuple[int, int], *, quickly: bool, to_bt709: bool) -> None:
+        self._size, self._to_bt709 = size, to_bt709
         self._flags = "fast_bilinear" if quickly else "bicubic"
         self._graph: Graph | None = None
         self._steps: list[str] = []
@@ -45,6 +46,9 @@ class FrameFilter:
             frame.color_primaries = ColorPrimaries.UNSPECIFIED
         if frame.colorspace not in _USUAL_MATRICES and not frame.format.is_rgb:
             frame.colorspace = _UNSPECIFIED
+        if self._to_bt709 and frame.colorspace == _UNSPECIFIED:
+            # Players guess an untagged picture's matrix from its size.
+            frame.colorspace = _BT709 if frame.width >= 1280 or frame.height > 576 else _BT601
         steps = self._steps_for(picture)
         if self._graph is None or steps != self._steps:
             yield from self.finish()
@@ -68,7 +72,7 @@ class FrameFilter:
         scale += f":flags={self._flags}:out_range=tv"
         if frame.color_trc in HDR_TRANSFERS:
             scale += ":out_color_matrix=bt709:out_transfer=bt709:out_primaries=bt709"
-        elif frame.format.is_rgb:
+        elif frame.format.is_rgb or self._to_bt709:
             scale += ":out_color_matrix=bt709"
         return [
             f"buffer=video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"

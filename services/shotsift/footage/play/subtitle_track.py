@@ -22,21 +22,24 @@ _Sample = tuple[int, int, str]
 
 
 class SubtitleTrack:
-    def __init__(
-        self, container: OutputContainer, name: str, cues: Iterable[Cue], zero_seconds: float
-    ) -> None:
-        """The cues are on the source's clock, on which the clip starts at `zero_seconds`."""
-        self._container, self._zero_seconds = container, zero_seconds
+    def __init__(self, container: OutputContainer, name: str) -> None:
+        self._container, self._samples = container, deque[_Sample]()
+        self._zero_seconds, self._first_tick, self._written_ticks = 0.0, 0, 0
         self._stream = container.add_stream("mov_text")
         self._stream.codec_context.subtitle_header = _HEADER
         self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, _TICKS)
         # Players differ in which of these they show.
         self._stream.metadata.update(title=plain(name), handler_name=plain(name))
+
+    def start_cut(self, cues: Iterable[Cue], start_seconds: float, zero_seconds: float) -> None:
+        """All are on the source's clock, on which the whole MP4 would start at `zero_seconds`."""
+        self._zero_seconds = zero_seconds
+        self._first_tick = max(self._written_ticks, self._ticks(start_seconds))
         timed = [(self._ticks(c.start_seconds), self._ticks(c.end_seconds), c.text) for c in cues]
         self._samples = deque(_stacked(timed))
 
     def write_until(self, seconds: float, *, is_end: bool) -> None:
-        """Writes the samples that are over by then. One is cut short only at the clip's end."""
+        """Writes the samples that are over by then. One is cut short only at the cut's end."""
         limit = self._ticks(seconds)
         while self._samples and (self._samples[0][0] if is_end else self._samples[0][1]) < limit:
             start, end, text = self._samples.popleft()
@@ -45,10 +48,11 @@ class SubtitleTrack:
             packet.stream, packet.time_base = self._stream, Fraction(1, _TICKS)
             packet.pts = packet.dts = start
             packet.duration = min(end, limit) - start
+            self._written_ticks = min(end, limit)
             self._container.mux(packet)
 
     def _ticks(self, seconds: float) -> int:
-        return max(0, round((seconds - self._zero_seconds) * _TICKS))
+        return max(self._first_tick, round((seconds - self._zero_seconds) * _TICKS))
 
 
 def _stacked(cues: list[_Sample]) -> Iterator[_Sample]:

@@ -46,6 +46,8 @@ def test_xml_reads_back_and_runs_are_compared_in_a_plot(tmp_path, capsys):
     text = xml_run(results, participant='<"é>', description="a run")
     (run,) = ElementTree.fromstring(text)
     assert (run.get("pid"), run[0].get("elapsedTime"), len(run[0])) == ('<"é>', "1", 1000)
+    assert (run.get("task"), run.get("novelty")) == ("M", "C")
+    assert text.splitlines()[1].startswith('<!DOCTYPE videoAdhocSearchResults SYSTEM "https://')
     files = [saved(tmp_path, t, name=n) for n, t in [("$x^$", text), ("b", RUN), ("q", QRELS)]]
     assert main(["eval", *map(str, files), "--plot", str(tmp_path / "runs.png")]) == 0
     assert capsys.readouterr().out.splitlines()[-1].split()[1:] == ["0.5000", f"{XINFAP:.4f}"] * 2

@@ -150,6 +150,7 @@ def test_candidates_are_scored_in_batches_with_the_same_answer(query_service, mo
 
 def exported(form, limit):
     request = pb.ExportListRequest(form=form, search=search_request("a", limit=limit))
+    request.search.min_confidence = 0
     return lambda query_service: list(query_service.ExportList(request))
 
 

@@ -13,6 +13,8 @@ from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
 from shotsift.v1.query_pb2 import ExportClipRequest
 
+# The output may follow the options.
+INTERMIXED = True
 EXAMPLES = """
 shotsift clip SHOT_ID out.mp4 --margin 2
 shotsift clip --channel news --since 'yesterday 18:00' --until 'yesterday 18:05' out.mp4

@@ -1,6 +1,6 @@
 """A result list as a CMX 3600 edit list.
 
-OpenTimelineIO's adapter is not used, as it writes a shot across midnight with its out before its in.
+OpenTimelineIO's adapter is not used, as across midnight it writes an out before its in.
 """
 
 from collections.abc import Iterator, Sequence

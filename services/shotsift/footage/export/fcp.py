@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
-from otio_fcp_adapter import fcp_xml
 
 from shotsift.core.errors import BadInputError
 from shotsift.footage.export.edl import comments
@@ -34,7 +33,7 @@ def fcp_bytes(entries: Sequence[ListEntry], title: str) -> bytes:
                     "sourcetrack": {"mediatype": kind, "trackindex": "1"},
                     "comments": {"mastercomment1": "; ".join(comments(entry, record))},
                 }
-    return str(fcp_xml.write_to_string(timeline)).encode()
+    return str(otio.adapters.write_to_string(timeline, "fcp_xml")).encode()
 
 
 def _describe_file(media: otio.core.MediaReference, entry: ListEntry) -> None:

@@ -19,7 +19,7 @@ from shotsift.media import identity
 from shotsift.v1 import query_pb2 as pb
 
 NTSC = Fraction(30000, 1001)
-# Each frame of the channel, with when it was on air. b overlaps a by 1 s, and 2 s follow it unaired.
+# Each frame of the channel, with its air time. b overlaps a by 1 s, and a gap of 2 s follows it.
 ON_AIR = [
     *((n / 25, n) for n in range(100)),
     *((3 + n / 25, 1000 + n) for n in range(25, 75)),

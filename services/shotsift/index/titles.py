@@ -1,7 +1,7 @@
 """Looks programme titles up in the guide, by channel and air time."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterator, Sequence, Set
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +16,8 @@ MAX_TITLES = 100
 # From Thai on, scripts may have no spaces between their words.
 _FIRST_UNSPACED = "\u0e00"
 _NO_GUIDE = Guide()
+# In a note.
+_NAMED = 5
 
 
 def guide_of(snapshot: Snapshot) -> Guide:
@@ -59,9 +61,9 @@ class TitleFilter:
     def __init__(self, wanted: Sequence[str], snapshot: Snapshot) -> None:
         check_titles(wanted)
         self.guide = guide_of(snapshot)
+        self._has_file = bool(snapshot.guide_file.name)
         self._patterns = [*map(_pattern, wanted)]
-        # Takes a channel of the index.
-        self.listings_of = cache(self._listings_of)
+        self._listings: dict[str, Listings] = {}
 
     @cached_property
     def chosen(self) -> Bools:
@@ -79,9 +81,34 @@ class TitleFilter:
         some = self.listings_of(channel)
         return _position(some.ends, starts) < some.starts.searchsorted(np.ceil(ends).astype(int))
 
-    def _listings_of(self, channel: str) -> Listings:
-        every = self.guide.listings_of(channel)
-        return every.at(self.chosen[every.titles])
+    def notes(self, channels: Set[str]) -> Iterator[str]:
+        """Says where the choice on these channels may be other than was meant."""
+        if not self.guide.channels:
+            yield (
+                "the guide is damaged, so no shot has a title; run shotsift verify --repair"
+                if self._has_file
+                else "no shot has a title, as there is no guide (see shotsift guide)"
+            )
+            return
+        if unlisted := sorted(name for name in channels if name and not self.guide.ids_for(name)):
+            yield f"the guide has nothing for {first_few(unlisted)} (see shotsift guide --map)"
+        titles = {at for name in channels for at in self.listings_of(name).titles.tolist()}
+        if len(shown := sorted({*map(self.guide.shown, titles)})) > len(self._patterns):
+            yield f"titles with those words: {first_few(shown)}; start with = for a whole title"
+        elif not shown:
+            yield "the guide has no such title on those channels"
+
+    def listings_of(self, channel: str) -> Listings:
+        """Gives the chosen programmes on a channel of the index."""
+        if channel not in self._listings:
+            every = self.guide.listings_of(channel)
+            self._listings[channel] = every.at(self.chosen[every.titles])
+        return self._listings[channel]
+
+
+def first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(map(repr, names[:_NAMED])) + more
 
 
 def _pattern(wanted: str) -> str:

@@ -19,7 +19,9 @@ from shotsift.core.limits import (
 from shotsift.core.memory import holding, memory_scope, reserve
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.titles import check_titles
 from shotsift.query.collect.airtime import AirtimeCollector, Tally
+from shotsift.query.collect.airtime_rows import AirtimeRows
 from shotsift.query.collect.cursors import read_cursor
 from shotsift.query.collect.pages import add_page, find_page
 from shotsift.query.collect.protocol import Collector
@@ -60,6 +62,7 @@ def check_request(request: SearchRequest) -> None:
         enum = SearchRequest.DESCRIPTOR.fields_by_name[name].enum_type
         if enum and getattr(request, name) not in enum.values_by_number:
             raise BadInputError(f"there is no {name} numbered {getattr(request, name)}")
+    check_titles(request.titles)
     if request.second_look > MAX_SECOND_LOOKS:
         raise BadInputError(
             f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {request.second_look}"
@@ -170,8 +173,11 @@ class SearchEngine:
     @memory_scope()
     def _airtime(self, request: GetAirtimeRequest, snapshot: Snapshot) -> GetAirtimeResponse:
         _reserve_names(search := request.search)
-        shot_filter = ShotFilter(search, snapshot)
-        collector = AirtimeCollector(request, shot_filter.since, shot_filter.until)
+        shot_filter = ShotFilter(search, snapshot, keeps_parts=True)
+        rows = AirtimeRows(request, shot_filter.titles)
+        collector = AirtimeCollector(
+            shot_filter.since, shot_filter.until, keeps_shots=bool(search.second_look)
+        )
         plan = self.planner.plan(search, snapshot)
         if isinstance(plan.root, Then):
             raise BadInputError("a sequence has no airtime; ask for each of its steps")
@@ -196,7 +202,7 @@ class SearchEngine:
         response = GetAirtimeResponse(
             interpretation=plan.response.interpretation, notes=notes, check=check
         )
-        collector.fill(response, tally)
+        rows.fill(response, tally)
         return response
 
 

@@ -1,5 +1,6 @@
 """Describes shots as hits."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import shown_place
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.titles import titles_at
 from shotsift.query.collect import wire
 from shotsift.query.collect.quoting import add_quotes
 from shotsift.query.execute.scored import ScoredShots
@@ -99,7 +101,7 @@ def _encode_hits(
     starts, ends = (np.fromiter(facts[at::5], np.float64) for at in (3, 4))
     texts = [segment.captions_at(row) for segment, row in places]
     extracted = [segment.extracted_at(row) for segment, row in places]
-    _, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
+    sources, of_sources, origins = zip(*_facts_of(source_ids, snapshot, folders), strict=True)
     aired = np.array(origins)
     seconds, micros = divmod(np.rint(starts * 1e6).astype(np.int64) + aired, 10**6)
     moments = [
@@ -110,6 +112,8 @@ def _encode_hits(
     for at in np.flatnonzero(aired == _UNDATED).tolist():
         dates[at] = b""
     parts: list[Sequence[bytes]] = [ids, texts, of_sources, dates]
+    if snapshot.guide_file.name:
+        parts.append(_titles(snapshot, sources, aired, (starts + ends) / 2))
     if any(extracted):
         counts = np.fromiter(map(len, extracted), np.int64, len(places))
         parts += wire.as_list(wire.nested(_HIT["extracted"], [], counts)), extracted
@@ -129,6 +133,20 @@ def _encode_hits(
     for at, part in enumerate([heads, *parts]):
         pieces[at :: 1 + len(parts)] = part
     return b"".join(pieces)
+
+
+def _titles(
+    snapshot: Snapshot, sources: Sequence[Source], aired_micros: Rows, middles: Doubles
+) -> list[bytes]:
+    """Gives each shot's title as its part of a hit."""
+    by_channel, parts = defaultdict(list), [b""] * len(sources)
+    for at in np.flatnonzero(aired_micros != _UNDATED).tolist():
+        by_channel[sources[at].channel].append(at)
+    moments = aired_micros / 1e6 + middles
+    for channel, some in by_channel.items():
+        for at, title in zip(some, titles_at(snapshot, channel, moments[some]), strict=True):
+            parts[at] = Hit(title=title).SerializeToString()
+    return parts
 
 
 def _facts_of(

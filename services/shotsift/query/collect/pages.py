@@ -17,6 +17,7 @@ from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
 from shotsift.query.execute.top import Ordering
 from shotsift.query.parse.language import Then, steps_of
+from shotsift.query.terms.coverage import SHOWN
 from shotsift.v1.query_pb2 import PageCursor, SearchResponse, ShotRef
 
 # How many shots to rank at first for each group. More are ranked only if a group may go on.
@@ -45,6 +46,7 @@ def find_page(
     request, snapshot = scorer.request, scorer.snapshot
     limit = request.limit or DEFAULT_RESULTS
     is_grouped = request.group_repeats and not isinstance(scorer.root, Then)
+    reads_screen = any(term.kinds == SHOWN for term in scorer.matcher.plan.terms.values())
     wanted = min((cursor.hits if cursor else 0) + request.offset + limit, MAX_RESULTS)
     depth, reserved = (
         min(_SHOTS_A_GROUP * wanted + 2 * REACH if is_grouped else wanted, MAX_RESULTS),
@@ -58,7 +60,8 @@ def find_page(
         found, groups = len(shots.scores), list[list[int]]()
         leaders = np.arange(found)
         if is_grouped:
-            groups = group_repeats(snapshot.places(shots.places[:, 0]), snapshot, wanted + 1)
+            places = snapshot.places(shots.places[:, 0])
+            groups = group_repeats(places, snapshot, wanted + 1, reads_screen=reads_screen)
             leaders = np.array([group[0] for group in groups], np.int64)
         start = request.offset + (_hits_until(cursor, shots.at(leaders), order) if cursor else 0)
         stop = min(start + limit, MAX_RESULTS)

@@ -1,4 +1,4 @@
-"""Filters by channel, folder and air time."""
+"""Filters by channel, folder, title and air time."""
 
 import math
 
@@ -12,6 +12,7 @@ from shotsift.index.masks import Mask, Masks
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
+from shotsift.index.titles import TitleFilter
 from shotsift.query.execute.airings import airings_of, seconds_of
 from shotsift.v1.query_pb2 import SearchRequest
 from shotsift.v1.records_pb2 import Source
@@ -19,9 +20,19 @@ from shotsift.v1.records_pb2 import Source
 
 class ShotFilter:
     def __init__(
-        self, request: SearchRequest, snapshot: Snapshot, stored_by_micros: float = math.inf
+        self,
+        request: SearchRequest,
+        snapshot: Snapshot,
+        stored_by_micros: float = math.inf,
+        *,
+        keeps_parts: bool = False,
     ) -> None:
-        """It also leaves out the shots that were stored after `stored_by_micros`."""
+        """It also leaves out the shots that were stored after `stored_by_micros`.
+
+        A shot has the title of its middle. With `keeps_parts`, any part of it may have the title.
+        """
+        self.titles = TitleFilter(request.titles, snapshot) if request.titles else None
+        self._keeps_parts = keeps_parts
         self._stored_by = stored_by_micros
         self._sources = snapshot.sources
         self._channels = {channel.casefold() for channel in request.channels}
@@ -34,7 +45,7 @@ class ShotFilter:
 
     @property
     def is_open(self) -> bool:
-        return not (self._channels or self._folders or self._timed)
+        return not (self._channels or self._folders or self._timed or self.titles)
 
     def masks(self, snapshot: Snapshot) -> Masks:
         """Gives a mask for each segment in which some shot passes."""
@@ -63,6 +74,8 @@ class ShotFilter:
                 aired = seconds_of(source.aired_at)
                 ends_after = table.ends[part] > round(self.since - aired, 6)
                 allowed[part] = ends_after & (table.starts[part] < round(self.until - aired, 6))
+        if self.titles and allowed.any():
+            allowed &= self._titled(table, self.titles)
         if table.newest_micros > self._stored_by:
             allowed &= table.stored_micros <= self._stored_by
         return allowed
@@ -75,9 +88,27 @@ class ShotFilter:
         undated = sum(not source.HasField("aired_at") for source in in_place)
         if not in_place:
             return ["no indexed source is on that channel or in that folder"]
-        if self._timed and undated:
-            return [f"sources left out for having no air time (see index --aired-at): {undated}"]
-        return []
+        notes = [*self.titles.notes({s.channel for s in in_place})] if self.titles else []
+        if (self._timed or self.titles) and undated:
+            notes.append(
+                f"sources left out for having no air time (see index --aired-at): {undated}"
+            )
+        return notes
+
+    def _titled(self, table: ShotTable, titles: TitleFilter) -> Bools:
+        airings, titled = airings_of(table, self._sources), np.zeros(table.size, np.bool_)
+        of_rows = table.sources_at(np.arange(table.size))
+        channels = np.array([source.channel for source in airings.sources], object)
+        for channel in set(channels):
+            rows = (airings.is_dated & (channels == channel))[of_rows].nonzero()[0]
+            origins = airings.origins[of_rows[rows]]
+            starts, ends = table.starts[rows] + origins, table.ends[rows] + origins
+            titled[rows] = (
+                titles.touches(channel, starts, ends)
+                if self._keeps_parts
+                else titles.passes(channel, (starts + ends) / 2)
+            )
+        return titled
 
     def _is_in_time(self, table: ShotTable) -> bool:
         """Says whether any shot of the table may lie between `since` and `until`."""

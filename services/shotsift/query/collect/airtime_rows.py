@@ -1,0 +1,124 @@
+"""Adds a tally up by channel and hour or day. A second that was recorded twice counts once."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.memory import reserve
+from shotsift.core.zones import zone_named
+from shotsift.footage.export.spreadsheet import csv_bytes
+from shotsift.index.intervals import Intervals, intersection, union
+from shotsift.index.layers import spans
+from shotsift.index.titles import TitleFilter
+from shotsift.query.collect.airtime import ADVICE, Runs, Tally
+from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
+
+T = TypeVar("T", str, tuple[float, str])
+
+# Every zone's hours start on a quarter of one of UTC's.
+_QUARTER_SECONDS = 900
+# Later than any air time, as its row comes last.
+_UNDATED_QUARTER = 2**40
+# For a run's part in one quarter, and for a row in all its forms.
+_PART_BYTES, _ROW_BYTES = 96, 1024
+# Less is what rounding leaves over the end of a quarter.
+_SLACK_SECONDS = 1e-5
+
+
+class AirtimeRows:
+    def __init__(self, request: GetAirtimeRequest, titles: TitleFilter | None) -> None:
+        self._by_day = request.by_day
+        self._zone = zone_named(request.time_zone)
+        self._titles = titles
+
+    def fill(self, response: GetAirtimeResponse, tally: Tally) -> None:
+        """Adds the rows, corrected if the response has a check."""
+        rows = self._rows(tally) if tally.airings else []
+        header = ["channel", "start", "matched_seconds", "indexed_seconds"]
+        if response.HasField("check"):
+            shares = response.check.share, response.check.low_share, response.check.high_share
+            header += ["corrected_seconds", "low_seconds", "high_seconds"]
+            rows = [(*row, *(round(row[2] * share, 3) for share in shares)) for row in rows]
+        response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
+        response.csv = csv_bytes(header, rows)
+
+    def _rows(self, tally: Tally) -> list[tuple[Any, ...]]:
+        timelines = _Timelines(tally, self._titles)
+        judged, matching = map(timelines.by_quarter, (tally.judged, tally.matching))
+        channels, quarters, seconds = map(np.concatenate, zip(judged, matching, strict=True))
+        distinct, quarters = np.unique(quarters, return_inverse=True)
+        periods, of_quarters = _ranked([*map(self._period, distinct.tolist())])
+        cells, at = np.unique(channels * len(periods) + of_quarters[quarters], return_inverse=True)
+        reserve(len(cells) * _ROW_BYTES, f"{len(cells):,} rows of airtime", ADVICE)
+        parts = slice(len(judged[0]), None), slice(len(judged[0]))
+        sums = (np.bincount(at[p], seconds[p], len(cells)).astype(float).round(3) for p in parts)
+        return [
+            (timelines.names[cell // len(periods)], periods[cell % len(periods)][1], some, every)
+            for cell, some, every in zip(cells.tolist(), *(s.tolist() for s in sums), strict=True)
+        ]
+
+    def _period(self, quarter: int) -> tuple[float, str]:
+        """Gives the sort key and the name of the hour or day that a quarter lies in."""
+        if quarter == _UNDATED_QUARTER:
+            return math.inf, ""
+        moment = datetime.fromtimestamp(quarter * _QUARTER_SECONDS, UTC).astimezone(self._zone)
+        if self._by_day:
+            return moment.toordinal(), moment.date().isoformat()
+        hour = moment.replace(minute=0)
+        return hour.timestamp(), hour.isoformat(timespec="minutes")
+
+
+class _Timelines:
+    """Numbers a tally's timelines. A moment is that number plus a time as its imaginary part."""
+
+    def __init__(self, tally: Tally, titles: TitleFilter | None) -> None:
+        numbers: dict[tuple[str, str], int] = {}
+        self._of_sources = [
+            np.array([numbers.setdefault(name, len(numbers)) for name in some.timelines], np.int64)
+            for some in tally.airings
+        ]
+        firsts = np.unique(np.concatenate(self._of_sources), return_index=True)[1]
+        sources = [*chain.from_iterable(some.sources for some in tally.airings)]
+        self._is_dated = np.concatenate([some.is_dated for some in tally.airings])[firsts]
+        spellings, shown = [sources[at].channel for at in firsts.tolist()], dict[str, str]()
+        self.names, self._channels = _ranked([shown.setdefault(n.casefold(), n) for n in spellings])
+        self._windows: Intervals | None = None
+        if titles:
+            listed = [*enumerate(map(titles.listings_of, spellings))]
+            self._windows = (
+                np.concatenate([number + 1j * some.starts for number, some in listed]),
+                np.concatenate([number + 1j * some.ends for number, some in listed]),
+            )
+
+    def by_quarter(self, runs: Sequence[Runs]) -> tuple[Rows, Rows, Doubles]:
+        """Gives channels, quarters of an hour, and the seconds that the runs cover in each."""
+        pairs = zip(self._of_sources, runs, strict=True)
+        numbers = np.concatenate([timelines[some.sources] for timelines, some in pairs])
+        opens, closes = union(
+            numbers + 1j * np.concatenate([some.starts for some in runs]),
+            numbers + 1j * np.concatenate([some.ends for some in runs]),
+        )
+        if self._windows:
+            _, opens, closes = intersection((opens, closes), self._windows)
+        firsts = np.floor((opens.imag + _SLACK_SECONDS) / _QUARTER_SECONDS).astype(np.int64)
+        lasts = np.ceil((closes.imag - _SLACK_SECONDS) / _QUARTER_SECONDS).astype(np.int64)
+        reserve(int((lasts - firsts).sum()) * _PART_BYTES, "adding up the airtime", ADVICE)
+        own, quarters = np.arange(len(opens)).repeat(lasts - firsts), spans(firsts, lasts)
+        numbers, edges = opens.real.astype(np.int64)[own], quarters * _QUARTER_SECONDS
+        seconds = np.minimum(closes.imag[own], edges + _QUARTER_SECONDS)
+        seconds -= np.maximum(opens.imag[own], edges)
+        quarters[~self._is_dated[numbers]] = _UNDATED_QUARTER
+        # Summing neighbours first leaves far less to sort.
+        at = (np.diff(numbers, prepend=-1) | np.diff(quarters, prepend=0)).nonzero()[0]
+        return self._channels[numbers[at]], quarters[at], np.add.reduceat(seconds, at)
+
+
+def _ranked(values: list[T]) -> tuple[list[T], Rows]:
+    """Gives the distinct values in order, and each value's place among them."""
+    places = {value: place for place, value in enumerate(sorted(set(values)))}
+    return list(places), np.array([places[value] for value in values], np.int64)

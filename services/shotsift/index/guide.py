@@ -84,6 +84,19 @@ class Guide:
             self._combined[ids] = reduce(Listings.under, own or [Listings()])
         return self._combined[ids]
 
+    @property
+    def size(self) -> int:
+        return sum(len(channel.listings.starts) for channel in self.channels.values())
+
+    @cached_property
+    def ids_by_name(self) -> Mapping[str, set[str]]:
+        """By the key of an id or of any display name, even one that several channels have."""
+        ids = defaultdict(set)
+        for guide_id, channel in self.channels.items():
+            for name in guide_id, *channel.names:
+                ids[channel_key(name)].add(guide_id)
+        return ids
+
     def shown(self, title: int) -> str:
         return self.titles[title].partition("\n")[0]
 
@@ -114,11 +127,15 @@ class Guide:
         every = [Listings(), *(channel.listings for channel in self.channels.values())]
         starts, ends, titles = map(np.concatenate, zip(*every, strict=True))
         used, titles = np.unique(titles, return_inverse=True)
+        # Each import brings the same titles again.
+        numbers: dict[str, int] = {}
+        merged = [numbers.setdefault(self.titles[at], len(numbers)) for at in used.tolist()]
+        titles = np.array(merged, np.int32)[titles]
         channels = [
             [guide_id, c.names, c.keys, c.mapped, len(c.listings.starts)]
             for guide_id, c in self.channels.items()
         ]
-        names = {"channels": channels, "titles": [self.titles[at] for at in used.tolist()]}
+        names = {"channels": channels, "titles": [*numbers]}
         text = np.frombuffer(json.dumps(names, ensure_ascii=False).encode(), np.uint8)
         return {"starts": starts, "ends": ends, "titles": titles, "names": text}
 

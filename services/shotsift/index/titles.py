@@ -13,6 +13,7 @@ from shotsift.index.guide import Guide, Listings
 from shotsift.index.snapshot import Snapshot
 
 MAX_TITLES = 100
+DAMAGED = "the guide is damaged; run shotsift verify --repair, or import it again"
 # From Thai on, scripts may have no spaces between their words.
 _FIRST_UNSPACED = "\u0e00"
 _NO_GUIDE = Guide()
@@ -84,11 +85,7 @@ class TitleFilter:
     def notes(self, channels: Set[str]) -> Iterator[str]:
         """Says where the choice on these channels may be other than was meant."""
         if not self.guide.channels:
-            yield (
-                "the guide is damaged, so no shot has a title; run shotsift verify --repair"
-                if self._has_file
-                else "no shot has a title, as there is no guide (see shotsift guide)"
-            )
+            yield DAMAGED if self._has_file else "there is no guide yet (see shotsift guide)"
             return
         if unlisted := sorted(name for name in channels if name and not self.guide.ids_for(name)):
             yield f"the guide has nothing for {first_few(unlisted)} (see shotsift guide --map)"

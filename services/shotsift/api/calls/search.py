@@ -1,6 +1,9 @@
-"""Searches and airtime."""
+"""Searches, airtime and the programme guide."""
 
 from shotsift.api.calls.base import Calls
+from shotsift.api.guide.importing import GuideImport
+from shotsift.api.guide.listing import list_guide, remove_guide
+from shotsift.core.memory import memory_scope
 from shotsift.query.locating import locate_terms
 from shotsift.v1 import query_pb2 as pb
 
@@ -15,3 +18,16 @@ class SearchCalls(Calls):
     def LocateTerms(self, request: pb.LocateTermsRequest) -> pb.LocateTermsResponse:
         planner, locate = self.engine.planner, self.index.checked_path
         return self.index.read(lambda snapshot: locate_terms(request, snapshot, planner, locate))
+
+    @memory_scope()
+    def ImportGuide(self, request: pb.ImportGuideRequest) -> pb.ImportGuideResponse:
+        guide = GuideImport(request)
+        with self._writer() as index:
+            return index.read(lambda _: guide.store(index))
+
+    def ListGuide(self, request: pb.ListGuideRequest) -> pb.ListGuideResponse:
+        return self.index.read(list_guide)
+
+    def RemoveGuide(self, request: pb.RemoveGuideRequest) -> pb.RemoveGuideResponse:
+        with self._writer() as index:
+            return index.read(lambda _: remove_guide(index, request))

@@ -1,5 +1,8 @@
-"""Searches and airtime."""
+"""Searches, airtime and the programme guide."""
 
+from collections.abc import Sequence
+from shotsift.core.times import Time
+from shotsift.client.guide import GuideFile, Mappings, import_request, remove_request, sendable
 from typing import Unpack
 
 from shotsift.client.calls.base import Calls
@@ -33,3 +36,32 @@ class SearchCalls(Calls):
         """Says where in the hit's frames each of that search's terms matched best."""
         request = pb.LocateTermsRequest(search=search_request(query, **options), shot=shot_ref(hit))
         return [*map(Location.of, self.api.LocateTerms(request).terms)]
+
+    def import_guide(
+        self,
+        file: GuideFile | None = None,
+        *,
+        mappings: Mappings = (),
+        channels: str | Sequence[str] = (),
+        language: str = "",
+        time_zone: str = "",
+    ) -> pb.ImportGuideResponse:
+        """Sends an XMLTV file. `mappings` go from the guide's ids or names to our channels."""
+        request = import_request(file, mappings, channels, language, time_zone)
+        return self.api.ImportGuide(sendable(request))
+
+    def guide(self) -> pb.ListGuideResponse:
+        """Lists the stored guide's channels."""
+        return self.api.ListGuide(pb.ListGuideRequest())
+
+    def remove_guide(
+        self,
+        channels: str | Sequence[str] = (),
+        *,
+        all_channels: bool = False,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> int:
+        """Removes those channels' titles, and gives the number of programmes."""
+        request = remove_request(channels, all_channels, since, until)
+        return self.api.RemoveGuide(request).programmes

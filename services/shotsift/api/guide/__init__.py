@@ -1,0 +1,1 @@
+"""Imports, lists and removes the programme guide."""

@@ -3,7 +3,9 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from shotsift.cli.connection import matching_options, open_api
 from shotsift.cli.options import (
@@ -27,6 +29,7 @@ EXAMPLES = """
 shotsift airtime protest --channel news
 shotsift airtime protest --by day --since 2026-03-01 --time-zone Europe/Paris --csv
 shotsift airtime protest --second-look 20
+shotsift airtime protest --title 'evening news' --by day
 """
 
 
@@ -80,16 +83,35 @@ def _summary(response: GetAirtimeResponse) -> str:
 def _print_chart(rows: Sequence[Airtime], period: str) -> None:
     longest = max(row.matched_seconds for row in rows) or 1
     is_checked = rows[0].HasField("corrected_seconds")
-    cells = [
-        [
-            row.channel,
-            row.start or "no air time",
-            clock(row.matched_seconds),
-            clock(row.indexed_seconds),
-            clock(row.corrected_seconds) if is_checked else "",
-            f"{clock(row.low_seconds)} to {clock(row.high_seconds)}" if is_checked else "",
-            "#" * round(_BAR_CHARACTERS * row.matched_seconds / longest),
-        ]
-        for row in rows
-    ]
+    matched = _hundredths([row.matched_seconds for row in rows])
+    indexed = _hundredths([row.indexed_seconds for row in rows], least=matched)
+    columns = matched, indexed, _hundredths([row.corrected_seconds for row in rows])
+
+    def figures(part: slice) -> list[str]:
+        sums = [clock(sum(column[part]) / 100) for column in columns]
+        return sums if is_checked else [*sums[:2], ""]
+
+    cells, counts, first = [], Counter(row.channel for row in rows), 0
+    for at, row in enumerate(rows, 1):
+        span = f"{clock(row.low_seconds)} to {clock(row.high_seconds)}" if is_checked else ""
+        bar = "#" * round(_BAR_CHARACTERS * row.matched_seconds / longest)
+        start = row.start or "no air time"
+        cells.append([row.channel, start, *figures(slice(at - 1, at)), span, bar])
+        if at - first == counts[row.channel]:
+            if at - first > 1:
+                cells.append([row.channel, "total", *figures(slice(first, at)), "", ""])
+            first = at
+    if len(counts) > 1:
+        cells.append(["all", "total", *figures(slice(None)), "", ""])
     print_table(["channel", period, "matched", "of", "corrected", "range", ""], cells)
+
+
+def _hundredths(seconds: Sequence[float], least: Sequence[int] = ()) -> list[int]:
+    """Rounds each up or down, so that they add up to their rounded total."""
+    rounded, owed = [], 0
+    for value, floor in zip_longest(seconds, least, fillvalue=0):
+        owed += (thousandths := round(value * 1000))
+        fair = max((owed + 5) // 10, thousandths // 10, floor)
+        rounded.append(min(fair, -(-thousandths // 10)))
+        owed -= 10 * rounded[-1]
+    return rounded

@@ -94,7 +94,9 @@ class _Reader:
         parser.SkippedEntityHandler = lambda name, _: self._add(html.unescape(f"&{name};"))
 
     def refuse(self, cause: str) -> None:
-        raise BadInputError(f"the guide is not XMLTV: line {self.parser.CurrentLineNumber}: {cause}")
+        raise BadInputError(
+            f"the guide is not XMLTV: line {self.parser.CurrentLineNumber}: {cause}"
+        )
 
     def _count_attribute(self, *_: object) -> None:
         self._attributes += 1

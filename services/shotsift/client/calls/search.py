@@ -1,17 +1,17 @@
 """Searches, airtime and the programme guide."""
 
 from collections.abc import Sequence
-from shotsift.core.times import Time
-from shotsift.client.guide import GuideFile, Mappings, import_request, remove_request, sendable
 from typing import Unpack
 
 from shotsift.client.calls.base import Calls
+from shotsift.client.guide import GuideFile, Mappings, import_request, remove_request, sendable
 from shotsift.client.requests import (
     SearchOptions,
     search_request,
     shot_ref,
 )
 from shotsift.client.results import Hit, Location, Results
+from shotsift.core.times import Time
 from shotsift.v1 import query_pb2 as pb
 
 

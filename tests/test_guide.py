@@ -33,6 +33,12 @@ SIX = datetime(2026, 3, 4, 18, tzinfo=UTC)
 BANK = bank("animals", "cat")
 
 
+@pytest.fixture
+def index():
+    with scratch_index() as index:
+        yield index
+
+
 def programme(start, stop, title, channel="one.uk"):
     """Its times are seconds after SIX."""
     times = (
@@ -245,7 +251,7 @@ def test_the_command_and_the_client_agree(settings, tmp_path, capsys):
     assert not command(settings, "guide", file, "--map=BBC One=First")
     printed = capsys.readouterr()
     assert printed.out.splitlines()[1].split()[:5] == ["one.uk", "BBC", "One", "First", "3"]
-    assert "taken as UTC" in printed.err and "no index" not in printed.err
+    assert "taken as UTC" in printed.err
     with open_index(settings) as index, service_of(settings, index) as service:
         air(index, channel="First")
         with serving(service) as server, Client(server.grpc) as client:

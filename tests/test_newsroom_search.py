@@ -66,11 +66,11 @@ def test_matches_sort_by_air_time_and_pages_join_up(index):
 
 
 def test_repeats_are_listed_under_their_best_airing(index):
-    looks = [[100, 1, 0]] * 30 + [[0, 100, 0], [0, 0, 100], [1, 100, 0]]
-    store(index, [(-n, 0) for n in range(33)], looks)
+    looks = [[100, 1, 0], [0, 100, 0]] * 15 + [[0, 0, 100]]
+    store(index, [(-n, 0) for n in range(31)], looks)
     found = search(index, "cat", group_repeats=True, limit=2)
-    assert [(hit.shot_id, len(hit.repeats)) for hit in found.hits] == [("a1", 29), ("a31", 1)]
-    assert found.more and found.hits[1].repeats[0].shot_id == "a33"
+    assert [(hit.shot_id, len(hit.repeats)) for hit in found.hits] == [("a1", 14), ("a2", 14)]
+    assert found.more and found.hits[1].repeats[0].shot_id == "a4"
 
 
 def test_examples_search_and_refine(index):

@@ -154,20 +154,28 @@ def test_the_best_chains_are_those_of_all_chains(index, steps, fusion, limit, wi
         assert [on_timeline(hit)[1] for hit in hits] == best[:limit]
 
 
+def seconds_by_hour(hits, since=None, until=None):
+    """A second that a channel has twice counts once."""
+    seconds, reached = Counter(), {}
+    for hit in sorted(hits, key=lambda hit: on_timeline(hit)[1]):
+        timeline, start, end = on_timeline(hit)
+        start, end = max(start, since or 0, reached.get(timeline, 0)), min(end, until or end)
+        reached[timeline] = max(start, end)
+        for hour in range(int(start // 3600), int(end // 3600) + 1) if start < end else ():
+            name = datetime.fromtimestamp(hour * 3600, UTC).isoformat(timespec="minutes")
+            key = (hit.channel or "").casefold(), name if hit.aired_at else ""
+            seconds[key] += min(end, hour * 3600 + 3600) - max(start, hour * 3600)
+    return dict(seconds)
+
+
 @settings(max_examples=60)
 @given(QUERIES.filter(lambda query: "said" not in query), LEVELS, FILTERS)
 def test_airtime_is_the_sum_over_all_shots(index, query, least, where):
     since, until = (where[end].timestamp() if end in where else None for end in ("since", "until"))
-    matched, judged = Counter(), Counter()
-    for hit in every_shot(index, query, **where).hits:
-        _, start, end = on_timeline(hit)
-        start, end = max(start, since or start), min(end, until or end)
-        for hour in range(int(start // 3600), int(end // 3600) + 1):
-            name = datetime.fromtimestamp(hour * 3600, UTC).isoformat(timespec="minutes")
-            key = (hit.channel or "").casefold(), name if hit.aired_at else ""
-            seconds = min(end, hour * 3600 + 3600) - max(start, hour * 3600)
-            judged[key] += seconds
-            matched[key] += seconds * (hit.confidence >= least)
+    hits = every_shot(index, query, **where).hits
+    judged = seconds_by_hour(hits, since, until)
+    matched = seconds_by_hour([hit for hit in hits if hit.confidence >= least], since, until)
+    matched = dict.fromkeys(judged, 0) | matched
     request = search_request(query, min_confidence=least, **where)
     rows = engine(index).airtime(GetAirtimeRequest(search=request, time_zone="UTC")).rows
     for field, expected in (("matched_seconds", matched), ("indexed_seconds", judged)):
@@ -234,7 +242,7 @@ def test_a_new_kind_of_term_needs_only_its_class_and_a_registration(index, monke
     assert search(index, "an a with longer:20").interpretation.endswith('longer:"20"')
     assert search(index, "longer:20 then b", order="newest").hits
     rows = engine(index).airtime(GetAirtimeRequest(search=search_request("longer:20"))).rows
-    seconds = sum(hit.end - hit.start for hit in long)
+    seconds = sum(seconds_by_hour(long).values())
     assert sum(row.matched_seconds for row in rows) == pytest.approx(seconds, abs=0.1)
 
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from shotsift.client.requests import listed, timestamp
 from shotsift.core.errors import BadInputError
@@ -65,7 +66,7 @@ def remove_request(
 def _gzipped(file: GuideFile) -> bytes:
     packed, size = io.BytesIO(), 0
     try:
-        with io.BytesIO(file) if isinstance(file, bytes) else open(file, "rb") as given:
+        with io.BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as given:
             piece = given.read(_PIECE_BYTES)
             is_packed = piece.startswith(b"\x1f\x8b")
             target = packed if is_packed else gzip.GzipFile(None, "wb", 3, packed)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from shotsift.concepts.calibration import calibration_of, gains_of
 from shotsift.concepts.defaults import default_banks
+from shotsift.concepts.methods import TRAINED, kind_of
 from shotsift.concepts.phrases import centred, phrase_of
 from shotsift.concepts.similarity import NearestConcepts, WordSpace
 from shotsift.concepts.sums import concept_sum
@@ -161,3 +162,6 @@ def _explain(
         elif not (choice or keyword.is_phrase):
             notes[keyword.text] = "it was scored as a phrase"
     response.notes.extend(f"no concept is named {k!r}; {outcome}" for k, outcome in notes.items())
+    matches = (choice.match for choice in choices.values() if choice)
+    trained = dict.fromkeys(m.concept.name for m in matches if kind_of(m.bank) == TRAINED)
+    response.notes.extend(f"{name!r} is a trained concept, made from examples" for name in trained)

@@ -308,7 +308,7 @@ class WatchResponse(_message.Message):
     missed: _builtins.bool
     """Whether alerts after `after` may have been deleted for their age."""
     queries_version: _builtins.str
-    """These change when the answers of ListQueries and ListStories do. A change sends no message."""
+    """In the first message. They change with the standing queries, and with each alert or mark."""
     stories_version: _builtins.str
     @_builtins.property
     def alerts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Alert]: ...

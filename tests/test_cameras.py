@@ -1,0 +1,67 @@
+"""MJPEG cameras, and web addresses that hold no video."""
+
+import io
+import time
+from fractions import Fraction
+
+import av
+import pytest
+from airing import channel, impatient, lengths, on_air, wait_for_seconds
+from clips import hits, pictures_of, status
+from deployment import eventually
+from PIL import Image
+
+from shotsift.core.channels import Channel
+from shotsift.media.camera import timed_by_arrival
+
+
+def timed(arrivals):
+    """Returns each picture's start and end."""
+    packets = [av.Packet(b"picture") for _ in arrivals]
+    for packet in packets:
+        packet.time_base = Fraction(1, 25)
+    kept = timed_by_arrival(iter(packets), iter(arrivals).__next__)
+    return [(packet.pts / 25, (packet.pts + packet.duration) / 25) for packet in kept]
+
+
+def test_a_picture_lasts_until_the_next_arrives():
+    assert timed([7, 7.2, 10, 10, 10.4]) == [(0, 0.2), (0.2, 3), (3, 3.04), (3.04, 3.4), (3.4, 3.4)]
+
+
+@pytest.mark.parametrize("rate", [0.5, 7, 30, 60])
+def test_a_camera_keeps_time_at_any_rate(rate):
+    assert timed([n / rate for n in range(round(60 * rate) + 1)])[-1][0] == pytest.approx(
+        60, abs=0.6
+    )
+
+
+def test_a_camera_is_indexed_on_its_own_time_and_its_secrets_are_not(settings, web):
+    def parts():
+        for pixels in pictures_of("red green"):
+            Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG")
+            head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
+            yield head % jpeg.tell() + jpeg.getvalue() + b"\r\n"
+            time.sleep(0.1)
+
+    address = web.connections("/secret", parts()).replace("//", "//me:secret@")
+    settings = impatient(settings)
+    with on_air(settings, Channel("news", f"{address}|User-Agent=secret")) as log:
+        wait_for_seconds(settings, 1.7)
+    # At FFmpeg's 25 pictures a second, the two would add up to 0.8 s.
+    assert len(lengths(settings)) == 2
+    assert hits(settings, "green")[0].start > 0.6
+    assert "secret" not in str([log.warnings, status(settings), hits(settings)])
+    stored = [path.read_bytes() for path in settings.data.rglob("*") if path.is_file()]
+    assert not any(b"secret" in content for content in stored)
+
+
+def test_what_is_no_video_is_named(settings, web):
+    causes = {
+        "dash": (b'<?xml version="1.0"?>\n<MPD type="dynamic"/>', "a DASH manifest"),
+        "page": (b"<!DOCTYPE html>\n<html>", "a web page"),
+        "list": (b"#EXTM3U\n#EXTINF:-1,One\nhttp://127.0.0.1/\n", "give it to --channel-list"),
+    }
+    web.routes |= {f"/{name}": content for name, (content, _) in causes.items()}
+    settings = impatient(settings)
+    with on_air(settings, *(Channel(name, f"{web.url}/{name}") for name in causes)):
+        eventually(lambda: all(c in channel(settings, n).state for n, (_, c) in causes.items()))

@@ -30,7 +30,7 @@ def site(tmp_path, monkeypatch):
     with open_index(settings, create=True) as index:
         indexer = Indexer(index, segment_shots=8)
         indexer.register(Registration(model=MODEL, embedding_width=8, banks=[things]))
-        embeddings = random.integers(-99, 99, (20, 1, 8))
+        embeddings = random.integers(-99, 99, (20, 1, 8)).tolist()
         indexer.store([scored(n + 1, (things, [n, 0]), embedding=embeddings[n]) for n in range(20)])
         with service_of(settings, index) as api, serving(api) as site, Client(site.grpc) as client:
             site.client, site.hits, site.data = client, client.search("dog").hits, settings.data

@@ -120,7 +120,7 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
     ]
     if status.files:
         partly = status.partly_indexed_files
-        counts = f"{status.files:,}" + f", of which {partly:,} are partly indexed" * bool(partly)
+        counts = f"{status.files:,}" + f", of which {partly:,} partly indexed" * bool(partly)
         lines.append(f"Files:  {counts}" + "; --all lists them" * (not status.sources))
     if status.shots:
         kinds = (f"{kind} {status.shots_by_text[kind]:,}" for kind in KIND_NAMES.values())

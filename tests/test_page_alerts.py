@@ -130,7 +130,7 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
 def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, client, settings):
     server = ["--server", newsroom.grpc]
     newsroom.run("watch", "said:helicopter", "--name=Helicopters", "--save", *server)
-    refused = newsroom.run("watch", "said:jet", "--name=helicopters", "--save", status=2)
+    refused = newsroom.run("watch", "said:jet", "--name=helicopters", "--save", status=1)
     assert "'Helicopters'" in refused.stderr and "--replace" in refused.stderr
     with pytest.raises(ExistsError):
         client.save_query("helicopters", "said:jet")

@@ -80,6 +80,8 @@ class Log:
     def __init__(self):
         self.outcomes, self.warnings, self.errors, self.steps = {}, [], [], []
         self.found, self.text_steps = {}, []
+        self.notes = []
+        self.note = self.notes.append
         self.warn, self.fail = self.warnings.append, self.errors.append
 
     def progress(self, done_seconds, total_seconds, path):

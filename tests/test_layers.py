@@ -1,6 +1,4 @@
-"""Layers of text and of further vectors, which may come after their shots, and airings."""
-
-from datetime import UTC, datetime
+"""Layers of text and of further vectors, which may come after their shots."""
 
 import pytest
 from filling import command, file_of, flip, snapshot_of
@@ -17,7 +15,7 @@ from shotsift.indexer.repair import lacking_shots
 from shotsift.indexer.service import Indexer
 from shotsift.v1.pipeline_pb2 import ShotScores, Vectors
 from shotsift.v1.query_pb2 import GetAirtimeRequest
-from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Caption, Location, Word
+from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Caption, Word
 
 BANK = bank("things", "dog")
 
@@ -175,29 +173,6 @@ def test_further_vectors_outlast_seals_merges_and_damage(settings, index, tmp_pa
     message.vectors["a@b"].frames.append(b"ab")
     with pytest.raises(BadInputError, match="needs a name"):
         Indexer(index).store([message])
-
-
-def test_a_copy_is_another_airing_and_the_same_copy_a_correction():
-    def airings(path, seen, channel="", hour=None, gone=()):
-        places = [Location(path=path), *(Location(path=old, gone=True) for old in gone)]
-        time = {"aired_at": datetime(2026, 3, 4, hour, tzinfo=UTC)} if hour else {}
-        news = scored(1, locations=places, channel=channel, seen_micros=seen, **time).source
-        for _ in range(2):
-            Indexer(index).store([ShotScores(source=news)])
-        copies = sorted(index.snapshot().sources["a"].locations, key=lambda place: place.path)
-        return [(at.channel, at.aired_at.ToDatetime().hour) for at in copies if at.channel]
-
-    with scratch_index() as index:
-        assert airings(b"/plain-copy", 1) == []
-        assert airings(b"/x", 2, "One", 6) == [("One", 6)]
-        assert airings(b"/x", 3, "One", 7) == [("One", 7)]
-        assert airings(b"/y", 5, "Two", 9) == [("One", 7), ("Two", 9)]
-        assert airings(b"/x", 2, "One", 6) == [("One", 7), ("Two", 9)]
-        assert airings(b"/x", 6, hour=8) == [("One", 8), ("Two", 9)]
-        assert airings(b"/z", 7, gone=[b"/y"]) == [("One", 8), ("Two", 9)]
-        assert airings(b"/z", 8, "Three") == [("One", 8), ("Three", 9)]
-        Indexer(index).forget_files([b"/z"])
-        assert airings(b"/x", 9) == [("One", 8)]
 
 
 @settings(max_examples=25)

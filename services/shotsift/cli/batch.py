@@ -55,8 +55,6 @@ def read_sources(
         )
     if (arguments.aired_at or arguments.shots) and fixed:
         raise BadInputError("--aired-at and --shots are for files, not feeds or watched folders")
-    if arguments.aired_at and len(found.videos) > 1:
-        raise BadInputError(f"--aired-at is for one file, and there are {len(found.videos)}")
     lists = _shot_lists(arguments.shots, found.videos, fail) if arguments.shots else {}
     paths = list(lists) if arguments.shots else found.videos
     batch = Batch(paths, name, arguments.aired_at, lists, arguments.programme)

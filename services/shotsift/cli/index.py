@@ -16,12 +16,14 @@ from shotsift.config.groups import PipelineSettings
 EXAMPLES = """
 shotsift index ~/recordings --channel news
 shotsift index evening.mxf --channel news --aired-at 2026-03-04T18:00
+shotsift index archive/ --name-pattern '{channel}/%Y-%m-%d/%H%M' --name-zone UTC
 """
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_sources(parser, "+", "a video file, a folder, an M3U playlist, or - for standard input")
-    add_settings(parser, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *INDEX)
+    names = "name_pattern", "name_zone"
+    add_settings(parser, *names, *TEXT, *EXTRACTION, *SPEECH_MODELS, "banks", *WRITING, *INDEX)
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:

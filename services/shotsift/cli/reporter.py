@@ -58,6 +58,9 @@ class Reporter:
     def finished(self, path: Path, outcome: str) -> None:
         say(f"{path}: {outcome}")
 
+    def note(self, message: str) -> None:
+        say(f"note: {message}")
+
     def warn(self, message: str) -> None:
         say(f"warning: {message}")
 

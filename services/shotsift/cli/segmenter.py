@@ -15,8 +15,9 @@ shotsift segmenter --channel-list channels.toml --config cluster.toml
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_live_sources(parser)
+    names = "name_pattern", "name_zone"
     queueing = "max_backlog", "partitions"
-    add_settings(parser, "threads", *TEXT, *SAMPLING, "banks", *LIVE, *queueing, *SERVICE)
+    add_settings(parser, *names, "threads", *TEXT, *SAMPLING, "banks", *LIVE, *queueing, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

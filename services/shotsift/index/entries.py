@@ -50,12 +50,15 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
     retention = old.retention
     if kinds["retention"]:
         retention = RetentionState.FromString(kinds["retention"]["state"] or b"")
+    sources = _updated(old.sources, kinds["source"], Source.FromString)
     return Snapshot(
         generation=old.generation,
         meta=meta,
         banks=_updated(old.banks, kinds["bank"], Bank.FromString),
         ranges=_updated(old.ranges, kinds["range"], Range.from_bytes),
-        sources=_updated(old.sources, kinds["source"], Source.FromString),
+        sources=sources,
+        path_lookup=old.path_lookup.after(old.sources, sources, kinds["source"]),
+        fingerprint_lookup=old.fingerprint_lookup.after(old.sources, sources, kinds["source"]),
         removed=_updated(old.removed, kinds["removed"], int),
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),

@@ -1,17 +1,19 @@
 """The index as of one moment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from shotsift.core.airings import shared_id
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.checkpoints import files_named
 from shotsift.index.guide import GuideFile
+from shotsift.index.lookup import SourceLookup, by_fingerprint, by_path
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import Segment, shots_kept
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
@@ -122,6 +124,8 @@ class Snapshot:
     banks: Mapping[str, Bank] = field(default_factory=dict)
     ranges: Mapping[str, Range] = field(default_factory=dict)
     sources: Mapping[str, Source] = field(default_factory=dict)
+    path_lookup: SourceLookup[bytes] = field(default_factory=by_path, compare=False)
+    fingerprint_lookup: SourceLookup[str] = field(default_factory=by_fingerprint, compare=False)
     # When each source was removed, in microseconds since 1970.
     removed: Mapping[str, int] = field(default_factory=dict)
     # The indexers' place in each partition of the scores topic.
@@ -243,14 +247,30 @@ class Snapshot:
     def _tail_counts(self) -> Counter[tuple[str, str]]:
         return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
 
-    @cached_property
+    @property
     def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
         """Every source that is or was at each path."""
-        source_ids = defaultdict(list)
-        for source in self.sources.values():
-            for location in source.locations:
-                source_ids[location.path].append(source.source_id)
-        return dict(source_ids)
+        return self.path_lookup.of(self.sources)
+
+    @property
+    def source_ids_by_fingerprint(self) -> Mapping[str, Sequence[str]]:
+        return self.fingerprint_lookup.of(self.sources)
+
+    def airings_of(self, source: Source) -> list[Source]:
+        """Gives the stored sources that have this file's shots, with itself if it is stored."""
+        ids = self.source_ids_by_fingerprint.get(source.fingerprint, ())
+        return [self.sources[i] for i in ids if shared_id(i) == shared_id(source.source_id)]
+
+    def fullest(self, airings: Iterable[Source]) -> Source:
+        """Gives the airing that is likeliest to have every shot and layer."""
+        lost, shots = self.salvaged, self.shots_by_source
+        return max(
+            airings, key=lambda s: (shots[s.source_id], s.source_id not in lost, not s.shot_suffix)
+        )
+
+    def was_removed(self, news: Source) -> bool:
+        """Says whether this news of a source dates from before the source was removed."""
+        return news.seen_micros <= self.removed.get(news.source_id, -1)
 
     @cached_property
     def live_sources(self) -> Mapping[str, Sequence[Source]]:

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from shotsift.core.arrays import Bools
+from shotsift.core.arrays import Bools, Rows
 from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
 from shotsift.index.records import ShotKey, ShotRecord
@@ -92,17 +92,20 @@ def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
 
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:
     """Yields those sources' shots with all their layers, in batches."""
-    table = segment.table
-    wanted = np.flatnonzero(table.rows_of_sources(source_ids))
+    wanted = np.flatnonzero(segment.table.rows_of_sources(source_ids))
     for start in range(0, len(wanted), _RECORDS_AT_ONCE):
-        rows = wanted[start : start + _RECORDS_AT_ONCE]
-        records = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in rows.tolist()]
-        for name, layer in segment.layers():
-            among, places = segment.find(layer, rows)
-            assert not isinstance(places, slice)
-            for at, values in zip(np.arange(len(rows))[among], layer.values(places), strict=True):
-                records[at].layers[name] = values
-        yield records
+        yield records_at(segment, wanted[start : start + _RECORDS_AT_ONCE])
+
+
+def records_at(segment: Segment, rows: Rows) -> list[ShotRecord]:
+    table = segment.table
+    records = [ShotRecord(table.shot(row), table.thumbnail(row), {}) for row in rows.tolist()]
+    for name, layer in segment.layers():
+        among, places = segment.find(layer, rows)
+        assert not isinstance(places, slice)
+        for at, values in zip(np.arange(len(rows))[among], layer.values(places), strict=True):
+            records[at].layers[name] = values
+    return records
 
 
 def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:

@@ -9,8 +9,10 @@ from shotsift.core.errors import BadInputError, DiskFullError
 from shotsift.core.limits import DEFAULT_SEGMENT_SHOTS
 from shotsift.core.records import locations_under
 from shotsift.index.files import ArrayDict
+from shotsift.index.records import ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
+from shotsift.indexer.airings import airings_for, copy_shots, for_each_airing, shots_to_copy
 from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
@@ -21,7 +23,7 @@ from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
 from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
 from shotsift.indexer.sealing import seal_tail
-from shotsift.indexer.sources import news_in, sources_under, update_sources, was_removed
+from shotsift.indexer.sources import news_in, sources_under, update_sources
 from shotsift.indexer.tail import append_new
 from shotsift.runtime import metrics
 from shotsift.storage.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
@@ -32,6 +34,7 @@ from shotsift.v1.records_pb2 import Bank, Location, Source
 _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
 # Other writers wait for an edit, and each ends in a checkpoint.
 _SEGMENTS_AN_EDIT = 8
+_SHOTS_A_COPY = 256
 # By then, running services have let go of the files that a removal has deleted.
 _UNMAP_SECONDS = 10
 
@@ -228,19 +231,44 @@ class Indexer:
                 return set()
             for message in messages:
                 check_source(message.source)
-            news = [message for message in messages if not was_removed(edit.before, message.source)]
-            records = [checked_record(m, edit.before) for m in news if m.HasField("shot")]
+            news = [message for message in messages if not edit.before.was_removed(message.source)]
+            update_sources(edit, (news_in(edit.before, message) for message in news))
+            records, sources = self._records(edit, messages)
             if records:
                 self._index.reserve_room()
-            update_sources(edit, (news_in(edit.before, message) for message in news))
-            added = append_new(edit, self._derived.completed(edit.before, records))
+            added = append_new(edit, records)
             if journal_file or (self._journal and edit.has_changes):
-                edit.put("journal", journal_file or write_journal(edit, news), b"")
-        sources = {message.source.source_id: message.source for message in news}
+                edit.put("journal", journal_file or write_journal(edit, messages), b"")
         for shot in added:
             metrics.count_stored(sources[shot.source_id], shot)
         self.seal_if_full()
-        return {message.source.source_id for message in messages} - sources.keys()
+        closing = (m.source for m in news if m.source.fingerprint and not m.HasField("shot"))
+        for source_id in {source.source_id for source in closing}:
+            self._copy_from_airings(source_id)
+        return {m.source.source_id for m in messages} - {m.source.source_id for m in news}
+
+    def _records(
+        self, edit: Edit, messages: Sequence[ShotScores]
+    ) -> tuple[list[ShotRecord], dict[str, Source]]:
+        """Gives a record of each message's shot for each airing of it, and those airings."""
+        before, shots = edit.before, [message for message in messages if message.HasField("shot")]
+        now = edit.after() if any(message.source.fingerprint for message in shots) else before
+        wanted = [(m, found) for m in shots if (found := airings_for(now, m.source))]
+        records = self._derived.completed(before, [checked_record(m, before) for m, _ in wanted])
+        return [
+            each
+            for record, (_, airings) in zip(records, wanted, strict=True)
+            for each in for_each_airing(record, airings)
+        ], {source.source_id: source for _, airings in wanted for source in airings}
+
+    def _copy_from_airings(self, source_id: str) -> None:
+        from_id, numbers = shots_to_copy(self._index.snapshot(), source_id)
+        for start in range(0, len(numbers), _SHOTS_A_COPY):
+            with self._index.edit() as edit:
+                self._index.reserve_room()
+                copy_shots(edit, from_id, source_id, numbers[start : start + _SHOTS_A_COPY])
+                edit.needs_checkpoint |= self._journal  # The journal has only messages.
+            self.seal_if_full()
 
     def seal_if_full(self) -> None:
         if len(self._index.snapshot().tail) >= self._segment_shots:

@@ -5,16 +5,12 @@ News about a source can come in any order and more than once, so the latest `see
 
 from collections.abc import Iterable, Sequence
 
+from shotsift.core.airings import id_suffix, shared_id
 from shotsift.core.records import is_from_text_extractor, locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Location, Source
-
-
-def was_removed(snapshot: Snapshot, news: Source) -> bool:
-    """Says whether this news of a source dates from before the source was removed."""
-    return news.seen_micros <= snapshot.removed.get(news.source_id, -1)
 
 
 def news_in(snapshot: Snapshot, message: ShotScores) -> Source:
@@ -38,8 +34,22 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
             changed[source_id].CopyFrom(stored.get(source_id, Source()))
         return changed[source_id]
 
+    def other_airings(news: Source) -> list[Source]:
+        ids = {source.source_id for source in edit.before.airings_of(news)}
+        ids |= {i for i in changed if shared_id(i) == shared_id(news.source_id)}
+        return [*map(editable, sorted(ids - {news.source_id}))]
+
     for update in updates:
-        for path in _merge(editable(update.source_id), update):
+        source = editable(update.source_id)
+        others = other_airings(update) if update.fingerprint else []
+        if not source.source_id:
+            # Two segmenters at once may each take their copy for the first airing.
+            is_taken = any(not other.shot_suffix for other in others)
+            source.shot_suffix = update.shot_suffix or is_taken * id_suffix(update.source_id)
+        for one, other in *((source, o) for o in others), *((o, update) for o in others):
+            _share_text_facts(one, other)
+            _share_length(one, other)
+        for path in _merge(source, update):
             rivals = {*edit.before.source_ids_by_path.get(path, ()), *changed}
             claims = [(i, at) for i in rivals for at in editable(i).locations if at.path == path]
             claims.sort(key=lambda claim: (claim[1].seen_micros, claim[0]), reverse=True)
@@ -60,16 +70,11 @@ def _are_rivals(one: Source, other: Source) -> bool:
 def _merge(source: Source, news: Source) -> list[bytes]:
     """Returns the paths that the source newly claims. News that says nothing changes nothing."""
     is_late = news.seen_micros < source.seen_micros
-    airing = _airing_of_copy(source, news, is_late=is_late)
-    source.has_no_sound |= news.has_no_sound
-    never = {TEXT_KIND_SPEECH} if source.has_no_sound else set()
-    source.late_text[:] = sorted({*source.late_text, *news.late_text} - never)
+    _share_text_facts(source, news)
     before = source.SerializeToString()
     for fixed in ("source_id", "fingerprint", "programme", "subtitles", "address", "gap_reason"):
         setattr(source, fixed, getattr(news, fixed))
-    source.duration_seconds = max(source.duration_seconds, news.duration_seconds)
-    if news.HasField("total_shots"):
-        source.total_shots = news.total_shots
+    _share_length(source, news)
     if news.channel and not (is_late and source.channel):
         source.channel = news.channel
     if news.HasField("aired_at") and not (is_late and source.HasField("aired_at")):
@@ -89,38 +94,24 @@ def _merge(source: Source, news: Source) -> list[bytes]:
             source.locations.remove(old)
         if not new.gone:
             place = Location(path=new.path, stamp=new.stamp, seen_micros=news.seen_micros)
+            place.inode = new.inode
             source.locations.insert(0, place)
             claimed.append(new.path)
-    for place in source.locations:
-        if news.locations and place.path == news.locations[0].path:
-            _take_airing(place, airing)
     if source.SerializeToString() != before:
         source.seen_micros = max(source.seen_micros, news.seen_micros)
     return claimed
 
 
-def _airing_of_copy(source: Source, news: Source, *, is_late: bool) -> Location:
-    """Gives the channel and air time of the copy that the news is about, moved or not."""
-    if not any(map(_has_airing, source.locations)):
-        for place in source.locations:  # Format 2 kept one airing for all copies.
-            _take_airing(place, source)
-    paths = {new.path for at, new in enumerate(news.locations) if new.gone or not at}
-    known: list[Source | Location] = [place for place in source.locations if place.path in paths]
-    known.insert(0 if is_late else len(known), news)
-    airing = Location()
-    for given in known:  # The last one wins.
-        _take_airing(airing, given)
-    return airing
+def _share_length(source: Source, news: Source) -> None:
+    source.duration_seconds = max(source.duration_seconds, news.duration_seconds)
+    if news.HasField("total_shots"):
+        source.total_shots = news.total_shots
 
 
-def _has_airing(place: Location) -> bool:
-    return bool(place.channel) or place.HasField("aired_at")
-
-
-def _take_airing(place: Location, given: Source | Location) -> None:
-    place.channel = given.channel or place.channel
-    if given.HasField("aired_at"):
-        place.aired_at.CopyFrom(given.aired_at)
+def _share_text_facts(source: Source, news: Source) -> None:
+    source.has_no_sound |= news.has_no_sound
+    never = {TEXT_KIND_SPEECH} if source.has_no_sound else set()
+    source.late_text[:] = sorted({*source.late_text, *news.late_text} - never)
 
 
 def replaced_sources(snapshot: Snapshot) -> set[str]:

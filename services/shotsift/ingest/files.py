@@ -1,48 +1,41 @@
 """Takes a batch of files through the segmenter, in either mode."""
 
+import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence, Set
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from collections.abc import Callable, Sequence, Set
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.groups import SegmenterSettings
+from shotsift.core.airings import Airing
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.frames import KeptFrames
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.snapshot import SealedSegments, Snapshot
 from shotsift.indexer import retention
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.names import Reading
+from shotsift.ingest.notes import Notes, Report
 from shotsift.ingest.text import TextPasses
 from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.discovery import absolute
 from shotsift.media.files import programmes_of
 from shotsift.media.identity import stamp
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.segmenter.airings import Claim, SentSources
 from shotsift.segmenter.messages import Sampling
 from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
 from shotsift.segmenter.service import Segmenter
-from shotsift.segmenter.spans import ShotList
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
-from shotsift.v1.records_pb2 import Source
+from shotsift.v1.records_pb2 import Shot, Source
 
-Report = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Batch:
-    paths: Sequence[Path]
-    channel: str = ""
-    aired_at: datetime | None = None
-    shot_lists: Mapping[Path, ShotList] = field(default_factory=dict)
-    programme: str = ""
-    # Whether the files come from a watched folder, which offers them again at each start.
-    is_watched: bool = False
+__all__ = ["Batch", "Ingest", "Report"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +52,7 @@ class Ingest:
     store: FileStore
     lifecycle: Lifecycle
     text: TextPasses
+    note: Report = logging.getLogger(__name__).info
 
     @property
     def sampling(self) -> Sampling:
@@ -75,44 +69,61 @@ class Ingest:
         *,
         on_start: Callable[[Job], None] = lambda job: None,
         on_failure: Callable[[Path], None] = lambda path: None,
+        on_shot: Callable[[Shot], None] = lambda shot: None,
     ) -> None:
         """Segments each file, and queues it for text. Raises StoppedError on `stopping`."""
         sent: list[ShotFrames] = []
 
         def before_sending(message: ShotFrames) -> None:
             self._keep_frames(message)
+            on_shot(message.shot)
             sent.append(ShotFrames(shot=message.shot, thumbnail=message.thumbnail))
 
         output = self.output.until(stopping)
         segmenter = Segmenter(
             output, self.sampling, self.cores, self.warn, before_sending, self.decoding
         )
-        # The index may not hold them yet when a copy comes up in the same batch.
-        finished: set[str] = set()
-        for path in batch.paths:
-            if batch.is_watched and self._has_expired(path):
-                continue
-            for number, channel in self._programmes(path, batch, on_failure).items():
-                try:
-                    job = self._plan(path, number, batch)
-                    self._label(job, channel, batch.aired_at)
-                    job.source.late_text.extend(self.text.outputs)
-                    if is_copy := job.source.source_id in finished:
-                        job = replace(job, is_cut=True, moved=True, to_rescore=())
-                    on_start(job)
-                    sent.clear()
-                    # With no picture to send, text is queued first, so that the outcome names it.
-                    is_stored = job.is_cut and not job.to_rescore
-                    if is_stored and not is_copy:
-                        self.text.add(job, sent, stopping)
-                    segmenter.segment(job)
-                    if not (is_stored or is_copy):
-                        self.text.add(job, sent, stopping)
-                    finished.add(job.source.source_id)
-                    self._warn_if_expired(job)
-                except BadInputError as error:
-                    on_failure(path)
-                    self.fail(f"{error} (programme {number})" if number else str(error))
+        names, sources = batch.names(self.settings), SentSources()
+        with closing(Notes(names, self.note, self.warn)) as notes:
+            for path in batch.paths:
+                if batch.is_watched and self._has_expired(path):
+                    continue
+                reading = Reading() if batch.aired_at and not names.pattern else names.read(path)
+                claims = self._claims(path, batch, batch.claim(names, reading), on_failure)
+                for number, claim in claims.items():
+                    try:
+                        job = self._plan(path, number, batch, claim, sources)
+                        self._keep_from_expiry(job, claim, notes)
+                        job.source.late_text.extend(self.text.outputs)
+                        on_start(job)
+                        sent.clear()
+                        self._send(job, segmenter, sent, stopping)
+                        sources.add(self.snapshot(), job.source)
+                        notes.about(job, reading)
+                        self._warn_if_expired(job)
+                    except BadInputError as error:
+                        on_failure(path)
+                        self.fail(f"{error} (programme {number})" if number else str(error))
+
+    def _send(
+        self, job: Job, segmenter: Segmenter, sent: Sequence[ShotFrames], stopping: threading.Event
+    ) -> None:
+        # With no picture to send, text is queued first, so that the outcome names it.
+        is_stored = job.is_cut and not job.to_rescore
+        if is_stored and not job.is_sent:
+            self.text.add(job, sent, stopping)
+        segmenter.segment(job)
+        if not is_stored:
+            self.text.add(job, sent, stopping)
+
+    def _keep_from_expiry(self, job: Job, claim: Claim, notes: Notes) -> None:
+        """Leaves indexed shots without a date that nobody asked for, if it would remove them."""
+        stored = job.choice.source
+        if claim.time_in_name and stored and not stored.HasField("aired_at"):
+            policy = retention.policy_in_force(self.settings, self.snapshot())
+            if retention.expires_at(policy, job.source) < time.time():
+                job.source.ClearField("aired_at")
+                notes.warn(job.path, "it stays undated, as the time in its name is past retention")
 
     def _has_expired(self, path: Path) -> bool:
         with suppress(BadInputError):  # Reading it will say what is wrong.
@@ -141,45 +152,37 @@ class Ingest:
             shot, kept = message.shot, KeptFrames(self.store)
             self.lifecycle.retry(partial(kept.put, shot.source_id, shot.number, message.jpegs))
 
-    def _programmes(
-        self, path: Path, batch: Batch, on_failure: Callable[[Path], None]
-    ) -> dict[int, str]:
-        """Returns the channel of each programme to index, by the programme's number."""
+    def _claims(
+        self, path: Path, batch: Batch, claim: Claim, on_failure: Callable[[Path], None]
+    ) -> dict[int, Claim]:
+        """Returns the claim for each programme to index, by the programme's number."""
+
+        def on(channel: str, spare: str = "") -> Claim:
+            airing = Airing(channel, claim.airing.aired_at)
+            return replace(claim, airing=airing, spare_channel=spare)
+
+        channel = claim.airing.channel
         try:
             if not batch.programme and (known := known_sources(self.snapshot(), path)):
-                return {
-                    source.programme: batch.channel if len(known) == 1 else "" for source in known
-                }
+                return {s.programme: on(channel if len(known) == 1 else "") for s in known}
             names = programmes_of(path, batch.programme, self.warn)
         except BadInputError as error:
             on_failure(path)
             self.fail(str(error))
             return {}
-        if len(names) > 1 and batch.channel:
-            return {number: f"{batch.channel}/{number}" for number in names}
-        return {number: batch.channel or name for number, name in names.items()}
+        if len(names) > 1 and channel:
+            return {number: on(f"{channel}/{number}") for number in names}
+        return {number: on(channel, name) for number, name in names.items()}
 
-    def _plan(self, path: Path, programme: int, batch: Batch) -> Job:
+    def _plan(
+        self, path: Path, programme: int, batch: Batch, claim: Claim, sent: SentSources
+    ) -> Job:
         recipe = Recipe(programme, batch.shot_lists.get(path), self.settings.max_shot_seconds)
         snapshot = self.snapshot()
         try:
-            return plan(snapshot, path, recipe, self.banks)
+            return plan(snapshot, path, recipe, claim, self.banks, sent)
         except DamagedFileError:
             # A segmenter may have no access to the segments. It then sends every shot, and the
             # indexer drops those that it has.
-            return plan(Snapshot(removed=snapshot.removed), path, recipe, self.banks)
-
-    def _label(self, job: Job, channel: str, aired_at: datetime | None) -> None:
-        source, old = job.source, job.replaces
-        source.channel = channel or (old.channel if old else "")
-        if aired_at:
-            source.aired_at.FromDatetime(aired_at)
-        elif old and old.HasField("aired_at") and old.fingerprint == source.fingerprint:
-            source.aired_at.CopyFrom(old.aired_at)
-        elif old and old.HasField("aired_at"):
-            self.warn(
-                f"{job.path}: it has changed, so give its --aired-at again if that still holds"
-            )
-        stored = self.snapshot().sources.get(source.source_id)
-        if stored and channel and stored.channel not in ("", channel):
-            self.warn(f"{job.path}: this content moves from channel {stored.channel} to {channel}")
+            without_shots = replace(snapshot, sealed=SealedSegments(), tail_batches={})
+            return plan(without_shots, path, recipe, claim, self.banks, sent)

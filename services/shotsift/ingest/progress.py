@@ -24,6 +24,8 @@ class Listener(Protocol):
 
     def finished(self, path: Path, outcome: str) -> None: ...
 
+    def note(self, message: str) -> None: ...
+
     def warn(self, message: str) -> None: ...
 
     def fail(self, message: str) -> None: ...
@@ -139,6 +141,7 @@ def _outcome(file: _FileProgress, coming: Sequence[Kind]) -> str:
         return f"missing scores or captions added to {shots}"
     if file.job.is_cut:
         linked = "; linked to this path" if file.job.moved else ""
+        linked = "; added as another airing" if file.job.repeats else linked
         adding = f"; adding {' and '.join(map(_name, coming))}" if coming else ""
         return f"already indexed{linked}{adding}"
     return f"resumed; {shots} more" if file.job.stored else shots

@@ -6,7 +6,8 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class TextJob:
     seconds: float
     stopping: threading.Event
     spooled: range
+    # That of the caller, which may limit the folders that can be read.
+    context: Context = field(default_factory=copy_context)
 
 
 @dataclass
@@ -64,7 +67,7 @@ class TextPasses:
     def add(self, job: Job, sent: Sequence[ShotFrames], stopping: threading.Event) -> None:
         """Queues what a file lacks. `sent` are the shots that were just cut, without frames."""
         snapshot = self.snapshot()
-        stored = snapshot.sources.get(job.source.source_id, Source())
+        stored = snapshot.sources.get(job.stored_as, Source())
         kinds = [
             kind
             for kind in self.outputs
@@ -90,7 +93,7 @@ class TextPasses:
         while job := self._queues[kind].get():
             try:
                 with suppress(StoppedError):
-                    self._read(job)
+                    job.context.run(self._read, job)
             except BadInputError as error:
                 self.warn(f"{error}; some of its text is left out")
             finally:
@@ -130,9 +133,7 @@ class TextPasses:
     def _queue(
         self, job: Job, kind: Kind, shots: Sequence[ShotScores], stopping: threading.Event
     ) -> None:
-        stored = self.snapshot().sources.get(job.source.source_id, job.source)
-        channel = job.source.channel or stored.channel
-        language = self.settings.language_of(channel) if kind == TEXT_KIND_SPEECH else ""
+        language = self.settings.language_of(job.source.channel) if kind == TEXT_KIND_SPEECH else ""
         seconds = sum(each.shot.end_seconds - each.shot.start_seconds for each in shots)
         packed = Excerpt(shots=shots, language=language).SerializeToString()
         with self._changed:
@@ -176,9 +177,10 @@ def _stored_shots(snapshot: Snapshot, job: Job) -> dict[int, tuple[ShotFrames, s
     shots = {}
     # A segmenter that has no access to the segments has sent every shot.
     with suppress(DamagedFileError):
-        for shot, layers in snapshot.shots_of(job.source.source_id):
+        for shot, layers in snapshot.shots_of(job.stored_as):
             message = ShotFrames(shot=shot)
             message.shot.ClearField("stored_micros")
+            message.shot.source_id = job.source.source_id
             if CAPTIONS in layers and (place := snapshot.locate((shot.source_id, shot.number))):
                 message.shot.text_kinds[:] = [TEXT_KIND_CAPTIONS]
                 text = Text.FromString(place[0].message(CAPTIONS, place[1]) or b"")

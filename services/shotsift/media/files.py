@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream, choose_programmes, listed, peek, read_tables
 from shotsift.media.captions.sidecar_reading import Timing, read_sidecars
@@ -23,6 +24,7 @@ _USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 500_000, 2_000
 
 
 def check_readable(path: Path) -> None:
+    check_path(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import xxhash
 
+from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.media.captions.sidecars import sidecars
 from shotsift.media.discovery import member_files
@@ -19,6 +20,16 @@ def stamp(path: Path) -> str:
     return xxhash.xxh3_64_hexdigest(repr(facts).encode())
 
 
+def inode(path: Path) -> str:
+    """Returns a hash that survives a rename and that no copy has, or "" if there is no file."""
+    try:
+        state = path.stat()
+    except OSError:
+        return ""
+    # With the date, since a deleted file's number is soon used again.
+    return xxhash.xxh3_64_hexdigest(repr((state.st_dev, state.st_ino, state.st_mtime_ns)).encode())
+
+
 def fingerprint(path: Path) -> str:
     """Returns a hash of every byte, since an edit can be anywhere."""
     return _hash(path, member_files(path))
@@ -32,6 +43,7 @@ def _hash(path: Path, members: list[Path]) -> str:
     digest = xxhash.xxh3_64()
     try:
         for member in members:
+            check_path(member)
             with member.open("rb") as file:
                 while block := file.read(2**20):
                     digest.update(block)

@@ -2,18 +2,20 @@
 
 import os
 import time
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import xxhash
 
+from shotsift.core.airings import Airing, id_suffix, shared_id
 from shotsift.core.records import present_locations
 from shotsift.index.records import CAPTIONS, EMBEDDINGS, VECTORS
 from shotsift.index.snapshot import Snapshot
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
 from shotsift.media.files import check_readable
+from shotsift.segmenter.airings import Choice, Claim, SentSources, choose_airing
 from shotsift.segmenter.spans import ShotList, Span
 from shotsift.v1.records_pb2 import Location, Source
 
@@ -32,6 +34,13 @@ class Job:
     moved: bool = False
     # What the file was before it changed.
     replaces: Source | None = None
+    choice: Choice = Choice(Airing())
+    # The airing whose stored shots the job goes by. The indexer copies them, if it is another one.
+    stored_as: str = ""
+    # Whether an earlier file of the batch has sent all that its content lacked.
+    is_sent: bool = False
+    # If it is a new airing of content that is known, one of the others.
+    repeats: Source | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,9 @@ def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
     return all(bank in snapshot.ranges and snapshot.ranges[bank].shots == shots for bank in banks)
 
 
-def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job:
+def plan(
+    snapshot: Snapshot, path: Path, recipe: Recipe, claim: Claim, banks: Set[str], sent: SentSources
+) -> Job:
     """Plans the work for a file. It hashes all of the file unless that is known and untouched."""
     here, known = _location(path), known_sources(snapshot, path)
     update = Source(
@@ -63,45 +74,91 @@ def plan(snapshot: Snapshot, path: Path, recipe: Recipe, banks: Set[str]) -> Job
         programme=recipe.programme,
         locations=[here],
     )
-    same = [
-        source
-        for source in (known if known and not recipe.shot_list else snapshot.sources.values())
-        if (source.fingerprint, source.programme) == (update.fingerprint, update.programme)
-    ]
-    update.source_id = _source_id(snapshot, update, recipe, same)
+    same = sent.with_content(snapshot, update)
+    choice = choose_airing(same, update, claim)
+    home = choice.source
+    earlier = next(
+        (s for s, _ in _at(snapshot, here.path) if s.programme == recipe.programme), None
+    )
+    spare = earlier.channel if earlier and not home else ""
+    airing = choice.airing.over(Airing(spare or claim.spare_channel))
+
+    def is_whole(source: Source) -> bool:
+        return snapshot.is_complete(source) or sent.whole(snapshot, source.source_id) is not None
+
+    update.source_id = _source_id(update, recipe, airing, home, same, is_whole)
     # It must be later than any removal, even one by a machine whose clock is ahead.
     update.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(update.source_id, 0) + 1)
-    stored = snapshot.sources.get(update.source_id)
-    if stored is None:
-        if recipe.shot_list:
-            # The list is for this content, so its copies must not keep their other shots.
-            places = (place for source in same for place in present_locations(source))
-            update.locations.extend(place for place in places if place.path != here.path)
-        earlier = [s for s, _ in _at(snapshot, here.path) if s.programme == recipe.programme]
-        return Job(path, update, recipe.shot_list, replaces=next(iter(earlier or same), None))
+    stored = next((source for source in same if source.source_id == update.source_id), None)
+    airing.put_on(update)
+    if like := stored or home:
+        update.shot_suffix = like.shot_suffix
+    elif same:
+        update.shot_suffix = id_suffix(update.source_id)
+    update.locations.extend(_other_places(here, recipe, choice, stored))
+    job = Job(
+        path,
+        update,
+        recipe.shot_list,
+        moved=here.path not in _paths(stored),
+        replaces=None if stored else earlier,
+        choice=replace(choice, airing=airing),
+        repeats=None if like or not same else choice.previous or same[0],
+    )
+    return _with_stored_shots(job, snapshot, banks, sent)
 
-    paths = [place.path for place in stored.locations if not place.replaced_by]
-    if here.path not in paths:
-        # Checked only for a new path, so that a copy that is merely unplugged is not forgotten.
-        gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
-        update.locations.extend(Location(path=old, gone=True) for old in gone)
-    complete = snapshot.is_complete(stored)
-    is_salvaged = update.source_id in snapshot.salvaged
-    is_done = complete and every_shot_has(snapshot, banks) and not is_salvaged
-    if is_salvaged and snapshot.model:
-        banks = {*banks, EMBEDDINGS}
-    for layer in snapshot.salvaged[update.source_id].shots_by_layer if is_salvaged else ():
-        if layer == CAPTIONS or layer.startswith(VECTORS):
-            banks = {*banks, layer}
-    shots = [] if is_done else snapshot.shots_of(update.source_id)
+
+def _with_stored_shots(job: Job, snapshot: Snapshot, banks: Set[str], sent: SentSources) -> Job:
+    """Fills in what the index has, in any airing, of the job's shots."""
+    if whole := sent.whole(snapshot, job.source.source_id):
+        _take_length(job.source, whole)
+        return replace(job, is_cut=True, is_sent=True)
+    if not (airings := snapshot.airings_of(job.source)):
+        return job
+    stored = snapshot.fullest(airings)
+    if complete := snapshot.is_complete(stored):
+        _take_length(job.source, stored)
+    salvaged = snapshot.salvaged.get(stored.source_id)
+    is_done = complete and every_shot_has(snapshot, banks) and salvaged is None
+    if salvaged is not None:
+        lost = (n for n in salvaged.shots_by_layer if n == CAPTIONS or n.startswith(VECTORS))
+        banks = {*banks, *lost, *([EMBEDDINGS] if snapshot.model else ())}
+    shots = [] if is_done else snapshot.shots_of(stored.source_id)
     spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]
-    return Job(path, update, recipe.shot_list, spans, lacking, complete, here.path not in paths)
+    return replace(
+        job, stored=spans, to_rescore=lacking, is_cut=complete, stored_as=stored.source_id
+    )
+
+
+def _take_length(source: Source, whole: Source) -> None:
+    source.total_shots, source.duration_seconds = whole.total_shots, whole.duration_seconds
+
+
+def _other_places(
+    here: Location, recipe: Recipe, choice: Choice, stored: Source | None
+) -> list[Location]:
+    """Gives the places that the source takes over with the file, and those that it has lost."""
+    # A list is for the airing, so its copies must not keep their other shots.
+    left = [choice.source] if recipe.shot_list and not stored else []
+    if choice.previous is not choice.source and not choice.previous_stays:
+        left.append(choice.previous)
+    places = [at for source in left if source for at in present_locations(source)]
+    if here.path not in (paths := _paths(stored)):
+        # Checked only for a new path, so that a copy that is merely unplugged is not forgotten.
+        gone = (old for old in paths if not os.path.exists(old))  # noqa: PTH110 (bytes)
+        places += [Location(path=old, gone=True) for old in gone]
+    return [place for place in places if place.path != here.path]
+
+
+def _paths(source: Source | None) -> list[bytes]:
+    return [place.path for place in source.locations if not place.replaced_by] if source else []
 
 
 def _location(path: Path) -> Location:
     check_readable(path)
-    return Location(path=os.fsencode(absolute(path)), stamp=identity.stamp(path))
+    where = os.fsencode(absolute(path))
+    return Location(path=where, stamp=identity.stamp(path), inode=identity.inode(path))
 
 
 def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
@@ -111,14 +168,35 @@ def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
     ]
 
 
-def _source_id(snapshot: Snapshot, update: Source, recipe: Recipe, same: Sequence[Source]) -> str:
-    """Returns an id that depends on the recipe, so that two runs never mix their shots.
+def _source_id(
+    update: Source,
+    recipe: Recipe,
+    airing: Airing,
+    home: Source | None,
+    same: Sequence[Source],
+    is_whole: Callable[[Source], bool],
+) -> str:
+    """Returns an id that depends on the recipe and the airing, so that no two runs mix their shots.
 
-    A complete source keeps its id, unless a shot list or new subtitles call for another.
+    `home` is the airing's source. A whole one keeps its id, unless a shot list or new subtitles
+    call for another.
     """
-    for source in same if recipe.shot_list is None else ():
-        if snapshot.is_complete(source) and update.subtitles in ("", source.subtitles):
-            return source.source_id
+
+    def serves(source: Source) -> bool:
+        has_subtitles = update.subtitles in ("", source.subtitles)
+        return not recipe.shot_list and has_subtitles and is_whole(source)
+
     cutting = recipe.shot_list or float(recipe.max_shot_seconds)
     parts = repr((recipe.programme, cutting, update.subtitles))
-    return f"{update.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"
+    shared = f"{update.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"
+    if home and (serves(home) or shared_id(home.source_id) == shared):
+        return home.source_id
+    shared = next((shared_id(source.source_id) for source in same if serves(source)), shared)
+    taken = {source.source_id: Airing.of(source).key for source in same}
+    for source_id, key in taken.items():
+        if (shared_id(source_id), key) == (shared, airing.key):
+            return source_id
+    source_id = shared if airing == Airing() else shared + id_suffix(repr(airing.key))
+    while source_id in taken:  # By an airing that has since been corrected.
+        source_id = shared + id_suffix(source_id)
+    return source_id

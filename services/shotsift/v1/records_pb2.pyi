@@ -39,7 +39,7 @@ Global___TextKind: _TypeAlias = TextKind  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):
-    """A video file, known by its content, or an unbroken stretch of a live channel."""
+    """One airing of a video file, which is known by its content, or an unbroken stretch of a live channel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -57,9 +57,10 @@ class Source(_message.Message):
     GAP_REASON_FIELD_NUMBER: _builtins.int
     LATE_TEXT_FIELD_NUMBER: _builtins.int
     HAS_NO_SOUND_FIELD_NUMBER: _builtins.int
+    SHOT_SUFFIX_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     fingerprint: _builtins.str
-    """A hash of the file's content. source_id also stands for how the file was cut."""
+    """A hash of the file's content. source_id also stands for how the file was cut, and for the airing."""
     channel: _builtins.str
     total_shots: _builtins.int
     """Set once the segmenter has reached the end."""
@@ -77,6 +78,8 @@ class Source(_message.Message):
     """Why it does not follow on the channel's previous source, if it does not."""
     has_no_sound: _builtins.bool
     """Whether it was found to have no sound track, so that it is not opened again for speech."""
+    shot_suffix: _builtins.str
+    """Ends the id of each of its shots. It is empty for a content's first airing."""
     @_builtins.property
     def locations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Location]:
         """Where this content was seen, newest first. A message holds only the news."""
@@ -106,10 +109,11 @@ class Source(_message.Message):
         gap_reason: _builtins.str = ...,
         late_text: _abc.Iterable[Global___TextKind.ValueType] | None = ...,
         has_no_sound: _builtins.bool = ...,
+        shot_suffix: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "aired_at", b"aired_at", "total_shots", b"total_shots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_no_sound", b"has_no_sound", "late_text", b"late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots", "address", b"address", "aired_at", b"aired_at", "channel", b"channel", "duration_seconds", b"duration_seconds", "fingerprint", b"fingerprint", "gap_reason", b"gap_reason", "has_no_sound", b"has_no_sound", "late_text", b"late_text", "locations", b"locations", "programme", b"programme", "seen_micros", b"seen_micros", "shot_suffix", b"shot_suffix", "source_id", b"source_id", "subtitles", b"subtitles", "total_shots", b"total_shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__total_shots: _TypeAlias = _typing.Literal["total_shots"]  # noqa: Y015
     _WhichOneofArgType__total_shots: _TypeAlias = _typing.Literal["_total_shots", b"_total_shots"]  # noqa: Y015
@@ -126,8 +130,7 @@ class Location(_message.Message):
     REPLACED_BY_FIELD_NUMBER: _builtins.int
     GONE_FIELD_NUMBER: _builtins.int
     SEEN_MICROS_FIELD_NUMBER: _builtins.int
-    CHANNEL_FIELD_NUMBER: _builtins.int
-    AIRED_AT_FIELD_NUMBER: _builtins.int
+    INODE_FIELD_NUMBER: _builtins.int
     path: _builtins.bytes
     """Absolute, in the file system's own bytes."""
     stamp: _builtins.str
@@ -137,10 +140,8 @@ class Location(_message.Message):
     gone: _builtins.bool
     """In a message: the file is no longer here, so the index should forget this place."""
     seen_micros: _builtins.int
-    channel: _builtins.str
-    """Set by the indexer: the airing that this copy was given. The source has the latest one."""
-    @_builtins.property
-    def aired_at(self) -> _timestamp_pb2.Timestamp: ...
+    inode: _builtins.str
+    """Stays the same when the file is renamed, but not when it is copied."""
     def __init__(
         self,
         *,
@@ -149,12 +150,11 @@ class Location(_message.Message):
         replaced_by: _builtins.str = ...,
         gone: _builtins.bool = ...,
         seen_micros: _builtins.int = ...,
-        channel: _builtins.str = ...,
-        aired_at: _timestamp_pb2.Timestamp | None = ...,
+        inode: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "gone", b"gone", "path", b"path", "replaced_by", b"replaced_by", "seen_micros", b"seen_micros", "stamp", b"stamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "inode", b"inode", "path", b"path", "replaced_by", b"replaced_by", "seen_micros", b"seen_micros", "stamp", b"stamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,9 @@ import logging
 import math
 import threading
 from collections.abc import Iterable
+from operator import itemgetter
 
+from shotsift.core.airings import shared_id
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.chunks import stored_chunks
 from shotsift.index.snapshot import Snapshot
@@ -22,9 +24,12 @@ def delete_unclaimed(files: FileStore, snapshot: Snapshot, now_seconds: float) -
 
     What was written after a removal is spared, since the file may be on its way back in.
     """
+    claimed = set(map(shared_id, snapshot.sources))
+    # Of a file's airings, the one that was removed last counts.
+    removed = {shared_id(i): at for i, at in sorted(snapshot.removed.items(), key=itemgetter(1))}
     for kind in (FRAMES_FOLDER, RECORDINGS_FOLDER) if snapshot.meta else ():
-        for source_id in files.folders(kind) - snapshot.sources.keys():
-            removed_seconds = snapshot.removed.get(source_id, 0) / 1e6
+        for source_id in files.folders(kind) - claimed:
+            removed_seconds = removed.get(source_id, 0) / 1e6
             before = max(removed_seconds, now_seconds - _UNCLAIMED_SECONDS)
             written = files.listing(f"{kind}/{source_id}")
             files.delete(name for name, when in written.items() if when <= before)

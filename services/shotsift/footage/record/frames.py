@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from google.protobuf.message import DecodeError
 
+from shotsift.core.airings import shared_id
 from shotsift.core.errors import BadInputError
 from shotsift.storage.checksums import DamagedFileError, with_checksum
 from shotsift.storage.file_store import FileStore, MissingFileError
@@ -42,5 +43,5 @@ def read_frames(files: FileStore, name: str) -> list[bytes]:
 
 
 def _name(source_id: str, shot_number: int) -> str:
-    folder = source_folder(FRAMES_FOLDER, source_id)
+    folder = source_folder(FRAMES_FOLDER, shared_id(source_id))  # One set serves every airing.
     return f"{folder}/{shot_number // _SHOTS_A_FOLDER}/{shot_number}"

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import weightless_text
 from clips import COLOURS, ColourScorer, clip, hits, index_files, pictures_of, status
+from feeds import broadcast, multiplex
 from filling import command, file_of, flip, snapshot_of
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
@@ -327,3 +328,15 @@ def test_each_file_is_in_the_airing_that_it_was_last_given(original, steps):
         groups = {each: sorted(n for n in told if told[n] == each) for each in told.values()}
         assert airings(settings) == sorted((" ".join(some), *e) for e, some in groups.items())
         assert frames == 3
+
+
+def test_each_programme_of_a_multiplex_has_its_own_airings(settings, tmp_path):
+    pieces = multiplex(broadcast(2, seconds=1), broadcast(1, seconds=2, clock=9000, seed=1))
+    (a := tmp_path / "a.ts").write_bytes(b"".join(piece for _, piece in pieces))
+    index_files(settings, a, programme="all", channel="Mux", aired_at=at(6))
+    index_files(settings, copy_of(a, "plain.ts"), programme="all")
+    assert not index_files(
+        settings, copy_of(a, "b.ts"), programme="2", aired_at=at(9)
+    ).frames_scored
+    expected = [("a plain", "Mux/1", 6), ("a plain", "Mux/2", 6), ("b", "Name 2", 9)]
+    assert airings(settings) == expected

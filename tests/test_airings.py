@@ -254,7 +254,7 @@ def test_what_damage_took_from_one_airing_comes_back_from_another(settings, a):
     settings = replace(settings, segment_shots=3)
     index_files(settings, a, channel="One")
     index_files(settings, copy_of(a, "b.mp4"), channel="Two")
-    flip(file_of(settings, "embeddings"))
+    flip(settings.data / file_of(settings, "embeddings"))
     command(settings, "verify", "--repair", "--no-backup")
     assert contents(settings, "One") != contents(settings, "Two")
     assert index_files(settings, a).frames_scored == 0
@@ -332,7 +332,7 @@ def test_each_file_is_in_the_airing_that_it_was_last_given(original, steps):
 
 def test_each_programme_of_a_multiplex_has_its_own_airings(settings, tmp_path):
     pieces = multiplex(broadcast(2, seconds=1), broadcast(1, seconds=2, clock=9000, seed=1))
-    (a := tmp_path / "a.ts").write_bytes(b"".join(piece for _, piece in pieces))
+    (a := tmp_path / "a.ts").write_bytes(b"".join(pieces))
     index_files(settings, a, programme="all", channel="Mux", aired_at=at(6))
     index_files(settings, copy_of(a, "plain.ts"), programme="all")
     assert not index_files(

@@ -65,7 +65,15 @@ def _run_live(
     def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
         # A folder that has no channel of its own goes by its path.
         name = "" if channel.name == channel.source else channel.name
-        ingest.files(Batch(paths, name, programme=channel.programme, is_watched=True), stopping)
+        batch = Batch(
+            paths,
+            name,
+            programme=channel.programme,
+            is_watched=True,
+            name_pattern=channel.name_pattern,
+            name_zone=channel.name_zone,
+        )
+        ingest.files(batch, stopping)
 
     options = LiveOptions(
         ingest.sampling,

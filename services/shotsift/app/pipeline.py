@@ -158,6 +158,7 @@ class Pipeline:
             index.files,
             self._services.lifecycle,
             text,
+            listener.note,
         )
         take_files = partial(
             ingest.files, batch, closed, on_start=progress.start, on_failure=progress.give_up

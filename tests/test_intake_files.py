@@ -117,7 +117,12 @@ def test_no_file_leads_a_segmenter_outside(desk, inbox):
     def hls(*lines):
         return "\n".join(["#EXTM3U", "#EXT-X-TARGETDURATION:2", *lines, "#EXT-X-ENDLIST\n"])
 
-    out, part = "../../private/a.ts", ("#EXTINF:2,", ".own")
+    def master(kind):
+        rendition = f'#EXT-X-MEDIA:TYPE={kind},GROUP-ID="g",NAME="en",URI=".r"'
+        return hls(rendition, f'#EXT-X-STREAM-INF:BANDWIDTH=1,{kind}="g"', ".v")
+
+    out = "../../private/a.ts"
+    part, away = ("#EXTINF:2,", ".own"), ("#EXTINF:2,", out)
     cases = {
         "file link": {"v.ts": private / "a.ts"},
         "folder link": {"more": private},
@@ -129,6 +134,8 @@ def test_no_file_leads_a_segmenter_outside(desk, inbox):
         "address": {"v.m3u8": hls("#EXTINF:2,", (private / "a.ts").as_uri())},
         "map": {"v.m3u8": hls(f'#EXT-X-MAP:URI="{out}"', *part), ".own": film},
         "key": {"v.m3u8": hls(f'#EXT-X-KEY:METHOD=AES-128,URI="{out}"', *part), ".own": film},
+        "sound": {"v.m3u8": master("AUDIO"), ".own": film, ".v": hls(*part), ".r": hls(*away)},
+        "words": {"v.m3u8": master("SUBTITLES"), ".own": film, ".v": hls(*part), ".r": hls(*away)},
         "misnamed": {"v.ts": hls("#EXTINF:2,", out)},
         "list": {"v.m3u": f"{out}\n"},
         "concat": {"v.mp4": "ffconcat version 1.0\nfile next\n", "next": private / "a.ts"},

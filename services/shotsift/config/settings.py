@@ -77,7 +77,8 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 
 def _from_file(file: Path) -> dict[str, Any]:
-    values, table = {}, read_toml(file)
+    values: dict[str, Any] = {}
+    table = read_toml(file)
     table.pop(CHANNELS_KEY, None)
     for key, value in table.items():
         name = key.lower().replace("-", "_")
@@ -101,7 +102,7 @@ def _from_file(file: Path) -> dict[str, Any]:
 
 def _folders(value: object, file: Path) -> tuple[Path, ...]:
     """In a list, a folder's name may have a comma."""
-    listed = value if isinstance(value, list) else [value]
+    listed: list[Any] = value if isinstance(value, list) else [value]
     try:
         if not all(isinstance(name, str) for name in listed):
             raise ValueError

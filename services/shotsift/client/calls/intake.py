@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from typing import Self
 
 from shotsift.client.calls.base import Calls
-from shotsift.client.requests import Folder, Time, timestamp
+from shotsift.client.requests import Folder, timestamp
 from shotsift.core.channels import is_feed
 from shotsift.core.errors import BadInputError
+from shotsift.core.times import Time
 from shotsift.v1 import intake_pb2 as pb
 
 
@@ -148,7 +149,9 @@ def _removal(
         raise BadInputError("give either a path, a channel or an id")
     if path is not None:
         return pb.RemoveSourceRequest(action=action, path=_server_path(path))
-    return pb.RemoveSourceRequest(action=action, channel=channel or None, id=id or None)
+    if channel:
+        return pb.RemoveSourceRequest(action=action, channel=channel)
+    return pb.RemoveSourceRequest(action=action, id=id)
 
 
 def _server_path(path: Folder) -> bytes:

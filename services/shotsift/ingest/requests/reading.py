@@ -12,9 +12,11 @@ from shotsift.core.allowed_folders import AllowedFolders
 from shotsift.core.confinement import confined
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.requests.playlists import check_playlist
 from shotsift.ingest.requests.tally import Tally
 from shotsift.media.discovery import discover
 from shotsift.segmenter.live.folder import WatchedFolder
+from shotsift.segmenter.planning import Job
 from shotsift.v1.intake_pb2 import Intake, StoredIntake
 
 
@@ -52,6 +54,7 @@ class Reading:
         except Exception as error:
             # Requests outlast a restart, so one that ended the service would do so for ever.
             logging.getLogger(__name__).exception("a request failed")
+            self.tally.give_up()
             self._fail(f"{self._path}: reading failed with {type(error).__name__}")
         finally:
             self.tally.end()
@@ -80,9 +83,13 @@ class Reading:
         )
         tally.begin(paths)
         self._ingest.files(
-            batch, stopping, on_start=tally.start, on_shot=tally.count, on_failure=tally.give_up
+            batch, stopping, on_start=self._start, on_shot=tally.count, on_failure=tally.give_up
         )
         tally.end()
+
+    def _start(self, job: Job) -> None:
+        check_playlist(job.path)
+        self.tally.start(job)
 
     def _warn(self, message: str) -> None:
         self.tally.warn(message)

@@ -49,9 +49,10 @@ class Tally:
             self._seconds_read = shot.end_seconds
             self._unstored[shot.source_id] = self._unstored[shot.source_id][0], shot.number
 
-    def give_up(self, path: Path) -> None:
+    def give_up(self, path: Path | None = None) -> None:
+        """Waits no longer for the file, which by default is the one in hand."""
         with self._lock:
-            if self._job and self._job.path == path:
+            if self._job and path in (None, self._job.path):
                 self._unstored.pop(self._job.source.source_id, None)
 
     def end(self) -> None:

@@ -1,0 +1,54 @@
+"""Checks all that a saved HLS playlist names, before any of it is indexed.
+
+Indexing reads only some of it. A clip, or the scoring of a new bank, may later read the rest,
+such as a separate sound track, and is not confined.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from shotsift.core.confinement import check_path
+from shotsift.core.errors import BadInputError
+from shotsift.media.byte_stream import peek
+from shotsift.media.fetching import Fetcher, file_chunks, local_path
+from shotsift.media.hls_parts import PartFetcher
+from shotsift.media.hls_playlist import MediaSegment, is_playlist
+from shotsift.media.transport import HEAD_BYTES
+
+
+def check_playlist(path: Path) -> None:
+    """Does nothing for a file of any other kind."""
+    with closing(file_chunks(path)) as chunks:
+        if not is_playlist(peek(chunks, HEAD_BYTES)[0]):
+            return
+    root = path.absolute().as_uri()
+    fetcher = PartFetcher(Fetcher(str(path), root))
+    waiting: list[tuple[str, Mapping[str, str]]] = [(root, {})]
+    seen = {path.absolute()}
+    while waiting:
+        address, variables = waiting.pop()
+        try:
+            playlist = fetcher.playlist(address, variables)
+        except BadInputError:
+            continue  # Nothing else can read it either.
+        for part in {part for segment in playlist.segments for part in _parts(segment)}:
+            _check(part)
+        for variant in playlist.variants:
+            for each in (variant, *variant.sounds, *variant.subtitles):
+                if (place := _check(each.address)) and place not in seen:
+                    seen.add(place)
+                    waiting.append((each.address, playlist.variables))
+
+
+def _parts(segment: MediaSegment) -> Iterator[str]:
+    header = segment.header
+    yield from (part.address for part in (segment, segment.key, header, header and header.key) if part)
+
+
+def _check(address: str) -> Path | None:
+    """A saved playlist is never followed to any other kind of address."""
+    if address.partition(":")[0].lower() != "file":
+        return None
+    check_path(path := local_path(address))
+    return path

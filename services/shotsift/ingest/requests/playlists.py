@@ -16,6 +16,9 @@ from shotsift.media.hls_parts import PartFetcher
 from shotsift.media.hls_playlist import MediaSegment, is_playlist
 from shotsift.media.transport import HEAD_BYTES
 
+# The deepest that is read: a playlist, its sound's playlist, and a variant of that.
+_LEVELS = 3
+
 
 def check_playlist(path: Path) -> None:
     """Does nothing for a file of any other kind."""
@@ -23,32 +26,33 @@ def check_playlist(path: Path) -> None:
         if not is_playlist(peek(chunks, HEAD_BYTES)[0]):
             return
     root = path.absolute().as_uri()
-    fetcher = PartFetcher(Fetcher(str(path), root))
-    waiting: list[tuple[str, Mapping[str, str]]] = [(root, {})]
-    seen = {path.absolute()}
-    while waiting:
-        address, variables = waiting.pop()
-        try:
-            playlist = fetcher.playlist(address, variables)
-        except BadInputError:
-            continue  # Nothing else can read it either.
-        for part in {part for segment in playlist.segments for part in _parts(segment)}:
-            _check(part)
-        for variant in playlist.variants:
-            for each in (variant, *variant.sounds, *variant.subtitles):
-                if (place := _check(each.address)) and place not in seen:
-                    seen.add(place)
-                    waiting.append((each.address, playlist.variables))
+    _check_below(PartFetcher(Fetcher(str(path), root)), root, {}, _LEVELS)
+
+
+def _check_below(
+    fetcher: PartFetcher, address: str, variables: Mapping[str, str], levels: int
+) -> None:
+    try:
+        playlist = fetcher.playlist(address, variables)
+    except BadInputError:
+        return  # Nothing else can read it either.
+    for part in {part for segment in playlist.segments for part in _parts(segment)}:
+        _check(part)
+    below = {each.address for v in playlist.variants for each in (v, *v.sounds, *v.subtitles)}
+    for named in below:
+        _check(named)
+        if levels > 1:
+            _check_below(fetcher, named, playlist.variables, levels - 1)
 
 
 def _parts(segment: MediaSegment) -> Iterator[str]:
     header = segment.header
-    yield from (part.address for part in (segment, segment.key, header, header and header.key) if part)
+    yield from (
+        part.address for part in (segment, segment.key, header, header and header.key) if part
+    )
 
 
-def _check(address: str) -> Path | None:
+def _check(address: str) -> None:
     """A saved playlist is never followed to any other kind of address."""
-    if address.partition(":")[0].lower() != "file":
-        return None
-    check_path(path := local_path(address))
-    return path
+    if address.partition(":")[0].lower() == "file":
+        check_path(local_path(address))

@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import { button, confirmed, element, empty, formDialog, notes, say } from "./dom.js";
 import { count, counted, moment } from "./format.js";
+import { guideButton } from "./guide.js";
 import { onStatus } from "./health.js";
 import { askForSource } from "./sources_form.js";
 
@@ -122,5 +123,5 @@ export async function sourcesView(signal) {
   await refresh();
   // The page's banner tells of a server that does not answer.
   onStatus(() => refresh().catch(() => {}), signal);
-  return [element("div", { ariaLive: "off" }, element("div.row", {}, add, remove), list, vacancy, more, element("h2", {}, "What the operator allows"), allowed)];
+  return [element("div", { ariaLive: "off" }, element("div.row", {}, add, guideButton(), remove), list, vacancy, more, element("h2", {}, "What the operator allows"), allowed)];
 }

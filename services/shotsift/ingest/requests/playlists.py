@@ -10,11 +10,9 @@ from pathlib import Path
 
 from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
-from shotsift.media.byte_stream import peek
 from shotsift.media.fetching import Fetcher, file_chunks, local_path
 from shotsift.media.hls_parts import PartFetcher
 from shotsift.media.hls_playlist import MediaSegment, is_playlist
-from shotsift.media.transport import HEAD_BYTES
 
 # The deepest that is read: a playlist, its sound's playlist, and a variant of that.
 _LEVELS = 3
@@ -23,7 +21,7 @@ _LEVELS = 3
 def check_playlist(path: Path) -> None:
     """Does nothing for a file of any other kind."""
     with closing(file_chunks(path)) as chunks:
-        if not is_playlist(peek(chunks, HEAD_BYTES)[0]):
+        if not is_playlist(next(chunks, b"")):
             return
     root = path.absolute().as_uri()
     _check_below(PartFetcher(Fetcher(str(path), root)), root, {}, _LEVELS)

@@ -11,6 +11,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -82,6 +83,19 @@ class Redis(Server):
         self.url = f"redis://127.0.0.1:{port}"
 
 
+@dataclass(frozen=True)
+class Quorum:
+    """What the nodes of one Kafka cluster share."""
+
+    controller_ports: Sequence[int]
+    cluster_id: str
+
+    @classmethod
+    def of(cls, nodes: int) -> Self:
+        cluster_id = base64.b32encode(uuid.uuid4().bytes).decode()[:21] + "A"
+        return cls([free_port() for _ in range(nodes)], cluster_id)
+
+
 class Kafka(Server):
     """One node in KRaft mode. `listeners` adds to its plain one, as NAME://127.0.0.1:PORT."""
 
@@ -90,23 +104,27 @@ class Kafka(Server):
         folder: Path,
         properties: Sequence[str] = (),
         listeners: Sequence[str] = (),
+        quorum: Quorum | None = None,
+        node: int = 1,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        port, controller = free_port(), free_port()
+        quorum = quorum or Quorum.of(1)
+        port, controller = free_port(), quorum.controller_ports[node - 1]
+        voters = [f"{n}@127.0.0.1:{p}" for n, p in enumerate(quorum.controller_ports, 1)]
         self.address = f"127.0.0.1:{port}"
         public = ",".join([f"PLAINTEXT://{self.address}", *listeners])
         file = folder / "server.properties"
         lines = [
             "process.roles=broker,controller",
-            "node.id=1",
-            f"controller.quorum.voters=1@127.0.0.1:{controller}",
+            f"node.id={node}",
+            f"controller.quorum.voters={','.join(voters)}",
             "controller.listener.names=CONTROLLER",
             f"listeners={public},CONTROLLER://127.0.0.1:{controller}",
             f"advertised.listeners={public}",
             "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
             f"log.dirs={folder / 'data'}",
             "auto.create.topics.enable=false",
-            "offsets.topic.replication.factor=1",
+            f"offsets.topic.replication.factor={len(voters)}",
             "offsets.topic.num.partitions=1",
             "group.initial.rebalance.delay.ms=0",
             "group.min.session.timeout.ms=1000",
@@ -123,8 +141,7 @@ class Kafka(Server):
             *("-cp", f"{FETCHED / 'kafka'}/*"),
         ]
         if not (folder / "data").exists():
-            cluster_id = base64.b32encode(uuid.uuid4().bytes).decode()[:21] + "A"
-            setup = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", str(file)]
+            setup = ["kafka.tools.StorageTool", "format", "-t", quorum.cluster_id, "-c", str(file)]
             subprocess.run([*java, *setup], check=True, stdout=subprocess.DEVNULL)
         super().__init__(folder, port, [*java, "kafka.Kafka", file])
 

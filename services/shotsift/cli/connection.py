@@ -23,7 +23,7 @@ def connect(settings: ClientSettings) -> Client:
 
 
 @contextmanager
-def open_api(settings: Settings) -> Iterator[Api]:
+def open_api(settings: Settings, *, create: bool = False) -> Iterator[Api]:
     if settings.server:
         with connect(settings) as client:
             yield client.api
@@ -31,8 +31,8 @@ def open_api(settings: Settings) -> Iterator[Api]:
     from shotsift.app.querying import make_engine, make_service
     from shotsift.app.storage import index_place, open_index
 
-    with open_index(settings) as index:
-        if not index.snapshot().meta:
+    with open_index(settings, create=create) as index:
+        if not (create or index.snapshot().meta):
             say(f"note: there is no index in {index_place(settings)} yet")
         engine = make_engine(settings, index, long_running=False)
         with closing(make_service(settings, index, engine, dict)) as query_service:

@@ -62,6 +62,9 @@ class _CommandParser(ArgumentParser):
             command, self._module = importlib.import_module(self._module), ""
             self._examples = command.EXAMPLES
             command.add_arguments(self)
+            # For a command whose list of positionals may have options in its midst.
+            if getattr(command, "INTERMIXED", False):
+                return self.parse_known_intermixed_args(*arguments, **options)
         return super().parse_known_args(*arguments, **options)
 
     def format_help(self) -> str:

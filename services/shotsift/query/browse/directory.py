@@ -10,6 +10,7 @@ import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.core.errors import NotFoundError
+from shotsift.core.limits import AIR_SECONDS
 from shotsift.core.records import present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.records_pb2 import Source
@@ -20,8 +21,8 @@ Filed = tuple[bytes, str]
 
 def filed(source: Source, path: bytes) -> Filed:
     """The airings of one path go by their air times."""
-    moment = source.aired_at.ToJsonString() if source.HasField("aired_at") else ""
-    return path + f"\0{moment}\0{source.source_id}".encode(), source.source_id
+    moment = source.aired_at.seconds - AIR_SECONDS.start
+    return path + f"\0{moment:012}\0{source.source_id}".encode(), source.source_id
 
 
 class ChannelSources:

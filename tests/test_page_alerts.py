@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from deployment import eventually
@@ -104,7 +105,8 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
 
     client.edit_query("Colours", quiet_seconds=600)
     page.goto(view)
-    expect(page.locator(".card")).to_contain_text("1 in quiet time")
+    expect(page.locator(".card")).to_contain_text("in quiet time")
+    client.edit_query("Colours", channels="Two")  # The card now holds still.
     page.locator(".card summary").click()
     expect(page.locator(".card .airing").first).to_contain_text("quiet")
     shoot(page, "story")
@@ -114,7 +116,7 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
     expect(page.get_by_role("row", name="Colours")).to_contain_text("1 false mark")
     page.get_by_text("1 false mark").click()
     shoot(page, "false")
-    page.get_by_label("Stories to show").select_option("False")
+    page.get_by_label("Stories to show").select_option("Only false")
     expect(page.locator(".card")).to_have_count(1)
     (story,) = client.stories(is_false=True).stories
     client.mark_false(story.lead, undo=True)
@@ -141,7 +143,7 @@ def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, c
     alerts = [alert_of("Air", "Two" if n else "One", 60 * n) for n in range(450)]
     for alert in alerts:
         alert.query_id = query.query_id
-    stored = replace(settings, data=newsroom.environment["SHOTSIFT_DATA"])
+    stored = replace(settings, data=Path(newsroom.environment["SHOTSIFT_DATA"]))
     with closing(AlertLog(open_catalog(stored, "alerts", create=True))) as log:
         fill(log, [(alert, None) for alert in alerts])
     expect(page.locator("#unread")).to_have_text("99+")

@@ -181,6 +181,14 @@ def test_an_edit_keeps_the_stories_and_skips_no_shot_and_repeats_none(desk):
     assert [(s.name, s.size) for s in desk.client.stories("Blazes").stories] == [("Blazes", 2)]
 
 
+def test_a_query_keeps_its_titles(desk):
+    desk.client.save_query("fires", "cat", titles="News")
+    assert desk.client.edit_query("fires", quiet_seconds=1).titles == ["News"]
+    assert desk.air(1) is None
+    desk.client.edit_query("fires", titles=())
+    assert desk.air(2)
+
+
 def test_an_edit_of_a_stale_copy_or_to_a_taken_name_is_refused(desk):
     desk.client.save_query("fires", "cat"), desk.client.save_query("dogs", "dog")
     copy = desk.client.queries()[1]

@@ -35,7 +35,8 @@ class AlertLog:
         self._values: dict[str, bytes] = {}
         self._alerts: list[Alert] = []
         self._keys: set[tuple[str, str, int]] = set()
-        self._stories = StoryIndex()
+        # Made on first use, since a command that only follows the log has no need of it.
+        self._stories: StoryIndex | None = None
 
     def progress(self) -> AlertProgress:
         with self._changed:
@@ -52,7 +53,7 @@ class AlertLog:
         return (query_id, source_id, shot_number) in self._keys
 
     def is_false(self, story_id: int) -> bool:
-        story = self._stories.by_id.get(story_id)
+        story = (self._stories or self._indexed()).by_id.get(story_id)
         return story is not None and story.is_false
 
     def latest(self) -> Sequence[Alert]:
@@ -70,7 +71,7 @@ class AlertLog:
         """Holds the log still while its stories are read."""
         with self._changed:
             self._refresh()
-            yield self._stories
+            yield self._indexed()
 
     def after(self, alert_id: int, limit: int, wait_seconds: float) -> tuple[list[Alert], bool]:
         """Returns the alerts after an id, and whether some in between may have been deleted."""
@@ -161,33 +162,37 @@ class AlertLog:
         update = self._catalog.changes_since(self._revision)
         self._revision = update.revision
         if update.is_whole:
-            self._values, self._alerts, self._keys, self._stories = {}, [], set(), StoryIndex()
+            self._values, self._alerts, self._keys, self._stories = {}, [], set(), None
         news = []
         for key, value in update.changes.items():
             if key.startswith("alert/") and value:
                 alert = Alert.FromString(value)
                 if (at := _position(self._alerts, alert.alert_id)) is None:
                     news.append(alert)
-                else:
+                elif self._stories:
                     self._stories.mark(self._alerts[at], is_false=alert.marked_false)
+                else:
+                    self._alerts[at].marked_false = alert.marked_false
             elif value is not None:
                 self._values[key] = value
         if news:
             self._take(sorted(news, key=_id_of))
-        self._stories.post()
+        if self._stories:
+            self._stories.post()
 
     def _take(self, news: list[Alert]) -> None:
         every = self._alerts + news
-        for alert in news:
-            self._keys.add(_key_of(alert))
-            if alert.story_id:
-                self._stories.add(alert)
-        for alert in every[: -self._kept]:
-            self._keys.discard(_key_of(alert))
-            if alert.story_id:
-                self._stories.drop(alert)
+        self._keys.update(map(_key_of, news))
+        self._keys.difference_update(map(_key_of, dropped := every[: -self._kept]))
+        if self._stories:
+            self._stories.update(news, dropped)
         self._alerts = every[-self._kept :]
         self._changed.notify_all()
+
+    def _indexed(self) -> StoryIndex:
+        with self._changed:
+            self._stories = self._stories or StoryIndex(self._alerts)
+            return self._stories
 
     def _count(self, key: str) -> int:
         return int(self._values.get(key, 0))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from shotsift.core.arrays import Floats
+from shotsift.core.wording import may_be_same_words
 from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import REPEAT_COSINE
@@ -69,4 +70,5 @@ def is_same_footage(one: Hit, other: Hit, snapshot: Snapshot) -> bool:
     if not may_repeat(one, other):
         return False
     first, second = embedding_of(one, snapshot), embedding_of(other, snapshot)
-    return first is not None and second is not None and bool(first @ second > REPEAT_COSINE)
+    is_alike = first is not None and second is not None and first @ second > REPEAT_COSINE
+    return bool(is_alike) and may_be_same_words(one, other)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from shotsift.alerts.directory import query_id_of
@@ -42,38 +43,22 @@ class Story:
 class StoryIndex:
     """After changes, call `post` before reading. It is not thread-safe."""
 
-    def __init__(self) -> None:
+    def __init__(self, alerts: Iterable[Alert]) -> None:
         self.by_id: dict[int, Story] = {}
         # By the id of a marked alert: how many matches it has held back.
         self.held_back = Counter[int]()
         self._by_posted_id: dict[int, Story] = {}
         self._postings = defaultdict[str, dict[Any, list[int]]](dict)
         self._changed: list[Story] = []
+        self.update(alerts, ())
+        self.post()
 
-    def add(self, alert: Alert) -> None:
-        if not (story := self.by_id.get(alert.story_id)):
-            story = self.by_id[alert.story_id] = Story(sys.intern(query_id_of(alert)), [], alert)
-            self._changed.append(story)
-        self._unpost(story)
-        story.alerts.append(alert)
-        story.strongest = max(alert, story.strongest, key=_confidence)
-        story.last_sent_id = story.last_sent_id if alert.held else alert.alert_id
-        story.marked += (alert,) * alert.marked_false
-        if (channel := alert.hit.channel.casefold()) not in story.channels:
-            story.channels += (sys.intern(channel),)
-        if (hour := int(seconds_of(alert) // _HOUR_SECONDS)) not in story.hours:
-            story.hours += (hour,)
-        self._count(story, alert, 1)
-
-    def drop(self, oldest: Alert) -> None:
-        self._unpost(story := self.by_id[oldest.story_id])
-        del story.alerts[0]
-        story.marked = tuple(alert for alert in story.marked if alert is not oldest)
-        self._count(story, oldest, -1)
-        if not story.alerts:
-            del self.by_id[oldest.story_id]
-        elif story.strongest is oldest:
-            story.strongest = max(reversed(story.alerts), key=_confidence)
+    def update(self, added: Iterable[Alert], dropped: Iterable[Alert]) -> None:
+        """Takes both oldest first. A match that was too short is in no story."""
+        for alert in filter(attrgetter("story_id"), added):
+            self._add(alert)
+        for alert in filter(attrgetter("story_id"), dropped):
+            self._drop(alert)
 
     def mark(self, alert: Alert, *, is_false: bool) -> None:
         self._unpost(story := self.by_id[alert.story_id])
@@ -113,6 +98,31 @@ class StoryIndex:
         narrowest = min(filters, key=lambda lists: sum(map(len, lists)))
         merged = heapq.merge(*map(backwards, narrowest), reverse=True)
         return (self._by_posted_id[posted_id] for posted_id, _ in groupby(merged))
+
+    def _add(self, alert: Alert) -> None:
+        if not (story := self.by_id.get(alert.story_id)):
+            story = self.by_id[alert.story_id] = Story(sys.intern(query_id_of(alert)), [], alert)
+            self._changed.append(story)
+        self._unpost(story)
+        story.alerts.append(alert)
+        story.strongest = max(alert, story.strongest, key=_confidence)
+        story.last_sent_id = story.last_sent_id if alert.held else alert.alert_id
+        story.marked += (alert,) * alert.marked_false
+        if (channel := alert.hit.channel.casefold()) not in story.channels:
+            story.channels += (sys.intern(channel),)
+        if (hour := int(seconds_of(alert) // _HOUR_SECONDS)) not in story.hours:
+            story.hours += (hour,)
+        self._count(story, alert, 1)
+
+    def _drop(self, oldest: Alert) -> None:
+        self._unpost(story := self.by_id[oldest.story_id])
+        del story.alerts[0]
+        story.marked = tuple(alert for alert in story.marked if alert is not oldest)
+        self._count(story, oldest, -1)
+        if not story.alerts:
+            del self.by_id[oldest.story_id]
+        elif story.strongest is oldest:
+            story.strongest = max(reversed(story.alerts), key=_confidence)
 
     def _lists(self, kind: str, values: Iterable[object]) -> Postings:
         return [ids for value in values if (ids := self._postings[kind].get(value))]

@@ -47,13 +47,13 @@ function row(query, isDeleted, deleted, refresh) {
   const restore = () => call("RestoreQuery", { name }).then(() => deleted.delete(keyOf(query)));
   if (isDeleted) Object.assign(remove, { textContent: "Deleted", ariaLabel: null, disabled: true });
   return [
-    element(isDeleted ? "s" : "b", {}, name),
+    element(isDeleted ? "s" : "b", { title: name }, name),
     element(
       "div",
       {},
       element("a.words", { href, title: search.query }, search.query),
       interpretation && interpretation !== search.query && element("div.faint.words", { title: interpretation }, `Read as ${interpretation}`),
-      notes.map((note) => element("div.faint", {}, note)),
+      notes.map((note) => element("div.faint.words", { title: note }, note)),
     ),
     element("div", {}, limits(query), query.false_marks.length && falseMarks(query, refresh)),
     element(

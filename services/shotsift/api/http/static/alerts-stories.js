@@ -9,7 +9,7 @@ import { count, when, where } from "./format.js";
 import { play } from "./player.js";
 
 const HELD = { HELD_QUIET_TIME: ", quiet", HELD_LIKE_FALSE: ", held back" };
-const SHOWN = { "": ["Not false", false], false: ["False", true], all: ["All", null] };
+const SHOWN = { "": ["Hide false", false], false: ["Only false", true], all: ["False too", null] };
 
 /** Marks the alert as false, or takes its mark back. */
 export function markButton({ alert_id, marked_false: undo }, done) {

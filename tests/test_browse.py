@@ -32,6 +32,11 @@ from shotsift.v1.storage_pb2 import ChannelState
 
 BANK = bank("animals", "cat", "dog")
 EVENING = datetime(2026, 3, 4, 18, tzinfo=UTC)
+GUIDE = """<tv><channel id="1"><display-name>One</display-name></channel>
+<programme channel="1" start="20260304180000 +0000"><title>News</title></programme>
+<programme channel="1" start="20260304180002 +0000"><title>Sport</title></programme>
+<programme channel="1" start="20260304180004 +0000" stop="20260304190000 +0000">
+<title>News</title></programme></tv>"""
 
 
 def at(seconds):
@@ -156,6 +161,17 @@ def test_concepts_have_the_confidence_of_a_search_and_their_share(index, client)
     assert page.shots[2].concepts[0].confidence == pytest.approx(sure["a3"], abs=1e-5)
     shares = [(concept.name, round(concept.share, 3)) for concept in page.summary.concepts]
     assert shares == [("cat", 0.5), ("dog", 0.333)]
+
+
+def test_a_guide_gives_titles_to_show_and_to_filter_by(settings, index, client, tmp_path):
+    record(index, "a", 0, 6)
+    (tmp_path / "guide.xml").write_text(GUIDE)
+    assert command(settings, "guide", tmp_path / "guide.xml") == 0
+    page = client.timeline(channel="One", summary=True)
+    assert [entry.shot.title for entry in page.shots][1:5] == ["News", "Sport", "Sport", "News"]
+    assert [(t.title, t.start) for t in page.summary.titles][1] == ("Sport", at(2))
+    news = client.timeline(channel="One", titles="news", summary=True)
+    assert (ids(news.shots), news.summary.seconds, news.summary.gaps) == ("a1 a2 a5 a6", 4, [])
 
 
 def test_near_synonyms_are_left_out_and_broad_concepts_come_last(index, client):
@@ -319,6 +335,6 @@ def test_a_channel_that_is_down_has_an_ongoing_gap(index, state, heard_ago, reas
     feed(index, "live1", 0, 3, seen_micros=int((now - heard_ago) * 1e6))
     states = {"One": ChannelState(state=state, held_until=now + 60)} if state else {}
     (channel,) = describe(index.snapshot(), {}, states, brief=True).channels
-    assert [(gap.ongoing, gap.reason) for gap in channel.gaps] == [(True, reason)] * bool(reason)
-    assert channel.down == bool(reason) and channel.gap_seconds == 0
+    assert (channel.down, channel.ongoing_gap.reason) == (bool(reason), reason or "")
+    assert not (channel.gaps or channel.gap_seconds)
     assert not reason or channel.down_since.ToDatetime(UTC) == at(3)

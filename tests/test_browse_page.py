@@ -4,13 +4,16 @@ import re
 
 from newsroom import opened
 from playwright.sync_api import expect
+from test_browse import GUIDE
 
 
 def times(page):
     return page.locator(".shot time")
 
 
-def test_a_day_is_browsed_with_its_words_gaps_and_concepts(page):
+def test_a_day_is_browsed_with_its_words_gaps_and_concepts(page, newsroom, tmp_path):
+    (tmp_path / "guide.xml").write_text(GUIDE)
+    newsroom.client.import_guide(tmp_path / "guide.xml")
     page.get_by_role("link", name="Browse").click()
     page.locator(".channels a", has_text="One").click()
     seconds = [f"18:00:{s:02}" for s in range(0, 12, 2)] + [f"18:01:{s:02}" for s in (0, 2, 4)]
@@ -21,6 +24,10 @@ def test_a_day_is_browsed_with_its_words_gaps_and_concepts(page):
     expect(page.locator(".timeline .gap")).to_have_text(re.compile("Gap of 0:00:48 .*18:00:12"))
     expect(page.locator(".size")).to_have_text("9 shots in 0:00:18")
     expect(page.get_by_label("Most seen").locator("a", has_text="sea")).to_have_text("sea 33%")
+    expect(page.locator(".timeline h3")).to_have_text(["News", "Sport", "News"])
+    page.get_by_text("3 programmes").click()
+    page.get_by_role("link", name="18:00 Sport").click()
+    expect(page.locator(".asked time")).to_have_text("18:00:02")
     expect(page.locator(".track i")).to_have_count(2)
 
     page.get_by_label("Go to a time").fill("18:01:03")

@@ -64,20 +64,24 @@ def _describe(
             gaps.append((later, _gap(later.aired_at.ToMicroseconds(), 0, reason)))
     gaps.sort(key=lambda found: _reading_order(found[0]))
     status.gap_seconds = sum(gap.seconds for _, gap in gaps)
-    heard = as_read[-1].seen_micros / 1e6
+    status.gaps.extend(gap for _, gap in gaps[-_GAPS_SHOWN:])
+    status.aired_from.CopyFrom(sources[0].aired_at)
+    status.aired_until.FromMicroseconds(aired_until_micros(furthest))
+    _add_outage(status, as_read[-1])
+    return status
+
+
+def _add_outage(status: ChannelStatus, latest: Source) -> None:
+    """Goes by the source that was read last, as a fast clock may have dated others ahead."""
+    heard = latest.seen_micros / 1e6
     is_stuck = status.state == "on air" and 0 < heard < time.time() - _STUCK_SECONDS
     status.down |= is_stuck
     if status.down:
         reason = "it is on air, but its shots do not reach the index" if is_stuck else status.state
-        # Not the furthest, which a fast clock may have dated ahead.
-        ended = aired_until_micros(as_read[-1])
+        ended = aired_until_micros(latest)
         status.down_since.FromMicroseconds(ended)
-        gaps.append((furthest, _gap(ended, max(time.time() - ended / 1e6, 0), reason)))
-        gaps[-1][1].ongoing = True
-    status.gaps.extend(gap for _, gap in gaps[-_GAPS_SHOWN:])
-    status.aired_from.CopyFrom(sources[0].aired_at)
-    status.aired_until.FromMicroseconds(aired_until_micros(furthest))
-    return status
+        status.ongoing_gap.CopyFrom(_gap(ended, max(time.time() - ended / 1e6, 0), reason))
+        status.ongoing_gap.ongoing = True
 
 
 def _reading_order(source: Source) -> tuple[int, str]:

@@ -176,7 +176,8 @@ def _live(status: GetStatusResponse) -> list[str]:
             gap.reason,
         ]
         for c in status.channels
-        for gap in c.gaps[-_GAPS_SHOWN:]
+        for gap in [*c.gaps[-_GAPS_SHOWN:], c.ongoing_gap]
+        if gap.HasField("start")
     ]
     totals = "indexed", "in gaps", "shots shed"
     return [

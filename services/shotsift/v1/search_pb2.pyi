@@ -338,7 +338,7 @@ class SearchRequest(_message.Message):
     offset: _builtins.int
     """Hits to skip. With the limit, at most 10,000."""
     group_repeats: _builtins.bool
-    """Gather the shots that look alike and are as long under the best of them."""
+    """Gather the shots that look alike, are as long and have the same words under the best of them."""
     within_seconds: _builtins.float
     """For `A then B`: the longest wait from A's end to B's start. 0 means 30."""
     cursor: _builtins.str

@@ -187,6 +187,7 @@ class ChannelStatus(_message.Message):
     SHED_SHOTS_FIELD_NUMBER: _builtins.int
     DOWN_FIELD_NUMBER: _builtins.int
     DOWN_SINCE_FIELD_NUMBER: _builtins.int
+    ONGOING_GAP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     address: _builtins.str
     state: _builtins.str
@@ -205,11 +206,15 @@ class ChannelStatus(_message.Message):
     def aired_until(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
-        """The newest 100. While it is down, the last is ongoing, and is not in `gap_seconds`."""
+        """The newest 100 that have ended."""
 
     @_builtins.property
     def down_since(self) -> _timestamp_pb2.Timestamp:
         """While it is down: where its indexed video ends. Unset if it has none."""
+
+    @_builtins.property
+    def ongoing_gap(self) -> Global___Gap:
+        """From `down_since` until now. It is in neither `gaps` nor `gap_seconds`."""
 
     def __init__(
         self,
@@ -226,10 +231,11 @@ class ChannelStatus(_message.Message):
         shed_shots: _builtins.int = ...,
         down: _builtins.bool = ...,
         down_since: _timestamp_pb2.Timestamp | None = ...,
+        ongoing_gap: Global___Gap | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until", "down_since", b"down_since"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["aired_from", b"aired_from", "aired_until", b"aired_until", "down_since", b"down_since", "ongoing_gap", b"ongoing_gap"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_from", b"aired_from", "aired_until", b"aired_until", "down", b"down", "down_since", b"down_since", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "name", b"name", "seconds", b"seconds", "shed_shots", b"shed_shots", "shots", b"shots", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "aired_from", b"aired_from", "aired_until", b"aired_until", "down", b"down", "down_since", b"down_since", "gap_seconds", b"gap_seconds", "gaps", b"gaps", "name", b"name", "ongoing_gap", b"ongoing_gap", "seconds", b"seconds", "shed_shots", b"shed_shots", "shots", b"shots", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -33,13 +33,10 @@ def describe_shot(place: Place, snapshot: Snapshot, table: ConceptTable) -> GetS
 
 def _other_airings(shot: Hit, source: Source, snapshot: Snapshot) -> list[Place]:
     """Goes by the shot's middle, since another airing may have been cut in another way."""
-    content, middle = source.fingerprint, (shot.start_seconds + shot.end_seconds) / 2
-    others = [
-        other
-        for other in (snapshot.sources.values() if content else ())
-        if other.fingerprint == content and other.programme == source.programme
-        if other.source_id != source.source_id
-    ]
+    middle = (shot.start_seconds + shot.end_seconds) / 2
+    alike = snapshot.source_ids_by_fingerprint[source.fingerprint] if source.fingerprint else ()
+    others = [snapshot.sources[key] for key in alike if key != source.source_id]
+    others = [other for other in others if other.programme == source.programme]
     others.sort(key=lambda s: (not s.HasField("aired_at"), s.aired_at.seconds, s.source_id))
     places = []
     for other in others[:_MAX_AIRINGS]:

@@ -44,7 +44,7 @@ function follow({ scope, day, draw, outage, paused }, signal) {
   onStatus(async ({ channels }) => {
     const own = channels.find(({ name }) => name.toLowerCase() === scope.channel.toLowerCase());
     outage.hidden = !own?.down;
-    outage.textContent = own?.down ? `${own.name} is down${own.down_since ? ` since ${recent(own.down_since)}` : ""}: ${own.gaps.at(-1)?.reason ?? own.state}` : "";
+    outage.textContent = own?.down ? `${own.name} is down${own.down_since ? ` since ${recent(own.down_since)}` : ""}: ${own.ongoing_gap?.reason ?? own.state}` : "";
     paused.hidden = !isExporting();
     if (isAsking || isExporting() || document.hidden) return;
     const summary = Date.now() - summarized > SUMMARY_MILLISECONDS;

@@ -37,7 +37,7 @@ export function shotFacts(found, repeats, play) {
     ["Channel", shot.channel],
     ["Aired", shot.aired_at && moment(shot.aired_at)],
     ["Title", shot.title],
-    [copies.length ? "File" : "Feed", (copies.length ? copies : [shot.source]).map(file)],
+    [copies.length ? "File" : "Feed", copies.length ? copies.map(file) : shot.source],
     ["Position", `${precise(shot.start_seconds)} to ${precise(shot.end_seconds)} (${length} s)`],
     ["Also aired", others.size && [...others.values()].map(airing)],
     ["Concepts", concepts.length ? concepts.map((c) => conceptLink(c, c.confidence.toFixed(2))) : element("span.faint", {}, "None matches")],

@@ -47,7 +47,7 @@ export async function play(hit, search) {
     element(
       "div.row",
       {},
-      element("span.grow", {}, timelineLink(hit, "Show in the timeline")),
+      element("span.onward", {}, timelineLink(hit, "Show in the timeline")),
       pointButtons(hit, player.now),
       pickButton(hit),
       button("button", "More like this", () => (dialog.close(), searchLike(hit))),

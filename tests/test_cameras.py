@@ -1,7 +1,9 @@
 """MJPEG cameras, and web addresses that hold no video."""
 
 import io
+import threading
 import time
+from contextlib import closing
 from fractions import Fraction
 
 import av
@@ -12,7 +14,8 @@ from deployment import eventually
 from PIL import Image
 
 from shotsift.core.channels import Channel
-from shotsift.media.camera import timed_by_arrival
+from shotsift.core.errors import BadInputError
+from shotsift.media.camera import Receiver, timed_by_arrival
 
 
 def timed(arrivals):
@@ -33,6 +36,23 @@ def test_a_camera_keeps_time_at_any_rate(rate):
     assert timed([n / rate for n in range(round(60 * rate) + 1)])[-1][0] == pytest.approx(
         60, abs=0.6
     )
+
+
+def test_chunks_keep_their_times_while_the_decoder_is_busy():
+    all_sent = threading.Event()
+
+    def sent():
+        yield from (b"a", b"b")
+        all_sent.set()
+        raise BadInputError("the connection failed")
+
+    with closing(Receiver(sent())) as receiver:
+        assert all_sent.wait(10)
+        now, chunks = time.monotonic(), receiver.chunks()
+        assert [next(chunks), next(chunks)] == [b"a", b"b"]
+        assert 0 < receiver.arrived_at() <= now
+        with pytest.raises(BadInputError, match="failed"):
+            next(chunks)
 
 
 def test_a_camera_is_indexed_on_its_own_time_and_its_secrets_are_not(settings, web):

@@ -29,7 +29,6 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 # None of these can name another file or address.
 _STREAM_FORMATS = (
     "mpegts,mov,matroska,flv,live_flv,mpeg,mxf,nut,h264,hevc,mpegvideo,yuv4mpegpipe,avi,dv,ogg"
-    ",mpjpeg"
 )
 _LONE_FILE_FORMATS = f"{_STREAM_FORMATS},asf,gxf,ivf,lxf,rm,wtv,m4v,mjpeg,jpeg_pipe"
 _SOCKET_BUFFER = str(8 * 2**20)
@@ -50,8 +49,8 @@ class Part:
     may_jump: bool = False
     # Set if it has a clock of its own: how long after the part before it starts.
     spliced_after_seconds: float | None = None
-    # Whether its bytes come at the pace at which they are made, unlike a download's.
-    is_real_time: bool = False
+    # Set for a camera: gives the time at which the latest bytes came in.
+    arrived_at: Callable[[], float] | None = None
 
     @property
     def pids(self) -> list[int]:
@@ -62,8 +61,7 @@ class Part:
         # At the very end, PyAV may trip over a stream that was added after the start.
         with suppress(IndexError):
             packets = self.container.demux(tuple(streams))
-            is_camera = self.is_real_time and self.container.format.name == "mpjpeg"
-            yield from timed_by_arrival(packets) if is_camera else packets
+            yield from timed_by_arrival(packets, self.arrived_at) if self.arrived_at else packets
 
     def start_seconds(self) -> float | None:
         """Returns when its picture or its sound starts, whichever is first, on its own clock."""
@@ -129,9 +127,11 @@ def stream_parts(
     *,
     live: bool,
     decoding: Decoding = EXACT,
-    is_real_time: bool = False,
+    arrived_at: Callable[[], float] | None = None,
 ) -> Generator[Part, None, None]:
-    options = {"protocol_whitelist": "none", "format_whitelist": _STREAM_FORMATS}
+    """Takes `arrived_at` for an MJPEG camera, whose pictures have no other times."""
+    formats = "mpjpeg" if arrived_at else _STREAM_FORMATS
+    options = {"protocol_whitelist": "none", "format_whitelist": formats}
     options |= _LIVE_OPTIONS if live else {}
     kind = "mpegts" if source.tables else None
     first = True
@@ -144,7 +144,7 @@ def stream_parts(
                     raise BadInputError(f"{name}: programme {source.programme} has no video")
                 stream = _choose_stream(name, part, source.track.pid if source.track else None)
                 yield Part(
-                    part, stream, decoding, live, lambda: source.streams, is_real_time=is_real_time
+                    part, stream, decoding, live, lambda: source.streams, arrived_at=arrived_at
                 )
         except BadInputError:
             if first and not source.error:

@@ -1,14 +1,14 @@
 """Keeps one feed connected, whatever it does."""
 
+import itertools
 import logging
 import math
-import queue
 import random
 import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 
 from shotsift.core.channels import (
     BYTE_SCHEMES,
@@ -22,6 +22,7 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.headers import split_headers
 from shotsift.core.limits import MAX_TEXT_FILE_BYTES
 from shotsift.media.byte_stream import ByteStream, choose_programmes, peek, read_tables
+from shotsift.media.camera import Receiver, is_camera
 from shotsift.media.containers import Part, address_chunks, address_parts, stream_parts
 from shotsift.media.decoding import Decoding
 from shotsift.media.fetching import Fetcher, standard_input_chunks
@@ -32,16 +33,13 @@ from shotsift.media.markup import SNIFF_BYTES, markup_cause
 from shotsift.media.video import Video
 from shotsift.runtime import metrics
 from shotsift.segmenter.live.hls_follower import HlsFollower
+from shotsift.segmenter.live.multiplex import share
 from shotsift.segmenter.live.recorder import Recorder
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 10.0
 # The first picture needs the tables and a key frame.
 _START_TIMEOUT_FACTOR = 3
 _LISTENS = re.compile(r"^(udp|rtp)://|^tcp://.*[?&]listen", re.IGNORECASE)
-_SHARED_CHUNKS = 256
-_POLL_SECONDS = 0.1
-# Longer than the manager waits for a feed, so that a thread left behind is abandoned by then.
-_LAST_SHOTS_SECONDS = 10
 _DECODER_THREADS = 2
 
 
@@ -69,7 +67,7 @@ class Feed:
         self._connected_at = 0.0
         metrics.SHED_SHOTS.labels(channel.name)
         metrics.CLOCK_MOVES.labels(channel.name)
-        self._has_ended = self._was_live = self._is_download = False
+        self._has_ended = self._was_live = False
 
     def run(self) -> None:
         """Reads until it is told to stop, or until a feed that may end has ended."""
@@ -131,9 +129,9 @@ class Feed:
         fetcher = Fetcher(self._name, channel.source, self._stall_seconds, channel.check_address)
         stack.enter_context(closing(fetcher))
         download = stack.enter_context(closing(fetcher.chunks(fetcher.root)))
-        head, chunks = peek(self._watched(download), SNIFF_BYTES)
+        head = peek(self._watched(download), SNIFF_BYTES)[0]
+        chunks = itertools.chain([head], download)
         progress = self._recorder(self._name).progress
-        self._is_download = fetcher.length is not None
         if cause := markup_cause(head):
             self._has_ended = not progress.aired_until  # If it has worked, this is an error page.
             raise BadInputError(f"{self._name}: {cause}")
@@ -146,7 +144,9 @@ class Feed:
                     f"{self._name}: it is a channel list; give it to --channel-list"
                 )
             self._read_hls(HlsReader(self._name, fetcher.root, fetcher, content=content))
-        elif not self._is_download:
+        elif fetcher.length is None and is_camera(head):
+            self._read_camera(stack.enter_context(closing(Receiver(chunks))))
+        elif fetcher.length is None:
             self._read(chunks)
         else:
             # A file, not a feed. Reading it again would only index it twice.
@@ -194,6 +194,13 @@ class Feed:
         # A live playlist may say that it has ended whenever its encoder restarts.
         self._has_ended = hls.playlist.has_ended and not self._was_live
 
+    def _read_camera(self, receiver: Receiver) -> None:
+        source = ByteStream(self._watched(receiver.chunks()))
+        parts = stream_parts(
+            self._name, source, live=True, decoding=self._decoding, arrived_at=receiver.arrived_at
+        )
+        self._record(self._name, parts)
+
     def _read(self, chunks: Iterator[bytes]) -> None:
         is_pipe = self._channel.source == STANDARD_INPUT
         # Of what comes through a pipe, only a transport stream can be picked up in the middle.
@@ -208,62 +215,18 @@ class Feed:
         else:
             for number in numbers:
                 self._recorder(f"{self._name}/{number}")
-            self._share(chunks, numbers)
+            share(chunks, numbers, self._record_programme, self.stopping)
 
-    def _share(self, chunks: Iterator[bytes], programmes: list[int]) -> None:
-        """Reads a multiplex over one connection, with a thread and a channel for each programme."""
-        ended = threading.Event()
-        failures: list[BaseException] = []
-
-        def follow(number: int, inbox: "queue.Queue[bytes]") -> None:
-            def shared() -> Iterator[bytes]:
-                while not (ended.is_set() and inbox.empty()):
-                    with suppress(queue.Empty):
-                        yield inbox.get(timeout=_POLL_SECONDS)
-
-            name = f"{self._name}/{number}"
-            while not (ended.is_set() and inbox.empty()):
-                try:
-                    self._record_bytes(name, ByteStream(shared(), number))
-                except BaseException as error:
-                    if _is_fatal(error):
-                        failures.append(error)
-                        return
-                    # One that is scrambled or off air may come back.
-                    self._recorder(name).gap_reason = "the programme had no picture"
-
-        def hand_over(chunk: bytes, inbox: "queue.Queue[bytes]") -> bool:
-            while not (failures or self.stopping.is_set()):
-                with suppress(queue.Full):
-                    inbox.put(chunk, timeout=_POLL_SECONDS)
-                    return True
-            return False
-
-        inboxes: list[queue.Queue[bytes]] = [queue.Queue(_SHARED_CHUNKS) for _ in programmes]
-        threads = [
-            threading.Thread(target=follow, args=pair, daemon=True)
-            for pair in zip(programmes, inboxes, strict=True)
-        ]
-        for thread in threads:
-            thread.start()
+    def _record_programme(self, number: int, chunks: Iterator[bytes]) -> None:
+        name = f"{self._name}/{number}"
         try:
-            for chunk in chunks:
-                if not all(hand_over(chunk, inbox) for inbox in inboxes):
-                    break
-        finally:
-            ended.set()
-            for thread in threads:
-                while thread.is_alive() and not (failures or self.stopping.is_set()):
-                    thread.join(_POLL_SECONDS)
-                thread.join(0 if failures else _LAST_SHOTS_SECONDS)
-            if failures:
-                raise failures[0]
+            self._record_bytes(name, ByteStream(chunks, number))
+        except Exception:
+            self._recorder(name).gap_reason = "the programme had no picture"
+            raise
 
     def _record_bytes(self, name: str, source: ByteStream, hls: HlsReader | None = None) -> None:
-        parts = stream_parts(
-            name, source, live=True, decoding=self._decoding, is_real_time=not self._is_download
-        )
-        self._record(name, parts, hls)
+        self._record(name, stream_parts(name, source, live=True, decoding=self._decoding), hls)
 
     def _record(
         self, name: str, parts: Generator[Part, None, None], hls: HlsReader | None = None
@@ -307,10 +270,3 @@ class Feed:
         seen = [r.last_frame_at for r in self.recorders.values() if r.is_on_air]
         timeout = self._timeout_seconds * (1 if seen else _START_TIMEOUT_FACTOR)
         return time.monotonic() - max(seen, default=self._connected_at) > timeout
-
-
-def _is_fatal(error: BaseException) -> bool:
-    """Returns whether the error is the segmenter's own, and not one that a feed provoked."""
-    if isinstance(error, ShotsiftError):
-        return not isinstance(error, BadInputError)
-    return not isinstance(error, Exception)

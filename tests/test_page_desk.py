@@ -147,7 +147,7 @@ def test_a_concept_replaces_another_only_when_asked_and_can_be_removed(page, new
     expect(page.get_by_role("row", name="Used").first).to_contain_text(built_in)
 
 
-def test_several_channels_a_period_and_a_title_filter_search_and_airtime(page, newsroom):
+def test_several_channels_a_period_and_a_title_filter_search_and_airtime(page, newsroom, tmp_path):
     newsroom.wait_for_live_shots(3)
     visit(page, newsroom, "q=fire&sort=oldest&repeats=apart")
     channels = page.locator(".card b")
@@ -167,6 +167,18 @@ def test_several_channels_a_period_and_a_title_filter_search_and_airtime(page, n
     expect(channels).to_have_text(["Two", "Two"])
     press(page, "Any time")
     expect(channels).to_have_count(5)
+
+    times = 'start="20260305070000 +0000" stop="20260305080000 +0000"'
+    listing = f'<programme {times} channel="Two"><title>&lt;b>Early&lt;/b> News</title></programme>'
+    (guide := tmp_path / "guide.xml").write_text(f'<tv><channel id="Two"/>{listing}</tv>')
+    newsroom.client.import_guide(guide)
+    page.get_by_label("Title").fill("news")
+    page.keyboard.press("Enter")
+    expect(channels).to_have_text(["Two", "Two"])
+    press(page, "<b>Early</b> News")
+    expect(page.get_by_label("Title")).to_have_value("=<b>Early</b> News")
+    page.get_by_role("link", name="Airtime").click()
+    expect(page.locator("#view")).to_contain_text("0:00:04 matched")
 
 
 def test_a_bad_wait_between_steps_fails_only_its_own_search(page, newsroom):

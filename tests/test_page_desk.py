@@ -7,7 +7,6 @@ import signal
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-import pytest
 from deployment import eventually
 from newsroom import opened
 from playwright.sync_api import expect
@@ -39,8 +38,10 @@ def settled(page):
     expect(page.locator("#view")).to_have_attribute("aria-busy", "false")
 
 
-def visit(page, newsroom, address):
-    page.goto(f"{newsroom.url}/?{address}")
+def visit(page, address):
+    """Goes there as Forward does, which costs less than loading the page again."""
+    go = "to => { history.pushState(null, '', to); dispatchEvent(new Event('popstate')) }"
+    page.evaluate(go, f"?{address}")
     settled(page)
 
 
@@ -65,8 +66,8 @@ def hurry_until(page, is_done):
     eventually(lambda: is_done() or page.clock.fast_forward(2000), 60)
 
 
-def test_marks_outlast_reload_back_a_failed_refine_and_clear(page, newsroom):
-    visit(page, newsroom, f"q=fire&{MARCH}")
+def test_marks_outlast_reload_back_a_failed_refine_and_clear(page):
+    visit(page, f"q=fire&{MARCH}")
     cards, bar = page.locator(".card"), page.locator(".marks")
     shown, place = cards.count(), cards.first.bounding_box()
     mark(page, right=[0, 1], wrong=[2])
@@ -96,7 +97,7 @@ def test_marks_outlast_reload_back_a_failed_refine_and_clear(page, newsroom):
     expect(bar).to_contain_text("2 marked right, 2 wrong")
 
 
-def test_back_and_reload_search_for_the_picture_of_that_address(page, newsroom, browser):
+def test_back_and_reload_search_for_the_picture_of_that_address(page):
     def look(route):
         """Stands in for the model: a picture's bytes are a query."""
         request = route.request.post_data_json
@@ -113,9 +114,8 @@ def test_back_and_reload_search_for_the_picture_of_that_address(page, newsroom, 
     expect(found).to_have_text("fire")
     page.reload()
     expect(found).to_have_text("fire")
-    with opened(browser, newsroom.url) as colleague:
-        colleague.goto(page.url)
-        expect(colleague.get_by_role("alert")).to_contain_text("does not have the search's picture")
+    visit(page, "picture=1-a-colleagues.png")
+    expect(page.get_by_role("alert")).to_contain_text("does not have the search's picture")
 
 
 def test_a_concept_replaces_another_only_when_asked_and_can_be_removed(page, newsroom):
@@ -123,7 +123,7 @@ def test_a_concept_replaces_another_only_when_asked_and_can_be_removed(page, new
         return newsroom.client.concepts("sea")[0].bank
 
     built_in = bank_of_sea()
-    visit(page, newsroom, f"q=fire&{MARCH}")
+    visit(page, f"q=fire&{MARCH}")
     mark(page, right=[0, 1, 2])
     press(page, "Save as concept…")
     page.get_by_label("Name the new concept").fill("Sea")
@@ -149,7 +149,7 @@ def test_a_concept_replaces_another_only_when_asked_and_can_be_removed(page, new
 
 def test_several_channels_a_period_and_a_title_filter_search_and_airtime(page, newsroom, tmp_path):
     newsroom.wait_for_live_shots(3)
-    visit(page, newsroom, "q=fire&sort=oldest&repeats=apart")
+    visit(page, "q=fire&sort=oldest&repeats=apart")
     channels = page.locator(".card b")
     page.get_by_label("Channels").click()
     for name in ("Two", "One"):
@@ -181,8 +181,8 @@ def test_several_channels_a_period_and_a_title_filter_search_and_airtime(page, n
     expect(page.locator("#view")).to_contain_text("0:00:04 matched")
 
 
-def test_a_bad_wait_between_steps_fails_only_its_own_search(page, newsroom):
-    visit(page, newsroom, f"q=fire+then+forest&{MARCH}")
+def test_a_bad_wait_between_steps_fails_only_its_own_search(page):
+    visit(page, f"q=fire+then+forest&{MARCH}")
     wait = page.get_by_label("Seconds between steps")
     for text, cause in [("9999", "3,600"), ("soon", "must be a number over 0, not “soon”")]:
         wait.fill(text)
@@ -192,13 +192,13 @@ def test_a_bad_wait_between_steps_fails_only_its_own_search(page, newsroom):
     expect(wait).to_be_hidden()
     assert page.locator(".card").count() and "within" not in page.url
     for address in ("q=fire&within=soon", "q=fire+then+forest&within=1,5"):
-        visit(page, newsroom, address)
+        visit(page, address)
         assert page.locator(".card").count()
 
 
-def test_on_a_phone_hits_and_errors_are_on_the_screen_and_near_the_keyboard(page, newsroom):
+def test_on_a_phone_hits_and_errors_are_on_the_screen_and_near_the_keyboard(page):
     page.set_viewport_size({"width": 390, "height": 660})
-    visit(page, newsroom, f"q=fire&{MARCH}")
+    visit(page, f"q=fire&{MARCH}")
     expect(page.locator(".card").first).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     for key in ("/", "Tab", "Enter"):
@@ -217,7 +217,7 @@ def test_on_a_phone_hits_and_errors_are_on_the_screen_and_near_the_keyboard(page
     expect(page.get_by_label("Sort")).to_be_in_viewport()
 
 
-def test_the_empty_state_goes_once_shots_are_indexed(browser, newsroom, tmp_path):
+def test_the_empty_state_goes_once_shots_are_indexed(browser, tmp_path):
     settings = Settings(data=tmp_path, speech="off", screen_text=False)
     with (
         open_index(settings, create=True) as index,
@@ -261,28 +261,32 @@ def test_a_missing_or_changed_token_is_told_as_that(browser, newsroom):
             expect(page.locator(".marks")).to_contain_text("1 marked right")
 
 
-@pytest.mark.parametrize("other_token", [TOKEN, OTHER_TOKEN])
-def test_two_servers_on_one_host_sign_in_and_out_apart(browser, newsroom, other_token):
+def test_servers_on_one_host_sign_in_and_out_apart(browser, newsroom):
+    def statuses():
+        return [page.request.post(f"{url}/api/login", data={}).status for url in (one, *others)]
+
     api = newsroom.client.api
-    with site_of(api, TOKEN) as one, site_of(api, other_token) as two, opened(browser, one) as page:
-
-        def statuses():
-            return [page.request.post(f"{url}/api/login", data={}).status for url in (one, two)]
-
+    with (
+        site_of(api, TOKEN) as one,
+        site_of(api, TOKEN) as same,
+        site_of(api, OTHER_TOKEN) as other,
+        opened(browser, one) as page,
+    ):
         sign_in(page, TOKEN)
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-        bearer = {"Authorization": f"Bearer {other_token}"}
-        page.request.post(f"{two}/api/login", data={}, headers=bearer)
-        assert statuses() == [200, 200]
+        for url, token in (others := {same: TOKEN, other: OTHER_TOKEN}).items():
+            bearer = {"Authorization": f"Bearer {token}"}
+            page.request.post(f"{url}/api/login", data={}, headers=bearer)
+        assert statuses() == [200, 200, 200]
         press(page, "Sign out")
         expect(page.get_by_label("needs its token")).to_be_visible()
-        assert statuses() == [401, 200]
+        assert statuses() == [401, 200, 200]
 
 
 def test_pipeline_says_since_when_the_server_or_a_channel_is_down(page, newsroom):
     newsroom.wait_for_live_shots()
     page.clock.install()
-    visit(page, newsroom, "view=pipeline")
+    page.goto(f"{newsroom.url}/?view=pipeline")
     live, banner = page.get_by_role("row", name="Live").first, page.locator("#down")
     expect(live.locator(".good")).to_have_text("on air")
     expect(page.get_by_role("button", name="Sign out")).to_be_hidden()

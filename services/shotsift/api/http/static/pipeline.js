@@ -43,7 +43,7 @@ function channels(status, rate, isStale) {
     count(status.shots_by_channel[name] ?? 0),
     rate((then) => then.shots_by_channel[name]),
     feed?.aired_until && moment(feed.aired_until),
-    feed && clock(feed.gap_seconds + (feed.gaps.find((gap) => gap.ongoing)?.seconds ?? 0)),
+    feed && clock(feed.gap_seconds + (feed.ongoing_gap?.seconds ?? 0)),
     feed && count(feed.shed_shots),
   ];
   return section("Channels", ["Channel", "State", "Shots", "A minute", "Indexed until", "In gaps", "Shots shed"], names.map((name) => row(name)));
@@ -51,12 +51,12 @@ function channels(status, rate, isStale) {
 
 function gaps(status, isStale) {
   const rows = status.channels
-    .flatMap(({ name, gaps }) => gaps.map((gap) => ({ ...gap, name })))
+    .flatMap(({ name, gaps, ongoing_gap }) => gaps.concat(ongoing_gap ?? []).map((gap) => ({ ...gap, name })))
     .sort((a, b) => b.ongoing - a.ongoing || new Date(b.start) - new Date(a.start))
     .slice(0, GAPS_SHOWN)
     .map((gap) => [gap.name, moment(gap.start), gap.ongoing ? element("b.bad", {}, `${clock(gap.seconds)} so far`) : clock(gap.seconds), gap.reason]);
   // A channel that was never on air has no time from which its gap could count.
-  const unstarted = status.channels.filter((feed) => feed.down && !feed.gaps.some((gap) => gap.ongoing));
+  const unstarted = status.channels.filter((feed) => feed.down && !feed.ongoing_gap);
   rows.unshift(...unstarted.map((feed) => [feed.name, "its start", element("b.bad", {}, "until now"), feed.state]));
   return section("Latest gaps", ["Channel", "From", "Lasting", "Because"], rows, isStale ? "Unknown until the server answers." : "No channel has a gap.");
 }

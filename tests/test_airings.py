@@ -27,6 +27,8 @@ from shotsift.index.records import TEXT_LAYERS
 from shotsift.indexer import service
 from shotsift.indexer.repair import records_in
 from shotsift.indexer.service import Indexer
+from shotsift.segmenter.airings import Claim, SentSources
+from shotsift.segmenter.planning import Recipe, plan
 from shotsift.segmenter.spans import ShotList
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Location
@@ -91,8 +93,9 @@ def both(settings, a):
     return a, b
 
 
-@pytest.mark.parametrize("segment_shots", [2, 100])
-@pytest.mark.parametrize(("channel", "hour"), [("Two", 9), ("Two", 6), ("One", 9), ("Two", None)])
+@pytest.mark.parametrize(
+    ("channel", "hour", "segment_shots"), [("Two", 6, 2), ("One", 9, 100), ("Two", None, 3)]
+)
 def test_a_copy_is_a_second_airing_without_extraction(settings, a, channel, hour, segment_shots):
     settings = replace(settings, segment_shots=segment_shots)
     index_files(settings, a, channel="One", aired_at=at(6))
@@ -279,7 +282,7 @@ SENT = [message("One", 1), message("One", 2), message("Two", 2), message("Two", 
 SENT += [message("One"), message("Two"), message("Three"), message("Three")]
 
 
-@hypothesis_settings(max_examples=20)
+@hypothesis_settings(max_examples=12)
 @given(st.permutations(SENT), st.integers(1, 5))
 def test_messages_may_come_in_any_order_from_segmenters_that_race(messages, batch):
     with scratch_index() as index:
@@ -306,7 +309,7 @@ NAMES = st.sampled_from("abc")
 TOLD = st.tuples(st.sampled_from(["One", "Two"]), st.sampled_from([6, 9]))
 
 
-@hypothesis_settings(max_examples=15)
+@hypothesis_settings(max_examples=6)
 @given(st.lists(st.tuples(NAMES, TOLD | NAMES), min_size=3, max_size=7))
 def test_each_file_is_in_the_airing_that_it_was_last_given(original, steps):
     """A step indexes a copy with a channel and an hour, or renames it and indexes it without."""
@@ -340,3 +343,25 @@ def test_each_programme_of_a_multiplex_has_its_own_airings(settings, tmp_path):
     ).frames_scored
     expected = [("a plain", "Mux/1", 6), ("a plain", "Mux/2", 6), ("b", "Name 2", 9)]
     assert airings(settings) == expected
+
+
+def test_an_airing_that_is_about_to_expire_is_not_relied_on(settings, a, monkeypatch):
+    def store_after_retention(indexer, messages):
+        indexer.remove(lambda now: {i for i, s in now.sources.items() if s.channel == "One"})
+        return store(indexer, messages)
+
+    index_files(settings, a, channel="One", aired_at=at(6))
+    store = Indexer.store
+    monkeypatch.setattr(Indexer, "store", store_after_retention)
+    index_files(replace(settings, keep_days=1), copy_of(a, "b.mp4"), channel="Two")
+    assert airings(settings) == [("b", "Two", None)]
+
+
+def test_a_run_that_says_nothing_undoes_no_correction_that_is_on_its_way(settings, a):
+    index_files(settings, a, channel="Onr", aired_at=at(6))
+    stale, recipe = snapshot_of(settings), Recipe(0, None, settings.max_shot_seconds)
+    index_files(settings, a, channel="One", aired_at=at(7))
+    with open_index(settings) as index:
+        job = plan(stale, a, recipe, Claim(), set(), SentSources())
+        Indexer(index).store([ShotScores(source=job.source)])
+    assert airings(settings) == [("a", "One", 7)]

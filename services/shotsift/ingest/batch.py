@@ -9,7 +9,7 @@ from pathlib import Path
 from shotsift.config.groups import SegmenterSettings
 from shotsift.core.airings import Airing
 from shotsift.core.errors import BadInputError
-from shotsift.core.name_patterns import CHANNEL, checked_pattern, checked_zone
+from shotsift.core.name_patterns import CHANNEL, OFF, checked_pattern, checked_zone
 from shotsift.ingest.names import Names, Reading
 from shotsift.media.discovery import absolute
 from shotsift.segmenter.airings import Claim
@@ -42,6 +42,7 @@ class Batch:
 
     def names(self, settings: SegmenterSettings) -> Names:
         pattern = checked_pattern(self.name_pattern) or settings.name_pattern
+        pattern = pattern or (OFF if self.aired_at else "")
         return Names(pattern, checked_zone(self.name_zone) or settings.name_zone)
 
     def airing(self, reading: Reading) -> Airing:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Sequence, Set
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -16,15 +15,12 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import SealedSegments, Snapshot
-from shotsift.indexer import retention
 from shotsift.ingest.batch import Batch
-from shotsift.ingest.names import Reading
+from shotsift.ingest.expiry import Expiry
 from shotsift.ingest.notes import Notes, Report
 from shotsift.ingest.text import TextPasses
 from shotsift.media.decoding import Decoding, Purpose
-from shotsift.media.discovery import absolute
 from shotsift.media.files import programmes_of
-from shotsift.media.identity import stamp
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.segmenter.airings import Claim, SentSources
 from shotsift.segmenter.messages import Sampling
@@ -33,9 +29,14 @@ from shotsift.segmenter.service import Segmenter
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
-from shotsift.v1.records_pb2 import Shot, Source
+from shotsift.v1.records_pb2 import Shot
 
 __all__ = ["Batch", "Ingest", "Report"]
+
+_PAST_RETENTION = (
+    "it is already past its retention of {:g} days, and will be removed; to keep it, "
+    "index it under a channel that has 0 days in --keep-channel-days"
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Ingest:
     def decoding(self) -> Decoding:
         return Decoding(Purpose.SCORING, self.settings.hardware_decoding)
 
+    @property
+    def _expiry(self) -> Expiry:
+        return Expiry(self.settings, self.snapshot)
+
     def files(
         self,
         batch: Batch,
@@ -86,21 +91,22 @@ class Ingest:
         names, sources = batch.names(self.settings), SentSources()
         with closing(Notes(names, self.note, self.warn)) as notes:
             for path in batch.paths:
-                if batch.is_watched and self._has_expired(path):
+                if batch.is_watched and self._expiry.has_removed(path):
                     continue
-                reading = Reading() if batch.aired_at and not names.pattern else names.read(path)
+                reading = names.read(path)
                 claims = self._claims(path, batch, batch.claim(names, reading), on_failure)
                 for number, claim in claims.items():
                     try:
                         job = self._plan(path, number, batch, claim, sources)
-                        self._keep_from_expiry(job, claim, notes)
+                        job = self._sparing_undated(job, claim, notes)
                         job.source.late_text.extend(self.text.outputs)
                         on_start(job)
                         sent.clear()
                         self._send(job, segmenter, sent, stopping)
                         sources.add(self.snapshot(), job.source)
                         notes.about(job, reading)
-                        self._warn_if_expired(job)
+                        if days := self._expiry.days_exceeded(job):
+                            notes.warn(path, _PAST_RETENTION.format(days))
                     except BadInputError as error:
                         on_failure(path)
                         self.fail(f"{error} (programme {number})" if number else str(error))
@@ -116,35 +122,15 @@ class Ingest:
         if not is_stored:
             self.text.add(job, sent, stopping)
 
-    def _keep_from_expiry(self, job: Job, claim: Claim, notes: Notes) -> None:
+    def _sparing_undated(self, job: Job, claim: Claim, notes: Notes) -> Job:
         """Leaves indexed shots without a date that nobody asked for, if it would remove them."""
-        stored = job.choice.source
-        if claim.time_in_name and stored and not stored.HasField("aired_at"):
-            policy = retention.policy_in_force(self.settings, self.snapshot())
-            if retention.expires_at(policy, job.source) < time.time():
-                job.source.ClearField("aired_at")
-                notes.warn(job.path, "it stays undated, as the time in its name is past retention")
-
-    def _has_expired(self, path: Path) -> bool:
-        with suppress(BadInputError):  # Reading it will say what is wrong.
-            policy = retention.policy_in_force(self.settings, snapshot := self.snapshot())
-            return retention.has_expired(snapshot, absolute(path), stamp(path), policy)
-        return False
-
-    def _warn_if_expired(self, job: Job) -> None:
-        snapshot, source = self.snapshot(), Source()
-        stored = snapshot.sources.get(job.source.source_id, source)
-        source.CopyFrom(stored)
-        source.MergeFrom(job.source)
-        if job.is_cut and not job.moved:
-            source.seen_micros = stored.seen_micros  # Unchanged files keep their age.
-        policy = retention.policy_in_force(self.settings, snapshot)
-        if retention.expires_at(policy, source) < time.time():
-            self.warn(
-                f"{job.path}: it is already past its retention of "
-                f"{retention.days_kept(policy, source):g} days, and will be removed; to keep it, "
-                "index it under a channel that has 0 days in --keep-channel-days"
-            )
+        stored, airing = job.choice.source, job.choice.airing
+        is_unasked = claim.time_in_name and stored and not stored.HasField("aired_at")
+        if not (is_unasked and self._expiry.days_exceeded(job)):
+            return job
+        notes.warn(job.path, "it stays undated, as the time in its name is past its retention")
+        job.source.ClearField("aired_at")
+        return replace(job, choice=replace(job.choice, airing=Airing(airing.channel)))
 
     def _keep_frames(self, message: ShotFrames) -> None:
         """Stores a shot's frames. It waits out outages, so no shot is indexed without them."""
@@ -179,10 +165,11 @@ class Ingest:
     ) -> Job:
         recipe = Recipe(programme, batch.shot_lists.get(path), self.settings.max_shot_seconds)
         snapshot = self.snapshot()
-        try:
-            return plan(snapshot, path, recipe, claim, self.banks, sent)
-        except DamagedFileError:
-            # A segmenter may have no access to the segments. It then sends every shot, and the
-            # indexer drops those that it has.
-            without_shots = replace(snapshot, sealed=SealedSegments(), tail_batches={})
-            return plan(without_shots, path, recipe, claim, self.banks, sent)
+        with suppress(DamagedFileError):
+            job = plan(snapshot, path, recipe, claim, self.banks, sent)
+            if not self._expiry.endangers(job):
+                return job
+        # A segmenter may have no access to the segments, or they may be about to go. It then sends
+        # every shot, and the indexer drops those that it has.
+        without_shots = replace(snapshot, sealed=SealedSegments(), tail_batches={})
+        return plan(without_shots, path, recipe, claim, self.banks, sent.without_shots())

@@ -23,10 +23,11 @@ class Notes:
         self._counts = Counter[tuple[Report, str]]()
 
     def warn(self, path: Path, problem: str) -> None:
-        self._tell(self._warn, f"files with this warning ({problem})", f"{path}: {problem}")
+        gist = problem.partition(";")[0]
+        self._tell(self._warn, f"files with the warning '{gist}'", f"{path}: {problem}")
 
     def about(self, job: Job, reading: Reading) -> None:
-        choice, new = job.choice, Airing.of(job.source)
+        choice, new = job.choice, job.choice.airing
         before = choice.previous or choice.source
         old = Airing.of(before) if before else Airing()
         if job.repeats:

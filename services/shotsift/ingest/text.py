@@ -67,7 +67,7 @@ class TextPasses:
     def add(self, job: Job, sent: Sequence[ShotFrames], stopping: threading.Event) -> None:
         """Queues what a file lacks. `sent` are the shots that were just cut, without frames."""
         snapshot = self.snapshot()
-        stored = snapshot.sources.get(job.stored_as, Source())
+        stored = job.stored_as or Source()
         kinds = [
             kind
             for kind in self.outputs
@@ -133,7 +133,9 @@ class TextPasses:
     def _queue(
         self, job: Job, kind: Kind, shots: Sequence[ShotScores], stopping: threading.Event
     ) -> None:
-        language = self.settings.language_of(job.source.channel) if kind == TEXT_KIND_SPEECH else ""
+        language = (
+            self.settings.language_of(job.choice.airing.channel) if kind == TEXT_KIND_SPEECH else ""
+        )
         seconds = sum(each.shot.end_seconds - each.shot.start_seconds for each in shots)
         packed = Excerpt(shots=shots, language=language).SerializeToString()
         with self._changed:
@@ -177,7 +179,7 @@ def _stored_shots(snapshot: Snapshot, job: Job) -> dict[int, tuple[ShotFrames, s
     shots = {}
     # A segmenter that has no access to the segments has sent every shot.
     with suppress(DamagedFileError):
-        for shot, layers in snapshot.shots_of(job.stored_as):
+        for shot, layers in snapshot.shots_of((job.stored_as or job.source).source_id):
             message = ShotFrames(shot=shot)
             message.shot.ClearField("stored_micros")
             message.shot.source_id = job.source.source_id

@@ -7,6 +7,7 @@ from functools import partial
 
 from shotsift.core.errors import DiskFullError
 from shotsift.core.records import shown_place
+from shotsift.index.guide_edits import expire_listings
 from shotsift.index.store import Index
 from shotsift.indexer import retention
 from shotsift.indexer.service import Indexer
@@ -57,6 +58,8 @@ class Retention:
             logging.getLogger(__name__).info(
                 "retention of %g days removed %s", days, describe_source(source)
             )
+        with suppress(DiskFullError):
+            expire_listings(self._index, self._policy, now_seconds)
         self.record(now_seconds)
         return removed
 

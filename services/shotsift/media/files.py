@@ -17,6 +17,7 @@ from shotsift.media.fetching import file_chunks
 from shotsift.media.hls import HlsReader
 from shotsift.media.hls_playlist import is_playlist
 from shotsift.media.hls_video import open_playlist
+from shotsift.media.timecode import start_timecode
 from shotsift.media.transport_packets import HEAD_BYTES, is_transport_stream
 from shotsift.media.video import Video
 
@@ -75,7 +76,8 @@ def open_file(
             video.captions.trust_from_start()
     if with_captions and find_sidecars(path):
         duration = video.duration_seconds or stated_duration(path)
-        timing = Timing(video.start_seconds or 0.0, duration, video.frame_rate, video.timecode)
+        timecode = start_timecode(path, video)
+        timing = Timing(video.start_seconds or 0.0, duration, video.frame_rate, timecode)
         video.caption_reader.add_sidecars(read_sidecars(path, timing, warn), video.start_seconds)
     return video
 

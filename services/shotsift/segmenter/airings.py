@@ -116,6 +116,12 @@ class SentSources:
         source = self._whole.get(shared_id(source_id))
         return None if source is None or snapshot.was_removed(source) else source
 
+    def without_shots(self) -> "SentSources":
+        """Gives the same sources, as if none of their shots had been sent."""
+        view = copy(self)
+        view._whole = {}
+        return view
+
     def add(self, snapshot: Snapshot, news: Source) -> None:
         sent = self._by_fingerprint.setdefault(news.fingerprint, {})
         paths = {at.path for at in news.locations}

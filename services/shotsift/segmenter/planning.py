@@ -36,7 +36,7 @@ class Job:
     replaces: Source | None = None
     choice: Choice = Choice(Airing())
     # The airing whose stored shots the job goes by. The indexer copies them, if it is another one.
-    stored_as: str = ""
+    stored_as: Source | None = None
     # Whether an earlier file of the batch has sent all that its content lacked.
     is_sent: bool = False
     # If it is a new airing of content that is known, one of the others.
@@ -90,7 +90,7 @@ def plan(
     # It must be later than any removal, even one by a machine whose clock is ahead.
     update.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(update.source_id, 0) + 1)
     stored = next((source for source in same if source.source_id == update.source_id), None)
-    airing.put_on(update)
+    _news_of(airing, claim, snapshot.sources.get(update.source_id, Source())).put_on(update)
     if like := stored or home:
         update.shot_suffix = like.shot_suffix
     elif same:
@@ -112,7 +112,7 @@ def _with_stored_shots(job: Job, snapshot: Snapshot, banks: Set[str], sent: Sent
     """Fills in what the index has, in any airing, of the job's shots."""
     if whole := sent.whole(snapshot, job.source.source_id):
         _take_length(job.source, whole)
-        return replace(job, is_cut=True, is_sent=True)
+        return replace(job, is_cut=True, is_sent=True, stored_as=whole)
     if not (airings := snapshot.airings_of(job.source)):
         return job
     stored = snapshot.fullest(airings)
@@ -126,8 +126,15 @@ def _with_stored_shots(job: Job, snapshot: Snapshot, banks: Set[str], sent: Sent
     shots = [] if is_done else snapshot.shots_of(stored.source_id)
     spans = [Span.of(shot) for shot, _ in shots]
     lacking = [span for span, (_, has) in zip(spans, shots, strict=True) if not banks <= has]
-    return replace(
-        job, stored=spans, to_rescore=lacking, is_cut=complete, stored_as=stored.source_id
+    return replace(job, stored=spans, to_rescore=lacking, is_cut=complete, stored_as=stored)
+
+
+def _news_of(airing: Airing, claim: Claim, stored: Source) -> Airing:
+    """Leaves out what only the index says. It could undo a correction that is on its way there."""
+    old, given = Airing.of(stored), claim.airing
+    return Airing(
+        airing.channel if given.channel or not old.channel else "",
+        airing.aired_at if given.aired_at or not old.aired_at else None,
     )
 
 

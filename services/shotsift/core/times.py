@@ -51,7 +51,7 @@ def _parse(text: str, now: datetime) -> datetime:
         return now
     if _AGO.fullmatch(text):
         return now - timedelta(seconds=read_duration(text.removesuffix("AGO")))
-    if text and (found := _DAY_AND_CLOCK.fullmatch(text)):
+    if (found := _DAY_AND_CLOCK.fullmatch(text)) and any(found.groups()):
         day = now.astimezone().date() - timedelta(_DAYS_AGO[found[1] or "TODAY"])
         clock = re.sub(r"^(?=\d:)", "0", found[2] or "00:00")
         return datetime.combine(day, time.fromisoformat(clock))

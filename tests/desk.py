@@ -22,7 +22,7 @@ class Desk(IntakeCalls):
     """Has the client's methods. Nothing works on its requests outside `working`."""
 
     def __init__(self, settings, **allowed):
-        self.settings = replace(settings, lease_seconds=1, settle_seconds=0.1, **allowed)
+        self.settings = replace(settings, lease_seconds=3, settle_seconds=0.1, **allowed)
         self._stack = ExitStack()
         self.index = self._stack.enter_context(open_index(self.settings, create=True))
         engine = make_engine(self.settings, self.index, long_running=False)

@@ -57,6 +57,7 @@ def test_requests_wait_for_a_segmenter_and_are_harmless_twice(desk, inbox):
         assert (first.state, first.shots, first.progress) == ("done", 3, 1)
         assert (many.state, many.shots, many.files, many.failures) == ("failed", 2, 2, 1)
         assert "1900.mp4: not a video" in many.problems[0]
+        assert "1800.mp4" in many.notes[0]
         scored = scorer.frames
         again = desk.until(desk.add_source(**one, aired_at=first.aired_at))
     assert (again.id, again.state, again.shots, scorer.frames) == (first.id, "done", 3, scored)
@@ -150,6 +151,7 @@ def test_no_file_leads_a_segmenter_outside(desk, inbox):
                 (inbox / case / name).symlink_to(content)
     asked = {case: desk.add_source(inbox / case) for case in cases}
     asked["list"] = desk.add_source(inbox / "list/v.m3u")
+    asked["concat"] = desk.add_source(inbox / "concat/v.mp4")
     shutil.rmtree(inbox / "swapped"), (inbox / "swapped").symlink_to(private)
     with desk.working():
         causes = {case: desk.until(intake).problems for case, intake in asked.items()}
@@ -171,7 +173,7 @@ def test_erasing(desk, inbox):
     kept, a = clip(private / "kept.mp4", "red", seed=1), clip(inbox / "a.mp4", "red green", seed=2)
     index_files(desk.settings, kept, a, shutil.copy(kept, inbox / "copy.mp4"), channel="Mixed")
     with desk.working():
-        asked = desk.until(desk.add_source(a, channel="Own"))
+        asked = desk.until(desk.add_source(shutil.copy(a, inbox / "b.mp4"), channel="Own"))
     assert desk.shots == {"Mixed": 3, "Own": 2}
     with pytest.raises(BadInputError, match="only the operator can remove it"):
         desk.remove_source(channel="Mixed")

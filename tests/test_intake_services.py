@@ -4,9 +4,9 @@ import json
 import signal
 
 from clips import clip
+from commands import main
 from deployment import eventually
 
-from shotsift.cli.main import main
 from shotsift.client import Client
 
 

@@ -39,7 +39,7 @@ def print_intakes(intakes: Sequence["Intake"]) -> None:
     for intake in intakes:
         about = f"{intake.channel}: " if intake.kind == "feed" else ""
         for note in intake.notes:
-            say(f"warning: {note}")
+            say(f"note: {note}")
         for problem in intake.problems:
             say(f"error: {about}{problem}")
         if (more := intake.failures - len(intake.problems)) > 0:

@@ -25,8 +25,8 @@ class Reading:
         self, request: StoredIntake, ingest: Ingest, folders: AllowedFolders, settle_seconds: float
     ) -> None:
         self.asked, self.tally = request.intake, Tally()
-        self._path, self._folders, self._log = os.fsdecode(request.path), folders, ingest.warn
-        self._ingest = replace(ingest, warn=self._warn, fail=self._fail)
+        self._path, self._folders, self._service = os.fsdecode(request.path), folders, ingest
+        self._ingest = replace(ingest, note=self._note, warn=self._warn, fail=self._fail)
         self._watcher = None
         if self.asked.kind == Intake.WATCHED_FOLDER:
             self._watcher = WatchedFolder(self._path, self._take, settle_seconds)
@@ -91,11 +91,15 @@ class Reading:
         check_playlist(job.path)
         self.tally.start(job)
 
+    def _note(self, message: str) -> None:
+        self.tally.note(message)
+        self._service.note(message)
+
     def _warn(self, message: str) -> None:
-        self.tally.warn(message)
-        self._log(message)
+        self.tally.note(message)
+        self._service.warn(message)
 
     def _fail(self, message: str) -> None:
         """It is the request that fails, so the service only logs a warning."""
         self.tally.fail(message)
-        self._log(message)
+        self._service.warn(message)

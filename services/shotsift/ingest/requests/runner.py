@@ -78,6 +78,10 @@ class RequestRunner:
                 running.stop()
             wait([running.ended for running in self._running.values()], _WIND_UP_SECONDS)
             with suppress(ShotsiftError), lock_timeout(_WIND_UP_SECONDS):
+                with editing_requests(self._store) as requests:
+                    for request in requests.values():
+                        if _lease(request.intake) in self._running:
+                            request.held_until = 0
                 self._leases.resign()
 
     def _round(self) -> None:

@@ -59,7 +59,7 @@ class Tally:
         with self._lock:
             self._job, self._places = None, {}
 
-    def warn(self, message: str) -> None:
+    def note(self, message: str) -> None:
         with self._lock:
             self._notes.append(_shown(message))
 

@@ -251,7 +251,7 @@ def test_the_command_and_the_client_agree(settings, tmp_path, capsys):
     assert not command(settings, "guide", file, "--map=BBC One=First")
     printed = capsys.readouterr()
     assert printed.out.splitlines()[1].split()[:5] == ["one.uk", "BBC", "One", "First", "3"]
-    assert "taken as UTC" in printed.err
+    assert "taken as UTC" in printed.err and "no index" not in printed.err
     with open_index(settings) as index, service_of(settings, index) as service:
         air(index, channel="First")
         with serving(service) as server, Client(server.grpc) as client:

@@ -8,7 +8,8 @@ from newsroom import opened
 from playwright.sync_api import expect
 from test_guide import guide, programme
 
-BARS = """plot => [...plot.querySelector('.matched').getAttribute('d').matchAll(/M(\\S+) 1h([^v]+)/g)]
+BARS = """plot => [...plot.querySelector('.matched').getAttribute('d')
+    .matchAll(/M(\\S+) 1h([^v]+)/g)]
     .map(([, left, width]) => (+left + width / 2) / plot.viewBox.baseVal.width)"""
 
 

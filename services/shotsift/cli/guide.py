@@ -74,12 +74,7 @@ def _import(arguments: Namespace, settings: Settings) -> pb.ImportGuideResponse:
     file = sys.stdin.buffer.read() if arguments.file == "-" else arguments.file
     options = arguments.channel, arguments.language, printable(arguments.time_zone)
     request = import_request(file, mappings, *options)
-    if file is not None and not settings.server:
-        from shotsift.app.storage import open_index
-
-        with open_index(settings, create=True):
-            pass  # A guide may come before any video.
-    with open_api(settings) as api:
+    with open_api(settings, create=file is not None) as api:
         response = api.ImportGuide(sendable(request) if settings.server else request)
     if file is not None:
         say(f"programmes taken: {response.programmes:,}")

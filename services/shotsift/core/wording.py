@@ -20,7 +20,7 @@ _LEAST_SHARED = 2 / 3
 
 
 def wording_of(captions: Iterable[Caption]) -> Wording:
-    tracks = defaultdict(list)
+    tracks: dict[tuple[int, str], list[str]] = defaultdict(list)
     for caption in captions:
         tracks[caption.kind, caption.track] += _WORD.findall(fold(caption.text))
     return [words for words in tracks.values() if words]

@@ -89,7 +89,10 @@ class TitleFilter:
             return
         if unlisted := sorted(name for name in channels if name and not self.guide.ids_for(name)):
             yield f"the guide has nothing for {first_few(unlisted)} (see shotsift guide --map)"
-        titles = {at for name in channels for at in self.listings_of(name).titles.tolist()}
+        is_listed = np.zeros_like(self.chosen)
+        for name in channels:
+            is_listed[self.listings_of(name).titles] = True
+        titles = is_listed.nonzero()[0].tolist()
         if len(shown := sorted({*map(self.guide.shown, titles)})) > len(self._patterns):
             yield f"titles with those words: {first_few(shown)}; start with = for a whole title"
         elif not shown:
@@ -99,7 +102,7 @@ class TitleFilter:
         """Gives the chosen programmes on a channel of the index."""
         if channel not in self._listings:
             every = self.guide.listings_of(channel)
-            self._listings[channel] = every.at(self.chosen[every.titles])
+            self._listings[channel] = every.at(self.chosen[every.titles].nonzero()[0])
         return self._listings[channel]
 
 

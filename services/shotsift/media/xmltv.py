@@ -27,7 +27,7 @@ _TIME = re.compile(
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1}
 _ZONE_HOURS |= {"CEST": 2, "EET": 2, "EEST": 3}
 # For a programme in all the forms that it takes, and for each character of a new name.
-_PROGRAMME_BYTES, _CHARACTER_BYTES = 128, 16
+_PROGRAMME_BYTES, _CHARACTER_BYTES = 320, 16
 _RESERVED_TOGETHER = 4096
 
 

@@ -24,6 +24,7 @@ from shotsift.client.requests import search_request
 from shotsift.index.guide_edits import expire_listings
 from shotsift.index.titles import titles_at, titles_during
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.retention import Retention
 from shotsift.media import xmltv_file
 from shotsift.media.xmltv import Xmltv
 from shotsift.v1.query_pb2 import GetAirtimeRequest
@@ -308,3 +309,9 @@ def test_retention_drops_old_programmes_but_not_those_of_kept_video(index):
     assert [len([*titles_during(snapshot, i, 0, 2**40)]) for i in ids] == [2, 10, 7, 4]
     expire_listings(index, policy, SIX.timestamp() + 10 * DAY + 3600)
     assert index.snapshot().guide_file is snapshot.guide_file
+
+
+def test_a_round_of_retention_covers_the_guide(index):
+    load(index, EVENING)
+    Retention(index, RetentionPolicy(days=1), set).remove(SIX.timestamp() + 3 * DAY)
+    assert [channel.programmes for channel in list_guide(index.snapshot()).channels] == [0]

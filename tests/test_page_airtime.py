@@ -37,7 +37,7 @@ def test_several_channels_are_compared(page, newsroom):
     plot = page.locator(".timechart svg").first
     assert plot.evaluate(BARS) == pytest.approx([0.5 / 14])
     plot.hover(position={"x": 20, "y": 20})
-    expect(page.locator(".reading").first).to_have_text("2026-03-04 18:00: 0:00:06 of 0:00:18")
+    expect(page.locator(".pointed").first).to_have_text("2026-03-04 18:00: 0:00:06 of 0:00:18")
 
 
 def test_bars_stand_at_their_times_and_rounded_rows_add_up(page, newsroom):
@@ -91,6 +91,10 @@ def test_a_guide_is_uploaded_mapped_used_and_removed(page, newsroom):
     expect(page.get_by_text("0:00:04 matched, of 0:00:12")).to_be_visible()
 
     open_dialog()
+    dialog.get_by_role("button", name="Map BBC One").click()
+    page.get_by_label("Which of your channels").clear()
+    page.keyboard.press("Enter")
+    expect(dialog.get_by_text("is not in use")).to_be_visible()
     dialog.get_by_role("button", name="Remove BBC One").click()
     page.get_by_role("button", name="Remove", exact=True).click()
     expect(dialog.get_by_text("There is no guide yet.")).to_be_visible()

@@ -43,7 +43,8 @@ function axisOf(rows, byDay) {
 
 function channelChart([channel, rows], axis) {
   const bars = rows.filter((row) => row.start).map((row) => ({ ...row, height: row.matched_seconds / axis.highest }));
-  const undated = rows.find((row) => !row.start);
+  const undated = rows.find((row) => !row.start && row.matched);
+  if (!bars.length && !undated) return [];
   return [
     element("h2", {}, `${named(channel)}: ${clock(total(rows, "matched"))}`),
     undated && element("p.faint", {}, `${clock(undated.matched)} of that has no air time, and so no bar.`),

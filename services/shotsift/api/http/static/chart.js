@@ -41,7 +41,7 @@ export function chart(bars, axis, describe) {
     drawn("path", { class: "indexed", d: bars.map((bar) => box(bar, 1, 1)).join("") }),
     drawn("path", { class: "matched", d: bars.filter((bar) => bar.height).map((bar) => box(bar, width, bar.height)).join("") }),
   );
-  const reading = element("span.reading");
+  const reading = element("span.pointed");
   plot.onpointermove = plot.onpointerdown = (event) => {
     const { left, width: pixels } = plot.getBoundingClientRect();
     const [at, reach] = [event.clientX - left, REACH_PIXELS].map((x) => (x * axis.periods) / pixels);
@@ -50,5 +50,5 @@ export function chart(bars, axis, describe) {
     reading.textContent = tallest ? describe(tallest) : "Nothing was indexed then";
   };
   plot.onpointerleave = (event) => event.pointerType === "mouse" && (reading.textContent = "");
-  return element("div.timechart", {}, element("div.scale", {}, element("span", {}, axis.scale), reading), plot, element("div.ticks", {}, ticks(axis)));
+  return element("div.timechart", {}, element("div.scale", {}, element("span", {}, axis.scale), reading), plot, element("div.timeaxis", {}, ticks(axis)));
 }

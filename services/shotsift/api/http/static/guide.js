@@ -40,10 +40,11 @@ function uploader(changed) {
 function entry(channel, changed) {
   const name = channel.display_names[0] ?? channel.id;
   async function map() {
-    const input = element("input", { required: true, value: channel.channels[0] ?? "" });
-    const accept = () => call("ImportGuide", { mappings: [{ guide_channel: channel.id, channel: input.value }] });
-    const fields = element("label", {}, `Which of your channels is ${name}?`, input);
-    if (await formDialog(fields, { yes: "Map", accept })) await changed(`${input.value} has the titles of ${name}.`);
+    const input = element("input", { required: !channel.channels.length, value: channel.channels[0] ?? "" });
+    const mappings = () => (input.value ? [{ guide_channel: channel.id, channel: input.value }] : channel.channels.map((own) => ({ channel: own })));
+    const accept = () => call("ImportGuide", { mappings: mappings() });
+    const question = `Which of your channels is ${name}?${input.required ? "" : " Leave it empty to end a mapping."}`;
+    if (await formDialog(element("label", {}, question, input), { yes: "Map", accept })) await changed("");
   }
   async function remove() {
     if (!(await confirmed(`Remove the ${counted(channel.programmes, "programme")} of ${name}, for everyone?`, "Remove"))) return;

@@ -75,8 +75,8 @@ function actions(hit) {
   return element("div.actions", {}, buttons, similar, pickButton(hit));
 }
 
-/** With `terms` it is a search's hit, which can be marked. */
-export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings", extras = [] }) {
+/** With `terms` it is a search's hit, which can be marked. Any other card may have an `action`, a button. */
+export function card(hit, { terms, search, title, others = hit.repeats, othersAre = "airings", extras = [], action }) {
   const summary = element("summary", {}, `${others.length + 1} ${othersAre}`);
   const list = element("details", {}, summary);
   list.ontoggle = () => list.replaceChildren(summary, ...[hit, ...others].map((shot) => airing(shot, search, LOOKS[shot.second_look?.outcome])));
@@ -98,7 +98,7 @@ export function card(hit, { terms, search, title, others = hit.repeats, othersAr
     hit.following.length && element("div", {}, hit.following.map((later) => airing(later, search, "then "))),
     others.length && list,
     extras,
-    terms ? actions(hit) : element("div.actions", {}, pickButton(hit)),
+    terms ? actions(hit) : element("div.actions", {}, action, pickButton(hit)),
   );
 }
 

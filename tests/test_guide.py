@@ -315,3 +315,11 @@ def test_a_round_of_retention_covers_the_guide(index):
     load(index, EVENING)
     Retention(index, RetentionPolicy(days=1), set).remove(SIX.timestamp() + 3 * DAY)
     assert [channel.programmes for channel in list_guide(index.snapshot()).channels] == [0]
+
+
+def test_another_replica_sees_each_new_guide(in_redis):
+    with open_index(in_redis, create=True) as writer, open_index(in_redis) as reader:
+        air(writer, shots=1)
+        for title in "First", "Second":
+            load(writer, guide(programme(0, 9, title)))
+            assert titles(reader) == [title]

@@ -27,7 +27,8 @@ from shotsift.indexer.service import Indexer
 from shotsift.maintenance.retention import Retention
 from shotsift.media import xmltv_file
 from shotsift.media.xmltv import Xmltv
-from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.query.standing import StandingQueries
+from shotsift.v1.query_pb2 import GetAirtimeRequest, SavedQuery
 from shotsift.v1.storage_pb2 import RetentionPolicy
 
 SIX = datetime(2026, 3, 4, 18, tzinfo=UTC)
@@ -323,3 +324,16 @@ def test_another_replica_sees_each_new_guide(in_redis):
         for title in "First", "Second":
             load(writer, guide(programme(0, 9, title)))
             assert titles(reader) == [title]
+
+
+def test_a_standing_query_finds_only_its_programme(index):
+    air(index)
+    load(index, EVENING)
+    query = SavedQuery(name="cats", search=search_request("cat", titles="café"))
+    with index.edit() as edit:
+        edit.put("query", query.name, query.SerializeToString())
+    snapshot, queries = index.snapshot(), StandingQueries(engine(index).planner)
+    queries.prepare(snapshot)
+    shots = [snapshot.locate(("a", number)) for number in range(1, 9)]
+    found = [place for _, place, *_ in queries.check(snapshot, shots, {})]
+    assert [hit.title for hit in queries.describe(snapshot, found)] == ["Café", "Café"]

@@ -54,6 +54,8 @@ def main() -> None:
                 add_stories(log, range(count))
             with closing(AlertLog(SqliteCatalog(path))) as log:
                 print(f"{count:,} stories: read in {cpu_milliseconds(log.latest):.0f} ms")
+                first = cpu_milliseconds(list_stories, log, QUERIES, pb.ListStoriesRequest())
+                print(f"  the first page, which indexes them: {first:.0f} ms")
                 print(f"  the alerter catches up: {cpu_milliseconds(Triage(log).catch_up):.0f} ms")
                 for name, fields in REQUESTS.items():
                     request = pb.ListStoriesRequest(**fields)

@@ -16,6 +16,7 @@ from shotsift.alerts.log import AlertLog
 from shotsift.alerts.matches import Span
 from shotsift.alerts.runs import Runs
 from shotsift.app.storage import open_catalog
+from shotsift.cli.parser import build_parser
 from shotsift.cli.standing_queries import Alerts
 from shotsift.client import BadInputError, NotFoundError
 from shotsift.core.errors import ExistsError, RetryError
@@ -179,6 +180,12 @@ def test_an_edit_keeps_the_stories_and_skips_no_shot_and_repeats_none(desk):
     assert desk.sent(names=["blazes"]) == [1, -9]
     assert found(next(stream).alerts) == [("Blazes", "b1")]
     assert [(s.name, s.size) for s in desk.client.stories("Blazes").stories] == [("Blazes", 2)]
+
+
+def test_a_bad_length_of_time_is_named(capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args(["watch", "cat", "--quiet-time=soon"])
+    assert "'soon' is not a length of time" in capsys.readouterr().err
 
 
 def test_a_query_keeps_its_titles(desk):

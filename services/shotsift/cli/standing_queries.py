@@ -12,6 +12,7 @@ from shotsift.client.plain import to_json
 from shotsift.client.query_requests import saved_query
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, ExistsError
+from shotsift.core.times import read_duration
 
 _COLUMNS = (
     *("name", "query", "channels", "titles", "least confidence", "least duration", "quiet time"),
@@ -30,6 +31,13 @@ def alert_id(text: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise ArgumentTypeError(f"{text!r} is not an alert's id")
     return int(text)
+
+
+def duration(text: str) -> float:
+    try:
+        return read_duration(text)
+    except BadInputError as error:
+        raise ArgumentTypeError(str(error)) from error
 
 
 def save(api: Api, query: str, arguments: Namespace, settings: Settings) -> str:

@@ -48,7 +48,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
             marked = arguments.mark_false or arguments.unmark or 0
             done = alerts.mark_false(marked, undo=arguments.unmark is not None)
             print(to_json(done) if is_json else printable(done.effect))
-        elif arguments.story:
+        elif arguments.story is not None:
             _print_alerts([*alerts.story_alerts(arguments.story)], is_json)
         else:
             page = alerts.stories(

@@ -16,7 +16,7 @@ from shotsift.cli.options import (
     add_query,
     add_settings,
 )
-from shotsift.cli.standing_queries import Alerts, alert_id, edit, print_queries, save
+from shotsift.cli.standing_queries import Alerts, alert_id, duration, edit, print_queries, save
 from shotsift.cli.text import printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
@@ -25,7 +25,6 @@ from shotsift.client.streams import follow_alerts
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.records import query_key
-from shotsift.core.times import read_duration
 from shotsift.v1 import query_pb2 as pb
 
 EXAMPLES = """
@@ -45,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--min-duration": "alert only once matching shots have run this long, such as 5s",
         "--quiet-time": "after an alert, send only stronger ones for this long, such as 10m",
     }.items():
-        parser.add_argument(flag, type=read_duration, metavar="TIME", help=text)
+        parser.add_argument(flag, type=duration, metavar="TIME", help=text)
     parser.add_argument("--name", default="", help="the name of the query to save or follow")
     parser.add_argument("--replace", action="store_true", help="even if a query has that name")
     parser.add_argument("--after", type=alert_id, metavar="ID", help="go on after this alert")

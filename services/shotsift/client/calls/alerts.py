@@ -9,7 +9,7 @@ from shotsift.client.query_requests import edit_request, saved_query
 from shotsift.client.requests import SearchOptions, listed, timestamp
 from shotsift.client.results import Alert
 from shotsift.client.streams import follow_alerts
-from shotsift.core.errors import BadInputError
+from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.times import Time
 from shotsift.v1 import query_pb2 as pb
 
@@ -92,7 +92,7 @@ class AlertCalls(Calls):
             until=timestamp(until),
             is_false=is_false,
             limit=limit,
-            cursor=cursor,
+            cursor=cursor or 0,
         )
         page = self.api.ListStories(request)
         return StoryPage([*map(Story.of, page.stories)], page.next_cursor or None)
@@ -100,6 +100,8 @@ class AlertCalls(Calls):
     def story_alerts(self, story: Story | int) -> Iterator[StoryAlert]:
         """Yields all of a story's alerts, newest first, with those that were held back."""
         story_id = story if isinstance(story, int) else story.story_id
+        if not story_id:
+            raise NotFoundError("there is no story 0")
         request = pb.ListStoriesRequest(story_id=story_id, limit=_LARGEST_PAGE)
         while True:
             page = self.api.ListStories(request)

@@ -6,6 +6,7 @@ import { card } from "./cards.js";
 import { channelPicker } from "./channels.js";
 import { button, element, say } from "./dom.js";
 import { count, when, where } from "./format.js";
+import { periodPicker } from "./period.js";
 import { play } from "./player.js";
 
 const HELD = { HELD_QUIET_TIME: ", quiet", HELD_LIKE_FALSE: ", held back" };
@@ -56,10 +57,9 @@ export function storyCard(story, { search, isNew, marked }) {
   const extras = [
     element("div.faint", {}, facts.filter(Boolean).join(" · ")),
     story.size > 1 && shots(story, search),
-    element("div.verdict", {}, mark),
   ];
-  const node = card(lead.hit, { title: story.name, search, others: [], extras });
-  if (story.is_false || isNew) node.append(element(story.is_false ? "span.tag.false" : "span.tag.badge", {}, story.is_false ? "False" : "New"));
+  const node = card(lead.hit, { title: story.name, search, others: [], extras, action: mark });
+  if (story.is_false || isNew) node.firstChild.after(element(story.is_false ? "span.tag.false" : "span.tag.badge", {}, story.is_false ? "False" : "New"));
   return node;
 }
 
@@ -84,14 +84,12 @@ export function storyFilters(onChange) {
     const node = element("select", { ariaLabel: label, onchange: () => change({ [name]: node.value }) });
     return node;
   }
-  function time(name, label) {
-    const given = new Date(now.get(name) || NaN);
-    const value = isNaN(given) ? "" : new Date(given - given.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-    const input = element("input", { type: "datetime-local", value, max: "8000-01-01T00:00" });
-    // Each digit of a year makes a date.
-    input.onchange = () => input.value.startsWith("0") || change({ [name]: input.value && new Date(input.value).toISOString() });
-    return element("label", {}, `${label} `, input);
-  }
+  const showPeriod = () => period.show({ since: state().get("from"), until: state().get("to") });
+  const period = periodPicker((times) => {
+    change(Object.fromEntries(Object.entries(times).map(([name, time]) => [{ since: "from", until: "to" }[name], time])));
+    showPeriod();
+  });
+  showPeriod();
   const [query, shown] = [select("of", "Stories of"), select("show", "Stories to show")];
   shown.append(...Object.entries(SHOWN).map(([value, [label]]) => new Option(label, value, false, value === now.get("show"))));
   function offer(names) {
@@ -99,5 +97,5 @@ export function storyFilters(onChange) {
     query.replaceChildren(...[...new Set(["", ...names, chosen])].map((name) => new Option(name || "All queries", name, false, name === chosen)));
   }
   const channels = channelPicker(now.getAll("on"), (on) => change({ on }));
-  return [element("div.row.filters", {}, query, channels, shown, time("from", "From"), time("to", "Until")), offer];
+  return [element("div.row.filters", {}, query, channels, period, shown), offer];
 }

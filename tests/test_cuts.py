@@ -2,20 +2,29 @@
 
 import os
 import shutil
+from dataclasses import replace
+from datetime import UTC, timedelta
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
+from airing import impatient, on_air, wait_for_seconds
 from commands import main
-from exporting import aired, at, open_desk
-from hypothesis import given, settings, strategies
+from exporting import Desk, aired, at, open_desk
+from feeds import tcp_feed
+from hypothesis import given, strategies
+from hypothesis import settings as examples
 from numbered import frames_of, numbered, numbers_of, out_of_step
-from texts import caption, serving
+from texts import caption, service_of, serving
 
+from shotsift.app.storage import open_index
 from shotsift.client.exports import Span
+from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.footage.record.chunks import stored_chunks
 from shotsift.media import identity
+from shotsift.segmenter.live import recorder
 from shotsift.v1 import query_pb2 as pb
 
 NTSC = Fraction(30000, 1001)
@@ -74,7 +83,7 @@ def test_a_channel_across_an_overlap_a_gap_and_a_change_of_size_and_rate(desk, t
         assert (mp4.streams.video[0].width, mp4.duration) == (192, pytest.approx(5e6, abs=3e4))
 
 
-@settings(max_examples=8)
+@examples(max_examples=8)
 @given(strategies.integers(0, len(ON_AIR) - 2), strategies.integers(1, 70))
 def test_any_period_has_each_of_its_frames_once(desk, first, count):
     wanted, output = ON_AIR[first : first + count + 1], desk.folder / "out.mp4"
@@ -172,6 +181,28 @@ def test_the_command_through_a_server(desk, tmp_path, capsys):
         assert "a.mp4: it ends at 4 s" in capsys.readouterr().err
         assert main(["clip", "a1", str(desk.folder / "a.mp4"), "--server", server.grpc]) != 0
         assert "already there" in capsys.readouterr().err
+
+
+def test_a_recording_across_its_sources_and_a_hole(settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder, "_SOURCE_SECONDS", 4)
+    settings, output = replace(impatient(settings), record_hours=1), tmp_path / "out.mp4"
+    feed = tcp_feed([numbered(tmp_path / "a.ts", 8).read_bytes()])
+    with on_air(settings, Channel("news", feed)):
+        wait_for_seconds(settings, 8)
+    with open_index(settings) as index, service_of(settings, index) as service:
+        first, _ = index.snapshot().live_sources["news"]
+        since = first.aired_at.ToDatetime(UTC) + timedelta(seconds=1)
+        span = Span(channel="news", since=since, until=since + timedelta(seconds=5))
+        assert Desk(index, service).clip(span, output) == []
+        assert (numbers_of(output), out_of_step(output)) == ([*range(25, 150)], [])
+        expired = min(stored_chunks(index.files, first.source_id))
+        (settings.data / expired.name).unlink()
+        (note,) = Desk(index, service).clip(span, output)
+        assert "was not recorded" in note
+        assert float(note.split()[1]) == pytest.approx(expired.end_seconds - 1, abs=0.15)
+        left = numbers_of(output)  # From the next key frame.
+        assert 0 <= left[0] - expired.end_seconds * 25 + 3 <= 33
+        assert (left, out_of_step(output)) == ([*range(left[0], 150)], [])
 
 
 def restore(path):

@@ -14,7 +14,8 @@ from numbered import frames_of, full_pass, numbered, numbers_of, out_of_step
 
 from shotsift.core.deadline import cancellable
 from shotsift.core.errors import BadInputError, DeadlineError, ShotsiftError
-from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
+from shotsift.footage.play.clips import write_clip
+from shotsift.footage.play.cuts import NoFootageError, has_footage
 from shotsift.storage.file_store import FolderStore
 
 WRAP = 2**33 / 90_000

@@ -19,7 +19,8 @@ from servers import free_port
 from shotsift.app.storage import open_index
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, OutageError, ShotsiftError
-from shotsift.footage.play.clips import NoFootageError, has_footage, write_clip
+from shotsift.footage.play.clips import write_clip
+from shotsift.footage.play.cuts import NoFootageError, has_footage
 from shotsift.footage.record.chunks import stored_chunks
 from shotsift.footage.record.write_queue import WriteQueue
 from shotsift.maintenance.housekeeping import Housekeeping

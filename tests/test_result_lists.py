@@ -189,4 +189,4 @@ def test_timecode_counts_as_opentimelineio_does(count, rate):
     drop_frame = rate in (NTSC, 2 * NTSC)
     label = Timecode.of_count(count, round(rate), drop_frame)
     assert str(label) == RationalTime(count, float(rate)).to_timecode(float(rate), drop_frame)
-    assert Timecode.parse(str(label), round(rate)).count == count
+    assert Timecode.parse(str(label), round(rate)).number == count

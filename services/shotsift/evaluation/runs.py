@@ -96,7 +96,8 @@ def xml_run(results: Mapping[str, TopicResult], *, participant: str, description
         for rank, shot_id in enumerate(result.shot_ids[:RUN_DEPTH], 1):
             ElementTree.SubElement(element, "item", seqNum=str(rank), shotId=shown_id(shot_id))
     ElementTree.indent(root)
-    return _XML_HEAD + ElementTree.tostring(root, "us-ascii").decode()
+    encoded: bytes = ElementTree.tostring(root, "us-ascii")
+    return _XML_HEAD + encoded.decode()
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[str, list[str]]]:

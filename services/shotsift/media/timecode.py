@@ -39,7 +39,7 @@ class Timecode(NamedTuple):
         return cls(count // base % DAY_SECONDS, count % base, base, drop_frame)
 
     @property
-    def count(self) -> int:
+    def number(self) -> int:
         """The frame's number from 00:00:00:00. A label that is dropped stands for the next."""
         minutes = self.seconds // 60
         dropped = self.base // 15 if self.drop_frame else 0
@@ -68,6 +68,6 @@ def start_timecode(path: Path, video: Video) -> str:
         for track in (s for s in mov.streams.data if s.metadata.get("timecode") == video.timecode):
             count = int.from_bytes(bytes(next(mov.demux(track)))[:4])
             own = stated._replace(base=round((count - stated.frames) / stated.seconds))
-            if own.count == count and own.frames < own.base:
+            if own.number == count and own.frames < own.base:
                 return str(own.at(stated.base, stated.drop_frame))
     return video.timecode

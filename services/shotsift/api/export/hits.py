@@ -21,7 +21,7 @@ def matches(
     """Gives the hits that the same search shows, less the weak ones. It adds to `notes`."""
     found, least = engine.search(search), least_confidence(search, needs_matches=True)
     notes += found.notes
-    hits, weak = [], 0
+    hits, weak = list[pb.Hit](), 0
     for leader in found.hits:
         for hit in (leader, *(leader.repeats if with_repeats else ())):
             if hit.confidence < least:

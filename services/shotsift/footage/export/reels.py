@@ -45,7 +45,7 @@ class Reel:
 
     def time_of(self, label: Timecode) -> RationalTime:
         """Takes a label at any rate."""
-        return RationalTime(label.at(round(self.rate), self.drop_frame).count, self.rate)
+        return RationalTime(label.at(round(self.rate), self.drop_frame).number, self.rate)
 
 
 def reel_of(source: Source) -> Reel:

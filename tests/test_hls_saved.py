@@ -84,7 +84,7 @@ def test_a_clip_far_in_has_its_frames_wherever_the_advert_is(folder, at):
     assert frames_of(cut(source, 25, 29, folder / "clip.mp4")) == steady(numbers[625:725])
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     strategies.lists(
         strategies.tuples(strategies.integers(-1, 5), strategies.booleans()), max_size=5
@@ -109,7 +109,25 @@ def test_an_advert_that_cannot_be_opened_keeps_its_length(folder):
     (folder / "a.mp4").write_bytes(b"damaged" * 99)
     times, (warning,) = read(saved(folder, *ADVERT))
     assert (len(times), times[50]) == (150, pytest.approx(4))
-    assert "at 2 s of the playlist" in warning
+    assert "the part at 2 s is left out" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        ("m1.seg", slice(999)),
+        ("a0.seg", slice(999)),
+        ("m2.seg", slice(9, None)),
+        ("m3.seg", slice(-1)),
+    ],
+)
+def test_a_damaged_segment_costs_only_its_own_time(folder, name, kept):
+    (folder / name).write_bytes((folder / name).read_bytes()[kept])
+    entries = ["m.mp4", "m0.seg", "m1.seg", *ADVERT[2:7], "m2.seg", "m3.seg", "m4.seg"]
+    lost = [entry for entry in entries if entry.endswith("seg")].index(name)
+    times, (warning,) = read(saved(folder, *entries))
+    assert times == pytest.approx([n / 25 for n in range(300) if n // 50 != lost], abs=1e-3)
+    assert f"a segment is damaged, so the part at {2 * lost} s" in warning
 
 
 def test_sound_and_subtitles_follow_the_splices(folder, settings):

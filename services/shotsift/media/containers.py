@@ -14,7 +14,6 @@ from av.stream import Disposition, Stream
 from shotsift.core.channels import scheme_of
 from shotsift.core.confinement import check_path, is_confined
 from shotsift.core.errors import BadInputError
-from shotsift.core.headers import split_headers
 from shotsift.media.byte_stream import ByteStream
 from shotsift.media.camera import timed_by_arrival
 from shotsift.media.decoding import EXACT, Decoding
@@ -155,10 +154,10 @@ def stream_parts(
 
 
 def address_parts(
-    name: str, source: str, timeout_seconds: float, decoding: Decoding
+    name: str, address: str, timeout_seconds: float, decoding: Decoding
 ) -> Generator[Part, None, None]:
     """Opens a feed whose protocol brings its own framing: RTSP, RTMP or RTP."""
-    (address, headers), scheme = split_headers(source), scheme_of(source)
+    scheme = scheme_of(address)
     options = {
         "protocol_whitelist": "rtsp,rtsps,rtmp,rtmps,rtp,udp,tcp,tls",
         "format_whitelist": "rtsp,rtp,sdp,flv,live_flv,mpegts",
@@ -168,8 +167,6 @@ def address_parts(
         # Over TCP no packet is lost, and no port has to be opened.
         **({"rtsp_flags": "prefer_tcp"} if scheme.startswith("rtsp") else {}),
     }
-    if scheme.startswith("rtsp") and "User-Agent" in headers:
-        options["user_agent"] = headers["User-Agent"]
     timeout = (3 * timeout_seconds, timeout_seconds)
     with open_container(
         name, address, options, timeout=timeout, hwaccel=decoding.accelerator()

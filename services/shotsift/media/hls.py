@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable, Mapping
 
 from shotsift.media.fetching import Fetcher
-from shotsift.media.hls_parts import PartFetcher
+from shotsift.media.hls_parts import PartFetcher, UnreadableError
 from shotsift.media.hls_playlist import MediaSegment, Playlist, Variant
 from shotsift.media.hls_subtitles import HlsSubtitles
 
 # More lines than the model can use only cost time.
 _ENOUGH_LINES = 480
+_TS_SYNC = b"\x47"
 
 
 class HlsReader:
@@ -65,7 +66,11 @@ class HlsReader:
         )
 
     def content(self, segment: MediaSegment) -> bytes:
-        return self._parts.content(segment)
+        content = self._parts.content(segment)
+        # FFmpeg would take all later segments for the rest of a box that is cut short.
+        if segment.header and not content.startswith(_TS_SYNC) and not _has_whole_boxes(content):
+            raise UnreadableError(f"{self.name}: a segment is damaged")
+        return content
 
     def open_sound(self, timeout_seconds: float) -> "HlsReader":
         fetcher = self.fetcher.sibling(timeout_seconds)
@@ -89,6 +94,17 @@ def reload_seconds(playlist: Playlist, *, has_changed: bool) -> float:
     # A window must hold three target durations. One that is far shorter would slide past.
     slides = bool(playlist.segments) and playlist.segments[0].sequence > 1
     return min(seconds, max(playlist.seconds / 2, 0.5)) if slides else seconds
+
+
+def _has_whole_boxes(content: bytes) -> bool:
+    at = 0
+    while at < len(content):
+        size = int.from_bytes(content[at : at + 4])
+        size = int.from_bytes(content[at + 8 : at + 16]) if size == 1 else size
+        if size < 8:
+            return size == 0  # Padding, or a box that runs to the end.
+        at += size
+    return at == len(content)
 
 
 def _fitness(variant: Variant) -> tuple[bool, int]:

@@ -10,6 +10,7 @@ from shotsift.media.byte_stream import ByteStream
 from shotsift.media.containers import Part, stream_parts
 from shotsift.media.decoding import EXACT, Decoding
 from shotsift.media.hls import HlsReader
+from shotsift.media.hls_parts import UnreadableError
 from shotsift.media.hls_playlist import MediaSegment
 from shotsift.media.hls_sound import HlsSound
 from shotsift.media.video import Video
@@ -39,7 +40,7 @@ def open_playlist(
         while texts and (is_last or texts[0][0] < run_end.end_seconds):
             hls.subtitles.cues += texts.popleft()[1]
 
-    parts = _parts(hls, first_segment, decoding, warn, release_cues)
+    parts = _Runs(hls, first_segment, warn).parts(decoding, release_cues)
     video = Video(name, parts, threads=threads, warn=warn, with_captions=with_captions)
     video.raw_cues, video.aired_seconds = hls.subtitles.cues, _aired_seconds(hls, warn)
     for track, cause in hls.subtitles.unread.items():
@@ -51,60 +52,76 @@ def open_playlist(
     return video
 
 
-def _parts(
-    hls: HlsReader,
-    first_segment: int,
-    decoding: Decoding,
-    warn: Callable[[str], None],
-    on_run: Callable[[MediaSegment], None],
-) -> Generator[Part, None, None]:
-    """Gives each run a demuxer. A run that is missing or cannot be opened keeps its length."""
-    left = deque(hls.playlist.segments[first_segment:])
-    read_until: float | None = None
-    is_spliced = False
-    while left:
-        first, header_before = left[0], hls.run_header
-        is_spliced |= first.follows_a_splice
-        if first.is_missing:
-            left.popleft()
-            continue
-        is_spliced |= hls.begin_run(first) != header_before
-        last = _run_end(hls, left)
-        on_run(last)
-        hole = first.start_seconds - read_until if is_spliced and read_until is not None else None
-        source, has_opened = ByteStream(_contents(hls, left, last)), False
-        try:
-            with closing(stream_parts(hls.name, source, live=False, decoding=decoding)) as parts:
-                for part in parts:
-                    yield replace(part, may_jump=True, spliced_after_seconds=hole)
-                    hole, has_opened = None, True
-        except BadInputError as error:
-            if source.error or read_until is None:
-                raise
-            warn(f"{error}, at {first.start_seconds:g} s of the playlist; that part is left out")
-        if has_opened:
-            # A demuxer may give up at a damaged segment, and the next one then starts after it.
-            read_until, is_spliced = left[0].start_seconds if left else 0.0, False
-    if read_until is None:
-        raise BadInputError(f"{hls.name}: the playlist has no video")
+class _Runs:
+    """Gives each run a demuxer. What is missing or damaged keeps its length."""
 
+    def __init__(self, hls: HlsReader, first_segment: int, warn: Callable[[str], None]) -> None:
+        self._hls, self._warn = hls, warn
+        self._left = deque(hls.playlist.segments[first_segment:])
+        # The segments that the present demuxer has been given.
+        self._given: list[MediaSegment] = []
+        # Where the last run that could be opened ends, in the playlist's time.
+        self._read_until: float | None = None
 
-def _run_end(hls: HlsReader, segments: deque[MediaSegment]) -> MediaSegment:
-    last = next(following := iter(segments))
-    for segment in following:
-        if not hls.continues(last, segment):
-            break
-        last = segment
-    return last
+    def parts(
+        self, decoding: Decoding, on_run: Callable[[MediaSegment], None]
+    ) -> Generator[Part, None, None]:
+        """Calls `on_run` with each run's last segment, before the run is read."""
+        hls, is_spliced = self._hls, False
+        while self._left:
+            first, header_before = self._left[0], hls.run_header
+            is_spliced |= first.follows_a_splice
+            if first.is_missing:
+                self._left.popleft()
+                continue
+            is_spliced |= hls.begin_run(first) != header_before
+            on_run(last := self._run_end())
+            source, has_opened = ByteStream(self._contents(last)), False
+            if not self._given:
+                continue
+            start, until = self._given[0].start_seconds, self._read_until
+            hole = start - until if is_spliced and until is not None else None
+            try:
+                with closing(stream_parts(hls.name, source, live=False, decoding=decoding)) as run:
+                    for part in run:
+                        yield replace(part, may_jump=True, spliced_after_seconds=hole)
+                        hole, has_opened = None, True
+            except BadInputError as error:
+                if source.error:
+                    raise
+                self._leave_out(first, error, is_first=True)
+            if has_opened:
+                self._read_until, is_spliced = self._given[-1].end_seconds, False
+        if self._read_until is None:
+            raise BadInputError(f"{hls.name}: the playlist has no video")
 
+    def _run_end(self) -> MediaSegment:
+        last = next(following := iter(self._left))
+        for segment in following:
+            if not self._hls.continues(last, segment):
+                break
+            last = segment
+        return last
 
-def _contents(hls: HlsReader, left: deque[MediaSegment], last: MediaSegment) -> Iterator[bytes]:
-    """Takes segments from `left`, up to `last`."""
-    header = hls.run_header
-    while left and left[0].sequence <= last.sequence:
-        hls.on_segment(segment := left.popleft())
-        yield header + hls.content(segment)
-        header = b""
+    def _contents(self, last: MediaSegment) -> Iterator[bytes]:
+        """Yields segments up to `last`. Any that the demuxer leaves become the next run."""
+        self._given = []
+        while self._left and self._left[0].sequence <= last.sequence:
+            self._hls.on_segment(segment := self._left.popleft())
+            try:
+                content = self._hls.content(segment)
+            except UnreadableError as error:
+                self._leave_out(segment, error, is_first=not self._given)
+                continue
+            header = b"" if self._given else self._hls.run_header
+            self._given.append(segment)
+            yield header + content
+
+    def _leave_out(self, segment: MediaSegment, error: BadInputError, *, is_first: bool) -> None:
+        """Raises at the very start, since all times count from there."""
+        if is_first and self._read_until is None:
+            raise error
+        self._warn(f"{error}, so the part at {segment.start_seconds:g} s is left out")
 
 
 def _aired_seconds(hls: HlsReader, warn: Callable[[str], None]) -> float | None:

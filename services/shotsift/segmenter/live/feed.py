@@ -119,9 +119,7 @@ class Feed:
         elif scheme in WEB_SCHEMES:
             self._read_web(stack)
         else:
-            parts = address_parts(
-                self._name, self._channel.source, self._stall_seconds, self._decoding
-            )
+            parts = address_parts(self._name, source, self._stall_seconds, self._decoding)
             self._record(self._name, parts)
 
     def _read_web(self, stack: ExitStack) -> None:

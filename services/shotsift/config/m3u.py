@@ -19,7 +19,8 @@ def m3u_channels(
     text: str, shown: str, warn: Callable[[str], None], base: str = ""
 ) -> Iterator[Channel]:
     """Skips bad entries, as users rarely write such lists. `base` is the list's web address."""
-    title, headers, names, sources = "", {}, set(), set()
+    title, names, sources = "", set(), set()
+    headers: dict[str, str] = {}
     # Not splitlines(), which would also break a line at a control character in a header's value.
     for number, line in enumerate(map(str.strip, re.split(r"\r*\n|\r", text)), 1):
         if match := _ENTRY.match(line):

@@ -101,7 +101,7 @@ class WebSession:
     def _is_own(self, url: str) -> bool:
         """Returns whether scheme, host and port are the source's, or its move up to HTTPS."""
         own = requests.Request("GET", self.address).prepare().url or ""
-        return not self._session.should_strip_auth(own, url)
+        return not self._session.should_strip_auth(own, url)  # type: ignore[no-untyped-call]
 
     def _refusal(self, answer: requests.Response) -> str:
         cause = f"the server answered {answer.status_code}"
@@ -135,5 +135,5 @@ class _Digest(HTTPDigestAuth):
             if is_whole and not _OTHER_ALGORITHM.search(challenge):
                 r.headers["WWW-Authenticate"] = "Digest " + challenge.replace(", auth", ",auth")
                 r.close()  # Its body may be endless.
-                return super().handle_401(r, **kwargs)
+                return super().handle_401(r, **kwargs)  # type: ignore[no-untyped-call,no-any-return]
         return r

@@ -73,7 +73,8 @@ class HlsSubtitles:
 
         The times are the playlist's, in order. No track that was read in part counts as whole.
         """
-        found, are_whole = [], []
+        found: list[tuple[float, list[Cue]]] = []
+        are_whole = []
         for track, address in self.tracks.items():
             segments: list[MediaSegment] = []
             count = len(found)

@@ -127,6 +127,17 @@ def test_the_same_path_is_a_correction_and_says_so(settings, a):
     assert airings(settings) == [("a", "One", 7), ("b", "Onr", 6)]
 
 
+def test_copies_that_were_indexed_bare_are_given_their_airings_one_by_one(settings, a):
+    settings = replace(settings, name_zone="UTC")
+    index_files(settings, a, b := copy_of(a, "b.mp4"))
+    assert index_files(settings, a, channel="One", aired_at=at(6)).notes == [
+        f"{a}: channel set to One",
+        f"{a}: air time set to 2026-03-04 06:00:00+00:00",
+    ]
+    index_files(settings, b, channel="Two", aired_at=at(9))
+    assert airings(settings) == [("a", "One", 6), ("b", "Two", 9)]
+
+
 def test_a_copy_that_contradicts_nothing_joins_an_airing(settings, both):
     index_files(settings, copy_of(both[1], "plain.mp4"))
     index_files(settings, copy_of(both[0], "c.mp4"), channel="Two")
@@ -208,12 +219,12 @@ def test_a_shot_list_or_subtitles_cut_only_their_own_airing_again(settings, both
 
 def test_copies_in_one_batch_are_read_once_and_all_get_text(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(text_models, "load", weightless_text.load)
-    settings = replace(settings, segment_shots=4, name_pattern="{channel}")
-    one = talk(tmp_path / "One.mp4", pictures_of("red green blue " * 2, 2), two_sentences())
+    settings = replace(settings, segment_shots=2, name_pattern="{channel}")
+    one = talk(tmp_path / "One.mp4", pictures_of("red green blue", 4), two_sentences())
     two, three, four = (copy_of(one, f"{name}.mp4") for name in ("Two", "Three", "Four"))
     with_speech = replace(settings, speech="auto")
     log = index_files(with_speech, one, two)
-    assert (log.frames_scored, [*log.found]) == (6, ["One.mp4"])
+    assert (log.frames_scored, [*log.found]) == (3, ["One.mp4"])
     assert not index_files(with_speech, three).found
     index_files(replace(with_speech, screen_text=True), four)
     stored = contents(settings, "One")

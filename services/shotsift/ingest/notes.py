@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from shotsift.core.airings import Airing
@@ -33,22 +34,19 @@ class Notes:
         if job.repeats:
             text = f"{job.path}: another airing of {self._described(job.repeats, job)}"
             self._tell(self._note, "files that are another airing of known content", text)
-        elif before and (changes := self._changes(old, new)):
+        elif changes := self._corrections(old, new):
             self._note(f"{job.path}: {'; '.join(changes)}")
         if choice.source and choice.previous and choice.source is not choice.previous:
             self._note(f"{job.path}: it is now one airing with {shown_place(choice.source)}")
-        if new.aired_at and reading.aired_at == new.aired_at != old.aired_at:
-            text = f"{job.path}: air time {self._names.shown(new.aired_at)}, taken from its name"
-            if not (self._names.pattern or self._names.zone):
-                text += " (see --name-zone and --name-pattern)"
-            self._tell(self._note, "files whose air time was taken from their names", text)
+        if before and new.channel and not old.channel:
+            text = f"{job.path}: channel set to {new.channel}"
+            self._tell(self._note, "indexed files that were given a channel", text)
+        if new.aired_at and not old.aired_at:
+            self._dated(job.path, new.aired_at, reading, is_indexed=before is not None)
         if reading.problem and (job.moved or not job.is_cut or self._names.pattern):
             self.warn(job.path, reading.problem)
-        changed = job.replaces
-        if changed and changed.HasField("aired_at") and not new.aired_at:
-            self._warn(
-                f"{job.path}: it has changed, so give its --aired-at again if that still holds"
-            )
+        if job.replaces and job.replaces.HasField("aired_at") and not new.aired_at:
+            self.warn(job.path, "it has changed, so give its --aired-at again if that still holds")
 
     def close(self) -> None:
         for (report, what), count in self._counts.items():
@@ -60,7 +58,17 @@ class Notes:
         if self._counts[report, what] == 1:
             report(text)
 
-    def _changes(self, old: Airing, new: Airing) -> list[str]:
+    def _dated(self, path: Path, time: datetime, reading: Reading, *, is_indexed: bool) -> None:
+        shown = self._names.shown(time)
+        if reading.aired_at == time:
+            text = f"{path}: air time {shown}, taken from its name"
+            if not (self._names.pattern or self._names.zone):
+                text += " (see --name-zone and --name-pattern)"
+            self._tell(self._note, "files whose air time was taken from their names", text)
+        elif is_indexed:
+            self._note(f"{path}: air time set to {shown}")
+
+    def _corrections(self, old: Airing, new: Airing) -> list[str]:
         changes, shown = [], self._names.shown
         if old.channel and old.channel != new.channel:
             changes.append(f"channel corrected from {old.channel} to {new.channel}")

@@ -1,9 +1,11 @@
 """Describes the index and its sources."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, datetime
+
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.api.channels import describe_channels
 from shotsift.concepts.methods import kind_of
@@ -48,7 +50,7 @@ def describe(
         sources=sorted(sources, key=lambda source: (source.source, source.source_id)),
         files=files,
         partly_indexed_files=partly_indexed,
-        now=datetime.now(UTC),
+        now=Timestamp(seconds=int(now := time.time()), nanos=int(now % 1 * 1e9)),
         banks=[
             BankStatus(
                 name=bank.name,

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice, product
+from pathlib import Path
 
 from shotsift.cli.fitting import Row, print_fitted, terminal_width
 from shotsift.cli.hits import PLACE_COLUMNS, local_time, place_cells
@@ -22,7 +23,7 @@ _TERMINAL_SHOTS = 100
 _NEED_A_QUERY = ("min_confidence", "second_look", "group_repeats", "within", "unlike")
 
 
-def list_shots(api: Api, arguments: Namespace, limit: int) -> None:
+def list_shots(api: Api, arguments: Namespace, limit: int | None) -> None:
     """With no limit it lists them all, unless it prints a table to a terminal."""
     for name in (*_NEED_A_QUERY, "save_concept"):
         if getattr(arguments, name):
@@ -94,7 +95,8 @@ def _requests(api: Api, arguments: Namespace, summary: bool) -> list[pb.GetTimel
             api, pb.LISTING_CHANNELS, since=arguments.since, until=arguments.until
         )
         channels = [channel.name for page in pages for channel in page.channels]
-    scopes = product([*map(named_path, arguments.folder)] or [None], channels or [""])
+    paths: list[Path | None] = [*map(named_path, arguments.folder)]
+    scopes = product(paths or [None], channels or [""])
     return [
         timeline_request(
             path,

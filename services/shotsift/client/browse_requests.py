@@ -62,7 +62,8 @@ def timeline_request(source: Browsed, **options: Unpack[TimelineOptions]) -> pb.
             request.cursor = cursor
         elif isinstance(at, Hit) and source is None and not request.channel:
             if at.channel and at.aired_at:
-                request.MergeFrom(pb.GetTimelineRequest(channel=at.channel, at=at.aired_at))
+                request.channel = at.channel
+                request.MergeFrom(_at(at.aired_at))
             else:
                 request.source_id, request.at_seconds = at.source_id, at.start
         elif isinstance(at, Hit):

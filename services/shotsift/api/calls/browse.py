@@ -52,7 +52,7 @@ class BrowseCalls(Calls):
             return self.index.read(read)
 
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
-        from shotsift.footage.play.clips import has_footage
+        from shotsift.footage.play.cuts import has_footage
 
         def read(snapshot: Snapshot) -> pb.GetShotResponse:
             found = describe_shot(snapshot.find(request), snapshot, self._concepts(snapshot))

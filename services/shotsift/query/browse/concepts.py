@@ -98,4 +98,5 @@ def _vectors(bank: Bank, locate: Locate) -> tuple[Floats, Floats]:
 
 
 def _confidence(log_odds: Floats) -> Doubles:
-    return 1 / (1 + np.exp(-log_odds.astype(np.float64)))
+    confidence: Doubles = 1 / (1 + np.exp(-log_odds.astype(np.float64)))
+    return confidence

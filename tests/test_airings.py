@@ -27,8 +27,10 @@ from shotsift.index.records import TEXT_LAYERS
 from shotsift.indexer import service
 from shotsift.indexer.repair import records_in
 from shotsift.indexer.service import Indexer
-from shotsift.segmenter.airings import Claim, SentSources
-from shotsift.segmenter.planning import Recipe, plan
+from shotsift.segmenter.airings import Claim
+from shotsift.segmenter.planning import plan
+from shotsift.segmenter.sent_sources import SentSources
+from shotsift.segmenter.source_ids import Recipe
 from shotsift.segmenter.spans import ShotList
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Location

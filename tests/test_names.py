@@ -8,12 +8,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from airing import impatient, on_air
 from clips import clip, index_files
+from deployment import eventually
 from filling import snapshot_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shotsift.core.airings import Airing
+from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError
 from shotsift.core.name_patterns import read_name
 from shotsift.core.records import shown_place
@@ -223,3 +226,13 @@ def test_files_that_do_not_fit_the_pattern_are_indexed_with_a_warning(settings, 
     first, count = index_files(settings, *paths, name_pattern="{channel}_*").warnings
     assert "0.mp4: its path does not fit" in first and count.endswith(": 3")
     assert {*stored(settings).values()} == {("", None)}
+
+
+def test_a_watched_folder_reads_names_by_its_own_pattern(settings, tmp_path):
+    path = clip(tmp_path / "drop" / "One" / "04.03.2026 19.00.mp4", "red")
+    shutil.copy(path, clip(tmp_path / "drop" / "Two" / "05.03.2026 19.00.mp4", "red"))
+    names = {"name_pattern": "{channel}/%d.%m.%Y %H.%M", "name_zone": "Europe/Berlin"}
+    expected = {("One", SIX), ("Two", SIX + timedelta(days=1))}
+    with on_air(impatient(settings), Channel("drop", str(tmp_path / "drop"), **names)):
+        eventually(lambda: settings.data.exists() and snapshot_of(settings).shots == 2)
+    assert {*stored(settings).values()} == expected

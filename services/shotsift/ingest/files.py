@@ -22,10 +22,12 @@ from shotsift.ingest.text import TextPasses
 from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.files import programmes_of
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.segmenter.airings import Claim, SentSources
+from shotsift.segmenter.airings import Claim
 from shotsift.segmenter.messages import Sampling
-from shotsift.segmenter.planning import Job, Recipe, known_sources, plan
+from shotsift.segmenter.planning import Job, known_sources, plan
+from shotsift.segmenter.sent_sources import SentSources
 from shotsift.segmenter.service import Segmenter
+from shotsift.segmenter.source_ids import Recipe
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames

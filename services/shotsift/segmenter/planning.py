@@ -2,20 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import xxhash
-
-from shotsift.core.airings import Airing, id_suffix, shared_id
+from shotsift.core.airings import Airing, id_suffix
 from shotsift.core.records import present_locations
 from shotsift.index.records import CAPTIONS, EMBEDDINGS, VECTORS
 from shotsift.index.snapshot import Snapshot
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
 from shotsift.media.files import check_readable
-from shotsift.segmenter.airings import Choice, Claim, SentSources, choose_airing
+from shotsift.segmenter.airings import Choice, Claim, choose_airing
+from shotsift.segmenter.sent_sources import SentSources
+from shotsift.segmenter.source_ids import Recipe, choose_source_id
 from shotsift.segmenter.spans import ShotList, Span
 from shotsift.v1.records_pb2 import Location, Source
 
@@ -41,15 +41,6 @@ class Job:
     is_sent: bool = False
     # If it is a new airing of content that is known, one of the others.
     repeats: Source | None = None
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that decides a file's shots, beside its content."""
-
-    programme: int
-    shot_list: ShotList | None
-    max_shot_seconds: float
 
 
 def known_sources(snapshot: Snapshot, path: Path) -> list[Source]:
@@ -86,7 +77,7 @@ def plan(
     def is_whole(source: Source) -> bool:
         return snapshot.is_complete(source) or sent.whole(snapshot, source.source_id) is not None
 
-    update.source_id = _source_id(update, recipe, airing, home, same, is_whole)
+    update.source_id = choose_source_id(update, recipe, airing, home, same, is_whole)
     # It must be later than any removal, even one by a machine whose clock is ahead.
     update.seen_micros = max(time.time_ns() // 1000, snapshot.removed.get(update.source_id, 0) + 1)
     stored = next((source for source in same if source.source_id == update.source_id), None)
@@ -173,37 +164,3 @@ def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
     return [
         (s, at) for s in sources for at in s.locations if at.path == path and not at.replaced_by
     ]
-
-
-def _source_id(
-    update: Source,
-    recipe: Recipe,
-    airing: Airing,
-    home: Source | None,
-    same: Sequence[Source],
-    is_whole: Callable[[Source], bool],
-) -> str:
-    """Returns an id that depends on the recipe and the airing, so that no two runs mix their shots.
-
-    `home` is the airing's source. A whole one keeps its id, unless a shot list or new subtitles
-    call for another.
-    """
-
-    def serves(source: Source) -> bool:
-        has_subtitles = update.subtitles in ("", source.subtitles)
-        return not recipe.shot_list and has_subtitles and is_whole(source)
-
-    cutting = recipe.shot_list or float(recipe.max_shot_seconds)
-    parts = repr((recipe.programme, cutting, update.subtitles))
-    shared = f"{update.fingerprint}-{xxhash.xxh32_hexdigest(parts.encode())}"
-    if home and (serves(home) or shared_id(home.source_id) == shared):
-        return home.source_id
-    shared = next((shared_id(source.source_id) for source in same if serves(source)), shared)
-    taken = {source.source_id: Airing.of(source).key for source in same}
-    for source_id, key in taken.items():
-        if (shared_id(source_id), key) == (shared, airing.key):
-            return source_id
-    source_id = shared if airing == Airing() else shared + id_suffix(repr(airing.key))
-    while source_id in taken:  # By an airing that has since been corrected.
-        source_id = shared + id_suffix(source_id)
-    return source_id

@@ -1,6 +1,5 @@
 """Standing queries and stories in a browser and on the command line, with a live channel."""
 
-import os
 import re
 from contextlib import closing
 from dataclasses import replace
@@ -29,13 +28,6 @@ def names(client):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
-
-
-def shoot(page, name):
-    if folder := os.environ.get("SHOTS"):
-        for width in (390, 1280):
-            page.set_viewport_size({"width": width, "height": 900})
-            page.screenshot(path=f"{folder}/{name}{width}.png")
 
 
 def test_saving_editing_and_deleting_lose_nobodys_work(page, newsroom, client):
@@ -69,7 +61,6 @@ def test_saving_editing_and_deleting_lose_nobodys_work(page, newsroom, client):
     expect(page.get_by_role("dialog")).to_contain_text("Someone has just changed this query")
     expect(page.get_by_label("Query", exact=True)).to_have_value("said:vote")
     assert client.queries()[1].quiet_seconds == 0
-    shoot(page, "edit")
     press(page, "Save")
     expect(page.get_by_role("row", name="Votes")).to_contain_text("quiet for 10 min")
     edited = client.queries()[1]
@@ -84,7 +75,6 @@ def test_saving_editing_and_deleting_lose_nobodys_work(page, newsroom, client):
     for _ in range(2):
         page.mouse.dblclick(place["x"] + 9, place["y"] + 9)
         expect(page.get_by_role("button", name="Undo fires")).to_be_visible()
-    shoot(page, "deleted")
     assert names(client) == ["Votes", "w" * 300]
     press(page, "Undo fires")
     expect(page.get_by_role("button", name="Edit fires")).to_be_visible()
@@ -109,13 +99,11 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
     client.edit_query("Colours", channels="Two")  # The card now holds still.
     page.locator(".card summary").click()
     expect(page.locator(".card .airing").first).to_contain_text("quiet")
-    shoot(page, "story")
     page.get_by_role("button", name="Mark false").dblclick()
     expect(page.locator("#message")).to_contain_text("now holds back shots that look like this")
     expect(page.locator(".card:has(.false)")).to_contain_text("Not false")
     expect(page.get_by_role("row", name="Colours")).to_contain_text("1 false mark")
     page.get_by_text("1 false mark").click()
-    shoot(page, "false")
     page.get_by_label("Stories to show").select_option("Only false")
     expect(page.locator(".card")).to_have_count(1)
     (story,) = client.stories(is_false=True).stories
@@ -149,7 +137,6 @@ def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, c
     expect(page.locator("#unread")).to_have_text("99+")
     page.goto(f"{newsroom.url}/?view=alerts&of=Air")
     expect(page.locator(".card")).to_have_count(24)
-    shoot(page, "many")
     press(page, "Older")
     expect(page.locator(".card").first).to_contain_text("19:05:00")
     page.locator("#view").get_by_label("Time", exact=True).click()

@@ -105,8 +105,8 @@ def test_a_live_channel_is_followed_on_a_phone(browser, newsroom):
         page.get_by_label("Channel", exact=True).select_option("Live")
         page.get_by_role("button", name="Follow live").click()
         expect(page.get_by_role("button", name="Follow live", pressed=True)).to_be_visible()
-        newest = times(page).first.inner_text()
         page.locator(".shot .thumb").first.focus()
+        newest = page.locator(".shot:focus-within time").inner_text()
         expect(times(page).first).not_to_have_text(newest)
         expect(page.locator(".shot:focus-within time")).to_have_text(newest)
         newsroom.is_on_air = False

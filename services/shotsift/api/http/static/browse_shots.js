@@ -38,7 +38,7 @@ function itemsOf(entries, filters, isNewestFirst) {
     const isNew = title !== (at ? heading(ordered[at - 1]) : "");
     const named = isNew && [`title ${id} ${title}`, () => element("li.title", {}, element("h3", {}, title || "Not in the guide"))];
     const gap = entry.gap_before && [`gap ${id} ${entry.gap_before.seconds}`, () => element("li.gap", {}, gapText(entry.gap_before))];
-    const own = [JSON.stringify(entry), () => row(entry, filters)];
+    const own = [JSON.stringify([entry.shot, entry.concepts.map(({ name }) => name)]), () => Object.assign(row(entry, filters), { shot: id })];
     return (isNewestFirst ? [named, own, gap] : [gap, named, own]).filter(Boolean);
   });
 }
@@ -59,10 +59,12 @@ export function shotList(filters, isNewestFirst) {
     if (step || action) event.preventDefault();
   };
   function show(entries) {
-    const before = nodes;
+    const [before, focused] = [nodes, list.querySelector(".shot:focus-within")];
     nodes = new Map(itemsOf(entries, filters, isNewestFirst).map(([key, make]) => [key, before.get(key) ?? make()]));
     for (const [key, node] of before) if (!nodes.has(key)) node.remove();
     [...nodes.values()].forEach((node, at) => list.children[at] === node || list.insertBefore(node, list.children[at] ?? null));
+    // Its row is made anew when its text arrives.
+    if (focused && !focused.isConnected) [...nodes.values()].find(({ shot }) => shot === focused.shot)?.querySelector(".thumb").focus({ preventScroll: true });
   }
   return { list, show };
 }

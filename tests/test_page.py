@@ -234,7 +234,7 @@ def test_a_dead_link_and_an_outage_say_what_to_do(page, site):
         ("ListQueries", {"Content-Type": "text/plain"}, 415),
         ("Search", {"Content-Length": str(2**30)}, 413),
         ("Search", {}, 400),
-        ("ExportClip", {}, 404),
+        ("ExportClip", {}, 400),
         ("close", {}, 404),
     ],
 )

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from deployment import eventually
 from desk import Desk
 from feeds import Web, broadcast, multiplex, paced
 
@@ -92,6 +93,10 @@ def redirecting(address):
         server.shutdown()
 
 
+def refused(log):
+    return {text.partition(": ")[0] for text in [*log.warnings] if "is not allowed" in text}
+
+
 def test_no_feed_leads_a_segmenter_to_another_host(settings, web):
     with Web() as other, redirecting(f"{other.url}/x") as redirect:
         away, own = f"{other.url}/x", ("#EXTINF:2,", "own.ts")
@@ -118,9 +123,9 @@ def test_no_feed_leads_a_segmenter_to_another_host(settings, web):
             asked["redirect"] = desk.add_source(f"http://{redirect}/")
             asked["narrowed"] = desk.add_source(away)
             asked["tcp"] = desk.add_source(f"tcp://{place(other)}")
-            with desk.working(allow_hosts=(place(web), redirect)):
+            with desk.working(allow_hosts=(place(web), redirect)) as log:
                 for name in ("plain", "subtitles"):
                     desk.until(asked.pop(name), lambda now: now.shots)
-                for intake in asked.values():
-                    desk.until(intake, lambda now: "is not allowed" in str(now.problems))
+                desk.until(asked["redirect"], lambda now: "is not allowed" in str(now.problems))
+                eventually(lambda: refused(log) >= {intake.channel for intake in asked.values()})
     assert other.requests == []

@@ -3,20 +3,36 @@
 import json
 import signal
 
+import pytest
 from clips import clip
 from commands import main
 from deployment import eventually
+from desk import Desk
 
+from shotsift.api.grpc_server import serving
+from shotsift.cli.service import listening
 from shotsift.client import Client
+from shotsift.runtime.lifecycle import Lifecycle
 
 
-def test_a_request_passes_to_another_segmenter(deployment, tmp_path, capsys):
+@pytest.fixture
+def address(deployment, tmp_path):
+    """The query service runs in this process, which is quicker."""
+    allowed = {"SHOTSIFT_ALLOW_FOLDERS": str(tmp_path / "inbox"), "SHOTSIFT_LEASE_SECONDS": "2"}
+    deployment.environment |= allowed
+    settings = deployment.settings
+    with (
+        Desk(settings, allow_removal=True) as desk,
+        serving(desk.api, listening(settings), 0, Lifecycle()) as address,
+    ):
+        yield address
+
+
+def test_a_request_passes_to_another_segmenter(deployment, address, tmp_path, capsys):
     (inbox := tmp_path / "inbox").mkdir()
     for seed in range(2):
         clip(inbox / f"{seed}.mp4", "red green blue", seed=seed)
-    deployment.environment |= {"SHOTSIFT_ALLOW_FOLDERS": str(inbox), "SHOTSIFT_LEASE_SECONDS": "2"}
-    query = deployment.start("query", "--allow-removal")
-    first, address = deployment.start("segmenter"), query.address("grpc")
+    first = deployment.start("segmenter")
 
     def run(*words, status=0):
         assert main([*map(str, words), "--server", address]) == status

@@ -36,8 +36,8 @@ def _check_below(
         return  # Nothing else can read it either.
     for part in {part for segment in playlist.segments for part in _parts(segment)}:
         _check(part)
-    below = {each.address for v in playlist.variants for each in (v, *v.sounds, *v.subtitles)}
-    for named in below:
+    tracks = {track.address for v in playlist.variants for track in (*v.sounds, *v.subtitles)}
+    for named in tracks | {variant.address for variant in playlist.variants}:
         _check(named)
         if levels > 1:
             _check_below(fetcher, named, playlist.variables, levels - 1)

@@ -12,9 +12,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.memory import PeakReservation
 from shotsift.core.records import shown_place
 from shotsift.footage.export.cues import Cue, cues_of
-from shotsift.footage.play.cuts import Cut, Shown, check_span, original, read_cut
-from shotsift.footage.play.cuts import NoFootageError as NoFootageError
-from shotsift.footage.play.cuts import has_footage as has_footage
+from shotsift.footage.play.cuts import Cut, NoFootageError, Shown, check_span, original, read_cut
 from shotsift.footage.play.mp4 import Layout, Mp4Writer
 from shotsift.footage.play.soundtrack import Soundtrack
 from shotsift.media.containers import describe_failure

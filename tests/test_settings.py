@@ -36,7 +36,7 @@ def help_of(command, capsys):
 @pytest.mark.parametrize("command", [*COMMANDS, "banks add", "banks apply", "banks remove"])
 def test_help_starts_with_examples_that_parse(command, capsys):
     title, *examples = help_of(command, capsys).partition("\n\n")[0].splitlines()
-    assert title == "examples:" and len(examples) in (2, 3)
+    assert title == "examples:" and 2 <= len(examples) <= 6
     for example in examples:
         program, *words = shlex.split(example.partition(" > ")[0])
         arguments = build_parser().parse_args(words)

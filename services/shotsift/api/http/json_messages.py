@@ -39,7 +39,7 @@ def from_json(body: bytes, message: M) -> M:
         raise BadInputError(f"the request is malformed: {cause}") from None
 
 
-def _parse(body: bytes, kind: Descriptor) -> dict[str, Any]:
+def _parse(body: bytes, kind: Any) -> dict[str, Any]:
     fields = json.loads(body.decode() or "{}", object_pairs_hook=_without_repeats)
     if not isinstance(fields, dict):
         raise ValueError("it is not a JSON object")

@@ -59,6 +59,9 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/trained_concepts.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/confidence.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/alerts.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/false_marks.py $(DATA)
+	$(BIN)/python benchmarks/stories.py
+	$(BIN)/python benchmarks/bulk_export.py $(WORK)/export
 	$(BIN)/python benchmarks/second_look.py
 	$(BIN)/python benchmarks/crops.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/from_codes.py $(WORK)/cocoa $(WORK)/crops

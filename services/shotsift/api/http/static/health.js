@@ -34,7 +34,7 @@ function setStale(since) {
 
 function showDown(asked, cause) {
   setStale(asked);
-  const text = `The server is down since ${recent(staleSince)}. ${cause} No alerts can arrive. This page keeps trying, and will catch up.`;
+  const text = `The server has been down since ${recent(staleSince)}. ${cause} No alerts can arrive. This page keeps trying, and will catch up.`;
   say(isSignedOut() ? "" : text, $("#down"));
 }
 

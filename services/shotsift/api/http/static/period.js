@@ -24,8 +24,9 @@ function named(text) {
 /** Gives an element with `show({since, until})`. The times are UTC, to mean the same to a colleague elsewhere. */
 export function periodPicker(onChange) {
   const label = element("span");
-  const fields = { since: "From", until: "Until" };
-  const inputs = Object.keys(fields).map((id) => element("input", { id, type: "datetime-local", max: "9999-12-31T23:59" }));
+  const fields = Object.entries({ since: "From", until: "Until" }).map(([end, name]) => {
+    return { end, name, input: element("input", { type: "datetime-local", max: "9999-12-31T23:59" }) };
+  });
   const presets = Object.entries(PRESETS).map(([name, times]) =>
     button("button", name, () => {
       const [since, until] = times();
@@ -34,22 +35,22 @@ export function periodPicker(onChange) {
       onChange({ since: since?.toISOString(), until: until?.toISOString() });
     }),
   );
-  const node = menu(label, presets, inputs.map((input) => element("label.field", {}, fields[input.id], input)));
+  const node = menu(label, presets, fields.map(({ name, input }) => element("label.field", {}, name, input)));
   node.firstChild.ariaLabel = "Time";
 
-  function apply(input) {
-    if (input.validity.badInput) return fail(new Error(`“${fields[input.id]}” needs both a date and a time of day.`));
-    if (input.value !== input.defaultValue) onChange({ [input.id]: input.value && new Date(input.value).toISOString() });
+  function apply({ end, name, input }) {
+    if (input.validity.badInput) return fail(new Error(`“${name}” needs both a date and a time of day.`));
+    if (input.value !== input.defaultValue) onChange({ [end]: input.value && new Date(input.value).toISOString() });
   }
 
-  for (const input of inputs) {
+  for (const field of fields) {
     // Not while it is being typed, as each digit of a year makes a valid date.
-    input.onblur = () => apply(input);
-    input.addEventListener("keydown", (event) => event.key === "Enter" && (event.preventDefault(), apply(input)));
+    field.input.onblur = () => apply(field);
+    field.input.addEventListener("keydown", (event) => event.key === "Enter" && (event.preventDefault(), apply(field)));
   }
   node.show = (times) => {
     const { since, until } = times;
-    for (const input of inputs) input.value = input.defaultValue = localTime(times[input.id]);
+    for (const { end, input } of fields) input.value = input.defaultValue = localTime(times[end]);
     const parts = [since && (until ? named(since) : `From ${named(since)}`), until && (since ? named(until) : `Until ${named(until)}`)];
     label.textContent = node.firstChild.title = parts.filter(Boolean).join(" to ") || "Any time";
   };

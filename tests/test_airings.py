@@ -167,6 +167,31 @@ def test_an_airing_whose_file_was_deleted_is_not_taken_for_a_move(settings, a):
     assert airings(settings) == [("a", "One", 6), ("b", "One", 9)]
 
 
+@pytest.mark.parametrize("make", [Path.hardlink_to, Path.symlink_to])
+def test_a_deleted_link_does_not_take_the_airing_of_another(settings, a, make):
+    for name, channel, hour in ("b", "One", 6), ("c", "Two", 9):
+        make(link := a.with_stem(name), a)
+        index_files(settings, link, channel=channel, aired_at=at(hour))
+    a.with_stem("b").unlink()
+    index_files(settings, link)
+    assert airings(settings) == [("b", "One", 6), ("c", "Two", 9)]
+
+
+def test_a_copy_with_a_deleted_files_number_and_date_is_not_taken_for_it(settings, a):
+    for name, channel in ("b", "One"), ("c", "Two"):
+        index_files(settings, copy := Path(shutil.copy2(a, a.with_stem(name))), channel=channel)
+        copy.unlink()
+    assert airings(settings) == [("b", "One", None), ("c", "Two", None)]
+
+
+def test_a_copy_that_was_renamed_into_its_own_airing_stays_there(settings, a):
+    index_files(settings, a, b := copy_of(a, "b.mp4"), channel="One")
+    index_files(settings, c := b.rename(b.with_stem("c")), channel="Two")
+    index_files(settings, c)
+    index_files(settings, c.rename(c.with_stem("d")))
+    assert [found[1] for found in airings(settings)] == ["One", "Two"]
+
+
 def test_correcting_one_copy_parts_it_from_the_others_and_all_copies_does_not(settings, a):
     index_files(settings, a, b := copy_of(a, "b.mp4"), channel="Onr")
     before = ids_on(settings, "Onr")

@@ -1,5 +1,7 @@
 """Identifies a file by its content."""
 
+import ctypes
+import os
 from pathlib import Path
 
 import xxhash
@@ -8,6 +10,10 @@ from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.media.captions.sidecars import sidecars
 from shotsift.media.discovery import member_files
+
+_LIBC = ctypes.CDLL(None)
+# From statx(2).
+_AT_FDCWD, _STATX_BTIME, _STATX_BYTES, _BTIME_BYTES = -100, 0x800, 256, slice(80, 92)
 
 
 def stamp(path: Path) -> str:
@@ -26,8 +32,16 @@ def inode(path: Path) -> str:
         state = path.stat()
     except OSError:
         return ""
-    # With the date, since a deleted file's number is soon used again.
-    return xxhash.xxh3_64_hexdigest(repr((state.st_dev, state.st_ino, state.st_mtime_ns)).encode())
+    # A deleted file's number is soon used again, and `cp -p` gives the new file its date too.
+    facts = state.st_dev, state.st_ino, state.st_mtime_ns, _birth(path)
+    return xxhash.xxh3_64_hexdigest(repr(facts).encode())
+
+
+def _birth(path: Path) -> bytes:
+    """Gives when the file was made, or zeros if its disk does not say. Python's stat lacks it."""
+    state = ctypes.create_string_buffer(_STATX_BYTES)
+    _LIBC.statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, state)
+    return state.raw[_BTIME_BYTES]
 
 
 def fingerprint(path: Path) -> str:

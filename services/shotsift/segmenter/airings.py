@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 from shotsift.core.airings import Airing
@@ -60,10 +61,12 @@ def choose_airing(same: Sequence[Source], news: Source, claim: Claim) -> Choice:
 def _holder(same: Sequence[Source], here: Location) -> Source | None:
     """Finds the source that has the file at this path, or had it before it was renamed."""
     places = [(source, at) for source in same for at in source.locations]
-    places.sort(key=lambda place: bool(place[1].replaced_by))
+    places.sort(key=lambda place: (bool(place[1].replaced_by), -place[1].seen_micros))
+    unmoved = [(s, at) for s, at in places if at.path == here.path and not at.replaced_by]
+    # Another airing may have had this very file too, by a link or under an earlier name.
+    kept = (s for s, at in unmoved if at.inode in ("", here.inode))
     renamed = (s for s, at in places if at.inode == here.inode != identity.inode(_path(at)))
-    unmoved = (s for s, at in places if at.path == here.path and not at.replaced_by)
-    return next(renamed, None) or next(unmoved, None)
+    return next(chain(kept, renamed, (source for source, _ in unmoved)), None)
 
 
 def _heeding_given_times(claim: Claim, sources: Iterable[Source]) -> Airing:

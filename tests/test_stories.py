@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logit
-from test_alerts import NOON, found, room  # noqa: F401 (a fixture)
+from scores import scored
+from test_alerts import CATS, NOON, found, room  # noqa: F401 (a fixture)
 
 from shotsift.alerts import listing, webhook
 from shotsift.alerts.alerter import Alerter
@@ -71,6 +72,15 @@ def test_a_story_closes_however_steadily_matches_come(desk):
     for seconds in range(1, 720, 55):
         desk.air(seconds, look=BLAZE if seconds > 600 else SUNSET)
     assert [seconds for seconds in desk.sent() if seconds > 0] == [1, 606]
+
+
+def test_a_later_match_of_a_fixed_camera_is_no_repeat(desk):
+    desk.client.save_query("people", "cat")
+    for number, cat in enumerate([1, -9, 1], 1):
+        part = scored(number, (CATS, [cat]), embedding=[SUNSET], channel="One", aired_at=NOON)
+        part.shot.start_seconds, part.shot.end_seconds = 900 * number, 900 * (number + 1)
+        desk.room.indexer.store([part])
+    assert desk.sent() == [900, 2700]
 
 
 def test_a_rerun_joins_its_story_for_some_hours_but_what_follows_it_does_not(desk):

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from shotsift.alerts.directory import query_id_of, wording_of
 from shotsift.alerts.log import AlertLog
+from shotsift.alerts.matches import TakeOf
 from shotsift.alerts.news import LateText, News, news_after
 from shotsift.alerts.triage import Triage
 from shotsift.core.records import query_key
@@ -44,6 +45,8 @@ class Queries(Protocol):
         """Says whether the wait for some look has ended since the last call."""
 
     def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]: ...
+
+    def takes(self, snapshot: Snapshot) -> TakeOf: ...
 
     def quote(
         self, snapshot: Snapshot, name: str, hits: Sequence[Hit], places: Sequence[Place]
@@ -105,7 +108,8 @@ class Alerter:
             progress.waiting.add(source_id=source_id, shot_number=number, for_look=place in held)
         if found or (checked, progress.waiting) != (before.checked_micros, before.waiting):
             self._triage.catch_up()
-            self._log.append(before, progress, found, lambda a: self._triage.decide(a, snapshot))
+            decide, take_of = self._triage.decide, self._queries.takes(snapshot)
+            self._log.append(before, progress, found, lambda a: decide(a, snapshot, take_of))
         self._is_behind = count < len(places)
 
     def _check(

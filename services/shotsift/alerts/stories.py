@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from shotsift.alerts.directory import is_worded
-from shotsift.alerts.matches import Span, is_same_footage, seconds_of, stronger_from
-from shotsift.index.snapshot import Snapshot
-from shotsift.v1.query_pb2 import Alert
+from shotsift.alerts.matches import Span, seconds_of, stronger_from
+from shotsift.v1.query_pb2 import Alert, Hit
 
 REMEMBERED_ALERTS = 200
 _GAP_SECONDS = 60
@@ -41,7 +40,11 @@ class Stories:
             self._recent.popleft()
 
     def story_of(
-        self, alert: Alert, span: Span, snapshot: Snapshot, is_false: Callable[[int], bool]
+        self,
+        alert: Alert,
+        span: Span,
+        is_repeat: Callable[[Hit, Hit], bool],
+        is_false: Callable[[int], bool],
     ) -> int:
         """Gives the alert's own id if it is news. `is_false` takes a story's id."""
 
@@ -61,6 +64,6 @@ class Stories:
         seconds = seconds_of(alert)
         for earlier, _, first, _ in reversed(self._recent):
             is_open = abs(seconds - seconds_of(first)) < _REPEAT_SECONDS
-            if is_open and admits(first) and is_same_footage(alert.hit, earlier.hit, snapshot):
+            if is_open and admits(first) and is_repeat(alert.hit, earlier.hit):
                 return first.story_id
         return alert.alert_id

@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice, product, takewhile
@@ -20,6 +20,7 @@ from shotsift.models.spec import LOOK_FROM_CONFIDENCE
 from shotsift.query.collect.hits import describe
 from shotsift.query.collect.matches import MatchCollector, Matches
 from shotsift.query.collect.quoting import add_quotes
+from shotsift.query.collect.takes import Takes
 from shotsift.query.engine import execute, least_confidence
 from shotsift.query.execute.filters import ShotFilter
 from shotsift.query.execute.matcher import Matcher
@@ -152,6 +153,9 @@ class StandingQueries:
 
     def describe(self, snapshot: Snapshot, places: Sequence[Place]) -> list[Hit]:
         return describe(places, snapshot)
+
+    def takes(self, snapshot: Snapshot) -> Callable[[Place], Place | None]:
+        return Takes(snapshot).first_of
 
     def quote(
         self, snapshot: Snapshot, name: str, hits: Sequence[Hit], places: Sequence[Place]

@@ -142,6 +142,17 @@ def test_what_is_gone_is_named_and_another_recording_stands_in(desk, tmp_path):
         (tmp_path / "away").rename(path)
 
 
+def test_of_two_that_start_together_a_clip_takes_the_one_on_the_timeline(tmp_path):
+    with open_desk() as desk:
+        for name, seconds, first in [("a", 1.2, 0), ("b", 1.6, 1000)]:
+            path = numbered(tmp_path / f"{name}.mp4", seconds, first=first)
+            desk.add(path, [0, seconds], channel="news", aired_at=aired(at(0)))
+        shown = desk.api.GetTimeline(pb.GetTimelineRequest(channel="news", limit=1)).shots
+        desk.clip(Span(channel="news", since=at(0), until=at(0.4)), tmp_path / "out.mp4")
+    assert numbers_of(tmp_path / "out.mp4") == [*range(1000, 1010)]
+    assert shown[0].shot.shot_id == "b1"
+
+
 @pytest.mark.parametrize(
     ("span", "cause"),
     [

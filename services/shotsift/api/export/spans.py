@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-
-from google.protobuf.timestamp_pb2 import Timestamp
+from functools import cache
 
 from shotsift.api.export.hits import places_of
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.core.limits import AIR_SECONDS
 from shotsift.core.records import shown_place
 from shotsift.footage.play.cuts import Cut, NoFootageError, check_length, check_span
 from shotsift.footage.play.periods import Airing, Gap, cover, holes
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.query.browse.directory import ChannelSources, directory_of, length_of
+from shotsift.query.browse.recordings import FAR, Recordings, period_of
 from shotsift.query.transcript.span import source_at_path
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.query_pb2 import ClipSpan
@@ -35,12 +35,16 @@ def cuts_of(
     of_shots = [at for at, span in enumerate(spans) if span.HasField("shot")]
     found = places_of([spans[at].shot for at in of_shots], snapshot, notes)
     places = {of_shots[at]: place for at, place in found.items()}
-    cuts, seconds = list[Cut](), 0.0
+    cuts, seconds, channel_named = list[Cut](), 0.0, directory_of(snapshot).channel
+    recordings_of = cache(lambda channel: Recordings(channel, snapshot, overlaps=True))
     for at, span in enumerate(spans):
         if span.channel:
             since, length = _period(span, margin)
             check_length(seconds := seconds + length)
-            cuts += _of_channel(span.channel, since, length, snapshot, files, notes)
+            channel = channel_named(span.channel)
+            own, gaps = cover(_airings(recordings_of(channel), since, length), files, length)
+            cuts += own
+            notes += _period_notes(channel, since, own, gaps)
         elif at in places or not span.HasField("shot"):
             cuts.append(cut := _of_source(span, places.get(at), margin, snapshot))
             check_length(seconds := seconds + cut.end_seconds - cut.start_seconds)
@@ -64,15 +68,15 @@ def _of_source(span: ClipSpan, place: Place | None, margin: float, snapshot: Sna
         source = snapshot.sources[source_id]
     else:
         source = _source(span, snapshot)
-        start, end = 0.0, _length(source, snapshot)
+        start, end = 0.0, length_of(source, snapshot)
     if span.HasField("since") or span.HasField("until"):
         if not source.HasField("aired_at"):
             raise BadInputError("it has no air time to go by; see index --aired-at")
         if span.HasField("from_seconds") or span.HasField("to_seconds"):
             raise BadInputError("a span goes by seconds or by air time, and not by both")
-        zero = source.aired_at.ToMicroseconds()
-        start = max(0, _micros(span.since) - zero) / 1e6 if span.HasField("since") else start
-        end = (_micros(span.until) - zero) / 1e6 if span.HasField("until") else end
+        zero, (since, until) = source.aired_at.ToMicroseconds(), period_of(span)
+        start = max(0, since - zero) / 1e6 if since > -FAR else start
+        end = (until - zero) / 1e6 if until < FAR else end
     start = span.from_seconds if span.HasField("from_seconds") else start
     end = span.to_seconds if span.HasField("to_seconds") else end
     check_span(start := max(start - margin, 0.0), end := end + margin)
@@ -92,43 +96,23 @@ def _period(span: ClipSpan, margin: float) -> tuple[int, float]:
     has_seconds = span.HasField("from_seconds") or span.HasField("to_seconds")
     if has_seconds or not (span.HasField("since") and span.HasField("until")):
         raise BadInputError("a channel's clip needs both since and until, and takes no seconds")
-    since, until = _micros(span.since), _micros(span.until)
-    if since >= until:
-        raise BadInputError("since must be earlier than until")
+    since, until = period_of(span)
     return since - round(margin * 1e6), (until - since) / 1e6 + 2 * margin
 
 
-def _of_channel(
-    name: str, since: int, seconds: float, snapshot: Snapshot, files: FileStore, notes: list[str]
-) -> list[Cut]:
-    airings, folded = [], name.casefold()
-    own = [source for source in snapshot.sources.values() if source.channel.casefold() == folded]
-    if not own:
-        raise NotFoundError(f"no indexed source is on the channel {name[:200]!r}")
-    for source in (source for source in own if source.HasField("aired_at")):
-        if (start := (source.aired_at.ToMicroseconds() - since) / 1e6) < seconds:
-            airings.append(Airing(source, start, start + _length(source, snapshot)))
-    cuts, gaps = cover(airings, files, seconds)
-    notes += (_note(name, since, gap) for gap in gaps)
+def _airings(recordings: Recordings, since: int, seconds: float) -> Iterator[Airing]:
+    for own in recordings.stretches(since, since + round(seconds * 1e6)):
+        yield Airing(own.source, (own.origin - since) / 1e6, (own.end - since) / 1e6)
+
+
+def _period_notes(
+    channel: ChannelSources, since: int, cuts: list[Cut], gaps: list[Gap]
+) -> Iterator[str]:
+    yield from (_note(channel.name, since, gap) for gap in gaps)
     if not gaps and not cuts:
-        notes.append(f"{name}: it has no picture of that moment")
-    if gaps and (undated := sum(not source.HasField("aired_at") for source in own)):
-        notes.append(f"sources left out for having no air time (see index --aired-at): {undated}")
-    return cuts
-
-
-def _length(source: Source, snapshot: Snapshot) -> float:
-    """A file that is partly indexed has no length yet, so it ends with its last shot."""
-    if source.duration_seconds:
-        return source.duration_seconds
-    tables = (segment.table for segment in snapshot.segments_of(source.source_id))
-    return max((t.facts(t.rows_by_source[source.source_id][-1])[4] for t in tables), default=0.0)
-
-
-def _micros(moment: Timestamp) -> int:
-    if moment.seconds not in AIR_SECONDS or not 0 <= moment.nanos < 10**9:
-        raise BadInputError("since or until is no time at which anything can have been on air")
-    return moment.ToMicroseconds()
+        yield f"{channel.name}: it has no picture of that moment"
+    if gaps and (undated := len(channel.undated)):
+        yield f"sources left out for having no air time (see index --aired-at): {undated}"
 
 
 def _note(channel: str, zero_micros: int, gap: Gap) -> str:

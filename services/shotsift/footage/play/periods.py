@@ -39,16 +39,13 @@ class _Stretch(NamedTuple):
 def cover(
     airings: Iterable[Airing], files: FileStore, seconds: float
 ) -> tuple[list[Cut], list[Gap]]:
-    """Shows each moment from 0 to `seconds` once, from the earliest airing that has it."""
+    """Shows each moment from 0 to `seconds` once, from the first of the airings that has it."""
     inside = [airing for airing in airings if airing.start < seconds and airing.end > 0]
     waiting = [stretch for airing in inside for stretch in _stretches(airing, files, seconds)]
     cuts, gaps, now = list[Cut](), list[Gap](), 0.0
     while waiting := [stretch for stretch in waiting if stretch.end > now + _ROUNDING_SECONDS]:
         start = max(now, min(stretch.start for stretch in waiting))
-        begun = (stretch for stretch in waiting if stretch.start <= start + _ROUNDING_SECONDS)
-        best = min(
-            begun, key=lambda stretch: (stretch.airing.start, stretch.airing.source.source_id)
-        )
+        best = next(stretch for stretch in waiting if stretch.start <= start + _ROUNDING_SECONDS)
         gaps += _explained(now, start, inside)
         source, zero, _ = best.airing
         if (now := best.end) > start + _ROUNDING_SECONDS:

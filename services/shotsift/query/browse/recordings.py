@@ -10,7 +10,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.browse.directory import ChannelSources, length_of
-from shotsift.v1.query_pb2 import GetTimelineRequest, GetTranscriptRequest, ListSourcesRequest
+from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Source
 
 # In microseconds, beyond any air time.
@@ -33,7 +33,7 @@ class Stretch:
 
 
 def period_of(
-    request: GetTimelineRequest | GetTranscriptRequest | ListSourcesRequest,
+    request: pb.GetTimelineRequest | pb.GetTranscriptRequest | pb.ListSourcesRequest | pb.ClipSpan,
 ) -> tuple[int, int]:
     """Gives `since` and `until` in microseconds, or -FAR and FAR where they are not set."""
     for moment in (request.since, request.until):

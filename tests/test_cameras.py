@@ -15,7 +15,10 @@ from PIL import Image
 
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError
-from shotsift.media.camera import Receiver, timed_by_arrival
+from shotsift.media.byte_stream import ByteStream
+from shotsift.media.camera import Receiver, is_camera, timed_by_arrival
+from shotsift.media.containers import stream_parts
+from shotsift.media.video import Video
 
 
 def timed(arrivals):
@@ -53,6 +56,26 @@ def test_chunks_keep_their_times_while_the_decoder_is_busy():
         assert 0 < receiver.arrived_at() <= now
         with pytest.raises(BadInputError, match="failed"):
             next(chunks)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        b"\r\n--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b",
+        b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n--frame\r\n",
+        b"--frame\nContent-type: image/jpeg\nX-Bytes: %d\n\n%b\r\n",
+    ],
+    ids=["empty line first", "boundary last", "no length"],
+)
+def test_a_camera_may_frame_its_pictures_loosely(part):
+    Image.new("RGB", (96, 64), "red").save(jpeg := io.BytesIO(), "JPEG")
+    content = part % (jpeg.tell(), jpeg.getvalue()) * 9
+    assert is_camera(content)
+    with closing(Receiver(iter([content]))) as receiver:
+        source = ByteStream(receiver.chunks())
+        with Video("", stream_parts("", source, live=True, arrived_at=time.monotonic)) as video:
+            # The last may be lost, if the feed breaks off in a header.
+            assert len([*video.pictures()]) in (8, 9)
 
 
 def test_a_camera_is_indexed_on_its_own_time_and_its_secrets_are_not(settings, web):

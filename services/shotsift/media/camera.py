@@ -11,7 +11,7 @@ from shotsift.media.packets import Packet
 # Pictures that arrive in a burst are spread over at most this long.
 _AHEAD_SECONDS = 0.5
 _MAX_WAITING_BYTES = 64 * 2**20
-_MULTIPART = re.compile(rb"\s*--.{0,300}?content-type:\s*image/jpeg", re.IGNORECASE | re.DOTALL)
+_MULTIPART = re.compile(rb"(\s*--.{0,300}?)?content-type:\s*image/jpeg", re.IGNORECASE | re.DOTALL)
 
 
 def is_camera(head: bytes) -> bool:
@@ -35,6 +35,9 @@ class Receiver:
             if isinstance(item, Exception):
                 raise item
             self._arrived_at, chunk = item
+            # Some cameras send a boundary only after each picture, and FFmpeg wants one first.
+            if not self._taken_bytes and (start := _MULTIPART.match(chunk)) and not start[1]:
+                yield b"--\r\n"
             self._taken_bytes += len(chunk)
             yield chunk
 

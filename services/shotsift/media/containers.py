@@ -132,7 +132,8 @@ def stream_parts(
     formats = "mpjpeg" if arrived_at else _STREAM_FORMATS
     options = {"protocol_whitelist": "none", "format_whitelist": formats}
     options |= _LIVE_OPTIONS if live else {}
-    kind = "mpegts" if source.tables else None
+    # FFmpeg's probe misses a camera that starts with an empty line.
+    kind = "mpjpeg" if arrived_at else "mpegts" if source.tables else None
     first = True
     while first or source.next_part():
         try:

@@ -3,15 +3,18 @@
 import shutil
 from datetime import UTC, datetime
 
+import av
 import pytest
 from clips import hits, index_files
 from hypothesis import given, settings, strategies
-from numbered import frames_of, full_pass, numbers_of, out_of_step
+from numbered import frames_of, full_pass, number_in, numbers_of, out_of_step
 from playlists import KEY, KEY_TAG, SPLICE, encrypted, master, playlist, segments
 from test_clips import cut
 
 from shotsift.core.errors import BadInputError
+from shotsift.footage.play import stills
 from shotsift.media import identity
+from shotsift.media.bars import ActiveArea
 from shotsift.media.discovery import discover, member_files
 from shotsift.media.files import open_file
 
@@ -76,12 +79,16 @@ def test_frames_and_clips_run_on_across_a_splice(folder, entries, numbers):
 
 
 @pytest.mark.parametrize("at", [1, 13], ids=["before", "after"])
-def test_a_clip_far_in_has_its_frames_wherever_the_advert_is(folder, at):
+def test_clips_and_stills_far_in_have_their_frames_wherever_the_advert_is(folder, at):
     entries = ["m.mp4", *(f"m{number}.seg" for number in range(15))]
     entries[at + 1 : at + 1] = ADVERT[2:7]
     numbers = [*range(50 * at), *range(2000, 2050), *range(50 * at, 750)]
     source, _ = full_pass(saved(folder, *entries))
     assert frames_of(cut(source, 25, 29, folder / "clip.mp4")) == steady(numbers[625:725])
+    # A still is the very frame, in the advert and on either side of it.
+    for place in (50 * at - 1, 50 * at, 50 * at + 49, 50 * at + 50, 724):
+        still = stills._decoded(source, None, place / 25, ActiveArea(1, 1))
+        assert number_in(av.VideoFrame.from_image(still)) == numbers[place]
 
 
 @settings(max_examples=8)
@@ -103,6 +110,12 @@ def test_each_segment_starts_at_its_time_in_the_playlist(made, drawn):
     frames = full_pass(path)[1]
     path.unlink()
     assert frames == expected
+
+
+def test_a_gap_of_an_hour_keeps_its_length(folder):
+    segments(folder, "late", 2, kind="mpegts", clock=3702)
+    times, _ = read(saved(folder, "t0.seg", *[GAP, "lost.seg"] * 1800, "late0.seg"))
+    assert times[49:51] == pytest.approx([1.96, 3602])
 
 
 def test_an_advert_that_cannot_be_opened_keeps_its_length(folder):

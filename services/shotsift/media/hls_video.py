@@ -13,6 +13,7 @@ from shotsift.media.hls import HlsReader
 from shotsift.media.hls_parts import UnreadableError
 from shotsift.media.hls_playlist import MediaSegment
 from shotsift.media.hls_sound import HlsSound
+from shotsift.media.timeline import LONGEST_OUTAGE_SECONDS
 from shotsift.media.video import Video
 
 # Dates and durations disagree by less than this.
@@ -80,6 +81,8 @@ class _Runs:
             if not self._given:
                 continue
             start, until = self._given[0].start_seconds, self._read_until
+            # The clock would take a long gap for a splice, and close it.
+            is_spliced |= start - (until or start) > LONGEST_OUTAGE_SECONDS - _SLIP_SECONDS
             hole = start - until if is_spliced and until is not None else None
             try:
                 with closing(stream_parts(hls.name, source, live=False, decoding=decoding)) as run:

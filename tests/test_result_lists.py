@@ -151,6 +151,20 @@ def test_a_timecode_track_at_another_rate_than_the_video(desk, tmp_path):
     assert clip.source_range.start_time == RationalTime(1_800_040, 50)
 
 
+@pytest.mark.parametrize(("base", "count"), [(25, 900_020), (50, 1_800_040)])
+def test_an_mxf_timecode_track_has_its_own_rate(desk, tmp_path, base, count):
+    options = {"rate": Fraction(50), "codec": "mpeg2video", "sound": None}
+    path = numbered(tmp_path / "a.mxf", 0.4, **options)
+    # These are the tags of a track's first frame and of its frames a second.
+    stated, wanted = (
+        struct.pack(">IQIH", 0x15010008, c, 0x15020002, b) for c, b in [(0, 50), (count, base)]
+    )
+    path.write_bytes(path.read_bytes().replace(stated, wanted))
+    desk.add(path, [0, 0.4])
+    (clip,) = read_back(desk, ["a1"], tmp_path / "list.otio").tracks[0]
+    assert clip.source_range.start_time == RationalTime(1_800_040, 50)
+
+
 @pytest.mark.parametrize("suffix", ["edl", "otio", "xml"])
 def test_timecode_past_sixty_frames_and_a_list_of_mixed_rates(desk, tmp_path, suffix):
     desk.add(filmed(tmp_path / "fast.mov", 120, "10:00:00:100"), [0, 0.4])

@@ -9,10 +9,14 @@ import av
 
 from shotsift.core.errors import BadInputError
 from shotsift.media.containers import open_container
+from shotsift.media.fetching import file_chunks
 from shotsift.media.video import Video
 
 DAY_SECONDS = 86_400
 _LABEL = re.compile(r"(\d\d?):([0-5]\d):([0-5]\d)([:;.])(\d{1,4})")
+# The tag and the length of a timecode component's StartTimecode (SMPTE ST 377-1).
+_MXF_START = re.compile(rb"\x15\x01\x00\x08(.{8})", re.DOTALL)
+_MXF_HEADER_BYTES = 2**20
 
 
 class Timecode(NamedTuple):
@@ -58,16 +62,24 @@ class Timecode(NamedTuple):
 def start_timecode(path: Path, video: Video) -> str:
     """Gives the first frame's timecode, with its frames counted at the video's rate, or ""."""
     stated = Timecode.parse(video.timecode, max(1, round(video.frame_rate)))
-    if stated is None or not stated.seconds or not video.format_name.startswith("mov"):
+    if stated is None or not stated.seconds:
         return video.timecode
-    # A QuickTime track has a rate of its own. PyAV hides it, but it follows from the frame count.
-    with (
-        suppress(BadInputError, av.FFmpegError),
-        open_container("", str(path.absolute()), {"format_whitelist": "mov"}) as mov,
-    ):
-        for track in (s for s in mov.streams.data if s.metadata.get("timecode") == video.timecode):
-            count = int.from_bytes(bytes(next(mov.demux(track)))[:4])
+    # A timecode track has a rate of its own. PyAV hides it, but it follows from the frame count.
+    with suppress(BadInputError, av.FFmpegError):
+        for count in _first_frames(path, video):
             own = stated._replace(base=round((count - stated.frames) / stated.seconds))
             if own.number == count and own.frames < own.base:
                 return str(own.at(stated.base, stated.drop_frame))
     return video.timecode
+
+
+def _first_frames(path: Path, video: Video) -> list[int]:
+    """Gives the number that each timecode track starts at, in QuickTime or MXF."""
+    if video.format_name == "mxf":
+        header = b"".join(file_chunks(path, range(_MXF_HEADER_BYTES)))
+        return [int.from_bytes(count) for count in _MXF_START.findall(header)]
+    if not video.format_name.startswith("mov"):
+        return []
+    with open_container("", str(path.absolute()), {"format_whitelist": "mov"}) as mov:
+        tracks = (s for s in mov.streams.data if s.metadata.get("timecode") == video.timecode)
+        return [int.from_bytes(bytes(next(mov.demux(track)))[:4]) for track in tracks]

@@ -6,6 +6,7 @@ _SYSTEM_FOLDERS = frozenset(
     for name in (
         *("@eaDir", "@tmp", "@sharesnap", "@SynoResource", "#recycle", "#snapshot"),  # Synology
         *("@Recycle", "@Recently-Snapshot", "@Transcode", "@__thumb"),  # QNAP
+        *("Network Recycle Bin", "Recycle Bin", "trashbox"),  # Older QNAP, Netgear and Buffalo
         *("$RECYCLE.BIN", "RECYCLER", "System Volume Information"),  # Windows
         *("Network Trash Folder", "Temporary Items", "__MACOSX"),  # macOS
         *("~snapshot", "lost+found"),

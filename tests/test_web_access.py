@@ -118,12 +118,14 @@ def test_a_server_that_does_not_ask_still_gets_its_password(web):
 
 
 def test_a_refusal_names_its_cause_and_no_secret(web, other):
-    other.gate = lambda *_: (403, [])
+    other.gate = lambda path, _: (404 if "secret" in path else 403, [])
+    withheld = f"it leads to {other.url}, which answered {{}}; .* goes only to {web.url}$".format
     for gate, source, cause in [
         (digest_gate([MD5]), login(web), "401; it refused the password"),
         (digest_gate([MD5]), web.url, "401; it wants a password"),
         (digest_gate([OTHER]), login(web), "only MD5 and SHA-256"),
-        (lambda *_: (302, [("Location", other.url)]), login(web), "403; it is not the server"),
+        (lambda *_: (302, [("Location", other.url)]), login(web), withheld(403)),
+        (lambda *_: (302, [("Location", f"{other.url}/secret?a|b=c&d")]), web.url, withheld(404)),
         (lambda *_: (302, [("Location", "/secret")]), login(web), "redirects more than 10"),
         (lambda *_: (302, [("Location", "file:///secret")]), web.url, "not a web address"),
     ]:

@@ -13,7 +13,7 @@ import requests
 import urllib3
 from requests.auth import AuthBase, HTTPBasicAuth, HTTPDigestAuth
 
-from shotsift.core.channels import WEB_SCHEMES, AddressCheck, scheme_of
+from shotsift.core.channels import WEB_SCHEMES, AddressCheck, scheme_of, shown_address
 from shotsift.core.errors import BadInputError
 from shotsift.core.headers import split_headers
 
@@ -105,11 +105,15 @@ class WebSession:
 
     def _refusal(self, answer: requests.Response) -> str:
         cause = f"the server answered {answer.status_code}"
-        if answer.status_code not in (401, 403):
-            return cause
-        if not self._is_own(answer.url) and (self._login or self._headers):
-            return f"{cause}; it is not the server that the password or headers were given for"
-        if answer.status_code == 403:
+        # A server that misses a header may refuse with any of these.
+        is_refusal = 400 <= answer.status_code < 500
+        if is_refusal and not self._is_own(answer.url) and (self._login or self._headers):
+            return (
+                f"it leads to {shown_address(answer.url)}, which answered {answer.status_code}; "
+                "a password or header, even the user agent, "
+                f"goes only to {shown_address(self.address)}"
+            )
+        if answer.status_code != 401:
             return cause
         if isinstance(self._login, _Digest) and "Authorization" not in answer.request.headers:
             return f"{cause}; of digest logins, only MD5 and SHA-256 with qop=auth are supported"

@@ -189,6 +189,16 @@ def test_erasing(desk, inbox):
     assert desk.shots == {"Mixed": 1} and a.exists()
 
 
+def test_a_request_cannot_have_retention_erase_for_it(settings, inbox):
+    index_files(settings, kept := clip(inbox.parent / "private" / "kept.mp4", "red"))
+    with Desk(settings, allow_folders=(inbox,), keep_days=30) as desk:
+        long_ago = datetime(2001, 1, 1, tzinfo=UTC)
+        asked = desk.add_source(shutil.copy(kept, inbox), aired_at=long_ago)
+        with desk.working():
+            assert "retention would remove" in desk.until(asked).problems[0]
+        assert [s.HasField("aired_at") for s in desk.index.snapshot().sources.values()] == [False]
+
+
 def test_the_operators_folder_is_left_alone(desk, inbox):
     with desk.working(Channel("Rushes", str(inbox))):
         desk.until_operators()

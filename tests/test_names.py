@@ -200,10 +200,28 @@ def test_indexed_files_are_dated_unless_that_would_remove_them(settings, tmp_pat
     path = clip(tmp_path / "NEWS_20260304_190000.mp4", "red")
     copy = Path(shutil.copy(path, tmp_path / "NEWS_20260305_190000.mp4"))
     index_files(settings, path, copy, name_pattern="off")
-    assert "stays undated" in index_files(replace(settings, keep_days=1), path, copy).warnings[0]
+    assert "is not used" in index_files(replace(settings, keep_days=1), path, copy).warnings[0]
     assert [*stored(settings).values()] == [("", None)]
     assert index_files(settings, path, copy).frames_scored == 0
     assert stored(settings) == {path.name: ("", SIX), copy.name: ("", SIX + timedelta(days=1))}
+
+
+@pytest.mark.parametrize("how", ["new", "zone", "pattern", "subtitles", "changed", "renamed"])
+def test_no_name_puts_a_file_past_its_retention(settings, tmp_path, how):
+    settings, path = replace(settings, keep_days=30), clip(tmp_path / "a.mp4", "red")
+    given = datetime.now(UTC) if how == "renamed" else None
+    if how != "new":
+        path = path if given else path.rename(tmp_path / NEWS)
+        index_files(settings, path, aired_at=given, name_pattern="off")
+    path = path.rename(tmp_path / NEWS)
+    if how == "subtitles":
+        path.with_suffix(".srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHello\n")
+    if how == "changed":
+        clip(path, "blue")
+    options = {"zone": {"name_zone": "UTC"}, "pattern": {"name_pattern": "*_%Y%m%d_*"}}
+    (warning,) = index_files(settings, path, **options.get(how, {})).warnings
+    assert "the time in its name is not used" in warning
+    assert stored(settings) == {NEWS: ("", given)}
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ _PAST_RETENTION = (
     "it is already past its retention of {:g} days, and will be removed; to keep it, "
     "index it under a channel that has 0 days in --keep-channel-days"
 )
+_NAME_PAST_RETENTION = "the time in its name is not used, as retention would then remove it"
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Ingest:
         return Decoding(Purpose.SCORING, self.settings.hardware_decoding)
 
     @property
-    def _expiry(self) -> Expiry:
+    def expiry(self) -> Expiry:
         return Expiry(self.settings, self.snapshot)
 
     def files(
@@ -93,21 +94,24 @@ class Ingest:
         names, sources = batch.names(self.settings), SentSources()
         with closing(Notes(names, self.note, self.warn)) as notes:
             for path in batch.paths:
-                if batch.is_watched and self._expiry.has_removed(path):
+                if batch.is_watched and self.expiry.has_removed(path):
                     continue
                 reading = names.read(path)
                 claims = self._claims(path, batch, batch.claim(names, reading), on_failure)
                 for number, claim in claims.items():
                     try:
                         job = self._plan(path, number, batch, claim, sources)
-                        job = self._sparing_undated(job, claim, notes)
+                        if self._is_doomed_by_name(job, batch, claim):
+                            notes.warn(path, _NAME_PAST_RETENTION)
+                            timeless = replace(claim, airing=Airing(claim.airing.channel))
+                            job = self._plan(path, number, batch, timeless, sources)
                         job.source.late_text.extend(self.text.outputs)
                         on_start(job)
                         sent.clear()
                         self._send(job, segmenter, sent, stopping)
                         sources.add(self.snapshot(), job.source)
                         notes.about(job, reading)
-                        if days := self._expiry.days_exceeded(job):
+                        if days := self.expiry.days_exceeded(job):
                             notes.warn(path, _PAST_RETENTION.format(days))
                     except BadInputError as error:
                         on_failure(path)
@@ -124,15 +128,12 @@ class Ingest:
         if not is_stored:
             self.text.add(job, sent, stopping)
 
-    def _sparing_undated(self, job: Job, claim: Claim, notes: Notes) -> Job:
-        """Leaves indexed shots without a date that nobody asked for, if it would remove them."""
-        stored, airing = job.choice.source, job.choice.airing
-        is_unasked = claim.time_in_name and stored and not stored.HasField("aired_at")
-        if not (is_unasked and self._expiry.days_exceeded(job)):
-            return job
-        notes.warn(job.path, "it stays undated, as the time in its name is past its retention")
-        job.source.ClearField("aired_at")
-        return replace(job, choice=replace(job.choice, airing=Airing(airing.channel)))
+    def _is_doomed_by_name(self, job: Job, batch: Batch, claim: Claim) -> bool:
+        """A name never ends indexed shots, nor new ones unless a pattern has asked for its time."""
+        if batch.aired_at or not claim.airing.aired_at:
+            return False
+        is_unasked = not batch.names(self.settings).pattern
+        return self.expiry.would_remove(job) or (is_unasked and self.expiry.is_new_and_past(job))
 
     def _keep_frames(self, message: ShotFrames) -> None:
         """Stores a shot's frames. It waits out outages, so no shot is indexed without them."""
@@ -169,7 +170,7 @@ class Ingest:
         snapshot = self.snapshot()
         with suppress(DamagedFileError):
             job = plan(snapshot, path, recipe, claim, self.banks, sent)
-            if not self._expiry.endangers(job):
+            if not self.expiry.endangers(job):
                 return job
         # A segmenter may have no access to the segments, or they may be about to go. It then sends
         # every shot, and the indexer drops those that it has.

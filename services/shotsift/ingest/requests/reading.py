@@ -89,6 +89,11 @@ class Reading:
 
     def _start(self, job: Job) -> None:
         check_playlist(job.path)
+        if self._ingest.expiry.would_remove(job):
+            raise BadInputError(
+                f"{job.path}: with that channel and air time, retention would remove shots that "
+                "are indexed; only the operator can make that correction"
+            )
         self.tally.start(job)
 
     def _note(self, message: str) -> None:

@@ -11,3 +11,9 @@ data:
   # Add the name under which you publish the page.
   SHOTSIFT_HOST_NAMES: shotsift-query
   SHOTSIFT_HTTP_PORT: "8750"
+  # The zone of the times in files' names, if it is not UTC.
+  SHOTSIFT_NAME_ZONE: ""
+  # What a request through the API may name and erase. docs/operations.md has the rules.
+  SHOTSIFT_ALLOW_FOLDERS: ""
+  SHOTSIFT_ALLOW_HOSTS: ""
+  SHOTSIFT_ALLOW_REMOVAL: "off"

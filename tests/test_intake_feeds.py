@@ -13,6 +13,7 @@ from feeds import Web, broadcast, multiplex, paced
 from shotsift.client.plain import to_json
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError, ExistsError
+from shotsift.segmenter.live import feed
 
 
 def place(web):
@@ -95,6 +96,17 @@ def redirecting(address):
 
 def refused(log):
     return {text.partition(": ")[0] for text in [*log.warnings] if "is not allowed" in text}
+
+
+def test_a_finished_playlist_with_no_allowed_segment_keeps_its_cause(desk, web, monkeypatch):
+    monkeypatch.setattr(feed, "_LONGEST_WAIT_SECONDS", 0.02)
+    with Web() as other:
+        lines = "#EXTM3U", "#EXT-X-TARGETDURATION:2", "#EXTINF:2,", other.url, "#EXT-X-ENDLIST"
+        web.routes["/over"] = "\n".join(lines).encode()
+        desk.add_source(f"{web.url}/over", channel="Over")
+        with desk.working() as log:
+            eventually(lambda: web.requests.count("/over") > 5)
+    assert refused(log) == {"Over"} and len(log.warnings) == 1
 
 
 def test_no_feed_leads_a_segmenter_to_another_host(settings, web):

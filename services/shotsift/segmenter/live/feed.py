@@ -191,6 +191,8 @@ class Feed:
             self._connected_at = time.monotonic()
         # A live playlist may say that it has ended whenever its encoder restarts.
         self._has_ended = hls.playlist.has_ended and not self._was_live
+        if follower.refusal:
+            raise BadInputError(str(follower.refusal))
 
     def _read_camera(self, receiver: Receiver) -> None:
         source = ByteStream(self._watched(receiver.chunks()))

@@ -25,6 +25,8 @@ class HlsFollower:
         self.aired_seconds: float | None = None
         self.at_discontinuity = False
         self.has_only_old_segments = False
+        # Why a segment could not be read, for as long as none has been.
+        self.refusal: BadInputError | None = None
         self._progress = progress
         self._clock = clock
         self._history = HlsHistory(progress)
@@ -90,7 +92,8 @@ class HlsFollower:
         try:
             header = hls.begin_run(segment) if is_first else b""
             content = hls.content(segment)
-        except BadInputError:
+        except BadInputError as error:
+            self.refusal = error if self.aired_seconds is None else None
             self._failures[segment.sequence] += 1
             if self._failures[segment.sequence] >= _TRIES and (
                 hls.playlist.has_ended or not is_newest
@@ -98,6 +101,7 @@ class HlsFollower:
                 self._taken_until = aired + segment.seconds
             raise
         self._failures.clear()
+        self.refusal = None
         self._history.add(segment, aired, zlib.crc32(content))
         return header + content
 

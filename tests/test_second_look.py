@@ -6,6 +6,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -307,6 +308,15 @@ def test_airtime_is_corrected_by_a_sample_that_is_weighted_by_length(studio):
     assert exact.low_seconds == exact.corrected_seconds == exact.high_seconds == 360
     assert whole.csv.endswith(b'"high_seconds"\r\n"","",400.0,400.0,360.0,360.0,360.0\r\n')
     assert airtime(studio, "dog", 5).rows[0].high_seconds == 0
+
+
+def test_a_second_that_was_recorded_twice_is_drawn_once(studio):
+    for source, things in {"a": ["cat", "", "cat", "cat"], "b": ["cat", ""]}.items():
+        for number, shows in enumerate(things, 1):
+            facts = {"channel": "One", "aired_at": datetime(2026, 3, 4, tzinfo=UTC)}
+            studio.air(number, shows, cat=2, source=source * 16 + "-01234567", **facts)
+    answer = airtime(studio, "cat", 100)
+    assert (answer.check.shots, answer.rows[0].corrected_seconds) == (4, 3)
 
 
 def test_airtime_without_the_model_keeps_its_figures(cats):

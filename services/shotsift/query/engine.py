@@ -195,8 +195,9 @@ class SearchEngine:
             tally = execute(collector, matcher, shard)
             notes += _coverage_notes(matcher, tally.unknown)
             if search.second_look:
+                lengths, count = rows.seconds_of_shots(tally), search.second_look
                 try:
-                    check = check_sample(matcher, tally.matched, search.second_look, self.looks)
+                    check = check_sample(matcher, tally.matched, lengths, count, self.looks)
                 except NoLookError as error:
                     notes.append(f"the figures are unchecked: {error}")
         response = GetAirtimeResponse(

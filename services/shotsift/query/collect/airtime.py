@@ -16,16 +16,8 @@ from shotsift.query.execute.airings import Airings, airings_of
 from shotsift.query.execute.matcher import Matcher
 
 # For a run of shots while the runs are added up, and for a matching shot while a sample is drawn.
-_RUN_BYTES, _SHOT_BYTES = 192, 32
+_RUN_BYTES, _SHOT_BYTES = 192, 160
 ADVICE = "ask for a shorter time or fewer channels"
-
-
-@dataclass(frozen=True)
-class MatchedShots:
-    segment: Segment
-    rows: Rows
-    # What each has within the period.
-    seconds: Doubles
 
 
 class Runs(NamedTuple):
@@ -35,6 +27,14 @@ class Runs(NamedTuple):
     sources: Rows
     starts: Doubles
     ends: Doubles
+
+
+@dataclass(frozen=True)
+class MatchedShots:
+    segment: Segment
+    rows: Rows
+    # What each has within the period, as a run of its own.
+    times: Runs
 
 
 @dataclass
@@ -68,7 +68,7 @@ class AirtimeCollector:
             if self._keeps_shots:
                 reserve(int(matched.sum()) * _SHOT_BYTES, "drawing a sample", ADVICE)
                 shots = self._between(table, airings, rows := matched.nonzero()[0], rows)
-                tally.matched.append(MatchedShots(segment, rows, shots.ends - shots.starts))
+                tally.matched.append(MatchedShots(segment, rows, shots))
         return tally
 
     def merge(self, partials: Sequence[Tally]) -> Tally:

@@ -47,6 +47,12 @@ class AirtimeRows:
         response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
         response.csv = csv_bytes(header, rows)
 
+    def seconds_of_shots(self, tally: Tally) -> Doubles:
+        """Gives what each of the tally's matched shots adds to the rows."""
+        if not tally.matched:
+            return np.zeros(0)
+        return _Timelines(tally, self._titles).own_seconds([some.times for some in tally.matched])
+
     def _rows(self, tally: Tally) -> list[tuple[Any, ...]]:
         timelines = _Timelines(tally, self._titles)
         judged, matching = map(timelines.by_quarter, (tally.judged, tally.matching))
@@ -97,12 +103,7 @@ class _Timelines:
 
     def by_quarter(self, runs: Sequence[Runs]) -> tuple[Rows, Rows, Doubles]:
         """Gives channels, quarters of an hour, and the seconds that the runs cover in each."""
-        pairs = zip(self._of_sources, runs, strict=True)
-        numbers = np.concatenate([timelines[some.sources] for timelines, some in pairs])
-        opens, closes = union(
-            numbers + 1j * np.concatenate([some.starts for some in runs]),
-            numbers + 1j * np.concatenate([some.ends for some in runs]),
-        )
+        opens, closes = union(*self._moments(runs))
         if self._windows:
             _, opens, closes = intersection((opens, closes), self._windows)
         firsts = np.floor((opens.imag + _SLACK_SECONDS) / _QUARTER_SECONDS).astype(np.int64)
@@ -116,6 +117,27 @@ class _Timelines:
         # Summing neighbours first leaves far less to sort.
         at = (np.diff(numbers, prepend=-1) | np.diff(quarters, prepend=0)).nonzero()[0]
         return self._channels[numbers[at]], quarters[at], np.add.reduceat(seconds, at)
+
+    def own_seconds(self, runs: Sequence[Runs]) -> Doubles:
+        """Gives each run's seconds, less those of any run that starts before it."""
+        opens, closes = self._moments(runs)
+        own = opens.argsort(kind="stable")
+        opens, closes = opens[own], np.maximum.accumulate(closes[own])
+        opens[1:] = np.maximum(opens[1:], closes[:-1])
+        count = len(own)
+        if self._windows:
+            at, opens, closes = intersection((opens, closes), self._windows)
+            own = own[at]
+        seconds = np.bincount(own, (closes - opens).imag, count)
+        return np.where(seconds > _SLACK_SECONDS, seconds, 0.0)
+
+    def _moments(self, runs: Sequence[Runs]) -> Intervals:
+        pairs = zip(self._of_sources, runs, strict=True)
+        numbers = np.concatenate([timelines[some.sources] for timelines, some in pairs])
+        return (
+            numbers + 1j * np.concatenate([some.starts for some in runs]),
+            numbers + 1j * np.concatenate([some.ends for some in runs]),
+        )
 
 
 def _ranked(values: list[T]) -> tuple[list[T], Rows]:

@@ -43,12 +43,17 @@ def wilson_interval(share: float, draws: float) -> tuple[float, float]:
 
 
 def check_sample(
-    matcher: Matcher, matched: Sequence[MatchedShots], count: int, looks: ShotLooks
+    matcher: Matcher,
+    matched: Sequence[MatchedShots],
+    lengths: Doubles,
+    count: int,
+    looks: ShotLooks,
 ) -> pb.AirtimeCheck:
     """Gives the share of the matching seconds that hold up. Raises NoLookError."""
-    lengths = np.concatenate([np.zeros(0), *(some.seconds for some in matched)])
-    weights, starts = draw(lengths, count), np.cumsum([0, *(len(m.rows) for m in matched)])
-    parts = ((at, int(starts.searchsorted(at, "right")) - 1) for at in weights)
+    counted = lengths.nonzero()[0]
+    weights = draw(lengths[counted], count)
+    starts = np.cumsum([0, *(len(m.rows) for m in matched)])
+    parts = ((at, int(starts.searchsorted(at, "right")) - 1) for at in counted[[*weights]].tolist())
     chains = [[(matched[n].segment, int(matched[n].rows[at - starts[n]]))] for at, n in parts]
     cases = cases_of(matcher, chains)
     if any(not c.views and c.without_look().outcome == pb.LOOK_UNCHECKED for c in cases):
@@ -62,7 +67,7 @@ def check_sample(
         raise NoLookError("the pictures are gone")
     low = high = share = right / (right + wrong) if right + wrong else 1.0
     has_pictures = any(not term.is_exact for term in matcher.plan.terms.values())
-    if len(lengths) > count and has_pictures:
+    if len(counted) > count and has_pictures:
         low, high = wilson_interval(share, right + wrong)
     elif gone:  # Those shots may be all wrong, or all right.
         low, high = ((right + more) / (right + wrong + gone) for more in (0, gone))

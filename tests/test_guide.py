@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from xml.sax.saxutils import escape
 
@@ -318,8 +319,11 @@ def test_a_round_of_retention_covers_the_guide(index):
     assert [channel.programmes for channel in list_guide(index.snapshot()).channels] == [0]
 
 
-def test_another_replica_sees_each_new_guide(in_redis):
-    with open_index(in_redis, create=True) as writer, open_index(in_redis) as reader:
+@pytest.mark.parametrize("is_in_bucket", [False, True])
+def test_another_replica_sees_each_new_guide(in_redis, is_in_bucket, request):
+    in_redis = replace(in_redis, bucket=request.getfixturevalue("bucket") if is_in_bucket else "")
+    elsewhere = replace(in_redis, data=in_redis.data.with_name("b")) if is_in_bucket else in_redis
+    with open_index(in_redis, create=True) as writer, open_index(elsewhere) as reader:
         air(writer, shots=1)
         for title in "First", "Second":
             load(writer, guide(programme(0, 9, title)))

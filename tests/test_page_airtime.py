@@ -61,6 +61,15 @@ def test_the_hour_that_comes_twice_says_which_it_is(browser, newsroom):
     assert labels == ["01:00", "02:00 (UTC+02:00)", "02:00 (UTC+01:00)", "03:00"]
 
 
+def test_a_server_that_allows_nothing_offers_only_the_guide(page):
+    page.get_by_role("link", name="Sources").click()
+    expect(page.get_by_role("button", name="Add a source…")).to_be_disabled()
+    expect(page.get_by_role("button", name="Programme guide")).to_be_enabled()
+    expect(page.get_by_role("button", name="Remove by channel or path…")).to_be_hidden()
+    for name in "folders", "hosts", "removal":
+        expect(page.get_by_text(f"None. The operator can set --allow-{name}.")).to_be_visible()
+
+
 def test_a_guide_is_uploaded_mapped_used_and_removed(page, newsroom):
     def upload(content):
         file = {"name": "tv.xml", "mimeType": "text/xml", "buffer": content}

@@ -6,6 +6,7 @@ from base64 import b64encode
 from urllib.request import parse_http_list, parse_keqv_list
 
 import pytest
+from commands import main
 from feeds import Web
 from hypothesis import given, strategies
 from playlists import KEY, KEY_TAG, encrypted, playlist
@@ -133,6 +134,13 @@ def test_a_refusal_names_its_cause_and_no_secret(web, other):
         with pytest.raises(BadInputError, match=cause) as raised:
             fetched(f"{source}/secret{HEADERS}")
         assert "secret" not in str(raised.value).lower()
+
+
+def test_a_malformed_answer_puts_no_address_in_the_log(web, caplog, tmp_path):
+    main("status", "--data", str(tmp_path))  # Any command sets logging up.
+    web.gate = lambda *_: (200, [("Content-Type", "multipart/x-mixed-replace"), ("a b", "c")])
+    assert fetched(f"{web.url}/secret") == b""
+    assert "secret" not in caplog.text
 
 
 @given(strategies.text() | strategies.text("a=&|%\r\n :0D"))

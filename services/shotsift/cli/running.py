@@ -30,6 +30,8 @@ def run_command(arguments: Namespace) -> int:
 
     logging.basicConfig(format="%(message)s", handlers=[_PlainLines()])
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    # Its warning about a malformed header quotes a feed's or a webhook's whole address.
+    logging.getLogger("urllib3").setLevel(logging.ERROR)
     try:
         settings = load_settings(vars(arguments), os.environ)
         if settings.threads:

@@ -137,7 +137,7 @@ def test_a_refusal_names_its_cause_and_no_secret(web, other):
 
 
 def test_a_malformed_answer_puts_no_address_in_the_log(web, caplog, tmp_path):
-    main("status", "--data", str(tmp_path))  # Any command sets logging up.
+    main(["status", "--data", str(tmp_path)])  # Any command sets logging up.
     web.gate = lambda *_: (200, [("Content-Type", "multipart/x-mixed-replace"), ("a b", "c")])
     assert fetched(f"{web.url}/secret") == b""
     assert "secret" not in caplog.text

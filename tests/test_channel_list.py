@@ -36,6 +36,8 @@ def test_an_iptv_list(tmp_path):
         ('[[channels]]\nname = "a"\nsource = "rtsp:/u:secret@127.0.0.1/"', "malformed"),
         ('[[channels]]\nname = "a"\nsource = "u:secret@127.0.0.1/"', "malformed"),
         ('[[channels]]\nname = "a"\nsource = "http://u:secret/x@127.0.0.1"', "malformed"),
+        ('[[channels]]\nname = "a"\nsource = "rtsp://secret:1234#x@127.0.0.1/"', "# as %23"),
+        ('[[channels]]\nname = "a"\nsource = "http://u:my@secret/1@127.0.0.1/"', "/ as %2F"),
     ],
 )
 def test_a_bad_list_is_explained(tmp_path, text, cause):
@@ -43,6 +45,13 @@ def test_a_bad_list_is_explained(tmp_path, text, cause):
     with pytest.raises(BadInputError, match=cause) as raised:
         read_channels(tmp_path / "c.toml", print)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "host", ["example.org:80", "localhost:80", "[::1]:80", "encoder", "u:p@example.org"]
+)
+def test_an_at_sign_in_a_path_is_no_login(host):
+    assert Channel("a", f"http://{host}/live@1").shown == f"http://{host.removeprefix('u:p@')}"
 
 
 def test_headers_belong_to_their_own_entry(tmp_path):

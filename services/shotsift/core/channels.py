@@ -17,6 +17,9 @@ FRAMED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "rtp")
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 # If a mistyped address were taken for a file's name, it would be shown with its password.
 _MISTYPED = re.compile(r"(udp|tcp|https?|rtsps?|rtmps?|rtp)(:|//)|[^/]*:[^/]*@", re.IGNORECASE)
+# A bare /, ? or # in a password ends the host early, so a piece of the login would be shown as one.
+# A real path may have an @ too, as in example.org:80/live@1, so that "host" must have no dot.
+_CUT_LOGIN = re.compile(r"\w+://(?=[^/?#]*:)([^/?#]*@)?(?!localhost\b)[^/?#@.\[]*[/?#][^/?=]*@")
 # Only tags that describe media count, since a channel list may have an EXT-X-VERSION.
 _HLS_TAG = re.compile(r"#EXT-X-(TARGET|STREAM|MEDIA|MAP|KEY|BYTE|END|PROGRAM|DISCONT|DEFINE)")
 
@@ -73,6 +76,10 @@ def shown_address(source: str) -> str:
             f"{scheme}:// cannot be read; pipe it in as MPEG-TS, and give - as the source"
         )
     address = split_headers(source)[0]
+    if _CUT_LOGIN.match(address):
+        raise BadInputError(
+            "an address is malformed: in a password, write / as %2F, ? as %3F, # as %23, @ as %40"
+        )
     try:
         parts = urlsplit(address)
         host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname or ""

@@ -8,6 +8,7 @@ from deployment import eventually
 from playlists import KEY, KEY_TAG, encrypted, master, playlist, segments
 
 from shotsift.core.channels import Channel
+from shotsift.core.errors import BadInputError
 from shotsift.media.hls import HlsReader
 from shotsift.media.hls_sound import HlsSound
 
@@ -46,6 +47,13 @@ def test_an_encrypted_map_under_a_changing_token_is_one_run(settings, web, monke
     with on_air(settings, Channel("news", f"{web.url}/video")):
         wait_for_seconds(settings, 6)
     assert (lengths(settings), len(runs)) == ([2, 2, 2], 1)
+
+
+def test_a_refused_key_is_named_as_the_cause(web):
+    web.routes["/video"] = playlist("v.mp4", KEY_TAG, "v0.seg")
+    hls = HlsReader("news", f"{web.url}/video")
+    with pytest.raises(BadInputError, match=r"^news: its key cannot be fetched: .* answered 404"):
+        hls.content(hls.playlist.segments[0])
 
 
 def test_another_section_under_the_same_path_starts_a_new_run(web):

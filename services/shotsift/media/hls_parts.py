@@ -58,7 +58,7 @@ class PartFetcher:
 
         if key.address not in self._keys:
             self._keys = dict([*self._keys.items()][-_KEYS_KEPT:])
-            self._keys[key.address] = self.fetcher.content(key.address, 2**20)
+            self._keys[key.address] = self._key(key.address)
         try:
             mode = modes.CBC((int(key.iv, 16) if key.iv else sequence).to_bytes(16))
             decryptor = Cipher(algorithms.AES128(self._keys[key.address]), mode).decryptor()
@@ -66,3 +66,10 @@ class PartFetcher:
             return padded[: -padded[-1]]
         except (ValueError, OverflowError, IndexError):
             raise UnreadableError(f"{self._name}: a segment cannot be decrypted") from None
+
+    def _key(self, address: str) -> bytes:
+        try:
+            return self.fetcher.content(address, 2**20)
+        except BadInputError as error:
+            cause = str(error).removeprefix(f"{self._name}: ")
+            raise BadInputError(f"{self._name}: its key cannot be fetched: {cause}") from None

@@ -338,3 +338,14 @@ def test_a_channel_that_is_down_has_an_ongoing_gap(index, state, heard_ago, reas
     assert (channel.down, channel.ongoing_gap.reason) == (bool(reason), reason or "")
     assert not (channel.gaps or channel.gap_seconds)
     assert not reason or channel.down_since.ToDatetime(UTC) == at(3)
+
+
+def test_a_channels_status_follows_its_growing_source(index):
+    # The last source is read under earlier dates, as after a clock has moved back.
+    steps = [(1, 0, 3), (1, 0, 5), (2, 9, 1), (2, 9, 2), (3, 4, 2), (3, 4, 3)]
+    for (number, start, shots), wanted in zip(
+        steps, [(3, 0), (5, 0), (6, 4), (7, 4), (8, 3), (9, 2)], strict=True
+    ):
+        feed(index, f"live{number}", start, shots, only={shots})
+        (channel,) = describe(index.snapshot(), {}, {}, brief=True).channels
+        assert (channel.seconds, channel.gap_seconds) == wanted

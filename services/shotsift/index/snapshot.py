@@ -277,7 +277,9 @@ class Snapshot:
         """Each channel's live sources, in the order in which they were on air."""
         by_channel = defaultdict(list)
         live = (source for source in self.sources.values() if source.address)
-        for source in sorted(live, key=lambda source: source.aired_at.ToMicroseconds()):
+        for source in sorted(
+            live, key=lambda source: (at := source.aired_at).seconds + at.nanos / 1e9
+        ):
             by_channel[source.channel].append(source)
         return dict(by_channel)
 

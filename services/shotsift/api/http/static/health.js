@@ -6,6 +6,8 @@ import { recent } from "./format.js";
 import { isSignedOut } from "./session.js";
 
 const PAUSE_MILLISECONDS = 2000;
+// A slow status is asked for less often, so that open pages leave the server to its searches.
+const PAUSE_FACTOR = 5;
 // A status takes over 3 s when Kafka is down, and that is not the server's outage.
 const PATIENCE_MILLISECONDS = 6000;
 // A connection that was cut without a word would otherwise be waited on for ever.
@@ -43,8 +45,11 @@ async function follow() {
     const asked = new Date();
     const signal = AbortSignal.timeout(GIVE_UP_MILLISECONDS);
     const waiting = setTimeout(showDown, PATIENCE_MILLISECONDS, asked, "It does not answer.");
+    let pause = PAUSE_MILLISECONDS;
     try {
       latest = await call("GetStatus", { brief: true }, signal);
+      const took = new Date() - asked;
+      if (took < PATIENCE_MILLISECONDS) pause = Math.max(pause, PAUSE_FACTOR * Math.min(took, PAUSE_MILLISECONDS));
       say("", $("#down"));
       events.dispatchEvent(new Event("status"));
       setStale(null);
@@ -52,7 +57,7 @@ async function follow() {
       if (!signal.aborted) showDown(asked, error.status ? `${error.message}.` : "It cannot be reached.");
     }
     clearTimeout(waiting);
-    if (!signal.aborted) await new Promise((resume) => setTimeout(resume, PAUSE_MILLISECONDS));
+    if (!signal.aborted) await new Promise((resume) => setTimeout(resume, pause));
   }
 }
 

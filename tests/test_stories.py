@@ -5,6 +5,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from commands import main
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logit
@@ -190,6 +191,17 @@ def test_an_edit_keeps_the_stories_and_skips_no_shot_and_repeats_none(desk):
     assert desk.sent(names=["blazes"]) == [1, -9]
     assert found(next(stream).alerts) == [("Blazes", "b1")]
     assert [(s.name, s.size) for s in desk.client.stories("Blazes").stories] == [("Blazes", 2)]
+
+
+def test_the_stories_command_fits_a_terminal_and_makes_no_index(desk, capsys, monkeypatch):
+    desk.client.save_query("fires", "cat")
+    alert, data = desk.air(1), desk.room.settings.data
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    assert main(["stories", f"--data={data}"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80 and "".join(lines).count(str(alert.alert_id)) == 2
+    assert main(["stories", f"--data={data / 'typo'}"]) == 0 and not (data / "typo").exists()
 
 
 def test_a_bad_length_of_time_is_named(capsys):

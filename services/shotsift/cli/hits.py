@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -30,11 +31,14 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
             print(printable(f"Topic {topic}: {results.interpretation}"))
         header = ["rank", "confidence", "score", *PLACE_COLUMNS, "title", "concepts", "quote"]
         rows = [row for hit in results.hits for row in _rows(hit)]
-        # Either pair says where a shot is.
-        is_dated = all(hit.channel and hit.aired_at for hit in results.hits)
-        spare = ("start", "source") if is_dated else ("aired", "channel")
-        optional = ["concepts", "end", "score", *spare, "title"]
+        optional = ["concepts", "end", "score", *spare_columns(results.hits), "title"]
         print_fitted(header, rows, optional=optional, below=["quote"])
+
+
+def spare_columns(hits: Sequence[Hit]) -> tuple[str, str]:
+    """Either pair says where a shot is, so a narrow table can do without the other."""
+    is_dated = all(hit.channel and hit.aired_at for hit in hits)
+    return ("start", "source") if is_dated else ("aired", "channel")
 
 
 def shown_path(path: str) -> str:

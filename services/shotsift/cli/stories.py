@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from shotsift.cli.connection import open_api
-from shotsift.cli.hits import PLACE_COLUMNS, place_cells, quote_cell
+from shotsift.cli.fitting import print_fitted
+from shotsift.cli.hits import PLACE_COLUMNS, place_cells, quote_cell, spare_columns
 from shotsift.cli.options import INDEX, SERVER, add_json, add_period, add_repeatable, add_settings
 from shotsift.cli.standing_queries import Alerts, alert_id
-from shotsift.cli.text import print_table, printable, say
+from shotsift.cli.text import printable, say
 from shotsift.client.alert_results import Story, StoryAlert
 from shotsift.client.plain import to_json
 from shotsift.config.settings import Settings
@@ -72,17 +73,17 @@ def _print_stories(stories: list[Story], is_json: bool) -> None:
     elif is_json:
         print("\n".join(map(to_json, stories)))
     else:
-        header = [
-            "name",
-            "confidence",
-            "alerts",
-            "state",
-            "story",
-            "alert",
-            *PLACE_COLUMNS,
-            "quote",
-        ]
-        print_table(header, [*map(_story_row, stories)])
+        header = ["name", "confidence", "alerts", "state", "story", "alert"]
+        _print_table(header, [*map(_story_row, stories)], [story.lead for story in stories])
+
+
+def _print_table(header: list[str], rows: list[list[str]], alerts: list[StoryAlert]) -> None:
+    """Adds each row's shot. `--story` and `--mark-false` take the ids, so those always stay."""
+    hits = [alert.hit for alert in alerts]
+    rows = [[*row, *place_cells(hit), quote_cell(hit)] for row, hit in zip(rows, hits, strict=True)]
+    optional = ["end", *spare_columns(hits), "shot", "alerts"]
+    below = ["state", "story", "quote"]
+    print_fitted([*header, *PLACE_COLUMNS, "quote"], rows, optional=optional, below=below)
 
 
 def _story_row(story: Story) -> list[str]:
@@ -95,8 +96,6 @@ def _story_row(story: Story) -> list[str]:
         ", ".join(state for state, holds in states.items() if holds),
         str(story.story_id),
         str(story.lead.alert_id),
-        *place_cells(hit),
-        quote_cell(hit),
     ]
 
 
@@ -109,9 +108,7 @@ def _print_alerts(alerts: list[StoryAlert], is_json: bool) -> None:
             f"{alert.hit.confidence:.2f}",
             "false" if alert.marked_false else _HELD[alert.held],
             str(alert.alert_id),
-            *place_cells(alert.hit),
-            quote_cell(alert.hit),
         ]
         for alert in alerts
     ]
-    print_table(["confidence", "state", "alert", *PLACE_COLUMNS, "quote"], rows)
+    _print_table(["confidence", "state", "alert"], rows, alerts)

@@ -64,6 +64,8 @@ class AlertCalls(Calls):
         return watch(self.alerts, self._queries, request)
 
     def ListStories(self, request: pb.ListStoriesRequest) -> pb.ListStoriesResponse:
+        if not self.index.snapshot().meta:  # Opening the log would make a data folder.
+            return pb.ListStoriesResponse()
         return list_stories(self.alerts, self._queries(), request)
 
     def MarkAlert(self, request: pb.MarkAlertRequest) -> pb.MarkAlertResponse:

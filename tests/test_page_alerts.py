@@ -42,6 +42,7 @@ def test_saving_editing_and_deleting_lose_nobodys_work(page, newsroom, client):
     page.get_by_label("Name this alert").fill("Fires")
     press(page, "Save")
     expect(page.locator("#message")).to_contain_text("Saved “Fires”, read as fire")
+    assert client.queries()[0].min_seconds == 4
     press(page, "Alert me…")
     page.get_by_label("Name this alert").fill("fires")
     press(page, "Save")
@@ -135,10 +136,12 @@ def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, c
     with closing(AlertLog(open_catalog(stored, "alerts", create=True))) as log:
         fill(log, [(alert, None) for alert in alerts])
     expect(page.locator("#unread")).to_have_text("99+")
-    page.goto(f"{newsroom.url}/?view=alerts&of=Air")
-    expect(page.locator(".card")).to_have_count(24)
+    page.get_by_role("link", name="Alerts").click()
+    expect(page.locator("#unread")).to_be_hidden()
     press(page, "Older")
     expect(page.locator(".card").first).to_contain_text("19:05:00")
+    expect(page.locator(".card .badge")).to_have_count(24)
+    page.get_by_label("Stories of").select_option("Air")
     page.locator("#view").get_by_label("Time", exact=True).click()
     page.locator("#view input[type=datetime-local]").last.fill("2026-03-04T12:03")
     page.keyboard.press("Enter")

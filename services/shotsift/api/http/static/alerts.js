@@ -12,12 +12,15 @@ const MOST_UNREAD = 99;
 // Brings the view up to date, while it shows.
 let refreshView = null;
 let unread = [];
+// What had been read when the user came to the view. Later stories stay "New" on all its pages.
+let newSince = null;
 
 const readUntil = () => BigInt(localStorage.readAlert ?? 0);
 const isUnread = (story, since = readUntil()) => !story.is_false && BigInt(story.last_sent_id) > since;
 
-/** A story is unread from each alert that it sends until it has been in the view's first page. */
+/** A story is unread from each alert that it sends until the view's first page has been shown. */
 export function showUnread() {
+  if (state().get("view") !== "alerts") newSince = null;
   if (refreshView && !document.hidden && !isFiltered()) {
     for (const story of unread) if (isUnread(story)) localStorage.readAlert = story.last_sent_id;
   }
@@ -34,13 +37,11 @@ export async function followAlerts() {
     try {
       const now = await call("Watch", {});
       const hasNews = now.stories_version !== seen.stories_version;
-      if (hasNews) {
-        const request = { is_false: false, sent_after: `${readUntil()}`, limit: MOST_UNREAD + 1 };
-        unread = (await call("ListStories", request)).stories;
-      }
+      const request = { is_false: false, sent_after: `${readUntil()}`, limit: MOST_UNREAD + 1 };
+      const stories = hasNews ? (await call("ListStories", request)).stories : unread;
       const haveQueriesChanged = now.queries_version !== seen.queries_version;
       if (hasNews || haveQueriesChanged) await refreshView?.(haveQueriesChanged);
-      seen = now;
+      [seen, unread] = [now, stories]; // Only now, or a view that failed would count them as read.
       say("", $("#outage"));
     } catch (error) {
       say(`No alerts can arrive. This page keeps trying, and will catch up. ${error.message}`, $("#outage"));
@@ -77,7 +78,7 @@ function pages(next) {
 export async function alertsView(signal) {
   const [queriesPlace, storiesPlace] = [element("section.queries"), element("div.stories")];
   const [filters, offerNames] = storyFilters(() => (justMarked.clear(), refresh(false)));
-  const newSince = readUntil();
+  newSince ??= readUntil();
   // What was deleted or marked here stays in its place, to be undone.
   const [deleted, justMarked] = [new Map(), new Set()];
   let [queries, cards, queue] = [[], new Map(), Promise.resolve()];

@@ -8,6 +8,7 @@ import duckdb
 import opentimelineio as otio
 from clips import COLOURS
 from playwright.sync_api import expect
+from test_browse import GUIDE
 
 
 def saved(page, label, within=None):
@@ -27,12 +28,17 @@ def colours_of(path):
         return "".join([*COLOURS][mean.argmax()][0] for mean in means)
 
 
-def test_an_export_is_of_the_hits_on_the_screen(newsroom, page):
+def test_an_export_is_of_the_hits_on_the_screen(newsroom, page, tmp_path):
+    (tmp_path / "guide.xml").write_text(GUIDE.replace("News", "=News &amp; more"))
+    newsroom.client.import_guide(tmp_path / "guide.xml")
     page.goto(f"{newsroom.url}?q=fire&channel=One")
     expect(page.locator(".card")).to_have_count(9)
     page.locator(".export summary").click()
     matches = rows(page)
     assert [float(row["confidence"]) > 0.5 for row in matches] == [True] * 3
+    assert {row["title"] for row in matches} == {"'=News & more"}
+    titles = duckdb.execute("select title from read_parquet(?)", [str(saved(page, "Parquet"))])
+    assert titles.fetchall() == [("=News & more",)] * 3
     page.get_by_label("What to export").select_option("weak")
     assert len(rows(page)) == 9
     page.get_by_label("What to export").select_option("all")
@@ -40,9 +46,11 @@ def test_an_export_is_of_the_hits_on_the_screen(newsroom, page):
     expect(page.locator(".export .outcome")).to_contain_text("weak hits left out: 6")
     assert saved(page, "Contact sheet").read_bytes().startswith(b"\xff\xd8")
     for label, adapter in [("OTIO", "otio_json"), ("FCP XML", "fcp_xml")]:
-        timeline = otio.adapters.read_from_string(saved(page, label).read_text(), adapter)
-        assert len(timeline.video_tracks()[0]) == 3
-    assert saved(page, "EDL").read_text().count("FROM CLIP NAME") == 3
+        text = saved(page, label).read_text()
+        assert len(otio.adapters.read_from_string(text, adapter).video_tracks()[0]) == 3
+        assert "=News &" in text
+    edl = saved(page, "EDL").read_text()
+    assert edl.count("FROM CLIP NAME") == edl.count("=News & more") == 3
 
     # While the next search runs, the last one's hits are still there, and must not be exported.
     held = []
@@ -125,3 +133,9 @@ def test_a_live_channel_is_cut_by_time_and_its_day_exported(newsroom, page):
     path = str(saved(page, "Parquet"))
     found = duckdb.execute("select channel, len(embeddings[1]) from read_parquet(?)", [path])
     assert set(found.fetchall()) == {("Live", 768)}
+
+    page.get_by_role("link", name="All channels and files").click()
+    page.get_by_role("link", name="loose.mp4").click()
+    page.get_by_label("What to export").select_option("all")
+    found = duckdb.execute("select source from read_parquet(?)", [str(saved(page, "Parquet"))])
+    assert found.fetchall() == [(str(newsroom.files / "loose.mp4"),)] * 2

@@ -4,7 +4,7 @@ import { matching, state } from "./address.js";
 import { call } from "./api.js";
 import { chart } from "./chart.js";
 import { button, download, element, empty, notes, table } from "./dom.js";
-import { clock, count } from "./format.js";
+import { clock, count, localTime } from "./format.js";
 import { examples } from "./marks.js";
 
 const MOST_ROWS = 3000;
@@ -14,7 +14,7 @@ const OFFSET = new Intl.DateTimeFormat("en", { timeZoneName: "longOffset" });
 const total = (rows, field) => rows.reduce((sum, row) => sum + row[field], 0);
 const named = (channel) => channel || "No channel";
 const dayLabel = (time) => new Date(time).toISOString().slice(0, 10);
-const wallClock = (time) => new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
+const wallClock = (time) => localTime(time).slice(0, 16).replace("T", " ");
 
 /** The hour that comes twice when the clocks go back gets its offset. */
 function hourLabel(time) {

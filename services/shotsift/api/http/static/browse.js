@@ -4,12 +4,12 @@ import { go, state } from "./address.js";
 import { call } from "./api.js";
 import { chooser, listChannels } from "./browse_chooser.js";
 import { channelControls, fileControls } from "./browse_controls.js";
-import { dayOf, NO_POSITION } from "./browse_link.js";
+import { NO_POSITION } from "./browse_link.js";
 import { shotList } from "./browse_shots.js";
 import { daySpan, fileSpan, overview } from "./browse_span.js";
 import { button, element, empty, notes } from "./dom.js";
 import { cutBar, exportBar } from "./export.js";
-import { recent } from "./format.js";
+import { dayOf, recent } from "./format.js";
 import { onStatus } from "./health.js";
 
 const PAGE_SHOTS = 60;

@@ -2,9 +2,9 @@
 
 import { go, state } from "./address.js";
 import { call } from "./api.js";
-import { dayOf, link, NO_POSITION, NOWHERE } from "./browse_link.js";
+import { link, NO_POSITION, NOWHERE } from "./browse_link.js";
 import { button, element, say } from "./dom.js";
-import { clock } from "./format.js";
+import { clock, dayOf } from "./format.js";
 
 const DAY = new Intl.DateTimeFormat(undefined, { weekday: "short", day: "numeric", month: "short", year: "numeric" });
 

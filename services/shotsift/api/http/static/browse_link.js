@@ -30,9 +30,3 @@ export function conceptLink({ name, bank }, figure, filters = {}) {
   const node = link("a.chip", { view: "", q: `"${name}"`, ...cleared, ...filters }, name, figure && element("span.faint", {}, ` ${figure}`));
   return Object.assign(node, { title: `Search for ${name}, of the bank ${bank}` });
 }
-
-/** The day in the browser's time zone, as 2026-03-04. */
-export function dayOf(time) {
-  const moment = new Date(time);
-  return new Date(moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
-}

@@ -2,7 +2,7 @@
 
 import { thumbnail } from "./api.js";
 import { conceptLink } from "./browse_link.js";
-import { button, element } from "./dom.js";
+import { button, element, onKeysIn } from "./dom.js";
 import { pickButton, pointButtons, tintInCut } from "./export.js";
 import { clock, recent, said, timeIn, written } from "./format.js";
 import { play } from "./player.js";
@@ -47,17 +47,7 @@ function itemsOf(entries, filters, isNewestFirst) {
 export function shotList(filters, isNewestFirst) {
   const list = element("ol.timeline", { ariaLabel: "Shots", ariaLive: "off" });
   let nodes = new Map();
-  list.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const rows = [...list.querySelectorAll(".shot")];
-    const own = event.target.closest(".shot");
-    const across = rows.filter((other) => other.offsetTop === own.offsetTop).length;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
-    const action = { i: ".point-in", o: ".point-out", p: ".pick" }[event.key];
-    if (step) rows[rows.indexOf(own) + step]?.querySelector(".thumb").focus();
-    if (action) own.querySelector(action).click();
-    if (step || action) event.preventDefault();
-  };
+  onKeysIn(list, ".shot", { i: ".point-in", o: ".point-out", p: ".pick" });
   function show(entries) {
     const [before, focused] = [nodes, list.querySelector(".shot:focus-within")];
     nodes = new Map(itemsOf(entries, filters, isNewestFirst).map(([key, make]) => [key, before.get(key) ?? make()]));

@@ -2,14 +2,13 @@
 
 import { go } from "./address.js";
 import { thumbnail } from "./api.js";
-import { button, element } from "./dom.js";
+import { button, element, onKeysIn } from "./dom.js";
 import { pickButton } from "./export.js";
-import { said, when, where, written } from "./format.js";
+import { isWeak, said, when, where, written } from "./format.js";
 import { markOf, searchLike, toggleMark } from "./marks.js";
 import { play } from "./player.js";
 import { quotation } from "./quotes.js";
 
-const GOOD_MATCH = 0.5;
 const LOOKS = { LOOK_CHECKED: "Checked: ", LOOK_UNCHECKED: "Unchecked: " };
 
 function picture(hit, search) {
@@ -17,7 +16,7 @@ function picture(hit, search) {
   node.append(
     element("img", { src: thumbnail(hit), alt: "", loading: "lazy" }),
     element("span", {}, `${(hit.end_seconds - hit.start_seconds).toFixed(1)} s`),
-    hit.confidence < GOOD_MATCH ? element("span.weak", {}, "weak") : "",
+    isWeak(hit) ? element("span.weak", {}, "weak") : "",
   );
   return node;
 }
@@ -28,7 +27,7 @@ function looked({ second_look: look, confidence }) {
     return element("div.line.faint.look", { title: "The second look was off, unavailable or behind, or cannot judge this query" }, "Unchecked");
   }
   if (look?.outcome !== "LOOK_CHECKED") return null;
-  const [tone, verdict] = confidence < GOOD_MATCH ? ["bad", "no match"] : ["good", "a match"];
+  const [tone, verdict] = isWeak({ confidence }) ? ["bad", "no match"] : ["good", "a match"];
   const title = `The second look took the confidence from ${look.first_confidence.toFixed(2)} to ${confidence.toFixed(2)}`;
   return element(`div.line.look.${tone}`, { title }, `Checked: ${verdict}`);
 }
@@ -104,15 +103,6 @@ export function card(hit, { terms, search, title, others = hit.repeats, othersAr
 
 export function grid(cards) {
   const node = element("ul.grid", {}, cards);
-  node.onkeydown = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const at = cards.indexOf(event.target.closest(".card"));
-    const across = cards.filter((other) => other.offsetTop === cards[0].offsetTop).length;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
-    const pressed = { r: ".right", w: ".wrong", p: ".pick" }[event.key];
-    if (step) cards[at + step]?.querySelector(".thumb").focus();
-    if (pressed) cards[at].querySelector(pressed)?.click();
-    if (step || pressed) event.preventDefault();
-  };
+  onKeysIn(node, ".card", { r: ".right", w: ".wrong", p: ".pick" });
   return node;
 }

@@ -89,6 +89,20 @@ for (const name of ["click", "focusin"]) {
   });
 }
 
+/** Arrows move between the thumbnails of a list's `items`. `buttons` has the one that each other key presses. */
+export function onKeysIn(list, items, buttons) {
+  list.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const [all, own] = [[...list.querySelectorAll(items)], event.target.closest(items)];
+    const across = new Set(all.map((item) => item.offsetLeft)).size;
+    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
+    const pressed = buttons[event.key];
+    if (step) all[all.indexOf(own) + step]?.querySelector(".thumb").focus();
+    if (pressed) own.querySelector(pressed)?.click();
+    if (step || pressed) event.preventDefault();
+  };
+}
+
 export function table(headings, rows) {
   const row = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
   const head = element("thead", {}, row("th", headings));

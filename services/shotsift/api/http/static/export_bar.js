@@ -4,9 +4,8 @@ import { button, element } from "./dom.js";
 import { fileName, outcomeLine, refuse, saveExport } from "./export_file.js";
 import { listed, MAX_SHOTS, pickAll, pickedHits, pickList, picks, setPicks } from "./export_picks.js";
 import { following } from "./export_state.js";
-import { count } from "./format.js";
+import { count, isWeak } from "./format.js";
 
-const GOOD_MATCH = 0.5;
 const LISTS = { csv: ["CSV", "csv"], sheet: ["Contact sheet", "jpg"], otio: ["OTIO", "otio"], edl: ["EDL", "edl"], xml: ["FCP XML", "xml"] };
 const PARTS = ["scores", "embeddings", "text"];
 let wasOpen = false;
@@ -15,7 +14,7 @@ let wasOpen = false;
 function scopesOf(hits, search) {
   const isSearch = search.query?.trim() || search.examples?.length;
   const name = search.query?.trim() || "shots";
-  const matches = isSearch ? hits.filter((hit) => hit.confidence >= GOOD_MATCH) : hits;
+  const matches = isSearch ? hits.filter((hit) => !isWeak(hit)) : hits;
   const shown = (label, some) => ({ label: `${label} (${count(some.length)})`, name, hits: some, shots: some.flatMap(listed) });
   const whole = { ...search, offset: 0, cursor: "", limit: MAX_SHOTS, group_repeats: false };
   return {

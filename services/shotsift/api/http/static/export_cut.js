@@ -3,7 +3,7 @@
 import { button, element } from "./dom.js";
 import { fileName, outcomeLine, refuse, saveExport } from "./export_file.js";
 import { following, kept } from "./export_state.js";
-import { where } from "./format.js";
+import { localTime, where } from "./format.js";
 
 // Each point has a source and seconds of it. `origin` is when the source began, in ms since 1970.
 const points = kept("points", {});
@@ -50,11 +50,7 @@ export function tintInCut(node, hit) {
 }
 
 /** Local time of day, or else time into the source. */
-function written(point) {
-  const time = new Date(point.origin === null ? Math.round(point.seconds * 1000) : airTime(point));
-  const zone = point.origin === null ? 0 : time.getTimezoneOffset() * 60_000;
-  return new Date(time - zone).toISOString().slice(11, 23);
-}
+const written = (point) => (point.origin === null ? new Date(Math.round(point.seconds * 1000)).toISOString() : localTime(airTime(point))).slice(11, 23);
 
 function retimed(point, text) {
   const secondsOf = (clock) => clock.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);

@@ -1,5 +1,6 @@
 // Times, numbers and names, as people read them.
 
+const GOOD_MATCH = 0.5;
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 
@@ -9,11 +10,14 @@ export const recent = (time) => (new Date(time).toDateString() === new Date().to
 export const count = (number) => Number(number).toLocaleString();
 export const counted = (number, noun) => `${count(number)} ${noun}${Number(number) === 1 ? "" : "s"}`;
 
-/** A time as the value of a datetime-local field, or "" if it is none. */
-export function localTime(text) {
-  const time = new Date(text || NaN);
-  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+/** A time in the browser's zone, as 2026-03-04T18:30:05.250, or "" if it is none. */
+export function localTime(given) {
+  const time = new Date(given ?? NaN);
+  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 23);
 }
+
+export const dayOf = (time) => localTime(time).slice(0, 10);
+export const isWeak = ({ confidence }) => confidence < GOOD_MATCH;
 
 export function clock(seconds) {
   const whole = Math.floor(seconds + 0.005);

@@ -50,7 +50,7 @@ export function periodPicker(onChange) {
   }
   node.show = (times) => {
     const { since, until } = times;
-    for (const { end, input } of fields) input.value = input.defaultValue = localTime(times[end]);
+    for (const { end, input } of fields) input.value = input.defaultValue = localTime(times[end]).slice(0, 16);
     const parts = [since && (until ? named(since) : `From ${named(since)}`), until && (since ? named(until) : `Until ${named(until)}`)];
     label.textContent = node.firstChild.title = parts.filter(Boolean).join(" to ") || "Any time";
   };

@@ -2,14 +2,10 @@
 
 import { call } from "./api.js";
 import { element, formDialog, say } from "./dom.js";
+import { localTime } from "./format.js";
 
 const KINDS = { FILES: "A file or a folder", WATCHED_FOLDER: "A folder to watch", FEED: "A live channel" };
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
-
-function localTime(time) {
-  const date = new Date(time);
-  return new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
-}
 
 /** `earlier` is a request whose values the form starts with. */
 export function askForSource({ allowed_folders: folders, allowed_hosts: hosts }, earlier = {}) {
@@ -27,7 +23,7 @@ export function askForSource({ allowed_folders: folders, allowed_hosts: hosts },
   const path = field("Path on the server", onDisk, { required: true, value: firstPath }, `In ${folders.join(", ")}`);
   const address = field("Address", ["FEED"], { required: true, placeholder: "https://host/live.m3u8" }, `On ${hosts.join(", ")}`);
   const channel = field("Channel", kinds, { value: earlier.channel ?? "" });
-  const firstTime = earlier.aired_at ? localTime(earlier.aired_at) : "";
+  const firstTime = localTime(earlier.aired_at).slice(0, 19);
   const time = field("Air time", ["FILES"], { type: "datetime-local", step: 1, value: firstTime }, `Of one file's first frame, in ${ZONE} time`);
   const pattern = field("Name pattern", onDisk, { placeholder: "{channel}_%Y%m%d_%H%M%S", value: earlier.name_pattern ?? "" }, "Reads the channel and air time from each file's path");
   const zone = field("Time zone of the names", onDisk, { placeholder: "The server's", value: earlier.name_zone ?? "" });

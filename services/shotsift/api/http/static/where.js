@@ -2,11 +2,10 @@
 
 import { call, shotRef } from "./api.js";
 import { element } from "./dom.js";
-import { clock } from "./format.js";
+import { clock, isWeak } from "./format.js";
 
 const SIDE = 14;
 const HOT = 0.5;
-const GOOD_MATCH = 0.5;
 const COLOURS = ["#ffd400", "#00e0ff", "#ff5ad1", "#7dff4f", "#ff8a3d", "#b9a2ff"];
 const ELSEWHERE = {
   EXTENT_FRAME: "scored on the whole frame",
@@ -15,7 +14,6 @@ const ELSEWHERE = {
 };
 
 const nameOf = ({ term }) => (term.route === "ROUTE_EXAMPLES" ? "your examples" : term.concept) + (term.negated ? " (unwanted)" : "");
-const isWeak = ({ confidence }) => confidence < GOOD_MATCH;
 
 function area(tag, { left, top, right, bottom }, opacity = 1) {
   const node = element(tag);

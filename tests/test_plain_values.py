@@ -82,8 +82,8 @@ def test_commands_the_client_and_the_routes_take_the_same_times_and_paths(in_lon
 def test_a_message_turns_into_plain_json():
     status = pb.GetStatusResponse(shots=7, shots_by_channel={"One": 7})
     status.channels.add(name="One").aired_from.FromDatetime(NOW)
-    plain = json.loads(to_json({"status": status, "file": Path("/tv/a.ts")}))
-    assert plain["file"] == "/tv/a.ts"
+    plain = json.loads(to_json({"status": status, "files": map(Path, ["/tv/a.ts"])}))
+    assert plain["files"] == ["/tv/a.ts"], "files() and shots() yield their results"
     assert (plain["status"]["shots"], plain["status"]["lag"]) == (7, None)
     assert plain["status"]["shots_by_channel"] == {"One": 7}
     assert plain["status"]["channels"][0]["aired_from"] == "2026-03-29T12:00:00.000Z"

@@ -3,7 +3,7 @@
 import base64
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import UTC, date, datetime
 from typing import Any
@@ -35,7 +35,7 @@ def _plain(part: object) -> object:
         return os.fsdecode(part)
     if isinstance(part, Mapping):
         return dict(part)
-    if isinstance(part, Sequence):
+    if isinstance(part, Sequence | Iterator):
         return list(part)
     raise TypeError(f"{type(part).__name__} cannot be turned into JSON")
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from shotsift.cli.connection import matching_options, open_api
+from shotsift.cli.fitting import print_fitted, terminal_width
 from shotsift.cli.options import (
     LOOKING,
     QUERYING,
@@ -18,7 +19,7 @@ from shotsift.cli.options import (
     add_second_look,
     add_settings,
 )
-from shotsift.cli.text import clock, print_table, printable, say
+from shotsift.cli.text import clock, printable, say, table_lines
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
@@ -92,18 +93,24 @@ def _print_chart(rows: Sequence[Airtime], period: str) -> None:
         return sums if is_checked else [*sums[:2], ""]
 
     cells, counts, first = [], Counter(row.channel for row in rows), 0
+    shares: dict[int, float] = {}
     for at, row in enumerate(rows, 1):
         span = f"{clock(row.low_seconds)} to {clock(row.high_seconds)}" if is_checked else ""
-        bar = "#" * round(_BAR_CHARACTERS * row.matched_seconds / longest)
         start = row.start or "no air time"
-        cells.append([row.channel, start, *figures(slice(at - 1, at)), span, bar])
+        cells.append([row.channel, start, *figures(slice(at - 1, at)), span])
+        shares[len(cells) - 1] = row.matched_seconds / longest
         if at - first == counts[row.channel]:
             if at - first > 1:
-                cells.append([row.channel, "total", *figures(slice(first, at)), "", ""])
+                cells.append([row.channel, "total", *figures(slice(first, at)), ""])
             first = at
     if len(counts) > 1:
-        cells.append(["all", "total", *figures(slice(None)), "", ""])
-    print_table(["channel", period, "matched", "of", "corrected", "range", ""], cells)
+        cells.append(["all", "total", *figures(slice(None)), ""])
+    header = ["channel", period, "matched", "of", "corrected", "range"]
+    room = _BAR_CHARACTERS
+    if width := terminal_width():
+        room = min(room, width - max(map(len, table_lines(header, cells))) - 2)
+    bars = ("#" * round(room * shares.get(at, 0)) for at in range(len(cells)))
+    print_fitted([*header, ""], [[*own, bar] for own, bar in zip(cells, bars, strict=True)])
 
 
 def _hundredths(seconds: Sequence[float], least: Sequence[int] = ()) -> list[int]:

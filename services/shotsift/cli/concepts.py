@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from shotsift.cli.connection import open_api, selection_options
+from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import QUERYING, SELECTION, add_json, add_settings
-from shotsift.cli.text import print_table, printable, say
+from shotsift.cli.text import printable, say
 from shotsift.client.calls.concepts import Concept
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
@@ -44,10 +45,10 @@ def run(arguments: Namespace, settings: Settings) -> int:
             print(json.dumps(asdict(concept)))
     elif found and arguments.trained:
         rows = [[c.concept, f"{c.shots:,}", _with_bank(c.replaces)] for c in found]
-        print_table(["concept", "shots", "in place of"], rows)
+        print_fitted(["concept", "shots", "in place of"], rows)
     elif found:
         header = ["used", "concept", "bank", "found by", "similarity", "shots", "synonyms"]
-        print_table(header, [_row(concept) for concept in found])
+        print_fitted(header, [_row(concept) for concept in found], optional=["shots"])
     if arguments.trained and not found:
         say("note: there are no trained concepts")
     elif word and not any(concept.chosen for concept in found):

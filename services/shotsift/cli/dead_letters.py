@@ -3,8 +3,9 @@
 import json
 from argparse import ArgumentParser, Namespace
 
+from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import KAFKA, add_json, add_settings
-from shotsift.cli.text import print_table, say
+from shotsift.cli.text import say
 from shotsift.config.groups import KafkaSettings
 
 EXAMPLES = """
@@ -42,7 +43,7 @@ def run(arguments: Namespace, settings: KafkaSettings) -> int:
         for row in rows:
             print(json.dumps(dict(zip(header, row, strict=True))))
     elif rows:
-        print_table(header, [[str(cell) for cell in row] for row in rows])
+        print_fitted(header, [[str(cell) for cell in row] for row in rows])
     else:
         say("there are no dead letters")
     return 0

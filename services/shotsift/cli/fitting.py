@@ -27,7 +27,8 @@ def fitted_lines(
     """Takes these steps until the table fits.
 
     The columns named in `below` move to lines of their own, under each row. The `source` loses its
-    start. The `optional` columns go, one at a time. Other cells, such as ids, stay whole.
+    start. The `optional` columns go, one at a time. The last columns move under each row too, but
+    stay whole, as they may be ids.
     """
     from rich.cells import cell_len
 
@@ -40,11 +41,16 @@ def fitted_lines(
     def excess() -> int:
         return sum(widths[name] + _GAP for name in columns) - _GAP - width if width else 0
 
+    def is_too_wide() -> bool:
+        return excess() > (max(widths["source"] - _LEAST_PATH, 0) if "source" in columns else 0)
+
     if excess() > 0:
         moved = {name: columns.pop(name) for name in below if name in columns}
     for name in optional:
-        if excess() > (max(widths["source"] - _LEAST_PATH, 0) if "source" in columns else 0):
+        if is_too_wide():
             columns.pop(name, None)
+    while is_too_wide() and len(columns) > 1:
+        moved = dict([columns.popitem()]) | moved
     if excess() > 0 and "source" in columns:
         room = max(widths["source"] - excess(), _LEAST_PATH)
         columns["source"] = [_cut(cell[::-1], room)[::-1] for cell in columns["source"]]
@@ -59,7 +65,8 @@ def fitted_lines(
         at = next(numbers)
         for name, cells in moved.items():
             if cells[at] and width:
-                yield " " * _INDENT + _cut(f"{name}: {cells[at]}", width - _INDENT)
+                text = f"{name}: {cells[at]}"
+                yield " " * _INDENT + (_cut(text, width - _INDENT) if name in below else text)
 
 
 def _cut(text: str, width: int) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from shotsift.cli.connection import open_api
+from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import INDEX, SERVER, add_json, add_repeatable, add_settings, add_time
-from shotsift.cli.text import print_table, printable, say
+from shotsift.cli.text import printable, say
 from shotsift.client import to_json
 from shotsift.client.guide import import_request, remove_request, sendable
 from shotsift.config.settings import Settings
@@ -108,4 +109,4 @@ def _print_channels(channels: Sequence[pb.GuideChannel]) -> None:
             *(f"{time:%Y-%m-%d %H:%M}" if channel.programmes else "" for time in times),
         ]
 
-    print_table(["id", "name", "channel", "programmes", "from", "until"], [*map(row, channels)])
+    print_fitted(["id", "name", "channel", "programmes", "from", "until"], [*map(row, channels)])

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from shotsift.cli.text import print_table, say
+from shotsift.cli.fitting import print_fitted
+from shotsift.cli.text import say
 from shotsift.config.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def print_intakes(intakes: Sequence["Intake"]) -> None:
         ]
         for intake in intakes
     ]
-    print_table(["id", "state", "shots", "channel", "source"], rows)
+    print_fitted(["id", "state", "shots", "channel", "source"], rows)
     for intake in intakes:
         about = f"{intake.channel}: " if intake.kind == "feed" else ""
         for note in intake.notes:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from shotsift.cli.connection import open_api, selection_options
+from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import (
     INDEX,
     SELECTION,
@@ -15,7 +16,7 @@ from shotsift.cli.options import (
     add_repeatable,
     add_settings,
 )
-from shotsift.cli.text import print_table, printable
+from shotsift.cli.text import printable
 from shotsift.client import Location
 from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request, shot_ref
@@ -55,7 +56,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     if arguments.format == "json":
         print("\n".join(map(to_json, locations)))
     else:
-        print_table(["term", "confidence", "where"], [*map(_cells, locations)])
+        print_fitted(["term", "confidence", "where"], [*map(_cells, locations)])
     return 0
 
 

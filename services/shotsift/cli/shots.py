@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import add_json, add_programme, add_settings
-from shotsift.cli.text import clock, print_table, say
+from shotsift.cli.text import clock, say
 from shotsift.config.groups import PipelineSettings
 from shotsift.core.errors import BadInputError
 from shotsift.v1.records_pb2 import Caption
@@ -60,7 +61,7 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
                 said = " / ".join(caption.text for caption in captions)
                 rows.append([str(span.number), clock(start), clock(end), said])
     if rows:
-        print_table(["shot", "start", "end", "captions"], rows)
+        print_fitted(["shot", "start", "end", "captions"], rows, below=["captions"])
     return 0
 
 

@@ -164,7 +164,8 @@ def _live(status: GetStatusResponse) -> list[str]:
         [
             *(c.name, c.address, c.state),
             local_time(c.down_since.ToDatetime(UTC)) if c.HasField("down_since") else "",
-            *(clock(c.seconds), clock(c.gap_seconds), f"{c.shed_shots:,}"),
+            *(clock(c.seconds), clock(c.gap_seconds + c.ongoing_gap.seconds)),
+            f"{c.shed_shots:,}",
         ]
         for c in status.channels
     ]
@@ -187,7 +188,8 @@ def _live(status: GetStatusResponse) -> list[str]:
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:
-    return ["", *fitted_lines(header, rows, terminal_width(), below=["because"])] if rows else []
+    lines = fitted_lines(header, rows, terminal_width(), optional=["indexed"], below=["because"])
+    return ["", *lines] if rows else []
 
 
 def _sources(status: GetStatusResponse) -> list[str]:

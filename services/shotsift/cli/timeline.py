@@ -33,11 +33,19 @@ def list_shots(api: Api, arguments: Namespace, limit: int | None) -> None:
     is_table = arguments.format != "json" and not arguments.export
     if not limit and is_table and terminal_width():
         limit = _TERMINAL_SHOTS
-    entries = _entries(api, arguments, arguments.offset + limit if limit else None, is_table)
+    most = arguments.offset + limit if limit else None
+    closing: list[str] = []
+    entries = _entries(api, arguments, most, is_table, closing)
     entries = islice(entries, arguments.offset, None)
     if arguments.export:
         export_hits(api, [e.shot for e in islice(entries, MAX_RESULTS + 1)], arguments.export)
-        return
+    else:
+        _print_shots(entries, arguments, is_table)
+    for note in closing:
+        say(note)
+
+
+def _print_shots(entries: Iterator[pb.TimelineShot], arguments: Namespace, is_table: bool) -> None:
     rows: list[Row] = []
     for rank, entry in enumerate(entries, arguments.offset + 1):
         shown = TimelineShot.of(entry, rank)
@@ -61,16 +69,16 @@ def gap_text(gap: Gap) -> str:
 
 
 def _entries(
-    api: Api, arguments: Namespace, most: int | None, summary: bool
+    api: Api, arguments: Namespace, most: int | None, summary: bool, closing: list[str]
 ) -> Iterator[pb.TimelineShot]:
-    """Yields up to `most` shots, and says what there is to say about them."""
+    """Yields up to `most` shots, and says their notes. `closing` gets those that go last."""
     requests, is_backward = _requests(api, arguments, summary), arguments.sort == "newest"
     if arguments.cursor and len(requests) > 1:
         raise BadInputError("--cursor goes with one channel or one path")
     count, cursor = 0, ""
     for request in requests:
         if count == most:
-            say("note: the limit was reached before every channel and path was listed")
+            closing.append("note: the limit was reached before every channel and path was listed")
             return
         is_first = True
         while (is_first or cursor) and count != most:
@@ -83,9 +91,9 @@ def _entries(
             request.cursor, request.summary, is_first = cursor, False, False
             count += len(page.shots)
     if cursor:
-        say(f"there are more; the next page: --cursor {cursor}")
+        closing.append(f"there are more; the next page: --cursor {cursor}")
     elif not count:
-        say("note: no shot passes the filters")
+        closing.append("note: no shot passes the filters")
 
 
 def _requests(api: Api, arguments: Namespace, summary: bool) -> list[pb.GetTimelineRequest]:

@@ -86,9 +86,10 @@ def test_replicas_share_the_work_and_the_metrics_count_it(deployment, video):
             extractor.wait_until_ready()
         eventually(both_have_joined)
     aired = datetime.now(UTC).replace(year=2020, day=1).isoformat()
-    deployment.run("segmenter", video, "--channel", 'One "1"', "--aired-at", aired)
+    airing = "--channel", 'One "1"', "--aired-at", aired
+    deployment.run("segmenter", video, *airing)
     deployment.wait_for_shots(42)
-    assert_same_index(deployment.settings, alone(deployment, video))
+    assert_same_index(deployment.settings, alone(deployment, video, *airing))
 
     def total(services, name, **labels):
         return sum(service.metric(name, **labels) for service in services)

@@ -105,6 +105,10 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
     expect(page.locator(".card:has(.false)")).to_contain_text("Not false")
     expect(page.get_by_role("row", name="Colours")).to_contain_text("1 false mark")
     page.get_by_text("1 false mark").click()
+    # The next match that looks different is news, and does not hide in the false story.
+    client.edit_query("Colours", channels="Live")
+    expect(page.locator(".card:not(:has(.false)) .badge").first).to_have_text("New")
+    client.edit_query("Colours", channels="Two")
     page.get_by_label("Stories to show").select_option("Only false")
     expect(page.locator(".card")).to_have_count(1)
     (story,) = client.stories(is_false=True).stories

@@ -193,12 +193,13 @@ def test_an_edit_keeps_the_stories_and_skips_no_shot_and_repeats_none(desk):
     assert [(s.name, s.size) for s in desk.client.stories("Blazes").stories] == [("Blazes", 2)]
 
 
-def test_the_stories_command_fits_a_terminal_and_makes_no_index(desk, capsys, monkeypatch):
+def test_the_lists_fit_a_terminal_and_make_no_index(desk, capsys, monkeypatch):
     desk.client.save_query("fires", "cat")
     alert, data = desk.air(1), desk.room.settings.data
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "80")
-    assert main(["stories", f"--data={data}"]) == 0
+    desk.client.save_query("long", " or ".join(["cat"] * 40))
+    assert main(["stories", f"--data={data}"]) == main(["watch", "--list", f"--data={data}"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 80 and "".join(lines).count(str(alert.alert_id)) == 2
     assert main(["stories", f"--data={data / 'typo'}"]) == 0 and not (data / "typo").exists()

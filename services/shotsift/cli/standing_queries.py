@@ -4,7 +4,8 @@ from argparse import ArgumentTypeError, Namespace
 from typing import Any
 
 from shotsift.cli.connection import matching_options
-from shotsift.cli.text import print_table, printable, say
+from shotsift.cli.fitting import print_fitted
+from shotsift.cli.text import printable, say
 from shotsift.client.alert_results import StandingQuery
 from shotsift.client.api import Api
 from shotsift.client.calls.alerts import AlertCalls
@@ -82,7 +83,8 @@ def print_queries(queries: list[StandingQuery], form: str) -> None:
         for query in queries:
             print(to_json(query))
     elif queries:
-        print_table(_COLUMNS, [*map(_row, queries)])
+        below = [column for column in _COLUMNS if column not in ("name", "least confidence")]
+        print_fitted(_COLUMNS, [*map(_row, queries)], below=below)
         for query in queries:
             for note in query.notes:
                 say(f"note: {query.name}: {note}", lines=True)

@@ -93,9 +93,10 @@ def _source(span: ClipSpan, snapshot: Snapshot) -> Source:
 
 def _period(span: ClipSpan, margin: float) -> tuple[int, float]:
     """Gives its start in microseconds since 1970, and its length in seconds."""
-    has_seconds = span.HasField("from_seconds") or span.HasField("to_seconds")
-    if has_seconds or not (span.HasField("since") and span.HasField("until")):
-        raise BadInputError("a channel's clip needs both since and until, and takes no seconds")
+    if span.HasField("from_seconds") or span.HasField("to_seconds"):
+        raise BadInputError("a channel's clip goes by since and until, and not by seconds")
+    if not (span.HasField("since") and span.HasField("until")):
+        raise BadInputError("a channel's clip needs both since and until, such as 5m and now")
     since, until = period_of(span)
     return since - round(margin * 1e6), (until - since) / 1e6 + 2 * margin
 

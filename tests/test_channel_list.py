@@ -54,6 +54,11 @@ def test_an_at_sign_in_a_path_is_no_login(host):
     assert Channel("a", f"http://{host}/live@1").shown == f"http://{host.removeprefix('u:p@')}"
 
 
+def test_a_stray_quotation_mark_does_not_cost_the_title(tmp_path):
+    (path := tmp_path / "tv.m3u").write_text('#EXTINF:-1 id="a,b" size="7"",One\nudp://127.0.0.1:1')
+    assert [channel.name for channel in read_channels(path, print)] == ["One"]
+
+
 def test_headers_belong_to_their_own_entry(tmp_path):
     (file := tmp_path / "tv.m3u").write_text(
         '#EXTM3U\n#EXT-X-VERSION:3\n#EXTINF:-1 http-referrer="http://a/?b&c=d",One\n'

@@ -14,7 +14,7 @@ from shotsift.media.pictures import pictures_in, read_picture
 
 def test_previews_and_recycle_bins_are_passed_over_unless_named(tmp_path):
     copies = ["@eaDir/a.mp4", "#recycle", "news/@Recycle", "$Recycle.Bin/S-1", "__MACOSX"]
-    copies += ["trashbox", "Network Recycle Bin"]
+    copies += ["trashbox", "Network Recycle Bin", "Plex Versions"]
     own = ["", "@home", "news/#1"]
     for folder in (tmp_path / name for name in (*copies, *own)):
         folder.mkdir(parents=True, exist_ok=True)

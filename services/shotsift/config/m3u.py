@@ -8,8 +8,8 @@ from shotsift.core.channels import Channel, default_name, scheme_of
 from shotsift.core.errors import BadInputError
 from shotsift.core.headers import with_headers
 
-# The title follows the first comma that is outside quotation marks.
-_ENTRY = re.compile(r'#EXTINF:((?:[^",]|"[^"]*")*+),(.*)', re.IGNORECASE)
+# The title follows the first comma that is outside quotation marks, or the last if one is stray.
+_ENTRY = re.compile(r'#EXTINF:((?:[^",]|"[^"]*")*+|.*),(.*)', re.IGNORECASE)
 _HEADER = r"http-(user-agent|referr?er|origin|cookie)\s*=\s*"
 _OPTION = re.compile(rf"#EXTVLCOPT\s*:\s*:?{_HEADER}(?:\"(.*)\"|(.*))", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rf'{_HEADER}"([^"]*)"', re.IGNORECASE)

@@ -9,6 +9,7 @@ _SYSTEM_FOLDERS = frozenset(
         *("Network Recycle Bin", "Recycle Bin", "trashbox"),  # Older QNAP, Netgear and Buffalo
         *("$RECYCLE.BIN", "RECYCLER", "System Volume Information"),  # Windows
         *("Network Trash Folder", "Temporary Items", "__MACOSX"),  # macOS
+        *("Plex Versions", "Adobe Premiere Pro Video Previews"),
         *("~snapshot", "lost+found"),
     )
 )

@@ -1,6 +1,7 @@
 """The services during an outage of Kafka, whether the broker has died or only stands still."""
 
 import signal
+import threading
 import time
 from contextlib import closing
 
@@ -9,6 +10,7 @@ from deployment import Deployment, eventually
 from feeds import broadcast, paced
 from servers import Kafka
 
+from shotsift.app import status
 from shotsift.app.storage import open_lease_store
 
 
@@ -41,3 +43,12 @@ def test_each_service_is_unready_and_obeys_sigterm(tmp_path, redis_server, web, 
         assert "live shots could not be sent" in str(services[0].entries())
         with open_lease_store(deployment.settings) as lease_store:
             assert not [key for key in lease_store.read() if key.startswith(("lease/", "member/"))]
+
+
+def test_a_status_does_not_wait_for_a_broker_that_stands_still(monkeypatch):
+    monkeypatch.setattr(status, "_PROMPT_SECONDS", 0.2)
+    thawed = threading.Event()
+    measure = status.promptly(lambda: thawed.wait(30) and {"indexer": 3})
+    assert [measure(), measure()] == [None, None]
+    thawed.set()
+    assert eventually(measure) == {"indexer": 3}

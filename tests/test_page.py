@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 import socket
 import subprocess
 import time
@@ -12,7 +11,7 @@ from types import SimpleNamespace
 import av
 import pytest
 from deployment import REAL, eventually
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from test_banks import film
 
 from shotsift.client import Client
@@ -57,14 +56,6 @@ def site(tmp_path_factory):
                 yield SimpleNamespace(url=url, grpc=grpc, feed=feed, folder=folder)
             finally:
                 server.terminate()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    assert program, "install Chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from test_stories import alert_of, fill
 from shotsift.alerts.log import AlertLog
 from shotsift.app.storage import open_catalog
 from shotsift.core.errors import ExistsError
+from shotsift.v1.query_pb2 import HELD_TOO_SHORT
 
 
 @pytest.fixture
@@ -24,6 +25,11 @@ def client(newsroom):
 
 def names(client):
     return [query.name for query in client.queries()]
+
+
+def alert_log(newsroom, settings):
+    stored = replace(settings, data=Path(newsroom.environment["SHOTSIFT_DATA"]))
+    return closing(AlertLog(open_catalog(stored, "alerts", create=True)))
 
 
 def press(page, name):
@@ -122,6 +128,28 @@ def test_a_story_is_news_each_time_it_sends_and_can_be_marked_false(page, newsro
     expect(page.locator(".card")).to_have_count(0)
 
 
+def test_a_stronger_match_is_a_story_of_its_own_once_it_has_lasted(
+    page, newsroom, client, settings
+):
+    client.save_query("Blaze", "fire or forest or sea", channels="Two", min_seconds=3600)
+    weak = alert_of("Blaze", "Live", 0)
+    weak.query_id, weak.hit.confidence = client.queries()[0].query_id, 0.55
+    weak.hit.aired_at.GetCurrentTime()
+    with alert_log(newsroom, settings) as log:
+        fill(log, [(weak, None)])
+        client.edit_query("Blaze", channels="Live")
+        eventually(lambda: log.latest()[-1].held == HELD_TOO_SHORT)
+    page.get_by_role("link", name="Alerts").click()
+    page.get_by_label("Stories of").select_option("Blaze")
+    expect(page.locator(".card")).to_have_count(1)
+    press(page, "Edit Blaze")
+    page.get_by_label("Least duration").fill("3")
+    press(page, "Save")
+    expect(page.locator(".card")).to_have_count(2)
+    expect(page.locator(".card .badge").first).to_have_text("New")
+    assert client.stories("Blaze").stories[0].lead.hit.confidence > 0.9
+
+
 def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, client, settings):
     server = ["--server", newsroom.grpc]
     newsroom.run("watch", "said:helicopter", "--name=Helicopters", "--save", *server)
@@ -136,8 +164,7 @@ def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, c
     alerts = [alert_of("Air", "Two" if n else "One", 60 * n) for n in range(450)]
     for alert in alerts:
         alert.query_id = query.query_id
-    stored = replace(settings, data=Path(newsroom.environment["SHOTSIFT_DATA"]))
-    with closing(AlertLog(open_catalog(stored, "alerts", create=True))) as log:
+    with alert_log(newsroom, settings) as log:
         fill(log, [(alert, None) for alert in alerts])
     expect(page.locator("#unread")).to_have_text("99+")
     page.get_by_role("link", name="Alerts").click()

@@ -8,7 +8,7 @@ import pytest
 from commands import main
 from numbered import full_pass, numbered
 from playwright.sync_api import expect
-from test_page import HOSTILE, ask, browser, first_card  # noqa: F401 (browser is a fixture)
+from test_page import HOSTILE, ask, first_card
 from texts import caption, service_of, serving, spoken, store, written
 
 from shotsift.alerts.alerter import Alerter
@@ -45,7 +45,7 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, site):  # noqa: F811
+def page(browser, site):
     with browser.new_context(timezone_id="UTC", locale="en-GB") as context:
         page, problems = context.new_page(), []
         page.on("pageerror", problems.append)

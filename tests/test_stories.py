@@ -127,6 +127,13 @@ def test_a_run_is_all_the_adjoining_shots(starts):
         assert runs.add("q", Span("", "one", start, start + 1)) == high + 1 - low
 
 
+def test_a_backlog_does_not_end_the_run_that_is_on_air():
+    runs = Runs()
+    for start in (1000, *range(0, 200, 2)):
+        assert runs.add("q", Span("", "one", start, start + 1)) == 1
+    assert runs.add("q", Span("", "one", 1001, 1002)) == 2
+
+
 def test_quiet_time_holds_back_all_but_stronger_matches_and_loses_none(desk, monkeypatch):
     posted = []
     monkeypatch.setattr(webhook.Webhook, "_post", lambda _, body: posted.append(body))

@@ -25,7 +25,11 @@ class Runs:
                 start, end = min(start, run.start), max(end, run.end)
             else:
                 others.append(run)
-        self._open[key] = [*others[1 - _RUNS_A_TRACK :], Span(span.clock, span.track, start, end)]
+        if len(others) >= _RUNS_A_TRACK:
+            # A backlog of older shots must not push out the run that is on air.
+            on_air = max(others, key=lambda run: run.end)
+            others.remove(next(run for run in others if run is not on_air))
+        self._open[key] = [*others, Span(span.clock, span.track, start, end)]
         if len(self._open) > _MOST_TRACKS:
             self._open.popitem(last=False)
         return round(end - start, 3)

@@ -1,19 +1,22 @@
 """Gathers the status of an index, its channels and its queues."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from shotsift.api.status import describe
 from shotsift.app.storage import open_kafka, open_lease_store
 from shotsift.config.groups import KafkaSettings, StoreSettings
-from shotsift.core.errors import ShotsiftError
+from shotsift.core.deadline import acquired, call_within
+from shotsift.core.errors import BusyError, ShotsiftError
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import GetStatusResponse
 
 INDEXER_GROUP = "indexer"
 _PATIENCE_SECONDS = 3
+_PROMPT_SECONDS = 4
 # The lag of each consumer group, or None when Kafka does not answer.
 Lags = dict[str, int] | None
 
@@ -26,6 +29,22 @@ def read_status(
     with open_lease_store(settings) as lease_store:
         states = lease_store.states()
     return index.read(lambda snapshot: describe(snapshot, lags, states, brief=brief))
+
+
+def promptly(measure: Callable[[], Lags]) -> Callable[[], Lags]:
+    """Gives up on a Kafka that stands still, so that the page does not take the server for dead."""
+    turn = threading.Lock()
+
+    def in_turn() -> Lags:
+        with acquired(turn, "Kafka is slow", _PROMPT_SECONDS):
+            return measure()
+
+    def measure_or_give_up() -> Lags:
+        with suppress(BusyError):
+            return call_within(_PROMPT_SECONDS, in_turn, BusyError("Kafka is slow"), "lag")
+        return None
+
+    return measure_or_give_up
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.http.site import WebSite
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
-    from shotsift.app.status import measuring_lag
+    from shotsift.app.status import measuring_lag, promptly
     from shotsift.cli.service import listening, log, run_service
     from shotsift.runtime.lifecycle import Lifecycle
     from shotsift.runtime.probes import Probes
@@ -31,7 +31,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     def work(lifecycle: Lifecycle, probes: Probes) -> None:
         with (
             measuring_lag(settings) as lags,
-            open_query_service(settings, lags) as query_service,
+            open_query_service(settings, promptly(lags)) as query_service,
             serving(query_service, listening(settings), settings.grpc_port, lifecycle) as address,
         ):
             probes.site = WebSite(query_service, listening(settings))

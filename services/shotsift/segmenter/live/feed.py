@@ -187,7 +187,7 @@ class Feed:
                 self._record_bytes(self._name, ByteStream(chunks), hls)
             if not follower.at_discontinuity:
                 break
-            recorder.gap_reason = "the playlist had a hole"
+            recorder.gap_reason = "the playlist had a hole, or moved on faster than it was read"
             self._connected_at = time.monotonic()
         # A live playlist may say that it has ended whenever its encoder restarts.
         self._has_ended = hls.playlist.has_ended and not self._was_live

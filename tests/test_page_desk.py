@@ -139,6 +139,8 @@ def test_a_concept_replaces_another_only_when_asked_and_can_be_removed(page, new
 
     page.get_by_role("link", name="See or remove").click()
     expect(page.get_by_role("row", name="Remove sea")).to_contain_text(f"({built_in})")
+    page.set_viewport_size({"width": 390, "height": 660})
+    expect(page.get_by_label("Remove sea", exact=True)).to_be_in_viewport(ratio=1)
     press(page, "Remove sea")
     press(page, "Remove")
     expect(page.get_by_text("There are none")).to_be_visible()
@@ -215,6 +217,22 @@ def test_on_a_phone_hits_and_errors_are_on_the_screen_and_near_the_keyboard(page
     expect(page.get_by_role("alert")).to_have_count(0)
     page.get_by_role("button", name="Filters").click()
     expect(page.get_by_label("Sort")).to_be_in_viewport()
+
+    visit(page, f"q=fire&{MARCH}")
+    press(page, "Pick")
+    export, count = (page.locator(s).bounding_box() for s in (".export > summary", ".searched"))
+    assert export["x"] + export["width"] <= count["x"] or export["y"] > count["y"] + 10
+    ask(page, "fire and (")
+    expect(page.locator(".pointing")).to_have_text("fire and ( ^")
+
+
+def test_a_note_keeps_the_case_of_a_path_or_a_name(page):
+    shown = """async (texts) => {
+      const { notes } = await import(new URL("dom.js", document.querySelector("script").src));
+      return document.body.appendChild(notes(texts)).innerText;
+    }"""
+    texts = ["/tv/a.ts: not a video", "arte: it does not answer", "no shot matches"]
+    assert page.evaluate(shown, texts).splitlines() == [*texts[:2], "No shot matches"]
 
 
 def test_the_empty_state_goes_once_shots_are_indexed(browser, tmp_path):

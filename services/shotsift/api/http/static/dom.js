@@ -113,7 +113,8 @@ export function table(headings, rows) {
 export const empty = (title, ...advice) =>
   element("div.empty", {}, element("h2", {}, title), advice.map((part) => element("p", {}, part)));
 
-export const notes = (texts) => element("ul.notes", {}, texts.map((text) => element("li", {}, text)));
+/** A note gets a capital only if it starts with a word, and not with a path or a channel's name. */
+export const notes = (texts) => element("ul.notes", {}, texts.map((text) => element(/^[a-z]+ /.test(text) ? "li.sentence" : "li", {}, text)));
 
 /**
  * Shows a form in a dialog, and resolves to whether it was accepted. If `accept` throws, the dialog

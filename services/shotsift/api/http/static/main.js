@@ -34,8 +34,10 @@ function failure(error, name) {
   const others = [...state().keys()].filter((name) => !["q", "view"].includes(name));
   const cleared = Object.fromEntries(others.map((name) => [name, ""]));
   const clear = FORM_VIEWS.includes(name) ? "Clear the examples and filters" : "Start over";
+  // A ^ under the query lines up only in letters of one width.
+  const [cause, ...pointer] = error.message.split(/(?=\n)/);
   return [
-    element("p.notice.failure.unshown", { role: "alert" }, error.message),
+    element("p.notice.failure.unshown", { role: "alert" }, cause, element("span.pointing", {}, pointer)),
     element("div.row", {}, button("button", "Try again", () => void show()), others.length && button("button", clear, () => go(cleared))),
     name === "search" && marksBar(),
   ];

@@ -42,8 +42,6 @@ export async function play(hit, search) {
     element("div.row", {}, element("h2.grow", {}, `${where(hit)}, ${when(hit)}`), close),
     stage,
     notice,
-    text,
-    strip,
     element(
       "div.row",
       {},
@@ -54,6 +52,8 @@ export async function play(hit, search) {
       save,
     ),
     cutBar(),
+    text,
+    strip,
     facts,
     places,
   );

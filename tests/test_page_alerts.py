@@ -179,7 +179,7 @@ def test_old_stories_are_paged_and_filtered_on_every_interface(page, newsroom, c
     expect(page.locator(".card")).to_have_count(3)
     page.locator("#view").get_by_label("Channels").click()
     page.locator("#view").get_by_label("One", exact=True).check()
-    expect(page.locator(".card")).to_have_text([re.compile("12:00:00")])
+    expect(page.locator(".card")).to_have_text([re.compile("no picture.*12:00:00")])
 
     oldest = alerts[0].alert_id
     assert "no longer has the shot" in newsroom.run("stories", "--mark-false", oldest).stdout

@@ -7,6 +7,8 @@ import pytest
 from filling import command
 
 from shotsift.cli.fitting import fitted_lines
+from shotsift.cli.hits import spare_columns
+from shotsift.client import Hit
 from shotsift.config.settings import Settings
 from shotsift.v1 import query_pb2 as pb
 
@@ -43,3 +45,10 @@ def test_the_next_page_is_named_under_a_timeline(shown, monkeypatch):
     monkeypatch.setattr("shotsift.api.service.QueryService.GetTimeline", lambda *_: page)
     *_, row, last = shown("search", "--channel=One", "--limit=1")
     assert "a1" in row and last.endswith("--cursor NEXT")
+
+
+def test_one_hit_without_a_date_does_not_cost_the_others_theirs():
+    dated = pb.Hit(channel="One", aired_at={"seconds": 1})
+    hits = [Hit.of(hit, 1) for hit in (dated, dated, pb.Hit())]
+    assert spare_columns(hits) == ("start", "source")
+    assert spare_columns(hits[1:]) == ("aired", "channel")

@@ -36,9 +36,9 @@ def print_hits(results: Results, form: str, topic: str | None = None, tag: str =
 
 
 def spare_columns(hits: Sequence[Hit]) -> tuple[str, str]:
-    """Either pair says where a shot is, so a narrow table can do without the other."""
-    is_dated = all(hit.channel and hit.aired_at for hit in hits)
-    return ("start", "source") if is_dated else ("aired", "channel")
+    """Either pair says where a shot is, so a narrow table can do without the rarer."""
+    dated = sum(bool(hit.channel and hit.aired_at) for hit in hits)
+    return ("start", "source") if 2 * dated > len(hits) else ("aired", "channel")
 
 
 def shown_path(path: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 
 from shotsift.query.parse.function_words import ARTICLES, PREAMBLE
-from shotsift.query.parse.negation_words import FIXED, LANGUAGES, TWO_WORD_WITHOUT
+from shotsift.query.parse.negation_words import FIXED, LANGUAGES, NOTHING_BUT, TWO_WORD_WITHOUT
 from shotsift.query.parse.phrasing import Find, name_length
 from shotsift.query.parse.sequences import names_a_shot, starts_a_shot
 from shotsift.query.parse.tokens import OPERATORS, Token
@@ -23,6 +23,7 @@ _LINKS = {"and": "+", "with": "+", "but": "+", ",": "+", "or": "or"} | {
 }
 
 _TWO_WORD_NEGATION = re.compile(f"{TWO_WORD_WITHOUT}|(?:without|not) any|all but", re.IGNORECASE)
+_ONLY = re.compile(f"only|{NOTHING_BUT}", re.IGNORECASE)
 
 
 def with_runs(text: str, tokens: Sequence[Token], find: Find) -> list[Token]:
@@ -120,6 +121,9 @@ def _run(text: str, run: list[Token], *, opens: bool, closes: bool) -> list[Toke
     def text_of(some: Sequence[Token]) -> str:
         return text[some[0].start : some[-1].end]
 
+    for length in (3, 2, 1) if closes else ():
+        if len(run) >= length and _ONLY.fullmatch(text_of(run[-length:])):
+            run = run[:-length]
     if closes and len(run) > 1 and _TWO_WORD_NEGATION.fullmatch(text_of(run[-2:])):
         run = [*run[:-2], replace(run[-2], text="without", end=run[-1].end)]
     head: list[Token] = []

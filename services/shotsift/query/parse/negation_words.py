@@ -129,6 +129,7 @@ PEOPLE = {
 }
 
 _NOUN = r"(?:(?:an?|the) )?[\w-]+(?: [\w-]+)??"
+NOTHING_BUT = "(?:nothing|none) (?:but|except|other than)"
 TWO_WORD_WITHOUT = (
     "(?:anything|everything) but|(?:other|rather) than|apart from|except for"
     "|(?:free|instead|devoid|empty) of|free from"
@@ -146,7 +147,7 @@ SPELLINGS = [
         (r"\b(?:i|we) do not (?:want|need)(?: to see)?\b|\bwith (?:zero|none of)\b", "without"),
         (r"\bnot without\b", "with"),
         (r"\bnot unlike\b", "like"),
-        (r"\b(?:nothing|none) (?:but|except|other than)\b", "only"),
+        (rf"\b{NOTHING_BUT}\b", "only"),
         (r"\bno longer\b", "not"),
         (r"\b(?:few|little) or no\b|\b(?:hardly|barely) any\b", "no"),
         (r"\b(no|without(?: any| a)?) (?:signs?|traces?) of\b", r"\1"),

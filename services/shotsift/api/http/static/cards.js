@@ -13,8 +13,13 @@ const LOOKS = { LOOK_CHECKED: "Checked: ", LOOK_UNCHECKED: "Unchecked: " };
 
 function picture(hit, search) {
   const node = button("button.thumb", "", () => play(hit, search), { ariaLabel: `Play ${where(hit)}, ${when(hit)}` });
+  // An alert outlasts its shot.
+  function onerror({ target }) {
+    target.style.visibility = "hidden";
+    node.append(element("span.missing", {}, "no picture"));
+  }
   node.append(
-    element("img", { src: thumbnail(hit), alt: "", loading: "lazy" }),
+    element("img", { src: thumbnail(hit), alt: "", loading: "lazy", onerror }),
     element("span", {}, `${(hit.end_seconds - hit.start_seconds).toFixed(1)} s`),
     isWeak(hit) ? element("span.weak", {}, "weak") : "",
   );

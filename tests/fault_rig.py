@@ -320,7 +320,8 @@ class Rig:
         clean = self.folder / "clean"
         alone = {"SHOTSIFT_REDIS": "", "SHOTSIFT_DATA": str(clean), "SECONDS_A_FRAME": "0"}
         alone["SHOTSIFT_SEGMENT_SHOTS"] = "1024"
-        self.deployment.run("index", *self.videos, seconds=180 + 3 * len(self.videos), **alone)
+        arguments = "index", *self.videos, "--channel", "files"
+        self.deployment.run(*arguments, seconds=180 + 3 * len(self.videos), **alone)
         settings = self.deployment.settings
         with (
             open_index(settings) as one,

@@ -17,7 +17,7 @@ demo: .venv/installed
 	$(BIN)/shotsift demo
 
 # Idle threads of OpenMP and OpenBLAS would otherwise spin on a core that another worker needs.
-test: .venv/installed-dev servers models
+test: .venv/installed-dev servers models bytecode
 	$(BIN)/python -m compileall -q services
 	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 \
 		$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder --durations 10
@@ -41,7 +41,7 @@ bytecode: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	nice $(BIN)/mypy
 	$(BIN)/lint-imports
 	rm -rf build/stubs && mkdir -p build/stubs && $(call protoc,build/stubs)
 	diff -r -x __init__.py -x __pycache__ build/stubs/shotsift/v1 services/shotsift/v1

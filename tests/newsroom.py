@@ -110,7 +110,9 @@ def newsroom(idle_newsroom):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
+    # The headless shell draws no windows, so it takes far less processor time.
+    names = "chromium-headless-shell", "chromium", "google-chrome"
+    program = next(filter(None, map(shutil.which, names)), None)
     assert program, "install Chromium"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

@@ -1,7 +1,8 @@
 """Shares the suite between the processes of `pytest -n 3`. A plain `pytest` is left alone.
 
 The files that run against the clock mostly wait, so they go to one process, in turn, while the
-others compute. Any other file goes whole to the first process that is free, at a lower priority.
+others compute at a lower priority. The other tests that need Kafka go to one process too. Any
+other file goes whole to the first process that is free.
 """
 
 import os
@@ -39,10 +40,16 @@ def pytest_runtest_setup(item):
         os.nice(max(0, _NICENESS - os.nice(0)))
 
 
+def group_of(item):
+    if is_against_the_clock(item):
+        return "clock"
+    # Each process that takes such a test has to run a broker.
+    return "kafka" if "kafka" in item.fixturenames else item.path.stem
+
+
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
-        # The longest group has to start first.
-        items.sort(key=is_against_the_clock, reverse=True)
+        # The longest groups have to start first.
+        items.sort(key=lambda item: (group_of(item) != "clock", group_of(item) != "kafka"))
         for item in items:
-            group = "clock" if is_against_the_clock(item) else item.path.stem
-            item.add_marker(pytest.mark.xdist_group(group))
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))

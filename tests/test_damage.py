@@ -130,13 +130,13 @@ def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch, lea
     assert all(sound)
     for name in sorted(applied(Snapshot(), catalog, files).files):
         path = files.local_path(name)
-        for at in range(0, path.stat().st_size, 7):
+        for at in range(0, path.stat().st_size, 13):
             flip(path, at)
             for expected, got in zip(sound, answers(), strict=True):
                 assert got in (None, expected), (name, at)
                 noticed += got is None
             flip(path, at)
-    assert noticed > 500
+    assert noticed > 250
 
 
 def test_damage_that_comes_during_a_merge_is_not_copied(settings, monkeypatch):

@@ -1,6 +1,7 @@
 """Live feeds from servers on loopback, through the whole pipeline in one process."""
 
 import itertools
+import os
 import socket
 import subprocess
 import threading
@@ -68,7 +69,8 @@ def test_standard_input_ends_with_the_pipe_and_sheds_nothing(settings):
         "SHOTSIFT_DATA": str(settings.data),
         "SECONDS_A_FRAME": "0.002",
     }
-    subprocess.run(command, input=b"".join(broadcast(400, seconds=1)), check=True, env=variables)
+    feed = b"".join(broadcast(400, seconds=1))
+    subprocess.run(command, input=feed, check=True, env=os.environ | variables)
     found = channel(settings)
     assert (found.shots, found.seconds, found.shed_shots) == (400, pytest.approx(400), 0)
 

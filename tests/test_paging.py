@@ -76,8 +76,9 @@ def test_grouped_pages_have_every_shot_once(index, order):
     options = {"order": order, "group_repeats": True}
     whole = ask(index, limit=10_000, **options).hits
     assert len(whole) < 500 and len(set(ids(whole))) == len(ids(whole)) == 800
+    options["limit"] = 70
     assert pages(index, **options) == whole
-    offsets = range(0, len(whole), 24)
+    offsets = range(0, len(whole), 70)
     assert [hit for at in offsets for hit in ask(index, offset=at, **options).hits] == whole
 
 

@@ -22,7 +22,11 @@ apt_get() {
 
 has java || apt_get install default-jre-headless
 has mvn || apt_get install maven
-has chromium || has google-chrome || apt_get install chromium fonts-dejavu-core
+if ! has chromium-headless-shell && ! has google-chrome; then
+  # The shell alone takes less processor time, but not every release has it.
+  (apt_get install chromium-headless-shell fonts-dejavu-core) || has chromium ||
+    apt_get install chromium fonts-dejavu-core
+fi
 has openssl || apt_get install openssl
 
 if ! has redis-server; then

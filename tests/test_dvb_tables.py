@@ -15,7 +15,7 @@ from numbered import full_pass, number_in, numbered
 from shotsift.media.byte_stream import read_tables
 from shotsift.media.dvb_text import decode_text
 from shotsift.media.files import open_file, programmes_of
-from shotsift.media.seeking import _jump
+from shotsift.media.seeking import _jump, pictures_near
 from shotsift.media.transport import Tables
 from shotsift.media.transport_packets import REVERSED_BITS, plain_packets
 
@@ -122,6 +122,8 @@ def test_a_multiplex_of_longer_packets_has_programmes(settings, tmp_path, stride
     stream = b"".join(multiplex(broadcast(2), broadcast(2, clock=7000, seed=1, size=(128, 96))))
     (path := tmp_path / "all.m2ts").write_bytes(widened(stream, stride))
     assert programmes_of(path, "name 2", print) == {2: "Name 2"}
+    # A source of format 2 has no programme, and its shots are of the largest picture.
+    assert next(pictures_near(path, 0, 0, 4, print)).decoded.width == 128
     assert not index_files(settings, path, programme="all").errors
     found = sorted((hit.channel, hit.start, hit.end) for hit in hits(settings))
     assert found == [(f"Name {n}", s, s + 2) for n in (1, 2) for s in (0, 2)]

@@ -18,7 +18,7 @@ from shotsift.media.hls import HlsReader
 from shotsift.media.hls_playlist import is_playlist
 from shotsift.media.hls_video import open_playlist
 from shotsift.media.timecode import start_timecode
-from shotsift.media.transport_packets import HEAD_BYTES, is_transport_stream
+from shotsift.media.transport_packets import HEAD_BYTES, has_long_packets, is_transport_stream
 from shotsift.media.video import Video
 
 _USUAL_BYTES_A_SECOND, _LEAST_BYTES_A_SECOND = 500_000, 2_000
@@ -60,7 +60,7 @@ def open_file(
             with_sound=with_sound,
             with_captions=with_captions,
         )
-    elif is_transport_stream(head):
+    elif is_transport_stream(head) and not is_unsplit_multiplex(path, head, programme):
         source = ByteStream(read_tables(chunks)[1], programme)
         parts = stream_parts(name, source, live=False, decoding=decoding)
         video = Video(name, parts, threads=threads, warn=warn, with_captions=with_captions)
@@ -80,6 +80,15 @@ def open_file(
         timing = Timing(video.start_seconds or 0.0, duration, video.frame_rate, timecode)
         video.caption_reader.add_sidecars(read_sidecars(path, timing, warn), video.start_seconds)
     return video
+
+
+def is_unsplit_multiplex(path: Path, head: bytes, programme: int) -> bool:
+    """Format 2 knew no programmes in longer packets. Its shots are of the largest picture."""
+    if programme or not has_long_packets(head):
+        return False
+    with closing(file_chunks(path)) as chunks:
+        tables = read_tables(chunks)[0]
+    return tables is not None and len(tables.programmes()) > 1
 
 
 def _has_subtitle_words(path: Path) -> bool:

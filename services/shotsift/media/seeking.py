@@ -9,7 +9,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.media.byte_stream import ByteStream, read_tables
 from shotsift.media.containers import file_parts, stream_parts
 from shotsift.media.fetching import file_chunks
-from shotsift.media.files import open_file
+from shotsift.media.files import is_unsplit_multiplex, open_file
 from shotsift.media.hls import HlsReader
 from shotsift.media.hls_playlist import is_playlist
 from shotsift.media.hls_video import open_playlist
@@ -77,7 +77,7 @@ def _jump(path: Path, programme: int, seconds: float, length_seconds: float) -> 
         tables = read_tables(itertools.chain([head], chunks))[0]
     if is_playlist(head):
         return _jump_in_playlist(path, origin, seconds - _RUN_UP_SECONDS)
-    if tables:
+    if tables and not is_unsplit_multiplex(path, head, programme):
         return _jump_in_transport_stream(path, tables, programme, origin, seconds, last_frame_from)
     if format_name.partition(",")[0] not in _INDEXED_FORMATS:
         return None

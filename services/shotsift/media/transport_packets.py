@@ -23,6 +23,10 @@ def is_transport_stream(head: bytes) -> bool:
     return _stride_of(head) is not None
 
 
+def has_long_packets(head: bytes) -> bool:
+    return _stride_of(head) not in (None, PACKET_BYTES)
+
+
 def plain_packets(head: bytes, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Cuts longer packets to 188 bytes, and leaves other input alone. `head` is how it starts."""
     stride = _stride_of(head)

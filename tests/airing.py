@@ -12,7 +12,7 @@ from deployment import eventually
 from shotsift.app.intake import LiveSources
 from shotsift.app.pipeline import Pipeline
 from shotsift.core.cores import CoreBudget
-from shotsift.ingest.files import Batch
+from shotsift.ingest.batch import Batch
 from shotsift.media import hls
 from shotsift.v1.query_pb2 import ChannelStatus
 

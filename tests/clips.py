@@ -12,7 +12,7 @@ from shotsift.app.pipeline import Pipeline
 from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
-from shotsift.ingest.files import Batch
+from shotsift.ingest.batch import Batch
 
 RATE = 10
 COLOURS = {"red": 0, "green": 1, "blue": 2}

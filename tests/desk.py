@@ -14,7 +14,7 @@ from shotsift.app.querying import make_engine, make_service
 from shotsift.app.storage import open_index
 from shotsift.client.calls.intake import IntakeCalls
 from shotsift.core.cores import CoreBudget
-from shotsift.ingest.files import Batch
+from shotsift.ingest.batch import Batch
 from shotsift.runtime.lifecycle import Lifecycle
 
 

@@ -62,9 +62,7 @@ def feed(index, name, start, shots, **fields):
 
 
 def client_of(service):
-    client = BrowseCalls()
-    client.api = service
-    return client
+    return BrowseCalls(service)
 
 
 def ids(shots):

@@ -18,7 +18,7 @@ from shotsift.core.channels import Channel
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.write_queue import WriteQueue
-from shotsift.ingest.files import Batch
+from shotsift.ingest.batch import Batch
 from shotsift.segmenter.live import manager as manager
 from shotsift.segmenter.live.recorder import Recorder
 

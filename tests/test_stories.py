@@ -19,8 +19,8 @@ from shotsift.alerts.matches import Span
 from shotsift.alerts.runs import Runs
 from shotsift.app.storage import open_catalog
 from shotsift.cli.parser import build_parser
-from shotsift.cli.standing_queries import Alerts
 from shotsift.client import BadInputError, NotFoundError
+from shotsift.client.calls.alerts import AlertCalls
 from shotsift.core.errors import ExistsError, RetryError
 from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
@@ -33,7 +33,7 @@ class Desk:
     """Each check is by a new alerter, so every rule is tried across restarts."""
 
     def __init__(self, room):  # noqa: F811
-        self.room, self.api, self.client = room, room.query_service, Alerts(room.query_service)
+        self.room, self.api, self.client = room, room.query_service, AlertCalls(room.query_service)
         self.sources = 0
 
     def air(self, seconds, confidence=0.7, look=None, channel="One", **fields):

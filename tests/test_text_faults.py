@@ -16,7 +16,7 @@ from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
 from shotsift.extractor import text_models
 from shotsift.indexer.service import Indexer
-from shotsift.ingest.files import Batch
+from shotsift.ingest.batch import Batch
 from shotsift.media.files import open_file
 from shotsift.segmenter.sound import SoundExcerpts
 from shotsift.v1.pipeline_pb2 import ShotScores

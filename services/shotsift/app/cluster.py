@@ -37,7 +37,8 @@ from shotsift.extractor.text_models import TextModel
 from shotsift.extractor.text_service import TextExtractor
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
-from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.files import Ingest
 from shotsift.ingest.text import TextPasses
 from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.runtime import metrics

@@ -11,7 +11,8 @@ from shotsift.app.storage import open_lease_store
 from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.core.records import TEXT_EXTRACTORS
-from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.files import Ingest
 from shotsift.ingest.requests.feeds import with_requested_feeds
 from shotsift.ingest.requests.runner import RequestRunner
 from shotsift.runtime.threads import run_together

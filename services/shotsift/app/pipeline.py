@@ -22,7 +22,8 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
-from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.files import Ingest
 from shotsift.ingest.progress import BatchProgress, Listener
 from shotsift.ingest.text import TextPasses
 from shotsift.media.files import stated_duration

@@ -13,7 +13,8 @@ from shotsift.config.groups import LiveSettings
 from shotsift.config.settings import config_file
 from shotsift.core.channels import STANDARD_INPUT, Channel, default_name, is_feed, shown_address
 from shotsift.core.errors import BadInputError
-from shotsift.ingest.files import Batch, Report
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.notes import Report
 from shotsift.media.captions.sidecars import find_sidecars
 from shotsift.media.discovery import discover
 from shotsift.segmenter.spans import ShotList, find_shot_list, read_shot_list

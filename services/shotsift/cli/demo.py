@@ -33,7 +33,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.cli.reporter import Reporter
     from shotsift.client import Results
     from shotsift.client.requests import search_request
-    from shotsift.ingest.files import Batch
+    from shotsift.ingest.batch import Batch
     from shotsift.media.demo_video import PHOTOGRAPHS, SHOT_SECONDS, write_sample
     from shotsift.storage.data_folder import DEMO_FOLDER, claim_data_folder
 

@@ -7,6 +7,7 @@ from shotsift.cli.lists import export_hits, report
 from shotsift.cli.options import (
     INDEX,
     SERVER,
+    add_filters,
     add_period,
     add_repeatable,
     add_settings,
@@ -30,9 +31,7 @@ shotsift export picks.edl --shot SHOT_ID --shot SHOT_ID
 def add_arguments(parser: ArgumentParser) -> None:
     text = "a .parquet file, or with --shot any form that search --export writes"
     parser.add_argument("output", metavar="FILE", help=text)
-    add_repeatable(parser, "--channel", "NAME", "only shots on this channel")
-    add_repeatable(parser, "--folder", "PATH", "only files at or under this path")
-    add_repeatable(parser, "--title", "WORDS", "only programmes with these words in their title")
+    add_filters(parser)
     add_period(parser)
     add_repeatable(parser, "--shot", "SHOT", "a shot's id, in place of the filters")
     text = "leave the other parts out; may be repeated"

@@ -20,9 +20,7 @@ def open_intake(settings: Settings) -> Iterator["IntakeCalls"]:
     from shotsift.client.calls.intake import IntakeCalls
 
     with open_api(settings) as api:
-        calls = IntakeCalls()
-        calls.api = api
-        yield calls
+        yield IntakeCalls(api)
 
 
 def print_intakes(intakes: Sequence["Intake"]) -> None:

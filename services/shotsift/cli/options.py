@@ -45,12 +45,16 @@ def add_query(parser: argparse.ArgumentParser, count: str) -> None:
     parser.add_argument(
         "query", nargs=count, metavar="QUERY", help="such as: podium and flag and not crowd"
     )
-    add_repeatable(parser, "--channel", "NAME", "only shots on this channel")
-    add_repeatable(parser, "--title", "WORDS", "only programmes with these words in their title")
-    add_repeatable(parser, "--folder", "PATH", "only files at or under this path")
+    add_filters(parser)
     parser.add_argument(
         "--min-confidence", type=float, metavar="P", help="from 0 to 1; a match has 0.5 or more"
     )
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    add_repeatable(parser, "--channel", "NAME", "only shots on this channel")
+    add_repeatable(parser, "--title", "WORDS", "only programmes with these words in their title")
+    add_repeatable(parser, "--folder", "PATH", "only files at or under this path")
 
 
 def add_picture_as(parser: argparse.ArgumentParser) -> None:

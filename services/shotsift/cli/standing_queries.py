@@ -21,13 +21,6 @@ _COLUMNS = (
 )
 
 
-class Alerts(AlertCalls):
-    """The client's methods, on a server or on an index in this process."""
-
-    def __init__(self, api: Api) -> None:
-        self.api = api
-
-
 def alert_id(text: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise ArgumentTypeError(f"{text!r} is not an alert's id")
@@ -73,7 +66,7 @@ def edit(api: Api, query: str, arguments: Namespace, settings: Settings) -> None
             changes[setting] = getattr(settings, setting)
     if not (changes := {name: value for name, value in changes.items() if value is not None}):
         raise BadInputError("--edit needs something to change, such as a query or --name")
-    edited = Alerts(api).edit_query(printable(arguments.edit), **changes)
+    edited = AlertCalls(api).edit_query(printable(arguments.edit), **changes)
     say(f"saved as {edited.name!r}")
     _say_reading(edited)
 

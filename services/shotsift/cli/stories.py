@@ -6,9 +6,10 @@ from shotsift.cli.connection import open_api
 from shotsift.cli.fitting import print_fitted
 from shotsift.cli.hits import PLACE_COLUMNS, place_cells, quote_cell, spare_columns
 from shotsift.cli.options import INDEX, SERVER, add_json, add_period, add_repeatable, add_settings
-from shotsift.cli.standing_queries import Alerts, alert_id
+from shotsift.cli.standing_queries import alert_id
 from shotsift.cli.text import printable, say
 from shotsift.client.alert_results import Story, StoryAlert
+from shotsift.client.calls.alerts import AlertCalls
 from shotsift.client.plain import to_json
 from shotsift.config.settings import Settings
 
@@ -44,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     with open_api(settings) as api:
-        alerts, is_json = Alerts(api), arguments.format == "json"
+        alerts, is_json = AlertCalls(api), arguments.format == "json"
         if arguments.mark_false is not None or arguments.unmark is not None:
             marked = arguments.mark_false or arguments.unmark or 0
             done = alerts.mark_false(marked, undo=arguments.unmark is not None)

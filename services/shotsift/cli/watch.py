@@ -16,10 +16,11 @@ from shotsift.cli.options import (
     add_query,
     add_settings,
 )
-from shotsift.cli.standing_queries import Alerts, alert_id, duration, edit, print_queries, save
+from shotsift.cli.standing_queries import alert_id, duration, edit, print_queries, save
 from shotsift.cli.text import printable, say
 from shotsift.client import Alert
 from shotsift.client.api import Api
+from shotsift.client.calls.alerts import AlertCalls
 from shotsift.client.plain import to_json
 from shotsift.client.streams import follow_alerts
 from shotsift.config.settings import Settings
@@ -89,13 +90,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
 
 def _manage(api: Api, query: str, arguments: Namespace, settings: Settings) -> None:
     if arguments.list:
-        print_queries(Alerts(api).queries(), arguments.format)
+        print_queries(AlertCalls(api).queries(), arguments.format)
     elif arguments.edit is not None:
         edit(api, query, arguments, settings)
     elif arguments.restore is not None:
-        Alerts(api).restore_query(printable(arguments.restore))
+        AlertCalls(api).restore_query(printable(arguments.restore))
     else:
-        Alerts(api).delete_query(printable(arguments.remove))
+        AlertCalls(api).delete_query(printable(arguments.remove))
 
 
 @contextmanager

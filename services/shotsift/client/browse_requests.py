@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 
 from shotsift.client.api import Api
 from shotsift.client.browsing import ListedFile
-from shotsift.client.requests import Folder, file_path, listed, timestamp
+from shotsift.client.requests import Folder, file_path, listed, timestamp, utf8_required
 from shotsift.client.results import Hit
 from shotsift.core.errors import BadInputError
 from shotsift.core.times import Time
@@ -47,7 +47,7 @@ def timeline_request(source: Browsed, **options: Unpack[TimelineOptions]) -> pb.
         raise TypeError(f"a timeline has no option {min(unknown)!r}")
     if not 1 <= (limit := options.get("limit", 100)) <= PAGE_ROWS:
         raise BadInputError(f"the limit must be from 1 to {PAGE_ROWS:,}, not {limit}")
-    try:
+    with utf8_required():
         request = pb.GetTimelineRequest(
             channel=options.get("channel", ""),
             since=timestamp(options.get("since")),
@@ -72,8 +72,6 @@ def timeline_request(source: Browsed, **options: Unpack[TimelineOptions]) -> pb.
             request.MergeFrom(_at(at))
         elif options.get("latest"):
             request.latest = True
-    except UnicodeEncodeError as error:
-        raise BadInputError("a name is not valid UTF-8 text") from error
     if isinstance(source, Hit | ListedFile):
         request.source_id = source.source_id
     elif source is not None:
@@ -105,7 +103,7 @@ def listing_pages(
 ) -> Iterator[pb.ListSourcesResponse]:
     if unknown := options.keys() - ListingOptions.__optional_keys__:
         raise TypeError(f"a listing has no option {min(unknown)!r}")
-    try:
+    with utf8_required():
         request = pb.ListSourcesRequest(
             listing=listing,
             channel=channel,
@@ -115,8 +113,6 @@ def listing_pages(
             time_zone=time_zone,
             limit=PAGE_ROWS,
         )
-    except UnicodeEncodeError as error:
-        raise BadInputError("a name is not valid UTF-8 text") from error
     yield (page := api.ListSources(request))
     while page.next_cursor:
         request.cursor = page.next_cursor

@@ -28,7 +28,7 @@ class Client(SearchCalls, BrowseCalls, ExportCalls, ConceptCalls, AlertCalls, In
     ) -> None:
         """Connects on first use. `ca_file` implies `tls`, and replaces the usual authorities."""
         self._connection = Connection(address, timeout_seconds, token, tls, ca_file)
-        self.api = cast(Api, self._connection)
+        super().__init__(cast(Api, self._connection))
 
     def close(self) -> None:
         self._connection.close()

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from shotsift.client.requests import listed, timestamp
+from shotsift.client.requests import listed, timestamp, utf8_required
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_GUIDE_BYTES, MAX_REQUEST_BYTES
 from shotsift.core.times import Time
@@ -28,7 +28,7 @@ def import_request(
     time_zone: str,
 ) -> pb.ImportGuideRequest:
     pairs = mappings.items() if isinstance(mappings, Mapping) else mappings
-    try:
+    with utf8_required():
         return pb.ImportGuideRequest(
             content=b"" if file is None else _gzipped(file),
             mappings=[pb.ChannelMapping(guide_channel=a, channel=b) for a, b in pairs],
@@ -36,8 +36,6 @@ def import_request(
             language=language,
             time_zone=time_zone,
         )
-    except UnicodeEncodeError as error:
-        raise BadInputError("a name is not valid UTF-8 text") from error
 
 
 def sendable(request: pb.ImportGuideRequest) -> pb.ImportGuideRequest:
@@ -52,15 +50,13 @@ def sendable(request: pb.ImportGuideRequest) -> pb.ImportGuideRequest:
 def remove_request(
     channels: str | Sequence[str], all_channels: bool, since: Time | None, until: Time | None
 ) -> pb.RemoveGuideRequest:
-    try:
+    with utf8_required():
         return pb.RemoveGuideRequest(
             channels=listed(channels),
             all_channels=all_channels,
             since=timestamp(since),
             until=timestamp(until),
         )
-    except UnicodeEncodeError as error:
-        raise BadInputError("a name is not valid UTF-8 text") from error
 
 
 def _gzipped(file: GuideFile) -> bytes:

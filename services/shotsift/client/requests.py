@@ -1,7 +1,8 @@
 """Builds requests from plain Python values."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -86,7 +87,7 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
         raise BadInputError(f"a second look takes from 0 to {MAX_SECOND_LOOKS} shots, not {looks}")
     order = choice(options, "order", ORDERS)
     picture_as = choice(options, "picture_as", PICTURE_AS)
-    try:
+    with utf8_required("the query or a name"):
         return SearchRequest(
             query=query,
             fusion=choice(options, "fusion", FUSIONS),
@@ -117,8 +118,6 @@ def search_request(query: str, **options: Unpack[SearchOptions]) -> SearchReques
                 ),
             ],
         )
-    except UnicodeEncodeError as error:
-        raise BadInputError("the query or a name is not valid UTF-8 text") from error
 
 
 def transcript_request(
@@ -130,7 +129,7 @@ def transcript_request(
     if not 0 <= (programme := options.get("programme", 0)) < 2**16:
         raise BadInputError(f"a programme's number cannot be {programme}")
     kinds, names = listed(options.get("kinds", ())), [*KIND_NAMES.values()]
-    try:
+    with utf8_required():
         request = GetTranscriptRequest(
             channel=options.get("channel", ""),
             since=timestamp(options.get("since")),
@@ -141,13 +140,20 @@ def transcript_request(
             kinds=["TEXT_" + choice({"kind": kind}, "kind", names) for kind in kinds],
             tracks=listed(options.get("tracks", ())),
         )
-    except UnicodeEncodeError as error:
-        raise BadInputError("a name is not valid UTF-8 text") from error
     if isinstance(source, Hit):
         request.source_id = source.source_id
     elif source is not None:
         request.path = file_path(source)
     return request
+
+
+@contextmanager
+def utf8_required(what: str = "a name") -> Iterator[None]:
+    """Explains protobuf's refusal of text with a lone surrogate, as a mangled argument has."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        raise BadInputError(f"{what} is not valid UTF-8 text") from error
 
 
 def shot_ref(shot: Hit | str) -> ShotRef:

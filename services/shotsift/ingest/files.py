@@ -33,8 +33,6 @@ from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import ShotFrames
 from shotsift.v1.records_pb2 import Shot
 
-__all__ = ["Batch", "Ingest", "Report"]
-
 _PAST_RETENTION = (
     "it is already past its retention of {:g} days, and will be removed; to keep it, "
     "index it under a channel that has 0 days in --keep-channel-days"

@@ -7,6 +7,7 @@ the end.
 import time
 from collections.abc import Callable, Mapping
 
+from shotsift.media.boxes import HEADER_BYTES, boxes
 from shotsift.media.fetching import Fetcher
 from shotsift.media.hls_parts import PartFetcher, UnreadableError
 from shotsift.media.hls_playlist import MediaSegment, Playlist, Variant
@@ -97,14 +98,11 @@ def reload_seconds(playlist: Playlist, *, has_changed: bool) -> float:
 
 
 def _has_whole_boxes(content: bytes) -> bool:
-    at = 0
-    while at < len(content):
-        size = int.from_bytes(content[at : at + 4])
-        size = int.from_bytes(content[at + 8 : at + 16]) if size == 1 else size
-        if size < 8:
-            return size == 0  # Padding, or a box that runs to the end.
-        at += size
-    return at == len(content)
+    # A size of 0 is padding, or a box that runs to the end.
+    return all(
+        box.size == 0 or HEADER_BYTES <= box.size <= len(content) - box.start
+        for box in boxes(content)
+    )
 
 
 def _fitness(variant: Variant) -> tuple[bool, int]:

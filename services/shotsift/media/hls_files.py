@@ -32,8 +32,7 @@ def all_files(path: Path) -> list[Path]:
         with suppress(BadInputError):  # Reading the video will say if it matters.
             playlists.append(_read(_file(path, address), root.variables))
     for segment in (segment for playlist in playlists for segment in playlist.segments):
-        parts = segment, segment.key, segment.header, segment.header and segment.header.key
-        addresses.update(part.address for part in parts if part)
+        addresses.update(segment.addresses)
     return [local_path(address) for address in addresses if address.startswith("file:")]
 
 

@@ -46,6 +46,12 @@ class MediaSegment:
     def end_seconds(self) -> float:
         return self.start_seconds + self.seconds
 
+    @property
+    def addresses(self) -> list[str]:
+        """Gives its own, and those of its initialization section and of their keys."""
+        parts = self, self.key, self.header, self.header and self.header.key
+        return [part.address for part in parts if part]
+
 
 class Rendition(NamedTuple):
     """A playlist of sound or subtitles. It has no address if the video carries it."""

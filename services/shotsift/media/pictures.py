@@ -12,6 +12,7 @@ from shotsift.core.arrays import Bytes
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_PICTURE_BYTES
 from shotsift.core.memory import memory_scope, reserve
+from shotsift.media.boxes import boxes
 from shotsift.media.names import is_passed_over
 from shotsift.models.spec import PICTURE_SIDE
 
@@ -94,14 +95,8 @@ def _decoded(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
 
 def _is_cut_short(heif: bytes) -> bool:
     """libheif leaves missing tiles blank, with no error. So see whether the data's box is whole."""
-    at = 0
-    while at + 8 <= len(heif):
-        size, kind = int.from_bytes(heif[at : at + 4]), heif[at + 4 : at + 8]
-        size = int.from_bytes(heif[at + 8 : at + 16]) if size == 1 else size
-        if kind == b"mdat" or size < 8:
-            return at + size > len(heif)
-        at += size
-    return False
+    data = next((box for box in boxes(heif) if box.kind == b"mdat"), None)
+    return data is not None and data.start + data.size > len(heif)
 
 
 def _buffer_bytes(image: Image.Image, header: bytes) -> int:

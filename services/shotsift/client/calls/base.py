@@ -4,4 +4,6 @@ from shotsift.client.api import Api
 
 
 class Calls:
-    api: Api
+    def __init__(self, api: Api) -> None:
+        """Takes a server's API, or that of an index in this process."""
+        self.api = api

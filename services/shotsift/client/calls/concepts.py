@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shotsift.client.calls.base import Calls
-from shotsift.client.requests import Sample, search_request
+from shotsift.client.requests import Sample, search_request, utf8_required
 from shotsift.client.results import route_name
-from shotsift.core.errors import BadInputError
 from shotsift.v1 import query_pb2 as pb
 
 
@@ -84,9 +83,7 @@ class ConceptCalls(Calls):
 
     def delete_concept(self, name: str) -> Concept | None:
         """Removes a trained concept, and gives the concept that its name finds from now on."""
-        try:
+        with utf8_required("the name"):
             request = pb.DeleteConceptRequest(name=name)
-        except UnicodeEncodeError as error:
-            raise BadInputError("the name is not valid UTF-8 text") from error
         answer = self.api.DeleteConcept(request)
         return Concept.of(answer.restored) if answer.HasField("restored") else None

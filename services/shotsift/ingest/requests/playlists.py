@@ -4,7 +4,7 @@ Indexing reads only some of it. A clip, or the scoring of a new bank, may later 
 such as a separate sound track, and is not confined.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from shotsift.core.confinement import check_path
 from shotsift.core.errors import BadInputError
 from shotsift.media.fetching import Fetcher, file_chunks, local_path
 from shotsift.media.hls_parts import PartFetcher
-from shotsift.media.hls_playlist import MediaSegment, is_playlist
+from shotsift.media.hls_playlist import is_playlist
 
 # The deepest that is read: a playlist, its sound's playlist, and a variant of that.
 _LEVELS = 3
@@ -34,20 +34,13 @@ def _check_below(
         playlist = fetcher.playlist(address, variables)
     except BadInputError:
         return  # Nothing else can read it either.
-    for part in {part for segment in playlist.segments for part in _parts(segment)}:
+    for part in {part for segment in playlist.segments for part in segment.addresses}:
         _check(part)
     tracks = {track.address for v in playlist.variants for track in (*v.sounds, *v.subtitles)}
     for named in tracks | {variant.address for variant in playlist.variants}:
         _check(named)
         if levels > 1:
             _check_below(fetcher, named, playlist.variables, levels - 1)
-
-
-def _parts(segment: MediaSegment) -> Iterator[str]:
-    header = segment.header
-    yield from (
-        part.address for part in (segment, segment.key, header, header and header.key) if part
-    )
 
 
 def _check(address: str) -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 from shotsift.core.allowed_folders import AllowedFolders
 from shotsift.core.confinement import confined
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.ingest.files import Batch, Ingest
+from shotsift.ingest.batch import Batch
+from shotsift.ingest.files import Ingest
 from shotsift.ingest.requests.playlists import check_playlist
 from shotsift.ingest.requests.tally import Tally
 from shotsift.media.discovery import discover

@@ -1,5 +1,7 @@
 """Errors, named by what the caller must do. Their messages are written for the user."""
 
+from collections.abc import Iterable
+
 
 class ShotsiftError(Exception):
     """Stop: going on cannot help."""
@@ -40,6 +42,19 @@ class DiskFullError(OutageError):
 
     def __str__(self) -> str:
         return f"{self.args[1]}; make room, or run shotsift remove"
+
+
+class ShardUnavailableError(RetryError):
+    """Answer without these shards and say so, or try again once they have moved."""
+
+    def __init__(self, shards: Iterable[int], cause: str) -> None:
+        self.shards = tuple(sorted(shards))
+        super().__init__(self.shards, cause)
+
+    def __str__(self) -> str:
+        named = ", ".join(map(str, self.shards))
+        subject = f"shard {named} is" if len(self.shards) == 1 else f"shards {named} are"
+        return f"{subject} unavailable: {self.args[1]}"
 
 
 class BusyError(RetryError):

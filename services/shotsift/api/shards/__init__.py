@@ -1,0 +1,1 @@
+"""Makes one service of an index that is spread over shards."""

@@ -11,6 +11,8 @@ import xxhash
 from shotsift.config.groups import KafkaSettings, StoreSettings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
+from shotsift.core.sharding import HOME_SHARD, SHARDS_FOLDER
+from shotsift.index.shards import Shards
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Catalog
 from shotsift.storage.data_folder import CACHE_FOLDER, CLUSTER_FOLDER, claim_data_folder
@@ -23,10 +25,23 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_index(settings: StoreSettings, *, create: bool = False) -> Iterator[Index]:
-    """Opens the index. Without `create`, a missing one reads as empty, and nothing is written."""
-    with closing(Index(open_catalog(settings, create=create), open_files(settings))) as index:
+def open_index(
+    settings: StoreSettings, shard: int = HOME_SHARD, *, create: bool = False
+) -> Iterator[Index]:
+    """Opens one shard. Without `create`, a missing one reads as empty, and nothing is written."""
+    with closing(_index(settings, shard, create=create)) as index:
         yield index
+
+
+@contextmanager
+def open_shards(settings: StoreSettings, *, create: bool = False) -> Iterator[Shards]:
+    """Opens the whole index. Each shard but the home shard is opened when it is first needed."""
+    with open_index(settings, create=create) as home, closing(shards_of(settings, home)) as shards:
+        yield shards
+
+
+def shards_of(settings: StoreSettings, home: Index) -> Shards:
+    return Shards(home, partial(_index, settings) if settings.redis else None)
 
 
 def open_lease_store(settings: StoreSettings, *, create: bool = False) -> closing[LeaseStore]:
@@ -61,14 +76,15 @@ def open_kafka(settings: KafkaSettings) -> Iterator["KafkaCluster"]:
 
 
 def open_catalog(
-    settings: StoreSettings, name: str = "catalog", *, create: bool = False
+    settings: StoreSettings, name: str = "catalog", *, create: bool = False, shard: int = HOME_SHARD
 ) -> Catalog:
     if settings.redis:
         from shotsift.storage.redis_catalog import RedisCatalog
 
-        return RedisCatalog(
-            settings.redis, f"{settings.namespace}:{name}", lease_seconds=settings.lease_seconds
-        )
+        key = f"{settings.namespace}:{name}" + (f":{shard}" if shard else "")
+        return RedisCatalog(settings.redis, key, lease_seconds=settings.lease_seconds)
+    if shard:
+        raise BadInputError("an index of several shards needs Redis: set SHOTSIFT_REDIS")
     path = settings.data.absolute() / f"{name}.sqlite"
     if create:
         claim_data_folder(settings.data)
@@ -80,17 +96,22 @@ def open_catalog(
     return SqliteCatalog(path)
 
 
-def open_files(settings: StoreSettings) -> FileStore:
+def open_files(settings: StoreSettings, shard: int = HOME_SHARD) -> FileStore:
     if settings.bucket and not settings.redis:
         # A second catalog over the cluster's files would delete those that it does not know.
         raise BadInputError("a bucket needs Redis too: set SHOTSIFT_REDIS")
     claim = partial(claim_data_folder, settings.data)
+    place = settings.namespace + (f"/{SHARDS_FOLDER}/{shard}" if shard else "")
     if settings.bucket:
         from shotsift.storage.bucket_store import BucketStore
 
-        url = f"{settings.bucket.rstrip('/')}/{settings.namespace}"
+        url = f"{settings.bucket.rstrip('/')}/{place}"
         cache = settings.data / CACHE_FOLDER / xxhash.xxh32_hexdigest(url.encode())
         return BucketStore(url, FolderStore(cache, claim))
     # A cluster's files get a subfolder, as the data folder may hold a one-process index too.
-    shared = settings.data / CLUSTER_FOLDER / settings.namespace
+    shared = settings.data / CLUSTER_FOLDER / place
     return FolderStore(shared if settings.redis else settings.data, claim)
+
+
+def _index(settings: StoreSettings, shard: int, *, create: bool = False) -> Index:
+    return Index(open_catalog(settings, create=create, shard=shard), open_files(settings, shard))

@@ -142,6 +142,7 @@ from shotsift.v1.search_pb2 import WEIGHTS_UNSPECIFIED as WEIGHTS_UNSPECIFIED
 from shotsift.v1.search_pb2 import Weights as Weights
 from shotsift.v1.status_pb2 import BankStatus as BankStatus
 from shotsift.v1.status_pb2 import ChannelStatus as ChannelStatus
+from shotsift.v1.status_pb2 import FilteredSources as FilteredSources
 from shotsift.v1.status_pb2 import Gap as Gap
 from shotsift.v1.status_pb2 import GetStatusRequest as GetStatusRequest
 from shotsift.v1.status_pb2 import GetStatusResponse as GetStatusResponse

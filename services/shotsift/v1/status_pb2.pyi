@@ -100,6 +100,8 @@ class GetStatusResponse(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     PARTLY_INDEXED_FILES_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
+    SHARDS_FIELD_NUMBER: _builtins.int
+    MISSING_SHARDS_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -114,6 +116,8 @@ class GetStatusResponse(_message.Message):
     files: _builtins.int
     """How many `sources` there are, and how many of them are not complete. They are set if brief too."""
     partly_indexed_files: _builtins.int
+    shards: _builtins.int
+    """How many the index has, and those that could not be reached. No count here has the latter."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SourceStatus]:
         """Files. Live sources are summed up in `channels`."""
@@ -138,6 +142,8 @@ class GetStatusResponse(_message.Message):
     def now(self) -> _timestamp_pb2.Timestamp:
         """By the server's clock."""
 
+    @_builtins.property
+    def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -158,16 +164,46 @@ class GetStatusResponse(_message.Message):
         files: _builtins.int = ...,
         partly_indexed_files: _builtins.int = ...,
         now: _timestamp_pb2.Timestamp | None = ...,
+        shards: _builtins.int = ...,
+        missing_shards: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag", "now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "files", b"files", "format", b"format", "groups", b"groups", "lag", b"lag", "model", b"model", "now", b"now", "partly_indexed_files", b"partly_indexed_files", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "files", b"files", "format", b"format", "groups", b"groups", "lag", b"lag", "missing_shards", b"missing_shards", "model", b"model", "now", b"now", "partly_indexed_files", b"partly_indexed_files", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shards", b"shards", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lag) -> _WhichOneofReturnType__lag | None: ...
 
 Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class FilteredSources(_message.Message):
+    """The sources of one shard that are on a search's channels and in its folders."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    UNDATED_FIELD_NUMBER: _builtins.int
+    undated: _builtins.int
+    """How many of them have no air time."""
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their channels, with "" for those that have none. It is empty only if there is no source."""
+
+    def __init__(
+        self,
+        *,
+        channels: _abc.Iterable[_builtins.str] | None = ...,
+        undated: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "undated", b"undated"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FilteredSources: _TypeAlias = FilteredSources  # noqa: Y015
 
 @_typing.final
 class ChannelStatus(_message.Message):

@@ -2,7 +2,7 @@
 
 import base64
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 
@@ -19,7 +19,8 @@ from shotsift.v1.records_pb2 import Source
 MAX_PAGE, _DEFAULT_PAGE = 1000, 100
 
 # Each row comes with the key from which a page that starts with it is found.
-_Rows = Iterator[tuple[bytes, pb.ListSourcesResponse]]
+Row = tuple[bytes, pb.ListSourcesResponse]
+_Rows = Iterator[Row]
 
 
 def page_size(limit: int) -> int:
@@ -36,16 +37,28 @@ def list_sources(request: pb.ListSourcesRequest, snapshot: Snapshot) -> pb.ListS
     listers = {pb.LISTING_FILES: _files, pb.LISTING_CHANNELS: _channels, pb.LISTING_DAYS: _days}
     if request.listing not in listers:
         raise BadInputError(f"there is no listing numbered {request.listing}")
-    try:
-        first = base64.b64decode(request.cursor, b"-_", validate=True)
-    except ValueError:
-        raise BadInputError("that is not a listing's cursor") from None
-    rows, response = listers[request.listing](request, first, snapshot), pb.ListSourcesResponse()
-    for _, row in islice(rows, page_size(request.limit)):
+    rows = listers[request.listing](request, read_key(request.cursor), snapshot)
+    return page_of(rows, request.limit)
+
+
+def page_of(rows: Iterable[Row], limit: int) -> pb.ListSourcesResponse:
+    rows, response = iter(rows), pb.ListSourcesResponse()
+    for _, row in islice(rows, page_size(limit)):
         response.MergeFrom(row)
     for key, _ in islice(rows, 1):
-        response.next_cursor = base64.urlsafe_b64encode(key).decode()
+        response.next_cursor = _cursor(key)
     return response
+
+
+def read_key(cursor: str) -> bytes:
+    try:
+        return base64.b64decode(cursor, b"-_", validate=True)
+    except ValueError:
+        raise BadInputError("that is not a listing's cursor") from None
+
+
+def _cursor(key: bytes) -> str:
+    return base64.urlsafe_b64encode(key).decode()
 
 
 def _files(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) -> _Rows:

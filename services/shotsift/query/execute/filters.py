@@ -1,6 +1,7 @@
 """Filters by channel, folder, title and air time."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
 from shotsift.index.titles import TitleFilter
 from shotsift.query.execute.airings import airings_of, seconds_of
-from shotsift.v1.query_pb2 import SearchRequest
+from shotsift.v1.query_pb2 import FilteredSources, SearchRequest
 from shotsift.v1.records_pb2 import Source
 
 
@@ -80,16 +81,28 @@ class ShotFilter:
             allowed &= table.stored_micros <= self._stored_by
         return allowed
 
-    def notes(self) -> list[str]:
-        """Says why the filters may leave out more than was meant."""
+    def sources(self) -> FilteredSources:
+        """Describes this shard's sources that are on the channels and in the folders."""
+        if self.is_open:
+            return FilteredSources()
+        in_place = list(filter(self._is_in_place, self._sources.values()))
+        return FilteredSources(
+            channels=sorted({source.channel for source in in_place}),
+            undated=sum(not source.HasField("aired_at") for source in in_place),
+        )
+
+    def notes(self, shards: Sequence[FilteredSources] = ()) -> list[str]:
+        """Says why the filters may leave out more than was meant.
+
+        It takes each shard's `sources`, and by default goes by its own snapshot alone.
+        """
         if self.is_open:
             return []
-        in_place = list(filter(self._is_in_place, self._sources.values()))
-        undated = sum(not source.HasField("aired_at") for source in in_place)
-        if not in_place:
+        shards = shards or [self.sources()]
+        if not (channels := {name for shard in shards for name in shard.channels}):
             return ["no indexed source is on that channel or in that folder"]
-        notes = [*self.titles.notes({s.channel for s in in_place})] if self.titles else []
-        if (self._timed or self.titles) and undated:
+        notes = [*self.titles.notes(channels)] if self.titles else []
+        if (self._timed or self.titles) and (undated := sum(shard.undated for shard in shards)):
             notes.append(
                 f"sources left out for having no air time (see index --aired-at): {undated}"
             )

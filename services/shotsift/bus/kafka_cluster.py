@@ -138,10 +138,10 @@ class KafkaCluster:
                     with suppress(errors.TopicAlreadyExistsError):
                         admin.create_topics({self.name(topic): layout}, wait_for_metadata=True)
 
-        self._ask(create)
+        self.ask(create)
 
     def partitions(self, topic: str) -> list[TopicPartition]:
-        (found,) = self._ask(lambda admin: admin.describe_topics([self.name(topic)]))
+        (found,) = self.ask(lambda admin: admin.describe_topics([self.name(topic)]))
         if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
             with self.explained():
                 raise errors.for_code(found["error_code"])
@@ -153,7 +153,7 @@ class KafkaCluster:
         partitions = self.partitions(topic)
         if not partitions:
             return {}
-        first, end = self._ask(
+        first, end = self.ask(
             lambda admin: [
                 admin.list_partition_offsets(dict.fromkeys(partitions, spec))
                 for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
@@ -163,7 +163,7 @@ class KafkaCluster:
 
     def committed(self, group: str) -> Mapping[int, Position]:
         name = self.name(group)
-        offsets = self._ask(lambda admin: admin.list_group_offsets(name))[name]
+        offsets = self.ask(lambda admin: admin.list_group_offsets(name))[name]
         return {p.partition: Position(at.offset, at.metadata or "") for p, at in offsets.items()}
 
     def lag(self, topic: str, group: str) -> int:
@@ -179,7 +179,7 @@ class KafkaCluster:
     def extractor_lags(self) -> dict[str, int]:
         """Returns the lag of each kind of extractor that has run, or else of the default kind."""
         prefix = self.name("")
-        names = [group["group_id"] for group in self._ask(lambda admin: admin.list_groups())]
+        names = [group["group_id"] for group in self.ask(lambda admin: admin.list_groups())]
         groups = [
             name.removeprefix(prefix) for name in names if name.startswith(prefix + "extractor")
         ]
@@ -187,7 +187,7 @@ class KafkaCluster:
 
     def forget(self, before: Mapping[TopicPartition, int]) -> None:
         """Deletes the messages before these offsets."""
-        self._ask(lambda admin: admin.delete_records(dict(before)))
+        self.ask(lambda admin: admin.delete_records(dict(before)))
 
     def close(self) -> None:
         """Closes the client at once. A call that another thread is making then fails."""
@@ -206,7 +206,7 @@ class KafkaCluster:
         except (OSError, ValueError) as error:
             raise ShotsiftError(f"kafka: {self.access.servers}: {error}") from error
 
-    def _ask(self, call: Callable[[KafkaAdminClient], T]) -> T:
+    def ask(self, call: Callable[[KafkaAdminClient], T]) -> T:
         """Makes calls on the admin client, one thread at a time and within a time limit."""
         if not self._lock.acquire(timeout=_ADMIN_SECONDS):
             raise OutageError("kafka", f"{self.access.servers}: an earlier call is unanswered")

@@ -26,8 +26,8 @@ _SILENCE_SECONDS = 30
 T = TypeVar("T")
 
 
-def _connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
-    connect = partial(
+def connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
+    start = partial(
         kafka.KafkaConsumer,
         **cluster.access.options(),
         enable_auto_commit=False,
@@ -38,10 +38,10 @@ def _connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
         metrics_enabled=False,
         **options,
     )
-    return within(_CALL_SECONDS, connect)
+    return within(_CALL_SECONDS, start)
 
 
-def _close(client: kafka.KafkaConsumer) -> None:
+def close(client: kafka.KafkaConsumer) -> None:
     close_client(partial(client.close, autocommit=False, timeout_ms=2_000))
 
 
@@ -135,7 +135,7 @@ class KafkaConsumer:
     def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
-            _close(client)
+            close(client)
 
     def _call(self, call: Callable[[], T]) -> T:
         """Makes a call. A client that is stuck is replaced, and its messages are read again."""
@@ -147,7 +147,7 @@ class KafkaConsumer:
             raise
 
     def _join(self) -> kafka.KafkaConsumer:
-        self._client = _connect(
+        self._client = connect(
             self._cluster,
             group_id=self._cluster.name(self._group),
             session_timeout_ms=round(self._session_seconds * 1000),
@@ -250,7 +250,7 @@ def read_spans(
     if not left:
         return
     with cluster.explained():
-        client = _connect(cluster)
+        client = connect(cluster)
         try:
             client.assign(list(left))
             for partition, span in left.items():
@@ -271,4 +271,4 @@ def read_spans(
                         left.pop(partition, None)
                         client.pause(partition)
         finally:
-            _close(client)
+            close(client)

@@ -347,6 +347,12 @@ class ServerSettings(AlertSettings, _TokenSetting):
         "PORT",
         "the port for the page, metrics and probes; 0 takes a free one",
     )
+    advertise: str = setting(
+        "",
+        matching(r"[\w.:\[\]-]+", "a host, or host:port"),
+        "HOST[:PORT]",
+        "where other query replicas reach this one; found by itself by default",
+    )
     tls_cert: Path | None = setting(
         None, path, "FILE", "listen with TLS, with this PEM certificate"
     )

@@ -48,6 +48,9 @@ EXPIRED = Counter("shotsift_expired_messages", "Messages that Kafka deleted unre
 CLOCK_MOVES = Counter("shotsift_clock_moves", "Times that a feed's dates went back", ["channel"])
 DAMAGED_FILES = Gauge("shotsift_damaged_files", "Files of the index that are known to be damaged")
 RETENTION_HELD = Gauge("shotsift_retention_held", "1 while retention waits for the operator")
+SHARDS_HELD = Gauge("shotsift_shards_held", "Shards that this query replica serves")
+SHARDS_MISSING = Gauge("shotsift_shards_missing", "Shards that this query replica cannot reach")
+PARTIAL_ANSWERS = Counter("shotsift_partial_answers", "Answers that lacked some shard")
 
 # A series that starts at its first event would hide that event from increase().
 for _server in ("kafka", "redis", "bucket", "disk", "webhook"):

@@ -2,25 +2,26 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from google.protobuf.message import Message
 
 from shotsift.api.service import QueryService
-from shotsift.client.api import Api
+from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError
+from shotsift.core.sharding import HOME_SHARD
+from shotsift.index.shards import check_count
 
-HOME_SHARD = 0
 OpenShard = Callable[[int], AbstractContextManager[QueryService]]
 
 
 class Peer(Protocol):
     """Another replica. If it is dead or frozen, its calls soon raise ShardUnavailableError."""
 
-    def service(self, shard: int) -> Api:
-        """Gives the calls that it answers from that one shard."""
+    def service(self, shard: int, count: int) -> Api:
+        """Gives the calls that it answers from that one shard, of so many."""
 
     def exchange(self, shards: Iterable[int], requests: Iterator[Message]) -> Iterator[Any]:
         """Opens a search's stream at once, and gives the answers. Closing those cancels it."""
@@ -50,8 +51,11 @@ class Routing(Protocol):
     def groups(self, shards: Iterable[int] | None = None) -> list[ShardGroup]:
         """Groups these shards, or all, by replica. Those that have none get a peer that raises."""
 
-    def service(self, shard: int) -> Api:
-        """Gives the calls of one shard, wherever it is. They may raise ShardUnavailableError."""
+    def service(self, shard: int, count: int | None = None) -> Api:
+        """Gives the calls of one shard, wherever it is. They may raise ShardUnavailableError.
+
+        They raise SpreadingError unless the shard is one of `count`, by default the present count.
+        """
 
     def local(self, shard: int) -> QueryService:
         """Opens any shard in this process. Use `service` unless its Index is needed."""
@@ -81,8 +85,8 @@ class LocalRouting:
         wanted = tuple(range(self.count()) if shards is None else shards)
         return [ShardGroup(wanted)] if wanted else []
 
-    def service(self, shard: int) -> Api:
-        return self.local(shard)
+    def service(self, shard: int, count: int | None = None) -> Api:
+        return counted(self.local(shard), count or self.count())
 
     def local(self, shard: int) -> QueryService:
         if shard == HOME_SHARD:
@@ -106,3 +110,37 @@ class LocalRouting:
             opened = self._opened.pop(shard, None)
         if opened:
             opened[1].close()
+
+
+def counted(service: QueryService, count: int) -> Api:
+    """Makes each call raise SpreadingError if a spread may have moved what it reads."""
+    return cast(Api, _Counted(service, count))
+
+
+@dataclass(frozen=True)
+class _Counted:
+    _service: QueryService
+    _count: int
+
+    def __getattr__(self, name: str) -> Callable[[Message], object]:
+        call = getattr(self._service, name)
+
+        def answer(request: Message) -> object:
+            with self._checked():
+                return call(request)
+
+        def stream(request: Message) -> Iterator[object]:
+            with self._checked():
+                yield from call(request)
+
+        return stream if SERVICE.methods_by_name[name].server_streaming else answer
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        check_count(self._service.index.snapshot(), self._count)
+        try:
+            yield
+        except BadInputError:  # What was not found may just have moved.
+            check_count(self._service.index.snapshot(), self._count)
+            raise
+        check_count(self._service.index.snapshot(), self._count)

@@ -153,6 +153,11 @@ class Snapshot:
         return self.meta.get("model", "")
 
     @property
+    def shards(self) -> int:
+        """How many shards the index has. Only the home shard knows."""
+        return int(self.meta.get("shards", 1))
+
+    @property
     def added_banks(self) -> list[Bank]:
         """The current version of each bank that users have added."""
         return [self.banks[key] for key in self.meta.get("added", "").split()]

@@ -661,6 +661,8 @@ class ListSourcesResponse(_message.Message):
     CHANNELS_FIELD_NUMBER: _builtins.int
     DAYS_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
+    MISSING_SHARDS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     next_cursor: _builtins.str
     """Empty on the last page."""
     @_builtins.property
@@ -671,6 +673,12 @@ class ListSourcesResponse(_message.Message):
     def channels(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedChannel]: ...
     @_builtins.property
     def days(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedDay]: ...
+    @_builtins.property
+    def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that could not be reached, whose rows are left out. `notes` then says so."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -678,10 +686,12 @@ class ListSourcesResponse(_message.Message):
         channels: _abc.Iterable[Global___ListedChannel] | None = ...,
         days: _abc.Iterable[Global___ListedDay] | None = ...,
         next_cursor: _builtins.str = ...,
+        missing_shards: _abc.Iterable[_builtins.int] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "days", b"days", "files", b"files", "next_cursor", b"next_cursor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channels", b"channels", "days", b"days", "files", b"files", "missing_shards", b"missing_shards", "next_cursor", b"next_cursor", "notes", b"notes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -701,6 +711,7 @@ class ListedFile(_message.Message):
     SHOTS_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
     PROGRAMME_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
     source_id: _builtins.str
     source: _builtins.str
     channel: _builtins.str
@@ -710,6 +721,8 @@ class ListedFile(_message.Message):
     """As in SourceStatus."""
     programme: _builtins.int
     """Of a multiplex, and otherwise 0."""
+    cursor: _builtins.str
+    """For a page that starts with it."""
     @_builtins.property
     def aired_at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -723,10 +736,11 @@ class ListedFile(_message.Message):
         shots: _builtins.int = ...,
         complete: _builtins.bool = ...,
         programme: _builtins.int = ...,
+        cursor: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "complete", b"complete", "programme", b"programme", "seconds", b"seconds", "shots", b"shots", "source", b"source", "source_id", b"source_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aired_at", b"aired_at", "channel", b"channel", "complete", b"complete", "cursor", b"cursor", "programme", b"programme", "seconds", b"seconds", "shots", b"shots", "source", b"source", "source_id", b"source_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

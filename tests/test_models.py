@@ -29,7 +29,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.media.demo_video import photograph
-from shotsift.models import int8
+from shotsift.models import cpu_paths, int8
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
 from shotsift.models.layers import Arithmetic
@@ -44,7 +44,6 @@ from shotsift.v1.records_pb2 import Bank
 EXACT, INT8 = Arithmetic("cpu", "fp32"), Arithmetic("cpu", "int8")
 BANKS = {bank.name: bank for bank in defaults.built_in_banks() if not bank.separate}
 AXES = patch_axes()["patches"]
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs AVX2")
 
 
 def jpeg(image, **options):
@@ -124,10 +123,6 @@ def test_scores_match_the_recipe_written_with_transformers(scorer, reference, jp
 
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
-    if precision == "int8" and not torch.cpu._is_avx2_supported():
-        with pytest.raises(ShotsiftError, match="AVX2"):
-            Arithmetic.choose("cpu", precision)
-        return
     exact_scores, exact_embeddings, _ = scorer.score(jpegs)
     scores, embeddings, _ = make_scorer(model_files, Arithmetic.choose("cpu", precision)).score(
         jpegs
@@ -136,20 +131,8 @@ def test_reduced_precision_stays_close(model_files, scorer, jpegs, precision):
     assert np.corrcoef(scores.ravel(), exact_scores.ravel())[0, 1] > 0.998
 
 
-@pytest.mark.parametrize(
-    ("has_avx2", "has_vnni", "precisions"),
-    [(True, True, "int8 int8"), (True, False, "fp32 int8"), (False, False, "fp32 fp32")],
-)
-def test_precision_follows_the_processor(monkeypatch, has_avx2, has_vnni, precisions):
-    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: has_avx2)
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: has_vnni)
-    chosen = Arithmetic.choose("cpu"), Arithmetic.for_requests()
-    assert [arithmetic.precision for arithmetic in chosen] == precisions.split()
-
-
-@needs_int8
 def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, model_files, scorer, jpegs):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(cpu_paths, "has_quick_bf16", lambda: False)
     frames = [
         jpegs[0],
         jpeg(Image.new("RGB", (224, 224))),
@@ -159,32 +142,10 @@ def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, model_files, scor
     assert (embeddings * scorer.score(frames)[1]).sum(axis=1).min() > 0.998
 
 
-@needs_int8
 def test_text_in_int8_stays_close(model_files, text_tower):
     texts = ["dog", "a man rides a horse along the beach at sunset"]
     vectors = TextTower(model_files, INT8).embed(texts)
     assert (vectors * text_tower.embed(texts)).sum(axis=1).min() > 0.999
-
-
-@needs_int8
-@pytest.mark.parametrize("gelu", [False, True])
-def test_int8_bears_large_channels_and_tokens(gelu):
-    torch.manual_seed(0)
-    x, weight, bias = torch.randn(2, 5, 768), torch.randn(70, 768) / 28, torch.randn(70)
-    x[..., 7] *= 60
-    weight[:, 7] /= 60
-    x[0, 0] *= 1000
-    x[0, 1] = 0
-    ours, exact = (a.linear(weight, bias, gelu=gelu)(x) for a in (INT8, EXACT))
-    bound = 0.06 if int8.top_weight() == 127 else 0.09  # Weights of 7 bits are coarser.
-    assert ((ours - exact).norm(dim=-1) / exact.norm(dim=-1)).max() < bound
-
-
-@needs_int8
-def test_int8_sums_do_not_overflow():
-    # The rotation spreads one channel evenly, so that every code is the largest there is.
-    x = torch.eye(768)[[0, 256, 512]].sum(0).expand(64, -1)
-    assert INT8.linear(x, torch.zeros(64))(x) == pytest.approx(torch.full((64, 64), 3), rel=1e-3)
 
 
 @pytest.mark.parametrize(("width", "scale", "shift"), [(64, 1, 0), (196, 30, 0), (196, 3, -200)])

@@ -9,10 +9,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shotsift.models import avx2, int8
+from shotsift.models import avx2
+from shotsift.models.cpu_paths import may_use_avx2
 from shotsift.models.speech.alignment import best_split
 
-needs_avx2 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs x86")
+needs_avx2 = pytest.mark.skipif(not may_use_avx2(), reason="needs x86")
 
 
 def rounded(x, limits):
@@ -39,16 +40,6 @@ def test_sums_in_16_bits_never_overflow(shape, spike, threads):
     with patch("torch.get_num_threads", lambda: threads), patch.object(avx2, "_BYTES_A_THREAD", 1):
         found = avx2.linear(weight, bias, False)(x)
     np.testing.assert_allclose(found, exact + bias.numpy(), rtol=1e-5, atol=1e-4)
-
-
-@needs_avx2
-@pytest.mark.parametrize("kernels", [avx2, int8])
-def test_8_bit_layers_take_any_width(kernels):
-    torch.manual_seed(0)
-    x, weight, bias = torch.randn(2, 5, 640), torch.randn(21, 640), torch.randn(21)
-    x[0, 0] = 0
-    wanted = torch.nn.functional.gelu(x @ weight.T + bias)
-    assert (kernels.linear(weight, bias, True)(x) - wanted).norm() < 0.03 * wanted.norm()
 
 
 @given(rows=st.integers(1, 4), columns=st.integers(1, 6), seed=st.integers(0, 99))

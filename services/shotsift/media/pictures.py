@@ -2,10 +2,10 @@
 
 import io
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
 from PIL import Image, ImageOps, JpegImagePlugin, TiffImagePlugin
 
 from shotsift.core.arrays import Bytes
@@ -28,11 +28,17 @@ _USUAL_PIXEL_BYTES = 8
 _SIDE_BYTES = 4 * PICTURE_SIDE + 64
 _START_OF_SCAN = b"\xff\xda"
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+@cache
+def _register_heif() -> None:
+    import pillow_heif  # Commands import this module at their start, and most read no picture.
+
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def pictures_in(folder: Path) -> list[Path]:
     """Finds the pictures at any depth in a folder, leaving out hidden files and previews."""
+    _register_heif()
     suffixes = {suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS}
     found = [
         path
@@ -76,6 +82,7 @@ def read_square(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
 
 
 def _decoded(content: bytes) -> tuple[Image.Image, tuple[int, int]]:
+    _register_heif()
     file = io.BytesIO(content)
     with closing(Image.open(file, formats=FORMATS)) as image:
         if image.width * image.height > _MAX_PIXELS:

@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from shotsift.core.errors import ShotsiftError
+from shotsift.models import cpu_paths
 from shotsift.models.devices import uses_gpu
 from shotsift.models.spec import DEPTH, EMBEDDING_WIDTH, HEADS, NORM_EPSILON, PATCHES
 
@@ -37,17 +38,15 @@ class Arithmetic:
             return cls("cuda", "fp16" if precision == "auto" else precision)
         if device == "cuda":
             raise ShotsiftError("--device cuda was asked for, but torch finds no GPU")
-        if precision == "int8" and not torch.cpu._is_avx2_supported():
-            raise ShotsiftError("int8 needs an x86 processor with AVX2")
-        if precision != "auto":
-            return cls("cpu", precision)
-        # Without VNNI the weights have only 7 bits, which costs stored scores over 1% of mAP.
-        return cls("cpu", "int8" if torch.cpu._is_vnni_supported() else "fp32")
+        if precision == "auto":
+            return cls("cpu", "int8" if cpu_paths.int8_path() else "fp32")
+        if precision == "int8":
+            _int8_path()
+        return cls("cpu", precision)
 
     @classmethod
     def for_requests(cls) -> "Arithmetic":
-        """Gives the quickest on the CPU, for work that someone waits for and that is not stored."""
-        return cls("cpu", "int8" if torch.cpu._is_avx2_supported() else "fp32")
+        return cls.choose("cpu")
 
     @property
     def dtype(self) -> torch.dtype:
@@ -60,7 +59,7 @@ class Arithmetic:
     def without_int8(self) -> "Arithmetic":
         if self.precision != "int8":
             return self
-        return Arithmetic("cpu", "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32")
+        return Arithmetic("cpu", "bf16" if cpu_paths.has_quick_bf16() else "fp32")
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
@@ -72,25 +71,18 @@ class Arithmetic:
     def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Transform:
         weight, bias = self.place(weight), self.place(bias)
         if self.precision == "int8":
-            from shotsift.models import int8  # numba takes half a second to start.
-
-            return int8.linear(weight, bias, gelu)
-        if (
-            self.device == "cpu"
-            and self.precision == "bf16"
-            and torch.cpu._is_avx512_bf16_supported()
-        ):
-            return _packed_linear(weight, bias, gelu)
+            return _int8_path()(weight, bias, gelu)
+        if self.device == "cpu" and self.precision == "bf16" and cpu_paths.has_quick_bf16():
+            return cpu_paths.packed_linear(weight, bias, gelu)
         if gelu and self.device == "cuda":
             return partial(_cublas_linear_gelu, weight, bias)
-        product = partial(functional.linear, weight=weight, bias=bias)
-        return (lambda x: functional.gelu(product(x), approximate="tanh")) if gelu else product
+        return cpu_paths.plain_linear(weight, bias, gelu)
 
     def attend(self, projected: Tensor) -> Tensor:
         """Applies multi-head attention to (batch, tokens, queries then keys then values)."""
         parts = projected.unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         softmax: Transform = partial(torch.softmax, dim=-1)
-        if self.precision == "int8" and torch.cpu._is_avx512_bf16_supported():
+        if self.precision == "int8" and cpu_paths.has_quick_bf16():
             from shotsift.models.int8 import softmax
 
             parts = parts.to(torch.bfloat16, memory_format=torch.contiguous_format)
@@ -122,11 +114,13 @@ def _cublas_linear_gelu(weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
     return rows.view(*x.shape[:-1], -1)
 
 
-def _packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
-    """Lays the weights out once for oneDNN, which also folds the activation into the product."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
-    activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *activation)
+def _int8_path() -> cpu_paths.Path:
+    if path := cpu_paths.int8_path(however_slow=True):
+        return path
+    raise ShotsiftError(
+        "int8 needs ARM, or x86 with AVX2 that neither ONEDNN_MAX_CPU_ISA nor "
+        "ATEN_CPU_CAPABILITY rules out"
+    )
 
 
 class Norm:

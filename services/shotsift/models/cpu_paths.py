@@ -1,0 +1,128 @@
+"""Finds how this processor multiplies best, by trying each way once in a process.
+
+A processor's flags do not tell: the libraries may be held to older instructions, and torch may drop
+the private operators that reach oneDNN. So a way must give the right sums, and then beat fp32.
+"""
+
+import logging
+import os
+import platform
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Transform = Callable[[Tensor], Tensor]
+# Makes a linear layer from its weight, its bias, and whether GELU follows.
+Path = Callable[[Tensor, Tensor, bool], Transform]
+
+# A path that works is at least twice as fast as fp32, and an emulated one is slower than fp32.
+_LEAST_SPEED_UP = 1.25
+_ROWS, _CHANNELS, _COLUMNS, _TIMINGS = 192, 768, 1024, 3
+# As a share of a row of the product. Rounding comes to under half of it, and overflow to far more.
+_MOST_ERROR = 0.1
+
+
+def int8_path(*, however_slow: bool = False) -> Path | None:
+    """Gives the most exact 8-bit path that is quick here. Its layers take and give float32."""
+    right = []
+    for path in _int8_paths():
+        if _is_right(path, torch.float32):
+            if _is_quick(path, torch.float32):
+                return path
+            right.append(path)
+    return right[0] if right and however_slow else None
+
+
+def may_use_avx2() -> bool:
+    """Returns whether the processor has AVX2, and neither torch nor oneDNN is held below it."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    is_held = limit.upper() in ("SSE41", "AVX")
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX") and not is_held
+
+
+def has_quick_bf16() -> bool:
+    return _is_right(packed_linear, torch.bfloat16) and _is_quick(packed_linear, torch.bfloat16)
+
+
+def packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+    """Lays the weights out once for oneDNN, which also folds the activation into the product."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+    activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *activation)
+
+
+def plain_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+    product = partial(functional.linear, weight=weight, bias=bias)
+    return (lambda x: functional.gelu(product(x), approximate="tanh")) if gelu else product
+
+
+def onednn_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+    from shotsift.models import int8  # numba takes half a second to start.
+
+    return int8.linear(int8.onednn_product, weight, bias, gelu)
+
+
+def avx2_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+    from shotsift.models import avx2
+
+    return avx2.linear(weight, bias, gelu)
+
+
+def onnx_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+    from shotsift.models import int8, onnx_product
+
+    return int8.linear(onnx_product.onnx_product, weight, bias, gelu)
+
+
+def _int8_paths() -> Iterator[Path]:
+    yield onednn_linear
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        yield onnx_linear
+    elif may_use_avx2():
+        yield avx2_linear
+
+
+@cache
+def _is_right(path: Path, dtype: torch.dtype) -> bool:
+    x, weight = _factors(16, 32, dtype)
+    # Rotated, these rows have the largest code in every channel, so sums overflow if they can.
+    x[0] = weight[0] = torch.arange(_CHANNELS) % 256 == 0
+    x[1], weight[1] = -x[0], -weight[0]
+    try:
+        found = path(weight, torch.zeros(len(weight), dtype=dtype), False)(x)
+    except (AttributeError, ImportError, RuntimeError, TypeError) as error:
+        logging.getLogger(__name__).debug("%s cannot run: %s", path.__name__, error)
+        return False
+    exact = x.float() @ weight.float().T
+    return bool(((found - exact).norm(dim=1) < _MOST_ERROR * exact.norm(dim=1)).all())
+
+
+@cache
+def _is_quick(path: Path, dtype: torch.dtype) -> bool:
+    """It compares one thread's CPU time, so that other work on the machine changes nothing."""
+    x, weight = _factors(_ROWS, _COLUMNS, torch.float32)
+    bias, threads = torch.zeros(_COLUMNS), torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        ours = partial(path(weight.to(dtype), bias.to(dtype), False), x.to(dtype))
+        exact = partial(plain_linear(weight, bias, False), x)
+        times = torch.tensor([[_seconds(exact), _seconds(ours)] for _ in range(_TIMINGS)]).amin(0)
+    finally:
+        torch.set_num_threads(threads)
+    return bool(times[0] >= _LEAST_SPEED_UP * times[1])
+
+
+def _factors(rows: int, columns: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    values = torch.rand(rows + columns, _CHANNELS, generator=torch.Generator().manual_seed(0))
+    values = values.sub_(0.5).to(dtype)
+    return values[:rows], values[rows:]
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.thread_time()
+    work()
+    return time.thread_time() - started

@@ -129,26 +129,100 @@ class SegmentManifest(_message.Message):
     class LayerFile(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
+        @_typing.final
+        class ShotsByPositionEntry(_message.Message):
+            DESCRIPTOR: _descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: _builtins.int
+            VALUE_FIELD_NUMBER: _builtins.int
+            key: _builtins.int
+            value: _builtins.int
+            def __init__(
+                self,
+                *,
+                key: _builtins.int = ...,
+                value: _builtins.int = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
         LAYER_FIELD_NUMBER: _builtins.int
         FILE_FIELD_NUMBER: _builtins.int
         SHOTS_FIELD_NUMBER: _builtins.int
+        TOTAL_FIELD_NUMBER: _builtins.int
+        SHOTS_BY_POSITION_FIELD_NUMBER: _builtins.int
+        COUNT_FILES_FIELD_NUMBER: _builtins.int
         layer: _builtins.str
         """A bank's "name@version", "embeddings", "text/KIND" or "vectors/NAME"."""
         file: _builtins.str
+        total: _builtins.int
+        """With a `source_list`: how many shots it has. If it lacks some, the count of each source is
+        in `shots_by_position` if those are few, and otherwise in two copies of a file.
+        """
         @_builtins.property
         def shots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
             """How many shots it has of each of `sources`. Format 2 has no counts."""
 
+        @_builtins.property
+        def shots_by_position(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]: ...
+        @_builtins.property
+        def count_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
         def __init__(
             self,
             *,
             layer: _builtins.str = ...,
             file: _builtins.str = ...,
             shots: _abc.Iterable[_builtins.int] | None = ...,
+            total: _builtins.int = ...,
+            shots_by_position: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+            count_files: _abc.Iterable[_builtins.str] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "layer", b"layer", "shots", b"shots"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["count_files", b"count_files", "file", b"file", "layer", b"layer", "shots", b"shots", "shots_by_position", b"shots_by_position", "total", b"total"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SourceList(_message.Message):
+        """The sources of a segment that has too many for the catalog."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        FILES_FIELD_NUMBER: _builtins.int
+        SOURCES_FIELD_NUMBER: _builtins.int
+        SHOTS_FIELD_NUMBER: _builtins.int
+        REMOVED_FIELD_NUMBER: _builtins.int
+        REMOVED_SHOTS_FIELD_NUMBER: _builtins.int
+        REMOVED_SECONDS_FIELD_NUMBER: _builtins.int
+        sources: _builtins.int
+        shots: _builtins.int
+        removed_shots: _builtins.int
+        removed_seconds: _builtins.float
+        @_builtins.property
+        def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """Two copies of one file."""
+
+        @_builtins.property
+        def removed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+            """The positions of those that were removed, their shots, and when the first was removed."""
+
+        def __init__(
+            self,
+            *,
+            files: _abc.Iterable[_builtins.str] | None = ...,
+            sources: _builtins.int = ...,
+            shots: _builtins.int = ...,
+            removed: _abc.Iterable[_builtins.int] | None = ...,
+            removed_shots: _builtins.int = ...,
+            removed_seconds: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "removed", b"removed", "removed_seconds", b"removed_seconds", "removed_shots", b"removed_shots", "shots", b"shots", "sources", b"sources"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -178,14 +252,18 @@ class SegmentManifest(_message.Message):
     NEWEST_MICROS_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
     LATE_FRAME_COUNTS_FIELD_NUMBER: _builtins.int
+    SOURCE_LIST_FIELD_NUMBER: _builtins.int
+    MERGES_FIELD_NUMBER: _builtins.int
     shots_file: _builtins.str
     newest_micros: _builtins.int
     """The greatest stored_micros of its shots."""
     format: _builtins.int
     """That of its files. It is unset for format 2."""
+    merges: _builtins.int
+    """How often its scores may have been rounded again."""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentManifest.SourceRows]:
-        """In row order. Within a source, rows are sorted by shot number."""
+        """In row order, unless it has a `source_list`. Within a source, rows are sorted by shot number."""
 
     @_builtins.property
     def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentManifest.LayerFile]:
@@ -195,6 +273,8 @@ class SegmentManifest(_message.Message):
     def late_frame_counts(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """By row, the number of frames of each shot whose embeddings came after the table was written."""
 
+    @_builtins.property
+    def source_list(self) -> Global___SegmentManifest.SourceList: ...
     def __init__(
         self,
         *,
@@ -204,14 +284,63 @@ class SegmentManifest(_message.Message):
         newest_micros: _builtins.int = ...,
         format: _builtins.int = ...,
         late_frame_counts: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        source_list: Global___SegmentManifest.SourceList | None = ...,
+        merges: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source_list", b"source_list"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "late_frame_counts", b"late_frame_counts", "layers", b"layers", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "late_frame_counts", b"late_frame_counts", "layers", b"layers", "merges", b"merges", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "source_list", b"source_list", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SegmentManifest: _TypeAlias = SegmentManifest  # noqa: Y015
+
+@_typing.final
+class SettledManifest(_message.Message):
+    """Records of one kind that have left the catalog for a file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    RECORDS_FIELD_NUMBER: _builtins.int
+    OLDEST_MICROS_FIELD_NUMBER: _builtins.int
+    NEWEST_MICROS_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    STALE_SECONDS_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """As in the catalog's keys."""
+    records: _builtins.int
+    oldest_micros: _builtins.int
+    """The least and greatest of their times, in microseconds since 1970."""
+    newest_micros: _builtins.int
+    stale_seconds: _builtins.float
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Two copies of one file."""
+
+    @_builtins.property
+    def stale(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The rows that were since deleted, or changed in the catalog, and when the first one was."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        files: _abc.Iterable[_builtins.str] | None = ...,
+        records: _builtins.int = ...,
+        oldest_micros: _builtins.int = ...,
+        newest_micros: _builtins.int = ...,
+        stale: _abc.Iterable[_builtins.int] | None = ...,
+        stale_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "kind", b"kind", "newest_micros", b"newest_micros", "oldest_micros", b"oldest_micros", "records", b"records", "stale", b"stale", "stale_seconds", b"stale_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SettledManifest: _TypeAlias = SettledManifest  # noqa: Y015
 
 @_typing.final
 class Checkpoint(_message.Message):
@@ -241,19 +370,27 @@ class Checkpoint(_message.Message):
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     SAVED_SECONDS_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
     saved_seconds: _builtins.float
     """Since 1970."""
+    base: _builtins.str
+    """A file with further entries, of which those in `entries` or `deleted` no longer count."""
     @_builtins.property
     def entries(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
+    @_builtins.property
+    def deleted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         entries: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         saved_seconds: _builtins.float = ...,
+        base: _builtins.str = ...,
+        deleted: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "saved_seconds", b"saved_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "deleted", b"deleted", "entries", b"entries", "saved_seconds", b"saved_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/status.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"!\n\x10GetStatusRequest\x12\r\n\x05\x62rief\x18\x01 \x01(\x08\"\xe5\x05\n\x11GetStatusResponse\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x10\n\x08segments\x18\x04 \x01(\r\x12*\n\x07sources\x18\x05 \x03(\x0b\x32\x19.shotsift.v1.SourceStatus\x12&\n\x05\x62\x61nks\x18\x06 \x03(\x0b\x32\x17.shotsift.v1.BankStatus\x12\x10\n\x03lag\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12(\n\x06groups\x18\x08 \x03(\x0b\x32\x18.shotsift.v1.GroupStatus\x12,\n\x08\x63hannels\x18\t \x03(\x0b\x32\x1a.shotsift.v1.ChannelStatus\x12L\n\x10shots_by_channel\x18\n \x03(\x0b\x32\x32.shotsift.v1.GetStatusResponse.ShotsByChannelEntry\x12\x15\n\rdamaged_files\x18\x0b \x01(\r\x12\x17\n\x0fshots_set_aside\x18\x0c \x01(\x04\x12\x1b\n\x13segments_to_migrate\x18\r \x01(\r\x12\x46\n\rshots_by_text\x18\x0e \x03(\x0b\x32/.shotsift.v1.GetStatusResponse.ShotsByTextEntry\x12\r\n\x05\x66iles\x18\x0f \x01(\r\x12\x1c\n\x14partly_indexed_files\x18\x10 \x01(\r\x12\'\n\x03now\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06shards\x18\x12 \x01(\r\x12\x16\n\x0emissing_shards\x18\x13 \x03(\r\x1a\x35\n\x13ShotsByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a\x32\n\x10ShotsByTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x06\n\x04_lag\"4\n\x0f\x46ilteredSources\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0f\n\x07undated\x18\x02 \x01(\x04\"\xec\x02\n\rChannelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12.\n\naired_from\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x08 \x01(\x01\x12\x1e\n\x04gaps\x18\t \x03(\x0b\x32\x10.shotsift.v1.Gap\x12\x12\n\nshed_shots\x18\n \x01(\x04\x12\x0c\n\x04\x64own\x18\x0b \x01(\x08\x12.\n\ndown_since\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x0bongoing_gap\x18\r \x01(\x0b\x32\x10.shotsift.v1.Gap\"b\n\x03Gap\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07ongoing\x18\x04 \x01(\x08\"(\n\x0bGroupStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03lag\x18\x02 \x01(\x04\"s\n\x0cSourceStatus\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0e\n\x06online\x18\x06 \x01(\x08\"Z\n\nBankStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\r\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x0c\n\x04kind\x18\x05 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/status.proto\x12\x0bshotsift.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"!\n\x10GetStatusRequest\x12\r\n\x05\x62rief\x18\x01 \x01(\x08\"\xf4\x05\n\x11GetStatusResponse\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\r\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\x10\n\x08segments\x18\x04 \x01(\r\x12*\n\x07sources\x18\x05 \x03(\x0b\x32\x19.shotsift.v1.SourceStatus\x12&\n\x05\x62\x61nks\x18\x06 \x03(\x0b\x32\x17.shotsift.v1.BankStatus\x12\x10\n\x03lag\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12(\n\x06groups\x18\x08 \x03(\x0b\x32\x18.shotsift.v1.GroupStatus\x12,\n\x08\x63hannels\x18\t \x03(\x0b\x32\x1a.shotsift.v1.ChannelStatus\x12L\n\x10shots_by_channel\x18\n \x03(\x0b\x32\x32.shotsift.v1.GetStatusResponse.ShotsByChannelEntry\x12\x15\n\rdamaged_files\x18\x0b \x01(\r\x12\x17\n\x0fshots_set_aside\x18\x0c \x01(\x04\x12\x1b\n\x13segments_to_migrate\x18\r \x01(\r\x12\x46\n\rshots_by_text\x18\x0e \x03(\x0b\x32/.shotsift.v1.GetStatusResponse.ShotsByTextEntry\x12\r\n\x05\x66iles\x18\x0f \x01(\r\x12\x1c\n\x14partly_indexed_files\x18\x10 \x01(\r\x12\'\n\x03now\x18\x11 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06shards\x18\x12 \x01(\r\x12\x16\n\x0emissing_shards\x18\x13 \x03(\r\x12\r\n\x05notes\x18\x14 \x03(\t\x1a\x35\n\x13ShotsByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x1a\x32\n\x10ShotsByTextEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x06\n\x04_lag\"4\n\x0f\x46ilteredSources\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0f\n\x07undated\x18\x02 \x01(\x04\"\xec\x02\n\rChannelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12.\n\naired_from\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x61ired_until\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\x12\x13\n\x0bgap_seconds\x18\x08 \x01(\x01\x12\x1e\n\x04gaps\x18\t \x03(\x0b\x32\x10.shotsift.v1.Gap\x12\x12\n\nshed_shots\x18\n \x01(\x04\x12\x0c\n\x04\x64own\x18\x0b \x01(\x08\x12.\n\ndown_since\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12%\n\x0bongoing_gap\x18\r \x01(\x0b\x32\x10.shotsift.v1.Gap\"b\n\x03Gap\x12)\n\x05start\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07ongoing\x18\x04 \x01(\x08\"(\n\x0bGroupStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03lag\x18\x02 \x01(\x04\"s\n\x0cSourceStatus\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0e\n\x06online\x18\x06 \x01(\x08\"Z\n\nBankStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\r\x12\r\n\x05shots\x18\x04 \x01(\x04\x12\x0c\n\x04kind\x18\x05 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,21 +39,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSREQUEST']._serialized_start=74
   _globals['_GETSTATUSREQUEST']._serialized_end=107
   _globals['_GETSTATUSRESPONSE']._serialized_start=110
-  _globals['_GETSTATUSRESPONSE']._serialized_end=851
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_start=738
-  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_end=791
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_start=793
-  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_end=843
-  _globals['_FILTEREDSOURCES']._serialized_start=853
-  _globals['_FILTEREDSOURCES']._serialized_end=905
-  _globals['_CHANNELSTATUS']._serialized_start=908
-  _globals['_CHANNELSTATUS']._serialized_end=1272
-  _globals['_GAP']._serialized_start=1274
-  _globals['_GAP']._serialized_end=1372
-  _globals['_GROUPSTATUS']._serialized_start=1374
-  _globals['_GROUPSTATUS']._serialized_end=1414
-  _globals['_SOURCESTATUS']._serialized_start=1416
-  _globals['_SOURCESTATUS']._serialized_end=1531
-  _globals['_BANKSTATUS']._serialized_start=1533
-  _globals['_BANKSTATUS']._serialized_end=1623
+  _globals['_GETSTATUSRESPONSE']._serialized_end=866
+  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_start=753
+  _globals['_GETSTATUSRESPONSE_SHOTSBYCHANNELENTRY']._serialized_end=806
+  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_start=808
+  _globals['_GETSTATUSRESPONSE_SHOTSBYTEXTENTRY']._serialized_end=858
+  _globals['_FILTEREDSOURCES']._serialized_start=868
+  _globals['_FILTEREDSOURCES']._serialized_end=920
+  _globals['_CHANNELSTATUS']._serialized_start=923
+  _globals['_CHANNELSTATUS']._serialized_end=1287
+  _globals['_GAP']._serialized_start=1289
+  _globals['_GAP']._serialized_end=1387
+  _globals['_GROUPSTATUS']._serialized_start=1389
+  _globals['_GROUPSTATUS']._serialized_end=1429
+  _globals['_SOURCESTATUS']._serialized_start=1431
+  _globals['_SOURCESTATUS']._serialized_end=1546
+  _globals['_BANKSTATUS']._serialized_start=1548
+  _globals['_BANKSTATUS']._serialized_end=1638
 # @@protoc_insertion_point(module_scope)

@@ -102,6 +102,7 @@ class GetStatusResponse(_message.Message):
     NOW_FIELD_NUMBER: _builtins.int
     SHARDS_FIELD_NUMBER: _builtins.int
     MISSING_SHARDS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     model: _builtins.str
     shots: _builtins.int
@@ -144,6 +145,10 @@ class GetStatusResponse(_message.Message):
 
     @_builtins.property
     def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as what is lacking for those."""
+
     def __init__(
         self,
         *,
@@ -166,10 +171,11 @@ class GetStatusResponse(_message.Message):
         now: _timestamp_pb2.Timestamp | None = ...,
         shards: _builtins.int = ...,
         missing_shards: _abc.Iterable[_builtins.int] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "lag", b"lag", "now", b"now"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "files", b"files", "format", b"format", "groups", b"groups", "lag", b"lag", "missing_shards", b"missing_shards", "model", b"model", "now", b"now", "partly_indexed_files", b"partly_indexed_files", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shards", b"shards", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lag", b"_lag", "banks", b"banks", "channels", b"channels", "damaged_files", b"damaged_files", "files", b"files", "format", b"format", "groups", b"groups", "lag", b"lag", "missing_shards", b"missing_shards", "model", b"model", "notes", b"notes", "now", b"now", "partly_indexed_files", b"partly_indexed_files", "segments", b"segments", "segments_to_migrate", b"segments_to_migrate", "shards", b"shards", "shots", b"shots", "shots_by_channel", b"shots_by_channel", "shots_by_text", b"shots_by_text", "shots_set_aside", b"shots_set_aside", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lag: _TypeAlias = _typing.Literal["lag"]  # noqa: Y015
     _WhichOneofArgType__lag: _TypeAlias = _typing.Literal["_lag", b"_lag"]  # noqa: Y015

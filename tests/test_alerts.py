@@ -110,14 +110,10 @@ def test_a_shot_alerts_once_its_late_scores_come_and_holds_no_other_up(room):
 def test_a_replica_that_is_behind_drops_no_waiting_shot(room):
     room.air(1, 0)
     room.save("both", "cat and dog")
-    old = room.query_service.index.snapshot()
+    old = room.query_service.alerts.progress(), room.query_service.index.snapshot()
     room.air(2, 3, None)
     room.check()
-    Alerter(
-        room.query_service.index,
-        room.query_service.alerts,
-        StandingQueries(room.query_service.engine.planner),
-    )._step(old)
+    room.query_service.alerter(StandingQueries(room.query_service.engine.planner))._step(*old)
     room.air(2, 3, 3)
     assert found(room.alerts()) == [("both", "a2")]
 

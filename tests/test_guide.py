@@ -337,7 +337,7 @@ def test_a_standing_query_finds_only_its_programme(index):
     with index.edit() as edit:
         edit.put("query", query.name, query.SerializeToString())
     snapshot, queries = index.snapshot(), StandingQueries(engine(index).planner)
-    queries.prepare(snapshot)
+    queries.prepare(snapshot, index.snapshot)
     shots = [snapshot.locate(("a", number)) for number in range(1, 9)]
     found = [place for _, place, *_ in queries.check(snapshot, shots, {})]
     assert [hit.title for hit in queries.describe(snapshot, found)] == ["Café", "Café"]

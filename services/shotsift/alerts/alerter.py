@@ -3,16 +3,18 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
-from functools import cache
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence, Set
+from functools import cache, partial
+from typing import NamedTuple, Protocol
 
 from shotsift.alerts.directory import query_id_of, wording_of
 from shotsift.alerts.log import AlertLog
-from shotsift.alerts.matches import TakeOf
 from shotsift.alerts.news import LateText, News, news_after
+from shotsift.alerts.repeats import Elsewhere, Repeats, TakeOf
 from shotsift.alerts.triage import Triage
 from shotsift.core.records import query_key
+from shotsift.core.sharding import HOME_SHARD
+from shotsift.index.joined import IndexReader
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
@@ -30,7 +32,8 @@ _RETRY_SECONDS, _IDLE_RETRY_SECONDS = 1.0, 30.0
 class Queries(Protocol):
     """The standing queries, as the query service checks them."""
 
-    def prepare(self, snapshot: Snapshot) -> None: ...
+    def prepare(self, snapshot: Snapshot, whole: Callable[[], Snapshot]) -> None:
+        """Plans the queries of a shard's snapshot. `whole` gives that of all shards."""
 
     def check(
         self, snapshot: Snapshot, new: Sequence[Place], late: LateText
@@ -54,31 +57,45 @@ class Queries(Protocol):
         """Gives the hits of these shots the sentences that have that query's words."""
 
 
+class OtherShards(NamedTuple):
+    """What an alerter needs so that stories and readings are those of one index."""
+
+    triage: Triage
+    elsewhere: Elsewhere
+    whole: IndexReader
+
+
 class Alerter:
-    """Checks new shots and late text. Any number may run: one stores each round and its progress.
+    """Checks a shard's new shots and late text. Any number may run: only one stores each round.
 
     A shot that waits for its look is stored with the progress, so another can take it over.
     """
 
-    def __init__(self, index: Index, log: AlertLog, queries: Queries) -> None:
+    def __init__(
+        self,
+        index: Index,
+        log: AlertLog,
+        queries: Queries,
+        shard: int = HOME_SHARD,
+        others: OtherShards | None = None,
+    ) -> None:
+        self._shard = shard
         self._index = index
         self._log = log
         self._queries = queries
-        self._triage = Triage(log)
+        self._triage, self._elsewhere, self._whole = others or (Triage(log), lambda _: (), index)
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
         # Whether the last round left some of its shots for the next.
         self._is_behind = False
 
     def step(self) -> None:
-        self._index.read(self._step)
+        # The progress comes first, so that the snapshot has every shot that it names.
+        self._index.read(partial(self._step, self._log.progress(self._shard)))
 
-    def _step(self, snapshot: Snapshot) -> None:
+    def _step(self, before: AlertProgress, snapshot: Snapshot) -> None:
         if not snapshot.queries:
             return
-        self._queries.prepare(snapshot)
-        before = self._log.progress()
-        if max(snapshot.newest_micros, snapshot.text_micros) < before.checked_micros:
-            return  # Another replica has seen more, and waits for shots that this one lacks.
+        self._queries.prepare(snapshot, self._whole.snapshot)
         earliest = min(query.since_micros for query in snapshot.queries.values())
         places, late, checked = News([], {}, before.checked_micros)
         if not (self._is_behind and before.waiting):
@@ -107,10 +124,25 @@ class Alerter:
             source_id, number = _key_of(place)
             progress.waiting.add(source_id=source_id, shot_number=number, for_look=place in held)
         if found or (checked, progress.waiting) != (before.checked_micros, before.waiting):
-            self._triage.catch_up()
-            decide, take_of = self._triage.decide, self._queries.takes(snapshot)
-            self._log.append(before, progress, found, lambda a: decide(a, snapshot, take_of))
+            self._store(before, progress, found, snapshot)
         self._is_behind = count < len(places)
+
+    def _store(
+        self, before: AlertProgress, progress: AlertProgress, found: list[Alert], snapshot: Snapshot
+    ) -> None:
+        repeats = Repeats(snapshot, self._queries.takes, self._elsewhere)
+        decide = partial(self._triage.decide, snapshot=snapshot, repeats=repeats)
+
+        def under_the_lock() -> Iterator[Alert]:
+            """Other shards' rounds may be stored until then, even with a shot that has moved."""
+            self._triage.catch_up()
+            for alert in found:
+                if not self._log.has(alert.query_id, alert.hit.source_id, alert.hit.shot_number):
+                    yield alert
+
+        with self._log.held():
+            self._triage.catch_up()  # It is slow after a start, so other replicas must not wait.
+            self._log.append(before, progress, under_the_lock(), decide, self._shard)
 
     def _check(
         self, snapshot: Snapshot, places: Sequence[Place], new: Set[Place], late: LateText

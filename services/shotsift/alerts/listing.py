@@ -11,17 +11,18 @@ from shotsift.alerts.log import AlertLog
 from shotsift.alerts.matches import seconds_of
 from shotsift.alerts.story_index import Story, StoryIndex
 from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.limits import MAX_STORIES_A_PAGE
 from shotsift.v1 import query_pb2 as pb
 
-_DEFAULT_LIMIT, _MOST_LIMIT = 24, 200
+_DEFAULT_LIMIT = 24
 _SHOWN_ALERTS = 5
 
 
 def list_stories(
     log: AlertLog, queries: Directory, request: pb.ListStoriesRequest
 ) -> pb.ListStoriesResponse:
-    if (limit := request.limit or _DEFAULT_LIMIT) > _MOST_LIMIT:
-        raise BadInputError(f"the limit must be from 1 to {_MOST_LIMIT}, not {limit:,}")
+    if (limit := request.limit or _DEFAULT_LIMIT) > MAX_STORIES_A_PAGE:
+        raise BadInputError(f"the limit must be from 1 to {MAX_STORIES_A_PAGE}, not {limit:,}")
     with log.stories() as index:
         if request.story_id:
             return _one_story(index, queries, request, limit)

@@ -3,12 +3,13 @@
 import threading
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 
 from shotsift.alerts.directory import query_id_of
 from shotsift.alerts.story_index import StoryIndex
+from shotsift.core.sharding import HOME_SHARD
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.v1.query_pb2 import Alert, SavedQuery
 from shotsift.v1.storage_pb2 import AlertProgress, Delivery
@@ -24,7 +25,8 @@ _id_of = attrgetter("alert_id")
 class AlertLog:
     """A thread-safe ring of alerts, with those that were held back, and one of deleted queries.
 
-    Its keys are alert/SLOT, progress, marks, deleted/SLOT, deletions and delivery/HASH.
+    Its keys are alert/SLOT, progress, marks, deleted/SLOT, deletions and delivery/HASH. Each shard
+    but the home shard has its own progress/SHARD.
     """
 
     def __init__(self, catalog: Catalog, kept: int = KEPT_ALERTS) -> None:
@@ -38,10 +40,10 @@ class AlertLog:
         # Made on first use, since a command that only follows the log has no need of it.
         self._stories: StoryIndex | None = None
 
-    def progress(self) -> AlertProgress:
+    def progress(self, shard: int = HOME_SHARD) -> AlertProgress:
         with self._changed:
             self._refresh()
-            return AlertProgress.FromString(self._values.get("progress", b""))
+            return AlertProgress.FromString(self._values.get(_progress_key(shard), b""))
 
     def version(self) -> str:
         """Changes with each new alert and each mark."""
@@ -66,6 +68,10 @@ class AlertLog:
         at = _position(alerts := self.latest(), alert_id)
         return None if at is None else alerts[at]
 
+    def held(self) -> AbstractContextManager[object]:
+        """Keeps this process's other threads from the log."""
+        return self._changed
+
     @contextmanager
     def stories(self) -> Iterator[StoryIndex]:
         """Holds the log still while its stories are read."""
@@ -86,13 +92,18 @@ class AlertLog:
         self,
         before: AlertProgress,
         progress: AlertProgress,
-        alerts: Sequence[Alert],
+        alerts: Iterable[Alert],
         decide: Callable[[Alert], None],
+        shard: int = HOME_SHARD,
     ) -> None:
-        """Numbers and stores the alerts, unless another replica has gone on from `before`."""
+        """Numbers and stores a shard's alerts, unless another replica has gone on from `before`.
+
+        It takes them from `alerts` only once no other replica can write.
+        """
         with self._edit() as changes:
-            if self.progress() != before:
+            if self.progress(shard) != before:
                 return
+            alerts, raised = [*alerts], self._raised()
             # From the clock, so that a cursor still holds after the log has been lost.
             first = max(
                 time.time_ns() // 1000, self._alerts[-1].alert_id + 1 if self._alerts else 0
@@ -100,15 +111,15 @@ class AlertLog:
             for number, alert in enumerate(alerts):
                 alert.alert_id = first + number
                 decide(alert)
-                slot = (before.alerts + number) % self._kept
+                slot = (raised + number) % self._kept
                 changes[f"alert/{slot}"] = alert.SerializeToString()
             progress.alerts = before.alerts + len(alerts)
-            changes["progress"] = progress.SerializeToString()
+            changes[_progress_key(shard)] = progress.SerializeToString()
 
     def mark(self, alert_id: int, *, is_false: bool) -> None:
         """Does nothing if the alert is no longer kept."""
         with self._edit() as changes:
-            oldest_number = self.progress().alerts - len(self._alerts)
+            oldest_number = self._raised() - len(self._alerts)
             if (at := _position(self._alerts, alert_id)) is not None:
                 alert = Alert.FromString(self._alerts[at].SerializeToString())
                 alert.marked_false = is_false
@@ -194,8 +205,18 @@ class AlertLog:
             self._stories = self._stories or StoryIndex(self._alerts)
             return self._stories
 
+    def _raised(self) -> int:
+        """Counts the alerts that there have ever been, in all shards."""
+        self._refresh()
+        stored = (value for key, value in self._values.items() if key.startswith("progress"))
+        return sum(AlertProgress.FromString(value).alerts for value in stored)
+
     def _count(self, key: str) -> int:
         return int(self._values.get(key, 0))
+
+
+def _progress_key(shard: int) -> str:
+    return "progress" if shard == HOME_SHARD else f"progress/{shard}"
 
 
 def _position(alerts: Sequence[Alert], alert_id: int) -> int | None:

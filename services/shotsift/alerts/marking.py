@@ -16,8 +16,13 @@ from shotsift.v1.query_pb2 import Alert, FalseMark, MarkAlertRequest, MarkAlertR
 MOST_MARKS = 100
 
 
-def mark_alert(index: Index, log: AlertLog, request: MarkAlertRequest) -> MarkAlertResponse:
-    """Writes to the index and then to the log. After a failure between them, it can be repeated."""
+def mark_alert(
+    index: Index, log: AlertLog, request: MarkAlertRequest, whole: Snapshot
+) -> MarkAlertResponse:
+    """Writes to the index and then to the log. After a failure between them, it can be repeated.
+
+    `index` is the home shard, and `whole` has the shots of all shards.
+    """
     logged = log.find(request.alert_id)
     with index.edit() as edit:
         # A mark can outlast its alert.
@@ -34,23 +39,25 @@ def mark_alert(index: Index, log: AlertLog, request: MarkAlertRequest) -> MarkAl
             effect = f"{query.name!r} no longer holds back matches like this one"
             response = MarkAlertResponse(effect=effect)
         else:
-            response = _tighten(edit, log, query, alert)
+            response = _tighten(edit, log, query, alert, whole)
     log.mark(alert.alert_id, is_false=not request.undo)
     return response
 
 
-def _tighten(edit: Edit, log: AlertLog, query: SavedQuery, alert: Alert) -> MarkAlertResponse:
+def _tighten(
+    edit: Edit, log: AlertLog, query: SavedQuery, alert: Alert, whole: Snapshot
+) -> MarkAlertResponse:
     marks, unchanged = [*query.false_marks], f"{query.name!r} is as it was"
     if not is_worded(alert, wording_of(query)):
         return MarkAlertResponse(effect=f"{unchanged}, as it had other words at the time")
     mark = next((m for m in marks if m.alert.alert_id == alert.alert_id), None)
-    if not (mark := mark or false_mark(alert, edit.before)):
+    if not (mark := mark or false_mark(alert, whole)):
         return MarkAlertResponse(effect=f"{unchanged}, as the index no longer has the shot")
     if mark not in marks:
         mark.alert.wording = wording_of(query)
         marks.append(mark)
         _store(edit, query, marks[-MOST_MARKS:])
-    recent, alike = _tried(mark, log, edit.before)
+    recent, alike = _tried(mark, log, whole)
     what = "repeats of this footage" if alert.hit.quotes else "shots that look like this one"
     effect = f"{query.name!r} now holds back {what}"
     if (stronger := stronger_from(alert.hit.confidence)) <= 1:

@@ -1,19 +1,13 @@
 """Compares two matches of a query: when they aired, how strong they are and what they show."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from shotsift.core.arrays import Floats
-from shotsift.core.wording import may_be_same_words
 from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
-from shotsift.index.snapshot import Place, Snapshot
-from shotsift.models.spec import REPEAT_COSINE
+from shotsift.index.snapshot import Snapshot
 from shotsift.v1.query_pb2 import Alert, Hit
 
 _LEAST_GAIN = 0.05
-
-# Gives the first part of the long shot that a shot belongs to, or None for a fixed camera.
-TakeOf = Callable[[Place], Place | None]
 
 
 class Span(NamedTuple):
@@ -68,15 +62,3 @@ def may_repeat(one: Hit, other: Hit) -> bool:
     """Says whether they are as long and quote the same words, as airings of one footage do."""
     is_as_long = abs(length_of(one) - length_of(other)) < SAME_SECONDS
     return is_as_long and [q.text for q in one.quotes] == [q.text for q in other.quotes]
-
-
-def is_same_footage(one: Hit, other: Hit, snapshot: Snapshot, take_of: TakeOf) -> bool:
-    if not may_repeat(one, other):
-        return False
-    first, second = (snapshot.locate((hit.source_id, hit.shot_number)) for hit in (one, other))
-    if not (first and second):
-        return False
-    looks = looks_and_lengths([first, second], snapshot)[0]
-    if looks[0] @ looks[1] <= REPEAT_COSINE or not may_be_same_words(one, other):
-        return False
-    return (take := take_of(first)) is not None and take_of(second) not in (None, take)

@@ -5,13 +5,13 @@ All that it remembers comes from the alert log, so a restart or another replica 
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from functools import partial
 from operator import attrgetter
 
 from shotsift.alerts.directory import is_worded, query_id_of
 from shotsift.alerts.false_marks import mark_like
 from shotsift.alerts.log import AlertLog
-from shotsift.alerts.matches import Span, TakeOf, is_same_footage, stronger_from
+from shotsift.alerts.matches import Span, stronger_from
+from shotsift.alerts.repeats import Repeats
 from shotsift.alerts.runs import Runs
 from shotsift.alerts.stories import REMEMBERED_ALERTS, Stories
 from shotsift.core.records import query_key
@@ -20,6 +20,8 @@ from shotsift.v1.query_pb2 import HELD_LIKE_FALSE, HELD_QUIET_TIME, HELD_TOO_SHO
 
 
 class Triage:
+    """The alerters of several shards may share it, while each holds the log still."""
+
     def __init__(self, log: AlertLog) -> None:
         self._log = log
         self._start_afresh()
@@ -41,7 +43,7 @@ class Triage:
             while sent and sent[0][0].alert_id < oldest:
                 sent.popleft()
 
-    def decide(self, alert: Alert, snapshot: Snapshot, take_of: TakeOf) -> None:
+    def decide(self, alert: Alert, snapshot: Snapshot, repeats: Repeats) -> None:
         """Sets `held` and `story_id` on an alert that has just got its id."""
         query, span = snapshot.queries[query_key(alert.name)], Span.of(alert.hit)
         query_id = query_id_of(alert)
@@ -53,9 +55,8 @@ class Triage:
         else:
             if query.quiet_seconds and self._is_quiet(alert, span, query.quiet_seconds):
                 alert.held = HELD_QUIET_TIME
-            is_repeat = partial(is_same_footage, snapshot=snapshot, take_of=take_of)
             alert.story_id = self._stories[query_id].story_of(
-                alert, span, is_repeat, self._log.is_false
+                alert, span, repeats.is_same_footage, self._log.is_false
             )
         self._remember(alert, span)
 

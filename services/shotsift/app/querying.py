@@ -7,13 +7,14 @@ from functools import partial
 from shotsift.api.calls.base import Wiring
 from shotsift.api.service import QueryService
 from shotsift.app.status import Lags, read_status
-from shotsift.app.storage import open_catalog, open_index
+from shotsift.app.storage import open_catalog, open_files, open_index, shards_of
 from shotsift.concepts.idf import IdfTable
 from shotsift.concepts.similarity import ModelWords, WordSpace
 from shotsift.concepts.word2vec import Word2Vec
 from shotsift.config.groups import PipelineSettings, SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
@@ -55,11 +56,13 @@ def make_service(
 
         training.forget(name, written, backfill(written))
 
-    def train(request: TrainConceptRequest, written: Index) -> TrainConceptResponse:
+    def train(
+        request: TrainConceptRequest, written: Index, whole: Snapshot
+    ) -> TrainConceptResponse:
         from shotsift.banks.training import train_from_marks
 
         encode = engine.planner.encode_picture
-        trained = train_from_marks(request, written, encode, backfill(written))
+        trained = train_from_marks(request, written, whole, encode, backfill(written))
         return TrainConceptResponse(
             accuracy=trained.accuracy, average_precision=trained.average_precision
         )
@@ -70,6 +73,8 @@ def make_service(
         train=train,
         forget=forget,
         allowance=settings.allowance(),
+        footage=open_files(settings),
+        shards_of=partial(shards_of, settings),
     )
     return QueryService(index, engine, wiring)
 

@@ -116,11 +116,15 @@ def save(
 def train_from_marks(
     request: TrainConceptRequest,
     index: Index,
+    snapshot: Snapshot,
     see: PictureEncoder,
     backfill: Callable[[Bank], object],
 ) -> TrainedSvm:
-    """Trains a concept from a request's examples, saves it, and scores every stored shot on it."""
-    name, snapshot, examples = concept_name(request.name), index.snapshot(), Examples()
+    """Trains a concept from a request's examples, saves it, and scores every stored shot on it.
+
+    `index` is the home shard, and `snapshot` has the shots of all shards.
+    """
+    name, examples = concept_name(request.name), Examples()
     for marked in read_examples(request.examples, snapshot, see):
         (examples.wrong if marked.wrong else examples.right).append(marked.vector)
         examples.places |= {marked.place} if marked.place else set()
@@ -148,4 +152,6 @@ def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:
     drawn = np.random.default_rng(0).choice(starts[-1], max(0, min(count, starts[-1])), False)
     numbers = starts.searchsorted(drawn, "right") - 1
     places = zip(map(snapshot.segments.__getitem__, numbers), drawn - starts[numbers], strict=True)
-    return [(s, int(s.listed(as_rows(s.table.kept))[at])) for s, at in places]
+    found = [(s, int(s.listed(as_rows(s.table.kept))[at])) for s, at in places]
+    # So that the folds do not depend on where the shots are stored.
+    return sorted(found, key=lambda place: place[0].table.facts(place[1])[1:3])

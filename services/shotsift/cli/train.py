@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from shotsift.app.storage import open_index
+from shotsift.app.storage import open_shards
 from shotsift.banks import training
 from shotsift.banks.training import Examples
 from shotsift.cli.banks import apply
@@ -17,7 +17,9 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.folding import concept_name, fold
 from shotsift.evaluation.labels import read_labels
 from shotsift.evaluation.topics import read_topics
+from shotsift.index.joined import joined
 from shotsift.index.snapshot import Snapshot
+from shotsift.indexer.following import follow_all
 from shotsift.media.pictures import picture_bytes, pictures_in
 from shotsift.models.spec import MODEL
 from shotsift.query.encoders import PictureVectors
@@ -50,8 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
-    with open_index(settings, create=bool(arguments.pictures)) as index:
-        snapshot = index.snapshot()
+    with open_shards(settings, create=bool(arguments.pictures)) as shards:
+        index, snapshot = shards.home, joined(shards.snapshots())
         changes: dict[str, TrainedSvm | None] = {}
         if arguments.forget:
             changes[arguments.forget] = None
@@ -60,6 +62,7 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
         replace = arguments.replace or bool(arguments.forget)
         if bank := training.save(index, snapshot.model or MODEL, changes, replace=replace):
             return apply(bank, index, settings)
+        follow_all(shards)
     return 0
 
 

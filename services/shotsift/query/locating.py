@@ -9,6 +9,7 @@ from shotsift.core.arrays import Bools, Floats
 from shotsift.core.deadline import check_time
 from shotsift.core.memory import memory_scope
 from shotsift.core.patch_codes import PATCHES
+from shotsift.index.joined import part_with
 from shotsift.index.masks import masks_of
 from shotsift.index.patches import PatchQueries
 from shotsift.index.segment import Segment
@@ -32,6 +33,7 @@ def locate_terms(
     plan, response = planner.plan(request.search, snapshot), pb.LocateTermsResponse()
     if plan.root is None:
         return response
+    snapshot = part_with(segment.table.facts(row)[1], snapshot)
     matcher = Matcher(plan, Shard(snapshot, masks_of([place])), 0)
     rows = np.array([row])
     # `Matcher.read` would fill in unknown words with whatever counts against the shot.

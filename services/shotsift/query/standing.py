@@ -71,11 +71,15 @@ class StandingQueries:
         self._looks = looks
         self._planned: dict[str, _Planned] = {}
 
-    def prepare(self, snapshot: Snapshot) -> None:
-        """Plans them ahead of any shot, since a phrase may have to load the model."""
+    def prepare(self, snapshot: Snapshot, whole: Callable[[], Snapshot]) -> None:
+        """Plans them ahead of any shot, since a phrase may have to load the model.
+
+        It plans on `whole`, which has all shards, so that each shard reads a query the same way.
+        """
+        whole = cache(whole)
         shots = snapshot.shots_by_bank
         shares = {bank: round(10 * shots[bank] / snapshot.shots) for bank in shots}
-        basis = snapshot.model, shares, has_text(snapshot)
+        basis = snapshot.model, shares, has_text(snapshot), bool(snapshot.segments)
         planned = {}
         for key, query in snapshot.queries.items():
             old = self._planned.get(key)
@@ -83,13 +87,13 @@ class StandingQueries:
             if old and is_same and time.monotonic() < old.retry_at:
                 planned[key] = old
                 continue
-            is_refused = False
+            is_refused, every = False, whole()
             try:
-                plan, retry_at = self._planner.plan(query.search, snapshot), math.inf
+                plan, retry_at = self._planner.plan(query.search, every), math.inf
             except ShotsiftError as error:
                 logging.getLogger(__name__).warning("%s cannot be checked: %s", query.name, error)
                 plan, retry_at = Plan(), time.monotonic() + _REPLAN_SECONDS
-                is_refused = not self._is_readable(query, snapshot)
+                is_refused = not self._is_readable(query, every)
             planned[key] = _Planned(query, basis, Questions(plan, snapshot), retry_at, is_refused)
         self._planned = planned
         if self._looks:

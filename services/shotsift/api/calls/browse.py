@@ -28,7 +28,7 @@ class BrowseCalls(Calls):
         self._concept_table: ConceptTable | None = None
 
     def GetStatus(self, request: pb.GetStatusRequest) -> pb.GetStatusResponse:
-        return self._wiring.read_status(request.brief)
+        return self.wiring.read_status(request.brief)
 
     def GetThumbnail(self, request: pb.ShotRef) -> pb.GetThumbnailResponse:
         def read(snapshot: Snapshot) -> bytes:
@@ -42,7 +42,7 @@ class BrowseCalls(Calls):
 
         def read(snapshot: Snapshot) -> pb.GetFrameResponse:
             place = snapshot.find(request.shot)
-            still = frame_still(snapshot, self.index.files, place, request.frame)
+            still = frame_still(snapshot, self.wiring.footage, place, request.frame)
             return pb.GetFrameResponse(
                 jpeg=still.jpeg(), origin=still.origin, seconds=still.seconds
             )
@@ -56,7 +56,7 @@ class BrowseCalls(Calls):
 
         def read(snapshot: Snapshot) -> pb.GetShotResponse:
             found = describe_shot(snapshot.find(request), snapshot, self._concepts(snapshot))
-            shot, files = found.shot, self.index.files
+            shot, files = found.shot, self.wiring.footage
             source = snapshot.sources[shot.source_id]
             found.playable = has_footage(source, files, shot.start_seconds, shot.end_seconds)
             if not found.playable:
@@ -66,10 +66,10 @@ class BrowseCalls(Calls):
         return self.index.read(read)
 
     def GetTranscript(self, request: pb.GetTranscriptRequest) -> Iterator[pb.GetTranscriptResponse]:
-        return read_transcript(self.index, request)
+        return read_transcript(self.whole, request)
 
     def GetTimeline(self, request: pb.GetTimelineRequest) -> pb.GetTimelineResponse:
-        return self.index.read(lambda now: read_timeline(request, now, self._concepts(now)))
+        return self.whole.read(lambda now: read_timeline(request, now, self._concepts(now)))
 
     def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
         return self.index.read(lambda snapshot: list_sources(request, snapshot))

@@ -15,16 +15,16 @@ class ConceptCalls(Calls):
 
     def TrainConcept(self, request: pb.TrainConceptRequest) -> pb.TrainConceptResponse:
         with self._writer() as index:
-            return self._wiring.train(request, index)
+            return self.wiring.train(request, index, self.whole.snapshot())
 
     def DeleteConcept(self, request: pb.DeleteConceptRequest) -> pb.DeleteConceptResponse:
         with self._writer() as index:
-            self._wiring.forget(request.name, index)
+            self.wiring.forget(request.name, index)
             restored = namesakes([request.name], index.snapshot().banks)
         return pb.DeleteConceptResponse(restored=_named(restored.get(request.name)))
 
     def _trained_concepts(self) -> list[pb.FoundConcept]:
-        snapshot = self.index.snapshot()
+        snapshot = self.whole.snapshot()
         banks = [bank for bank in snapshot.banks.values() if kind_of(bank) == TRAINED]
         names = sorted({concept.name for bank in banks for concept in bank.concepts})
         replaced = namesakes(names, untrained(snapshot.banks))

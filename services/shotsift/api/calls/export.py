@@ -36,7 +36,9 @@ class ExportCalls(Calls):
             clip, notes = Path(folder, "clip.mp4"), list[str]()
             refusal = "too many clips are being made; try again in a moment"
             with acquired(self._conversions, refusal), memory_scope():
-                start = write_video(request, self.index, self.engine, clip, notes)
+                start = write_video(
+                    request, self.whole, self.wiring.footage, self.engine, clip, notes
+                )
             with clip.open("rb") as file:
                 parts = iter(lambda: file.read(_PIECE_BYTES), b"")
                 yield from _pieces(parts, "video/mp4", notes, start)
@@ -53,7 +55,7 @@ class ExportCalls(Calls):
         from shotsift.api.export.data import export_data
 
         notes: list[str] = []
-        with closing(export_data(request, self.index, self.engine, notes)) as parts:
+        with closing(export_data(request, self.whole, self.engine, notes)) as parts:
             yield from _pieces(parts, "application/vnd.apache.parquet", notes)
 
     @memory_scope()
@@ -71,7 +73,7 @@ class ExportCalls(Calls):
             hits = listed_hits(request.shots, snapshot, notes) or found
             return export_list(request.form, hits, name[:MAX_QUERY_CHARACTERS], snapshot), notes
 
-        return self.index.read(read)
+        return self.whole.read(read)
 
 
 def _pieces(

@@ -14,7 +14,7 @@ from shotsift.v1 import intake_pb2 as pb
 
 class IntakeCalls(Calls):
     def AddSource(self, request: pb.AddSourceRequest) -> pb.AddSourceResponse:
-        new = checked_request(request, self._wiring.allowance)
+        new = checked_request(request, self.wiring.allowance)
         with self._lease_store() as store, editing_requests(store) as requests:
             was_under_way = add_request(requests, new, self._intakes(store, requests))
             stored = {new.intake.id: requests[new.intake.id]}
@@ -23,7 +23,7 @@ class IntakeCalls(Calls):
             )
 
     def ListIntake(self, request: pb.ListIntakeRequest) -> pb.ListIntakeResponse:
-        allowance = self._wiring.allowance
+        allowance = self.wiring.allowance
         with self._lease_store() as store:
             return pb.ListIntakeResponse(
                 intakes=self._intakes(store, read_requests(store)),
@@ -41,7 +41,7 @@ class IntakeCalls(Calls):
         if request.action not in (request.STOP, request.FORGET):
             raise BadInputError("the action must be STOP, FORGET or ERASE")
         with self._lease_store() as store, editing_requests(store) as requests:
-            target = target_of(request, requests, self._wiring.allowance.folders)
+            target = target_of(request, requests, self.wiring.allowance.folders)
             named = removing.requests_named(target, self._intakes(store, requests))
             if request.action == request.FORGET:
                 removing.check_ended(named)
@@ -58,7 +58,7 @@ class IntakeCalls(Calls):
         from shotsift.api.intake import removing
         from shotsift.api.intake.targets import target_of
 
-        allowance = self._wiring.allowance
+        allowance = self.wiring.allowance
         if not allowance.allows_removal:
             raise BadInputError("removal is not allowed; the operator can set --allow-removal")
         with self._lease_store() as store:
@@ -67,14 +67,14 @@ class IntakeCalls(Calls):
             intakes = self._intakes(store, requests)
             removing.check_ended([i for i in intakes if i.state in ACTIVE and target.is_fed_by(i)])
             covered = [intake for intake in intakes if target.covers(intake)]
-            _, answer = removing.plan_erasure(request, target, allowance, self.index.snapshot())
+            _, answer = removing.plan_erasure(request, target, allowance, self.whole.snapshot())
             if not (answer.sources or answer.sources_with_copies or covered):
                 raise NotFoundError(f"{target}: not in the index")
             if not request.dry_run:
-                with self._writer() as index:
-                    answer = removing.erase(index, request, target, allowance)
+                with self._writers() as shards:
+                    answer = removing.erase(shards, request, target, allowance)
                     if not target.path:
-                        removing.bar_late_shots(index, target.on, states := store.states())
+                        removing.bar_late_shots(shards, target.on, states := store.states())
                         for name in (name for name in states if is_on(name, target.on)):
                             store.forget(name)
                 with editing_requests(store) as requests:
@@ -88,7 +88,7 @@ class IntakeCalls(Calls):
         return answer
 
     def _lease_store(self) -> closing[LeaseStore]:
-        return closing(LeaseStore(self._wiring.open_catalog("roster")))
+        return closing(LeaseStore(self.wiring.open_catalog("roster")))
 
     def _intakes(self, store: LeaseStore, requests: Requests) -> list[pb.Intake]:
-        return list_intakes(requests, store.states(), self.index.snapshot(), self._wiring.allowance)
+        return list_intakes(requests, store.states(), self.whole.snapshot(), self.wiring.allowance)

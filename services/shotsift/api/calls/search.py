@@ -17,16 +17,16 @@ class SearchCalls(Calls):
 
     def LocateTerms(self, request: pb.LocateTermsRequest) -> pb.LocateTermsResponse:
         planner, locate = self.engine.planner, self.index.checked_path
-        return self.index.read(lambda snapshot: locate_terms(request, snapshot, planner, locate))
+        return self.whole.read(lambda snapshot: locate_terms(request, snapshot, planner, locate))
 
     @memory_scope()
     def ImportGuide(self, request: pb.ImportGuideRequest) -> pb.ImportGuideResponse:
         guide = GuideImport(request)
         with self._writer() as index:
-            return index.read(lambda _: guide.store(index))
+            return index.read(lambda _: guide.store(index, self.whole.snapshot()))
 
     def ListGuide(self, request: pb.ListGuideRequest) -> pb.ListGuideResponse:
-        return self.index.read(list_guide)
+        return self.whole.read(list_guide)
 
     def RemoveGuide(self, request: pb.RemoveGuideRequest) -> pb.RemoveGuideResponse:
         with self._writer() as index:

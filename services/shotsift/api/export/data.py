@@ -14,9 +14,9 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.memory import holding, memory_scope
 from shotsift.footage.export.columns import Columns
 from shotsift.footage.export.parquet import parquet_memory, parquet_pieces
+from shotsift.index.joined import IndexReader, parts_of
 from shotsift.index.records import ShotKey
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.query.execute.filters import ShotFilter
@@ -27,7 +27,7 @@ _Run = tuple[str, Rows]
 
 
 def export_data(
-    request: ExportDataRequest, index: Index, engine: SearchEngine, notes: list[str]
+    request: ExportDataRequest, index: IndexReader, engine: SearchEngine, notes: list[str]
 ) -> Generator[bytes, None, None]:
     """Yields a Parquet file of the shots that are stored now. `notes` is filled first."""
     columns = Columns(index.snapshot(), request.parts, request.banks, request.concepts)
@@ -47,7 +47,7 @@ def export_data(
 
 
 def _chosen(
-    request: ExportDataRequest, index: Index, engine: SearchEngine, notes: list[str]
+    request: ExportDataRequest, index: IndexReader, engine: SearchEngine, notes: list[str]
 ) -> list[_Run]:
     search = request.search
     if request.shots and request.HasField("search"):
@@ -61,13 +61,14 @@ def _chosen(
             places = places_of(request.shots, snapshot, notes).values()
             facts = (segment.table.facts(row) for segment, row in places)
             return [(source_id, np.array([number])) for _, source_id, number, *_ in facts]
-        shot_filter, runs = ShotFilter(search, snapshot), []
-        for segment, mask in shot_filter.masks(snapshot).items():
+        filters, runs = [(ShotFilter(search, part), part) for part in parts_of(snapshot)], []
+        for segment, mask in (item for own, part in filters for item in own.masks(part).items()):
             for source_id, rows in segment.table.rows_by_source.items():
                 part = slice(rows.start, rows.stop)
                 numbers = segment.table.numbers[part]
                 runs.append((source_id, numbers.copy() if mask is None else numbers[mask[part]]))
-        notes.extend(shot_filter.notes() or ([] if runs else ["no shot passes the filters"]))
+        said = filters[0][0].notes([own.sources() for own, _ in filters])
+        notes.extend(said or ([] if runs else ["no shot passes the filters"]))
         if damaged := snapshot.sealed.shots_set_aside:
             notes.append(
                 f"{damaged:,} shots are set aside as damaged; run shotsift verify --repair"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from shotsift.core.deadline import check_time
-from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
 from shotsift.core.limits import MAX_RESULTS
 from shotsift.core.memory import reserve
 from shotsift.index.snapshot import Place, Snapshot
@@ -20,6 +20,8 @@ def matches(
 ) -> list[pb.Hit]:
     """Gives the hits that the same search shows, less the weak ones. It adds to `notes`."""
     found, least = engine.search(search), least_confidence(search, needs_matches=True)
+    if missing := [*getattr(found, "missing_shards", ())]:  # A file is whole or refused.
+        raise ShardUnavailableError(missing, "an export needs every shard")
     notes += found.notes
     hits, weak = list[pb.Hit](), 0
     for leader in found.hits:

@@ -9,6 +9,7 @@ from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.records import shown_place
 from shotsift.footage.play.cuts import Cut, NoFootageError, check_length, check_span
 from shotsift.footage.play.periods import Airing, Gap, cover, holes
+from shotsift.index.joined import part_on
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.browse.directory import ChannelSources, directory_of, length_of
 from shotsift.query.browse.recordings import FAR, Recordings, period_of
@@ -35,13 +36,15 @@ def cuts_of(
     of_shots = [at for at, span in enumerate(spans) if span.HasField("shot")]
     found = places_of([spans[at].shot for at in of_shots], snapshot, notes)
     places = {of_shots[at]: place for at, place in found.items()}
-    cuts, seconds, channel_named = list[Cut](), 0.0, directory_of(snapshot).channel
-    recordings_of = cache(lambda channel: Recordings(channel, snapshot, overlaps=True))
+    cuts, seconds = list[Cut](), 0.0
+    recordings_of = cache(
+        lambda channel: Recordings(channel, part_on(channel.name, snapshot), overlaps=True)
+    )
     for at, span in enumerate(spans):
         if span.channel:
             since, length = _period(span, margin)
             check_length(seconds := seconds + length)
-            channel = channel_named(span.channel)
+            channel = directory_of(part_on(span.channel, snapshot)).channel(span.channel)
             own, gaps = cover(_airings(recordings_of(channel), since, length), files, length)
             cuts += own
             notes += _period_notes(channel, since, own, gaps)

@@ -9,10 +9,11 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.memory import reserve
 from shotsift.footage.play.clips import write_clip, write_joined
 from shotsift.footage.play.cuts import Cut
+from shotsift.index.joined import IndexReader
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
 from shotsift.query.engine import SearchEngine
 from shotsift.query.transcript.reading import read_transcript
+from shotsift.storage.file_store import FileStore
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH, Caption
 
@@ -23,13 +24,14 @@ _SECONDS = ("from_seconds", "to_seconds")
 
 def write_video(
     request: pb.ExportClipRequest,
-    index: Index,
+    index: IndexReader,
+    files: FileStore,
     engine: SearchEngine,
     output: Path,
     notes: list[str],
 ) -> float | None:
     """Adds to `notes` what is missing. If it has one cut, returns where that starts."""
-    spans, files, margin = _spans(request, engine, notes), index.files, request.margin_seconds
+    spans, margin = _spans(request, engine, notes), request.margin_seconds
     earlier = len(notes)
 
     def read(snapshot: Snapshot) -> list[Cut]:
@@ -73,7 +75,7 @@ def _spans(
     return [pb.ClipSpan(shot=shot) for shot in shots]
 
 
-def _with_words(cut: Cut, index: Index) -> Cut:
+def _with_words(cut: Cut, index: IndexReader) -> Cut:
     request = pb.GetTranscriptRequest(
         source_id=cut.source.source_id,
         from_seconds=cut.start_seconds,

@@ -11,6 +11,7 @@ from shotsift.core.memory import reserve
 from shotsift.core.zones import zone_named
 from shotsift.index.guide import Guide, GuideChannel
 from shotsift.index.guide_edits import put_guide
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.index.titles import first_few, guide_of
 from shotsift.media.xmltv import Xmltv
@@ -37,7 +38,8 @@ class GuideImport:
             schedules = Schedules(xmltv)
             self._new, self._notes = schedules.guide, [*xmltv.notes(), *schedules.notes()]
 
-    def store(self, index: Index) -> pb.ImportGuideResponse:
+    def store(self, index: Index, whole: Snapshot) -> pb.ImportGuideResponse:
+        """`index` is the home shard, and `whole` has the channels of all shards."""
         with index.edit() as edit:
             old, new, request = guide_of(edit.before), self._new, self._request
             reserve(old.size * _PROGRAMME_BYTES, "the stored guide", "remove some of it")
@@ -54,7 +56,7 @@ class GuideImport:
                 )
             put_guide(edit, guide)
         mapped = (i for mapping in request.mappings for i in guide.ids_for(mapping.channel))
-        listed = describe(guide, edit.before, {*taken, *mapped})
+        listed = describe(guide, whole, {*taken, *mapped})
         if edit.before.guide_file.name in edit.before.damaged:
             self._notes.append("the earlier guide was damaged, so its titles and mappings are gone")
         return pb.ImportGuideResponse(

@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from shotsift.api.intake.adding import operators_error
 from shotsift.api.intake.listing import ACTIVE, is_on
@@ -10,6 +12,8 @@ from shotsift.api.intake.targets import Target
 from shotsift.core.allowance import Allowance
 from shotsift.core.errors import BadInputError, BusyError, NotFoundError
 from shotsift.core.records import present_locations
+from shotsift.core.sharding import shard_of
+from shotsift.index.shards import Shards, check_count
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.erasure import tidy_after_removal
@@ -52,9 +56,16 @@ def check_ended(intakes: Sequence[Intake]) -> None:
 
 
 def plan_erasure(
-    request: RemoveSourceRequest, target: Target, allowance: Allowance, snapshot: Snapshot
+    request: RemoveSourceRequest,
+    target: Target,
+    allowance: Allowance,
+    snapshot: Snapshot,
+    erased_shots: int = 0,
 ) -> tuple[set[str], RemoveSourceResponse]:
-    """Returns the sources that would go, or raises if any may not."""
+    """Returns the sources that would go, or raises if any may not.
+
+    `erased_shots` are those that the request has erased from other shards.
+    """
     chosen = target.sources(snapshot)
     sources = [snapshot.sources[i] for i in chosen]
     paths = [os.fsdecode(at.path) for source in sources for at in present_locations(source)]
@@ -73,39 +84,45 @@ def plan_erasure(
         sources_before=len(snapshot.sources),
         sources_with_copies=target.count_copies(snapshot, chosen),
     )
-    if request.HasField("max_shots") and answer.shots > request.max_shots:
+    if request.HasField("max_shots") and (shots := erased_shots + answer.shots) > request.max_shots:
+        outcome = f"only {erased_shots:,} were removed" if erased_shots else "nothing was removed"
         raise BadInputError(
-            f"{target} now has {answer.shots:,} shots, not {request.max_shots:,}; "
-            "nothing was removed"
+            f"{target} now has {shots:,} shots, not {request.max_shots:,}; {outcome}"
         )
     return chosen, answer
 
 
 def erase(
-    index: Index, request: RemoveSourceRequest, target: Target, allowance: Allowance
+    shards: Shards, request: RemoveSourceRequest, target: Target, allowance: Allowance
 ) -> RemoveSourceResponse:
-    answer = RemoveSourceResponse()
+    """Erases shard by shard. After a failure, the same request erases the rest."""
+    answers = dict[Index, RemoveSourceResponse]()
 
-    def choose(snapshot: Snapshot) -> set[str]:
+    def choose(index: Index, snapshot: Snapshot) -> set[str]:
         """The last call is under the writers' lock, so the checks hold for what is removed."""
-        chosen, planned = plan_erasure(request, target, allowance, snapshot)
-        answer.CopyFrom(planned)
+        check_count(snapshot, len(every))
+        erased = sum(answer.shots for other, answer in answers.items() if other is not index)
+        chosen, answers[index] = plan_erasure(request, target, allowance, snapshot, erased)
         return chosen
 
-    Indexer(index).remove(choose)
-    if target.path and answer.sources_with_copies:
-        Indexer(index).forget_files([os.fsencode(target.path)])
-    tidy_after_removal(index)
-    return answer
+    for index in (every := [*shards]):
+        Indexer(index).remove(partial(choose, index))
+        if target.path and answers[index].sources_with_copies:
+            Indexer(index).forget_files([os.fsencode(target.path)])
+        tidy_after_removal(index)
+    counts = "sources", "shots", "sources_before", "sources_with_copies"
+    sums: dict[str, Any] = {
+        name: sum(getattr(a, name) for a in answers.values()) for name in counts
+    }
+    return RemoveSourceResponse(**sums)
 
 
-def bar_late_shots(index: Index, feed: Intake, states: Mapping[str, ChannelState]) -> None:
+def bar_late_shots(shards: Shards, feed: Intake, states: Mapping[str, ChannelState]) -> None:
     """A feed's last source may still be in the queues, where no removal finds it."""
-    with index.edit() as edit:
-        for name, state in states.items():
-            last = source_id(name, state.progress.connection)
-            is_known = last in edit.before.sources or last in edit.before.removed
-            if is_on(name, feed) and not is_known:
+    for name in (name for name in states if is_on(name, feed)):
+        last = source_id(name, states[name].progress.connection)
+        with shards[shard_of(name, "", shards.count())].edit() as edit:
+            if not (last in edit.before.sources or last in edit.before.removed):
                 edit.put("removed", last, str(time.time_ns() // 1000).encode())
 
 

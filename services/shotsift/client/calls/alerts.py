@@ -10,10 +10,9 @@ from shotsift.client.requests import SearchOptions, listed, timestamp
 from shotsift.client.results import Alert
 from shotsift.client.streams import follow_alerts
 from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.limits import MAX_STORIES_A_PAGE
 from shotsift.core.times import Time
 from shotsift.v1 import query_pb2 as pb
-
-_LARGEST_PAGE = 200
 
 
 class AlertCalls(Calls):
@@ -83,8 +82,8 @@ class AlertCalls(Calls):
         cursor: int | None = None,
     ) -> StoryPage:
         """Gives a page of stories, latest first. For the next, pass its `next_cursor`."""
-        if not 1 <= limit <= _LARGEST_PAGE:
-            raise BadInputError(f"the limit must be from 1 to {_LARGEST_PAGE}, not {limit:,}")
+        if not 1 <= limit <= MAX_STORIES_A_PAGE:
+            raise BadInputError(f"the limit must be from 1 to {MAX_STORIES_A_PAGE}, not {limit:,}")
         request = pb.ListStoriesRequest(
             names=listed(names),
             channels=listed(channels),
@@ -102,7 +101,7 @@ class AlertCalls(Calls):
         story_id = story if isinstance(story, int) else story.story_id
         if not story_id:
             raise NotFoundError("there is no story 0")
-        request = pb.ListStoriesRequest(story_id=story_id, limit=_LARGEST_PAGE)
+        request = pb.ListStoriesRequest(story_id=story_id, limit=MAX_STORIES_A_PAGE)
         while True:
             page = self.api.ListStories(request)
             yield from map(StoryAlert.of, page.stories[0].alerts)

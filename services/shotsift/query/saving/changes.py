@@ -1,4 +1,7 @@
-"""Saves, edits, deletes and restores standing queries. None overwrites another's work unasked."""
+"""Saves, edits, deletes and restores standing queries. None overwrites another's work unasked.
+
+They write to `index`, which is the home shard, and read the shots of all shards in `whole`.
+"""
 
 import uuid
 from collections.abc import Callable
@@ -6,6 +9,7 @@ from collections.abc import Callable
 from shotsift.core.errors import BadInputError, ExistsError, NotFoundError
 from shotsift.core.limits import MAX_SAVED_QUERIES
 from shotsift.core.records import query_key
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
 from shotsift.query.plan.planner import Planner
 from shotsift.query.saving.readings import checked, explain, list_queries
@@ -14,13 +18,15 @@ from shotsift.v1 import query_pb2 as pb
 _FORMER_NAMES = 10
 
 
-def save_query(index: Index, given: pb.SavedQuery, planner: Planner) -> pb.SavedQueries:
+def save_query(
+    index: Index, given: pb.SavedQuery, planner: Planner, whole: Snapshot
+) -> pb.SavedQueries:
     """Returns all the standing queries, of which this one says how it was read."""
-    query, reading = checked(given, index.snapshot(), planner)
+    query, reading = checked(given, whole, planner)
     with index.edit() as edit:
         if not (old := edit.before.queries.get(query_key(query.name))):
             query.query_id = uuid.uuid4().hex
-            _add(edit, query)
+            _add(edit, query, whole)
         elif given.replace:
             _change(edit, old, query)
         elif not _asks_the_same(old, query):
@@ -28,11 +34,13 @@ def save_query(index: Index, given: pb.SavedQuery, planner: Planner) -> pb.Saved
     return _listed(index, query.name, reading)
 
 
-def edit_query(index: Index, request: pb.EditQueryRequest, planner: Planner) -> pb.SavedQueries:
+def edit_query(
+    index: Index, request: pb.EditQueryRequest, planner: Planner, whole: Snapshot
+) -> pb.SavedQueries:
     given = request.query
     if not given.name.strip():
         raise BadInputError("the query needs a name")
-    query, reading = checked(given, index.snapshot(), planner)
+    query, reading = checked(given, whole, planner)
     with index.edit() as edit:
         old = _stored(edit, request.name)
         if (old.query_id, old.revision) != (given.query_id, given.revision):
@@ -58,7 +66,7 @@ def delete_query(
         edit.put("query", query_key(old.name), None)
 
 
-def restore_query(index: Index, query: pb.SavedQuery) -> None:
+def restore_query(index: Index, query: pb.SavedQuery, whole: Snapshot) -> None:
     with index.edit() as edit:
         if other := edit.before.queries.get(query_key(query.name)):
             if other.query_id != query.query_id:
@@ -68,13 +76,13 @@ def restore_query(index: Index, query: pb.SavedQuery) -> None:
         for other in edit.before.queries.values():
             if other.query_id == own_id:
                 raise ExistsError(f"it has been restored already, and is now {other.name!r}")
-        _add(edit, query)
+        _add(edit, query, whole)
 
 
-def _add(edit: Edit, query: pb.SavedQuery) -> None:
+def _add(edit: Edit, query: pb.SavedQuery, whole: Snapshot) -> None:
     if len(edit.before.queries) >= MAX_SAVED_QUERIES:
         raise BadInputError(f"the limit is {MAX_SAVED_QUERIES:,} standing queries")
-    query.since_micros = edit.before.newest_micros
+    query.since_micros = max(edit.before.newest_micros, whole.newest_micros)
     edit.put("query", query_key(query.name), query.SerializeToString())
 
 

@@ -1,0 +1,144 @@
+"""Reads all of an index's shards as one, in this process. It is for calls that are rare."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, Protocol, TypeVar, cast
+
+from shotsift.core.arrays import Bools
+from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.sharding import HOME_SHARD, shard_of
+from shotsift.index.records import Range, ShotKey
+from shotsift.index.segment import Segment
+from shotsift.index.shards import check_count
+from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.store import Index
+from shotsift.v1.query_pb2 import ShotRef
+from shotsift.v1.records_pb2 import Source
+
+T = TypeVar("T")
+
+
+class IndexReader(Protocol):
+    """An Index, or a JoinedIndex."""
+
+    def snapshot(self) -> Snapshot: ...
+
+    def read(self, reader: Callable[[Snapshot], T]) -> T: ...
+
+
+class JoinedIndex:
+    """It raises SpreadingError while sources are moving between the shards."""
+
+    def __init__(self, shards: Callable[[], Sequence[Index]]) -> None:
+        self._shards = shards
+
+    def snapshot(self) -> Snapshot:
+        return joined([index.snapshot() for index in self._shards()])
+
+    def read(self, reader: Callable[[Snapshot], T]) -> T:
+        """Each shard's `read` encloses the next, so each deals with its own lost files."""
+        shards = self._shards()
+
+        def read_rest(*parts: Snapshot) -> T:
+            if len(parts) == len(shards):
+                return reader(joined(parts))
+            return shards[len(parts)].read(lambda part: read_rest(*parts, part))
+
+        return read_rest()
+
+
+def joined(parts: Sequence[Snapshot]) -> Snapshot:
+    """Takes each shard's snapshot, in order. One shard's is given back as it is."""
+    if len(parts) == 1:
+        return parts[0]
+    for part in parts:
+        check_count(part, len(parts))
+    return cast(Snapshot, _Joined(parts))
+
+
+def parts_of(snapshot: Snapshot) -> Sequence[Snapshot]:
+    view: object = snapshot
+    return view.parts if isinstance(view, _Joined) else [snapshot]
+
+
+def part_on(channel: str, snapshot: Snapshot) -> Snapshot:
+    return (parts := parts_of(snapshot))[shard_of(channel, "", len(parts))]
+
+
+def part_with(source_id: str, snapshot: Snapshot) -> Snapshot:
+    """Gives the shard that has the source, or the home shard if none has."""
+    parts = parts_of(snapshot)
+    return next((part for part in parts if source_id in part.sources), parts[HOME_SHARD])
+
+
+class _Joined:
+    """Has the members of Snapshot that make sense over several shards. Any other raises."""
+
+    def __init__(self, parts: Sequence[Snapshot]) -> None:
+        self.parts, home = parts, parts[HOME_SHARD]
+        self.meta, self.model, self.embedding_width = home.meta, home.model, home.embedding_width
+        self.banks, self.queries, self.guide_file = home.banks, home.queries, home.guide_file
+        self.sources = ChainMap(*(part.sources for part in parts))
+        self.shots_by_source = _Sums([part.shots_by_source for part in parts])
+        self.shots = sum(part.shots for part in parts)
+        self.newest_micros = max(part.newest_micros for part in parts)
+        self.damaged = {name: cause for part in parts for name, cause in part.damaged.items()}
+        self.derived: dict[object, Any] = {}
+        self.sealed = SimpleNamespace(
+            shots_set_aside=sum(part.sealed.shots_set_aside for part in parts),
+            unmigrated=[name for part in parts for name in part.sealed.unmigrated],
+            derived={},
+        )
+
+    @cached_property
+    def ranges(self) -> Mapping[str, Range]:
+        ranges: dict[str, Range] = {}
+        for part in self.parts:
+            for key in part.ranges.keys() & self.banks.keys():
+                ranges[key] = part.ranges[key] | ranges.get(key)
+        return dict(sorted(ranges.items()))
+
+    @cached_property
+    def shots_by_bank(self) -> Mapping[str, int]:
+        sums = _Sums([part.shots_by_bank for part in self.parts])
+        return {key: sums[key] for key in self.ranges if self.shots}
+
+    @cached_property
+    def segments(self) -> Sequence[Segment]:
+        return [segment for part in self.parts for segment in part.segments]
+
+    @cached_property
+    def every_shot(self) -> Mapping[Segment, Bools | None]:
+        return {segment: kept for part in self.parts for segment, kept in part.every_shot.items()}
+
+    def locate(self, key: ShotKey) -> Place | None:
+        return next(filter(None, (part.locate(key) for part in self.parts)), None)
+
+    def segments_of(self, source_id: str) -> list[Segment]:
+        return [segment for part in self.parts for segment in part.segments_of(source_id)]
+
+    def find(self, shot: ShotRef) -> Place:
+        places, refusals = [], []
+        for part in self.parts:
+            try:
+                places.append(part.find(shot))
+            except NotFoundError as error:
+                refusals.append(error)
+        if len(places) > 1:
+            raise BadInputError(f"{len(places)} sources have a shot {shot.shot_id!r}")
+        if not places:
+            raise refusals[0]
+        return places[0]
+
+    def is_complete(self, source: Source) -> bool:
+        return any(part.is_complete(source) for part in self.parts)
+
+
+class _Sums:
+    def __init__(self, parts: Sequence[Mapping[str, int]]) -> None:
+        self._parts = parts
+
+    def __getitem__(self, key: str) -> int:
+        return sum(part.get(key, 0) for part in self._parts)

@@ -35,7 +35,7 @@ def test_saving_and_listing_give_the_reading(index):
     other, saved = save(index, "b", "Tiger Woods without a dog")
     assert (other.interpretation, saved.interpretation) == ("", '"Tiger Woods" and not dog')
     assert ["faces are not identified" in note for note in saved.notes] == [True]
-    listed = list_readings(index.snapshot(), engine(index).planner, index.snapshot()).queries
+    listed = list_readings(index.snapshot(), engine(index).planner).queries
     assert [query.interpretation for query in listed] == ["dog and not cat", saved.interpretation]
 
 
@@ -51,6 +51,6 @@ def test_a_stored_query_that_is_now_refused_says_so(index):
     with index.edit() as edit:
         old = SavedQuery(name="old", search=search_request("dog today"))
         edit.put("query", "old", old.SerializeToString())
-    (listed,) = list_readings(index.snapshot(), engine(index).planner, index.snapshot()).queries
+    (listed,) = list_readings(index.snapshot(), engine(index).planner).queries
     assert not listed.interpretation
     assert listed.notes[0].startswith("it raises no alerts: give the time as a filter")

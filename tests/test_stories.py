@@ -288,8 +288,8 @@ def test_a_round_that_was_never_stored_keeps_nothing_quiet(desk, monkeypatch):
     alerter = Alerter(desk.api.index, desk.api.alerts, StandingQueries(desk.api.engine.planner))
     decide = alerter._triage.decide
 
-    def fail(*arguments):
-        decide(*arguments)
+    def fail(*arguments, **named):
+        decide(*arguments, **named)
         raise RetryError("the log is out of reach")
 
     with monkeypatch.context() as patch, pytest.raises(RetryError):

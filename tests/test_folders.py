@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pillow_heif
 import pytest
 from clips import picture
 from PIL import Image
@@ -33,6 +34,7 @@ def saved(image, form, **options):
 def test_a_heic_picture_is_read_upright_and_a_cut_one_is_refused():
     (sideways := Image.Exif())[274] = 6
     image = Image.fromarray(picture("red", 1, (192, 128)))
+    pillow_heif.register_heif_opener()
     heic = saved(image, "HEIF", exif=sideways.tobytes(), quality=90, tile_size=64)
     wanted = read_picture(saved(image.rotate(-90, expand=True), "PNG"))
     assert np.abs(read_picture(heic).astype(int) - wanted).mean() < 3

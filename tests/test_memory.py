@@ -13,6 +13,7 @@ from unittest.mock import Mock
 
 import grpc
 import numpy as np
+import pillow_heif
 import pytest
 from google.protobuf import json_format
 from numbered import full_pass, numbered
@@ -262,6 +263,7 @@ def status(name):
     return 1024 * int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 pictures.Image.init()
+pictures._register_heif()
 pictures.reserve = lambda size, *_: print(size)
 content, before = sys.stdin.buffer.read(), status("VmRSS")
 pictures.read_picture(content)
@@ -283,6 +285,7 @@ print(status("VmHWM") - before)
     ],
 )
 def test_a_picture_takes_no_more_than_it_reserves(form, mode, options):
+    pillow_heif.register_heif_opener()
     (exif := Image.Exif())[274] = 6
     content = picture_file(Image.new(mode, (3000, 2000)), form, exif=exif, **options)
     output = subprocess.check_output([sys.executable, "-c", MEASURE], input=content)

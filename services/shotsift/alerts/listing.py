@@ -12,6 +12,7 @@ from shotsift.alerts.matches import seconds_of
 from shotsift.alerts.story_index import Story, StoryIndex
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import MAX_STORIES_A_PAGE
+from shotsift.core.times import check_period
 from shotsift.v1 import query_pb2 as pb
 
 _DEFAULT_LIMIT = 24
@@ -53,8 +54,7 @@ def _passing(
     are_false = [request.is_false] if request.HasField("is_false") else [False, True]
     since = request.since.ToMicroseconds() / 1e6 if request.HasField("since") else -math.inf
     until = request.until.ToMicroseconds() / 1e6 if request.HasField("until") else math.inf
-    if since >= until:
-        raise BadInputError("since must be earlier than until")
+    check_period(since, until)
     filters = [index.judged(*are_false)]
     if query_ids:
         filters.append(index.of_queries(query_ids))

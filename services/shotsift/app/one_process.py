@@ -16,6 +16,8 @@ from shotsift.app.stages import (
     text_stage,
     text_threads,
 )
+from shotsift.app.storage import shards_of
+from shotsift.banks.applying import backfill_shards
 from shotsift.banks.backfill import Backfill, RunServices
 from shotsift.bus.memory import MemoryTopic
 from shotsift.bus.shared import SharedProducer
@@ -150,15 +152,22 @@ class LocalServices:
         return report
 
 
-def make_backfill(
+def apply_bank(
+    bank: Bank,
     settings: PipelineSettings,
-    index: Index,
+    home: Index,
     progress: Callable[[int, int], None],
     warn: Callable[[str], None],
-) -> Backfill:
+) -> dict[str, int]:
+    """Scores every shard's shots on the bank, and counts those that it cannot reach."""
+
     def services_for(bank: Bank, cores: CoreBudget) -> RunServices:
         scorer = make_scorer(replace(settings, banks=(bank.name,)), cores)
         services = partial(LocalServices, settings, scorer, cores.threads, warn)
         return lambda intake, indexer, report: services().run(intake, indexer, lambda *_: report())
 
-    return Backfill(settings, index, services_for, progress, warn)
+    def backfill_of(index: Index, report: Callable[[], None]) -> Backfill:
+        return Backfill(settings, index, home.files, services_for, report, warn)
+
+    with closing(shards_of(settings, home)) as shards:
+        return backfill_shards(bank, shards, backfill_of, progress)

@@ -47,9 +47,9 @@ def make_service(
 ) -> QueryService:
     # What these three import is slow to load.
     def backfill(written: Index) -> Callable[[Bank], object]:
-        from shotsift.app.one_process import make_backfill
+        from shotsift.app.one_process import apply_bank
 
-        return make_backfill(settings, written, lambda done, total: None, lambda _: None).apply
+        return lambda bank: apply_bank(bank, settings, written, lambda *_: None, lambda _: None)
 
     def forget(name: str, written: Index) -> None:
         from shotsift.banks import training

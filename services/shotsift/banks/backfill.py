@@ -10,7 +10,7 @@ import numpy as np
 
 from shotsift.banks.from_codes import CodeScorer
 from shotsift.bus.shared import SharedProducer
-from shotsift.concepts.methods import TRAINED, ZERO_SHOT, is_derived, kind_of
+from shotsift.concepts.methods import ZERO_SHOT, is_derived, kind_of
 from shotsift.concepts.vectors import read_vectors
 from shotsift.config.groups import PipelineSettings
 from shotsift.core.arrays import Rows
@@ -29,6 +29,7 @@ from shotsift.segmenter.messages import Sampling, send_shot
 from shotsift.segmenter.planning import Job
 from shotsift.segmenter.service import Segmenter
 from shotsift.segmenter.spans import Span
+from shotsift.storage.file_store import FileStore
 from shotsift.v1.pipeline_pb2 import Registration, ShotFrames, ShotScores
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 
@@ -41,53 +42,43 @@ _SCORES_AT_ONCE = 2**19
 
 
 class Backfill:
-    """It can run beside the services, and can be stopped and run again."""
+    """Scores one shard. It can run beside the services, and can be stopped and run again."""
 
     def __init__(
         self,
         settings: PipelineSettings,
         index: Index,
+        footage: FileStore,
         services_for: Callable[[Bank, CoreBudget], RunServices],
-        progress: Callable[[int, int], None],
+        report: Callable[[], None],
         warn: Callable[[str], None],
     ) -> None:
         self._settings = settings
         self._index = index
         self._indexer = Indexer(index, segment_shots=settings.segment_shots)
         self._services_for = services_for
-        self._progress = progress
+        self._report = report
+        self._footage = footage
         self._warn = warn
 
     def apply(self, bank: Bank) -> dict[str, int]:
         """Scores the shots that lack the bank. Counts those it cannot reach, by file or channel."""
         key = bank_key(bank)
         if is_derived(bank):
-            self._indexer.derive(key, partial(self._report, key))
+            self._indexer.derive(key, self._report)
         self._extract(bank)
         if kind_of(bank) == ZERO_SHOT and not is_derived(bank):
             self._score_from_codes(bank)
-        self._report(key)
+        self._report()
         snapshot = self._index.snapshot()
         unreached: dict[str, int] = defaultdict(int)
         for source_id, numbers in _lacking(snapshot, key).items():
             source = snapshot.sources[source_id]
             unreached[source.channel if source.address else shown_place(source)] += len(numbers)
-
-        def is_superseded(old: Bank) -> bool:
-            """An earlier version of the bank is kept while it covers shots that this one lacks."""
-            gains = (s.lacks_scores(key) > s.lacks_scores(bank_key(old)) for s in snapshot.segments)
-            is_earlier = old.name == bank.name and bank_key(old) != key
-            return is_earlier and (kind_of(old) == TRAINED or not any(map(np.any, gains)))
-
-        self._indexer.drop_banks(is_superseded)
         if self._settings.redis:
             # These scores did not come through Kafka, so a rebuild cannot replay them.
             self._indexer.checkpoint()
         return dict(unreached)
-
-    def _report(self, key: str) -> None:
-        snapshot = self._index.snapshot()
-        self._progress(snapshot.shots_by_bank.get(key, 0), snapshot.shots)
 
     def _extract(self, bank: Bank) -> None:
         key, cores = bank_key(bank), CoreBudget(self._settings.threads)
@@ -103,7 +94,7 @@ class Backfill:
             if lacking:
                 tried = lacking
                 intake = partial(self._send_frames, self._index.snapshot().sources, lacking, cores)
-                run_services(intake, self._indexer, partial(self._report, key))
+                run_services(intake, self._indexer, self._report)
 
     def _score_from_codes(self, bank: Bank) -> None:
         """Scores the shots that are left. It holds no lock meanwhile, and stores as it goes."""
@@ -141,7 +132,7 @@ class Backfill:
                 if messages := self._index.read(partial(read, shots)):
                     self._indexer.store(messages)
                     scored += len(messages)
-                    self._report(key)
+                    self._report()
         if scored:
             self._warn(
                 f"shots scored from stored codes, as their pictures are gone or changed: {scored:,}"
@@ -154,7 +145,7 @@ class Backfill:
         cores: CoreBudget,
         output: SharedProducer,
     ) -> None:
-        kept = KeptFrames(self._index.files)
+        kept = KeptFrames(self._footage)
         sampling = Sampling(self._settings.all_frames, self._settings.max_shot_seconds)
         for source_id in lacking.keys() & sources.keys():
             source, spans = _without_locations(sources[source_id]), []

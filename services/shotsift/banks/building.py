@@ -35,10 +35,10 @@ def list_bank(name: str, concepts: Sequence[Concept]) -> Bank:
 
 
 def classifier_bank(
-    name: str, network_name: str, weights: Path | None, labels: Path | None
+    name: str, network_name: str, weights: Path | None, labels: Path | None, warn: lists.Warn
 ) -> tuple[Bank, ArrayDict]:
     """Returns the bank and the network's weights, which are stored for extractors to load."""
-    concepts = lists.read_labels(labels) if labels else []
+    concepts = lists.read_labels(labels, warn) if labels else []
     if weights and not labels:
         raise BadInputError("a file of weights needs its --labels")
     from shotsift.models import networks

@@ -2,10 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from shotsift.api.status import describe
-from shotsift.app.storage import open_index
+from shotsift.app.storage import open_index, shards_of
 from shotsift.banks import building
 from shotsift.cli.options import INDEX, SCORING, WRITING, add_file, add_settings
 from shotsift.cli.reporter import progress_bar
@@ -87,12 +88,12 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
 
 
 def apply(bank: Bank, index: Index, settings: PipelineSettings) -> int:
-    from shotsift.app.one_process import make_backfill
+    from shotsift.app.one_process import apply_bank
 
     with progress_bar("shots") as show:
-        backfill = make_backfill(settings, index, show, lambda message: say(f"warning: {message}"))
-        unreached = backfill.apply(bank)
-    scored = index.snapshot().shots_by_bank.get(bank_key(bank), 0)
+        unreached = apply_bank(bank, settings, index, show, lambda text: say(f"warning: {text}"))
+    with closing(shards_of(settings, index)) as shards:
+        scored = sum(each.shots_by_bank.get(bank_key(bank), 0) for each in shards.snapshots())
     say(f"{bank.name}: concepts: {len(bank.concepts):,}, shots scored: {scored:,}")
     for place, shots in list(unreached.items())[:_PLACES_SHOWN]:
         say(f"warning: {place}: shots that could not be reached: {shots:,}")
@@ -127,16 +128,18 @@ def _make(arguments: Namespace) -> tuple[Bank, ArrayDict]:
         if arguments.kind or arguments.with_imagenet:
             raise BadInputError("--kind and --with-imagenet are for a list, not a network")
         return building.classifier_bank(
-            name, arguments.network, arguments.weights_file, arguments.labels
+            name, arguments.network, arguments.weights_file, arguments.labels, _note
         )
     if arguments.weights_file or arguments.labels:
         raise BadInputError("--weights-file and --labels go with --network")
-    concepts = lists.read_list(
-        arguments.list, _METHODS.get(arguments.kind), lambda message: say(f"note: {message}")
-    )
+    concepts = lists.read_list(arguments.list, _METHODS.get(arguments.kind), _note)
     if arguments.with_imagenet:
         concepts = lists.with_imagenet(concepts)
     return building.list_bank(name, concepts), {}
+
+
+def _note(message: str) -> None:
+    say(f"note: {message}")
 
 
 def _embedded(settings: ModelSettings, bank: Bank) -> ArrayDict:

@@ -10,7 +10,7 @@ from shotsift.cli.options import INDEX, SERVER, add_json, add_settings, add_time
 from shotsift.cli.text import clock, say
 from shotsift.client.browse_requests import listing_pages
 from shotsift.client.browsing import ListedChannel, ListedDay, ListedFile
-from shotsift.client.plain import to_json
+from shotsift.client.plain import lacking, to_json
 from shotsift.config.settings import Settings
 from shotsift.v1 import query_pb2 as pb
 
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    rows, is_empty = [], True
+    rows, is_empty, notes = [], True, dict[str, None]()
     with open_api(settings) as api:
         for page in listing_pages(
             api,
@@ -55,15 +55,16 @@ def run(arguments: Namespace, settings: Settings) -> int:
             since=arguments.since,
             until=arguments.until,
         ):
+            notes |= dict.fromkeys(page.notes)
             for listed in _listed(page):
                 is_empty = False
                 if arguments.format == "json":
-                    print(to_json(listed))
+                    print(to_json(vars(listed) | lacking(page.missing_shards)))
                 else:
                     rows.append(_row(listed))
     print_fitted(_HEADERS[arguments.what], rows, optional=["length", "shots"])
-    if is_empty:
-        say(f"note: there are no such {arguments.what}")
+    for note in notes or [f"there are no such {arguments.what}"] * is_empty:
+        say(f"note: {note}")
     return 0
 
 

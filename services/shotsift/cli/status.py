@@ -18,7 +18,7 @@ from shotsift.cli.connection import connect
 from shotsift.cli.fitting import fitted_lines, terminal_width
 from shotsift.cli.hits import local_time
 from shotsift.cli.options import INDEX, KAFKA, SERVER, add_json, add_settings
-from shotsift.cli.text import clock, printable
+from shotsift.cli.text import clock, printable, say
 from shotsift.config.settings import Settings
 from shotsift.core.errors import RetryError
 from shotsift.core.records import KIND_NAMES
@@ -53,7 +53,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
             with suppress(KeyboardInterrupt):
                 _watch_json(read) if arguments.format == "json" else _watch(read, place)
         elif arguments.format == "json":
-            print(json.dumps(read(), default=_plain))
+            print(json.dumps(status := read(), default=_plain))
         else:
             status = read()
             if is_brief and 0 < status.files <= _ROWS_SHOWN:
@@ -62,6 +62,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
             tables = _channels(status, most), _live(status), _sources(status), bank_lines(status)
             parts = _summary(status, place), *tables
             print("\n".join(line for part in parts for line in part))
+    for note in () if arguments.watch else status.notes:
+        say(f"note: {note}")
     return 0
 
 
@@ -118,6 +120,9 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Model:  {status.model or 'none yet'}",
         f"Shots:  {status.shots:,}",
     ]
+    if status.shards > 1:
+        missing = ", ".join(map(str, status.missing_shards))
+        lines.append(f"Shards: {status.shards}" + f"; missing: {missing}" * bool(missing))
     if status.files:
         partly = status.partly_indexed_files
         counts = f"{status.files:,}" + f", of which {partly:,} partly indexed" * bool(partly)

@@ -49,3 +49,8 @@ def _value(message: Message, field: Any) -> object:
         return value
     names = field.enum_type.values_by_number
     return [names[n].name for n in value] if field.is_repeated else names[value].name
+
+
+def lacking(missing_shards: Sequence[int]) -> dict[str, list[int]]:
+    """Gives what each line of JSON gains if its answer is not whole."""
+    return {"missing_shards": [*missing_shards]} if missing_shards else {}

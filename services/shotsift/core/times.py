@@ -56,3 +56,8 @@ def _parse(text: str, now: datetime) -> datetime:
         clock = re.sub(r"^(?=\d:)", "0", found[2] or "00:00")
         return datetime.combine(day, time.fromisoformat(clock))
     return datetime.fromisoformat(text)
+
+
+def check_period(since: float, until: float) -> None:
+    if since >= until:
+        raise BadInputError("since must be earlier than until")

@@ -8,6 +8,7 @@ import numpy as np
 
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.limits import AIR_SECONDS
+from shotsift.core.times import check_period
 from shotsift.index.guide import Guide, channel_key
 from shotsift.index.guide_edits import put_guide
 from shotsift.index.snapshot import Snapshot
@@ -54,8 +55,7 @@ def remove_guide(index: Index, request: pb.RemoveGuideRequest) -> pb.RemoveGuide
         raise BadInputError("name the channels whose titles to remove, or else ask for all")
     since = request.since.seconds if request.HasField("since") else AIR_SECONDS.start
     until = request.until.seconds if request.HasField("until") else AIR_SECONDS.stop
-    if since >= until:
-        raise BadInputError("since must be earlier than until")
+    check_period(since, until)
     with index.edit() as edit:
         guide, removed = guide_of(edit.before), 0
         if edit.before.guide_file.name in edit.before.damaged and request.channels:

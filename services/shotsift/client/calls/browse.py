@@ -30,6 +30,7 @@ from shotsift.client.requests import (
     transcript_request,
 )
 from shotsift.client.results import Hit, Transcript
+from shotsift.core.errors import ShardUnavailableError
 from shotsift.v1 import query_pb2 as pb
 
 
@@ -39,7 +40,7 @@ class BrowseCalls(Calls):
         return self.api.GetStatus(pb.GetStatusRequest(brief=brief))
 
     def channels(self, **options: Unpack[ListingOptions]) -> list[ListedChannel]:
-        pages = listing_pages(self.api, pb.LISTING_CHANNELS, **options)
+        pages = map(_whole, listing_pages(self.api, pb.LISTING_CHANNELS, **options))
         return [ListedChannel.of(channel) for page in pages for channel in page.channels]
 
     def days(
@@ -51,7 +52,7 @@ class BrowseCalls(Calls):
 
     def files(self, channel: str = "", **options: Unpack[ListingOptions]) -> Iterator[ListedFile]:
         """Yields each airing of each file, by path."""
-        pages = listing_pages(self.api, pb.LISTING_FILES, channel, **options)
+        pages = map(_whole, listing_pages(self.api, pb.LISTING_FILES, channel, **options))
         return (ListedFile.of(file) for page in pages for file in page.files)
 
     def timeline(self, source: Browsed = None, **options: Unpack[TimelineOptions]) -> Timeline:
@@ -84,3 +85,10 @@ class BrowseCalls(Calls):
         """Gives the stored text of a hit's source, of a file at the server, or of a `channel`."""
         request = transcript_request(source, **options)
         return Transcript.from_responses(self.api.GetTranscript(request))
+
+
+def _whole(page: pb.ListSourcesResponse) -> pb.ListSourcesResponse:
+    """A plain list has no place to say what it lacks."""
+    if page.missing_shards:
+        raise ShardUnavailableError(page.missing_shards, "the list would not be whole")
+    return page

@@ -40,6 +40,11 @@ function showDown(asked, cause) {
   say(isSignedOut() ? "" : text, $("#down"));
 }
 
+function lacking({ missing_shards: { length }, shards }) {
+  if (!length) return "";
+  return `${length} of the index's ${shards} shards cannot be reached. Searches, lists and counts leave out their channels until another replica takes them over.`;
+}
+
 async function follow() {
   for (;;) {
     const asked = new Date();
@@ -51,6 +56,7 @@ async function follow() {
       const took = new Date() - asked;
       if (took < PATIENCE_MILLISECONDS) pause = Math.max(pause, PAUSE_FACTOR * Math.min(took, PAUSE_MILLISECONDS));
       say("", $("#down"));
+      say(lacking(latest), $("#partial"));
       events.dispatchEvent(new Event("status"));
       setStale(null);
     } catch (error) {

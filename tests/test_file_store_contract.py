@@ -7,11 +7,11 @@ from feeds import in_background
 
 from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.storage.bucket_store import BucketStore
-from shotsift.storage.checksums import DamagedFileError, arrays_name, with_checksum
+from shotsift.storage.checksums import DamagedFileError, arrays_name, checksum, with_checksum
 from shotsift.storage.file_store import FolderStore, MissingFileError
 
 LARGE = bytes(range(256)) * 40_000
-A, B = arrays_name(LARGE), arrays_name(b"b")
+A, B = arrays_name(checksum(LARGE)), arrays_name(checksum(b"b"))
 CHECKPOINT = "checkpoints/000000000001"
 
 
@@ -32,7 +32,7 @@ def test_files_come_back_and_go_away(store):
     assert store.listing("segments") == {A: now, B: now}
 
     store.prune_cache(set())
-    store.delete([A, arrays_name(b"never")])
+    store.delete([A, arrays_name(checksum(b"never"))])
     assert store.local_path(B).exists()
     with pytest.raises(MissingFileError):
         store.local_path(A)
@@ -65,7 +65,7 @@ def test_a_damaged_download_is_not_cached(bucket, tmp_path):
     store.put(B, b"x")
     with pytest.raises(DamagedFileError, match="checksum"):
         store.local_path(B)
-    assert not [*tmp_path.iterdir()]
+    assert not [*tmp_path.glob("*/*")]
 
 
 def test_the_cache_keeps_only_files_in_use(bucket, tmp_path):

@@ -175,14 +175,15 @@ def test_one_column_never_mixes_methods(index, indexer):
 
 def test_a_failed_seal_leaves_the_index_whole(settings, index, indexer, monkeypatch):
     indexer.store([scored(n, (ANIMALS, [n, 0])) for n in (1, 2)])
-    write, written = FolderStore.put, []
+    write, written = FolderStore.add, []
 
-    def fill_the_disk(self, name, content):
+    def fill_the_disk(self, pieces):
         if written:
             raise ShotsiftError("No space left on device")
-        written.append(write(self, name, content))
+        written.append(write(self, pieces))
+        return written[-1]
 
-    monkeypatch.setattr(FolderStore, "put", fill_the_disk)
+    monkeypatch.setattr(FolderStore, "add", fill_the_disk)
     with pytest.raises(ShotsiftError, match="No space"):
         seal(index)
     assert scores_of(index, "cat") == {"a1": 0, "a2": 1}

@@ -194,7 +194,7 @@ def test_a_migration_can_be_killed_at_any_write(old, monkeypatch):
     for allowed in itertools.chain(range(12), itertools.cycle([9, 10, 11, 12])):
         with monkeypatch.context() as patch, suppress(Killed):
             writes = itertools.count(allowed, -1)
-            for name in "put", "delete":
+            for name in "put", "add", "delete":
                 patch.setattr(FolderStore, name, dying(getattr(FolderStore, name), writes))
             migrate(old.settings)
             break

@@ -1,21 +1,25 @@
 """Checksums of the blocks of a file's arrays, since a search reads too little to check it all."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from shotsift.core.arrays import Rows
-from shotsift.storage.checksums import DamagedFileError, checksum_in
+from shotsift.core.arrays import Bytes, Rows
+from shotsift.index.safetensors_format import header_of
+from shotsift.index.streams import AnyArray, pieces_of
+from shotsift.storage.checksums import DamagedFileError, Piece, checksum_in
 
-# The array that holds those of all the others, in the order of their names.
+# Holds those of all the other arrays, in the order of their names. It is the last in the file.
 _CHECKSUMS = "block_checksums"
 BLOCK_BYTES = 16_384
 # A shorter row of at least this is a block by itself, so a frame costs no read of its neighbours.
 _LEAST_ROW_BYTES = 1024
-_NONE = np.zeros(0, np.int64)
+_CHECKSUM_BYTES = 8
+_NONE = np.zeros(0, np.uint8)
 
 
 class BlockArray:
@@ -23,12 +27,12 @@ class BlockArray:
 
     __slots__ = ("_block_bytes", "_checksums", "_file", "_is_sound", "_row_bytes", "unchecked")
 
-    def __init__(self, unchecked: NDArray[Any], checksums: Rows = _NONE, file: str = "") -> None:
+    def __init__(self, unchecked: NDArray[Any], checksums: Bytes = _NONE, file: str = "") -> None:
         """Without checksums, every row passes."""
         self.unchecked = unchecked
         self._checksums, self._file = checksums, file
         self._row_bytes, self._block_bytes = unchecked.strides[0], _block_bytes(unchecked)
-        self._is_sound = bytearray(len(checksums))
+        self._is_sound = bytearray(len(checksums) // _CHECKSUM_BYTES)
 
     def whole(self) -> NDArray[Any]:
         self.check(0, len(self.unchecked))
@@ -54,48 +58,66 @@ class BlockArray:
                 blocks = blocks[np.diff(blocks, prepend=-1) != 0]  # Neighbours share a block.
             self._check_blocks(blocks.tolist())
 
+    def columns(self, places: Rows) -> Bytes:
+        """Gives these columns of a matrix of bytes, and checks only the blocks that have them."""
+        near = np.unique(places // _LEAST_ROW_BYTES) * _LEAST_ROW_BYTES
+        ends = np.append(near, np.minimum(near + _LEAST_ROW_BYTES, self._row_bytes) - 1)
+        rows = self._row_bytes * np.arange(len(self.unchecked))
+        if 0 in self._is_sound:
+            self._check_blocks(np.unique((rows[:, None] + ends) // self._block_bytes).tolist())
+        return self.unchecked.take(places, axis=1)
+
     def _check_blocks(self, blocks: Iterable[int]) -> None:
-        is_sound, expected = self._is_sound, self._checksums.data.cast("B").cast("q")
+        is_sound, expected = self._is_sound, self._checksums.data.cast("q")
         blocks = [block for block in blocks if not is_sound[block]]
-        if _checksums(self.unchecked, blocks) != [expected[block] for block in blocks]:
+        found = _checksums(self.unchecked.data.cast("B"), self.unchecked, blocks)
+        if found != [expected[block] for block in blocks]:
             raise DamagedFileError(self._file, "a block's checksum does not match")
         for block in blocks:
             is_sound[block] = 1
 
 
-def with_block_checksums(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    ordered = (np.ascontiguousarray(arrays[name]) for name in sorted(arrays))
-    found = [
-        checksum
-        for array in ordered
-        if array.size
-        for checksum in _checksums(array, range(_block_count(array)))
-    ]
-    return {**arrays, _CHECKSUMS: np.array(found, np.int64)}
+def serialize_blocks(arrays: Mapping[str, AnyArray]) -> Iterator[Piece]:
+    """Gives a file of these arrays and their blocks' checksums, a piece at a time."""
+    # The widest types first, so that every array is aligned.
+    names = sorted(arrays, key=lambda name: (-arrays[name].dtype.itemsize, name))
+    room = np.empty(_CHECKSUM_BYTES * sum(map(_block_count, arrays.values())), np.uint8)
+    yield header_of({name: arrays[name] for name in names} | {_CHECKSUMS: room})
+    found: dict[str, list[int]] = {name: [] for name in sorted(arrays)}
+    for name in names:
+        array, left = arrays[name], b""
+        for piece in pieces_of(array):
+            yield (content := piece.tobytes())
+            left += content
+            whole = len(left) // _block_bytes(array)
+            found[name] += _checksums(memoryview(left), array, range(whole))
+            left = left[whole * _block_bytes(array) :]
+        found[name] += _checksums(memoryview(left), array, [0] if left else [])
+    yield np.array([*chain.from_iterable(found.values())], "<i8").tobytes()
 
 
 def block_arrays(arrays: Mapping[str, NDArray[Any]], file: str) -> dict[str, BlockArray]:
     """Gives each of a file's arrays its checksums. Raises KeyError or ValueError if any lack."""
-    checksums = arrays[_CHECKSUMS] if checksum_in(file) else _NONE
+    checksums = arrays[_CHECKSUMS].view(np.uint8) if checksum_in(file) else _NONE
     found, start = {}, 0
     for name in sorted(arrays.keys() - {_CHECKSUMS}):
-        stop = start + _block_count(arrays[name])
+        stop = start + _CHECKSUM_BYTES * _block_count(arrays[name])
         found[name], start = BlockArray(arrays[name], checksums[start:stop], file), stop
     if checksum_in(file) and start != len(checksums):
         raise ValueError
     return found
 
 
-def _block_bytes(array: NDArray[Any]) -> int:
+def _block_bytes(array: AnyArray) -> int:
     row_bytes = array.nbytes // max(len(array), 1)
     return row_bytes if _LEAST_ROW_BYTES <= row_bytes < BLOCK_BYTES else BLOCK_BYTES
 
 
-def _block_count(array: NDArray[Any]) -> int:
+def _block_count(array: AnyArray) -> int:
     return -(-array.nbytes // _block_bytes(array))
 
 
-def _checksums(array: NDArray[Any], blocks: Iterable[int]) -> list[int]:
+def _checksums(content: memoryview, array: AnyArray, blocks: Iterable[int]) -> list[int]:
     """Gives each block's checksum. The seed covers the array's type, which is in the header."""
-    content, size, seed = array.data.cast("B"), _block_bytes(array), ord(array.dtype.kind)
+    size, seed = _block_bytes(array), ord(array.dtype.kind)
     return [xxh3_64_intdigest(content[at * size : (at + 1) * size], seed) >> 1 for at in blocks]

@@ -1,5 +1,6 @@
 """Immutable files of named arrays, which sealed segments are made of."""
 
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
@@ -8,14 +9,15 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, deserialize
 from safetensors.numpy import save
 
-from shotsift.index.blocks import BlockArray, block_arrays, with_block_checksums
+from shotsift.index.blocks import BlockArray, block_arrays, serialize_blocks
 from shotsift.index.mapping import map_file
-from shotsift.index.safetensors_format import serialize_arrays, view_arrays
-from shotsift.storage.checksums import DamagedFileError, arrays_name, checked, checksum_in
-from shotsift.storage.file_store import FileStore, MissingFileError, read_error
+from shotsift.index.safetensors_format import view_arrays
+from shotsift.storage.checksums import DamagedFileError, checksum_in
+from shotsift.storage.file_store import FileStore, MissingFileError, pieces_at, read_error
 from shotsift.storage.layout import SEGMENTS_FOLDER
 
-ArrayDict = dict[str, NDArray[Any]]
+# The arrays of a file that is to be written. A large one may be a `LazyArray`.
+ArrayDict = dict[str, Any]
 
 _GARBLED = "it is cut short, or its header is garbled"
 
@@ -36,7 +38,7 @@ class MappedArrays:
         self._store = store
         self.name = name
         self._arrays: Mapping[str, BlockArray] | None = None
-        self._checked: ArrayDict = {}
+        self._checked: dict[str, NDArray[Any]] = {}
         self._path, self._stamp = Path(), (0, 0, 0)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -100,10 +102,7 @@ def checked_path(store: FileStore, name: str) -> Path:
         stem = name.partition(".")[0] + "-"
         name = next((n for n in store.listing(SEGMENTS_FOLDER) if n.startswith(stem)), name)
         path = store.local_path(name)
-    try:
-        checked(name, path.read_bytes())
-    except OSError as error:
-        raise read_error(name, path, error) from error
+    deque(pieces_at(name, path), 0)
     return path
 
 
@@ -118,8 +117,19 @@ def read_checked(store: FileStore, name: str) -> bytes:
     return content
 
 
+def check_file(store: FileStore, name: str) -> None:
+    """Checks a file of arrays as `read_checked` does, in little memory."""
+    if checksum_in(name):
+        deque(store.pieces(name), 0)
+    else:
+        read_checked(store, name)
+
+
+def copy_file(source: FileStore, target: FileStore, name: str) -> None:
+    """Copies a file of arrays in little memory. A damaged one leaves no copy."""
+    target.put(name, source.pieces(name) if checksum_in(name) else read_checked(source, name))
+
+
 def write_arrays(store: FileStore, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
     """Makes a new file durable, and returns its name."""
-    content = save(arrays) if is_read_whole else serialize_arrays(with_block_checksums(arrays))
-    store.put(name := arrays_name(content), content)
-    return name
+    return store.add([save(arrays)] if is_read_whole else serialize_blocks(arrays))

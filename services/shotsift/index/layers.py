@@ -11,10 +11,13 @@ from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
 from shotsift.index.blocks import BlockArray
 from shotsift.index.files import ArrayDict, Arrays, MappedArrays, in_blocks
 from shotsift.index.records import EMBEDDINGS, Range, is_bank
+from shotsift.index.streams import pieces_of
 from shotsift.index.strings import Strings, pack_strings
 
 TOP_CODE = 255
 _BLOCK_FRAMES = 256
+# One shot in so many, or fewer, are few.
+_FEW = 8
 CODE_FRACTIONS = np.arange(TOP_CODE + 1) / TOP_CODE
 
 # Some of a table's or a layer's shots, or with EVERY all of them.
@@ -55,16 +58,21 @@ def pack_embeddings(rows: Rows, vectors: NDArray[np.int16], counts: Rows) -> Arr
 def pack_scores(rows: Rows, scores: Floats) -> ArrayDict:
     """Packs scores of shape (concepts, rows) as a layer file's arrays."""
     own = Range.of(scores.T)
-    span = own.maximum.astype(np.float64) - own.minimum
-    steps = scores - own.minimum[:, None].astype(np.float64)
-    steps *= (TOP_CODE / np.where(span, span, 1))[:, None]
     return {
         "rows": rows,
         "minimum": own.minimum,
         "maximum": own.maximum,
         "total": own.total,
-        "codes": np.rint(steps, out=steps).astype(np.uint8, order="C"),
+        "codes": codes_of(scores, own.minimum, own.maximum),
     }
+
+
+def codes_of(scores: Floats | Doubles, minimum: Floats, maximum: Floats) -> Bytes:
+    """Rounds scores (concepts, shots) to the nearest of the levels between each concept's ends."""
+    span = maximum.astype(np.float64) - minimum
+    steps = scores - minimum[:, None].astype(np.float64)
+    steps *= (TOP_CODE / np.where(span, span, 1))[:, None]
+    return np.rint(steps, out=steps).clip(0, TOP_CODE, out=steps).astype(np.uint8, order="C")
 
 
 class RawScores:
@@ -156,23 +164,47 @@ class SealedScores(_PackedLayer):
     def range(self, places: Places) -> Range:
         low, high = self.arrays["minimum"], self.arrays["maximum"]
         if isinstance(places, slice):
+            if "least" in self.arrays:  # The shots at the ends of its scale may be gone.
+                low, high = self.arrays["least"], self.arrays["greatest"]
             return Range(low, high, self.arrays["total"], self.size)
-        codes = self.arrays["codes"].take(places, axis=1)
-        least, most, mean = (
-            between(low, high, some / TOP_CODE)
-            for some in (codes.min(1), codes.max(1), codes.sum(1, np.uint32) / len(places))
-        )
-        # Rounded inwards, so that the best and worst shots still score exactly 1 and 0.
-        minimum, maximum = least.astype("<f4"), most.astype("<f4")
-        np.nextafter(minimum, np.float32(np.inf), out=minimum, where=minimum < least)
-        np.nextafter(maximum, np.float32(-np.inf), out=maximum, where=maximum > most)
-        return Range(minimum, maximum, mean * len(places), len(places))
+        pieces = (piece.take(places, axis=1) for piece in pieces_of(self.arrays["codes"]))
+        found = np.hstack([(c.min(1), c.max(1), c.sum(1, np.uint32) / len(places)) for c in pieces])
+        least, most, mean = between(low, high, found / TOP_CODE)
+        return Range(*_inwards(least, most), mean * len(places), len(places))
+
+    def range_without(self, gone: Rows) -> Range:
+        """Gives the range of the other shots, of which there must be some.
+
+        Where few are gone, it reads only their codes, and those of the concepts whose end they had.
+        """
+        kept = np.delete(np.arange(self.size), gone)
+        if not len(gone) or _FEW * len(gone) > self.size:
+            return self.range(kept if len(gone) else EVERY)
+        low, high, whole = self.arrays["minimum"], self.arrays["maximum"], self.range(EVERY)
+        codes = in_blocks(self.arrays, "codes").columns(gone)
+        found = np.array([codes.min(1), codes.max(1), codes.sum(1, np.uint32) / len(gone)])
+        least, most, mean = between(low, high, found / TOP_CODE)
+        minimum, maximum = whole.minimum.copy(), whole.maximum.copy()
+        had_an_end = (least <= minimum) | (most >= maximum)
+        for at in np.flatnonzero(had_an_end & (minimum < maximum)).tolist():
+            own = self.codes(at)[kept]
+            ends = self._levels(at)[[[own.min()], [own.max()]]]
+            minimum[at : at + 1], maximum[at : at + 1] = _inwards(*ends)
+        return Range(minimum, maximum, whole.total - mean * len(gone), len(kept))
 
     def values(self, places: Rows) -> list[Floats]:
         """Gives each of these shots' scores, as its codes give them."""
         low, high, codes = (self.arrays[name] for name in ("minimum", "maximum", "codes"))
         scores = between(low, high, CODE_FRACTIONS[codes[:, places].T])
         return list(scores.astype(np.float32, order="C"))
+
+
+def _inwards(least: Doubles, most: Doubles) -> tuple[Floats, Floats]:
+    """Rounds a range inwards, so that the best and worst shots still score exactly 1 and 0."""
+    minimum, maximum = least.astype("<f4"), most.astype("<f4")
+    np.nextafter(minimum, np.float32(np.inf), out=minimum, where=minimum < least)
+    np.nextafter(maximum, np.float32(-np.inf), out=maximum, where=maximum > most)
+    return minimum, maximum
 
 
 def _look_up(passes: Bools, codes: Bytes) -> Bools:
@@ -235,8 +267,8 @@ class Embeddings(_PackedLayer):
 
     def values(self, places: Rows) -> list[NDArray[np.int16]]:
         """Gives each of these shots' frames."""
-        frames = np.split(self.arrays["vectors"], self.arrays["starts"][1:])
-        return [frames[at] for at in places.tolist()]
+        frames, starts = self.frame_numbers(places)
+        return np.split(self._checked_at(frames)[frames], starts[1:])[: len(places)]
 
     def _checked_at(self, frames: Places) -> NDArray[np.int16]:
         """Gives all the vectors, of which only these may be read."""

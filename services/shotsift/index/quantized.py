@@ -3,11 +3,15 @@
 import itertools
 import threading
 import weakref
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from shotsift.core.arrays import Floats, Rows
 from shotsift.index.files import ArrayDict
-from shotsift.index.layers import EVERY, Embeddings
+from shotsift.index.layers import Embeddings
+from shotsift.index.streams import pieces_of
 
 # With fewer frames, reading them all is as quick.
 LEAST_FRAMES = 8192
@@ -54,18 +58,25 @@ _cache = _Cache()
 
 def quantize(layer: Embeddings) -> ArrayDict:
     """Builds the faiss index as arrays for the layer's file. A small layer gets none."""
-    count, width = layer.vectors.unchecked.shape
+    vectors, lengths = layer.arrays["vectors"], layer.arrays["lengths"]
+    count, width = vectors.shape
     if count < LEAST_FRAMES or width % _DIMENSIONS_A_CODE:
         return {}
     import faiss
 
-    frames = layer.frames(EVERY)[0]
-    centre = frames.mean(axis=0)
-    frames -= centre
+    def frames() -> Iterator[tuple[int, Floats]]:
+        end = 0
+        for piece in pieces_of(vectors):
+            yield (start := end), piece / lengths[start : (end := end + len(piece)), None]
+
+    step = count // min(count, _TRAINING_FRAMES)
+    sample = np.concatenate([some[-start % step :: step].copy() for start, some in frames()])
+    centre = sample.mean(axis=0)
     index = faiss.IndexPQFastScan(width, width // _DIMENSIONS_A_CODE, 4, faiss.METRIC_INNER_PRODUCT)
     index.pq.cp.niter = 8
-    index.train(frames[:: count // min(count, _TRAINING_FRAMES)])
-    index.add(frames)
+    index.train(sample - centre)
+    for _, some in frames():
+        index.add(some - centre)
     return {"centre": centre, "quantized": faiss.serialize_index(index)}
 
 

@@ -1,6 +1,6 @@
 """Reads and writes the safetensors format without the copies that its library makes.
 
-The library copies each array once to read it and twice to write it. Merged patch codes are 0.5 GB.
+The library copies each array once to read it and twice to write it. Merged patch codes are 2 GB.
 """
 
 import json
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Bytes
+from shotsift.index.streams import AnyArray
 
 _TYPES = {"U8": "u1"} | {
     f"{kind}{8 * n}": f"<{kind.lower()}{n}" for kind in "IF" for n in (2, 4, 8)
@@ -32,15 +33,13 @@ def view_arrays(content: Bytes) -> dict[str, NDArray[Any]]:
         raise ValueError("the header is garbled") from error
 
 
-def serialize_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    header, parts, end = {}, [], 0
-    # The widest types first, so that every array is aligned.
-    for name in sorted(arrays, key=lambda name: (-arrays[name].itemsize, name)):
-        array = np.ascontiguousarray(arrays[name])
+def header_of(arrays: Mapping[str, AnyArray]) -> bytes:
+    """Gives the start of a file in which these arrays follow in this order."""
+    header, end = {}, 0
+    for name, array in arrays.items():
         span = [end, end := end + array.nbytes]
         kind = _TYPE_NAMES[array.dtype]
         header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": span}
-        parts.append(array.data)
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
-    return b"".join([len(text).to_bytes(8, "little"), text, *parts])
+    return len(text).to_bytes(8, "little") + text

@@ -5,6 +5,7 @@ across a cut is like any other. Only a phrase that leaves a run has to be read f
 To find those, the words at each *edge* of a run are indexed too, as in "^first second".
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -42,27 +43,42 @@ def has_word_index(layer: Arrays) -> bool:
 
 def pack_words(layer: Arrays, table: ShotTable, among: Bools | None = None) -> ArrayDict:
     """Builds the index of a layer of text, or of only some of the table's rows."""
-    lines, words, edges, keys = list[WordLine](), 0, list[tuple[int, ...]](), list[WordLine]()
+    postings, edges, keys = _Postings(), list[tuple[int, ...]](), list[WordLine]()
     for first_row, last_row, run, has_edges in _runs(layer, table, among):
         own = [(w, at) for x in run if not x.is_fragment for w, (at, _) in _words_and_firsts(x)]
         if own and has_edges:
-            edges.append((words, -1, own[0][1], first_row))
-            edges.append((words + len(own) - 1, 1, own[-1][1], last_row))
+            edges.append((len(postings.words), -1, own[0][1], first_row))
+            edges.append((len(postings.words) + len(own) - 1, 1, own[-1][1], last_row))
             keys += _edge_keys(own, first_row, last_row)
-        lines += run
-        words += sum(len(line.words) for line in run)
-    lines += keys
-    positions = positions_of(lines)
-    arrays, order = pack_postings(words_in(lines), positions, is_spelled=True)
-    shots = [(first, line.last) for line in lines for first, _ in line.firsts]
-    times = [*chain.from_iterable(line.times() for line in lines)]
+        postings.add(run)
+    postings.add(keys)
+    positions = _positions(postings.are_apart, postings.lengths)
+    arrays, order = pack_postings(postings.words, positions, is_spelled=True)
     runs = np.array(edges, np.int32).reshape(-1, 4)
     runs[:, 0] = positions[runs[:, 0]]
     return arrays | {
-        "shots": np.array(shots, np.int32).reshape(-1, 2).take(order, axis=0),
-        "times": np.array(times, np.float32).reshape(-1, 2).take(order, axis=0),
+        "shots": np.array(postings.shots, np.int32).reshape(-1, 2).take(order, axis=0),
+        "times": np.array(postings.times, np.float32).reshape(-1, 2).take(order, axis=0),
         "edges": runs,
     }
+
+
+class _Postings:
+    """Keeps what the index needs of each line, in a tenth of the memory that the lines take."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.shots, self.times = array("i"), array("f")
+        self.are_apart, self.lengths = array("b"), array("i")
+        self._spellings: dict[str, str] = {}
+
+    def add(self, lines: Sequence[WordLine]) -> None:
+        for line in lines:
+            self.words += map(self._spellings.setdefault, line.words, line.words)
+            self.shots.extend([row for first, _ in line.firsts for row in (first, line.last)])
+            self.times.extend(chain.from_iterable(line.times()))
+            self.are_apart.append(line.is_apart)
+            self.lengths.append(len(line.words))
 
 
 def words_in(lines: Sequence[WordLine]) -> list[str]:
@@ -71,8 +87,11 @@ def words_in(lines: Sequence[WordLine]) -> list[str]:
 
 def positions_of(lines: Sequence[WordLine]) -> Rows:
     """Gives the position of each of the lines' words. A phrase's positions rise by 1."""
-    breaks = np.cumsum([line.is_apart for line in lines], dtype=np.int64) * _BREAK
-    skipped = breaks.repeat([len(line.words) for line in lines])
+    return _positions([line.is_apart for line in lines], [len(line.words) for line in lines])
+
+
+def _positions(are_apart: Sequence[int], lengths: Sequence[int]) -> Rows:
+    skipped = (np.cumsum(are_apart, dtype=np.int64) * _BREAK).repeat(lengths)
     return skipped + np.arange(len(skipped))
 
 
@@ -164,6 +183,6 @@ class WordIndex:
         return in_blocks(self.arrays, name).rows(*span)
 
     def take(self, name: str, postings: Rows) -> NDArray[Any]:
-        array = in_blocks(self.arrays, name)
-        array.check_rows(postings)
-        return array.unchecked.take(postings, axis=0)
+        every = in_blocks(self.arrays, name)
+        every.check_rows(postings)
+        return every.unchecked.take(postings, axis=0)

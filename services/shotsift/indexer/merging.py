@@ -2,61 +2,39 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
-from shotsift.indexer.rewriting import kept_sound, rewrite
+from shotsift.index.store import Edit, Index
+from shotsift.indexer.rewriting import Write, kept_sound, rewrite
+from shotsift.indexer.tiers import next_merge
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.storage_pb2 import SegmentManifest
 
-# Of newly sealed segments, this many become one.
-FAN_IN = 16
-# Removed shots stay this long, so that one rewrite serves many removals.
-_KEEP_REMOVED_SECONDS = 86_400
-_MOST_SHOTS = 16_384
+__all__ = ["Write", "claim_merge", "merge", "next_merge", "replace_segments"]
+
 _CLAIM_SECONDS = 60
-
-# Writes a new file, and gives its name.
-Write = Callable[[ArrayDict], str]
-
-
-def next_merge(snapshot: Snapshot, segment_shots: int, *, is_urgent: bool = False) -> list[str]:
-    """Chooses a run of segments that fills a large one, or else the very small ones.
-
-    Failing that, it chooses one that is half removed, or was marked long ago or `is_urgent`.
-    """
-    tables = {name: segment.table for name, segment in sorted(snapshot.sealed.segments.items())}
-    sizes = {name: table.shots for name, table in tables.items()}
-    large, run = min(FAN_IN * segment_shots, _MOST_SHOTS), list[str]()
-    for name, size in sizes.items():
-        run = [*run, name] if 2 * size < large else []
-        if sum(map(sizes.__getitem__, run)) >= large:
-            return run
-    run = []
-    for name, size in sizes.items():
-        if 2 * size < segment_shots and sum(map(sizes.__getitem__, run)) < segment_shots:
-            run.append(name)
-    if len(run) > 1:
-        return run
-    for name, since in snapshot.sealed.marked.items():
-        # A mark from a clock that was ahead must not stay until that time comes.
-        is_old = abs(time.time() - since) >= _KEEP_REMOVED_SECONDS
-        if is_urgent or is_old or 2 * sizes[name] <= tables[name].size:
-            return [name]
-    return []
 
 
 def merge(index: Index, snapshot: Snapshot, names: Sequence[str]) -> bool:
     """Makes one segment of these. Returns False if one of them has changed meanwhile."""
+    manifests = [snapshot.sealed.manifests[name] for name in names]
     # Afresh, as an older mapping may be of a damaged copy that a repair has since replaced.
-    segments = (open_segment(snapshot.sealed.manifests[name], index.files) for name in names)
+    segments = (open_segment(manifest, index.files) for manifest in manifests)
     parts = [(segment, segment.listed(as_rows(segment.table.kept))) for segment in segments]
-    return replace_segments(index, snapshot, names, partial(rewrite, parts))
+    if len(names) > 1:
+        # Or else the next write of new shots would have to enlarge the reserve.
+        index.files.reserve(0, files_named(manifests))
+
+    def make(write: Write) -> SegmentManifest:
+        manifest = rewrite(parts, write)
+        manifest.merges = max(old.merges for old in manifests) + (len(names) > 1)
+        return manifest
+
+    return replace_segments(index, snapshot, names, make)
 
 
 def replace_segments(
@@ -67,8 +45,14 @@ def replace_segments(
     The files are written outside any transaction, so that new shots do not wait for them.
     """
     sealed, written = snapshot.sealed, list[str]()
+    claimed_at = time.monotonic()
 
     def write(arrays: ArrayDict) -> str:
+        nonlocal claimed_at
+        if time.monotonic() > claimed_at + _CLAIM_SECONDS / 4:
+            claimed_at = time.monotonic()
+            with index.edit() as edit:
+                _claim(edit)
         written.append(write_arrays(index.files, arrays))
         return written[-1]
 
@@ -101,5 +85,9 @@ def claim_merge(index: Index) -> bool:
         index.reserve_room()
         if 0 < float(index.catalog.get("claim/merge") or 0) - time.time() <= _CLAIM_SECONDS:
             return False
-        edit.put("claim", "merge", str(time.time() + _CLAIM_SECONDS).encode())
+        _claim(edit)
     return True
+
+
+def _claim(edit: Edit) -> None:
+    edit.put("claim", "merge", str(time.time() + _CLAIM_SECONDS).encode())

@@ -1,27 +1,27 @@
-"""Makes one segment from rows of others, array by array, to merge them or to leave shots out."""
+"""Makes one segment from rows of others, to merge them or to leave shots out.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence, Set
+The large arrays are copied a piece at a time, straight from the old files to the new ones.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shotsift.core.arrays import Rows
 from shotsift.index.files import ArrayDict
-from shotsift.index.layers import CODE_FRACTIONS, SealedScores, between, pack_layer, pack_scores
-from shotsift.index.records import is_bank
-from shotsift.index.segment import Layer, Segment
-from shotsift.index.table import gather_table
+from shotsift.index.gathering import Picks, gather_embeddings, gather_scores, gather_strings
+from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, is_bank
+from shotsift.index.segment import Segment
 from shotsift.indexer.sealing import write_files
 from shotsift.v1.storage_pb2 import SegmentManifest
 
-L = TypeVar("L")
-# A layer, some places in it, and the rows that those shots get.
-Share = tuple[L, Rows, Rows]
-
-_CONCEPTS_AT_ONCE = 64
+# Writes a new file, and gives its name.
+Write = Callable[[ArrayDict], str]
+# Sealed segments, each with some of its rows in rising order.
+Parts = Sequence[tuple[Segment, Rows]]
 
 
 @contextmanager
@@ -34,44 +34,53 @@ def kept_sound(files: Set[str], check: Callable[[str], object]) -> Iterator[None
         check(file)
 
 
-def rewrite(
-    parts: Sequence[tuple[Segment, Rows]], write: Callable[[ArrayDict], str]
-) -> SegmentManifest:
-    """Writes rows of sealed segments as a new one. Scores are rounded again, to its range."""
-    # Format 2 has no counts, and a segment may have lost its embeddings to damage.
-    counts = np.hstack([np.maximum(s.frame_counts, s.count_embeddings())[r] for s, r in parts])
-    sources, table, new_rows = gather_table([(s.table, rows) for s, rows in parts], counts)
-    shares: dict[str, list[Share[Any]]] = defaultdict(list)
-    for segment, rows in parts:
-        moved, new_rows = new_rows[: len(rows)], new_rows[len(rows) :]
-        for name, layer in segment.layers():
+def copy_sources(segment: Segment, source_ids: Iterable[str], write: Write) -> SegmentManifest:
+    """Writes these sources' shots as a new segment, with the same scores. It must have some."""
+    return rewrite([(segment, np.flatnonzero(segment.table.rows_of_sources(source_ids)))], write)
+
+
+def rewrite(parts: Parts, write: Write) -> SegmentManifest:
+    """Writes the rows as a new segment. Scores are rounded again only if there are several."""
+    sources, table, new_rows = _table(parts)
+    shares: dict[tuple[str, int], list[tuple[Any, Rows, Rows]]] = defaultdict(list)
+    for (segment, rows), moved in zip(parts, new_rows, strict=True):
+        for number, (name, layer) in enumerate(segment.layers()):
             among, places = segment.find(layer, rows)
             assert not isinstance(places, slice)
             if len(places):
-                shares[name].append((layer, places, moved[among]))
-    layers = (
-        (name, _joined_scores(some) if is_bank(name) else _joined(name, some))
-        for name, some in shares.items()
-    )
+                stays_apart = is_bank(name) and len(parts) == 1
+                shares[name, number if stays_apart else 0].append((layer, places, moved[among]))
+    layers = ((name, _layer(name, some)) for (name, _), some in shares.items())
     return write_files(sources, table, layers, write)
 
 
-def _joined(name: str, shares: Sequence[Share[Layer]]) -> ArrayDict:
-    shots: dict[int, NDArray[Any]] = {}
-    for layer, places, rows in shares:
-        shots.update(zip(rows.tolist(), layer.values(places), strict=True))
-    return pack_layer(name, np.array(sorted(shots)), [shots[row] for row in sorted(shots)])
+def _table(parts: Parts) -> tuple[dict[str, int], ArrayDict, list[Rows]]:
+    """Gives each source's count of shots, the table's arrays, and each part's new rows."""
+    ids = [source_id for segment, rows in parts for source_id in segment.table.source_ids(rows)]
+    ranks = {source_id: rank for rank, source_id in enumerate(sorted(set(ids)))}
+    numbers = np.concatenate([segment.table.numbers[rows] for segment, rows in parts])
+    order = np.lexsort((numbers, [*map(ranks.__getitem__, ids)]))
+    new_rows = np.split(
+        order.argsort(), np.cumsum([len(rows) for _, rows in parts[:-1]], dtype=int)
+    )
+    picks = Picks([(s.table.arrays, r, new) for (s, r), new in zip(parts, new_rows, strict=True)])
+    table: ArrayDict = {
+        name: picks.take([arrays[name] for arrays in picks.parts])
+        for name in ("numbers", "starts", "ends", "stored")
+    }
+    # Format 2 has no counts, and a segment may have lost its embeddings to damage.
+    counts = [np.maximum(s.frame_counts, s.count_embeddings()) for s, _ in parts]
+    table["frames"] = picks.take(counts)
+    table |= gather_strings(picks, "ids", is_lazy=False)
+    table |= gather_strings(picks, "thumbnails", is_lazy=True)
+    return dict(sorted(Counter(ids).items())), table, new_rows
 
 
-def _joined_scores(shares: Sequence[Share[SealedScores]]) -> ArrayDict:
-    rows, order = np.unique(np.concatenate([rows for _, _, rows in shares]), return_index=True)
-    blocks = []
-    for start in range(0, len(shares[0][0].arrays["codes"]), _CONCEPTS_AT_ONCE):
-        some, scores = slice(start, start + _CONCEPTS_AT_ONCE), []
-        for layer, places, _ in shares:
-            low, high = (layer.arrays[end][some, None] for end in ("minimum", "maximum"))
-            tables = between(low, high, CODE_FRACTIONS).astype(np.float32)
-            codes = layer.arrays["codes"][some].take(places, axis=1)
-            scores.append(tables.take(codes + 256 * np.arange(len(codes))[:, None]))
-        blocks.append(pack_scores(rows, np.concatenate(scores, axis=1).take(order, axis=1)))
-    return {name: np.concatenate([b[name] for b in blocks]) for name in blocks[0]} | {"rows": rows}
+def _layer(name: str, shares: Sequence[tuple[Any, Rows, Rows]]) -> ArrayDict:
+    if is_bank(name):
+        return gather_scores(Picks(shares))
+    if name == EMBEDDINGS:
+        return gather_embeddings(Picks(shares))
+    picks = Picks([(layer.arrays, places, rows) for layer, places, rows in shares])
+    is_lazy = name not in TEXT_LAYERS.values()  # Text is read again, for its word index.
+    return {"rows": picks.rows} | gather_strings(picks, "messages", is_lazy=is_lazy)

@@ -12,7 +12,8 @@ from obstore.store import S3Store
 
 from shotsift.core.errors import OutageError, ShotsiftError
 from shotsift.core.secrets import without_secrets
-from shotsift.storage.checksums import checked
+from shotsift.storage.cache import CacheLimit, mark_used
+from shotsift.storage.checksums import Piece, RunningChecksum, arrays_name, checked, checked_pieces
 from shotsift.storage.file_store import FolderStore, MissingFileError
 from shotsift.storage.layout import (
     CHECKPOINTS_FOLDER,
@@ -23,6 +24,8 @@ from shotsift.storage.layout import (
     is_ours,
 )
 
+# A request must end within 30 s, so a large file is fetched in parts.
+_RANGE_BYTES = 32 * 2**20
 _REFUSALS = (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError, FileNotFoundError)
 # These have a status of 400 to 409 too, but may not happen on the next try.
 _PASSING = re.compile(
@@ -34,9 +37,9 @@ _PASSING = re.compile(
 class BucketStore:
     """A FileStore in a bucket. The endpoint and the keys come from the usual AWS_* variables."""
 
-    def __init__(self, url: str, cache: FolderStore) -> None:
+    def __init__(self, url: str, cache: FolderStore, limit: CacheLimit | None = None) -> None:
         self._url = without_secrets(url)
-        self._cache = cache
+        self._cache, self._limit = cache, limit
         self._is_claimed = False
         try:
             self._bucket = S3Store.from_url(
@@ -45,23 +48,35 @@ class BucketStore:
         except (exceptions.BaseError, ValueError) as error:
             raise ShotsiftError(f"{self._url} is not an address like s3://bucket/folder") from error
 
-    def put(self, name: str, content: bytes) -> None:
-        self._claim()
-        with self._explained():
-            self._bucket.put(name, content)
+    def put(self, name: str, content: bytes | Iterable[Piece]) -> None:
+        if isinstance(content, bytes):
+            self._upload(name, content)
+        else:
+            with self._cache.spooled(name, content) as spool:
+                self._upload(name, spool)
+
+    def add(self, pieces: Iterable[Piece]) -> str:
+        running = RunningChecksum(pieces)
+        with self._cache.spooled(arrays_name(running.value()), running) as spool:
+            self._upload(name := arrays_name(running.value()), spool)
+        return name
 
     def local_path(self, name: str) -> Path:
         with suppress(MissingFileError):
-            return self._cache.local_path(name)
-        self._cache.put(name, self.read(name))
+            mark_used(path := self._cache.local_path(name))
+            return path
+        size = self._size_of(name)
+        if self._limit:
+            self._limit.make_room(size)
+        self._cache.put(name, checked_pieces(name, self._ranges(name, size)))
         return self._cache.local_path(name)
 
     def read(self, name: str) -> bytes:
-        with self._explained():
-            try:
-                return checked(name, bytes(self._bucket.get(name).bytes()))
-            except FileNotFoundError:
-                raise MissingFileError(name) from None
+        with self._reading(name):
+            return checked(name, bytes(self._bucket.get(name).bytes()))
+
+    def pieces(self, name: str) -> Iterator[Piece]:
+        return checked_pieces(name, self._ranges(name, self._size_of(name)))
 
     def listing(self, folder: str) -> dict[str, float]:
         with self._explained():
@@ -86,6 +101,12 @@ class BucketStore:
         copies = self._cache.listing(SEGMENTS_FOLDER).keys() - in_use
         self._cache.delete(name for name in copies if not name.endswith(PARTIAL))
 
+    def cache_turn(self) -> int:
+        return self._limit.turn() if self._limit else 0
+
+    def has_room_for(self, names: Iterable[str]) -> bool:
+        return True
+
     def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
         """A bucket does not fill up."""
 
@@ -94,6 +115,29 @@ class BucketStore:
 
     def is_low(self) -> bool:
         return False
+
+    def _upload(self, name: str, content: bytes | Path) -> None:
+        self._claim()
+        with self._explained():
+            self._bucket.put(name, content)
+
+    def _size_of(self, name: str) -> int:
+        with self._reading(name):
+            return self._bucket.head(name)["size"]
+
+    def _ranges(self, name: str, size: int) -> Iterator[Piece]:
+        for start in range(0, size, _RANGE_BYTES):
+            with self._reading(name):
+                part = self._bucket.get_range(name, start=start, end=start + _RANGE_BYTES)
+            yield memoryview(part)
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        with self._explained():
+            try:
+                yield
+            except FileNotFoundError:
+                raise MissingFileError(name) from None
 
     def _claim(self) -> None:
         """Refuses a prefix that holds other things and no index."""

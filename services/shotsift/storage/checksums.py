@@ -5,7 +5,7 @@ field or JSON key.
 """
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import xxhash
 
@@ -16,6 +16,9 @@ from shotsift.storage.layout import SEGMENTS_FOLDER
 _MESSAGE_MARK = b"\xf2\x7f\x10"
 _JSON_MARK = b'{"checksum":"'
 _DIGITS = 16
+
+# Part of a file that may be too large for memory.
+Piece = bytes | memoryview
 
 checksum: Callable[[bytes | memoryview], str] = xxhash.xxh3_64_hexdigest
 
@@ -31,9 +34,26 @@ class DamagedFileError(RetryError):
         return f"the index's file {self.name} is damaged: {self.cause}; run shotsift verify"
 
 
-def arrays_name(content: bytes) -> str:
-    """Returns a new name for a file of arrays with this content."""
-    return f"{SEGMENTS_FOLDER}/{uuid.uuid4().hex}-{checksum(content)}.safetensors"
+class RunningChecksum:
+    """Passes a file's pieces on, and works out its checksum meanwhile."""
+
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self._pieces, self._hash = pieces, xxhash.xxh3_64()
+        self.size = 0
+
+    def __iter__(self) -> Iterator[Piece]:
+        for piece in self._pieces:
+            self._hash.update(piece)
+            self.size += len(piece)
+            yield piece
+
+    def value(self) -> str:
+        return self._hash.hexdigest()
+
+
+def arrays_name(its_checksum: str) -> str:
+    """Returns a new name for a file of arrays."""
+    return f"{SEGMENTS_FOLDER}/{uuid.uuid4().hex}-{its_checksum}.safetensors"
 
 
 def checksum_in(name: str) -> str:
@@ -59,8 +79,18 @@ def checked(name: str, content: bytes) -> bytes:
         if rest[: len(mark)] == mark:
             expected = str(rest[len(mark) : len(mark) + _DIGITS], "latin-1") or "lost"
             rest = rest[len(mark) + _DIGITS :]
-    if not content:
-        raise DamagedFileError(name, "it is empty")
-    if expected and checksum(rest) != expected:
-        raise DamagedFileError(name, "its checksum does not match")
+    _compare(name, len(content), expected, expected and checksum(rest))
     return content
+
+
+def checked_pieces(name: str, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Passes on a file of arrays. Raises DamagedFileError only after its last piece."""
+    yield from (running := RunningChecksum(pieces))
+    _compare(name, running.size, checksum_in(name), running.value())
+
+
+def _compare(name: str, size: int, expected: str, found: str) -> None:
+    if not size:
+        raise DamagedFileError(name, "it is empty")
+    if expected and found != expected:
+        raise DamagedFileError(name, "its checksum does not match")

@@ -4,17 +4,25 @@ import errno
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable, Set
-from contextlib import suppress
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
 from shotsift.core.errors import DiskFullError, ShotsiftError
-from shotsift.storage.checksums import DamagedFileError, checked
+from shotsift.storage.checksums import (
+    DamagedFileError,
+    Piece,
+    RunningChecksum,
+    arrays_name,
+    checked,
+    checked_pieces,
+)
 from shotsift.storage.layout import PARTIAL, RESERVE_FILE, SOURCE_ID, is_ours
 
 _LOW_BYTES = 2 * 2**30
+_PIECE_BYTES = 2**20
 
 
 class MissingFileError(DamagedFileError):
@@ -27,14 +35,20 @@ class MissingFileError(DamagedFileError):
 class FileStore(Protocol):
     """Holds files that never change, under the names of `layout`, and leaves any other alone."""
 
-    def put(self, name: str, content: bytes) -> None:
+    def put(self, name: str, content: bytes | Iterable[Piece]) -> None:
         """Writes a file, which appears whole or not at all and is durable when this returns."""
+
+    def add(self, pieces: Iterable[Piece]) -> str:
+        """Writes a new file of arrays as `put` does, and returns its name, with its checksum."""
 
     def local_path(self, name: str) -> Path:
         """Returns the path of a local copy, downloading it if need be. Raises MissingFileError."""
 
     def read(self, name: str) -> bytes:
         """Reads a file without caching it. Raises MissingFileError or DamagedFileError."""
+
+    def pieces(self, name: str) -> Iterator[Piece]:
+        """Reads a file of arrays as `read` does, in pieces. Damage shows after the last."""
 
     def listing(self, folder: str) -> dict[str, float]:
         """Returns the name of each file at any depth, with the time at which it was written."""
@@ -47,6 +61,12 @@ class FileStore(Protocol):
 
     def prune_cache(self, in_use: Set[str]) -> None:
         """Drops the local copies of the files that are not in use."""
+
+    def cache_turn(self) -> int:
+        """Returns a number that changes when local copies should be mapped afresh."""
+
+    def has_room_for(self, names: Iterable[str]) -> bool:
+        """Says whether a copy of these files, and a reserve as large, would leave room to spare."""
 
     def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
         """Holds back room for so many bytes and a copy of these files. Raises DiskFullError."""
@@ -65,23 +85,37 @@ class FolderStore:
         self._root = root
         self._claim = claim
 
-    def put(self, name: str, content: bytes) -> None:
-        path = self._root / name
-        partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}{PARTIAL}")
+    def put(self, name: str, content: bytes | Iterable[Piece]) -> None:
+        with self.spooled(name, [content] if isinstance(content, bytes) else content) as spool:
+            self._publish(spool, name)
+
+    def add(self, pieces: Iterable[Piece]) -> str:
+        running = RunningChecksum(pieces)
+        with self.spooled(arrays_name(running.value()), running) as spool:
+            self._publish(spool, name := arrays_name(running.value()))
+        return name
+
+    @contextmanager
+    def spooled(self, name: str, pieces: Iterable[Piece]) -> Iterator[Path]:
+        """Writes the pieces to a partial file of that name, which is deleted afterwards."""
+        spool = self._root / f"{name}.{os.urandom(4).hex()}{PARTIAL}"
         self._claim()
         self._claim = lambda: None
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-            _sync(path.parent)
+            spool.parent.mkdir(parents=True, exist_ok=True)
+            with spool.open("wb") as file:
+                file.writelines(pieces)
+            yield spool
         except OSError as error:
+            raise write_error(spool.parent, error) from error
+        finally:
             with suppress(OSError):
-                partial.unlink()
-            raise write_error(path.parent, error) from error
+                spool.unlink()
+
+    def _publish(self, spool: Path, name: str) -> None:
+        _sync(spool)
+        spool.replace(self._root / name)
+        _sync(spool.parent)
 
     def local_path(self, name: str) -> Path:
         if not (self._root / name).exists():
@@ -93,6 +127,9 @@ class FolderStore:
             return checked(name, (self._root / name).read_bytes())
         except OSError as error:
             raise read_error(name, self._root / name, error) from error
+
+    def pieces(self, name: str) -> Iterator[Piece]:
+        return pieces_at(name, self._root / name)
 
     def listing(self, folder: str) -> dict[str, float]:
         times = {}
@@ -121,10 +158,14 @@ class FolderStore:
     def prune_cache(self, in_use: Set[str]) -> None:
         """A folder has no copies."""
 
+    def cache_turn(self) -> int:
+        return 0
+
+    def has_room_for(self, names: Iterable[str]) -> bool:
+        return shutil.disk_usage(self._root).free >= _LOW_BYTES + 2 * self._size_of(names)
+
     def reserve(self, size_bytes: int, names: Iterable[str]) -> None:
-        for name in names:
-            with suppress(OSError):
-                size_bytes += (self._root / name).stat().st_size
+        size_bytes += self._size_of(names)
         try:
             with (self._root / RESERVE_FILE).open("ab", buffering=0) as file:
                 while file.tell() < size_bytes:
@@ -139,7 +180,24 @@ class FolderStore:
             (self._root / RESERVE_FILE).unlink()
 
     def is_low(self) -> bool:
-        return shutil.disk_usage(self._root).free < _LOW_BYTES
+        # Rewriting a segment takes as much as the reserve holds.
+        return shutil.disk_usage(self._root).free < max(_LOW_BYTES, self._size_of([RESERVE_FILE]))
+
+    def _size_of(self, names: Iterable[str]) -> int:
+        size = 0
+        for name in names:
+            with suppress(OSError):
+                size += (self._root / name).stat().st_size
+        return size
+
+
+def pieces_at(name: str, path: Path) -> Iterator[Piece]:
+    """Reads and checks the copy of a file of arrays that is at this path."""
+    try:
+        with path.open("rb") as file:
+            yield from checked_pieces(name, iter(partial(file.read, _PIECE_BYTES), b""))
+    except OSError as error:
+        raise read_error(name, path, error) from error
 
 
 def write_error(folder: Path, error: OSError) -> ShotsiftError:
@@ -161,10 +219,9 @@ def _filler() -> bytes:
     return os.urandom(2**20)
 
 
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -62,7 +62,9 @@ EVENING = guide(programme(0, 3, "Evening News"), programme(3, 5, "Café"), progr
 
 
 def load(index, content, mappings=(), channels=()):
-    return GuideImport(import_request(content, mappings, channels, "", "")).store(index)
+    return GuideImport(import_request(content, mappings, channels, "", "")).store(
+        index, index.snapshot()
+    )
 
 
 def air(index, source="a", channel="bbc_one", aired_at=SIX, shots=8):

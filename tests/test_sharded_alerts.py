@@ -1,0 +1,81 @@
+"""Standing queries on a spread index, whose shards move between replicas."""
+
+import random
+
+import pytest
+from twins import Spread, airing, random_airings
+
+from shotsift.alerts.log import AlertLog
+from shotsift.app.storage import open_catalog
+from shotsift.core.sharding import shard_of
+from shotsift.query.standing import StandingQueries
+from shotsift.v1 import query_pb2 as pb
+
+CAT = [(1, 0, 0)]
+
+
+def save(spread, name, query, **fields):
+    spread.api.SaveQuery(pb.SavedQuery(name=name, search=pb.SearchRequest(query=query), **fields))
+
+
+def told(api):
+    """Gives the stories, with shots in place of the ids, which come from the clock."""
+    stories = api.ListStories(pb.ListStoriesRequest(limit=200)).stories
+    sent = next(api.Watch(pb.WatchRequest(after=0))).alerts
+    return [(a.name, a.hit.shot_id) for a in sent], [
+        (s.name, s.size, s.is_false, [(a.hit.shot_id, a.held) for a in s.alerts]) for s in stories
+    ]
+
+
+@pytest.mark.parametrize(("seed", "count"), [(1, 2), (2, 5)])
+def test_any_sharding_raises_the_single_indexs_alerts(settings, in_redis, seed, count):
+    chance = random.Random(seed)
+    with Spread(settings, 1) as single, Spread(in_redis, count) as spread:
+        replicas, twins = [spread.api, spread.replica()], (single, spread)
+        for number, shots in enumerate(random_airings(chance, 14)):
+            for twin in twins:
+                if number == 3:
+                    save(twin, "cats", "cat")
+                    save(twin, "long", 'dog and said:"word"', min_seconds=2, quiet_seconds=200)
+                twin.store(shots)
+            single.check()
+            spread.check(chance.choice(replicas))
+            if number == 8:
+                at = chance.randrange(len(told(single.api)[0]))
+                sent = (next(t.api.Watch(pb.WatchRequest(after=0))).alerts[at] for t in twins)
+                marks = [pb.MarkAlertRequest(alert_id=alert.alert_id) for alert in sent]
+                assert single.api.MarkAlert(marks[0]) == replicas[1].MarkAlert(marks[1])
+        assert told(replicas[0]) == told(replicas[1]) == told(single.api)
+        stories = spread.api.ListStories(pb.ListStoriesRequest(limit=200)).stories
+        shards = ({shard_of(a.hit.channel, "", count) for a in s.alerts} for s in stories)
+        assert any(len(some) > 1 for some in shards) and any(s.is_false for s in stories)
+
+
+def test_a_round_sees_what_another_shards_round_has_just_stored(in_redis, monkeypatch):
+    with Spread(in_redis, 3) as spread:
+        save(spread, "cats", "cat")
+        first, second = sorted(["One", "Two"], key=lambda name: shard_of(name, "", 3))
+        for channel in first, second:
+            spread.store(airing(channel, channel, 0, CAT))
+        log, other = spread.api.alerts, spread.replica()
+        append = log.append
+
+        def late(*arguments):
+            spread.check(other, [shard_of(first, "", 3)])
+            append(*arguments)
+
+        monkeypatch.setattr(log, "append", late)
+        spread.api.alerter(StandingQueries(other.engine.planner), shard_of(second, "", 3)).step()
+        assert told(other)[1] == [("cats", 2, False, [(f"{second}1", 0), (f"{first}1", 0)])]
+
+
+def test_shards_share_one_ring_of_alerts(in_redis):
+    log = AlertLog(open_catalog(in_redis, "alerts", create=True), kept=4)
+    for number in range(7):
+        shard, alert = number % 3, pb.Alert(name=str(number))
+        log.append(log.progress(shard), log.progress(shard), [alert], lambda _: None, shard)
+    log.mark(log.latest()[1].alert_id, is_false=True)
+    again = AlertLog(open_catalog(in_redis, "alerts"), kept=4)
+    assert [(a.name, a.marked_false) for a in again.latest()] == [
+        (name, name == "4") for name in "3456"
+    ]

@@ -1,0 +1,179 @@
+"""Each call gives on a spread index what it gives on a single one."""
+
+import io
+import random
+from collections.abc import Iterator
+
+import pyarrow.parquet as pq
+import pytest
+from google.protobuf.json_format import MessageToDict
+from test_guide import guide, programme
+from twins import CHANNELS, SIX, Spread, airing, random_airings
+
+from shotsift.client.calls.browse import BrowseCalls
+from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
+from shotsift.core.sharding import shard_of
+from shotsift.v1 import query_pb2 as pb
+
+# These tell when something was written, or how it is stored.
+UNLIKE = {"now", "segments", "shards", "since_micros", "query_id", "version"}
+
+
+def plain(value):
+    if isinstance(value, dict):
+        return {name: plain(part) for name, part in value.items() if name not in UNLIKE}
+    if isinstance(value, list):
+        return [*map(plain, value)]
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def outcome(api, name, request):
+    try:
+        answer = getattr(api, name)(request)
+        answers = [*answer] if isinstance(answer, Iterator) else [answer]
+    except BadInputError as error:
+        return answers_of(error)
+    if name == "ExportData":
+        rows = pq.read_table(io.BytesIO(b"".join(piece.content for piece in answers))).to_pylist()
+        return answers, (plain(sorted(rows, key=lambda row: row["shot_id"])), [*answers[0].notes])
+    return answers, plain([MessageToDict(a, preserving_proto_field_name=True) for a in answers])
+
+
+def answers_of(error):
+    return [None], (type(error), str(error))
+
+
+class Twins:
+    def __init__(self, single, spread):
+        self.single, self.spread, self.answered = single, spread, set()
+
+    def store(self, airings):
+        for shots in airings:
+            self.single.store(shots)
+            self.spread.store(shots)
+
+    def same(self, name, request):
+        """Gives the single index's first message, or None if the call was refused."""
+        answers, wanted = outcome(self.single.api, name, request)
+        assert outcome(self.spread.api, name, request)[1] == wanted, (name, request)
+        self.answered |= {name} if answers[0] else set()
+        return answers[0]
+
+    def same_pages(self, name, request, way="next_cursor"):
+        while (page := self.same(name, request)) and (cursor := getattr(page, way)):
+            if way == "next_cursor" and not getattr(page, "more", True):
+                return
+            request.cursor = cursor
+
+
+@pytest.fixture(params=[(1, 2), (2, 3), (3, 7)], ids=str)
+def twins(request, settings, in_redis):
+    seed, count = request.param
+    with Spread(settings, 1) as single, Spread(in_redis, count) as spread:
+        twins = Twins(single, spread)
+        twins.random = random.Random(seed)
+        twins.airings = [*random_airings(twins.random, 12)]
+        twins.store(twins.airings)
+        yield twins
+
+
+def test_any_sharding_gives_the_single_indexs_answers(twins):
+    same, pages, choose = twins.same, twins.same_pages, twins.random.choice
+    sources = [shots[0].source for shots in twins.airings]
+    shots = [
+        pb.ShotRef(source_id=m.shot.source_id, shot_number=m.shot.number)
+        for some in twins.airings
+        for m in some
+    ]
+    paths = {at.path for s in sources for at in s.locations} | {b"/video", b"/video/a", b"/no"}
+    named = [choose(shots) for _ in range(5)]
+    by_id = [pb.ShotRef(shot_id=f"{shot.source_id}{shot.shot_number}") for shot in named[:2]]
+    absent = [pb.ShotRef(source_id="none", shot_number=1), pb.ShotRef(shot_id="none")]
+    absent.append(pb.ShotRef(source_id=named[0].source_id, shot_number=99))
+
+    listings = guide(programme(0, 300, "News"), names=[("one.uk", "One")])
+    same("ImportGuide", pb.ImportGuideRequest(content=listings))
+    same("ListGuide", pb.ListGuideRequest())
+    for brief in False, True:
+        same("GetStatus", pb.GetStatusRequest(brief=brief))
+    same("ListIntake", pb.ListIntakeRequest())
+    for shot in *named, *by_id, *absent:
+        same("GetThumbnail", shot)
+        same("GetShot", shot)
+        same("GetFrame", pb.GetFrameRequest(shot=shot, frame=1))
+        search = pb.SearchRequest(query="cat", examples=[pb.Example(shot=choose(shots))])
+        same("LocateTerms", pb.LocateTermsRequest(shot=shot, search=search))
+    for listing in pb.LISTING_FILES, pb.LISTING_CHANNELS, pb.LISTING_DAYS:
+        for only in {}, {"channel": "oNe"}, {"containing": "o"}, {"since": SIX.replace(minute=4)}:
+            limit = choose([1, 2, 5])
+            pages("ListSources", pb.ListSourcesRequest(listing=listing, limit=limit, **only))
+    scopes = [{"channel": channel} for channel in (*CHANNELS, "none")]
+    scopes += [{"source_id": shot.source_id} for shot in (*named, *absent)]
+    scopes += [{"path": path} for path in sorted(paths)] + [{"path": b"/video", "channel": "Two"}]
+    for scope in scopes:
+        same("GetTranscript", pb.GetTranscriptRequest(**scope))
+        pages("GetTimeline", pb.GetTimelineRequest(**scope, limit=7, summary=True))
+    pages(
+        "GetTimeline",
+        pb.GetTimelineRequest(path=b"/video", latest=True, limit=9),
+        "previous_cursor",
+    )
+    same("GetTimeline", pb.GetTimelineRequest(path=b"/video", titles=["news"]))
+
+    listed = [pb.ListedShot(shot=shot) for shot in (*named, *by_id, absent[0])]
+    same("ExportList", pb.ExportListRequest(form="csv", shots=listed))
+    same("ExportData", pb.ExportDataRequest(shots=named))
+    for only in {}, {"channels": ["one", "two"], "since": SIX}, {"channels": ["none"]}:
+        same("ExportData", pb.ExportDataRequest(search=pb.SearchRequest(**only)))
+    span = pb.ClipSpan(channel="two", since=SIX, until=SIX.replace(minute=9))
+    same("ExportClip", pb.ExportClipRequest(spans=[span, pb.ClipSpan(shot=named[0])]))
+
+    saved = pb.SavedQuery(name="pets", search=pb.SearchRequest(query='cat or said:"word"'))
+    same("SaveQuery", saved)
+    same("ListQueries", pb.ListQueriesRequest())
+    same("DeleteQuery", pb.DeleteQueryRequest(name="pets"))
+    same("RestoreQuery", pb.RestoreQueryRequest(name="pets"))
+    same("RemoveGuide", pb.RemoveGuideRequest(all_channels=True))
+    same("GetTimeline", pb.GetTimelineRequest(channel="one"))
+
+    erase = {"action": pb.RemoveSourceRequest.ERASE}
+    same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", max_shots=1, **erase))
+    same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", dry_run=True, **erase))
+    same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", **erase))
+    same("GetStatus", pb.GetStatusRequest())
+    assert len(twins.answered) == 18, twins.answered
+
+
+@pytest.fixture
+def spread(in_redis):
+    with Spread(in_redis, 3) as spread:
+        for at, channel in enumerate(CHANNELS[1:-1]):
+            spread.store(airing(channel, channel, at, [(1, 0, 0), (0, 1, 1)]))
+        assert {shard_of(channel, "", 3) for channel in CHANNELS[1:-1]} == {0, 1, 2}
+        yield spread
+
+
+def test_an_answer_says_which_shards_it_lacks(spread):
+    lost = [channel for channel in CHANNELS[1:-1] if shard_of(channel, "", 3) == 2]
+    spread.routing.down = {2}
+    status = spread.api.GetStatus(pb.GetStatusRequest())
+    files = spread.api.ListSources(pb.ListSourcesRequest())
+    assert status.shots == 2 * len(files.files) == 10 - 2 * len(lost)
+    for answer in status, files:
+        assert answer.missing_shards == [2] and "lacks 1 of the index's 3" in answer.notes[0]
+    # It is not known to be absent, so it must not be reported so.
+    for shot in pb.ShotRef(source_id=lost[0], shot_number=1), pb.ShotRef(shot_id="none"):
+        with pytest.raises(ShardUnavailableError):
+            spread.api.GetThumbnail(shot)
+    with pytest.raises(ShardUnavailableError):
+        BrowseCalls(spread.api).channels()
+
+
+def test_a_sources_shard_is_sought_once(spread):
+    shot = pb.ShotRef(source_id="Two", shot_number=1)
+    assert spread.api.GetThumbnail(shot).jpeg == b"picture of Two1"
+    spread.routing.asked.clear()
+    assert spread.api.GetThumbnail(shot).jpeg == b"picture of Two1"
+    assert spread.routing.asked == [shard_of("Two", "", 3)]
+    with pytest.raises(NotFoundError):
+        spread.api.GetThumbnail(pb.ShotRef(source_id="Two", shot_number=3))

@@ -1,0 +1,124 @@
+"""The same shots in a single index and in a spread one, each with its service."""
+
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from datetime import UTC, datetime, timedelta
+
+from scores import bank, engine, registration, scored
+from texts import caption
+
+from shotsift.api.shards.routing import LocalRouting
+from shotsift.api.shards.service import ShardedService
+from shotsift.app.querying import make_service
+from shotsift.app.storage import open_index, open_shards
+from shotsift.core.errors import ShardUnavailableError
+from shotsift.core.sharding import shard_of_source
+from shotsift.indexer.service import Indexer
+from shotsift.query.standing import StandingQueries
+from shotsift.v1.records_pb2 import Location
+
+ANIMALS = bank("animals", "cat", "dog")
+SIX = datetime(2026, 3, 4, 18, tzinfo=UTC)
+CHANNELS = ("One", "ONE", "Two", "Three", "Four", "Five", "")
+LOOKS = ([9, 0, 0], [0, 9, 0], [0, 0, 9])
+
+
+class Outages(LocalRouting):
+    """The shards in `down` cannot be reached. `asked` has each shard that a call was sent to."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.down, self.asked = set(), []
+
+    def service(self, shard, count=None):
+        self.asked.append(shard)
+        if shard in self.down:
+            raise ShardUnavailableError([shard], "its replica is down")
+        return super().service(shard, count)
+
+
+class Spread(ExitStack):
+    """An index of so many shards. One shard is served as it is in a single process."""
+
+    def __init__(self, settings, count):
+        super().__init__()
+        self.settings = replace(settings, allow_folders=(Path("/video"),), allow_removal=True)
+        self.shards = self.enter_context(open_shards(self.settings, create=True))
+        self.grow(count)
+        self.api = self.replica()
+
+    def grow(self, count):
+        self.count = count
+        for index in map(self.shards.__getitem__, range(count)):
+            Indexer(index).register(registration(ANIMALS))
+            with index.edit() as edit:
+                edit.put("meta", "shards", b"%d" % count)
+
+    def replica(self):
+        @contextmanager
+        def open_shard(shard):
+            with (
+                open_index(self.settings, shard) as index,
+                closing(make_service(self.settings, index, engine(index), dict)) as service,
+            ):
+                yield service
+
+        home = self.enter_context(open_shard(0))
+        if self.count == 1:
+            return home
+        self.routing = self.enter_context(closing(Outages(home, open_shard)))
+        return self.enter_context(closing(ShardedService(self.routing, home.engine)))
+
+    def store(self, shots):
+        """Takes shots of one source."""
+        index = self.shards[shard_of_source(shots[0].source, self.count)]
+        Indexer(index, segment_shots=5).store(shots)
+
+    def check(self, api=None, shards=None):
+        """Raises the alerts of these shards, as a replica that has just been given them."""
+        api, done = api or self.api, None
+        for shard in range(self.count) if shards is None else shards:
+            alerter = api.alerter(StandingQueries(api.engine.planner), shard)
+            while done != (done := (shard, api.alerts.progress(shard))):
+                alerter.step()
+
+
+def airing(name, channel, minute, shots, path=None, **source):
+    """Each of `shots` is (cat, dog, look). A score is high or low, so sealing keeps it exact."""
+    if "address" not in source:
+        place = Location(path=(path or f"/video/{name}.mp4").encode(), seen_micros=minute or 0)
+        source = {"fingerprint": name, "total_shots": len(shots), "locations": [place]} | source
+    aired_at = None if minute is None else SIX + timedelta(minutes=minute)
+    facts = {"channel": channel, "aired_at": aired_at, "duration_seconds": len(shots)}
+    return [
+        scored(
+            number,
+            (ANIMALS, [6 * cat - 3, 6 * dog - 3]),
+            source=name,
+            embedding=[LOOKS[look]],
+            captions=[caption(number - 1, number, f"word {number}")] if dog else None,
+            **{"locations": []} | facts | source,
+        )
+        for number, (cat, dog, look) in enumerate(shots, 1)
+    ]
+
+
+def random_airings(random, count, first=0):
+    """Files and feeds. Some files air twice, under one path or two, and some have no air time."""
+    contents = [
+        [(random.random() < 0.6, random.random() < 0.5, random.randrange(3)) for _ in range(n)]
+        for n in (2, 3, 4, 6)
+    ]
+    for number in range(first, first + count):
+        name, content, channel = f"s{number}-", random.randrange(4), random.choice(CHANNELS)
+        if channel and random.random() < 0.25:
+            yield airing(name, channel, number, contents[content], address="udp://feed")
+        else:
+            path = f"/video/{random.choice('ab')}/{random.choice([content, name])}.mp4"
+            minute = number if random.random() < 0.8 else None
+            shots = airing(
+                name, channel, minute, contents[content], path, fingerprint=f"f{content}"
+            )
+            shots[0].source.locations[0].seen_micros = number
+            yield shots

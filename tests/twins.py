@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from scores import bank, engine, registration, scored
 from texts import caption
@@ -20,7 +20,7 @@ from shotsift.v1.records_pb2 import Location
 
 ANIMALS = bank("animals", "cat", "dog")
 SIX = datetime(2026, 3, 4, 18, tzinfo=UTC)
-CHANNELS = ("One", "ONE", "Two", "Three", "Four", "Five", "")
+CHANNELS = ("One", "ONE", "Two", "Three", "Four", "News", "")
 LOOKS = ([9, 0, 0], [0, 9, 0], [0, 0, 9])
 
 

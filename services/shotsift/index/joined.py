@@ -55,12 +55,12 @@ def joined(parts: Sequence[Snapshot]) -> Snapshot:
         return parts[0]
     for part in parts:
         check_count(part, len(parts))
-    return cast(Snapshot, _Joined(parts))
+    return cast(Snapshot, Joined(parts))
 
 
 def parts_of(snapshot: Snapshot) -> Sequence[Snapshot]:
     view: object = snapshot
-    return view.parts if isinstance(view, _Joined) else [snapshot]
+    return view.parts if isinstance(view, Joined) else [snapshot]
 
 
 def part_on(channel: str, snapshot: Snapshot) -> Snapshot:
@@ -73,7 +73,7 @@ def part_with(source_id: str, snapshot: Snapshot) -> Snapshot:
     return next((part for part in parts if source_id in part.sources), parts[HOME_SHARD])
 
 
-class _Joined:
+class Joined:
     """Has the members of Snapshot that make sense over several shards. Any other raises."""
 
     def __init__(self, parts: Sequence[Snapshot]) -> None:

@@ -81,7 +81,7 @@ class StandingQueries:
         shares = {bank: round(10 * shots[bank] / snapshot.shots) for bank in shots}
         basis = snapshot.model, shares, has_text(snapshot), bool(snapshot.segments)
         planned = {}
-        for key, query in snapshot.queries.items():
+        for key, query in sorted(snapshot.queries.items()):
             old = self._planned.get(key)
             is_same = old and old.query is query and old.basis == basis
             if old and is_same and time.monotonic() < old.retry_at:

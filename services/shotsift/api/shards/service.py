@@ -34,14 +34,14 @@ class ShardedService(QueryService):
     def __init__(self, routing: Routing, engine: SearchEngine) -> None:
         """`engine` searches all shards."""
         super().__init__(routing.home.index, engine, routing.home.wiring)
-        self._routing = routing
+        self.routing = routing
         self._holders = Holders(routing)
 
     def shard_count(self) -> int:
-        return self._routing.count()
+        return self.routing.count()
 
     def shard_index(self, shard: int) -> Index:
-        return self._routing.local(shard).index
+        return self.routing.local(shard).index
 
     def Search(self, request: pb.SearchRequest) -> pb.SearchResponse:
         response = super().Search(request)
@@ -53,7 +53,7 @@ class ShardedService(QueryService):
         # The home shard comes first, so that no lag means that the others are complete too.
         count, home = self.shard_count(), super().GetStatus(request)
         others = range(HOME_SHARD + 1, count)
-        answers = ask_each(self._routing, count, others, lambda api: api.GetStatus(request))
+        answers = ask_each(self.routing, count, others, lambda api: api.GetStatus(request))
         check_count(self.index.snapshot(), count)
         status = merged_status([home, *answers.given.values()]) if others else home
         status.shards = count
@@ -63,7 +63,7 @@ class ShardedService(QueryService):
     def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
         if (count := self.shard_count()) == 1 or request.channel:
             return self._on_channel(request.channel, count).ListSources(request)
-        answers = ask_each(self._routing, count, range(count), lambda api: api.ListSources(request))
+        answers = ask_each(self.routing, count, range(count), lambda api: api.ListSources(request))
         response = merged_listing(request, [*answers.given.values()])
         say_missing(response, answers.missing, count)
         return response
@@ -109,10 +109,10 @@ class ShardedService(QueryService):
 
     def _on_channel(self, channel: str, count: int) -> Api:
         if count == 1:
-            return self._routing.home
-        return self._routing.service(shard_of(channel, "", count), count)
+            return self.routing.home
+        return self.routing.service(shard_of(channel, "", count), count)
 
     def _ask_holder(self, shot: pb.ShotRef, call: Callable[[Api], T]) -> T:
         if (count := self.shard_count()) == 1:
-            return call(self._routing.home)
+            return call(self.routing.home)
         return self._holders.ask(shot, count, call)

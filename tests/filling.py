@@ -3,10 +3,12 @@
 import itertools
 import os
 
+import numpy as np
 from commands import main
 from scores import bank, registration, scored, scores_of
 
 from shotsift.app.storage import open_index
+from shotsift.index.safetensors_format import view_arrays
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance import backups
 
@@ -55,6 +57,11 @@ def flip(path, at=-1):
         byte = file.read(1)[0]
         file.seek(-1, os.SEEK_CUR)
         file.write(bytes([byte ^ 0x40]))
+
+
+def flip_a_score(path):
+    content = np.fromfile(path, np.uint8)
+    flip(path, view_arrays(content)["codes"].ctypes.data - content.ctypes.data)
 
 
 HARMS = {

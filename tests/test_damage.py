@@ -11,7 +11,7 @@ import pytest
 import redis
 from clips import clip, index_files
 from deployment import eventually
-from filling import BANK, HARMS, command, file_of, fill, flip, found, snapshot_of
+from filling import BANK, HARMS, command, file_of, fill, flip, flip_a_score, found, snapshot_of
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
@@ -67,7 +67,7 @@ def test_a_search_goes_on_and_a_backup_repairs(settings, tmp_path, harm, layer, 
 @pytest.mark.parametrize("query", ["cat", "not cat"])
 def test_scores_are_checked_as_they_are_read(settings, compiled, query):
     fill(settings, "abc")
-    flip(settings.data / file_of(settings, "animals"), -3)
+    flip_a_score(settings.data / file_of(settings, "animals"))
     with open_index(settings) as index:
         searcher = engine(index, compile_from=0 if compiled else 10**9)
         response = searcher.search(search_request(query, limit=100))

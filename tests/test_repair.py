@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from airing import status
 from clips import clip, index_files
-from filling import BANK, HARMS, command, file_of, fill, flip, found, snapshot_of
+from filling import BANK, HARMS, command, file_of, fill, flip, flip_a_score, found, snapshot_of
 from scores import records_of, registration, scored, scores_of
 
 from shotsift.app.storage import open_index
@@ -166,7 +166,7 @@ def test_damage_is_never_written_into_a_new_file(settings, tmp_path, work):
     fill(settings, "abcd", shots=8)
     before = found(settings)
     command(settings, "backup", tmp_path / "backup")
-    flip(settings.data / (name := file_of(settings, "animals")), -3)
+    flip_a_score(settings.data / (name := file_of(settings, "animals")))
     with open_index(settings) as index:
         indexer = Indexer(index, segment_shots=24)
         indexer.compact() if work == "merge" else indexer.remove(lambda s: s.sources.keys() & {"b"})

@@ -69,7 +69,7 @@ def measure(settings: Settings, shots: int, channels: int) -> None:
         seconds_to_carry(range(WARM_UP_SHOTS))
         seconds = seconds_to_carry(range(WARM_UP_SHOTS, WARM_UP_SHOTS + shots))
     with open_index(settings) as index:
-        stored = index.snapshot().shots_by_source.total()
+        stored = index.snapshot().shots
     assert stored == WARM_UP_SHOTS + shots
     concepts = sum(len(bank.concepts) for bank in registration.banks)
     print(f"{shots:,} messages of {templates[0].ByteSize():,} bytes, {concepts:,} concepts each")

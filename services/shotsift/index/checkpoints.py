@@ -5,16 +5,17 @@ than the newest checkpoint's has lost something.
 """
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import RetryError
+from shotsift.index.manifests import files_named as files_named
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.storage.checksums import DamagedFileError, with_checksum
 from shotsift.storage.file_store import FileStore, MissingFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER
-from shotsift.v1.storage_pb2 import Checkpoint, SegmentManifest
+from shotsift.v1.storage_pb2 import Checkpoint
 
 _NUMBER_KEY = "meta/checkpoint"
 
@@ -33,14 +34,6 @@ def number_of(entries: Mapping[str, bytes | None]) -> int:
 
 def newest_number(store: FileStore) -> int:
     return max(numbers(store), default=0)
-
-
-def files_named(manifests: Iterable[SegmentManifest]) -> set[str]:
-    return {
-        name
-        for manifest in manifests
-        for name in (manifest.shots_file, *(layer.file for layer in manifest.layers))
-    }
 
 
 def save(store: FileStore, entries: Changes) -> None:

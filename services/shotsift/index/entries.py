@@ -2,25 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.checkpoints import files_named
+from shotsift.index.copies import is_lost, sound_copy
+from shotsift.index.files import MappedArrays
 from shotsift.index.format2 import Format2Segment, upgraded_tail
+from shotsift.index.manifests import files_named, sources_of
+from shotsift.index.record_file import Kind, RecordFile
 from shotsift.index.records import Range, ShotRecord
+from shotsift.index.sealed import SealedSegments
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import SealedSegments, Snapshot
+from shotsift.index.settled import SOURCES, Records, Settled
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.source_file import SourceFile
+from shotsift.index.sources import Sources
+from shotsift.index.table import ShotTable
 from shotsift.storage.catalog import Changes
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.query_pb2 import SavedQuery
-from shotsift.v1.records_pb2 import Bank, Source
+from shotsift.v1.records_pb2 import Bank
 from shotsift.v1.storage_pb2 import (
-    ExpiredFile,
     RetentionState,
     Salvaged,
     SegmentManifest,
+    SettledManifest,
     TailBatch,
-    TextArrivals,
 )
 
 FORMAT_VERSION, OLDEST_FORMAT = 3, 2
@@ -50,23 +57,34 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
     retention = old.retention
     if kinds["retention"]:
         retention = RetentionState.FromString(kinds["retention"]["state"] or b"")
-    sources = _updated(old.sources, kinds["source"], Source.FromString)
+
+    def settled(records: Records[T]) -> Settled[T]:
+        own = {n: v for n, v in kinds["settled"].items() if n.startswith(records.kind.name)}
+        return _settled(records, own, kinds["damaged"].keys(), damaged.keys(), files)
+
+    def advanced(records: Records[T]) -> Records[T]:
+        kind, now = records.kind, settled(records)
+        if now is records.settled and not kinds[kind.name]:
+            return records
+        return Records(kind, _updated(records.recent, kinds[kind.name], kind.parse), now)
+
+    sources = old.sources
+    if (now := settled(sources)) is not sources.settled or kinds["source"]:
+        sources = Sources(sources.lookups.after(kinds["source"]), now)
     return Snapshot(
         generation=old.generation,
         meta=meta,
         banks=_updated(old.banks, kinds["bank"], Bank.FromString),
         ranges=_updated(old.ranges, kinds["range"], Range.from_bytes),
         sources=sources,
-        path_lookup=old.path_lookup.after(old.sources, sources, kinds["source"]),
-        fingerprint_lookup=old.fingerprint_lookup.after(old.sources, sources, kinds["source"]),
-        removed=_updated(old.removed, kinds["removed"], int),
+        removed=advanced(old.removed),
         offsets=_updated(old.offsets, kinds["offset"], bytes.decode),
         queries=_updated(old.queries, kinds["query"], SavedQuery.FromString),
         damaged=damaged,
         salvaged=_updated(old.salvaged, kinds["salvaged"], Salvaged.FromString),
         journal=_updated(old.journal, kinds["journal"], bytes.decode),
-        expired=_updated(old.expired, kinds["expired"], ExpiredFile.FromString),
-        text_arrivals=_updated(old.text_arrivals, kinds["arrivals"], TextArrivals.FromString),
+        expired=advanced(old.expired),
+        text_arrivals=advanced(old.text_arrivals),
         text_micros=int(kinds["clock"].get("text") or old.text_micros),
         retention=retention,
         guide_file=old.guide_file.after(meta, files),
@@ -100,7 +118,44 @@ def _sealed(
         name: open_segment(manifest, files) if name in stale else old.segments[name]
         for name, manifest in manifests.items()
     }
-    return SealedSegments(manifests, segments, {name: every[name] for name in set_aside})
+    tables = {
+        name: ShotTable(sources_of(every[name], files, damaged), {}, every[name])
+        for name in set_aside
+        if not is_lost(every[name].source_list.files, damaged)
+    }
+    return SealedSegments(manifests, segments, {name: every[name] for name in set_aside}, tables)
+
+
+def _settled(
+    old: Records[T], changes: Changes, doubted: Set[str], damaged: Set[str], files: FileStore
+) -> Settled[T]:
+    """A file is opened afresh if one of its copies is among `doubted`."""
+    if not changes and doubted.isdisjoint(old.settled.names):
+        return old.settled
+    was, opened = old.settled.files, {}
+    manifests = {name: file.manifest for name, file in was.items()}
+    for name, manifest in sorted(_updated(manifests, changes, SettledManifest.FromString).items()):
+        before = was.get(name)
+        if before and not (
+            before.manifest.files == manifest.files and doubted.isdisjoint(manifest.files)
+        ):
+            before = None
+        if before and name not in changes:
+            opened[name] = before
+        else:
+            arrays = MappedArrays(files, sound_copy(manifest.files, damaged))
+            opened[name] = open_settled(manifest, arrays, old.kind, before)
+    return Settled(opened)
+
+
+def open_settled(
+    manifest: SettledManifest,
+    arrays: MappedArrays,
+    kind: Kind[T],
+    before: RecordFile[T] | None = None,
+) -> RecordFile[T]:
+    reader: type[RecordFile[Any]] = SourceFile if kind is SOURCES else RecordFile
+    return reader(manifest, arrays, kind, before)
 
 
 def _read_batch(value: bytes) -> list[ShotRecord]:

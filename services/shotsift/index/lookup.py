@@ -1,53 +1,82 @@
-"""Finds sources by their paths or by their content, without a look at each one."""
+"""The sources that are still in the catalog, by their paths, their content and their channels."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from shotsift.index.source_facts import FACTS, ChannelSummary, Facts, channel_name, facts_of
 from shotsift.v1.records_pb2 import Source
 
-K = TypeVar("K")
 
+class RecentSources:
+    """Each lookup is built when it is first needed, and from then on follows the changes."""
 
-class SourceLookup(Generic[K]):
-    """It is built when it is first needed, and from then on follows the changes."""
+    def __init__(self, by_id: Mapping[str, Source]) -> None:
+        self.by_id = by_id
 
-    def __init__(self, keys_of: Callable[[Source], Iterable[K]]) -> None:
-        self._keys_of = keys_of
-        self._ids: dict[K, Sequence[str]] | None = None
-
-    def of(self, sources: Mapping[str, Source]) -> Mapping[K, Sequence[str]]:
-        """Gives the ids of the sources that have each key. `sources` is the same at each call."""
-        if self._ids is None:
-            ids: dict[K, list[str]] = {}
-            for source_id, source in sources.items():
-                for key in self._keys_of(source):
-                    ids.setdefault(key, []).append(source_id)
-            self._ids = {**ids}
-        return self._ids
-
-    def after(
-        self, old: Mapping[str, Source], new: Mapping[str, Source], changed: Iterable[str]
-    ) -> "SourceLookup[K]":
-        if new is old:
+    def after(self, changes: Mapping[str, bytes | None]) -> "RecentSources":
+        if not changes:
             return self
-        lookup = SourceLookup(self._keys_of)
-        if (ids := self._ids) is not None:
-            for source_id in changed:
-                had, has = ({*self._keys_of(each.get(source_id, Source()))} for each in (old, new))
-                if had != has and ids is self._ids:
-                    ids = dict(ids)
+        news = {i: Source.FromString(value) for i, value in changes.items() if value is not None}
+        by_id, gone = {**self.by_id, **news}, changes.keys() - news.keys()
+        for source_id in gone:
+            by_id.pop(source_id, None)
+        later = RecentSources(by_id)
+        if "_ids" in vars(self):
+            later._ids = ids = dict(self._ids)
+            for source_id in changes:
+                had, has = (_keys_of(each.get(source_id)) for each in (self.by_id, by_id))
                 for key in has - had:
                     ids[key] = [*ids.get(key, ()), source_id]
                 for key in had - has:
                     if others := [other for other in ids.pop(key) if other != source_id]:
                         ids[key] = others
-            lookup._ids = ids
-        return lookup
+        if "_items" in vars(self):
+            later._items = self._items | {i: _item_of(source) for i, source in news.items()}
+            for source_id in gone:
+                later._items.pop(source_id, None)
+        return later
+
+    def ids_at(self, path: bytes) -> Sequence[str]:
+        return self._ids.get(path, ())
+
+    def ids_with(self, fingerprint: str) -> Sequence[str]:
+        return self._ids.get(fingerprint, ())
+
+    @cached_property
+    def listed(self) -> list[Source]:
+        return [*self.by_id.values()]
+
+    @cached_property
+    def facts(self) -> Facts:
+        """An item for each of `listed`."""
+        return np.frombuffer(b"".join(self._items.values()), FACTS)
+
+    @cached_property
+    def channels(self) -> Mapping[str, ChannelSummary]:
+        codes = self.facts["channel"]
+        own = ((code, self.facts[codes == code]) for code in np.unique(codes).tolist())
+        return {channel_name(code): ChannelSummary.of(facts) for code, facts in own}
+
+    @cached_property
+    def _ids(self) -> dict[Any, Sequence[str]]:
+        """By paths, which are bytes, and by fingerprints, which are text."""
+        ids: dict[Any, list[str]] = {}
+        for source_id, source in self.by_id.items():
+            for key in _keys_of(source):
+                ids.setdefault(key, []).append(source_id)
+        return {**ids}
+
+    @cached_property
+    def _items(self) -> dict[str, bytes]:
+        return {source_id: _item_of(source) for source_id, source in self.by_id.items()}
 
 
-def by_path() -> SourceLookup[bytes]:
-    return SourceLookup(lambda source: [location.path for location in source.locations])
+def _keys_of(source: Source | None) -> set[bytes | str]:
+    return {source.fingerprint, *(at.path for at in source.locations)} - {""} if source else set()
 
 
-def by_fingerprint() -> SourceLookup[str]:
-    return SourceLookup(lambda source: [source.fingerprint] if source.fingerprint else [])
+def _item_of(source: Source) -> bytes:
+    return np.array(facts_of(source, source.SerializeToString()), FACTS).tobytes()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 from weakref import proxy
 
 import numpy as np
@@ -20,6 +20,7 @@ from shotsift.index.layers import (
     SealedScores,
     pack_layer,
 )
+from shotsift.index.manifests import sources_of
 from shotsift.index.records import CAPTIONS, EMBEDDINGS, TEXT_LAYERS, Range, ShotRecord, is_bank
 from shotsift.index.table import ShotTable, pack_table
 from shotsift.index.word_index import has_word_index, pack_words
@@ -45,11 +46,6 @@ def count_frames(records: RecordsByRow) -> dict[int, int]:
     return {row: len(r.layers[EMBEDDINGS]) for row, r in records.items() if EMBEDDINGS in r.layers}
 
 
-def shots_kept(manifest: SegmentManifest) -> dict[str, int]:
-    """Gives the count of shots of each source that is not marked as removed."""
-    return {rows.source_id: rows.shots for rows in manifest.sources if not rows.removed_seconds}
-
-
 class Segment:
     def __init__(self, table: ShotTable) -> None:
         self.table = table
@@ -63,27 +59,25 @@ class Segment:
     @classmethod
     def sealed(cls, manifest: SegmentManifest, files: FileStore) -> Self:
         """Opens no file yet."""
-        sources = {rows.source_id: rows.shots for rows in manifest.sources}
-        removed = {rows.source_id for rows in manifest.sources if rows.removed_seconds}
-        shots = MappedArrays(files, manifest.shots_file)
-        segment = cls(ShotTable(sources, shots, manifest.newest_micros, removed))
+        sources, shots = sources_of(manifest, files), MappedArrays(files, manifest.shots_file)
+        segment = cls(ShotTable(sources, shots, manifest))
         segment.files.append(shots)
+        if manifest.HasField("source_list"):
+            segment.files.append(cast(MappedArrays, sources.arrays))
         segment._late_frame_counts = manifest.late_frame_counts
         for entry in manifest.layers:
             segment.files.append(arrays := MappedArrays(files, entry.file))
             if is_bank(entry.layer):
                 segment.scores.setdefault(entry.layer, []).append(SealedScores(arrays))
             else:
-                segment._add(entry.layer, arrays, sum(entry.shots))
+                segment._add(entry.layer, arrays, entry.total or sum(entry.shots))
         return segment
 
     @classmethod
     def held(cls, records: Iterable[ShotRecord]) -> "Segment":
         ordered = sorted(records, key=lambda record: record.key)
         sources, arrays = pack_table(ordered)
-        return cls(ShotTable(sources, arrays, int(arrays["stored"].max()))).extended(
-            dict(enumerate(ordered))
-        )
+        return cls(ShotTable(sources, arrays)).extended(dict(enumerate(ordered)))
 
     def extended(self, records: RecordsByRow) -> "Segment":
         """Gives the same shots, with the layers of `records` as well."""
@@ -174,6 +168,21 @@ class Segment:
             starts = layer.arrays["starts"]
             counts[layer.rows] = np.diff(starts, append=len(layer.vectors.unchecked))
         return counts
+
+    def count_with(self, name: str, rows: range) -> int:
+        """Counts those of the rows that have a sealed layer of text."""
+        return sum(
+            len(rows)
+            if layer.size == self.table.size
+            else int(np.diff(layer.rows.searchsorted([rows.start, rows.stop]))[0])
+            for layer in self._messages.get(name, ())
+        )
+
+    def count_kept(self, name: str) -> int:
+        """Counts the shots that have a sealed layer of text, and are not removed."""
+        removed = map(self.table.sources.rows, self.table.removed)
+        every = sum(layer.size for layer in self._messages.get(name, ()))
+        return every and every - sum(self.count_with(name, rows) for rows in removed)
 
     def layers_at(self, row: int) -> set[str]:
         return {

@@ -11,18 +11,21 @@ import numpy as np
 from shotsift.core.airings import shared_id
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.index.checkpoints import files_named
 from shotsift.index.guide import GuideFile
-from shotsift.index.lookup import SourceLookup, by_fingerprint, by_path
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
-from shotsift.index.segment import Segment, shots_kept
+from shotsift.index.sealed import SealedSegments as SealedSegments
+from shotsift.index.sealed import count_shots
+from shotsift.index.segment import Segment
+from shotsift.index.settled import ARRIVALS, EXPIRED, REMOVED, Records
+from shotsift.index.source_facts import FACTS, Facts, channel_name
+from shotsift.index.source_list import SourceList
+from shotsift.index.sources import LiveSources, Sources
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
 from shotsift.v1.records_pb2 import Bank, Shot, Source
 from shotsift.v1.storage_pb2 import (
     ExpiredFile,
     RetentionState,
     Salvaged,
-    SegmentManifest,
     TextArrivals,
 )
 
@@ -32,86 +35,15 @@ Place = tuple[Segment, int]
 NumberedPlaces = Rows
 
 
-@dataclass(frozen=True)
-class SealedSegments:
-    """Holds them by name, which sorts oldest first. Snapshots share it until one changes."""
+class _ShotCounts:
+    """Gives the count of a source's shots by its id."""
 
-    manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
-    segments: Mapping[str, Segment] = field(default_factory=dict)
-    # Those with a damaged file. They are in neither of the above, so nothing reads them.
-    set_aside: Mapping[str, SegmentManifest] = field(default_factory=dict)
+    def __init__(self, sealed: SealedSegments, tail: Counter[str]) -> None:
+        self._sealed, self._tail = sealed, tail
 
-    # For what readers work out from the segments alone.
-    derived: dict[object, Any] = field(default_factory=dict)
-
-    @cached_property
-    def names_by_source(self) -> Mapping[str, Sequence[str]]:
-        names = defaultdict(list)
-        for name, segment in sorted(self.segments.items()):
-            for source_id in segment.table.rows_by_source:
-                names[source_id].append(name)
-        return dict(names)
-
-    @cached_property
-    def files(self) -> set[str]:
-        return files_named([*self.manifests.values(), *self.set_aside.values()])
-
-    @cached_property
-    def largest_files(self) -> set[str]:
-        """The files of the segment that has the most shots."""
-        names = sorted(self.segments, key=lambda name: self.segments[name].table.size)
-        return files_named(self.manifests[name] for name in names[-1:])
-
-    @cached_property
-    def marked(self) -> Mapping[str, float]:
-        """The segments that have rows of removed sources, each with the time of its first mark."""
-        return {
-            name: min(r.removed_seconds for r in self.manifests[name].sources if r.removed_seconds)
-            for name, segment in self.segments.items()
-            if segment.table.shots < segment.table.size
-        }
-
-    @cached_property
-    def unmigrated(self) -> list[str]:
-        """The segments that are still in format 2."""
-        return [name for name, manifest in sorted(self.manifests.items()) if not manifest.format]
-
-    @cached_property
-    def shots_set_aside(self) -> int:
-        return sum(sum(shots_kept(manifest).values()) for manifest in self.set_aside.values())
-
-    @cached_property
-    def newest_micros(self) -> int:
-        manifests = *self.manifests.values(), *self.set_aside.values()
-        return max((manifest.newest_micros for manifest in manifests), default=0)
-
-    @cached_property
-    def shots_by_source(self) -> Counter[str]:
-        counts = Counter[str]()
-        for segment in self.segments.values():
-            for source_id, rows in segment.table.rows_by_source.items():
-                counts[source_id] += len(rows)
-        return counts
-
-    @cached_property
-    def text_counts(self) -> Counter[tuple[str, str]]:
-        """By a layer of text and a source's id, how many shots have it."""
-        counts = Counter[tuple[str, str]]()
-        for manifest in self.manifests.values():
-            for entry in (
-                entry for entry in manifest.layers if entry.layer in TEXT_LAYERS.values()
-            ):
-                for rows, shots in zip(manifest.sources, entry.shots, strict=False):
-                    counts[entry.layer, rows.source_id] += 0 if rows.removed_seconds else shots
-        return counts
-
-    def locate(self, key: ShotKey) -> tuple[str, int] | None:
-        """Gives the shot's segment and row."""
-        for name in reversed(self.names_by_source.get(key[0], ())):
-            row = self.segments[name].table.row_of(key)
-            if row is not None:
-                return name, row
-        return None
+    def __getitem__(self, source_id: str) -> int:
+        tables = (self._sealed.segments[name].table for name in self._sealed.names_of(source_id))
+        return self._tail[source_id] + sum(len(table.rows_by_source[source_id]) for table in tables)
 
 
 @dataclass(frozen=True)
@@ -123,11 +55,9 @@ class Snapshot:
     meta: Mapping[str, str] = field(default_factory=dict)
     banks: Mapping[str, Bank] = field(default_factory=dict)
     ranges: Mapping[str, Range] = field(default_factory=dict)
-    sources: Mapping[str, Source] = field(default_factory=dict)
-    path_lookup: SourceLookup[bytes] = field(default_factory=by_path, compare=False)
-    fingerprint_lookup: SourceLookup[str] = field(default_factory=by_fingerprint, compare=False)
+    sources: Sources = field(default_factory=Sources)
     # When each source was removed, in microseconds since 1970.
-    removed: Mapping[str, int] = field(default_factory=dict)
+    removed: Records[int] = field(default_factory=lambda: Records(REMOVED, {}))
     # The indexers' place in each partition of the scores topic.
     offsets: Mapping[str, str] = field(default_factory=dict)
     # By name in lower case.
@@ -139,9 +69,9 @@ class Snapshot:
     # The files of the journal whose shots the catalog has.
     journal: Mapping[str, str] = field(default_factory=dict)
     # By a hash of its path, the stamp of each file that retention has removed.
-    expired: Mapping[str, ExpiredFile] = field(default_factory=dict)
+    expired: Records[ExpiredFile] = field(default_factory=lambda: Records(EXPIRED, {}))
     # By source, while there are standing queries. And when text last came late, in microseconds.
-    text_arrivals: Mapping[str, TextArrivals] = field(default_factory=dict)
+    text_arrivals: Records[TextArrivals] = field(default_factory=lambda: Records(ARRIVALS, {}))
     text_micros: int = 0
     retention: RetentionState = field(default_factory=RetentionState)
     guide_file: GuideFile = field(default_factory=GuideFile)
@@ -175,7 +105,14 @@ class Snapshot:
     @cached_property
     def files(self) -> set[str]:
         banks = (bank.file for bank in self.banks.values() if bank.file)
-        return self.sealed.files | {*banks, *self.guide_file.names}
+        settled = (records.settled.names for records in self.records.values())
+        return self.sealed.files.union(banks, self.guide_file.names, *settled)
+
+    @cached_property
+    def records(self) -> Mapping[str, Records[Any]]:
+        """The kinds of entry that settle in files, by the start of their keys."""
+        every = self.sources, self.removed, self.expired, self.text_arrivals
+        return {records.kind.name: records for records in every}
 
     @cached_property
     def tail(self) -> Mapping[ShotKey, ShotRecord]:
@@ -220,6 +157,7 @@ class Snapshot:
         """The new shots, and the late layers of sealed shots by segment and row."""
         new: list[ShotRecord] = []
         late: dict[str, dict[int, ShotRecord]] = {}
+        self.sealed.look_up(source_id for source_id, _ in self.tail)
         for key, record in self.tail.items():
             if place := self.sealed.locate(key):
                 late.setdefault(place[0], {})[place[1]] = record
@@ -238,33 +176,109 @@ class Snapshot:
         return [*segments, Segment.held(new)] if new else segments
 
     @cached_property
-    def shots_by_source(self) -> Counter[str]:
-        counts = Counter(record.shot.source_id for record in self.sorted_tail[0])
-        total = self.sealed.shots_by_source.copy()
-        total.update(counts)
-        return total
+    def shots_by_source(self) -> _ShotCounts:
+        return _ShotCounts(self.sealed, self._new_shots)
+
+    def shots_in(self, sources: SourceList) -> Rows:
+        """Gives each source's count of shots."""
+        shots, hashes = sources.facts["shots"].astype(np.int64), sources.facts["hash"]
+        asked = np.flatnonzero(~sources.is_settled | bool(self.sealed.set_aside))
+        shots[asked] = self.sealed.count_shots(hashes[asked])
+        return shots + count_shots((tail.table for tail in self._tail_segments), hashes)
+
+    @cached_property
+    def shots_by_channel(self) -> Counter[str]:
+        counts = Counter({name: each.shots for name, each in self.sources.channels.items()})
+        recent, aside = self.sources.lookups.facts, self._settled_aside
+        for facts, shots in (recent, self._recent_shots), (aside[0], -aside[1]):
+            for code, total in enumerate(np.bincount(facts["channel"], shots).tolist()):
+                counts[channel_name(code)] += int(total)
+        for source_id, count in self._new_shots.items():
+            counts[self.sources[source_id].channel] += count
+        return +counts
+
+    @cached_property
+    def partly_indexed_files(self) -> int:
+        """How many files lack shots, or lost some to damage."""
+        recent, aside = self.sources.lookups, self._settled_aside[0]
+        return (
+            sum(each.partial for each in self.sources.channels.values())
+            + int(np.count_nonzero(~aside["live"] & ~aside["partial"]))
+            + sum(
+                not source.HasField("total_shots")
+                or shots + self._new_shots[source.source_id] < source.total_shots
+                or source.source_id in self.salvaged
+                for source, shots in zip(recent.listed, self._recent_shots.tolist(), strict=True)
+                if not source.address
+            )
+        )
+
+    @cached_property
+    def shots_by_text(self) -> Mapping[str, int]:
+        """How many shots have each layer of text."""
+        layers = [record.layers for record in self.tail.values()]
+        sealed = self.sealed.shots_by_text
+        return {n: sealed[n] + sum(n in own for own in layers) for n in TEXT_LAYERS.values()}
 
     def shots_with_text(self, layer: str, source_id: str) -> int:
-        """Counts the source's shots that have the layer. It opens no file."""
-        return self.sealed.text_counts[layer, source_id] + self._tail_counts[layer, source_id]
+        """Counts the source's shots that have the layer."""
+        segments = map(self.sealed.segments.__getitem__, self.sealed.names_of(source_id))
+        sealed = sum(s.count_with(layer, s.table.rows_by_source[source_id]) for s in segments)
+        return sealed + self._tail_counts[layer, source_id]
 
     @cached_property
     def _tail_counts(self) -> Counter[tuple[str, str]]:
         return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
 
-    @property
-    def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
-        """Every source that is or was at each path."""
-        return self.path_lookup.of(self.sources)
+    @cached_property
+    def _new_shots(self) -> Counter[str]:
+        return Counter(record.shot.source_id for record in self.sorted_tail[0])
+
+    @cached_property
+    def _recent_shots(self) -> Rows:
+        """The sealed shots of each recent source. Most writes leave both as they were."""
+        hashes = self.sources.lookups.facts["hash"]
+        known: tuple[Rows, Rows] | None = self.sealed.derived.get(_ShotCounts)
+        if known is None or not np.array_equal(known[0], hashes):
+            known = self.sealed.derived[_ShotCounts] = hashes, self.sealed.count_shots(hashes)
+        return known[1]
+
+    @cached_property
+    def _settled_aside(self) -> tuple[Facts, Rows]:
+        """The settled sources that have shots set aside, and how many each has."""
+        tables = self.sealed.tables_aside.values()
+        if not tables:
+            return np.zeros(0, FACTS), np.zeros(0, np.int64)
+        hashes = np.concatenate([table.source_hashes for table in tables])
+        facts = self.sources.facts_of(np.unique(hashes))
+        facts = facts[facts["shots"] > 0]
+        return facts, count_shots(tables, facts["hash"])
 
     @property
-    def source_ids_by_fingerprint(self) -> Mapping[str, Sequence[str]]:
-        return self.fingerprint_lookup.of(self.sources)
+    def _tail_segments(self) -> Sequence[Segment]:
+        return self.segments[len(self.sealed.segments) :]
 
     def airings_of(self, source: Source) -> list[Source]:
         """Gives the stored sources that have this file's shots, with itself if it is stored."""
-        ids = self.source_ids_by_fingerprint.get(source.fingerprint, ())
-        return [self.sources[i] for i in ids if shared_id(i) == shared_id(source.source_id)]
+        alike = self.sources.with_fingerprint(source.fingerprint) if source.fingerprint else ()
+        shared = shared_id(source.source_id)
+        return [other for other in alike if shared_id(other.source_id) == shared]
+
+    # TEMPORARY, until the readers use `sources`.
+    @cached_property
+    def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
+        found = defaultdict(list)
+        for source in self.sources.values():
+            for at in source.locations:
+                found[at.path].append(source.source_id)
+        return found
+
+    @cached_property
+    def source_ids_by_fingerprint(self) -> Mapping[str, Sequence[str]]:
+        found = defaultdict(list)
+        for source in self.sources.values():
+            found[source.fingerprint].append(source.source_id)
+        return found
 
     def fullest(self, airings: Iterable[Source]) -> Source:
         """Gives the airing that is likeliest to have every shot and layer."""
@@ -278,15 +292,8 @@ class Snapshot:
         return news.seen_micros <= self.removed.get(news.source_id, -1)
 
     @cached_property
-    def live_sources(self) -> Mapping[str, Sequence[Source]]:
-        """Each channel's live sources, in the order in which they were on air."""
-        by_channel = defaultdict(list)
-        live = (source for source in self.sources.values() if source.address)
-        for source in sorted(
-            live, key=lambda source: (at := source.aired_at).seconds + at.nanos / 1e9
-        ):
-            by_channel[source.channel].append(source)
-        return dict(by_channel)
+    def live_sources(self) -> Mapping[str, SourceList]:
+        return LiveSources(self.sources)
 
     def places(self, numbered: NumberedPlaces) -> list[Place]:
         numbers, rows = numbered.T.tolist()
@@ -329,8 +336,7 @@ class Snapshot:
         return None if row is None else (self.segments[-1], row)
 
     def segments_of(self, source_id: str) -> list[Segment]:
-        names = self.sealed.names_by_source.get(source_id, ())
-        tail = self.segments[len(self.sealed.segments) :]
+        names, tail = self.sealed.names_of(source_id), self._tail_segments
         return [
             *map(self._segments_by_name.__getitem__, names),
             *(segment for segment in tail if source_id in segment.table.rows_by_source),

@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -11,16 +11,16 @@ from typing import TypeVar
 from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
+from shotsift.index.edit import Edit as Edit
 from shotsift.index.entries import FORMAT_VERSION, applied
-from shotsift.index.files import ArrayDict, checked_path, read_checked, write_arrays
+from shotsift.index.files import checked_path, read_checked
 from shotsift.index.format2 import upgraded_tail
-from shotsift.index.records import CAPTIONS, ShotRecord
+from shotsift.index.records import CAPTIONS
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore, MissingFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER, identity_file
-from shotsift.v1.storage_pb2 import TailBatch
 
 _CLOSE_SECONDS = 2
 # Each read has the time to look at so many. A service looks at any more in the background.
@@ -31,39 +31,6 @@ _LEAST_RESERVE_BYTES = 6 * 2**20
 _TAIL_COPIES = 3
 
 T = TypeVar("T")
-
-
-class Edit:
-    """One transaction. It sees the index as `before`, and its changes land together."""
-
-    def __init__(self, before: Snapshot, changes: Changes, files: FileStore) -> None:
-        self.before = before
-        self.obsolete_files: set[str] = set()
-        self.new_files: list[str] = []
-        self.needs_checkpoint = False
-        self._changes = changes
-        self.files = files
-
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._changes)
-
-    def put(self, kind: str, name: str, value: bytes | None) -> None:
-        self._changes[f"{kind}/{name}"] = value
-        # Replaying the scores topic would not bring these back.
-        self.needs_checkpoint |= kind in ("meta", "bank", "segment", "removed", "query")
-
-    def put_batch(self, name: str, records: Iterable[ShotRecord]) -> None:
-        batch = TailBatch(shots=[record.to_message() for record in records])
-        self.put("tail", name, batch.SerializeToString())
-
-    def write_file(self, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
-        self.new_files.append(write_arrays(self.files, arrays, is_read_whole=is_read_whole))
-        return self.new_files[-1]
-
-    def after(self) -> Snapshot:
-        """Gives the index as it would be with the changes so far."""
-        return applied(self.before, self._changes, self.files)
 
 
 class Index:
@@ -98,27 +65,44 @@ class Index:
         """Runs `reader` on a snapshot, and again if it meets a file that is gone or damaged."""
         doubted: set[str] = set()
         while True:
-            snapshot = self.snapshot()
-            if len(snapshot.files) <= _FEW_FILES and self.check_open_files():
-                snapshot = self.snapshot()
+            snapshot = self.checked_snapshot()
             try:
                 return reader(snapshot)
             except DamagedFileError as error:
-                if error.name in self.snapshot().files:  # Or else a writer has replaced it.
-                    if error.name in doubted:
-                        raise ShotsiftError(str(error)) from error
-                    doubted.add(error.name)
-                    self._look_into(error.name)
-                elif error.name not in snapshot.files:
-                    raise
+                if error.name in doubted and error.name in self.snapshot().files:
+                    raise ShotsiftError(str(error)) from error
+                doubted.add(error.name)
+                self.recover(error, snapshot)
+
+    def checked_snapshot(self) -> Snapshot:
+        """Gives a snapshot, after a look for mapped files that someone has written to."""
+        snapshot = self.snapshot()
+        if len(snapshot.files) <= _FEW_FILES and self.check_open_files():
+            return self.snapshot()
+        return snapshot
+
+    def recover(self, error: DamagedFileError, snapshot: Snapshot) -> None:
+        """Deals with an error met in reading `snapshot`, so that a new one can be tried."""
+        if error.name in self.snapshot().files:  # Or else a writer has replaced it.
+            self._look_into(error.name)
+        elif error.name not in snapshot.files:
+            raise error
+
+    def unload(self) -> None:
+        """Forgets the mirror, so that its mappings go once no reader holds a snapshot."""
+        with self._lock:
+            self._snapshot, self._revision = Snapshot(generation=self._snapshot.generation), ""
+            self.files.prune_cache(set())
 
     def check_open_files(self) -> bool:
         """Checks each mapped file that someone has written to, and says if there was any.
 
         A reader would trust its blocks, or be killed by SIGBUS if it has been cut short.
         """
-        segments = self._snapshot.sealed.segments.values()
-        changed = [file.name for s in segments for file in s.files if file.has_changed()]
+        now = self._snapshot
+        mapped = [file for segment in now.sealed.segments.values() for file in segment.files]
+        mapped += [f.arrays for some in now.records.values() for f in some.settled.files.values()]
+        changed = [file.name for file in mapped if file.has_changed()]
         for name in changed:
             self._look_into(name)
         return bool(changed)
@@ -175,6 +159,7 @@ class Index:
                     _upgrade(edit)
                 try:
                     yield edit
+                    edit.write_marks()
                     if edit.needs_checkpoint or (transaction.changes and not edit.before.meta):
                         self._number_checkpoint(edit)
                         _forget_obsolete(edit)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,9 +11,13 @@ import numpy as np
 from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
+from shotsift.index.keys import KeyIndex, hash_of, hashes_of, pack_keys
+from shotsift.index.manifests import removed_positions, shots_kept
 from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
 from shotsift.index.strings import Strings, pack_strings
+from shotsift.index.table_sources import FewSources, TableSources
 from shotsift.v1.records_pb2 import Shot
+from shotsift.v1.storage_pb2 import SegmentManifest
 
 _BLOCK_ROWS = BLOCK_BYTES // 8
 _FACTS: dict[str, Literal["q", "d"]] = {"numbers": "q", "starts": "d", "ends": "d"}
@@ -51,31 +55,44 @@ def gather_table(
     return Counter(sources[at] for at in order.tolist()), arrays, np.argsort(order)
 
 
+def pack_shot_ids(table: ArrayDict) -> ArrayDict:
+    """Gives the index by which a sealed table finds a shot by its id."""
+    id_at = Strings(table, "ids").get
+    return pack_keys("id", hashes_of(map(id_at, range(len(table["ids_offsets"]) - 1))))
+
+
 class ShotTable:
-    """The rows of a `removed` source stay until a merge, but belong to no source and no search."""
+    """The rows of a removed source stay until a merge, but belong to no source and no search."""
 
     def __init__(
         self,
-        shots_by_source: Mapping[str, int],
+        sources: Mapping[str, int] | TableSources,
         arrays: Arrays,
-        newest_micros: int = 0,
-        removed: Container[str] = (),
+        manifest: SegmentManifest | None = None,
     ) -> None:
-        self.newest_micros = newest_micros
-        self.arrays = arrays
-        self.rows_by_source: dict[str, range] = {}
+        """It takes each source's count of shots in row order. A sealed table has a `manifest`."""
+        self.arrays, self._manifest = arrays, manifest
+        self.sources = sources if isinstance(sources, TableSources) else FewSources(sources)
+        self.removed = removed_positions(manifest) if manifest else frozenset()
+        self.rows_by_source = self.sources.kept_rows(self.removed)
         # How many rows it has, and how many of them are not removed.
-        self.size = self.shots = 0
-        for source_id, shots in shots_by_source.items():
-            if source_id not in removed:
-                self.rows_by_source[source_id] = range(self.size, self.size + shots)
-                self.shots += shots
-            self.size += shots
+        self.size = self.sources.shots
+        self.shots = shots_kept(manifest) if manifest else self.size
+
+    @cached_property
+    def newest_micros(self) -> int:
+        return self._manifest.newest_micros if self._manifest else int(self.stored_micros.max())
+
+    @cached_property
+    def oldest_micros(self) -> int:
+        if self._manifest and self._manifest.HasField("oldest_micros"):
+            return self._manifest.oldest_micros
+        return int(self.stored_micros.min())
 
     @cached_property
     def kept(self) -> Bools | None:
         """The rows that are not removed, or None if all are kept."""
-        return None if self.shots == self.size else self.rows_of_sources(self.rows_by_source)
+        return np.repeat(self._is_kept, np.diff(self.sources.bounds)) if self.removed else None
 
     @property
     def numbers(self) -> Rows:
@@ -101,7 +118,48 @@ class ShotTable:
     @cached_property
     def first_rows(self) -> Rows:
         """The row of each source's first shot."""
-        return np.array([rows.start for rows in self.rows_by_source.values()], np.int64)
+        return self._of_kept(self.sources.bounds[:-1])
+
+    @cached_property
+    def end_rows(self) -> Rows:
+        """The row after each source's last shot."""
+        return self._of_kept(self.sources.bounds[1:])
+
+    @cached_property
+    def source_hashes(self) -> Rows:
+        """The hash of each source's id."""
+        return self._of_kept(self.sources.index.by_row())
+
+    def source_id_at(self, position: int) -> str:
+        """Takes a position in `rows_by_source`."""
+        return self.sources.ids[int(self._kept_positions[position]) if self.removed else position]
+
+    def positions_of(self, hashes: Rows) -> Rows:
+        """Gives the position in `rows_by_source` of each source whose id has that hash, or -1."""
+        (found, positions), every = self.join(hashes), np.full(len(hashes), -1)
+        every[found] = self.among_kept(positions)
+        return every
+
+    def holds(self, source_id: str, hashed: int) -> bool:
+        if isinstance(self.sources, FewSources):
+            return source_id in self.rows_by_source
+        position = self.sources.position(source_id, hashed)
+        return position is not None and position not in self.removed
+
+    def join(self, hashes: Rows) -> tuple[Rows, Rows]:
+        """Finds sources that are not removed. Gives positions in `hashes` and in `sources`."""
+        found, positions = self.sources.index.join(hashes)
+        if self.removed:
+            return found[is_kept := self.keeps(positions)], positions[is_kept]
+        return found, positions
+
+    def keeps(self, positions: Rows) -> Bools:
+        """Says which of these positions in `sources` are not removed."""
+        return self._is_kept[positions]
+
+    def among_kept(self, positions: Rows) -> Rows:
+        """Turns positions in `sources` into those in `rows_by_source`."""
+        return self._kept_positions.searchsorted(positions) if self.removed else positions
 
     def rows_of_sources(self, source_ids: Iterable[str]) -> Bools:
         chosen = np.zeros(self.size, np.bool_)
@@ -120,17 +178,20 @@ class ShotTable:
         return row if row in rows and self.numbers[row] == key[1] else None
 
     def rows_with_id(self, shot_id: str) -> list[int]:
-        if (wanted := shot_id.encode()) not in self.arrays["ids"].tobytes():
-            return []
-        id_at = Strings(self.arrays, "ids").get
-        return [r for rows in self.rows_by_source.values() for r in rows if id_at(r) == wanted]
+        wanted, id_at = shot_id.encode(), Strings(self.arrays, "ids").get
+        if self._id_index:
+            rows: Iterable[int] = self._id_index.find(hash_of(wanted))
+        else:
+            rows = range(self.size) if wanted in self.arrays["ids"].tobytes() else ()
+        return [r for r in rows if id_at(r) == wanted and (self.kept is None or self.kept[r])]
 
     def sources_at(self, rows: Rows) -> Rows:
         """Gives each row's source, as its position in `rows_by_source`."""
         return self.first_rows.searchsorted(rows, "right") - 1
 
     def source_ids(self, rows: Rows) -> list[str]:
-        return [*map(self._source_ids.__getitem__, self.sources_at(rows).tolist())]
+        positions = self.sources.bounds.searchsorted(rows, "right") - 1
+        return [*map(self.sources.ids.__getitem__, positions.tolist())]
 
     def ids(self) -> dict[int, str]:
         """Gives each shot's id by its row."""
@@ -139,12 +200,12 @@ class ShotTable:
 
     def facts(self, row: int) -> tuple[bytes, str, int, float, float]:
         """Gives a shot's id as bytes, its source's id, its number, and its start and end."""
-        id_at, numbers, starts, ends, first_rows, is_checked = self._views
+        id_at, numbers, starts, ends, bounds, source_ids, is_checked = self._views
         if not is_checked[block := row // _BLOCK_ROWS]:
             for name in _FACTS:
                 in_blocks(self.arrays, name).check(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
             is_checked[block] = 1
-        source_id = self._source_ids[bisect_right(first_rows, row) - 1]
+        source_id = source_ids[bisect_right(bounds, row) - 1]
         return id_at(row), source_id, numbers[row], starts[row], ends[row]
 
     def shot(self, row: int) -> Shot:
@@ -162,9 +223,22 @@ class ShotTable:
     def thumbnail(self, row: int) -> bytes:
         return Strings(self.arrays, "thumbnails").get(row)
 
+    def _of_kept(self, by_position: Rows) -> Rows:
+        return by_position[self._is_kept] if self.removed else by_position
+
     @cached_property
-    def _source_ids(self) -> list[str]:
-        return list(self.rows_by_source)
+    def _is_kept(self) -> Bools:
+        is_kept = np.ones(self.sources.count, np.bool_)
+        is_kept[[*self.removed]] = False
+        return is_kept
+
+    @cached_property
+    def _kept_positions(self) -> Rows:
+        return np.flatnonzero(self._is_kept)
+
+    @cached_property
+    def _id_index(self) -> KeyIndex | None:
+        return KeyIndex(self.arrays, "id") if "id_hashes" in self.arrays else None
 
     @cached_property
     def _views(self) -> tuple[Any, ...]:
@@ -174,4 +248,5 @@ class ShotTable:
             for name, code in _FACTS.items()
         )
         is_checked = bytearray(1 + self.size // _BLOCK_ROWS)
-        return Strings(self.arrays, "ids").get, *columns, self.first_rows.tolist(), is_checked
+        bounds = self.sources.bounds.view(np.uint8).data.cast("q")
+        return Strings(self.arrays, "ids").get, *columns, bounds, self.sources.ids, is_checked

@@ -11,6 +11,7 @@ from shotsift.index.format2 import Format2Segment
 from shotsift.index.records import CAPTIONS
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.table import pack_shot_ids
 from shotsift.indexer.merging import Write, replace_segments
 from shotsift.indexer.sealing import add_layers
 from shotsift.storage.checksums import checksum, checksum_in
@@ -55,8 +56,9 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
     old = snapshot.sealed.manifests[name]
     # Opened afresh, so that the snapshot does not keep its captions in memory.
     segment = Format2Segment.sealed(old, index.files)
+    table = _read(index, old.shots_file) | {"frames": segment.count_embeddings()}
     manifest = SegmentManifest(
-        shots_file=write(_read(index, old.shots_file) | {"frames": segment.count_embeddings()}),
+        shots_file=write(table | pack_shot_ids(table)),
         sources=old.sources,
         newest_micros=old.newest_micros,
         format=FORMAT_VERSION,

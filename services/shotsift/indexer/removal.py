@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from shotsift.core.arrays import Bools
-from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
 from shotsift.index.files import checked_path
+from shotsift.index.keys import hashes_of
+from shotsift.index.manifests import files_named, with_marks
 from shotsift.index.records import Range
-from shotsift.index.segment import shots_kept
 from shotsift.index.store import Edit
 from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -20,26 +20,31 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
     """Marks their rows in the segments, and leaves the rewriting to a later merge."""
     before = edit.before
-    for name, manifest in (*before.sealed.manifests.items(), *before.sealed.set_aside.items()):
-        kept = shots_kept(manifest).keys()
-        if kept <= source_ids:
+    remove_shots(edit, source_ids)
+    for source_id in source_ids:
+        edit.put("source", source_id, None)
+        removed_micros = max(time.time_ns() // 1000, before.sources[source_id].seen_micros)
+        edit.put("removed", source_id, str(removed_micros).encode())
+
+
+def remove_shots(edit: Edit, source_ids: Set[str]) -> None:
+    before, sealed = edit.before, edit.before.sealed
+    hashes = hashes_of(map(str.encode, source_ids))
+    tables = {name: segment.table for name, segment in sealed.segments.items()}
+    for name, table in (*tables.items(), *sealed.tables_aside.items()):
+        manifest = sealed.manifests.get(name) or sealed.set_aside[name]
+        positions = sorted(table.join(hashes)[1].tolist())
+        if len(positions) == len(table.rows_by_source):
             edit.put("segment", name, None)
             edit.obsolete_files |= files_named([manifest])
-        elif not kept.isdisjoint(source_ids):
-            marked = SegmentManifest()
-            marked.CopyFrom(manifest)
-            for rows in marked.sources:
-                if rows.source_id in source_ids and not rows.removed_seconds:
-                    rows.removed_seconds = time.time()
+        elif positions:
+            marked = with_marks(manifest, {at: len(table.sources.rows(at)) for at in positions})
             edit.put("segment", name, marked.SerializeToString())
     for name, batch in before.tail_batches.items():
         records = [record for record in batch if record.shot.source_id not in source_ids]
         if len(records) < len(batch):
             edit.put_batch(name, records)
     for source_id in source_ids:
-        edit.put("source", source_id, None)
-        removed_micros = max(time.time_ns() // 1000, before.sources[source_id].seen_micros)
-        edit.put("removed", source_id, str(removed_micros).encode())
         if source_id in before.text_arrivals:
             edit.put("arrivals", source_id, None)
         if source_id in before.salvaged:

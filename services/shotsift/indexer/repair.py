@@ -2,22 +2,23 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Rows
-from shotsift.index.checkpoints import files_named
+from shotsift.index.copies import is_lost
 from shotsift.index.entries import open_segment
+from shotsift.index.manifests import files_named, layer_shots
 from shotsift.index.records import ShotKey, ShotRecord
-from shotsift.index.segment import Segment, shots_kept
+from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable
-from shotsift.indexer.removal import keep_rows, recompute_ranges
-from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest
+from shotsift.indexer.removal import keep_rows, recompute_ranges, remove_shots
+from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest, SettledManifest
 
 _RECORDS_AT_ONCE = 256
 
@@ -33,7 +34,7 @@ def mark_sound(edit: Edit, file: str) -> None:
 def give_up(edit: Edit, name: str) -> None:
     """Deletes a segment's damaged files. Its shots stay if their table and any layer are sound."""
     manifest = edit.before.sealed.set_aside[name]
-    _record_losses(edit, manifest)
+    _record_losses(edit, name)
     lost = files_named([manifest]) & edit.before.damaged.keys()
     for file in lost:
         edit.put("damaged", file, None)
@@ -65,29 +66,70 @@ def forget_mended(edit: Edit) -> None:
             edit.put("salvaged", source_id, None)
 
 
-def _record_losses(edit: Edit, manifest: SegmentManifest) -> None:
+def _record_losses(edit: Edit, name: str) -> None:
     """Records what the sources had, so that a later repair or `index` can fill it in."""
     before = edit.before
-    for source_id in before.sources.keys() & shots_kept(manifest):
+    aside = {n: (table, _layer_counts(edit, n)) for n, table in before.sealed.tables_aside.items()}
+    for source_id in filter(before.sources.__contains__, _sources_aside(edit, name)):
         present = before.shots_of(source_id)
         # One with no stored time is only a late layer of a shot that is set aside.
         shots = sum(shot.stored_micros > 0 for shot, _ in present)
         counts = Counter(chain.from_iterable(layers for _, layers in present))
-        for other in before.sealed.set_aside.values():
-            for at, rows in enumerate(other.sources):
-                if rows.source_id == source_id and not rows.removed_seconds:
-                    shots += rows.shots
-                    for entry in other.layers:
-                        counts[entry.layer] += entry.shots[at] if entry.shots else rows.shots
+        for table, layers in aside.values():
+            if rows := table.rows_by_source.get(source_id):
+                shots += len(rows)
+                position = table.sources.position(source_id)
+                for layer, by_position in layers:
+                    counts[layer] += int(by_position[position])
         earlier = before.salvaged.get(source_id, Salvaged())
         counts |= Counter(dict(earlier.shots_by_layer))
         shots = max(shots, earlier.shots)
         had = Salvaged(
             shots=shots,
-            shots_by_layer={name: min(count, shots) for name, count in counts.items()},
+            shots_by_layer={layer: min(count, shots) for layer, count in counts.items()},
             newest_micros=time.time_ns() // 1000,
         )
         edit.put("salvaged", source_id, had.SerializeToString())
+
+
+def _sources_aside(edit: Edit, name: str) -> Iterable[str]:
+    """Gives a segment's sources. If its list is lost, they are those that lack sealed shots."""
+    before = edit.before
+    if name in before.sealed.tables_aside:
+        return before.sealed.tables_aside[name].rows_by_source
+    sources = before.sources
+    lists = [part(c) for c in sources.channels for part in (sources.on_channel, sources.undated)]
+    return {
+        source_id
+        for some in lists
+        for source_id in some.taken(before.shots_in(some) < some.facts["shots"]).ids()
+    }
+
+
+def _layer_counts(edit: Edit, name: str) -> list[tuple[str, Rows]]:
+    sealed, damaged = edit.before.sealed, edit.before.damaged
+    sources = sealed.tables_aside[name].sources
+    layers = sealed.set_aside[name].layers
+    return [(each.layer, layer_shots(each, sources, edit.files, damaged)) for each in layers]
+
+
+def give_up_records(edit: Edit) -> list[str]:
+    """Drops each settled file whose copies are both damaged, and returns their kinds.
+
+    The shots of its sources go too, since nothing says which video they are of.
+    """
+    before, kinds = edit.before, []
+    for kind, records in before.records.items():
+        for name, file in records.settled.files.items():
+            if is_lost(file.manifest.files, before.damaged):
+                edit.put_settled(SettledManifest(kind=kind), [name])
+                kinds.append(kind)
+    if kinds:
+        now = edit.before = edit.after()
+        tables = [*(segment.table for segment in now.segments), *now.sealed.tables_aside.values()]
+        held = (source_id for table in tables for source_id in table.rows_by_source)
+        remove_shots(edit, {source_id for source_id in held if source_id not in now.sources})
+    return kinds
 
 
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:
@@ -115,13 +157,19 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
     manifest.CopyFrom(old)
     del manifest.layers[:]
     manifest.layers.extend(x for x in old.layers if before.knows(x.layer) and x.file not in lost)
-    if old.shots_file in lost or not manifest.layers:
+    for layer in manifest.layers:
+        if not lost.isdisjoint(layer.count_files):
+            del layer.count_files[:]
+    if lost:
+        edit.unsettle(_sources_aside(edit, name))
+    if lost & {old.shots_file, *old.source_list.files} or not manifest.layers:
         edit.put("segment", name, None)
         edit.obsolete_files |= files_named([old])
     else:
         edit.obsolete_files |= files_named([old]) - files_named([manifest])
         segment = open_segment(manifest, edit.files)
-        kept = segment.table.rows_of_sources(before.sources)
+        table = segment.table
+        kept = table.rows_of_sources(filter(before.sources.__contains__, table.rows_by_source))
         _drop_copies(edit, segment, kept)
         keep_rows(edit, name, manifest, kept)
     recompute_ranges(edit)
@@ -130,12 +178,13 @@ def _reinstate(edit: Edit, name: str, lost: Set[str]) -> None:
 def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
     """Keeps the first copy of each shot, unless a later one has more layers. Changes `kept`."""
     before, table = edit.before, segment.table
-    rows, names = _rows_by_key(table), before.sealed.names_by_source
-    for name in {name for source_id in table.rows_by_source for name in names.get(source_id, ())}:
+    rows = _rows_by_key(table)
+    for name in {name for i in table.rows_by_source for name in before.sealed.names_of(i)}:
         later = before.sealed.segments[name]
         staying = later.table.rows_of_sources(later.table.rows_by_source)
         for key, at in _rows_by_key(later.table).items():
             if key in rows:
+                edit.unsettle(key[:1])
                 staying[at] = bool(later.layers_at(at) - segment.layers_at(rows[key]))
                 kept[rows[key]] &= not staying[at]
         keep_rows(edit, name, before.sealed.manifests[name], staying)

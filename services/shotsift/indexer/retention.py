@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 import xxhash
 
 from shotsift.config.groups import RetentionSettings
-from shotsift.core.records import aired_until_micros, present_locations
+from shotsift.core.records import present_locations
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.source_facts import ended_seconds
 from shotsift.index.store import Edit
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import ExpiredFile, RetentionPolicy, RetentionState
@@ -44,26 +45,22 @@ def days_kept(policy: RetentionPolicy, source: Source | ExpiredFile) -> float:
 
 def expires_at(policy: RetentionPolicy, source: Source) -> float:
     """Gives when the source expires, in seconds since 1970."""
-    return _ended_at(source) + (days_kept(policy, source) or math.inf) * DAY_SECONDS
-
-
-def _ended_at(source: Source) -> float:
-    """Gives the source's end on air, or else the time of its indexing."""
-    if source.HasField("aired_at") and (source.address or source.HasField("total_shots")):
-        return aired_until_micros(source) / 1e6
-    return source.seen_micros / 1e6
+    return ended_seconds(source) + (days_kept(policy, source) or math.inf) * DAY_SECONDS
 
 
 def expired(policy: RetentionPolicy, snapshot: Snapshot, now_seconds: float) -> set[str]:
-    sources = snapshot.sources.values() if is_limited(policy) else ()
-    return {source.source_id for source in sources if expires_at(policy, source) < now_seconds}
+    def limit_of(channel: str) -> float:
+        days = policy.days_by_channel.get(channel.casefold(), policy.days)
+        return now_seconds - (days or math.inf) * DAY_SECONDS
+
+    return set(snapshot.sources.ended_before(limit_of) if is_limited(policy) else ())
 
 
 def unknown_channels(policy: RetentionPolicy, snapshot: Snapshot, others: Set[str]) -> list[str]:
     """Gives the policy's channels that are not among `others`, and that the index has never had."""
     unknown = set(policy.days_by_channel) - set(snapshot.retention.known_channels)
     if unknown:
-        names = {*others, *(source.channel for source in snapshot.sources.values())}
+        names = {*others, *snapshot.sources.channels}
         unknown -= {name.casefold() for name in names}
     return sorted(unknown)
 
@@ -73,8 +70,7 @@ def describe_excess(
 ) -> str:
     """Says why removing these sources takes far more than time has moved, or "" if it does not."""
     state, sources = snapshot.retention, [snapshot.sources[source_id] for source_id in doomed]
-    written = (source.seen_micros for source in snapshot.sources.values())
-    since = state.applied_seconds or max([snapshot.newest_micros, *written]) / 1e6
+    since = state.applied_seconds or max(snapshot.newest_micros, snapshot.sources.newest) / 1e6
 
     def doubt(source: Source) -> str:
         days = days_kept(policy, source)
@@ -91,7 +87,7 @@ def describe_excess(
         # A file that aired long ago was indexed with a warning. No other source can be too old.
         is_dated_file = source.HasField("aired_at") and not source.address
         if not is_dated_file and expires_at(state.applied, source) < since - catch_up:
-            return f"a clock that said {_day(_ended_at(source))} has dated a new source"
+            return f"a clock that said {_day(ended_seconds(source))} has dated a new source"
         return ""
 
     if cause := next(filter(None, map(doubt, sources)), ""):
@@ -130,16 +126,15 @@ def remember_expired(edit: Edit, source_ids: Iterable[str]) -> None:
             file = ExpiredFile(
                 stamp=place.stamp,
                 channel=source.channel,
-                ended_seconds=_ended_at(source),
+                ended_seconds=ended_seconds(source),
                 removed_seconds=time.time(),
             )
             edit.put("expired", _path_key(place.path), file.SerializeToString())
 
 
 def forget_long_expired(edit: Edit, now_seconds: float) -> None:
-    for key, file in edit.before.expired.items():
-        if file.removed_seconds < now_seconds - _REMEMBER_EXPIRED_SECONDS:
-            edit.put("expired", key, None)
+    for key, _ in edit.before.expired.before((now_seconds - _REMEMBER_EXPIRED_SECONDS) * 1e6):
+        edit.put("expired", key, None)
 
 
 def has_expired(

@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from shotsift.index.copies import Write
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.files import ArrayDict
 from shotsift.index.layers import Embeddings, pack_layer
+from shotsift.index.manifests import list_layer, list_sources
 from shotsift.index.quantized import is_quantized, quantize
 from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS
 from shotsift.index.segment import RecordsByRow, count_frames, split_layers
 from shotsift.index.store import Edit
-from shotsift.index.table import ShotTable, pack_table
+from shotsift.index.table import ShotTable, pack_shot_ids, pack_table
 from shotsift.index.word_index import has_word_index, pack_words
 from shotsift.v1.storage_pb2 import SegmentManifest
 
@@ -28,6 +30,7 @@ def seal_tail(edit: Edit) -> None:
         manifest.late_frame_counts.update(count_frames(records))
         edit.put("segment", name, manifest.SerializeToString())
     if new:
+        edit.unsettle({record.shot.source_id for record in new})
         ordered = sorted(new, key=lambda record: record.key)
         layers = _packed_layers(dict(enumerate(ordered)))
         manifest = write_files(*pack_table(ordered), layers, edit.write_file)
@@ -44,13 +47,20 @@ def write_files(
     write: Callable[[ArrayDict], str],
 ) -> SegmentManifest:
     """Writes a whole segment."""
+    manifest = start_manifest(sources, table, write)
+    add_layers(manifest, ShotTable(sources, table), layers, write)
+    return manifest
+
+
+def start_manifest(sources: Mapping[str, int], table: ArrayDict, write: Write) -> SegmentManifest:
+    """Writes a segment's table and its sources, which come with their counts of shots."""
     manifest = SegmentManifest(
-        shots_file=write(table),
-        sources=[SegmentManifest.SourceRows(source_id=i, shots=n) for i, n in sources.items()],
+        shots_file=write(table | pack_shot_ids(table)),
+        oldest_micros=int(table["stored"].min()),
         newest_micros=int(table["stored"].max()),
         format=FORMAT_VERSION,
     )
-    add_layers(manifest, ShotTable(sources, table), layers, write)
+    list_sources(manifest, sources, write)
     return manifest
 
 
@@ -61,14 +71,13 @@ def add_layers(
     write: Callable[[ArrayDict], str],
 ) -> None:
     """Writes layers with the indexes of their words and embeddings, and adds them to `manifest`."""
-    ends = np.cumsum([rows.shots for rows in manifest.sources])
     for name, arrays in layers:
         if name == EMBEDDINGS and not is_quantized(Embeddings(arrays)):
             arrays = arrays | quantize(Embeddings(arrays))
         elif name in TEXT_LAYERS.values() and not has_word_index(arrays):
             arrays = arrays | pack_words(arrays, table)
-        shots = np.diff(arrays["rows"].searchsorted(ends), prepend=0).tolist()
-        manifest.layers.add(layer=name, file=write(arrays), shots=shots)
+        shots = np.diff(arrays["rows"].searchsorted(table.sources.bounds))
+        list_layer(manifest, name, write(arrays), shots, write)
 
 
 def _packed_layers(records: RecordsByRow) -> Iterator[tuple[str, ArrayDict]]:

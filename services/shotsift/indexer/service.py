@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from shotsift.core.errors import BadInputError, DiskFullError
@@ -23,6 +24,13 @@ from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
 from shotsift.indexer.retention import DAY_SECONDS, forget_long_expired
 from shotsift.indexer.sealing import seal_tail
+from shotsift.indexer.settling import (
+    MOST_RECORDS,
+    can_settle,
+    next_rewrite,
+    rewrite_settled,
+    settle,
+)
 from shotsift.indexer.sources import news_in, sources_under, update_sources
 from shotsift.indexer.tail import append_new
 from shotsift.runtime import metrics
@@ -35,6 +43,7 @@ _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
 # Other writers wait for an edit, and each ends in a checkpoint.
 _SEGMENTS_AN_EDIT = 8
 _SHOTS_A_COPY = 256
+_SMALL_MERGE_RECORDS = 8192
 # By then, running services have let go of the files that a removal has deleted.
 _UNMAP_SECONDS = 10
 
@@ -134,6 +143,8 @@ class Indexer:
             is_full = True
         if is_full:
             self.free_room()
+            with suppress(DiskFullError):  # They are small, and a later round drops them.
+                self._rewrite_settled(is_urgent=True)
         return [*removed.values()]
 
     def free_room(self) -> None:
@@ -145,8 +156,8 @@ class Indexer:
                 self._index.files.release()  # Another writer may have taken it back.
                 sealed = edit.before.sealed
                 for name in [*sealed.marked][:1]:
-                    table = sealed.segments[name].table
-                    kept = table.rows_of_sources(table.rows_by_source)
+                    kept = sealed.segments[name].table.kept
+                    assert kept is not None
                     keep_rows(edit, name, sealed.manifests[name], kept)
                     # The old files go only after a checkpoint, so it must fit.
                     self._index.reserve_room(only_for_checkpoint=True)
@@ -185,8 +196,16 @@ class Indexer:
                 return False
             return merge(self._index, snapshot, names) or is_urgent
 
+        def settle_now(snapshot: Snapshot) -> None:
+            if can_settle(snapshot):
+                with self._index.edit() as edit:
+                    self._index.reserve_room()
+                    settle(edit)
+
         while self._index.read(merge_next):
             pass
+        self._index.read(settle_now)
+        self._rewrite_settled(is_urgent=is_urgent)
 
     def migrate(self) -> bool:
         """Takes one more part of an older index to this format. Returns False if none is left."""
@@ -195,11 +214,14 @@ class Indexer:
     def forget_files(self, paths: Sequence[bytes]) -> None:
         """Removes the files at or under the paths. A source stays while it has a copy elsewhere."""
         self.remove(partial(sources_under, paths=paths))
-        if not any(locations_under(s, paths) for s in self._index.snapshot().sources.values()):
+        self._index.read(partial(self._forget_copies, paths))
+
+    def _forget_copies(self, paths: Sequence[bytes], snapshot: Snapshot) -> None:
+        if not snapshot.sources.under(paths):
             return
         with self._index.edit() as edit:
             news = []
-            for source in edit.before.sources.values():
+            for source in edit.before.sources.under(paths):
                 if places := locations_under(source, paths):
                     news.append(Source())
                     news[-1].CopyFrom(source)
@@ -210,6 +232,9 @@ class Indexer:
 
     def checkpoint(self) -> None:
         """Also deletes the files that a crash left behind, and forgets old removals."""
+        self._index.read(lambda _: self._checkpoint())
+
+    def _checkpoint(self) -> None:
         files = self._index.files
         journal = files.listing(JOURNAL_FOLDER).items()
         written = files.listing(SEGMENTS_FOLDER) | {n: t for n, t in journal if n.endswith(PARTIAL)}
@@ -220,9 +245,9 @@ class Indexer:
             # An old file cannot be one that another writer is about to name.
             old = {name for name, when in written.items() if when < now - DAY_SECONDS}
             edit.obsolete_files = old - edit.before.files if edit.before.meta else set()
-            for source_id, micros in edit.before.removed.items():
-                if micros / 1e6 < time.time() - _REMEMBER_REMOVALS_SECONDS:
-                    edit.put("removed", source_id, None)
+            long_ago = (time.time() - _REMEMBER_REMOVALS_SECONDS) * 1e6
+            for source_id, _ in edit.before.removed.before(long_ago):
+                edit.put("removed", source_id, None)
             forget_long_expired(edit, time.time())
 
     def _store(self, messages: Sequence[ShotScores], journal_file: str = "") -> set[str]:
@@ -276,3 +301,17 @@ class Indexer:
                 # Another indexer may have sealed it meanwhile.
                 if len(edit.before.tail) >= self._segment_shots:
                     seal_tail(edit)
+                    settle(edit)
+            # A long batch merges nothing else until its end, and should have few files to search.
+            self._rewrite_settled(most_records=_SMALL_MERGE_RECORDS)
+
+    def _rewrite_settled(
+        self, *, is_urgent: bool = False, most_records: int = MOST_RECORDS
+    ) -> None:
+        def rewrite_next(snapshot: Snapshot) -> bool:
+            if chosen := next_rewrite(snapshot, is_urgent=is_urgent, most_records=most_records):
+                rewrite_settled(self._index, snapshot, *chosen)
+            return bool(chosen)
+
+        while self._index.read(rewrite_next):
+            pass

@@ -9,6 +9,7 @@ from shotsift.core.airings import id_suffix, shared_id
 from shotsift.core.records import is_from_text_extractor, locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
+from shotsift.indexer.settling import is_replaced
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Location, Source
 
@@ -50,11 +51,11 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
             _share_text_facts(one, other)
             _share_length(one, other)
         for path in _merge(source, update):
-            rivals = {*edit.before.source_ids_by_path.get(path, ()), *changed}
+            rivals = {*(rival.source_id for rival in stored.at_path(path)), *changed}
             claims = [(i, at) for i in rivals for at in editable(i).locations if at.path == path]
             claims.sort(key=lambda claim: (claim[1].seen_micros, claim[0]), reverse=True)
             for source_id, location in claims:
-                winner = next(i for i, _ in claims if _are_rivals(changed[i], changed[source_id]))
+                winner = next(i for i, _ in claims if are_rivals(changed[i], changed[source_id]))
                 location.replaced_by = "" if source_id == winner else winner
 
     for source_id, source in changed.items():
@@ -62,7 +63,7 @@ def update_sources(edit: Edit, updates: Iterable[Source]) -> None:
             edit.put("source", source_id, source.SerializeToString())
 
 
-def _are_rivals(one: Source, other: Source) -> bool:
+def are_rivals(one: Source, other: Source) -> bool:
     """The programmes of one multiplex share its path."""
     return one.fingerprint != other.fingerprint or one.programme == other.programme
 
@@ -123,16 +124,15 @@ def replaced_sources(snapshot: Snapshot) -> set[str]:
 
     return {
         source.source_id
-        for source in snapshot.sources.values()
-        if source.locations
-        and all(at.replaced_by and has_taken_over(at.replaced_by) for at in source.locations)
+        for source in snapshot.sources.recent.values()  # Such a source never settles.
+        if is_replaced(source) and all(has_taken_over(at.replaced_by) for at in source.locations)
     }
 
 
 def sources_under(snapshot: Snapshot, paths: Sequence[bytes]) -> set[str]:
     """Sources whose every copy is at or under one of the paths."""
     return {
-        source_id
-        for source_id, source in snapshot.sources.items()
-        if source.locations and locations_under(source, paths) == present_locations(source)
+        source.source_id
+        for source in snapshot.sources.under(paths)
+        if locations_under(source, paths) == present_locations(source)
     }

@@ -20,14 +20,16 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
     before = edit.before
     fresh: dict[ShotKey, ShotRecord] = {}
     added: dict[ShotKey, Shot] = {}
+    counted: set[str] = set()  # The sources whose counts of shots change.
     now = max(time.time_ns() // 1000, before.newest_micros + 1, before.text_micros + 1)
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}
         if layers and not (stored or are_old):
-            record.shot.stored_micros = now
-            added[record.key] = record.shot
+            added.setdefault(record.key, record.shot)
         if layers:
+            if not stored:
+                counted.add(record.shot.source_id)
             is_in_tail = record.key in before.tail
             if stored and not is_in_tail:
                 record.shot.ClearField("stored_micros")
@@ -37,6 +39,10 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
             fresh[news.key] = fresh[news.key].joined(news) if news.key in fresh else news
     if not fresh:
         return []
+    for key in sorted(added):  # Each has a time of its own, by which ties of score break.
+        added[key].stored_micros = fresh[key].shot.stored_micros = now
+        now += 1
+    edit.unsettle(counted)
     # Numbers start again after each seal, so deleted keys do not pile up in the catalog.
     edit.put_batch(str(len(before.tail_batches)), fresh.values())
     if before.queries and not are_old:

@@ -16,6 +16,7 @@ from shotsift.indexer.migration import needs_migration
 from shotsift.indexer.retention import policy_of
 from shotsift.indexer.scrubbing import Scrubber
 from shotsift.indexer.service import Indexer
+from shotsift.indexer.settling import can_settle, next_rewrite
 from shotsift.indexer.sources import replaced_sources
 from shotsift.maintenance.retention import LiveChannels, Retention, describe_source
 from shotsift.runtime import metrics
@@ -50,8 +51,13 @@ class Housekeeping:
         self._round_at = self._checkpoint_at = self._retain_at = self._remind_at = -math.inf
         self._replaced: set[str] = set()
         self._reason_to_hold = ""
-        self._clock_is_suspect = False
+        self.clock_is_suspect = False
         self._threads: dict[str, threading.Thread] = {}
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the last round held retention back."""
+        return bool(self._reason_to_hold)
 
     def __call__(self) -> None:
         if (started := time.monotonic()) < self._round_at:
@@ -68,11 +74,16 @@ class Housekeeping:
             _log.info("removed %s, as the file has changed", describe_source(source))
         snapshot = self._index.snapshot()
         self._replaced = replaced_sources(snapshot)
-        if next_merge(snapshot, self._settings.segment_shots) or needs_migration(snapshot):
+        is_untidy = can_settle(snapshot) or next_rewrite(snapshot)
+        if (
+            is_untidy
+            or next_merge(snapshot, self._settings.segment_shots)
+            or needs_migration(snapshot)
+        ):
             self._start("merging", self._rewrite)
         if self._scrubber.is_due():
             self._start("scrubbing", self._scrubber.step)
-        if not self._clock_is_suspect:  # A wrong clock would delete recordings too.
+        if not self.clock_is_suspect:  # A wrong clock would delete recordings too.
             self._cleaner.start_round(snapshot, now)
         if started >= self._checkpoint_at:
             self._indexer.checkpoint()
@@ -87,7 +98,7 @@ class Housekeeping:
     def _retain(self, now: float) -> None:
         started, before = time.monotonic(), self._reason_to_hold
         self._reason_to_hold = self._retention.reason_to_hold(now)
-        self._clock_is_suspect = (
+        self.clock_is_suspect = (
             bool(self._reason_to_hold) and not self._retention.unknown_channels()
         )
         metrics.RETENTION_HELD.set(bool(self._reason_to_hold))

@@ -5,18 +5,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
-from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
 from shotsift.index.files import read_checked
+from shotsift.index.manifests import copied_files, files_named
 from shotsift.index.records import ShotRecord
-from shotsift.index.segment import Segment, shots_kept
+from shotsift.index.segment import Segment
+from shotsift.index.settled import SOURCES
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.indexer.repair import give_up, lacking_shots, records_in
+from shotsift.indexer.repair import give_up, give_up_records, lacking_shots, records_in
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tail import append_new
@@ -67,8 +69,16 @@ class Repair:
     def segments(self, backup: Backup | None) -> None:
         """Repairs the files that are set aside, and what earlier repairs could not."""
         index = self._index
+        self._copy_twins()
         if backup:
             self._copy_back(backup)
+            self._copy_twins()
+        for kind in index.read(self._give_up_records):
+            if kind == SOURCES.name:
+                self._say(
+                    "some sources are lost with their shots; restore a backup, or index their "
+                    "files again"
+                )
         before = index.snapshot()
         for name in before.sealed.set_aside:
             index.read(partial(self._give_up, name))
@@ -88,6 +98,23 @@ class Repair:
                 index.files.put(name, read_checked(backup.files, name))
                 check_files(index, [name])
                 self._say(f"{name}: restored from the backup")
+
+    def _copy_twins(self) -> None:
+        """Restores each file that was written twice from its other copy."""
+        index, now = self._index, self._index.snapshot()
+        pairs = [pair for each in now.sealed.set_aside.values() for pair in copied_files(each)]
+        pairs += [
+            f.manifest.files for some in now.records.values() for f in some.settled.files.values()
+        ]
+        for name, other in (order for pair in pairs for order in permutations(pair)):
+            if name in now.damaged and not check_files(index, [other]):
+                index.files.put(name, read_checked(index.files, other))
+                check_files(index, [name])
+                self._say(f"{name}: restored from its second copy")
+
+    def _give_up_records(self, _: Snapshot) -> list[str]:
+        with self._index.edit() as edit:
+            return give_up_records(edit)
 
     def _give_up(self, name: str, _: Snapshot) -> None:
         with self._index.edit() as edit:
@@ -137,13 +164,16 @@ def _sound_segments(
     """Yields a generation's undamaged segments that hold any of the sources, and then its tail."""
     for manifest in (*snapshot.sealed.manifests.values(), *snapshot.sealed.set_aside.values()):
         files = files_named([manifest])
-        if files - tried and not source_ids.isdisjoint(shots_kept(manifest)):
+        if files - tried:
             tried |= files
+            segment = open_segment(manifest, backup.files)
             try:
+                if not any(source_id in segment.table.rows_by_source for source_id in source_ids):
+                    continue
                 for name in files:
                     read_checked(backup.files, name)
             except DamagedFileError:
                 continue
-            yield open_segment(manifest, backup.files)
+            yield segment
     if records := [record for key, record in snapshot.tail.items() if key[0] in source_ids]:
         yield Segment.held(records)

@@ -160,7 +160,7 @@ def _location(path: Path) -> Location:
 
 
 def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
-    sources = (snapshot.sources[i] for i in snapshot.source_ids_by_path.get(path, ()))
+    sources = snapshot.sources.at_path(path)
     return [
         (s, at) for s in sources for at in s.locations if at.path == path and not at.replaced_by
     ]

@@ -16,9 +16,8 @@ class SentSources:
         self._whole: dict[str, Source] = {}
 
     def with_content(self, snapshot: Snapshot, news: Source) -> list[Source]:
-        ids = snapshot.source_ids_by_fingerprint.get(news.fingerprint, ())
         sent = self._by_fingerprint.get(news.fingerprint, {})
-        sources = {source_id: snapshot.sources[source_id] for source_id in ids}
+        sources = {s.source_id: s for s in snapshot.sources.with_fingerprint(news.fingerprint)}
         sources |= {i: source for i, source in sent.items() if not snapshot.was_removed(source)}
         return [source for source in sources.values() if source.programme == news.programme]
 

@@ -26,7 +26,7 @@ from shotsift.v1 import pipeline_pb2 as shotsift_dot_v1_dot_pipeline__pb2
 from shotsift.v1 import records_pb2 as shotsift_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\x1a\x19shotsift/v1/records.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\".\n\x04Text\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\xc7\x06\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x12\x15\n\rnewest_micros\x18\x04 \x01(\x03\x12\x0e\n\x06\x66ormat\x18\x05 \x01(\r\x12L\n\x11late_frame_counts\x18\x06 \x03(\x0b\x32\x31.shotsift.v1.SegmentManifest.LateFrameCountsEntry\x12<\n\x0bsource_list\x18\x07 \x01(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceList\x12\x0e\n\x06merges\x18\x0f \x01(\r\x1aG\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x12\x17\n\x0fremoved_seconds\x18\x03 \x01(\x01\x1a\xeb\x01\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x03(\r\x12\r\n\x05total\x18\x04 \x01(\r\x12V\n\x11shots_by_position\x18\x05 \x03(\x0b\x32;.shotsift.v1.SegmentManifest.LayerFile.ShotsByPositionEntry\x12\x13\n\x0b\x63ount_files\x18\x06 \x03(\t\x1a\x36\n\x14ShotsByPositionEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a|\n\nSourceList\x12\r\n\x05\x66iles\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x01(\r\x12\r\n\x05shots\x18\x03 \x01(\r\x12\x0f\n\x07removed\x18\x04 \x03(\r\x12\x15\n\rremoved_shots\x18\x05 \x01(\r\x12\x17\n\x0fremoved_seconds\x18\x06 \x01(\x01\x1a\x36\n\x14LateFrameCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x93\x01\n\x0fSettledManifest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\t\x12\x0f\n\x07records\x18\x03 \x01(\r\x12\x15\n\roldest_micros\x18\x04 \x01(\x03\x12\x15\n\rnewest_micros\x18\x05 \x01(\x03\x12\r\n\x05stale\x18\x06 \x03(\r\x12\x15\n\rstale_seconds\x18\x07 \x01(\x01\"\xa9\x01\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x12\x15\n\rsaved_seconds\x18\x02 \x01(\x01\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x04 \x03(\t\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x9f\x01\n\x0fRetentionPolicy\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12H\n\x0f\x64\x61ys_by_channel\x18\x02 \x03(\x0b\x32/.shotsift.v1.RetentionPolicy.DaysByChannelEntry\x1a\x34\n\x12\x44\x61ysByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x9e\x01\n\x0eRetentionState\x12,\n\x06wanted\x18\x01 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12-\n\x07\x61pplied\x18\x02 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12\x17\n\x0f\x61pplied_seconds\x18\x03 \x01(\x01\x12\x16\n\x0eknown_channels\x18\x04 \x03(\t\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\x83\x02\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\t\x12\x0f\n\x07read_at\x18\x08 \x01(\x01\x12\x15\n\rhls_checksums\x18\t \x03(\x07\x12,\n\x0chls_set_back\x18\n \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\"\x8a\x01\n\x0cTextArrivals\x12\x33\n\x08\x61rrivals\x18\x01 \x03(\x0b\x32!.shotsift.v1.TextArrivals.Arrival\x1a\x45\n\x07\x41rrival\x12\x0e\n\x06micros\x18\x01 \x01(\x03\x12\r\n\x05layer\x18\x02 \x01(\t\x12\r\n\x05\x66irst\x18\x03 \x01(\r\x12\x0c\n\x04last\x18\x04 \x01(\r\"\xb1\x01\n\rAlertProgress\x12\x16\n\x0e\x63hecked_micros\x18\x01 \x01(\x03\x12\x33\n\x07waiting\x18\x02 \x03(\x0b\x32\".shotsift.v1.AlertProgress.Waiting\x12\x0e\n\x06\x61lerts\x18\x03 \x01(\x04\x1a\x43\n\x07Waiting\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\x12\x10\n\x08\x66or_look\x18\x03 \x01(\x08\"=\n\x08\x44\x65livery\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x12\n\nheld_until\x18\x03 \x01(\x01\"\xa6\x01\n\x08Salvaged\x12\r\n\x05shots\x18\x01 \x01(\x04\x12\x15\n\rnewest_micros\x18\x03 \x01(\x03\x12?\n\x0eshots_by_layer\x18\x04 \x03(\x0b\x32\'.shotsift.v1.Salvaged.ShotsByLayerEntry\x1a\x33\n\x11ShotsByLayerEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"]\n\x0b\x45xpiredFile\x12\r\n\x05stamp\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\rended_seconds\x18\x03 \x01(\x01\x12\x17\n\x0fremoved_seconds\x18\x04 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19shotsift/v1/storage.proto\x12\x0bshotsift.v1\x1a\x1ashotsift/v1/pipeline.proto\x1a\x19shotsift/v1/records.proto\"3\n\tTailBatch\x12&\n\x05shots\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.ShotScores\"K\n\tBankRange\x12\x0f\n\x07minimum\x18\x01 \x01(\x0c\x12\x0f\n\x07maximum\x18\x02 \x01(\x0c\x12\r\n\x05shots\x18\x03 \x01(\x04\x12\r\n\x05total\x18\x04 \x01(\x0c\".\n\x04Text\x12&\n\x08\x63\x61ptions\x18\x0b \x03(\x0b\x32\x14.shotsift.v1.Caption\"\xf5\x06\n\x0fSegmentManifest\x12\x12\n\nshots_file\x18\x01 \x01(\t\x12\x38\n\x07sources\x18\x02 \x03(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceRows\x12\x36\n\x06layers\x18\x03 \x03(\x0b\x32&.shotsift.v1.SegmentManifest.LayerFile\x12\x15\n\rnewest_micros\x18\x04 \x01(\x03\x12\x0e\n\x06\x66ormat\x18\x05 \x01(\r\x12L\n\x11late_frame_counts\x18\x06 \x03(\x0b\x32\x31.shotsift.v1.SegmentManifest.LateFrameCountsEntry\x12<\n\x0bsource_list\x18\x07 \x01(\x0b\x32\'.shotsift.v1.SegmentManifest.SourceList\x12\x1a\n\roldest_micros\x18\x08 \x01(\x03H\x00\x88\x01\x01\x12\x0e\n\x06merges\x18\x0f \x01(\r\x1aG\n\nSourceRows\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\r\n\x05shots\x18\x02 \x01(\r\x12\x17\n\x0fremoved_seconds\x18\x03 \x01(\x01\x1a\xeb\x01\n\tLayerFile\x12\r\n\x05layer\x18\x01 \x01(\t\x12\x0c\n\x04\x66ile\x18\x02 \x01(\t\x12\r\n\x05shots\x18\x03 \x03(\r\x12\r\n\x05total\x18\x04 \x01(\r\x12V\n\x11shots_by_position\x18\x05 \x03(\x0b\x32;.shotsift.v1.SegmentManifest.LayerFile.ShotsByPositionEntry\x12\x13\n\x0b\x63ount_files\x18\x06 \x03(\t\x1a\x36\n\x14ShotsByPositionEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x1a|\n\nSourceList\x12\r\n\x05\x66iles\x18\x01 \x03(\t\x12\x0f\n\x07sources\x18\x02 \x01(\r\x12\r\n\x05shots\x18\x03 \x01(\r\x12\x0f\n\x07removed\x18\x04 \x03(\r\x12\x15\n\rremoved_shots\x18\x05 \x01(\r\x12\x17\n\x0fremoved_seconds\x18\x06 \x01(\x01\x1a\x36\n\x14LateFrameCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x42\x10\n\x0e_oldest_micros\"\x93\x01\n\x0fSettledManifest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x66iles\x18\x02 \x03(\t\x12\x0f\n\x07records\x18\x03 \x01(\r\x12\x15\n\roldest_micros\x18\x04 \x01(\x03\x12\x15\n\rnewest_micros\x18\x05 \x01(\x03\x12\r\n\x05stale\x18\x06 \x03(\r\x12\x15\n\rstale_seconds\x18\x07 \x01(\x01\"\xa9\x01\n\nCheckpoint\x12\x35\n\x07\x65ntries\x18\x01 \x03(\x0b\x32$.shotsift.v1.Checkpoint.EntriesEntry\x12\x15\n\rsaved_seconds\x18\x02 \x01(\x01\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x04 \x03(\t\x1a.\n\x0c\x45ntriesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x9f\x01\n\x0fRetentionPolicy\x12\x0c\n\x04\x64\x61ys\x18\x01 \x01(\x01\x12H\n\x0f\x64\x61ys_by_channel\x18\x02 \x03(\x0b\x32/.shotsift.v1.RetentionPolicy.DaysByChannelEntry\x1a\x34\n\x12\x44\x61ysByChannelEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"\x9e\x01\n\x0eRetentionState\x12,\n\x06wanted\x18\x01 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12-\n\x07\x61pplied\x18\x02 \x01(\x0b\x32\x1c.shotsift.v1.RetentionPolicy\x12\x17\n\x0f\x61pplied_seconds\x18\x03 \x01(\x01\x12\x16\n\x0eknown_channels\x18\x04 \x03(\t\"\x7f\n\x0c\x43hannelState\x12\'\n\x08progress\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Progress\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x12\n\nheld_until\x18\x04 \x01(\x01\x12\x12\n\nshed_shots\x18\x05 \x01(\x04\">\n\tHlsAnchor\x12\x10\n\x08sequence\x18\x01 \x01(\x03\x12\r\n\x05\x61ired\x18\x02 \x01(\x01\x12\x10\n\x08\x63hecksum\x18\x03 \x01(\x07\"\x83\x02\n\x08Progress\x12\x12\n\nconnection\x18\x01 \x01(\x04\x12\x13\n\x0b\x61ired_until\x18\x02 \x01(\x01\x12\x13\n\x0b\x63lock_first\x18\x03 \x01(\x01\x12\x13\n\x0b\x63lock_until\x18\x04 \x01(\x01\x12\x12\n\nkey_frames\x18\x05 \x03(\x07\x12#\n\x03hls\x18\x06 \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\x12\x15\n\rfinished_file\x18\x07 \x01(\t\x12\x0f\n\x07read_at\x18\x08 \x01(\x01\x12\x15\n\rhls_checksums\x18\t \x03(\x07\x12,\n\x0chls_set_back\x18\n \x01(\x0b\x32\x16.shotsift.v1.HlsAnchor\"\x8a\x01\n\x0cTextArrivals\x12\x33\n\x08\x61rrivals\x18\x01 \x03(\x0b\x32!.shotsift.v1.TextArrivals.Arrival\x1a\x45\n\x07\x41rrival\x12\x0e\n\x06micros\x18\x01 \x01(\x03\x12\r\n\x05layer\x18\x02 \x01(\t\x12\r\n\x05\x66irst\x18\x03 \x01(\r\x12\x0c\n\x04last\x18\x04 \x01(\r\"\xb1\x01\n\rAlertProgress\x12\x16\n\x0e\x63hecked_micros\x18\x01 \x01(\x03\x12\x33\n\x07waiting\x18\x02 \x03(\x0b\x32\".shotsift.v1.AlertProgress.Waiting\x12\x0e\n\x06\x61lerts\x18\x03 \x01(\x04\x1a\x43\n\x07Waiting\x12\x11\n\tsource_id\x18\x01 \x01(\t\x12\x13\n\x0bshot_number\x18\x02 \x01(\r\x12\x10\n\x08\x66or_look\x18\x03 \x01(\x08\"=\n\x08\x44\x65livery\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x12\n\nheld_until\x18\x03 \x01(\x01\"\xa6\x01\n\x08Salvaged\x12\r\n\x05shots\x18\x01 \x01(\x04\x12\x15\n\rnewest_micros\x18\x03 \x01(\x03\x12?\n\x0eshots_by_layer\x18\x04 \x03(\x0b\x32\'.shotsift.v1.Salvaged.ShotsByLayerEntry\x1a\x33\n\x11ShotsByLayerEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"]\n\x0b\x45xpiredFile\x12\r\n\x05stamp\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\rended_seconds\x18\x03 \x01(\x01\x12\x17\n\x0fremoved_seconds\x18\x04 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,49 +50,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TEXT']._serialized_start=227
   _globals['_TEXT']._serialized_end=273
   _globals['_SEGMENTMANIFEST']._serialized_start=276
-  _globals['_SEGMENTMANIFEST']._serialized_end=1115
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=624
-  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=695
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=698
-  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=933
-  _globals['_SEGMENTMANIFEST_LAYERFILE_SHOTSBYPOSITIONENTRY']._serialized_start=879
-  _globals['_SEGMENTMANIFEST_LAYERFILE_SHOTSBYPOSITIONENTRY']._serialized_end=933
-  _globals['_SEGMENTMANIFEST_SOURCELIST']._serialized_start=935
-  _globals['_SEGMENTMANIFEST_SOURCELIST']._serialized_end=1059
-  _globals['_SEGMENTMANIFEST_LATEFRAMECOUNTSENTRY']._serialized_start=1061
-  _globals['_SEGMENTMANIFEST_LATEFRAMECOUNTSENTRY']._serialized_end=1115
-  _globals['_SETTLEDMANIFEST']._serialized_start=1118
-  _globals['_SETTLEDMANIFEST']._serialized_end=1265
-  _globals['_CHECKPOINT']._serialized_start=1268
-  _globals['_CHECKPOINT']._serialized_end=1437
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=1391
-  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=1437
-  _globals['_RETENTIONPOLICY']._serialized_start=1440
-  _globals['_RETENTIONPOLICY']._serialized_end=1599
-  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_start=1547
-  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_end=1599
-  _globals['_RETENTIONSTATE']._serialized_start=1602
-  _globals['_RETENTIONSTATE']._serialized_end=1760
-  _globals['_CHANNELSTATE']._serialized_start=1762
-  _globals['_CHANNELSTATE']._serialized_end=1889
-  _globals['_HLSANCHOR']._serialized_start=1891
-  _globals['_HLSANCHOR']._serialized_end=1953
-  _globals['_PROGRESS']._serialized_start=1956
-  _globals['_PROGRESS']._serialized_end=2215
-  _globals['_TEXTARRIVALS']._serialized_start=2218
-  _globals['_TEXTARRIVALS']._serialized_end=2356
-  _globals['_TEXTARRIVALS_ARRIVAL']._serialized_start=2287
-  _globals['_TEXTARRIVALS_ARRIVAL']._serialized_end=2356
-  _globals['_ALERTPROGRESS']._serialized_start=2359
-  _globals['_ALERTPROGRESS']._serialized_end=2536
-  _globals['_ALERTPROGRESS_WAITING']._serialized_start=2469
-  _globals['_ALERTPROGRESS_WAITING']._serialized_end=2536
-  _globals['_DELIVERY']._serialized_start=2538
-  _globals['_DELIVERY']._serialized_end=2599
-  _globals['_SALVAGED']._serialized_start=2602
-  _globals['_SALVAGED']._serialized_end=2768
-  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_start=2717
-  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_end=2768
-  _globals['_EXPIREDFILE']._serialized_start=2770
-  _globals['_EXPIREDFILE']._serialized_end=2863
+  _globals['_SEGMENTMANIFEST']._serialized_end=1161
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_start=652
+  _globals['_SEGMENTMANIFEST_SOURCEROWS']._serialized_end=723
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_start=726
+  _globals['_SEGMENTMANIFEST_LAYERFILE']._serialized_end=961
+  _globals['_SEGMENTMANIFEST_LAYERFILE_SHOTSBYPOSITIONENTRY']._serialized_start=907
+  _globals['_SEGMENTMANIFEST_LAYERFILE_SHOTSBYPOSITIONENTRY']._serialized_end=961
+  _globals['_SEGMENTMANIFEST_SOURCELIST']._serialized_start=963
+  _globals['_SEGMENTMANIFEST_SOURCELIST']._serialized_end=1087
+  _globals['_SEGMENTMANIFEST_LATEFRAMECOUNTSENTRY']._serialized_start=1089
+  _globals['_SEGMENTMANIFEST_LATEFRAMECOUNTSENTRY']._serialized_end=1143
+  _globals['_SETTLEDMANIFEST']._serialized_start=1164
+  _globals['_SETTLEDMANIFEST']._serialized_end=1311
+  _globals['_CHECKPOINT']._serialized_start=1314
+  _globals['_CHECKPOINT']._serialized_end=1483
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_start=1437
+  _globals['_CHECKPOINT_ENTRIESENTRY']._serialized_end=1483
+  _globals['_RETENTIONPOLICY']._serialized_start=1486
+  _globals['_RETENTIONPOLICY']._serialized_end=1645
+  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_start=1593
+  _globals['_RETENTIONPOLICY_DAYSBYCHANNELENTRY']._serialized_end=1645
+  _globals['_RETENTIONSTATE']._serialized_start=1648
+  _globals['_RETENTIONSTATE']._serialized_end=1806
+  _globals['_CHANNELSTATE']._serialized_start=1808
+  _globals['_CHANNELSTATE']._serialized_end=1935
+  _globals['_HLSANCHOR']._serialized_start=1937
+  _globals['_HLSANCHOR']._serialized_end=1999
+  _globals['_PROGRESS']._serialized_start=2002
+  _globals['_PROGRESS']._serialized_end=2261
+  _globals['_TEXTARRIVALS']._serialized_start=2264
+  _globals['_TEXTARRIVALS']._serialized_end=2402
+  _globals['_TEXTARRIVALS_ARRIVAL']._serialized_start=2333
+  _globals['_TEXTARRIVALS_ARRIVAL']._serialized_end=2402
+  _globals['_ALERTPROGRESS']._serialized_start=2405
+  _globals['_ALERTPROGRESS']._serialized_end=2582
+  _globals['_ALERTPROGRESS_WAITING']._serialized_start=2515
+  _globals['_ALERTPROGRESS_WAITING']._serialized_end=2582
+  _globals['_DELIVERY']._serialized_start=2584
+  _globals['_DELIVERY']._serialized_end=2645
+  _globals['_SALVAGED']._serialized_start=2648
+  _globals['_SALVAGED']._serialized_end=2814
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_start=2763
+  _globals['_SALVAGED_SHOTSBYLAYERENTRY']._serialized_end=2814
+  _globals['_EXPIREDFILE']._serialized_start=2816
+  _globals['_EXPIREDFILE']._serialized_end=2909
 # @@protoc_insertion_point(module_scope)

@@ -253,12 +253,15 @@ class SegmentManifest(_message.Message):
     FORMAT_FIELD_NUMBER: _builtins.int
     LATE_FRAME_COUNTS_FIELD_NUMBER: _builtins.int
     SOURCE_LIST_FIELD_NUMBER: _builtins.int
+    OLDEST_MICROS_FIELD_NUMBER: _builtins.int
     MERGES_FIELD_NUMBER: _builtins.int
     shots_file: _builtins.str
     newest_micros: _builtins.int
     """The greatest stored_micros of its shots."""
     format: _builtins.int
     """That of its files. It is unset for format 2."""
+    oldest_micros: _builtins.int
+    """The least stored_micros of its shots. It is unset for format 2."""
     merges: _builtins.int
     """How often its scores may have been rounded again."""
     @_builtins.property
@@ -285,13 +288,16 @@ class SegmentManifest(_message.Message):
         format: _builtins.int = ...,
         late_frame_counts: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         source_list: Global___SegmentManifest.SourceList | None = ...,
+        oldest_micros: _builtins.int | None = ...,
         merges: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source_list", b"source_list"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_oldest_micros", b"_oldest_micros", "oldest_micros", b"oldest_micros", "source_list", b"source_list"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "late_frame_counts", b"late_frame_counts", "layers", b"layers", "merges", b"merges", "newest_micros", b"newest_micros", "shots_file", b"shots_file", "source_list", b"source_list", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_oldest_micros", b"_oldest_micros", "format", b"format", "late_frame_counts", b"late_frame_counts", "layers", b"layers", "merges", b"merges", "newest_micros", b"newest_micros", "oldest_micros", b"oldest_micros", "shots_file", b"shots_file", "source_list", b"source_list", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__oldest_micros: _TypeAlias = _typing.Literal["oldest_micros"]  # noqa: Y015
+    _WhichOneofArgType__oldest_micros: _TypeAlias = _typing.Literal["_oldest_micros", b"_oldest_micros"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__oldest_micros) -> _WhichOneofReturnType__oldest_micros | None: ...
 
 Global___SegmentManifest: _TypeAlias = SegmentManifest  # noqa: Y015
 

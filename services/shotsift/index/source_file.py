@@ -1,0 +1,88 @@
+"""Reads a file of settled sources by channel, by air time and by path."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from shotsift.core.arrays import Rows
+from shotsift.index.files import in_blocks
+from shotsift.index.record_file import RecordFile
+from shotsift.index.source_facts import FACTS, SUMMARY, ChannelSummary, Facts, channel_code
+from shotsift.index.strings import Strings
+from shotsift.v1.records_pb2 import Source
+
+_FEW = 64
+
+
+class SourceFile(RecordFile[Source]):
+    @cached_property
+    def stretches(self) -> Mapping[str, range]:
+        """Each channel's rows, with the stale ones."""
+        names, stretches, start = Strings(self.arrays, "channels"), {}, 0
+        for at, size in enumerate(self._summaries["sources"].tolist()):
+            stretches[names.get(at).decode()] = range(start, start := start + size)
+        return stretches
+
+    @cached_property
+    def channels(self) -> Mapping[str, ChannelSummary]:
+        """It counts again only the channels that have a stale row."""
+        stored = map(ChannelSummary._make, self._summaries.tolist())
+        channels = dict(zip(self.stretches, stored, strict=True))
+        for name, rows in self.stretches.items() if self.stale else ():
+            if not (kept := self.kept[rows.start : rows.stop]).all():
+                facts = in_blocks(self.arrays, "facts").rows(rows.start, rows.stop)
+                channels[name] = ChannelSummary.of(facts[kept].view(FACTS)[:, 0])
+        return {name: summary for name, summary in channels.items() if summary.sources}
+
+    def on_channel(self, name: str, since: int, until: int) -> Rows:
+        """Gives the rows of this very spelling that start in [since, until)."""
+        if not (own := self.stretches.get(name)):
+            return np.zeros(0, np.int64)
+        starts = in_blocks(self.arrays, "starts").rows(own.start, own.stop)
+        rows = np.arange(*own.start + starts.searchsorted([since, until]))
+        return rows[self.kept[rows]] if self.stale else rows
+
+    def facts(self, rows: Rows) -> Facts:
+        stored = in_blocks(self.arrays, "facts")
+        if len(rows) < _FEW:
+            stored.check_rows(rows)
+        else:
+            stored.check(int(rows.min()), int(rows.max()) + 1)
+        facts: Facts = stored.unchecked.take(rows, axis=0).view(FACTS)[:, 0]
+        ends, codes = self._codes
+        facts["channel"] = codes[ends.searchsorted(rows, "right")]
+        return facts
+
+    def by_path(self, first: bytes, *, backward: bool = False) -> Iterator[tuple[bytes, str]]:
+        """Yields each `path_key` from `first` on, or those before it, with its source's id."""
+        rows = in_blocks(self.arrays, "path_rows")
+        if not (places := range(len(rows.unchecked))):
+            return
+        start = bisect_left(places, first, key=(key_at := self._paths.get))
+        for at in reversed(places[:start]) if backward else places[start:]:
+            if (row := int(rows.rows(at, at + 1)[0])) not in self.stale:
+                yield key_at(at), self.name(row)
+
+    def rows_under(self, prefix: bytes) -> Rows:
+        """Gives the row of each `path_key` that starts with this, which must not end in 0xFF."""
+        rows = in_blocks(self.arrays, "path_rows")
+        if not (places := range(len(rows.unchecked))):
+            return np.zeros(0, np.int64)
+        ends = prefix, prefix[:-1] + bytes([prefix[-1] + 1])
+        found = rows.rows(*(bisect_left(places, end, key=self._paths.get) for end in ends))
+        return (found[self.kept[found]] if self.stale else found).astype(np.int64)
+
+    @cached_property
+    def _summaries(self) -> Facts:
+        return self.arrays["summaries"].view(SUMMARY)[:, 0]
+
+    @cached_property
+    def _codes(self) -> tuple[Rows, Rows]:
+        ends = [rows.stop for rows in self.stretches.values()]
+        return np.array(ends), np.array([*map(channel_code, self.stretches)])
+
+    @cached_property
+    def _paths(self) -> Strings:
+        return Strings(self.arrays, "paths")

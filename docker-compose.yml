@@ -91,10 +91,18 @@ services:
     command: [query]
     ports: ["127.0.0.1:50051:50051", "127.0.0.1:8750:8750"]
     # It plays shots and takes second looks from the files, at the paths that the segmenter saw.
-    volumes:
+    volumes: &query-volumes
       - data:/data
       - models:/models
       - ${MEDIA:?set it to a folder of video}:/media:ro
+
+  # They take their share of a spread index's shards. Only `query` can have the published ports.
+  query-replica:
+    <<: *service
+    command: [query]
+    volumes: *query-volumes
+    deploy:
+      replicas: ${MORE_QUERY_REPLICAS:-0}
 
   prometheus:
     image: prom/prometheus:v3.5.0

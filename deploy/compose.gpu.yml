@@ -13,3 +13,4 @@ services:
   extractor: *gpu
   speech: *gpu
   query: *gpu
+  query-replica: *gpu

@@ -18,6 +18,9 @@ tests:
       - {series: 'shotsift_damaged_files{instance="a"}', values: 0+0x28 2+0x2}
       - {series: 'shotsift_damaged_files{instance="b"}', values: 0+0x30}
       - {series: shotsift_retention_held, values: 0+0x15 1+0x15}
+      - {series: 'shotsift_shards_missing{instance="a"}', values: 0+0x26 2+0x4}
+      - {series: 'shotsift_shards_missing{instance="b"}', values: 0+0x30}
+      - {series: shotsift_partial_answers_total, values: 0+5x30}
     promql_expr_test:
       - expr: count by (alertname, channel, group, service, server) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -31,4 +34,6 @@ tests:
           - {labels: '{alertname="MessagesExpired"}', value: 1}
           - {labels: '{alertname="ServerUnreachable", server="redis"}', value: 1}
           - {labels: '{alertname="DamagedFiles"}', value: 1}
+          - {labels: '{alertname="ShardsMissing"}', value: 1}
+          - {labels: '{alertname="PartialAnswers"}', value: 1}
           - {labels: '{alertname="RetentionHeld"}', value: 1}

@@ -59,7 +59,7 @@ def compose():
 
 def test_no_two_builds_share_an_image_name(compose):
     built = [service for service in compose.values() if "build" in service]
-    assert len(built) == 6 and not any("image" in service for service in built)
+    assert len(built) == 7 and not any("image" in service for service in built)
 
 
 def test_with_a_gpu_no_extractor_of_the_same_group_stays_on_the_processor(compose):
@@ -95,6 +95,9 @@ def test_composes_commands_run_and_give_every_metric_in_use(compose, deployment,
     for name, service in compose.items():
         if "build" in service:
             assert_understood(service["command"], service["environment"])
+            if name == "query-replica":
+                assert int(service["deploy"]["replicas"]) == 0
+                continue
             command = [re.sub("^/", f"{tmp_path}/", part) for part in service["command"]]
             running[name] = deployment.start(*command, **service["environment"] | here)
     deployment.wait_for_shots(3)

@@ -3,7 +3,8 @@ kind: Deployment
 metadata:
   name: shotsift-query
 spec:
-  replicas: 2
+  # They share the shards of a spread index, and call each other at their pods' addresses.
+  replicas: 3
   selector:
     matchLabels: {app: shotsift, service: query}
   template:
@@ -38,6 +39,16 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+---
+# So that a node's drain moves one replica's shards at a time.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: shotsift-query
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: shotsift, service: query}
 ---
 apiVersion: v1
 kind: Service

@@ -61,6 +61,21 @@ groups:
         annotations:
           summary: No {{ $labels.service }} is running.
 
+      - alert: ShardsMissing
+        # A replica's shards move within seconds of its death, so this is a replica out of reach.
+        expr: max(shotsift_shards_missing) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Some shards cannot be reached. The query services' logs say why.
+
+      - alert: PartialAnswers
+        expr: sum(rate(shotsift_partial_answers_total[2m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Answers keep lacking shards. A query replica may be restarting again and again.
+
       - alert: ShotsShed
         expr: sum by (channel) (increase(shotsift_shed_shots_total[15m])) > 0
         labels: {severity: critical}

@@ -10,7 +10,7 @@ scrape_configs:
       credentials_file: /run/secrets/shotsift_token
     # Compose's DNS gives an address for each replica.
     dns_sd_configs:
-      - names: [segmenter, extractor, speech, screen-text, indexer, query]
+      - names: [segmenter, extractor, speech, screen-text, indexer, query, query-replica]
         type: A
         port: 8750
         refresh_interval: 15s

@@ -140,7 +140,7 @@ class Deployment:
 
             def settled():
                 lags = measure()
-                stored = index.snapshot().shots_by_source.total()
+                stored = index.snapshot().shots
                 return lags is not None and not any(lags.values()) and stored == shots
 
             eventually(settled, seconds)

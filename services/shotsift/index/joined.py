@@ -1,6 +1,5 @@
 """Reads all of an index's shards as one, in this process. It is for calls that are rare."""
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace
@@ -9,6 +8,7 @@ from typing import Any, Protocol, TypeVar, cast
 from shotsift.core.arrays import Bools
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.sharding import HOME_SHARD, shard_of
+from shotsift.index.joined_sources import JoinedSources
 from shotsift.index.records import Range, ShotKey
 from shotsift.index.segment import Segment
 from shotsift.index.shards import check_count
@@ -80,8 +80,8 @@ class Joined:
         self.parts, home = parts, parts[HOME_SHARD]
         self.meta, self.model, self.embedding_width = home.meta, home.model, home.embedding_width
         self.banks, self.queries, self.guide_file = home.banks, home.queries, home.guide_file
-        self.sources = ChainMap(*(part.sources for part in parts))
-        self.shots_by_source = _Sums([part.shots_by_source for part in parts])
+        self.sources = JoinedSources([part.sources for part in parts])
+        self.shots_by_source = _ShotCounts(parts)
         self.shots = sum(part.shots for part in parts)
         self.newest_micros = max(part.newest_micros for part in parts)
         self.damaged = {name: cause for part in parts for name, cause in part.damaged.items()}
@@ -102,8 +102,8 @@ class Joined:
 
     @cached_property
     def shots_by_bank(self) -> Mapping[str, int]:
-        sums = _Sums([part.shots_by_bank for part in self.parts])
-        return {key: sums[key] for key in self.ranges if self.shots}
+        counts = [part.shots_by_bank for part in self.parts]
+        return {key: sum(own.get(key, 0) for own in counts) for key in self.ranges if self.shots}
 
     @cached_property
     def segments(self) -> Sequence[Segment]:
@@ -126,7 +126,7 @@ class Joined:
                 places.append(part.find(shot))
             except NotFoundError as error:
                 refusals.append(error)
-        if len(places) > 1:
+        if len(places) > 1 and not shot.source_id:
             raise BadInputError(f"{len(places)} sources have a shot {shot.shot_id!r}")
         if not places:
             raise refusals[0]
@@ -136,9 +136,9 @@ class Joined:
         return any(part.is_complete(source) for part in self.parts)
 
 
-class _Sums:
-    def __init__(self, parts: Sequence[Mapping[str, int]]) -> None:
+class _ShotCounts:
+    def __init__(self, parts: Sequence[Snapshot]) -> None:
         self._parts = parts
 
-    def __getitem__(self, key: str) -> int:
-        return sum(part.get(key, 0) for part in self._parts)
+    def __getitem__(self, source_id: str) -> int:
+        return max(part.shots_by_source[source_id] for part in self._parts)

@@ -37,7 +37,8 @@ class Holders:
             with suppress(NotFoundError):
                 return call(self._routing.service(known, count))
         answers = ask_each(self._routing, count, range(count), call)
-        if len(answers.given) > 1:
+        # A source is in two shards for a moment, while it moves to its corrected channel.
+        if len(answers.given) > 1 and not shot.source_id:
             raise BadInputError(f"{len(answers.given)} sources have a shot {shot.shot_id!r}")
         for shard, answer in answers.given.items():
             self._remember(shot.source_id, shard)

@@ -24,9 +24,9 @@ from shotsift.evaluation.topics import read_topics
 from shotsift.index.layers import EVERY
 from shotsift.media.demo_video import PHOTOGRAPHS, photograph
 from shotsift.models.spec import MODEL
+from shotsift.query.collect.protocol import execute
 from shotsift.query.collect.ranked import RankedCollector
 from shotsift.query.encoders import PhraseVectors, PictureVectors
-from shotsift.query.engine import execute
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.execute.scorer import Scorer
 from shotsift.query.execute.top import Ordering

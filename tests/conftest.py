@@ -17,7 +17,9 @@ from servers import Kafka, Redis, free_port
 from shotsift.config.settings import Settings
 
 pytest_plugins = ["sharing", "newsroom"]
-pytest.register_assert_rewrite("fault_rig", "fault_rig_cluster", "fault_rig_serve")
+pytest.register_assert_rewrite(
+    "fault_rig", "fault_rig_cluster", "fault_rig_replicas", "fault_rig_serve"
+)
 hypothesis_settings.register_profile(
     "seeded",
     derandomize=True,

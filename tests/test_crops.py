@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import main
+from peers import from_afar
 from PIL import Image, ImageDraw, ImageFont
 from scores import records_of, seal
 
@@ -125,6 +126,11 @@ def locate(service, wanted, query="", **options):
 def covers(box, across, down):
     left, top, right, bottom = box
     return left <= across <= right and top <= down <= bottom
+
+
+def test_another_replica_seeks_a_crop_alike(service):
+    request = search_request("", like=file_of(OURS))
+    assert from_afar(service.engine).search(request) == service.Search(request)
 
 
 def test_a_logo_finds_its_shots_and_no_others(service):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from peers import from_afar
 from scores import engine, scored, scratch_index, seal
 
 from shotsift.client.requests import search_request
@@ -81,6 +82,12 @@ def test_a_phrase_finds_what_only_patches_show_with_codes_or_without(index):
     matches = {hit.shot_id for hit in hits(index, min_confidence=0.5)}
     assert {shot for shot in SHOWING if int(shot[1:]) % 3} <= matches <= SHOWING
     assert SHOWING.isdisjoint(hit.shot_id for hit in hits(index, f"not {QUERY}", limit=100))
+
+
+def test_another_replica_scores_a_phrase_alike(index):
+    own = engine(index, encode=lambda model, text: (WANTED, True))
+    request = search_request(f"{QUERY} or not woman", limit=SHOTS)
+    assert from_afar(own).search(request) == own.search(request)
 
 
 @pytest.mark.parametrize("is_large", [False, True])

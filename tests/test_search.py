@@ -11,6 +11,7 @@ from scores import bank, registration, scored, scores_of, scratch_index, search
 from shotsift.concepts import idf
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import FUSIONS
+from shotsift.index.snapshot import Snapshot
 from shotsift.indexer.service import Indexer
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.top import Ordering, TopK
@@ -172,18 +173,26 @@ def test_bad_options_are_refused(index, options):
         search(index, "man", **options)
 
 
-@given(st.lists(st.lists(st.sampled_from([0, 0.25, 0.5, 1]))), st.integers(1, 8))
+@given(
+    st.lists(st.lists(st.tuples(st.sampled_from([0, 0.5, 1]), st.integers(0, 3)), min_size=1)),
+    st.integers(1, 8),
+)
 def test_top_k_equals_a_full_sort(segments, limit):
-    top = TopK(Ordering(SimpleNamespace(segment_numbers=range(len(segments)))), limit)
-    for number in [*range(1, len(segments), 2), *range(0, len(segments), 2)]:
-        scores = np.array(segments[number], float)
-        rows = np.flatnonzero(scores >= top.least_score(number))
-        top.add(ScoredShots.of(number, rows, scores[rows], {}))
+    class Part:
+        def __init__(self, shots):
+            self.scores, stored = np.array(shots, float).T
+            self.table = SimpleNamespace(stored_micros=stored, oldest_micros=stored.min())
+
+    parts = [*map(Part, segments)]
+    snapshot = SimpleNamespace(segments=parts, segment_numbers={p: n for n, p in enumerate(parts)})
+    snapshot.split = lambda places: Snapshot.split(snapshot, places)
+    top = TopK(Ordering(snapshot), limit)
+    for number in [*range(1, len(parts), 2), *range(0, len(parts), 2)]:
+        rows = np.flatnonzero(parts[number].scores >= top.least_score(parts[number]))
+        top.add(ScoredShots.of(number, rows, parts[number].scores[rows], {}))
     known = [
-        (score, number, row)
-        for number, scores in enumerate(segments)
-        for row, score in enumerate(scores)
+        (-score, stored, number, row)
+        for number, shots in enumerate(segments)
+        for row, (score, stored) in enumerate(shots)
     ]
-    assert top.best().places[:, 0].tolist() == [
-        [*shot[1:]] for shot in sorted(known, key=lambda shot: -shot[0])[:limit]
-    ]
+    assert top.best().places[:, 0].tolist() == [[*shot[2:]] for shot in sorted(known)[:limit]]

@@ -29,7 +29,7 @@ from shotsift.query.look import model
 from shotsift.query.look.model import ModelLooker, NoLookError
 from shotsift.query.look.questions import confidence_after_look
 from shotsift.query.look.queue import LookQueue
-from shotsift.query.look.sample import draw, wilson_interval
+from shotsift.query.look.sample import draw, moments_in, wilson_interval
 from shotsift.query.look.shots import ShotLooks
 from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
@@ -330,7 +330,10 @@ def test_the_range_holds_the_true_share_nineteen_times_in_twenty():
     random, held = np.random.default_rng(0), 0
     for _ in range(400):
         lengths, is_right = random.exponential(4, 300), random.random(300) < random.random()
-        share = sum(w for at, w in draw(lengths, 20).items() if is_right[at]) / 20
+        share = (
+            sum(w for at, w in draw(lengths, moments_in(lengths.sum(), 20)).items() if is_right[at])
+            / 20
+        )
         low, high = wilson_interval(share, 20)
         held += low <= lengths[is_right].sum() / lengths.sum() <= high
     assert 0.93 <= held / 400 < 1

@@ -206,7 +206,7 @@ def test_segments_that_are_shared_out_merge_to_the_same_answer(index, query, ord
 
     whole = answers()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shotsift.query.engine.execute", in_shares)
+        patch.setattr("shotsift.query.shards.steps.execute", in_shares)
         assert answers() == whole
 
 

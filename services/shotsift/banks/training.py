@@ -20,7 +20,7 @@ from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.banks import add_bank
 from shotsift.indexer.service import Indexer
-from shotsift.query.plan.examples import PictureEncoder, read_examples
+from shotsift.query.plan.examples import PictureEncoder, overview_for, read_examples
 from shotsift.runtime.supervisor import for_request
 from shotsift.v1.query_pb2 import TrainConceptRequest
 from shotsift.v1.records_pb2 import Bank, Calibration, Concept
@@ -125,9 +125,10 @@ def train_from_marks(
     `index` is the home shard, and `snapshot` has the shots of all shards.
     """
     name, examples = concept_name(request.name), Examples()
-    for marked in read_examples(request.examples, snapshot, see):
+    for marked in read_examples(request.examples, overview_for(request.examples, snapshot), see):
         (examples.wrong if marked.wrong else examples.right).append(marked.vector)
-        examples.places |= {marked.place} if marked.place else set()
+        if place := marked.shot and snapshot.locate(marked.shot):
+            examples.places.add(place)
     trained = fit(name, examples, snapshot, fill_up=True)
     if bank := save(index, snapshot.model, {name: trained}, replace=request.replace):
         backfill(bank)

@@ -19,11 +19,11 @@ from shotsift.index.snapshot import Place, Snapshot
 from shotsift.models.spec import LOOK_FROM_CONFIDENCE
 from shotsift.query.collect.hits import describe
 from shotsift.query.collect.matches import MatchCollector, Matches
+from shotsift.query.collect.protocol import execute
 from shotsift.query.collect.quoting import add_quotes
 from shotsift.query.collect.takes import Takes
-from shotsift.query.engine import execute, least_confidence
 from shotsift.query.execute.filters import ShotFilter
-from shotsift.query.execute.matcher import Matcher
+from shotsift.query.execute.matcher import Matcher, least_confidence
 from shotsift.query.look.questions import Case, Questions
 from shotsift.query.look.queue import LookQueue
 from shotsift.query.parse.language import Keyword

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashotsift/v1/concepts.proto\x12\x0bshotsift.v1\x1a\x18shotsift/v1/search.proto\"q\n\x13\x46indConceptsRequest\x12\x0c\n\x04word\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.shotsift.v1.Selection\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\x12\x0f\n\x07trained\x18\x04 \x01(\x08\"C\n\x14\x46indConceptsResponse\x12+\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.FoundConcept\"\xd3\x01\n\x0c\x46oundConcept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12!\n\x05route\x18\x04 \x01(\x0e\x32\x12.shotsift.v1.Route\x12\x17\n\nsimilarity\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05shots\x18\x06 \x01(\x04\x12\x0e\n\x06\x63hosen\x18\x07 \x01(\x08\x12+\n\x08replaces\x18\x08 \x01(\x0b\x32\x19.shotsift.v1.FoundConceptB\r\n\x0b_similarity\"\\\n\x13TrainConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.Example\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"C\n\x14TrainConceptResponse\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x19\n\x11\x61verage_precision\x18\x02 \x01(\x01\"$\n\x14\x44\x65leteConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15\x44\x65leteConceptResponse\x12+\n\x08restored\x18\x01 \x01(\x0b\x32\x19.shotsift.v1.FoundConceptb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ashotsift/v1/concepts.proto\x12\x0bshotsift.v1\x1a\x18shotsift/v1/search.proto\"q\n\x13\x46indConceptsRequest\x12\x0c\n\x04word\x18\x01 \x01(\t\x12)\n\tselection\x18\x02 \x01(\x0b\x32\x16.shotsift.v1.Selection\x12\x10\n\x08\x63omplete\x18\x03 \x01(\x08\x12\x0f\n\x07trained\x18\x04 \x01(\x08\"[\n\x14\x46indConceptsResponse\x12+\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x19.shotsift.v1.FoundConcept\x12\x16\n\x0emissing_shards\x18\x02 \x03(\r\"\xd3\x01\n\x0c\x46oundConcept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08synonyms\x18\x02 \x03(\t\x12\x0c\n\x04\x62\x61nk\x18\x03 \x01(\t\x12!\n\x05route\x18\x04 \x01(\x0e\x32\x12.shotsift.v1.Route\x12\x17\n\nsimilarity\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05shots\x18\x06 \x01(\x04\x12\x0e\n\x06\x63hosen\x18\x07 \x01(\x08\x12+\n\x08replaces\x18\x08 \x01(\x0b\x32\x19.shotsift.v1.FoundConceptB\r\n\x0b_similarity\"\\\n\x13TrainConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.Example\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"C\n\x14TrainConceptResponse\x12\x10\n\x08\x61\x63\x63uracy\x18\x01 \x01(\x01\x12\x19\n\x11\x61verage_precision\x18\x02 \x01(\x01\"$\n\x14\x44\x65leteConceptRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"D\n\x15\x44\x65leteConceptResponse\x12+\n\x08restored\x18\x01 \x01(\x0b\x32\x19.shotsift.v1.FoundConceptb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FINDCONCEPTSREQUEST']._serialized_start=69
   _globals['_FINDCONCEPTSREQUEST']._serialized_end=182
   _globals['_FINDCONCEPTSRESPONSE']._serialized_start=184
-  _globals['_FINDCONCEPTSRESPONSE']._serialized_end=251
-  _globals['_FOUNDCONCEPT']._serialized_start=254
-  _globals['_FOUNDCONCEPT']._serialized_end=465
-  _globals['_TRAINCONCEPTREQUEST']._serialized_start=467
-  _globals['_TRAINCONCEPTREQUEST']._serialized_end=559
-  _globals['_TRAINCONCEPTRESPONSE']._serialized_start=561
-  _globals['_TRAINCONCEPTRESPONSE']._serialized_end=628
-  _globals['_DELETECONCEPTREQUEST']._serialized_start=630
-  _globals['_DELETECONCEPTREQUEST']._serialized_end=666
-  _globals['_DELETECONCEPTRESPONSE']._serialized_start=668
-  _globals['_DELETECONCEPTRESPONSE']._serialized_end=736
+  _globals['_FINDCONCEPTSRESPONSE']._serialized_end=275
+  _globals['_FOUNDCONCEPT']._serialized_start=278
+  _globals['_FOUNDCONCEPT']._serialized_end=489
+  _globals['_TRAINCONCEPTREQUEST']._serialized_start=491
+  _globals['_TRAINCONCEPTREQUEST']._serialized_end=583
+  _globals['_TRAINCONCEPTRESPONSE']._serialized_start=585
+  _globals['_TRAINCONCEPTRESPONSE']._serialized_end=652
+  _globals['_DELETECONCEPTREQUEST']._serialized_start=654
+  _globals['_DELETECONCEPTREQUEST']._serialized_end=690
+  _globals['_DELETECONCEPTRESPONSE']._serialized_start=692
+  _globals['_DELETECONCEPTRESPONSE']._serialized_end=760
 # @@protoc_insertion_point(module_scope)

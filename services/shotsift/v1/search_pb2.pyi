@@ -423,6 +423,7 @@ class SearchResponse(_message.Message):
     MORE_FIELD_NUMBER: _builtins.int
     NEXT_CURSOR_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    MISSING_SHARDS_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     """The request as it was understood, in the query language."""
     shots_searched: _builtins.int
@@ -449,6 +450,10 @@ class SearchResponse(_message.Message):
     def dropped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Keywords that were not used, as no concept is near them."""
 
+    @_builtins.property
+    def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that could not be reached. Their shots are in no hit and no count."""
+
     def __init__(
         self,
         *,
@@ -463,10 +468,11 @@ class SearchResponse(_message.Message):
         more: _builtins.bool = ...,
         next_cursor: _builtins.str = ...,
         offset: _builtins.int = ...,
+        missing_shards: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "good_match", b"good_match", "hits", b"hits", "interpretation", b"interpretation", "more", b"more", "next_cursor", b"next_cursor", "notes", b"notes", "offset", b"offset", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dropped", b"dropped", "good_match", b"good_match", "hits", b"hits", "interpretation", b"interpretation", "missing_shards", b"missing_shards", "more", b"more", "next_cursor", b"next_cursor", "notes", b"notes", "offset", b"offset", "shots_covered", b"shots_covered", "shots_searched", b"shots_searched", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -510,11 +516,13 @@ class PageCursor(_message.Message):
     LAST_KEYS_FIELD_NUMBER: _builtins.int
     HITS_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
-    newest_micros: _builtins.int
-    """As of the first page: when the newest shot was stored, and each term's statistics."""
     hits: _builtins.int
     check: _builtins.int
     """A hash of the rest, of the request, and of the concepts that were chosen for it."""
+    @_builtins.property
+    def newest_micros(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """As of the first page: when each shard's newest shot was stored, and each term's statistics."""
+
     @_builtins.property
     def statistics(self) -> _containers.RepeatedCompositeFieldContainer[Global___PageCursor.Statistics]: ...
     @_builtins.property
@@ -526,7 +534,7 @@ class PageCursor(_message.Message):
     def __init__(
         self,
         *,
-        newest_micros: _builtins.int = ...,
+        newest_micros: _abc.Iterable[_builtins.int] | None = ...,
         statistics: _abc.Iterable[Global___PageCursor.Statistics] | None = ...,
         last: Global___ShotRef | None = ...,
         last_keys: _abc.Iterable[_builtins.float] | None = ...,
@@ -983,6 +991,7 @@ class GetAirtimeResponse(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     CSV_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
+    MISSING_SHARDS_FIELD_NUMBER: _builtins.int
     interpretation: _builtins.str
     csv: _builtins.bytes
     """The rows, for a spreadsheet."""
@@ -996,6 +1005,10 @@ class GetAirtimeResponse(_message.Message):
     def check(self) -> Global___AirtimeCheck:
         """Set if the search's `second_look` asked for one, and the model could give it."""
 
+    @_builtins.property
+    def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that could not be reached. The rows lack their channels."""
+
     def __init__(
         self,
         *,
@@ -1004,10 +1017,11 @@ class GetAirtimeResponse(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         csv: _builtins.bytes = ...,
         check: Global___AirtimeCheck | None = ...,
+        missing_shards: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["check", b"check"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "csv", b"csv", "interpretation", b"interpretation", "notes", b"notes", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "csv", b"csv", "interpretation", b"interpretation", "missing_shards", b"missing_shards", "notes", b"notes", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,7 +9,8 @@ from shotsift.core.limits import MAX_RESULTS
 from shotsift.core.memory import reserve
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.collect.hits import describe
-from shotsift.query.engine import SearchEngine, least_confidence
+from shotsift.query.engine import SearchEngine
+from shotsift.query.execute.matcher import least_confidence
 from shotsift.v1 import query_pb2 as pb
 
 _HIT_BYTES = 2048

@@ -16,7 +16,8 @@ from shotsift.index.intervals import Intervals, intersection, union
 from shotsift.index.layers import spans
 from shotsift.index.titles import TitleFilter
 from shotsift.query.collect.airtime import ADVICE, Runs, Tally
-from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
+from shotsift.v1.query_pb2 import Airtime, GetAirtimeResponse
+from shotsift.v1.shards_pb2 import AirtimeCells, ShardStep
 
 T = TypeVar("T", str, tuple[float, str])
 
@@ -31,21 +32,12 @@ _SLACK_SECONDS = 1e-5
 
 
 class AirtimeRows:
-    def __init__(self, request: GetAirtimeRequest, titles: TitleFilter | None) -> None:
+    """Adds up one shard's tally."""
+
+    def __init__(self, request: ShardStep.Tally, titles: TitleFilter | None) -> None:
         self._by_day = request.by_day
         self._zone = zone_named(request.time_zone)
         self._titles = titles
-
-    def fill(self, response: GetAirtimeResponse, tally: Tally) -> None:
-        """Adds the rows, corrected if the response has a check."""
-        rows = self._rows(tally) if tally.airings else []
-        header = ["channel", "start", "matched_seconds", "indexed_seconds"]
-        if response.HasField("check"):
-            shares = response.check.share, response.check.low_share, response.check.high_share
-            header += ["corrected_seconds", "low_seconds", "high_seconds"]
-            rows = [(*row, *(round(row[2] * share, 3) for share in shares)) for row in rows]
-        response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
-        response.csv = csv_bytes(header, rows)
 
     def seconds_of_shots(self, tally: Tally) -> Doubles:
         """Gives what each of the tally's matched shots adds to the rows."""
@@ -53,20 +45,24 @@ class AirtimeRows:
             return np.zeros(0)
         return _Timelines(tally, self._titles).own_seconds([some.times for some in tally.matched])
 
-    def _rows(self, tally: Tally) -> list[tuple[Any, ...]]:
+    def cells(self, tally: Tally) -> AirtimeCells:
+        if not tally.airings:
+            return AirtimeCells()
         timelines = _Timelines(tally, self._titles)
-        judged, matching = map(timelines.by_quarter, (tally.judged, tally.matching))
-        channels, quarters, seconds = map(np.concatenate, zip(judged, matching, strict=True))
+        matching, judged = map(timelines.by_quarter, (tally.matching, tally.judged))
+        channels, quarters, seconds = map(np.concatenate, zip(matching, judged, strict=True))
         distinct, quarters = np.unique(quarters, return_inverse=True)
         periods, of_quarters = _ranked([*map(self._period, distinct.tolist())])
-        cells, at = np.unique(channels * len(periods) + of_quarters[quarters], return_inverse=True)
-        reserve(len(cells) * _ROW_BYTES, f"{len(cells):,} rows of airtime", ADVICE)
-        parts = slice(len(judged[0]), None), slice(len(judged[0]))
-        sums = (np.bincount(at[p], seconds[p], len(cells)).astype(float).round(3) for p in parts)
-        return [
-            (timelines.names[cell // len(periods)], periods[cell % len(periods)][1], some, every)
-            for cell, some, every in zip(cells.tolist(), *(s.tolist() for s in sums), strict=True)
-        ]
+        is_matching = np.arange(len(seconds)) < len(matching[0])
+        both = seconds * is_matching, seconds * ~is_matching
+        places, sums = _summed(channels, of_quarters[quarters], both)
+        return AirtimeCells(
+            channels=timelines.names,
+            periods=[name for _, name in periods],
+            period_keys=[key for key, _ in periods],
+            places=places.tobytes(),
+            seconds=sums.tobytes(),
+        )
 
     def _period(self, quarter: int) -> tuple[float, str]:
         """Gives the sort key and the name of the hour or day that a quarter lies in."""
@@ -77,6 +73,39 @@ class AirtimeRows:
             return moment.toordinal(), moment.date().isoformat()
         hour = moment.replace(minute=0)
         return hour.timestamp(), hour.isoformat(timespec="minutes")
+
+
+def add_rows(response: GetAirtimeResponse, shards: Sequence[AirtimeCells]) -> None:
+    """Adds the shards' cells up into rows, which are corrected if the response has a check."""
+    names, of_names = _ranked([name for cells in shards for name in cells.channels])
+    periods, of_periods = _ranked(
+        [period for c in shards for period in zip(c.period_keys, c.periods, strict=True)]
+    )
+    firsts = np.cumsum([(0, 0), *((len(c.channels), len(c.periods)) for c in shards)], axis=0)
+    own = (np.frombuffer(cells.places, "<i8").reshape(-1, 2) for cells in shards)
+    places = np.concatenate([some + first for some, first in zip(own, firsts, strict=False)])
+    seconds = np.frombuffer(b"".join(cells.seconds for cells in shards)).reshape(-1, 2)
+    reserve(len(places) * _ROW_BYTES, f"{len(places):,} rows of airtime", ADVICE)
+    places, seconds = _summed(of_names[places[:, 0]], of_periods[places[:, 1]], [*seconds.T])
+    rows: list[tuple[Any, ...]] = [
+        (names[channel], periods[period][1], *sums)
+        for (channel, period), sums in zip(places.tolist(), seconds.round(3).tolist(), strict=True)
+    ]
+    header = ["channel", "start", "matched_seconds", "indexed_seconds"]
+    if response.HasField("check"):
+        shares = response.check.share, response.check.low_share, response.check.high_share
+        header += ["corrected_seconds", "low_seconds", "high_seconds"]
+        rows = [(*row, *(round(row[2] * share, 3) for share in shares)) for row in rows]
+    response.rows.extend(Airtime(**dict(zip(header, row, strict=True))) for row in rows)
+    response.csv = csv_bytes(header, rows)
+
+
+def _summed(channels: Rows, periods: Rows, seconds: Sequence[Doubles]) -> tuple[Rows, Doubles]:
+    """Gives each distinct channel and period in order, and its two sums. Both are (cells, 2)."""
+    width = periods.max(initial=0) + 1
+    cells, at = np.unique(channels * width + periods, return_inverse=True)
+    sums = [np.bincount(at, some, len(cells)).astype(np.float64) for some in seconds]
+    return np.column_stack(divmod(cells, width)), np.column_stack(sums)
 
 
 class _Timelines:

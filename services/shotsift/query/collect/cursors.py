@@ -15,16 +15,18 @@ def write_cursor(cursor: PageCursor, request: SearchRequest, plan: Plan) -> str:
     return base64.urlsafe_b64encode(cursor.SerializeToString()).decode()
 
 
-def read_cursor(request: SearchRequest, plan: Plan) -> PageCursor | None:
+def read_cursor(request: SearchRequest, plan: Plan, shards: int) -> PageCursor | None:
     if not request.cursor:
         return None
     try:
         cursor = PageCursor.FromString(base64.urlsafe_b64decode(request.cursor))
     except (ValueError, DecodeError):
         cursor = PageCursor()
-    if len(cursor.statistics) != len(plan.terms) or cursor.check != _check(cursor, request, plan):
+    fits = (len(cursor.statistics), len(cursor.newest_micros)) == (len(plan.terms), shards)
+    if not fits or cursor.check != _check(cursor, request, plan):
         raise BadInputError(
-            "the cursor is of another search, or the banks have changed; start from the first page"
+            "the cursor is of another search, or the banks or shards have changed; "
+            "start from the first page"
         )
     return cursor
 

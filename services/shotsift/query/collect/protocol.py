@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from shotsift.index.segment import Segment
+from shotsift.query.terms.protocol import Shard
 
 # A `Matcher`, or a `Scorer` if the collector needs scores.
 S_contra = TypeVar("S_contra", contravariant=True)
+S = TypeVar("S")
 P = TypeVar("P")
 
 
@@ -18,3 +20,8 @@ class Collector(Protocol[S_contra, P]):
 
     def merge(self, partials: Sequence[P]) -> P:
         """Makes one result of several."""
+
+
+def execute(collector: Collector[S, P], source: S, shard: Shard) -> P:
+    """Runs any collector over one shard."""
+    return collector.merge([collector.collect(source, [*shard.allowed])])

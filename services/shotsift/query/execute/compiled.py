@@ -33,6 +33,8 @@ class _Layout:
         self._bank = bank
         self._is_known = np.zeros(len(self._segments), np.bool_)
         self._addresses = np.zeros((len(self._segments), 3), np.int64)
+        # Where each segment's times of storing lie, once its `addresses` are known.
+        self.stored = np.zeros(len(self._segments), np.int64)
         self._mapped: list[object] = []
         self._layers: dict[int, SealedScores] = {}
         # By concept, the segments whose codes have been asked of the disk.
@@ -52,8 +54,12 @@ class _Layout:
                         (a.dtype.str, a.shape) for a in arrays
                     ] != expected or concepts != self._concepts:
                         layer.fail("its arrays have the wrong shapes")
+                    stored = in_blocks(self._segments[number].table.arrays, "stored").unchecked
+                    if (stored.dtype.str, stored.shape) != ("<i8", (layer.size,)):
+                        layer.fail("its table has the wrong shape")
+                    self.stored[number] = stored.ctypes.data
                     # An address lasts only as long as its array, so none is ever replaced.
-                    self._mapped.append(arrays)
+                    self._mapped.append([*arrays, stored])
                     self._layers[number] = layer
                     self._addresses[number] = found = [array.ctypes.data for array in arrays]
                     for address in found[1:]:
@@ -141,6 +147,7 @@ def offer_best(
         layout.sizes[done],
         codes_at,
         masks[done],
+        np.max([layout.stored[done] for layout, _ in columns], axis=0),
         ends[0],
         (ends[1] - ends[0]) / TOP_CODE,
     )

@@ -54,7 +54,7 @@ def load() -> None:
     """Takes half a second from numba's cache, and up to ten to compile."""
     none, no_terms, no_values = np.zeros(0, np.int64), np.zeros((0, 0), np.int64), np.zeros((0, 0))
     floats_at(no_terms)
-    best_rows(none, no_terms, none, no_values, no_values, none, np.zeros(0), False, 1)
+    best_rows(none, no_terms, none, none, no_values, no_values, none, np.zeros(0), False, 1)
 
 
 @compiled
@@ -70,6 +70,7 @@ def best_rows(
     sizes: Rows,
     columns: Rows,
     masks: Rows,
+    stored: Rows,
     offsets: Doubles,
     slopes: Doubles,
     group_starts: Rows,
@@ -77,17 +78,17 @@ def best_rows(
     additive: bool,
     count: int,
 ) -> Any:
-    """Gives the segments, rows and codes of the best `count` shots. Of equals, the earlier wins.
+    """Gives the segments, rows and codes of the best `count` shots. Of equals, the older wins.
 
-    `columns` (segments, terms) and `masks` hold addresses, and a mask of 0 allows every row. A term
-    is its offset plus its slope times its code, and a group is its terms' maximum. Scores are sums
-    of weighted values, or of their logarithms. Whole blocks get a quick estimate that is never too
-    low, and only the few rows that pass it are scored exactly.
+    `columns` (segments, terms), `masks` and the `stored` times are addresses, and a mask of 0
+    allows every row. A term is its offset plus its slope times its code, and a group is its terms'
+    maximum. Scores are sums of weighted values, or of their logarithms. Whole blocks get a quick
+    estimate that is never too low, and only the few rows that pass it are scored exactly.
     """
     estimates, values = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.float32)
     scores, places = np.empty(2 * count, np.float64), np.empty(2 * count, np.int64)
     ahead = np.empty(columns.shape[1], np.int64)
-    held, least = 0, 2 * _ZERO_LOG
+    held, least, newest = 0, 2 * _ZERO_LOG, 0
     for segment in range(len(sizes)):
         terms = columns[segment], offsets[segment], slopes[segment]
         for start in range(0, sizes[segment], _BLOCK_ROWS):
@@ -113,14 +114,15 @@ def best_rows(
                     if masks[segment] and not _byte(masks[segment] + row):
                         continue
                     score = _score(terms, row, group_starts, weights, additive)
-                    if score > least:
-                        scores[held], places[held] = score, segment << _ROW_BITS | row
+                    place = segment << _ROW_BITS | row
+                    if score > least or (score == least and _stored_at(stored, place) < newest):
+                        scores[held], places[held] = score, place
                         held += 1
                         if held == len(scores):
-                            least = _keep_best(scores, places, count)
+                            least, newest = _keep_best(scores, places, stored, count)
                             held = count
     if held > count:
-        _keep_best(scores[:held], places, count)
+        _keep_best(scores[:held], places, stored, count)
         held = count
     segments, rows = places[:held] >> _ROW_BITS, places[:held] & (1 << _ROW_BITS) - 1
     codes = np.empty((held, columns.shape[1]), np.uint8)
@@ -184,16 +186,28 @@ def _score(terms: Any, row: int, starts: Rows, weights: Doubles, additive: bool)
 
 
 @compiled
-def _keep_best(scores: Doubles, places: Rows, count: int) -> Any:
-    """Moves them to the front, in the order that they had, and returns the least."""
+def _keep_best(scores: Doubles, places: Rows, stored: Rows, count: int) -> Any:
+    """Moves them to the front, in the order that they had. Returns the last's score and time."""
     least = np.partition(scores, len(scores) - count)[len(scores) - count]
-    kept, ties = 0, count - (scores > least).sum()
+    # Only ties need their times, which may have to come from the disk. No shot is stored before 0.
+    times = np.full(len(scores), np.inf)
     for at in range(len(scores)):
-        ties -= scores[at] == least
-        if scores[at] > least or (scores[at] == least and ties >= 0):
+        if scores[at] >= least:
+            times[at] = -1 if scores[at] > least else _stored_at(stored, places[at])
+    newest = np.partition(times, count - 1)[count - 1]
+    kept, ties = 0, count - (times < newest).sum()
+    for at in range(len(scores)):
+        ties -= times[at] == newest
+        if times[at] < newest or (times[at] == newest and ties >= 0):
             scores[kept], places[kept] = scores[at], places[at]
             kept += 1
-    return least
+    return least, int(newest)
+
+
+@compiled
+def _stored_at(stored: Rows, place: int) -> Any:
+    address = stored[place >> _ROW_BITS] + 8 * (place & (1 << _ROW_BITS) - 1)
+    return carray(_pointer(address), 1, np.int64)[0]
 
 
 @compiled

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.limits import GOOD_MATCH
 from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
@@ -14,6 +15,7 @@ from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
 from shotsift.query.plan.plan import Plan
 from shotsift.query.terms.protocol import Memo, Shard, Statistics
+from shotsift.v1.query_pb2 import SearchRequest
 
 # Each keyword's raw scores for the same shots.
 Raw = Mapping[Keyword, Doubles]
@@ -24,6 +26,12 @@ _SCORE_BYTES = 24
 _SEGMENT_SHOTS = 2**14
 # What the compiled loop keeps of a keyword in each segment takes as much as so many scores.
 _SCORES_A_SEGMENT = 6
+
+
+def least_confidence(request: SearchRequest, *, needs_matches: bool) -> float:
+    if request.HasField("min_confidence"):
+        return request.min_confidence
+    return GOOD_MATCH if needs_matches else 0.0
 
 
 class Matcher:
@@ -54,7 +62,8 @@ class Matcher:
     @cached_property
     def allowed(self) -> Masks:
         """The shard's shots, without those that were marked wrong."""
-        allowed, wrong = self.shard.allowed, masks_of(self.plan.marked_wrong)
+        marked = map(self.shard.snapshot.locate, self.plan.marked_wrong)
+        allowed, wrong = self.shard.allowed, masks_of(filter(None, marked))
         fewer = {s: in_all([allowed[s], ~mask]) for s, mask in wrong.items() if s in allowed}
         return {**allowed, **fewer} if fewer else allowed
 
@@ -64,9 +73,8 @@ class Matcher:
         reserve(count * shots * _SCORE_BYTES, f"the scores of {count} keywords", advice)
 
     def statistics(self) -> list[Statistics]:
-        """Gives each term's, in the order of the query."""
-        found = {keyword: reader.statistics() for keyword, reader in self.readers.items()}
-        return [own.halved() if k in self.plan.stand_ins else own for k, own in found.items()]
+        """Gives each term's for this shard, in the order of the query."""
+        return [reader.statistics() for reader in self.readers.values()]
 
     def read(self, segment: Segment, rows: Places, step: Node | None = None) -> Raw:
         memo: Memo = {}

@@ -14,11 +14,11 @@ from shotsift.index.segment import Segment
 from shotsift.query.execute.matcher import Matcher, Raw
 from shotsift.query.execute.pruning import may_score
 from shotsift.query.execute.scored import ScoredShots
-from shotsift.query.parse.language import Keyword, Node, keywords, steps_of
-from shotsift.query.plan.fusion import ceiling, fuse, is_weighted
-from shotsift.query.plan.weights import index_weight
+from shotsift.query.parse.language import Keyword, Node, keywords
+from shotsift.query.plan.fusion import ceiling, fuse
+from shotsift.query.plan.weights import term_weights
 from shotsift.query.terms.protocol import Statistics
-from shotsift.v1.query_pb2 import WEIGHTS_COCO, SearchRequest
+from shotsift.v1.query_pb2 import SearchRequest
 
 # Fewer rows of cheap terms are scored as quickly as they are pruned.
 _LEAST_PRUNED_ROWS = 2000
@@ -40,18 +40,7 @@ class Scorer:
         self.matcher, self.root, self.snapshot = matcher, matcher.root, matcher.shard.snapshot
         self.request, self.may_compile = request, may_compile
         self.statistics = dict(zip(matcher.readers, statistics, strict=True))
-        self.weights: dict[Keyword, float] = {}
-        for step in steps_of(self.root):
-            for keyword, negated in keywords(step):
-                if not is_weighted(step, request.fusion) or matcher.plan.terms[keyword].is_exact:
-                    weight = 1.0
-                elif keyword in matcher.plan.shares:
-                    weight = matcher.plan.shares[keyword] * sum(self.weights.values())
-                elif request.weights == WEIGHTS_COCO:
-                    weight = idf.weight(keyword.text)
-                else:
-                    weight = index_weight(self.statistics[keyword].scaled_mean(), negated)
-                self.weights[keyword] = weight
+        self.weights = term_weights(matcher.plan, self.statistics, request, idf)
 
     def scaled(self, raw: Raw) -> Raw:
         return {keyword: self.statistics[keyword].scaled(some) for keyword, some in raw.items()}

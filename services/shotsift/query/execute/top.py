@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,9 +14,19 @@ from shotsift.query.execute.scored import ScoredShots
 # Sorting again for every few shots would take longer than the higher bar saves.
 _SPARE_SHARE = 0.25
 
+N = TypeVar("N", int, Rows)
+
+
+def place_number(segment: N, row: N) -> N:
+    """Gives one number for a segment's number and a row."""
+    return segment << 32 | row
+
 
 class Ordering:
-    """Puts the best score first. A subclass ranks by something else."""
+    """Puts the best score first. A subclass ranks by something else.
+
+    Of equals, the shot that was stored first leads, which no merge or sharding changes.
+    """
 
     # Whether a shot's rank is its score. Any other order lists only matches.
     is_by_score = True
@@ -25,14 +36,19 @@ class Ordering:
 
     def keys(self, batch: ScoredShots) -> Doubles:
         """Gives (shots, 3): the rank, of which the highest leads, and two that break ties."""
-        return np.column_stack([batch.scores, batch.places[:, 0]])
+        firsts, keys = batch.places[:, 0], np.empty((len(batch.scores), 3))
+        keys[:, 0], keys[:, 2] = batch.scores, place_number(firsts[:, 0], firsts[:, 1])
+        for segment, at, rows in self.snapshot.split(firsts):
+            keys[at, 1] = segment.table.stored_micros[rows]
+        return keys
 
     def likeliest_first(self, segments: Iterable[Segment]) -> Iterable[Segment]:
         return segments
 
     def least_score(self, segment: Segment, last: Sequence[float]) -> float:
         """Gives the score that a shot of the segment needs to come before these keys, or inf."""
-        wins_ties = self.snapshot.segment_numbers[segment] <= last[1]
+        first = place_number(self.snapshot.segment_numbers[segment], 0)
+        wins_ties = (segment.table.oldest_micros, first) <= (last[1], last[2])
         return last[0] if wins_ties else math.nextafter(last[0], math.inf)
 
 

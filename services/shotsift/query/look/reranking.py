@@ -8,12 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shotsift.core.limits import DEFAULT_RESULTS, GOOD_MATCH, MAX_RESULTS
-from shotsift.query.collect.cursors import write_cursor
-from shotsift.query.execute.scorer import Scorer
-from shotsift.query.look.cases import cases_of
 from shotsift.query.look.model import NoLookError
 from shotsift.query.look.questions import UNASKABLE, Case
-from shotsift.query.look.shots import ShotLooks
+from shotsift.query.look.shots import Look, settle
 from shotsift.v1 import query_pb2 as pb
 
 
@@ -39,31 +36,9 @@ class Reranking:
     stop: int
     next_cursor: str
 
-    @classmethod
-    def of(
-        cls,
-        request: pb.SearchRequest,
-        response: pb.SearchResponse,
-        scorer: Scorer,
-        start: int,
-        newest_micros: int,
-    ) -> "Reranking":
-        matcher, stop = scorer.matcher, start + (request.limit or DEFAULT_RESULTS)
-        chains = [
-            [scorer.snapshot.find(_ref(shot)) for shot in (hit, *hit.following)]
-            for hit in response.hits[: request.second_look]
-        ]
-        cursor = pb.PageCursor(
-            newest_micros=newest_micros,
-            statistics=[pb.PageCursor.Statistics(**vars(s)) for s in scorer.statistics.values()],
-            hits=stop,
-        )
-        cases, text = cases_of(matcher, chains), write_cursor(cursor, request, matcher.plan)
-        return cls(request, cases, matcher.least_confidence, start, stop, text)
-
-    def finish(self, response: pb.SearchResponse, looks: ShotLooks) -> None:
+    def finish(self, response: pb.SearchResponse, look: Look) -> None:
         first, rest = response.hits[: len(self.cases)], response.hits[len(self.cases) :]
-        if self._look(first, looks, response) and self.request.order == pb.ORDER_UNSPECIFIED:
+        if self._look(first, look, response) and self.request.order == pb.ORDER_UNSPECIFIED:
             first.sort(key=lambda hit: -hit.confidence)
         hits = [hit for hit in first if hit.confidence >= self.least_confidence] + rest
         page = pb.SearchResponse(hits=hits[self.start : (stop := self.stop)])
@@ -74,13 +49,13 @@ class Reranking:
         del response.hits[:]
         response.MergeFrom(page)
 
-    def _look(self, hits: Sequence[pb.Hit], looks: ShotLooks, response: pb.SearchResponse) -> bool:
+    def _look(self, hits: Sequence[pb.Hit], look: Look, response: pb.SearchResponse) -> bool:
         """Updates the hits, and says whether the model saw any."""
         least, cause = self.least_confidence or GOOD_MATCH, ""
         for hit, case in zip(hits, self.cases, strict=True):
             hit.second_look.CopyFrom(case.without_look())
             try:
-                if case.views and (settled := looks.settle(case, "search", least)):
+                if case.views and (settled := settle(case, look, "search", least)):
                     hit.confidence = settled[0]
                     hit.second_look.CopyFrom(settled[1])
                 elif case.views:
@@ -92,7 +67,3 @@ class Reranking:
                 f"{unchecked:,} of the first {len(hits):,} hits are unchecked: {cause or UNASKABLE}"
             )
         return any(hit.second_look.answers for hit in hits)
-
-
-def _ref(hit: pb.Hit) -> pb.ShotRef:
-    return pb.ShotRef(source_id=hit.source_id, shot_number=hit.shot_number)

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,14 +12,19 @@ from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError, DeadlineError, NotFoundError
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
-from shotsift.query.look.model import Looker
+from shotsift.query.look.model import Looker, NoLookError
 from shotsift.query.look.questions import Answers, Case, View
 from shotsift.query.plan.planner import PhraseEncoder
 from shotsift.runtime import metrics
+from shotsift.storage.file_store import FileStore
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.shards_pb2 import ShotLook
 
 # So that a search's next page, or a try with more time, repeats no look.
 _REMEMBERED_VIEWS = 4096
+
+# Has the model look at a shot, wherever that is kept.
+Look = Callable[[View], ShotLook]
 
 
 def best_frame(place: Place, texts: Sequence[str], model: str, encode: PhraseEncoder) -> int:
@@ -35,8 +40,12 @@ def best_frame(place: Place, texts: Sequence[str], model: str, encode: PhraseEnc
 class ShotLooks:
     """It is safe to share between threads. It holds no snapshot while the model works."""
 
-    def __init__(self, index: Index, encode: PhraseEncoder, looker: Looker) -> None:
+    def __init__(
+        self, index: Index, encode: PhraseEncoder, looker: Looker, files: FileStore | None = None
+    ) -> None:
+        """`files` has the kept frames and the recordings, if the index's own store does not."""
         self._index = index
+        self._files = files or index.files
         self._encode = encode
         self._looker = looker
         self._lock = threading.Lock()
@@ -62,21 +71,15 @@ class ShotLooks:
                 self._remembered.popitem(last=False)
         return answers
 
-    def settle(self, case: Case, purpose: str, least: float) -> tuple[float, pb.SecondLook] | None:
-        """Waits for a case's looks. Gives None if its picture is gone, and raises NoLookError."""
-        is_new = any(view not in self._remembered for view in case.views)
-        outcome = "unavailable"
+    def look(self, view: View) -> ShotLook:
+        """Does as `answers`, and puts what went wrong in its result."""
+        is_new = view not in self._remembered
         try:
-            confidence, look = case.settle([*map(self.answers, case.views)])
-            outcome = outcome_of(case.first_confidence, confidence, least)
+            return ShotLook(answers=self.answers(view), is_new=is_new)
         except BadInputError:
-            return None
-        except DeadlineError:
-            outcome = "late"
-            raise
-        finally:
-            metrics.LOOKS.labels(purpose, outcome).inc(is_new)
-        return confidence, look
+            return ShotLook(is_gone=True)
+        except NoLookError as error:
+            return ShotLook(refusal=str(error))
 
     def warm_up(self, texts: Iterable[str]) -> None:
         """Loads all that a look needs, and takes one, since the first is the slowest."""
@@ -100,8 +103,32 @@ class ShotLooks:
         if not (place := snapshot.locate(view.shot)):
             raise NotFoundError("the shot has been removed")
         number = best_frame(place, view.sought, snapshot.model, self._encode)
-        still = frame_still(snapshot, self._index.files, place, number)
+        still = frame_still(snapshot, self._files, place, number)
         return np.asarray(still.image), number, still.origin
+
+
+def settle(
+    case: Case, look: Look, purpose: str, least: float
+) -> tuple[float, pb.SecondLook] | None:
+    """Waits for a case's looks. Gives None if its picture is gone, and raises NoLookError."""
+    outcome, is_new, answers = "unavailable", False, list[Answers]()
+    try:
+        for view in case.views:
+            seen = look(view)
+            is_new |= seen.is_new or not seen.answers
+            if seen.refusal:
+                raise NoLookError(seen.refusal)
+            if seen.is_gone:
+                return None
+            answers.append(seen.answers)
+        confidence, record = case.settle(answers)
+        outcome = outcome_of(case.first_confidence, confidence, least)
+    except DeadlineError:
+        outcome, is_new = "late", True
+        raise
+    finally:
+        metrics.LOOKS.labels(purpose, outcome).inc(is_new)
+    return confidence, record
 
 
 def outcome_of(first: float, confidence: float, least: float) -> str:

@@ -1,7 +1,9 @@
 """Turns shots and pictures that were marked right or wrong into something to look for."""
 
+from collections import defaultdict
 from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,15 +12,17 @@ from shotsift.concepts.vectors import unit
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_EXAMPLE_PICTURES, MAX_EXAMPLES
-from shotsift.index.masks import count_chosen, in_all
-from shotsift.index.patches import PATCH_CODES
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.records import ShotKey
+from shotsift.index.shot_refs import key_of, the_only
+from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import EXAMPLE_MIDPOINT, EXAMPLE_SPREAD
+from shotsift.query.plan.overview import may_be_crop, overview_of, questions_about
 from shotsift.query.terms.crop import CropTerm, crop_direction
 from shotsift.query.terms.protocol import Term
 from shotsift.query.terms.vector import VectorTerm
-from shotsift.v1.query_pb2 import PICTURE_AS_AUTO, PICTURE_AS_WHOLE, Example
+from shotsift.v1.query_pb2 import PICTURE_AS_AUTO, Example
 from shotsift.v1.records_pb2 import Calibration
+from shotsift.v1.shards_pb2 import Overview
 
 if TYPE_CHECKING:
     from shotsift.media.crops import Crop
@@ -36,31 +40,39 @@ class MarkedExample:
     vector: Floats
     wrong: bool
     # None for a picture.
-    place: Place | None
+    shot: ShotKey | None
 
 
-def read_examples(
-    examples: Sequence[Example], snapshot: Snapshot, encode: PictureEncoder
-) -> list[MarkedExample]:
+def check_examples(examples: Sequence[Example]) -> None:
     pictures = (example.HasField("picture") for example in examples)
     if len(examples) > MAX_EXAMPLES or sum(pictures) > MAX_EXAMPLE_PICTURES:
         raise BadInputError(
             f"the limit is {MAX_EXAMPLES:,} examples, of which {MAX_EXAMPLE_PICTURES} are pictures"
         )
-    if examples and not snapshot.model:
+
+
+def overview_for(examples: Sequence[Example], snapshot: Snapshot) -> Overview:
+    check_examples(examples)
+    return overview_of(snapshot, questions_about(examples) if examples else None)
+
+
+def read_examples(
+    examples: Sequence[Example], overview: Overview, encode: PictureEncoder
+) -> list[MarkedExample]:
+    if examples and not overview.model:
         raise BadInputError("examples need frame embeddings, and the index has none")
-    marked = []
+    found, positions, marked = defaultdict(list), count(), []
+    for shot in overview.examples:
+        found[shot.position].append(shot)
     for example in examples:
         if example.HasField("picture"):
-            marked.append(
-                MarkedExample(encode(snapshot.model, example.picture), example.wrong, None)
-            )
-            continue
-        segment, row = place = snapshot.find(example.shot)
-        (vector,) = segment.pooled_embeddings(np.array([row]), snapshot.embedding_width)
-        if not vector.any():
-            raise BadInputError(f"shot {segment.table.shot(row).shot_id} has no frame embeddings")
-        marked.append(MarkedExample(vector, example.wrong, place))
+            vector, key = encode(overview.model, example.picture), None
+        else:
+            shot = the_only(found[next(positions)], example.shot)
+            vector, key = np.frombuffer(shot.vector, "<f4"), key_of(shot.shot)
+            if not vector.any():
+                raise BadInputError(f"shot {shot.shot.shot_id} has no frame embeddings")
+        marked.append(MarkedExample(vector, example.wrong, key))
     return marked
 
 
@@ -78,19 +90,12 @@ def rocchio_term(marked: Sequence[MarkedExample]) -> VectorTerm:
 def with_crops(
     whole: VectorTerm,
     examples: Sequence[Example],
-    snapshot: Snapshot,
+    overview: Overview,
     encode: CropEncoder,
     notes: MutableSequence[str],
 ) -> Term:
     """Gives a term that also finds the right pictures small in a frame, if any is a crop."""
-    pictures = [
-        example
-        for example in examples
-        if example.HasField("picture")
-        and not example.wrong
-        and example.picture_as != PICTURE_AS_WHOLE
-    ]
-    if not pictures:
+    if not (pictures := [*filter(may_be_crop, examples)]):
         return whole
     from shotsift.media.crops import read_crop  # Video is slow to import.
 
@@ -100,19 +105,13 @@ def with_crops(
             "the picture was compared with whole frames; to find it small, search for it as a crop"
         )
         return whole
-    coded = count_chosen(
-        {
-            segment: in_all([mask, segment.mask_of(segment.messages.get(PATCH_CODES, ()))])
-            for segment, mask in snapshot.every_shot.items()
-        }
-    )
-    if coded:
+    if coded := overview.shots_with_codes:
         notes.append("the picture was taken as a crop, and sought in every part of the frame")
-    if uncoded := snapshot.shots - coded:
+    if uncoded := overview.shots - coded:
         notes.append(
-            f"{uncoded:,} of the index's {snapshot.shots:,} shots have no patch codes, so a crop "
+            f"{uncoded:,} of the index's {overview.shots:,} shots have no patch codes, so a crop "
             "is found in them only where it fills the frame"
         )
     if not coded:
         return whole
-    return CropTerm(crop_direction(encode(snapshot.model, crops)), whole.vector, whole.calibration)
+    return CropTerm(crop_direction(encode(overview.model, crops)), whole.vector, whole.calibration)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from shotsift.core.arrays import Bytes, Doubles
-from shotsift.index.snapshot import Place
+from shotsift.index.records import ShotKey
 from shotsift.query.parse.language import And, Keyword, Node, flattened
 from shotsift.query.plan.fusion import confidence
 from shotsift.query.terms.protocol import Term
@@ -25,7 +25,7 @@ class Plan:
     shares: dict[Keyword, float] = field(default_factory=dict)
     # Picture keywords that stand in for a name. Their scores are halved, so that text comes first.
     stand_ins: set[Keyword] = field(default_factory=set)
-    marked_wrong: list[Place] = field(default_factory=list)
+    marked_wrong: list[ShotKey] = field(default_factory=list)
 
     def add(self, keyword: Keyword, term: Term, described: pb.Term) -> None:
         self.terms[keyword] = term

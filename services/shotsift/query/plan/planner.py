@@ -14,7 +14,6 @@ from shotsift.core.arrays import Floats
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
-from shotsift.index.patches import PATCH_CODES
 from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.language import Keyword, Node, Then, keywords, pruned, render
@@ -22,11 +21,13 @@ from shotsift.query.parse.names import stand_ins
 from shotsift.query.plan.examples import (
     CropEncoder,
     PictureEncoder,
+    overview_for,
     read_examples,
     rocchio_term,
     with_crops,
 )
 from shotsift.query.plan.fields import beside_pictures, field_term
+from shotsift.query.plan.overview import overview_of
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.reading import read
 from shotsift.query.plan.selection import Choice, Selector
@@ -36,6 +37,7 @@ from shotsift.query.terms.phrase import PhraseTerm
 from shotsift.query.terms.registry import FIELDS
 from shotsift.query.terms.vector import VectorTerm
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.shards_pb2 import Overview
 
 # Maps a model's identity and a phrase to its embedding less the centre of all words, and whether
 # the model read all of it.
@@ -59,50 +61,56 @@ class Planner:
         self._near = NearestConcepts(words)
         self._names = NameTable({})
 
-    def selector(self, options: pb.Selection, snapshot: Snapshot) -> Selector:
+    def selector(
+        self, options: pb.Selection, snapshot: Snapshot, overview: Overview | None = None
+    ) -> Selector:
         names = self._names
         if names.banks is not snapshot.banks:
             names = self._names = NameTable(snapshot.banks)
-        return Selector(options, snapshot, names, self._near)
+        return Selector(options, overview or overview_of(snapshot), names, self._near)
 
-    def plan(self, request: pb.SearchRequest, snapshot: Snapshot) -> Plan:
-        selector, plan = self.selector(request.selection, snapshot), Plan()
+    def plan(
+        self, request: pb.SearchRequest, snapshot: Snapshot, overview: Overview | None = None
+    ) -> Plan:
+        """With the `overview` of all shards, it takes only the banks from the snapshot."""
+        overview = overview or overview_for(request.examples, snapshot)
+        selector, plan = self.selector(request.selection, snapshot, overview), Plan()
         root = None
         if request.query.strip() or not request.examples:
             root = read(request.query, selector, plan.response)
         if request.examples and isinstance(root, Then):
             raise BadInputError("examples cannot refine a sequence")
-        if set_aside := snapshot.sealed.shots_set_aside:
+        if set_aside := overview.shots_set_aside:
             plan.response.notes.append(
                 f"{set_aside:,} shots were left out, as files of the index are damaged; "
                 "shotsift verify --repair brings them back"
             )
         fields = (k.field for k, _ in keywords(root)) if root else ()
-        if snapshot.sealed.unmigrated and any(fields):
+        if overview.is_unmigrated and any(fields):
             plan.response.notes.append(
                 "text is slow to search until the index is migrated; shotsift compact does that"
             )
-        if not snapshot.segments:
+        if not overview.has_segments:
             plan.response.notes.extend([] if set_aside else ["the index is empty"])
             return plan
         if root:
-            self._add_keywords(plan, root, selector, snapshot)
+            self._add_keywords(plan, root, selector, overview)
         plan.asked = plan.root
-        if marked := read_examples(request.examples, snapshot, self.encode_picture):
+        if marked := read_examples(request.examples, overview, self.encode_picture):
             if all(example.wrong for example in marked) and not plan.root:
                 raise BadInputError("give a query, or an example that is right")
             keyword = Keyword("examples")
             term = pb.Term(keyword=keyword.text, concept=keyword.text, route=pb.ROUTE_EXAMPLES)
             whole, notes = rocchio_term(marked), plan.response.notes
             encode = self._encode_crops
-            sought = encode and with_crops(whole, request.examples, snapshot, encode, notes)
+            sought = encode and with_crops(whole, request.examples, overview, encode, notes)
             plan.add(keyword, sought or whole, term)
             plan.join(keyword, EXAMPLES_SHARE)
             plan.asked = plan.asked or keyword
-            plan.marked_wrong = [m.place for m in marked if m.wrong and m.place]
+            plan.marked_wrong = [m.shot for m in marked if m.wrong and m.shot]
         return plan
 
-    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, snapshot: Snapshot) -> None:
+    def _add_keywords(self, plan: Plan, root: Node, selector: Selector, overview: Overview) -> None:
         choices: dict[Keyword, Choice | None] = {}
         for keyword in (keyword for keyword, _ in keywords(root) if not keyword.field):
             check_time()
@@ -130,19 +138,19 @@ class Planner:
             else:
                 check_time()
                 term.route = pb.ROUTE_PHRASE
-                plan.add(keyword, self._phrase(keyword.text, selector, snapshot, plan), term)
+                plan.add(keyword, self._phrase(keyword.text, selector, overview, plan), term)
 
     def _phrase(
-        self, text: str, selector: Selector, snapshot: Snapshot, plan: Plan
+        self, text: str, selector: Selector, overview: Overview, plan: Plan
     ) -> PhraseTerm | VectorTerm:
         def encode(prompt: str) -> Floats:
-            vector, is_whole = self._encode(snapshot.model, prompt)
+            vector, is_whole = self._encode(overview.model, prompt)
             if not is_whole:
                 plan.response.notes.append(f"the model reads only the start of {text[:40]!r}...")
             return vector
 
         banks = tuple(key for key in default_banks() if key in selector.vocabulary.shots_by_bank)
-        if not (banks or any(PATCH_CODES in segment.messages for segment in snapshot.segments)):
+        if not (banks or overview.has_codes):
             return VectorTerm(unit(encode(text)), PHRASE_CALIBRATION)
         phrase = phrase_of(centred(text, encode))
         return PhraseTerm(phrase, concept_sum(phrase.vector, banks))

@@ -13,7 +13,6 @@ from shotsift.query.parse.request import RequestReader
 from shotsift.query.parse.tokens import QUOTED, without_fields
 from shotsift.query.plan.fields import field_term
 from shotsift.query.plan.selection import Selector
-from shotsift.query.terms.coverage import has_text
 from shotsift.query.terms.registry import FIELDS
 from shotsift.v1 import query_pb2 as pb
 
@@ -52,7 +51,7 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     reading = plain = reader.read(text)
     if scores_phrases and (wider := reader.with_names(reading, text)).names:
         # Without text to search, the plain reading is quicker and gives the same order.
-        reading = wider if selector.is_index_empty or has_text(selector.snapshot) else reading
+        reading = wider if selector.is_index_empty or selector.has_text else reading
     for keyword in (keyword for keyword, _ in keywords(reading.root) if keyword.field):
         field_term(keyword)  # So that an empty index refuses what any other would.
     response.interpretation = render(reading.root)

@@ -13,9 +13,9 @@ from shotsift.concepts.words import bare, singulars
 from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
 from shotsift.core.records import bank_key
-from shotsift.index.snapshot import Snapshot
 from shotsift.models.spec import FALLBACK_SIMILARITY, SENSE_MARGIN
 from shotsift.v1.query_pb2 import ROUTE_SIMILAR, ROUTE_UNSPECIFIED, FoundConcept, Selection
+from shotsift.v1.shards_pb2 import Overview
 
 _NEAREST = 10
 _SHOWN = 20
@@ -33,22 +33,26 @@ class Selector:
     """Chooses concepts under one request's options."""
 
     def __init__(
-        self, options: Selection, snapshot: Snapshot, names: NameTable, near: NearestConcepts
+        self, options: Selection, overview: Overview, names: NameTable, near: NearestConcepts
     ) -> None:
-        scored = dict(snapshot.shots_by_bank)
+        banks = names.banks
+        # A shard may still have scores of a bank that was just removed.
+        scored = {
+            key: overview.shots_by_bank[key] for key in banks if key in overview.shots_by_bank
+        }
         if options.banks:
             wanted = [name.lower() for name in options.banks]
-            allowed = set(map(bank_key, named_banks(wanted, snapshot.banks.values())))
+            allowed = set(map(bank_key, named_banks(wanted, banks.values())))
             if scored and not allowed & scored.keys():
-                there = ", ".join(sorted({snapshot.banks[key].name for key in scored}))
+                there = ", ".join(sorted({banks[key].name for key in scored}))
                 raise BadInputError(f"no shot has the banks {', '.join(wanted)}; there are {there}")
             scored = {key: scored[key] for key in allowed & scored.keys()}
         if not -1 <= options.min_similarity <= 1:
             raise BadInputError("the least similarity must be from -1 to 1")
-        self.vocabulary = Vocabulary(names, scored, snapshot.shots)
-        self.scores_phrases = bool(snapshot.model) and not options.drop_unmatched
-        self.snapshot = snapshot
-        self.is_index_empty = not snapshot.shots
+        self.vocabulary = Vocabulary(names, scored, overview.shots)
+        self.scores_phrases = bool(overview.model) and not options.drop_unmatched
+        self.has_text = overview.has_text and not overview.is_unmigrated
+        self.is_index_empty = not overview.shots
         self.drops_unmatched = options.drop_unmatched
         self._near = near
         usual = near.words.min_similarity if self.scores_phrases else FALLBACK_SIMILARITY

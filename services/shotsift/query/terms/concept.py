@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles
+from shotsift.core.errors import BadInputError
 from shotsift.index.layers import EVERY, Places, RawScores, SealedScores, Test
 from shotsift.index.masks import Mask
 from shotsift.index.segment import Segment
@@ -33,8 +34,14 @@ class _Reader(TermReader):
     is_cheap = True
 
     def __init__(self, columns: Mapping[str, int], shard: Shard) -> None:
-        self.columns = columns
         snapshot = shard.snapshot
+        # The plan is for all shards, and this one may have no scores of some bank.
+        self.columns = columns = {
+            bank: at for bank, at in columns.items() if bank in snapshot.ranges
+        }
+        # The compiled loop reads by address, and the plan may have come from anywhere.
+        if any(at >= len(snapshot.ranges[bank].minimum) for bank, at in columns.items()):
+            raise BadInputError("the plan names a concept that its bank does not have")
         self._ranges = snapshot.ranges
         # The ranges may still count the shots that are set aside.
         self.is_complete = not snapshot.sealed.set_aside and any(
@@ -48,7 +55,7 @@ class _Reader(TermReader):
             Statistics(float(r.minimum[at]), float(r.maximum[at]), float(r.total[at]), r.shots)
             for r, at in ranges
         )
-        return reduce(operator.or_, parts)
+        return reduce(operator.or_, parts, Statistics())
 
     def read(self, segment: Segment, rows: Places, memo: Memo) -> Doubles:
         scores = np.full(segment.count(rows), np.nan)

@@ -1,6 +1,6 @@
 """Works out which shots have no text to search, and says how much video that is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from weakref import WeakKeyDictionary
@@ -75,6 +75,11 @@ def lacking_text(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> Bools | 
 
 
 def coverage_notes(snapshot: Snapshot, allowed: Masks, kinds: Kinds) -> Iterator[str]:
+    return lack_notes(lack_in(snapshot, allowed, kinds), count_chosen(allowed), kinds)
+
+
+def lack_in(snapshot: Snapshot, allowed: Masks, kinds: Kinds) -> list[float]:
+    """Gives the number of shots that lack the text, and then their seconds by remedy."""
     shots, seconds = 0, np.zeros(len(_REMEDIES))
     for segment, mask in allowed.items():
         if (lack := _lack_of(snapshot, segment, kinds)).bits is None:
@@ -82,17 +87,22 @@ def coverage_notes(snapshot: Snapshot, allowed: Masks, kinds: Kinds) -> Iterator
         if mask is not None and (rows := lacking_text(snapshot, segment, kinds)) is not None:
             lack = _measured(segment, lack.sources, kinds, rows & mask)
         shots, seconds = shots + lack.shots, seconds + lack.seconds
+    return [shots, *seconds.tolist()]
+
+
+def lack_notes(lack: Sequence[float], searched: int, kinds: Kinds) -> Iterator[str]:
+    shots, *seconds = lack or [0]
     if shots:
         lacked, unknown, option = _WORDS[kinds]
         parts = (
             f"{_length(some)} is {remedy.format(option=option)}"
-            for some, remedy in zip(seconds.tolist(), _REMEDIES, strict=True)
+            for some, remedy in zip(seconds, _REMEDIES, strict=True)
             if some
         )
         yield "; ".join(
             [
-                f"{shots:,} of {count_chosen(allowed):,} shots have no {lacked}, so {unknown} in "
-                f"{_length(seconds.sum())} of video is unknown",
+                f"{round(shots):,} of {searched:,} shots have no {lacked}, so {unknown} in "
+                f"{_length(sum(seconds))} of video is unknown",
                 *parts,
             ]
         )

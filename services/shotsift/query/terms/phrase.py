@@ -116,7 +116,8 @@ class _Reader(TermReader):
             for s, r in sampled_rows(self._shard.snapshot).items()
         )
         start = Statistics(ends.minimum, ends.maximum)
-        return reduce(operator.or_, map(Statistics.of, sample), start)
+        sampled = reduce(operator.or_, map(Statistics.of, sample), start)
+        return sampled.standing_for(self._shard.snapshot.shots)
 
     def read(self, segment: Segment, rows: Places, memo: Memo) -> Doubles:
         return self._scores.read(segment, rows)

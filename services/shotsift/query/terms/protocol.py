@@ -19,6 +19,7 @@ from shotsift.index.masks import Mask, Masks, count_chosen
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.terms.quotes import Sentence
+from shotsift.v1.query_pb2 import PageCursor
 from shotsift.v1.records_pb2 import Calibration, TextKind
 
 T = TypeVar("T")
@@ -43,12 +44,24 @@ class Statistics:
         known = raw[~np.isnan(raw)]
         return cls(known.min(), known.max(), known.sum(), len(known)) if len(known) else cls()
 
+    @classmethod
+    def of_message(cls, message: PageCursor.Statistics) -> "Statistics":
+        return cls(message.minimum, message.maximum, message.total, message.shots)
+
     def __or__(self, other: "Statistics") -> "Statistics":
         return Statistics(
             min(self.minimum, other.minimum),
             max(self.maximum, other.maximum),
             self.total + other.total,
             self.shots + other.shots,
+        )
+
+    def standing_for(self, shots: int) -> "Statistics":
+        """Scales a sample up, so that each shard counts by its size in the mean of all."""
+        return (
+            replace(self, total=self.total * shots / self.shots, shots=shots)
+            if self.shots
+            else self
         )
 
     def halved(self) -> "Statistics":
@@ -127,8 +140,8 @@ class TermReader(ABC):
     def candidates(self) -> Candidates | None:
         return None
 
-    def notes(self) -> Iterable[str]:
-        """Says what an exact term could not search."""
+    def unsearched(self) -> Sequence[float]:
+        """Measures what an exact term could not search, in amounts that add up over shards."""
         return ()
 
     def sentences(self, places: Sequence[Place]) -> Mapping[Place, Sequence[Sentence]]:
@@ -156,6 +169,10 @@ class Term(ABC):
     @abstractmethod
     def confidence(self, raw: Doubles) -> Doubles:
         """Gives values from 0 to 1 that rise with the score and depend on no other shot."""
+
+    def notes(self, unsearched: Sequence[float], shots: int) -> Iterable[str]:
+        """Puts its readers' `unsearched` into words. `shots` is how many pass the filters."""
+        return ()
 
     def confidence_in(self, raw: Doubles, frame_counts: Bytes) -> Doubles:
         """Gives the confidence in shots of so many frames."""

@@ -14,7 +14,7 @@ from shotsift.index.masks import Mask
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place
-from shotsift.query.terms.coverage import SAID, Kinds, coverage_notes, lacking_text
+from shotsift.query.terms.coverage import SAID, Kinds, lack_in, lack_notes, lacking_text
 from shotsift.query.terms.neighbours import within
 from shotsift.query.terms.protocol import Memo, Shard, Statistics, Term, TermReader
 from shotsift.query.terms.quotes import Sentence, sentences_in
@@ -57,6 +57,9 @@ class TextTerm(Term):
     def confidence(self, raw: Doubles) -> Doubles:
         return raw
 
+    def notes(self, unsearched: Sequence[float], shots: int) -> Iterator[str]:
+        return lack_notes(unsearched, shots, self.kinds)
+
 
 class _Reader(TermReader):
     is_cheap = True
@@ -94,11 +97,9 @@ class _Reader(TermReader):
                 passes = passes | has if test(np.array([score]))[0] else passes & ~has
         return passes
 
-    def notes(self) -> Iterator[str]:
-        def make(shard: Shard) -> list[str]:
-            return [*coverage_notes(shard.snapshot, shard.allowed, self._term.kinds)]
-
-        yield from self._shard.shared(self._term.kinds, make)
+    def unsearched(self) -> Sequence[float]:
+        kinds = self._term.kinds
+        return self._shard.shared(kinds, lambda own: lack_in(own.snapshot, own.allowed, kinds))
 
     def sentences(self, places: Sequence[Place]) -> dict[Place, list[Sentence]]:
         found, wanted = defaultdict(list), [at for at in dict.fromkeys(places) if self._has(at)]

@@ -106,7 +106,7 @@ class _Vectors:
         ends = self._measure(united([near.extremes() for near in self.nears]))
         ranges = map(operator.or_, scanned, ends)
         return [
-            sample | Statistics(found.minimum, found.maximum)
+            sample.standing_for(self._snapshot.shots) | Statistics(found.minimum, found.maximum)
             for sample, found in zip(self._measure(self._sample), ranges, strict=True)
         ]
 

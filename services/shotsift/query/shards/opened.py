@@ -1,0 +1,60 @@
+"""The shards that one request has reached, each at one moment."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from shotsift.core.errors import ShardUnavailableError
+from shotsift.index.shot_refs import ref_of
+from shotsift.index.snapshot import Snapshot
+from shotsift.query.look.questions import View
+from shotsift.query.plan.overview import merged
+from shotsift.query.plan.plan import Plan
+from shotsift.query.shards.fan_out import FanOut
+from shotsift.v1.query_pb2 import SearchRequest
+from shotsift.v1.shards_pb2 import Chain, ShardAnswer, ShardStep, ShotLook
+
+
+class ShardLooks:
+    """Has each shot looked at where its shard is served. It holds no snapshot."""
+
+    def __init__(self, ask: Callable[[ShardStep], ShardAnswer]) -> None:
+        self._ask = ask
+        self._shards: dict[str, int] = {}
+
+    def note(self, chains: Sequence[Chain], shards: Iterable[int]) -> None:
+        """Takes the shard of each chain that is to be looked at."""
+        for chain, shard in zip(chains, shards, strict=True):
+            self._shards |= dict.fromkeys((shot.source_id for shot in chain.shots), shard)
+
+    def __call__(self, view: View) -> ShotLook:
+        step = ShardStep.Look(shot=ref_of(view.shot), texts=view.texts, sought=view.sought)
+        try:
+            return self._ask(ShardStep(shard=self._shards[view.shot[0]], look=step)).look
+        except ShardUnavailableError as error:
+            return ShotLook(refusal=str(error))
+
+
+class OpenShards:
+    def __init__(
+        self, fan_out: FanOut, home: Snapshot, step: ShardStep.Open, looks: ShardLooks
+    ) -> None:
+        """`home` has what all shards share, such as the banks and the guide."""
+        self.fan_out, self.home, self.looks = fan_out, home, looks
+        self.count = step.shards or 1
+        self.missing = sorted({*range(self.count)}.difference(fan_out.shards))
+        answers = fan_out.ask(ShardStep(shard=shard, open=step) for shard in fan_out.shards)
+        self._overviews = {shard: answer.overview for shard, answer in answers.items()}
+        self.overview = merged([*self._overviews.values()])
+
+    def newest_micros(self) -> list[int]:
+        """Gives when each shard's newest shot was stored. One that is missing gets the latest."""
+        known = self._overviews
+        return [known.get(shard, self.overview).newest_micros for shard in range(self.count)]
+
+    def bind(
+        self, request: SearchRequest, plan: Plan | None, step: Callable[[int], ShardStep.Bind]
+    ) -> dict[int, ShardAnswer]:
+        search = SearchRequest()
+        search.CopyFrom(request)
+        del search.examples[:]
+        steps = (ShardStep(shard=shard, bind=step(shard)) for shard in self.fan_out.shards)
+        return self.fan_out.ask(steps, search, plan)

@@ -20,6 +20,7 @@ from shotsift.cli.options import (
     add_settings,
 )
 from shotsift.cli.text import clock, printable, say, table_lines
+from shotsift.client.plain import lacking
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeRequest, GetAirtimeResponse
@@ -61,7 +62,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         for row in response.rows:
             is_checked = response.HasField("check")
             known = (f for f in row.DESCRIPTOR.fields if is_checked or not f.has_presence)
-            print(json.dumps({field.name: getattr(row, field.name) for field in known}))
+            values = {field.name: getattr(row, field.name) for field in known}
+            print(json.dumps(values | lacking(response.missing_shards)))
     elif response.rows:
         _print_chart(response.rows, arguments.by)
     if response.rows and response.HasField("check"):

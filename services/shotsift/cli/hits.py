@@ -9,7 +9,7 @@ from pathlib import Path
 from shotsift.cli.fitting import print_fitted
 from shotsift.cli.text import clock, printable
 from shotsift.client import Hit, Results, Term
-from shotsift.client.plain import to_json
+from shotsift.client.plain import lacking, to_json
 from shotsift.core.limits import GOOD_MATCH
 from shotsift.evaluation.runs import shown_id
 
@@ -19,7 +19,13 @@ PLACE_COLUMNS = ("source", "start", "end", "channel", "aired", "shot")
 def print_hits(results: Results, form: str, topic: str | None = None, tag: str = "") -> None:
     if form == "json":
         for hit in results.hits:
-            print(to_json(vars(hit) | ({"topic": topic} if topic else {})))
+            print(
+                to_json(
+                    vars(hit)
+                    | ({"topic": topic} if topic else {})
+                    | lacking(results.missing_shards)
+                )
+            )
     elif form == "trec":
         # A run is ranked by its scores, and after a second look the hits are not in their order.
         is_reranked = any(hit.second_look for hit in results.hits)

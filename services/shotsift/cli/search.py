@@ -156,6 +156,7 @@ def _run_topics(
             failed = True
             continue
         results = Results.from_response(response)
+        failed |= bool(results.missing_shards)  # A run has no place to say what it lacks.
         if arguments.format == "xml":
             shot_ids = [hit.shot_id for hit in results.hits]
             answers[topic] = TopicResult(shot_ids, time.monotonic() - started)

@@ -1,7 +1,7 @@
 """An answer to a search, as plain Python values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from shotsift.core.records import KIND_NAMES, all_text
@@ -226,6 +226,8 @@ class Results:
     good_match: bool
     more: bool
     next_cursor: str
+    # The shards that could not be reached, whose shots are left out.
+    missing_shards: list[int] = field(default_factory=list)
 
     @classmethod
     def from_response(cls, response: pb.SearchResponse) -> "Results":
@@ -246,6 +248,7 @@ class Results:
             response.good_match,
             response.more,
             response.next_cursor,
+            list(response.missing_shards),
         )
 
 

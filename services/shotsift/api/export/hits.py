@@ -21,8 +21,8 @@ def matches(
 ) -> list[pb.Hit]:
     """Gives the hits that the same search shows, less the weak ones. It adds to `notes`."""
     found, least = engine.search(search), least_confidence(search, needs_matches=True)
-    if missing := [*getattr(found, "missing_shards", ())]:  # A file is whole or refused.
-        raise ShardUnavailableError(missing, "an export needs every shard")
+    if found.missing_shards:
+        raise ShardUnavailableError(found.missing_shards, "an export needs every shard")
     notes += found.notes
     hits, weak = list[pb.Hit](), 0
     for leader in found.hits:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.limits import MAX_QUERY_CHARACTERS
-from shotsift.index.masks import Masks
+from shotsift.index.joined import parts_of
+from shotsift.index.masks import Masks, count_chosen
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.engine import check_request
 from shotsift.query.execute.filters import ShotFilter
@@ -12,7 +13,7 @@ from shotsift.query.parse.language import Node, Then, keywords
 from shotsift.query.plan.fields import field_term
 from shotsift.query.plan.planner import Planner
 from shotsift.query.plan.reading import read
-from shotsift.query.terms.coverage import coverage_notes
+from shotsift.query.terms.coverage import Kinds, lack_in, lack_notes
 from shotsift.v1.query_pb2 import SavedQueries, SavedQuery, SearchRequest, SearchResponse
 
 _DAY_MICROS = 86_400 * 10**6
@@ -84,17 +85,21 @@ class _Coverage:
             if (
                 key := (kinds, (*search.channels,), *search.folders, *search.titles)
             ) not in self._notes:
-                self._notes[key] = [*coverage_notes(self._snapshot, self._latest(search), kinds)]
+                self._notes[key] = [*self._lack_notes(search, kinds)]
             yield from (f"in the last day of indexing, {note}" for note in self._notes[key])
 
-    def _latest(self, search: SearchRequest) -> Masks:
-        snapshot, since = self._snapshot, self._snapshot.newest_micros - _DAY_MICROS
-        allowed = ShotFilter(search, snapshot).allowed
-        return {
-            segment: allowed(segment.table) & (segment.table.stored_micros > since)
-            for segment in snapshot.segments
-            if segment.table.newest_micros > since
-        }
+    def _lack_notes(self, search: SearchRequest, kinds: Kinds) -> Iterator[str]:
+        since, lacks, shots = self._snapshot.newest_micros - _DAY_MICROS, [], 0
+        for shard in parts_of(self._snapshot):
+            allowed = ShotFilter(search, shard).allowed
+            latest: Masks = {
+                segment: allowed(segment.table) & (segment.table.stored_micros > since)
+                for segment in shard.segments
+                if segment.table.newest_micros > since
+            }
+            lacks.append(lack_in(shard, latest, kinds))
+            shots += count_chosen(latest)
+        return lack_notes([*map(sum, zip(*lacks, strict=True))], shots, kinds)
 
 
 def explain(query: SavedQuery, response: SearchResponse) -> None:

@@ -2,8 +2,12 @@
 
 A checkpoint is numbered by the catalog's "meta/checkpoint". So a catalog whose number is lower
 than the newest checkpoint's has lost something.
+
+The entries that grow with the archive seldom change. So once they are many, they lie in a *base*,
+which the catalog names, and a checkpoint has only how they differ from it.
 """
 
+import os
 import time
 from collections.abc import Mapping
 
@@ -17,7 +21,13 @@ from shotsift.storage.file_store import FileStore, MissingFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER
 from shotsift.v1.storage_pb2 import Checkpoint
 
-_NUMBER_KEY = "meta/checkpoint"
+_NUMBER_KEY, _BASE_KEY = "meta/checkpoint", "meta/base"
+_BASES = f"{CHECKPOINTS_FOLDER}/base-"
+_GROWING = ("segment/", "settled/")
+# A new base is due when a checkpoint has more of those entries than this.
+MOST_DIFFERENCES = 64
+# A base is read again this often, so that no checkpoint rests for long on a damaged one.
+_TRUST_SECONDS = 600
 
 
 class CatalogLostError(RetryError):
@@ -36,10 +46,61 @@ def newest_number(store: FileStore) -> int:
     return max(numbers(store), default=0)
 
 
+class Checkpointer:
+    """It follows the catalog's changes, so that it need not read all of it for each checkpoint."""
+
+    def __init__(self, catalog: Catalog, store: FileStore) -> None:
+        self._catalog, self._store = catalog, store
+        self._revision = ""
+        self._entries: dict[str, bytes] = {}
+        self._base_name, self._base_read_at = "", 0.0
+        self._base: dict[str, bytes] = {}
+
+    def save(self) -> bool:
+        """Writes a checkpoint of the catalog as it is now, and says whether a new base is due."""
+        entries, number = self._current(), number_of(self._entries)
+        base = self._read_base(name := entries.get(_BASE_KEY, b"").decode())
+        checkpoint = Checkpoint(
+            entries={key: value for key, value in entries.items() if base.get(key) != value},
+            deleted=base.keys() - entries.keys(),
+            base=name if base else "",
+        )
+        _write(self._store, name_of(number), checkpoint)
+        _delete_older(self._store, number, name)
+        differences = (
+            key.startswith(_GROWING) for key in (*checkpoint.entries, *checkpoint.deleted)
+        )
+        return sum(differences) > MOST_DIFFERENCES
+
+    def write_base(self, number: int) -> str:
+        """Writes a base from the last checkpoint, and gives its name. The catalog must name it."""
+        name = f"{_BASES}{number:012}-{os.urandom(4).hex()}"
+        growing = {key: value for key, value in self._entries.items() if key.startswith(_GROWING)}
+        _write(self._store, name, Checkpoint(entries=growing))
+        return name
+
+    def _current(self) -> dict[str, bytes]:
+        update = self._catalog.changes_since(self._revision)
+        entries = update.changes if update.is_whole else self._entries | update.changes
+        self._entries = {key: value for key, value in entries.items() if value is not None}
+        self._revision = update.revision
+        return self._entries
+
+    def _read_base(self, name: str) -> dict[str, bytes]:
+        """Gives nothing for one that is damaged, so that the checkpoint is whole by itself."""
+        if name != self._base_name or time.monotonic() > self._base_read_at + _TRUST_SECONDS:
+            try:
+                self._base = dict(_read(self._store, name).entries) if name else {}
+            except DamagedFileError:
+                self._base = {}
+            self._base_name, self._base_read_at = name, time.monotonic()
+        return self._base
+
+
 def save(store: FileStore, entries: Changes) -> None:
-    number = number_of(entries)
-    write(store, number, entries)
-    store.delete(name_of(older) for older in numbers(store) if older < number)
+    """Writes a checkpoint that has no base, in place of the older ones."""
+    write(store, number_of(entries), entries)
+    _delete_older(store, number_of(entries), "")
 
 
 def load(store: FileStore) -> Changes:
@@ -55,15 +116,19 @@ def load(store: FileStore) -> Changes:
 
 def write(store: FileStore, number: int, entries: Changes) -> None:
     present = {key: value for key, value in entries.items() if value is not None}
-    checkpoint = Checkpoint(entries=present, saved_seconds=time.time())
-    store.put(name_of(number), with_checksum(checkpoint.SerializeToString()))
+    _write(store, name_of(number), Checkpoint(entries=present))
 
 
 def read(store: FileStore, number: int) -> Checkpoint:
-    try:
-        return Checkpoint.FromString(store.read(name_of(number)))
-    except DecodeError as error:
-        raise DamagedFileError(name_of(number), "it is garbled") from error
+    """Gives it with the entries of its base."""
+    checkpoint = _read(store, name_of(number))
+    if checkpoint.base:
+        base, gone = (
+            _read(store, checkpoint.base).entries,
+            {*checkpoint.deleted, *checkpoint.entries},
+        )
+        checkpoint.entries.update({key: base[key] for key in base.keys() - gone})
+    return checkpoint
 
 
 def recover(catalog: Catalog, store: FileStore) -> bool:
@@ -82,3 +147,26 @@ def name_of(number: int) -> str:
 def numbers(store: FileStore) -> list[int]:
     names = (name.partition("/")[2] for name in store.listing(CHECKPOINTS_FOLDER))
     return [int(name) for name in names if name.isdecimal()]
+
+
+def _write(store: FileStore, name: str, checkpoint: Checkpoint) -> None:
+    checkpoint.saved_seconds = time.time()
+    store.put(name, with_checksum(checkpoint.SerializeToString()))
+
+
+def _read(store: FileStore, name: str) -> Checkpoint:
+    try:
+        return Checkpoint.FromString(store.read(name))
+    except DecodeError as error:
+        raise DamagedFileError(name, "it is garbled") from error
+
+
+def _delete_older(store: FileStore, number: int, base: str) -> None:
+    """Deletes the checkpoints before this one, and the bases before its own."""
+    names = store.listing(CHECKPOINTS_FOLDER)
+    store.delete(
+        name
+        for name in names
+        if (name.partition("/")[2].isdecimal() and name < name_of(number))
+        or (name.startswith(_BASES) and name < base)
+    )

@@ -3,7 +3,6 @@
 It lists a few itself. For more it names a file, so that it stays small.
 """
 
-import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 
@@ -105,14 +104,16 @@ def shots_kept(manifest: SegmentManifest) -> int:
     return listed + manifest.source_list.shots - manifest.source_list.removed_shots
 
 
-def with_marks(manifest: SegmentManifest, shots_by_position: Mapping[int, int]) -> SegmentManifest:
-    """Gives a copy in which these further sources are removed."""
-    marked, now = copy(manifest), time.time()
+def with_marks(
+    manifest: SegmentManifest, shots_by_position: Mapping[int, int], seconds: float
+) -> SegmentManifest:
+    """Gives a copy in which these further sources were removed at that time."""
+    marked = copy(manifest)
     if marked.HasField("source_list"):
         marked.source_list.removed.extend(shots_by_position)
         marked.source_list.removed_shots += sum(shots_by_position.values())
-        marked.source_list.removed_seconds = marked.source_list.removed_seconds or now
+        marked.source_list.removed_seconds = marked.source_list.removed_seconds or seconds
     else:
         for position in shots_by_position:
-            marked.sources[position].removed_seconds = now
+            marked.sources[position].removed_seconds = seconds
     return marked

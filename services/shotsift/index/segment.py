@@ -46,9 +46,17 @@ def count_frames(records: RecordsByRow) -> dict[int, int]:
     return {row: len(r.layers[EMBEDDINGS]) for row, r in records.items() if EMBEDDINGS in r.layers}
 
 
+def _range_without(layer: RawScores | SealedScores, gone: Rows) -> Range:
+    if isinstance(layer, SealedScores):
+        return layer.range_without(gone)
+    return layer.range(np.delete(np.arange(layer.size), gone) if len(gone) else EVERY)
+
+
 class Segment:
     def __init__(self, table: ShotTable) -> None:
         self.table = table
+        # How often its scores may have been rounded again.
+        self.merges = 0
         self.scores: dict[str, list[RawScores | SealedScores]] = {}
         self.embeddings: list[Embeddings] = []
         self.files: list[MappedArrays] = []
@@ -61,6 +69,7 @@ class Segment:
         """Opens no file yet."""
         sources, shots = sources_of(manifest, files), MappedArrays(files, manifest.shots_file)
         segment = cls(ShotTable(sources, shots, manifest))
+        segment.merges = manifest.merges
         segment.files.append(shots)
         if manifest.HasField("source_list"):
             segment.files.append(cast(MappedArrays, sources.arrays))
@@ -145,11 +154,15 @@ class Segment:
     def ranges(self) -> Mapping[str, Range]:
         """Each bank's range over the shots that are not removed."""
         ranges: dict[str, Range] = {}
-        kept = EVERY if self.table.kept is None else self.table.kept.nonzero()[0]
+        gone = (
+            np.zeros(0, np.int64) if self.table.kept is None else np.flatnonzero(~self.table.kept)
+        )
         for bank, layers in self.scores.items():
             for layer in layers:
-                if isinstance(places := self.find(layer, kept)[1], slice) or len(places):
-                    ranges[bank] = layer.range(places) | ranges.get(bank)
+                places = self.find(layer, gone)[1] if len(gone) else gone
+                assert not isinstance(places, slice)
+                if len(places) < layer.size:
+                    ranges[bank] = _range_without(layer, places) | ranges.get(bank)
         return ranges
 
     @cached_property

@@ -188,13 +188,23 @@ class Snapshot:
 
     @cached_property
     def shots_by_channel(self) -> Counter[str]:
-        counts = Counter({name: each.shots for name, each in self.sources.channels.items()})
+        return self._count_by_channel(only_live=False)
+
+    @cached_property
+    def live_shots_by_channel(self) -> Counter[str]:
+        return self._count_by_channel(only_live=True)
+
+    def _count_by_channel(self, *, only_live: bool) -> Counter[str]:
+        channels = self.sources.channels.items()
+        counts = Counter({n: each.live_shots if only_live else each.shots for n, each in channels})
         recent, aside = self.sources.lookups.facts, self._settled_aside
         for facts, shots in (recent, self._recent_shots), (aside[0], -aside[1]):
-            for code, total in enumerate(np.bincount(facts["channel"], shots).tolist()):
-                counts[channel_name(code)] += int(total)
+            totals = np.bincount(facts["channel"], shots * facts["live"] if only_live else shots)
+            for code in np.flatnonzero(totals).tolist():
+                counts[channel_name(code)] += int(totals[code])
         for source_id, count in self._new_shots.items():
-            counts[self.sources[source_id].channel] += count
+            if (source := self.sources[source_id]).address or not only_live:
+                counts[source.channel] += count
         return +counts
 
     @cached_property

@@ -10,7 +10,7 @@ from shotsift.index.source_facts import FACTS, Facts
 from shotsift.index.source_file import SourceFile
 from shotsift.index.table import ShotTable
 
-_NAMES = "hash", "origin", "channel", "dated", "live", "late_text"
+_NAMES = "hash", "origin", "channel", "dated", "live", "has_no_sound", "late_text"
 COLUMNS = np.dtype([(name, FACTS[name]) for name in _NAMES], align=True)
 
 

@@ -1,6 +1,5 @@
 """What searches and listings need of sources as arrays, and the arrays of a file of sources."""
 
-import struct
 import threading
 from collections.abc import Sequence
 from itertools import groupby
@@ -23,7 +22,6 @@ FACTS = np.dtype(
     [
         ("hash", "<i8"),  # Of its id.
         ("digest", "<i8"),  # Of all of it.
-        ("checksum", "<i8"),  # Of a dated source's id, air time and length, in 40 bits.
         ("start", "<i8"),  # Its air time in microseconds since 1970, or FAR.
         ("origin", "<f8"),  # The same in seconds, or 0.
         ("seconds", "<f8"),
@@ -54,8 +52,6 @@ class ChannelSummary(NamedTuple):
     live_shots: int = 0
     # The dated ones that have no length yet.
     unmeasured: int = 0
-    checksum: int = 0
-    live_checksum: int = 0
     # It changes whenever one of the sources does.
     digest: int = 0
     longest_seconds: float = 0.0
@@ -70,8 +66,6 @@ class ChannelSummary(NamedTuple):
             int(shots.sum()),
             int(shots.sum(where=facts["live"])),
             int(np.count_nonzero(facts["dated"] & (facts["seconds"] == 0))),
-            int(facts["checksum"].sum()),
-            int(facts["checksum"].sum(where=facts["live"])),
             int(np.bitwise_xor.reduce(facts["digest"])),
             float(facts["seconds"].max(initial=0)),
             float(facts["ended"].min(initial=np.inf)),
@@ -127,12 +121,10 @@ def facts_of(source: Source, value: bytes, shots: int | None = None) -> tuple[An
     """Gives an item of FACTS. `value` is the source serialized, and a settled one has `shots`."""
     aired, is_dated, is_live = source.aired_at, source.HasField("aired_at"), bool(source.address)
     is_whole = shots is None or (source.HasField("total_shots") and shots >= source.total_shots)
-    hashed, start = hash_of(source.source_id.encode()), _start(source) if is_dated else FAR
     return (
-        hashed,
+        hash_of(source.source_id.encode()),
         hash_of(value),
-        is_dated * hash_of(struct.pack("<qqd", hashed, start, source.duration_seconds)) % 2**40,
-        start,
+        _start(source) if is_dated else FAR,
         aired.seconds + aired.nanos / 1e9,
         source.duration_seconds,
         ended_seconds(source),
@@ -156,7 +148,7 @@ def pack_sources(records: Sequence[Stored]) -> ArrayDict:
             own.append(hash_of(source.fingerprint.encode(), FINGERPRINT_SEED))
         paths = [path_key(source, place.path) for place in present_locations(source)]
         item = facts_of(source, record.value, record.shots)
-        parsed.append(((source.channel, item[3]), item, record, source.seen_micros, own, paths))
+        parsed.append(((source.channel, item[2]), item, record, source.seen_micros, own, paths))
     parsed.sort(key=lambda each: each[0])
     places, items, ordered, micros, hashes, filed = zip(*parsed, strict=True)
     facts = np.array([*items], FACTS)

@@ -13,7 +13,7 @@ from shotsift.core.errors import DiskFullError, ShotsiftError
 from shotsift.index import checkpoints
 from shotsift.index.edit import Edit as Edit
 from shotsift.index.entries import FORMAT_VERSION, applied
-from shotsift.index.files import checked_path, read_checked
+from shotsift.index.files import check_file, checked_path
 from shotsift.index.format2 import upgraded_tail
 from shotsift.index.records import CAPTIONS
 from shotsift.index.snapshot import Snapshot
@@ -43,6 +43,8 @@ class Index:
         self._revision = ""
         self._snapshot = Snapshot()
         self._checked_id = ""
+        self._checkpointer = checkpoints.Checkpointer(catalog, files)
+        self._cache_turn = 0
 
     def snapshot(self) -> Snapshot:
         """Gives the index as it is now. It reads only what has changed since the last call."""
@@ -59,6 +61,10 @@ class Index:
                         raise checkpoints.CatalogLostError
                 before = Snapshot(generation=before.generation + bool(self._revision))
             self._advance(before, update.changes, update.revision)
+            if (turn := self.files.cache_turn()) != self._cache_turn:
+                # A copy that the cache has dropped keeps its room for as long as it is mapped.
+                self._cache_turn, now = turn, self._snapshot
+                self._apply_locally({f"damaged/{n}": None for n in now.files - now.damaged.keys()})
             return self._snapshot
 
     def read(self, reader: Callable[[Snapshot], T]) -> T:
@@ -169,8 +175,9 @@ class Index:
             if transaction.revision:
                 # From here on, a catalog that loses this commit no longer knows our revision.
                 self._advance(edit.before, transaction.changes, transaction.revision)
-            if edit.needs_checkpoint:
-                self._checkpoint(edit.obsolete_files)
+            is_base_due = edit.needs_checkpoint and self._checkpoint(edit.obsolete_files)
+            if is_base_due and "meta/base" not in edit.changes:
+                self._renew_base()
 
     def check_store(self) -> None:
         """Services with different folders would each hide their segments from the others."""
@@ -212,7 +219,7 @@ class Index:
 
     def _look_into(self, name: str) -> None:
         try:
-            read_checked(self.files, name)
+            check_file(self.files, name)
         except MissingFileError as error:
             # All at once, since files seldom go missing alone.
             lost = self._snapshot.files - self.files.listing(SEGMENTS_FOLDER).keys()
@@ -231,7 +238,9 @@ class Index:
 
     def _advance(self, before: Snapshot, changes: Changes, revision: str) -> None:
         after = applied(before, changes, self.files) if changes else before
-        if after.sealed is not self._snapshot.sealed and self._revision:
+        old = self._snapshot
+        is_same = after.sealed is old.sealed and after.sources.settled is old.sources.settled
+        if self._revision and not is_same:
             self.files.prune_cache(after.files)
         self._snapshot, self._revision = after, revision
 
@@ -249,23 +258,31 @@ class Index:
             edit.put("meta", "format", str(FORMAT_VERSION).encode())
         edit.put("meta", "checkpoint", str(number + 1).encode())
 
-    def _checkpoint(self, obsolete_files: set[str]) -> None:
+    def _checkpoint(self, obsolete_files: set[str]) -> bool:
+        """Says whether a new base is due."""
         committed = self._snapshot
         while True:
             generation = self.snapshot().generation
-            entries = self.catalog.changes_since("").changes
             try:
-                checkpoints.save(self.files, entries)
+                is_base_due = self._checkpointer.save()
             except DiskFullError:
                 if not obsolete_files:
                     raise
                 self.files.release()  # Without the checkpoint, these files could not be deleted.
-                checkpoints.save(self.files, entries)
+                is_base_due = self._checkpointer.save()
             # If the catalog fell back meanwhile, that may have replaced a truer checkpoint.
             if self.snapshot().generation == generation:
                 break
         if generation == committed.generation:
             self.files.delete(obsolete_files - self._snapshot.files)
+        return is_base_due and int(self._snapshot.meta.get("format", 0)) == FORMAT_VERSION
+
+    def _renew_base(self) -> None:
+        """The write before it has landed, so a failure only leaves it to the next checkpoint."""
+        with suppress(ShotsiftError), self.edit() as edit:
+            number = int(edit.before.meta["checkpoint"])
+            edit.new_files.append(name := self._checkpointer.write_base(number))
+            edit.put("meta", "base", name.encode())
 
 
 def _upgrade(edit: Edit) -> None:

@@ -37,24 +37,6 @@ def pack_table(records: Sequence[ShotRecord]) -> tuple[dict[str, int], ArrayDict
     }
 
 
-def gather_table(
-    parts: Sequence[tuple["ShotTable", Rows]], frame_counts: Bytes
-) -> tuple[dict[str, int], ArrayDict, Rows]:
-    """Packs rows of other tables as `pack_table` does, and also gives each one's new row."""
-    sources = [source_id for table, rows in parts for source_id in table.source_ids(rows)]
-    arrays: ArrayDict = {
-        name: np.concatenate([table.arrays[name][rows] for table, rows in parts])
-        for name in ("numbers", "starts", "ends", "stored")
-    }
-    arrays["frames"] = frame_counts
-    order = np.lexsort((arrays["numbers"], np.unique(sources, return_inverse=True)[1]))
-    arrays = {name: values[order] for name, values in arrays.items()}
-    for name in ("ids", "thumbnails"):
-        strings = [s for table, rows in parts for s in map(Strings(table.arrays, name).get, rows)]
-        arrays |= pack_strings(name, [strings[at] for at in order.tolist()])
-    return Counter(sources[at] for at in order.tolist()), arrays, np.argsort(order)
-
-
 def pack_shot_ids(table: ArrayDict) -> ArrayDict:
     """Gives the index by which a sealed table finds a shot by its id."""
     id_at = Strings(table, "ids").get

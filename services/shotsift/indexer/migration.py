@@ -5,15 +5,16 @@ from functools import partial
 
 from safetensors.numpy import load
 
+from shotsift.index.copies import Write
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.files import ArrayDict, read_checked
 from shotsift.index.format2 import Format2Segment
+from shotsift.index.manifests import removed_since, with_marks
 from shotsift.index.records import CAPTIONS
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.index.table import pack_shot_ids
-from shotsift.indexer.merging import Write, replace_segments
-from shotsift.indexer.sealing import add_layers
+from shotsift.indexer.merging import replace_segments
+from shotsift.indexer.sealing import add_layers, start_manifest
 from shotsift.storage.checksums import checksum, checksum_in
 from shotsift.v1.records_pb2 import Bank
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -57,12 +58,9 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
     # Opened afresh, so that the snapshot does not keep its captions in memory.
     segment = Format2Segment.sealed(old, index.files)
     table = _read(index, old.shots_file) | {"frames": segment.count_embeddings()}
-    manifest = SegmentManifest(
-        shots_file=write(table | pack_shot_ids(table)),
-        sources=old.sources,
-        newest_micros=old.newest_micros,
-        format=FORMAT_VERSION,
-    )
+    manifest = start_manifest({rows.source_id: rows.shots for rows in old.sources}, table, write)
+    if removed := {at: old.sources[at].shots for at in segment.table.removed}:
+        manifest = with_marks(manifest, removed, removed_since(old))
     add_layers(
         manifest, segment.table, ((x.layer, _read(index, x.file)) for x in old.layers), write
     )

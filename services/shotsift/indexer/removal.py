@@ -38,7 +38,8 @@ def remove_shots(edit: Edit, source_ids: Set[str]) -> None:
             edit.put("segment", name, None)
             edit.obsolete_files |= files_named([manifest])
         elif positions:
-            marked = with_marks(manifest, {at: len(table.sources.rows(at)) for at in positions})
+            shots = {at: len(table.sources.rows(at)) for at in positions}
+            marked = with_marks(manifest, shots, time.time())
             edit.put("segment", name, marked.SerializeToString())
     for name, batch in before.tail_batches.items():
         records = [record for record in batch if record.shot.source_id not in source_ids]

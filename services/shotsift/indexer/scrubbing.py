@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
-from shotsift.index.files import read_checked
+from shotsift.index.files import check_file
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import mark_sound
@@ -25,7 +25,7 @@ def check_files(index: Index, names: Iterable[str]) -> dict[str, str]:
     before, causes, sound = index.snapshot(), {}, []
     for name in names:
         try:
-            read_checked(index.files, name)
+            check_file(index.files, name)
             sound.append(name)
         except DamagedFileError as error:
             causes[name] = error.cause

@@ -18,7 +18,7 @@ from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
-from shotsift.indexer.merging import claim_merge, merge, next_merge
+from shotsift.indexer.merging import claim_merge, merge
 from shotsift.indexer.migration import migrate, migrate_segment
 from shotsift.indexer.removal import keep_rows, remove_sources
 from shotsift.indexer.repair import forget_mended
@@ -33,6 +33,7 @@ from shotsift.indexer.settling import (
 )
 from shotsift.indexer.sources import news_in, sources_under, update_sources
 from shotsift.indexer.tail import append_new
+from shotsift.indexer.tiers import next_merge
 from shotsift.runtime import metrics
 from shotsift.storage.layout import JOURNAL_FOLDER, PARTIAL, SEGMENTS_FOLDER
 from shotsift.v1.pipeline_pb2 import Registration, ShotScores
@@ -41,7 +42,7 @@ from shotsift.v1.records_pb2 import Bank, Location, Source
 # Far longer than the topics keep a message that could bring a removed source back.
 _REMEMBER_REMOVALS_SECONDS = 90 * DAY_SECONDS
 # Other writers wait for an edit, and each ends in a checkpoint.
-_SEGMENTS_AN_EDIT = 8
+_SEGMENTS_AN_EDIT = 2
 _SHOTS_A_COPY = 256
 _SMALL_MERGE_RECORDS = 8192
 # By then, running services have let go of the files that a removal has deleted.
@@ -188,7 +189,9 @@ class Indexer:
         """Does the merges that are due. If it `is_urgent`, it drops all the removed shots too."""
 
         def merge_next(snapshot: Snapshot) -> bool:
-            names = next_merge(snapshot, self._segment_shots, is_urgent=is_urgent)
+            names = next_merge(
+                snapshot, self._segment_shots, is_urgent=is_urgent, files=self._index.files
+            )
             if old := set(names).intersection(snapshot.sealed.unmigrated):
                 migrate_segment(self._index, snapshot, min(old))
                 return True

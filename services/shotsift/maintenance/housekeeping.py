@@ -11,13 +11,13 @@ from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
-from shotsift.indexer.merging import next_merge
 from shotsift.indexer.migration import needs_migration
 from shotsift.indexer.retention import policy_of
 from shotsift.indexer.scrubbing import Scrubber
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.settling import can_settle, next_rewrite
 from shotsift.indexer.sources import replaced_sources
+from shotsift.indexer.tiers import next_merge
 from shotsift.maintenance.retention import LiveChannels, Retention, describe_source
 from shotsift.runtime import metrics
 
@@ -74,10 +74,10 @@ class Housekeeping:
             _log.info("removed %s, as the file has changed", describe_source(source))
         snapshot = self._index.snapshot()
         self._replaced = replaced_sources(snapshot)
-        is_untidy = can_settle(snapshot) or next_rewrite(snapshot)
         if (
-            is_untidy
-            or next_merge(snapshot, self._settings.segment_shots)
+            next_merge(snapshot, self._settings.segment_shots, files=self._index.files)
+            or can_settle(snapshot)
+            or next_rewrite(snapshot)
             or needs_migration(snapshot)
         ):
             self._start("merging", self._rewrite)

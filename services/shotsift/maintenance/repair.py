@@ -11,7 +11,7 @@ from pathlib import Path
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
 from shotsift.index.entries import open_segment
-from shotsift.index.files import read_checked
+from shotsift.index.files import check_file, copy_file
 from shotsift.index.manifests import copied_files, files_named
 from shotsift.index.records import ShotRecord
 from shotsift.index.segment import Segment
@@ -95,7 +95,7 @@ class Repair:
         index = self._index
         for name in sorted(index.snapshot().damaged):
             with suppress(DamagedFileError):
-                index.files.put(name, read_checked(backup.files, name))
+                copy_file(backup.files, index.files, name)
                 check_files(index, [name])
                 self._say(f"{name}: restored from the backup")
 
@@ -108,7 +108,7 @@ class Repair:
         ]
         for name, other in (order for pair in pairs for order in permutations(pair)):
             if name in now.damaged and not check_files(index, [other]):
-                index.files.put(name, read_checked(index.files, other))
+                index.files.put(name, index.files.pieces(other))
                 check_files(index, [name])
                 self._say(f"{name}: restored from its second copy")
 
@@ -171,7 +171,7 @@ def _sound_segments(
                 if not any(source_id in segment.table.rows_by_source for source_id in source_ids):
                     continue
                 for name in files:
-                    read_checked(backup.files, name)
+                    check_file(backup.files, name)
             except DamagedFileError:
                 continue
             yield segment

@@ -15,7 +15,7 @@ PARTIAL = ".partial"
 SOURCE_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}|[0-9a-f]{19,20}")
 _NAMES = (
     rf"{SEGMENTS_FOLDER}/[0-9a-f]{{32}}(-[0-9a-f]{{16}})?\.safetensors",
-    rf"{CHECKPOINTS_FOLDER}/(00[0-9]{{10}}|id-[0-9a-f]{{32}})",
+    rf"{CHECKPOINTS_FOLDER}/(00[0-9]{{10}}|id-[0-9a-f]{{32}}|base-[0-9]{{12}}-[0-9a-f]{{8}})",
     rf"{JOURNAL_FOLDER}/[0-9]{{20}}-[0-9a-f]{{8}}",
     rf"{FRAMES_FOLDER}/({SOURCE_ID.pattern})/[0-9]+/[0-9]+",
     rf"{RECORDINGS_FOLDER}/({SOURCE_ID.pattern})/[0-9]+/[0-9]+_-?[0-9]+_-?[0-9]+_[0-9]+",

@@ -16,6 +16,8 @@ from shotsift.storage.write_lock import wait_for_lock, writing
 
 _WAIT_SECONDS = 1
 _NEARLY_FULL_BYTES = 2**20
+# A reader that is further behind than so many deletions reads the whole catalog.
+_DELETIONS_KEPT = 2048
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value BLOB);
@@ -50,6 +52,8 @@ class SqliteCatalog:
     def changes_since(self, revision: str) -> Update:
         since = int(revision) if revision.isdecimal() else 0
         rows = self._rows("revision > ?", since)
+        if rows and since and since < self._forgotten():
+            since, rows = 0, self._rows("revision > ?", 0)
         newest = max((row[0] for row in rows), default=since)
         changes = {key: value for _, key, value in rows if since or value is not None}
         return Update(str(newest or ""), changes, is_whole=not since)
@@ -79,6 +83,8 @@ class SqliteCatalog:
                     "INSERT OR REPLACE INTO checksums VALUES (?, ?, ?)",
                     ((key, revision, _checksum_of(value)) for key, value in changes),
                 )
+            if None in transaction.changes.values():
+                _forget_deletions(database, revision)
         transaction.revision = str(revision) if changes else ""
 
     def check(self) -> None:
@@ -92,6 +98,11 @@ class SqliteCatalog:
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
+
+    def _forgotten(self) -> int:
+        """Gives the last revision whose deleted keys have lost their rows."""
+        with self._reading() as database:
+            return int(database.execute("PRAGMA user_version").fetchone()[0])
 
     def _rows(self, condition: str, parameter: object) -> list[tuple[int, str, bytes | None]]:
         with self._reading() as database:
@@ -166,6 +177,16 @@ class SqliteCatalog:
             ):
                 raise DiskFullError(f"cannot write to {self._path}: the disk is full") from error
             raise ShotsiftError(f"{self._path}: {error}") from error
+
+
+def _forget_deletions(database: sqlite3.Connection, revision: int) -> None:
+    """Drops the oldest deleted keys' rows, or the file would keep one for each settled source."""
+    deleted = "FROM entries WHERE value IS NULL AND revision <= ?"
+    query = f"SELECT revision {deleted} ORDER BY revision DESC LIMIT 1 OFFSET ?"
+    for (last,) in database.execute(query, (revision - 1, _DELETIONS_KEPT)).fetchall():
+        database.execute(f"DELETE FROM checksums WHERE key IN (SELECT key {deleted})", (last,))
+        database.execute(f"DELETE {deleted}", (last,))
+        database.execute(f"PRAGMA user_version = {int(last)}")
 
 
 def _try(database: sqlite3.Connection, script: str) -> bool:

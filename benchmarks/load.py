@@ -1,13 +1,12 @@
 """Many clients while indexing goes on, and 1,000 standing queries against a live flow.
 
-The index is a copy of the synthetic one of a million shots that search_speed.py leaves. Shots come
+The index has a million made-up shots, with eight concepts and captions. New shots come
 from a stand-in for the extractors, at the pace of 100 channels. For one round, a second indexer
 also fills and merges whole segments without a pause.
 """
 
 import multiprocessing
 import os
-import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +16,8 @@ from multiprocessing.synchronize import Event
 from pathlib import Path
 
 import numpy as np
-import synthetic
 from common import reel_arguments, serving
+from mosaics import CONCEPTS, Mosaics, caption_words
 
 from shotsift.app.storage import open_index
 from shotsift.client import Client, RetryError
@@ -33,17 +32,17 @@ from shotsift.v1.records_pb2 import Shot, Source
 
 SHOTS_A_BATCH, BATCH_SECONDS, SECONDS = 5, 0.2, 15
 STANDING = 1000
-QUERIES = [" and ".join(four) for four in permutations(synthetic.CONCEPTS, 4)]
+QUERIES = [" and ".join(four) for four in permutations(CONCEPTS, 4)]
 
 
 def drawn(
-    real: synthetic.Real, source: Source, bank: str, numbers: range, start_seconds: float
+    real: Mosaics, source: Source, bank: str, numbers: range, start_seconds: float
 ) -> list[ShotScores]:
     random, messages = np.random.default_rng(numbers.start), []
-    for number, scores, frame in zip(numbers, *real.draw(random, len(numbers), True), strict=True):
+    for number, scores, frame in zip(numbers, *real.shots(random, len(numbers)), strict=True):
         shot = Shot(shot_id=str(number), source_id=source.source_id, number=number)
         shot.start_seconds, shot.end_seconds = start_seconds, start_seconds + random.uniform(1, 6)
-        embeddings = [(frame * 30_000).astype("<i2").tobytes()]
+        embeddings = [frame.tobytes()]
         values = {bank: scores.astype("<f4").tobytes()}
         messages.append(
             ShotScores(source=source, shot=shot, model=MODEL, scores=values, embeddings=embeddings)
@@ -51,7 +50,7 @@ def drawn(
     return messages
 
 
-def index_for_ever(folder: Path, real: synthetic.Real) -> None:
+def index_for_ever(folder: Path, real: Mosaics) -> None:
     """A shot's air time is when it was handed to the indexer."""
     with open_index(Settings(data=folder)) as index:
         indexer, (bank,) = Indexer(index), index.snapshot().banks
@@ -63,7 +62,7 @@ def index_for_ever(folder: Path, real: synthetic.Real) -> None:
             indexer.store(drawn(real, source, bank, numbers, time.time() - started))
 
 
-def fill_and_merge(folder: Path, real: synthetic.Real, stop: Event) -> None:
+def fill_and_merge(folder: Path, real: Mosaics, stop: Event) -> None:
     with open_index(Settings(data=folder)) as index:
         indexer, (bank,) = Indexer(index), index.snapshot().banks
         source, first = Source(source_id="archive", channel="archive"), 1
@@ -126,9 +125,9 @@ def standing(client: Client, pid: int) -> None:
 if __name__ == "__main__":
     with reel_arguments(__doc__) as (reels, work), tempfile.TemporaryDirectory(dir=work) as scratch:
         copy = Path(scratch, "index")
-        shutil.copytree(work / "1M", copy, ignore=shutil.ignore_patterns("segments"))
-        shutil.copytree(work / "1M" / "segments", copy / "segments", copy_function=os.link)
-        real = synthetic.Real([work / reel.stem for reel in reels])
+        real = Mosaics([work / reel.stem for reel in reels], CONCEPTS)
+        with open_index(Settings(data=copy), create=True) as index:
+            real.fill(index, 10**6, caption_words(reels[0].parents[1]), layers={"text"})
         flow = multiprocessing.Process(target=index_for_ever, args=(copy, real), daemon=True)
         flow.start()
         with serving("--data", copy, "--no-check-alerts") as (client, pid, _):

@@ -5,12 +5,12 @@ as many different words as news does.
 """
 
 import argparse
-import json
 import time
 from pathlib import Path
 
 import numpy as np
 import synthetic
+from mosaics import caption_words
 
 from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
@@ -19,7 +19,6 @@ from shotsift.concepts.methods import OBJECTS, make_bank
 from shotsift.concepts.wordnet import nouns
 from shotsift.config.settings import Settings
 from shotsift.core.records import bank_key
-from shotsift.core.textfile import read_text
 from shotsift.models.spec import MODEL
 from shotsift.v1.records_pb2 import Concept
 
@@ -39,8 +38,7 @@ QUERIES = [
 
 
 def build(folder: Path, data: Path, shots: int) -> None:
-    captions = json.loads(read_text(data / "vocabulary" / "captions_val2017.json.gz"))
-    words = " ".join(entry["caption"] for entry in captions["annotations"]).split()
+    words = caption_words(data)
     random, rare = np.random.default_rng(0), [n for _, names in nouns() for n in names]
     words[::10] = (rare[at].split()[0] for at in random.integers(len(rare), size=len(words[::10])))
     bank = make_bank("objects", MODEL, OBJECTS.name, [Concept(name="car")])
@@ -48,7 +46,6 @@ def build(folder: Path, data: Path, shots: int) -> None:
     def draw() -> dict[str, np.ndarray]:
         return {bank_key(bank): random.standard_normal((synthetic.SEGMENT_SHOTS, 1), np.float32)}
 
-    synthetic.TABLE_COPIES = 32
     synthetic.fill(folder, shots, [bank], words, draw)
 
 

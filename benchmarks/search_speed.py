@@ -1,50 +1,44 @@
-"""Searches of large synthetic indexes through gRPC, beside exact faiss search and NumPy."""
+"""Searches of a million made-up shots beside exact faiss search, with the files cold and warm.
 
+The shots have every concept, 1 to 5 frames and captions. The newest 394,000 have patch codes too,
+which makes the index 22 GB. The peer has one vector for each shot, and always has it in memory.
+"""
+
+import argparse
+import ctypes
 import io
-import json
-import time
-from collections.abc import Iterator, Sequence
+import mmap
+import os
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
-from itertools import combinations, islice
+from functools import partial
 from pathlib import Path
 
 import faiss
 import numpy as np
 import synthetic
-from common import milliseconds, reel_arguments, serving, shotsift
+from common import indexed_reels, milliseconds, serving, shotsift
+from mosaics import Mosaics, caption_words
 
 from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
 from shotsift.client import Client
 from shotsift.client.requests import search_request
-from shotsift.concepts.idf import IdfTable
+from shotsift.concepts.defaults import default_banks
 from shotsift.config.settings import Settings
-from shotsift.core.textfile import read_text
 from shotsift.evaluation.topics import read_topics
-from shotsift.index.layers import EVERY
+from shotsift.index.store import Index
 from shotsift.media.demo_video import PHOTOGRAPHS, photograph
 from shotsift.models.spec import MODEL
-from shotsift.query.collect.protocol import execute
-from shotsift.query.collect.ranked import RankedCollector
 from shotsift.query.encoders import PhraseVectors, PictureVectors
-from shotsift.query.execute.matcher import Matcher
-from shotsift.query.execute.scorer import Scorer
-from shotsift.query.execute.top import Ordering
-from shotsift.query.terms.protocol import Shard
-from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.v1.query_pb2 import SearchRequest
 
-QUERIES = [" and ".join(four) for four in islice(combinations(synthetic.CONCEPTS, 4), 0, 70, 5)]
-# Each million takes 1.7 GB and half a minute to build, and the script must end within ten minutes.
-EMBEDDED_MILLIONS = 6
-# Too many shots to be read whole, even of the first million.
-FILTER = {
-    "channels": ["channel 3", "channel 4", "channel 5"],
-    "since": synthetic.FIRST_DAY + timedelta(hours=10),
-}
-
-
-def compare(name: str, ours: float, theirs: float) -> None:
-    print(f"{name}: {ours:.1f} ms, peer {theirs:.0f} ms, {theirs / ours:.1f} x", flush=True)
+SEGMENTS, UNCODED_SEGMENTS = 16, 10
+_SOURCES_A_CHANNEL = UNCODED_SEGMENTS * synthetic.SEGMENT_SOURCES / len(synthetic.CHANNELS)
+CODED_SINCE = synthetic.FIRST_DAY + timedelta(
+    seconds=_SOURCES_A_CHANNEL * synthetic.SOURCE_SHOTS * synthetic.SHOT_SECONDS
+)
+RECALL_QUERIES = 4
 
 
 def memory(pid: int) -> str:
@@ -52,51 +46,23 @@ def memory(pid: int) -> str:
     return f"{int(line.split()[1]) / 1024:,.0f} MB without mapped files"
 
 
-def bank_query(client: Client, **options: object) -> float:
-    requests = [search_request(query, **{"limit": 1000} | options) for query in QUERIES]
-    return milliseconds(client.api.Search, requests * 2)
+def drop_from_memory(folder: Path) -> None:
+    """Takes the index's files out of the file cache, which keeps any page that is mapped."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        if f"{folder.resolve()}/segments/" in line:
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            span = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+            ctypes.CDLL(None).madvise(*span, mmap.MADV_DONTNEED)
+    for path in (folder / "segments").iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def other_queries(client: Client) -> None:
-    day = {"since": synthetic.FIRST_DAY, "until": synthetic.FIRST_DAY + timedelta(days=1)}
-    print(f"  one channel and day: {bank_query(client, channels='channel 3', **day):.0f} ms")
-    for name, query, options in [
-        ("captions", 'said:"tennis racket"', {}),
-        ("captions and a concept", 'car and said:"parked on"', {}),
-        ("captions, two common words", 'said:"on the"', {}),
-        ("those and a concept", 'car and said:"on the"', {}),
-        ("words that are never said together", 'said:"purple giraffe"', {}),
-        ("newest matches", "car and tree", {"order": "newest"}),
-        ("a sequence", "car then dog", {}),
-        ("three steps, one of them common", "car and tree then dog then not boat", {}),
-    ]:
-        requests = [search_request(query, **options)] * 3
-        print(f"  {name}: {milliseconds(client.api.Search, requests):,.0f} ms", flush=True)
-    airtime = [GetAirtimeRequest(search=search_request("car and tree"), by_day=True)] * 3
-    print(f"  airtime: {milliseconds(client.api.GetAirtime, airtime):,.0f} ms", flush=True)
-
-
-def recall(client: Client, queries: Sequence[str], **options: object) -> float:
-    """At 100. Any least confidence makes a search exact."""
-
-    def best(query: str, **more: object) -> set[tuple[str, int]]:
-        hits = client.search(query, limit=100, **options, **more).hits
-        return {(hit.source_id, hit.shot_number) for hit in hits}
-
-    return np.mean([len(best(q) & best(q, min_confidence=1e-12)) / 100 for q in queries])
-
-
-def phrase_queries(client: Client, phrases: Sequence[str]) -> None:
-    """Each timed request is new to the service, so the encoder's time is in it."""
-    english = [f"a dog beside a car and {phrase}" for phrase in phrases[:6]]
-    taken = milliseconds(client.api.Search, [*map(search_request, english)])
-    print(f"  plain English: {taken:.0f} ms; recall at 100: {recall(client, english[:4]):.3f}")
-    mixed = [f'dog and "{phrase}"' for phrase in phrases[:4]]
-    print(f"  a concept and a phrase, recall at 100: {recall(client, mixed):.3f}")
-    quoted, options = [f'"a photo of {p}"' for p in phrases[:10]], FILTER | {"min_similarity": 1}
-    taken = milliseconds(lambda query: client.search(query, limit=100, **options), quoted)
-    found = recall(client, quoted, **options)
-    print(f"  a phrase on three channels from a time: {taken:.0f} ms; recall at 100: {found:.3f}")
+def concept_queries(count: int) -> list[str]:
+    """Each has four concepts of any banks, and no two share one."""
+    names = {c.name for bank in default_banks().values() for c in bank.concepts}
+    chosen = np.random.default_rng(0).choice(sorted(filter(str.isalpha, names)), (count, 4), False)
+    return [" and ".join(f'"{name}"' for name in four) for four in chosen]
 
 
 def pictures() -> Iterator[bytes]:
@@ -105,135 +71,118 @@ def pictures() -> Iterator[bytes]:
         yield buffer.getvalue()
 
 
-def one_million(folder: Path, phrases: Sequence[str]) -> None:
-    exact, keys = faiss.IndexFlatIP(768), []
+def requests_of(data: Path) -> dict[str, list[SearchRequest]]:
+    """Gives requests by kind. The first of each only warms the models up."""
+    topics = read_topics(data / "trecvid" / "tv17.avs.txt").values()
+    phrases = [f'"{text.removeprefix("Find shots of ")}"' for text in topics]
+    top = partial(search_request, limit=100)
+    return {
+        "Four concepts": [search_request(query, limit=1000) for query in concept_queries(16)],
+        "A new phrase": [*map(top, phrases[:10])],
+        "A new phrase, on the shots with codes": [
+            top(p, since=CODED_SINCE) for p in phrases[10:20]
+        ],
+        "A picture": [top("", like=picture) for picture in pictures()],
+    }
+
+
+def peer_times(index: Index, requests: dict[str, list[SearchRequest]]) -> dict[str, float]:
+    exact = faiss.IndexFlatIP(768)
+    for segment in index.snapshot().segments:
+        arrays = segment.embeddings[0].arrays
+        exact.add(arrays["vectors"][arrays["starts"]] / arrays["lengths"][arrays["starts"], None])
+    phrases, examples = PhraseVectors(Settings()), PictureVectors(Settings())
+    coded = faiss.IDSelectorRange(UNCODED_SEGMENTS * synthetic.SEGMENT_SHOTS, exact.ntotal, True)
+
+    def phrase(request: SearchRequest, **options: object) -> object:
+        return exact.search(phrases.encode(MODEL, request.query)[0][None], 100, **options)
+
+    peers = [
+        lambda request: exact.search(exact.reconstruct(len(request.query))[None], 1000),
+        phrase,
+        partial(phrase, params=faiss.SearchParameters(sel=coded)),
+        lambda request: exact.search(
+            examples.encode(MODEL, request.examples[0].picture)[None], 100
+        ),
+    ]
+    return {
+        name: milliseconds(peer, some[:6])
+        for peer, (name, some) in zip(peers, requests.items(), strict=True)
+    }
+
+
+def cold_times(index: Index, folder: Path, requests: dict[str, list]) -> dict[str, float]:
+    """Times a running engine that must read each page from the disk. Then it warms them again."""
+    engine, times = make_engine(Settings(), index, long_running=True), {}
+    for name, some in requests.items():
+        taken = []
+        for request in some:
+            drop_from_memory(folder)
+            taken.append(milliseconds(lambda r: r and engine.search(r), [None, request]))
+        times[name] = float(np.median(taken[1:]))
+    for request in (request for some in requests.values() for request in some):
+        engine.search(request)
+    return times
+
+
+def recall(search: Callable, requests: Sequence[SearchRequest]) -> float:
+    def best(request: SearchRequest, least: float = 0) -> set[tuple[str, int]]:
+        asked = SearchRequest.FromString(request.SerializeToString())
+        asked.min_confidence = least
+        return {(hit.source_id, hit.shot_number) for hit in search(asked).hits}
+
+    # Any least confidence makes a search exact.
+    return np.mean([len(best(r) & best(r, 1e-30)) / r.limit for r in requests])
+
+
+def warm_times(client: Client, requests: dict[str, list[SearchRequest]]) -> dict[str, float]:
+    """Each request is new to the service, so encoding, mapping and checking are in its time."""
+    return {name: milliseconds(client.api.Search, some) for name, some in requests.items()}
+
+
+def measure(folder: Path, data: Path, *, with_recall: bool) -> None:
+    requests = requests_of(data)
     with open_index(Settings(data=folder)) as index:
-        for segment in index.snapshot().segments:
-            exact.add(segment.embeddings[0].frames(EVERY)[0])
-            rows = np.arange(segment.table.size)
-            keys += zip(segment.table.source_ids(rows), segment.table.numbers.tolist(), strict=True)
-    phrase_vectors, picture_vectors = PhraseVectors(Settings()), PictureVectors(Settings())
-    vectors = [exact.reconstruct(at)[None] for at in range(16)]
+        print(f"{index.snapshot().shots:,} shots", flush=True)
+        peer, cold = peer_times(index, requests), cold_times(index, folder, requests)
     with serving("--data", folder) as (client, pid, _):
-        # A round of ours is so short that one busy spell on the machine would decide it.
-        rounds = [
-            (bank_query(client), milliseconds(lambda vector: exact.search(vector, 1000), vectors))
-            for _ in range(15)
-        ]
-        compare(f"Four concepts, top 1,000 of {len(keys):,}", *np.median(rounds, axis=0))
-        ratios = [theirs / ours for ours, theirs in rounds]
-        print(f"  from {min(ratios):.0f} to {max(ratios):.0f} x over {len(rounds)} rounds")
-        print(f"  top 20: {bank_query(client, limit=20):.1f} ms; {memory(pid)}")
-        for name, inputs, encode, request in [
-            (
-                "A new phrase",
-                phrases,
-                lambda text: phrase_vectors.encode(MODEL, text)[0],
-                lambda text: search_request(f'"{text}"', limit=100, min_similarity=1),
-            ),
-            (
-                "A picture",
-                [*pictures()],
-                lambda picture: picture_vectors.encode(MODEL, picture),
-                lambda picture: search_request("", limit=100, like=picture),
-            ),
-        ]:
-            ours, theirs = {}, {}
-
-            def ask(given, request=request, found=ours):
-                found[given] = client.api.Search(request(given)).hits
-
-            def peer(given, encode=encode, found=theirs):
-                found[given] = exact.search(encode(given)[None], 100)[1][0]
-
-            compare(name, milliseconds(ask, inputs), milliseconds(peer, inputs))
-            shared = [
-                {(hit.source_id, hit.shot_number) for hit in ours[given]}
-                & {keys[at] for at in best}
-                for given, best in theirs.items()
-            ]
-            print(f"  recall at 100: {np.mean([*map(len, shared)]) / 100:.3f}; {memory(pid)}")
-        phrase_queries(client, phrases)
-        grouped = bank_query(client, limit=24, group_repeats=True)
-        print(f"  a page with repeats grouped: {grouped:.0f} ms")
-        other_queries(client)
-    cold = milliseconds(
-        lambda query: shotsift("search", query, "--data", folder, quiet=True), QUERIES[:4]
+        for name, warm in warm_times(client, requests).items():
+            print(
+                f"{name}: peer {peer[name]:.0f} ms; warm {warm:.1f} ms, {peer[name] / warm:.1f} x; "
+                f"cold {cold[name]:.0f} ms, {peer[name] / cold[name]:.1f} x",
+                flush=True,
+            )
+        again = milliseconds(client.api.Search, requests["Four concepts"] * 2)
+        first = [search_request(query, limit=20) for query in concept_queries(16)]
+        print(f"Four concepts again: {again:.1f} ms, {peer['Four concepts'] / again:.1f} x")
+        print(f"  their top 20: {milliseconds(client.api.Search, first):.1f} ms; {memory(pid)}")
+        for name, some in [*requests.items()][1:] if with_recall else ():
+            print(f"{name}: recall {recall(client.api.Search, some[:RECALL_QUERIES]):.3f}")
+    command = milliseconds(
+        lambda query: shotsift("search", query, "--data", folder, quiet=True), concept_queries(4)
     )
-    print(f"  a cold shotsift search: {cold:.0f} ms")
+    print(f"shotsift search for four concepts: {command:.0f} ms")
 
 
-def ten_million(folder: Path) -> None:
-    with open_index(Settings(data=folder)) as index:
-        snapshot = index.snapshot()
-        layers = [next(iter(segment.scores.values()))[0] for segment in snapshot.segments]
-        columns = [np.concatenate([x.column(at, EVERY) for x in layers]) for at in range(4)]
-    columns = [((c - c.min()) / np.ptp(c)).astype(np.float32) for c in columns]
-
-    def numpy_fusion(weights: Sequence[float]) -> object:
-        scores = columns[0] ** weights[0]
-        for column, weight in zip(columns[1:], weights[1:], strict=True):
-            scores *= column**weight
-        best = np.argpartition(scores, -1000)[-1000:]
-        return best[np.argsort(-scores[best])]
-
-    with open_index(Settings(data=folder)) as index:
-        planner = make_engine(Settings(), index, long_running=True).planner
-
-        def fusion(query: str) -> object:
-            request, snapshot = search_request(query), index.snapshot()
-            shard = Shard(snapshot, snapshot.every_shot)
-            matcher = Matcher(planner.plan(request, snapshot), shard, 0)
-            scorer = Scorer(matcher, matcher.statistics(), request, IdfTable(), may_compile=True)
-            return execute(RankedCollector(Ordering(snapshot), 1000), scorer, shard)
-
-        theirs = milliseconds(numpy_fusion, [(1.3, 1.1, 1.7, 1.4)] * 6)
-        compare(f"Fusion alone of {len(columns[0]):,}", milliseconds(fusion, QUERIES * 2), theirs)
-    with serving("--data", folder) as (client, pid, _):
-        print(f"  through gRPC: {bank_query(client):.0f} ms; {memory(pid)}")
-        other_queries(client)
-
-
-def forty_million(folder: Path) -> None:
-    started = time.perf_counter()
-    with serving("--data", folder) as (client, pid, _):
-        serves = time.perf_counter()
-        shots = client.search(QUERIES[0]).shots_searched
-        print(f"{shots:,} shots: serving after {serves - started:.1f} s")
-        print(f"  a search that comes at once: {time.perf_counter() - serves:.2f} s")
-        print(f"  four concepts: {bank_query(client):.0f} ms; {memory(pid)}")
-        other_queries(client)
-        print(f"  after those: {memory(pid)}")
-
-
-def most_embedded(folder: Path, phrases: Sequence[str]) -> None:
-    quoted = [f'"{phrase}"' for phrase in phrases]
-    with serving("--data", folder) as (client, pid, _):
-        taken = milliseconds(lambda q: client.search(q, limit=100, min_similarity=1), quoted)
-        found = recall(client, quoted[:10], min_similarity=1)
-        print(f"A new phrase at {client.status().shots:,} shots: {taken:.0f} ms")
-        print(f"  recall at 100: {found:.3f}")
-        taken = milliseconds(lambda picture: client.search(like=picture, limit=100), [*pictures()])
-        found = np.mean([recall(client, [""], like=picture) for picture in pictures()])
-        print(f"  a picture: {taken:.0f} ms; recall at 100: {found:.3f}")
-        phrase_queries(client, phrases)
-        print(f"  after those: {memory(pid)}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds reels/")
+    parser.add_argument("--work", type=Path, required=True, help="where the indexes are kept")
+    parser.add_argument("--real", type=Path, help="an index to draw from, in place of the reels")
+    parser.add_argument("--recall", action="store_true", help="compare with exact searches too")
+    arguments = parser.parse_args()
+    data, work = arguments.data, arguments.work
+    with open_index(Settings(data=(folder := work / "1M")), create=True) as index:
+        if not index.snapshot().shots:
+            real = (
+                [arguments.real]
+                if arguments.real
+                else [work / r.stem for r in indexed_reels(data, work)]
+            )
+            shots, words = SEGMENTS * synthetic.SEGMENT_SHOTS, caption_words(data)
+            Mosaics(real).fill(index, shots, words, uncoded_segments=UNCODED_SEGMENTS)
+    measure(folder, data, with_recall=arguments.recall)
 
 
 if __name__ == "__main__":
-    with reel_arguments(__doc__) as (reels, work):
-        data = reels[0].parents[1]
-        captions = json.loads(read_text(data / "vocabulary" / "captions_val2017.json.gz"))
-        words = " ".join(entry["caption"] for entry in captions["annotations"]).split()
-        real = synthetic.Real([work / reel.stem for reel in reels])
-
-        def built(millions: int, *, embedded: bool) -> Path:
-            folder = work / f"{millions}M"
-            synthetic.build(folder, millions * 10**6, real, words, embedded=embedded)
-            return folder
-
-        phrases = list(read_topics(data / "trecvid" / "tv17.avs.txt").values())[:20]
-        one_million(built(1, embedded=True), phrases)
-        ten_million(built(10, embedded=False))
-        forty_million(built(40, embedded=False))
-        most_embedded(built(EMBEDDED_MILLIONS, embedded=True), phrases)
+    main()

@@ -53,7 +53,7 @@ def fill_index(
     if index.snapshot().shots:
         return
     Indexer(index).register(Registration(model=MODEL, embedding_width=EMBEDDING_WIDTH, banks=banks))
-    segments, running = max(1, round(shots / segment_sources / SOURCE_SHOTS)), {}
+    segments, running, every = max(1, round(shots / segment_sources / SOURCE_SHOTS)), {}, []
     with index.edit() as edit:
         text = _text(words, segment_sources) if words else None
         copies = cycle(cache(lambda: edit.write_file(text)) for _ in range(_TEXT_COPIES))
@@ -72,13 +72,13 @@ def fill_index(
         for number in range(segments):
             hours = range(number * segment_sources, (number + 1) * segment_sources)
             sources = sorted((_source(channels, at) for at in hours), key=lambda s: s.source_id)
-            for source in sources:
-                edit.put("source", source.source_id, source.SerializeToString())
+            every += sources
             table = _table(sources)
             counts = {source.source_id: SOURCE_SHOTS for source in sources}
             layers = measured(draw(number, sources, table["frames"]))
             manifest = write_files(counts, table, layers, write)
             edit.put("segment", f"{number + 1:010}", manifest.SerializeToString())
+        edit.put_sources((source, SOURCE_SHOTS) for source in every)
         for name, found in running.items():
             edit.put("range", name, found.to_bytes())
 

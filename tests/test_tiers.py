@@ -139,7 +139,7 @@ def test_dropping_or_copying_shots_changes_no_score(tmp_path):
         for source in "abc":
             indexer.remove(lambda snapshot, source=source: {source})
             marked = index.snapshot().segments[0].ranges[KEY]
-            indexer.compact(is_urgent=True)
+            Indexer(index, segment_shots=1).compact(is_urgent=True)
             assert contents(index) == {key: v for key, v in before.items() if key[0] > source}
             dropped = index.snapshot().segments[0].ranges[KEY]
             assert dropped.minimum.tolist() == marked.minimum.tolist()

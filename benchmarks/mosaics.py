@@ -5,6 +5,7 @@ A *story* is a run of about 12 shots that share their first two bands. Each chan
 frames, and so does each segment's stretch of time. So a search's best shots lie in clusters.
 """
 
+import argparse
 import json
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import synthetic
+from common import indexed_reels
 from xxhash import xxh32_intdigest
 
 from shotsift.app.storage import open_index
@@ -169,6 +171,20 @@ class Mosaics:
         for weight in 1, 1.5:
             parts += np.rint(scales / weight).astype(np.uint8), signs
         return np.hstack(parts)
+
+
+def real_arguments(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds reels/")
+    parser.add_argument("--work", type=Path, required=True, help="where the indexes are kept")
+    parser.add_argument("--real", type=Path, help="an index to draw from, in place of the reels")
+    return parser
+
+
+def real_indexes(arguments: argparse.Namespace) -> list[Path]:
+    if arguments.real:
+        return [arguments.real]
+    return [arguments.work / reel.stem for reel in indexed_reels(arguments.data, arguments.work)]
 
 
 def caption_words(data: Path) -> list[str]:

@@ -4,7 +4,6 @@ The shots have every concept, 1 to 5 frames and captions. The newest 394,000 hav
 which makes the index 22 GB. The peer has one vector for each shot, and always has it in memory.
 """
 
-import argparse
 import ctypes
 import io
 import mmap
@@ -17,8 +16,8 @@ from pathlib import Path
 import faiss
 import numpy as np
 import synthetic
-from common import indexed_reels, milliseconds, serving, shotsift
-from mosaics import Mosaics, caption_words
+from common import milliseconds, serving, shotsift
+from mosaics import Mosaics, caption_words, real_arguments, real_indexes
 
 from shotsift.app.querying import make_engine
 from shotsift.app.storage import open_index
@@ -165,22 +164,16 @@ def measure(folder: Path, data: Path, *, with_recall: bool) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds reels/")
-    parser.add_argument("--work", type=Path, required=True, help="where the indexes are kept")
-    parser.add_argument("--real", type=Path, help="an index to draw from, in place of the reels")
+    parser = real_arguments(__doc__)
     parser.add_argument("--recall", action="store_true", help="compare with exact searches too")
     arguments = parser.parse_args()
     data, work = arguments.data, arguments.work
     with open_index(Settings(data=(folder := work / "1M")), create=True) as index:
         if not index.snapshot().shots:
-            real = (
-                [arguments.real]
-                if arguments.real
-                else [work / r.stem for r in indexed_reels(data, work)]
-            )
             shots, words = SEGMENTS * synthetic.SEGMENT_SHOTS, caption_words(data)
-            Mosaics(real).fill(index, shots, words, uncoded_segments=UNCODED_SEGMENTS)
+            Mosaics(real_indexes(arguments)).fill(
+                index, shots, words, uncoded_segments=UNCODED_SEGMENTS
+            )
     measure(folder, data, with_recall=arguments.recall)
 
 

@@ -53,7 +53,8 @@ def test_the_least_recently_used_copy_of_any_shard_goes_and_stays_valid(bucket, 
 
 def test_using_a_copy_does_not_look_like_damage(bucket, tmp_path):
     store = store_of(bucket, tmp_path)
-    assert "values" in (mapped := MappedArrays(store, *written(store, 1)))
+    mapped = MappedArrays(store, *written(store, 1))
+    assert "values" in mapped
     store.local_path(mapped.name)
     assert not mapped.has_changed()
 

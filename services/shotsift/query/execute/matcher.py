@@ -11,6 +11,7 @@ from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
+from shotsift.index.snapshot import Snapshot
 from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
 from shotsift.query.plan.plan import Plan
@@ -22,10 +23,16 @@ Raw = Mapping[Keyword, Doubles]
 
 # A score is held raw, scaled and as a confidence.
 _SCORE_BYTES = 24
-# About what merging gives a segment.
-_SEGMENT_SHOTS = 2**14
 # What the compiled loop keeps of a keyword in each segment takes as much as so many scores.
 _SCORES_A_SEGMENT = 6
+
+
+def _most_rows(snapshot: Snapshot) -> int:
+    """Gives the size of the largest segment, since each is scored at once."""
+    if _most_rows not in snapshot.derived:
+        snapshot.derived[_most_rows] = max((s.table.size for s in snapshot.segments), default=0)
+    rows: int = snapshot.derived[_most_rows]
+    return rows
 
 
 def least_confidence(request: SearchRequest, *, needs_matches: bool) -> float:
@@ -55,9 +62,7 @@ class Matcher:
             and not plan.combine({k: np.array(self._assumed.get(k, 0.5)) for k in plan.terms})
         )
         snapshot = shard.snapshot
-        self.reserve_scores(
-            min(snapshot.shots, _SEGMENT_SHOTS) + _SCORES_A_SEGMENT * len(snapshot.segments)
-        )
+        self.reserve_scores(_most_rows(snapshot) + _SCORES_A_SEGMENT * len(snapshot.segments))
 
     @cached_property
     def allowed(self) -> Masks:

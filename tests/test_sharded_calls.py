@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from google.protobuf.json_format import MessageToDict
 from test_guide import guide, programme
-from twins import CHANNELS, SIX, Spread, airing, random_airings
+from twins import CHANNELS, SIX, Spread, five_channels, random_airings
 
 from shotsift.client.calls.browse import BrowseCalls
 from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
@@ -122,6 +122,8 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
 
     listed = [pb.ListedShot(shot=shot) for shot in (*named, *by_id, absent[0])]
     same("ExportList", pb.ExportListRequest(form="csv", shots=listed))
+    dogs = pb.SearchRequest(query="dog", order=pb.ORDER_OLDEST, since=SIX)
+    same("ExportList", pb.ExportListRequest(form="edl", search=dogs))
     same("ExportData", pb.ExportDataRequest(shots=named))
     for only in {}, {"channels": ["one", "two"], "since": SIX}, {"channels": ["none"]}:
         same("ExportData", pb.ExportDataRequest(search=pb.SearchRequest(**only)))
@@ -136,20 +138,24 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
     same("RemoveGuide", pb.RemoveGuideRequest(all_channels=True))
     same("GetTimeline", pb.GetTimelineRequest(channel="one"))
 
+    marks = [pb.Example(shot=shot, wrong=at > 3) for at, shot in enumerate(shots[::3])]
+    for name in "studio", "street":
+        same("TrainConcept", pb.TrainConceptRequest(name=name, examples=marks))
+    same("DeleteConcept", pb.DeleteConceptRequest(name="studio"))
+    (street,) = same("FindConcepts", pb.FindConceptsRequest(trained=True)).concepts
+    assert street.shots == len(shots)
+
     erase = {"action": pb.RemoveSourceRequest.ERASE}
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", max_shots=1, **erase))
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", dry_run=True, **erase))
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", **erase))
     same("GetStatus", pb.GetStatusRequest())
-    assert len(twins.answered) == 18, twins.answered
+    assert len(twins.answered) == 20, twins.answered
 
 
 @pytest.fixture
 def spread(in_redis):
-    with Spread(in_redis, 3) as spread:
-        for at, channel in enumerate(CHANNELS[1:-1]):
-            spread.store(airing(channel, channel, at, [(1, 0, 0), (0, 1, 1)]))
-        assert {shard_of(channel, "", 3) for channel in CHANNELS[1:-1]} == {0, 1, 2}
+    with five_channels(in_redis) as spread:
         yield spread
 
 
@@ -165,6 +171,8 @@ def test_an_answer_says_which_shards_it_lacks(spread):
     for shot in pb.ShotRef(source_id=lost[0], shot_number=1), pb.ShotRef(shot_id="none"):
         with pytest.raises(ShardUnavailableError):
             spread.api.GetThumbnail(shot)
+    with pytest.raises(ShardUnavailableError):
+        next(spread.api.ExportList(pb.ExportListRequest(form="csv", search={"query": "cat"})))
     with pytest.raises(ShardUnavailableError):
         BrowseCalls(spread.api).channels()
 

@@ -8,13 +8,16 @@ from pathlib import Path
 from scores import bank, engine, registration, scored
 from texts import caption
 
-from shotsift.api.shards.routing import LocalRouting
+from shotsift.api.shards.routing import LocalRouting, ShardGroup
 from shotsift.api.shards.service import ShardedService
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_index, open_shards
+from shotsift.concepts.idf import IdfTable
 from shotsift.core.errors import ShardUnavailableError
 from shotsift.core.sharding import shard_of_source
 from shotsift.indexer.service import Indexer
+from shotsift.query.engine import SearchEngine
+from shotsift.query.shards.fan_out import Routes
 from shotsift.query.standing import StandingQueries
 from shotsift.v1.records_pb2 import Location
 
@@ -30,6 +33,15 @@ class Outages(LocalRouting):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.down, self.asked = set(), []
+
+    def groups(self, shards=None):
+        (group,) = super().groups(shards)
+        lost = tuple(shard for shard in group.shards if shard in self.down)
+        groups = ShardGroup(tuple(s for s in group.shards if s not in lost)), ShardGroup(lost, self)
+        return [group for group in groups if group.shards]
+
+    def exchange(self, shards, requests):
+        raise ShardUnavailableError(shards, "its replica is down")
 
     def service(self, shard, count=None):
         self.asked.append(shard)
@@ -67,8 +79,10 @@ class Spread(ExitStack):
         home = self.enter_context(open_shard(0))
         if self.count == 1:
             return home
-        self.routing = self.enter_context(closing(Outages(home, open_shard)))
-        return self.enter_context(closing(ShardedService(self.routing, home.engine)))
+        self.routing = routing = self.enter_context(closing(Outages(home, open_shard)))
+        routes, own = Routes(routing.groups, lambda n: routing.local(n).engine.served), home.engine
+        whole = SearchEngine(home.index, own.planner, IdfTable(), 10**9, own.looks, routes)
+        return self.enter_context(closing(ShardedService(routing, whole)))
 
     def store(self, shots):
         """Takes shots of one source."""
@@ -122,3 +136,11 @@ def random_airings(random, count, first=0):
             )
             shots[0].source.locations[0].seen_micros = number
             yield shots
+
+
+def five_channels(settings):
+    """Each has a cat and then a dog. Of three shards, the last has Two and Three."""
+    spread = Spread(settings, 3)
+    for at, channel in enumerate(CHANNELS[1:-1]):
+        spread.store(airing(channel, channel, at, [(1, 0, 0), (0, 1, 1)]))
+    return spread

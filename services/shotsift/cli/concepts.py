@@ -9,6 +9,7 @@ from shotsift.cli.fitting import print_fitted
 from shotsift.cli.options import QUERYING, SELECTION, add_json, add_settings
 from shotsift.cli.text import printable, say
 from shotsift.client.calls.concepts import Concept
+from shotsift.client.plain import lacking
 from shotsift.client.requests import search_request
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
@@ -39,10 +40,13 @@ def run(arguments: Namespace, settings: Settings) -> int:
     selection = search_request("", **selection_options(settings)).selection
     request = FindConceptsRequest(word=word, selection=selection, trained=arguments.trained)
     with open_api(settings) as api:
-        found = [*map(Concept.of, api.FindConcepts(request).concepts)]
+        answer = api.FindConcepts(request)
+    found = [*map(Concept.of, answer.concepts)]
+    if missing := ", ".join(map(str, answer.missing_shards)):
+        say(f"note: the counts of shots lack these shards, which could not be reached: {missing}")
     if arguments.format == "json":
         for concept in found:
-            print(json.dumps(asdict(concept)))
+            print(json.dumps(asdict(concept) | lacking(answer.missing_shards)))
     elif found and arguments.trained:
         rows = [[c.concept, f"{c.shots:,}", _with_bank(c.replaces)] for c in found]
         print_fitted(["concept", "shots", "in place of"], rows)

@@ -1,17 +1,19 @@
 """Reads all of an index's shards as one, in this process. It is for calls that are rare."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast
 
 from shotsift.core.arrays import Bools
-from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.errors import NotFoundError
 from shotsift.core.sharding import HOME_SHARD, shard_of
 from shotsift.index.joined_sources import JoinedSources
 from shotsift.index.records import Range, ShotKey
 from shotsift.index.segment import Segment
 from shotsift.index.shards import check_count
+from shotsift.index.shot_refs import the_only
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import ShotRef
@@ -120,17 +122,11 @@ class Joined:
         return [segment for part in self.parts for segment in part.segments_of(source_id)]
 
     def find(self, shot: ShotRef) -> Place:
-        places, refusals = [], []
+        places = []
         for part in self.parts:
-            try:
+            with suppress(NotFoundError):
                 places.append(part.find(shot))
-            except NotFoundError as error:
-                refusals.append(error)
-        if len(places) > 1 and not shot.source_id:
-            raise BadInputError(f"{len(places)} sources have a shot {shot.shot_id!r}")
-        if not places:
-            raise refusals[0]
-        return places[0]
+        return the_only(places[:1] if shot.source_id else places, shot)
 
     def is_complete(self, source: Source) -> bool:
         return any(part.is_complete(source) for part in self.parts)

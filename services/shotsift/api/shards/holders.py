@@ -7,8 +7,9 @@ from typing import TypeVar
 from shotsift.api.shards.asking import ask_each
 from shotsift.api.shards.routing import Routing
 from shotsift.client.api import Api
-from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.core.errors import NotFoundError
 from shotsift.core.sharding import shard_of
+from shotsift.index.shot_refs import the_only
 from shotsift.v1.query_pb2 import Hit, ShotRef
 
 T = TypeVar("T")
@@ -37,13 +38,12 @@ class Holders:
             with suppress(NotFoundError):
                 return call(self._routing.service(known, count))
         answers = ask_each(self._routing, count, range(count), call)
+        if not (holders := [*answers.given]):
+            raise [*answers.missing.values(), *answers.not_found.values()][0]
         # A source is in two shards for a moment, while it moves to its corrected channel.
-        if len(answers.given) > 1 and not shot.source_id:
-            raise BadInputError(f"{len(answers.given)} sources have a shot {shot.shot_id!r}")
-        for shard, answer in answers.given.items():
-            self._remember(shot.source_id, shard)
-            return answer
-        raise [*answers.missing.values(), *answers.not_found.values()][0]
+        shard = the_only(holders[:1] if shot.source_id else holders, shot)
+        self._remember(shot.source_id, shard)
+        return answers.given[shard]
 
     def _remember(self, source_id: str, shard: int) -> None:
         if len(self._shards) >= _REMEMBERED_SOURCES:

@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 
 from shotsift.api.grpc_requests import MAX_UPLOADS, Receiver
 from shotsift.api.outcomes import status_of, timed
+from shotsift.api.shards.addresses import PING_MILLISECONDS
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.deadline import acquired, cancellable
 from shotsift.core.errors import ShotsiftError
@@ -27,6 +28,8 @@ _SERVICE = SERVICE.full_name
 # Past this many calls at once, a new one is refused with RESOURCE_EXHAUSTED.
 _MAX_CALLS = 64
 _MAX_WATCHERS = 256
+# From other replicas, each of which may be running as many calls as this one.
+MAX_PEER_CALLS = 512
 _THREADS = _MAX_CALLS + _MAX_WATCHERS + MAX_UPLOADS + 16
 _GRACE_SECONDS = 5
 
@@ -47,12 +50,12 @@ class _Calls:
 
         def answer(contents: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             receiving = self._receiver.received(kind, contents, context)
-            with _reported(name, context), receiving as request, self._admitted(name):
+            with reported(name, context), receiving as request, self._admitted(name):
                 return getattr(self._api, name)(request)
 
         def stream(contents: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
             receiving = self._receiver.received(kind, contents, context)
-            with _reported(name, context), receiving as request, self._admitted(name):
+            with reported(name, context), receiving as request, self._admitted(name):
                 yield from getattr(self._api, name)(request)
 
         if method.server_streaming:
@@ -66,7 +69,7 @@ class _Calls:
 
 
 @contextmanager
-def _reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
+def reported(name: str, context: grpc.ServicerContext) -> Iterator[None]:
     """Turns an error into the call's status, and times a search."""
     try:
         with timed(name), cancellable(context.is_active):
@@ -99,20 +102,24 @@ class _TokenCheck(grpc.ServerInterceptor):
 
 
 @contextmanager
-def serving(api: Api, listening: ListenOptions, port: int, lifecycle: Lifecycle) -> Iterator[str]:
+def serving(
+    api: Api, listening: ListenOptions, port: int, lifecycle: Lifecycle, peer_calls: Any = None
+) -> Iterator[str]:
     """Yields the address. On exit, lets the calls in flight finish."""
+    threads = _THREADS + (MAX_PEER_CALLS if peer_calls else 0)
     server = grpc.server(
-        ThreadPoolExecutor(_THREADS, thread_name_prefix="query"),
+        ThreadPoolExecutor(threads, thread_name_prefix="query"),
+        handlers=[peer_calls] if peer_calls else [],
         interceptors=[_TokenCheck(listening)],
         # Otherwise a second server would share the port in silence.
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-            ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+            ("grpc.http2.min_ping_interval_without_data_ms", PING_MILLISECONDS // 2),
             # Otherwise gRPC widens its windows, and takes in requests that nobody has asked it for.
             ("grpc.http2.bdp_probe", 0),
         ],
-        maximum_concurrent_rpcs=_THREADS,
+        maximum_concurrent_rpcs=threads,
     )
     calls = _Calls(api)
     handlers = {method.name: calls.handler(method) for method in SERVICE.methods}

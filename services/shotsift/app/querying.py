@@ -1,45 +1,31 @@
 """Builds the query service for the index and the models that the settings name."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from shotsift.api.calls.base import Wiring
 from shotsift.api.service import QueryService
+from shotsift.api.shards.routing import LocalRouting, OpenShard
+from shotsift.api.shards.service import ShardedService
+from shotsift.app.engines import Engines
 from shotsift.app.status import Lags, read_status
 from shotsift.app.storage import open_catalog, open_files, open_index, shards_of
-from shotsift.concepts.idf import IdfTable
-from shotsift.concepts.similarity import ModelWords, WordSpace
-from shotsift.concepts.word2vec import Word2Vec
 from shotsift.config.groups import PipelineSettings, SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
-from shotsift.query.encoders import PhraseVectors, PictureVectors
 from shotsift.query.engine import SearchEngine
-from shotsift.query.look.model import ModelLooker
-from shotsift.query.look.shots import ShotLooks
-from shotsift.query.plan.planner import Planner
 from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
 from shotsift.v1.records_pb2 import Bank
 
-# Loading the compiled loop takes as long as NumPy does over millions of shots.
-_COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}
+Route = Callable[[QueryService, OpenShard], LocalRouting]
 
 
 def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -> SearchEngine:
-    """With `long_running`, the engine takes longer to start but answers sooner."""
-    phrases = PhraseVectors(settings)
-    words: WordSpace = ModelWords(phrases.encode, index.checked_path)
-    if settings.word_vectors:
-        words = Word2Vec(settings.word_vectors)
-    pictures = PictureVectors(settings)
-    planner = Planner(phrases.encode, pictures.encode, words, pictures.encode_crops)
-    looks = ShotLooks(index, phrases.encode, ModelLooker.of(settings))
-    return SearchEngine(
-        index, planner, IdfTable(settings.idf_table), _COMPILE_FROM_SHOTS[long_running], looks
-    )
+    """Makes the engine of an index that has one shard."""
+    return Engines(settings, index, long_running=long_running).of_shard(index)
 
 
 def make_service(
@@ -80,11 +66,40 @@ def make_service(
 
 
 @contextmanager
-def open_query_service(settings: Settings, lags: Callable[[], Lags]) -> Iterator[QueryService]:
-    with open_index(settings, create=True) as index:
-        engine = make_engine(settings, index, long_running=True)
+def open_service(
+    settings: Settings,
+    lags: Callable[[], Lags],
+    *,
+    create: bool,
+    long_running: bool,
+    route: Route = LocalRouting,
+) -> Iterator[ShardedService]:
+    """Opens the API over all shards. Each but the home shard is opened when it is first needed."""
+    with ExitStack() as stack:
+        index = stack.enter_context(open_index(settings, create=create))
+        engines = Engines(settings, index, long_running=long_running)
+
+        @contextmanager
+        def open_shard(shard: int) -> Iterator[QueryService]:
+            with (
+                open_index(settings, shard) as own,
+                closing(make_service(settings, own, engines.of_shard(own), dict)) as service,
+            ):
+                yield service
+
+        home = make_service(settings, index, engines.of_shard(index), lags)
+        stack.callback(home.close)
+        routing = stack.enter_context(closing(route(home, open_shard)))
+        yield stack.enter_context(closing(ShardedService(routing, engines.of_all(routing))))
+
+
+@contextmanager
+def open_query_service(
+    settings: Settings, lags: Callable[[], Lags], route: Route = LocalRouting
+) -> Iterator[ShardedService]:
+    """Opens the API for a server."""
+    with open_service(settings, lags, create=True, long_running=True, route=route) as service:
         # Load before any port is open, or the first callers would have to wait.
         with suppress(ShotsiftError):
-            engine.load()
-        with closing(make_service(settings, index, engine, lags)) as query_service:
-            yield query_service
+            service.routing.home.engine.load()
+        yield service

@@ -1,8 +1,8 @@
 """Opens the API, on the server that the settings name or else directly on the index."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from shotsift.cli.text import say
 from shotsift.client import Client
@@ -23,20 +23,20 @@ def connect(settings: ClientSettings) -> Client:
 
 
 @contextmanager
-def open_api(settings: Settings, *, create: bool = False) -> Iterator[Api]:
+def open_api(
+    settings: Settings, *, create: bool = False, lags: Callable[[], dict[str, int] | None] = dict
+) -> Iterator[Api]:
     if settings.server:
         with connect(settings) as client:
             yield client.api
         return
-    from shotsift.app.querying import make_engine, make_service
-    from shotsift.app.storage import index_place, open_index
+    from shotsift.app.querying import open_service
+    from shotsift.app.storage import index_place
 
-    with open_index(settings, create=create) as index:
-        if not (create or index.snapshot().meta):
+    with open_service(settings, lags, create=create, long_running=False) as service:
+        if not (create or service.index.snapshot().meta):
             say(f"note: there is no index in {index_place(settings)} yet")
-        engine = make_engine(settings, index, long_running=False)
-        with closing(make_service(settings, index, engine, dict)) as query_service:
-            yield query_service
+        yield service
 
 
 def selection_options(settings: SearchSettings) -> SearchOptions:

@@ -14,7 +14,8 @@ shotsift query --webhook https://example.org/alerts --config cluster.toml
 
 def add_arguments(parser: ArgumentParser) -> None:
     models = ("threads", "model_dir", *LOOKING)
-    add_settings(parser, "grpc_port", "webhook", *ALERTS, *ALLOWANCE, *WORDS, *models, *SERVICE)
+    reaching = ("grpc_port", "advertise", "tls_ca")
+    add_settings(parser, *reaching, "webhook", *ALERTS, *ALLOWANCE, *WORDS, *models, *SERVICE)
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
@@ -22,6 +23,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.api.http.site import WebSite
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
+    from shotsift.app.replica import Replica
     from shotsift.app.status import measuring_lag, promptly
     from shotsift.cli.service import listening, log, run_service
     from shotsift.runtime.lifecycle import Lifecycle
@@ -29,15 +31,16 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.runtime.threads import run_together
 
     def work(lifecycle: Lifecycle, probes: Probes) -> None:
+        where = listening(settings)
+        replica = Replica(settings, where, lifecycle)
         with (
             measuring_lag(settings) as lags,
-            open_query_service(settings, promptly(lags)) as query_service,
-            serving(query_service, listening(settings), settings.grpc_port, lifecycle) as address,
+            open_query_service(settings, promptly(lags), replica.route) as service,
+            serving(service, where, settings.grpc_port, lifecycle, replica.calls()) as address,
         ):
-            probes.site = WebSite(query_service, listening(settings))
+            probes.site = WebSite(service, where)
             log.info("serving gRPC on %s", address, extra={"fields": {"grpc": address}})
-            run_together(
-                background_tasks(settings, query_service, lifecycle), lifecycle.stopping.set
-            )
+            tasks = background_tasks(settings, service, lifecycle) | replica.tasks(address)
+            run_together(tasks, lifecycle.stopping.set)
 
     return run_service("query", settings, work, has_page=True)

@@ -52,6 +52,10 @@ class Lifecycle:
         """Notes whether Kafka is unreachable. Its client keeps silent, so a watcher calls this."""
         self._health.set_obstacle("cut off", is_cut_off)
 
+    def set_unassigned(self, is_unassigned: bool) -> None:
+        """Notes whether a query replica has yet to learn where any shard is."""
+        self._health.set_obstacle("unassigned", is_unassigned)
+
     def is_ready(self) -> bool:
         return self._health.is_ready() and self.is_alive()
 

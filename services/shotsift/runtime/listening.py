@@ -30,7 +30,7 @@ class ListenOptions:
             raise ShotsiftError("TLS needs both --tls-cert and --tls-key")
 
     def address(self, port: int) -> str:
-        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+        return host_and_port(self.host, port)
 
     def answers_to(self, host_header: str) -> bool:
         """Returns whether the Host is ours. Any IP address is, since only a name can be rebound."""
@@ -48,6 +48,10 @@ class ListenOptions:
     def admits(self, authorization: str) -> bool:
         expected = f"Bearer {self.token}".encode()
         return not self.token or hmac.compare_digest(authorization.encode(), expected)
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _name_in(host_and_port: str) -> str:

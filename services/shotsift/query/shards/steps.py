@@ -131,7 +131,7 @@ class ShardSteps:
         answer.cells.CopyFrom(rows.cells(tally))
         measure_coverage(matcher, tally.unknown, answer.coverage)
         self._matched, self._lengths = tally.matched, rows.seconds_of_shots(tally)
-        answer.cells.matched_shots = np.count_nonzero(self._lengths)
+        answer.cells.matched_shots = int(np.count_nonzero(self._lengths))
         answer.cells.matched_seconds = self._lengths.sum()
 
     def sample(self, step: ShardStep.Sample, answer: ShardAnswer) -> None:

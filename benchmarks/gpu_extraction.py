@@ -17,6 +17,7 @@ from safetensors.torch import save_file
 from torchvision.models import resnet50
 from transformers import SiglipImageProcessor, SiglipVisionConfig, SiglipVisionModel
 
+from shotsift.core import patch_codes as codes
 from shotsift.core.cores import CoreBudget
 from shotsift.models.classifier import Classifier
 from shotsift.models.layers import Arithmetic
@@ -54,7 +55,24 @@ def time_peer(model: SiglipVisionModel, jpegs: list[bytes]) -> list[float]:
 
 def compare(gpu: TorchScorer, cpu: TorchScorer, jpegs: list[bytes]) -> str:
     """On frames from all over a large batch."""
-    return describe_difference([part[::17] for part in gpu.score(jpegs)], cpu.score(jpegs[::17]))
+    found, exact = [part[::17] for part in gpu.score(jpegs)], cpu.score(jpegs[::17])
+    text = describe_difference(found, exact)
+    return f"{text}; {compare_codes(found[2], exact[2])}" if exact[2].size else text
+
+
+def compare_codes(found: np.ndarray, exact: np.ndarray) -> str:
+    """Each is the frames' fine records of patch codes."""
+    bits = np.zeros(codes.FINE_BYTES, bool)
+    for plane in (codes.FIRST_PLANE_AT, codes.COARSE_BYTES):
+        bits[plane + codes.PATCHES : plane + codes.PLANE_BYTES] = True
+    levels = ~bits & (np.arange(codes.FINE_BYTES) >= codes.MEAN_AT)
+    flipped = np.unpackbits((found ^ exact)[:, bits]).mean()
+    moved = np.abs((found - exact)[:, levels].view(np.int8)).mean()
+    steps = [each[:, : codes.MEAN_AT].copy().view(np.float32) for each in (found, exact)]
+    return (
+        f"in patch codes, {flipped:.2%} of the bits differ, a byte by {moved:.2f} on average, "
+        f"and a step by at most {np.abs(steps[0] / steps[1] - 1).max():.2%}"
+    )
 
 
 def classifier_scorer(arithmetic: Arithmetic) -> TorchScorer:

@@ -3,8 +3,8 @@
 shotsift's figures include finding the utterances, and their trip through Opus. Each system runs in
 a process of its own, on one thread. Neither is told the language.
 
-With --random it needs no data and no weights: it runs both models with random weights on the best
-device, times Parakeet, and compares the results with those of fp32 on the CPU.
+With --random it needs a GPU, but no data and no weights: it times both models with random weights
+beside transformers, and compares the results with those of fp32 on the CPU.
 """
 
 import argparse

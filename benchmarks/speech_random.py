@@ -1,122 +1,155 @@
-"""The --random mode of speech.py. Random weights take as long as the real ones."""
+"""The --random mode of speech.py: both models on a GPU, beside eager fp16 through transformers.
 
+The peer is given its spectrograms ready made, on the GPU, and each batch at once.
+"""
+
+import json
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+import transformers
+from random_weights import median_seconds, random_weights, relative_error, save
 from tokenizers import Tokenizer, models
+from torch.nn.utils.rnn import pad_sequence
 
 from shotsift.models.layers import Arithmetic
 from shotsift.models.spec import SAMPLE_RATE
-from shotsift.models.speech import conformer, log_mel, transducer, whisper_network
-from shotsift.models.speech.arithmetic import SpeechArithmetic, set_up_torch
+from shotsift.models.speech import log_mel
 from shotsift.models.speech.parakeet import Parakeet
+from shotsift.models.speech.torch_settings import set_up_torch
+from shotsift.models.speech.transducer import BLANK, DURATIONS
+from shotsift.models.speech.whisper import Whisper
 
-Shapes = dict[str, tuple[int, ...]]
-# As wide as whisper-small, but not as deep.
-WHISPER = {"encoder_layers": 2, "decoder_layers": 2, "alignment_heads": [[1, 0]]}
-
-
-def with_biases(layers: Shapes) -> Shapes:
-    weights = {f"{name}.weight": shape for name, shape in layers.items()}
-    return weights | {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+EXACT = Arithmetic("cpu", "fp32")
+# Random weights never end a text, so both sides give this many tokens.
+WHISPER_TOKENS = 32
 
 
-def parakeet_shapes() -> Shapes:
-    wide, narrow, tokens = conformer.WIDTH, transducer.WIDTH, transducer.BLANK + 1
-    front = "encoder.subsampling"
-    layers = {f"{front}.layers.{n}": (256, 1, 3, 3) for n in (0, 2, 5)}
-    layers |= {f"{front}.layers.{n}": (256, 256, 1, 1) for n in (3, 6)}
-    layers |= {f"{front}.linear": (wide, 4096), "encoder_projector": (narrow, wide)}
-    layers |= {"decoder.embedding": (tokens, narrow), "decoder.decoder_projector": (narrow, narrow)}
-    layers["joint.head"] = tokens + transducer.DURATIONS, narrow
-    others = {}
-    for name in (f"{source}_l{n}" for source in ("ih", "hh") for n in range(transducer.DEPTH)):
-        others[f"decoder.lstm.weight_{name}"] = 4 * narrow, narrow
-        others[f"decoder.lstm.bias_{name}"] = (4 * narrow,)
-    for block in (f"encoder.layers.{depth}" for depth in range(conformer.DEPTH)):
-        for part in ("feed_forward1", "feed_forward2", "self_att", "conv", "out"):
-            layers[f"{block}.norm_{part}"] = (wide,)
-        for part in ("q", "k", "v", "o", "relative_k"):
-            layers[f"{block}.self_attn.{part}_proj"] = wide, wide
-        for n in (1, 2):
-            layers[f"{block}.feed_forward{n}.linear1"] = 4 * wide, wide
-            layers[f"{block}.feed_forward{n}.linear2"] = wide, 4 * wide
-            layers[f"{block}.conv.pointwise_conv{n}"] = 2 * wide // n, wide, 1
-        layers[f"{block}.conv.depthwise_conv"] = wide, 1, conformer.KERNEL
-        layers[f"{block}.conv.norm"] = (wide,)
-        others |= {f"{block}.conv.norm.running_{n}": (wide,) for n in ("mean", "var")}
-        heads = conformer.HEADS, wide // conformer.HEADS
-        others |= {f"{block}.self_attn.bias_{n}": heads for n in "uv"}
-    return with_biases(layers) | others
+def write_parakeet(folder: Path) -> Path:
+    encoder = {"attention_bias": False, "convolution_bias": False, "scale_input": False}
+    config = transformers.ParakeetTDTConfig(
+        encoder_config=encoder | {"num_mel_bins": 128}, vocab_size=BLANK + 1, blank_token_id=BLANK
+    )
+    weights = random_weights(transformers.ParakeetForTDT, config)
+    weights["joint.head.bias"][-DURATIONS] = -99  # Every step moves on, as most do in speech.
+    save(folder, config, weights)
+    Tokenizer(models.BPE()).save(str(folder / "tokenizer.json"))
+    return folder
 
 
-def whisper_shapes(width: int = 768) -> Shapes:
-    layers = {"encoder.conv1": (width, 80, 3), "encoder.conv2": (width, width, 3)}
-    layers["decoder.embed_tokens"] = 1000, width
-    for tower in ("encoder", "decoder"):
-        layers |= {f"{tower}.embed_positions": (1500, width), f"{tower}.layer_norm": (width,)}
-        for block in (f"{tower}.layers.{depth}" for depth in range(WHISPER[f"{tower}_layers"])):
-            layers |= {f"{block}.fc1": (4 * width, width), f"{block}.fc2": (width, 4 * width)}
-            for part in ("self_attn", "encoder_attn", "final"):
-                layers[f"{block}.{part}_layer_norm"] = (width,)
-            for part in ("self_attn", "encoder_attn"):
-                layers |= {f"{block}.{part}.{p}_proj": (width, width) for p in ("out", *"qkv")}
-    return with_biases({f"model.{name}": shape for name, shape in layers.items()})
-
-
-def write_weights(shapes: Shapes, path: Path) -> None:
-    weights = {
-        name: torch.ones(shape)
-        if "norm" in name and name.endswith(("weight", "var"))
-        else torch.randn(shape) * (np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.02)
-        for name, shape in shapes.items()
+def write_whisper(folder: Path) -> Path:
+    sizes = {"layers": 12, "attention_heads": 12, "ffn_dim": 3072}
+    config = transformers.WhisperConfig(
+        d_model=768,
+        decoder_start_token_id=50258,
+        eos_token_id=50257,
+        **{f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()},
+    )
+    weights = random_weights(transformers.WhisperForConditionalGeneration, config)
+    del weights["proj_out.weight"]
+    save(folder, config, weights)
+    generation = {
+        "decoder_start_token_id": 50258,
+        "eos_token_id": 50257,
+        "lang_to_id": {"<|ar|>": 50272},
+        "task_to_id": {"transcribe": 50359},
+        "no_timestamps_token_id": 50363,
+        "is_multilingual": True,
+        "suppress_tokens": [50257],
+        "alignment_heads": [[depth, 0] for depth in range(2, 12)],
     }
-    save_file(weights, path)
+    (folder / "generation_config.json").write_text(json.dumps(generation))
+    Tokenizer(models.BPE()).save(str(folder / "tokenizer.json"))
+    return folder
 
 
-def noises(seconds: list[float]) -> list[np.ndarray]:
-    random = np.random.default_rng(0)
-    return [random.standard_normal(int(s * SAMPLE_RATE), np.float32) / 10 for s in seconds]
+def noises(count: int) -> list[np.ndarray]:
+    """Each lasts 2 to 12 s."""
+    random = np.random.default_rng(count)
+    lengths = random.integers(2 * SAMPLE_RATE, 12 * SAMPLE_RATE, count)
+    return [random.standard_normal(length, np.float32) / 10 for length in lengths]
+
+
+def report(sounds: list[np.ndarray], ours, theirs) -> None:
+    started = time.perf_counter()
+    ours()
+    first, taken, peer = time.perf_counter() - started, *map(median_seconds, (ours, theirs))
+    speed = sum(map(len, sounds)) / SAMPLE_RATE / taken
+    print(
+        f"  {len(sounds):3} utterances: {1000 * taken:.1f} ms, {speed:,.0f} x real time; peer "
+        f"{1000 * peer:.1f} ms; {peer / taken:.1f} x. The first call took {first:.1f} s"
+    )
+
+
+def measure_parakeet(folder: Path, arithmetic: Arithmetic) -> None:
+    print("Parakeet")
+    ours, exact, sounds = Parakeet(folder, arithmetic), Parakeet(folder, EXACT), noises(3)
+    wanted, lengths = exact.encoder.packed(sounds)
+    frames = ours.encoder.padded(sounds)[0][: len(wanted), : wanted.shape[1]]
+    print(f"  frames differ from fp32 on the CPU by {relative_error(frames, wanted)}")
+    found = ours.decoder(wanted.to(frames), lengths.to(frames.device))
+    pairs = [
+        a[:3] == b[:3]
+        for both in zip(found, exact.decoder(wanted, lengths), strict=True)
+        for a, b in zip(*both, strict=False)
+    ]
+    print(f"  from the same frames, {sum(pairs)} of {len(pairs)} tokens are the same")
+    peer = transformers.ParakeetForTDT.from_pretrained(folder, dtype=torch.float16).cuda()
+    for sounds in map(noises, (1, 16, 64, 256)):
+        lengths = torch.tensor([*map(len, sounds)])
+        batch = pad_sequence([*map(torch.from_numpy, sounds)], batch_first=True)
+        features = log_mel.for_parakeet(batch, lengths).cuda().half()
+        mask = ~log_mel.is_padding(lengths // log_mel.HOP_SAMPLES, features.shape[1]).cuda()
+        theirs = partial(
+            peer.generate,
+            input_features=features,
+            attention_mask=mask,
+            decoder_start_token_id=BLANK,
+            suppress_tokens=[*range(BLANK + 1, BLANK + 1 + DURATIONS)],
+            max_new_tokens=999,
+        )
+        report(sounds, partial(ours.tokens, sounds), theirs)
+    steps = theirs().sequences.shape[1] - 1
+    print(f"  the longest has {max(map(len, ours.tokens(sounds)))} tokens; the peer's, {steps}")
+
+
+def measure_whisper(folder: Path, arithmetic: Arithmetic) -> None:
+    print(f"Whisper small, {WHISPER_TOKENS} tokens an utterance")
+    ours, logits = Whisper(folder, arithmetic), []
+    for model in (ours, Whisper(folder, EXACT)):
+        step = model.decoder.start([model.encoder(torch.from_numpy(s)) for s in noises(3)])
+        logits.append(torch.stack([step([token] * 3)[0] for token in range(70)]))
+    print(f"  logits differ from fp32 on the CPU by {relative_error(*logits)}")
+    kind = transformers.WhisperForConditionalGeneration
+    peer = kind.from_pretrained(folder, dtype=torch.float16).cuda()
+    extract = transformers.WhisperFeatureExtractor()
+
+    def transcribe(sounds: list[np.ndarray]) -> None:
+        for at in range(0, len(sounds), ours.decoder.most_sounds):
+            some = sounds[at : at + ours.decoder.most_sounds]
+            padded = (np.pad(sound, (0, 16 * SAMPLE_RATE - len(sound))) for sound in some)
+            step = ours.decoder.start([ours.encoder(torch.from_numpy(each)) for each in padded])
+            tokens = [0] * len(some)
+            for _ in range(3 + WHISPER_TOKENS):
+                tokens = step(tokens)[0].log_softmax(1).argmax(1).tolist()
+
+    for sounds in map(noises, (1, 16, 64)):
+        features = extract(sounds, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features
+        theirs = partial(
+            peer.generate, features.cuda().half(), language="ar", max_new_tokens=WHISPER_TOKENS
+        )
+        report(sounds, partial(transcribe, sounds), theirs)
+    print(f"  the peer gave {theirs().shape[1]} tokens; shotsift's words: {ours(sounds[:3], 'ar')}")
 
 
 @torch.inference_mode()
-def outputs(parakeet: Parakeet, whisper: Path, arithmetic: Arithmetic) -> dict[str, torch.Tensor]:
-    sounds = noises([3, 1.1, 2])
-    frames, _ = parakeet.encoder([*map(log_mel.for_parakeet, sounds)])
-    encoder = whisper_network.Encoder(whisper, WHISPER, arithmetic)
-    decoder = whisper_network.Decoder(whisper, WHISPER, arithmetic)
-    step = decoder.start(encoder(log_mel.for_whisper(sounds[0], 80)))
-    logits = torch.stack([step(token)[0] for token in range(5)])
-    return {"Parakeet's frames": frames.cpu(), "Whisper's logits": logits}
-
-
 def compare_devices(folder: Path, precision: str) -> None:
+    transformers.logging.set_verbosity_error()
+    arithmetic = Arithmetic.choose("cuda", precision)
     set_up_torch(threads=0)
-    torch.manual_seed(0)
-    write_weights(parakeet_shapes(), folder / "model.safetensors")
-    write_weights(whisper_shapes(), whisper := folder / "whisper.safetensors")
-    Tokenizer(models.BPE()).save(str(folder / "tokenizer.json"))
-    arithmetic, started = SpeechArithmetic.choose("auto", precision), time.perf_counter()
-    parakeet = Parakeet(folder, arithmetic)
-    parakeet.tokens(noises([2, 1]))
-    loading, is_gpu = time.perf_counter() - started, arithmetic.device == "cuda"
-    print(f"{arithmetic.device} {arithmetic.precision}: ready in {loading:.1f} s")
-    for count in (1, 16, 64, 256) if is_gpu else (1, 4):
-        seconds = np.random.default_rng(count).uniform(2, 12, count).tolist()
-        sounds, started = noises(seconds), time.perf_counter()
-        tokens = sum(map(len, parakeet.tokens(sounds)))
-        taken = time.perf_counter() - started
-        print(
-            f"{count} utterances of 2 to 12 s, with {tokens / sum(seconds):.1f} tokens a second: "
-            f"{1000 * taken:.0f} ms, {sum(seconds) / taken:.0f} times real time"
-        )
-    if is_gpu:
-        peak = torch.cuda.max_memory_allocated() / 1e9
-        print(f"{torch.cuda.get_device_name()}: at most {peak:.1f} GB was allocated")
-    found, exact = outputs(parakeet, whisper, arithmetic), Arithmetic("cpu", "fp32")
-    for name, wanted in outputs(Parakeet(folder, exact), whisper, exact).items():
-        error = (found[name] - wanted).norm() / wanted.norm()
-        print(f"{name} differ from those of fp32 on the CPU by {error:.2%} (RMS)")
+    print(torch.cuda.get_device_name(), arithmetic.precision, "with random weights")
+    measure_parakeet(write_parakeet(folder / "parakeet"), arithmetic)
+    measure_whisper(write_whisper(folder / "whisper"), arithmetic)

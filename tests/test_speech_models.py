@@ -12,7 +12,7 @@ from shotsift.core.errors import BadInputError, RetryError, ShotsiftError
 from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import find_speech_model
 from shotsift.models.spec import SAMPLE_RATE
-from shotsift.models.speech import facts, log_mel
+from shotsift.models.speech import facts
 from shotsift.models.speech.parakeet import Parakeet
 from shotsift.models.speech.transcriber import Transcriber
 from shotsift.models.speech.transducer import BLANK
@@ -86,14 +86,17 @@ def test_parakeet_in_a_batch_equals_transformers_on_each_sound(rain):
     name, revision = facts.PARAKEET[:2]
     reference = ParakeetForTDT.from_pretrained(name, revision=revision)
     parakeet, sounds = Parakeet(find_speech_model(facts.PARAKEET), EXACT), [rain[:9001], rain]
-    frames, lengths = parakeet.encoder([*map(log_mel.for_parakeet, sounds)])
+    frames, lengths = parakeet.encoder.packed(sounds)
     _, tokens = parakeet.decoder(frames, lengths)
-    for sound, found in zip(sounds, frames.split(lengths), strict=True):
+    as_on_a_gpu, same_lengths = parakeet.encoder.padded(sounds)
+    assert same_lengths.equal(lengths)
+    for number, (sound, length) in enumerate(zip(sounds, lengths, strict=True)):
         inputs = ParakeetFeatureExtractor(128)(
             sound, sampling_rate=SAMPLE_RATE, return_tensors="pt"
         )
-        wanted = reference.encoder(**inputs).last_hidden_state[0, : len(found)]
-        torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
+        wanted = reference.encoder(**inputs).last_hidden_state[0, :length]
+        for found in (frames, as_on_a_gpu):
+            torch.testing.assert_close(found[number, :length], wanted, atol=1e-3, rtol=0)
     steps = reference.generate(**inputs, max_new_tokens=99, return_dict_in_generate=True)
     numbers, skips = steps.sequences[0].tolist(), steps.durations[0].tolist()
     wanted = [(n, sum(skips[:at])) for at, n in enumerate(numbers) if n != BLANK]
@@ -107,8 +110,12 @@ def test_whisper_equals_transformers(rain):
     folder = find_speech_model(TINY_WHISPER)
     whisper, tokens = Whisper(folder, EXACT), [50258, 50259, 50359, 50363, 26473]
     padded = np.pad(rain, (0, facts.MAX_SOUND_SECONDS * SAMPLE_RATE - len(rain)))
-    step = whisper.decoder.start(whisper.encoder(log_mel.for_whisper(padded, 80)))
-    found = torch.stack([step(token)[0] for token in tokens])
+    frames = whisper.encoder(torch.from_numpy(padded))
+    step = whisper.decoder.start([frames, frames[:99]])
+    found, beside = torch.stack([step([token, token])[0] for token in tokens], 1)
+    step = whisper.decoder.start([frames[:99]])
+    alone = torch.cat([step([token])[0] for token in tokens])
+    torch.testing.assert_close(beside, alone, atol=1e-3, rtol=0)
     inputs = WhisperFeatureExtractor()(rain, sampling_rate=SAMPLE_RATE, return_tensors="pt")
     reference = WhisperForConditionalGeneration.from_pretrained(folder)
     wanted = reference(**inputs, decoder_input_ids=torch.tensor([tokens])).logits[0]
@@ -126,8 +133,8 @@ def test_whisper_keeps_characters_whole_and_stops_in_a_loop(rain):
         words = whisper.words(tokens, list(range(len(tokens) + 1)), is_unspaced)
         assert ("" if is_unspaced else " ").join(word.text for word in words) == text.strip()
         assert len(words) >= 5
-    stuck, steps = torch.zeros(tokenizer.get_vocab_size()), []
-    stuck[tokenizer.token_to_id("Ġagain")] = 99
+    stuck, steps = torch.zeros(1, tokenizer.get_vocab_size()), []
+    stuck[0, tokenizer.token_to_id("Ġagain")] = 99
     whisper.decoder.start = lambda _: lambda t: steps.append(t) or (stuck.clone(), stuck[None])
     assert whisper([rain], "ar") == [None] and len(steps) < 60
 

@@ -14,7 +14,7 @@ def token_starts(logits: Tensor) -> list[int]:
     shares = logits.softmax(-1)
     scores = (shares - shares.mean(0)) / (shares.std(0, correction=0) + 1e-9)
     smooth = functional.avg_pool1d(scores, _SMOOTHED_FRAMES, 1, _SMOOTHED_FRAMES // 2)
-    return best_split(smooth.mean(1).numpy())
+    return best_split(smooth.mean(1).cpu().numpy())
 
 
 def best_split(scores: Floats) -> list[int]:

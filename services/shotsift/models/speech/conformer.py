@@ -1,7 +1,8 @@
 """Parakeet's encoder, a FastConformer, run straight from the stored tensors.
 
-The frames of all the sounds in a batch lie end to end, so that the large products spend nothing on
-padding. Only attention and convolution see a padded batch. A test holds it equal to transformers.
+On the CPU, the frames of all the sounds in a batch lie end to end, so that the large products spend
+nothing on padding. A GPU's batch is padded to one of a few shapes, each of which has a CUDA graph.
+A test holds both equal to transformers.
 """
 
 import math
@@ -11,72 +12,108 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from shotsift.models.layers import TowerWeights, Transform
+from shotsift.core.arrays import Floats
+from shotsift.models.graphs import Graphs, Outputs, padded_size
+from shotsift.models.layers import TowerWeights
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech.facts import MAX_SOUND_SECONDS
-from shotsift.models.speech.log_mel import HOP_SAMPLES
+from shotsift.models.speech.log_mel import HOP_SAMPLES, for_parakeet, is_padding
 
 WIDTH, DEPTH, HEADS, KERNEL = 1024, 24, 8, 9
-FRAME_SECONDS = 8 * HOP_SAMPLES / SAMPLE_RATE
-_MAX_FRAMES = math.ceil(MAX_SOUND_SECONDS / FRAME_SECONDS)
+_FRAME_SAMPLES = 8 * HOP_SAMPLES
+FRAME_SECONDS = _FRAME_SAMPLES / SAMPLE_RATE
+_FRAMES_STEP = 32
+_MAX_FRAMES = padded_size(math.ceil(MAX_SOUND_SECONDS / FRAME_SECONDS), _FRAMES_STEP)
 _EPSILON = 1e-5
 
 
 class _Layout:
     """Moves frames between (frames, width) and (sounds, longest, width)."""
 
-    def __init__(self, lengths: Sequence[int], device: str) -> None:
-        is_real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
-        self._places = is_real.flatten().nonzero()[:, 0].to(device)
-        self.is_padding = ~is_real.to(device)
+    def __init__(self, lengths: Tensor, longest: int, *, is_packed: bool) -> None:
+        self.is_padding = is_padding(lengths, longest)
+        self._is_packed = is_packed
+        has_gaps = is_packed and self.is_padding.any()
+        self._places = (~self.is_padding).flatten().nonzero()[:, 0] if has_gaps else None
 
-    def pad(self, rows: Tensor) -> Tensor:
-        if len(rows) < (size := self.is_padding.numel()):
-            rows = rows.new_zeros(size, rows.shape[1]).index_copy_(0, self._places, rows)
-        return rows.view(*self.is_padding.shape, -1)
+    def pad(self, rows: Tensor, *, with_zeros: bool = False) -> Tensor:
+        if self._places is not None:
+            size = self.is_padding.numel(), rows.shape[1]
+            rows = rows.new_zeros(size).index_copy_(0, self._places, rows)
+        batch = rows.view(*self.is_padding.shape, -1)
+        if with_zeros and not self._is_packed:
+            batch.masked_fill_(self.is_padding[..., None], 0)
+        return batch
 
     def unpad(self, batch: Tensor) -> Tensor:
         rows = batch.flatten(0, 1)
-        return rows.index_select(0, self._places) if len(rows) > len(self._places) else rows
+        return rows if self._places is None else rows.index_select(0, self._places)
 
 
 _Layer = Callable[[Tensor, _Layout], Tensor]
 
 
 class Conformer:
+    """Both ways to encode give (sounds, longest, WIDTH) in fp32, and each sound's frame count."""
+
     def __init__(self, weights: TowerWeights) -> None:
-        self._arithmetic = weights.arithmetic
+        self._device = weights.arithmetic.device
         self._subsample = _subsampling(weights)
         distances = torch.arange(_MAX_FRAMES - 1, -_MAX_FRAMES, -1)
         angles = distances[:, None] * 10_000 ** -(torch.arange(0, WIDTH, 2) / WIDTH)
-        positions = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
-        positions = positions.to(self._arithmetic.device)
+        positions = torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(self._device)
         self._blocks = [_block(weights, f"layers.{depth}", positions) for depth in range(DEPTH)]
+        self._graphs = Graphs(self._encode_batch, self._device)
 
-    def __call__(self, spectrograms: Sequence[Tensor]) -> tuple[Tensor, list[int]]:
-        """Gives all the sounds' frames as (frames, WIDTH) in fp32, and how many each sound has."""
-        parts = [self._subsample(self._arithmetic.place(each)) for each in spectrograms]
-        lengths = [len(part) for part in parts]
+    def packed(self, sounds: Sequence[Floats]) -> Outputs:
+        parts = [
+            self._subsample(torch.from_numpy(sound)[None], torch.tensor([len(sound)]))[0][0]
+            for sound in sounds
+        ]
+        lengths = torch.tensor([*map(len, parts)])
+        layout = _Layout(lengths, int(lengths.max()), is_packed=True)
+        return self._encode(torch.cat(parts), layout), lengths
+
+    def padded(self, sounds: Sequence[Floats]) -> Outputs:
+        """Short silences may follow the sounds, to fill the batch."""
+        lengths = [*map(len, sounds)]
+        lengths += [_FRAME_SAMPLES] * (padded_size(len(sounds)) - len(sounds))
+        frames = padded_size(math.ceil(max(lengths) / _FRAME_SAMPLES), _FRAMES_STEP)
+        batch = torch.zeros(len(lengths), frames * _FRAME_SAMPLES, device=self._device)
+        for row, sound in zip(batch, sounds, strict=False):
+            row[: len(sound)].copy_(torch.from_numpy(sound), non_blocking=True)
+        return self._graphs(batch, torch.tensor(lengths))
+
+    def _encode_batch(self, sounds: Tensor, lengths: Tensor) -> Outputs:
+        x, lengths = self._subsample(sounds, lengths)
+        return self._encode(x.flatten(0, 1), _Layout(lengths, x.shape[1], is_packed=False)), lengths
+
+    def _encode(self, x: Tensor, layout: _Layout) -> Tensor:
         # The residuals stay in fp32, as a few channels grow far larger than the others.
-        x, layout = torch.cat(parts).float(), _Layout(lengths, self._arithmetic.device)
+        x = x.float()
         for block in self._blocks:
             x = block(x, layout)
-        return x, lengths
+        return layout.pad(x, with_zeros=True)
 
 
-def _subsampling(weights: TowerWeights) -> Transform:
-    """Makes one frame of every eight hops."""
+def _subsampling(weights: TowerWeights) -> Callable[[Tensor, Tensor], Outputs]:
+    """Makes one frame of every eight hops. Takes padded sounds, and their lengths in samples."""
     keep, finer = weights.arithmetic.keep, weights.arithmetic.without_int8()
     first, *rest = ([*map(keep, weights.pair(f"subsampling.layers.{n}"))] for n in (0, 2, 3, 5, 6))
     kernel = first[0].to(memory_format=torch.channels_last)
     project = finer.linear(*map(keep, weights.pair("subsampling.linear")))
+    place = weights.arithmetic.place
 
-    def apply(spectrogram: Tensor) -> Tensor:
-        x = functional.conv2d(spectrogram[None, None], kernel, first[1], 2, 1).relu_()
+    def apply(sounds: Tensor, lengths: Tensor) -> Outputs:
+        x = place(for_parakeet(sounds, lengths))
+        x = functional.conv2d(x[:, None], kernel, first[1], 2, 1).relu_()
+        lengths = (lengths // HOP_SAMPLES + 1) // 2
         for depthwise, pointwise in zip(rest[::2], rest[1::2], strict=True):
+            x.masked_fill_(is_padding(lengths, x.shape[2])[:, None, :, None], 0)
             x = functional.conv2d(x, depthwise[0], depthwise[1], 2, 1, groups=x.shape[1])
             x = functional.conv2d(x, pointwise[0], pointwise[1]).relu_()
-        return project(finer.place(x[0].transpose(0, 1).flatten(1)))
+            lengths = (lengths + 1) // 2
+        return project(finer.place(x.transpose(1, 2).flatten(2))), lengths
 
     return apply
 
@@ -144,7 +181,7 @@ def _convolution(weights: TowerWeights, name: str) -> _Layer:
 
     def apply(x: Tensor, layout: _Layout) -> Tensor:
         # As a picture with its channels last, which needs no copy.
-        x = layout.pad(functional.glu(widen(x)))[:, None].permute(0, 3, 1, 2)
+        x = layout.pad(functional.glu(widen(x)), with_zeros=True)[:, None].permute(0, 3, 1, 2)
         x = functional.conv2d(x, kernel, bias, padding=(0, KERNEL // 2), groups=WIDTH)
         return merge(functional.silu(layout.unpad(x[:, :, 0].mT), inplace=True))
 

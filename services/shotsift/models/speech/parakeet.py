@@ -12,12 +12,11 @@ from shotsift.models.layers import Arithmetic, TowerWeights
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech.conformer import FRAME_SECONDS, Conformer
 from shotsift.models.speech.facts import PARAKEET, TimedWord
-from shotsift.models.speech.log_mel import for_parakeet
 from shotsift.models.speech.transducer import Token, Transducer
 from shotsift.models.weight_files import read_tokenizer
 
 # The most sound in a batch, with its padding.
-_BATCH_SECONDS = {"cpu": 40, "cuda": 1200}
+_BATCH_SECONDS = {"cpu": 40, "cuda": 400}
 _WORD_MARK = "▁"
 _GAP_SECONDS = 1.0
 # A transcript is guesswork if its log-probability is below the first of these, plus the second for
@@ -41,6 +40,7 @@ class Parakeet:
             self.decoder = Transducer(weights, arithmetic)
         except SafetensorError as error:
             raise ShotsiftError(f"{weights} is not {PARAKEET.name}: {error}") from None
+        self._encode = self.encoder.packed if arithmetic.device == "cpu" else self.encoder.padded
 
     def __call__(self, sounds: Sequence[Floats]) -> list[list[TimedWord] | None]:
         """Gives each sound's words, or None for speech in a language that the model lacks."""
@@ -64,10 +64,10 @@ class Parakeet:
     def tokens(self, sounds: Sequence[Floats]) -> list[list[Token]]:
         found: dict[int, list[Token]] = {}
         for batch in _batches([*map(len, sounds)], self._batch_samples):
-            frames, lengths = self.encoder([for_parakeet(sounds[number]) for number in batch])
+            frames, lengths = self._encode([sounds[number] for number in batch])
             if not frames.isfinite().all():
                 raise ShotsiftError(f"the output of {PARAKEET.name} is not a number")
-            found.update(zip(batch, self.decoder(frames, lengths), strict=True))
+            found.update(zip(batch, self.decoder(frames, lengths), strict=False))
         return [found[number] for number in range(len(sounds))]
 
     def words(self, tokens: Sequence[Token]) -> list[TimedWord]:

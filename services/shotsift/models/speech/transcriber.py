@@ -82,7 +82,8 @@ class Transcriber:
         return Whisper(folder, arithmetic)
 
     def _set_up_torch(self) -> "Arithmetic":
-        from shotsift.models.speech.arithmetic import SpeechArithmetic, set_up_torch
+        from shotsift.models.layers import Arithmetic
+        from shotsift.models.speech.torch_settings import set_up_torch
 
         set_up_torch(self._threads)
-        return SpeechArithmetic.choose(self._device, self._precision)
+        return Arithmetic.choose(self._device, self._precision)

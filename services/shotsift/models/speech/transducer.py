@@ -1,20 +1,21 @@
 """Parakeet's decoder, which at each step gives a token or a blank, and how many frames to skip.
 
 See Xu et al. 2023, "Efficient Sequence Transduction by Jointly Predicting Tokens and Durations".
+Every choice is made on tensors, so that a GPU takes several steps without waiting for Python.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from shotsift.models.graphs import Graphs, Outputs
 from shotsift.models.layers import Arithmetic, TowerWeights, Transform
 
 WIDTH, DEPTH, BLANK, DURATIONS = 640, 2, 8192, 5
 _MAX_TOKENS_A_FRAME = 10
+_STEPS_AT_ONCE = {"cpu": 1, "cuda": 8}
 
 
 class Token(NamedTuple):
@@ -40,47 +41,55 @@ class Transducer:
         projector = TowerWeights(path, "encoder_projector", arithmetic)
         self._from_sound = _linear(arithmetic, projector.tensor("weight"), projector.tensor("bias"))
         self._head = _linear(arithmetic, *TowerWeights(path, "joint", arithmetic).pair("head"))
+        blank = torch.tensor([BLANK], device=self._device)
+        self._first = self._predict(blank, self._embeddings.new_zeros(1, 2 * DEPTH + 1, WIDTH))
+        self._advance = Graphs(self._steps, self._device)
 
-    def __call__(self, frames: Tensor, lengths: Sequence[int]) -> list[list[Token]]:
-        """Decodes sounds whose frames lie end to end, greedily and all in step."""
-        heard, starts = self._from_sound(frames), [0, *accumulate(lengths)]
-        found: list[list[Token]] = [[] for _ in lengths]
-        at, active = [0] * len(lengths), list(range(len(lengths)))
-        states = heard.new_zeros(len(lengths), DEPTH, 2, WIDTH)
-        expected = self._predict([BLANK] * len(lengths), states, active)
-        while active:
-            joint = heard[[starts[sound] + at[sound] for sound in active]] + expected[active]
+    def __call__(self, frames: Tensor, lengths: Tensor) -> list[list[Token]]:
+        """Decodes (sounds, longest, width) greedily and all in step. Each sound has its length."""
+        heard, states = self._from_sound(frames), self._first.expand(len(lengths), -1, -1)
+        at = repeats = torch.zeros_like(lengths)
+        records = []
+        while (at < lengths).any():
+            at, repeats, states, record = self._advance(heard, lengths, at, repeats, states)
+            records.append(record.clone())
+        return [
+            [Token(int(n), int(frame), int(skip), score) for n, frame, skip, score in steps]
+            for sound in torch.cat(records, 1).cpu().numpy()
+            for steps in [sound[sound[:, 0] != BLANK].tolist()]
+        ]
+
+    def _steps(
+        self, heard: Tensor, lengths: Tensor, at: Tensor, repeats: Tensor, states: Tensor
+    ) -> Outputs:
+        """`at` is each sound's frame, and `repeats` counts the tokens that it gave there.
+
+        Gives those and the states anew, and a Token's fields as (sounds, steps, 4).
+        """
+        sounds, records = torch.arange(len(at), device=self._device), []
+        for _ in range(_STEPS_AT_ONCE[self._device]):
+            joint = heard[sounds, at.clamp(max=heard.shape[1] - 1)] + states[:, -1]
             logits = self._head(joint.relu_())
             scores, numbers = logits[:, :-DURATIONS].log_softmax(1).max(1)
-            steps = torch.stack([numbers, logits[:, -DURATIONS:].argmax(1), scores], 1).tolist()
-            moved = []
-            for sound, (number, skip, score) in zip(active, steps, strict=True):
-                tokens = found[sound]
-                if number != BLANK:
-                    tokens.append(Token(int(number), at[sound], int(skip), score))
-                    moved.append(sound)
-                at[sound] += int(skip) or (number == BLANK or _is_stuck(tokens))
-            if moved:
-                last = [found[sound][-1].number for sound in moved]
-                expected[moved] = self._predict(last, states, moved)
-            active = [sound for sound in active if at[sound] < lengths[sound]]
-        return found
+            numbers = numbers.masked_fill(at >= lengths, BLANK)
+            skips, is_blank = logits[:, -DURATIONS:].argmax(1), numbers == BLANK
+            records.append(torch.stack([numbers, at, skips, scores], 1))
+            moves = skips.maximum(is_blank | (repeats >= _MAX_TOKENS_A_FRAME - 1))
+            at, repeats = at + moves, (repeats + 1).masked_fill_(moves > 0, 0)
+            if not (is_blank.is_cpu and is_blank.all()):
+                states = states.where(is_blank[:, None, None], self._predict(numbers, states))
+        return at, repeats, states, torch.stack(records, 1)
 
-    def _predict(self, tokens: list[int], states: Tensor, sounds: list[int]) -> Tensor:
-        """Gives these sounds' next tokens to the LSTM, and updates their rows of `states`."""
-        x, rows = self._embeddings[tokens], states[sounds]
-        for gates, state in zip(self._gates, rows.unbind(1), strict=True):
-            hidden, cell = state.unbind(1)
-            admit, retain, news, show = gates(torch.cat([x, hidden], 1)).chunk(4, 1)
-            cell.mul_(retain.sigmoid()).addcmul_(admit.sigmoid(), news.tanh())
-            x = hidden.copy_(show.sigmoid() * cell.tanh())
-        states[sounds] = rows
-        return self._from_text(x)
-
-
-def _is_stuck(tokens: list[Token]) -> bool:
-    most = _MAX_TOKENS_A_FRAME
-    return len(tokens) >= most and tokens[-most].frame == tokens[-1].frame
+    def _predict(self, tokens: Tensor, states: Tensor) -> Tensor:
+        """A sound's state has each LSTM layer's output and cell, and then what they expect."""
+        x, after = self._embeddings[tokens], []
+        for depth, gates in enumerate(self._gates):
+            logits = gates(torch.cat([x, states[:, 2 * depth]], 1))
+            (admit, retain, _, show), news = logits.sigmoid().chunk(4, 1), logits.chunk(4, 1)[2]
+            cell = (retain * states[:, 2 * depth + 1]).addcmul_(admit, news.tanh())
+            x = show * cell.tanh()
+            after += [x, cell]
+        return torch.stack([*after, self._from_text(x)], 1)
 
 
 def _linear(arithmetic: Arithmetic, weight: Tensor, bias: Tensor) -> Transform:

@@ -1,14 +1,16 @@
-"""Transcribes about a hundred languages with Whisper, one utterance at a time."""
+"""Transcribes about a hundred languages with Whisper."""
 
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
+from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
@@ -16,7 +18,7 @@ from shotsift.models.layers import Arithmetic
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech.alignment import token_starts
 from shotsift.models.speech.facts import ANY_LANGUAGE, MAX_SOUND_SECONDS, WHISPER, TimedWord
-from shotsift.models.speech.log_mel import HOP_SAMPLES, for_whisper
+from shotsift.models.speech.log_mel import HOP_SAMPLES
 from shotsift.models.speech.whisper_network import Decoder, Encoder
 from shotsift.models.weight_files import read_tokenizer
 
@@ -24,9 +26,19 @@ _FRAME_SECONDS = 2 * HOP_SAMPLES / SAMPLE_RATE
 _LEAST_WINDOW_SECONDS, _SPARE_SECONDS = 10, 4
 # These two are the limits in Radford et al. 2022, section 4.5.
 _MAX_NO_SPEECH, _LEAST_MEAN_LOG_PROBABILITY = 0.6, -1.0
-_LEAST_LOOP_TOKENS = 20
+_LEAST_LOOP_TOKENS, _PROMPT_TOKENS = 20, 4
 _UNSPACED_LANGUAGES = frozenset("<|ja|> <|lo|> <|my|> <|th|> <|yue|> <|zh|>".split())
 _PART_OF_A_CHARACTER = "\N{REPLACEMENT CHARACTER}"
+
+
+@dataclass
+class _Text:
+    """What has been decoded of one sound. `words` stays None unless it ends well."""
+
+    language: str
+    tokens: list[int] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    words: list[TimedWord] | None = None
 
 
 class Whisper:
@@ -40,8 +52,8 @@ class Whisper:
             self._languages: dict[str, int] = config["lang_to_id"]
             self._start, self._end = config["decoder_start_token_id"], config["eos_token_id"]
             self._task = config["task_to_id"]["transcribe"], config["no_timestamps_token_id"]
-            self._suppressed = torch.tensor(config["suppress_tokens"])
-            self._bands, self._max_tokens = config["num_mel_bins"], config["max_target_positions"]
+            self._suppressed = torch.tensor(config["suppress_tokens"], device=arithmetic.device)
+            self._max_tokens = config["max_target_positions"]
             self.encoder = Encoder(weights, config, arithmetic)
             self.decoder = Decoder(weights, config, arithmetic)
         except (KeyError, SafetensorError, ValueError) as error:
@@ -49,49 +61,66 @@ class Whisper:
 
     def __call__(self, sounds: Sequence[Floats], language: str) -> list[list[TimedWord] | None]:
         """Gives each sound's words, or None where the model only guesses or repeats itself."""
-        found = []
-        for sound in sounds:
-            # The model was trained on sound padded to 30 s. It mostly copes with less, and quickly.
-            window = max(
-                _LEAST_WINDOW_SECONDS, math.ceil(len(sound) / SAMPLE_RATE) + _SPARE_SECONDS
-            )
-            words = self._transcribe(sound, language, min(window, MAX_SOUND_SECONDS))
-            if words is None and window < MAX_SOUND_SECONDS:
-                words = self._transcribe(sound, language, MAX_SOUND_SECONDS)
-            found.append(words)
-        return found
+        # The model was trained on sound padded to 30 s. It mostly copes with less, and quickly.
+        windows = {
+            number: max(_LEAST_WINDOW_SECONDS, math.ceil(len(sound) / SAMPLE_RATE) + _SPARE_SECONDS)
+            for number, sound in sorted(enumerate(sounds), key=lambda pair: len(pair[1]))
+        }
+        found: dict[int, list[TimedWord] | None] = {}
+        while windows:
+            waiting, most = [*windows], self.decoder.most_sounds
+            for batch in (waiting[at : at + most] for at in range(0, len(waiting), most)):
+                some = [(sounds[n], min(windows[n], MAX_SOUND_SECONDS)) for n in batch]
+                found.update(zip(batch, self._transcribe(some, language), strict=True))
+            windows = {
+                number: MAX_SOUND_SECONDS
+                for number, window in windows.items()
+                if found[number] is None and window < MAX_SOUND_SECONDS
+            }
+        return [found[number] for number in range(len(sounds))]
 
     @torch.inference_mode()
-    def _transcribe(self, sound: Floats, language: str, window: int) -> list[TimedWord] | None:
-        padded = np.pad(sound, (0, window * SAMPLE_RATE - len(sound)))
-        step = self.decoder.start(self.encoder(for_whisper(padded, self._bands)))
-        logits, _ = step(self._start)
+    def _transcribe(
+        self, sounds: Sequence[tuple[Floats, int]], language: str
+    ) -> list[list[TimedWord] | None]:
+        """Takes each sound with the seconds to which it is padded."""
+        padded = (np.pad(sound, (0, window * SAMPLE_RATE - len(sound))) for sound, window in sounds)
+        step = self.decoder.start([self.encoder(torch.from_numpy(sound)) for sound in padded])
+        texts = [self._begin(row, language) for row in step([self._start] * len(sounds))[0].cpu()]
+        step([self._languages[text.language] for text in texts])
+        step([self._task[0]] * len(sounds))
+        active = {number: text for number, text in enumerate(texts) if text.words is None}
+        tokens, looks = [self._task[1]] * len(sounds), []
+        while active and len(looks) < self._max_tokens - _PROMPT_TOKENS:
+            logits, look = step(tokens)
+            logits.index_fill_(1, self._suppressed, -math.inf)
+            best = logits[:, : self._end + 1].log_softmax(1).max(1)
+            scores, tokens = best.values.tolist(), best.indices.tolist()
+            looks.append(look)
+            for number, text in [*active.items()]:
+                text.scores.append(scores[number])
+                if tokens[number] != self._end:
+                    text.tokens.append(tokens[number])
+                elif fmean(text.scores) >= _LEAST_MEAN_LOG_PROBABILITY:
+                    frames = math.ceil(len(sounds[number][0]) / SAMPLE_RATE / _FRAME_SECONDS)
+                    starts = token_starts(torch.stack(looks)[:, number, :, :frames])
+                    text.words = self.words(
+                        text.tokens, starts, text.language in _UNSPACED_LANGUAGES
+                    )
+                if tokens[number] == self._end or _is_loop(text.tokens):
+                    del active[number]
+        return [text.words for text in texts]
+
+    def _begin(self, logits: Tensor, language: str) -> _Text:
+        """Takes the logits of the first token, which say whether there is speech, and in what."""
+        text = _Text(f"<|{language}|>")
+        if language == ANY_LANGUAGE:
+            best = logits[[*self._languages.values()]].argmax()
+            text.language = [*self._languages][best]
         # The token for no speech comes just before that for no time stamps.
         if logits.softmax(0)[self._task[1] - 1] > _MAX_NO_SPEECH:
-            return []
-        mark = f"<|{language}|>"
-        if language == ANY_LANGUAGE:
-            mark = max(self._languages, key=lambda each: float(logits[self._languages[each]]))
-        prompt = self._languages[mark], *self._task
-        for token in prompt:
-            logits, look = step(token)
-        tokens, scores, looks = [], [], []
-        for _ in range(self._max_tokens - len(prompt) - 1):
-            logits[self._suppressed] = logits[self._end + 1 :] = -math.inf
-            score, best = logits.log_softmax(0).max(0)
-            scores.append(float(score))
-            looks.append(look[:, : math.ceil(len(sound) / SAMPLE_RATE / _FRAME_SECONDS)])
-            if best == self._end:
-                break
-            tokens.append(int(best))
-            if _is_loop(tokens):
-                return None
-            logits, look = step(tokens[-1])
-        else:
-            return None
-        if fmean(scores) < _LEAST_MEAN_LOG_PROBABILITY:
-            return None
-        return self.words(tokens, token_starts(torch.stack(looks)), mark in _UNSPACED_LANGUAGES)
+            text.words = []
+        return text
 
     def words(self, tokens: list[int], starts: list[int], is_unspaced: bool) -> list[TimedWord]:
         """`starts` has each token's first frame, and then the frame where the last one ends."""

@@ -60,7 +60,7 @@ def transcribe(video: str, model: str) -> None:
 
 
 def read_screens(video: str, every: int, left_out: str) -> None:
-    """Reads every Nth of its frames, and writes the wall and CPU seconds that the rest would add."""
+    """Reads every Nth of its frames, and writes the wall and CPU seconds of the rest."""
     from shotsift.models.onnx import import_onnxruntime
 
     import_onnxruntime()

@@ -104,11 +104,10 @@ def _attention(weights: TowerWeights, block: str) -> _Attention:
 
 def _mlp(weights: TowerWeights, block: str) -> Transform:
     norm, place = _norm(weights, f"{block}.post_attention_layernorm"), weights.arithmetic.place
-    widen = weights.unbiased(f"{block}.mlp.gate_proj", f"{block}.mlp.up_proj")
-    narrow = weights.unbiased(f"{block}.mlp.down_proj")
+    gate, up, down = (weights.unbiased(f"{block}.mlp.{p}_proj") for p in ("gate", "up", "down"))
 
     def apply(x: Tensor) -> Tensor:
-        gate, up = widen(place(norm(x))).chunk(2, 1)
-        return narrow(functional.silu(gate).mul_(up))
+        x = place(norm(x))
+        return down(functional.silu(gate(x)).mul_(up(x)))
 
     return apply

@@ -67,8 +67,7 @@ class LookModel:
         if key in self._seen:
             cache, shared = self._seen.pop(key), self._after_picture[:0]
         else:
-            cache = self._opening
-            shared = torch.cat([self._picture_tokens(picture), self._after_picture])
+            cache, shared = self._begin(self._picture_tokens(picture))
         states, self._seen[key] = self._language(cache, shared, questions)
         if len(self._seen) > _REMEMBERED_PICTURES:
             del self._seen[next(iter(self._seen))]
@@ -81,6 +80,12 @@ class LookModel:
         """Gives the tokens from the text on. What looks like a special token stays text."""
         text = " ".join(text.split())[:_MAX_TEXT_CHARACTERS]
         return [*self._tokenizer.encode(f" {text}{_AFTER_TEXT}").ids, *self._ids[_CLOSING]]
+
+    def _begin(self, picture_tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives a cache, and the tokens between it and a question."""
+        if self._picture_reader is None:
+            return self._opening, torch.cat([picture_tokens, self._after_picture])
+        return self._picture_reader(self._opening, picture_tokens, [])[1], self._after_picture
 
     def _read_tokenizer(self, path: Path) -> None:
         self._tokenizer = read_tokenizer(path)
@@ -97,10 +102,12 @@ class LookModel:
             "embed_tokens.weight"
         )
         self._after_picture = self._embed(self._ids[_AFTER_PICTURE])
-        self._language = language_model(arithmetic)
-        finer = arithmetic.without_int8()
-        reader = self._language if finer == arithmetic else language_model(finer)
-        self._opening = reader(empty_cache(self._device), self._embed(self._ids[_OPENING]), [])[1]
+        # In 8 bits, the picture's tokens move an answer by 0.05 in log-odds. The text's move it by
+        # 0.25, and those of the opening, on which all others rest, by more.
+        self._language = language_model(finer := arithmetic.without_int8())
+        self._picture_reader = None if finer == arithmetic else language_model(arithmetic)
+        opening = self._embed(self._ids[_OPENING])
+        self._opening = self._language(empty_cache(self._device), opening, [])[1]
         head = TowerWeights(path, "lm_head", arithmetic).tensor("weight")
         yes, no = (head[self._ids[answer][0]] for answer in _ANSWERS)
         self._yes_less_no = (yes - no).to(self._device, torch.float32)

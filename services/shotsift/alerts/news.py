@@ -33,8 +33,7 @@ def news_after(snapshot: Snapshot, micros: int) -> News:
         until = max(until, snapshot.text_micros)
     arrivals = sorted(
         (arrival.micros, source_id, arrival.layer, arrival.first, arrival.last)
-        for source_id, some in snapshot.text_arrivals.items()
-        if some.arrivals[-1].micros > micros
+        for source_id, some in snapshot.text_arrivals.since(micros)
         for arrival in some.arrivals
         if arrival.micros > micros
     )

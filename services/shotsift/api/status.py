@@ -2,19 +2,17 @@
 
 import os
 import time
-from collections import Counter
 from collections.abc import Mapping
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.api.channels import describe_channels
 from shotsift.concepts.methods import kind_of
+from shotsift.core.deadline import check_time
 from shotsift.core.records import KIND_NAMES, shown_place
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.browse.directory import directory_of
-from shotsift.query.browse.listing import is_whole
 from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
 from shotsift.v1.storage_pb2 import ChannelState
 
@@ -26,30 +24,16 @@ def describe(
     *,
     brief: bool = False,
 ) -> GetStatusResponse:
-    shots_by_channel, files, partly_indexed = _counts(snapshot)
-    sources = [
-        SourceStatus(
-            source_id=source.source_id,
-            source=shown_place(source),
-            channel=source.channel,
-            shots=snapshot.shots_by_source[source.source_id],
-            complete=is_whole(source, snapshot),
-            online=any(
-                map(os.path.exists, (p.path for p in source.locations if not p.replaced_by))
-            ),
-        )
-        for source in (() if brief else snapshot.sources.values())
-        if not source.address
-    ]
+    channels = snapshot.sources.channels.values()
     return GetStatusResponse(
         format=int(snapshot.meta.get("format", FORMAT_VERSION)),
         segments_to_migrate=len(snapshot.sealed.unmigrated),
         model=snapshot.model,
         shots=snapshot.shots,
         segments=len(snapshot.sealed.segments),
-        sources=sorted(sources, key=lambda source: (source.source, source.source_id)),
-        files=files,
-        partly_indexed_files=partly_indexed,
+        sources=() if brief else _files(snapshot),
+        files=sum(channel.sources - channel.live for channel in channels),
+        partly_indexed_files=snapshot.partly_indexed_files,
         now=Timestamp(seconds=int(now := time.time()), nanos=int(now % 1 * 1e9)),
         banks=[
             BankStatus(
@@ -61,8 +45,10 @@ def describe(
             )
             for key, bank in sorted(snapshot.banks.items())
         ],
-        shots_by_channel=shots_by_channel,
-        shots_by_text=_shots_by_text(snapshot),
+        shots_by_channel=snapshot.shots_by_channel,
+        shots_by_text={
+            KIND_NAMES[k]: snapshot.shots_by_text[layer] for k, layer in TEXT_LAYERS.items()
+        },
         damaged_files=len(snapshot.damaged),
         shots_set_aside=snapshot.sealed.shots_set_aside,
         channels=describe_channels(snapshot, states),
@@ -71,39 +57,24 @@ def describe(
     )
 
 
-def _counts(snapshot: Snapshot) -> tuple[Counter[str], int, int]:
-    """Counts each channel's shots, the files, and those that are partly indexed.
-
-    Pages ask often, so what was sealed is counted again only when a file or a segment changes.
-    """
-    sealed, sources, files = snapshot.sealed, snapshot.sources, directory_of(snapshot).files
-    known = sealed.derived.get(_counts)
-    if known is None or known[0] is not files:
-        by_channel = Counter[str]()
-        for source_id, shots in sealed.shots_by_source.items():
-            by_channel[sources[source_id].channel] += shots
-        own = [source for source in sources.values() if not source.address]
-        unsealed = {
-            s.source_id
-            for s in own
-            if not s.HasField("total_shots") or sealed.shots_by_source[s.source_id] < s.total_shots
-        }
-        known = sealed.derived[_counts] = files, by_channel, len(own), unsealed
-    _, by_channel, count, unsealed = known
-    tail = Counter(sources[record.shot.source_id].channel for record in snapshot.sorted_tail[0])
-    doubted = (sources[key] for key in unsealed | snapshot.salvaged.keys() if key in sources)
-    return by_channel + tail, count, sum(not (s.address or is_whole(s, snapshot)) for s in doubted)
-
-
-def _shots_by_text(snapshot: Snapshot) -> dict[str, int]:
-    """Counts from the manifests and the tail, so it opens no file."""
-    sealed = snapshot.sealed
-    if (counts := sealed.derived.get(_shots_by_text)) is None:
-        counts = Counter[str]()
-        for (layer, _), shots in sealed.text_counts.items():
-            counts[layer] += shots
-        sealed.derived[_shots_by_text] = counts
-    return {
-        KIND_NAMES[kind]: counts[layer] + sum(layer in r.layers for r in snapshot.tail.values())
-        for kind, layer in TEXT_LAYERS.items()
-    }
+def _files(snapshot: Snapshot) -> list[SourceStatus]:
+    files, sources = [], snapshot.sources
+    for name in {
+        name.casefold() for name, own in sources.channels.items() if own.sources > own.live
+    }:
+        for some in sources.on_channel(name), sources.undated(name):
+            own = some.taken(~some.facts["live"])
+            for source, shots in zip(own, snapshot.shots_in(own).tolist(), strict=True):
+                check_time()
+                is_complete = source.HasField("total_shots") and shots >= source.total_shots
+                paths = (place.path for place in source.locations if not place.replaced_by)
+                status = SourceStatus(
+                    source_id=source.source_id,
+                    source=shown_place(source),
+                    channel=source.channel,
+                    shots=shots,
+                    complete=is_complete and source.source_id not in snapshot.salvaged,
+                    online=any(map(os.path.exists, paths)),
+                )
+                files.append(status)
+    return sorted(files, key=lambda file: (file.source, file.source_id))

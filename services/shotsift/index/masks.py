@@ -1,6 +1,6 @@
 """Masks choose some of a segment's shots. None stands for all of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
@@ -31,6 +31,14 @@ def as_rows(mask: Mask) -> Places:
 
 def count_chosen(masks: Masks) -> int:
     return sum(s.table.size if m is None else int(np.count_nonzero(m)) for s, m in masks.items())
+
+
+def numbers_by_source(segment: Segment, mask: Mask) -> Iterator[tuple[str, Rows]]:
+    """Yields the id of each source that has a chosen shot, with the numbers of those shots."""
+    table, rows = segment.table, segment.listed(as_rows(mask))
+    firsts = np.flatnonzero(np.diff(table.sources_at(rows), prepend=-1))
+    numbers = np.split(table.numbers[rows], firsts[1:])
+    yield from zip(table.source_ids(rows[firsts]), numbers, strict=False)
 
 
 def masks_of(addresses: Iterable[tuple[Segment, int]]) -> dict[Segment, Bools]:

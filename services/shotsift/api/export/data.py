@@ -15,6 +15,7 @@ from shotsift.core.memory import holding, memory_scope
 from shotsift.footage.export.columns import Columns
 from shotsift.footage.export.parquet import parquet_memory, parquet_pieces
 from shotsift.index.joined import IndexReader, parts_of
+from shotsift.index.masks import numbers_by_source
 from shotsift.index.records import ShotKey
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.collect.hits import describe
@@ -61,12 +62,10 @@ def _chosen(
             places = places_of(request.shots, snapshot, notes).values()
             facts = (segment.table.facts(row) for segment, row in places)
             return [(source_id, np.array([number])) for _, source_id, number, *_ in facts]
-        filters, runs = [(ShotFilter(search, part), part) for part in parts_of(snapshot)], []
+        filters = [(ShotFilter(search, part), part) for part in parts_of(snapshot)]
+        runs: list[_Run] = []
         for segment, mask in (item for own, part in filters for item in own.masks(part).items()):
-            for source_id, rows in segment.table.rows_by_source.items():
-                part = slice(rows.start, rows.stop)
-                numbers = segment.table.numbers[part]
-                runs.append((source_id, numbers.copy() if mask is None else numbers[mask[part]]))
+            runs += numbers_by_source(segment, mask)
         said = filters[0][0].notes([own.sources() for own, _ in filters])
         notes.extend(said or ([] if runs else ["no shot passes the filters"]))
         if damaged := snapshot.sealed.shots_set_aside:

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cache
 
 from shotsift.api.export.hits import places_of
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.records import shown_place
 from shotsift.footage.play.cuts import Cut, NoFootageError, check_length, check_span
 from shotsift.footage.play.periods import Airing, Gap, cover, holes
-from shotsift.index.joined import part_on
 from shotsift.index.snapshot import Place, Snapshot
-from shotsift.query.browse.directory import ChannelSources, directory_of, length_of
-from shotsift.query.browse.recordings import FAR, Recordings, period_of
+from shotsift.index.source_facts import FAR
+from shotsift.query.browse.channels import Channel, channel_named, length_of
+from shotsift.query.browse.recordings import Recordings, period_of
 from shotsift.query.transcript.span import source_at_path
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.query_pb2 import ClipSpan
@@ -37,15 +36,12 @@ def cuts_of(
     found = places_of([spans[at].shot for at in of_shots], snapshot, notes)
     places = {of_shots[at]: place for at, place in found.items()}
     cuts, seconds = list[Cut](), 0.0
-    recordings_of = cache(
-        lambda channel: Recordings(channel, part_on(channel.name, snapshot), overlaps=True)
-    )
     for at, span in enumerate(spans):
         if span.channel:
             since, length = _period(span, margin)
             check_length(seconds := seconds + length)
-            channel = directory_of(part_on(span.channel, snapshot)).channel(span.channel)
-            own, gaps = cover(_airings(recordings_of(channel), since, length), files, length)
+            channel = channel_named(snapshot, span.channel)
+            own, gaps = cover(_airings(channel, since, length), files, length)
             cuts += own
             notes += _period_notes(channel, since, own, gaps)
         elif at in places or not span.HasField("shot"):
@@ -104,18 +100,17 @@ def _period(span: ClipSpan, margin: float) -> tuple[int, float]:
     return since - round(margin * 1e6), (until - since) / 1e6 + 2 * margin
 
 
-def _airings(recordings: Recordings, since: int, seconds: float) -> Iterator[Airing]:
-    for own in recordings.stretches(since, since + round(seconds * 1e6)):
+def _airings(channel: Channel, since: int, seconds: float) -> Iterator[Airing]:
+    period = since, since + round(seconds * 1e6)
+    for own in Recordings(channel, *period, overlaps=True).stretches(*period):
         yield Airing(own.source, (own.origin - since) / 1e6, (own.end - since) / 1e6)
 
 
-def _period_notes(
-    channel: ChannelSources, since: int, cuts: list[Cut], gaps: list[Gap]
-) -> Iterator[str]:
+def _period_notes(channel: Channel, since: int, cuts: list[Cut], gaps: list[Gap]) -> Iterator[str]:
     yield from (_note(channel.name, since, gap) for gap in gaps)
     if not gaps and not cuts:
         yield f"{channel.name}: it has no picture of that moment"
-    if gaps and (undated := len(channel.undated)):
+    if gaps and (undated := channel.summary.undated):
         yield f"sources left out for having no air time (see index --aired-at): {undated}"
 
 

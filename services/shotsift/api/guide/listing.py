@@ -11,6 +11,7 @@ from shotsift.core.limits import AIR_SECONDS
 from shotsift.core.times import check_period
 from shotsift.index.guide import Guide, channel_key
 from shotsift.index.guide_edits import put_guide
+from shotsift.index.joined import parts_of
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.index.titles import DAMAGED, first_few, guide_of
@@ -25,7 +26,9 @@ def list_guide(snapshot: Snapshot) -> pb.ListGuideResponse:
 
 def describe(guide: Guide, snapshot: Snapshot, ids: Collection[str]) -> pb.ListGuideResponse:
     mapped = [name for channel in guide.channels.values() for name in channel.mapped]
-    indexed = sorted({source.channel for source in snapshot.sources.values()} - {""})
+    indexed = sorted(
+        {name for part in parts_of(snapshot) for name in part.sources.channels if name}
+    )
     ours = sorted({name.casefold(): name for name in (*mapped, *indexed)}.values())
     takers, response = defaultdict(list), pb.ListGuideResponse()
     for name in ours:

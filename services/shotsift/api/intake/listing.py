@@ -11,6 +11,7 @@ from shotsift.core.allowance import Allowance
 from shotsift.core.channels import is_feed
 from shotsift.core.errors import BadInputError
 from shotsift.core.headers import split_headers
+from shotsift.index.joined import part_on, parts_of
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.request_store import Requests, is_open
 from shotsift.v1.intake_pb2 import Intake, StoredIntake
@@ -36,7 +37,7 @@ def list_intakes(
 ) -> list[Intake]:
     held = {name: state for name, state in states.items() if state.held_until > time.time()}
     live = defaultdict(set)
-    for name in snapshot.live_sources.keys() | held:
+    for name in {name for part in parts_of(snapshot) for name in part.live_sources} | {*held}:
         live[name.casefold()].add(name)
         live[multiplex_of(name).casefold()].add(name)
     intakes = []
@@ -83,8 +84,7 @@ def _show(intake: Intake, state: ChannelState) -> None:
 
 
 def _live_shots(snapshot: Snapshot, channel: str) -> int:
-    sources = snapshot.live_sources.get(channel, ())
-    return sum(snapshot.shots_by_source[source.source_id] for source in sources)
+    return part_on(channel, snapshot).live_shots_by_channel[channel]
 
 
 def _refusals(request: StoredIntake, allowance: Allowance) -> list[str]:

@@ -9,7 +9,6 @@ from shotsift.api.intake.checks import allowed_path, checked_name
 from shotsift.api.intake.listing import is_on
 from shotsift.core.allowed_folders import AllowedFolders, shown_path
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.core.records import locations_under
 from shotsift.index.snapshot import Snapshot
 from shotsift.indexer.sources import sources_under
 from shotsift.storage.request_store import Requests
@@ -47,7 +46,10 @@ class Target:
     def sources(self, snapshot: Snapshot) -> set[str]:
         """Returns the ids of those that an erasure takes out."""
         sources = snapshot.sources
-        chosen = sources_under(snapshot, [os.fsencode(self.path)]) if self.path else set(sources)
+        if not self.path:
+            names = {name for name in sources.channels if is_on(name, self.on)}
+            return {source_id for name in names for source_id in sources.ids_on_channel(name)}
+        chosen = sources_under(snapshot, [os.fsencode(self.path)])
         if not self.on.channel:
             return chosen
         names = {name for name in {sources[i].channel for i in chosen} if is_on(name, self.on)}
@@ -57,9 +59,8 @@ class Target:
         """Counts the sources that only lose the path, as they have a copy elsewhere."""
         if not self.path or self.on.channel:
             return 0
-        paths = [os.fsencode(self.path)]
-        others = (source for i, source in snapshot.sources.items() if i not in erased)
-        return sum(bool(locations_under(source, paths)) for source in others)
+        ids = {source_id for _, source_id in snapshot.sources.paths_under(os.fsencode(self.path))}
+        return len(ids - erased)
 
 
 def target_of(request: RemoveSourceRequest, requests: Requests, folders: AllowedFolders) -> Target:

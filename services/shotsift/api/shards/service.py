@@ -15,7 +15,7 @@ from shotsift.index.shards import check_count
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.browse.merging import merged_listing
-from shotsift.query.browse.shot import _other_airings as other_airings
+from shotsift.query.browse.shot import other_airings
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.v1 import query_pb2 as pb

@@ -3,10 +3,8 @@
 import logging
 import math
 import threading
-from collections.abc import Iterable
-from operator import itemgetter
+from collections.abc import Iterable, Sequence
 
-from shotsift.core.airings import shared_id
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.chunks import stored_chunks
 from shotsift.index.snapshot import Snapshot
@@ -19,17 +17,23 @@ _ROUND_SECONDS = 60
 _FULL_SCAN_SECONDS = 3600
 
 
-def delete_unclaimed(files: FileStore, snapshot: Snapshot, now_seconds: float) -> None:
+def delete_unclaimed(
+    files: FileStore, snapshot: Snapshot, now_seconds: float, others: Sequence[Snapshot] = ()
+) -> None:
     """Deletes the footage of removed sources at once, and what a crash left after a week.
 
-    What was written after a removal is spared, since the file may be on its way back in.
+    What was written after a removal is spared, since the file may be on its way back in. All shards
+    keep their footage in one store, so it does nothing unless it has the `others` too.
     """
-    claimed = set(map(shared_id, snapshot.sources))
-    # Of a file's airings, the one that was removed last counts.
-    removed = {shared_id(i): at for i, at in sorted(snapshot.removed.items(), key=itemgetter(1))}
-    for kind in (FRAMES_FOLDER, RECORDINGS_FOLDER) if snapshot.meta else ():
-        for source_id in files.folders(kind) - claimed:
-            removed_seconds = removed.get(source_id, 0) / 1e6
+    if not snapshot.meta or len(shards := [snapshot, *others]) < snapshot.shards:
+        return
+    for kind in FRAMES_FOLDER, RECORDINGS_FOLDER:
+        for source_id in files.folders(kind):
+            if any(shard.sources.has_airing(source_id) for shard in shards):
+                continue
+            # Of a file's airings, the one that was removed last counts.
+            removals = (micros for shard in shards for micros in shard.removed.airings(source_id))
+            removed_seconds = max(removals, default=0) / 1e6
             before = max(removed_seconds, now_seconds - _UNCLAIMED_SECONDS)
             written = files.listing(f"{kind}/{source_id}")
             files.delete(name for name, when in written.items() if when <= before)
@@ -82,7 +86,7 @@ class Cleaner:
 
     def start_round(self, snapshot: Snapshot, now_seconds: float) -> None:
         """Starts a round in the background if one is due. Call it often."""
-        removal = max(snapshot.removed.values(), default=0)
+        removal = snapshot.removed.newest
         scans = removal > self._last_removal or now_seconds - self._last_scan >= _FULL_SCAN_SECONDS
         is_due = scans or now_seconds - self._last_round >= _ROUND_SECONDS
         if is_due and not (self._thread and self._thread.is_alive()):

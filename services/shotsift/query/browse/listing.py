@@ -1,7 +1,6 @@
 """Lists the index's files, its channels, or a channel's days."""
 
 import base64
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import islice
@@ -11,8 +10,11 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.folding import without_accents
 from shotsift.core.zones import zone_named
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.browse.directory import directory_of, length_of
-from shotsift.query.browse.recordings import FAR, Recordings, period_of
+from shotsift.index.source_choice import ALWAYS, by_path
+from shotsift.index.source_facts import FAR
+from shotsift.query.browse.channels import Channel, channel_named, channels_of, length_of
+from shotsift.query.browse.recordings import Recordings, period_of
+from shotsift.query.browse.totals import AirTotal, total_of
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Source
 
@@ -62,15 +64,19 @@ def _cursor(key: bytes) -> str:
 
 
 def _files(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) -> _Rows:
-    files, (since, until) = directory_of(snapshot).files.by_path, period_of(request)
+    since, until = period_of(request)
     channel, wanted = request.channel.casefold(), without_accents(request.containing)
-    for key, source_id in islice(files, bisect_left(files, (first,)), None):
-        source, path = snapshot.sources[source_id], key[: key.index(0)]
-        shown = path.decode(errors="backslashreplace")
-        if channel not in ("", source.channel.casefold()) or (
-            wanted and wanted not in without_accents(shown)
-        ):
+    periods = {
+        name: ALWAYS if (since, until) == (-FAR, FAR) else (since, until)
+        for name in snapshot.sources.channels
+        if channel in ("", name.casefold())
+    }
+    for key, source_id in by_path(snapshot.sources, periods, first):
+        check_time()
+        shown = key[: key.index(0)].decode(errors="backslashreplace")
+        if wanted and wanted not in without_accents(shown):
             continue
+        source = snapshot.sources[source_id]
         seconds, is_dated = length_of(source, snapshot), source.HasField("aired_at")
         start = source.aired_at.ToMicroseconds()
         if (since, until) == (-FAR, FAR) or (is_dated and since - seconds * 1e6 < start < until):
@@ -83,6 +89,7 @@ def _files(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) -> 
                 shots=snapshot.shots_by_source[source_id],
                 complete=is_whole(source, snapshot),
                 programme=source.programme,
+                cursor=_cursor(key),
             )
             yield key, pb.ListSourcesResponse(files=[row])
 
@@ -93,23 +100,31 @@ def _channels(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) 
         request.channel.casefold(),
         without_accents(request.containing),
     )
-    for name, channel in sorted(directory_of(snapshot).channels.items()):
+    for name, spellings in sorted(channels_of(snapshot).items()):
         if name.encode() < first or only not in ("", name) or wanted not in without_accents(name):
             continue
         check_time()
-        starts, ends = Recordings(channel, snapshot, overlaps=False).covered(*period)
+        air = _air_total(channel := Channel(snapshot, spellings), *period)
         row = pb.ListedChannel(
             name=channel.name,
-            shots=sum(snapshot.shots_by_source[source.source_id] for source in channel.sources),
-            seconds=(ends - starts).sum() / 1e6,
-            live=bool(channel.columns[2].any()),
-            undated_files=len(channel.sources) - len(channel.dated),
+            shots=sum(snapshot.shots_by_channel[spelling] for spelling in spellings),
+            seconds=air.micros / 1e6,
+            live=bool(channel.summary.live),
+            undated_files=channel.summary.undated,
         )
-        if len(starts):
-            row.aired_from.FromMicroseconds(int(starts[0]))
-            row.aired_until.FromMicroseconds(int(ends[-1]))
-        if len(starts) or period == (-FAR, FAR):
+        if air.micros:
+            row.aired_from.FromMicroseconds(air.start)
+            row.aired_until.FromMicroseconds(air.end)
+        if air.micros or period == (-FAR, FAR):
             yield name.encode(), pb.ListSourcesResponse(channels=[row])
+
+
+def _air_total(channel: Channel, since: int, until: int) -> AirTotal:
+    if (since, until) == (-FAR, FAR) and not channel.summary.unmeasured:
+        return total_of(channel, AirTotal())
+    starts, ends = Recordings(channel, since, until, overlaps=False).covered(since, until)
+    micros = int((ends - starts).sum())
+    return AirTotal(micros, int(starts[0]), int(ends[-1])) if micros else AirTotal()
 
 
 def _days(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) -> _Rows:
@@ -125,8 +140,8 @@ def _days(request: pb.ListSourcesRequest, first: bytes, snapshot: Snapshot) -> _
             until = min(until, midnight(date.fromisoformat(first.decode()) + timedelta(1)))
     except (ValueError, OverflowError):
         raise BadInputError("that is not a listing's cursor") from None
-    channel = directory_of(snapshot).channel(request.channel)
-    starts, ends = Recordings(channel, snapshot, overlaps=False).covered(since, until)
+    channel = channel_named(snapshot, request.channel)
+    starts, ends = Recordings(channel, since, until, overlaps=False).covered(since, until)
     while count := int(starts.searchsorted(until)):
         until = min(until, int(ends[count - 1]))
         day = datetime.fromtimestamp((until - 1) // 10**6, zone).date()

@@ -12,7 +12,8 @@ from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place
-from shotsift.query.browse.recordings import FAR, Stretch
+from shotsift.index.source_facts import FAR
+from shotsift.query.browse.recordings import Stretch
 from shotsift.query.browse.scope import Scope
 from shotsift.v1.query_pb2 import TimelineCursor
 from shotsift.v1.records_pb2 import Source

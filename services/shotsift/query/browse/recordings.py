@@ -8,13 +8,12 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
-from shotsift.index.snapshot import Snapshot
-from shotsift.query.browse.directory import ChannelSources, length_of
+from shotsift.index.source_facts import FAR
+from shotsift.query.browse.channels import Channel, length_of
+from shotsift.query.browse.totals import times_of
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.records_pb2 import Source
 
-# In microseconds, beyond any air time.
-FAR = 2**61
 # Dates in names are whole seconds, so files that follow each other may overlap by this much.
 _SLACK_MICROS = 10**6
 
@@ -53,12 +52,14 @@ class Recordings:
     then they hold different video.
     """
 
-    def __init__(self, channel: ChannelSources, snapshot: Snapshot, *, overlaps: bool) -> None:
-        self._sources = channel.dated
-        self.origins, lengths, is_live = channel.columns
-        self.ends = self.origins + lengths
-        for at in np.flatnonzero(lengths == 0).tolist():
-            self.ends[at] += round(length_of(self._sources[at], snapshot) * 1e6)
+    def __init__(self, channel: Channel, since: int, until: int, *, overlaps: bool) -> None:
+        """It can be asked about any part of this period."""
+        # Those that reach into it, and those that hide a part of them.
+        self._sources = channel.starting(max(since - 2 * channel.longest_micros, -FAR), until)
+        self.origins, self.ends = times_of(self._sources.facts)
+        is_live = self._sources.facts["live"]
+        for at in np.flatnonzero(self.origins == self.ends).tolist():
+            self.ends[at] += round(length_of(self._sources[at], channel.snapshot) * 1e6)
         self._furthest = _furthest_before(self.ends)
         taken = np.where(
             is_live, _furthest_before(np.where(is_live, -FAR, self.ends)), self._furthest
@@ -72,7 +73,7 @@ class Recordings:
         keys = -self.ends[found] if backward else self.starts[found]
         for at in found[keys.argsort(kind="stable")]:
             times = (int(column[at]) for column in (self.origins, self.starts, self.ends))
-            yield Stretch(self._sources[at], b"", *times)
+            yield Stretch(self._sources[int(at)], b"", *times)
 
     def covered(self, since: int, until: int) -> tuple[Rows, Rows]:
         """Gives the starts and ends of the video in a period, in order and without overlap."""

@@ -1,6 +1,7 @@
 """Gathers what the index knows of one shot."""
 
 from shotsift.core.records import KIND_NAMES, present_locations
+from shotsift.index.joined import parts_of
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.query.browse.concepts import ConceptTable
@@ -23,7 +24,7 @@ def describe_shot(place: Place, snapshot: Snapshot, table: ConceptTable) -> GetS
         before=[hit for hit in around if hit.shot_number < shot.shot_number],
         after=[hit for hit in around if hit.shot_number > shot.shot_number],
         concepts=table.of_shots([place], _CONCEPTS)[0],
-        airings=describe(_other_airings(shot, source, snapshot), snapshot),
+        airings=describe(other_airings(shot, source, snapshot), snapshot),
         unknown_text=[KIND_NAMES[k] for k, layer in TEXT_LAYERS.items() if layer not in layers],
         unknown_banks=sorted({bank.name for bank in snapshot.banks.values()} - scored),
         frame_count=int(segment.frame_counts[row]),
@@ -31,11 +32,12 @@ def describe_shot(place: Place, snapshot: Snapshot, table: ConceptTable) -> GetS
     )
 
 
-def _other_airings(shot: Hit, source: Source, snapshot: Snapshot) -> list[Place]:
+def other_airings(shot: Hit, source: Source, snapshot: Snapshot) -> list[Place]:
     """Goes by the shot's middle, since another airing may have been cut in another way."""
     middle = (shot.start_seconds + shot.end_seconds) / 2
-    alike = snapshot.source_ids_by_fingerprint[source.fingerprint] if source.fingerprint else ()
-    others = [snapshot.sources[key] for key in alike if key != source.source_id]
+    parts = parts_of(snapshot) if source.fingerprint else ()
+    alike = (other for part in parts for other in part.sources.with_fingerprint(source.fingerprint))
+    others = [other for other in alike if other.source_id != source.source_id]
     others = [other for other in others if other.programme == source.programme]
     others.sort(key=lambda s: (not s.HasField("aired_at"), s.aired_at.seconds, s.source_id))
     places = []

@@ -8,10 +8,10 @@ import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.core.memory import reserve
+from shotsift.index.source_facts import FAR
 from shotsift.index.titles import titles_during
 from shotsift.query.browse.concepts import ConceptTable
 from shotsift.query.browse.paging import FIRST, Run, runs_of
-from shotsift.query.browse.recordings import FAR
 from shotsift.query.browse.scope import Scope
 from shotsift.v1.query_pb2 import Gap, TimelineSummary
 from shotsift.v1.records_pb2 import Source
@@ -41,7 +41,7 @@ def summarize(scope: Scope, table: ConceptTable) -> TimelineSummary:
             runs.append(run)
             sources.append(stretch.source)
             # Gaps are sought on one clock: that of a channel, or of a lone file.
-            if not stretch.lane or (len(scope.files) == 1 and not scope.recordings):
+            if not stretch.lane or scope.lone_file:
                 timed += len(run.rows)
     sizes = [len(run.rows) for run in runs]
     reserve(sum(sizes) * _SHOT_BYTES, f"summing up {sum(sizes):,} shots", "ask for a shorter time")

@@ -63,9 +63,9 @@ def _position(request: GetTimelineRequest, scope: Scope) -> tuple[Key, bool]:
         return (LAST, True) if request.latest else (FIRST, False)
     lane, source = b"", None
     if not scope.recordings:
-        if len(scope.files) != 1:
+        if not scope.lone_file:
             raise BadInputError("to start at a time, give a channel or one source")
-        lane, source = scope.files[0][0], scope.snapshot.sources[scope.files[0][1]]
+        lane, source = scope.lone_file
     if request.HasField("at"):
         if source and not source.HasField("aired_at"):
             raise BadInputError("it has no air time to go by; see index --aired-at")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from shotsift.core.zones import zone_named
 from shotsift.footage.export.spreadsheet import csv_bytes
 from shotsift.index.intervals import Intervals, intersection, union
 from shotsift.index.layers import spans
+from shotsift.index.source_facts import channel_name
 from shotsift.index.titles import TitleFilter
 from shotsift.query.collect.airtime import ADVICE, Runs, Tally
 from shotsift.v1.query_pb2 import Airtime, GetAirtimeResponse
@@ -112,22 +112,26 @@ class _Timelines:
     """Numbers a tally's timelines. A moment is that number plus a time as its imaginary part."""
 
     def __init__(self, tally: Tally, titles: TitleFilter | None) -> None:
-        numbers: dict[tuple[str, str], int] = {}
-        self._of_sources = [
-            np.array([numbers.setdefault(name, len(numbers)) for name in some.timelines], np.int64)
-            for some in tally.airings
-        ]
-        firsts = np.unique(np.concatenate(self._of_sources), return_index=True)[1]
-        sources = [*chain.from_iterable(some.sources for some in tally.airings)]
+        keys = np.concatenate([some.timelines for some in tally.airings])
+        _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        self._of_sources = np.split(
+            numbers, np.cumsum([len(a.origins) for a in tally.airings])[:-1]
+        )
         self._is_dated = np.concatenate([some.is_dated for some in tally.airings])[firsts]
-        spellings, shown = [sources[at].channel for at in firsts.tolist()], dict[str, str]()
-        self.names, self._channels = _ranked([shown.setdefault(n.casefold(), n) for n in spellings])
+        every = np.concatenate([some.columns["channel"] for some in tally.airings])
+        codes, seen, of_timelines = np.unique(every, return_index=True, return_inverse=True)
+        spellings, of_timelines = [*map(channel_name, codes.tolist())], of_timelines[firsts]
+        # A channel goes by the spelling that comes first.
+        shown = {spellings[at].casefold(): spellings[at] for at in seen.argsort()[::-1].tolist()}
+        self.names, channels = _ranked([shown[name.casefold()] for name in spellings])
+        self._channels = channels[of_timelines]
         self._windows: Intervals | None = None
         if titles:
-            listed = [*enumerate(map(titles.listings_of, spellings))]
+            named = np.flatnonzero(self._is_dated & (every[firsts] != 0)).tolist()
+            listed = [(at, titles.listings_of(spellings[of_timelines[at]])) for at in named]
             self._windows = (
-                np.concatenate([number + 1j * some.starts for number, some in listed]),
-                np.concatenate([number + 1j * some.ends for number, some in listed]),
+                np.concatenate([[], *(number + 1j * some.starts for number, some in listed)]),
+                np.concatenate([[], *(number + 1j * some.ends for number, some in listed)]),
             )
 
     def by_quarter(self, runs: Sequence[Runs]) -> tuple[Rows, Rows, Doubles]:

@@ -1,32 +1,27 @@
 """When and where the shots of a table were on air."""
 
 import math
-from collections.abc import Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
-from google.protobuf.timestamp_pb2 import Timestamp
-from xxhash import xxh3_64_intdigest
 
-from shotsift.core.arrays import Doubles
+from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.index.keys import hashes_of
+from shotsift.index.source_facts import Facts, channel_name
+from shotsift.index.sources import Sources
 from shotsift.index.table import ShotTable
-from shotsift.v1.records_pb2 import Source
-
-
-def seconds_of(moment: Timestamp) -> float:
-    return moment.seconds + moment.nanos / 1e9
 
 
 class Airings:
-    """Each list and array has an item for each of the table's sources. Times are since 1970."""
+    """Each array has an item for each of the table's sources. Times are since 1970."""
 
-    def __init__(self, table: ShotTable, sources: list[Source]) -> None:
-        self.sources = sources
+    def __init__(self, table: ShotTable, columns: Facts) -> None:
+        self.columns = columns
         self._table: ShotTable = proxy(table)  # Or the cache would keep every table for ever.
-        self.is_dated = np.array([source.HasField("aired_at") for source in sources])
+        self.is_dated: Bools = columns["dated"]
         # Of each source's first frame, and 0 if it is not dated.
-        self.origins = np.array([seconds_of(source.aired_at) for source in sources])
+        self.origins: Doubles = columns["origin"]
 
     @cached_property
     def spans(self) -> Doubles:
@@ -39,31 +34,34 @@ class Airings:
     @cached_property
     def span(self) -> tuple[float, float]:
         """The first start and the last end of all the dated shots."""
-        starts, ends = self.spans[:, self.is_dated].tolist()
-        return min(starts, default=math.inf), max(ends, default=-math.inf)
+        starts, ends = self.spans[:, self.is_dated]
+        return float(starts.min(initial=math.inf)), float(ends.max(initial=-math.inf))
 
     @cached_property
     def source_keys(self) -> Doubles:
         """Numbers that put sources in one order, whichever segments they are in."""
-        hashes = (xxh3_64_intdigest(source.source_id.encode()) for source in self.sources)
-        return np.array([float(number >> 11) for number in hashes])
+        return _as_doubles(self.columns["hash"])
 
     @cached_property
-    def timelines(self) -> list[tuple[str, str]]:
-        """Each source's timeline: its channel if it has one and is dated, or else its file."""
-        return [
-            ("channel", s.channel.casefold()) if s.channel and dated else ("file", s.source_id)
-            for s, dated in zip(self.sources, self.is_dated, strict=True)
-        ]
+    def timelines(self) -> Doubles:
+        """A number for each source's channel if it has one and is dated, or else for its file."""
+        codes, of_sources = np.unique(self.columns["channel"], return_inverse=True)
+        names = (f"\0{channel_name(code).casefold()}".encode() for code in codes.tolist())
+        is_on_channel = self.is_dated & (self.columns["channel"] != 0)
+        return np.where(is_on_channel, _as_doubles(hashes_of(names))[of_sources], self.source_keys)
 
 
 _known: WeakKeyDictionary[ShotTable, Airings] = WeakKeyDictionary()
 
 
-def airings_of(table: ShotTable, sources: Mapping[str, Source]) -> Airings:
-    """Gives the table's airings, which are cached until one of its sources changes."""
-    own = [*map(sources.__getitem__, table.rows_by_source)]
-    known = _known.get(table)
-    if known is None or known.sources != own:
-        known = _known[table] = Airings(table, own)
+def airings_of(table: ShotTable, sources: Sources) -> Airings:
+    """Gives the table's airings, which are cached until one of its sources' columns changes."""
+    known, columns = _known.get(table), sources.columns_of(table)
+    if known is None or known.columns is not columns:
+        known = _known[table] = Airings(table, columns)
     return known
+
+
+def _as_doubles(hashes: Rows) -> Doubles:
+    """Keeps as many bits as a double holds exactly."""
+    return (hashes.astype(np.uint64) >> 11).astype(np.float64)

@@ -1,25 +1,31 @@
 """Filters by channel, folder, title and air time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from shotsift.core.arrays import Bools
-from shotsift.core.errors import BadInputError
+from shotsift.core.arrays import Bools, Rows
 from shotsift.core.memory import reserve
-from shotsift.core.records import locations_under
+from shotsift.index import source_choice
+from shotsift.index.keys import KeyIndex, pack_keys
+from shotsift.index.layers import spans
 from shotsift.index.masks import Mask, Masks
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.source_facts import ChannelSummary, Facts, channel_code, channel_name
 from shotsift.index.table import ShotTable
-from shotsift.index.titles import TitleFilter
-from shotsift.query.execute.airings import airings_of, seconds_of
+from shotsift.query.execute.air_time import AirTime
 from shotsift.v1.query_pb2 import FilteredSources, SearchRequest
-from shotsift.v1.records_pb2 import Source
+
+# Marking a source's rows as a slice takes as long as marking so many one by one.
+_ROWS_A_SLICE = 40
 
 
 class ShotFilter:
+    """It chooses sources from their indexes, and then looks those up in each segment."""
+
     def __init__(
         self,
         request: SearchRequest,
@@ -32,64 +38,49 @@ class ShotFilter:
 
         A shot has the title of its middle. With `keeps_parts`, any part of it may have the title.
         """
-        self.titles = TitleFilter(request.titles, snapshot) if request.titles else None
-        self._keeps_parts = keeps_parts
+        self._time = time = AirTime(request, snapshot, keeps_parts=keeps_parts)
+        self.titles, self.since, self.until = time.titles, time.since, time.until
         self._stored_by = stored_by_micros
         self._sources = snapshot.sources
-        self._channels = {channel.casefold() for channel in request.channels}
+        self._folded = {channel.casefold() for channel in request.channels}
         self._folders = list(request.folders)
-        self.since = seconds_of(request.since) if request.HasField("since") else -math.inf
-        self.until = seconds_of(request.until) if request.HasField("until") else math.inf
-        self._timed = request.HasField("since") or request.HasField("until")
-        if self.since >= self.until:
-            raise BadInputError("since must be earlier than until")
-
-    @property
-    def is_open(self) -> bool:
-        return not (self._channels or self._folders or self._timed or self.titles)
+        self.is_open = time.is_open and not (self._folded or self._folders)
 
     def masks(self, snapshot: Snapshot) -> Masks:
         """Gives a mask for each segment in which some shot passes."""
-        if (is_open := self.is_open) and self._stored_by == math.inf:
+        if self.is_open and self._stored_by == math.inf:
             return snapshot.every_shot
         passing: dict[Segment, Mask] = {}
         for segment in snapshot.segments:
             table = segment.table
-            if is_open and table.newest_micros <= self._stored_by:
+            if self.is_open and table.newest_micros <= self._stored_by:
                 passing[segment] = table.kept
-            elif self._is_in_time(table) and (mask := self.allowed(table)).any():
+            elif (mask := self._looked_up(table)) is not None and mask.any():
                 passing[segment] = None if mask.all() else mask
         size = sum(mask.nbytes for mask in passing.values() if mask is not None)
         reserve(size, "the filters", "ask for a shorter time")
         return passing
 
     def allowed(self, table: ShotTable) -> Bools:
-        allowed = np.zeros(table.size, np.bool_)
-        for source_id, rows in table.rows_by_source.items():
-            source, part = self._sources[source_id], slice(rows.start, rows.stop)
-            if not self._is_in_place(source):
-                continue
-            if not self._timed:
-                allowed[part] = True
-            elif source.HasField("aired_at"):
-                aired = seconds_of(source.aired_at)
-                ends_after = table.ends[part] > round(self.since - aired, 6)
-                allowed[part] = ends_after & (table.starts[part] < round(self.until - aired, 6))
-        if self.titles and allowed.any():
-            allowed &= self._titled(table, self.titles)
-        if table.newest_micros > self._stored_by:
-            allowed &= table.stored_micros <= self._stored_by
-        return allowed
+        """Goes through the table's own sources, which is quicker for one small table."""
+        columns = self._sources.columns_of(table)
+        is_chosen, is_whole = self._time.of_sources(columns, np.zeros(len(columns)))
+        is_chosen = is_chosen & self._is_on_channels(columns)
+        if self._folders:
+            is_chosen &= np.isin(columns["hash"], self._in_folders["hash"])
+        own = is_chosen.nonzero()[0]
+        return self._mask(table, table.first_rows[own], table.end_rows[own], columns, own, is_whole)
 
     def sources(self) -> FilteredSources:
         """Describes this shard's sources that are on the channels and in the folders."""
         if self.is_open:
             return FilteredSources()
-        in_place = list(filter(self._is_in_place, self._sources.values()))
-        return FilteredSources(
-            channels=sorted({source.channel for source in in_place}),
-            undated=sum(not source.HasField("aired_at") for source in in_place),
-        )
+        if self._folders:
+            names = map(channel_name, np.unique(self._in_folders["channel"]).tolist())
+            undated = int(np.count_nonzero(~self._in_folders["dated"]))
+            return FilteredSources(channels=sorted(names), undated=undated)
+        undated = sum(summary.undated for summary in self._channels.values())
+        return FilteredSources(channels=sorted(self._channels), undated=undated)
 
     def notes(self, shards: Sequence[FilteredSources] = ()) -> list[str]:
         """Says why the filters may leave out more than was meant.
@@ -102,35 +93,76 @@ class ShotFilter:
         if not (channels := {name for shard in shards for name in shard.channels}):
             return ["no indexed source is on that channel or in that folder"]
         notes = [*self.titles.notes(channels)] if self.titles else []
-        if (self._timed or self.titles) and (undated := sum(shard.undated for shard in shards)):
+        if not self._time.is_open and (undated := sum(shard.undated for shard in shards)):
             notes.append(
                 f"sources left out for having no air time (see index --aired-at): {undated}"
             )
         return notes
 
-    def _titled(self, table: ShotTable, titles: TitleFilter) -> Bools:
-        airings, titled = airings_of(table, self._sources), np.zeros(table.size, np.bool_)
-        of_rows = table.sources_at(np.arange(table.size))
-        channels = np.array([source.channel for source in airings.sources], object)
-        for channel in set(channels):
-            rows = (airings.is_dated & (channels == channel))[of_rows].nonzero()[0]
-            origins = airings.origins[of_rows[rows]]
-            starts, ends = table.starts[rows] + origins, table.ends[rows] + origins
-            titled[rows] = (
-                titles.touches(channel, starts, ends)
-                if self._keeps_parts
-                else titles.passes(channel, (starts + ends) / 2)
-            )
-        return titled
+    @cached_property
+    def _channels(self) -> Mapping[str, ChannelSummary]:
+        every = self._sources.channels
+        return {
+            n: each for n, each in every.items() if n.casefold() in self._folded or not self._folded
+        }
 
-    def _is_in_time(self, table: ShotTable) -> bool:
-        """Says whether any shot of the table may lie between `since` and `until`."""
-        if not self._timed:
-            return True
-        first, last = airings_of(table, self._sources).span
-        return first - 1 < self.until and last + 1 > self.since
+    @cached_property
+    def _in_folders(self) -> Facts:
+        facts = self._sources.facts_of(self._sources.hashes_under(self._folders))
+        return facts[self._is_on_channels(facts)]
 
-    def _is_in_place(self, source: Source) -> bool:
-        return (not self._channels or source.channel.casefold() in self._channels) and (
-            not self._folders or bool(locations_under(source, self._folders))
-        )
+    @cached_property
+    def _chosen(self) -> tuple[Facts, Bools, KeyIndex]:
+        """Some sources, whether every shot of each passes, and an index of those that may."""
+        if self._folders:
+            facts = self._in_folders
+        else:
+            periods = {name: self._time.period_on(name) for name in self._channels}
+            facts = source_choice.on_air(self._sources, periods)
+        may_pass, is_whole = self._time.of_sources(facts, facts["seconds"])
+        rows = may_pass.nonzero()[0]
+        return facts, is_whole, KeyIndex(pack_keys("id", facts["hash"][rows], rows), "id")
+
+    def _is_on_channels(self, facts: Facts) -> Bools:
+        if not self._folded:
+            return np.ones(len(facts), np.bool_)
+        return np.isin(facts["channel"], [*map(channel_code, self._channels)])
+
+    def _looked_up(self, table: ShotTable) -> Bools | None:
+        """Gives None if the table has no chosen source."""
+        if self.is_open:
+            return self._stored(table, np.ones(table.size, np.bool_))
+        facts, is_whole, index = self._chosen
+        positions, own = table.sources.index.match(index)
+        if not len(positions):
+            return None
+        bounds = table.sources.bounds
+        return self._mask(table, bounds[positions], bounds[positions + 1], facts, own, is_whole)
+
+    def _mask(
+        self, table: ShotTable, firsts: Rows, ends: Rows, facts: Facts, own: Rows, is_whole: Bools
+    ) -> Bools:
+        """Takes the rows of some sources, and their places `own` in `facts` and `is_whole`."""
+        mask, is_whole = np.zeros(table.size, np.bool_), is_whole[own]
+        _mark(mask, firsts[is_whole], ends[is_whole])
+        if len(rest := np.flatnonzero(~is_whole)):
+            rows, own = spans(firsts[rest], ends[rest]), own[rest].repeat((ends - firsts)[rest])
+            times = facts["origin"][own], table.starts[rows], table.ends[rows]
+            mask[rows] = self._time.of_shots(facts["channel"][own], *times)
+        return self._stored(table, mask)
+
+    def _stored(self, table: ShotTable, mask: Bools) -> Bools:
+        """Takes out of the mask the shots that were removed, or stored too late."""
+        if table.kept is not None:
+            mask &= table.kept
+        if table.newest_micros > self._stored_by:
+            mask &= table.stored_micros <= self._stored_by
+        return mask
+
+
+def _mark(mask: Bools, firsts: Rows, ends: Rows) -> None:
+    if len(mask) < _ROWS_A_SLICE * len(firsts):
+        mask[spans(firsts, ends)] = True
+        return
+    for first, end in zip(firsts.tolist(), ends.tolist(), strict=True):
+        mask[first:end] = True

@@ -26,12 +26,10 @@ class Timelines:
         self.segments = list(segments)
         self._numbers = {segment: number for number, segment in enumerate(self.segments)}
         airings = [airings_of(segment.table, snapshot.sources) for segment in self.segments]
-        names = [name for some in airings for name in some.timelines]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-        timelines = np.array([*map(numbers.__getitem__, names)])
+        timelines = np.concatenate([some.timelines for some in airings])
         self._origins = timelines + 1j * np.concatenate([some.origins for some in airings])
         self._firsts, self._lasts = timelines + 1j * np.hstack([some.spans for some in airings])
-        self._first_runs = np.cumsum([0, *(len(some.sources) for some in airings)])
+        self._first_runs = np.cumsum([0, *(len(some.origins) for some in airings)])
 
     def moments(self, segment: Segment, rows: Rows) -> tuple[Moments, Moments]:
         """Gives when these shots start and end."""

@@ -7,19 +7,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Bytes, Doubles
+from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.core.limits import NEAR_CAPTION_SECONDS
+from shotsift.index.layers import spans
 from shotsift.index.masks import Masks, count_chosen
 from shotsift.index.records import CAPTIONS, TEXT_LAYERS
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.source_facts import Facts
 from shotsift.query.terms.neighbours import within
 from shotsift.query.terms.reach import Reach, ends_of_runs
 from shotsift.v1.records_pb2 import (
     TEXT_KIND_CAPTIONS,
     TEXT_KIND_SCREEN,
     TEXT_KIND_SPEECH,
-    Source,
     TextKind,
 )
 
@@ -45,7 +46,7 @@ class _Lack:
     """A segment's shots that lack some kinds of text."""
 
     # Those that it was worked out for.
-    sources: list[Source]
+    sources: Facts
     # A bit for each row, or None if no shot lacks it.
     bits: Bytes | None
     shots: int
@@ -63,7 +64,7 @@ def has_text(snapshot: Snapshot) -> bool:
     if has_text not in snapshot.derived:
         snapshot.derived[has_text] = not snapshot.sealed.unmigrated and (
             any(name in s.messages for s in snapshot.segments for name in TEXT_LAYERS.values())
-            or any(source.late_text for source in snapshot.sources.values())
+            or any(channel.late_text for channel in snapshot.sources.channels.values())
         )
     return bool(snapshot.derived[has_text])
 
@@ -117,10 +118,10 @@ def _lack_of(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
 
 def _current_lack(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
     """It is cached until one of the segment's sources changes."""
-    sources = [*map(snapshot.sources.__getitem__, segment.table.rows_by_source)]
+    sources = snapshot.sources.columns_of(segment.table)
     known = _lacks.get(segment) or _lacks.setdefault(segment, {})
     basis = snapshot.sealed.derived.setdefault(_lack_of, object())
-    if (lack := known.get(kinds)) and lack.sources == sources and lack.basis in (None, basis):
+    if (lack := known.get(kinds)) and lack.sources is sources and lack.basis in (None, basis):
         return lack
     layers = [x for kind in kinds for x in segment.messages.get(TEXT_LAYERS[kind], ())]
     rows, awaiting = ~segment.rows_in(layers), np.zeros(1, np.bool_)
@@ -133,10 +134,11 @@ def _current_lack(snapshot: Snapshot, segment: Segment, kinds: Kinds) -> _Lack:
     return lack
 
 
-def _awaiting_speech(snapshot: Snapshot, segment: Segment, sources: list[Source]) -> Bools:
+def _awaiting_speech(snapshot: Snapshot, segment: Segment, sources: Facts) -> Bools:
     """Gives the shots that lack their speech, and whose caption track is blank all around them."""
     table, reach = segment.table, Reach(snapshot, NEAR_CAPTION_SECONDS)
-    rows = table.rows_of_sources(s.source_id for s in sources if TEXT_KIND_SPEECH in s.late_text)
+    rows, awaits = np.zeros(table.size, np.bool_), _awaits(sources, (TEXT_KIND_SPEECH,))
+    rows[spans(table.first_rows[awaits], table.end_rows[awaits])] = True
     rows &= ~segment.rows_in(segment.messages.get(TEXT_LAYERS[TEXT_KIND_SPEECH], ()))
     if not (rows := rows & segment.rows_in(segment.messages[CAPTIONS])).any():
         return rows
@@ -152,21 +154,24 @@ def _awaiting_speech(snapshot: Snapshot, segment: Segment, sources: list[Source]
     return rows
 
 
-def _measured(segment: Segment, sources: list[Source], kinds: Kinds, mask: Bools) -> _Lack:
+def _measured(segment: Segment, sources: Facts, kinds: Kinds, mask: Bools) -> _Lack:
     table, rows = segment.table, mask.nonzero()[0]
     if not len(rows):
         return _Lack(sources, None, 0, np.zeros(len(_REMEDIES)))
-    remedies = np.array([_remedy(source, kinds) for source in sources])[table.sources_at(rows)]
+    remedies = _remedies(sources, kinds)[table.sources_at(rows)]
     seconds = np.bincount(remedies, table.ends[rows] - table.starts[rows], len(_REMEDIES))
     return _Lack(sources, np.packbits(mask), len(rows), seconds.astype(np.float64))
 
 
-def _remedy(source: Source, kinds: Kinds) -> int:
-    if any(kind in source.late_text for kind in kinds):
-        return 0
-    if kinds == SAID and source.has_no_sound:
-        return 3
-    return 2 if source.address else 1
+def _remedies(sources: Facts, kinds: Kinds) -> Rows:
+    """Gives each source's position in _REMEDIES."""
+    causes = _awaits(sources, kinds), sources["has_no_sound"] & (kinds == SAID), sources["live"]
+    return np.select(causes, [0, 3, 2], 1)
+
+
+def _awaits(sources: Facts, kinds: Kinds) -> Bools:
+    awaits: Bools = sources["late_text"] & sum(1 << kind for kind in kinds) > 0
+    return awaits
 
 
 def _length(seconds: float) -> str:

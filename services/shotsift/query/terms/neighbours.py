@@ -1,14 +1,13 @@
 """Walks from a shot to those around it, in other segments and a live channel's next source too."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from operator import attrgetter
 
+import numpy as np
+
+from shotsift.index.keys import hash_of
 from shotsift.index.snapshot import Place, Snapshot
-from shotsift.v1.records_pb2 import Source
 
-_JOIN_MICROS = 10**6
-_AIRED = attrgetter("aired_at.seconds", "aired_at.nanos")
+JOIN_MICROS = 10**6
 
 # A shot, the seconds that bring its times onto another's clock, and its start and end on that.
 Neighbour = tuple[Place, float, float, float]
@@ -56,18 +55,28 @@ def is_surrounded(snapshot: Snapshot, place: Place, seconds: float) -> bool:
 
 def adjoining(snapshot: Snapshot, source_id: str, step: int) -> tuple[str, float] | None:
     """Gives the source that meets this one, and its clock's offset. A feed starts one each hour."""
+    if (key := (adjoining, source_id, step)) not in snapshot.derived:
+        snapshot.derived[key] = _adjoining(snapshot, source_id, step)
+    found: tuple[str, float] | None = snapshot.derived[key]
+    return found
+
+
+def _adjoining(snapshot: Snapshot, source_id: str, step: int) -> tuple[str, float] | None:
     source = snapshot.sources[source_id]
     if not source.address:
         return None
-    others = snapshot.live_sources[source.channel]
-    at = bisect_left(others, _AIRED(source), key=_AIRED) + step
-    if not 0 <= at < len(others):
+    start, sources = source.aired_at.ToMicroseconds(), snapshot.sources
+    # One that meets it starts no further away than the longer of the two lasts.
+    reach = round(sources.channels[source.channel].longest_seconds * 1e6) + JOIN_MICROS
+    others = sources.on_channel(source.channel, start - reach, start + reach, live=True)
+    own = np.flatnonzero(others.facts["hash"] == hash_of(source_id.encode()))
+    if not len(own) or not 0 <= (at := own.item() + step) < len(others):
         return None
-    earlier, later = (source, others[at])[::step]
-    apart = _aired_micros(later) - _aired_micros(earlier)
-    if abs(apart - earlier.duration_seconds * 1e6) >= _JOIN_MICROS:
+    earlier, later = others.facts[[own.item(), at][::step]]
+    apart = int(later["start"] - earlier["start"])
+    if abs(apart - earlier["seconds"] * 1e6) >= JOIN_MICROS:
         return None
-    return others[at].source_id, step * apart / 1e6
+    return others.source_id(at), step * apart / 1e6
 
 
 def _beyond(
@@ -84,8 +93,3 @@ def _beyond(
 
 def _end_number(snapshot: Snapshot, source_id: str, step: int) -> int:
     return snapshot.shots_by_source[source_id] if step > 0 else 1
-
-
-def _aired_micros(source: Source) -> int:
-    seconds, nanos = _AIRED(source)  # ToMicroseconds takes several times as long.
-    return int(seconds * 10**6 + nanos // 1000)

@@ -1,26 +1,35 @@
 """Widens moments to the shots that lie within some seconds of them, whatever their segment."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.index.layers import spans
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.table import ShotTable
-from shotsift.query.terms.neighbours import adjoining
+from shotsift.query.terms.meetings import equal_pairs, meetings_of
 
 # Editors cut away from a speaker, and captions lag behind, by about this much.
 REACH_SECONDS = 5
 # Times are stored in single precision. This keeps out a shot that only touches the reach.
 _ROUNDING_SECONDS = 0.005
 
-# By source: the stretches of time that reach past a segment's own shots, each with its score.
-Spills = Mapping[str, Sequence[tuple[float, float, float]]]
-# A source, one whose words may reach it, the offset of that one's clock, and a segment of it.
-_Pair = tuple[str, str, float, Segment]
+# Stretches of time that reach past a table's own shots: their sources' hashes, starts and ends.
+Stretches = tuple[Rows, Doubles, Doubles]
+
+
+class Spills(NamedTuple):
+    """A segment's stretches, each with its score. The hashes rise."""
+
+    hashes: Rows = np.zeros(0, np.int64)
+    starts: Doubles = np.zeros(0)
+    ends: Doubles = np.zeros(0)
+    scores: Doubles = np.zeros(0)
 
 
 class Reach:
@@ -31,7 +40,7 @@ class Reach:
 
     def widen(
         self, table: ShotTable, shots: Rows, times: Doubles, near: Bools
-    ) -> Iterator[tuple[str, float, float]]:
+    ) -> Iterator[Stretches]:
         """Marks in `near` the rows within reach of moments in these shots, both (moments, 2).
 
         Yields the stretches of a source that are in reach, where the table's shots break off.
@@ -49,13 +58,13 @@ class Reach:
                 rows, limits = rows.take(inside), limits.take(inside)
                 if not (goes_on := follows[side:].take(rows)).all():
                     last = rows[ended := ~goes_on]
-                    stretches = (outer[last].tolist(), limits[ended].tolist())[::step]
-                    yield from zip(table.source_ids(last), *stretches, strict=True)
+                    starts, ends = (outer[last], limits[ended])[::step]
+                    yield table.source_hashes[table.sources_at(last)], starts, ends
                     rows, limits = rows[goes_on], limits[goes_on]
                 rows += step
                 near[rows[is_beyond(limits, inner.take(rows))]] = True
 
-    def widen_shots(self, table: ShotTable, near: Bools) -> list[tuple[str, float, float]]:
+    def widen_shots(self, table: ShotTable, near: Bools) -> list[Stretches]:
         """Does as `widen` for the whole of each shot that is marked in `near`."""
         # Only the ends of a stretch of marked shots can reach any other.
         is_inner = _following(table)
@@ -66,33 +75,22 @@ class Reach:
 
     def spilled(
         self, segment: Segment, spills_of: Callable[[Segment], Spills]
-    ) -> Iterator[tuple[slice, float]]:
+    ) -> Iterator[tuple[Rows, float]]:
         """Yields the segment's rows that any segment's spills reach, with their scores."""
-        table, spills = segment.table, dict[Segment, Spills]()
-        starts, ends = (x.view(np.uint8).data.cast("d") for x in (table.starts, table.ends))
-        for source_id, other_id, shift, other in self._beside(segment):
-            if other not in spills:
-                spills[other] = spills_of(other)
-            for start, end, score in spills[other].get(other_id, ()):
-                rows = table.rows_by_source[source_id]
-                first = bisect_right(ends, start + shift + _ROUNDING_SECONDS, rows.start, rows.stop)
-                stop = bisect_left(starts, end + shift - _ROUNDING_SECONDS, first, rows.stop)
-                if first < stop:
-                    yield slice(first, stop), score
-
-    def _beside(self, segment: Segment) -> list[_Pair]:
-        """Pairs each of its sources with itself and those that meet it, in all their segments."""
-        snapshot = self._snapshot
-        known: dict[Segment, list[_Pair]] = snapshot.derived.setdefault(Reach, {})
-        if segment not in known:
-            known[segment] = [
-                (own, *found, other)
-                for own in segment.table.rows_by_source
-                for found in ((own, 0.0), adjoining(snapshot, own, -1), adjoining(snapshot, own, 1))
-                if found
-                for other in snapshot.segments_of(found[0])
-            ]
-        return known[segment]
+        table, meetings = segment.table, meetings_of(self._snapshot, segment)
+        for other in meetings.segments:
+            if not len((spills := spills_of(other)).hashes):
+                continue
+            pairs, found = equal_pairs(meetings.hashes, spills.hashes)
+            positions, shifts = meetings.positions[pairs], meetings.shifts[pairs]
+            starts = spills.starts[found] + shifts + _ROUNDING_SECONDS
+            ends = spills.ends[found] + shifts - _ROUNDING_SECONDS
+            firsts, stops = table.first_rows[positions], table.end_rows[positions]
+            firsts = _bisected(bisect_right, table.ends, starts, firsts, stops)
+            stops = _bisected(bisect_left, table.starts, ends, firsts, stops)
+            scores = spills.scores[found]
+            for score in np.unique(scores[firsts < stops]).tolist():
+                yield spans(firsts[scores == score], stops[scores == score]), score
 
 
 def ends_of_runs(table: ShotTable) -> Bools:
@@ -103,16 +101,28 @@ def ends_of_runs(table: ShotTable) -> Bools:
 
 def _following(table: ShotTable) -> Bools:
     """Says whether each row, and one past the last, is the next shot after the row before it."""
-    follows, numbers = np.zeros(table.size + 1, np.bool_), table.numbers
-    for rows in table.rows_by_source.values():
-        first, last = rows.start, rows.stop - 1
-        is_whole = numbers.item(last) - numbers.item(first) == last - first
-        follows[first + 1 : last + 1] = is_whole or np.diff(numbers[first : last + 1]) == 1
+    numbers, firsts, lasts = table.numbers, table.first_rows, table.end_rows - 1
+    follows = np.ones(table.size + 1, np.bool_)
+    if (numbers[lasts] - numbers[firsts] != lasts - firsts).any():
+        follows[1:-1] = np.diff(numbers) == 1
+    if table.kept is not None:
+        follows[:-1] &= table.kept
+    follows[firsts] = follows[-1] = False
     return follows
 
 
-def spills_from(stretches: Iterable[tuple[str, float, float, float]]) -> Spills:
-    spills = defaultdict(list)
-    for source_id, start, end, score in set(stretches):
-        spills[source_id].append((start, end, score))
-    return spills
+def spills_from(stretches: Iterable[tuple[Rows, Doubles, Doubles, float]]) -> Spills:
+    parts = (Spills(*some, np.full(len(some[0]), score)) for *some, score in stretches)
+    spills = Spills(*map(np.concatenate, zip(Spills(), *parts, strict=True)))
+    order = spills.hashes.argsort()
+    return Spills._make(column[order] for column in spills)
+
+
+def _bisected(
+    bisect: Callable[..., int], times: Doubles, wanted: Doubles, firsts: Rows, stops: Rows
+) -> Rows:
+    """Searches for each wanted time in its own range of rows, which NumPy cannot do."""
+    view = repeat(times.view(np.uint8).data.cast("d"))
+    return np.fromiter(
+        map(bisect, view, wanted.tolist(), firsts.tolist(), stops.tolist()), np.int64
+    )

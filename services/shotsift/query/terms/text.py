@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Bytes, Doubles
+from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.core.memory import reserve
 from shotsift.index.format2 import Format2Segment
 from shotsift.index.layers import Places, Test
@@ -191,7 +191,7 @@ class _ReachingReader(_Reader):
 
     def _words(self, segment: Segment) -> tuple[_Bits, Spills]:
         if segment not in self._near_words:
-            found, spills = _no_rows(segment), list[tuple[str, float, float, float]]()
+            found, spills = _no_rows(segment), list[tuple[Rows, Doubles, Doubles, float]]()
             for some in self._sightings(segment):
                 some.mark(near := found[some.score])
                 beyond = self._reach.widen(segment.table, some.shots, some.times, near)
@@ -202,7 +202,7 @@ class _ReachingReader(_Reader):
 
     def _lack(self, segment: Segment) -> tuple[Bytes | None, Spills]:
         if segment not in self._near_lack:
-            self._near_lack[segment] = None, {}
+            self._near_lack[segment] = None, Spills()
             if (near := lacking_text(self._snapshot, segment, self._term.kinds)) is not None:
                 beyond = [
                     (*stretch, 0.0) for stretch in self._reach.widen_shots(segment.table, near)

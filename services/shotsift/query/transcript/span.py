@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.index.joined import part_with, parts_of
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.browse.directory import directory_of
-from shotsift.query.browse.recordings import FAR, Recordings, period_of
+from shotsift.index.source_facts import FAR
+from shotsift.query.browse.channels import channel_named
+from shotsift.query.browse.recordings import Recordings, period_of
 from shotsift.v1.query_pb2 import GetTranscriptRequest
 from shotsift.v1.records_pb2 import Source
 
@@ -68,22 +70,26 @@ def _of_source(request: GetTranscriptRequest, source: Source, snapshot: Snapshot
         )
     # A live channel starts a new source every hour, often in the middle of a line.
     end = min(end, source.duration_seconds or math.inf)
-    feed = snapshot.live_sources[source.channel]
-    return Span(start, end, _near(feed, _aired_micros(source), start, end))
+    zero, sources = _aired_micros(source), part_with(source.source_id, snapshot).sources
+    earliest = start - REACH_SECONDS - sources.channels[source.channel].longest_seconds
+    period = (int(min(zero + seconds * 1e6, FAR)) for seconds in (earliest, end + REACH_SECONDS))
+    feed = sources.on_channel(source.channel, *period, live=True)
+    return Span(start, end, _near(feed, zero, start, end))
 
 
 def _of_channel(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     if request.HasField("from_seconds") or request.HasField("to_seconds"):
         raise BadInputError("a channel's transcript goes by since and until, and not by seconds")
-    channel, notes = directory_of(snapshot).channel(request.channel), []
-    if undated := len(channel.undated):
+    channel, notes = channel_named(snapshot, request.channel), []
+    if undated := channel.summary.undated:
         notes.append(f"sources left out for having no air time (see index --aired-at): {undated}")
     since, until = period_of(request)
-    recordings = Recordings(channel, snapshot, overlaps=False)
+    reach = REACH_SECONDS * 10**6
+    recordings = Recordings(channel, since - reach, until + reach, overlaps=False)
     notes += recordings.notes(since, until)
     if (first := next(recordings.stretches(since, FAR), None)) is None:
         return Span(0, 0, [], notes)
-    zero, reach = max(first.start, since), REACH_SECONDS * 10**6
+    zero = max(first.start, since)
     parts = [
         Part(near.source, (near.origin - zero) / 1e6, (near.start - near.origin) / 1e6)
         for near in recordings.stretches(since - reach, until + reach)
@@ -95,7 +101,8 @@ def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
     shown = path[:1000].decode(errors="backslashreplace")
     seen = [
         (not place.replaced_by, place.seen_micros, source)
-        for source in map(snapshot.sources.__getitem__, snapshot.source_ids_by_path.get(path, ()))
+        for part in parts_of(snapshot)
+        for source in part.sources.at_path(path)
         for place in source.locations
         if place.path == path
     ]

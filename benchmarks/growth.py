@@ -1,0 +1,262 @@
+"""What routine work costs at 1,000 sources and at 1,000,000.
+
+Only the archive grows. Each row does the same work at both sizes: it finds the same number of
+shots, or adds or removes the same files. growth_archive.py says what the archives hold. Figures are
+CPU time, so other work on the machine matters little.
+"""
+
+import argparse
+import io
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import common  # noqa: F401 (it turns speech and screen text off)
+import growth_archive as archive
+import redis
+from growth_archive import HOUR, LIVE_CHANNELS, Arrivals
+
+sys.path.append(str(Path(__file__).parents[1] / "deploy" / "local"))
+from clips import clip, index_files
+from commands import main as command
+from servers import Redis
+
+from shotsift.app.querying import make_engine
+from shotsift.app.status import read_status
+from shotsift.app.storage import open_index
+from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
+from shotsift.index.store import Index
+from shotsift.indexer.sealing import seal_tail
+from shotsift.maintenance.housekeeping import Housekeeping
+from shotsift.query.browse.concepts import ConceptTable
+from shotsift.query.browse.listing import list_sources
+from shotsift.query.browse.timeline import read_timeline
+from shotsift.v1 import query_pb2 as pb
+
+BAR = 3
+NEW_FILES, REMOVED_PATHS, SEALS, REPEATS = 99, 20, 9, 21
+# These do more work in a larger archive, and are shown for comparison.
+UNBOUNDED = "(grows) "
+# A row's name, which ends in its unit, and its figure.
+Rows = Iterator[tuple[str, float]]
+
+
+def cpu_ms(work: Callable[[], object]) -> float:
+    """Counts every thread, and any process that ended meanwhile."""
+
+    def now() -> float:
+        return time.process_time() + os.times().children_user + os.times().children_system
+
+    started = now()
+    work()
+    return 1000 * (now() - started)
+
+
+def usual_ms(work: Callable[[], object], repeats: int = REPEATS) -> float:
+    work()
+    return median(cpu_ms(work) for _ in range(repeats))
+
+
+def searches() -> dict[str, pb.SearchRequest]:
+    day = {"since": archive.END - 24 * HOUR, "until": archive.END}
+    filters = {
+        "--channel": {"channels": archive.RARE_CHANNEL},
+        "--channel --since": {"channels": "channel 3", **day},
+        "--since": day,
+        "--folder": {"folders": archive.folder_of(0)},
+        "--title": {"titles": archive.TITLE},
+    }
+    return {name: search_request("red", **options) for name, options in filters.items()}
+
+
+def reading(settings: Settings) -> Rows:
+    with open_index(settings) as index:
+        engine = make_engine(settings, index, long_running=True)
+        for name, request in searches().items():
+            shots = engine.search(request).shots_searched
+            yield f"Search {name} ({shots:,} shots), ms", usual_ms(partial(engine.search, request))
+        for name, channels in ("no filter", ()), ("a channel's whole past", "channel 3"):
+            search = partial(engine.search, search_request("red", channels=channels))
+            yield f"{UNBOUNDED}Search, {name}, ms", usual_ms(search, 5)
+        shots = iter(archive.some_shot_ids(index.snapshot(), 201))
+
+        def find() -> object:
+            return index.read(lambda snapshot: snapshot.find(pb.ShotRef(shot_id=next(shots))))
+
+        yield "Finding a shot by its id, ms", usual_ms(find, 200)
+        yield "The page's status, ms", usual_ms(partial(status, settings, index))
+        yield from browsing(index)
+
+
+def browsing(index: Index) -> Rows:
+    snapshot, day = index.snapshot(), searches()["--since"]
+    table = ConceptTable(snapshot, index.checked_path)
+    for name, asked in {
+        "a channel's day": {"channel": "channel 3", "since": day.since, "until": day.until},
+        "a channel's latest shots": {"channel": "channel 3", "latest": True},
+        "a folder": {"path": os.fsencode(archive.folder_of(0))},
+        "the top folder": {"path": os.fsencode(archive.ROOT)},
+    }.items():
+        read = partial(read_timeline, pb.GetTimelineRequest(limit=50, **asked), snapshot, table)
+        yield f"Timeline of {name}, ms", usual_ms(read, 5)
+    for name, listing in ("files", pb.LISTING_FILES), ("channels", pb.LISTING_CHANNELS):
+        read = partial(list_sources, pb.ListSourcesRequest(listing=listing), snapshot)
+        yield f"Listing {name}, ms", usual_ms(read, 5)
+
+
+def status(settings: Settings, index: Index) -> object:
+    return read_status(settings, index, dict, brief=True)
+
+
+def cold_search(settings: Settings) -> Rows:
+    """A child's peak counts its parent's memory, so a small process starts the search."""
+    launcher = (
+        "import json, os, subprocess, sys;"
+        "child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "print(json.dumps(os.wait4(child.pid, 0)[1:]))"
+    )
+    search = ["-m", "shotsift", "search", "red", "--channel", archive.RARE_CHANNEL]
+    arguments = [sys.executable, "-c", launcher, sys.executable, *search, "--data", settings.data]
+    failure, (user, system, kilobytes, *_) = json.loads(subprocess.check_output(arguments))
+    assert not failure
+    yield "A cold search's memory, MB", kilobytes / 1024
+    yield "A cold search, ms", 1000 * (user + system)
+
+
+def arriving(settings: Settings) -> Rows:
+    """Every live channel gets shots before each call, and a new hour before each seal."""
+    times: dict[str, list[float]] = {}
+    with open_index(settings) as written, open_index(settings) as read:
+        feeds, engine = Arrivals(written), make_engine(settings, read, long_running=True)
+        calls = {
+            "The page's status": partial(status, settings, read),
+            "Search --channel --since": partial(engine.search, searches()["--channel --since"]),
+        }
+        for _ in range(SEALS):
+            for when, change in ("as shots arrive", feeds.add_shots), ("after a seal", feeds.seal):
+                for name, call in calls.items():
+                    call()
+                    change()
+                    times.setdefault(f"{name} {when}, ms", []).append(cpu_ms(call))
+    yield from ((name, median(some)) for name, some in times.items())
+
+
+def sealing(settings: Settings, server: redis.Redis) -> Rows:
+    def seal() -> None:
+        with index.edit() as edit:
+            seal_tail(edit)
+
+    times, blocks = [], []
+    server.config_set("slowlog-log-slower-than", 0)
+    server.config_set("slowlog-max-len", 100_000)
+    with open_index(settings) as index:
+        feeds = Arrivals(index)
+        for _ in range(3 * SEALS):
+            feeds.start_hour()
+            feeds.add_shots(1000 // LIVE_CHANNELS)
+            server.slowlog_reset()
+            times.append(cpu_ms(seal))
+            blocks.append(max(entry["duration"] for entry in server.slowlog_get(-1)) / 1000)
+    yield "A seal of 1,000 shots, mean ms", sum(times) / len(times)
+    yield "Redis's longest command in a seal, ms", median(blocks)
+
+
+def housekeeping(settings: Settings) -> Rows:
+    """Retention is on, and has nothing to remove."""
+    with open_index(settings) as index:
+        feeds, times = Arrivals(index), []
+        rounds = Housekeeping(replace(settings, keep_days=36_500), index, set)
+        for _ in range(REPEATS):
+            feeds.add_shots()
+            rounds._round_at = 0
+            started = time.thread_time()  # Its merges and scrubbing have threads of their own.
+            rounds()
+            times.append(1000 * (time.thread_time() - started))
+        for thread in rounds._threads.values():
+            thread.join()
+    yield "Housekeeping, ms", median(times)
+
+
+def indexing(settings: Settings, clips: list[Path]) -> Rows:
+    def index() -> None:
+        log = index_files(settings, *clips)
+        assert not log.errors and log.frames_scored >= len(clips)
+
+    yield f"Indexing {len(clips)} small files, ms", cpu_ms(index)
+
+
+def removing(settings: Settings, sources: int) -> Rows:
+    def remove() -> None:
+        paths = archive.some_paths(sources, REMOVED_PATHS)
+        with redirect_stderr(io.StringIO()):
+            assert not command(["remove", "--yes", "--data", str(settings.data), *paths])
+
+    yield f"Removing {REMOVED_PATHS} paths, ms", cpu_ms(remove)
+
+
+def measure(built: Path, sources: int, clips: list[Path], parts: list[str]) -> dict[str, float]:
+    @contextmanager
+    def copy(redis_url: str = "") -> Iterator[Settings]:
+        with tempfile.TemporaryDirectory(dir=built.parent) as folder:
+            yield archive.copied(built, Path(folder), redis_url)
+
+    def in_redis() -> Rows:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Redis(Path(folder)) as server,
+            copy(server.url) as settings,
+        ):
+            yield from sealing(settings, redis.Redis.from_url(server.url))
+
+    def in_copy(part: Callable[[Settings], Rows]) -> Rows:
+        with copy() as settings:
+            yield from part(settings)
+
+    every = {
+        "indexing": in_copy(partial(indexing, clips=clips)),
+        "sealing": in_redis(),
+        "housekeeping": in_copy(housekeeping),
+        "removing": in_copy(partial(removing, sources=sources)),
+        "cold": in_copy(cold_search),
+        "reading": in_copy(reading),
+        "arriving": in_copy(arriving),
+    }
+    return dict(itertools.chain.from_iterable(every[part] for part in parts or every))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="the archives are kept here between runs")
+    parser.add_argument("parts", nargs="*", help="only these, such as reading or sealing")
+    parser.add_argument("--sources", type=int, default=1_000_000, help="in the larger archive")
+    arguments = parser.parse_intermixed_args()
+    work, sizes = arguments.work.absolute(), (1000, arguments.sources)
+    for sources in sizes:
+        archive.build(work / str(sources), sources)
+    clips = [work / "clips" / f"{number}.mp4" for number in range(NEW_FILES)]
+    for number, path in enumerate(clips):
+        if not path.exists():
+            clip(path, "red green", seed=number)
+    # Or the smaller archive would pay for the imports.
+    measure(work / "1000", 1000, clips[:2], [*{"indexing", "removing"} & {*arguments.parts}])
+    small, large = (measure(work / str(n), n, clips, arguments.parts) for n in sizes)
+    print(f"| | {sizes[0]:,} sources | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
+    for name, figure in small.items():
+        ratio = large[name] / figure
+        verdict = ", a miss" * (ratio > BAR and not name.startswith(UNBOUNDED))
+        print(f"| {name} | {figure:,.2f} | {large[name]:,.2f} | {ratio:.1f}{verdict} |")
+
+
+if __name__ == "__main__":
+    main()

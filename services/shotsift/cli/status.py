@@ -12,8 +12,9 @@ from functools import partial
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from shotsift.api.status_merging import merged_status
 from shotsift.app.status import measuring_lag, read_status
-from shotsift.app.storage import index_place, open_index
+from shotsift.app.storage import index_place, open_shards
 from shotsift.cli.connection import connect
 from shotsift.cli.fitting import fitted_lines, terminal_width
 from shotsift.cli.hits import local_time
@@ -73,8 +74,19 @@ def _reader(settings: Settings) -> Iterator[Callable[..., GetStatusResponse]]:
         with connect(settings) as client:
             yield client.status
         return
-    with open_index(settings) as index, measuring_lag(settings) as measure:
-        yield partial(read_status, settings, index, measure)
+    # Not by the API, since importing the search engine would slow the command.
+    with open_shards(settings) as shards, measuring_lag(settings) as measure:
+
+        def read(brief: bool) -> GetStatusResponse:
+            parts = [
+                read_status(settings, index, measure if index is shards.home else dict, brief=brief)
+                for index in shards
+            ]
+            status = merged_status(parts)
+            status.shards = len(shards.snapshots())  # It raises if a spread is moving sources.
+            return status
+
+        yield read
 
 
 def _watch_json(read: Callable[[], GetStatusResponse]) -> None:

@@ -106,13 +106,13 @@ def _watched(settings: Settings) -> Iterator[Api]:
         with open_api(settings) as api:
             yield api
         return
-    from shotsift.app.query_tasks import raise_alerts
+    from shotsift.app.alerting import raise_alerts
     from shotsift.app.querying import open_query_service
     from shotsift.app.storage import index_place
     from shotsift.runtime.lifecycle import Lifecycle
 
     with open_query_service(settings, dict) as query_service:
-        if not query_service.index.snapshot().shots:
+        if not query_service.whole.snapshot().shots:
             say(f"note: the index in {index_place(settings)} has no shots yet")
         lifecycle = Lifecycle()
         matcher = threading.Thread(

@@ -1,6 +1,6 @@
 """Each way to multiply on the CPU, and the choice among them. Other processors are simulated."""
 
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +10,7 @@ from shotsift.core.errors import ShotsiftError
 from shotsift.models import cpu_paths, int8
 from shotsift.models.cpu_paths import avx2_linear, onednn_linear, onnx_linear, plain_linear
 from shotsift.models.layers import Arithmetic
+from shotsift.models.quantizing import Limits
 
 needs_avx2 = pytest.mark.skipif(not cpu_paths.may_use_avx2(), reason="needs AVX2")
 IS_QUICK = cpu_paths._is_quick.__wrapped__
@@ -40,15 +41,15 @@ def product_in(sums):
 @pytest.mark.parametrize(
     ("path", "bound"),
     [
-        pytest.param(onednn_linear, 0.09, marks=needs_avx2),
-        pytest.param(avx2_linear, 0.11, marks=needs_avx2),
+        pytest.param(onednn_linear, 0.06, marks=needs_avx2),
+        pytest.param(avx2_linear, 0.1, marks=needs_avx2),
         (onnx_linear, 0.06),
     ],
 )
 def test_layers_bear_any_width_and_large_channels_and_tokens(monkeypatch, path, bound, gelu):
     if path is onednn_linear and not cpu_paths._is_right(path, torch.float32):
-        monkeypatch.setattr(int8, "_TOP_CODE", 63)  # These fit without VNNI.
-        bound = 0.12
+        narrow = int8.Multiplier(int8.onednn_product, weights=Limits(0, 63))  # For want of VNNI.
+        path, bound = partial(int8.linear, narrow), 0.09
     torch.manual_seed(0)
     x, weight, bias = torch.randn(2, 5, 640), torch.randn(70, 640) / 28, torch.randn(70)
     x[..., 7] *= 60

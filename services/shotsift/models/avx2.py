@@ -1,8 +1,8 @@
-"""8-bit layers for x86 without VNNI, which add their products in 16 bits.
+"""8-bit products for x86 without VNNI, which are added in 16 bits.
 
 oneDNN widens every pair of products to 32 bits, which doubles the multiplications. Here 32
-products are added first. Rounding keeps each such group of codes short enough that, by the
-Cauchy-Schwarz inequality, no sum can overflow. After `cpu_kernels.rotate`, few groups are longer.
+products are added first. `quantizing.py` keeps each such group of codes short enough that, by the
+Cauchy-Schwarz inequality, no sum can overflow. After its rotation, few groups are longer.
 """
 
 import os
@@ -10,122 +10,122 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
-from numpy import float32
 from numpy.typing import NDArray
 from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
-from shotsift.models.avx2_tile import BLOCK, COLUMNS, PREFETCHED_BYTES, ROW_BYTES, ROWS, add_block
-from shotsift.models.cpu_kernels import ROTATED_CHANNELS, ROTATION_GAIN, rescale, rotate
+from shotsift.models.avx2_tile import (
+    BLOCK_BYTES,
+    COLUMNS,
+    LINES,
+    PREFETCHED_BYTES,
+    ROWS,
+    add_block,
+)
+from shotsift.models.int8 import Multiplier, Transform
+from shotsift.models.quantizing import CHUNK, Limits
+from shotsift.models.simd import Vectors, vectorized
 
-Codes = NDArray[np.int8]
+Fours = NDArray[np.int32]
 
-# The largest code, and the greatest length of a group. The lengths' product is below 2**15.
-INPUT_LIMITS, WEIGHT_LIMITS = (127, 240), (63, 136)
-# Rounding lengthens a group by at most half the root of 32.
-_ROUNDING = 3
-# One factor must be unsigned. Sums start from minus what this adds, and may wrap on their way.
-_WEIGHT_ZERO = 64
-# Another thread pays off once it has so many weights to pass through a tile.
-_BYTES_A_THREAD = 4 << 20
+# The lengths' product is below 2**15, and so is a pair of products with the inputs' zero in it.
+# That zero makes inputs unsigned. Sums start from minus what it adds, and may wrap on their way.
+_ZERO = 90
+_INPUTS, _WEIGHTS = Limits(_ZERO, 90, 181), Limits(0, 91, 181)
+_BLOCKS_A_CHUNK = CHUNK // (4 * LINES)
+# So many bytes of inputs stay in a core's cache while the weights pass by.
+_BAND_BYTES = 220_000
+# Another thread pays off once it has so many 8-bit products to make.
+_PRODUCTS_A_THREAD = 24 << 20
 _THREADS = ThreadPoolExecutor(os.cpu_count(), "avx2")
 
 
-def linear(weight: Tensor, bias: Tensor, gelu: bool) -> Callable[[Tensor], Tensor]:
-    """Takes and gives float32."""
-    codes, weight_steps = quantize(weight, COLUMNS, *WEIGHT_LIMITS)
-    # Four channels of one column lie beside the same four of the next.
-    fours = codes.view(np.int32)[..., : BLOCK // 4].swapaxes(2, 3)
-    panels = torch.empty(fours.shape, dtype=torch.int32).numpy()  # torch aligns it to cache lines.
-    panels[:] = fours
-    panels.view(np.int8)[:] += _WEIGHT_ZERO
-    width, padding = len(bias), (0, -len(bias) % COLUMNS)
-    scales = np.pad(weight_steps, padding).reshape(-1, COLUMNS)
-    scales /= ROTATION_GAIN**2
-    biases = np.pad(bias.numpy(), padding)
+def product(weights: Tensor, scales: Tensor) -> Transform:
+    columns, channels = weights.shape
+    shape = -(-columns // COLUMNS), channels // (4 * LINES), LINES + 1, COLUMNS
+    panels = torch.empty(shape, dtype=torch.int32).numpy()  # torch aligns it to cache lines.
+    _lay_out(weights.numpy().view(np.int32), panels)
+    panel_scales = np.pad(scales.numpy(), (0, -columns % COLUMNS)).reshape(-1, COLUMNS)
 
-    def apply(x: Tensor) -> Tensor:
-        tiles, steps = quantize(x, ROWS, *INPUT_LIMITS)
-        out = torch.empty(len(tiles), ROWS, len(panels), COLUMNS).numpy()
-        count = min(torch.get_num_threads(), 1 + len(tiles) * panels.nbytes // _BYTES_A_THREAD)
-        ends = [len(panels) * share // count for share in range(count + 1)]
-        multiply = partial(_multiply, tiles, panels, scales, out)
-        others = [_THREADS.submit(multiply, *share) for share in pairwise(ends[1:])]
-        multiply(0, ends[1])
-        for other in others:
-            other.result()
-        products = out.reshape(-1, len(biases))[: len(steps)]
-        rescale(products, steps, biases, gelu)
-        return torch.from_numpy(products[:, :width]).view(*x.shape[:-1], -1)
+    def multiply(codes: Tensor) -> Tensor:
+        out = torch.empty(len(codes), len(panels), COLUMNS)
+        work = partial(_multiply, codes.numpy().view(np.int32), panels, panel_scales, out.numpy())
+        share_out(work, len(panels), max(len(codes), ROWS) * columns * channels)
+        return out.flatten(1)[:, :columns].contiguous()
 
-    return apply
+    return multiply
 
 
-def quantize(x: Tensor, height: int, top: int, length: int) -> tuple[Codes, Floats]:
-    """Gives rotated rows' codes as (tiles, blocks, height, ROW_BYTES), and each row's step."""
-    rows = x.flatten(0, -2).contiguous().numpy()
-    if padding := -rows.shape[1] % ROTATED_CHANNELS:
-        rows = np.pad(rows, ((0, 0), (0, padding)))
-    codes = np.zeros((-(-len(rows) // height), rows.shape[1] // BLOCK, height, ROW_BYTES), np.int8)
-    steps = np.empty(len(rows), float32)
-    _quantize(rows, codes, steps, top, length - _ROUNDING)
-    return codes, steps
+MULTIPLIER = Multiplier(product, _INPUTS, _WEIGHTS)
+
+
+def share_out(work: Callable[[int, int], None], parts: int, products: int) -> None:
+    """Calls `work(first, end)` over all the parts, on up to as many threads as torch has."""
+    count = min(torch.get_num_threads(), 1 + products // _PRODUCTS_A_THREAD)
+    ends = [parts * share // count for share in range(count + 1)]
+    others = [_THREADS.submit(work, *share) for share in pairwise(ends[1:])]
+    work(0, ends[1])
+    for other in others:
+        other.result()
 
 
 @compiled
-def _quantize(rows: Floats, codes: Codes, steps: Floats, top: int, length: int) -> None:
-    """A block has two groups, which take its channels in turns, two at a time."""
-    _, blocks, height, _ = codes.shape
-    spare, row = np.empty(rows.shape[1], float32), np.empty(rows.shape[1], float32)
-    in_second = ((np.arange(BLOCK) >> 1) & 1).astype(float32)
-    starts, size = codes.view(np.int16), len(in_second)
-    for number in range(len(rows)):
-        peak, longest = rotate(rows[number], row, spare), float32(0)
-        for block in range(blocks):
-            values, both, second = row[block * BLOCK :], float32(0), float32(0)
-            for i in range(size):
-                both += values[i] * values[i]
-                second += values[i] * values[i] * in_second[i]
-            longest = max(longest, second, both - second)
-        step = max(peak / float32(top), np.sqrt(longest) / float32(length)) + float32(1e-20)
-        steps[number], scale = step, float32(1) / step
-        tile, place = divmod(number, height)
-        for block in range(blocks):
-            values, both, second = row[block * BLOCK :], float32(0), float32(0)
-            out = codes[tile, block, place]
-            for i in range(size):
-                code = np.rint(values[i] * scale)
-                out[i] = np.int32(code)
-                both += code
-                second += code * in_second[i]
-            starts[tile, block, place, BLOCK // 2] = -_WEIGHT_ZERO * np.int32(both - second)
-            starts[tile, block, place, BLOCK // 2 + 1] = -_WEIGHT_ZERO * np.int32(second)
+def _interleave(fours: Fours, first_row: int, tile: Fours) -> None:
+    """Fills a tile (blocks, lines, rows) with codes, four to an item, in the order of their use."""
+    for place in range(tile.shape[2]):
+        row = fours[min(first_row + place, len(fours) - 1)]
+        for block in range(len(tile)):
+            first = block // _BLOCKS_A_CHUNK * (CHUNK // 4) + block % _BLOCKS_A_CHUNK
+            for line in range(LINES):
+                tile[block, line, place] = row[np.uintp(first + _BLOCKS_A_CHUNK * line)]
+
+
+@compiled
+def _lay_out(fours: Fours, panels: Fours) -> None:
+    pairs = panels.view(np.int16)
+    for panel in range(len(panels)):
+        _interleave(fours, panel * COLUMNS, panels[panel])
+        for block in range(panels.shape[1]):
+            for i in range(2 * COLUMNS):
+                total = np.int16(0)
+                for line in range(LINES):
+                    pair = pairs[panel, block, line, i]
+                    total = np.int16(total + np.int8(pair) + (pair >> 8))
+                pairs[panel, block, LINES, i] = -_ZERO * total
 
 
 @compiled
 def _multiply(
-    tiles: Codes, panels: NDArray[np.int32], scales: Floats, out: Floats, first: int, end: int
+    fours: Fours, panels: Fours, scales: Floats, out: Floats, first: int, end: int
 ) -> None:
-    """Fills `out`, which is (tiles, ROWS, panels, COLUMNS), for these panels of weights."""
+    """Fills `out`, which is (rows, panels, COLUMNS), for these panels of weights."""
+    rows, blocks, bands = len(fours), panels.shape[1], 1 + fours.nbytes // _BAND_BYTES
+    tiles = np.empty((-(-rows // (bands * ROWS)), blocks, LINES, ROWS), np.int32)
     totals = np.zeros((ROWS, COLUMNS), np.int32)
-    sums = np.intp(totals.ctypes.data)
-    for panel in range(first, end):
-        for tile in range(len(tiles)):
-            codes = np.intp(tiles.ctypes.data) + tile * tiles.strides[0]
-            weights = np.intp(panels.ctypes.data) + panel * panels.strides[0]
-            # Each tile fetches a part of the next panel, so that memory works while the core does.
-            ahead = panels.strides[0] + tile * PREFETCHED_BYTES % (BLOCK * COLUMNS)
-            for _ in range(tiles.shape[1]):
-                add_block(codes, weights, sums, weights + ahead)  # type: ignore[call-arg]
-                codes, weights = codes + ROWS * ROW_BYTES, weights + BLOCK * COLUMNS
-            for row in range(ROWS):
-                # Not the constant, which LLVM would unroll instead of vectorizing.
-                for column in range(out.shape[3]):
-                    out[tile, row, panel, column] = (
-                        float32(totals[row, column]) * scales[panel, column]
-                    )
-                    totals[row, column] = 0
+    for band_top in range(0, rows, len(tiles) * ROWS):
+        tops = range(band_top, min(band_top + len(tiles) * ROWS, rows), ROWS)
+        for tile, top in enumerate(tops):
+            _interleave(fours, top, tiles[tile])
+        for panel in range(first, end):
+            for tile, top in enumerate(tops):
+                codes = np.intp(tiles.ctypes.data) + tile * tiles.strides[0]
+                weights = np.intp(panels.ctypes.data) + panel * panels.strides[0]
+                # Each tile fetches part of the next panel, so memory works while the core does.
+                ahead = panels.strides[0] + tile * PREFETCHED_BYTES % BLOCK_BYTES
+                for _ in range(blocks):
+                    add_block(codes, weights, np.intp(totals.ctypes.data), weights + ahead)
+                    codes, weights = codes + tiles.strides[1], weights + BLOCK_BYTES
+                for row in range(min(ROWS, rows - top)):
+                    to = ((top + row) * len(panels) + panel) * COLUMNS
+                    _scale(totals, row * COLUMNS, scales, panel * COLUMNS, out, to)
+                totals[:] = 0
+
+
+@vectorized
+def _scale(totals: Vectors, at: Any, scales: Vectors, column: Any, out: Vectors, to: Any) -> None:
+    out.after(to)[0] = totals.after(at)[0] * scales.after(column)[0]

@@ -1,55 +1,91 @@
-"""The innermost loop of `avx2.py`, in the processor's own instructions.
+"""The innermost loops of `avx2.py` and `avx2_attention.py`, in the processor's own instructions.
 
-It is assembly because it needs all sixteen vector registers, and a compiler would spill some.
+They are assembly because they need all sixteen vector registers, and a compiler would spill some.
+Registers 0 to 11 hold the sums, two for each row of the tile.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from llvmlite import binding, ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-# A tile of the product has so many rows and columns. It sums over one block of channels at a time.
-ROWS, COLUMNS, BLOCK = 6, 16, 64
-# A row's codes for a block are followed by the two 16-bit values from which its sums start.
-ROW_BYTES = BLOCK + 4
-_LINE_BYTES, PREFETCHED_BYTES = 64, 256
+# A tile of the product has so many rows and columns.
+ROWS, COLUMNS = 6, 16
+# A line has four bytes of each column. A block of weights is so many lines, and one more with the
+# 16-bit values from which its sums start.
+LINE_BYTES, LINES = 4 * COLUMNS, 16
+BLOCK_BYTES, PREFETCHED_BYTES = (LINES + 1) * LINE_BYTES, 256
+
+_SUMS = [f"%ymm{number}" for number in range(2 * ROWS)]
 
 
-def _block_code() -> str:
-    """$0 points at the rows' codes, $1 at the weights, $2 at the totals, and $3 at what to fetch.
+def _add_line(multiply: str, add: str, rows: list[str], line: int, starts: list[str]) -> list[str]:
+    """Adds the products of four bytes of each row, and this line of the weights at $1."""
+    code = [f"vmovdqu {line * LINE_BYTES + 32 * half}($1), %ymm{12 + half}" for half in (0, 1)]
+    for number, (start, sum_) in enumerate(zip(starts, _SUMS, strict=True)):
+        row, half = divmod(number, 2)
+        if not half:
+            code.append(f"vbroadcastss {rows[row]}, %ymm14")
+        code += [f"{multiply} %ymm{12 + half}, %ymm14, %ymm15", f"{add} {start}, %ymm15, {sum_}"]
+    return code
 
-    Registers 0 to 11 hold the sums, two for each row. Each has two 16-bit sums for eight columns.
+
+def _block_code() -> list[str]:
+    """Adds a block's 8-bit products to a tile's int32 totals. Each column has two 16-bit sums.
+
+    $0 points at the rows' codes, $1 at the weights, $2 at the totals, and $3 at what to fetch.
     """
-    sums = [(row, half, f"%ymm{2 * row + half}") for row in range(ROWS) for half in (0, 1)]
-    code = [f"prefetcht1 {at}($3)" for at in range(0, PREFETCHED_BYTES, _LINE_BYTES)]
-    code += [f"vpbroadcastd {row * ROW_BYTES + BLOCK}($0), {sum_}" for row, _, sum_ in sums]
-    for channel in range(0, BLOCK, 4):
-        code += [f"vmovdqu {channel * COLUMNS + 32 * half}($1), %ymm{12 + half}" for half in (0, 1)]
-        for row, half, sum_ in sums:
-            if not half:
-                code.append(f"vpbroadcastd {row * ROW_BYTES + channel}($0), %ymm14")
-            code += [
-                f"vpmaddubsw %ymm14, %ymm{12 + half}, %ymm15",
-                f"vpaddw %ymm15, {sum_}, {sum_}",
-            ]
+    code = [f"prefetcht1 {at}($3)" for at in range(0, PREFETCHED_BYTES, 64)]
+    starts = [f"{LINES * LINE_BYTES + 32 * half}($1)" for half in (0, 1)] * ROWS
+    for line in range(LINES):
+        rows = [f"{4 * (line * ROWS + row)}($0)" for row in range(ROWS)]
+        code += _add_line("vpmaddubsw", "vpaddw", rows, line, _SUMS if line else starts)
     code += ["vpcmpeqw %ymm15, %ymm15, %ymm15", "vpabsw %ymm15, %ymm15"]  # Ones.
-    for number, (_, _, sum_) in enumerate(sums):
+    for number, sum_ in enumerate(_SUMS):
         total = f"{32 * number}($2)"
         code += [f"vpmaddwd %ymm15, {sum_}, {sum_}", f"vpaddd {total}, {sum_}, {sum_}"]
         code.append(f"vmovdqu {sum_}, {total}")
-    return "\n".join(code)
+    return code
 
 
-@intrinsic
-def add_block(typing: Any, codes: Any, weights: Any, totals: Any, ahead: Any) -> Any:
-    """Adds one block's products to a tile's totals, which are int32. It takes four addresses."""
+def _words_code() -> list[str]:
+    """Writes a tile of sums of 16-bit products, as float32.
+
+    $0 points at the first row, $1 at the weights, and $2 at the results. $3 and $4 are the bytes
+    from one row to the next in $0 and $2. $5 is the number of lines, which is even.
+    """
+    code = [f"vpxor {sum_}, {sum_}, {sum_}" for sum_ in _SUMS]
+    code += ["lea ($0,$3,2), %rax", "add $3, %rax", "2:"]
+    places = [f"({base}{more})" for base in ("$0", "%rax") for more in ("", ",$3", ",$3,2")]
+    for line in (0, 1):
+        code += _add_line("vpmaddwd", "vpaddd", [f"{4 * line}{at}" for at in places], line, _SUMS)
+    code += ["add $$8, $0", "add $$8, %rax", f"add $${2 * LINE_BYTES}, $1", "sub $$2, $5", "jg 2b"]
+    for number, sum_ in enumerate(_SUMS):
+        code += [f"vcvtdq2ps {sum_}, {sum_}", f"vmovups {sum_}, {32 * (number % 2)}($2)"]
+        code += ["add $4, $2"] * (number % 2)
+    return code
+
+
+def _assembled(code: list[str]) -> Callable[..., None]:
+    """Gives compiled code a function of integers and addresses, whose registers it may change."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         binding.initialize_native_asmparser()
-        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 4)
-        changed = [f"~{{ymm{number}}}" for number in range(16)]
-        constraints = ",".join(["r"] * 4 + changed + ["~{memory}"])
-        builder.asm(kind, _block_code(), constraints, arguments, side_effect=True)
+        values = cgutils.unpack_tuple(builder, arguments[0])
+        words = [value.type for value in values]
+        changed = ["rax", "flags", "memory", *(f"ymm{number}" for number in range(16))]
+        operands = ["=&r"] * len(words) + [*map(str, range(len(words)))]
+        constraints = ",".join(operands + [f"~{{{name}}}" for name in changed])
+        kind = ir.FunctionType(ir.LiteralStructType(words), words)
+        builder.asm(kind, "\n".join(code), constraints, values, side_effect=True)
 
-    return types.void(*[types.intp] * 4), generate
+    def typed(typing: Any, *kinds: Any) -> Any:
+        return types.void(types.StarArgTuple.from_types(kinds)), generate
+
+    return cast(Callable[..., None], intrinsic(typed))
+
+
+add_block, multiply_words = _assembled(_block_code()), _assembled(_words_code())

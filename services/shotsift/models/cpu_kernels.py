@@ -7,54 +7,8 @@ import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Bytes, Floats
+from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
-
-# `quantize` lengthens every row by this factor.
-ROTATION_GAIN = 16
-ROTATED_CHANNELS = ROTATION_GAIN**2
-
-
-@compiled
-def quantize(rows: Floats, codes: Bytes, steps: Floats, zero: int, top: int) -> None:
-    """Rotates each row, whose width is a multiple of 256, and rounds it to `zero` ± `top`.
-
-    A few channels are far larger than the rest and would take all the bits. A Hadamard rotation
-    spreads each over 256, and cancels in the product of two rotated rows. It needs no calibration.
-    """
-    width = rows.shape[1]
-    spare, row = np.empty(width, float32), np.empty(width, float32)
-    for number in range(len(rows)):
-        step = rotate(rows[number], row, spare) / float32(top) + float32(1e-20)
-        steps[number], scale, out = step, float32(1) / step, codes[number]
-        for i in range(width):
-            out[i] = np.int32(np.rint(row[i] * scale)) + zero
-
-
-@compiled
-def rotate(source: Floats, target: Floats, spare: Floats) -> float32:
-    """Writes a row's rotation to `target`, and gives the largest magnitude there."""
-    _mix_fours(source, spare)
-    _mix_fours(spare, target)
-    _mix_fours(target, spare)
-    _mix_fours(spare, target)
-    # Magnitudes sort as their bits do, and a maximum of integers vectorizes.
-    bits, peak = target.view(np.int32), np.int32(1 << 23)
-    for i in range(len(bits)):
-        peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
-    return np.int32(peak).view(float32)
-
-
-@compiled
-def _mix_fours(source: Floats, target: Floats) -> None:
-    """Does two stages of the fast Hadamard transform, in a form that is the same at every stage."""
-    quarter = len(source) // 4
-    first, second = target[:quarter], target[quarter:]
-    third, fourth = target[2 * quarter :], target[3 * quarter :]
-    for i in range(quarter):
-        a, b, c, d = source[4 * i], source[4 * i + 1], source[4 * i + 2], source[4 * i + 3]
-        first[i], second[i] = (a + b) + (c + d), (a - b) + (c - d)
-        third[i], fourth[i] = (a + b) - (c + d), (a - b) - (c - d)
 
 
 @compiled

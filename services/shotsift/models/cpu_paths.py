@@ -10,14 +10,16 @@ import platform
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 Transform = Callable[[Tensor], Tensor]
-# Makes a linear layer from its weight, its bias, and whether GELU follows.
-Path = Callable[[Tensor, Tensor, bool], Transform]
+# Makes a linear layer from its weight, its bias, and whether GELU follows. An 8-bit one also takes
+# the balance of `int8.linear`.
+Path = Callable[..., Transform]
 
 # A path that works is at least twice as fast as fp32, and an emulated one is slower than fp32.
 _LEAST_SPEED_UP = 1.25
@@ -60,22 +62,22 @@ def plain_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
     return (lambda x: functional.gelu(product(x), approximate="tanh")) if gelu else product
 
 
-def onednn_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+def onednn_linear(*layer: Any) -> Transform:
     from shotsift.models import int8  # numba takes half a second to start.
 
-    return int8.linear(int8.onednn_product, weight, bias, gelu)
+    return int8.linear(int8.Multiplier(int8.onednn_product), *layer)
 
 
-def avx2_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
-    from shotsift.models import avx2
+def avx2_linear(*layer: Any) -> Transform:
+    from shotsift.models import avx2, int8
 
-    return avx2.linear(weight, bias, gelu)
+    return int8.linear(avx2.MULTIPLIER, *layer)
 
 
-def onnx_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
+def onnx_linear(*layer: Any) -> Transform:
     from shotsift.models import int8, onnx_product
 
-    return int8.linear(onnx_product.onnx_product, weight, bias, gelu)
+    return int8.linear(int8.Multiplier(onnx_product.onnx_product), *layer)
 
 
 def _int8_paths() -> Iterator[Path]:

@@ -1,6 +1,9 @@
 """Embeds pictures, whole and patch by patch."""
 
+from pathlib import Path
+
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,10 +12,14 @@ from shotsift.models.layers import Arithmetic, TowerWeights
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import DEPTH, HEADS, LONE_VALUE_SCALE, PATCH_SIDE
 
+# benchmarks/fit_balances.py makes it.
+BALANCES_FILE = Path(__file__).with_name("image_balances.safetensors")
+
 
 class ImageTower:
     def __init__(self, model_files: ModelFiles, arithmetic: Arithmetic) -> None:
-        weights = TowerWeights(model_files.weights, "vision_model", arithmetic)
+        balances = load_file(BALANCES_FILE) if arithmetic.precision == "int8" else {}
+        weights = TowerWeights(model_files.weights, "vision_model", arithmetic, balances)
         self._place = arithmetic.place
         kernel, bias = weights.pair("embeddings.patch_embedding")
         # 8 bits would drown the fine detail of a patch in its mean colour.
@@ -34,7 +41,9 @@ class ImageTower:
         keys, values = (part[0].unflatten(0, (HEADS, -1)) for part in (key, value))
         self._probes = self._place((probe @ keys)[:, 0] * probe.shape[-1] ** -0.5)
         self._values, self._value_bias = self._place(values.mT), self._place(value[1])
-        self._lone_values = arithmetic.linear(*(part * LONE_VALUE_SCALE for part in value))
+        self._lone_values = weights.layer(
+            "head.values", *(part * LONE_VALUE_SCALE for part in value)
+        )
         self._merge = weights.linear("head.attention.out_proj")
         self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 

@@ -1,34 +1,54 @@
-"""Layers whose 8-bit products a library makes, on the CPU. They take and give float32."""
+"""Layers whose products are in 8 bits, on the CPU. What goes in and comes out is float32."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from shotsift.models import cpu_kernels
+from shotsift.models.quantizing import CHUNK, ROTATION_GAIN, Limits, quantize
 
 Transform = Callable[[Tensor], Tensor]
-# Takes int8 weights (columns, channels) and each column's scale. What it gives maps uint8 codes
-# (rows, channels), which are centred on ZERO_CODE, to float32 (rows, columns).
-Product = Callable[[Tensor, Tensor], Transform]
 
-ZERO_CODE, _TOP_CODE = 128, 127
+ZERO_CODE = 128
 
 
-def linear(product: Product, weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
-    if padding := -weight.shape[1] % cpu_kernels.ROTATED_CHANNELS:
-        wider = linear(product, functional.pad(weight, (0, padding)), bias, gelu)
-        return lambda x: wider(functional.pad(x, (0, padding)))
-    weight_codes, weight_steps = _quantize(weight, 0)
-    multiply = product(weight_codes.view(torch.int8), weight_steps / cpu_kernels.ROTATION_GAIN**2)
-    biases = bias.numpy().copy()
+class Multiplier(NamedTuple):
+    """A way to multiply codes, and the codes that it can take."""
+
+    # Takes int8 weights (columns, channels) and each column's scale. What it gives maps uint8 codes
+    # (rows, channels) to contiguous float32 (rows, columns).
+    product: Callable[[Tensor, Tensor], Transform]
+    inputs: Limits = Limits(ZERO_CODE, 127)
+    weights: Limits = Limits(0, 127)
+
+
+def linear(
+    multiplier: Multiplier, weight: Tensor, bias: Tensor, gelu: bool, balance: Tensor | None = None
+) -> Transform:
+    """`balance` has the mean and the spread of each input channel, as (2, channels).
+
+    Taking them out of the inputs and into the weights leaves the result as it is, but rounding
+    harms it less (SmoothQuant: Xiao et al., 2023).
+    """
+    channels = weight.shape[1]
+    zeros = np.zeros(channels + -channels % CHUNK, np.float32)
+    mean, spread = zeros.copy(), zeros + 1
+    if balance is not None:
+        mean[:channels], spread[:channels] = balance.numpy()
+        bias = torch.addmv(bias, weight, balance[0].float())
+    weights, steps = quantize(weight.numpy(), zeros, spread, multiplier.weights)
+    multiply = multiplier.product(
+        torch.from_numpy(weights).view(torch.int8), torch.from_numpy(steps / ROTATION_GAIN**2)
+    )
+    biases, scale = bias.numpy().copy(), 1 / spread
 
     def apply(x: Tensor) -> Tensor:
-        codes, steps = _quantize(x, ZERO_CODE)
-        products = multiply(codes)
-        cpu_kernels.rescale(products.numpy(), steps.numpy(), biases, gelu)
+        codes, steps = quantize(x.flatten(0, -2).numpy(), mean, scale, multiplier.inputs)
+        products = multiply(torch.from_numpy(codes))
+        cpu_kernels.rescale(products.numpy(), steps, biases, gelu)
         return products.view(*x.shape[:-1], -1)
 
     return apply
@@ -47,11 +67,3 @@ def softmax(logits: Tensor) -> Tensor:
     """In place, over the last dimension of a contiguous bf16 tensor."""
     cpu_kernels.softmax(logits.view(torch.uint16).flatten(0, -2).numpy())
     return logits
-
-
-def _quantize(x: Tensor, zero: int) -> tuple[Tensor, Tensor]:
-    """Returns 8-bit codes and a step for each row, since a few tokens are far larger than most."""
-    rows = x.flatten(0, -2).contiguous().numpy()
-    codes, steps = np.empty(rows.shape, np.uint8), np.empty(len(rows), np.float32)
-    cpu_kernels.quantize(rows, codes, steps, zero, _TOP_CODE)
-    return torch.from_numpy(codes), torch.from_numpy(steps)

@@ -5,7 +5,7 @@ indexing a short clip, and it offers no packed or 8-bit weights. Tests hold the 
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -68,10 +68,13 @@ class Arithmetic:
         """Places a copy, which does not hold the whole file of weights in memory."""
         return tensor.to(self.device, self.dtype, copy=True)
 
-    def linear(self, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Transform:
+    def linear(
+        self, weight: Tensor, bias: Tensor, *, gelu: bool = False, balance: Tensor | None = None
+    ) -> Transform:
+        """`balance` makes 8 bits more exact: see `int8.linear`."""
         weight, bias = self.place(weight), self.place(bias)
         if self.precision == "int8":
-            return _int8_path()(weight, bias, gelu)
+            return _int8_path()(weight, bias, gelu, balance)
         if self.device == "cpu" and self.precision == "bf16" and cpu_paths.has_quick_bf16():
             return cpu_paths.packed_linear(weight, bias, gelu)
         if gelu and self.device == "cuda":
@@ -86,6 +89,10 @@ class Arithmetic:
             from shotsift.models.int8 import softmax
 
             parts = parts.to(torch.bfloat16, memory_format=torch.contiguous_format)
+        elif self.precision == "int8" and _int8_path() is cpu_paths.avx2_linear:
+            from shotsift.models.avx2_attention import attend
+
+            return attend(projected)
         q, k, v = parts
         if q.is_cpu and q.dtype == torch.bfloat16:
             # torch's fused attention does not use the processor's bf16 instructions; these do.
@@ -141,7 +148,11 @@ class Norm:
 class TowerWeights:
     """One tower's tensors, read from the mapped file as they are asked for."""
 
-    def __init__(self, path: Path, tower: str, arithmetic: Arithmetic) -> None:
+    def __init__(
+        self, path: Path, tower: str, arithmetic: Arithmetic, balances: Mapping[str, Tensor] = {}
+    ) -> None:
+        """`balances` are those of `int8.linear`, by the layers' names."""
+        self._balances = balances
         self._file = safe_open(path, framework="pt")
         self._tower = tower
         self.arithmetic = arithmetic
@@ -154,7 +165,10 @@ class TowerWeights:
         return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
 
     def linear(self, name: str, *, gelu: bool = False) -> Transform:
-        return self.arithmetic.linear(*self.pair(name), gelu=gelu)
+        return self.layer(name, *self.pair(name), gelu=gelu)
+
+    def layer(self, name: str, weight: Tensor, bias: Tensor, *, gelu: bool = False) -> Transform:
+        return self.arithmetic.linear(weight, bias, gelu=gelu, balance=self._balances.get(name))
 
     def unbiased(self, *names: str) -> Transform:
         """Gives these layers, which have no bias, as one whose outputs lie side by side."""
@@ -194,6 +208,6 @@ class TowerWeights:
 
     def _attention(self, name: str) -> Transform:
         weights, biases = zip(*(self.pair(f"{name}.{p}_proj") for p in "qkv"), strict=True)
-        project = self.arithmetic.linear(torch.cat(weights), torch.cat(biases))
+        project = self.layer(f"{name}.qkv", torch.cat(weights), torch.cat(biases))
         merge, attend = self.linear(f"{name}.out_proj"), self.arithmetic.attend
         return lambda x: merge(attend(project(x)))

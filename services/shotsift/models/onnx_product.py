@@ -16,7 +16,7 @@ _IR_VERSION, _OPERATOR_SET = 8, 17
 
 
 def onnx_product(weights: Tensor, scales: Tensor) -> Transform:
-    """Is an `int8.Product`. Both factors are unsigned, whose sums overflow on no processor."""
+    """Is the product of an `int8.Multiplier`. With unsigned factors, no sum overflows."""
     constants = {
         "weights": weights.numpy().view(np.uint8).T ^ np.uint8(ZERO_CODE),
         "one": np.ones((), np.float32),

@@ -1,0 +1,95 @@
+"""The compiled loops of the 8-bit layers, against plain versions."""
+
+from functools import reduce
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from shotsift.models import avx2, avx2_attention, cpu_paths
+from shotsift.models.layers import Arithmetic
+from shotsift.models.quantizing import Limits, quantize
+
+needs_avx2 = pytest.mark.skipif(not cpu_paths.may_use_avx2(), reason="needs AVX2")
+few = settings(max_examples=25, deadline=None, derandomize=True)
+
+
+def rounded(x, limits):
+    """Gives the values that the codes stand for."""
+    zeros = np.zeros(x.shape[1] + -x.shape[1] % 256, np.float32)
+    codes, steps = quantize(x.numpy(), zeros, zeros + 1, limits)
+    return (codes - np.uint8(limits.zero)).view(np.int8) * steps[:, None].astype(float)
+
+
+def on_threads(count):
+    return patch.multiple(avx2, _PRODUCTS_A_THREAD=1, _BAND_BYTES=5000), patch(
+        "torch.get_num_threads", lambda: count
+    )
+
+
+def test_rows_are_rotated_by_hadamards_matrix():
+    x = torch.randn(3, 512, generator=torch.Generator().manual_seed(0))
+    exact = (x.numpy().reshape(-1, 256) @ reduce(np.kron, [[[1, 1], [1, -1]]] * 8)).reshape(3, -1)
+    steps = np.abs(exact).max(1, keepdims=True) / 127
+    assert (np.abs(rounded(x, Limits(128, 127)) - exact) < 0.501 * steps).all()
+
+
+def test_rows_of_another_width_are_refused():
+    layer = cpu_paths.onnx_linear(torch.ones(4, 256), torch.ones(4), False)
+    with pytest.raises(ValueError, match="512 channels"):
+        layer(torch.ones(1, 512))
+
+
+@needs_avx2
+@few
+@given(
+    shape=st.tuples(st.integers(1, 20), st.integers(1, 40), st.sampled_from([256, 640, 1024])),
+    spike=st.sampled_from([0, 10, 1e4]),
+    threads=st.integers(1, 3),
+)
+def test_sums_in_16_bits_never_overflow(shape, spike, threads):
+    rows, columns, width = shape
+    random = torch.Generator().manual_seed(rows)
+    x, weight = (torch.randn(count, width, generator=random) for count in (rows, columns))
+    # The worst cases: parallel rows whose rotated codes are all large, or just one pair of them.
+    weight[:, 0] += spike
+    weight[-1, :256:2] += spike
+    x[0], x[-1] = -weight[0], weight[-1]
+    bias = torch.randn(columns, generator=random)
+    exact = rounded(x, avx2.MULTIPLIER.inputs) @ rounded(weight, avx2.MULTIPLIER.weights).T / 256
+    sizes, count = on_threads(threads)
+    with sizes, count:
+        found = cpu_paths.avx2_linear(weight, bias, False)(x)
+    np.testing.assert_allclose(found, exact + bias.numpy(), rtol=1e-5, atol=1e-4)
+
+
+def test_a_balance_keeps_the_result_and_shrinks_its_error():
+    torch.manual_seed(0)
+    balance = torch.stack([torch.randn(300) * 20, torch.randn(300).mul(2).exp()])
+    x = torch.randn(9, 300) * balance[1] + balance[0]
+    layer = torch.randn(40, 300) / balance[1], torch.randn(40), False
+    exact = cpu_paths.plain_linear(*layer)(x)
+    plain, balanced = (
+        (cpu_paths.onnx_linear(*layer, some)(x) - exact).norm() for some in (None, balance)
+    )
+    assert balanced < 0.02 * (exact - exact.mean(0)).norm() < plain / 10
+
+
+@needs_avx2
+@few
+@given(tokens=st.integers(1, 40), size=st.sampled_from([0, 0.01, 1, 4]), threads=st.integers(1, 3))
+@example(tokens=196, size=2, threads=1)
+def test_attention_in_16_bits_equals_torchs(tokens, size, threads):
+    random = torch.Generator().manual_seed(tokens)
+    projected = torch.randn(2, tokens, 3 * 768, generator=random) * size
+    # The largest sums: one head's queries, keys and values are all alike.
+    projected.view(2, tokens, 3, 768)[..., :64] = size
+    sizes, count = on_threads(threads)
+    with sizes, count:
+        found = avx2_attention.attend(projected)
+    exact = Arithmetic("cpu", "fp32").attend(projected)
+    assert (found - exact).norm() <= 0.003 * exact.norm()
+    assert found[..., :64] == pytest.approx(exact[..., :64], rel=0.003)

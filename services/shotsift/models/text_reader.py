@@ -164,7 +164,10 @@ def _session(name: str, threads: int) -> Any:
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     path = str(files("rapidocr") / "models" / name)
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    # That fusion would lay the recogniser's largest weights out anew for every line.
+    return onnxruntime.InferenceSession(
+        path, options, ["CPUExecutionProvider"], disabled_optimizers=["MatmulTransposeFusion"]
+    )
 
 
 def _run(session: Any, rgb: Bytes, width: int, height: int) -> Floats:

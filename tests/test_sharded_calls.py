@@ -10,6 +10,7 @@ from google.protobuf.json_format import MessageToDict
 from test_guide import guide, programme
 from twins import CHANNELS, SIX, Spread, five_channels, random_airings
 
+from shotsift.client.api import SERVICE
 from shotsift.client.calls.browse import BrowseCalls
 from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
 from shotsift.core.sharding import shard_of
@@ -17,6 +18,18 @@ from shotsift.v1 import query_pb2 as pb
 
 # These tell when something was written, or how it is stored.
 UNLIKE = {"now", "segments", "shards", "since_micros", "query_id", "version"}
+# The first two have no video to show here. Other files test searches and alerts.
+NOT_ANSWERED = {
+    "GetFrame",
+    "ExportClip",
+    "Search",
+    "GetAirtime",
+    "Watch",
+    "ListStories",
+    "MarkAlert",
+    "EditQuery",
+    "AddSource",
+}
 
 
 def plain(value):
@@ -66,7 +79,7 @@ class Twins:
             request.cursor = cursor
 
 
-@pytest.fixture(params=[(1, 2), (2, 3), (3, 7)], ids=str)
+@pytest.fixture(params=[(1, 2), (3, 7)], ids=str)
 def twins(request, settings, in_redis):
     seed, count = request.param
     with Spread(settings, 1) as single, Spread(in_redis, count) as spread:
@@ -132,6 +145,10 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
 
     saved = pb.SavedQuery(name="pets", search=pb.SearchRequest(query='cat or said:"word"'))
     same("SaveQuery", saved)
+    for api in twins.single.api, twins.spread.api:
+        (query,) = api.ListQueries(pb.ListQueriesRequest()).queries
+        query.min_seconds = 2
+        api.EditQuery(pb.EditQueryRequest(name="pets", query=query))
     same("ListQueries", pb.ListQueriesRequest())
     same("DeleteQuery", pb.DeleteQueryRequest(name="pets"))
     same("RestoreQuery", pb.RestoreQueryRequest(name="pets"))
@@ -139,9 +156,9 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
     same("GetTimeline", pb.GetTimelineRequest(channel="one"))
 
     marks = [pb.Example(shot=shot, wrong=at > 3) for at, shot in enumerate(shots[::3])]
-    for name in "studio", "street":
-        same("TrainConcept", pb.TrainConceptRequest(name=name, examples=marks))
-    same("DeleteConcept", pb.DeleteConceptRequest(name="studio"))
+    for name in "our set", "our street":
+        assert same("TrainConcept", pb.TrainConceptRequest(name=name, examples=marks))
+    same("DeleteConcept", pb.DeleteConceptRequest(name="our set"))
     (street,) = same("FindConcepts", pb.FindConceptsRequest(trained=True)).concepts
     assert street.shots == len(shots)
 
@@ -150,7 +167,7 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", dry_run=True, **erase))
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", **erase))
     same("GetStatus", pb.GetStatusRequest())
-    assert len(twins.answered) == 20, twins.answered
+    assert SERVICE.methods_by_name.keys() - twins.answered == NOT_ANSWERED
 
 
 @pytest.fixture

@@ -101,7 +101,7 @@ class Spread(ExitStack):
 def airing(name, channel, minute, shots, path=None, **source):
     """Each of `shots` is (cat, dog, look). A score is high or low, so sealing keeps it exact."""
     if "address" not in source:
-        place = Location(path=(path or f"/video/{name}.mp4").encode(), seen_micros=minute or 0)
+        place = Location(path=(path or f"/video/{name}.mp4").encode())
         source = {"fingerprint": name, "total_shots": len(shots), "locations": [place]} | source
     aired_at = None if minute is None else SIX + timedelta(minutes=minute)
     facts = {"channel": channel, "aired_at": aired_at, "duration_seconds": len(shots)}
@@ -134,7 +134,8 @@ def random_airings(random, count, first=0):
             shots = airing(
                 name, channel, minute, contents[content], path, fingerprint=f"f{content}"
             )
-            shots[0].source.locations[0].seen_micros = number
+            for shot in shots:
+                shot.source.seen_micros = number + 1
             yield shots
 
 

@@ -19,7 +19,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key, shown_place
 from shotsift.footage.play.originals import intact_path
 from shotsift.footage.record.frames import KeptFrames
-from shotsift.index.masks import masks_of
+from shotsift.index.masks import masks_of, numbers_by_source
 from shotsift.index.records import ShotKey
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
@@ -186,8 +186,6 @@ def _lacking(snapshot: Snapshot, key: str) -> dict[str, Rows]:
     """Gives, for each source, the rising numbers of its shots that lack the bank's scores."""
     parts = defaultdict(list)
     for segment in snapshot.segments:
-        lacks = segment.lacks_scores(key)
-        for source_id, rows in segment.table.rows_by_source.items():
-            if (own := lacks[rows.start : rows.stop]).any():
-                parts[source_id].append(segment.table.numbers[rows.start : rows.stop][own])
+        for source_id, numbers in numbers_by_source(segment, segment.lacks_scores(key)):
+            parts[source_id].append(numbers)
     return {source_id: np.sort(np.concatenate(some)) for source_id, some in parts.items()}

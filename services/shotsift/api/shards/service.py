@@ -72,7 +72,12 @@ class ShardedService(QueryService):
         return self._ask_holder(request, lambda api: api.GetThumbnail(request))
 
     def GetFrame(self, request: pb.GetFrameRequest) -> pb.GetFrameResponse:
-        return self._ask_holder(request.shot, lambda api: api.GetFrame(request))
+        def if_holder(api: Api) -> Api:
+            """GetFrame cannot tell, as a shard that has the shot may not find the frame."""
+            api.GetThumbnail(request.shot)
+            return api
+
+        return self._ask_holder(request.shot, if_holder).GetFrame(request)
 
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
         found = self._ask_holder(request, lambda api: api.GetShot(request))

@@ -41,7 +41,7 @@ class PeerCalls:
         answers: dict[str, _Answer] = {m.name: partial(self._forward, m) for m in SERVICE.methods}
         answers[addresses.EXCHANGE] = self._exchange
         answers[addresses.PING] = lambda contents, metadata: iter(())
-        handlers = {
+        handlers: dict[str, Any] = {
             name: grpc.stream_stream_rpc_method_handler(partial(self._run, answer))
             for name, answer in answers.items()
         }

@@ -122,7 +122,8 @@ class Answers:
             self._call.cancel()
 
     def _explained(self, error: grpc.RpcError) -> errors.ShotsiftError:
-        kind = dict(error.trailing_metadata() or ()).get(addresses.ERROR)
+        metadata: Any = error.trailing_metadata()
+        kind = dict(metadata or ()).get(addresses.ERROR)
         if kind == SpreadingError.__name__:
             return SpreadingError()
         if kind and error.code() in _ERRORS:

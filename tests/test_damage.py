@@ -116,11 +116,15 @@ def test_no_changed_byte_changes_an_answer_in_silence(settings, monkeypatch, lea
         catalog, files = index.catalog.changes_since("").changes, index.files
     requests = [search_request(query, limit=3) for query in QUERIES]
 
+    def give_up(error, snapshot):
+        raise error
+
     def answers():
         """Each from a snapshot of its own, so that none gains by another's checks."""
         for request, compile_from in [*zip(requests, itertools.repeat(10**9)), (requests[0], 0)]:
             snapshot = applied(Snapshot(), catalog, files)
             mirror = SimpleNamespace(files=files, read=lambda reader, s=snapshot: reader(s))
+            mirror.checked_snapshot, mirror.recover = lambda s=snapshot: s, give_up
             try:
                 yield engine(mirror, compile_from=compile_from).search(request).hits
             except DamagedFileError:

@@ -5,6 +5,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 
 import pytest
 from filling import BANK, DAY, HARMS, back_up, command, found, snapshot_of
@@ -20,6 +21,7 @@ from shotsift.index.records import CAPTIONS
 from shotsift.index.source_facts import FAR, channel_name, ended_seconds, path_key
 from shotsift.indexer import settling
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.storage import sqlite_catalog
 from shotsift.v1.query_pb2 import ShotRef
 from shotsift.v1.records_pb2 import Source
@@ -244,6 +246,15 @@ def test_a_damaged_copy_loses_nothing(settings, part):
     command(settings, "verify", "--repair")
     assert (command(settings, "verify"), found(settings)) == (0, whole)
     assert not snapshot_of(settings).partly_indexed_files
+
+
+def test_housekeeping_goes_on_with_the_second_copy(settings):
+    fill(settings)
+    copies_of(settings, "sources")[0].unlink()
+    with open_index(settings) as index:
+        for _ in range(2):
+            Housekeeping(replace(settings, keep_days=1), index, set)()
+        assert index.snapshot().retention.wanted.days == 1
 
 
 def test_a_lost_table_names_its_sources_with_their_own_layers(settings):

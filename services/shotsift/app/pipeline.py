@@ -74,7 +74,9 @@ class Pipeline:
             indexer = Indexer(
                 written, segment_shots=settings.segment_shots, journal=bool(settings.redis)
             )
-            durations = self._measure(batch.paths, retry(read.snapshot))
+            durations, failures = retry(lambda: read.read(partial(self._measure, batch.paths)))
+            for failure in failures:
+                self._listener.fail(failure)
             newest_micros = retry(read.snapshot).newest_micros
             if not (durations or live):
                 return
@@ -100,7 +102,7 @@ class Pipeline:
             indexer.replay_journal()
         # Remove replaced content last, as a file that had only moved is relinked by now.
         if indexer.remove(replaced_sources):
-            delete_unclaimed(index.files, index.snapshot(), time.time())
+            index.read(lambda snapshot: delete_unclaimed(index.files, snapshot, time.time()))
         indexer.compact()
         indexer.forget_mended()
         has_news = progress.has_stored_text or index.snapshot().newest_micros != newest_micros
@@ -111,10 +113,12 @@ class Pipeline:
         self._intake_closed.set()
         self._services.abort()
 
-    def _measure(self, paths: Sequence[Path], snapshot: Snapshot) -> dict[Path, float]:
-        """Returns each readable file's length in seconds, or 0 if it is already indexed."""
+    def _measure(
+        self, paths: Sequence[Path], snapshot: Snapshot
+    ) -> tuple[dict[Path, float], list[str]]:
+        """Returns each file's length in seconds, or 0 if it is indexed, and the others' errors."""
         nothing_lacks = every_shot_has(snapshot, self._banks)
-        durations = {}
+        durations, failures = {}, []
         for path in paths:
             if self._intake_closed.is_set():
                 raise StoppedError
@@ -126,8 +130,8 @@ class Pipeline:
                 else:
                     durations[path] = stated_duration(path)
             except BadInputError as error:
-                self._listener.fail(str(error))
-        return durations
+                failures.append(str(error))
+        return durations, failures
 
     def _segment(
         self,

@@ -76,18 +76,6 @@ class SealedSegments:
         layers = TEXT_LAYERS.values()
         return Counter({n: sum(segment.count_kept(n) for segment in counted) for n in layers})
 
-    # TEMPORARY, until the readers use `shots_by_channel` and `shots_by_text`.
-    @cached_property
-    def shots_by_source(self) -> Counter[str]:
-        counts = Counter[str]()
-        for _, table in self._tables:
-            counts.update({i: len(rows) for i, rows in table.rows_by_source.items()})
-        return counts
-
-    @property
-    def text_counts(self) -> Mapping[tuple[str, str], int]:
-        return {(layer, ""): shots for layer, shots in self.shots_by_text.items()}
-
     def names_of(self, source_id: str) -> Sequence[str]:
         """Gives the segments that hold shots of the source, oldest first."""
         if (names := self._names.get(source_id)) is None:

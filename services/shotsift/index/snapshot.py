@@ -13,11 +13,10 @@ from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.guide import GuideFile
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
-from shotsift.index.sealed import SealedSegments as SealedSegments
-from shotsift.index.sealed import count_shots
+from shotsift.index.sealed import SealedSegments, count_shots
 from shotsift.index.segment import Segment
 from shotsift.index.settled import ARRIVALS, EXPIRED, REMOVED, Records
-from shotsift.index.source_facts import FACTS, Facts, channel_name
+from shotsift.index.shot_counts import ShotCounts
 from shotsift.index.source_list import SourceList
 from shotsift.index.sources import LiveSources, Sources
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
@@ -33,17 +32,6 @@ from shotsift.v1.storage_pb2 import (
 Place = tuple[Segment, int]
 # Places in bulk, as (..., 2): a segment's number in its snapshot, and a row.
 NumberedPlaces = Rows
-
-
-class _ShotCounts:
-    """Gives the count of a source's shots by its id."""
-
-    def __init__(self, sealed: SealedSegments, tail: Counter[str]) -> None:
-        self._sealed, self._tail = sealed, tail
-
-    def __getitem__(self, source_id: str) -> int:
-        tables = (self._sealed.segments[name].table for name in self._sealed.names_of(source_id))
-        return self._tail[source_id] + sum(len(table.rows_by_source[source_id]) for table in tables)
 
 
 @dataclass(frozen=True)
@@ -117,8 +105,9 @@ class Snapshot:
     @cached_property
     def tail(self) -> Mapping[ShotKey, ShotRecord]:
         tail: dict[ShotKey, ShotRecord] = {}
-        for batch in self.tail_batches.values():
-            for record in batch:
+        # A whole catalog comes in any order, and a shot must come before its late layers.
+        for name in sorted(self.tail_batches, key=int):
+            for record in self.tail_batches[name]:
                 key = record.key
                 tail[key] = tail[key].joined(record) if key in tail else record
         return tail
@@ -176,52 +165,26 @@ class Snapshot:
         return [*segments, Segment.held(new)] if new else segments
 
     @cached_property
-    def shots_by_source(self) -> _ShotCounts:
-        return _ShotCounts(self.sealed, self._new_shots)
+    def shots_by_source(self) -> ShotCounts:
+        return ShotCounts(self.sources, self.sealed, self.sorted_tail[0])
 
     def shots_in(self, sources: SourceList) -> Rows:
         """Gives each source's count of shots."""
-        shots, hashes = sources.facts["shots"].astype(np.int64), sources.facts["hash"]
-        asked = np.flatnonzero(~sources.is_settled | bool(self.sealed.set_aside))
-        shots[asked] = self.sealed.count_shots(hashes[asked])
-        return shots + count_shots((tail.table for tail in self._tail_segments), hashes)
+        tail = count_shots((each.table for each in self._tail_segments), sources.facts["hash"])
+        return self.shots_by_source.sealed_in(sources) + tail
 
     @cached_property
     def shots_by_channel(self) -> Counter[str]:
-        return self._count_by_channel(only_live=False)
+        return self.shots_by_source.by_channel()
 
     @cached_property
     def live_shots_by_channel(self) -> Counter[str]:
-        return self._count_by_channel(only_live=True)
-
-    def _count_by_channel(self, *, only_live: bool) -> Counter[str]:
-        channels = self.sources.channels.items()
-        counts = Counter({n: each.live_shots if only_live else each.shots for n, each in channels})
-        recent, aside = self.sources.lookups.facts, self._settled_aside
-        for facts, shots in (recent, self._recent_shots), (aside[0], -aside[1]):
-            totals = np.bincount(facts["channel"], shots * facts["live"] if only_live else shots)
-            for code in np.flatnonzero(totals).tolist():
-                counts[channel_name(code)] += int(totals[code])
-        for source_id, count in self._new_shots.items():
-            if (source := self.sources[source_id]).address or not only_live:
-                counts[source.channel] += count
-        return +counts
+        return self.shots_by_source.by_channel(only_live=True)
 
     @cached_property
     def partly_indexed_files(self) -> int:
         """How many files lack shots, or lost some to damage."""
-        recent, aside = self.sources.lookups, self._settled_aside[0]
-        return (
-            sum(each.partial for each in self.sources.channels.values())
-            + int(np.count_nonzero(~aside["live"] & ~aside["partial"]))
-            + sum(
-                not source.HasField("total_shots")
-                or shots + self._new_shots[source.source_id] < source.total_shots
-                or source.source_id in self.salvaged
-                for source, shots in zip(recent.listed, self._recent_shots.tolist(), strict=True)
-                if not source.address
-            )
-        )
+        return self.shots_by_source.partial_files(self.salvaged)
 
     @cached_property
     def shots_by_text(self) -> Mapping[str, int]:
@@ -240,30 +203,6 @@ class Snapshot:
     def _tail_counts(self) -> Counter[tuple[str, str]]:
         return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
 
-    @cached_property
-    def _new_shots(self) -> Counter[str]:
-        return Counter(record.shot.source_id for record in self.sorted_tail[0])
-
-    @cached_property
-    def _recent_shots(self) -> Rows:
-        """The sealed shots of each recent source. Most writes leave both as they were."""
-        hashes = self.sources.lookups.facts["hash"]
-        known: tuple[Rows, Rows] | None = self.sealed.derived.get(_ShotCounts)
-        if known is None or not np.array_equal(known[0], hashes):
-            known = self.sealed.derived[_ShotCounts] = hashes, self.sealed.count_shots(hashes)
-        return known[1]
-
-    @cached_property
-    def _settled_aside(self) -> tuple[Facts, Rows]:
-        """The settled sources that have shots set aside, and how many each has."""
-        tables = self.sealed.tables_aside.values()
-        if not tables:
-            return np.zeros(0, FACTS), np.zeros(0, np.int64)
-        hashes = np.concatenate([table.source_hashes for table in tables])
-        facts = self.sources.facts_of(np.unique(hashes))
-        facts = facts[facts["shots"] > 0]
-        return facts, count_shots(tables, facts["hash"])
-
     @property
     def _tail_segments(self) -> Sequence[Segment]:
         return self.segments[len(self.sealed.segments) :]
@@ -273,22 +212,6 @@ class Snapshot:
         alike = self.sources.with_fingerprint(source.fingerprint) if source.fingerprint else ()
         shared = shared_id(source.source_id)
         return [other for other in alike if shared_id(other.source_id) == shared]
-
-    # TEMPORARY, until the readers use `sources`.
-    @cached_property
-    def source_ids_by_path(self) -> Mapping[bytes, Sequence[str]]:
-        found = defaultdict(list)
-        for source in self.sources.values():
-            for at in source.locations:
-                found[at.path].append(source.source_id)
-        return found
-
-    @cached_property
-    def source_ids_by_fingerprint(self) -> Mapping[str, Sequence[str]]:
-        found = defaultdict(list)
-        for source in self.sources.values():
-            found[source.fingerprint].append(source.source_id)
-        return found
 
     def fullest(self, airings: Iterable[Source]) -> Source:
         """Gives the airing that is likeliest to have every shot and layer."""

@@ -10,6 +10,6 @@ from shotsift.index.store import Index
 
 def tidy_after_removal(index: Index) -> None:
     """Deletes the recordings and kept frames of the removed sources."""
-    delete_unclaimed(index.files, index.snapshot(), time.time())
+    index.read(lambda snapshot: delete_unclaimed(index.files, snapshot, time.time()))
     with suppress(DiskFullError):  # The next writer does it.
         index.reserve_room()

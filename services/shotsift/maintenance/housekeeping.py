@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.deadline import lock_timeout
@@ -20,6 +21,7 @@ from shotsift.indexer.sources import replaced_sources
 from shotsift.indexer.tiers import next_merge
 from shotsift.maintenance.retention import LiveChannels, Retention, describe_source
 from shotsift.runtime import metrics
+from shotsift.storage.checksums import DamagedFileError
 
 _log = logging.getLogger(__name__)
 _EVERY_SECONDS = 5
@@ -62,6 +64,16 @@ class Housekeeping:
     def __call__(self) -> None:
         if (started := time.monotonic()) < self._round_at:
             return
+        try:
+            self._round(started)
+        except DamagedFileError as error:
+            # The next round reads the file's second copy, or the file that has replaced it.
+            _log.warning("housekeeping is put off: %s", error)
+            with suppress(DamagedFileError):
+                self._index.recover(error, self._index.snapshot())
+        self._round_at = started + _EVERY_SECONDS
+
+    def _round(self, started: float) -> None:
         now = self._clock()
         metrics.DAMAGED_FILES.set(len(self._index.snapshot().damaged))
         # Retention first, as on a full disk it is what makes room for the rest.
@@ -88,7 +100,6 @@ class Housekeeping:
         if started >= self._checkpoint_at:
             self._indexer.checkpoint()
             self._checkpoint_at = started + _CHECKPOINT_SECONDS
-        self._round_at = started + _EVERY_SECONDS
 
     def _rewrite(self) -> None:
         self._indexer.compact()

@@ -7,7 +7,7 @@ import numpy as np
 from commands import main
 from scores import bank, registration, scored, scores_of
 
-from shotsift.app.storage import open_index
+from shotsift.app.storage import open_index, open_shards
 from shotsift.index.safetensors_format import view_arrays
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance import backups
@@ -81,5 +81,5 @@ def file_of(settings, layer=None, number=0):
 
 
 def back_up(settings, folder):
-    with open_index(settings) as index:
-        return backups.back_up(settings, index, folder)
+    with open_shards(settings) as shards:
+        return backups.back_up(settings, shards, folder)

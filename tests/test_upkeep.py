@@ -19,6 +19,7 @@ from shotsift.app.storage import open_index
 from shotsift.bus.interface import Position
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index.checkpoints import CatalogLostError
+from shotsift.index.shards import Shards
 from shotsift.indexer.offsets import CatalogOffsets
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
@@ -152,7 +153,8 @@ def test_an_idle_indexer_does_not_stand_in_the_way_of_a_restore(settings, in_red
     fill(settings)
     back_up(settings, tmp_path / "backup")
     with open_index(in_redis) as idle:
-        CatalogOffsets(idle).advance(0, {0: Position(0)})
+        offsets = CatalogOffsets(Shards(idle))
+        assert offsets.advance(offsets.read()[0], {0: Position(0)})
         assert recovery.restore(in_redis, tmp_path / "backup") == 20
         assert scores_of(idle, "cat") == found(settings)
 

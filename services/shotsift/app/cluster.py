@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Set
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,12 +19,13 @@ from shotsift.app.stages import (
     text_threads,
 )
 from shotsift.app.status import INDEXER_GROUP, measuring_lag
-from shotsift.app.storage import live_channels, open_index, open_kafka
-from shotsift.bus.interface import OffsetStore, Producer
+from shotsift.app.storage import live_channels, open_kafka, open_shards
+from shotsift.bus.interface import Producer
 from shotsift.bus.kafka_cluster import FRAMES, SCORES, TEXT_TOPICS, KafkaCluster
 from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.kafka_producer import KafkaProducer
 from shotsift.bus.paced import PacedProducer
+from shotsift.bus.sharded import ForwardingConsumer, ShardedProducer
 from shotsift.bus.shared import SharedProducer
 from shotsift.config.groups import KafkaSettings, ModelSettings, StoreSettings
 from shotsift.config.settings import Settings
@@ -36,11 +37,12 @@ from shotsift.extractor.service import Extractor
 from shotsift.extractor.text_models import TextModel
 from shotsift.extractor.text_service import TextExtractor
 from shotsift.indexer.offsets import CatalogOffsets
-from shotsift.indexer.service import Indexer
+from shotsift.indexer.sharded import ShardedIndexer
+from shotsift.ingest.all_shards import snapshot_of_all, snapshot_on
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.text import TextPasses
-from shotsift.maintenance.housekeeping import Housekeeping
+from shotsift.maintenance.shared_upkeep import ShardUpkeep
 from shotsift.runtime import metrics
 from shotsift.runtime.dead_letters import DeadLetters
 from shotsift.runtime.lifecycle import Lifecycle
@@ -63,7 +65,7 @@ def run_segmenter(
 ) -> None:
     with (
         _kafka(settings, lifecycle) as cluster,
-        open_index(_needing_redis(settings)) as index,
+        open_shards(_needing_redis(settings)) as shards,
         _watching_lag(settings, lifecycle),
         ExitStack() as stack,
     ):
@@ -87,7 +89,8 @@ def run_segmenter(
             backlog = partial(cluster.lag, topic, group)
             return paced(topic, backlog, beside_live=_EXCERPTS_BESIDE_LIVE)
 
-        snapshot, cores = partial(lifecycle.retry, index.snapshot), CoreBudget(settings.threads)
+        index, cores = shards.home, CoreBudget(settings.threads)
+        snapshot = partial(lifecycle.retry, partial(snapshot_of_all, shards))
         outputs = {kind: text_output(TEXT_EXTRACTORS[kind]) for kind in text_kinds(settings)}
         added = lifecycle.retry(index.snapshot).added_banks
         banks = registration_for(settings.banks, added).banks
@@ -103,9 +106,9 @@ def run_segmenter(
             lifecycle,
             TextPasses(settings, outputs, snapshot, cores, _log.warning),
         )
-        if settings.keep_frames or settings.record_hours:
-            # Check that the store is the shared one, or nobody could play what is kept.
-            ingest.snapshot()
+        if settings.keep_frames or settings.record_hours or (live and live.takes_requests):
+            # Unless the store is the shared one, nothing kept can be played, and no request ends.
+            lifecycle.retry(index.snapshot)
             lifecycle.retry(index.check_store)
         stopping = lifecycle.stopping
 
@@ -114,7 +117,8 @@ def run_segmenter(
             ingest.text.wait(stopping)
             on_files_done()
 
-        run_intake(settings, take_files, live, ingest, stopping, stopping.set)
+        shard_on = partial(snapshot_on, shards)
+        run_intake(settings, take_files, live, ingest, stopping, stopping.set, shard_on)
 
 
 def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
@@ -143,7 +147,7 @@ def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
 
     def run(topic: str, work: Callable[[Producer, SetAside], None]) -> None:
         with (
-            closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as scores,
+            closing(ShardedProducer(cluster, lifecycle.retry, count)) as scores,
             closing(DeadLetters(cluster, lifecycle)) as dead_letters,
         ):
             work(scores, partial(dead_letters.set_aside, topic))
@@ -151,22 +155,48 @@ def run_extractor(settings: Settings, lifecycle: Lifecycle) -> None:
     services = {"pictures": partial(run, FRAMES, run_pictures)}
     for kind, name in TEXT_EXTRACTORS.items():
         services[name] = partial(run, TEXT_TOPICS[name], partial(run_text, kind))
-    with _kafka(settings, lifecycle) as cluster, _watching_lag(settings, lifecycle):
+    with (
+        _kafka(settings, lifecycle) as cluster,
+        _watching_lag(settings, lifecycle),
+        # Without Redis it counts one shard, and the indexers pass its scores on.
+        open_shards(settings) if settings.redis else nullcontext() as shards,
+    ):
+        count = shards.count if shards else lambda: 1
         run_together({name: services[name] for name in wanted}, lifecycle.stopping.set)
 
 
 def run_indexer(settings: Settings, lifecycle: Lifecycle) -> None:
+    """Partition K of the scores topic is shard K's, so the consumer group shares out the shards."""
     with (
-        open_index(_needing_redis(settings)) as index,
+        open_shards(_needing_redis(settings)) as shards,
         _kafka(settings, lifecycle) as cluster,
         closing(DeadLetters(cluster, lifecycle)) as dead_letters,
-        _watching_lag(settings, lifecycle),
+        closing(KafkaProducer(cluster, SCORES, lifecycle.retry)) as strays,
+        _watching_lag(settings, lifecycle, shards.count),
     ):
-        store = Indexer(index, segment_shots=settings.segment_shots).store
-        stage = indexer_stage(settings, store, partial(dead_letters.set_aside, SCORES))
-        housekeeping = Housekeeping(settings, index, partial(live_channels, settings))
-        stage = replace(stage, between_batches=housekeeping)
-        _consume(settings, cluster, SCORES, INDEXER_GROUP, stage, lifecycle, CatalogOffsets(index))
+        indexer, offsets = ShardedIndexer(shards, settings.segment_shots), CatalogOffsets(shards)
+        upkeep = ShardUpkeep(settings, shards, partial(live_channels, settings))
+        held: Set[int] = set()
+
+        def keep_house() -> None:
+            nonlocal held
+            indexer.release(held - offsets.held())
+            upkeep(held := offsets.held())
+
+        stage = indexer_stage(settings, indexer.store, partial(dead_letters.set_aside, SCORES))
+        consumer = KafkaConsumer(
+            cluster,
+            SCORES,
+            INDEXER_GROUP,
+            session_seconds=settings.lease_seconds,
+            offset_store=offsets,
+            needs_all=True,
+            on_expired=metrics.EXPIRED.inc,
+            on_assigned=offsets.assign,
+        )
+        with closing(consumer):
+            own = ForwardingConsumer(consumer, strays, indexer.route)
+            consume(own, replace(stage, between_batches=keep_house), lifecycle)
 
 
 def _consume(
@@ -176,15 +206,13 @@ def _consume(
     group: str,
     stage: Stage[Any],
     lifecycle: Lifecycle,
-    offset_store: OffsetStore | None = None,
 ) -> None:
     consumer = KafkaConsumer(
         cluster,
         topic,
         group,
         session_seconds=settings.lease_seconds,
-        offset_store=offset_store,
-        needs_all=bool(offset_store) or not settings.banks or topic != FRAMES,
+        needs_all=not settings.banks or topic != FRAMES,
         on_expired=metrics.EXPIRED.inc,
     )
     with closing(consumer):
@@ -199,15 +227,18 @@ def _kafka(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[KafkaClust
 
 
 @contextmanager
-def _watching_lag(settings: KafkaSettings, lifecycle: Lifecycle) -> Iterator[None]:
+def _watching_lag(
+    settings: KafkaSettings, lifecycle: Lifecycle, shards: Callable[[], int] = lambda: 1
+) -> Iterator[None]:
     """Updates the lag metric for all groups, so that one whose members all died still shows."""
     finished = threading.Event()
 
     def watch() -> None:
         with measuring_lag(settings) as measure, open_kafka(settings) as cluster:
             while not finished.is_set():
-                with suppress(ShotsiftError):  # In case Kafka was wiped.
+                with suppress(ShotsiftError):  # In case Kafka was wiped, or the index spread.
                     cluster.create_topics(settings.partitions)
+                    cluster.grow(SCORES, shards())
                 lags = measure()
                 metrics.show_lags(lags or {})
                 if lags is None:

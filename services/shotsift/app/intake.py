@@ -11,6 +11,7 @@ from shotsift.app.storage import open_lease_store
 from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.core.records import TEXT_EXTRACTORS
+from shotsift.index.snapshot import Snapshot
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.requests.feeds import with_requested_feeds
@@ -44,11 +45,16 @@ def run_intake(
     ingest: Ingest,
     stopping: threading.Event,
     abort: Callable[[], None],
+    shard_on: Callable[[str], Snapshot] | None = None,
 ) -> None:
-    """Returns once the files and the channels have ended, and their text has been sent."""
+    """Returns once the files and the channels have ended, and their text has been sent.
+
+    In a spread index, `shard_on` gives the shard that has a channel.
+    """
+    shard_on = shard_on or (lambda channel: ingest.snapshot())
     intake = {"files": take_files}
     if live:
-        intake["live"] = partial(_run_live, settings, live, ingest, stopping)
+        intake["live"] = partial(_run_live, settings, live, ingest, stopping, shard_on)
 
     def run_pictures() -> None:
         try:
@@ -61,7 +67,11 @@ def run_intake(
 
 
 def _run_live(
-    settings: LiveSettings, live: LiveSources, ingest: Ingest, stopping: threading.Event
+    settings: LiveSettings,
+    live: LiveSources,
+    ingest: Ingest,
+    stopping: threading.Event,
+    shard_on: Callable[[str], Snapshot],
 ) -> None:
     def take_files(channel: Channel, paths: list[Path], stopping: threading.Event) -> None:
         # A folder that has no channel of its own goes by its path.
@@ -94,7 +104,7 @@ def _run_live(
     text = TextOutputs(settings, {kind: ExcerptQueue() for kind in outputs})
     with open_lease_store(settings, create=True) as lease_store, closing(footage):
         deps = Dependencies(
-            lease_store, ingest.snapshot, take_files, ingest.warn, ingest.lifecycle, footage, text
+            lease_store, shard_on, take_files, ingest.warn, ingest.lifecycle, footage, text
         )
         channels, allowance, others = live.channels, settings.allowance(), {}
         if live.takes_requests and settings.allow_hosts:

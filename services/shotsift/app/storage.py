@@ -12,6 +12,7 @@ from shotsift.config.groups import KafkaSettings, StoreSettings
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.secrets import without_secrets
 from shotsift.core.sharding import HOME_SHARD, SHARDS_FOLDER
+from shotsift.index.fence import FencedIndex
 from shotsift.index.shards import Shards
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Catalog
@@ -42,6 +43,19 @@ def open_shards(settings: StoreSettings, *, create: bool = False) -> Iterator[Sh
 
 def shards_of(settings: StoreSettings, home: Index) -> Shards:
     return Shards(home, partial(_index, settings) if settings.redis else None)
+
+
+def refuse_if_spread(settings: StoreSettings, command: str) -> None:
+    """Stops a command that runs in one process, and so would write every source to one shard."""
+    if not settings.redis:
+        return
+    with open_shards(settings) as shards:
+        count = shards.count()
+    if count > 1:
+        raise BadInputError(
+            f"shotsift {command} works on an index of one shard, and this one has {count}; use "
+            "shotsift segmenter, extractor, indexer and query"
+        )
 
 
 def open_lease_store(settings: StoreSettings, *, create: bool = False) -> closing[LeaseStore]:
@@ -104,14 +118,17 @@ def open_files(settings: StoreSettings, shard: int = HOME_SHARD) -> FileStore:
     place = settings.namespace + (f"/{SHARDS_FOLDER}/{shard}" if shard else "")
     if settings.bucket:
         from shotsift.storage.bucket_store import BucketStore
+        from shotsift.storage.cache import CacheLimit
 
         url = f"{settings.bucket.rstrip('/')}/{place}"
         cache = settings.data / CACHE_FOLDER / xxhash.xxh32_hexdigest(url.encode())
-        return BucketStore(url, FolderStore(cache, claim))
+        limit = CacheLimit(settings.data / CACHE_FOLDER, round(settings.cache_gb * 1e9))
+        return BucketStore(url, FolderStore(cache, claim), limit)
     # A cluster's files get a subfolder, as the data folder may hold a one-process index too.
     shared = settings.data / CLUSTER_FOLDER / place
     return FolderStore(shared if settings.redis else settings.data, claim)
 
 
 def _index(settings: StoreSettings, shard: int, *, create: bool = False) -> Index:
-    return Index(open_catalog(settings, create=create, shard=shard), open_files(settings, shard))
+    catalog = open_catalog(settings, create=create, shard=shard)
+    return FencedIndex(catalog, open_files(settings, shard), shard)

@@ -140,6 +140,16 @@ class KafkaCluster:
 
         self.ask(create)
 
+    def grow(self, topic: str, partitions: int) -> None:
+        """Adds partitions to a topic that has fewer."""
+
+        def add(admin: KafkaAdminClient) -> None:
+            with suppress(errors.InvalidPartitionsError):  # Another service has just done it.
+                admin.create_partitions({self.name(topic): partitions})
+
+        if len(self.partitions(topic)) < partitions:
+            self.ask(add)
+
     def partitions(self, topic: str) -> list[TopicPartition]:
         (found,) = self.ask(lambda admin: admin.describe_topics([self.name(topic)]))
         if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):

@@ -3,12 +3,13 @@
 import logging
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import partial
 from typing import Any, TypeVar
 
 import kafka
 from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from shotsift.bus.interface import OffsetStore, Position
 from shotsift.bus.kafka_calls import StuckCallError, close_client, within
@@ -22,6 +23,8 @@ _LONGEST_BATCH_MILLISECONDS = 900_000
 # Well past the timeouts that the client is given, in case it overruns them.
 _CALL_SECONDS = 15
 _SILENCE_SECONDS = 30
+# How soon a group notices that its topic has more partitions.
+_METADATA_MILLISECONDS = 5_000
 
 T = TypeVar("T")
 
@@ -64,6 +67,8 @@ class KafkaConsumer:
 
     `on_expired` is told of messages that Kafka deleted before they were read. A new group counts
     those from before its time only if it `needs_all`.
+
+    `on_assigned` is told its partitions at each poll.
     """
 
     def __init__(
@@ -76,6 +81,7 @@ class KafkaConsumer:
         offset_store: OffsetStore | None = None,
         needs_all: bool = False,
         on_expired: Callable[[int], None] = lambda count: None,
+        on_assigned: Callable[[Set[int]], None] = lambda partitions: None,
     ) -> None:
         self._cluster = cluster
         self._topic, self._group = topic, group
@@ -83,6 +89,7 @@ class KafkaConsumer:
         self._offset_store = offset_store
         self._needs_all = needs_all
         self._on_expired = on_expired
+        self._on_assigned = on_assigned
         self._client: kafka.KafkaConsumer | None = None
         self._rebalances = _Rebalances()
         self._generation = -1
@@ -93,6 +100,9 @@ class KafkaConsumer:
         self._uncommitted: dict[TopicPartition, Position] = {}
 
     def poll(self, limit: int) -> list[bytes]:
+        return [value for _, value in self.poll_with_partitions(limit)]
+
+    def poll_with_partitions(self, limit: int) -> list[tuple[int, bytes]]:
         with self._cluster.explained():
             client = self._client or self._join()
             try:
@@ -102,7 +112,7 @@ class KafkaConsumer:
                     self._forget_positions()
                     return []
                 return [
-                    record.value or b""
+                    (partition.partition, record.value or b"")
                     for partition, records in fetched.items()
                     for record in self._accept(client, partition, records)
                 ]
@@ -153,6 +163,9 @@ class KafkaConsumer:
             session_timeout_ms=round(self._session_seconds * 1000),
             heartbeat_interval_ms=round(min(1_000, self._session_seconds * 250)),
             max_poll_interval_ms=_LONGEST_BATCH_MILLISECONDS,
+            metadata_max_age_ms=_METADATA_MILLISECONDS,
+            # In turn, so that the first partitions, which are the shards', are shared evenly.
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
         )
         self._client.subscribe([self._cluster.name(self._topic)], listener=self._rebalances)
         return self._client
@@ -164,11 +177,13 @@ class KafkaConsumer:
 
     def _seek_assigned(self, client: kafka.KafkaConsumer) -> None:
         """Seeks each partition that has no position to where its group has got to."""
+        assigned = client.assignment()
+        self._on_assigned({partition.partition for partition in assigned})
         generation = self._offset_store.read()[0] if self._offset_store else self._generation
         if self._has_slept() or self._rebalances.happened or generation != self._generation:
             self._rebalances.happened, self._generation = False, generation
             self._forget_positions()
-        unplaced = client.assignment() - self._expected.keys()
+        unplaced = assigned - self._expected.keys()
         if not unplaced:
             return
         store = self._offset_store

@@ -40,6 +40,9 @@ class KafkaProducer:
     def send(self, key: str, value: bytes) -> None:
         self._add(_Unconfirmed(value, key=key.encode()))
 
+    def send_to(self, partition: int, value: bytes) -> None:
+        self._add(_Unconfirmed(value, partition=partition))
+
     def broadcast(self, value: bytes) -> None:
         def send_to_each() -> None:
             if not (partitions := self._cluster.partitions(self._topic)):
@@ -83,9 +86,11 @@ class KafkaProducer:
                     metrics_enabled=False,
                 )
                 self._client = within(2 * _WAIT_SECONDS, connect)
-            message.future = self._client.send(
-                self._cluster.name(self._topic), message.value, message.key, None, message.partition
-            )
+            name, partition = self._cluster.name(self._topic), message.partition
+            if partition is not None and partition not in self._client.partitions_for(name):
+                self.close()  # The next client asks for the topic's partitions again.
+                raise OutageError("kafka", f"the topic {name} has no partition {partition} yet")
+            message.future = self._client.send(name, message.value, message.key, None, partition)
 
     def _confirm(self) -> None:
         for message in self._unconfirmed:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from shotsift.app.storage import open_index
+from shotsift.app.storage import open_shards
 from shotsift.cli.options import INDEX, add_settings, named_path
 from shotsift.cli.text import print_table, say
 from shotsift.config.groups import IndexerSettings
@@ -28,8 +28,8 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
     if arguments.list:
         _list(folder)
         return 0
-    with open_index(settings) as index:
-        outcome = back_up(settings, index, folder, check=arguments.check)
+    with open_shards(settings) as shards:
+        outcome = back_up(settings, shards, folder, check=arguments.check)
     say(f"backed up to {folder}, as generation {outcome.generation}")
     if lacking := len(outcome.lacking):
         say(f"error: damaged files that it lacks: {lacking:,}; run shotsift verify --repair")
@@ -39,12 +39,12 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
 def _list(folder: Path) -> None:
     rows = [
         [
-            str(generation.number),
-            f"{generation.saved_at.astimezone():%Y-%m-%d %H:%M:%S}",
-            f"{len(generation.snapshot.sources):,}",
-            f"{generation.shots:,}",
+            str(parts[0].number),
+            f"{parts[0].saved_at.astimezone():%Y-%m-%d %H:%M:%S}",
+            f"{sum(len(part.snapshot.sources) for part in parts):,}",
+            f"{sum(part.shots for part in parts):,}",
         ]
-        for generation in Backup(folder).generations()
+        for parts in Backup(folder).whole_generations()
     ]
     if not rows:
         raise BadInputError(f"{folder} holds no backup")

@@ -6,7 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from shotsift.api.status import describe
-from shotsift.app.storage import open_index, shards_of
+from shotsift.api.status_merging import merged_status
+from shotsift.app.storage import open_index, open_shards, shards_of
 from shotsift.banks import building
 from shotsift.cli.options import INDEX, SCORING, WRITING, add_file, add_settings
 from shotsift.cli.reporter import progress_bar
@@ -20,6 +21,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.files import ArrayDict
 from shotsift.index.store import Index
+from shotsift.indexer.following import follow_all
 from shotsift.indexer.service import Indexer
 from shotsift.v1.records_pb2 import Bank
 
@@ -70,15 +72,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
     if arguments.action == "add":
         return _add(arguments, settings)
-    with open_index(settings) as index:
+    with open_shards(settings) as shards:
+        index = shards.home
         if not arguments.action:
-            lines = bank_lines(index.read(lambda snapshot: describe(snapshot, None, {})))
+            parts = [each.read(lambda snapshot: describe(snapshot, None, {})) for each in shards]
+            lines = bank_lines(merged_status(parts))
             print("\n".join(lines[1:]) or "The index has no banks yet.")
             return 0
         name = arguments.name.lower()
         if arguments.action == "remove":
             if not Indexer(index).drop_banks(lambda bank: bank.name == name):
                 raise BadInputError(f"the index has no bank {name!r}")
+            follow_all(shards)
             say(f"{name}: removed")
             return 0
         for bank in (*index.snapshot().added_banks, *built_in_banks()):

@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from shotsift.app.storage import index_place, open_index
+from shotsift.app.storage import index_place, open_shards
 from shotsift.cli.options import INDEX, add_settings
 from shotsift.cli.text import say
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 
 EXAMPLES = """
@@ -20,21 +21,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, settings: IndexerSettings) -> int:
-    with open_index(settings) as index:
-        if not index.snapshot().meta:
+    with open_shards(settings) as shards:
+        if not shards.home.snapshot().meta:
             raise BadInputError(f"there is no index in {index_place(settings)}")
-        indexer = Indexer(index, segment_shots=settings.segment_shots)
-        if index.snapshot().sealed.marked and index.files.is_low():
-            indexer.free_room()
-        while indexer.migrate():
-            if left := len(index.snapshot().sealed.unmigrated):
-                say(f"segments left to migrate: {left:,}")
-        try:
-            indexer.compact(is_urgent=True)
-        except DiskFullError:  # As under a quota.
-            indexer.free_room()
-            indexer.compact(is_urgent=True)
-        if index.snapshot().damaged:
+        for index in shards.settled():
+            _compact(index, settings.segment_shots)
+        snapshots = shards.snapshots()
+        if any(snapshot.damaged for snapshot in snapshots):
             raise ShotsiftError("damaged files were left as they are; run shotsift verify --repair")
-        say(f"the index is compact, with {index.snapshot().shots:,} shots")
+        say(f"the index is compact, with {sum(each.shots for each in snapshots):,} shots")
     return 0
+
+
+def _compact(index: Index, segment_shots: int) -> None:
+    indexer = Indexer(index, segment_shots=segment_shots)
+    if index.snapshot().sealed.marked and index.files.is_low():
+        indexer.free_room()
+    while indexer.migrate():
+        if left := len(index.snapshot().sealed.unmigrated):
+            say(f"segments left to migrate: {left:,}")
+    try:
+        indexer.compact(is_urgent=True)
+    except DiskFullError:  # As under a quota.
+        indexer.free_room()
+        indexer.compact(is_urgent=True)

@@ -28,9 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: PipelineSettings) -> int:
     from shotsift.app.pipeline import make_pipeline
+    from shotsift.app.storage import refuse_if_spread
     from shotsift.cli.batch import read_sources
     from shotsift.cli.reporter import Reporter
 
+    refuse_if_spread(settings, "index")
     with Reporter() as reporter:
         make_pipeline(settings, reporter).run(
             *read_sources(arguments, settings, reporter.warn, reporter.fail)

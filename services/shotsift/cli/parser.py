@@ -36,6 +36,7 @@ COMMANDS = {
     "status": "show what the index holds",
     "remove": "take files or a channel out of the index",
     "compact": "erase removed shots now, and migrate an older index",
+    "spread": "spread the index over more shards, for a cluster",
     "serve": "serve the page and gRPC, and index any sources meanwhile",
     "segmenter": "cut feeds and files into shots for the extractors",
     "extractor": "score the shots that come through Kafka",

@@ -22,13 +22,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.recovery import restore
-    from shotsift.app.storage import open_index
+    from shotsift.app.storage import open_shards
 
     shots = restore(settings, named_path(arguments.folder), arguments.generation)
     say(f"the index holds {shots:,} shots")
     if not shots:
         say("note: shotsift backup --list shows the earlier generations")
-    with open_index(settings) as index:
-        if damaged := len(index.snapshot().damaged):
+    with open_shards(settings) as shards:
+        if damaged := sum(len(index.snapshot().damaged) for index in shards):
             say(f"error: damaged files in the backup: {damaged:,}; run shotsift verify --repair")
     return int(bool(damaged))

@@ -53,7 +53,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.app.pipeline import make_pipeline
     from shotsift.app.query_tasks import background_tasks
     from shotsift.app.querying import open_query_service
-    from shotsift.app.storage import live_channels, open_index
+    from shotsift.app.storage import live_channels, open_index, refuse_if_spread
     from shotsift.cli.batch import read_sources
     from shotsift.cli.reporter import Reporter
     from shotsift.cli.service import http_ports, listening
@@ -64,6 +64,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
     from shotsift.runtime.probes import Probes
     from shotsift.runtime.threads import run_together
 
+    refuse_if_spread(settings, "serve")
     logging.getLogger("shotsift").setLevel(logging.INFO)
     reporter, lifecycle = Reporter(), Lifecycle()
     metrics.READY.labels("serve").set_function(lifecycle.is_ready)
@@ -78,6 +79,8 @@ def run(arguments: Namespace, settings: Settings) -> int:
         with open_index(settings, create=True) as written:
             housekeeping = Housekeeping(settings, written, partial(live_channels, settings))
             while not lifecycle.stopping.wait(1):
+                if lifecycle.retry(written.snapshot).shards > 1:
+                    refuse_if_spread(settings, "serve")
                 lifecycle.retry(housekeeping)
 
     def stop() -> None:

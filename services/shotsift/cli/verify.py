@@ -8,14 +8,17 @@ from rich.console import Console
 from rich.progress import track
 
 from shotsift.app.recovery import rebuild
-from shotsift.app.storage import index_place, open_index
+from shotsift.app.storage import index_place, open_shards
 from shotsift.cli.options import INDEX, KAFKA, add_settings
 from shotsift.cli.text import printable, say
 from shotsift.config.groups import IndexerSettings, StoreSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError
+from shotsift.core.sharding import SHARDS_FOLDER
 from shotsift.index.checkpoints import CatalogLostError
+from shotsift.index.shards import MissingShardError
 from shotsift.index.store import Index
+from shotsift.maintenance.backups import Backup
 from shotsift.maintenance.repair import Repair, find_backup, move_aside
 from shotsift.maintenance.verification import damaged_databases, damaged_files
 from shotsift.storage.checksums import checksum_in
@@ -46,20 +49,37 @@ def run(arguments: Namespace, settings: Settings) -> int:
         return 1
     if arguments.repair:
         _rebuild_if_lost(settings)
-    with open_index(settings) as index:
-        if not index.snapshot().meta:
+    with open_shards(settings) as shards:
+        if not shards.home.snapshot().meta:
             raise BadInputError(f"there is no index in {index_place(settings)}")
-        count, causes = damaged_files(index, _shown)
-        for name, cause in sorted(causes.items()):
-            print(printable(f"{name}: {cause}"), flush=True)
-        say(f"files checked: {count:,}; damaged: {len(causes):,}")
-        if old := sum(not checksum_in(name) for name in index.snapshot().files):
-            say(f"older files, of which only the layout was checked: {old:,}; see shotsift compact")
+        damaged = _check_files([*shards])
         if arguments.repair:
-            return _repair(arguments, settings, index, [*causes])
-    if causes or not is_sound:
+            return max(
+                _repair(arguments, settings, shards[shard], shard, names)
+                for shard, names in enumerate(damaged)
+            )
+    if any(damaged) or not is_sound:
         say("run shotsift verify --repair")
-    return int(bool(causes) or not is_sound)
+    return int(any(damaged) or not is_sound)
+
+
+def _check_files(indexes: list[Index]) -> list[list[str]]:
+    """Reports on the files, and returns the names of the damaged ones in each shard."""
+    checked, old, damaged = 0, 0, []
+    for shard, index in enumerate(indexes):
+        if not index.snapshot().meta:
+            raise MissingShardError
+        count, causes = damaged_files(index, _shown)
+        folder = f"{SHARDS_FOLDER}/{shard}/" if shard else ""
+        for name, cause in sorted(causes.items()):
+            print(printable(f"{folder}{name}: {cause}"), flush=True)
+        checked += count
+        old += sum(not checksum_in(name) for name in index.snapshot().files)
+        damaged.append([*causes])
+    say(f"files checked: {checked:,}; damaged: {sum(map(len, damaged)):,}")
+    if old:
+        say(f"older files, of which only the layout was checked: {old:,}; see shotsift compact")
+    return damaged
 
 
 def _check_databases(settings: StoreSettings, *, repair: bool) -> bool | None:
@@ -78,14 +98,17 @@ def _check_databases(settings: StoreSettings, *, repair: bool) -> bool | None:
 
 def _rebuild_if_lost(settings: Settings) -> None:
     try:
-        with open_index(settings) as index:
-            index.snapshot()
+        with open_shards(settings) as shards:
+            for index in shards:
+                index.snapshot()
     except CatalogLostError:
         say(f"the catalog is rebuilt from the last checkpoint, with {rebuild(settings):,} shots")
         say("index the newest files again, as it may lack their shots")
 
 
-def _repair(arguments: Namespace, settings: IndexerSettings, index: Index, names: list[str]) -> int:
+def _repair(
+    arguments: Namespace, settings: IndexerSettings, index: Index, shard: int, names: list[str]
+) -> int:
     repair = Repair(settings, index, say)
     repair.others(names)
     is_told = arguments.no_backup or arguments.backup
@@ -95,7 +118,8 @@ def _repair(arguments: Namespace, settings: IndexerSettings, index: Index, names
             "verify. Otherwise give --backup FOLDER or --no-backup"
         )
     if index.snapshot().damaged or index.snapshot().salvaged:
-        repair.segments(None if arguments.no_backup else find_backup(index, arguments.backup))
+        named = arguments.backup and Backup(arguments.backup).shard(shard).folder
+        repair.segments(None if arguments.no_backup else find_backup(index, named))
     return int(bool(index.snapshot().damaged))
 
 

@@ -64,6 +64,12 @@ class StoreSettings:
         "URL",
         "keep the segments in this S3-compatible bucket",
     )
+    cache_gb: float = setting(
+        0.0,
+        number(float, 0, 10**6),
+        "GB",
+        "the most that local copies of a bucket's files may take; 0 is half the room there is",
+    )
     namespace: str = setting(
         "shotsift",
         matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "letters, digits, - and _"),

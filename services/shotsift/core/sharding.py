@@ -5,7 +5,7 @@ import xxhash
 from shotsift.v1.records_pb2 import Source
 
 HOME_SHARD = 0
-MOST_SHARDS = 256
+MOST_SHARDS = 128
 # Inside the home shard's store or backup, it has a folder for each other shard.
 SHARDS_FOLDER = "shards"
 

@@ -17,6 +17,14 @@ class SpreadingError(RetryError):
         )
 
 
+class MissingShardError(RetryError):
+    def __init__(self) -> None:
+        super().__init__(
+            "a shard of the index has neither a catalog nor a checkpoint; check --data or "
+            "--bucket, or restore a backup"
+        )
+
+
 class Shards:
     """Opens each shard when it is first asked for. Threads may share it, as they may an Index.
 
@@ -52,6 +60,13 @@ class Shards:
             check_count(snapshot, len(snapshots))
         return snapshots
 
+    def settled(self) -> list[Index]:
+        """Gives every shard, for work that changes or copies them all. Raises SpreadingError."""
+        snapshots = self.snapshots()
+        if any("spreading" in snapshot.meta for snapshot in snapshots):
+            raise SpreadingError
+        return [self[shard] for shard in range(len(snapshots))]
+
     def release(self, shard: int) -> None:
         """Lets go of a shard's mirror and mapped files. Whoever is still reading it may finish."""
         if shard != HOME_SHARD:
@@ -71,5 +86,5 @@ def check_count(snapshot: Snapshot, shards: int) -> None:
     Each shard records a new count in the transaction that takes out the sources that have moved.
     So an answer whose snapshots all pass for one count has every shot, and none twice.
     """
-    if int(snapshot.meta.get("shards", 1)) != shards:
-        raise SpreadingError
+    if snapshot.shards != shards:
+        raise SpreadingError if snapshot.meta else MissingShardError

@@ -7,7 +7,7 @@ from google.protobuf.message import Message
 
 from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError
-from shotsift.index.files import read_checked
+from shotsift.index.files import copy_file
 from shotsift.index.shards import Shards
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
@@ -60,7 +60,7 @@ def _copy(home: Index, wanted: Snapshot, edit: Edit) -> None:
         # The shard finds a file missing that is damaged at home, and sets it aside too.
         if name not in own.files and name not in wanted.damaged:
             edit.new_files.append(name)
-            edit.files.put(name, read_checked(home.files, name))
+            copy_file(home.files, edit.files, name)
     for key in banks:
         edit.put("bank", key, wanted.banks[key].SerializeToString())
     for key in _changed(wanted.queries, own.queries):

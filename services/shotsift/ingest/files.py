@@ -13,8 +13,10 @@ from shotsift.config.groups import SegmenterSettings
 from shotsift.core.airings import Airing
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
+from shotsift.core.sharding import shard_of, shard_of_source
 from shotsift.footage.record.frames import KeptFrames
-from shotsift.index.snapshot import SealedSegments, Snapshot
+from shotsift.index.snapshot import Snapshot
+from shotsift.ingest.all_shards import all_without_shots
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.expiry import Expiry
 from shotsift.ingest.notes import Notes, Report
@@ -120,11 +122,12 @@ class Ingest:
     ) -> None:
         # With no picture to send, text is queued first, so that the outcome names it.
         is_stored = job.is_cut and not job.to_rescore
+        add_text = partial(self.lifecycle.retry, partial(self.text.add, job, sent, stopping))
         if is_stored and not job.is_sent:
-            self.text.add(job, sent, stopping)
+            add_text()
         segmenter.segment(job)
         if not is_stored:
-            self.text.add(job, sent, stopping)
+            add_text()
 
     def _is_doomed_by_name(self, job: Job, batch: Batch, claim: Claim) -> bool:
         """A name never ends indexed shots, nor new ones unless a pattern has asked for its time."""
@@ -168,9 +171,18 @@ class Ingest:
         snapshot = self.snapshot()
         with suppress(DamagedFileError):
             job = plan(snapshot, path, recipe, claim, self.banks, sent)
+            if job.is_sent and _is_for_another_shard(job, snapshot.shards):
+                # What is still on its way to that shard would never be copied to this one.
+                job = plan(snapshot, path, recipe, claim, self.banks, sent.without_shots())
             if not self.expiry.endangers(job):
                 return job
         # A segmenter may have no access to the segments, or they may be about to go. It then sends
         # every shot, and the indexer drops those that it has.
-        without_shots = replace(snapshot, sealed=SealedSegments(), tail_batches={})
-        return plan(without_shots, path, recipe, claim, self.banks, sent.without_shots())
+        return plan(
+            all_without_shots(snapshot), path, recipe, claim, self.banks, sent.without_shots()
+        )
+
+
+def _is_for_another_shard(job: Job, shards: int) -> bool:
+    own = shard_of(job.choice.airing.channel, job.source.fingerprint, shards)
+    return job.stored_as is not None and shard_of_source(job.stored_as, shards) != own

@@ -1,9 +1,12 @@
-"""Makes backups. Each generation is a copy of the catalog, and generations share their files."""
+"""Makes backups. Each generation is a copy of the catalog, and generations share their files.
+
+Each shard has a backup of its own, inside the home shard's, with the same numbers of generations.
+"""
 
 import fcntl
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,9 +15,11 @@ from pathlib import Path
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.core.sharding import SHARDS_FOLDER
 from shotsift.index import checkpoints
 from shotsift.index.entries import applied
-from shotsift.index.files import read_checked
+from shotsift.index.files import check_file, copy_file
+from shotsift.index.shards import Shards, SpreadingError, check_count
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.storage.catalog import Changes
@@ -31,7 +36,7 @@ _NEWEST_KEPT = 10
 _DROP = 0.9
 _FOLDER_KEY = "backup/folder"
 # These keys change even in an idle index, so they do not call for a new generation.
-_INCIDENTAL = ("meta/checkpoint", "backup/", "claim/", "retention/")
+_INCIDENTAL = ("meta/checkpoint", "meta/base", "backup/", "claim/", "retention/")
 
 
 @dataclass(frozen=True)
@@ -61,50 +66,71 @@ class Backup:
         self.folder = folder
         self.files = FolderStore(folder / _SUBFOLDER)
 
+    def shard(self, shard: int) -> "Backup":
+        return Backup(self.folder / _SUBFOLDER / SHARDS_FOLDER / str(shard)) if shard else self
+
     def generations(self) -> Iterator[Generation]:
-        """Yields the generations newest first, skipping any that is damaged."""
-        written = self.files.listing(CHECKPOINTS_FOLDER)
-        for number in sorted(checkpoints.numbers(self.files), reverse=True):
-            try:
-                stored = checkpoints.read(self.files, number)
-            except DamagedFileError as error:
-                logging.getLogger(__name__).warning(
-                    "generation %d of %s is damaged: %s", number, self.folder, error.cause
-                )
-                continue
-            seconds = stored.saved_seconds or written[checkpoints.name_of(number)]
-            entries: Changes = dict(stored.entries)
-            snapshot = applied(Snapshot(), entries, self.files)
-            yield Generation(number, datetime.fromtimestamp(seconds, UTC), entries, snapshot)
+        """Yields this shard's generations newest first, skipping any that is damaged."""
+        numbers = sorted(checkpoints.numbers(self.files), reverse=True)
+        return filter(None, map(self._generation, numbers))
+
+    def whole_generations(self) -> Iterator[list[Generation]]:
+        """Yields each generation as a part for each shard, skipping any that lacks a part."""
+        for home in self.generations():
+            others = (
+                self.shard(n)._generation(home.number) for n in range(1, home.snapshot.shards)
+            )
+            if len(parts := [home, *filter(None, others)]) == home.snapshot.shards:
+                yield parts
 
     def is_of(self, snapshot: Snapshot) -> bool:
         return identity_file(snapshot.meta["id"]) in self.files.listing(CHECKPOINTS_FOLDER)
 
-    def add(self, entries: Changes, days: int) -> int:
+    def add(self, catalogs: Sequence[Changes], days: int) -> int:
         """Stores a generation, unless nothing has changed, and drops old ones. Gives its number."""
-        newest = next(self.generations(), None)
-        if newest and significant_entries(newest.entries) == significant_entries(entries):
-            number = newest.number
+        newest = next(self.whole_generations(), [])
+        if [significant_entries(p.entries) for p in newest] == [
+            *map(significant_entries, catalogs)
+        ]:
+            number = newest[0].number
         else:
             number = checkpoints.newest_number(self.files) + 1
-            checkpoints.write(self.files, number, entries)
+            # The home shard's last, as the generation exists from then on.
+            for shard in reversed(range(len(catalogs))):
+                checkpoints.write(self.shard(shard).files, number, catalogs[shard])
         self._prune(days)
         return number
 
+    def _generation(self, number: int) -> Generation | None:
+        try:
+            stored = checkpoints.read(self.files, number)
+        except DamagedFileError as error:
+            logging.getLogger(__name__).warning(
+                "generation %d of %s is damaged: %s", number, self.folder, error.cause
+            )
+            return None
+        name = checkpoints.name_of(number)
+        seconds = stored.saved_seconds or self.files.listing(CHECKPOINTS_FOLDER)[name]
+        entries: Changes = dict(stored.entries)
+        snapshot = applied(Snapshot(), entries, self.files)
+        return Generation(number, datetime.fromtimestamp(seconds, UTC), entries, snapshot)
+
     def _prune(self, days: int) -> None:
         """Drops old generations. It counts days that have one, so a wrong clock drops no more."""
-        kept, files, dates = set[int](), set[str](), set[object]()
+        kept, dates, files = set[int](), set[object](), dict[int, set[str]]()
         unread, later_shots = set(checkpoints.numbers(self.files)), None
-        for generation in self.generations():
-            date, shots = generation.saved_at.date(), generation.shots
+        for parts in self.whole_generations():
+            date, shots = parts[0].saved_at.date(), sum(part.shots for part in parts)
             is_last_of_day = date not in dates and len(dates) < days
             is_before_a_drop = later_shots is not None and later_shots < _DROP * shots
             is_newest = len(kept) < (_NEWEST_KEPT if days else 1)
-            if is_newest or is_last_of_day or (days and is_before_a_drop and date in dates):
-                kept.add(generation.number)
+            is_kept = is_newest or is_last_of_day or (days and is_before_a_drop and date in dates)
+            if is_kept:
+                kept.add(parts[0].number)
                 dates.add(date)
-                files |= generation.snapshot.files
-            unread.remove(generation.number)
+            for shard, part in enumerate(parts):
+                files.setdefault(shard, set()).update(part.snapshot.files if is_kept else ())
+            unread.remove(parts[0].number)
             later_shots = shots
         if unread:
             # Nobody can tell which files it needs, and the disk may yet read it.
@@ -113,39 +139,51 @@ class Backup:
                 f"the backup is made, but no old generation was dropped, as {path} cannot be read; "
                 "delete that file if it stays so"
             )
-        self.files.delete(map(checkpoints.name_of, set(checkpoints.numbers(self.files)) - kept))
-        self.files.delete(self.files.listing(SEGMENTS_FOLDER).keys() - files)
+        for shard, in_use in files.items():
+            store = self.shard(shard).files
+            store.delete(map(checkpoints.name_of, set(checkpoints.numbers(store)) - kept))
+            store.delete(store.listing(SEGMENTS_FOLDER).keys() - in_use)
 
 
 def back_up(
-    settings: IndexerSettings, index: Index, folder: Path, *, check: bool = False
+    settings: IndexerSettings, shards: Shards, folder: Path, *, check: bool = False
 ) -> Outcome:
     """Adds a generation of the index to the backup in `folder`. Services may run meanwhile."""
     if folder.resolve().is_relative_to(settings.data.resolve()):
         raise BadInputError(f"{folder} is inside the data folder; a backup belongs elsewhere")
-    if not index.snapshot().meta:
+    if not shards.home.snapshot().meta:
         raise BadInputError("the index is empty, so there is nothing to back up")
-    index.check_store()
-    backup = Backup(folder)
+    backup, indexes = Backup(folder), shards.settled()
+    for index in indexes:
+        index.check_store()
     with _locked(folder / _SUBFOLDER):
         try:
-            outcome = _add_generation(index, backup, settings.backup_days, check=check)
+            outcome = _add_generation(indexes, backup, settings.backup_days, check=check)
         except DiskFullError as error:
             raise ShotsiftError(f"the disk of {folder} is full; make room there") from error
-    remember_backup(index, folder)
+    for shard, index in enumerate(indexes):
+        remember_backup(index, backup.shard(shard).folder)
     return outcome
 
 
-def _add_generation(index: Index, backup: Backup, days: int, *, check: bool) -> Outcome:
-    while True:
-        entries = index.catalog.changes_since("").changes
-        snapshot = applied(Snapshot(), entries, index.files)
-        lacking = copy_files(snapshot, index.files, backup.files, check=check)
-        if lacking.keys() <= index.snapshot().files:  # If not, a writer replaced some: go again.
-            break
-    if lacking:
-        index.set_aside(lacking)
-    return Outcome(backup.add(entries, days), lacking)
+def _add_generation(indexes: Sequence[Index], backup: Backup, days: int, *, check: bool) -> Outcome:
+    # All are read before any is copied, so that the shards are of nearly one moment.
+    catalogs = [index.catalog.changes_since("").changes for index in indexes]
+    damaged: dict[str, str] = {}
+    for shard, index in enumerate(indexes):
+        while True:
+            snapshot = applied(Snapshot(), catalogs[shard], index.files)
+            check_count(snapshot, len(indexes))
+            if "spreading" in snapshot.meta:
+                raise SpreadingError
+            lacking = copy_files(snapshot, index.files, backup.shard(shard).files, check=check)
+            if lacking.keys() <= index.snapshot().files:
+                break
+            catalogs[shard] = index.catalog.changes_since("").changes  # A writer replaced some.
+        if lacking:
+            index.set_aside(lacking)
+        damaged |= lacking
+    return Outcome(backup.add(catalogs, days), damaged)
 
 
 def copy_files(
@@ -163,10 +201,12 @@ def copy_files(
     held, lacking = target.listing(SEGMENTS_FOLDER), {}
     for name in sorted(snapshot.files):
         with suppress(DamagedFileError):
-            if name in held and (not check or read_checked(target, name)):
+            if name in held:
+                if check:
+                    check_file(target, name)
                 continue
         try:
-            target.put(name, read_checked(source, name))
+            copy_file(source, target, name)
             if name in held:
                 logging.getLogger(__name__).warning("a damaged copy of %s was replaced", name)
         except DamagedFileError as error:

@@ -1,9 +1,11 @@
 """Rebuilds a lost catalog, and restores a backup."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.index import checkpoints
+from shotsift.index.shards import Shards
 from shotsift.index.store import Index
 from shotsift.indexer.scrubbing import check_files
 from shotsift.indexer.service import Indexer
@@ -33,7 +35,26 @@ def recover_catalog(index: Index, segment_shots: int) -> None:
     Indexer(index, segment_shots=segment_shots).replay_journal()
 
 
-def restore_generation(index: Index, backup: Backup, generation: Generation) -> None:
+def restore_shards(shards: Shards, backup: Backup, parts: Sequence[Generation]) -> None:
+    """Fills the shards that are empty. So it ends a restore that was killed, or mends one shard."""
+    if len(parts) == 1:
+        _restore_generation(shards.home, backup, parts[0])
+        return
+    held = [shards[shard].catalog.changes_since("").changes for shard in range(len(parts))]
+    in_use = {shard for shard, entries in enumerate(held) if _is_in_use(entries)}
+    fits = all(
+        held[shard].get(key) == parts[shard].entries[key]
+        for shard in in_use
+        for key in ("meta/id", "meta/shards")
+    )
+    if not fits or len(in_use) == len(parts):
+        raise BadInputError("an index is already there; restore into an empty one")
+    for shard, part in enumerate(parts):
+        if shard not in in_use:
+            _restore_generation(shards[shard], backup.shard(shard), part)
+
+
+def _restore_generation(index: Index, backup: Backup, generation: Generation) -> None:
     """Copies a generation's files and catalog into an index, which must be empty."""
     entries = generation.entries
     with index.catalog.transaction() as transaction:
@@ -64,10 +85,11 @@ def _clear_place(files: FileStore, entries: Changes) -> None:
             )
 
 
-def find_generation(backup: Backup, number: int | None) -> Generation:
-    for generation in backup.generations():
-        if number in (None, generation.number):
-            return generation
+def find_generation(backup: Backup, number: int | None) -> list[Generation]:
+    """Gives its part for each shard."""
+    for parts in backup.whole_generations():
+        if number in (None, parts[0].number):
+            return parts
     if number is None:
         raise BadInputError(f"{backup.folder} holds no backup")
     raise BadInputError(f"{backup.folder} has no generation {number}; see shotsift backup --list")
@@ -75,5 +97,5 @@ def find_generation(backup: Backup, number: int | None) -> Generation:
 
 def _is_in_use(entries: Changes) -> bool:
     """Tells whether a catalog has content. An idle indexer leaves one with only its offsets."""
-    kinds = "meta/model", "meta/guide", "bank/", "source/", "query/"
+    kinds = "meta/model", "meta/guide", "bank/", "source/", "settled/", "query/"
     return any(key.startswith(kinds) for key in entries)

@@ -53,7 +53,8 @@ class Dependencies:
     """What a manager uses. `take_files` segments a folder's files until its event is set."""
 
     lease_store: LeaseStore
-    snapshot: Callable[[], Snapshot]
+    # Gives the shard that has a channel.
+    snapshot: Callable[[str], Snapshot]
     take_files: Callable[[Channel, list[Path], threading.Event], None]
     warn: Callable[[str], None]
     lifecycle: Lifecycle
@@ -218,7 +219,8 @@ class ChannelManager:
     def _recorder(self, channel: Channel, name: str) -> Recorder:
         retry = self._deps.lifecycle.retry
         progress = retry(self._deps.lease_store.states).get(name, ChannelState()).progress
-        progress = resumed(progress, retry(self._deps.snapshot).live_sources.get(name, ()))
+        stored, snapshot = progress, self._deps.snapshot
+        progress = retry(lambda: resumed(stored, snapshot(name).live_sources.get(name, ())))
         deps = self._deps
         return Recorder(
             channel.name,

@@ -1,0 +1,140 @@
+"""What a file's news in one shard means for the others.
+
+A corrected channel moves its source, a new airing copies the shots of an earlier one, and new
+content takes over a path. Each step follows the write that calls for it, and reads the other shards
+afresh. So of two indexers that write at once, at least one sees both writes.
+"""
+
+from collections.abc import Callable, Sequence, Set
+from copy import copy
+from functools import partial
+
+from shotsift.index.shards import Shards
+from shotsift.index.snapshot import Snapshot, by_segment
+from shotsift.index.store import Edit
+from shotsift.indexer.airings import for_each_airing
+from shotsift.indexer.following import follow
+from shotsift.indexer.path_claims import mark_replaced
+from shotsift.indexer.removal import remove_shots
+from shotsift.indexer.repair import records_at
+from shotsift.indexer.service import Indexer
+from shotsift.indexer.sources import update_sources
+from shotsift.indexer.tail import append_new
+from shotsift.v1.records_pb2 import Source
+
+_SHOTS_A_COPY = 256
+
+
+def rank(source: Source) -> tuple[bool, int]:
+    """Of two records of a source, the greater has its true channel. A record's rank never falls."""
+    return bool(source.channel), source.seen_micros
+
+
+def holders_of(source_id: str, snapshots: Sequence[Snapshot]) -> dict[int, Source]:
+    """Gives the source's record by shard, best first. Only a move that is under way makes two."""
+    found = ((shard, each.sources.get(source_id)) for shard, each in enumerate(snapshots))
+    held = {shard: source for shard, source in found if source is not None}
+    return {shard: held[shard] for shard in sorted(held, key=lambda s: rank(held[s]), reverse=True)}
+
+
+class Crossing:
+    """Each method is safe to repeat, and is repeated after a crash, as the message is."""
+
+    def __init__(self, shards: Shards, indexer_of: Callable[[int], Indexer]) -> None:
+        self._shards = shards
+        self._indexer_of = indexer_of
+
+    def after_write(self, shard: int, stored: Set[str], closed: Set[str]) -> None:
+        """Follows a write to these files' sources, of which some got their closing message."""
+        snapshots = self._shards.snapshots()
+        for source_id in stored:
+            if len(holders_of(source_id, snapshots)) > 1:
+                self.unite(source_id)
+        for source in filter(None, map(snapshots[shard].sources.get, closed)):
+            for other, snapshot in enumerate(snapshots):
+                if other != shard and source.fingerprint and (same := snapshot.airings_of(source)):
+                    self._copy(other, snapshot.fullest(same).source_id, shard, source.source_id)
+        now = self._shards[shard].snapshot()
+        whole = [*filter(now.is_complete, filter(None, map(now.sources.get, stored)))]
+        mark_replaced(self._shards, {at.path for source in whole for at in source.locations})
+
+    def unite(self, source_id: str) -> None:
+        """Moves what other shards have of a source to the shard of its true channel."""
+        while len(holders := holders_of(source_id, self._shards.snapshots())) > 1:
+            (target, _), (origin, old) = [*holders.items()][:2]
+            with self._shards[target].edit() as edit:
+                _merge_records(edit, old, self._shards[origin].snapshot())
+            self._copy(origin, source_id, target, source_id)
+            with self._shards[origin].edit() as edit:
+                if self._is_copied(old, edit.before, target):
+                    forget_moved(edit, {source_id})
+
+    def _is_copied(self, old: Source, origin: Snapshot, target: int) -> bool:
+        """Says whether nothing has reached the source since it was copied."""
+        source_id, there = old.source_id, self._shards[target].snapshot()
+        is_there = source_id in there.sources and not _lacking(origin, source_id, there, source_id)
+        return is_there and origin.sources.get(source_id) == old
+
+    def _copy(self, origin: int, from_id: str, target: int, to_id: str) -> None:
+        def copy_some(numbers: Sequence[int], snapshot: Snapshot) -> None:
+            places = [place for n in numbers if (place := snapshot.locate((from_id, n)))]
+            records = [r for s, _, rows in by_segment(places) for r in records_at(s, rows)]
+            with index.edit() as edit:
+                if source := edit.before.sources.get(to_id):
+                    index.reserve_room()
+                    copies = [each for r in records for each in for_each_airing(r, [source])]
+                    # A moved shot must not look new to this shard's standing queries.
+                    latest = max(1, edit.before.newest_micros)
+                    for record in copies:
+                        record.shot.stored_micros = min(record.shot.stored_micros, latest)
+                        for name in [n for n in record.layers if not edit.before.knows(n)]:
+                            del record.layers[name]
+                    append_new(edit, copies, are_old=from_id == to_id)
+                    # The target's partition cannot bring these back.
+                    edit.needs_checkpoint = True
+
+        index = self._shards[target]
+        follow(self._shards.home, index)
+        numbers = self._shards[origin].read(
+            lambda snapshot: _lacking(snapshot, from_id, index.snapshot(), to_id)
+        )
+        for start in range(0, len(numbers), _SHOTS_A_COPY):
+            self._shards[origin].read(partial(copy_some, numbers[start : start + _SHOTS_A_COPY]))
+            self._indexer_of(target).seal_if_full()
+
+
+def _lacking(origin: Snapshot, from_id: str, target: Snapshot, to_id: str) -> list[int]:
+    has = {shot.number: layers for shot, layers in target.shots_of(to_id)}
+    return [
+        shot.number
+        for shot, layers in origin.shots_of(from_id)
+        if any(map(target.knows, layers - has.get(shot.number, set())))
+    ]
+
+
+def _merge_records(edit: Edit, old: Source, origin: Snapshot) -> None:
+    """Stores the old record, with this shard's as later news of it."""
+    source_id = old.source_id
+    if (own := edit.before.sources.get(source_id)) and rank(own) >= rank(old):
+        base = copy(old)
+        base.channel, base.seen_micros = own.channel, max(old.seen_micros, own.seen_micros)
+        edit.put("source", source_id, base.SerializeToString())
+        if source_id in origin.salvaged:
+            edit.put("salvaged", source_id, origin.salvaged[source_id].SerializeToString())
+        edit.before = edit.after()
+        news = copy(own)
+        del news.locations[:]
+        news.locations.extend(place for place in own.locations if not place.replaced_by)
+        update_sources(edit, [news])
+        edit.needs_checkpoint = True
+
+
+def forget_moved(edit: Edit, source_ids: Set[str]) -> None:
+    """It records no removal. A message that still gets here is stored, and moves after them."""
+    remove_shots(edit, source_ids)
+    for source_id in source_ids:
+        edit.put("source", source_id, None)
+        if source_id not in edit.before.sources.recent:
+            # Its file has the mark. Deleting a million keys that it lacks would stall Redis.
+            del edit.changes[f"source/{source_id}"]
+    edit.needs_checkpoint = True

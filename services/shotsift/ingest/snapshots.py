@@ -1,0 +1,44 @@
+"""Gives a segmenter a shard's snapshot that it can go on reading while indexers merge files."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from shotsift.core.errors import RetryError, ShotsiftError
+from shotsift.index.sealed import SealedSegments
+from shotsift.index.settled import Records
+from shotsift.index.snapshot import Snapshot
+from shotsift.index.sources import Sources
+from shotsift.index.store import Index
+from shotsift.storage.checksums import DamagedFileError
+
+
+def lasting_snapshot(index: Index) -> Snapshot:
+    """A segmenter that cannot see the index's files gets only what the catalog itself has."""
+    snapshot = index.snapshot()
+    with suppress(DamagedFileError):
+        return _mapped(snapshot)
+    try:
+        index.check_store()
+    except RetryError:
+        raise
+    except ShotsiftError:
+        return replace(
+            without_shots(snapshot),
+            sources=Sources(snapshot.sources.lookups),
+            removed=Records(snapshot.removed.kind, snapshot.removed.recent),
+            expired=Records(snapshot.expired.kind, snapshot.expired.recent),
+        )
+    return index.read(_mapped)
+
+
+def without_shots(snapshot: Snapshot) -> Snapshot:
+    return replace(snapshot, sealed=SealedSegments(), tail_batches={})
+
+
+def _mapped(snapshot: Snapshot) -> Snapshot:
+    """Opens the files that lookups need, as a mapping outlasts its file."""
+    for records in snapshot.sources, snapshot.removed, snapshot.expired:
+        for file in records.settled.files.values():
+            file.arrays.in_blocks("micros")
+    snapshot.sealed.names_of("")
+    return snapshot

@@ -1,0 +1,1 @@
+"""Spreads an index over more shards."""

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -93,16 +94,21 @@ class Rig:
         self.slowest_stop_seconds = 0.0
         self._chosen = set()
 
+    @staticmethod
+    def victim_of(fault):
+        """Gives the one service that a fault concerns, or None if it must come alone."""
+
     def begin(self, names):
         """Starts the services, and waits until there is a segment to search and to damage."""
         self.recover(names)
         self.feed()
         eventually(lambda: self.snapshot().files)
 
-    def inflict(self, fault):
-        """Every fault meets a video on its way in."""
+    def inflict(self, faults):
+        """Inflicts them side by side. They meet a video on its way in."""
         self.feed()
-        getattr(self, fault[0])(*fault[1:])
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda fault: getattr(self, fault[0])(*fault[1:]), faults))
         for service in self.services():
             assert service.process.poll() is None, service.entries()[-3:]
         # Otherwise the next fault comes in the middle of the recovery.

@@ -37,6 +37,12 @@ class ClusterRig(Rig):
         self._segmenters = []
         self.begin(SERVICES)
 
+    @staticmethod
+    def victim_of(fault):
+        if fault[0] == "interrupt_a_video":
+            return "segmenter"
+        return fault[-1] if fault[-1] in SERVICES else None
+
     def start(self, name):
         live = "segmenter", self._feed_url, "--channel", "live"
         return self.deployment.start(*(live if name == "live" else [name]))

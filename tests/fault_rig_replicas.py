@@ -10,12 +10,12 @@ from contextlib import ExitStack
 
 from deployment import eventually
 from scores import bank, registration, scored
+from shotsift.app.spreading import spread
 
 from shotsift.app.storage import open_shards
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request
 from shotsift.core.sharding import shard_of
-from shotsift.indexer.following import follow_all
 from shotsift.indexer.service import Indexer
 from shotsift.v1 import query_pb2 as pb
 
@@ -36,6 +36,7 @@ class ReplicaRig:
 
     def __init__(self, deployment, chance, kafka):
         self._deployment, self._chance, self._kafka = deployment, chance, kafka
+        deployment.environment["SHOTSIFT_HTTP_PORT"] = "0"
         self.events = Counter()
         self.slowest_stop_seconds = 0.0
         self._stack = ExitStack()
@@ -47,14 +48,16 @@ class ReplicaRig:
         self._answers = []
 
     def begin(self):
-        self._deployment.run("spread", SHARDS)
+        """The replicas are running when the index is spread."""
         shards = self._stack.enter_context(open_shards(self._deployment.settings))
         Indexer(shards.home).register(registration(DOGS))
-        follow_all(shards)
-        self._indexers = [Indexer(index, segment_shots=16) for index in shards]
+        self._indexers = [Indexer(shards.home)] * SHARDS
         for shard in range(SHARDS):
             self._store(shard, 1)
-        self._add(3)
+        replicas = self._start(3)
+        spread(self._deployment.settings, SHARDS)
+        self._indexers = [Indexer(index, segment_shots=16) for index in shards]
+        self._expect_balance(*replicas)
         with self._client() as client:
             client.save_query("dogs", "dog")
         self._work.append(self._threads.submit(self._broadcast))
@@ -79,7 +82,7 @@ class ReplicaRig:
         began = time.monotonic()
         victim.stop(signal.SIGKILL)
         self._expect_to_lack(held, began)
-        self._add(1)
+        self._expect_balance(*self._start(1))
 
     def freeze(self):
         victim, held = self._take()
@@ -95,7 +98,7 @@ class ReplicaRig:
         began = time.monotonic()
         assert victim.stop() == 0
         self.slowest_stop_seconds = max(self.slowest_stop_seconds, time.monotonic() - began)
-        self._add(1)
+        self._expect_balance(*self._start(1))
         assert not self._lacked_since(began)
 
     def freeze_kafka(self):
@@ -158,9 +161,9 @@ class ReplicaRig:
                 assert bool(lacked) == any("shard" in note for note in answer.notes)
                 self._answers.append((began, replica, lacked))
 
-    def _add(self, count):
+    def _start(self, count):
         started = [self._deployment.start("query") for _ in range(count)]
-        self._expect_balance(*(replica.wait_until_ready() for replica in started))
+        return [replica.wait_until_ready() for replica in started]
 
     def _take(self):
         """Gives a replica that is no longer searched, and how many shards it has."""

@@ -19,7 +19,7 @@ from shotsift.runtime.listening import host_and_port
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
-_HAND_OVER_SECONDS = 4
+_HAND_OVER_SECONDS = 8
 # The other replicas read the assignment several times in this long.
 _SETTLE_SECONDS = 1
 

@@ -1,6 +1,7 @@
 """Chooses sources by channel and air time. Its work follows their count, and not the index's."""
 
 import heapq
+import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
@@ -27,8 +28,24 @@ def on_air(sources: Sources, periods: Periods) -> Facts:
     recent = sources.lookups.facts
     parts = [recent[np.isin(recent["channel"], [*map(channel_code, periods)])]]
     parts += (file.facts(rows) for file in _files(sources) for rows in _rows(file, periods))
-    # NumPy joins plain bytes many times as fast as it does fields.
-    return np.frombuffer(b"".join(part.tobytes() for part in parts), FACTS)
+    return _joined(parts)
+
+
+def under(sources: Sources, paths: Iterable[bytes]) -> Facts:
+    """Gives each source that has a present location at or under one of the absolute paths, once."""
+    paths, recent = [*paths], Sources(sources.lookups)
+    parts = [recent.facts_of(recent.hashes_under(paths))] if recent else []
+    prefixes = [prefix for path in paths for prefix in prefixes_of(path)]
+    for file in _files(sources):
+        if found := [rows for rows in map(file.rows_under, prefixes) if len(rows)]:
+            parts.append(file.facts(np.unique(np.concatenate(found))))
+    return _joined(parts)
+
+
+def prefixes_of(path: bytes) -> tuple[bytes, bytes]:
+    """Gives what the keys start with of the file at a path, and of those in the folder there."""
+    stem = path.rstrip(separator := os.sep.encode())
+    return stem + b"\0", stem + separator
 
 
 def by_path(
@@ -63,8 +80,23 @@ def _rows(file: SourceFile, periods: Periods) -> Iterator[Rows]:
         (since, until), summary = periods[name], file.channels[name]
         if since < FAR:
             since = -FAR if summary.unmeasured else since - round(summary.longest_seconds * 1e6)
-        if since < until and len(rows := file.on_channel(name, since, until)):
-            yield rows
+        first, last = _starts(file, name)
+        if max(since, first) < min(until, last + 1):
+            yield file.on_channel(name, since, until)
+
+
+def _starts(file: SourceFile, channel: str) -> tuple[int, int]:
+    """Gives the channel's earliest and latest start in the file, which rule most files out."""
+    if (key := (_starts, channel)) not in file.derived:
+        rows, starts = file.stretches[channel], in_blocks(file.arrays, "starts")
+        file.derived[key] = tuple(starts.rows(at, at + 1).item() for at in (rows[0], rows[-1]))
+    found: tuple[int, int] = file.derived[key]
+    return found
+
+
+def _joined(parts: Iterable[Facts]) -> Facts:
+    """NumPy joins plain bytes many times as fast as it does fields."""
+    return np.frombuffer(b"".join(part.tobytes() for part in parts), FACTS)
 
 
 def _files(sources: Sources) -> Iterable[SourceFile]:

@@ -1,7 +1,6 @@
 """The files under a path, in the order of their paths. It reads only those that are asked for."""
 
 import heapq
-import os
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -11,7 +10,7 @@ from shotsift.core.deadline import check_time
 from shotsift.core.records import locations_under
 from shotsift.index.joined import parts_of
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.source_choice import ALWAYS, UNDATED, Period, by_path
+from shotsift.index.source_choice import ALWAYS, UNDATED, Period, by_path, prefixes_of, under
 from shotsift.index.source_facts import channel_code, path_key
 from shotsift.index.sources import Sources
 from shotsift.v1.records_pb2 import Source
@@ -30,10 +29,7 @@ class Folder:
 
     def files(self, first: bytes = b"", *, backward: bool = False) -> Iterator[Filed]:
         """Yields those from a place on, or before it. One with several paths is at the first."""
-        separator = os.sep.encode()
-        # The file at the very path, and then those in the folder.
-        for end in (b"\0", separator)[:: -1 if backward else 1]:
-            prefix = self._path.rstrip(separator) + end
+        for prefix in prefixes_of(self._path)[:: -1 if backward else 1]:
             beyond = prefix[:-1] + bytes([prefix[-1] + 1])
             start = min(first, beyond) if backward else max(first, prefix)
             found = (self._starting(part, prefix, start, backward) for part in self._parts)
@@ -42,7 +38,7 @@ class Folder:
     def count_undated(self) -> int:
         count = 0
         for part in self._parts:
-            facts = part.facts_of(part.hashes_under([self._path]))
+            facts = under(part, [self._path])
             channels = facts["channel"][~facts["dated"]]
             count += int(np.isin(channels, [*map(channel_code, self._names(part))]).sum())
         return count

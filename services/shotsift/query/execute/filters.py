@@ -108,7 +108,7 @@ class ShotFilter:
 
     @cached_property
     def _in_folders(self) -> Facts:
-        facts = self._sources.facts_of(self._sources.hashes_under(self._folders))
+        facts = source_choice.under(self._sources, self._folders)
         return facts[self._is_on_channels(facts)]
 
     @cached_property

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from shotsift.core.arrays import Bytes, Rows
+from shotsift.index.mapping import fetch_soon
 from shotsift.index.safetensors_format import header_of
 from shotsift.index.streams import AnyArray, pieces_of
 from shotsift.storage.checksums import DamagedFileError, Piece, checksum_in
@@ -18,6 +19,8 @@ _CHECKSUMS = "block_checksums"
 BLOCK_BYTES = 16_384
 # A shorter row of at least this is a block by itself, so a frame costs no read of its neighbours.
 _LEAST_ROW_BYTES = 1024
+# One request for both costs less than two for spans that are this near.
+_NEAR_BYTES = 8192
 _CHECKSUM_BYTES = 8
 _NONE = np.zeros(0, np.uint8)
 
@@ -58,6 +61,26 @@ class BlockArray:
                 blocks = blocks[np.diff(blocks, prepend=-1) != 0]  # Neighbours share a block.
             self._check_blocks(blocks.tolist())
 
+    def fetch(self, starts: Rows, stops: Rows) -> None:
+        """Asks the disk for the blocks of these spans of rows, all at once.
+
+        Touching them would wait for each in turn, and read far more around it.
+        """
+        if self._file and len(starts):
+            firsts, ends = self._blocks_of(np.sort(starts), np.sort(stops))
+            is_apart = (firsts[1:] - ends[:-1]) * self._block_bytes > _NEAR_BYTES
+            firsts, ends = firsts[np.append(True, is_apart)], ends[np.append(is_apart, True)]
+            addresses = self.unchecked.ctypes.data + firsts * self._block_bytes
+            sizes = np.minimum(ends * self._block_bytes, self.unchecked.nbytes)
+            sizes -= firsts * self._block_bytes
+            for address, size in zip(addresses.tolist(), sizes.tolist(), strict=True):
+                fetch_soon(address, size)
+
+    def check_spans(self, starts: Rows, stops: Rows) -> None:
+        if 0 in self._is_sound:
+            firsts, ends = self._blocks_of(starts, stops)
+            self._check_blocks(set().union(*map(range, firsts.tolist(), ends.tolist())))
+
     def columns(self, places: Rows) -> Bytes:
         """Gives these columns of a matrix of bytes, and checks only the blocks that have them."""
         near = np.unique(places // _LEAST_ROW_BYTES) * _LEAST_ROW_BYTES
@@ -66,6 +89,10 @@ class BlockArray:
         if 0 in self._is_sound:
             self._check_blocks(np.unique((rows[:, None] + ends) // self._block_bytes).tolist())
         return self.unchecked.take(places, axis=1)
+
+    def _blocks_of(self, starts: Rows, stops: Rows) -> tuple[Rows, Rows]:
+        size = self._block_bytes
+        return starts * self._row_bytes // size, -(-stops * self._row_bytes // size)
 
     def _check_blocks(self, blocks: Iterable[int]) -> None:
         is_sound, expected = self._is_sound, self._checksums.data.cast("q")

@@ -153,6 +153,7 @@ class SealedScores(_PackedLayer):
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
         """Adds up several concepts' scores, with their ranges folded into the weights."""
         low, high = self.arrays["minimum"][concepts], self.arrays["maximum"][concepts]
+        in_blocks(self.arrays, "codes").fetch(concepts, concepts + 1)
         codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()], np.float32)
         total: Floats = weights * (high - low) / TOP_CODE @ codes + weights @ low
         return total
@@ -263,6 +264,7 @@ class Embeddings(_PackedLayer):
         following = starts[np.minimum(places + 1, len(starts) - 1)]
         ends = np.where(places + 1 < len(starts), following, len(self.vectors.unchecked))
         counts = ends - starts[places]
+        self.vectors.fetch(starts[places], ends)
         return spans(starts[places], ends), np.cumsum(counts) - counts
 
     def values(self, places: Rows) -> list[NDArray[np.int16]]:
@@ -290,6 +292,6 @@ class MessageLayer(_PackedLayer):
         return Strings(self.arrays, "messages")
 
     def values(self, places: Rows) -> list[Bytes]:
-        self.messages.check(places)
         content, starts, ends = self.messages.spans(places)
+        self.messages.check(starts, ends)
         return [content[start:end] for start, end in zip(starts, ends, strict=True)]

@@ -46,7 +46,7 @@ class PatchQueries:
             queries = self._vectors, self._bits, self._steps
             self._kernel.score_frames(content, starts, ends, *queries, found)
             # Checked last, as the loop has paged them in without holding the interpreter's lock.
-            layer.messages.check(places)
+            layer.messages.check(starts, ends)
             scores[:, among] = found
         return scores
 

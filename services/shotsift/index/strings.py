@@ -39,13 +39,14 @@ class Strings:
 
     def spans(self, places: Rows) -> tuple[Bytes, Rows, Rows]:
         """Gives all the bytes, and where these strings start and end. Call `check` before use."""
-        offsets = self._arrays[1].whole()
-        return self._arrays[0].unchecked, offsets[places], offsets[places + 1]
+        content, offsets = self._arrays
+        offsets.check_rows(np.append(places, places + 1))
+        starts, ends = offsets.unchecked[places], offsets.unchecked[places + 1]
+        content.fetch(starts, ends)
+        return content.unchecked, starts, ends
 
-    def check(self, places: Rows) -> None:
-        parts = places // self._together
-        for part in parts[np.frombuffer(self._is_checked, np.uint8)[parts] == 0].tolist():
-            self._check_part(part)
+    def check(self, starts: Rows, ends: Rows) -> None:
+        self._arrays[0].check_spans(starts, ends)
 
     def _check_part(self, part: int) -> None:
         start = part * self._together

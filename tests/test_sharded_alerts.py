@@ -6,6 +6,7 @@ import pytest
 from twins import Spread, airing, random_airings
 
 from shotsift.alerts.log import AlertLog
+from shotsift.app import spreading
 from shotsift.app.storage import open_catalog
 from shotsift.core.sharding import shard_of
 from shotsift.query.standing import StandingQueries
@@ -67,6 +68,41 @@ def test_a_round_sees_what_another_shards_round_has_just_stored(in_redis, monkey
         monkeypatch.setattr(log, "append", late)
         spread.api.alerter(StandingQueries(other.engine.planner), shard_of(second, "", 3)).step()
         assert told(other)[1] == [("cats", 2, False, [(f"{second}1", 0), (f"{first}1", 0)])]
+
+
+def test_no_shot_alerts_twice_or_never_when_the_index_is_spread(in_redis):
+    def air(name, shots=CAT):
+        for channel in "One", "Two", "News":
+            index.store(airing(f"{channel}-{name}", channel, 0, shots))
+
+    with Spread(in_redis, 1) as index:
+        save(index, "pets", "cat")
+        air("passed", [(0, 1, 0)])
+        air("checked")
+        index.check()
+        save(index, "pets", "cat or dog", replace=True)
+        air("unchecked")
+        spreading.spread(in_redis, 3)
+        index.count = 3
+        air("later")
+        index.check(api := index.replica())
+        assert sorted(shot for _, shot in told(api)[0]) == [
+            f"{channel}-{name}1"
+            for channel in ("News", "One", "Two")
+            for name in ("checked", "later", "unchecked")
+        ]
+
+
+def test_a_concept_that_is_trained_on_one_shards_shots_alerts_in_another(in_redis):
+    with Spread(in_redis, 3) as spread:
+        spread.store(airing("a", "News", 0, [(0, 0, look) for look in (0, 0, 0, 1, 1, 2)]))
+        shots = (pb.ShotRef(source_id="a", shot_number=number) for number in range(1, 7))
+        marks = [pb.Example(shot=shot, wrong=shot.shot_number > 3) for shot in shots]
+        spread.api.TrainConcept(pb.TrainConceptRequest(name="our set", examples=marks))
+        save(spread, "set", "our set")
+        spread.store(airing("b", "Two", 0, [(0, 0, 1), (0, 0, 0)]))
+        spread.check()
+        assert told(spread.api)[0] == [("set", "b2")]
 
 
 def test_shards_share_one_ring_of_alerts(in_redis):

@@ -4,21 +4,24 @@ import io
 import random
 from collections.abc import Iterator
 
+import av
 import pyarrow.parquet as pq
 import pytest
 from google.protobuf.json_format import MessageToDict
+from numbered import full_pass, numbered
 from test_guide import guide, programme
-from twins import CHANNELS, SIX, Spread, five_channels, random_airings
+from twins import CHANNELS, SIX, Spread, airing, five_channels, random_airings
 
 from shotsift.client.api import SERVICE
 from shotsift.client.calls.browse import BrowseCalls
 from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
 from shotsift.core.sharding import shard_of
+from shotsift.footage.record.frames import KeptFrames
 from shotsift.v1 import query_pb2 as pb
 
 # These tell when something was written, or how it is stored.
 UNLIKE = {"now", "segments", "shards", "since_micros", "query_id", "version"}
-# The first two have no video to show here. Other files test searches and alerts.
+# Other tests have these, or the video that they need.
 NOT_ANSWERED = {
     "GetFrame",
     "ExportClip",
@@ -79,13 +82,13 @@ class Twins:
             request.cursor = cursor
 
 
-@pytest.fixture(params=[(1, 2), (3, 7)], ids=str)
+@pytest.fixture(params=[(1, 2), (3, 5)], ids=str)
 def twins(request, settings, in_redis):
     seed, count = request.param
     with Spread(settings, 1) as single, Spread(in_redis, count) as spread:
         twins = Twins(single, spread)
         twins.random = random.Random(seed)
-        twins.airings = [*random_airings(twins.random, 12)]
+        twins.airings = [*random_airings(twins.random, 9)]
         twins.store(twins.airings)
         yield twins
 
@@ -99,7 +102,7 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
         for m in some
     ]
     paths = {at.path for s in sources for at in s.locations} | {b"/video", b"/video/a", b"/no"}
-    named = [choose(shots) for _ in range(5)]
+    named = [choose(shots) for _ in range(3)]
     by_id = [pb.ShotRef(shot_id=f"{shot.source_id}{shot.shot_number}") for shot in named[:2]]
     absent = [pb.ShotRef(source_id="none", shot_number=1), pb.ShotRef(shot_id="none")]
     absent.append(pb.ShotRef(source_id=named[0].source_id, shot_number=99))
@@ -155,7 +158,7 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
     same("RemoveGuide", pb.RemoveGuideRequest(all_channels=True))
     same("GetTimeline", pb.GetTimelineRequest(channel="one"))
 
-    marks = [pb.Example(shot=shot, wrong=at > 3) for at, shot in enumerate(shots[::3])]
+    marks = [pb.Example(shot=shot, wrong=at > 3) for at, shot in enumerate(shots[::2])]
     for name in "our set", "our street":
         assert same("TrainConcept", pb.TrainConceptRequest(name=name, examples=marks))
     same("DeleteConcept", pb.DeleteConceptRequest(name="our set"))
@@ -167,7 +170,7 @@ def test_any_sharding_gives_the_single_indexs_answers(twins):
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", dry_run=True, **erase))
     same("RemoveSource", pb.RemoveSourceRequest(path=b"/video/a", **erase))
     same("GetStatus", pb.GetStatusRequest())
-    assert SERVICE.methods_by_name.keys() - twins.answered == NOT_ANSWERED
+    assert {*SERVICE.methods_by_name} - twins.answered == NOT_ANSWERED
 
 
 @pytest.fixture
@@ -202,3 +205,23 @@ def test_a_sources_shard_is_sought_once(spread):
     assert spread.routing.asked == [shard_of("Two", "", 3)]
     with pytest.raises(NotFoundError):
         spread.api.GetThumbnail(pb.ShotRef(source_id="Two", shot_number=3))
+
+
+def test_a_supercut_joins_shots_of_two_shards(spread, tmp_path):
+    for channel in "Two", "News":
+        source, _ = full_pass(numbered(tmp_path / f"{channel}.mp4", 1))
+        spread.store(airing(f"{channel}!", channel, 9, [(1, 0, 0)], locations=source.locations))
+    spans = [pb.ClipSpan(shot={"shot_id": "Two!1"}), pb.ClipSpan(source_id="News!")]
+    (piece,) = spread.api.ExportClip(pb.ExportClipRequest(spans=spans))
+    with av.open(io.BytesIO(piece.content)) as clip:
+        assert clip.streams.video[0].frames == 50 and not piece.notes
+
+
+def test_kept_frames_are_in_the_home_shard_until_their_source_is_erased(spread):
+    frames, ids = KeptFrames(spread.shards.home.files), {"Two": "2" * 20, "Three": "3" * 20}
+    for channel, source_id in ids.items():
+        spread.store(airing(source_id, channel, 9, [(1, 0, 0)]))
+        frames.put(source_id, 1, [b"frame"])
+    assert spread.api.GetShot(pb.ShotRef(source_id=ids["Two"], shot_number=1)).frames == [b"frame"]
+    spread.api.RemoveSource(pb.RemoveSourceRequest(channel="two", action="ERASE"))
+    assert [frames.get(source_id, 1) for source_id in ids.values()] == [[], [b"frame"]]

@@ -69,4 +69,4 @@ def test_commands_without_a_server_read_every_shard(in_redis, capsys):
         assert (status["shards"], status["shots"], status["files"]) == (3, 10, 5)
         assert len(printed("list", "files")) == 5
         assert len(printed("search", "cat", "--min-confidence=0.5")) == 5
-        assert printed("show", "Two2")[0]["shot"]["channel"] == "Two"
+        assert [shot["shot_id"] for shot in printed("show", "Two2")] == ["Two1", "Two2"]

@@ -11,6 +11,7 @@ from texts import caption
 from shotsift.api.shards.routing import LocalRouting, ShardGroup
 from shotsift.api.shards.service import ShardedService
 from shotsift.app.querying import make_service
+from shotsift.app.spreading import spread
 from shotsift.app.storage import open_index, open_shards
 from shotsift.concepts.idf import IdfTable
 from shotsift.core.errors import ShardUnavailableError
@@ -57,15 +58,11 @@ class Spread(ExitStack):
         super().__init__()
         self.settings = replace(settings, allow_folders=(Path("/video"),), allow_removal=True)
         self.shards = self.enter_context(open_shards(self.settings, create=True))
-        self.grow(count)
-        self.api = self.replica()
-
-    def grow(self, count):
+        Indexer(self.shards.home).register(registration(ANIMALS))
+        if count > 1:
+            spread(settings, count)
         self.count = count
-        for index in map(self.shards.__getitem__, range(count)):
-            Indexer(index).register(registration(ANIMALS))
-            with index.edit() as edit:
-                edit.put("meta", "shards", b"%d" % count)
+        self.api = self.replica()
 
     def replica(self):
         @contextmanager
@@ -141,7 +138,7 @@ def random_airings(random, count, first=0):
 
 def five_channels(settings):
     """Each has a cat and then a dog. Of three shards, the last has Two and Three."""
-    spread = Spread(settings, 3)
+    index = Spread(settings, 3)
     for at, channel in enumerate(CHANNELS[1:-1]):
-        spread.store(airing(channel, channel, at, [(1, 0, 0), (0, 1, 1)]))
-    return spread
+        index.store(airing(channel, channel, at, [(1, 0, 0), (0, 1, 1)]))
+    return index

@@ -14,6 +14,7 @@ from shotsift.app.storage import open_catalog, open_files, open_index, shards_of
 from shotsift.config.groups import PipelineSettings, SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
+from shotsift.index.shards import Shards
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.engine import SearchEngine
@@ -31,7 +32,7 @@ def make_engine(settings: SearchSettings, index: Index, *, long_running: bool) -
 def make_service(
     settings: PipelineSettings, index: Index, engine: SearchEngine, lags: Callable[[], Lags]
 ) -> QueryService:
-    # What these three import is slow to load.
+    # What these four import is slow to load.
     def backfill(written: Index) -> Callable[[Bank], object]:
         from shotsift.app.one_process import apply_bank
 
@@ -53,6 +54,11 @@ def make_service(
             accuracy=trained.accuracy, average_precision=trained.average_precision
         )
 
+    def clean_footage(shards: Shards) -> None:
+        from shotsift.maintenance import shared_upkeep
+
+        shared_upkeep.clean_footage(shards)
+
     wiring = Wiring(
         open_catalog=partial(open_catalog, settings, create=True),
         read_status=lambda brief: read_status(settings, index, lags, brief=brief),
@@ -61,6 +67,7 @@ def make_service(
         allowance=settings.allowance(),
         footage=open_files(settings),
         shards_of=partial(shards_of, settings),
+        clean_footage=clean_footage,
     )
     return QueryService(index, engine, wiring)
 

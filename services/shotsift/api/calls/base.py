@@ -37,6 +37,8 @@ class Wiring:
     footage: FileStore
     # Takes the home shard.
     shards_of: Callable[[Index], Shards]
+    # Deletes the footage of the sources that no shard has any more.
+    clean_footage: Callable[[Shards], None]
 
 
 class Calls:

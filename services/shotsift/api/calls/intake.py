@@ -73,6 +73,7 @@ class IntakeCalls(Calls):
             if not request.dry_run:
                 with self._writers() as shards:
                     answer = removing.erase(shards, request, target, allowance)
+                    self.wiring.clean_footage(shards)
                     if not target.path:
                         removing.bar_late_shots(shards, target.on, states := store.states())
                         for name in (name for name in states if is_on(name, target.on)):

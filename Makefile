@@ -67,8 +67,9 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/from_codes.py $(WORK)/cocoa $(WORK)/crops
 	$(BIN)/python benchmarks/matches.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/substitution.py $(DATA) --work $(WORK)
-	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK)
-	$(BIN)/python benchmarks/sentence_speed.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/search_speed.py $(DATA) --work $(WORK) --recall
+	$(BIN)/python benchmarks/scan_speed.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/merge_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/text_index.py $(DATA)
 	$(BIN)/python benchmarks/text_search.py $(DATA) $(WORK)/text
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)

@@ -25,6 +25,7 @@ from shotsift.indexer.sources import replaced_sources
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.progress import BatchProgress, Listener
+from shotsift.ingest.snapshots import lasting_snapshot
 from shotsift.ingest.text import TextPasses
 from shotsift.media.files import stated_duration
 from shotsift.runtime.lifecycle import Lifecycle
@@ -142,7 +143,7 @@ class Pipeline:
         output: SharedProducer,
     ) -> None:
         listener, closed = self._listener, self._intake_closed
-        snapshot = partial(self._services.lifecycle.retry, index.snapshot)
+        snapshot = partial(self._services.lifecycle.retry, partial(lasting_snapshot, index))
         text = TextPasses(
             self._settings,
             self._text_outputs,

@@ -10,6 +10,7 @@ which the catalog names, and a checkpoint has only how they differ from it.
 import os
 import time
 from collections.abc import Mapping
+from time import monotonic
 
 from google.protobuf.message import DecodeError
 
@@ -88,12 +89,12 @@ class Checkpointer:
 
     def _read_base(self, name: str) -> dict[str, bytes]:
         """Gives nothing for one that is damaged, so that the checkpoint is whole by itself."""
-        if name != self._base_name or time.monotonic() > self._base_read_at + _TRUST_SECONDS:
+        if name != self._base_name or monotonic() > self._base_read_at + _TRUST_SECONDS:
             try:
                 self._base = dict(_read(self._store, name).entries) if name else {}
             except DamagedFileError:
                 self._base = {}
-            self._base_name, self._base_read_at = name, time.monotonic()
+            self._base_name, self._base_read_at = name, monotonic()
         return self._base
 
 

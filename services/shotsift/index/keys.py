@@ -7,7 +7,10 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from shotsift.core.arrays import Rows
+from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
+
+_HASHES_A_BLOCK = BLOCK_BYTES // 8
 
 
 def hash_of(key: bytes, seed: int = 0) -> int:
@@ -49,16 +52,15 @@ class KeyIndex:
     def join(self, wanted: Rows) -> tuple[Rows, Rows]:
         """Gives the positions in `wanted` of the hashes that it has, and a row for each."""
         hashes = self._hashes.unchecked
-        if len(wanted) > len(hashes) // 256:  # They would touch nearly every block.
-            places = self._hashes.whole().searchsorted(wanted).clip(max=len(hashes) - 1)
-            rows = self._rows.whole()
+        places = hashes.searchsorted(wanted)
+        if len(wanted) > len(hashes) // _HASHES_A_BLOCK:  # They would touch most blocks.
+            self._hashes.whole()
         else:
-            places = hashes.searchsorted(wanted).clip(max=len(hashes) - 1)
-            self._hashes.check_rows(np.append(places, (places - 1).clip(min=0)))
-            self._rows.check_rows(places)
-            rows = self._rows.unchecked
-        found = np.flatnonzero(hashes[places] == wanted)
-        return found, rows[places[found]].astype(np.int64)
+            self._hashes.check_rows(np.append(places, places - 1).clip(0, len(hashes) - 1))
+        found = (hashes.take(places, mode="clip") == wanted).nonzero()[0]
+        if len(found):
+            self._rows.check(int(places[found].min()), int(places[found].max()) + 1)
+        return found, self._rows.unchecked[places[found]].astype(np.int64)
 
     def match(self, other: "KeyIndex") -> tuple[Rows, Rows]:
         """Gives the rows of both that have the same key. It searches the larger for the smaller."""

@@ -12,6 +12,7 @@ from shotsift.core.airings import shared_id
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.guide import GuideFile
+from shotsift.index.keys import hash_of
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.sealed import SealedSegments, count_shots
 from shotsift.index.segment import Segment
@@ -280,7 +281,8 @@ class Snapshot:
         if shot.source_id:
             places = [at] if (at := self.locate((shot.source_id, shot.shot_number))) else []
         else:
-            places = [(s, row) for s in self.segments for row in s.table.rows_with_id(shot.shot_id)]
+            wanted = (shot_id := shot.shot_id.encode()), hash_of(shot_id)
+            places = [(s, row) for s in self.segments for row in s.table.rows_with_id(*wanted)]
         if not places:
             name = f" as {shot.shot_id[:200]!r}" if shot.shot_id else ""
             raise NotFoundError(f"the index has no such shot{name}")

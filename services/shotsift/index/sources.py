@@ -53,20 +53,20 @@ class Sources(Records[Source]):
 
     def by_path(self, first: bytes = b"", *, backward: bool = False) -> Iterator[tuple[bytes, str]]:
         """Yields each present location's `path_key` and source id, from `first` on or before it."""
-        start = bisect_left(filed := self._recent_paths, (first,))
+        start = bisect_left(filed := self.recent_paths, (first,))
         recent = reversed(filed[:start]) if backward else filed[start:]
         settled = (file.by_path(first, backward=backward) for file in self._files)
         return iter(heapq.merge(recent, *settled, reverse=backward))
 
     def paths_under(self, path: bytes) -> Iterator[tuple[bytes, str]]:
         """Yields what `by_path` does, at or under an absolute path."""
-        for prefix in _prefixes(path):
+        for prefix in prefixes_of(path):
             yield from takewhile(lambda filed: filed[0].startswith(prefix), self.by_path(prefix))  # noqa: B023
 
     def hashes_under(self, paths: Iterable[bytes]) -> Rows:
         """Gives the hashes of the ids of the sources that `under` does, and parses none."""
-        prefixes = tuple(prefix for path in paths for prefix in _prefixes(path))
-        recent = hashes_of(i.encode() for key, i in self._recent_paths if key.startswith(prefixes))
+        prefixes = tuple(prefix for path in paths for prefix in prefixes_of(path))
+        recent = hashes_of(i.encode() for key, i in self.recent_paths if key.startswith(prefixes))
         settled = (f.facts(f.rows_under(each))["hash"] for f in self._files for each in prefixes)
         return np.unique(np.concatenate([recent, *settled]))
 
@@ -147,7 +147,7 @@ class Sources(Records[Source]):
         return SourceList.joined(parts)
 
     @cached_property
-    def _recent_paths(self) -> list[tuple[bytes, str]]:
+    def recent_paths(self) -> list[tuple[bytes, str]]:
         return sorted(
             (path_key(source, place.path), source_id)
             for source_id, source in self.recent.items()
@@ -177,7 +177,7 @@ class LiveSources(Mapping[str, SourceList]):
         return len(self._lists)
 
 
-def _prefixes(path: bytes) -> list[bytes]:
+def prefixes_of(path: bytes) -> list[bytes]:
     """Gives how a `path_key` starts if it is at the path, and if it is under it."""
     return [path.rstrip(os.sep.encode()) + end for end in (b"\0", os.sep.encode())]
 

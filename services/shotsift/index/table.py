@@ -11,7 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
-from shotsift.index.keys import KeyIndex, hash_of, hashes_of, pack_keys
+from shotsift.index.keys import KeyIndex, hashes_of, pack_keys
 from shotsift.index.manifests import removed_positions, shots_kept
 from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
 from shotsift.index.strings import Strings, pack_strings
@@ -159,13 +159,15 @@ class ShotTable:
         row = rows.start + int(self.numbers[rows.start : rows.stop].searchsorted(key[1]))
         return row if row in rows and self.numbers[row] == key[1] else None
 
-    def rows_with_id(self, shot_id: str) -> list[int]:
-        wanted, id_at = shot_id.encode(), Strings(self.arrays, "ids").get
+    def rows_with_id(self, shot_id: bytes, hashed: int) -> list[int]:
         if self._id_index:
-            rows: Iterable[int] = self._id_index.find(hash_of(wanted))
+            rows: Sequence[int] = self._id_index.find(hashed)
         else:
-            rows = range(self.size) if wanted in self.arrays["ids"].tobytes() else ()
-        return [r for r in rows if id_at(r) == wanted and (self.kept is None or self.kept[r])]
+            rows = range(self.size) if shot_id in self.arrays["ids"].tobytes() else ()
+        if not rows:
+            return []
+        id_at = self._views[0]
+        return [r for r in rows if id_at(r) == shot_id and (self.kept is None or self.kept[r])]
 
     def sources_at(self, rows: Rows) -> Rows:
         """Gives each row's source, as its position in `rows_by_source`."""

@@ -225,7 +225,8 @@ def test_a_channel_stays_known_after_a_run_without_retention(settings):
 
 def test_the_generation_before_a_drop_outlasts_the_newest_ten(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(backups, "_NEWEST_KEPT", 2)
-    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(time=lambda: 20_000.5 * DAY))
+    clock = SimpleNamespace(time=lambda: 20_000.5 * DAY, monotonic=time.monotonic)
+    monkeypatch.setattr(checkpoints, "time", clock)
     for name in "abcde":
         fill(settings, name)
         back_up(settings, tmp_path / "backup")

@@ -58,7 +58,7 @@ class _Sources(JoinedSources):
         return _Latest(self._parts, rank)[source_id]
 
     def at_path(self, path: bytes) -> list[Source]:
-        return _each_once(super().at_path(path))
+        return _each_once([source for part in self._parts for source in part.at_path(path)])
 
     def with_fingerprint(self, fingerprint: str) -> list[Source]:
         return _each_once([s for part in self._parts for s in part.with_fingerprint(fingerprint)])

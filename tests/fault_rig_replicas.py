@@ -10,8 +10,8 @@ from contextlib import ExitStack
 
 from deployment import eventually
 from scores import bank, registration, scored
-from shotsift.app.spreading import spread
 
+from shotsift.app.spreading import spread
 from shotsift.app.storage import open_shards
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request

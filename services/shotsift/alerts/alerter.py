@@ -83,7 +83,9 @@ class Alerter:
         self._index = index
         self._log = log
         self._queries = queries
-        self._triage, self._elsewhere, self._whole = others or (Triage(log), lambda _: (), index)
+        self._triage, self._elsewhere, self._whole = others or OtherShards(
+            Triage(log), lambda _: (), index
+        )
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
         # Whether the last round left some of its shots for the next.
         self._is_behind = False

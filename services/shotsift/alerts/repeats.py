@@ -55,7 +55,6 @@ class Repeats:
         def read(snapshot: Snapshot) -> list[T]:
             return [reader(place, snapshot)] if (place := snapshot.locate(key)) else []
 
-        found = read(self._snapshot) or next(
-            filter(None, (index.read(read) for index in self._elsewhere(channel))), None
-        )
-        return found[0] if found else None
+        if found := read(self._snapshot):
+            return found[0]
+        return next((own for index in self._elsewhere(channel) for own in index.read(read)), None)

@@ -10,6 +10,7 @@ import xxhash
 from shotsift.concepts import lists
 from shotsift.concepts.calibration import zero_shot_calibration
 from shotsift.concepts.defaults import RESERVED_NAMES
+from shotsift.concepts.list_rows import Warn
 from shotsift.concepts.methods import CLASSIFIER, ZERO_SHOT, make_bank
 from shotsift.concepts.vectors import bank_arrays
 from shotsift.config.groups import ModelSettings
@@ -35,7 +36,7 @@ def list_bank(name: str, concepts: Sequence[Concept]) -> Bank:
 
 
 def classifier_bank(
-    name: str, network_name: str, weights: Path | None, labels: Path | None, warn: lists.Warn
+    name: str, network_name: str, weights: Path | None, labels: Path | None, warn: Warn
 ) -> tuple[Bank, ArrayDict]:
     """Returns the bank and the network's weights, which are stored for extractors to load."""
     concepts = lists.read_labels(labels, warn) if labels else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast
 
@@ -46,7 +46,7 @@ class JoinedIndex:
         def read_rest(*parts: Snapshot) -> T:
             if len(parts) == len(shards):
                 return reader(joined(parts))
-            return shards[len(parts)].read(lambda part: read_rest(*parts, part))
+            return shards[len(parts)].read(partial(read_rest, *parts))
 
         return read_rest()
 

@@ -18,6 +18,9 @@ class JoinedSources(ChainMap[str, Source]):
     def __len__(self) -> int:
         return sum(map(len, self._parts))
 
+    def at_path(self, path: bytes) -> list[Source]:
+        return [source for part in self._parts for source in part.at_path(path)]
+
     def under(self, paths: Sequence[bytes]) -> list[Source]:
         return [source for part in self._parts for source in part.under(paths)]
 

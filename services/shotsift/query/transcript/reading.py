@@ -8,10 +8,10 @@ from typing import NamedTuple
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import KIND_NAMES, word_spans
+from shotsift.index.joined import IndexReader
 from shotsift.index.lines import Line, ShotText, whole_lines
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.store import Index
 from shotsift.query.transcript.coverage import Coverage
 from shotsift.query.transcript.span import REACH_SECONDS, Span, span_of
 from shotsift.v1.query_pb2 import GetTranscriptRequest, GetTranscriptResponse, TranscriptLine
@@ -33,7 +33,9 @@ class _StoredShot(NamedTuple):
     texts: dict[TextKind.ValueType, bytes]
 
 
-def read_transcript(index: Index, request: GetTranscriptRequest) -> Iterator[GetTranscriptResponse]:
+def read_transcript(
+    index: IndexReader, request: GetTranscriptRequest
+) -> Iterator[GetTranscriptResponse]:
     """Yields at least one message. The last has the notes."""
     if unknown := set(request.kinds) - KIND_NAMES.keys():
         raise BadInputError(f"there is no kind of text {min(unknown)}")
@@ -56,7 +58,7 @@ def read_transcript(index: Index, request: GetTranscriptRequest) -> Iterator[Get
     yield piece
 
 
-def _shots(index: Index, span: Span, kinds: _Kinds, coverage: Coverage) -> Iterator[ShotText]:
+def _shots(index: IndexReader, span: Span, kinds: _Kinds, coverage: Coverage) -> Iterator[ShotText]:
     """Each batch has its own snapshot, since a merge may delete files under a slow reader."""
     for source, shift, first in span.sources:
         start, end = span.start_seconds - shift, span.end_seconds - shift

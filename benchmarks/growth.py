@@ -7,21 +7,20 @@ CPU time, so other work on the machine matters little.
 
 import argparse
 import io
-import itertools
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import ExitStack, redirect_stderr
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
-import common  # noqa: F401 (it turns speech and screen text off)
+import common
 import growth_archive as archive
 import redis
 from growth_archive import HOUR, LIVE_CHANNELS, Arrivals
@@ -99,6 +98,12 @@ def reading(settings: Settings) -> Rows:
         yield from browsing(index)
 
 
+def whole_status(settings: Settings) -> Rows:
+    for name, options in ("shotsift status", ()), ("shotsift status --json", ("--json",)):
+        run = partial(common.shotsift, "status", "--data", settings.data, *options)
+        yield f"{UNBOUNDED * bool(options)}{name}, ms", cpu_ms(run)
+
+
 def browsing(index: Index) -> Rows:
     snapshot, day = index.snapshot(), searches()["--since"]
     table = ConceptTable(snapshot, index.checked_path)
@@ -152,12 +157,12 @@ def arriving(settings: Settings) -> Rows:
     yield from ((name, median(some)) for name, some in times.items())
 
 
-def sealing(settings: Settings, server: redis.Redis) -> Rows:
+def sealing(settings: Settings) -> Rows:
     def seal() -> None:
         with index.edit() as edit:
             seal_tail(edit)
 
-    times, blocks = [], []
+    times, blocks, server = [], [], redis.Redis.from_url(settings.redis)
     server.config_set("slowlog-log-slower-than", 0)
     server.config_set("slowlog-max-len", 100_000)
     with open_index(settings) as index:
@@ -196,43 +201,23 @@ def indexing(settings: Settings, clips: list[Path]) -> Rows:
     yield f"Indexing {len(clips)} small files, ms", cpu_ms(index)
 
 
-def removing(settings: Settings, sources: int) -> Rows:
+def removing(settings: Settings) -> Rows:
+    with open_index(settings) as index:
+        paths = archive.some_paths(len(index.snapshot().sources), REMOVED_PATHS)
+
     def remove() -> None:
-        paths = archive.some_paths(sources, REMOVED_PATHS)
         with redirect_stderr(io.StringIO()):
             assert not command(["remove", "--yes", "--data", str(settings.data), *paths])
 
     yield f"Removing {REMOVED_PATHS} paths, ms", cpu_ms(remove)
 
 
-def measure(built: Path, sources: int, clips: list[Path], parts: list[str]) -> dict[str, float]:
-    @contextmanager
-    def copy(redis_url: str = "") -> Iterator[Settings]:
-        with tempfile.TemporaryDirectory(dir=built.parent) as folder:
-            yield archive.copied(built, Path(folder), redis_url)
-
-    def in_redis() -> Rows:
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Redis(Path(folder)) as server,
-            copy(server.url) as settings,
-        ):
-            yield from sealing(settings, redis.Redis.from_url(server.url))
-
-    def in_copy(part: Callable[[Settings], Rows]) -> Rows:
-        with copy() as settings:
-            yield from part(settings)
-
-    every = {
-        "indexing": in_copy(partial(indexing, clips=clips)),
-        "sealing": in_redis(),
-        "housekeeping": in_copy(housekeeping),
-        "removing": in_copy(partial(removing, sources=sources)),
-        "cold": in_copy(cold_search),
-        "reading": in_copy(reading),
-        "arriving": in_copy(arriving),
-    }
-    return dict(itertools.chain.from_iterable(every[part] for part in parts or every))
+def in_copy(part: Callable[[Settings], Rows], built: Path, *, in_redis: bool = False) -> Rows:
+    with ExitStack() as stack:
+        folder, url = Path(stack.enter_context(TemporaryDirectory(dir=built.parent))), ""
+        if in_redis:
+            url = stack.enter_context(Redis(folder / "redis")).url
+        yield from part(archive.copied(built, folder / "data", url))
 
 
 def main() -> None:
@@ -248,14 +233,33 @@ def main() -> None:
     for number, path in enumerate(clips):
         if not path.exists():
             clip(path, "red green", seed=number)
+    parts = {
+        "indexing": partial(indexing, clips=clips),
+        "sealing": sealing,
+        "housekeeping": housekeeping,
+        "removing": removing,
+        "cold": cold_search,
+        "reading": reading,
+        "arriving": arriving,
+        "status": whole_status,
+    }
     # Or the smaller archive would pay for the imports.
-    measure(work / "1000", 1000, clips[:2], [*{"indexing", "removing"} & {*arguments.parts}])
-    small, large = (measure(work / str(n), n, clips, arguments.parts) for n in sizes)
+    rehearsals = {"indexing": partial(indexing, clips=clips[:2]), "removing": removing}
     print(f"| | {sizes[0]:,} sources | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
-    for name, figure in small.items():
-        ratio = large[name] / figure
-        verdict = ", a miss" * (ratio > BAR and not name.startswith(UNBOUNDED))
-        print(f"| {name} | {figure:,.2f} | {large[name]:,.2f} | {ratio:.1f}{verdict} |")
+    for part in arguments.parts or parts:
+        if part in rehearsals:
+            list(in_copy(rehearsals[part], work / "1000"))
+        small, large = (
+            dict(in_copy(parts[part], work / str(size), in_redis=part == "sealing"))
+            for size in sizes
+        )
+        for name, figure in small.items():
+            ratio = large[name] / figure
+            verdict = ", a miss" * (ratio > BAR and not name.startswith(UNBOUNDED))
+            print(
+                f"| {name} | {figure:,.2f} | {large[name]:,.2f} | {ratio:.1f}{verdict} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def test_what_is_put_beside_an_index_outlives_all_cleaning(settings, tmp_path):
     with open_index(settings) as index:
         Indexer(index).checkpoint()
         delete_unclaimed(index.files, index.snapshot(), 1e10)
-        Cleaner(index.files)._clean(index.snapshot(), 1e10)
+        Cleaner(index.files)._clean(index.snapshot(), None, 1e10)
     assert command(settings, "verify", "--repair") == 0
     assert command(settings, "backup", tmp_path / "backup") == 0
     (settings.data / "catalog.sqlite").unlink()

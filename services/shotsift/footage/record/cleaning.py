@@ -4,15 +4,19 @@ import logging
 import math
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
+from shotsift.core.airings import shared_id
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.chunks import stored_chunks
+from shotsift.index.keys import hashes_of
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.file_store import FileStore
 from shotsift.storage.layout import FRAMES_FOLDER, RECORDINGS_FOLDER
 
 # Footage is stored before its shot is indexed, and the shot may wait for days in Kafka.
 _UNCLAIMED_SECONDS = 7 * 86_400
+_KINDS = FRAMES_FOLDER, RECORDINGS_FOLDER
 _ROUND_SECONDS = 60
 _FULL_SCAN_SECONDS = 3600
 
@@ -22,19 +26,36 @@ def delete_unclaimed(
 ) -> None:
     """Deletes the footage of removed sources at once, and what a crash left after a week.
 
-    What was written after a removal is spared, since the file may be on its way back in. All shards
-    keep their footage in one store, so it does nothing unless it has the `others` too.
+    It lists every source that has footage. All shards keep theirs in one store, so it does nothing
+    unless it has the `others` too.
     """
-    if not snapshot.meta or len(shards := [snapshot, *others]) < snapshot.shards:
-        return
-    for kind in FRAMES_FOLDER, RECORDINGS_FOLDER:
-        for source_id in files.folders(kind):
-            if any(shard.sources.has_airing(source_id) for shard in shards):
-                continue
+    shards = [snapshot, *others]
+    for kind in _KINDS if snapshot.meta and len(shards) >= snapshot.shards else ():
+        ids = [*files.folders(kind)]
+        for shard in shards:
+            hashes = hashes_of(map(str.encode, ids))
+            ids = [*compress(ids, shard.sources.facts_of(hashes)["hash"] != hashes)]
+        _delete(files, kind, ids, shards, now_seconds)
+
+
+def delete_removed(
+    files: FileStore, snapshot: Snapshot, after_seconds: float, now_seconds: float
+) -> None:
+    """Does as `delete_unclaimed` for the sources that were removed after some time, and no more."""
+    ids = {shared_id(source_id) for source_id, _ in snapshot.removed.since(after_seconds * 1e6)}
+    for kind in _KINDS if snapshot.shards == 1 else ():
+        _delete(files, kind, ids, [snapshot], now_seconds)
+
+
+def _delete(
+    files: FileStore, kind: str, ids: Iterable[str], shards: Sequence[Snapshot], now_seconds: float
+) -> None:
+    """What was written after a removal is spared, since the file may be on its way back in."""
+    for source_id in ids:
+        if not any(shard.sources.has_airing(source_id) for shard in shards):
             # Of a file's airings, the one that was removed last counts.
             removals = (micros for shard in shards for micros in shard.removed.airings(source_id))
-            removed_seconds = max(removals, default=0) / 1e6
-            before = max(removed_seconds, now_seconds - _UNCLAIMED_SECONDS)
+            before = max(max(removals, default=0) / 1e6, now_seconds - _UNCLAIMED_SECONDS)
             written = files.listing(f"{kind}/{source_id}")
             files.delete(name for name, when in written.items() if when <= before)
 
@@ -82,24 +103,26 @@ class Cleaner:
         self._expiry = Expiry(files)
         self._thread: threading.Thread | None = None
         self._last_round = self._last_scan = -math.inf
-        self._last_removal = 0
+        self._last_removal = 0.0
 
     def start_round(self, snapshot: Snapshot, now_seconds: float) -> None:
         """Starts a round in the background if one is due. Call it often."""
-        removal = snapshot.removed.newest
-        scans = removal > self._last_removal or now_seconds - self._last_scan >= _FULL_SCAN_SECONDS
-        is_due = scans or now_seconds - self._last_round >= _ROUND_SECONDS
-        if is_due and not (self._thread and self._thread.is_alive()):
+        removal = snapshot.removed.newest / 1e6
+        scans = now_seconds - self._last_scan >= _FULL_SCAN_SECONDS
+        is_due = removal > self._last_removal or now_seconds - self._last_round >= _ROUND_SECONDS
+        if (scans or is_due) and not (self._thread and self._thread.is_alive()):
+            work = snapshot, None if scans else self._last_removal, now_seconds
             self._last_round, self._last_removal = now_seconds, removal
             self._last_scan = now_seconds if scans else self._last_scan
-            work = (snapshot if scans else None, now_seconds)
             self._thread = threading.Thread(target=self._clean, args=work, daemon=True)
             self._thread.start()
 
-    def _clean(self, snapshot: Snapshot | None, now_seconds: float) -> None:
+    def _clean(self, snapshot: Snapshot, removed_after: float | None, now_seconds: float) -> None:
         try:
-            if snapshot:
+            if removed_after is None:
                 delete_unclaimed(self._files, snapshot, now_seconds)
+            else:
+                delete_removed(self._files, snapshot, removed_after, now_seconds)
             for source_id in self._files.folders(RECORDINGS_FOLDER):
                 self._expiry.watch(source_id, now_seconds)
             self._expiry.delete_expired(self._expiry.take_due(now_seconds), now_seconds)

@@ -202,14 +202,18 @@ def indexing(settings: Settings, clips: list[Path]) -> Rows:
 
 
 def removing(settings: Settings) -> Rows:
-    with open_index(settings) as index:
-        paths = archive.some_paths(len(index.snapshot().sources), REMOVED_PATHS)
-
-    def remove() -> None:
+    def in_this_process() -> None:
         with redirect_stderr(io.StringIO()):
-            assert not command(["remove", "--yes", "--data", str(settings.data), *paths])
+            assert not command([*remove, *paths[1::2]])
 
-    yield f"Removing {REMOVED_PATHS} paths, ms", cpu_ms(remove)
+    with open_index(settings) as index:
+        paths = archive.some_paths(len(index.snapshot().sources), 2 * REMOVED_PATHS)
+    remove, name = (
+        ["remove", "--yes", "--data", str(settings.data)],
+        f"Removing {REMOVED_PATHS} paths",
+    )
+    yield f"{name}, ms", cpu_ms(partial(common.shotsift, *remove, *paths[::2], quiet=True))
+    yield f"{name}, without Python's start, ms", cpu_ms(in_this_process)
 
 
 def in_copy(part: Callable[[Settings], Rows], built: Path, *, in_redis: bool = False) -> Rows:

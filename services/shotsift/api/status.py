@@ -13,7 +13,7 @@ from shotsift.core.records import KIND_NAMES, shown_place
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
-from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus, SourceStatus
+from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus
 from shotsift.v1.storage_pb2 import ChannelState
 
 
@@ -25,13 +25,12 @@ def describe(
     brief: bool = False,
 ) -> GetStatusResponse:
     channels = snapshot.sources.channels.values()
-    return GetStatusResponse(
+    status = GetStatusResponse(
         format=int(snapshot.meta.get("format", FORMAT_VERSION)),
         segments_to_migrate=len(snapshot.sealed.unmigrated),
         model=snapshot.model,
         shots=snapshot.shots,
         segments=len(snapshot.sealed.segments),
-        sources=() if brief else _files(snapshot),
         files=sum(channel.sources - channel.live for channel in channels),
         partly_indexed_files=snapshot.partly_indexed_files,
         now=Timestamp(seconds=int(now := time.time()), nanos=int(now % 1 * 1e9)),
@@ -55,26 +54,31 @@ def describe(
         lag=None if lags is None else sum(lags.values()),
         groups=[GroupStatus(name=name, lag=lag) for name, lag in sorted((lags or {}).items())],
     )
+    for place, source_id, channel, shots, complete, online in () if brief else _files(snapshot):
+        status.sources.add(
+            source=place,
+            source_id=source_id,
+            channel=channel,
+            shots=shots,
+            complete=complete,
+            online=online,
+        )
+    return status
 
 
-def _files(snapshot: Snapshot) -> list[SourceStatus]:
-    files, sources = [], snapshot.sources
-    for name in {
-        name.casefold() for name, own in sources.channels.items() if own.sources > own.live
-    }:
+def _files(snapshot: Snapshot) -> list[tuple[str, str, str, int, bool, bool]]:
+    """Gives plain rows by path, as messages that stand alone take far more memory."""
+    rows, sources = [], snapshot.sources
+    for name in {n.casefold() for n, own in sources.channels.items() if own.sources > own.live}:
         for some in sources.on_channel(name), sources.undated(name):
-            own = some.taken(~some.facts["live"])
-            for source, shots in zip(own, snapshot.shots_in(own).tolist(), strict=True):
+            files = some.taken(~some.facts["live"])
+            for source, shots in zip(files, snapshot.shots_in(files).tolist(), strict=True):
                 check_time()
-                is_complete = source.HasField("total_shots") and shots >= source.total_shots
-                paths = (place.path for place in source.locations if not place.replaced_by)
-                status = SourceStatus(
-                    source_id=source.source_id,
-                    source=shown_place(source),
-                    channel=source.channel,
-                    shots=shots,
-                    complete=is_complete and source.source_id not in snapshot.salvaged,
-                    online=any(map(os.path.exists, paths)),
+                own, paths = (
+                    source.source_id,
+                    [p.path for p in source.locations if not p.replaced_by],
                 )
-                files.append(status)
-    return sorted(files, key=lambda file: (file.source, file.source_id))
+                is_whole = source.HasField("total_shots") and shots >= source.total_shots
+                state = is_whole and own not in snapshot.salvaged, any(map(os.path.exists, paths))
+                rows.append((shown_place(source), own, source.channel, shots, *state))
+    return sorted(rows)

@@ -1,7 +1,6 @@
 """Chooses sources by channel and air time. Its work follows their count, and not the index's."""
 
 import heapq
-import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from typing import cast
@@ -12,7 +11,7 @@ from shotsift.core.arrays import Rows
 from shotsift.index.files import in_blocks
 from shotsift.index.source_facts import FACTS, FAR, Facts, channel_code
 from shotsift.index.source_file import SourceFile
-from shotsift.index.sources import Sources
+from shotsift.index.sources import Sources, prefixes_of
 from shotsift.index.strings import Strings
 
 # From and until, in microseconds since 1970. A source without an air time starts at FAR.
@@ -33,19 +32,13 @@ def on_air(sources: Sources, periods: Periods) -> Facts:
 
 def under(sources: Sources, paths: Iterable[bytes]) -> Facts:
     """Gives each source that has a present location at or under one of the absolute paths, once."""
-    paths, recent = [*paths], Sources(sources.lookups)
-    parts = [recent.facts_of(recent.hashes_under(paths))] if recent else []
-    prefixes = [prefix for path in paths for prefix in prefixes_of(path)]
+    prefixes = tuple(prefix for path in paths for prefix in prefixes_of(path))
+    ids = {source_id for key, source_id in sources.recent_paths if key.startswith(prefixes)}
+    parts = [sources.lookups.facts[np.array([i in ids for i in sources.recent], np.bool_)]]
     for file in _files(sources):
         if found := [rows for rows in map(file.rows_under, prefixes) if len(rows)]:
             parts.append(file.facts(np.unique(np.concatenate(found))))
     return _joined(parts)
-
-
-def prefixes_of(path: bytes) -> tuple[bytes, bytes]:
-    """Gives what the keys start with of the file at a path, and of those in the folder there."""
-    stem = path.rstrip(separator := os.sep.encode())
-    return stem + b"\0", stem + separator
 
 
 def by_path(
@@ -54,7 +47,8 @@ def by_path(
     """Yields what `Sources.by_path` does, for the sources that `on_air` gives."""
     if [*periods.values()].count(ALWAYS) == len(sources.channels):
         return sources.by_path(first, backward=backward)
-    every = Sources(sources.lookups).by_path(first, backward=backward)
+    start = bisect_left(paths := sources.recent_paths, (first,))
+    every = reversed(paths[:start]) if backward else paths[start:]
     recent = (filed for filed in every if sources.recent[filed[1]].channel in periods)
     settled = (_by_path(file, periods, first, backward) for file in _files(sources))
     return iter(heapq.merge(recent, *settled, reverse=backward))

@@ -10,9 +10,9 @@ from shotsift.core.deadline import check_time
 from shotsift.core.records import locations_under
 from shotsift.index.joined import parts_of
 from shotsift.index.snapshot import Snapshot
-from shotsift.index.source_choice import ALWAYS, UNDATED, Period, by_path, prefixes_of, under
+from shotsift.index.source_choice import ALWAYS, UNDATED, Period, by_path, under
 from shotsift.index.source_facts import channel_code, path_key
-from shotsift.index.sources import Sources
+from shotsift.index.sources import Sources, prefixes_of
 from shotsift.v1.records_pb2 import Source
 
 # A file's place in the order of paths, and its source.

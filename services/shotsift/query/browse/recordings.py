@@ -8,6 +8,7 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
+from shotsift.core.times import check_period
 from shotsift.index.source_facts import FAR
 from shotsift.query.browse.channels import Channel, length_of
 from shotsift.query.browse.totals import times_of
@@ -40,8 +41,7 @@ def period_of(
             raise BadInputError("since or until is no time at which anything can have been on air")
     since = request.since.ToMicroseconds() if request.HasField("since") else -FAR
     until = request.until.ToMicroseconds() if request.HasField("until") else FAR
-    if since >= until:
-        raise BadInputError("since must be earlier than until")
+    check_period(since, until)
     return since, until
 
 

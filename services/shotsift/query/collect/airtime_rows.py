@@ -50,7 +50,7 @@ class AirtimeRows:
             return AirtimeCells()
         timelines = _Timelines(tally, self._titles)
         matching, judged = map(timelines.by_quarter, (tally.matching, tally.judged))
-        channels, quarters, seconds = map(np.concatenate, zip(matching, judged, strict=True))
+        channels, quarters, seconds = (np.append(matching[at], judged[at]) for at in range(3))
         distinct, quarters = np.unique(quarters, return_inverse=True)
         periods, of_quarters = _ranked([*map(self._period, distinct.tolist())])
         is_matching = np.arange(len(seconds)) < len(matching[0])

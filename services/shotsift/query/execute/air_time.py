@@ -6,7 +6,7 @@ import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shotsift.core.arrays import Bools, Doubles, Rows
-from shotsift.core.errors import BadInputError
+from shotsift.core.times import check_period
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_choice import ALWAYS, Period
 from shotsift.index.source_facts import FAR, Facts, channel_name
@@ -26,8 +26,7 @@ class AirTime:
         self.since = _seconds(request.since) if request.HasField("since") else -math.inf
         self.until = _seconds(request.until) if request.HasField("until") else math.inf
         self.is_open = not (self.titles or request.HasField("since") or request.HasField("until"))
-        if self.since >= self.until:
-            raise BadInputError("since must be earlier than until")
+        check_period(self.since, self.until)
 
     def period_on(self, channel: str) -> Period:
         """Gives a period outside which no shot of the channel passes."""

@@ -1,5 +1,6 @@
 """The compiled loops of the 8-bit layers, against plain versions."""
 
+from contextlib import contextmanager
 from functools import reduce
 from unittest.mock import patch
 
@@ -9,7 +10,7 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from shotsift.models import avx2, avx2_attention, cpu_paths
+from shotsift.models import avx2, avx2_attention, cpu_paths, sharing
 from shotsift.models.layers import Arithmetic
 from shotsift.models.quantizing import Limits, quantize
 
@@ -24,10 +25,10 @@ def rounded(x, limits):
     return (codes - np.uint8(limits.zero)).view(np.int8) * steps[:, None].astype(float)
 
 
+@contextmanager
 def on_threads(count):
-    return patch.multiple(avx2, _PRODUCTS_A_THREAD=1, _BAND_BYTES=5000), patch(
-        "torch.get_num_threads", lambda: count
-    )
+    with patch.object(sharing, "_PRODUCTS_A_THREAD", 1), patch("torch.get_num_threads", lambda: count):
+        yield
 
 
 def test_rows_are_rotated_by_hadamards_matrix():
@@ -50,6 +51,7 @@ def test_rows_of_another_width_are_refused():
     spike=st.sampled_from([0, 10, 1e4]),
     threads=st.integers(1, 3),
 )
+@example(shape=(80, 20, 3072), spike=0, threads=2)  # Its rows pass in two bands.
 def test_sums_in_16_bits_never_overflow(shape, spike, threads):
     rows, columns, width = shape
     random = torch.Generator().manual_seed(rows)
@@ -60,10 +62,16 @@ def test_sums_in_16_bits_never_overflow(shape, spike, threads):
     x[0], x[-1] = -weight[0], weight[-1]
     bias = torch.randn(columns, generator=random)
     exact = rounded(x, avx2.MULTIPLIER.inputs) @ rounded(weight, avx2.MULTIPLIER.weights).T / 256
-    sizes, count = on_threads(threads)
-    with sizes, count:
+    with on_threads(threads):
         found = cpu_paths.avx2_linear(weight, bias, False)(x)
     np.testing.assert_allclose(found, exact + bias.numpy(), rtol=1e-5, atol=1e-4)
+
+
+def test_onnx_runtime_gives_the_same_on_several_threads():
+    x, layer = torch.randn(7, 256), cpu_paths.onnx_linear(torch.randn(5, 256), torch.ones(5), False)
+    alone = layer(x)
+    with on_threads(3):
+        assert torch.equal(layer(x), alone)
 
 
 def test_a_balance_keeps_the_result_and_shrinks_its_error():
@@ -87,8 +95,7 @@ def test_attention_in_16_bits_equals_torchs(tokens, size, threads):
     projected = torch.randn(2, tokens, 3 * 768, generator=random) * size
     # The largest sums: one head's queries, keys and values are all alike.
     projected.view(2, tokens, 3, 768)[..., :64] = size
-    sizes, count = on_threads(threads)
-    with sizes, count:
+    with on_threads(threads):
         found = avx2_attention.attend(projected)
     exact = Arithmetic("cpu", "fp32").attend(projected)
     assert (found - exact).norm() <= 0.003 * exact.norm()

@@ -1,11 +1,14 @@
 """A decoded frame, which is converted only as far as someone asks."""
 
+from collections.abc import Iterable, Iterator
+
 import av
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 from PIL import Image
 
 from shotsift.core.arrays import Bytes
+from shotsift.core.errors import BadInputError
 from shotsift.media.bars import WHOLE, ActiveArea
 from shotsift.media.packets import Picture
 from shotsift.models.spec import PICTURE_SIDE
@@ -16,6 +19,7 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 # A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
 _SHRUNK_SIDE = 672
+_BURST_FRAMES = 16
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 
@@ -85,6 +89,21 @@ class Frame:
             pixels = self._scalers.rgb(self._decoded, width, height)
         inside = pixels[top : top + side, left : left + side]
         return np.rot90(inside, self._quarter_turns)
+
+
+def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Reads a little ahead. Between single frames, a decoder would empty the caller's caches."""
+    burst: list[Frame] = []
+    try:
+        for frame in frames:
+            burst.append(frame)
+            if len(burst) == _BURST_FRAMES:
+                yield from burst
+                burst.clear()
+    except BadInputError:
+        yield from burst
+        raise
+    yield from burst
 
 
 def _pixels(frame: av.VideoFrame) -> Bytes:

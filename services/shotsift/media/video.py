@@ -15,7 +15,7 @@ from shotsift.media.captions.reader import CaptionReader
 from shotsift.media.captions.store import Captions
 from shotsift.media.containers import Part, describe_failure
 from shotsift.media.decoding import FrameSkipper, Purpose
-from shotsift.media.frame import Frame, Scalers
+from shotsift.media.frame import Frame, Scalers, in_bursts
 from shotsift.media.packets import Packet, Picture, TimedPacket, sound_packet
 from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
@@ -117,11 +117,15 @@ class Video:
 
     def frames(self, from_seconds: float = 0.0) -> Iterator[Frame]:
         """Yields every decodable frame from `from_seconds` on. Call it only once."""
+        sketch_only = self._part.decoding.purpose is Purpose.DETECTING
+        frames = self._frames(from_seconds, sketch_only)
+        return in_bursts(frames) if sketch_only else frames
+
+    def _frames(self, from_seconds: float, sketch_only: bool) -> Iterator[Frame]:
         scalers = Scalers()
         for picture in self.pictures(from_seconds):
             if picture.seconds >= from_seconds:
                 self.on_picture(picture)
-                sketch_only = self._part.decoding.purpose is Purpose.DETECTING
                 yield Frame(picture, scalers, sketch_only=sketch_only)
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:

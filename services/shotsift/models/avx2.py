@@ -29,6 +29,7 @@ from shotsift.models.avx2_tile import (
 )
 from shotsift.models.int8 import Multiplier, Transform
 from shotsift.models.quantizing import CHUNK, Limits
+from shotsift.models.sharing import share_out
 from shotsift.models.simd import Vectors, vectorized
 
 Fours = NDArray[np.int32]
@@ -40,9 +41,6 @@ _INPUTS, _WEIGHTS = Limits(_ZERO, 90, 181), Limits(0, 91, 181)
 _BLOCKS_A_CHUNK = CHUNK // (4 * LINES)
 # So many bytes of inputs stay in a core's cache while the weights pass by.
 _BAND_BYTES = 220_000
-# Another thread pays off once it has so many 8-bit products to make.
-_PRODUCTS_A_THREAD = 24 << 20
-_THREADS = ThreadPoolExecutor(os.cpu_count(), "avx2")
 
 
 def product(weights: Tensor, scales: Tensor) -> Transform:
@@ -62,16 +60,6 @@ def product(weights: Tensor, scales: Tensor) -> Transform:
 
 
 MULTIPLIER = Multiplier(product, _INPUTS, _WEIGHTS)
-
-
-def share_out(work: Callable[[int, int], None], parts: int, products: int) -> None:
-    """Calls `work(first, end)` over all the parts, on up to as many threads as torch has."""
-    count = min(torch.get_num_threads(), 1 + products // _PRODUCTS_A_THREAD)
-    ends = [parts * share // count for share in range(count + 1)]
-    others = [_THREADS.submit(work, *share) for share in pairwise(ends[1:])]
-    work(0, ends[1])
-    for other in others:
-        other.result()
 
 
 @compiled
@@ -105,7 +93,7 @@ def _multiply(
 ) -> None:
     """Fills `out`, which is (rows, panels, COLUMNS), for these panels of weights."""
     rows, blocks, bands = len(fours), panels.shape[1], 1 + fours.nbytes // _BAND_BYTES
-    tiles = np.empty((-(-rows // (bands * ROWS)), blocks, LINES, ROWS), np.int32)
+    tiles = np.empty((1 + rows // (bands * ROWS), blocks, LINES, ROWS), np.int32)
     totals = np.zeros((ROWS, COLUMNS), np.int32)
     for band_top in range(0, rows, len(tiles) * ROWS):
         tops = range(band_top, min(band_top + len(tiles) * ROWS, rows), ROWS)
@@ -123,9 +111,15 @@ def _multiply(
                 for row in range(min(ROWS, rows - top)):
                     to = ((top + row) * len(panels) + panel) * COLUMNS
                     _scale(totals, row * COLUMNS, scales, panel * COLUMNS, out, to)
-                totals[:] = 0
+                _clear(totals)
 
 
 @vectorized
 def _scale(totals: Vectors, at: Any, scales: Vectors, column: Any, out: Vectors, to: Any) -> None:
     out.after(to)[0] = totals.after(at)[0] * scales.after(column)[0]
+
+
+@vectorized
+def _clear(totals: Vectors) -> None:
+    for row in range(ROWS):
+        totals[row] = totals.constant(0)

@@ -25,11 +25,14 @@ _SUMS = [f"%ymm{number}" for number in range(2 * ROWS)]
 def _add_line(multiply: str, add: str, rows: list[str], line: int, starts: list[str]) -> list[str]:
     """Adds the products of four bytes of each row, and this line of the weights at $1."""
     code = [f"vmovdqu {line * LINE_BYTES + 32 * half}($1), %ymm{12 + half}" for half in (0, 1)]
-    for number, (start, sum_) in enumerate(zip(starts, _SUMS, strict=True)):
-        row, half = divmod(number, 2)
-        if not half:
-            code.append(f"vbroadcastss {rows[row]}, %ymm14")
-        code += [f"{multiply} %ymm{12 + half}, %ymm14, %ymm15", f"{add} {start}, %ymm15, {sum_}"]
+    for row, left in zip(rows, range(0, 2 * ROWS, 2), strict=True):
+        code += [
+            f"vbroadcastss {row}, %ymm14",
+            f"{multiply} %ymm12, %ymm14, %ymm15",
+            f"{multiply} %ymm13, %ymm14, %ymm14",
+            f"{add} {starts[left]}, %ymm15, {_SUMS[left]}",
+            f"{add} {starts[left + 1]}, %ymm14, {_SUMS[left + 1]}",
+        ]
     return code
 
 

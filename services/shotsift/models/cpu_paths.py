@@ -46,6 +46,11 @@ def may_use_avx2() -> bool:
     return torch.backends.cpu.get_cpu_capability().startswith("AVX") and not is_held
 
 
+def stops_at_avx2() -> bool:
+    """Returns whether torch's own loops use AVX2 and nothing wider."""
+    return may_use_avx2() and torch.backends.cpu.get_cpu_capability() == "AVX2"
+
+
 def has_quick_bf16() -> bool:
     return _is_right(packed_linear, torch.bfloat16) and _is_quick(packed_linear, torch.bfloat16)
 
@@ -96,7 +101,7 @@ def _is_right(path: Path, dtype: torch.dtype) -> bool:
     x[1], weight[1] = -x[0], -weight[0]
     try:
         found = path(weight, torch.zeros(len(weight), dtype=dtype), False)(x)
-    except (AttributeError, ImportError, RuntimeError, TypeError) as error:
+    except Exception as error:  # ONNX Runtime raises nothing narrower.
         logging.getLogger(__name__).debug("%s cannot run: %s", path.__name__, error)
         return False
     exact = x.float() @ weight.float().T

@@ -89,7 +89,7 @@ class Arithmetic:
             from shotsift.models.int8 import softmax
 
             parts = parts.to(torch.bfloat16, memory_format=torch.contiguous_format)
-        elif self.precision == "int8" and _int8_path() is cpu_paths.avx2_linear:
+        elif self.precision == "int8" and parts.shape[-1] == 64 and cpu_paths.stops_at_avx2():
             from shotsift.models.avx2_attention import attend
 
             return attend(projected)

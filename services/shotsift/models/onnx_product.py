@@ -9,6 +9,7 @@ from torch import Tensor
 
 from shotsift.models.int8 import ZERO_CODE, Transform
 from shotsift.models.onnx import import_onnxruntime
+from shotsift.models.sharing import share_out
 
 # From onnx.proto: TensorProto's data types.
 _TYPES = {"float32": 1, "uint8": 2}
@@ -28,7 +29,19 @@ def onnx_product(weights: Tensor, scales: Tensor) -> Transform:
     # Each layer is a session, and would otherwise keep threads and buffers of its own.
     options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
     session = runtime.InferenceSession(_model(constants), options, ["CPUExecutionProvider"])
-    return lambda codes: torch.from_numpy(session.run(None, {"codes": codes.numpy()})[0])
+    columns = len(weights)
+
+    def multiply(codes: Tensor) -> Tensor:
+        out = torch.empty(len(codes), columns)
+        rows, results = codes.numpy(), out.numpy()
+
+        def work(first: int, end: int) -> None:
+            results[first:end] = session.run(None, {"codes": rows[first:end]})[0]
+
+        share_out(work, len(codes), codes.numel() * columns)
+        return out
+
+    return multiply
 
 
 def _model(constants: dict[str, NDArray[Any]]) -> bytes:

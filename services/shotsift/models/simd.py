@@ -80,6 +80,9 @@ class Vectors:
     def after(self, elements: Any) -> "Vectors":
         return Vectors(self.builder, self.builder.gep(self.pointer, [elements]))
 
+    def constant(self, number: float) -> Vector:
+        return Vector(self.builder, _FLOATS([float(number)] * LANES))
+
     def __getitem__(self, number: int) -> Vector:
         """Gives floats, also from an array of integers."""
         kind = ir.VectorType(self.pointer.type.pointee, LANES)
@@ -88,7 +91,7 @@ class Vectors:
         return Vector(self.builder, value)
 
     def __setitem__(self, number: int, vector: Vector) -> None:
-        """An array of small integers gets each float's low bits: see ROUNDER."""
+        """An array of integers gets each float's low bits: see ROUNDER."""
         value, kind = vector.value, ir.VectorType(self.pointer.type.pointee, LANES)
         if kind != _FLOATS:
             value = self.builder.trunc(vector._bits(), kind)

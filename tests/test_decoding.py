@@ -5,9 +5,10 @@ from clips import encode, index_files, pictures_of
 from commands import main
 
 from shotsift.config.settings import Settings
-from shotsift.core.errors import ShotsiftError
+from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.media.decoding import EXACT, FOR_SCORING, Decoding, Purpose
 from shotsift.media.files import open_file
+from shotsift.media.frame import in_bursts
 from shotsift.segmenter.shots import detect_shots
 
 FOR_DETECTING = Decoding(Purpose.DETECTING)
@@ -73,3 +74,14 @@ def test_indexing_stops_at_a_missing_hardware_decoder(tmp_path):
     settings = Settings(data=tmp_path / "index", hardware_decoding="cuda:99")
     with pytest.raises(ShotsiftError, match="--hardware-decoding"):
         index_files(settings, panning(tmp_path / "a.mp4", (96, 64)))
+
+
+def test_bursts_give_every_frame_that_came_before_a_failure():
+    def failing():
+        yield from range(40)
+        raise BadInputError("cut short")
+
+    seen = []
+    with pytest.raises(BadInputError):
+        seen.extend(in_bursts(failing()))
+    assert seen == [*range(40)] == [*in_bursts(range(40))]

@@ -27,7 +27,10 @@ def rounded(x, limits):
 
 @contextmanager
 def on_threads(count):
-    with patch.object(sharing, "_PRODUCTS_A_THREAD", 1), patch("torch.get_num_threads", lambda: count):
+    with (
+        patch.object(sharing, "_PRODUCTS_A_THREAD", 1),
+        patch("torch.get_num_threads", lambda: count),
+    ):
         yield
 
 

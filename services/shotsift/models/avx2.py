@@ -5,11 +5,7 @@ products are added first. `quantizing.py` keeps each such group of codes short e
 Cauchy-Schwarz inequality, no sum can overflow. After its rotation, few groups are longer.
 """
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
-from shotsift.models.sharing import share_out
 from shotsift.models.avx2_tile import COLUMNS, ROWS, multiply_words
+from shotsift.models.sharing import share_out
 from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, vectorized
 
 Words = NDArray[np.int16]

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scores import bank, engine, registration, scored, scratch_index, search
 from texts import caption, written
+from tiny_thresholds import tiny_thresholds  # noqa: F401
 
 from shotsift.cli import airtime
 from shotsift.client.requests import search_request

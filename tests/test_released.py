@@ -20,6 +20,7 @@ from filling import command, file_of, flip, snapshot_of
 from google.protobuf.json_format import MessageToDict
 from safetensors.numpy import load_file, save_file
 from scores import bank, engine, scored, search
+from tiny_thresholds import tiny_thresholds  # noqa: F401
 
 from shotsift.app.querying import make_service
 from shotsift.app.storage import open_files, open_index

@@ -7,6 +7,7 @@ from airing import status
 from clips import clip, index_files
 from filling import BANK, HARMS, command, file_of, fill, flip, flip_a_score, found, snapshot_of
 from scores import records_of, registration, scored, scores_of
+from tiny_thresholds import tiny_thresholds  # noqa: F401
 
 from shotsift.app.storage import open_index
 from shotsift.indexer.service import Indexer

@@ -16,7 +16,6 @@ from shotsift.app.storage import open_index
 from shotsift.core.errors import NotFoundError, ShotsiftError
 from shotsift.core.records import locations_under
 from shotsift.index import checkpoints
-from shotsift.index.keys import hashes_of
 from shotsift.index.records import CAPTIONS
 from shotsift.index.source_facts import FAR, channel_name, ended_seconds, path_key
 from shotsift.indexer import settling
@@ -124,7 +123,6 @@ class Model:
         ]
         under = sorted(s.source_id for s in wanted if locations_under(s, [b"/a"]))
         assert sorted(s.source_id for s in sources.under([b"/a/"])) == under
-        assert set(sources.hashes_under([b"/a"])) == set(hashes_of(map(str.encode, under)))
 
     def _check_airings(self, snapshot, wanted):
         sources = snapshot.sources
@@ -210,7 +208,7 @@ def test_a_change_during_a_rewrite_is_kept(settings):
 @pytest.mark.parametrize("is_urgent", [True, False])
 def test_a_removed_path_leaves_the_files(settings, monkeypatch, is_urgent):
     def has_path():
-        files = (path for path in settings.data.glob("*/*") if path.is_file())
+        files = (path for path in settings.data.rglob("*") if path.is_file())
         return any(b"/video/c.mp4" in path.read_bytes() for path in files)
 
     fill(settings)

@@ -9,8 +9,10 @@ from shotsift.index import checkpoints, manifests
 from shotsift.indexer import settling
 
 
-@pytest.fixture(autouse=True)
-def tiny_thresholds(monkeypatch):
-    monkeypatch.setattr(settling, "LEAST_RECORDS", 1)
-    monkeypatch.setattr(manifests, "MOST_LISTED", 1)
-    monkeypatch.setattr(checkpoints, "MOST_DIFFERENCES", 2)
+@pytest.fixture(autouse=True, scope="module")
+def tiny_thresholds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settling, "LEAST_RECORDS", 1)
+        patch.setattr(manifests, "MOST_LISTED", 1)
+        patch.setattr(checkpoints, "MOST_DIFFERENCES", 2)
+        yield

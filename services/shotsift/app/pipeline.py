@@ -1,7 +1,6 @@
 """Runs the segmenter, the extractor and the indexer together, with no servers."""
 
 import threading
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,9 +16,9 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import bank_key
 from shotsift.extractor.scoring import BankScorer
-from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.indexer.erasure import delete_footage
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sources import replaced_sources
 from shotsift.ingest.batch import Batch
@@ -103,7 +102,7 @@ class Pipeline:
             indexer.replay_journal()
         # Remove replaced content last, as a file that had only moved is relinked by now.
         if indexer.remove(replaced_sources):
-            index.read(lambda snapshot: delete_unclaimed(index.files, snapshot, time.time()))
+            delete_footage(index)
         indexer.compact()
         indexer.forget_mended()
         has_news = progress.has_stored_text or index.snapshot().newest_micros != newest_micros

@@ -75,7 +75,10 @@ class RecentSources:
 
 
 def _keys_of(source: Source | None) -> set[bytes | str]:
-    return {source.fingerprint, *(at.path for at in source.locations)} - {""} if source else set()
+    if source is None:
+        return set()
+    keys: set[bytes | str] = {source.fingerprint, *(at.path for at in source.locations)}
+    return keys - {""}
 
 
 def _item_of(source: Source) -> bytes:

@@ -58,6 +58,7 @@ class _Content(Generic[T]):
     def __init__(self, arrays: MappedArrays, kind: Kind[T]) -> None:
         self.by_name, self.by_key = KeyIndex(arrays, "name"), KeyIndex(arrays, "key")
         self.names, self.values = Strings(arrays, "names"), (values := Strings(arrays, "values"))
+        self.path_starts: dict[bytes, bool] = {}
         self.parsed = lru_cache(_PARSED_A_FILE)(lambda row: kind.parse(values.get(row)))
 
 
@@ -73,7 +74,7 @@ class RecordFile(Generic[T]):
     ) -> None:
         """It goes on with the mapping of `before`, which is the same file with fewer marks."""
         self.manifest, self.kind = manifest, kind
-        self.arrays = before.arrays if before else arrays
+        self.arrays: MappedArrays = before.arrays if before else arrays
         self.stale = frozenset(manifest.stale)
         self.size = manifest.records - len(self.stale)
         # For what readers work out from it.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self, cast
 from weakref import proxy
 
@@ -47,9 +48,11 @@ def count_frames(records: RecordsByRow) -> dict[int, int]:
 
 
 def _range_without(layer: RawScores | SealedScores, gone: Rows) -> Range:
+    if not len(gone):
+        return layer.range(EVERY)
     if isinstance(layer, SealedScores):
         return layer.range_without(gone)
-    return layer.range(np.delete(np.arange(layer.size), gone) if len(gone) else EVERY)
+    return layer.range(np.delete(np.arange(layer.size), gone))
 
 
 class Segment:
@@ -138,6 +141,8 @@ class Segment:
         layers = [layer for name in names for layer in self.messages.get(name, ())]
         if [layer.size for layer in layers] == [self.table.size]:
             return layers[0].messages.get
+        if not layers:
+            return lambda row: b""
         segment = proxy(self)
         return lambda row: b"".join([segment.message(name, row) or b"" for name in names])
 
@@ -154,9 +159,8 @@ class Segment:
     def ranges(self) -> Mapping[str, Range]:
         """Each bank's range over the shots that are not removed."""
         ranges: dict[str, Range] = {}
-        gone = (
-            np.zeros(0, np.int64) if self.table.kept is None else np.flatnonzero(~self.table.kept)
-        )
+        removed = map(self.table.sources.rows, sorted(self.table.removed))
+        gone = np.fromiter(chain.from_iterable(removed), np.int64)
         for bank, layers in self.scores.items():
             for layer in layers:
                 places = self.find(layer, gone)[1] if len(gone) else gone

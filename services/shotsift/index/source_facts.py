@@ -59,26 +59,27 @@ class ChannelSummary(NamedTuple):
 
     @classmethod
     def of(cls, facts: Facts) -> "ChannelSummary":
-        flags = facts["live"], ~facts["dated"], facts["late_text"], facts["partial"]
-        shots, (live, undated, late_text, partial) = facts["shots"], map(np.count_nonzero, flags)
+        shots, is_dated = facts["shots"], facts["dated"]
         return cls(
-            *map(int, (len(facts), live, undated, late_text, partial)),
-            int(shots.sum()),
-            int(shots.sum(where=facts["live"])),
-            int(np.count_nonzero(facts["dated"] & (facts["seconds"] == 0))),
-            int(np.bitwise_xor.reduce(facts["digest"])),
-            float(facts["seconds"].max(initial=0)),
-            float(facts["ended"].min(initial=np.inf)),
+            sources=len(facts),
+            live=int(facts["live"].sum()),
+            undated=len(facts) - int(is_dated.sum()),
+            late_text=int(np.count_nonzero(facts["late_text"])),
+            partial=int(facts["partial"].sum()),
+            shots=int(shots.sum()),
+            live_shots=int(shots.sum(where=facts["live"])),
+            unmeasured=int(np.count_nonzero(is_dated & (facts["seconds"] == 0))),
+            digest=int(np.bitwise_xor.reduce(facts["digest"])),
+            longest_seconds=float(facts["seconds"].max(initial=0)),
+            first_ended=float(facts["ended"].min(initial=np.inf)),
         )
 
     def joined(self, other: "ChannelSummary") -> "ChannelSummary":
-        return self._make(
-            [
-                *(own + theirs for own, theirs in zip(self[:-3], other[:-3], strict=True)),
-                self.digest ^ other.digest,
-                max(self.longest_seconds, other.longest_seconds),
-                min(self.first_ended, other.first_ended),
-            ]
+        sums: list[Any] = [own + theirs for own, theirs in zip(self, other, strict=True)]
+        return ChannelSummary(*sums)._replace(
+            digest=self.digest ^ other.digest,
+            longest_seconds=max(self.longest_seconds, other.longest_seconds),
+            first_ended=min(self.first_ended, other.first_ended),
         )
 
 

@@ -14,6 +14,8 @@ from shotsift.index.strings import Strings
 from shotsift.v1.records_pb2 import Source
 
 _FEW = 64
+_PATHS_REMEMBERED = 1024
+_NONE = np.zeros(0, np.int64)
 
 
 class SourceFile(RecordFile[Source]):
@@ -39,8 +41,13 @@ class SourceFile(RecordFile[Source]):
     def on_channel(self, name: str, since: int, until: int) -> Rows:
         """Gives the rows of this very spelling that start in [since, until)."""
         if not (own := self.stretches.get(name)):
-            return np.zeros(0, np.int64)
-        starts = in_blocks(self.arrays, "starts").rows(own.start, own.stop)
+            return _NONE
+        if name not in self._starts:
+            starts = in_blocks(self.arrays, "starts").rows(own.start, own.stop)
+            self._starts[name] = starts, int(starts[0]), int(starts[-1])
+        starts, first, last = self._starts[name]
+        if first >= until or last < since:
+            return _NONE
         rows = np.arange(*own.start + starts.searchsorted([since, until]))
         return rows[self.kept[rows]] if self.stale else rows
 
@@ -73,6 +80,22 @@ class SourceFile(RecordFile[Source]):
         ends = prefix, prefix[:-1] + bytes([prefix[-1] + 1])
         found = rows.rows(*(bisect_left(places, end, key=self._paths.get) for end in ends))
         return (found[self.kept[found]] if self.stale else found).astype(np.int64)
+
+    def may_have(self, path: bytes) -> bool:
+        """Says whether any `path_key` starts with these bytes."""
+        known = self.content.path_starts
+        if (found := known.get(path)) is None:
+            places = range(len(in_blocks(self.arrays, "path_rows").unchecked))
+            at = bisect_left(places, path, key=self._paths.get) if places else 0
+            if len(known) > _PATHS_REMEMBERED:
+                known.clear()
+            found = known[path] = at < len(places) and self._paths.get(at).startswith(path)
+        return found
+
+    @cached_property
+    def _starts(self) -> dict[str, tuple[Rows, int, int]]:
+        """Each channel's starts, with the first and the last."""
+        return {}
 
     @cached_property
     def _summaries(self) -> Facts:

@@ -5,14 +5,13 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import takewhile
 from typing import Any, cast
 
 import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.core.records import present_locations
-from shotsift.index.keys import KeyIndex, hash_of, hashes_of, pack_keys
+from shotsift.index.keys import KeyIndex, hash_of, pack_keys
 from shotsift.index.lookup import RecentSources
 from shotsift.index.record_file import FINGERPRINT_SEED, PATH_SEED
 from shotsift.index.settled import SOURCES, Records, Settled
@@ -53,22 +52,16 @@ class Sources(Records[Source]):
 
     def by_path(self, first: bytes = b"", *, backward: bool = False) -> Iterator[tuple[bytes, str]]:
         """Yields each present location's `path_key` and source id, from `first` on or before it."""
-        start = bisect_left(filed := self.recent_paths, (first,))
-        recent = reversed(filed[:start]) if backward else filed[start:]
-        settled = (file.by_path(first, backward=backward) for file in self._files)
-        return iter(heapq.merge(recent, *settled, reverse=backward))
+        return self._by_path(self._files, first, backward=backward)
 
     def paths_under(self, path: bytes) -> Iterator[tuple[bytes, str]]:
         """Yields what `by_path` does, at or under an absolute path."""
+        files = [file for file in self._files if file.may_have(path.rstrip(os.sep.encode()))]
         for prefix in prefixes_of(path):
-            yield from takewhile(lambda filed: filed[0].startswith(prefix), self.by_path(prefix))  # noqa: B023
-
-    def hashes_under(self, paths: Iterable[bytes]) -> Rows:
-        """Gives the hashes of the ids of the sources that `under` does, and parses none."""
-        prefixes = tuple(prefix for path in paths for prefix in prefixes_of(path))
-        recent = hashes_of(i.encode() for key, i in self.recent_paths if key.startswith(prefixes))
-        settled = (f.facts(f.rows_under(each))["hash"] for f in self._files for each in prefixes)
-        return np.unique(np.concatenate([recent, *settled]))
+            for filed in self._by_path(files, prefix):
+                if not filed[0].startswith(prefix):
+                    break
+                yield filed
 
     def facts_of(self, hashes: Rows) -> Facts:
         """Gives the facts of the sources whose ids have these hashes, or zeros for one unknown."""
@@ -125,6 +118,14 @@ class Sources(Records[Source]):
         It is the same array until one of its values changes.
         """
         return columns_of(table, self._files, self.lookups.facts, self)
+
+    def _by_path(
+        self, files: Sequence[SourceFile], first: bytes, *, backward: bool = False
+    ) -> Iterator[tuple[bytes, str]]:
+        start = bisect_left(filed := self.recent_paths, (first,))
+        recent = reversed(filed[:start]) if backward else filed[start:]
+        settled = (file.by_path(first, backward=backward) for file in files)
+        return iter(heapq.merge(recent, *settled, reverse=backward))
 
     def _with_key(self, key: int) -> list[Source]:
         return [file.value(row) for file in self._files for row in file.rows_with(key)]

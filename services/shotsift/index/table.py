@@ -116,12 +116,6 @@ class ShotTable:
         """Takes a position in `rows_by_source`."""
         return self.sources.ids[int(self._kept_positions[position]) if self.removed else position]
 
-    def positions_of(self, hashes: Rows) -> Rows:
-        """Gives the position in `rows_by_source` of each source whose id has that hash, or -1."""
-        (found, positions), every = self.join(hashes), np.full(len(hashes), -1)
-        every[found] = self.among_kept(positions)
-        return every
-
     def holds(self, source_id: str, hashed: int) -> bool:
         if isinstance(self.sources, FewSources):
             return source_id in self.rows_by_source

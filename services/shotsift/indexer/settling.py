@@ -78,7 +78,7 @@ def next_rewrite(
         files = {
             n: f for n, f in records.settled.files.items() if f.arrays.name not in snapshot.damaged
         }
-        tiers = defaultdict(list)
+        tiers = defaultdict[int, list[str]](list)
         for name, file in files.items():
             if FAN_IN * file.size <= most_records:
                 tier = tiers[int(math.log(max(file.size / LEAST_RECORDS, 1), FAN_IN))]

@@ -112,7 +112,7 @@ def _following(table: ShotTable) -> Bools:
 
 
 def spills_from(stretches: Iterable[tuple[Rows, Doubles, Doubles, float]]) -> Spills:
-    parts = (Spills(*some, np.full(len(some[0]), score)) for *some, score in stretches)
+    parts = (Spills(*some[:3], np.full(len(some[0]), some[3])) for some in stretches)
     spills = Spills(*map(np.concatenate, zip(Spills(), *parts, strict=True)))
     order = spills.hashes.argsort()
     return Spills._make(column[order] for column in spills)

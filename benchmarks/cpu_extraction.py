@@ -49,12 +49,12 @@ def time_peer(jpegs: list[bytes], cores: int) -> float:
     return min(milliseconds_a_frame(partial(embed, size)) for size in (1, 8))
 
 
-def main(cores: int) -> None:
+def main(cores: int, precisions: list[str]) -> None:
     jpegs, model_files = sample_jpegs(FRAMES), find_model()
     peer = time_peer(jpegs, cores)
     print(f"On {cores} cores. Peer: {peer:.1f} ms a frame")
     default, exact = Arithmetic.choose("cpu"), None
-    for precision in ("fp32", "bf16", "int8"):
+    for precision in ("fp32", *precisions):
         try:
             arithmetic = Arithmetic.choose("cpu", precision)
         except ShotsiftError as error:
@@ -70,4 +70,6 @@ def main(cores: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", type=int, default=0, help="use no more than these")
-    main(CoreBudget(parser.parse_args().cores).threads)
+    parser.add_argument("--precisions", nargs="+", default=["bf16", "int8"], help="beside fp32")
+    arguments = parser.parse_args()
+    main(CoreBudget(arguments.cores).threads, arguments.precisions)

@@ -91,8 +91,9 @@ if __name__ == "__main__":
     parser.add_argument("videos", nargs="+", type=Path)
     parser.add_argument("--work", type=Path, required=True, help="keeps the enlarged videos")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--format", choices=FORMATS, help="time only this one")
     arguments = parser.parse_args()
-    for name, kind in FORMATS.items():
-        path = enlarged(arguments.videos, kind, arguments.work)
+    for name in [arguments.format] if arguments.format else FORMATS:
+        path = enlarged(arguments.videos, FORMATS[name], arguments.work)
         print(f"{name}: {path}, {path.stat().st_size / 1e6:.0f} MB, median of {arguments.repeats}")
         compare(path, arguments.repeats)

@@ -20,6 +20,7 @@ _NEARLY_FULL_BYTES = 2**20
 _DELETIONS_KEPT = 2048
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value BLOB);
 CREATE INDEX IF NOT EXISTS by_revision ON entries (revision);
 """

@@ -15,7 +15,6 @@ from time import monotonic
 from google.protobuf.message import DecodeError
 
 from shotsift.core.errors import RetryError
-from shotsift.index.manifests import files_named as files_named
 from shotsift.storage.catalog import Catalog, Changes
 from shotsift.storage.checksums import DamagedFileError, with_checksum
 from shotsift.storage.file_store import FileStore, MissingFileError

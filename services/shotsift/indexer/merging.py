@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 
-from shotsift.index.checkpoints import files_named
 from shotsift.index.entries import open_segment
 from shotsift.index.files import ArrayDict, write_arrays
+from shotsift.index.manifests import files_named
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index

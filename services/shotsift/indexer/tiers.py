@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from shotsift.index.checkpoints import files_named
+from shotsift.index.manifests import files_named
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.file_store import FileStore
 

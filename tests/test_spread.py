@@ -4,6 +4,7 @@ import shutil
 import time
 from collections import Counter
 from contextlib import suppress
+from datetime import timedelta
 from functools import reduce
 from operator import or_
 
@@ -26,6 +27,7 @@ from sharded import (
     snapshots_of,
     sources_by_shard,
 )
+from test_guide import DAY, SIX, guide, list_guide, load, programme
 from test_released import migrate, old  # noqa: F401
 
 from shotsift.app.spreading import spread
@@ -34,13 +36,15 @@ from shotsift.core.records import bank_key
 from shotsift.core.sharding import shard_of
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.fence import WrongShardError
+from shotsift.index.guide_edits import expire_listings
 from shotsift.index.shards import SpreadingError
 from shotsift.indexer import settling
 from shotsift.indexer.following import follow
 from shotsift.indexer.service import Indexer
-from shotsift.maintenance.shared_upkeep import ShardUpkeep, clean_footage
+from shotsift.maintenance.shared_upkeep import ShardUpkeep, clean_footage, expire_guide
 from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Caption
+from shotsift.v1.storage_pb2 import RetentionPolicy
 
 
 def killed_at(commits, settings, count, look=lambda: None):
@@ -242,6 +246,18 @@ def test_footage_stays_while_any_shard_has_its_source(in_redis, monkeypatch):
         clean_footage(shards)
     assert command(in_redis, "remove", "--channel", CHANNELS[0]) == 1
     assert frames.get(kept, 1)
+
+
+def test_the_guide_keeps_what_any_shard_needs(in_redis):
+    spread(in_redis, 3)
+    fill_channels(in_redis, shots=1, aired_at=SIX + timedelta(days=3))
+    days = (programme(day * DAY, day * DAY + 9, "News", CHANNELS[2]) for day in range(10))
+    policy, now = RetentionPolicy(days=2), SIX.timestamp() + 10 * DAY
+    with open_shards(in_redis) as shards:
+        load(shards.home, guide(*days))
+        expire_listings(shards.home, policy, now)
+        expire_guide(shards, policy, now)
+        assert [list_guide(each).channels[0].programmes for each in shards.snapshots()] == [7] * 3
 
 
 def test_shards_follow_the_home_shard(three):

@@ -79,7 +79,7 @@ def test_every_change_to_files_ends_as_in_one_shard(in_redis, tmp_path):
         frames = [take_in(settings, *paths, **batch) for settings in (single, spread_out)]
         assert summary(spread_out) == summary(single)
         assert len(summary(single)[0]) == sources
-        assert is_scored or frames == [0, 0]
+        assert frames[0] == frames[1] and bool(frames[0]) == is_scored
 
     path = clip(tmp_path / "news.mp4", "red green")
     both(path, sources=1, is_scored=True)
@@ -104,7 +104,7 @@ def correction(channel, seen):
     return ShotScores(source=file_shot(1, channel, seen, total_shots=10).source)
 
 
-@pytest.mark.parametrize("commits", range(4))
+@pytest.mark.parametrize("commits", range(3))
 def test_a_correction_that_is_killed_loses_and_doubles_nothing(in_redis, commits):
     spread(in_redis, 3)
     with indexing(in_redis) as indexer:
@@ -141,3 +141,17 @@ def test_a_segmenter_that_cannot_see_the_files_plans_without_them(in_redis, tmp_
         with open_shards(replace(in_redis, data=folder)) as shards:
             assert bool(snapshot_of_all(shards).sources.at_path(b"/video/a.mp4")) == found
             assert not shards.home.snapshot().damaged
+
+
+def test_an_airing_gets_what_reaches_another_shard_after_it(in_redis):
+    spread(in_redis, 3)
+    repeat = correction(THREE, seen=2)
+    repeat.source.source_id, repeat.source.total_shots = "a-r00000001", 2
+    del repeat.source.locations[:]
+    with indexing(in_redis) as indexer:
+        indexer.store([file_shot(1, TWO), repeat])
+        indexer.store([file_shot(2, TWO, total_shots=2)])
+        indexer.store([file_shot(1, TWO, captions=[Caption(text="late")])])
+    shots = snapshots_of(in_redis)[2].shots_of("a-r00000001")
+    assert ["text/captions" in layers for _, layers in shots] == [True, False]
+    assert shots[0][0].shot_id.startswith("a1-r")

@@ -1,11 +1,11 @@
 """What a file's news in one shard means for the others.
 
-A corrected channel moves its source, a new airing copies the shots of an earlier one, and new
+A corrected channel moves its source, the airings of one content copy each other's shots, and new
 content takes over a path. Each step follows the write that calls for it, and reads the other shards
 afresh. So of two indexers that write at once, at least one sees both writes.
 """
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from copy import copy
 from functools import partial
 
@@ -51,11 +51,15 @@ class Crossing:
             if len(holders_of(source_id, snapshots)) > 1:
                 self.unite(source_id)
         for source in filter(None, map(snapshots[shard].sources.get, closed)):
-            for other, snapshot in enumerate(snapshots):
-                if other != shard and source.fingerprint and (same := snapshot.airings_of(source)):
-                    self._copy(other, snapshot.fullest(same).source_id, shard, source.source_id)
+            for other, same in _airings_elsewhere(source, shard, snapshots):
+                fullest = snapshots[other].fullest(same)
+                self._copy(other, fullest.source_id, shard, source.source_id)
         now = self._shards[shard].snapshot()
         whole = [*filter(now.is_complete, filter(None, map(now.sources.get, stored)))]
+        for source in whole:
+            for other, same in _airings_elsewhere(source, shard, snapshots):
+                for airing in same:
+                    self._copy(shard, source.source_id, other, airing.source_id)
         mark_replaced(self._shards, {at.path for source in whole for at in source.locations})
 
     def unite(self, source_id: str) -> None:
@@ -101,6 +105,15 @@ class Crossing:
         for start in range(0, len(numbers), _SHOTS_A_COPY):
             self._shards[origin].read(partial(copy_some, numbers[start : start + _SHOTS_A_COPY]))
             self._indexer_of(target).seal_if_full()
+
+
+def _airings_elsewhere(
+    source: Source, shard: int, snapshots: Sequence[Snapshot]
+) -> Iterator[tuple[int, list[Source]]]:
+    for other, snapshot in enumerate(snapshots):
+        same = [each for each in snapshot.airings_of(source) if each.source_id != source.source_id]
+        if same and other != shard:
+            yield other, same
 
 
 def _lacking(origin: Snapshot, from_id: str, target: Snapshot, to_id: str) -> list[int]:

@@ -81,7 +81,7 @@ class _ForPlanning(Joined):
         self.removed = _Latest([part.removed for part in parts], int)
         self.expired = _Latest([part.expired for part in parts], attrgetter("removed_seconds"))
         self.salvaged = _Latest([part.salvaged for part in parts], attrgetter("shots"))
-        self.retention, self.shards = parts[0].retention, len(parts)
+        self.retention = parts[0].retention
 
     def shots_of(self, source_id: str) -> list[tuple[Shot, set[str]]]:
         return max((part.shots_of(source_id) for part in self.parts), key=len)

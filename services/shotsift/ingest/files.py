@@ -13,7 +13,6 @@ from shotsift.config.groups import SegmenterSettings
 from shotsift.core.airings import Airing
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
-from shotsift.core.sharding import shard_of, shard_of_source
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.ingest.all_shards import all_without_shots
@@ -171,9 +170,6 @@ class Ingest:
         snapshot = self.snapshot()
         with suppress(DamagedFileError):
             job = plan(snapshot, path, recipe, claim, self.banks, sent)
-            if job.is_sent and _is_for_another_shard(job, snapshot.shards):
-                # What is still on its way to that shard would never be copied to this one.
-                job = plan(snapshot, path, recipe, claim, self.banks, sent.without_shots())
             if not self.expiry.endangers(job):
                 return job
         # A segmenter may have no access to the segments, or they may be about to go. It then sends
@@ -181,8 +177,3 @@ class Ingest:
         return plan(
             all_without_shots(snapshot), path, recipe, claim, self.banks, sent.without_shots()
         )
-
-
-def _is_for_another_shard(job: Job, shards: int) -> bool:
-    own = shard_of(job.choice.airing.channel, job.source.fingerprint, shards)
-    return job.stored_as is not None and shard_of_source(job.stored_as, shards) != own

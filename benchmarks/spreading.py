@@ -30,7 +30,7 @@ from shotsift.core.sharding import shard_of_source
 from shotsift.indexer.sharded import ShardedIndexer
 from shotsift.v1.pipeline_pb2 import ShotScores
 
-SHARDS, CHANNELS, SHOTS, CONCEPTS = 8, 256, 16_384, 4098
+SHARDS, CHANNELS, SHOTS, CONCEPTS = 8, 256, 8192, 4098
 BANK = bank("all", *map(str, range(CONCEPTS)))
 
 

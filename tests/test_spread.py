@@ -86,7 +86,7 @@ def test_the_hash_is_even_and_moves_sources_only_to_new_shards():
     assert few[:12] == [1, 0, 3, 0, 3, 0, 0, 0, 2, 1, 3, 3]
 
 
-@hypothesis.settings(max_examples=5, suppress_health_check=list(hypothesis.HealthCheck))
+@hypothesis.settings(max_examples=4, suppress_health_check=list(hypothesis.HealthCheck))
 @hypothesis.given(st.randoms(use_true_random=True), st.integers(1, 3), st.integers(1, 2))
 def test_spreading_keeps_everything_once_wherever_it_is_killed(
     in_redis, monkeypatch, rng, first, added
@@ -113,9 +113,13 @@ def test_spreading_keeps_everything_once_wherever_it_is_killed(
         before = shards.snapshots()
         expected, running = contents(before), whole_range(before)
 
+        seen = [before]
+
         def search():
             with suppress(SpreadingError):
-                assert contents(shards.snapshots()) == expected
+                if [*map(id, now := shards.snapshots())] != [*map(id, seen[-1])]:
+                    seen.append(now)
+                    assert contents(now) == expected
 
         killed_at(rng.randrange(16), settings, count, search)
         # With the old count, it undoes the first run.

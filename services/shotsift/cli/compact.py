@@ -1,5 +1,6 @@
 """Does now the rewriting that a service would do in the background."""
 
+import time
 from argparse import ArgumentParser, Namespace
 
 from shotsift.app.storage import index_place, open_shards
@@ -7,8 +8,10 @@ from shotsift.cli.options import INDEX, add_settings
 from shotsift.cli.text import say
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
+from shotsift.footage.record.cleaning import delete_unclaimed
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
+from shotsift.maintenance.shared_upkeep import clean_footage
 
 EXAMPLES = """
 shotsift compact
@@ -26,6 +29,8 @@ def run(arguments: Namespace, settings: IndexerSettings) -> int:
             raise BadInputError(f"there is no index in {index_place(settings)}")
         for index in shards.settled():
             _compact(index, settings.segment_shots)
+        delete_unclaimed(shards.home.files, shards.home.snapshot(), time.time())
+        clean_footage(shards)
         snapshots = shards.snapshots()
         if any(snapshot.damaged for snapshot in snapshots):
             raise ShotsiftError("damaged files were left as they are; run shotsift verify --repair")

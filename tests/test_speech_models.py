@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from fake_gpu import GPU, fake_gpu
 from spoken import TINY_WHISPER, silence, speak
 from tokenizers import Tokenizer
 
@@ -15,7 +16,7 @@ from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech import facts
 from shotsift.models.speech.parakeet import Parakeet
 from shotsift.models.speech.transcriber import Transcriber
-from shotsift.models.speech.transducer import BLANK
+from shotsift.models.speech.transducer import BLANK, Transducer
 from shotsift.models.speech.whisper import Whisper
 
 BUDGET, RAIN = "The minister announced a new budget today.", "Heavy rain is coming."
@@ -90,6 +91,9 @@ def test_parakeet_in_a_batch_equals_transformers_on_each_sound(rain):
     _, tokens = parakeet.decoder(frames, lengths)
     as_on_a_gpu, same_lengths = parakeet.encoder.padded(sounds)
     assert same_lengths.equal(lengths)
+    with fake_gpu():
+        decoder = Transducer(find_speech_model(facts.PARAKEET) / "model.safetensors", GPU)
+        assert [token[:3] for token in decoder(frames, lengths)[1]] == [t[:3] for t in tokens]
     for number, (sound, length) in enumerate(zip(sounds, lengths, strict=True)):
         inputs = ParakeetFeatureExtractor(128)(
             sound, sampling_rate=SAMPLE_RATE, return_tensors="pt"
@@ -123,6 +127,19 @@ def test_whisper_equals_transformers(rain):
     assert (found - wanted).std() < 0.02 * wanted.std()
     marks = json.loads((folder / "generation_config.json").read_text())["lang_to_id"]
     assert {mark.strip("<|>") for mark in marks} == facts.WHISPER_LANGUAGES
+
+
+@torch.inference_mode()
+def test_whisper_gives_the_same_from_graphs_over_a_padded_batch(rain):
+    def logits(arithmetic):
+        whisper = Whisper(find_speech_model(TINY_WHISPER), arithmetic)
+        frames = [whisper.encoder(part) for part in torch.from_numpy(rain[:9600]).chunk(2)]
+        step = whisper.decoder.start([*frames, frames[0][:3]])
+        return torch.stack([step([token] * 3)[0] for token in (50258, 50259)])
+
+    with fake_gpu():
+        found = logits(GPU)
+    torch.testing.assert_close(found, logits(EXACT), atol=1e-3, rtol=0)
 
 
 def test_whisper_keeps_characters_whole_and_stops_in_a_loop(rain):

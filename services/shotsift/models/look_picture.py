@@ -32,7 +32,7 @@ class PictureTokens:
     def __call__(self, picture: Bytes) -> Tensor:
         """Takes RGB of any size. The next call may overwrite the tokens."""
         if self._arithmetic.device == "cuda":
-            return self._graphs(squared(torch.from_numpy(picture.copy()).cuda()))[0]
+            return self._graphs(squared(torch.from_numpy(picture.copy()).to("cuda")))[0]
         square = Image.fromarray(picture).resize((spec.LOOK_SIDE, spec.LOOK_SIDE), _FILTER)
         return self._graphs(torch.from_numpy(np.array(square)))[0]
 

@@ -78,7 +78,7 @@ class Conformer:
         """Short silences may follow the sounds, to fill the batch."""
         lengths = [*map(len, sounds)]
         lengths += [_FRAME_SAMPLES] * (padded_size(len(sounds)) - len(sounds))
-        frames = padded_size(math.ceil(max(lengths) / _FRAME_SAMPLES), _FRAMES_STEP)
+        frames = math.ceil(max(lengths) / _FRAME_SAMPLES / _FRAMES_STEP) * _FRAMES_STEP
         batch = torch.zeros(len(lengths), frames * _FRAME_SAMPLES, device=self._device)
         for row, sound in zip(batch, sounds, strict=False):
             row[: len(sound)].copy_(torch.from_numpy(sound), non_blocking=True)

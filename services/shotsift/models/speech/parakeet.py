@@ -17,6 +17,7 @@ from shotsift.models.weight_files import read_tokenizer
 
 # The most sound in a batch, with its padding.
 _BATCH_SECONDS = {"cpu": 40, "cuda": 400}
+_BATCH_SOUNDS = 64
 _WORD_MARK = "▁"
 _GAP_SECONDS = 1.0
 # A transcript is guesswork if its log-probability is below the first of these, plus the second for
@@ -103,6 +104,6 @@ def _batches(lengths: Sequence[int], most: int) -> Iterator[list[int]]:
     """Groups the sounds' numbers by length, so that no padded batch passes `most`."""
     waiting = sorted(range(len(lengths)), key=lambda number: -lengths[number])
     while waiting:
-        count = most // lengths[waiting[0]]
+        count = min(most // lengths[waiting[0]], _BATCH_SOUNDS)
         yield waiting[:count]
         del waiting[:count]

@@ -76,7 +76,7 @@ class Transducer:
             records.append(torch.stack([numbers, at, skips, scores], 1))
             moves = skips.maximum(is_blank | (repeats >= _MAX_TOKENS_A_FRAME - 1))
             at, repeats = at + moves, (repeats + 1).masked_fill_(moves > 0, 0)
-            if not (is_blank.is_cpu and is_blank.all()):
+            if self._device == "cuda" or not is_blank.all():
                 states = states.where(is_blank[:, None, None], self._predict(numbers, states))
         return at, repeats, states, torch.stack(records, 1)
 

@@ -90,7 +90,7 @@ class Whisper:
         step([self._languages[text.language] for text in texts])
         step([self._task[0]] * len(sounds))
         active = {number: text for number, text in enumerate(texts) if text.words is None}
-        tokens, looks = [self._task[1]] * len(sounds), []
+        tokens, looks = [self._task[1]] * len(sounds), list[Tensor]()
         while active and len(looks) < self._max_tokens - _PROMPT_TOKENS:
             logits, look = step(tokens)
             logits.index_fill_(1, self._suppressed, -math.inf)

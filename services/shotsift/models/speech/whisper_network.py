@@ -36,10 +36,10 @@ class _Attention:
         )
 
     def queries(self, x: Tensor) -> Tensor:
-        return self._query(x).unflatten(2, (-1, _HEAD_WIDTH)).transpose(1, 2)
+        return self._query(x).view(*x.shape[:2], -1, _HEAD_WIDTH).transpose(1, 2)
 
     def keys_and_values(self, x: Tensor) -> Tensor:
-        return self._key_and_value(x).unflatten(2, (2, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        return self._key_and_value(x).view(*x.shape[:2], 2, -1, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
 
     def __call__(self, queries: Tensor, known: Tensor, bias: Tensor | None = None) -> Tensor:
         mixed = functional.scaled_dot_product_attention(queries, known[0], known[1], bias)

@@ -118,7 +118,7 @@ def test_a_network_from_the_hub_brings_its_labels():
 def test_a_network_that_does_not_fit_is_explained(cli, tmp_path):
     torch.save(models.squeezenet1_1(num_classes=5).state_dict(), tmp_path / "net.pt")
     torch.save({"state_dict": print}, tmp_path / "code.pt", _use_new_zipfile_serialization=False)
-    (tmp_path / "labels").write_text("a\nb\n")
+    (tmp_path / "labels").write_text("My classes\n\nLabel\na\nb\n")
     for network, weights, cause in [
         ("torchvision/squeezenet1_1", "net.pt", "do not fit squeezenet1_1 with 2 labels"),
         ("torchvision/squeezenet1_1", "code.pt", "not a safetensors file"),
@@ -127,7 +127,7 @@ def test_a_network_that_does_not_fit_is_explained(cli, tmp_path):
     ]:
         files = ["--weights-file", tmp_path / weights, "--labels", tmp_path / "labels"]
         cli("banks", "add", "mine", "--network", network, *files, status=1)
-        assert cause in cli.notes
+        assert cause in cli.notes and "'My classes' is taken for a title" in cli.notes
 
 
 def test_new_banks_reach_old_shots_and_those_that_follow(cli, tmp_path, settings, monkeypatch):

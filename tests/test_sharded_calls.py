@@ -3,6 +3,8 @@
 import io
 import random
 from collections.abc import Iterator
+from dataclasses import replace
+from types import SimpleNamespace
 
 import av
 import pyarrow.parquet as pq
@@ -10,6 +12,7 @@ import pytest
 from google.protobuf.json_format import MessageToDict
 from numbered import full_pass, numbered
 from test_guide import guide, programme
+from test_peers import pair_of
 from twins import CHANNELS, SIX, Spread, airing, five_channels, random_airings
 
 from shotsift.client.api import SERVICE
@@ -225,3 +228,18 @@ def test_kept_frames_are_in_the_home_shard_until_their_source_is_erased(spread):
     assert spread.api.GetShot(pb.ShotRef(source_id=ids["Two"], shot_number=1)).frames == [b"frame"]
     spread.api.RemoveSource(pb.RemoveSourceRequest(channel="two", action="ERASE"))
     assert [frames.get(source_id, 1) for source_id in ids.values()] == [[], [b"frame"]]
+
+
+def test_calls_that_go_to_another_replica_give_the_same_answers(spread):
+    with pair_of(replace(spread.settings, kafka="unused")) as (one, _):
+        twins = Twins(spread, SimpleNamespace(api=one.service))
+        for name, request in [
+            ("GetTranscript", pb.GetTranscriptRequest(source_id="News")),
+            ("GetTranscript", pb.GetTranscriptRequest(channel="news")),
+            ("GetTimeline", pb.GetTimelineRequest(channel="news", summary=True)),
+            ("GetShot", pb.ShotRef(shot_id="News2")),
+            ("ListSources", pb.ListSourcesRequest(limit=3)),
+            ("GetStatus", pb.GetStatusRequest()),
+        ]:
+            assert twins.same(name, request)
+        assert not twins.same("GetTranscript", pb.GetTranscriptRequest(source_id="none"))

@@ -19,6 +19,7 @@ from shotsift.core.records import bank_key
 from shotsift.index import quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
+from shotsift.indexer.tiers import next_merge
 from shotsift.query.collect import wire
 from shotsift.query.execute import candidates
 from shotsift.query.execute.compiled import _Layout
@@ -144,7 +145,7 @@ def test_a_merge_gives_way_to_a_removal_that_came_meanwhile(monkeypatch):
             return manifest
 
         monkeypatch.setattr(merging, "rewrite", rewrite_then_remove)
-        assert not merging.merge(index, index.snapshot(), merging.next_merge(index.snapshot(), 2))
+        assert not merging.merge(index, index.snapshot(), next_merge(index.snapshot(), 2))
         assert {key[0] for key in contents(index)} == {"a"}
         assert index.files.listing("segments").keys() == index.snapshot().files
 

@@ -14,7 +14,7 @@ from shotsift.app.storage import open_index
 from shotsift.banks import training
 from shotsift.client.requests import search_request
 from shotsift.core.errors import NotFoundError
-from shotsift.indexer import merging
+from shotsift.indexer import tiers
 from shotsift.indexer.service import Indexer
 from shotsift.storage.file_store import FolderStore
 from shotsift.v1.query_pb2 import GetAirtimeRequest, ShotRef
@@ -108,10 +108,10 @@ def test_segments_are_rewritten_when_half_removed_or_a_day_later(settings, monke
     for name in "abc":
         assert command(settings, "remove", f"/video/{name}.mp4", "--segment-shots=8") == 0
         assert snapshot_of(settings).files == files
-    assert merging.next_merge(snapshot_of(settings), 8) == []
+    assert tiers.next_merge(snapshot_of(settings), 8) == []
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda now=time.time() + 86_401: now)  # noqa: B008
-        assert merging.next_merge(snapshot_of(settings), 8)
+        assert tiers.next_merge(snapshot_of(settings), 8)
     assert command(settings, "remove", "/video/d.mp4", "--segment-shots=8") == 0
     assert not snapshot_of(settings).files & files
     assert {shot[0] for shot in found(settings)} == set("efgh")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from shotsift.core.arrays import Bytes, Rows
-from shotsift.index.mapping import fetch_soon
+from shotsift.index.mapping import fetch_soon, is_cold
 from shotsift.index.safetensors_format import header_of
 from shotsift.index.streams import AnyArray, pieces_of
 from shotsift.storage.checksums import DamagedFileError, Piece, checksum_in
@@ -28,7 +28,15 @@ _NONE = np.zeros(0, np.uint8)
 class BlockArray:
     """Check the rows of `unchecked` that you read. Each block is checked only the first time."""
 
-    __slots__ = ("_block_bytes", "_checksums", "_file", "_is_sound", "_row_bytes", "unchecked")
+    __slots__ = (
+        "_block_bytes",
+        "_checksums",
+        "_file",
+        "_is_sound",
+        "_row_bytes",
+        "_views",
+        "unchecked",
+    )
 
     def __init__(self, unchecked: NDArray[Any], checksums: Bytes = _NONE, file: str = "") -> None:
         """Without checksums, every row passes."""
@@ -36,6 +44,7 @@ class BlockArray:
         self._checksums, self._file = checksums, file
         self._row_bytes, self._block_bytes = unchecked.strides[0], _block_bytes(unchecked)
         self._is_sound = bytearray(len(checksums) // _CHECKSUM_BYTES)
+        self._views: tuple[memoryview, memoryview, int] | None = None
 
     def whole(self) -> NDArray[Any]:
         self.check(0, len(self.unchecked))
@@ -54,27 +63,33 @@ class BlockArray:
     def check_rows(self, rows: Rows) -> None:
         """Checks these rows, each of which must be no longer than a block."""
         if 0 in self._is_sound:
-            blocks = rows
-            if self._row_bytes != self._block_bytes:
+            if self._row_bytes == self._block_bytes:
+                self._check_blocks(rows.tolist())
+            else:
                 firsts = rows * self._row_bytes
-                blocks = np.append(firsts, firsts + self._row_bytes - 1) // self._block_bytes
-                blocks = blocks[np.diff(blocks, prepend=-1) != 0]  # Neighbours share a block.
-            self._check_blocks(blocks.tolist())
+                blocks = np.concatenate([firsts, firsts + self._row_bytes - 1]) // self._block_bytes
+                self._check_blocks(
+                    blocks[np.frombuffer(self._is_sound, np.uint8)[blocks] == 0].tolist()
+                )
+
+    def take(self, rows: Rows) -> NDArray[Any]:
+        self.check_rows(rows)
+        return self.unchecked.take(rows, axis=0)
 
     def fetch(self, starts: Rows, stops: Rows) -> None:
         """Asks the disk for the blocks of these spans of rows, all at once.
 
         Touching them would wait for each in turn, and read far more around it.
         """
-        if self._file and len(starts):
+        if self._file and len(starts) and is_cold():
             firsts, ends = self._blocks_of(np.sort(starts), np.sort(stops))
             is_apart = (firsts[1:] - ends[:-1]) * self._block_bytes > _NEAR_BYTES
             firsts, ends = firsts[np.append(True, is_apart)], ends[np.append(is_apart, True)]
-            addresses = self.unchecked.ctypes.data + firsts * self._block_bytes
-            sizes = np.minimum(ends * self._block_bytes, self.unchecked.nbytes)
-            sizes -= firsts * self._block_bytes
-            for address, size in zip(addresses.tolist(), sizes.tolist(), strict=True):
-                fetch_soon(address, size)
+            self._fetch_blocks(firsts.tolist(), ends.tolist())
+
+    def fetch_row(self, row: int) -> None:
+        start, size = row * self._row_bytes, self._block_bytes
+        self._fetch_blocks([start // size], [-(-(start + self._row_bytes) // size)])
 
     def check_spans(self, starts: Rows, stops: Rows) -> None:
         if 0 in self._is_sound:
@@ -90,18 +105,31 @@ class BlockArray:
             self._check_blocks(np.unique((rows[:, None] + ends) // self._block_bytes).tolist())
         return self.unchecked.take(places, axis=1)
 
+    def _fetch_blocks(self, firsts: list[int], ends: list[int]) -> None:
+        address, size, total = self.unchecked.ctypes.data, self._block_bytes, self.unchecked.nbytes
+        if self._is_sound.find(0, firsts[0], ends[-1]) >= 0:
+            checksums = self._checksums[_CHECKSUM_BYTES * firsts[0] : _CHECKSUM_BYTES * ends[-1]]
+            fetch_soon(checksums.ctypes.data, checksums.nbytes)
+        for first, end in zip(firsts, ends, strict=True):
+            fetch_soon(address + first * size, min(end * size, total) - first * size)
+
     def _blocks_of(self, starts: Rows, stops: Rows) -> tuple[Rows, Rows]:
         size = self._block_bytes
         return starts * self._row_bytes // size, -(-stops * self._row_bytes // size)
 
     def _check_blocks(self, blocks: Iterable[int]) -> None:
-        is_sound, expected = self._is_sound, self._checksums.data.cast("q")
-        blocks = [block for block in blocks if not is_sound[block]]
-        found = _checksums(self.unchecked.data.cast("B"), self.unchecked, blocks)
-        if found != [expected[block] for block in blocks]:
-            raise DamagedFileError(self._file, "a block's checksum does not match")
-        for block in blocks:
-            is_sound[block] = 1
+        if not self._views:
+            content = self.unchecked.data.cast("B")
+            self._views = content, self._checksums.data.cast("q"), _seed_of(self.unchecked)
+        (content, expected, seed), size, is_sound = self._views, self._block_bytes, self._is_sound
+        for at in blocks:
+            if not is_sound[at]:
+                if (
+                    xxh3_64_intdigest(content[at * size : at * size + size], seed) >> 1
+                    != expected[at]
+                ):
+                    raise DamagedFileError(self._file, "a block's checksum does not match")
+                is_sound[at] = 1
 
 
 def serialize_blocks(arrays: Mapping[str, AnyArray]) -> Iterator[Piece]:
@@ -117,9 +145,9 @@ def serialize_blocks(arrays: Mapping[str, AnyArray]) -> Iterator[Piece]:
             yield (content := piece.tobytes())
             left += content
             whole = len(left) // _block_bytes(array)
-            found[name] += _checksums(memoryview(left), array, range(whole))
+            found[name] += _checksums(left, array, whole)
             left = left[whole * _block_bytes(array) :]
-        found[name] += _checksums(memoryview(left), array, [0] if left else [])
+        found[name] += _checksums(left, array, 1 if left else 0)
     yield np.array([*chain.from_iterable(found.values())], "<i8").tobytes()
 
 
@@ -144,7 +172,12 @@ def _block_count(array: AnyArray) -> int:
     return -(-array.nbytes // _block_bytes(array))
 
 
-def _checksums(content: memoryview, array: AnyArray, blocks: Iterable[int]) -> list[int]:
-    """Gives each block's checksum. The seed covers the array's type, which is in the header."""
-    size, seed = _block_bytes(array), ord(array.dtype.kind)
-    return [xxh3_64_intdigest(content[at * size : (at + 1) * size], seed) >> 1 for at in blocks]
+def _checksums(content: bytes, array: AnyArray, count: int) -> list[int]:
+    """Gives the checksums of so many of the array's blocks, with which `content` starts."""
+    view, size, seed = memoryview(content), _block_bytes(array), _seed_of(array)
+    return [xxh3_64_intdigest(view[at * size : at * size + size], seed) >> 1 for at in range(count)]
+
+
+def _seed_of(array: AnyArray) -> int:
+    """Makes a checksum cover the array's type, which is in the header."""
+    return ord(array.dtype.kind)

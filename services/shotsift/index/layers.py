@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from shotsift.core.arrays import Bools, Bytes, Doubles, Floats, Rows
 from shotsift.index.blocks import BlockArray
 from shotsift.index.files import ArrayDict, Arrays, MappedArrays, in_blocks
+from shotsift.index.mapping import is_cold
 from shotsift.index.records import EMBEDDINGS, Range, is_bank
 from shotsift.index.streams import pieces_of
 from shotsift.index.strings import Strings, pack_strings
@@ -152,8 +153,10 @@ class SealedScores(_PackedLayer):
 
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
         """Adds up several concepts' scores, with their ranges folded into the weights."""
+        for concept in concepts.tolist() if isinstance(places, slice) and is_cold() else ():
+            for name in ("codes", "minimum", "maximum"):
+                in_blocks(self.arrays, name).fetch_row(concept)
         low, high = self.arrays["minimum"][concepts], self.arrays["maximum"][concepts]
-        in_blocks(self.arrays, "codes").fetch(concepts, concepts + 1)
         codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()], np.float32)
         total: Floats = weights * (high - low) / TOP_CODE @ codes + weights @ low
         return total

@@ -6,6 +6,8 @@ An index has more files than a process may keep open.
 import ctypes
 import mmap
 import os
+import resource
+import time
 import weakref
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import numpy as np
 
 from shotsift.core.arrays import Bytes
 
+_COLD_SECONDS = 0.25
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _LIBC.mmap.restype = ctypes.c_ssize_t
 _LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
@@ -39,6 +42,25 @@ def fetch_soon(address: int, size: int) -> None:
     """
     before = address % mmap.PAGESIZE
     _LIBC.madvise(address - before, size + before, mmap.MADV_WILLNEED)
+
+
+class _DiskWatch:
+    """Says whether this process has lately had to read from the disk.
+
+    While it has not, its pages are likely in memory, and asking for thousands would be a waste.
+    """
+
+    def __init__(self) -> None:
+        self._reads, self._until = 0, 0.0
+
+    def __call__(self) -> bool:
+        usage, now = resource.getrusage(resource.RUSAGE_SELF), time.monotonic()
+        if (reads := usage.ru_inblock + usage.ru_majflt) != self._reads:
+            self._reads, self._until = reads, now + _COLD_SECONDS
+        return now < self._until
+
+
+is_cold = _DiskWatch()
 
 
 class _Mapping:

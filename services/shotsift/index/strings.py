@@ -45,8 +45,22 @@ class Strings:
         content.fetch(starts, ends)
         return content.unchecked, starts, ends
 
+    def fetch_offsets(self, places: Rows) -> None:
+        starts, stops = self._parts_of(places)
+        self._arrays[1].fetch(starts, stops + 1)
+
+    def fetch(self, places: Rows) -> None:
+        """Asks the disk for what `get` will read. It has to wait for the offsets."""
+        (content, offsets), (starts, stops) = self._arrays, self._parts_of(places)
+        offsets.check_spans(starts, stops + 1)
+        content.fetch(offsets.unchecked[starts], offsets.unchecked[stops])
+
     def check(self, starts: Rows, ends: Rows) -> None:
         self._arrays[0].check_spans(starts, ends)
+
+    def _parts_of(self, places: Rows) -> tuple[Rows, Rows]:
+        starts = np.unique(places // self._together) * self._together
+        return starts, np.minimum(starts + self._together, len(self._offsets) - 1)
 
     def _check_part(self, part: int) -> None:
         start = part * self._together

@@ -183,6 +183,4 @@ class WordIndex:
         return in_blocks(self.arrays, name).rows(*span)
 
     def take(self, name: str, postings: Rows) -> NDArray[Any]:
-        every = in_blocks(self.arrays, name)
-        every.check_rows(postings)
-        return every.unchecked.take(postings, axis=0)
+        return in_blocks(self.arrays, name).take(postings)

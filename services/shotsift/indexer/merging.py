@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from shotsift.index.copies import Write
 from shotsift.index.entries import open_segment
 from shotsift.index.files import ArrayDict, write_arrays
 from shotsift.index.manifests import files_named
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
-from shotsift.indexer.rewriting import Write, kept_sound, rewrite
-from shotsift.indexer.tiers import next_merge
+from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.storage_pb2 import SegmentManifest
-
-__all__ = ["Write", "claim_merge", "merge", "next_merge", "replace_segments"]
 
 _CLAIM_SECONDS = 60
 
@@ -28,13 +27,7 @@ def merge(index: Index, snapshot: Snapshot, names: Sequence[str]) -> bool:
     if len(names) > 1:
         # Or else the next write of new shots would have to enlarge the reserve.
         index.files.reserve(0, files_named(manifests))
-
-    def make(write: Write) -> SegmentManifest:
-        manifest = rewrite(parts, write)
-        manifest.merges = max(old.merges for old in manifests) + (len(names) > 1)
-        return manifest
-
-    return replace_segments(index, snapshot, names, make)
+    return replace_segments(index, snapshot, names, partial(rewrite, parts))
 
 
 def replace_segments(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from shotsift.core.arrays import Rows
+from shotsift.index.copies import Write
 from shotsift.index.files import ArrayDict
 from shotsift.index.gathering import Picks, gather_embeddings, gather_scores, gather_strings
 from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, is_bank
@@ -18,8 +19,6 @@ from shotsift.index.segment import Segment
 from shotsift.indexer.sealing import write_files
 from shotsift.v1.storage_pb2 import SegmentManifest
 
-# Writes a new file, and gives its name.
-Write = Callable[[ArrayDict], str]
 # Sealed segments, each with some of its rows in rising order.
 Parts = Sequence[tuple[Segment, Rows]]
 
@@ -51,7 +50,9 @@ def rewrite(parts: Parts, write: Write) -> SegmentManifest:
                 stays_apart = is_bank(name) and len(parts) == 1
                 shares[name, number if stays_apart else 0].append((layer, places, moved[among]))
     layers = ((name, _layer(name, some)) for (name, _), some in shares.items())
-    return write_files(sources, table, layers, write)
+    manifest = write_files(sources, table, layers, write)
+    manifest.merges = max(segment.merges for segment, _ in parts) + (len(parts) > 1)
+    return manifest
 
 
 def _table(parts: Parts) -> tuple[dict[str, int], ArrayDict, list[Rows]]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import shown_place
+from shotsift.index.fetching import fetch_shots
+from shotsift.index.mapping import is_cold
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.titles import titles_at
 from shotsift.query.collect import wire
@@ -27,6 +28,7 @@ _HITS = SearchResponse.DESCRIPTOR.fields_by_name["hits"]
 _UNDATED = -(2**62)
 # A hit is joined, parsed, copied and sent, and short captions swell when they are parsed.
 _COPIES = 6
+_KNOWN_SOURCES = 20_000
 # A search reserves room for hits of this size before it looks for them.
 _USUAL_BYTES = 256
 
@@ -94,6 +96,8 @@ def _encode_hits(
     """Gives a serialized SearchResponse that has only these hits."""
     if not places:
         return b""
+    if is_cold():
+        fetch_shots(places)
     facts: list[Any] = []
     for segment, row in places:
         facts += segment.table.facts(row)
@@ -152,23 +156,24 @@ def _titles(
 def _facts_of(
     source_ids: Sequence[str], snapshot: Snapshot, folders: Sequence[bytes]
 ) -> list[_Facts]:
-    known: dict[str, _Facts] = snapshot.sealed.derived.setdefault(_facts_of, {})
     sources = snapshot.sources
+    # It holds only settled sources, and goes when one of those changes.
+    known: dict[str, _Facts] = sources.settled.derived.setdefault(_facts_of, {})
+    if len(known) > _KNOWN_SOURCES:
+        known.clear()
 
-    @cache
     def look_up(source_id: str) -> _Facts:
+        is_settled = source_id not in sources.recent
+        if is_settled and (facts := known.get(source_id)):
+            return facts
         source = sources[source_id]
         part = Hit(source_id=source_id, source=shown_place(source, folders), channel=source.channel)
         aired = source.aired_at.ToMicroseconds() if source.HasField("aired_at") else _UNDATED
         facts = source, part.SerializeToString(), aired
         # Which of several copies is shown depends on the request, and on the disks.
-        if len(source.locations) < 2:
+        if is_settled and len(source.locations) < 2:
             known[source_id] = facts
         return facts
 
-    return [
-        facts
-        if (facts := known.get(source_id)) and facts[0] is sources[source_id]
-        else look_up(source_id)
-        for source_id in source_ids
-    ]
+    found = {source_id: look_up(source_id) for source_id in set(source_ids)}
+    return [*map(found.__getitem__, source_ids)]

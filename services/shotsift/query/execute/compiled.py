@@ -10,9 +10,9 @@ from shotsift.core.arrays import Bools, Bytes, Rows
 from shotsift.core.parallel import THREADS, shared_map
 from shotsift.index.files import in_blocks
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
-from shotsift.index.mapping import fetch_soon
+from shotsift.index.mapping import is_cold
+from shotsift.index.sealed import SealedSegments
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import SealedSegments
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
 from shotsift.query.execute.top import TopK
@@ -61,9 +61,7 @@ class _Layout:
                     # An address lasts only as long as its array, so none is ever replaced.
                     self._mapped.append([*arrays, stored])
                     self._layers[number] = layer
-                    self._addresses[number] = found = [array.ctypes.data for array in arrays]
-                    for address in found[1:]:
-                        fetch_soon(address, concepts * _FLOAT_BYTES)
+                    self._addresses[number] = [array.ctypes.data for array in arrays]
             self._is_known[number] = True
         return self._addresses[numbers]
 
@@ -75,9 +73,9 @@ class _Layout:
         found[:, 1:] += position * _FLOAT_BYTES
         found[~has] = 0
         is_fetched = self._is_fetched.setdefault(position, np.zeros_like(self._is_known))
-        new = has & ~is_fetched[numbers]
-        for address, size in zip(found[new, 0].tolist(), sizes[new].tolist(), strict=True):
-            fetch_soon(address, size)
+        for number in numbers[has & (~is_fetched[numbers] | is_cold())].tolist():
+            for name in _ARRAYS:
+                in_blocks(self._layers[number].arrays, name).fetch_row(position)
         is_fetched[numbers] = True
         return found
 

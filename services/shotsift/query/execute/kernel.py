@@ -22,6 +22,8 @@ _RESIDUE = 1e-12
 _LOG_SLACK = 0.087
 # Stands for the logarithm of 0.
 _ZERO_LOG = -1e6
+# Stands for one that is not yet worked out.
+_NO_LOG = 1.0
 
 
 def _type_pointer(typing: Any, address: Any) -> Any:
@@ -88,11 +90,15 @@ def best_rows(
     estimates, values = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.float32)
     scores, places = np.empty(2 * count, np.float64), np.empty(2 * count, np.int64)
     ahead = np.empty(columns.shape[1], np.int64)
+    logs = np.empty((columns.shape[1], 256))
     held, least, newest = 0, 2 * _ZERO_LOG, 0
     for segment in range(len(sizes)):
         terms = columns[segment], offsets[segment], slopes[segment]
+        logs[:] = _NO_LOG
         for start in range(0, sizes[segment], _BLOCK_ROWS):
             block = estimates[: min(_BLOCK_ROWS, sizes[segment] - start)]
+            if masks[segment] and not _has_any(masks[segment] + start, len(block)):
+                continue
             _estimate(block, values, terms, start, group_starts, weights, additive)
             is_last = start + _BLOCK_ROWS >= sizes[segment]
             for term in range(columns.shape[1]):
@@ -113,7 +119,7 @@ def best_rows(
                     bits &= bits - np.uint64(1)
                     if masks[segment] and not _byte(masks[segment] + row):
                         continue
-                    score = _score(terms, row, group_starts, weights, additive)
+                    score = _score(terms, logs, row, group_starts, weights, additive)
                     place = segment << _ROW_BITS | row
                     if score > least or (score == least and _stored_at(stored, place) < newest):
                         scores[held], places[held] = score, place
@@ -156,6 +162,14 @@ def _estimate(
 
 
 @compiled
+def _has_any(address: int, size: int) -> bool:
+    mask, found = carray(_pointer(address), size, np.uint8), np.uint8(0)
+    for row in range(size):
+        found |= mask[row]
+    return bool(found)
+
+
+@compiled
 def _passing_bits(estimates: Any, chunk: int, bar: np.float32) -> Any:
     """Gives a bit for each row of the chunk, since branches would often be mispredicted."""
     bits = np.uint64(0)
@@ -172,16 +186,25 @@ def _part(value: np.float32, additive: bool) -> Any:
 
 
 @compiled
-def _score(terms: Any, row: int, starts: Rows, weights: Doubles, additive: bool) -> float:
+def _score(
+    terms: Any, logs: Doubles, row: int, starts: Rows, weights: Doubles, additive: bool
+) -> float:
+    """Keeps each logarithm in `logs` (terms, codes), as working them out takes most of the time."""
     columns, offsets, slopes = terms
     total = 0.0
     for group in range(len(weights)):
-        value = 0.0
+        value, best, best_code = 0.0, 0, 0
         for term in range(starts[group], starts[group + 1]):
-            value = max(value, offsets[term] + slopes[term] * _byte(columns[term] + row))
-        if not additive and value <= _RESIDUE:
-            return _ZERO_LOG
-        total += weights[group] * (value if additive else np.log2(value))
+            code = _byte(columns[term] + row)
+            if (own := offsets[term] + slopes[term] * code) > value:
+                value, best, best_code = own, term, code
+        if not additive:
+            if value <= _RESIDUE:
+                return _ZERO_LOG
+            if logs[best, best_code] == _NO_LOG:
+                logs[best, best_code] = np.log2(value)
+            value = logs[best, best_code]
+        total += weights[group] * value
     return total
 
 

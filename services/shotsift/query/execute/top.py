@@ -7,6 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Rows
+from shotsift.index.files import in_blocks
+from shotsift.index.mapping import is_cold
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.execute.scored import ScoredShots
@@ -38,8 +40,14 @@ class Ordering:
         """Gives (shots, 3): the rank, of which the highest leads, and two that break ties."""
         firsts, keys = batch.places[:, 0], np.empty((len(batch.scores), 3))
         keys[:, 0], keys[:, 2] = batch.scores, place_number(firsts[:, 0], firsts[:, 1])
-        for segment, at, rows in self.snapshot.split(firsts):
-            keys[at, 1] = segment.table.stored_micros[rows]
+        parts = [
+            (in_blocks(segment.table.arrays, "stored"), at, rows)
+            for segment, at, rows in self.snapshot.split(firsts)
+        ]
+        for stored, _, rows in parts if is_cold() else ():
+            stored.fetch(rows, rows + 1)
+        for stored, at, rows in parts:
+            keys[at, 1] = stored.take(rows)
         return keys
 
     def likeliest_first(self, segments: Iterable[Segment]) -> Iterable[Segment]:

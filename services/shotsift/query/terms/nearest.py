@@ -12,6 +12,10 @@ from shotsift.index.quantized import estimate_best, is_quantized, rows_of
 from shotsift.index.segment import Segment
 
 _USUAL_FRAMES_A_SEGMENT = 400
+# Going deeper takes another pass over a segment. So a large one gives one in so many at once.
+_FRAMES_A_CANDIDATE = 100
+# Among many segments, each has few of the best. Together they need give no more than this.
+_USUAL_FRAMES = 100_000
 _DEEPENING = 4
 _EXTREME_FRAMES = 100
 # An estimate, and its frame's number.
@@ -27,11 +31,10 @@ class NearShots:
 
     def __init__(self, vector: Floats, segments: Sequence[Segment]) -> None:
         self._targets = np.stack([vector, -vector])
-        candidates = len(segments) * len(self._targets) * _USUAL_FRAMES_A_SEGMENT
-        reserve(candidates * _CANDIDATE_BYTES, _CAUSE, FEWER_PHRASES)
+        depths = {segment: _usual_depth(segment, len(segments)) for segment in segments}
+        reserve(len(self._targets) * sum(depths.values()) * _CANDIDATE_BYTES, _CAUSE, FEWER_PHRASES)
         found = shared_map(
-            lambda s: estimate_best(s.embeddings[0], self._targets, _USUAL_FRAMES_A_SEGMENT),
-            segments,
+            lambda s: estimate_best(s.embeddings[0], self._targets, depths[s]), segments
         )
         self._found = dict(zip(segments, found, strict=True))
         self.segments = self._found.keys()
@@ -88,6 +91,13 @@ class NearShots:
 def is_indexed(segment: Segment) -> bool:
     layers = segment.embeddings
     return any(layer.size == segment.table.size and is_quantized(layer) for layer in layers)
+
+
+def _usual_depth(segment: Segment, segments: int) -> int:
+    frames = len(segment.embeddings[0].vectors.unchecked)
+    return max(
+        _USUAL_FRAMES_A_SEGMENT, min(frames // _FRAMES_A_CANDIDATE, _USUAL_FRAMES // segments)
+    )
 
 
 def _passing(

@@ -1,0 +1,26 @@
+"""Asks the disk at once for all that describing some shots will read, in place of bit by bit."""
+
+from collections.abc import Sequence
+
+from shotsift.index.files import in_blocks
+from shotsift.index.records import TEXT_LAYERS
+from shotsift.index.snapshot import Place, by_segment
+from shotsift.index.strings import Strings
+
+
+def fetch_shots(places: Sequence[Place]) -> None:
+    """Covers their numbers, times, ids and text."""
+    wanted = []
+    for segment, _, rows in by_segment(places):
+        arrays = segment.table.arrays
+        for name in ("numbers", "starts", "ends"):
+            in_blocks(arrays, name).fetch(rows, rows + 1)
+        if "hits" in arrays:  # In format 2, asking for the layers of text would read them whole.
+            continue
+        wanted.append((Strings(arrays, "ids"), rows))
+        for layer in (x for name in TEXT_LAYERS.values() for x in segment.messages.get(name, ())):
+            wanted.append((layer.messages, segment.listed(segment.find(layer, rows)[1])))
+    for strings, some in wanted:
+        strings.fetch_offsets(some)
+    for strings, some in wanted:
+        strings.fetch(some)

@@ -1,11 +1,17 @@
 """The size limit on the local copies of a bucket's files."""
 
+import gc
 import os
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+from filling import fill, found
+from scores import scores_of
 
+from shotsift.app.storage import open_index
 from shotsift.index.files import MappedArrays, check_file, copy_file, write_arrays
 from shotsift.storage import bucket_store, cache
 from shotsift.storage.bucket_store import BucketStore
@@ -90,3 +96,16 @@ def test_a_large_file_is_copied_in_parts_and_a_damaged_one_is_not(bucket, tmp_pa
             work()
     check_file(near, damaged)
     assert near.listing("segments").keys() == {sound, damaged}
+
+
+def test_a_search_of_more_than_the_limit_is_whole_and_lets_go(in_redis, bucket, monkeypatch):
+    fill(settings := replace(in_redis, bucket=bucket))
+    expected = found(replace(settings, data=settings.data / "unlimited"))
+    monkeypatch.setattr(cache, "_GRACE_SECONDS", 0)
+    small = replace(settings, data=settings.data / "small", cache_gb=1e-6)
+    with open_index(small) as index:
+        assert scores_of(index, "cat") == expected and len(expected) == 20
+        assert len([*small.data.glob("cache/*/segments/*")]) < len(index.snapshot().files)
+        gc.collect()
+        maps = Path("/proc/self/maps").read_text().splitlines()
+    assert not [line for line in maps if str(small.data) in line and "(deleted)" in line]

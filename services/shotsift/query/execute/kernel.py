@@ -195,8 +195,9 @@ def _score(
     for group in range(len(weights)):
         value, best, best_code = 0.0, 0, 0
         for term in range(starts[group], starts[group + 1]):
-            code = _byte(columns[term] + row)
-            if (own := offsets[term] + slopes[term] * code) > value:
+            code = int(np.int64(_byte(columns[term] + row)))
+            own = offsets[term] + slopes[term] * code
+            if own > value:
                 value, best, best_code = own, term, code
         if not additive:
             if value <= _RESIDUE:

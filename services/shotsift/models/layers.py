@@ -44,10 +44,6 @@ class Arithmetic:
             _int8_path()
         return cls("cpu", precision)
 
-    @classmethod
-    def for_requests(cls) -> "Arithmetic":
-        return cls.choose("cpu")
-
     @property
     def dtype(self) -> torch.dtype:
         return {"fp16": torch.float16, "bf16": torch.bfloat16}.get(self.precision, torch.float32)

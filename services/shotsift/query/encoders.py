@@ -43,7 +43,7 @@ class PhraseVectors:
         from shotsift.models.text_tower import TextTower
 
         # Starting a GPU would cost many phrases' time.
-        return TextTower(model_files, Arithmetic.for_requests())
+        return TextTower(model_files, Arithmetic.choose("cpu"))
 
 
 class PictureVectors:
@@ -96,4 +96,4 @@ class PictureVectors:
         from shotsift.models.image_tower import ImageTower
         from shotsift.models.layers import Arithmetic
 
-        return ImageTower(model_files, Arithmetic.for_requests())
+        return ImageTower(model_files, Arithmetic.choose("cpu"))

@@ -10,19 +10,18 @@ from contextlib import ExitStack
 
 from deployment import eventually
 from scores import bank, registration, scored
+from sharded import channel_in
 
 from shotsift.app.spreading import spread
 from shotsift.app.storage import open_shards
 from shotsift.client import Client, RetryError
 from shotsift.client.requests import search_request
-from shotsift.core.sharding import shard_of
 from shotsift.indexer.service import Indexer
 from shotsift.v1 import query_pb2 as pb
 
 SHARDS = 6
 DOGS = bank("animals", "dog")
-_NAMES = [f"channel {number}" for number in range(100)]
-CHANNELS = [next(c for c in _NAMES if shard_of(c, "", SHARDS) == n) for n in range(SHARDS)]
+CHANNELS = [channel_in(shard, SHARDS) for shard in range(SHARDS)]
 # A search that waited for a frozen replica until it woke would run past this, since none is woken
 # before the others answer in whole.
 _PATIENCE_SECONDS = 30

@@ -59,7 +59,7 @@ def follow_group(
 
 def _follow(member: ShardGroupMember, routing: AssignedRouting, lifecycle: Lifecycle) -> None:
     while not lifecycle.stopping.is_set():
-        # Not routing.count, or a replica that waits for Redis would hold every rebalance up.
+        # A replica that waited for Redis here would hold every rebalance up.
         owners = lifecycle.retry(lambda: member.poll(routing.last_count))
         if owners:
             routing.assign({shard: ReplicaName.parse(text) for shard, text in owners.items()})

@@ -37,7 +37,8 @@ class ShardGroupMember:
     def poll(self, shards: int) -> dict[int, str] | None:
         """Takes part in the group for a moment, and then gives `owners`."""
         if self._is_short_of_partitions:
-            self._cluster.ask(partial(self._grow_topic, shards))
+            self._cluster.ask(partial(self._create_topic, shards))
+            self._cluster.grow(_TOPIC, shards)
         with self._cluster.explained():
             client = self._client or self._join()
             try:
@@ -86,15 +87,11 @@ class ShardGroupMember:
         self._client.subscribe([self._cluster.name(_TOPIC)])
         return self._client
 
-    def _grow_topic(self, shards: int, admin: kafka.KafkaAdminClient) -> None:
-        topic = self._cluster.name(_TOPIC)
-        # These two errors say that it has been done already.
+    def _create_topic(self, shards: int, admin: kafka.KafkaAdminClient) -> None:
+        copies = min(3, len(admin.describe_cluster()["brokers"]))
+        layout = {"num_partitions": shards, "replication_factor": copies}
         with suppress(errors.TopicAlreadyExistsError):
-            copies = min(3, len(admin.describe_cluster()["brokers"]))
-            admin.create_topics({topic: {"num_partitions": shards, "replication_factor": copies}})
-            return
-        with suppress(errors.InvalidPartitionsError):
-            admin.create_partitions({topic: shards})
+            admin.create_topics({self._cluster.name(_TOPIC): layout}, wait_for_metadata=True)
 
 
 def host_towards(servers: str, family: socket.AddressFamily) -> str:

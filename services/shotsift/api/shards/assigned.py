@@ -33,6 +33,7 @@ class AssignedRouting(LocalRouting):
     ) -> None:
         super().__init__(home, open_shard)
         self.key = key
+        # The latest answer of `count`, for a caller that must not wait for Redis.
         self.last_count = 1
         self._connect = connect
         # Each shard's replica, with None for this one. It is replaced whole, so reads take no lock.

@@ -19,8 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mosaics import CONCEPTS, LAYERS, Mosaics, caption_words, real_arguments, real_indexes
-from shotsift.app.spreading import spread
 
+from shotsift.app.spreading import spread
 from shotsift.app.storage import open_kafka, open_shards
 from shotsift.bus.shard_group import ShardGroupMember
 from shotsift.client import Client
@@ -121,6 +121,13 @@ def cpu_milliseconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2) * 1000
 
 
+def idle_shares(pids: Sequence[int]) -> list[float]:
+    """Gives the share of a core that each takes to follow the group and the catalog."""
+    before = [*map(cpu_milliseconds, pids)]
+    time.sleep(2)
+    return [(cpu_milliseconds(pid) - start) / 2000 for pid, start in zip(pids, before, strict=True)]
+
+
 def measure(client: Client, pids: Sequence[int], requests: Sequence) -> tuple[Cost, list]:
     rows, answers = [], []
     for request in requests:
@@ -156,10 +163,11 @@ def compare(settings: Settings) -> dict[tuple[str, int], Cost]:
                 each = " + ".join(f"{own:.1f}" for own in cost.cpu)
                 more = sum(cost.cpu) - sum(costs[kind, 1].cpu)
                 print(f"  {kind}: {cost.wall:.1f} ms, CPU {each} ms, {more:+.1f} for the fan-out")
-            for pid, own in held.items():
+            for (pid, own), idle in zip(held.items(), idle_shares([*held]), strict=True):
                 share = sum(shots[shard] for shard in own) / sum(shots)
                 private, mapped = megabytes(pid, settings.data)
-                print(f"  {share:.0%} of the shots: {mapped:,.0f} MB mapped, {private:,.0f} MB own")
+                memory = f"{mapped:,.0f} MB mapped, {private:,.0f} MB own"
+                print(f"  {share:.0%} of the shots: {memory}, {idle:.1%} of a core when idle")
     return costs
 
 
@@ -185,7 +193,8 @@ def main() -> None:
 
     few, many = (SHARDS * shots for shots, _ in INDEXES.values())
     print("\nCPU time: ns a shot; ms a shard; ms at the asked replica for each other one")
-    for kind in dict.fromkeys(kind for kind, _ in large):
+    # How far a grouped page must read depends on the embeddings, which only the small index has.
+    for kind in ("concepts", "text", "airtime"):
         per_shot = (large[kind, 1].cpu[0] - small[kind, 1].cpu[0]) / (many - few)
         per_shard = (small[kind, 1].cpu[0] - few * per_shot) / SHARDS
         asked, *others = small[kind, 3].cpu

@@ -60,7 +60,7 @@ def _table(parts: Parts) -> tuple[dict[str, int], ArrayDict, list[Rows]]:
     ids = [source_id for segment, rows in parts for source_id in segment.table.source_ids(rows)]
     ranks = {source_id: rank for rank, source_id in enumerate(sorted(set(ids)))}
     numbers = np.concatenate([segment.table.numbers[rows] for segment, rows in parts])
-    order = np.lexsort((numbers, [*map(ranks.__getitem__, ids)]))
+    order = np.lexsort((numbers, np.array([*map(ranks.__getitem__, ids)])))
     new_rows = np.split(
         order.argsort(), np.cumsum([len(rows) for _, rows in parts[:-1]], dtype=int)
     )

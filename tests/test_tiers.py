@@ -14,7 +14,7 @@ from shotsift.core.records import bank_key
 from shotsift.index.entries import open_segment
 from shotsift.index.files import MappedArrays, write_arrays
 from shotsift.index.layers import EVERY, SealedScores, pack_scores
-from shotsift.indexer import tiers
+from shotsift.indexer import derived, tiers
 from shotsift.indexer.merging import merge
 from shotsift.indexer.rewriting import copy_sources
 from shotsift.indexer.service import Indexer
@@ -180,3 +180,18 @@ def test_a_merge_holds_little_of_what_it_copies():
             tracemalloc.stop()
         assert index.snapshot().segments[0].table.thumbnail(31) == bytes(2**19)
     assert peak < 2**22  # Each of the two files has four times as much.
+
+
+def test_an_added_bank_is_scored_a_few_concepts_at_a_time(monkeypatch):
+    monkeypatch.setattr(derived, "_CONCEPTS_AT_ONCE", 2)
+    added, frames = bank("axes", "x", "y", "z"), [[3, 4, 0], [0, 3, 4], [4, 0, 3]]
+    with scratch_index() as index:
+        indexer = Indexer(index, segment_shots=3)
+        indexer.register(registration(BANK))
+        indexer.store([scored(n, embedding=[frame]) for n, frame in enumerate(frames, 1)])
+        indexer.add_bank(added, {"vectors": np.eye(3, dtype="f"), "biases": np.float32([0, 1, 2])})
+        indexer.derive(key := bank_key(added))
+        expected = np.array(frames) / 5 + [0, 1, 2]
+        found = np.array([record.layers[key] for record in records_of(index.snapshot())])
+        assert found == pytest.approx(expected, abs=0.002)
+        assert index.snapshot().ranges[key].total == pytest.approx(expected.sum(axis=0))

@@ -198,8 +198,8 @@ class SealedScores(_PackedLayer):
 
     def values(self, places: Rows) -> list[Floats]:
         """Gives each of these shots' scores, as its codes give them."""
-        low, high, codes = (self.arrays[name] for name in ("minimum", "maximum", "codes"))
-        scores = between(low, high, CODE_FRACTIONS[codes[:, places].T])
+        codes = in_blocks(self.arrays, "codes").columns(places)
+        scores = between(self.arrays["minimum"], self.arrays["maximum"], CODE_FRACTIONS[codes.T])
         return list(scores.astype(np.float32, order="C"))
 
 

@@ -6,14 +6,17 @@ import numpy as np
 
 from shotsift.concepts.methods import is_derived
 from shotsift.concepts.vectors import Locate, read_vectors
-from shotsift.core.arrays import Floats
+from shotsift.core.arrays import Bools, Floats
 from shotsift.core.records import ConceptVectors, bank_key
-from shotsift.index.layers import Embeddings, pack_layer
+from shotsift.index.files import ArrayDict
+from shotsift.index.layers import EVERY, Embeddings, pack_layer, pack_scores
 from shotsift.index.records import EMBEDDINGS, Range, ShotRecord
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.indexer.sealing import add_layers
 from shotsift.v1.storage_pb2 import SegmentManifest
+
+_CONCEPTS_AT_ONCE = 128
 
 
 class DerivedBanks:
@@ -59,14 +62,25 @@ class DerivedBanks:
                     self._locate(entry.file)  # This checks it, so no damage gets into new scores.
             for layer in segment.embeddings:
                 if (lacking := lacks[layer.rows]).any():
-                    scores = _scores(layer, vectors)[lacking]
-                    arrays = pack_layer(key, layer.rows[lacking], list(scores))
+                    arrays = _packed_scores(layer, vectors, lacking)
                     add_layers(manifest, segment.table, [(key, arrays)], edit.write_file)
-                    running = Range.of(scores) | running
+                    ends = arrays["minimum"], arrays["maximum"]
+                    running = Range(*ends, arrays["total"], len(arrays["rows"])) | running
                     edit.put("segment", name, manifest.SerializeToString())
                     edit.put("range", key, running.to_bytes())
 
 
-def _scores(layer: Embeddings, concepts: ConceptVectors) -> Floats:
+def _scores(layer: Embeddings, concepts: ConceptVectors, some: slice = EVERY) -> Floats:
     """Scores the layer's shots from their embeddings, as (shots, concepts)."""
-    return np.ascontiguousarray(layer.similarities(concepts.vectors).T + concepts.biases)
+    products = layer.similarities(concepts.vectors[some])
+    return np.ascontiguousarray(products.T + concepts.biases[some])
+
+
+def _packed_scores(layer: Embeddings, concepts: ConceptVectors, chosen: Bools) -> ArrayDict:
+    """Takes a few concepts at a time, as a large segment has a third of a million frames."""
+    rows, parts = layer.rows[chosen], []
+    for start in range(0, len(concepts.vectors), _CONCEPTS_AT_ONCE):
+        scores = _scores(layer, concepts, slice(start, start + _CONCEPTS_AT_ONCE))
+        parts.append(pack_scores(rows, scores[chosen].T))
+    names = parts[0].keys() - {"rows"}
+    return {name: np.concatenate([part[name] for part in parts]) for name in names} | {"rows": rows}

@@ -75,10 +75,16 @@ class SourceFile(RecordFile[Source]):
     def rows_under(self, prefix: bytes) -> Rows:
         """Gives the row of each `path_key` that starts with this, which must not end in 0xFF."""
         rows = in_blocks(self.arrays, "path_rows")
-        if not (places := range(len(rows.unchecked))):
+        places = range(len(rows.unchecked))
+        start = bisect_left(places, prefix, key=self._paths.get) if places else 0
+        # A folder has few of the keys, so its end is sought in steps that grow.
+        count = 0
+        while start + count < len(places) and self._paths.get(start + count).startswith(prefix):
+            count = 4 * count + 1
+        if not count:
             return np.zeros(0, np.int64)
-        ends = prefix, prefix[:-1] + bytes([prefix[-1] + 1])
-        found = rows.rows(*(bisect_left(places, end, key=self._paths.get) for end in ends))
+        beyond, most = prefix[:-1] + bytes([prefix[-1] + 1]), min(start + count, len(places))
+        found = rows.rows(start, bisect_left(places, beyond, start + 1, most, key=self._paths.get))
         return (found[self.kept[found]] if self.stale else found).astype(np.int64)
 
     def may_have(self, path: bytes) -> bool:

@@ -144,8 +144,10 @@ class ShotFilter:
     ) -> Bools:
         """Takes the rows of some sources, and their places `own` in `facts` and `is_whole`."""
         mask, is_whole = np.zeros(table.size, np.bool_), is_whole[own]
-        _mark(mask, firsts[is_whole], ends[is_whole])
-        if len(rest := np.flatnonzero(~is_whole)):
+        if not len(rest := (~is_whole).nonzero()[0]):
+            _mark(mask, firsts, ends)
+        else:
+            _mark(mask, firsts[is_whole], ends[is_whole])
             rows, own = spans(firsts[rest], ends[rest]), own[rest].repeat((ends - firsts)[rest])
             times = facts["origin"][own], table.starts[rows], table.ends[rows]
             mask[rows] = self._time.of_shots(facts["channel"][own], *times)

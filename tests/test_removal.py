@@ -104,10 +104,10 @@ def test_a_removed_shot_cannot_be_named_or_trained_on():
 
 def test_segments_are_rewritten_when_half_removed_or_a_day_later(settings, monkeypatch):
     fill(settings, "abcdefgh", shots=2)
-    files = snapshot_of(settings).files
+    files = snapshot_of(settings).sealed.files
     for name in "abc":
         assert command(settings, "remove", f"/video/{name}.mp4", "--segment-shots=8") == 0
-        assert snapshot_of(settings).files == files
+        assert snapshot_of(settings).sealed.files == files
     assert tiers.next_merge(snapshot_of(settings), 8) == []
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda now=time.time() + 86_401: now)  # noqa: B008

@@ -8,12 +8,12 @@ from copy import copy
 from dataclasses import replace
 
 import pytest
-from filling import BANK, DAY, HARMS, back_up, command, found, snapshot_of
+from filling import BANK, DAY, HARMS, back_up, command, found, snapshot_of, sources_in
 from scores import registration, scored, seal
 from tiny_thresholds import tiny_thresholds  # noqa: F401
 
 from shotsift.app.storage import open_index
-from shotsift.core.errors import NotFoundError, ShotsiftError
+from shotsift.core.errors import BusyError, NotFoundError, ShotsiftError
 from shotsift.core.records import locations_under
 from shotsift.index import checkpoints
 from shotsift.index.records import CAPTIONS
@@ -288,6 +288,34 @@ def test_both_copies_are_lost(settings, tmp_path, part, has_backup):
         assert index.snapshot().shots_by_channel == {"": 12}
 
 
+def test_lost_sources_come_from_other_files_of_a_backup(settings, tmp_path, capsys):
+    fill(settings)
+    back_up(settings, tmp_path / "backup")
+    with open_index(settings) as index:
+        (indexer := Indexer(index)).forget_files([b"/video/c.mp4"])
+        indexer.compact(is_urgent=True)
+    whole = found(settings)
+    for path in copies_of(settings, "sources"):
+        path.unlink()
+    assert command(settings, "verify", "--repair") == 0
+    assert (found(settings), sources_in(settings)) == (whole, "abdef")
+    assert "lost" not in capsys.readouterr().err
+
+
+def test_a_rewrite_that_cannot_commit_leaves_no_file(settings, monkeypatch):
+    def refuse():
+        raise BusyError("another writer has the index")
+
+    fill(settings)
+    with open_index(settings) as index:
+        Indexer(index).forget_files([b"/video/c.mp4"])
+        now = index.snapshot()
+        monkeypatch.setattr(index.catalog, "transaction", refuse)
+        with pytest.raises(BusyError):
+            settling.rewrite_settled(index, now, "source", [*now.sources.settled.files])
+        assert set(index.files.listing("segments")) == now.files
+
+
 def test_a_seal_writes_and_reads_no_more_as_the_index_grows(in_redis, monkeypatch):
     monkeypatch.setattr(checkpoints, "MOST_DIFFERENCES", 6)
     with open_index(in_redis, create=True) as index:
@@ -306,16 +334,27 @@ def test_a_seal_writes_and_reads_no_more_as_the_index_grows(in_redis, monkeypatc
         assert checkpoints.load(index.files) == entries
 
 
-def test_a_damaged_base_is_replaced(settings):
+@pytest.mark.parametrize("harm", ["flipped", "deleted"])
+def test_a_damaged_base_is_replaced(settings, harm):
     for names in "ab", "cd", "ef":
         fill(settings, names)
     whole = found(settings)
-    HARMS["flipped"](settings.data / snapshot_of(settings).meta["base"])
+    HARMS[harm](settings.data / snapshot_of(settings).meta["base"])
     assert command(settings, "verify") == 1
     command(settings, "verify", "--repair")
     for path in settings.data.glob("catalog.sqlite*"):
         path.unlink()
     assert (command(settings, "rebuild"), found(settings)) == (0, whole)
+
+
+def test_a_running_writer_rests_no_checkpoint_on_a_base_that_is_gone(settings):
+    for names in "ab", "cd", "ef":
+        fill(settings, names)
+    with open_index(settings) as index:
+        (indexer := Indexer(index)).checkpoint()
+        index.files.delete([index.snapshot().meta["base"]])
+        indexer.checkpoint()
+        assert checkpoints.load(index.files) == index.catalog.changes_since("").changes
 
 
 def test_sqlite_forgets_old_deletions_and_tells_a_reader_that_is_behind(tmp_path, monkeypatch):

@@ -161,6 +161,16 @@ def test_a_damaged_file_undoes_the_spread(in_redis, capsys):
     assert command(in_redis, "spread", 3) == 0
 
 
+def test_a_segment_that_is_set_aside_at_the_last_moment_undoes_the_spread(in_redis, monkeypatch):
+    fill_channels(in_redis)
+    manifest = max(snapshots_of(in_redis)[0].sealed.manifests.items())[1]
+    with open_index(in_redis) as index:  # As a migration may find damage.
+        harm = {manifest.layers[0].file: "it is garbled"}
+        monkeypatch.setattr(Indexer, "migrate", lambda _: index.set_aside(harm))
+        assert command(in_redis, "spread", 3) == 1
+    assert sources_by_shard(in_redis) == ["abc"]
+
+
 def test_what_cannot_be_done_is_refused(three, settings, tmp_path, capsys):
     assert command(three, "backup", tmp_path / "backup") == 0
     for place, arguments, cause in [

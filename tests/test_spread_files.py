@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 from clips import ColourScorer, clip
+from filling import back_up
 from sharded import (
     CHANNELS,
     afresh,
@@ -23,15 +24,18 @@ from shotsift.app.one_process import LocalServices
 from shotsift.app.spreading import spread
 from shotsift.app.storage import open_shards
 from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
+from shotsift.index import manifests
 from shotsift.indexer import settling
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.sharded import ShardedIndexer
 from shotsift.indexer.sources import replaced_sources
-from shotsift.ingest.all_shards import snapshot_of_all
+from shotsift.ingest.all_shards import snapshot_of_all, snapshot_on
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.text import TextPasses
+from shotsift.maintenance import backups
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Caption
 
@@ -134,13 +138,34 @@ def test_late_messages_follow_a_source_that_has_moved_or_gone(in_redis):
         assert sources_by_shard(in_redis) == ["", "", ""]
 
 
-def test_a_segmenter_that_cannot_see_the_files_plans_without_them(in_redis, tmp_path, monkeypatch):
-    monkeypatch.setattr(settling, "LEAST_RECORDS", 2)
+def test_a_segmenter_that_cannot_see_settled_sources_takes_no_file(in_redis, tmp_path, monkeypatch):
+    monkeypatch.setattr(manifests, "MOST_LISTED", 0)
     fill_channels(in_redis, shots=8)
-    for folder, found in (in_redis.data, True), (tmp_path / "elsewhere", False):
-        with open_shards(replace(in_redis, data=folder)) as shards:
-            assert bool(snapshot_of_all(shards).sources.at_path(b"/video/a.mp4")) == found
-            assert not shards.home.snapshot().damaged
+    with open_shards(replace(in_redis, data=tmp_path / "elsewhere")) as blind:
+        assert snapshot_of_all(blind).sources.at_path(b"/video/a.mp4")
+        monkeypatch.setattr(settling, "LEAST_RECORDS", 2)
+        with open_shards(in_redis) as shards:
+            Indexer(shards.home).compact()
+            assert snapshot_of_all(shards).sources.at_path(b"/video/a.mp4")
+        with pytest.raises(BadInputError, match="give it the indexers' --data"):
+            snapshot_of_all(blind)
+        assert not snapshot_on(blind, ONE).damaged
+
+
+def test_a_backup_keeps_a_source_that_moves_meanwhile(in_redis, tmp_path, monkeypatch):
+    def copy_files(snapshot, *stores, check):
+        if "a" in snapshot.sources and sources_by_shard(in_redis)[2]:
+            indexer.store([correction(ONE, seen=2)])
+        return original(snapshot, *stores, check=check)
+
+    original = backups.copy_files
+    monkeypatch.setattr(backups, "copy_files", copy_files)
+    spread(in_redis, 3)
+    with indexing(in_redis) as indexer:
+        indexer.store([file_shot(number, THREE) for number in range(1, 11)])
+        back_up(in_redis, tmp_path / "backup")
+    (parts,) = backups.Backup(tmp_path / "backup").whole_generations()
+    assert [part.shots for part in parts] == [10, 0, 0]
 
 
 def test_an_airing_gets_what_reaches_another_shard_after_it(in_redis):

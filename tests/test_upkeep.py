@@ -34,7 +34,7 @@ def test_small_segments_are_compacted(settings):
         Indexer(index).remove(lambda _: {"b", "c", "d"})
         Indexer(index, segment_shots=8).compact()
         assert [segment.table.size for segment in index.snapshot().segments] == [8]
-        assert index.files.listing("segments").keys() == index.snapshot().sealed.files
+        assert index.files.listing("segments").keys() == index.snapshot().files
     assert found(settings) == pytest.approx({f"a{n + 1}": n / 7 for n in range(8)}, abs=0.03)
 
 

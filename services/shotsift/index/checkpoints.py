@@ -9,7 +9,7 @@ which the catalog names, and a checkpoint has only how they differ from it.
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from time import monotonic
 
 from google.protobuf.message import DecodeError
@@ -59,18 +59,21 @@ class Checkpointer:
     def save(self) -> bool:
         """Writes a checkpoint of the catalog as it is now, and says whether a new base is due."""
         entries, number = self._current(), number_of(self._entries)
-        base = self._read_base(name := entries.get(_BASE_KEY, b"").decode())
+        name, names = entries.get(_BASE_KEY, b"").decode(), self._store.listing(CHECKPOINTS_FOLDER)
+        # A restored catalog names a base that its backup did not have.
+        base = self._read_base(name) if name in names else {}
         checkpoint = Checkpoint(
             entries={key: value for key, value in entries.items() if base.get(key) != value},
             deleted=base.keys() - entries.keys(),
             base=name if base else "",
         )
         _write(self._store, name_of(number), checkpoint)
-        _delete_older(self._store, number, name)
+        self._store.delete(_older(names, number, name))
         differences = (
             key.startswith(_GROWING) for key in (*checkpoint.entries, *checkpoint.deleted)
         )
-        return sum(differences) > MOST_DIFFERENCES
+        # Other writers may still trust a base that is damaged, until the catalog names a new one.
+        return sum(differences) > (0 if name and not base else MOST_DIFFERENCES)
 
     def write_base(self, number: int) -> str:
         """Writes a base from the last checkpoint, and gives its name. The catalog must name it."""
@@ -90,7 +93,7 @@ class Checkpointer:
         """Gives nothing for one that is damaged, so that the checkpoint is whole by itself."""
         if name != self._base_name or monotonic() > self._base_read_at + _TRUST_SECONDS:
             try:
-                self._base = dict(_read(self._store, name).entries) if name else {}
+                self._base = dict(_read(self._store, name).entries)
             except DamagedFileError:
                 self._base = {}
             self._base_name, self._base_read_at = name, monotonic()
@@ -100,7 +103,7 @@ class Checkpointer:
 def save(store: FileStore, entries: Changes) -> None:
     """Writes a checkpoint that has no base, in place of the older ones."""
     write(store, number_of(entries), entries)
-    _delete_older(store, number_of(entries), "")
+    store.delete(_older(store.listing(CHECKPOINTS_FOLDER), number_of(entries), ""))
 
 
 def load(store: FileStore) -> Changes:
@@ -161,10 +164,9 @@ def _read(store: FileStore, name: str) -> Checkpoint:
         raise DamagedFileError(name, "it is garbled") from error
 
 
-def _delete_older(store: FileStore, number: int, base: str) -> None:
-    """Deletes the checkpoints before this one, and the bases before its own."""
-    names = store.listing(CHECKPOINTS_FOLDER)
-    store.delete(
+def _older(names: Iterable[str], number: int, base: str) -> Iterable[str]:
+    """Gives the checkpoints before this one, and the bases before its own."""
+    return (
         name
         for name in names
         if (name.partition("/")[2].isdecimal() and name < name_of(number))

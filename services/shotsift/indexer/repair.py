@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import chain
 
@@ -18,6 +18,7 @@ from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable
 from shotsift.indexer.removal import keep_rows, recompute_ranges, remove_shots
+from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest, SettledManifest
 
 _RECORDS_AT_ONCE = 256
@@ -113,23 +114,27 @@ def _layer_counts(edit: Edit, name: str) -> list[tuple[str, Rows]]:
     return [(each.layer, layer_shots(each, sources, edit.files, damaged)) for each in layers]
 
 
-def give_up_records(edit: Edit) -> list[str]:
-    """Drops each settled file whose copies are both damaged, and returns their kinds.
+def give_up_records(edit: Edit, find: Callable[[Set[str]], Iterable[Source]]) -> int:
+    """Drops each settled file whose copies are both damaged. Returns how many sources are lost.
 
-    The shots of its sources go too, since nothing says which video they are of.
+    It asks `find` for the records of their sources. The shots of any other source go too, since
+    nothing says which video they are of.
     """
-    before, kinds = edit.before, []
+    before = edit.before
     for kind, records in before.records.items():
         for name, file in records.settled.files.items():
             if is_lost(file.manifest.files, before.damaged):
                 edit.put_settled(SettledManifest(kind=kind), [name])
-                kinds.append(kind)
-    if kinds:
-        now = edit.before = edit.after()
+    now = edit.before = edit.after()
+    if lost := len(before.sources) - len(now.sources):
         tables = [*(segment.table for segment in now.segments), *now.sealed.tables_aside.values()]
-        held = (source_id for table in tables for source_id in table.rows_by_source)
-        remove_shots(edit, {source_id for source_id in held if source_id not in now.sources})
-    return kinds
+        unknown = {i for table in tables for i in table.rows_by_source if i not in now.sources}
+        found = {source.source_id: source for source in find(unknown)}
+        for source_id, source in found.items():
+            edit.put("source", source_id, source.SerializeToString())
+        remove_shots(edit, unknown - found.keys())
+        lost -= len(found)
+    return lost
 
 
 def records_in(segment: Segment, source_ids: Set[str]) -> Iterator[list[ShotRecord]]:

@@ -4,13 +4,14 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from shotsift.index.edit import Edit
 from shotsift.index.entries import open_settled
-from shotsift.index.files import ArrayDict, MappedArrays, write_arrays
+from shotsift.index.files import MappedArrays
 from shotsift.index.keys import hash_of, hashes_of
 from shotsift.index.record_file import RecordFile, Stored
 from shotsift.index.settled import SOURCES, Records
@@ -18,6 +19,7 @@ from shotsift.index.settled_writing import write_settled
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_file import SourceFile
 from shotsift.index.store import Index
+from shotsift.indexer.drafts import Drafts
 from shotsift.v1.records_pb2 import Source
 
 # A kind's records settle when the catalog has this many of them.
@@ -54,6 +56,8 @@ def _ready(snapshot: Snapshot, records: Records[Any]) -> list[str]:
     """Leaves out the sources whose shots are about to change, or that are about to go."""
     names = [*records.recent]
     if records.kind is SOURCES and len(names) >= LEAST_RECORDS:
+        if len(snapshot.sealed.tables_aside) < len(snapshot.sealed.set_aside):
+            return []  # Any of them may have shots in a segment whose list cannot be read.
         busy = {source_id for source_id, _ in snapshot.tail}.union(snapshot.salvaged)
         names = [i for i, s in records.recent.items() if not (i in busy or is_replaced(s))]
         for table in snapshot.sealed.tables_aside.values():
@@ -96,31 +100,24 @@ def next_rewrite(
 
 def rewrite_settled(index: Index, snapshot: Snapshot, kind: str, names: Sequence[str]) -> None:
     """Makes one file of these, unless another writer does. New shots do not wait for it."""
-    records, written = snapshot.records[kind], list[str]()
+    records = snapshot.records[kind]
     old = [records.settled.files[name] for name in names]
-
-    def write(arrays: ArrayDict) -> str:
-        written.append(write_arrays(index.files, arrays))
-        return written[-1]
-
-    try:
+    with closing(Drafts(index.files)) as drafts:
         stored = [record for file in old for record in _records_in(file, index)]
-        manifest = write_settled(records.kind, stored, write)
-    except BaseException:
-        index.files.delete(written)
-        raise
-    with index.edit() as edit:
-        now = [edit.before.records[kind].settled.files.get(name) for name in names]
-        pairs = [(a, b) for a, b in zip(old, now, strict=True) if b and a.stale <= b.stale]
-        if len(pairs) < len(names):
-            index.files.delete(written)
-            return
-        if since := [was.name(row) for was, file in pairs for row in file.stale - was.stale]:
-            new = open_settled(manifest, MappedArrays(index.files, written[0]), records.kind)
-            rows = (new.row_of(name, hash_of(name.encode())) for name in since)
-            manifest.stale.extend(row for row in rows if row is not None)
-            manifest.stale_seconds = time.time()
-        edit.put_settled(manifest, names)
+        manifest = write_settled(records.kind, stored, drafts.write)
+        with index.edit() as edit:
+            now = [edit.before.records[kind].settled.files.get(name) for name in names]
+            pairs = [(a, b) for a, b in zip(old, now, strict=True) if b and a.stale <= b.stale]
+            if len(pairs) < len(names):
+                return
+            drafts.give_to(edit)
+            if since := [was.name(row) for was, file in pairs for row in file.stale - was.stale]:
+                arrays = MappedArrays(index.files, manifest.files[0])
+                new = open_settled(manifest, arrays, records.kind)
+                rows = (new.row_of(name, hash_of(name.encode())) for name in since)
+                manifest.stale.extend(row for row in rows if row is not None)
+                manifest.stale_seconds = time.time()
+            edit.put_settled(manifest, names)
 
 
 def _records_in(file: RecordFile[Any], index: Index) -> Iterator[Stored]:

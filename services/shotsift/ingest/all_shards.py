@@ -26,9 +26,10 @@ def snapshot_of_all(shards: Shards) -> Snapshot:
 
 
 def snapshot_on(shards: Shards, channel: str) -> Snapshot:
-    """Reads only the shard that has the channel."""
+    """Reads only the shard that has a live channel."""
     count = shards.count()
-    check_count(snapshot := lasting_snapshot(shards[shard_of(channel, "", count)]), count)
+    snapshot = lasting_snapshot(shards[shard_of(channel, "", count)], needs_sources=False)
+    check_count(snapshot, count)
     return snapshot
 
 

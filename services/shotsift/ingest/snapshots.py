@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from shotsift.core.errors import RetryError, ShotsiftError
+from shotsift.core.errors import BadInputError, RetryError, ShotsiftError
 from shotsift.index.sealed import SealedSegments
 from shotsift.index.settled import Records
 from shotsift.index.snapshot import Snapshot
@@ -12,8 +12,12 @@ from shotsift.index.store import Index
 from shotsift.storage.checksums import DamagedFileError
 
 
-def lasting_snapshot(index: Index) -> Snapshot:
-    """A segmenter that cannot see the index's files gets only what the catalog itself has."""
+def lasting_snapshot(index: Index, *, needs_sources: bool = True) -> Snapshot:
+    """A segmenter that cannot see the index's files gets only what the catalog itself has.
+
+    That is refused if it `needs_sources` and some have settled. It would take a known file for a
+    new airing, which replaces the one that has the file's channel and air time.
+    """
     snapshot = index.snapshot()
     with suppress(DamagedFileError):
         return _mapped(snapshot)
@@ -22,6 +26,11 @@ def lasting_snapshot(index: Index) -> Snapshot:
     except RetryError:
         raise
     except ShotsiftError:
+        if needs_sources and (snapshot.sources.settled.files or snapshot.expired.settled.files):
+            raise BadInputError(
+                "this segmenter cannot see which files the index has; give it the indexers' "
+                "--data folder or --bucket"
+            ) from None
         return replace(
             without_shots(snapshot),
             sources=Sources(snapshot.sources.lookups),

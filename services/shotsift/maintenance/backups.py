@@ -167,22 +167,25 @@ def back_up(
 
 
 def _add_generation(indexes: Sequence[Index], backup: Backup, days: int, *, check: bool) -> Outcome:
-    # All are read before any is copied, so that the shards are of nearly one moment.
-    catalogs = [index.catalog.changes_since("").changes for index in indexes]
-    damaged: dict[str, str] = {}
-    for shard, index in enumerate(indexes):
-        while True:
+    while True:
+        # All are read together, or a source that moves between two shards could be in neither.
+        catalogs = [index.catalog.changes_since("").changes for index in indexes]
+        lacking = []
+        for shard, index in enumerate(indexes):
             snapshot = applied(Snapshot(), catalogs[shard], index.files)
             check_count(snapshot, len(indexes))
             if "spreading" in snapshot.meta:
                 raise SpreadingError
-            lacking = copy_files(snapshot, index.files, backup.shard(shard).files, check=check)
-            if lacking.keys() <= index.snapshot().files:
-                break
-            catalogs[shard] = index.catalog.changes_since("").changes  # A writer replaced some.
-        if lacking:
-            index.set_aside(lacking)
-        damaged |= lacking
+            files = backup.shard(shard).files
+            lacking.append(copy_files(snapshot, index.files, files, check=check))
+        pairs = [(index, some) for index, some in zip(indexes, lacking, strict=True) if some]
+        if all(some.keys() <= index.snapshot().files for index, some in pairs):
+            break
+        check = False  # A writer replaced some files, so the next pass must be quick.
+    damaged: dict[str, str] = {}
+    for index, some in pairs:
+        index.set_aside(some)
+        damaged |= some
     return Outcome(backup.add(catalogs, days), damaged)
 
 

@@ -15,7 +15,6 @@ from shotsift.index.files import check_file, copy_file
 from shotsift.index.manifests import copied_files, files_named
 from shotsift.index.records import ShotRecord
 from shotsift.index.segment import Segment
-from shotsift.index.settled import SOURCES
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import give_up, give_up_records, lacking_shots, records_in
@@ -26,6 +25,7 @@ from shotsift.maintenance.backups import Backup, last_backup
 from shotsift.maintenance.retention import describe_source
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER, SEGMENTS_FOLDER
+from shotsift.v1.records_pb2 import Source
 
 
 def move_aside(database: Path) -> Path:
@@ -73,12 +73,8 @@ class Repair:
         if backup:
             self._copy_back(backup)
             self._copy_twins()
-        for kind in index.read(self._give_up_records):
-            if kind == SOURCES.name:
-                self._say(
-                    "some sources are lost with their shots; restore a backup, or index their "
-                    "files again"
-                )
+        if lost := index.read(partial(self._give_up_records, backup)):
+            self._say(f"sources that are lost with their shots: {lost:,}; index their files again")
         before = index.snapshot()
         for name in before.sealed.set_aside:
             index.read(partial(self._give_up, name))
@@ -112,9 +108,9 @@ class Repair:
                 check_files(index, [name])
                 self._say(f"{name}: restored from its second copy")
 
-    def _give_up_records(self, _: Snapshot) -> list[str]:
+    def _give_up_records(self, backup: Backup | None, snapshot: Snapshot) -> int:
         with self._index.edit() as edit:
-            return give_up_records(edit)
+            return give_up_records(edit, partial(_sources_in, backup, snapshot.shards))
 
     def _give_up(self, name: str, _: Snapshot) -> None:
         with self._index.edit() as edit:
@@ -156,6 +152,18 @@ class Repair:
         self._indexer.forget_mended()
         if self._index.snapshot().salvaged and not has_backup:
             self._say("if you have a backup, run shotsift verify --repair --backup FOLDER")
+
+
+def _sources_in(backup: Backup | None, shards: int, source_ids: Set[str]) -> Iterator[Source]:
+    """Yields the newest record that a backup has of each, in whichever file it was then."""
+    wanted = set(source_ids)
+    for generation in backup.generations() if backup else ():
+        # One from before a spread may have a channel that now belongs in another shard.
+        for source_id in sorted(wanted) if generation.snapshot.shards == shards else ():
+            with suppress(DamagedFileError, KeyError):
+                source = generation.snapshot.sources[source_id]
+                wanted.remove(source_id)
+                yield source
 
 
 def _sound_segments(

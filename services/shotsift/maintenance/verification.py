@@ -71,7 +71,9 @@ def _cause(files: FileStore, name: str) -> str:
     try:
         _READERS[name.partition("/")[0]](files, name)
     except MissingFileError:
-        return ""  # A service has deleted it since it was listed.
+        # Any other is one that a service has deleted since it was listed.
+        is_needed = name == checkpoints.name_of(checkpoints.newest_number(files))
+        return "its base is missing" if is_needed else ""
     except DamagedFileError as error:
         return error.cause
     except BadInputError:

@@ -87,6 +87,9 @@ class Spreader:
                 for shard in range(1, count):
                     follow(shards.home, shards[shard])
                 olds = [Shares(shards[shard], shard, count) for shard in range(before)]
+                # A segment that was set aside since the start would not be copied.
+                for name, cause in (item for old in olds for item in old.snapshot.damaged.items()):
+                    raise DamagedFileError(name, cause)
                 copy_segments(olds, targets, self.progress)
                 for shard, target in targets.items():
                     copy_records(olds, shard, target)

@@ -13,14 +13,14 @@ from shotsift.models.layers import Arithmetic
 from shotsift.models.quantizing import Limits
 
 needs_avx2 = pytest.mark.skipif(not cpu_paths.may_use_avx2(), reason="needs AVX2")
-IS_QUICK = cpu_paths._is_quick.__wrapped__
+RACE = cpu_paths._race
 
 
 @pytest.fixture(autouse=True)
 def untimed_trial(monkeypatch):
     """Makes the trial start afresh, and find every path quick."""
-    monkeypatch.setattr(cpu_paths, "_is_right", cache(cpu_paths._is_right.__wrapped__))
-    monkeypatch.setattr(cpu_paths, "_is_quick", lambda *_: True)
+    monkeypatch.setattr(cpu_paths, "_speed_up", cache(cpu_paths._speed_up.__wrapped__))
+    monkeypatch.setattr(cpu_paths, "_race", lambda *_: 3)
 
 
 def product_in(sums):
@@ -95,19 +95,26 @@ def test_libraries_that_are_held_below_avx2_give_fp32(monkeypatch, onednn, torch
         Arithmetic.choose("cpu", "int8")
 
 
+def test_reference_code_gets_no_large_product_and_is_never_used(monkeypatch):
+    sizes = set()
+    monkeypatch.setattr(cpu_paths, "_race", lambda *given: sizes.add(given[2:]) or 0.001)
+    assert cpu_paths.int8_path(however_slow=True) is None
+    assert sizes == {(32, 64)}
+
+
 def test_slow_int8_runs_only_when_asked_for(monkeypatch):
-    monkeypatch.setattr(cpu_paths, "_is_quick", lambda *_: False)
+    monkeypatch.setattr(cpu_paths, "_race", lambda *_: 0.5)
     assert Arithmetic.choose("cpu").precision == "fp32"
     layer = Arithmetic.choose("cpu", "int8").linear(torch.eye(4), torch.ones(4))
     assert layer(torch.ones(1, 4)) == pytest.approx(torch.full((1, 4), 2), abs=0.05)
 
 
-@pytest.mark.parametrize(("ours", "is_quick"), [((9, 1, 9), True), ((3, 3, 3), False)])
-def test_a_path_is_judged_by_its_best_time(monkeypatch, ours, is_quick):
+@pytest.mark.parametrize(("ours", "speed_up"), [((9, 1, 9), 3), ((6, 6, 6), 0.5)])
+def test_a_path_is_judged_by_its_best_time(monkeypatch, ours, speed_up):
     times = iter(seconds for own in ours for seconds in (3, own))
     monkeypatch.setattr(cpu_paths, "_seconds", lambda _: next(times))
     threads = torch.get_num_threads()
-    assert IS_QUICK(plain_linear, torch.float32) == is_quick
+    assert RACE(plain_linear, torch.float32, 2, 2) == speed_up
     assert torch.get_num_threads() == threads
 
 

@@ -75,7 +75,7 @@ def _attend(parts: Floats, out: Floats, first: int, end: int) -> None:
 
 
 @compiled
-def _multiply(rows: int, row_bytes: int, panels: NDArray[np.int32], out: Floats) -> None:
+def _multiply(rows: np.intp, row_bytes: int, panels: NDArray[np.int32], out: Floats) -> None:
     for panel in range(len(panels)):
         weights = np.intp(panels.ctypes.data) + panel * panels.strides[0]
         target = np.intp(out.ctypes.data) + 4 * panel * COLUMNS

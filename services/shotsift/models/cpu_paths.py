@@ -23,20 +23,24 @@ Path = Callable[..., Transform]
 
 # A path that works is at least twice as fast as fp32, and an emulated one is slower than fp32.
 _LEAST_SPEED_UP = 1.25
-_ROWS, _CHANNELS, _COLUMNS, _TIMINGS = 192, 768, 1024, 3
+# oneDNN's reference code is hundreds of times as slow as fp32, so a small product is timed first.
+_HOPELESS_SPEED_UP = 0.01
+_SMALL, _LARGE = (32, 64), (192, 1024)  # Rows and columns.
+_CHANNELS, _TIMINGS = 768, 3
 # As a share of a row of the product. Rounding comes to under half of it, and overflow to far more.
 _MOST_ERROR = 0.1
 
 
 def int8_path(*, however_slow: bool = False) -> Path | None:
     """Gives the most exact 8-bit path that is quick here. Its layers take and give float32."""
-    right = []
+    slow = None
     for path in _int8_paths():
-        if _is_right(path, torch.float32):
-            if _is_quick(path, torch.float32):
-                return path
-            right.append(path)
-    return right[0] if right and however_slow else None
+        speed_up = _speed_up(path, torch.float32)
+        if speed_up >= _LEAST_SPEED_UP:
+            return path
+        if speed_up and however_slow:
+            slow = slow or path
+    return slow
 
 
 def may_use_avx2() -> bool:
@@ -52,7 +56,7 @@ def stops_at_avx2() -> bool:
 
 
 def has_quick_bf16() -> bool:
-    return _is_right(packed_linear, torch.bfloat16) and _is_quick(packed_linear, torch.bfloat16)
+    return _speed_up(packed_linear, torch.bfloat16) >= _LEAST_SPEED_UP
 
 
 def packed_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
@@ -94,8 +98,15 @@ def _int8_paths() -> Iterator[Path]:
 
 
 @cache
+def _speed_up(path: Path, dtype: torch.dtype) -> float:
+    """Gives how many times as fast as fp32 the path is, or 0 if it is of no use."""
+    if not _is_right(path, dtype) or _race(path, dtype, *_SMALL) < _HOPELESS_SPEED_UP:
+        return 0
+    return _race(path, dtype, *_LARGE)
+
+
 def _is_right(path: Path, dtype: torch.dtype) -> bool:
-    x, weight = _factors(16, 32, dtype)
+    x, weight = _factors(*_SMALL, dtype)
     # Rotated, these rows have the largest code in every channel, so sums overflow if they can.
     x[0] = weight[0] = torch.arange(_CHANNELS) % 256 == 0
     x[1], weight[1] = -x[0], -weight[0]
@@ -108,11 +119,10 @@ def _is_right(path: Path, dtype: torch.dtype) -> bool:
     return bool(((found - exact).norm(dim=1) < _MOST_ERROR * exact.norm(dim=1)).all())
 
 
-@cache
-def _is_quick(path: Path, dtype: torch.dtype) -> bool:
+def _race(path: Path, dtype: torch.dtype, rows: int, columns: int) -> float:
     """It compares one thread's CPU time, so that other work on the machine changes nothing."""
-    x, weight = _factors(_ROWS, _COLUMNS, torch.float32)
-    bias, threads = torch.zeros(_COLUMNS), torch.get_num_threads()
+    x, weight = _factors(rows, columns, torch.float32)
+    bias, threads = torch.zeros(columns), torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         ours = partial(path(weight.to(dtype), bias.to(dtype), False), x.to(dtype))
@@ -120,7 +130,7 @@ def _is_quick(path: Path, dtype: torch.dtype) -> bool:
         times = torch.tensor([[_seconds(exact), _seconds(ours)] for _ in range(_TIMINGS)]).amin(0)
     finally:
         torch.set_num_threads(threads)
-    return bool(times[0] >= _LEAST_SPEED_UP * times[1])
+    return float(times[0] / times[1])
 
 
 def _factors(rows: int, columns: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -43,7 +43,7 @@ def linear(
     multiply = multiplier.product(
         torch.from_numpy(weights).view(torch.int8), torch.from_numpy(steps / ROTATION_GAIN**2)
     )
-    biases, scale = bias.numpy().copy(), 1 / spread
+    biases, scale = bias.numpy().copy(), np.reciprocal(spread)
 
     def apply(x: Tensor) -> Tensor:
         codes, steps = quantize(x.flatten(0, -2).numpy(), mean, scale, multiplier.inputs)

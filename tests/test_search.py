@@ -181,7 +181,7 @@ def test_top_k_equals_a_full_sort(segments, limit):
     class Part:
         def __init__(self, shots):
             self.scores, stored = np.array(shots, float).T
-            self.table = SimpleNamespace(stored_micros=stored, oldest_micros=stored.min())
+            self.table = SimpleNamespace(arrays={"stored": stored}, oldest_micros=stored.min())
 
     parts = [*map(Part, segments)]
     snapshot = SimpleNamespace(segments=parts, segment_numbers={p: n for n, p in enumerate(parts)})

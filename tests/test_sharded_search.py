@@ -1,5 +1,6 @@
 """Searches over several shards, beside the same searches in one index."""
 
+import gc
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -19,6 +20,7 @@ from shotsift.core.records import bank_key
 from shotsift.index.shards import SpreadingError
 from shotsift.indexer.service import Indexer
 from shotsift.query.shards.serving import answer_steps
+from shotsift.query.shards.steps import ShardSteps
 from shotsift.v1.query_pb2 import (
     Example,
     FindConceptsRequest,
@@ -79,13 +81,14 @@ def sharded():
         indexes = [stack.enter_context(scratch_index()) for _ in range(shards[-1])]
         for index in indexes:
             Indexer(index).register(registration(BANK, LATE))
-            with index.edit() as edit:
-                edit.put("meta", "shards", str(len(indexes)).encode())
         for number, (source, messages) in enumerate(batches()):
             Indexer(index := indexes[shards[source]]).store(messages)
             # Every sharding seals the same shots together, and so rounds their scores alike.
             if number < len(batches()) - 3:
                 seal(index)
+        for index in indexes:  # Last, or a shard would refuse sources that the hash puts elsewhere.
+            with index.edit() as edit:
+                edit.put("meta", "shards", str(len(indexes)).encode())
         return indexes
 
     with ExitStack() as stack:
@@ -255,3 +258,25 @@ def test_a_plan_cannot_read_past_a_bank(sharded):
     request = ShardRequest(steps=[ShardStep(bind={})], plan=plan)
     with pytest.raises(BadInputError, match="does not have"):
         next(answer_steps([request], lambda _: in_one(sharded).served))
+
+
+@pytest.mark.parametrize("query", ["a and said:yes", '"axis 1"', "a then b"])
+def test_a_finished_search_holds_no_shards_work(sharded, query):
+    """A cycle would keep every shard's arrays until the next collection."""
+    searched, request = spread(sharded, 1), search_request(query, group_repeats=True)
+    gc.collect()
+    gc.disable()
+    try:
+        assert searched.search(request).hits
+        left = [each for each in gc.get_objects() if type(each) is ShardSteps]
+    finally:
+        gc.enable()
+    assert not left
+
+
+def test_an_example_may_be_of_a_source_that_is_moving(sharded):
+    """It is in two shards for a moment."""
+    shards = sharding(0)
+    engines = [engine(sharded(*shards)[shards[0]])] * 2
+    request = SearchRequest(examples=[Example(shot={"source_id": "s0-", "shot_number": 1})])
+    assert across(engines, [None, None]).search(request).hits

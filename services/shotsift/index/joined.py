@@ -126,7 +126,7 @@ class Joined:
         for part in self.parts:
             with suppress(NotFoundError):
                 places.append(part.find(shot))
-        return the_only(places[:1] if shot.source_id else places, shot)
+        return the_only(places, shot)
 
     def is_complete(self, source: Source) -> bool:
         return any(part.is_complete(source) for part in self.parts)

@@ -23,6 +23,7 @@ def the_only(found: Sequence[T], shot: ShotRef) -> T:
     if not found:
         name = f" as {shot.shot_id[:200]!r}" if shot.shot_id else ""
         raise NotFoundError(f"the index has no such shot{name}")
-    if len(found) > 1:
+    # A source is in two shards for a moment, while it moves to its corrected channel.
+    if len(found) > 1 and not shot.source_id:
         raise BadInputError(f"{len(found)} sources have a shot {shot.shot_id!r}")
     return found[0]

@@ -40,8 +40,7 @@ class Holders:
         answers = ask_each(self._routing, count, range(count), call)
         if not (holders := [*answers.given]):
             raise [*answers.missing.values(), *answers.not_found.values()][0]
-        # A source is in two shards for a moment, while it moves to its corrected channel.
-        shard = the_only(holders[:1] if shot.source_id else holders, shot)
+        shard = the_only(holders, shot)
         self._remember(shot.source_id, shard)
         return answers.given[shard]
 

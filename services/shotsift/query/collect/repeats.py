@@ -1,7 +1,6 @@
 """Finds the shots that are airings of the same footage."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Literal, Protocol
 
 import numpy as np
@@ -83,7 +82,8 @@ class _Airings:
     def __init__(self, likeness: Likeness, fields: Sequence[_Field]) -> None:
         self._likeness = likeness
         self._known: dict[int, tuple[int, Airing]] = {}
-        self._words = cache(lambda at: [_wording(self._known[at][1], field) for field in fields])
+        self._fields = fields
+        self._wordings: dict[int, list[Wording | None]] = {}
 
     def among(self, leader: int, alike: Sequence[int]) -> Iterator[int]:
         if not alike or alike[0] - leader > REACH:
@@ -111,6 +111,12 @@ class _Airings:
         near = (at for at in (last, *alike[:REACH]) if at - last <= REACH)
         if new := [at for at in near if at not in self._known]:
             self._known |= zip(new, self._likeness.airings(new), strict=True)
+
+    def _words(self, at: int) -> list[Wording | None]:
+        # A `cache` would make a cycle, which keeps every shard's work after the search.
+        if at not in self._wordings:
+            self._wordings[at] = [_wording(self._known[at][1], field) for field in self._fields]
+        return self._wordings[at]
 
     def _take(self, at: int) -> tuple[int, int] | None:
         shard, airing = self._known[at]

@@ -1,16 +1,23 @@
 """Standing queries on a spread index, whose shards move between replicas."""
 
+import json
 import random
+import threading
 
 import pytest
 from twins import Spread, airing, random_airings
 
 from shotsift.alerts.log import AlertLog
+from shotsift.alerts.webhook import Webhook
 from shotsift.app import spreading
 from shotsift.app.storage import open_catalog
 from shotsift.core.sharding import shard_of
+from shotsift.indexer import crossing
+from shotsift.indexer.sharded import ShardedIndexer
+from shotsift.query.shards import survey
 from shotsift.query.standing import StandingQueries
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.pipeline_pb2 import ShotScores
 
 CAT = [(1, 0, 0)]
 
@@ -91,6 +98,64 @@ def test_no_shot_alerts_twice_or_never_when_the_index_is_spread(in_redis):
             for channel in ("News", "One", "Two")
             for name in ("checked", "later", "unchecked")
         ]
+
+
+@pytest.mark.parametrize("is_recent", [True, False])
+def test_a_shot_that_moves_before_its_check_alerts_once(in_redis, monkeypatch, is_recent):
+    """Its new shard has been checked past the time at which the shot was stored."""
+    if not is_recent:
+        monkeypatch.setattr(crossing, "_MAY_BE_UNCHECKED_SECONDS", 0)
+    with Spread(in_redis, 3) as spread:
+        save(spread, "cats", "cat")
+        checked, unchecked = (airing(name, "Two", 0, CAT) for name in ("checked", "unchecked"))
+        spread.store(checked)
+        spread.check()
+        spread.store(unchecked)
+        spread.store(airing("later", "News", 0, CAT))
+        spread.check(shards=[shard_of("News", "", 3)])
+        for (shot,) in checked, unchecked:
+            shot.source.channel, shot.source.seen_micros = "News", 9
+            ShardedIndexer(spread.shards, 5).store([ShotScores(source=shot.source)])
+        spread.check()
+        sent = ["checked1", "later1", "unchecked1"][: 2 + is_recent]
+        assert [a.hit.shot_id for a in spread.api.alerts.latest()] == sent
+
+
+def test_a_shard_reads_a_name_anew_once_another_shard_has_text(in_redis, monkeypatch):
+    monkeypatch.setattr(survey, "_FRESH_SECONDS", 0)
+    with Spread(in_redis, 3) as spread:
+        spread.store(airing("silent", "News", 0, CAT))
+        save(spread, "her", '"Jane Zorblat"')
+        queries = StandingQueries(spread.api.engine.planner)
+        alerter = spread.api.alerter(queries, shard_of("News", "", 3))
+
+        def reading():
+            alerter.step()
+            return queries._planned["her"].plan.response.interpretation
+
+        assert "said:" not in reading()
+        spread.store(airing("spoken", "Two", 0, [(0, 1, 0)]))
+        spread.routing.down = {shard_of("Two", "", 3)}
+        assert "said:" not in reading()
+        spread.routing.down = set()
+        assert "said:" in reading()
+
+
+def test_replicas_post_every_shards_alerts_once(in_redis, monkeypatch):
+    posted, stopping = [], threading.Event()
+    monkeypatch.setattr(Webhook, "_post", lambda _, body: posted.append(json.loads(body)))
+    with Spread(in_redis, 3) as spread:
+        replicas = spread.api, spread.replica()
+        hooks = [Webhook("http://127.0.0.1/unused", api.alerts) for api in replicas]
+        save(spread, "cats", "cat")
+        # Each posts an alert that the other has raised, and then hands the lease over.
+        for at, channel in enumerate(["News", "Two"]):
+            assert hooks[at].claim() is not None and hooks[1 - at].claim() is None
+            spread.store(airing(channel, channel, 0, CAT))
+            spread.check(replicas[1 - at], [shard_of(channel, "", 3)])
+            hooks[at].step(stopping)
+            hooks[at].claim(0)
+        assert [alert["hit"]["shot_id"] for alert in posted] == ["News1", "Two1"]
 
 
 def test_a_concept_that_is_trained_on_one_shards_shots_alerts_in_another(in_redis):

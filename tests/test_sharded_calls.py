@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from google.protobuf.json_format import MessageToDict
 from numbered import full_pass, numbered
+from PIL import Image
 from test_guide import guide, programme
 from test_peers import pair_of
 from twins import CHANNELS, SIX, Spread, airing, five_channels, random_airings
@@ -228,6 +229,26 @@ def test_kept_frames_are_in_the_home_shard_until_their_source_is_erased(spread):
     assert spread.api.GetShot(pb.ShotRef(source_id=ids["Two"], shot_number=1)).frames == [b"frame"]
     spread.api.RemoveSource(pb.RemoveSourceRequest(channel="two", action="ERASE"))
     assert [frames.get(source_id, 1) for source_id in ids.values()] == [[], [b"frame"]]
+
+
+def test_a_frame_comes_from_the_shots_shard_and_the_home_shards_footage(spread):
+    Image.new("RGB", (32, 32), "red").save(jpeg := io.BytesIO(), "JPEG")
+    spread.store(airing(source_id := "2" * 20, "Two", 9, [(1, 0, 0)]))
+    KeptFrames(spread.shards.home.files).put(source_id, 1, [jpeg.getvalue()])
+    with pair_of(replace(spread.settings, kafka="unused")) as pair:
+        for replica in pair:  # One has the shard, and the other asks it.
+            found = replica.service.GetFrame(pb.GetFrameRequest(shot={"shot_id": f"{source_id}1"}))
+            red, green, _ = Image.open(io.BytesIO(found.jpeg)).getpixel((9, 9))
+            assert found.origin == pb.FRAME_ORIGIN_KEPT and red > 240 and green < 15
+
+
+def test_a_feed_that_is_added_counts_its_shots_in_its_own_shard(in_redis):
+    with Spread(replace(in_redis, allow_hosts=("127.0.0.1",)), 3) as spread:
+        spread.store(airing("live", "Two", 0, [(1, 0, 0)] * 2, address="udp://feed"))
+        request = pb.AddSourceRequest(address="http://127.0.0.1/unused.m3u8", channel="Two")
+        added = spread.api.AddSource(request)
+        assert (added.intake.shots, added.was_under_way) == (2, False)
+        assert spread.replica().AddSource(request).was_under_way
 
 
 def test_calls_that_go_to_another_replica_give_the_same_answers(spread):

@@ -18,6 +18,7 @@ from shotsift.index.joined import IndexReader
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
+from shotsift.v1.shards_pb2 import Overview
 from shotsift.v1.storage_pb2 import AlertProgress
 
 # A round has an alert for each query that each shot matches, so broad queries get fewer shots.
@@ -32,8 +33,10 @@ _RETRY_SECONDS, _IDLE_RETRY_SECONDS = 1.0, 30.0
 class Queries(Protocol):
     """The standing queries, as the query service checks them."""
 
-    def prepare(self, snapshot: Snapshot, whole: Callable[[], Snapshot]) -> None:
-        """Plans the queries of a shard's snapshot. `whole` gives that of all shards."""
+    def prepare(
+        self, snapshot: Snapshot, whole: Callable[[], Snapshot], overview: Overview | None
+    ) -> None:
+        """Plans the queries of a shard's snapshot. `whole` and `overview` are of all shards."""
 
     def check(
         self, snapshot: Snapshot, new: Sequence[Place], late: LateText
@@ -63,6 +66,7 @@ class OtherShards(NamedTuple):
     triage: Triage
     elsewhere: Elsewhere
     whole: IndexReader
+    overview: Callable[[], Overview | None]
 
 
 class Alerter:
@@ -83,8 +87,8 @@ class Alerter:
         self._index = index
         self._log = log
         self._queries = queries
-        self._triage, self._elsewhere, self._whole = others or OtherShards(
-            Triage(log), lambda _: (), index
+        self._triage, self._elsewhere, self._whole, self._overview = others or OtherShards(
+            Triage(log), lambda _: (), index, lambda: None
         )
         self._retried: tuple[float, Snapshot | None] = (0.0, None)
         # Whether the last round left some of its shots for the next.
@@ -97,7 +101,7 @@ class Alerter:
     def _step(self, before: AlertProgress, snapshot: Snapshot) -> None:
         if not snapshot.queries:
             return
-        self._queries.prepare(snapshot, self._whole.snapshot)
+        self._queries.prepare(snapshot, self._whole.snapshot, self._overview())
         earliest = min(query.since_micros for query in snapshot.queries.values())
         places, late, checked = News([], {}, before.checked_micros)
         if not (self._is_behind and before.waiting):
@@ -121,7 +125,7 @@ class Alerter:
         found, unknown, held = outcome
         since = time.time_ns() // 1000 - _WAIT_MICROS
         unknown = [(s, row) for s, row in unknown if s.table.stored_micros[row] > since]
-        # One write's shots share a time, so those left over are stored with the waiting ones.
+        # The progress passes the shots that are left over, so they join the waiting ones.
         for place in dict.fromkeys([*places[count:], *held, *unknown[-_MOST_WAITING:]]):
             source_id, number = _key_of(place)
             progress.waiting.add(source_id=source_id, shot_number=number, for_look=place in held)

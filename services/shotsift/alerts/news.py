@@ -25,7 +25,7 @@ class News(NamedTuple):
 
 
 def news_after(snapshot: Snapshot, micros: int) -> News:
-    """Gives about a round's worth. It never splits a write."""
+    """Gives about a round's worth. It never splits what came at one time."""
     shots, until = _stored_after(snapshot, micros)
     if snapshot.text_micros <= micros:
         return News(shots, {}, until)
@@ -57,7 +57,7 @@ def news_after(snapshot: Snapshot, micros: int) -> News:
 
 
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
-    """Returns the next shots that were stored, and the last one's time. It never splits a write."""
+    """Returns the next shots that were stored, and the last one's time."""
     segments = sorted(
         (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
         key=lambda segment: segment.table.newest_micros,

@@ -1,9 +1,11 @@
 """Records which stored shots got text, or their pictures, for standing queries to check again."""
 
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from shotsift.index.records import EMBEDDINGS, TEXT_LAYERS, ShotRecord
+from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.v1.storage_pb2 import TextArrivals
 
@@ -19,6 +21,20 @@ def note_arrivals(edit: Edit, late: Iterable[ShotRecord], micros: int) -> None:
             layers.add(EMBEDDINGS)
         for layer in sorted(layers):
             numbers[record.shot.source_id, layer].append(record.shot.number)
+    _note(edit, numbers, micros)
+
+
+def note_moved(edit: Edit, source_id: str, numbers: Sequence[int]) -> None:
+    """Has shots that came from another shard checked here, whenever they were stored."""
+    _note(edit, {(source_id, EMBEDDINGS): numbers}, next_micros(edit.after()))
+
+
+def next_micros(snapshot: Snapshot) -> int:
+    """Gives the time of a new write. It is after all others, whatever the clock says."""
+    return max(time.time_ns() // 1000, snapshot.newest_micros + 1, snapshot.text_micros + 1)
+
+
+def _note(edit: Edit, numbers: Mapping[tuple[str, str], Sequence[int]], micros: int) -> None:
     changed: dict[str, TextArrivals] = defaultdict(TextArrivals)
     for (source_id, layer), some in numbers.items():
         if source_id not in changed:

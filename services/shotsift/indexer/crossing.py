@@ -5,14 +5,17 @@ content takes over a path. Each step follows the write that calls for it, and re
 afresh. So of two indexers that write at once, at least one sees both writes.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence, Set
 from copy import copy
 from functools import partial
 
+from shotsift.index.records import ShotRecord
 from shotsift.index.shards import Shards
 from shotsift.index.snapshot import Snapshot, by_segment
 from shotsift.index.store import Edit
 from shotsift.indexer.airings import for_each_airing
+from shotsift.indexer.arrivals import note_moved
 from shotsift.indexer.following import follow
 from shotsift.indexer.path_claims import mark_replaced
 from shotsift.indexer.removal import remove_shots
@@ -23,6 +26,8 @@ from shotsift.indexer.tail import append_new
 from shotsift.v1.records_pb2 import Source
 
 _SHOTS_A_COPY = 256
+# An older shot is taken to have been checked, since its alert may have left the log.
+_MAY_BE_UNCHECKED_SECONDS = 3600
 
 
 def rank(source: Source) -> tuple[bool, int]:
@@ -87,13 +92,10 @@ class Crossing:
                 if source := edit.before.sources.get(to_id):
                     index.reserve_room()
                     copies = [each for r in records for each in for_each_airing(r, [source])]
-                    # A moved shot must not look new to this shard's standing queries.
-                    latest = max(1, edit.before.newest_micros)
                     for record in copies:
-                        record.shot.stored_micros = min(record.shot.stored_micros, latest)
                         for name in [n for n in record.layers if not edit.before.knows(n)]:
                             del record.layers[name]
-                    append_new(edit, copies, are_old=from_id == to_id)
+                    (_append_moved if from_id == to_id else append_new)(edit, copies)
                     # The target's partition cannot bring these back.
                     edit.needs_checkpoint = True
 
@@ -105,6 +107,20 @@ class Crossing:
         for start in range(0, len(numbers), _SHOTS_A_COPY):
             self._shards[origin].read(partial(copy_some, numbers[start : start + _SHOTS_A_COPY]))
             self._indexer_of(target).seal_if_full()
+
+
+def _append_moved(edit: Edit, records: Sequence[ShotRecord]) -> None:
+    """Recent shots are checked again by the standing queries. The log knows which have alerted."""
+    since = time.time_ns() // 1000 - _MAY_BE_UNCHECKED_SECONDS * 10**6
+    recent, latest = [], max(1, edit.before.newest_micros)
+    for shot in (record.shot for record in records):
+        if edit.before.queries and shot.stored_micros > since:
+            recent.append(shot)
+        else:  # It must not look new.
+            shot.stored_micros = min(shot.stored_micros, latest)
+    append_new(edit, records, are_old=True)
+    if recent:
+        note_moved(edit, recent[0].source_id, [shot.number for shot in recent])
 
 
 def _airings_elsewhere(

@@ -1,6 +1,5 @@
 """Writes to the tail, and keeps the running ranges in step with it."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from shotsift.index.records import Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.segment import split_layers
 from shotsift.index.store import Edit
-from shotsift.indexer.arrivals import note_arrivals
+from shotsift.indexer.arrivals import next_micros, note_arrivals
 from shotsift.v1.records_pb2 import Shot
 
 
@@ -21,7 +20,7 @@ def append_new(edit: Edit, records: Iterable[ShotRecord], *, are_old: bool = Fal
     fresh: dict[ShotKey, ShotRecord] = {}
     added: dict[ShotKey, Shot] = {}
     counted: set[str] = set()  # The sources whose counts of shots change.
-    now = max(time.time_ns() // 1000, before.newest_micros + 1, before.text_micros + 1)
+    now = next_micros(before)
     for record in records:
         stored = before.layers_of(record.key)
         layers = {name: value for name, value in record.layers.items() if name not in stored}

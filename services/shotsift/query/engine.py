@@ -41,6 +41,7 @@ from shotsift.v1.query_pb2 import (
     SearchRequest,
     SearchResponse,
 )
+from shotsift.v1.shards_pb2 import Overview
 
 T = TypeVar("T")
 
@@ -123,6 +124,10 @@ class SearchEngine:
             return FindConceptsResponse(concepts=found, missing_shards=shards.missing)
 
         return self._across((), run)
+
+    def overview(self) -> Overview | None:
+        """Gives None if a shard is missing."""
+        return self._across((), lambda shards: None if shards.missing else shards.overview)
 
     def load(self) -> None:
         """Loads the compiled loop if the index needs it. It opens no segment."""

@@ -27,13 +27,14 @@ from shotsift.query.execute.matcher import Matcher, least_confidence
 from shotsift.query.look.questions import Case, Questions
 from shotsift.query.look.queue import LookQueue
 from shotsift.query.parse.language import Keyword
+from shotsift.query.plan.overview import overview_of
 from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.planner import Planner
 from shotsift.query.plan.reading import read
-from shotsift.query.terms.coverage import has_text
 from shotsift.query.terms.neighbours import is_surrounded, within
 from shotsift.query.terms.protocol import Shard
 from shotsift.v1.query_pb2 import Hit, SavedQuery, SearchResponse, SecondLook, Selection
+from shotsift.v1.shards_pb2 import Overview
 
 _REPLAN_SECONDS = 30
 _WARMED_TEXTS = 256
@@ -49,8 +50,6 @@ Finding = tuple[str, Place, float, SecondLook | None]
 @dataclass(frozen=True)
 class _Planned:
     query: SavedQuery
-    # What the plan rests on: the model, the banks with roughly how many shots have them, and
-    # whether there is text.
     basis: object
     questions: Questions
     retry_at: float
@@ -71,15 +70,16 @@ class StandingQueries:
         self._looks = looks
         self._planned: dict[str, _Planned] = {}
 
-    def prepare(self, snapshot: Snapshot, whole: Callable[[], Snapshot]) -> None:
+    def prepare(
+        self, snapshot: Snapshot, whole: Callable[[], Snapshot], overview: Overview | None = None
+    ) -> None:
         """Plans them ahead of any shot, since a phrase may have to load the model.
 
         It plans on `whole`, which has all shards, so that each shard reads a query the same way.
+        Their recent `overview` tells it when another shard has changed that.
         """
         whole = cache(whole)
-        shots = snapshot.shots_by_bank
-        shares = {bank: round(10 * shots[bank] / snapshot.shots) for bank in shots}
-        basis = snapshot.model, shares, has_text(snapshot), bool(snapshot.segments)
+        basis = _basis(overview_of(snapshot)), overview and _basis(overview)
         planned = {}
         for key, query in sorted(snapshot.queries.items()):
             old = self._planned.get(key)
@@ -199,6 +199,12 @@ class StandingQueries:
             yield name, place, math.nan, case.without_look()
         elif verdict[0] >= least:
             yield name, place, *verdict
+
+
+def _basis(shots: Overview) -> object:
+    """Gives what a plan rests on. The share of the shots that have each bank counts roughly."""
+    shares = {bank: round(10 * count / shots.shots) for bank, count in shots.shots_by_bank.items()}
+    return shots.model, shares, shots.has_text, shots.is_unmigrated, shots.has_segments
 
 
 def _confidence(matcher: Matcher, own: Mapping[Keyword, Doubles]) -> float:

@@ -18,7 +18,9 @@ from shotsift.index.store import Index
 from shotsift.query.engine import SearchEngine
 from shotsift.query.saving import changes
 from shotsift.query.saving.readings import list_queries, list_readings
+from shotsift.query.shards.survey import Survey
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.shards_pb2 import Overview
 
 
 class AlertCalls(Calls):
@@ -28,6 +30,7 @@ class AlertCalls(Calls):
         self._alerts: AlertLog | None = None
         self._triage: Triage | None = None
         self._directory = Directory({})
+        self._survey = Survey(engine.overview)
 
     @property
     def alerts(self) -> AlertLog:
@@ -43,10 +46,13 @@ class AlertCalls(Calls):
             shards = [shard_of(channel, "", count)] if channel else range(count)
             return [self.shard_index(other) for other in shards if other != shard]
 
+        def overview() -> Overview | None:
+            return self._survey.latest() if self.shard_count() > 1 else None
+
         log = self.alerts
         with self._lock:
             self._triage = self._triage or Triage(log)
-        others = OtherShards(self._triage, elsewhere, self.whole)
+        others = OtherShards(self._triage, elsewhere, self.whole, overview)
         return Alerter(self.shard_index(shard), log, queries, shard, others)
 
     def close(self) -> None:

@@ -81,6 +81,14 @@ def test_a_bad_setting_is_explained(tmp_path, text, cause):
         load_settings({"config": str(tmp_path / "s.toml")}, {})
 
 
+def test_an_advertised_address_must_be_one_that_can_be_reached():
+    for good in ("query-1.svc", "10.0.0.5:50051", "fd00::5", "[fd00::5]", "[fd00::5]:65535"):
+        assert load_settings({"advertise": good}, {}).advertise == good
+    for bad in (":50051", "q:", "q:0", "q:65536", "q:grpc", "q:1:2", "0.0.0.0:1", "::", "http://q"):
+        with pytest.raises(BadInputError, match="--advertise must be an address"):
+            load_settings({"advertise": bad}, {})
+
+
 def test_topics_as_people_save_them(tmp_path):
     path = tmp_path / "topics"
     path.write_bytes(b"\xef\xbb\xbf501 Find shots of a dog\r\n\r\n# note\r\n 502\tcat and dog \r\n")

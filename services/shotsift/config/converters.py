@@ -79,6 +79,17 @@ def hosts(text: str) -> tuple[str, ...]:
     raise ValueError("hosts like tv.example.org, *.example.org, 10.0.0.5:8080 or 239.1.0.0/16")
 
 
+def reachable_address(text: str) -> str:
+    """Takes a host that can be connected to, with or without a port."""
+    bare_ipv6 = text.count(":") > 1 and "[" not in text
+    with suppress(ValueError):
+        parts = urlsplit(f"//[{text}]" if bare_ipv6 else f"//{text}")
+        well_formed = re.fullmatch(r"[\w.:\[\]-]*[\w.\]]", text) and parts.port != 0
+        if not text or (well_formed and parts.hostname not in (None, "0.0.0.0", "::")):
+            return text
+    raise ValueError("an address that others can reach, like query1 or 10.0.0.5:50051")
+
+
 def matching(pattern: str, description: str) -> Callable[[str], str]:
     def convert(text: str) -> str:
         if text and not re.fullmatch(pattern, text):

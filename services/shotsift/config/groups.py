@@ -24,6 +24,7 @@ from shotsift.config.converters import (
     path,
     path_or_address,
     paths,
+    reachable_address,
     redis_url,
     some_of,
     speech_mode,
@@ -355,7 +356,7 @@ class ServerSettings(AlertSettings, _TokenSetting):
     )
     advertise: str = setting(
         "",
-        matching(r"[\w.:\[\]-]+", "a host, or host:port"),
+        reachable_address,
         "HOST[:PORT]",
         "where other query replicas reach this one; found by itself by default",
     )

@@ -24,7 +24,6 @@ _CHECK_SECONDS = 0.1
 _PING_SECONDS = 3
 # A call ends when its own caller stops waiting. This frees a replica whose caller has frozen.
 _LONGEST_SECONDS = 3600
-_OPEN_ENDED = {"ExportClip", "ExportData"}
 _ERRORS = {
     grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
     grpc.StatusCode.ALREADY_EXISTS: errors.ExistsError,
@@ -72,10 +71,9 @@ class RemotePeer:
         *metadata: tuple[str, str],
     ) -> "Answers":
         check_time()
-        timeout = None if name in _OPEN_ENDED else _LONGEST_SECONDS
         try:
             method = self._method(name, parse)
-            return Answers(method(requests, timeout, self._metadata + metadata), shards)
+            return Answers(method(requests, _LONGEST_SECONDS, self._metadata + metadata), shards)
         except ValueError as error:  # The channel was closed.
             raise errors.ShardUnavailableError(shards, "the replica has left") from error
 

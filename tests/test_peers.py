@@ -18,6 +18,7 @@ from scores import registration, scored, seal
 from shotsift.api import grpc_server
 from shotsift.api.shards import addresses, assigned
 from shotsift.api.shards.addresses import ReplicaName
+from shotsift.app import spreading
 from shotsift.app.querying import open_query_service
 from shotsift.app.replica import Replica
 from shotsift.app.storage import open_files, open_index
@@ -36,13 +37,12 @@ TOKEN = "a-token-of-enough-length"
 
 @pytest.fixture
 def spread(in_redis):
+    spreading.spread(in_redis, SHARDS)
     for shard, channel in enumerate(CHANNELS):
         with open_index(in_redis, shard, create=True) as index:
             Indexer(index).register(registration(DOGS))
             Indexer(index).store([scored(1, (DOGS, [shard]), source=f"s{shard}", channel=channel)])
             seal(index)
-            with index.edit() as edit:
-                edit.put("meta", "shards", b"%d" % SHARDS)
     # The tests assign the shards themselves, so Kafka is never called.
     return replace(in_redis, kafka="unused", token=TOKEN)
 

@@ -1,4 +1,4 @@
-"""Time to index pictures, speech and screen text at 720p, beside three peers' times added up.
+"""Wall-clock time to index pictures, speech and screen text at 720p, beside three peers' sum.
 
 The peers are baseline.py, faster-whisper small in int8 with its VAD, and RapidOCR's defaults at one
 frame a second. Each is a whole process with every core, as shotsift is. The video is the data's
@@ -8,7 +8,6 @@ television, enlarged, over its English speech: the television itself has no soun
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,6 @@ from itertools import chain, islice
 from pathlib import Path
 
 import av
-import numpy as np
 from processes import seconds_of
 
 HERE = Path(__file__).resolve().parent
@@ -60,7 +58,7 @@ def transcribe(video: str, model: str) -> None:
 
 
 def read_screens(video: str, every: int, left_out: str) -> None:
-    """Reads every Nth of its frames, and writes the wall and CPU seconds of the rest."""
+    """Reads every Nth of its frames, and writes the seconds that the rest would take."""
     from shotsift.models.onnx import import_onnxruntime
 
     import_onnxruntime()
@@ -71,26 +69,19 @@ def read_screens(video: str, every: int, left_out: str) -> None:
         container.streams.video[0].thread_type = "AUTO"
         for seconds, frame in enumerate(islice(container.decode(video=0), 0, None, RATE), 1):
             if seconds % every == 0:
-                started = np.array([time.perf_counter(), time.process_time()])
+                started = time.perf_counter()
                 peer(frame.to_ndarray(format="bgr24"))
-                costs.append((time.perf_counter(), time.process_time()) - started)
-    np.savetxt(left_out, np.mean(costs, axis=0) * (seconds - len(costs)))
+                costs.append(time.perf_counter() - started)
+    Path(left_out).write_text(str(sum(costs) / len(costs) * (seconds - len(costs))))
 
 
-def cost(*command: object) -> np.ndarray:
-    """Gives the wall and CPU seconds of Python with these arguments, and of its children."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    wall = seconds_of(*command)
-    return np.array([wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before])
-
-
-def cost_of_call(function: Callable, *arguments: object) -> np.ndarray:
+def seconds_of_call(function: Callable, *arguments: object) -> float:
     imports = f"import sys; sys.path.insert(0, {str(HERE)!r}); import together"
-    return cost("-c", f"{imports}; together.{function.__name__}(*{arguments!r})")
+    return seconds_of("-c", f"{imports}; together.{function.__name__}(*{arguments!r})")
 
 
-def index(video: Path, data: Path) -> np.ndarray:
-    taken = cost("-m", "shotsift", "index", "--data", data, video)
+def index(video: Path, data: Path) -> float:
+    taken = seconds_of("-m", "shotsift", "index", "--data", data, video)
     command = [sys.executable, "-m", "shotsift", "transcript", "--data", data, "--json", video]
     lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
     kinds = Counter(json.loads(line)["kind"] for line in lines)
@@ -118,15 +109,15 @@ def main() -> None:
             in_new_process(convert_for_peer, model)
         ours = index(video, scratch / "index")
         peers = {
-            "pictures": cost(HERE / "baseline.py", scratch / "frames.npy", video),
-            "faster-whisper": cost_of_call(transcribe, str(video), str(model)),
-            "RapidOCR": cost_of_call(read_screens, str(video), arguments.ocr_every, str(rest)),
+            "pictures": seconds_of(HERE / "baseline.py", scratch / "frames.npy", video),
+            "faster-whisper": seconds_of_call(transcribe, str(video), str(model)),
+            "RapidOCR": seconds_of_call(read_screens, str(video), arguments.ocr_every, str(rest)),
         }
-        peers["RapidOCR"] += np.loadtxt(rest)
+        peers["RapidOCR"] += float(rest.read_text())
     theirs = sum(peers.values())
-    for name, (wall, cpu) in (peers | {"the peers": theirs, "shotsift": ours}).items():
-        print(f"{name}: {wall:.1f} s, and {cpu:.1f} s of CPU")
-    print("shotsift is {:.2f} x as fast, and {:.2f} x by CPU time".format(*theirs / ours))
+    for name, seconds in (peers | {"the peers": theirs, "shotsift": ours}).items():
+        print(f"{name}: {seconds:.1f} s")
+    print(f"shotsift is {theirs / ours:.2f} x as fast")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from test_released import migrate, old  # noqa: F401
 
 from shotsift.app.spreading import spread
 from shotsift.app.storage import open_files, open_index, open_shards
+from shotsift.core.errors import DiskFullError
 from shotsift.core.records import bank_key
 from shotsift.core.sharding import shard_of
 from shotsift.footage.record.frames import KeptFrames
@@ -42,6 +43,7 @@ from shotsift.indexer import settling
 from shotsift.indexer.following import follow
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.shared_upkeep import ShardUpkeep, clean_footage, expire_guide
+from shotsift.maintenance.spreading import steps
 from shotsift.v1.query_pb2 import SavedQuery
 from shotsift.v1.records_pb2 import Caption
 from shotsift.v1.storage_pb2 import RetentionPolicy
@@ -169,6 +171,17 @@ def test_a_segment_that_is_set_aside_at_the_last_moment_undoes_the_spread(in_red
         monkeypatch.setattr(Indexer, "migrate", lambda _: index.set_aside(harm))
         assert command(in_redis, "spread", 3) == 1
     assert sources_by_shard(in_redis) == ["abc"]
+
+
+def test_a_full_disk_undoes_the_spread(in_redis, monkeypatch):
+    def fill_up(*_):
+        raise DiskFullError("no space left")
+
+    fill_channels(in_redis)
+    monkeypatch.setattr(steps, "copy_records", fill_up)
+    assert command(in_redis, "spread", 3) == 1
+    assert not [*folder_of(in_redis, 1).glob("*/*")]
+    assert command(in_redis, "remove", "/video/b.mp4") == 0
 
 
 def test_what_cannot_be_done_is_refused(three, settings, tmp_path, capsys):

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from shotsift.core.errors import BadInputError, ShotsiftError
+from shotsift.core.errors import BadInputError, DiskFullError, ShotsiftError
 from shotsift.core.sharding import HOME_SHARD
 from shotsift.index import checkpoints
 from shotsift.index.shards import Shards
@@ -93,8 +93,8 @@ class Spreader:
                 copy_segments(olds, targets, self.progress)
                 for shard, target in targets.items():
                     copy_records(olds, shard, target)
-            except DamagedFileError as error:
-                self._undo(count)  # Or the repair could not write.
+            except (DamagedFileError, DiskFullError) as error:
+                self._undo(count)  # Or no repair or removal could write.
                 raise ShotsiftError(f"the spread is undone, as {error}") from error
             self.before_switch([old.snapshot for old in olds], count)
         for shard in range(count):
@@ -104,6 +104,7 @@ class Spreader:
             _mark(shards[shard], "")
 
     def _undo(self, count: int) -> None:
+        self.shards.home.files.release()  # The copies may have filled the disk.
         _mark(self.shards.home, f"undo {count}")
         for shard in range(self.shards.count(), count):
             _erase(self.shards[shard])

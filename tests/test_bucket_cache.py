@@ -57,6 +57,16 @@ def test_the_least_recently_used_copy_of_any_shard_goes_and_stays_valid(bucket, 
     assert set(MappedArrays(one, b)["values"]) == {1}
 
 
+def test_a_slow_download_is_not_deleted_to_make_room_for_another(tmp_path):
+    def slowly():
+        yield bytes(SIZE)
+        age(tmp_path)
+        CacheLimit(tmp_path, SIZE).make_room(SIZE)
+
+    name = FolderStore(tmp_path / "0").add(slowly())
+    assert held(tmp_path) == {name}
+
+
 def test_using_a_copy_does_not_look_like_damage(bucket, tmp_path):
     store = store_of(bucket, tmp_path)
     mapped = MappedArrays(store, *written(store, 1))

@@ -19,6 +19,7 @@ from shotsift.index import checkpoints
 from shotsift.index.records import CAPTIONS
 from shotsift.index.source_facts import FAR, channel_name, ended_seconds, path_key
 from shotsift.indexer import settling
+from shotsift.indexer.merging import merge
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.housekeeping import Housekeeping
 from shotsift.storage import sqlite_catalog
@@ -302,7 +303,7 @@ def test_lost_sources_come_from_other_files_of_a_backup(settings, tmp_path, caps
     assert "lost" not in capsys.readouterr().err
 
 
-def test_a_rewrite_that_cannot_commit_leaves_no_file(settings, monkeypatch):
+def test_a_rewrite_or_merge_that_cannot_commit_leaves_no_file(settings, monkeypatch):
     def refuse():
         raise BusyError("another writer has the index")
 
@@ -313,6 +314,8 @@ def test_a_rewrite_that_cannot_commit_leaves_no_file(settings, monkeypatch):
         monkeypatch.setattr(index.catalog, "transaction", refuse)
         with pytest.raises(BusyError):
             settling.rewrite_settled(index, now, "source", [*now.sources.settled.files])
+        with pytest.raises(BusyError):
+            merge(index, now, [*now.sealed.marked])
         assert set(index.files.listing("segments")) == now.files
 
 

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 
 from shotsift.index.copies import Write
 from shotsift.index.entries import open_segment
-from shotsift.index.files import ArrayDict, write_arrays
+from shotsift.index.files import ArrayDict
 from shotsift.index.manifests import files_named
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
+from shotsift.indexer.drafts import Drafts
 from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -37,7 +39,8 @@ def replace_segments(
 
     The files are written outside any transaction, so that new shots do not wait for them.
     """
-    sealed, written = snapshot.sealed, list[str]()
+    sealed, drafts = snapshot.sealed, Drafts(index.files)
+    files = files_named(sealed.manifests[name] for name in names)
     claimed_at = time.monotonic()
 
     def write(arrays: ArrayDict) -> str:
@@ -46,29 +49,27 @@ def replace_segments(
             claimed_at = time.monotonic()
             with index.edit() as edit:
                 _claim(edit)
-        written.append(write_arrays(index.files, arrays))
-        return written[-1]
+        return drafts.write(arrays)
 
-    try:
-        with kept_sound(files_named(sealed.manifests[name] for name in names), index.checked_path):
-            manifest = make(write)
-    except BaseException as error:
-        index.files.delete(written)
-        if isinstance(error, DamagedFileError):
+    with closing(drafts):
+        try:
+            with kept_sound(files, index.checked_path):
+                manifest = make(write)
+        except DamagedFileError:
             with index.edit() as edit:
                 edit.put("claim", "merge", None)
-        raise
-    with index.edit() as edit:
-        edit.put("claim", "merge", None)
-        now = edit.before.sealed.manifests
-        if any(now.get(name) != sealed.manifests[name] for name in names):
-            index.files.delete(written)
-            return False
-        for name in names:
-            edit.put("segment", name, None)
-        # The running ranges stay as they are, since the same shots stay.
-        edit.put("segment", names[0], manifest.SerializeToString())
-        edit.obsolete_files |= files_named(now[name] for name in names)
+            raise
+        with index.edit() as edit:
+            edit.put("claim", "merge", None)
+            now = edit.before.sealed.manifests
+            if any(now.get(name) != sealed.manifests[name] for name in names):
+                return False
+            drafts.give_to(edit)
+            for name in names:
+                edit.put("segment", name, None)
+            # The running ranges stay as they are, since the same shots stay.
+            edit.put("segment", names[0], manifest.SerializeToString())
+            edit.obsolete_files |= files
     return True
 
 

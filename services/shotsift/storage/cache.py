@@ -13,13 +13,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from shotsift.storage.layout import is_ours
+from shotsift.storage.layout import PARTIAL, is_ours
 
 _TURN_FILE = "turn"
 # It is measured again after downloads of this share of the limit, and keeps that much free.
 _STEP = 1 / 16
 # A file that was asked for so recently may not be open yet.
 _GRACE_SECONDS = 10
+# A download may stall, and a large one takes long to sync.
+_PARTIAL_GRACE_SECONDS = 3600
 
 
 class CacheLimit:
@@ -58,7 +60,8 @@ class CacheLimit:
         self._bytes_until_trim, left = _STEP * limit, held
         excess = coming_bytes + _STEP * limit - limit
         for used, size, path in copies:
-            if left + excess > 0 and abs(time.time() - used) >= _GRACE_SECONDS:
+            grace = _PARTIAL_GRACE_SECONDS if path.suffix == PARTIAL else _GRACE_SECONDS
+            if left + excess > 0 and abs(time.time() - used) >= grace:
                 with suppress(OSError):
                     path.unlink(missing_ok=True)
                     left -= size

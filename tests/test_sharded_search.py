@@ -274,6 +274,19 @@ def test_a_finished_search_holds_no_shards_work(sharded, query):
     assert not left
 
 
+def test_a_stream_that_is_cancelled_holds_no_shards_work(sharded):
+    """Most streams end so, and gRPC keeps the error in a cycle."""
+
+    def requests():
+        yield ShardRequest(steps=[ShardStep(open={})])
+        raise ConnectionError
+
+    gc.collect()
+    with pytest.raises(ConnectionError) as raised:
+        list(answer_steps(requests(), lambda _: in_one(sharded).served))
+    assert raised.tb and not any(type(each) is ShardSteps for each in gc.get_objects())
+
+
 def test_an_example_may_be_of_a_source_that_is_moving(sharded):
     """It is in two shards for a moment."""
     shards = sharding(0)

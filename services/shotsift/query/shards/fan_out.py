@@ -120,6 +120,7 @@ class FanOut:
         return dict(sorted(answers.items()))
 
     def close(self) -> None:
+        self._local.close()
         for stream in self._streams:
             stream.close()
 

@@ -1,6 +1,7 @@
 """Runs a search's steps on the shards of this process."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
@@ -42,10 +43,13 @@ class LocalSteps:
                 return ShardResponse(unread_file=error.name, unread_cause=str(error))
         return response
 
+    def close(self) -> None:
+        """Lets go of the shards' work, which an error's traceback may keep until a collection."""
+        self._shards.clear()
+
 
 def answer_steps(requests: Iterable[ShardRequest], shard_of: ShardOf) -> Iterator[ShardResponse]:
     """Serves another replica's search. One thread must read all that it yields."""
-    steps = LocalSteps(shard_of, {})
-    with memory_scope():
+    with memory_scope(), closing(LocalSteps(shard_of, {})) as steps:
         for request in requests:
             yield steps.answer(request, read_plan(request.plan) if request.plan.root else None)

@@ -72,6 +72,9 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/merge_speed.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/text_index.py $(DATA)
 	$(BIN)/python benchmarks/text_search.py $(DATA) $(WORK)/text
+	$(BIN)/python benchmarks/growth.py $(WORK)/growth
+	$(BIN)/python benchmarks/sharding.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/spreading.py $(WORK)/spreading
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/cpu_extraction.py
@@ -88,6 +91,7 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/live_delay.py $(DATA)/shots/*.mp4
 	$(BIN)/python benchmarks/speech.py $(DATA)
 	$(BIN)/python benchmarks/screen_text.py $(DATA)
+	$(BIN)/python benchmarks/together.py $(DATA) --work $(WORK)/together
 	$(BIN)/python benchmarks/live_text.py $(DATA)
 	$(BIN)/python benchmarks/soak.py
 	$(BIN)/python benchmarks/bus_throughput.py

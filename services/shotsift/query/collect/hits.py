@@ -12,6 +12,7 @@ from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.core.records import shown_place
 from shotsift.index.fetching import fetch_shots
+from shotsift.index.joined import part_with, parts_of
 from shotsift.index.mapping import is_cold
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.titles import titles_at
@@ -156,6 +157,9 @@ def _titles(
 def _facts_of(
     source_ids: Sequence[str], snapshot: Snapshot, folders: Sequence[bytes]
 ) -> list[_Facts]:
+    if len(parts_of(snapshot)) > 1:
+        own = {i: _facts_of([i], part_with(i, snapshot), folders)[0] for i in set(source_ids)}
+        return [own[source_id] for source_id in source_ids]
     sources = snapshot.sources
     # It holds only settled sources, and goes when one of those changes.
     known: dict[str, _Facts] = sources.settled.derived.setdefault(_facts_of, {})

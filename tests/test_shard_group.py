@@ -4,14 +4,16 @@ import socket
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from deployment import eventually
 
 from shotsift.app.membership import own_address
 from shotsift.app.storage import open_kafka
+from shotsift.bus.kafka_consumer import KafkaConsumer
 from shotsift.bus.shard_group import ShardGroupMember, host_towards
 from shotsift.core.errors import OutageError
 
@@ -46,6 +48,33 @@ def test_shards_are_shared_evenly_and_move_only_when_they_must(kafka, settings):
         assert all(owner in (after[shard], "b") for shard, owner in three.items())
         grown = settled(8)
         assert after.items() <= grown.items() and set(Counter(grown.values()).values()) == {4}
+
+
+def test_a_leader_that_was_busy_while_its_topic_grew_takes_its_share(kafka, settings):
+    settings = replace(settings, kafka=kafka.address, namespace=uuid.uuid4().hex)
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        cluster, held = stack.enter_context(open_kafka(settings)), {}
+        cluster.create_topics(2)
+
+        def member(name):
+            told = partial(held.__setitem__, name)
+            consumer = KafkaConsumer(cluster, "scores", "g", session_seconds=60, on_assigned=told)
+            return stack.enter_context(closing(consumer))
+
+        def poll_until(probe, *members):
+            eventually(lambda: [*pool.map(lambda each: each.poll(1), members)] and probe(), 40)
+
+        def state():
+            name = cluster.name("g")
+            return cluster.ask(lambda admin: admin.describe_groups([name]))[name]["group_state"]
+
+        leader, other = member("leader"), member("other")
+        poll_until(lambda: held["leader"], leader)
+        poll_until(lambda: len(held["leader"]) == len(held["other"]) == 1, leader, other)
+        cluster.grow("scores", 4)
+        poll_until(lambda: state() != "Stable", leader)
+        poll_until(lambda: state() == "Stable", other)
+        poll_until(lambda: len(held["leader"]) == len(held["other"]) == 2, leader, other)
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,18 @@ def connect(cluster: KafkaCluster, **options: Any) -> kafka.KafkaConsumer:
     return within(_CALL_SECONDS, start)
 
 
+def poll_as_member(client: kafka.KafkaConsumer, milliseconds: int, limit: int | None = None) -> Any:
+    """Polls, and has the next poll finish any rebalance that this one ran out of time for.
+
+    kafka-python 3.0 forgets a rebalance that it began because the topic grew. Its heartbeats
+    then stay off, so the group drops it, and it never joins again.
+    """
+    fetched = client.poll(milliseconds, limit)
+    if client._coordinator.rejoining:
+        client._coordinator.request_rejoin()
+    return fetched
+
+
 def close(client: kafka.KafkaConsumer) -> None:
     close_client(partial(client.close, autocommit=False, timeout_ms=2_000))
 
@@ -107,7 +119,7 @@ class KafkaConsumer:
             client = self._client or self._join()
             try:
                 self._seek_assigned(client)
-                fetched = self._call(partial(client.poll, _POLL_MILLISECONDS, limit))
+                fetched = self._call(partial(poll_as_member, client, _POLL_MILLISECONDS, limit))
                 if self._rebalances.happened or self._has_slept():
                     self._forget_positions()
                     return []

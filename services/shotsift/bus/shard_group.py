@@ -14,7 +14,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 
 from shotsift.bus.kafka_calls import StuckCallError, within
 from shotsift.bus.kafka_cluster import KafkaCluster
-from shotsift.bus.kafka_consumer import close, connect
+from shotsift.bus.kafka_consumer import close, connect, poll_as_member
 from shotsift.core.errors import OutageError
 
 _TOPIC, _GROUP = "shards", "query"
@@ -42,7 +42,7 @@ class ShardGroupMember:
         with self._cluster.explained():
             client = self._client or self._join()
             try:
-                within(_CALL_SECONDS, partial(client.poll, _POLL_MILLISECONDS))
+                within(_CALL_SECONDS, partial(poll_as_member, client, _POLL_MILLISECONDS))
             except StuckCallError:
                 self.leave()
                 raise

@@ -133,7 +133,7 @@ def _summary(status: GetStatusResponse, place: str) -> list[str]:
         f"Shots:  {status.shots:,}",
     ]
     if status.shards > 1:
-        missing = ", ".join(map(str, status.missing_shards))
+        missing = ", ".join(f"shard {shard}" for shard in status.missing_shards)
         lines.append(f"Shards: {status.shards}" + f"; missing: {missing}" * bool(missing))
     if status.files:
         partly = status.partly_indexed_files

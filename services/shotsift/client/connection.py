@@ -86,5 +86,5 @@ class Connection:
                 message = f"no answer from {self._address} within {self._timeout:g} s"
                 raise DeadlineError(message) from error
             if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED):
-                raise RetryError(f"{self._address} is not available: {details}") from error
+                raise RetryError(f"{self._address} could not answer: {details}") from error
             raise ShotsiftError(f"{self._address}: {details}") from error

@@ -177,13 +177,14 @@ LARGE = {
 
 @pytest.mark.parametrize("kind", LARGE)
 def test_a_large_request_is_refused_past_either_limit(query_service, pool, monkeypatch, kind):
+    monkeypatch.setattr(memory, "OWN_MEMORY_BYTES", MIB)
     LARGE[kind](query_service)
     pool.take(SHARED_MEMORY_BYTES)  # All of it has come back.
     with pytest.raises(BusyError, match="try again"):
         LARGE[kind](query_service)
     pool.give_back(SHARED_MEMORY_BYTES)
-    monkeypatch.setattr(memory, "MAX_REQUEST_MEMORY_BYTES", 17 * MIB)
-    with pytest.raises(BadInputError, match=r"past the limit of 17 MiB; \w+"):
+    monkeypatch.setattr(memory, "MAX_REQUEST_MEMORY_BYTES", MIB)
+    with pytest.raises(BadInputError, match=r"past the limit of 1 MiB; \w+"):
         LARGE[kind](query_service)
     pool.take(SHARED_MEMORY_BYTES)
 

@@ -378,13 +378,14 @@ def test_the_models_process_may_be_missing_slow_or_crash(tmp_path, monkeypatch):
 @pytest.mark.parametrize("side", [1, 1024])
 def test_a_frozen_model_is_replaced_though_no_caller_waits_long(monkeypatch, side):
     """A large picture does not even fit in the pipe."""
-    monkeypatch.setattr(model, "_LOOK_SECONDS", 0.3)
     monkeypatch.setattr(model, "_RETRY_SECONDS", 0)
     with closing(ModelLooker(partial(eval, "lambda *_: [__import__('os').getpid()]"))) as looker:
         look = partial(looker.look, np.zeros((side, side, 3), np.uint8), [], is_urgent=True)
         os.kill(frozen := look()[0], signal.SIGSTOP)
+        monkeypatch.setattr(model, "_LOOK_SECONDS", 0.3)
         with pytest.raises(NoLookError, match="no answer"), cancellable(lambda: False):
             for _ in range(20):
                 with suppress(DeadlineError):
                     look()
+        monkeypatch.setattr(model, "_LOOK_SECONDS", 20)
         assert look() != [frozen]

@@ -235,6 +235,16 @@ def test_an_answer_says_which_shards_it_lacks(sharded, answers):
         across(engines, peers).search(SearchRequest(examples=[Example(shot={"shot_id": "s0-1"})]))
 
 
+def test_the_pages_after_a_partial_one_are_partial_too(sharded):
+    """Or they would pass for whole, though they skip that shard's better hits."""
+    engines = [engine(index) for index in sharded(*sharding(0))]
+    without, whole = across(engines, [None, Replica(engines, 0)]), across(engines, [None, None])
+    first = without.search(search_request("a", limit=5))
+    second = whole.search(search_request("a", limit=5, cursor=first.next_cursor))
+    assert second.missing_shards == [1] and "is not whole" in second.notes[0]
+    assert [*first.hits, *second.hits] == [*without.search(search_request("a", limit=10)).hits]
+
+
 def test_with_no_shard_there_is_no_answer(sharded):
     engines = [engine(index) for index in sharded(*sharding(0))]
     with pytest.raises(ShardUnavailableError, match="shards 0, 1 are"):

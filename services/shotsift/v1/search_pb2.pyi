@@ -516,6 +516,7 @@ class PageCursor(_message.Message):
     LAST_KEYS_FIELD_NUMBER: _builtins.int
     HITS_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
+    MISSING_SHARDS_FIELD_NUMBER: _builtins.int
     hits: _builtins.int
     check: _builtins.int
     """A hash of the rest, of the request, and of the concepts that were chosen for it."""
@@ -531,6 +532,10 @@ class PageCursor(_message.Message):
 
     @_builtins.property
     def last_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def missing_shards(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that an earlier page lacked. Later pages leave them out too, and say so."""
+
     def __init__(
         self,
         *,
@@ -540,10 +545,11 @@ class PageCursor(_message.Message):
         last_keys: _abc.Iterable[_builtins.float] | None = ...,
         hits: _builtins.int = ...,
         check: _builtins.int = ...,
+        missing_shards: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last", b"last"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "hits", b"hits", "last", b"last", "last_keys", b"last_keys", "newest_micros", b"newest_micros", "statistics", b"statistics"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "hits", b"hits", "last", b"last", "last_keys", b"last_keys", "missing_shards", b"missing_shards", "newest_micros", b"newest_micros", "statistics", b"statistics"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,6 +45,9 @@ class OpenShards:
         self._overviews = {shard: answer.overview for shard, answer in answers.items()}
         self.overview = merged([*self._overviews.values()])
 
+    def leave_out(self, shards: Iterable[int]) -> None:
+        self.missing = sorted({*self.missing, *shards})
+
     def newest_micros(self) -> list[int]:
         """Gives when each shard's newest shot was stored. One that is missing gets the latest."""
         known = self._overviews
@@ -56,5 +59,6 @@ class OpenShards:
         search = SearchRequest()
         search.CopyFrom(request)
         del search.examples[:]
-        steps = (ShardStep(shard=shard, bind=step(shard)) for shard in self.fan_out.shards)
+        there = (shard for shard in self.fan_out.shards if shard not in self.missing)
+        steps = (ShardStep(shard=shard, bind=step(shard)) for shard in there)
         return self.fan_out.ask(steps, search, plan)

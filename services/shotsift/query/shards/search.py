@@ -38,7 +38,9 @@ def search(
         raise BadInputError(f"that offset is past the limit of {MAX_RESULTS:,} results")
 
     # A later page keeps the first one's shots and statistics, so that new shots move no score.
-    state = PageCursor(newest_micros=cursor.newest_micros if cursor else shards.newest_micros())
+    shards.leave_out(cursor.missing_shards if cursor else ())
+    newest = cursor.newest_micros if cursor else shards.newest_micros()
+    state = PageCursor(newest_micros=newest, missing_shards=shards.missing)
     bound = shards.bind(
         request,
         plan,

@@ -1,6 +1,7 @@
 """Live HLS as CDNs serve it: with keys, tokens, cookies and variables, and at a set pace."""
 
 import itertools
+from contextlib import closing
 
 import pytest
 from airing import impatient, lengths, on_air, wait_for_seconds
@@ -9,6 +10,7 @@ from playlists import KEY, KEY_TAG, encrypted, master, playlist, segments
 
 from shotsift.core.channels import Channel
 from shotsift.core.errors import BadInputError
+from shotsift.core.web import WebSession
 from shotsift.media.hls import HlsReader
 from shotsift.media.hls_sound import HlsSound
 
@@ -47,6 +49,16 @@ def test_an_encrypted_map_under_a_changing_token_is_one_run(settings, web, monke
     with on_air(settings, Channel("news", f"{web.url}/video")):
         wait_for_seconds(settings, 6)
     assert (lengths(settings), len(runs)) == ([2, 2, 2], 1)
+
+
+def test_a_server_that_ignores_byte_ranges_is_named_as_the_cause(web):
+    web.gate = lambda path, headers: (200, ())
+    with (
+        closing(WebSession("news", web.url)) as session,
+        pytest.raises(BadInputError, match="news: the server ignores byte ranges"),
+        session.get(f"{web.url}/v0.seg", 5, range(10)),
+    ):
+        pass
 
 
 def test_a_refused_key_is_named_as_the_cause(web):

@@ -104,6 +104,8 @@ class WebSession:
         return not self._session.should_strip_auth(own, url)  # type: ignore[no-untyped-call]
 
     def _refusal(self, answer: requests.Response) -> str:
+        if answer.status_code == 200:  # Only a request for a span can fail so.
+            return "the server ignores byte ranges, which the playlist needs"
         cause = f"the server answered {answer.status_code}"
         # A server that misses a header may refuse with any of these.
         is_refusal = 400 <= answer.status_code < 500

@@ -71,6 +71,7 @@ def read(path: Path, spans: list, reader: ScreenReader, seconds: Counter) -> lis
                 break
             with timed(seconds, "sampler"):
                 sampler.add(picture)
+            video.wanted_seconds = sampler.wanted_seconds
             finish(picture.seconds)
     finish(math.inf)
     return lines

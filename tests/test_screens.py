@@ -130,3 +130,42 @@ def test_decoding_for_reading_leaves_out_frames_and_moves_none(tmp_path, name, c
     every, some = decode(EXACT), decode(Decoding(Purpose.READING))
     assert 0 in some and some.items() <= every.items()
     assert skips in (None, len(some) < len(every))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options", "jumps"),
+    [
+        ("a.mp4", "libx264", {}, True),
+        ("a.mkv", "libx264", {"x264-params": "open-gop=1"}, True),
+        ("a.ts", "mpeg2video", {}, True),
+        ("a.ts", "libx264", {"flags": "+ildct+ilme"}, True),
+        ("a.mov", "mjpeg", {"bf": "0", "strict": "-1"}, True),
+        ("a.ts", "libx264", {"intra-refresh": "1"}, False),
+        ("a.avi", "libx264", {}, None),
+        ("a.mpg", "mpeg2video", {}, None),
+    ],
+)
+def test_jumping_to_key_frames_changes_no_screen(tmp_path, name, codec, options, jumps):
+    with av.open(str(tmp_path / name), "w") as container:
+        options = {"bf": "2", "g": "12", "sc_threshold": "0"} | options
+        stream = container.add_stream(codec, RATE, options, width=96, height=64)
+        for number in range(8 * RATE):
+            container.mux(stream.encode(picture(scenery(size=(96, 64), drift=number)).decoded))
+        container.mux(stream.encode(None))
+    cuts = [0, 47, 48, 96, 99, 121, 170, 200]
+    spans = [(start / RATE, end / RATE) for start, end in pairwise(cuts)]
+
+    def sample(says_what_it_wants):
+        sampler, count = ScreenSampler(), 0
+        sampler.expect([start for start, _ in spans])
+        with open_file(tmp_path / name, decoding=Decoding(Purpose.READING)) as video:
+            for each in video.pictures():
+                sampler.add(each)
+                count += 1
+                if says_what_it_wants:
+                    video.wanted_seconds = sampler.wanted_seconds
+        return [sampler.take(*span) for span in spans], count
+
+    (screens, many), (same, few) = sample(False), sample(True)
+    assert screens == same and screens[-1]
+    assert jumps in (None, few < 0.7 * many)

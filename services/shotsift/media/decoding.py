@@ -1,6 +1,5 @@
 """Where video is decoded, and which of the decoder's steps may be left out."""
 
-import math
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
@@ -12,8 +11,6 @@ from shotsift.core.errors import ShotsiftError
 
 # Only above 720p is a frame shrunk so far that the edges of its blocks vanish.
 _LARGEST_EXACT_PIXELS = 1280 * 720
-# Frames are left out only after so many have come, each within this time of the one before.
-_BRISK_FRAMES, _BRISK_SECONDS = 10, 0.19
 
 
 class Purpose(Enum):
@@ -56,28 +53,6 @@ class Decoding:
 
 EXACT = Decoding(Purpose.SHOWING)
 FOR_SCORING = Decoding(Purpose.SCORING)
-
-
-class FrameSkipper:
-    """Has a decoder leave out the frames that no other refers to, while that changes no time.
-
-    It waits for the first frame, which is time 0. A frame without a time of its own is placed by
-    counting, so then none may be missing. In slow video any frame may be a whole slide.
-    """
-
-    def __init__(self) -> None:
-        self._brisk_frames, self._latest = 0, -math.inf
-        self._has_times = True
-
-    def saw(self, decoder: av.VideoCodecContext, shown_seconds: float | None) -> None:
-        if shown_seconds is None or shown_seconds <= self._latest:
-            self._has_times = False
-        else:
-            is_brisk = shown_seconds - self._latest < _BRISK_SECONDS
-            self._brisk_frames = self._brisk_frames + 1 if is_brisk else 0
-            self._latest = shown_seconds
-        skips = self._has_times and self._brisk_frames >= _BRISK_FRAMES
-        decoder.skip_frame = "NONREF" if skips else "DEFAULT"
 
 
 @cache

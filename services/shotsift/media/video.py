@@ -14,9 +14,10 @@ from shotsift.media.captions.cues import Cue
 from shotsift.media.captions.reader import CaptionReader
 from shotsift.media.captions.store import Captions
 from shotsift.media.containers import Part, describe_failure
-from shotsift.media.decoding import FrameSkipper, Purpose
+from shotsift.media.decoding import Purpose
 from shotsift.media.frame import Frame, Scalers, in_bursts
 from shotsift.media.packets import Packet, Picture, TimedPacket, sound_packet
+from shotsift.media.skipping import FrameSkipper
 from shotsift.media.sound_clock import SoundClock
 from shotsift.media.timeline import FrameClock, PacketClock
 
@@ -52,6 +53,8 @@ class Video:
         self.on_picture: Callable[[Picture], None] = lambda picture: None
         # Sound that does not come with the video, which anyone may append while it is read.
         self.outside_sound: deque[TimedPacket] | None = None
+        # With Purpose.READING, pictures before this time may be left out. It may rise at any time.
+        self.wanted_seconds = 0.0
         self.aired_seconds: float | None = None
         self.rotation = 0.0
         # Checksums of the first key frame and of the latest ones.
@@ -63,6 +66,7 @@ class Video:
         self._damaged_packets = 0
         self._first_key_pts: int | None = None
         self._packet_clock, self._frame_clock = PacketClock(), FrameClock()
+        self._skipper = FrameSkipper()
         self._sound_clock = SoundClock(self._packet_clock)
         self.caption_reader = CaptionReader(
             self.captions, self._packet_clock, lambda message: warn(f"{name}: {message}")
@@ -130,7 +134,7 @@ class Video:
 
     def pictures(self, from_seconds: float = 0.0) -> Iterator[Picture]:
         """Is like `frames` but converts nothing, and includes the earlier pictures it decoded."""
-        restarted, end_seconds, skipper = False, 0.0, FrameSkipper()
+        restarted, end_seconds = False, 0.0
         for decoded in self._decode(from_seconds):
             if decoded is None:
                 restarted = True
@@ -141,7 +145,7 @@ class Video:
             shown = None if decoded.pts is None else decoded.pts * self._tick_seconds
             seconds, after_hole = self._frame_clock.place(shown, duration)
             if self._part.decoding.purpose is Purpose.READING:
-                skipper.saw(self._decoder, shown)
+                self._skipper.saw(self._decoder, decoded, shown)
             if self._with_captions:
                 if after_hole or restarted:
                     self.caption_reader.clear_screens(end_seconds)
@@ -232,6 +236,8 @@ class Video:
                 # A frame's second field has no time of its own.
                 is_second_field = packet.pts is None and bool(held)
                 is_early = is_second_field or self._is_well_before(packet, from_seconds)
+                wanted = self.wanted_seconds + (self.origin_seconds or 0.0)
+                is_early |= self._skipper.can_wait(packet, self._tick_seconds, wanted)
                 if is_early and len(held) < _MAX_HELD_PACKETS:
                     if packet.is_keyframe and not is_second_field:
                         held.clear()

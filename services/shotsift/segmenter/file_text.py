@@ -64,6 +64,7 @@ def send_screens(video: Video, shots: Sequence[ShotScores], cores: CoreBudget, s
         with cores.hold():
             if picture := next(pictures, None):
                 sampler.add(picture)
+                video.wanted_seconds = sampler.wanted_seconds
         while waiting and (not picture or picture.seconds >= waiting[0].shot.end_seconds):
             excerpt = excerpt_of([waiting.popleft()])
             shot = excerpt.shots[0].shot

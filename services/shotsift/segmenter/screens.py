@@ -56,6 +56,13 @@ class ScreenSampler:
         """Names the start of every shot that will be taken, so that cuts need not be guessed."""
         self._starts = sorted(start - _ROUNDING_SECONDS for start in starts)
 
+    @property
+    def wanted_seconds(self) -> float:
+        """Gives the time of the next picture that it needs, once it has been told the starts."""
+        starts = self._starts or []
+        at = bisect_right(starts, self._sampled_seconds)
+        return min([self._sampled_seconds + _EVERY_SECONDS, *starts[at : at + 1]])
+
     def add(self, picture: Picture) -> None:
         starts, seconds = self._starts, picture.seconds
         if starts is None:

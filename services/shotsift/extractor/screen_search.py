@@ -13,7 +13,7 @@ import numpy as np
 from shotsift.core.arrays import Bools, Bytes
 from shotsift.core.rectangles import Rectangle
 from shotsift.extractor.screen_pixels import Still
-from shotsift.models.text_reader import TextReader, boxes_in
+from shotsift.models.text_reader import TextReader, boxes_in, shrunk
 
 # The size of a whole screen in each pass.
 _COARSE_PIXELS, _FINE_PIXELS = 448 * 252, 960 * 540
@@ -95,10 +95,7 @@ class LineSearch:
     def _changed(self, still: Still) -> Bools:
         """Returns the cells that have changed and have edges, and takes them to be searched."""
         rows, columns = self._cells
-        small = np.asarray(
-            cv2.resize(still.grey, (columns * _CELL, rows * _CELL), interpolation=cv2.INTER_AREA),
-            np.uint8,
-        )
+        small = shrunk(still.grey, columns * _CELL, rows * _CELL)
         before = self._searched
         changed = np.ones(small.shape, bool)
         if before is not None:

@@ -79,7 +79,9 @@ def _decode(screen: Screen) -> Still:
         image = Image.open(io.BytesIO(screen.jpeg), formats=["JPEG"])
         if image.width * image.height > _MOST_PIXELS or max(image.size) > _LONGEST_SIDE:
             raise BadInputError(f"a screen is {image.width} x {image.height}, which is too large")
-        return Still(np.asarray(image.convert("RGB")), screen.seconds)
+        # Converting would copy even a picture that is RGB already.
+        rgb = image if image.mode == "RGB" else image.convert("RGB")
+        return Still(np.asarray(rgb), screen.seconds)
     except (OSError, Image.DecompressionBombError) as error:
         raise BadInputError(f"a screen is not a readable JPEG picture: {error}") from error
 

@@ -122,6 +122,13 @@ def boxes_in(likelihoods: Floats, width: int, height: int) -> list[Rectangle]:
     return boxes
 
 
+def shrunk(pixels: Bytes, width: int, height: int) -> Bytes:
+    """Averages the pixels. OpenCV is quick at that only when it halves them exactly."""
+    if 2 * height < len(pixels) < 4 * height:
+        pixels = np.asarray(cv2.resize(pixels, (2 * width, 2 * height)), np.uint8)
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
 def _grown(outline: Floats) -> Rectangle:
     (x, y), (width, height), degrees = cv2.minAreaRect(outline)
     turns = round(degrees / 90)
@@ -172,8 +179,9 @@ def _session(name: str, threads: int) -> Any:
 
 def _run(session: Any, rgb: Bytes, width: int, height: int) -> Floats:
     """Runs a model on one picture. Both take blue first, and values from -1 to 1."""
-    way = cv2.INTER_AREA if 1.5 * height < rgb.shape[0] else cv2.INTER_LINEAR
-    planes = cv2.resize(rgb, (width, height), interpolation=way).transpose(2, 0, 1)[None, ::-1]
+    is_shrunk = 1.5 * height < rgb.shape[0]
+    pixels = shrunk(rgb, width, height) if is_shrunk else cv2.resize(rgb, (width, height))
+    planes = pixels.transpose(2, 0, 1)[None, ::-1]
     inputs = planes.astype(np.float32, order="C") / 127.5 - 1
     outputs: Floats = session.run(None, {"x": inputs})[0][0]
     return outputs

@@ -124,23 +124,21 @@ def measure(folder: Path, scratch: Path, guide: Path | None) -> None:
             print(f"| {name} | {' | '.join(f'{cell:,.0f}' for cell in cells)} |", flush=True)
 
 
-def aired_reel(reel: Path, work: Path, scratch: Path) -> Path:
+def aired_reel(reel: Path, work: Path) -> Path:
     """Gives an index in which the reel has a channel, an air time and a caption for each shot."""
-    shots = ["--shots", reel.with_suffix(".tsv")]
-    shotsift("index", "--data", work / reel.stem, reel, *shots)
-    video = Path(shutil.copy(reel, scratch))
+    work.mkdir(parents=True, exist_ok=True)
+    video = work / reel.name
+    if not video.exists():
+        shutil.copy(reel, video)
     texts = [*read_topics(reel.with_suffix(".caption.topics")).values()]
     cues = (
         f"{n // 30:02}:{n % 30 * 2:02}.000 --> {n // 30:02}:{n % 30 * 2 + 1:02}.900\n{text}\n\n"
         for n, text in zip(range(1000), texts * 1000, strict=False)
     )
     video.with_suffix(".vtt").write_text("WEBVTT\n\n" + "".join(cues))
-    folder = shutil.copytree(work / reel.stem, scratch / "index")
-    shotsift(
-        "index", "--data", folder, video, *shots, "--channel=news", "--aired-at=2026-03-04T12:00Z"
-    )
-    shotsift("remove", "--data", folder, reel, "--yes")
-    return folder
+    aired = "--channel=news", "--aired-at=2026-03-04T12:00Z"
+    shotsift("index", "--data", work / "index", video, "--shots", reel.with_suffix(".tsv"), *aired)
+    return work / "index"
 
 
 if __name__ == "__main__":
@@ -156,4 +154,5 @@ if __name__ == "__main__":
         else:
             (own / "guide.xml").write_text(_GUIDE)
             cocoa = arguments.data / "reels" / "cocoa.mp4"
-            measure(aired_reel(cocoa, arguments.work, own), own, own / "guide.xml")
+            index = shutil.copytree(aired_reel(cocoa, arguments.work / "aired"), own / "index")
+            measure(index, own, own / "guide.xml")

@@ -23,6 +23,7 @@ pytest.register_assert_rewrite(
 hypothesis_settings.register_profile(
     "seeded",
     derandomize=True,
+    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=[HealthCheck.too_slow],

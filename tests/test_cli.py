@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import pytest
 from clips import clip
 from commands import main
-from deployment import eventually
+from deployment import WEIGHTLESS, eventually
 
 from shotsift.client import Client
 from shotsift.models.model_files import find_model
@@ -122,11 +122,12 @@ def test_search_works_during_indexing_and_a_killed_run_resumes(tmp_path, capsys)
         return capsys.readouterr().out.splitlines()
 
     video = clip(tmp_path / "a.mp4", " ".join(["red green blue"] * 8))
-    with subprocess.Popen([*COMMAND, "index", video, "--threads=1"]) as process:
+    command, slow = [*WEIGHTLESS, "index", video], os.environ | {"SECONDS_A_FRAME": "0.2"}
+    with subprocess.Popen(command, env=slow) as process:
         early = eventually(search)
         process.kill()
     assert len(early) < 24
-    assert "resumed" in shotsift("index", video).stderr
+    assert "resumed" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert sorted(hit["start"] for hit in objects("search", "dog", "--limit=100")) == [*range(24)]
 
 

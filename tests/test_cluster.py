@@ -10,6 +10,7 @@ import pytest
 import redis
 from clips import clip
 from deployment import REAL, assert_same_index, eventually
+from feeds import broadcast, paced
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 from scores import bank, registration, scored
@@ -50,7 +51,7 @@ def publish(deployment, topic, *values):
             producer.flush()
 
 
-def test_both_modes_rank_the_same_shots_with_real_weights(deployment, tmp_path):
+def test_both_modes_rank_the_same_shots_with_real_weights(deployment, tmp_path, web):
     write_sample(sample := tmp_path / "sample.mp4")
     services = [deployment.start(name, command=REAL) for name in ("extractor", "indexer", "query")]
     assert deployment.start("segmenter", sample, command=REAL).process.wait(120) == 0
@@ -68,6 +69,14 @@ def test_both_modes_rank_the_same_shots_with_real_weights(deployment, tmp_path):
         assert [hit["score"] for hit in other] == pytest.approx(
             [h["score"] for h in hits], abs=1e-3
         )
+
+    # A feed too, while the model is loaded.
+    address = web.connections("/a", paced(broadcast(3), speed=4))
+    deployment.start("segmenter", address, "--channel", "news", command=REAL)
+    deployment.wait_for_shots(8 + 3)
+    best = deployment.objects("search", "green", "--channel", "news")[0]
+    assert (best["start"], best["source"]) == (pytest.approx(2), web.url)
+    assert deployment.objects("status")[0]["channels"][0]["seconds"] == pytest.approx(6)
     assert [service.stop() for service in services] == [0, 0, 0]
 
 

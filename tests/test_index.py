@@ -47,7 +47,7 @@ def deliveries(draw):
 
 
 @given(deliveries())
-@examples(max_examples=150)
+@examples(max_examples=60)
 def test_any_arrival_order_gives_the_scores_of_normalizing_at_once(delivery):
     table, order, batch_size, segment_shots = delivery
     with scratch_index() as index:

@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import closing
 
-import pytest
 from deployment import Deployment, eventually
 from feeds import broadcast, paced
 from servers import Kafka
@@ -14,8 +13,8 @@ from shotsift.app import status
 from shotsift.app.storage import open_lease_store
 
 
-@pytest.mark.parametrize("blow", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "dead"])
-def test_each_service_is_unready_and_obeys_sigterm(tmp_path, redis_server, web, blow):
+def test_each_service_is_unready_and_obeys_sigterm(tmp_path, redis_server, web):
+    """The broker is dead here. The fault test checks the same of a frozen one."""
     address = web.connections("/a", paced(broadcast(120, seconds=1)))
     with (
         Kafka(tmp_path / "kafka") as kafka,
@@ -32,7 +31,7 @@ def test_each_service_is_unready_and_obeys_sigterm(tmp_path, redis_server, web, 
         for service in services:
             service.wait_until_ready()
 
-        kafka._process.send_signal(blow)
+        kafka._process.send_signal(signal.SIGKILL)
         eventually(lambda: [service.get("/readyz")[0] for service in services] == [503] * 4, 30)
         for service in services:
             service.process.terminate()

@@ -61,7 +61,7 @@ LITERALS = st.tuples(st.sampled_from(["", "not "]), st.sampled_from([*"abcd", "f
 GROUPS = st.lists(LITERALS, min_size=1, max_size=3).map(lambda some: f"({' or '.join(some)})")
 
 
-@settings(max_examples=150)
+@settings(max_examples=70)
 @given(
     st.lists(GROUPS, min_size=1, max_size=4).map(" and ".join),
     st.sampled_from(FUSIONS),

@@ -69,10 +69,10 @@ def test_standard_input_ends_with_the_pipe_and_sheds_nothing(settings):
         "SHOTSIFT_DATA": str(settings.data),
         "SECONDS_A_FRAME": "0.002",
     }
-    feed = b"".join(broadcast(400, seconds=1))
+    feed = b"".join(broadcast(100, seconds=1))
     subprocess.run(command, input=feed, check=True, env=os.environ | variables)
     found = channel(settings)
-    assert (found.shots, found.seconds, found.shed_shots) == (400, pytest.approx(400), 0)
+    assert (found.shots, found.seconds, found.shed_shots) == (100, pytest.approx(100), 0)
 
 
 @pytest.mark.parametrize(

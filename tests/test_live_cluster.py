@@ -4,9 +4,8 @@ import itertools
 import signal
 import time
 
-import pytest
 from clips import RATE, hits, status
-from deployment import REAL, eventually
+from deployment import eventually
 from feeds import broadcast, paced
 
 from shotsift.segmenter.live.leases import Leases
@@ -61,16 +60,6 @@ def test_twenty_feeds_outlive_their_segmenter(deployment, web, tmp_path):
     for one, following in itertools.pairwise(found):
         if one.channel == following.channel:
             assert (following.aired_at - one.aired_at).total_seconds() > one.end - one.start - 0.01
-
-
-def test_one_feed_with_real_weights(deployment, web):
-    address = web.connections("/a", paced(broadcast(3), speed=4))
-    for arguments in (["extractor"], ["indexer"], ["segmenter", address, "--channel", "news"]):
-        deployment.start(*arguments, command=REAL)
-    deployment.wait_for_shots(3)
-    best = deployment.objects("search", "green", "--channel", "news")[0]
-    assert (best["start"], best["source"]) == (pytest.approx(2), web.url)
-    assert deployment.objects("status")[0]["channels"][0]["seconds"] == pytest.approx(6)
 
 
 def test_leases_are_shared_handed_over_and_not_lost_to_an_outage(tmp_path):

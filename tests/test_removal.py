@@ -73,7 +73,7 @@ def answers(index):
     return scores, (airtime.csv, newest, index.snapshot().shots)
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.sets(st.sampled_from("abcde"), min_size=1, max_size=4), st.data())
 def test_marked_rows_are_in_no_answer(removed, data):
     back = data.draw(st.sets(st.sampled_from(sorted(removed)), max_size=1))

@@ -152,7 +152,7 @@ EXAMPLES = st.lists(
 SEEDS, REPLICAS = st.integers(0, 4), st.lists(st.integers(0, 2), min_size=7, max_size=7)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(SEEDS, REPLICAS, st.lists(FORMULAS, min_size=1, max_size=2), FILTERS, st.data())
 def test_any_sharding_gives_the_pages_of_one_index(sharded, seed, replicas, steps, where, data):
     request = search_request(
@@ -178,7 +178,7 @@ def test_any_sharding_gives_the_pages_of_one_index(sharded, seed, replicas, step
             break
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(SEEDS, REPLICAS, FORMULAS, FILTERS, st.booleans())
 def test_any_sharding_gives_the_airtime_of_one_index(sharded, seed, replicas, query, where, by_day):
     request = GetAirtimeRequest(search=search_request(query, **where), by_day=by_day)

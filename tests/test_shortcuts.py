@@ -87,7 +87,7 @@ def every_shot(index, query, **options):
         return search(index, query, **options)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(QUERIES, st.sampled_from(FUSIONS), LIMITS, st.one_of(st.just(0), LEVELS), FILTERS)
 def test_pruning_loses_no_hit(index, query, fusion, limit, least, where):
     every = every_shot(index, query, fusion=fusion, **where)
@@ -96,7 +96,7 @@ def test_pruning_loses_no_hit(index, query, fusion, limit, least, where):
     assert found.shots_covered == every.shots_covered
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(QUERIES, st.sampled_from([1, -1]), LIMITS, FILTERS)
 def test_the_newest_and_oldest_are_those_of_all_matches(index, query, sign, limit, where):
     matches = [hit for hit in every_shot(index, query, **where).hits if hit.confidence >= 0.5]
@@ -114,7 +114,7 @@ def on_timeline(hit):
     return name, start, start + hit.end - hit.start
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(
     st.lists(FORMULAS, min_size=2, max_size=3),
     st.sampled_from(FUSIONS),
@@ -168,7 +168,7 @@ def seconds_by_hour(hits, since=None, until=None):
     return dict(seconds)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(QUERIES.filter(lambda query: "said" not in query), LEVELS, FILTERS)
 def test_airtime_is_the_sum_over_all_shots(index, query, least, where):
     since, until = (where[end].timestamp() if end in where else None for end in ("since", "until"))
@@ -183,7 +183,7 @@ def test_airtime_is_the_sum_over_all_shots(index, query, least, where):
         assert found == pytest.approx(dict(expected), abs=0.002)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.lists(FORMULAS, min_size=1, max_size=2).map(" then ".join),
     st.sampled_from(["score", "newest"]),

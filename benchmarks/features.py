@@ -65,16 +65,17 @@ def readings(hits: list[pb.Hit]) -> Iterator[Feature]:
     data = pb.ExportDataRequest(search=in_hour)
     yield "An hour as Parquet", "ExportData", data, ["export", ".parquet", *hour]
     listed = pb.ExportListRequest(search=top, form="csv")
-    words = ["search", "dog and car", "--limit=100", "--export", ".csv"]
+    listed.search.min_confidence = 0
+    words = ["search", "dog and car", "--limit=100", "--min-confidence=0", "--export", ".csv"]
     yield "100 hits as CSV", "ExportList", listed, words
 
 
 def others(hits: list[pb.Hit], guide: Path) -> Iterator[Feature]:
     """Those that need the video, or that write to the index."""
     shot, right, wrong = (hit.shot_id for hit in hits)
-    top = search_request("dog and car", limit=100)
+    top = search_request("dog and car", limit=100, min_confidence=0)
     for form, suffix in [("sheet", ".jpg"), ("otio", ".otio")]:
-        words = ["search", "dog and car", "--limit=100", "--export", suffix]
+        words = ["search", "dog and car", "--limit=100", "--min-confidence=0", "--export", suffix]
         yield (
             f"100 hits as {form}",
             "ExportList",

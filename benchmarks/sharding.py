@@ -42,7 +42,7 @@ INDEXES = {
 FOURS = [" and ".join(four) for four in itertools.combinations(CONCEPTS, 4)][::5]
 WORDS = "kitchen pizza giraffe surfboard umbrella laptop".split()
 SCENES = [f'"{who} {where}"' for who in ("a man", "a child") for where in ("at sea", "in snow")]
-# The first request of each kind only warms it up.
+# Each is asked twice, and timed the second time, so that neither side pays for reading the disk.
 SEARCHES = {
     "concepts": [search_request(query, limit=100) for query in FOURS],
     "text": [search_request(f'said:"{word}"', limit=100) for word in WORDS],
@@ -132,13 +132,15 @@ def measure(client: Client, pids: Sequence[int], requests: Sequence) -> tuple[Co
     rows, answers = [], []
     for request in requests:
         is_airtime = isinstance(request, GetAirtimeRequest)
+        ask = client.api.GetAirtime if is_airtime else client.api.Search
+        ask(request)
         before = [time.perf_counter() * 1000, *map(cpu_milliseconds, pids)]
-        answer = (client.api.GetAirtime if is_airtime else client.api.Search)(request)
+        answer = ask(request)
         after = [time.perf_counter() * 1000, *map(cpu_milliseconds, pids)]
         assert not answer.missing_shards
         rows.append([end - start for start, end in zip(before, after, strict=True)])
         answers.append(answer.rows if is_airtime else [(h.shot_id, h.score) for h in answer.hits])
-    wall, *cpu = map(statistics.median, zip(*rows[1:], strict=True))
+    wall, *cpu = map(statistics.median, zip(*rows, strict=True))
     return Cost(wall, cpu), answers
 
 

@@ -1,11 +1,10 @@
 """Searches shards as if other replicas served them. Every message goes through its bytes."""
 
 from contextvars import Context
-from types import SimpleNamespace
 
 from shotsift.core.errors import ShardUnavailableError
 from shotsift.query.engine import SearchEngine
-from shotsift.query.shards.fan_out import Routes
+from shotsift.query.shards.routes import Routes, ShardGroup
 from shotsift.query.shards.serving import answer_steps
 
 
@@ -34,10 +33,10 @@ class Replica:
 def across(engines, peers):
     """Takes each shard's own engine, and its replica, or None if it is served here."""
 
-    def groups(shards):
+    def groups(shards, count):
         shards = [*shards]
         return [
-            SimpleNamespace(shards=[s for s in shards if peers[s] is peer], peer=peer)
+            ShardGroup(tuple(s for s in shards if peers[s] is peer), peer)
             for peer in dict.fromkeys(peers[shard] for shard in shards)
         ]
 

@@ -28,6 +28,7 @@ from shotsift.client.requests import search_request
 from shotsift.core import errors
 from shotsift.core.deadline import cancellable, check_time
 from shotsift.index.shards import SpreadingError
+from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1 import query_pb2 as pb
@@ -193,3 +194,12 @@ def test_replicas_call_each_other_with_tls_if_they_listen_with_it(spread, certif
 def test_an_index_of_one_shard_needs_no_group(in_redis):
     with started(replace(in_redis, kafka="unused")) as one:
         assert one.routing.mine() == [0] and not one.routing.unreachable()
+
+
+def test_a_search_reads_each_shards_catalog_once(pair, monkeypatch):
+    one, _ = pair
+    search(one)
+    read, original = [], Index.snapshot
+    monkeypatch.setattr(Index, "snapshot", lambda index: read.append(index) or original(index))
+    assert search(one) == WHOLE
+    assert len(read) == len({*read}) == SHARDS

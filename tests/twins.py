@@ -8,7 +8,7 @@ from pathlib import Path
 from scores import bank, engine, registration, scored
 from texts import caption
 
-from shotsift.api.shards.routing import LocalRouting, ShardGroup
+from shotsift.api.shards.routing import LocalRouting
 from shotsift.api.shards.service import ShardedService
 from shotsift.app.querying import make_service
 from shotsift.app.spreading import spread
@@ -18,7 +18,7 @@ from shotsift.core.errors import ShardUnavailableError
 from shotsift.core.sharding import shard_of_source
 from shotsift.indexer.service import Indexer
 from shotsift.query.engine import SearchEngine
-from shotsift.query.shards.fan_out import Routes
+from shotsift.query.shards.routes import Routes, ShardGroup
 from shotsift.query.standing import StandingQueries
 from shotsift.v1.records_pb2 import Location
 
@@ -35,8 +35,8 @@ class Outages(LocalRouting):
         super().__init__(*arguments)
         self.down, self.asked = set(), []
 
-    def groups(self, shards=None):
-        (group,) = super().groups(shards)
+    def groups(self, shards, count):
+        (group,) = super().groups(shards, count)
         lost = tuple(shard for shard in group.shards if shard in self.down)
         groups = ShardGroup(tuple(s for s in group.shards if s not in lost)), ShardGroup(lost, self)
         return [group for group in groups if group.shards]

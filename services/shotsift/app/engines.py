@@ -11,7 +11,7 @@ from shotsift.query.engine import SearchEngine
 from shotsift.query.look.model import ModelLooker
 from shotsift.query.look.shots import ShotLooks
 from shotsift.query.plan.planner import Planner
-from shotsift.query.shards.fan_out import Routes
+from shotsift.query.shards.routes import Routes
 
 # Loading the compiled loop takes as long as NumPy does over millions of shots.
 _COMPILE_FROM_SHOTS = {True: 20_000, False: 8_000_000}

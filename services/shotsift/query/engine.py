@@ -14,7 +14,6 @@ from shotsift.core.limits import (
     MAX_WITHIN_SECONDS,
 )
 from shotsift.core.memory import holding, reserve
-from shotsift.core.missing import missing_note
 from shotsift.index.store import Index
 from shotsift.index.titles import check_titles
 from shotsift.query.execute import compiled
@@ -27,11 +26,11 @@ from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.planner import Planner
 from shotsift.query.shards.airtime import airtime
 from shotsift.query.shards.attempts import across_shards
-from shotsift.query.shards.fan_out import Routes
+from shotsift.query.shards.missing import say_missing
 from shotsift.query.shards.opened import OpenShards
+from shotsift.query.shards.routes import Routes
 from shotsift.query.shards.search import search
 from shotsift.query.shards.steps import ServedShard
-from shotsift.runtime import metrics
 from shotsift.v1.query_pb2 import (
     Example,
     FindConceptsRequest,
@@ -95,7 +94,7 @@ class SearchEngine:
             response, reranking = search(
                 request, self._plan(request, shards), shards, self.served.idf
             )
-            _note_missing(response, shards)
+            say_missing(response, shards.missing, shards.count)
             return response, reranking, shards.looks
 
         response, reranking, look = self._across(request.examples, run)
@@ -109,7 +108,7 @@ class SearchEngine:
 
         def run(shards: OpenShards) -> GetAirtimeResponse:
             response = airtime(request, self._plan(request.search, shards), shards)
-            _note_missing(response, shards)
+            say_missing(response, shards.missing, shards.count)
             return response
 
         return self._across(request.search.examples, run)
@@ -149,10 +148,3 @@ class SearchEngine:
     def _across(self, examples: Sequence[Example], run: Callable[[OpenShards], T]) -> T:
         check_examples(examples)
         return across_shards(self.served, self._routes, questions_about(examples), run)
-
-
-def _note_missing(response: SearchResponse | GetAirtimeResponse, shards: OpenShards) -> None:
-    if shards.missing:
-        metrics.PARTIAL_ANSWERS.inc()
-        response.missing_shards.extend(shards.missing)
-        response.notes.insert(0, missing_note(shards.missing, shards.count))

@@ -1,6 +1,6 @@
 """Puts one call to several shards at once."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -9,9 +9,6 @@ from typing import Generic, TypeVar
 from shotsift.api.shards.routing import Routing
 from shotsift.client.api import Api
 from shotsift.core.errors import NotFoundError, ShardUnavailableError
-from shotsift.core.missing import missing_note
-from shotsift.runtime import metrics
-from shotsift.v1.query_pb2 import GetStatusResponse, ListSourcesResponse
 
 T = TypeVar("T")
 # A replica turns calls away when it has too many at once.
@@ -46,12 +43,3 @@ def ask_each(
         except ShardUnavailableError as error:
             answers.missing[shard] = error
     return answers
-
-
-def say_missing(
-    response: GetStatusResponse | ListSourcesResponse, missing: Collection[int], count: int
-) -> None:
-    if missing:
-        response.missing_shards.extend(missing)
-        response.notes.append(missing_note(missing, count))
-        metrics.PARTIAL_ANSWERS.inc()

@@ -10,10 +10,11 @@ from google.protobuf.message import Message
 from shotsift.api.service import QueryService
 from shotsift.api.shards.addresses import ReplicaName
 from shotsift.api.shards.peers import RemotePeer
-from shotsift.api.shards.routing import LocalRouting, OpenShard, Peer, ShardGroup
+from shotsift.api.shards.routing import LocalRouting, OpenShard
 from shotsift.client.api import Api
 from shotsift.core.errors import ShardUnavailableError
 from shotsift.core.sharding import HOME_SHARD
+from shotsift.query.shards.routes import Peer, ShardGroup
 
 # A shard that is not ours stays open this long after its last use, in case it comes back.
 IDLE_SECONDS = 30.0
@@ -33,8 +34,6 @@ class AssignedRouting(LocalRouting):
     ) -> None:
         super().__init__(home, open_shard)
         self.key = key
-        # The latest answer of `count`, for a caller that must not wait for Redis.
-        self.last_count = 1
         self._connect = connect
         # Each shard's replica, with None for this one. It is replaced whole, so reads take no lock.
         self._owners: Mapping[int, RemotePeer | None] = {}
@@ -56,19 +55,14 @@ class AssignedRouting(LocalRouting):
                 del self._peers[name]
                 peer.close()
 
-    def count(self) -> int:
-        self.last_count = super().count()
-        return self.last_count
-
     def mine(self) -> list[int]:
-        return [shard for group in self.groups() if not group.peer for shard in group.shards]
+        return [shard for group in self._every_group() if not group.peer for shard in group.shards]
 
-    def groups(self, shards: Iterable[int] | None = None) -> list[ShardGroup]:
-        if (count := self.count()) == 1:
-            return super().groups(shards)
+    def groups(self, shards: Iterable[int], count: int) -> list[ShardGroup]:
+        self.last_count = count
         owners, grouped = self._owners, defaultdict[Peer | None, list[int]](list)
-        for shard in range(count) if shards is None else shards:
-            grouped[owners.get(shard, _NOBODY)].append(shard)
+        for shard in shards:
+            grouped[owners.get(shard, _NOBODY) if count > 1 else None].append(shard)
         return [ShardGroup(tuple(some), peer) for peer, some in grouped.items()]
 
     def service(self, shard: int, count: int | None = None) -> Api:
@@ -83,7 +77,7 @@ class AssignedRouting(LocalRouting):
 
     def unreachable(self) -> list[int]:
         """Gives the shards that an answer would lack now. It waits for each replica in turn."""
-        others = (group for group in self.groups() if group.peer)
+        others = (group for group in self._every_group() if group.peer)
         silent = (g for g in others if not (isinstance(g.peer, RemotePeer) and g.peer.ping()))
         return sorted(shard for group in silent for shard in group.shards)
 
@@ -102,6 +96,9 @@ class AssignedRouting(LocalRouting):
         for peer, _ in self._peers.values():
             peer.close()
         super().close()
+
+    def _every_group(self) -> list[ShardGroup]:
+        return self.groups(range(count := self.count()), count)
 
 
 class _Nobody:

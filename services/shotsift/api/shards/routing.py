@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 from google.protobuf.message import Message
 
@@ -13,30 +13,16 @@ from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import BadInputError
 from shotsift.core.sharding import HOME_SHARD
 from shotsift.index.shards import check_count
+from shotsift.query.shards.routes import ShardGroup
 
 OpenShard = Callable[[int], AbstractContextManager[QueryService]]
 
 
-class Peer(Protocol):
-    """Another replica. If it is dead or frozen, its calls soon raise ShardUnavailableError."""
-
-    def service(self, shard: int, count: int) -> Api:
-        """Gives the calls that it answers from that one shard, of so many."""
-
-    def exchange(self, shards: Iterable[int], requests: Iterator[Message]) -> Iterator[Any]:
-        """Opens a search's stream at once, and gives the answers. Closing those cancels it."""
-
-
-@dataclass(frozen=True)
-class ShardGroup:
-    """The shards of one replica. `peer` is None for those of this process."""
-
-    shards: tuple[int, ...]
-    peer: Peer | None = None
-
-
 class Routing(Protocol):
     """Threads may share it. Its answers change as shards move, so ask again for each call."""
+
+    # The number of shards that it last heard of, for a caller that must not wait for Redis.
+    last_count: int
 
     @property
     def home(self) -> QueryService:
@@ -48,8 +34,8 @@ class Routing(Protocol):
     def mine(self) -> list[int]:
         """Gives the shards that this process serves and checks for alerts."""
 
-    def groups(self, shards: Iterable[int] | None = None) -> list[ShardGroup]:
-        """Groups these shards, or all, by replica. Those that have none get a peer that raises."""
+    def groups(self, shards: Iterable[int], count: int) -> list[ShardGroup]:
+        """Groups some of `count` shards by replica. Those with none get a peer that raises."""
 
     def service(self, shard: int, count: int | None = None) -> Api:
         """Gives the calls of one shard, wherever it is. They may raise ShardUnavailableError.
@@ -66,6 +52,7 @@ class LocalRouting:
 
     def __init__(self, home: QueryService, open_shard: OpenShard) -> None:
         """`open_shard` is never asked for the home shard, which its caller closes."""
+        self.last_count = 1
         self._home = home
         self._open_shard = open_shard
         self._opened: dict[int, tuple[QueryService, ExitStack]] = {}
@@ -76,14 +63,15 @@ class LocalRouting:
         return self._home
 
     def count(self) -> int:
-        return int(self._home.index.snapshot().meta.get("shards", 1))
+        self.last_count = count = self._home.index.snapshot().shards
+        return count
 
     def mine(self) -> list[int]:
         return list(range(self.count()))
 
-    def groups(self, shards: Iterable[int] | None = None) -> list[ShardGroup]:
-        wanted = tuple(range(self.count()) if shards is None else shards)
-        return [ShardGroup(wanted)] if wanted else []
+    def groups(self, shards: Iterable[int], count: int) -> list[ShardGroup]:
+        self.last_count = count
+        return [ShardGroup(wanted)] if (wanted := tuple(shards)) else []
 
     def service(self, shard: int, count: int | None = None) -> Api:
         return counted(self.local(shard), count or self.count())

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TypeVar
 
 from shotsift.api.service import QueryService
-from shotsift.api.shards.asking import ask_each, say_missing
+from shotsift.api.shards.asking import ask_each
 from shotsift.api.shards.holders import Holders
 from shotsift.api.shards.routing import Routing
 from shotsift.api.status_merging import merged_status
@@ -18,6 +18,7 @@ from shotsift.query.browse.merging import merged_listing
 from shotsift.query.browse.shot import other_airings
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
+from shotsift.query.shards.missing import say_missing
 from shotsift.v1 import query_pb2 as pb
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class ShardedService(QueryService):
 
     def Search(self, request: pb.SearchRequest) -> pb.SearchResponse:
         response = super().Search(request)
-        if (count := self.shard_count()) > 1:
+        if (count := self.routing.last_count) > 1:
             self._holders.learn(response.hits[:_SHOWN_HITS], count)
         return response
 

@@ -3,38 +3,36 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from shotsift.core.errors import NotFoundError, ShardUnavailableError, ShotsiftError
 from shotsift.core.memory import memory_scope
 from shotsift.core.sharding import HOME_SHARD
 from shotsift.index.snapshot import Snapshot
-from shotsift.query.shards.fan_out import FanOut, Routes, UnreadFileError
+from shotsift.query.shards.fan_out import FanOut, UnreadFileError
 from shotsift.query.shards.opened import OpenShards, ShardLooks
+from shotsift.query.shards.routes import Routes, ShardGroup
 from shotsift.query.shards.steps import ServedShard
 from shotsift.v1.shards_pb2 import ShardAnswer, ShardStep
 
 T = TypeVar("T")
 
 
-class _OwnShards(NamedTuple):
-    shards: list[int]
-    peer: None = None
-
-
 def across_shards(
     home: ServedShard, routes: Routes | None, step: ShardStep.Open, run: Callable[[OpenShards], T]
 ) -> T:
     """Without `routes`, it takes `home` for the whole index. It fails if no shard answers."""
-    ways = routes or Routes(lambda shards: [_OwnShards([*shards])], lambda _: home)
+    ways = routes or Routes(lambda shards, _: [ShardGroup(tuple(shards))], lambda _: home)
     missing: set[int] = set()
     failure: ShardUnavailableError | None = None
 
     def attempt(snapshot: Snapshot) -> T:
         step.shards = snapshot.shards if routes else 0
-        wanted = [shard for shard in range(step.shards or 1) if shard not in missing]
-        with memory_scope(), _fan_out(ways, wanted, {HOME_SHARD: snapshot}) as fan_out:
-            return run(OpenShards(fan_out, snapshot, step, ShardLooks(partial(_ask_one, ways))))
+        count = step.shards or 1
+        wanted = [shard for shard in range(count) if shard not in missing]
+        with memory_scope(), _fan_out(ways, wanted, count, {HOME_SHARD: snapshot}) as fan_out:
+            looks = ShardLooks(partial(_ask_one, ways, count))
+            return run(OpenShards(fan_out, snapshot, step, looks))
 
     doubted: set[str] = set()
     while True:
@@ -56,11 +54,11 @@ def across_shards(
 
 
 def _fan_out(
-    routes: Routes, shards: Iterable[int], snapshots: Mapping[int, Snapshot]
+    routes: Routes, shards: Iterable[int], count: int, snapshots: Mapping[int, Snapshot]
 ) -> closing[FanOut]:
-    return closing(FanOut(routes.groups(shards), routes.shard_of, snapshots))
+    return closing(FanOut(routes.groups(shards, count), routes.shard_of, snapshots))
 
 
-def _ask_one(routes: Routes, step: ShardStep) -> ShardAnswer:
-    with _fan_out(routes, [step.shard], {}) as fan_out:
+def _ask_one(routes: Routes, count: int, step: ShardStep) -> ShardAnswer:
+    with _fan_out(routes, [step.shard], count, {}) as fan_out:
         return fan_out.ask([step])[step.shard]

@@ -1,41 +1,18 @@
 """Sends a search's steps to the shards, wherever they are, and gathers their answers."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, Protocol
-
-from google.protobuf.message import Message
+from typing import Any
 
 from shotsift.core.errors import ShardUnavailableError, ShotsiftError
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.plan.messages import write_plan
 from shotsift.query.plan.plan import Plan
+from shotsift.query.shards.routes import Peer, ShardGroup
 from shotsift.query.shards.serving import LocalSteps, ShardOf
 from shotsift.v1.query_pb2 import SearchRequest
 from shotsift.v1.shards_pb2 import ShardAnswer, ShardRequest, ShardResponse, ShardStep
-
-
-class Peer(Protocol):
-    def exchange(self, shards: Iterable[int], requests: Iterator[Message]) -> Iterator[Any]:
-        """Opens a stream at once. It or its answers may raise ShardUnavailableError."""
-
-
-class Group(Protocol):
-    """The shards of one replica. `peer` is None for those of this process."""
-
-    @property
-    def shards(self) -> Sequence[int]: ...
-
-    @property
-    def peer(self) -> Peer | None: ...
-
-
-@dataclass(frozen=True)
-class Routes:
-    groups: Callable[[Iterable[int]], Sequence[Group]]
-    shard_of: ShardOf
 
 
 class UnreadFileError(ShotsiftError):
@@ -73,7 +50,7 @@ class FanOut:
     """It serves one request."""
 
     def __init__(
-        self, groups: Sequence[Group], shard_of: ShardOf, snapshots: Mapping[int, Snapshot]
+        self, groups: Sequence[ShardGroup], shard_of: ShardOf, snapshots: Mapping[int, Snapshot]
     ) -> None:
         """A shard of this process uses its snapshot in `snapshots`, if it has one there."""
         self.shards = sorted(shard for group in groups for shard in group.shards)

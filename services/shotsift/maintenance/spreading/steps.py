@@ -78,30 +78,41 @@ class Spreader:
                 )
 
     def _finish(self, count: int) -> None:
-        shards, olds = self.shards, None
-        if (before := shards.count()) < count:
-            for shard in range(1, count):
-                _mark(shards[shard], str(count), None if shard < before else count)
-            targets = {shard: shards[shard] for shard in range(before, count)}
-            try:
-                for shard in range(1, count):
-                    follow(shards.home, shards[shard])
-                olds = [Shares(shards[shard], shard, count) for shard in range(before)]
-                # A segment that was set aside since the start would not be copied.
-                for name, cause in (item for old in olds for item in old.snapshot.damaged.items()):
-                    raise DamagedFileError(name, cause)
-                copy_segments(olds, targets, self.progress)
-                for shard, target in targets.items():
-                    copy_records(olds, shard, target)
-            except (DamagedFileError, DiskFullError) as error:
+        shards = self.shards
+        try:
+            olds = self._copy(count) if shards.count() < count else []
+            for shard in range(count):
+                if shards[shard].snapshot().shards != count:
+                    _switch(olds[shard] if olds else Shares(shards[shard], shard, count), count)
+        except (DamagedFileError, DiskFullError) as error:
+            if shards.count() < count:
                 self._undo(count)  # Or no repair or removal could write.
                 raise ShotsiftError(f"the spread is undone, as {error}") from error
-            self.before_switch([old.snapshot for old in olds], count)
-        for shard in range(count):
-            if shards[shard].snapshot().shards != count:
-                _switch(olds[shard] if olds else Shares(shards[shard], shard, count), count)
+            if isinstance(error, DiskFullError):
+                raise
+            raise ShotsiftError(
+                f"the spread has stopped, as the file {error.name} is damaged: {error.cause}; run "
+                f"shotsift verify --repair, and then shotsift spread {count} again"
+            ) from error
         for shard in reversed(range(count)):
             _mark(shards[shard], "")
+
+    def _copy(self, count: int) -> list[Shares]:
+        shards, before = self.shards, self.shards.count()
+        for shard in range(1, count):
+            _mark(shards[shard], str(count), None if shard < before else count)
+        targets = {shard: shards[shard] for shard in range(before, count)}
+        for shard in range(1, count):
+            follow(shards.home, shards[shard])
+        olds = [Shares(shards[shard], shard, count) for shard in range(before)]
+        # A segment that was set aside since the start would not be copied.
+        for name, cause in (item for old in olds for item in old.snapshot.damaged.items()):
+            raise DamagedFileError(name, cause)
+        copy_segments(olds, targets, self.progress)
+        for shard, target in targets.items():
+            copy_records(olds, shard, target)
+        self.before_switch([old.snapshot for old in olds], count)
+        return olds
 
     def _undo(self, count: int) -> None:
         self.shards.home.files.release()  # The copies may have filled the disk.
@@ -111,6 +122,11 @@ class Spreader:
             self.shards.release(shard)
         for index in reversed([*self.shards]):
             _mark(index, "")
+
+
+def is_switching(home: Snapshot) -> bool:
+    """Says whether a spread has switched the home shard, and has yet to end."""
+    return home.meta.get("spreading") == str(home.shards)
 
 
 def _mark(index: Index, mark: str, shards: int | None = None) -> None:

@@ -4,7 +4,7 @@ import gc
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,15 @@ from types import SimpleNamespace
 
 import grpc
 import pytest
+from deployment import eventually
+from failover import Proxy
 from fault_rig_replicas import CHANNELS, DOGS, SHARDS
 from scores import registration, scored, seal
 
-from shotsift.api import grpc_server
+from shotsift.api import grpc_peers, grpc_server
 from shotsift.api.shards import addresses, assigned
 from shotsift.api.shards.addresses import ReplicaName
+from shotsift.api.shards.peers import RemotePeer
 from shotsift.app import spreading
 from shotsift.app.querying import open_query_service
 from shotsift.app.replica import Replica
@@ -32,6 +35,7 @@ from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
 from shotsift.v1 import query_pb2 as pb
+from shotsift.v1.shards_pb2 import ShardRequest
 
 TOKEN = "a-token-of-enough-length"
 
@@ -144,6 +148,34 @@ def test_a_call_ends_at_the_other_replica_once_its_caller_stops_waiting(pair, mo
     with cancellable(lambda: not began.is_set()), pytest.raises(errors.DeadlineError):
         one.routing.service(1).GetShot(pb.ShotRef())
     assert ended.wait(30)
+
+
+def test_a_leader_that_freezes_loses_its_slot(spread, monkeypatch):
+    class Freezing(Proxy):
+        def _copy(self, source, sink):
+            with suppress(OSError):
+                while data := source.recv(2**16):
+                    if not frozen.is_set():
+                        sink.sendall(data)
+
+    def requests():
+        yield ShardRequest(steps=[{"open": {}}])
+        done.wait(30)
+
+    frozen, done = threading.Event(), threading.Event()
+    monkeypatch.setattr(grpc_peers, "MAX_PEER_CALLS", 1)
+    monkeypatch.setattr(grpc_server, "_KEEPALIVE_MILLISECONDS", 200)
+    monkeypatch.setattr(grpc_server, "_SILENCE_MILLISECONDS", 1000)
+    with pair_of(spread) as (one, two), ExitStack() as stack:
+        proxy = stack.enter_context(closing(Freezing(int(two.name.address.rpartition(":")[2]))))
+        # It sends no pings, so only the replica can end the call.
+        channel = grpc.insecure_channel(f"127.0.0.1:{proxy.port}", [("grpc.enable_http_proxy", 0)])
+        leader = stack.enter_context(closing(RemotePeer(two.name, channel, TOKEN)))
+        stack.callback(done.set)
+        next(stack.enter_context(closing(leader.exchange([0], requests()))))
+        assert one.routing.unreachable() == HALF[1]
+        frozen.set()
+        eventually(lambda: not one.routing.unreachable(), 20)
 
 
 def test_replicas_that_are_full_of_calls_to_each_other_still_answer(spread, monkeypatch):

@@ -14,7 +14,7 @@ from deployment import eventually
 from shotsift.app.membership import own_address
 from shotsift.app.storage import open_kafka
 from shotsift.bus.kafka_consumer import KafkaConsumer
-from shotsift.bus.shard_group import ShardGroupMember, host_towards
+from shotsift.bus.shard_group import ShardGroupMember, group_for, host_towards
 from shotsift.core.errors import OutageError
 
 
@@ -24,7 +24,7 @@ def test_shards_are_shared_evenly_and_move_only_when_they_must(kafka, settings):
         cluster, members = stack.enter_context(open_kafka(settings)), {}
 
         def join(name):
-            members[name] = ShardGroupMember(cluster, name, session_seconds=60)
+            members[name] = ShardGroupMember(cluster, name, 60, group_for("right", has_tls=False))
             stack.callback(members[name].leave)
 
         def settled(shards):
@@ -42,6 +42,12 @@ def test_shards_are_shared_evenly_and_move_only_when_they_must(kafka, settings):
         three = settled(6)
         assert set(Counter(three.values()).values()) == {2}
         assert all(owner in (two[shard], "c") for shard, owner in three.items())
+
+        # One that the others could not call takes none of their shards, and serves all by itself.
+        stray = ShardGroupMember(cluster, "stray", 60, group_for("wrong", has_tls=False))
+        stack.callback(stray.leave)
+        assert eventually(lambda: stray.poll(6), 40) == dict.fromkeys(range(6), "stray")
+        assert settled(6) == three and group_for("", has_tls=True) != group_for("", has_tls=False)
 
         members.pop("b").leave()
         after = settled(6)

@@ -18,7 +18,6 @@ from shotsift.api.shards.routing import Routing, counted
 from shotsift.client.api import SERVICE
 from shotsift.core.deadline import acquired
 from shotsift.core.errors import BadInputError, ShotsiftError
-from shotsift.index.shards import SpreadingError
 from shotsift.query.shards.serving import answer_steps
 from shotsift.v1.shards_pb2 import ShardRequest
 
@@ -79,6 +78,5 @@ def _marked(context: grpc.ServicerContext) -> Iterator[None]:
     try:
         yield
     except ShotsiftError as error:
-        kind = SpreadingError if isinstance(error, SpreadingError) else ShotsiftError
-        context.set_trailing_metadata(((addresses.ERROR, kind.__name__),))
+        context.set_trailing_metadata(((addresses.ERROR, type(error).__name__),))
         raise

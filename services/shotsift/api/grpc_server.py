@@ -32,6 +32,8 @@ _MAX_WATCHERS = 256
 MAX_PEER_CALLS = 512
 _THREADS = _MAX_CALLS + _MAX_WATCHERS + MAX_UPLOADS + 16
 _GRACE_SECONDS = 5
+# A caller that has frozen loses its calls, or they would hold their slots and snapshots.
+_KEEPALIVE_MILLISECONDS, _SILENCE_MILLISECONDS = 10_000, 20_000
 
 
 class _Calls:
@@ -116,6 +118,10 @@ def serving(
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
             ("grpc.http2.min_ping_interval_without_data_ms", PING_MILLISECONDS // 2),
+            ("grpc.keepalive_time_ms", _KEEPALIVE_MILLISECONDS),
+            ("grpc.keepalive_timeout_ms", _SILENCE_MILLISECONDS),
+            ("grpc.http2.ping_timeout_ms", _SILENCE_MILLISECONDS),
+            ("grpc.http2.max_pings_without_data", 0),
             # Otherwise gRPC widens its windows, and takes in requests that nobody has asked it for.
             ("grpc.http2.bdp_probe", 0),
         ],

@@ -10,12 +10,12 @@ from contextlib import suppress
 from shotsift.api.shards.addresses import ReplicaName
 from shotsift.api.shards.assigned import AssignedRouting
 from shotsift.app.storage import open_kafka
-from shotsift.bus.shard_group import ShardGroupMember, host_towards
+from shotsift.bus.shard_group import ShardGroupMember, group_for, host_towards
 from shotsift.config.settings import Settings
 from shotsift.core.deadline import call_within
 from shotsift.core.errors import BusyError, RetryError
 from shotsift.runtime.lifecycle import Lifecycle
-from shotsift.runtime.listening import host_and_port
+from shotsift.runtime.listening import ListenOptions, host_and_port
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
@@ -37,7 +37,11 @@ def own_address(settings: Settings, port: int) -> str:
 
 
 def follow_group(
-    settings: Settings, routing: AssignedRouting, port: int, lifecycle: Lifecycle
+    settings: Settings,
+    routing: AssignedRouting,
+    port: int,
+    listening: ListenOptions,
+    lifecycle: Lifecycle,
 ) -> None:
     """Joins once the index has several shards, and hands its own over when told to stop."""
     aside = lifecycle.aside()  # While Kafka is away, the last assignment holds.
@@ -47,8 +51,10 @@ def follow_group(
             return
     name = ReplicaName(aside.retry(lambda: own_address(settings, port)), routing.key)
     _log.info("other query replicas reach this one at %s", name.address)
+    group = group_for(listening.token, has_tls=bool(listening.certificate))
     with open_kafka(settings) as cluster:
-        member = ShardGroupMember(cluster, name.text(), settings.lease_seconds)
+        _log.info("it shares the shards with the group %s", cluster.name(group))
+        member = ShardGroupMember(cluster, name.text(), settings.lease_seconds, group)
         try:
             _follow(member, routing, aside)
         finally:

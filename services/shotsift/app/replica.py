@@ -46,7 +46,9 @@ class Replica:
             return {}
         port = int(address.rpartition(":")[2])
         return {
-            "group": partial(follow_group, self._settings, self._routing, port, self._lifecycle),
+            "group": partial(
+                follow_group, self._settings, self._routing, port, self._listening, self._lifecycle
+            ),
             "shards": partial(_look_after_shards, self._routing, self._lifecycle.aside()),
         }
 

@@ -48,7 +48,8 @@ def poll_as_member(client: kafka.KafkaConsumer, milliseconds: int, limit: int | 
     """Polls, and has the next poll finish any rebalance that this one ran out of time for.
 
     kafka-python 3.0 forgets a rebalance that it began because the topic grew. Its heartbeats
-    then stay off, so the group drops it, and it never joins again.
+    then stay off, so the group drops it, and it never joins again. No public call asks for a
+    rejoin, except by leaving the group, which would cost every member a second rebalance.
     """
     fetched = client.poll(milliseconds, limit)
     if client._coordinator.rejoining:

@@ -4,6 +4,7 @@ Its topic has a partition for each shard, and no messages. Each member's client 
 reach it, so the group's description is the whole routing table.
 """
 
+import hashlib
 import socket
 from contextlib import suppress
 from functools import partial
@@ -25,7 +26,10 @@ _CALL_SECONDS = 15
 class ShardGroupMember:
     """One replica's membership. Its methods raise OutageError while Kafka is away."""
 
-    def __init__(self, cluster: KafkaCluster, name: str, session_seconds: float) -> None:
+    def __init__(
+        self, cluster: KafkaCluster, name: str, session_seconds: float, group: str = _GROUP
+    ) -> None:
+        self._group = cluster.name(group)
         self._cluster = cluster
         self._name = name
         self._session_seconds = session_seconds
@@ -52,7 +56,7 @@ class ShardGroupMember:
 
     def owners(self) -> dict[int, str] | None:
         """Gives the name of each shard's member, or None while the group is rebalancing."""
-        name = self._cluster.name(_GROUP)
+        name = self._group
         group = self._cluster.ask(lambda admin: admin.describe_groups([name]))[name]
         if group["group_state"] not in ("Stable", "Empty"):
             return None
@@ -74,7 +78,7 @@ class ShardGroupMember:
         session = round(self._session_seconds * 1000)
         self._client = connect(
             self._cluster,
-            group_id=self._cluster.name(_GROUP),
+            group_id=self._group,
             client_id=self._name,
             partition_assignment_strategy=[self._assignor],
             session_timeout_ms=session,
@@ -92,6 +96,17 @@ class ShardGroupMember:
         layout = {"num_partitions": shards, "replication_factor": copies}
         with suppress(errors.TopicAlreadyExistsError):
             admin.create_topics({self._cluster.name(_TOPIC): layout}, wait_for_metadata=True)
+
+
+def group_for(token: str, *, has_tls: bool) -> str:
+    """Replicas that could not call each other get separate groups, each of which has every shard.
+
+    The hash is slow, since others may read a group's name.
+    """
+    if not (token or has_tls):
+        return _GROUP
+    salt = b"shotsift tls" if has_tls else b"shotsift"
+    return f"{_GROUP}-{hashlib.scrypt(token.encode(), salt=salt, n=2**14, r=8, p=1, dklen=4).hex()}"
 
 
 def host_towards(servers: str, family: socket.AddressFamily) -> str:

@@ -10,6 +10,10 @@ from shotsift.v1.query_pb2 import Hit, ShotRef
 T = TypeVar("T")
 
 
+class NoSuchShotError(NotFoundError):
+    """The shot itself is not there, as opposed to some part of it."""
+
+
 def key_of(shot: ShotRef | Hit) -> ShotKey:
     return shot.source_id, shot.shot_number
 
@@ -22,7 +26,7 @@ def the_only(found: Sequence[T], shot: ShotRef) -> T:
     """Takes all that the reference fits. Raises NotFoundError, or BadInputError for several."""
     if not found:
         name = f" as {shot.shot_id[:200]!r}" if shot.shot_id else ""
-        raise NotFoundError(f"the index has no such shot{name}")
+        raise NoSuchShotError(f"the index has no such shot{name}")
     # A source is in two shards for a moment, while it moves to its corrected channel.
     if len(found) > 1 and not shot.source_id:
         raise BadInputError(f"{len(found)} sources have a shot {shot.shot_id!r}")

@@ -18,12 +18,11 @@ from shotsift.client.api import SERVICE, Api
 from shotsift.core import errors
 from shotsift.core.deadline import check_time
 from shotsift.index.shards import SpreadingError
+from shotsift.index.shot_refs import NoSuchShotError
 from shotsift.v1.shards_pb2 import ShardResponse
 
 _CHECK_SECONDS = 0.1
 _PING_SECONDS = 3
-# A call ends when its own caller stops waiting. This frees a replica whose caller has frozen.
-_LONGEST_SECONDS = 3600
 _ERRORS = {
     grpc.StatusCode.NOT_FOUND: errors.NotFoundError,
     grpc.StatusCode.ALREADY_EXISTS: errors.ExistsError,
@@ -73,7 +72,7 @@ class RemotePeer:
         check_time()
         try:
             method = self._method(name, parse)
-            return Answers(method(requests, _LONGEST_SECONDS, self._metadata + metadata), shards)
+            return Answers(method(requests, None, self._metadata + metadata), shards)
         except ValueError as error:  # The channel was closed.
             raise errors.ShardUnavailableError(shards, "the replica has left") from error
 
@@ -124,6 +123,8 @@ class Answers:
         kind = dict(metadata or ()).get(addresses.ERROR)
         if kind == SpreadingError.__name__:
             return SpreadingError()
+        if kind == NoSuchShotError.__name__:
+            return NoSuchShotError(error.details())
         if kind and error.code() in _ERRORS:
             return _ERRORS[error.code()](error.details())
         cause = error.details() if kind else "the replica does not answer"

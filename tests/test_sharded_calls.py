@@ -201,6 +201,23 @@ def test_an_answer_says_which_shards_it_lacks(spread):
         BrowseCalls(spread.api).channels()
 
 
+def test_a_channel_needs_only_its_own_shard(spread):
+    def ask(channel):
+        request = pb.SearchRequest(query="cat", channels=[channel], limit=1)
+        return spread.api.Search(request), spread.api.GetAirtime(
+            pb.GetAirtimeRequest(search=request)
+        )
+
+    _, whole = ask("news")
+    spread.routing.down = {2}
+    found, airtime = ask("news")
+    assert airtime == whole and found.hits and not found.missing_shards
+    assert [note[:42] for note in found.notes] == ["every shot of those channels was searched,"]
+    for channel in "two", "":
+        for answer in ask(channel):
+            assert answer.missing_shards == [2] and len(answer.notes) == 1
+
+
 def test_a_sources_shard_is_sought_once(spread):
     shot = pb.ShotRef(source_id="Two", shot_number=1)
     assert spread.api.GetThumbnail(shot).jpeg == b"picture of Two1"
@@ -240,6 +257,8 @@ def test_a_frame_comes_from_the_shots_shard_and_the_home_shards_footage(spread):
             found = replica.service.GetFrame(pb.GetFrameRequest(shot={"shot_id": f"{source_id}1"}))
             red, green, _ = Image.open(io.BytesIO(found.jpeg)).getpixel((9, 9))
             assert found.origin == pb.FRAME_ORIGIN_KEPT and red > 240 and green < 15
+            with pytest.raises(NotFoundError, match="there is no frame 9"):
+                replica.service.GetFrame(pb.GetFrameRequest(shot={"shot_id": "Two1"}, frame=9))
 
 
 def test_a_feed_that_is_added_counts_its_shots_in_its_own_shard(in_redis):

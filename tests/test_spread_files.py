@@ -7,7 +7,6 @@ from functools import partial
 
 import pytest
 from clips import ColourScorer, clip
-from filling import back_up
 from sharded import (
     CHANNELS,
     afresh,
@@ -35,7 +34,6 @@ from shotsift.ingest.all_shards import snapshot_of_all, snapshot_on
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.text import TextPasses
-from shotsift.maintenance import backups
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Caption
 
@@ -108,7 +106,7 @@ def correction(channel, seen):
     return ShotScores(source=file_shot(1, channel, seen, total_shots=10).source)
 
 
-@pytest.mark.parametrize("commits", range(3))
+@pytest.mark.parametrize("commits", [1, 3, 4])
 def test_a_correction_that_is_killed_loses_and_doubles_nothing(in_redis, commits):
     spread(in_redis, 3)
     with indexing(in_redis) as indexer:
@@ -150,22 +148,6 @@ def test_a_segmenter_that_cannot_see_settled_sources_takes_no_file(in_redis, tmp
         with pytest.raises(BadInputError, match="give it the indexers' --data"):
             snapshot_of_all(blind)
         assert not snapshot_on(blind, ONE).damaged
-
-
-def test_a_backup_keeps_a_source_that_moves_meanwhile(in_redis, tmp_path, monkeypatch):
-    def copy_files(snapshot, *stores, check):
-        if "a" in snapshot.sources and sources_by_shard(in_redis)[2]:
-            indexer.store([correction(ONE, seen=2)])
-        return original(snapshot, *stores, check=check)
-
-    original = backups.copy_files
-    monkeypatch.setattr(backups, "copy_files", copy_files)
-    spread(in_redis, 3)
-    with indexing(in_redis) as indexer:
-        indexer.store([file_shot(number, THREE) for number in range(1, 11)])
-        back_up(in_redis, tmp_path / "backup")
-    (parts,) = backups.Backup(tmp_path / "backup").whole_generations()
-    assert [part.shots for part in parts] == [10, 0, 0]
 
 
 def test_an_airing_gets_what_reaches_another_shard_after_it(in_redis):

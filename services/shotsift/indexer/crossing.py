@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from copy import copy
 from functools import partial
 
+from shotsift.index.moves import leaving, note_step
 from shotsift.index.records import ShotRecord
 from shotsift.index.shards import Shards
 from shotsift.index.snapshot import Snapshot, by_segment
@@ -71,12 +72,20 @@ class Crossing:
         """Moves what other shards have of a source to the shard of its true channel."""
         while len(holders := holders_of(source_id, self._shards.snapshots())) > 1:
             (target, _), (origin, old) = [*holders.items()][:2]
+            with self._shards[origin].edit() as edit:
+                note_step(edit, source_id, is_leaving=True)
             with self._shards[target].edit() as edit:
+                note_step(edit, source_id)
                 _merge_records(edit, old, self._shards[origin].snapshot())
             self._copy(origin, source_id, target, source_id)
             with self._shards[origin].edit() as edit:
                 if self._is_copied(old, edit.before, target):
+                    note_step(edit, source_id, is_leaving=False)
                     forget_moved(edit, {source_id})
+        for shard in holders:  # A second correction may have called it back.
+            if source_id in leaving(self._shards[shard].snapshot()):
+                with self._shards[shard].edit() as edit:
+                    note_step(edit, source_id, is_leaving=False)
 
     def _is_copied(self, old: Source, origin: Snapshot, target: int) -> bool:
         """Says whether nothing has reached the source since it was copied."""

@@ -19,6 +19,7 @@ from shotsift.core.sharding import SHARDS_FOLDER
 from shotsift.index import checkpoints
 from shotsift.index.entries import applied
 from shotsift.index.files import check_file, copy_file
+from shotsift.index.moves import read_together
 from shotsift.index.shards import Shards, SpreadingError, check_count
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
@@ -36,7 +37,7 @@ _NEWEST_KEPT = 10
 _DROP = 0.9
 _FOLDER_KEY = "backup/folder"
 # These keys change even in an idle index, so they do not call for a new generation.
-_INCIDENTAL = ("meta/checkpoint", "meta/base", "backup/", "claim/", "retention/")
+_INCIDENTAL = ("meta/checkpoint", "meta/base", "meta/moves", "backup/", "claim/", "retention/")
 
 
 @dataclass(frozen=True)
@@ -168,8 +169,7 @@ def back_up(
 
 def _add_generation(indexes: Sequence[Index], backup: Backup, days: int, *, check: bool) -> Outcome:
     while True:
-        # All are read together, or a source that moves between two shards could be in neither.
-        catalogs = [index.catalog.changes_since("").changes for index in indexes]
+        catalogs = read_together([index.catalog for index in indexes])
         lacking = []
         for shard, index in enumerate(indexes):
             snapshot = applied(Snapshot(), catalogs[shard], index.files)

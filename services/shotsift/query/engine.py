@@ -26,7 +26,7 @@ from shotsift.query.plan.plan import Plan
 from shotsift.query.plan.planner import Planner
 from shotsift.query.shards.airtime import airtime
 from shotsift.query.shards.attempts import across_shards
-from shotsift.query.shards.missing import say_missing
+from shotsift.query.shards.missing import say_missing, say_scaled_without
 from shotsift.query.shards.opened import OpenShards
 from shotsift.query.shards.routes import Routes
 from shotsift.query.shards.search import search
@@ -94,7 +94,10 @@ class SearchEngine:
             response, reranking = search(
                 request, self._plan(request, shards), shards, self.served.idf
             )
-            say_missing(response, shards.missing, shards.count)
+            if lacking := shards.lacking(request):
+                say_missing(response, lacking, shards.count)
+            else:
+                say_scaled_without(response, shards.missing, shards.count)
             return response, reranking, shards.looks
 
         response, reranking, look = self._across(request.examples, run)
@@ -108,7 +111,7 @@ class SearchEngine:
 
         def run(shards: OpenShards) -> GetAirtimeResponse:
             response = airtime(request, self._plan(request.search, shards), shards)
-            say_missing(response, shards.missing, shards.count)
+            say_missing(response, shards.lacking(request.search), shards.count)
             return response
 
         return self._across(request.search.examples, run)

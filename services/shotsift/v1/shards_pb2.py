@@ -27,13 +27,15 @@ from shotsift.v1 import search_pb2 as shotsift_dot_v1_dot_search__pb2
 from shotsift.v1 import status_pb2 as shotsift_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/shards.proto\x12\x0bshotsift.v1\x1a\x19shotsift/v1/records.proto\x1a\x18shotsift/v1/search.proto\x1a\x18shotsift/v1/status.proto\"\x88\x01\n\x0cShardRequest\x12%\n\x05steps\x18\x01 \x03(\x0b\x32\x16.shotsift.v1.ShardStep\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12%\n\x04plan\x18\x03 \x01(\x0b\x32\x17.shotsift.v1.SearchPlan\"e\n\rShardResponse\x12)\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x18.shotsift.v1.ShardAnswer\x12\x13\n\x0bunread_file\x18\x02 \x01(\t\x12\x14\n\x0cunread_cause\x18\x03 \x01(\t\"\xa4\x08\n\tShardStep\x12\r\n\x05shard\x18\x01 \x01(\r\x12+\n\x04open\x18\x02 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.OpenH\x00\x12+\n\x04\x62ind\x18\x03 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.BindH\x00\x12+\n\x04rank\x18\x04 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.RankH\x00\x12\x33\n\x07\x63ompare\x18\x05 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12\x36\n\ntell_apart\x18\x06 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12+\n\x04page\x18\x07 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.PageH\x00\x12\x32\n\x06\x63hains\x18\x08 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12-\n\x05tally\x18\t \x01(\x0b\x32\x1c.shotsift.v1.ShardStep.TallyH\x00\x12/\n\x06sample\x18\n \x01(\x0b\x32\x1d.shotsift.v1.ShardStep.SampleH\x00\x12+\n\x04look\x18\x0b \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.LookH\x00\x1aT\n\x04Open\x12\x0e\n\x06shards\x18\x01 \x01(\r\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x14\n\x0c\x63ounts_codes\x18\x03 \x01(\x08\x1ah\n\x04\x42ind\x12\x1d\n\x10stored_by_micros\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x18\n\x10needs_statistics\x18\x02 \x01(\x08\x12\x12\n\nis_airtime\x18\x03 \x01(\x08\x42\x13\n\x11_stored_by_micros\x1aq\n\x04Rank\x12\x36\n\nstatistics\x18\x01 \x03(\x0b\x32\".shotsift.v1.PageCursor.Statistics\x12\r\n\x05limit\x18\x02 \x01(\r\x12\"\n\x04last\x18\x03 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x1a\x1e\n\tPositions\x12\x11\n\tpositions\x18\x01 \x03(\r\x1a\x39\n\x04Page\x12\x0f\n\x07leaders\x18\x01 \x03(\r\x12\x0f\n\x07skipped\x18\x02 \x01(\r\x12\x0f\n\x07repeats\x18\x03 \x03(\r\x1a*\n\x05Tally\x12\x0e\n\x06\x62y_day\x18\x01 \x01(\x08\x12\x11\n\ttime_zone\x18\x02 \x01(\t\x1a\x19\n\x06Sample\x12\x0f\n\x07moments\x18\x01 \x03(\x01\x1aI\n\x04Look\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x0e\n\x06sought\x18\x03 \x03(\tB\x06\n\x04step\"\x94\x04\n\x0bShardAnswer\x12\'\n\x08overview\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Overview\x12\x36\n\nstatistics\x18\x02 \x03(\x0b\x32\".shotsift.v1.PageCursor.Statistics\x12\r\n\x05shots\x18\x03 \x01(\x04\x12-\n\x07sources\x18\x04 \x01(\x0b\x32\x1c.shotsift.v1.FilteredSources\x12\x0c\n\x04keys\x18\x05 \x01(\x0c\x12\x11\n\x04last\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\'\n\x08\x63overage\x18\x07 \x01(\x0b\x32\x15.shotsift.v1.Coverage\x12\r\n\x05looks\x18\x08 \x01(\x0c\x12\x0f\n\x07lengths\x18\t \x01(\x0c\x12$\n\x07\x61irings\x18\n \x03(\x0b\x32\x13.shotsift.v1.Airing\x12,\n\x07leaders\x18\x0b \x01(\x0b\x32\x1b.shotsift.v1.SearchResponse\x12,\n\x07repeats\x18\x0c \x01(\x0b\x32\x1b.shotsift.v1.SearchResponse\x12\"\n\x06\x63hains\x18\r \x03(\x0b\x32\x12.shotsift.v1.Chain\x12(\n\x05\x63\x65lls\x18\x0e \x01(\x0b\x32\x19.shotsift.v1.AirtimeCells\x12#\n\x04look\x18\x0f \x01(\x0b\x32\x15.shotsift.v1.ShotLookB\x07\n\x05_last\"\xfb\x03\n\x08Overview\x12\r\n\x05model\x18\x01 \x01(\t\x12\x17\n\x0f\x65mbedding_width\x18\x02 \x01(\r\x12\r\n\x05shots\x18\x03 \x01(\x04\x12=\n\rshots_by_bank\x18\x04 \x03(\x0b\x32&.shotsift.v1.Overview.ShotsByBankEntry\x12\x17\n\x0fshots_set_aside\x18\x05 \x01(\x04\x12\x18\n\x10shots_with_codes\x18\x06 \x01(\x04\x12\x15\n\rnewest_micros\x18\x07 \x01(\x03\x12/\n\x08\x65xamples\x18\x08 \x03(\x0b\x32\x1d.shotsift.v1.Overview.Example\x12\x14\n\x0chas_segments\x18\t \x01(\x08\x12\x11\n\thas_codes\x18\n \x01(\x08\x12\x10\n\x08has_text\x18\x0b \x01(\x08\x12\x15\n\ris_unmigrated\x18\x0c \x01(\x08\x12\x12\n\nis_damaged\x18\r \x01(\x08\x12\x13\n\x0bis_salvaged\x18\x0e \x01(\x08\x1aO\n\x07\x45xample\x12\x10\n\x08position\x18\x01 \x01(\r\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x0e\n\x06vector\x18\x03 \x01(\x0c\x1a\x32\n\x10ShotsByBankEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"\xc6\x07\n\nSearchPlan\x12+\n\x05terms\x18\x01 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Term\x12*\n\x04root\x18\x02 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Node\x12+\n\x05\x61sked\x18\x03 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Node\x12*\n\x0cmarked_wrong\x18\x04 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x1aw\n\x04Node\x12\x11\n\x07keyword\x18\x01 \x01(\rH\x00\x12\x12\n\x08negation\x18\x02 \x01(\rH\x00\x12\x15\n\x0b\x63onjunction\x18\x03 \x01(\rH\x00\x12\x15\n\x0b\x64isjunction\x18\x04 \x01(\rH\x00\x12\x12\n\x08sequence\x18\x05 \x01(\rH\x00\x42\x06\n\x04kind\x1a\x38\n\x06\x43olumn\x12\x0c\n\x04\x62\x61nk\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x0e\n\x06weight\x18\x03 \x01(\x02\x1aI\n\x07\x43oncept\x12/\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1e.shotsift.v1.SearchPlan.Column\x12\r\n\x05gains\x18\x02 \x03(\x01\x1at\n\x06Phrase\x12\x0e\n\x06length\x18\x01 \x01(\x01\x12\x13\n\x0b\x66rame_share\x18\x02 \x01(\x01\x12/\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x1e.shotsift.v1.SearchPlan.Column\x12\x14\n\x0cpatch_weight\x18\x04 \x01(\x01\x1a\x1c\n\x05\x46ield\x12\x13\n\x0bis_reaching\x18\x01 \x01(\x08\x1a\xf3\x02\n\x04Term\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tis_phrase\x18\x02 \x01(\x08\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\r\n\x05slack\x18\x04 \x01(\t\x12\x12\n\x05share\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06vector\x18\x06 \x01(\x0c\x12-\n\x0b\x63\x61libration\x18\x07 \x01(\x0b\x32\x18.shotsift.v1.Calibration\x12\x32\n\x07\x63oncept\x18\x08 \x01(\x0b\x32\x1f.shotsift.v1.SearchPlan.ConceptH\x00\x12\x30\n\x06phrase\x18\t \x01(\x0b\x32\x1e.shotsift.v1.SearchPlan.PhraseH\x00\x12\x14\n\nmean_share\x18\n \x01(\x01H\x00\x12\x18\n\x0e\x63rop_direction\x18\x0b \x01(\x0cH\x00\x12\x31\n\x08of_field\x18\x0c \x01(\x0b\x32\x1d.shotsift.v1.SearchPlan.FieldH\x00\x42\x06\n\x04kindB\x08\n\x06_share\"\x82\x01\n\x08\x43overage\x12\x0f\n\x07unknown\x18\x01 \x01(\x04\x12\x10\n\x08unscored\x18\x02 \x01(\x04\x12\x34\n\nunsearched\x18\x03 \x03(\x0b\x32 .shotsift.v1.Coverage.Unsearched\x1a\x1d\n\nUnsearched\x12\x0f\n\x07\x61mounts\x18\x01 \x03(\x01\"^\n\x06\x41iring\x12\x11\n\x04take\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x11\n\x04said\x18\x02 \x01(\x0cH\x01\x88\x01\x01\x12\x12\n\x05shown\x18\x03 \x01(\x0cH\x02\x88\x01\x01\x42\x07\n\x05_takeB\x07\n\x05_saidB\x08\n\x06_shown\"Q\n\x05\x43hain\x12#\n\x05shots\x18\x01 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x13\n\x0b\x63onfidences\x18\x02 \x03(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"\x97\x01\n\x0c\x41irtimeCells\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0f\n\x07periods\x18\x02 \x03(\t\x12\x13\n\x0bperiod_keys\x18\x03 \x03(\x01\x12\x0e\n\x06places\x18\x04 \x01(\x0c\x12\x0f\n\x07seconds\x18\x05 \x01(\x0c\x12\x15\n\rmatched_shots\x18\x06 \x01(\x04\x12\x17\n\x0fmatched_seconds\x18\x07 \x01(\x01\"f\n\x08ShotLook\x12(\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.LookAnswer\x12\x0e\n\x06is_new\x18\x02 \x01(\x08\x12\x0f\n\x07is_gone\x18\x03 \x01(\x08\x12\x0f\n\x07refusal\x18\x04 \x01(\t2U\n\x0cShardService\x12\x45\n\x08\x45xchange\x12\x19.shotsift.v1.ShardRequest\x1a\x1a.shotsift.v1.ShardResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18shotsift/v1/shards.proto\x12\x0bshotsift.v1\x1a\x19shotsift/v1/records.proto\x1a\x18shotsift/v1/search.proto\x1a\x18shotsift/v1/status.proto\"\x88\x01\n\x0cShardRequest\x12%\n\x05steps\x18\x01 \x03(\x0b\x32\x16.shotsift.v1.ShardStep\x12*\n\x06search\x18\x02 \x01(\x0b\x32\x1a.shotsift.v1.SearchRequest\x12%\n\x04plan\x18\x03 \x01(\x0b\x32\x17.shotsift.v1.SearchPlan\"e\n\rShardResponse\x12)\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x18.shotsift.v1.ShardAnswer\x12\x13\n\x0bunread_file\x18\x02 \x01(\t\x12\x14\n\x0cunread_cause\x18\x03 \x01(\t\"\xbd\x08\n\tShardStep\x12\r\n\x05shard\x18\x01 \x01(\r\x12+\n\x04open\x18\x02 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.OpenH\x00\x12+\n\x04\x62ind\x18\x03 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.BindH\x00\x12+\n\x04rank\x18\x04 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.RankH\x00\x12\x33\n\x07\x63ompare\x18\x05 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12\x36\n\ntell_apart\x18\x06 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12+\n\x04page\x18\x07 \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.PageH\x00\x12\x32\n\x06\x63hains\x18\x08 \x01(\x0b\x32 .shotsift.v1.ShardStep.PositionsH\x00\x12-\n\x05tally\x18\t \x01(\x0b\x32\x1c.shotsift.v1.ShardStep.TallyH\x00\x12/\n\x06sample\x18\n \x01(\x0b\x32\x1d.shotsift.v1.ShardStep.SampleH\x00\x12+\n\x04look\x18\x0b \x01(\x0b\x32\x1b.shotsift.v1.ShardStep.LookH\x00\x1aT\n\x04Open\x12\x0e\n\x06shards\x18\x01 \x01(\r\x12&\n\x08\x65xamples\x18\x02 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x14\n\x0c\x63ounts_codes\x18\x03 \x01(\x08\x1a\x80\x01\n\x04\x42ind\x12\x1d\n\x10stored_by_micros\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x18\n\x10needs_statistics\x18\x02 \x01(\x08\x12\x12\n\nis_airtime\x18\x03 \x01(\x08\x12\x16\n\x0ehidden_sources\x18\x04 \x03(\tB\x13\n\x11_stored_by_micros\x1aq\n\x04Rank\x12\x36\n\nstatistics\x18\x01 \x03(\x0b\x32\".shotsift.v1.PageCursor.Statistics\x12\r\n\x05limit\x18\x02 \x01(\r\x12\"\n\x04last\x18\x03 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x1a\x1e\n\tPositions\x12\x11\n\tpositions\x18\x01 \x03(\r\x1a\x39\n\x04Page\x12\x0f\n\x07leaders\x18\x01 \x03(\r\x12\x0f\n\x07skipped\x18\x02 \x01(\r\x12\x0f\n\x07repeats\x18\x03 \x03(\r\x1a*\n\x05Tally\x12\x0e\n\x06\x62y_day\x18\x01 \x01(\x08\x12\x11\n\ttime_zone\x18\x02 \x01(\t\x1a\x19\n\x06Sample\x12\x0f\n\x07moments\x18\x01 \x03(\x01\x1aI\n\x04Look\x12\"\n\x04shot\x18\x01 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x0e\n\x06sought\x18\x03 \x03(\tB\x06\n\x04step\"\x8b\x05\n\x0bShardAnswer\x12\'\n\x08overview\x18\x01 \x01(\x0b\x32\x15.shotsift.v1.Overview\x12\r\n\x05moves\x18\x10 \x01(\t\x12\x36\n\x07leaving\x18\x11 \x03(\x0b\x32%.shotsift.v1.ShardAnswer.LeavingEntry\x12\x36\n\nstatistics\x18\x02 \x03(\x0b\x32\".shotsift.v1.PageCursor.Statistics\x12\r\n\x05shots\x18\x03 \x01(\x04\x12-\n\x07sources\x18\x04 \x01(\x0b\x32\x1c.shotsift.v1.FilteredSources\x12\x0c\n\x04keys\x18\x05 \x01(\x0c\x12\x11\n\x04last\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\'\n\x08\x63overage\x18\x07 \x01(\x0b\x32\x15.shotsift.v1.Coverage\x12\r\n\x05looks\x18\x08 \x01(\x0c\x12\x0f\n\x07lengths\x18\t \x01(\x0c\x12$\n\x07\x61irings\x18\n \x03(\x0b\x32\x13.shotsift.v1.Airing\x12,\n\x07leaders\x18\x0b \x01(\x0b\x32\x1b.shotsift.v1.SearchResponse\x12,\n\x07repeats\x18\x0c \x01(\x0b\x32\x1b.shotsift.v1.SearchResponse\x12\"\n\x06\x63hains\x18\r \x03(\x0b\x32\x12.shotsift.v1.Chain\x12(\n\x05\x63\x65lls\x18\x0e \x01(\x0b\x32\x19.shotsift.v1.AirtimeCells\x12#\n\x04look\x18\x0f \x01(\x0b\x32\x15.shotsift.v1.ShotLook\x1a.\n\x0cLeavingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x42\x07\n\x05_last\"\xfb\x03\n\x08Overview\x12\r\n\x05model\x18\x01 \x01(\t\x12\x17\n\x0f\x65mbedding_width\x18\x02 \x01(\r\x12\r\n\x05shots\x18\x03 \x01(\x04\x12=\n\rshots_by_bank\x18\x04 \x03(\x0b\x32&.shotsift.v1.Overview.ShotsByBankEntry\x12\x17\n\x0fshots_set_aside\x18\x05 \x01(\x04\x12\x18\n\x10shots_with_codes\x18\x06 \x01(\x04\x12\x15\n\rnewest_micros\x18\x07 \x01(\x03\x12/\n\x08\x65xamples\x18\x08 \x03(\x0b\x32\x1d.shotsift.v1.Overview.Example\x12\x14\n\x0chas_segments\x18\t \x01(\x08\x12\x11\n\thas_codes\x18\n \x01(\x08\x12\x10\n\x08has_text\x18\x0b \x01(\x08\x12\x15\n\ris_unmigrated\x18\x0c \x01(\x08\x12\x12\n\nis_damaged\x18\r \x01(\x08\x12\x13\n\x0bis_salvaged\x18\x0e \x01(\x08\x1aO\n\x07\x45xample\x12\x10\n\x08position\x18\x01 \x01(\r\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x0e\n\x06vector\x18\x03 \x01(\x0c\x1a\x32\n\x10ShotsByBankEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"\xc6\x07\n\nSearchPlan\x12+\n\x05terms\x18\x01 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Term\x12*\n\x04root\x18\x02 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Node\x12+\n\x05\x61sked\x18\x03 \x03(\x0b\x32\x1c.shotsift.v1.SearchPlan.Node\x12*\n\x0cmarked_wrong\x18\x04 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x1aw\n\x04Node\x12\x11\n\x07keyword\x18\x01 \x01(\rH\x00\x12\x12\n\x08negation\x18\x02 \x01(\rH\x00\x12\x15\n\x0b\x63onjunction\x18\x03 \x01(\rH\x00\x12\x15\n\x0b\x64isjunction\x18\x04 \x01(\rH\x00\x12\x12\n\x08sequence\x18\x05 \x01(\rH\x00\x42\x06\n\x04kind\x1a\x38\n\x06\x43olumn\x12\x0c\n\x04\x62\x61nk\x18\x01 \x01(\t\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x0e\n\x06weight\x18\x03 \x01(\x02\x1aI\n\x07\x43oncept\x12/\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x1e.shotsift.v1.SearchPlan.Column\x12\r\n\x05gains\x18\x02 \x03(\x01\x1at\n\x06Phrase\x12\x0e\n\x06length\x18\x01 \x01(\x01\x12\x13\n\x0b\x66rame_share\x18\x02 \x01(\x01\x12/\n\x07\x63olumns\x18\x03 \x03(\x0b\x32\x1e.shotsift.v1.SearchPlan.Column\x12\x14\n\x0cpatch_weight\x18\x04 \x01(\x01\x1a\x1c\n\x05\x46ield\x12\x13\n\x0bis_reaching\x18\x01 \x01(\x08\x1a\xf3\x02\n\x04Term\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tis_phrase\x18\x02 \x01(\x08\x12\r\n\x05\x66ield\x18\x03 \x01(\t\x12\r\n\x05slack\x18\x04 \x01(\t\x12\x12\n\x05share\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x0e\n\x06vector\x18\x06 \x01(\x0c\x12-\n\x0b\x63\x61libration\x18\x07 \x01(\x0b\x32\x18.shotsift.v1.Calibration\x12\x32\n\x07\x63oncept\x18\x08 \x01(\x0b\x32\x1f.shotsift.v1.SearchPlan.ConceptH\x00\x12\x30\n\x06phrase\x18\t \x01(\x0b\x32\x1e.shotsift.v1.SearchPlan.PhraseH\x00\x12\x14\n\nmean_share\x18\n \x01(\x01H\x00\x12\x18\n\x0e\x63rop_direction\x18\x0b \x01(\x0cH\x00\x12\x31\n\x08of_field\x18\x0c \x01(\x0b\x32\x1d.shotsift.v1.SearchPlan.FieldH\x00\x42\x06\n\x04kindB\x08\n\x06_share\"\x82\x01\n\x08\x43overage\x12\x0f\n\x07unknown\x18\x01 \x01(\x04\x12\x10\n\x08unscored\x18\x02 \x01(\x04\x12\x34\n\nunsearched\x18\x03 \x03(\x0b\x32 .shotsift.v1.Coverage.Unsearched\x1a\x1d\n\nUnsearched\x12\x0f\n\x07\x61mounts\x18\x01 \x03(\x01\"^\n\x06\x41iring\x12\x11\n\x04take\x18\x01 \x01(\x04H\x00\x88\x01\x01\x12\x11\n\x04said\x18\x02 \x01(\x0cH\x01\x88\x01\x01\x12\x12\n\x05shown\x18\x03 \x01(\x0cH\x02\x88\x01\x01\x42\x07\n\x05_takeB\x07\n\x05_saidB\x08\n\x06_shown\"Q\n\x05\x43hain\x12#\n\x05shots\x18\x01 \x03(\x0b\x32\x14.shotsift.v1.ShotRef\x12\x13\n\x0b\x63onfidences\x18\x02 \x03(\x01\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"\x97\x01\n\x0c\x41irtimeCells\x12\x10\n\x08\x63hannels\x18\x01 \x03(\t\x12\x0f\n\x07periods\x18\x02 \x03(\t\x12\x13\n\x0bperiod_keys\x18\x03 \x03(\x01\x12\x0e\n\x06places\x18\x04 \x01(\x0c\x12\x0f\n\x07seconds\x18\x05 \x01(\x0c\x12\x15\n\rmatched_shots\x18\x06 \x01(\x04\x12\x17\n\x0fmatched_seconds\x18\x07 \x01(\x01\"f\n\x08ShotLook\x12(\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x17.shotsift.v1.LookAnswer\x12\x0e\n\x06is_new\x18\x02 \x01(\x08\x12\x0f\n\x07is_gone\x18\x03 \x01(\x08\x12\x0f\n\x07refusal\x18\x04 \x01(\t2U\n\x0cShardService\x12\x45\n\x08\x45xchange\x12\x19.shotsift.v1.ShardRequest\x1a\x1a.shotsift.v1.ShardResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'shotsift.v1.shards_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_SHARDANSWER_LEAVINGENTRY']._loaded_options = None
+  _globals['_SHARDANSWER_LEAVINGENTRY']._serialized_options = b'8\001'
   _globals['_OVERVIEW_SHOTSBYBANKENTRY']._loaded_options = None
   _globals['_OVERVIEW_SHOTSBYBANKENTRY']._serialized_options = b'8\001'
   _globals['_SHARDREQUEST']._serialized_start=121
@@ -41,57 +43,59 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SHARDRESPONSE']._serialized_start=259
   _globals['_SHARDRESPONSE']._serialized_end=360
   _globals['_SHARDSTEP']._serialized_start=363
-  _globals['_SHARDSTEP']._serialized_end=1423
+  _globals['_SHARDSTEP']._serialized_end=1448
   _globals['_SHARDSTEP_OPEN']._serialized_start=873
   _globals['_SHARDSTEP_OPEN']._serialized_end=957
-  _globals['_SHARDSTEP_BIND']._serialized_start=959
-  _globals['_SHARDSTEP_BIND']._serialized_end=1063
-  _globals['_SHARDSTEP_RANK']._serialized_start=1065
-  _globals['_SHARDSTEP_RANK']._serialized_end=1178
-  _globals['_SHARDSTEP_POSITIONS']._serialized_start=1180
-  _globals['_SHARDSTEP_POSITIONS']._serialized_end=1210
-  _globals['_SHARDSTEP_PAGE']._serialized_start=1212
-  _globals['_SHARDSTEP_PAGE']._serialized_end=1269
-  _globals['_SHARDSTEP_TALLY']._serialized_start=1271
-  _globals['_SHARDSTEP_TALLY']._serialized_end=1313
-  _globals['_SHARDSTEP_SAMPLE']._serialized_start=1315
-  _globals['_SHARDSTEP_SAMPLE']._serialized_end=1340
-  _globals['_SHARDSTEP_LOOK']._serialized_start=1342
-  _globals['_SHARDSTEP_LOOK']._serialized_end=1415
-  _globals['_SHARDANSWER']._serialized_start=1426
-  _globals['_SHARDANSWER']._serialized_end=1958
-  _globals['_OVERVIEW']._serialized_start=1961
-  _globals['_OVERVIEW']._serialized_end=2468
-  _globals['_OVERVIEW_EXAMPLE']._serialized_start=2337
-  _globals['_OVERVIEW_EXAMPLE']._serialized_end=2416
-  _globals['_OVERVIEW_SHOTSBYBANKENTRY']._serialized_start=2418
-  _globals['_OVERVIEW_SHOTSBYBANKENTRY']._serialized_end=2468
-  _globals['_SEARCHPLAN']._serialized_start=2471
-  _globals['_SEARCHPLAN']._serialized_end=3437
-  _globals['_SEARCHPLAN_NODE']._serialized_start=2663
-  _globals['_SEARCHPLAN_NODE']._serialized_end=2782
-  _globals['_SEARCHPLAN_COLUMN']._serialized_start=2784
-  _globals['_SEARCHPLAN_COLUMN']._serialized_end=2840
-  _globals['_SEARCHPLAN_CONCEPT']._serialized_start=2842
-  _globals['_SEARCHPLAN_CONCEPT']._serialized_end=2915
-  _globals['_SEARCHPLAN_PHRASE']._serialized_start=2917
-  _globals['_SEARCHPLAN_PHRASE']._serialized_end=3033
-  _globals['_SEARCHPLAN_FIELD']._serialized_start=3035
-  _globals['_SEARCHPLAN_FIELD']._serialized_end=3063
-  _globals['_SEARCHPLAN_TERM']._serialized_start=3066
-  _globals['_SEARCHPLAN_TERM']._serialized_end=3437
-  _globals['_COVERAGE']._serialized_start=3440
-  _globals['_COVERAGE']._serialized_end=3570
-  _globals['_COVERAGE_UNSEARCHED']._serialized_start=3541
-  _globals['_COVERAGE_UNSEARCHED']._serialized_end=3570
-  _globals['_AIRING']._serialized_start=3572
-  _globals['_AIRING']._serialized_end=3666
-  _globals['_CHAIN']._serialized_start=3668
-  _globals['_CHAIN']._serialized_end=3749
-  _globals['_AIRTIMECELLS']._serialized_start=3752
-  _globals['_AIRTIMECELLS']._serialized_end=3903
-  _globals['_SHOTLOOK']._serialized_start=3905
-  _globals['_SHOTLOOK']._serialized_end=4007
-  _globals['_SHARDSERVICE']._serialized_start=4009
-  _globals['_SHARDSERVICE']._serialized_end=4094
+  _globals['_SHARDSTEP_BIND']._serialized_start=960
+  _globals['_SHARDSTEP_BIND']._serialized_end=1088
+  _globals['_SHARDSTEP_RANK']._serialized_start=1090
+  _globals['_SHARDSTEP_RANK']._serialized_end=1203
+  _globals['_SHARDSTEP_POSITIONS']._serialized_start=1205
+  _globals['_SHARDSTEP_POSITIONS']._serialized_end=1235
+  _globals['_SHARDSTEP_PAGE']._serialized_start=1237
+  _globals['_SHARDSTEP_PAGE']._serialized_end=1294
+  _globals['_SHARDSTEP_TALLY']._serialized_start=1296
+  _globals['_SHARDSTEP_TALLY']._serialized_end=1338
+  _globals['_SHARDSTEP_SAMPLE']._serialized_start=1340
+  _globals['_SHARDSTEP_SAMPLE']._serialized_end=1365
+  _globals['_SHARDSTEP_LOOK']._serialized_start=1367
+  _globals['_SHARDSTEP_LOOK']._serialized_end=1440
+  _globals['_SHARDANSWER']._serialized_start=1451
+  _globals['_SHARDANSWER']._serialized_end=2102
+  _globals['_SHARDANSWER_LEAVINGENTRY']._serialized_start=2047
+  _globals['_SHARDANSWER_LEAVINGENTRY']._serialized_end=2093
+  _globals['_OVERVIEW']._serialized_start=2105
+  _globals['_OVERVIEW']._serialized_end=2612
+  _globals['_OVERVIEW_EXAMPLE']._serialized_start=2481
+  _globals['_OVERVIEW_EXAMPLE']._serialized_end=2560
+  _globals['_OVERVIEW_SHOTSBYBANKENTRY']._serialized_start=2562
+  _globals['_OVERVIEW_SHOTSBYBANKENTRY']._serialized_end=2612
+  _globals['_SEARCHPLAN']._serialized_start=2615
+  _globals['_SEARCHPLAN']._serialized_end=3581
+  _globals['_SEARCHPLAN_NODE']._serialized_start=2807
+  _globals['_SEARCHPLAN_NODE']._serialized_end=2926
+  _globals['_SEARCHPLAN_COLUMN']._serialized_start=2928
+  _globals['_SEARCHPLAN_COLUMN']._serialized_end=2984
+  _globals['_SEARCHPLAN_CONCEPT']._serialized_start=2986
+  _globals['_SEARCHPLAN_CONCEPT']._serialized_end=3059
+  _globals['_SEARCHPLAN_PHRASE']._serialized_start=3061
+  _globals['_SEARCHPLAN_PHRASE']._serialized_end=3177
+  _globals['_SEARCHPLAN_FIELD']._serialized_start=3179
+  _globals['_SEARCHPLAN_FIELD']._serialized_end=3207
+  _globals['_SEARCHPLAN_TERM']._serialized_start=3210
+  _globals['_SEARCHPLAN_TERM']._serialized_end=3581
+  _globals['_COVERAGE']._serialized_start=3584
+  _globals['_COVERAGE']._serialized_end=3714
+  _globals['_COVERAGE_UNSEARCHED']._serialized_start=3685
+  _globals['_COVERAGE_UNSEARCHED']._serialized_end=3714
+  _globals['_AIRING']._serialized_start=3716
+  _globals['_AIRING']._serialized_end=3810
+  _globals['_CHAIN']._serialized_start=3812
+  _globals['_CHAIN']._serialized_end=3893
+  _globals['_AIRTIMECELLS']._serialized_start=3896
+  _globals['_AIRTIMECELLS']._serialized_end=4047
+  _globals['_SHOTLOOK']._serialized_start=4049
+  _globals['_SHOTLOOK']._serialized_end=4151
+  _globals['_SHARDSERVICE']._serialized_start=4153
+  _globals['_SHARDSERVICE']._serialized_end=4238
 # @@protoc_insertion_point(module_scope)

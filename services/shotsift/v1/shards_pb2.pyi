@@ -117,20 +117,26 @@ class ShardStep(_message.Message):
         STORED_BY_MICROS_FIELD_NUMBER: _builtins.int
         NEEDS_STATISTICS_FIELD_NUMBER: _builtins.int
         IS_AIRTIME_FIELD_NUMBER: _builtins.int
+        HIDDEN_SOURCES_FIELD_NUMBER: _builtins.int
         stored_by_micros: _builtins.int
         """Leaves out the shots that were stored later."""
         needs_statistics: _builtins.bool
         is_airtime: _builtins.bool
+        @_builtins.property
+        def hidden_sources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """The moving sources for which another shard answers."""
+
         def __init__(
             self,
             *,
             stored_by_micros: _builtins.int | None = ...,
             needs_statistics: _builtins.bool = ...,
             is_airtime: _builtins.bool = ...,
+            hidden_sources: _abc.Iterable[_builtins.str] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["_stored_by_micros", b"_stored_by_micros", "stored_by_micros", b"stored_by_micros"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["_stored_by_micros", b"_stored_by_micros", "is_airtime", b"is_airtime", "needs_statistics", b"needs_statistics", "stored_by_micros", b"stored_by_micros"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_stored_by_micros", b"_stored_by_micros", "hidden_sources", b"hidden_sources", "is_airtime", b"is_airtime", "needs_statistics", b"needs_statistics", "stored_by_micros", b"stored_by_micros"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         _WhichOneofReturnType__stored_by_micros: _TypeAlias = _typing.Literal["stored_by_micros"]  # noqa: Y015
         _WhichOneofArgType__stored_by_micros: _TypeAlias = _typing.Literal["_stored_by_micros", b"_stored_by_micros"]  # noqa: Y015
@@ -340,7 +346,29 @@ class ShardAnswer(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LeavingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     OVERVIEW_FIELD_NUMBER: _builtins.int
+    MOVES_FIELD_NUMBER: _builtins.int
+    LEAVING_FIELD_NUMBER: _builtins.int
     STATISTICS_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
     SOURCES_FIELD_NUMBER: _builtins.int
@@ -355,6 +383,8 @@ class ShardAnswer(_message.Message):
     CHAINS_FIELD_NUMBER: _builtins.int
     CELLS_FIELD_NUMBER: _builtins.int
     LOOK_FIELD_NUMBER: _builtins.int
+    moves: _builtins.str
+    """The stamp of the last step of a move, and how many shots each leaving source has here."""
     shots: _builtins.int
     keys: _builtins.bytes
     """rank: three float64 for each shot, as an order's keys. tally has the coverage too."""
@@ -366,6 +396,8 @@ class ShardAnswer(_message.Message):
     def overview(self) -> Global___Overview:
         """open"""
 
+    @_builtins.property
+    def leaving(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
     def statistics(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.PageCursor.Statistics]:
         """bind"""
@@ -400,6 +432,8 @@ class ShardAnswer(_message.Message):
         self,
         *,
         overview: Global___Overview | None = ...,
+        moves: _builtins.str = ...,
+        leaving: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         statistics: _abc.Iterable[_search_pb2.PageCursor.Statistics] | None = ...,
         shots: _builtins.int = ...,
         sources: _status_pb2.FilteredSources | None = ...,
@@ -417,7 +451,7 @@ class ShardAnswer(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_last", b"_last", "cells", b"cells", "coverage", b"coverage", "last", b"last", "leaders", b"leaders", "look", b"look", "overview", b"overview", "repeats", b"repeats", "sources", b"sources"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last", b"_last", "airings", b"airings", "cells", b"cells", "chains", b"chains", "coverage", b"coverage", "keys", b"keys", "last", b"last", "leaders", b"leaders", "lengths", b"lengths", "look", b"look", "looks", b"looks", "overview", b"overview", "repeats", b"repeats", "shots", b"shots", "sources", b"sources", "statistics", b"statistics"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last", b"_last", "airings", b"airings", "cells", b"cells", "chains", b"chains", "coverage", b"coverage", "keys", b"keys", "last", b"last", "leaders", b"leaders", "leaving", b"leaving", "lengths", b"lengths", "look", b"look", "looks", b"looks", "moves", b"moves", "overview", b"overview", "repeats", b"repeats", "shots", b"shots", "sources", b"sources", "statistics", b"statistics"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__last: _TypeAlias = _typing.Literal["last"]  # noqa: Y015
     _WhichOneofArgType__last: _TypeAlias = _typing.Literal["_last", b"_last"]  # noqa: Y015

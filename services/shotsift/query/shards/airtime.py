@@ -35,7 +35,7 @@ def airtime(request: GetAirtimeRequest, plan: Plan, shards: OpenShards) -> GetAi
         terms = {keyword: plan.terms[keyword] for keyword, _ in keywords(plan.asked)}
         counted = replace(plan, root=plan.asked, terms=terms)
     bound = shards.bind(search, counted, lambda _: ShardStep.Bind(is_airtime=True))
-    response.notes.extend(shot_filter.notes([answer.sources for answer in bound.values()]))
+    response.notes.extend(shards.filter_notes(search, shot_filter, bound))
 
     step = ShardStep.Tally(by_day=request.by_day, time_zone=request.time_zone)
     tallies = shards.fan_out.ask(ShardStep(shard=s, tally=step) for s in bound if bound[s].shots)

@@ -1,4 +1,4 @@
-"""Starts a request again after a file was replaced, or without the shards that do not answer."""
+"""Starts a request again if a file was replaced, a source moved, or a shard does not answer."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -18,6 +18,10 @@ from shotsift.v1.shards_pb2 import ShardAnswer, ShardStep
 T = TypeVar("T")
 
 
+class _MovedError(Exception):
+    """A step of a move may have fallen between the snapshots of two shards."""
+
+
 def across_shards(
     home: ServedShard, routes: Routes | None, step: ShardStep.Open, run: Callable[[OpenShards], T]
 ) -> T:
@@ -32,12 +36,19 @@ def across_shards(
         wanted = [shard for shard in range(count) if shard not in missing]
         with memory_scope(), _fan_out(ways, wanted, count, {HOME_SHARD: snapshot}) as fan_out:
             looks = ShardLooks(partial(_ask_one, ways, count))
-            return run(OpenShards(fan_out, snapshot, step, looks))
+            shards = OpenShards(fan_out, snapshot, step, looks)
+            if routes and not shards.stamps.items() <= stamps.items():
+                ways.stamps.update(shards.stamps)
+                raise _MovedError
+            return run(shards)
 
     doubted: set[str] = set()
     while True:
+        stamps = ways.stamps.copy()
         try:
             return home.index.read(attempt)
+        except _MovedError:
+            continue
         except UnreadFileError as error:
             if error.name in doubted:
                 raise ShotsiftError(str(error)) from error

@@ -1,14 +1,17 @@
 """The shards that one request has reached, each at one moment."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shotsift.core.errors import ShardUnavailableError
+from shotsift.index.moves import shown_by
 from shotsift.index.shot_refs import ref_of
 from shotsift.index.snapshot import Snapshot
+from shotsift.query.execute.filters import ShotFilter
 from shotsift.query.look.questions import View
 from shotsift.query.plan.overview import merged
 from shotsift.query.plan.plan import Plan
 from shotsift.query.shards.fan_out import FanOut
+from shotsift.query.shards.missing import needed
 from shotsift.v1.query_pb2 import SearchRequest
 from shotsift.v1.shards_pb2 import Chain, ShardAnswer, ShardStep, ShotLook
 
@@ -44,9 +47,23 @@ class OpenShards:
         answers = fan_out.ask(ShardStep(shard=shard, open=step) for shard in fan_out.shards)
         self._overviews = {shard: answer.overview for shard, answer in answers.items()}
         self.overview = merged([*self._overviews.values()])
+        self.stamps = {shard: answer.moves for shard, answer in answers.items() if answer.moves}
+        self._leaving = {shard: answers[shard].leaving for shard in self.stamps}
 
     def leave_out(self, shards: Iterable[int]) -> None:
         self.missing = sorted({*self.missing, *shards})
+
+    def lacking(self, request: SearchRequest) -> list[int]:
+        """Gives the missing shards that may have shots which pass the request's filters."""
+        return needed(self.missing, request.channels, self.count)
+
+    def filter_notes(
+        self, request: SearchRequest, shot_filter: ShotFilter, bound: Mapping[int, ShardAnswer]
+    ) -> list[str]:
+        sources = [answer.sources for answer in bound.values()]
+        # A channel whose shard is missing must not be called unknown.
+        is_unsure = self.lacking(request) and not any(own.channels for own in sources)
+        return [] if is_unsure else shot_filter.notes(sources)
 
     def newest_micros(self) -> list[int]:
         """Gives when each shard's newest shot was stored. One that is missing gets the latest."""
@@ -59,6 +76,9 @@ class OpenShards:
         search = SearchRequest()
         search.CopyFrom(request)
         del search.examples[:]
-        there = (shard for shard in self.fan_out.shards if shard not in self.missing)
-        steps = (ShardStep(shard=shard, bind=step(shard)) for shard in there)
+        there = [shard for shard in self.fan_out.shards if shard not in self.missing]
+        steps = [ShardStep(shard=shard, bind=step(shard)) for shard in there]
+        moving = shown_by({shard: own for shard, own in self._leaving.items() if shard in there})
+        for each in steps if moving else ():
+            each.bind.hidden_sources.extend(i for i, at in moving.items() if at != each.shard)
         return self.fan_out.ask(steps, search, plan)

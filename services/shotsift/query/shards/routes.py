@@ -1,7 +1,7 @@
 """What a search must know to reach the shards."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from google.protobuf.message import Message
@@ -33,3 +33,5 @@ class Routes:
     # Takes some shards, and how many the index has.
     groups: Callable[[Iterable[int], int], Sequence[ShardGroup]]
     shard_of: ShardOf
+    # The stamp of each shard's moves, as the last search found it.
+    stamps: dict[int, str] = field(default_factory=dict)

@@ -68,7 +68,7 @@ def search(
         term.weight = weight
     response.shots_searched = shots = sum(answer.shots for answer in bound.values())
     response.shots_covered = shots - sum(coverage.unknown for coverage in ranking.coverage)
-    response.notes.extend(shot_filter.notes([answer.sources for answer in bound.values()]))
+    response.notes.extend(shards.filter_notes(request, shot_filter, bound))
     response.notes.extend(coverage_notes(plan, ranking.coverage, shots, shards.overview))
 
     if request.second_look:

@@ -11,6 +11,7 @@ from shotsift.concepts.idf import IdfTable
 from shotsift.core.limits import GOOD_MATCH, MAX_RESULTS
 from shotsift.core.memory import memory_scope
 from shotsift.index.likeness import looks_and_lengths
+from shotsift.index.moves import leaving, stamp_of, without
 from shotsift.index.shards import check_count
 from shotsift.index.shot_refs import key_of
 from shotsift.index.snapshot import Place, Snapshot
@@ -67,6 +68,9 @@ class ShardSteps:
         if step.shards:
             check_count(self.snapshot, step.shards)
         answer.overview.CopyFrom(overview_of(self.snapshot, step))
+        if stamp := stamp_of(self.snapshot):
+            answer.moves = stamp
+            answer.leaving.update(leaving(self.snapshot))
 
     def bind(self, step: ShardStep.Bind, answer: ShardAnswer) -> None:
         request, snapshot = self.request, self.snapshot
@@ -75,7 +79,9 @@ class ShardSteps:
         answer.sources.CopyFrom(self._filter.sources())
         if not self.plan:
             return
-        shard = Shard(snapshot, self._filter.masks(snapshot))
+        shard = Shard(
+            snapshot, without(self._filter.masks(snapshot), snapshot, step.hidden_sources)
+        )
         self._order = ORDERS[request.order](snapshot)
         needs_matches = step.is_airtime or not self._order.is_by_score
         least = least_confidence(request, needs_matches=needs_matches)

@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 import weightless_text
@@ -14,10 +15,12 @@ from shotsift.app.pipeline import Pipeline
 from shotsift.app.recovery import rebuild
 from shotsift.app.storage import open_index
 from shotsift.core.cores import CoreBudget
+from shotsift.core.errors import BadInputError
 from shotsift.extractor import text_models
 from shotsift.indexer.service import Indexer
 from shotsift.ingest.batch import Batch
 from shotsift.media.files import open_file
+from shotsift.segmenter import file_text, shots
 from shotsift.segmenter.sound import SoundExcerpts
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN as SCREEN
@@ -34,6 +37,15 @@ def with_text(settings, monkeypatch):
 @pytest.fixture(scope="module")
 def news(tmp_path_factory):
     return talk(tmp_path_factory.mktemp("news") / "a.mp4", pictures_of("red", 12), two_sentences())
+
+
+class ColourReader:
+    """Stands in for a TextModel, without its process."""
+
+    __call__ = staticmethod(weightless_text.read_colours)
+
+    def __init__(self, *_):
+        self.close = lambda: None
 
 
 def utterance_starts(path, reorder, *, is_live):
@@ -110,6 +122,48 @@ def test_text_that_is_added_later_survives_the_loss_of_the_catalog(with_text, tm
         file.unlink()
     assert rebuild(with_text) == 2
     assert [bool(own) for _, own in stored_text(with_text, SCREEN)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "read_again"),
+    [
+        ("segmenter.screen_spool._MOST_FILES", 1000, set()),
+        ("segmenter.screen_spool._MOST_FILES", 0, {1, 2, 3, 4}),
+        ("segmenter.screen_spool._MOST_BYTES", 3800, {3, 4}),
+        ("media.frame._LARGEST_HELD_PIXELS", 100, {1, 2, 3, 4}),
+    ],
+)
+def test_only_shots_whose_screens_were_not_kept_are_decoded_again(
+    with_text, tmp_path, monkeypatch, limit, value, read_again
+):
+    def send_screens(video, shots, *more):
+        decoded.update(each.shot.number for each in shots)
+        file_text.send_screens(video, shots, *more)
+
+    decoded, colours = set(), "red green blue red"
+    monkeypatch.setattr("shotsift.segmenter.screen_spool._sizes", sizes := {})
+    monkeypatch.setattr(f"shotsift.{limit}", value)
+    monkeypatch.setattr("shotsift.ingest.text.send_screens", send_screens)
+    monkeypatch.setattr("shotsift.app.one_process.TextModel", ColourReader)
+    index_files(replace(with_text, speech="off"), clip(tmp_path / "a.mp4", colours))
+    assert [own[0].text for _, own in stored_text(with_text, SCREEN)] == colours.split()
+    assert (decoded, sizes) == (read_again, {})
+
+
+def test_a_resumed_file_gets_screens_from_both_passes(with_text, tmp_path, monkeypatch):
+    def two_shots(*arguments, **options):
+        yield from islice(shots.detect_shots(*arguments, **options), 2)
+        raise BadInputError("the disk went away")
+
+    monkeypatch.setattr("shotsift.app.one_process.TextModel", ColourReader)
+    settings, colours = replace(with_text, speech="off"), "red green blue red"
+    video = clip(tmp_path / "a.mp4", colours)
+    with monkeypatch.context() as patch:
+        patch.setattr("shotsift.segmenter.service.detect_shots", two_shots)
+        assert index_files(settings, video).errors
+    assert [own for _, own in stored_text(settings, SCREEN)] == [None, None]
+    index_files(settings, video)
+    assert [own[0].text for _, own in stored_text(settings, SCREEN)] == colours.split()
 
 
 def test_text_leaves_the_pictures_one_of_two_cores(with_text, news, tmp_path, monkeypatch):

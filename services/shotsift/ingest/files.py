@@ -121,10 +121,11 @@ class Ingest:
     ) -> None:
         # With no picture to send, text is queued first, so that the outcome names it.
         is_stored = job.is_cut and not job.to_rescore
-        add_text = partial(self.lifecycle.retry, partial(self.text.add, job, sent, stopping))
+        spool = None if job.is_cut else self.text.screen_spool()
+        add_text = partial(self.lifecycle.retry, partial(self.text.add, job, sent, stopping, spool))
         if is_stored and not job.is_sent:
             add_text()
-        segmenter.segment(job)
+        segmenter.segment(job, spool)
         if not is_stored:
             add_text()
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from shotsift.bus.shared import SharedProducer
@@ -22,12 +23,13 @@ from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.files import open_file
 from shotsift.media.identity import stamp
 from shotsift.segmenter.excerpts import bare_shot, send_excerpt
-from shotsift.segmenter.file_text import captioned, send_screens, send_sound
+from shotsift.segmenter.file_text import Send, captioned, send_screens, send_sound, send_with
 from shotsift.segmenter.planning import Job
+from shotsift.segmenter.screen_spool import ScreenSpool, spool_if_room
 from shotsift.segmenter.sound import LONGEST_SHOT_SECONDS
 from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames, ShotScores
-from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SPEECH, Source
+from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Source
 from shotsift.v1.storage_pb2 import Text
 
 
@@ -41,6 +43,7 @@ class TextJob:
     seconds: float
     stopping: threading.Event
     spooled: range
+    screens: ScreenSpool | None
     # That of the caller, which may limit the folders that can be read.
     context: Context = field(default_factory=copy_context)
 
@@ -64,7 +67,18 @@ class TextPasses:
         self._unfinished: dict[threading.Event, int] = {}
         self._changed = threading.Condition()
 
-    def add(self, job: Job, sent: Sequence[ShotFrames], stopping: threading.Event) -> None:
+    def screen_spool(self) -> ScreenSpool | None:
+        """Gives a spool to fill while a file is cut, if its screens will be read."""
+        is_read = TEXT_KIND_SCREEN in self.outputs and self.is_available(TEXT_KIND_SCREEN, "")
+        return spool_if_room() if is_read else None
+
+    def add(
+        self,
+        job: Job,
+        sent: Sequence[ShotFrames],
+        stopping: threading.Event,
+        screens: ScreenSpool | None,
+    ) -> None:
         """Queues what a file lacks. `sent` are the shots that were just cut, without frames."""
         snapshot = self.snapshot()
         stored = job.stored_as or Source()
@@ -81,12 +95,12 @@ class TextPasses:
         known |= {m.shot.number: (m, known.get(m.shot.number, (m, set()))[1]) for m in sent}
         for kind in kinds:
             wanted = {n for n, (_, layers) in known.items() if TEXT_LAYERS[kind] not in layers}
-            if kind == TEXT_KIND_SPEECH:
+            if is_speech := kind == TEXT_KIND_SPEECH:
                 wanted = self._to_transcribe(
                     job.path, {n: m for n, (m, _) in known.items()}, wanted
                 )
             if shots := [bare_shot(known[number][0]) for number in sorted(wanted)]:
-                self._queue(job, kind, shots, stopping)
+                self._queue(job, kind, shots, stopping, None if is_speech else screens)
 
     def run(self, kind: Kind) -> None:
         """Works through one kind's queue until `close`."""
@@ -97,6 +111,8 @@ class TextPasses:
             except BadInputError as error:
                 self.warn(f"{error}; some of its text is left out")
             finally:
+                if job.screens:
+                    job.screens.close()
                 with self._changed:
                     self._unfinished[job.stopping] -= 1
                     if not self._unfinished[job.stopping]:
@@ -131,7 +147,12 @@ class TextPasses:
         return wanted - long
 
     def _queue(
-        self, job: Job, kind: Kind, shots: Sequence[ShotScores], stopping: threading.Event
+        self,
+        job: Job,
+        kind: Kind,
+        shots: Sequence[ShotScores],
+        stopping: threading.Event,
+        screens: ScreenSpool | None,
     ) -> None:
         language = (
             self.settings.language_of(job.choice.airing.channel) if kind == TEXT_KIND_SPEECH else ""
@@ -143,7 +164,7 @@ class TextPasses:
             self._spool.write(packed)
             self._unfinished[stopping] = self._unfinished.get(stopping, 0) + 1
         spooled = range(start, start + len(packed))
-        queued = TextJob(job.path, job.source, kind, seconds, stopping, spooled)
+        queued = TextJob(job.path, job.source, kind, seconds, stopping, spooled, screens)
         self.on_queued(queued)
         self._queues[kind].put(queued)
 
@@ -160,18 +181,37 @@ class TextPasses:
             raise BadInputError(f"{job.path}: it changed while it was being indexed")
         for shot in spooled.shots:
             shot.source.CopyFrom(job.source)
-        output, is_speech = self.outputs[job.kind].until(job.stopping), job.kind == TEXT_KIND_SPEECH
+        output, screens = self.outputs[job.kind].until(job.stopping), job.screens
         send = partial(send_excerpt, output)
+        for is_kept, shots in groupby(
+            spooled.shots, lambda s: screens and screens.has(s.shot.number)
+        ):
+            if screens and is_kept:
+                for shot in shots:
+                    check()
+                    send_with(shot, screens.screens(shot.shot.number), send)
+            else:
+                self._read_again(job, [*shots], spooled.language, send, check)
+        output.flush()
+
+    def _read_again(
+        self,
+        job: TextJob,
+        shots: Sequence[ShotScores],
+        language: str,
+        send: Send,
+        check: Callable[[], None],
+    ) -> None:
+        is_speech = job.kind == TEXT_KIND_SPEECH
         decoding = Decoding(Purpose.READING, "" if is_speech else self.settings.hardware_decoding)
         with open_file(
             job.path, job.source.programme, decoding=decoding, with_sound=is_speech
         ) as video:
             video.on_packet = check
             if is_speech:
-                send_sound(video, spooled.shots, spooled.language, send)
+                send_sound(video, shots, language, send)
             else:
-                send_screens(video, spooled.shots, self.cores, send)
-        output.flush()
+                send_screens(video, shots, self.cores, send)
 
 
 def _stored_shots(snapshot: Snapshot, job: Job) -> dict[int, tuple[ShotFrames, set[str]]]:

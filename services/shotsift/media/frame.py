@@ -71,6 +71,8 @@ class Frame:
         is_large = decoded.width * decoded.height > _LARGEST_HELD_PIXELS
         self._has_fields = decoded.interlaced_frame and not is_large
         self._decoded = scalers.shrunk(decoded) if is_large else decoded
+        # The picture at its own size, if it is held.
+        self.whole = None if is_large or sketch_only else picture
 
     def aspect(self, area: ActiveArea = WHOLE) -> float:
         """Returns the width over the height, as the frame is shown."""

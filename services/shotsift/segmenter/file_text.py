@@ -12,7 +12,7 @@ from shotsift.media.video import Video
 from shotsift.segmenter.excerpts import excerpt_of, is_worth_reading, spoken_spans
 from shotsift.segmenter.screens import ScreenSampler
 from shotsift.segmenter.sound import SoundExcerpts
-from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores
+from shotsift.v1.pipeline_pb2 import Excerpt, Screen, ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, Shot
 
 Send = Callable[[Excerpt], None]
@@ -66,8 +66,12 @@ def send_screens(video: Video, shots: Sequence[ShotScores], cores: CoreBudget, s
                 sampler.add(picture)
                 video.wanted_seconds = sampler.wanted_seconds
         while waiting and (not picture or picture.seconds >= waiting[0].shot.end_seconds):
-            excerpt = excerpt_of([waiting.popleft()])
-            shot = excerpt.shots[0].shot
-            excerpt.screens.extend(sampler.take(shot.start_seconds, shot.end_seconds))
-            if is_worth_reading(excerpt):
-                send(excerpt)
+            each = waiting.popleft()
+            send_with(each, sampler.take(each.shot.start_seconds, each.shot.end_seconds), send)
+
+
+def send_with(shot: ShotScores, screens: Sequence[Screen], send: Send) -> None:
+    excerpt = excerpt_of([shot])
+    excerpt.screens.extend(screens)
+    if is_worth_reading(excerpt):
+        send(excerpt)

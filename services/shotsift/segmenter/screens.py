@@ -63,9 +63,12 @@ class ScreenSampler:
         at = bisect_right(starts, self._sampled_seconds)
         return min([self._sampled_seconds + _EVERY_SECONDS, *starts[at : at + 1]])
 
-    def add(self, picture: Picture) -> None:
+    def add(self, picture: Picture, starts_shot: bool | None = None) -> None:
+        """Without `starts_shot`, it goes by the expected starts, or else guesses."""
         starts, seconds = self._starts, picture.seconds
-        if starts is None:
+        if starts_shot is not None:
+            may_start_shot = starts_shot
+        elif starts is None:
             may_start_shot = self._may_be_cut(picture)
         elif begun := bisect_right(starts, seconds):
             may_start_shot = starts[begun - 1] > self._sampled_seconds

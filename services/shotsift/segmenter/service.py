@@ -11,6 +11,7 @@ from shotsift.media.files import open_file
 from shotsift.media.video import Video
 from shotsift.segmenter.messages import Sampling, send_shot, shot_message
 from shotsift.segmenter.planning import Job
+from shotsift.segmenter.screen_spool import ScreenSpool
 from shotsift.segmenter.shots import SampledShot, detect_shots, fill_spans, history_start
 from shotsift.segmenter.spans import Span
 from shotsift.v1.pipeline_pb2 import ShotFrames
@@ -35,9 +36,10 @@ class Segmenter:
         self._cores = cores
         self.warn = warn
 
-    def segment(self, job: Job) -> None:
+    def segment(self, job: Job, spool: ScreenSpool | None = None) -> None:
         """Sends the shots that the index lacks, then the source itself.
 
+        `spool` is given the screens of the shots that are detected.
         Nothing is sent for a file that yields no shot, so it never replaces what was there before.
         """
         if job.to_rescore:
@@ -45,7 +47,7 @@ class Segmenter:
         source = job.source
         if not job.is_cut:
             stored = job.stored if job.shot_list else _unbroken_start(job.stored)
-            cut = self._listed if job.shot_list else self._detected
+            cut = self._listed if job.shot_list else partial(self._detected, spool=spool)
             sent, end_seconds = self._send_all(job, partial(cut, job))
             if not (stored or sent):
                 raise BadInputError(f"{job.path}: none of the listed shots is inside the video")
@@ -54,16 +56,21 @@ class Segmenter:
         self._output.send(source.source_id, ShotFrames(source=source).SerializeToString())
         self._output.flush()
 
-    def _detected(self, job: Job, video: Video) -> Iterator[SampledShot]:
+    def _detected(self, job: Job, video: Video, spool: ScreenSpool | None) -> Iterator[SampledShot]:
         stored, source = _unbroken_start(job.stored), job.source
         resume_seconds = stored[-1].end_seconds if stored else 0.0
-        return detect_shots(
+        shots = detect_shots(
             video.frames(history_start(resume_seconds)),
             source.fingerprint + (f"p{source.programme}" if source.programme else ""),
             max_seconds=self.sampling.max_shot_seconds,
             resume_seconds=resume_seconds,
             first_number=len(stored) + 1,
+            on_frame=spool.add_frame if spool else lambda frame, starts_shot: None,
         )
+        for shot in shots:
+            if spool:
+                spool.end_shot(shot.span)
+            yield shot
 
     def _listed(self, job: Job, video: Video) -> Iterator[SampledShot]:
         assert job.shot_list is not None

@@ -35,8 +35,12 @@ def detect_shots(
     resume_seconds: float = 0.0,
     first_number: int = 1,
     splits: Callable[[float, Frame], bool] = lambda start_seconds, frame: False,
+    on_frame: Callable[[Frame, bool], None] = lambda frame, starts_shot: None,
 ) -> Iterator[SampledShot]:
-    """`splits` may end a shot before a frame that is no boundary."""
+    """`splits` may end a shot before a frame that is no boundary.
+
+    `on_frame` is given each frame of a shot, once the shot before has been yielded.
+    """
     sampler: RegularSampler[Frame] = RegularSampler(MAX_FRAMES_PER_SHOT)
     number = first_number
     start: float | None = None
@@ -61,6 +65,7 @@ def detect_shots(
             sampler, number, start = RegularSampler(MAX_FRAMES_PER_SHOT), number + 1, frame.seconds
             after_gap = frame.after_gap
         sampler.add(frame)
+        on_frame(frame, frame.seconds == start)
         end = frame.end_seconds
     if start is not None:
         yield finished(start)

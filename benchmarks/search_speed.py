@@ -8,7 +8,9 @@ import ctypes
 import io
 import mmap
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -30,6 +32,7 @@ from shotsift.index.store import Index
 from shotsift.media.demo_video import PHOTOGRAPHS, photograph
 from shotsift.models.spec import MODEL
 from shotsift.query.encoders import PhraseVectors, PictureVectors
+from shotsift.query.engine import SearchEngine
 from shotsift.v1.query_pb2 import SearchRequest
 
 SEGMENTS, UNCODED_SEGMENTS = 16, 10
@@ -38,11 +41,19 @@ CODED_SINCE = synthetic.FIRST_DAY + timedelta(
     seconds=_SOURCES_A_CHANNEL * synthetic.SOURCE_SHOTS * synthetic.SHOT_SECONDS
 )
 RECALL_QUERIES = 4
+# The service answers so many searches for other concepts before any is timed.
+EARLIER_SEARCHES = 40
+SETTLING_SECONDS = 0.05
 
 
 def memory(pid: int) -> str:
     line = next(x for x in Path(f"/proc/{pid}/status").read_text().splitlines() if "RssAnon" in x)
     return f"{int(line.split()[1]) / 1024:,.0f} MB without mapped files"
+
+
+def bytes_read(pid: int) -> int:
+    counts = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return int(counts["read_bytes"])
 
 
 def drop_from_memory(folder: Path) -> None:
@@ -60,8 +71,8 @@ def drop_from_memory(folder: Path) -> None:
 def concept_queries(count: int) -> list[str]:
     """Each has four concepts of any banks, and no two share one."""
     names = {c.name for bank in default_banks().values() for c in bank.concepts}
-    chosen = np.random.default_rng(0).choice(sorted(filter(str.isalpha, names)), (count, 4), False)
-    return [" and ".join(f'"{name}"' for name in four) for four in chosen]
+    chosen = np.random.default_rng(0).permutation(sorted(filter(str.isalpha, names)))[: 4 * count]
+    return [" and ".join(f'"{name}"' for name in four) for four in chosen.reshape(-1, 4)]
 
 
 def pictures() -> Iterator[bytes]:
@@ -85,7 +96,8 @@ def requests_of(data: Path) -> dict[str, list[SearchRequest]]:
     }
 
 
-def peer_times(index: Index, requests: dict[str, list[SearchRequest]]) -> dict[str, float]:
+def load_peers(index: Index) -> list[Callable]:
+    """Gives the peer's search for each kind of request."""
     exact = faiss.IndexFlatIP(768)
     for segment in index.snapshot().segments:
         arrays = segment.embeddings[0].arrays
@@ -96,7 +108,7 @@ def peer_times(index: Index, requests: dict[str, list[SearchRequest]]) -> dict[s
     def phrase(request: SearchRequest, **options: object) -> object:
         return exact.search(phrases.encode(MODEL, request.query)[0][None], 100, **options)
 
-    peers = [
+    return [
         lambda request: exact.search(exact.reconstruct(len(request.query))[None], 1000),
         phrase,
         partial(phrase, params=faiss.SearchParameters(sel=coded)),
@@ -104,24 +116,34 @@ def peer_times(index: Index, requests: dict[str, list[SearchRequest]]) -> dict[s
             examples.encode(MODEL, request.examples[0].picture)[None], 100
         ),
     ]
-    return {
-        name: milliseconds(peer, some[:6])
-        for peer, (name, some) in zip(peers, requests.items(), strict=True)
-    }
 
 
-def cold_times(index: Index, folder: Path, requests: dict[str, list]) -> dict[str, float]:
-    """Times a running engine that must read each page from the disk. Then it warms them again."""
-    engine, times = make_engine(Settings(), index, long_running=True), {}
-    for name, some in requests.items():
-        taken = []
-        for request in some:
-            drop_from_memory(folder)
-            taken.append(milliseconds(lambda r: r and engine.search(r), [None, request]))
-        times[name] = float(np.median(taken[1:]))
-    for request in (request for some in requests.values() for request in some):
+def cold_time(engine: SearchEngine, folder: Path, requests: Sequence[SearchRequest]) -> float:
+    """Times a running engine that must read each page from the disk."""
+    taken = []
+    for request in requests:
+        drop_from_memory(folder)
+        taken.append(milliseconds(lambda r: r and engine.search(r), [None, request]))
+    return float(np.median(taken[1:]))
+
+
+def warm_time(
+    engine: SearchEngine, client: Client, pid: int, requests: Sequence[SearchRequest]
+) -> tuple[float, float]:
+    """Gives the milliseconds of a request that is new to the service, and the MB that it read.
+
+    Encoding, mapping and checking are in its time. Another process has just read the same pages,
+    since a machine may drop idle ones from its file cache within a minute.
+    """
+    client.api.Search(requests[0])
+    taken = []
+    for request in requests[1:]:
         engine.search(request)
-    return times
+        time.sleep(SETTLING_SECONDS)
+        read, started = bytes_read(pid), time.perf_counter()
+        client.api.Search(request)
+        taken.append((1000 * (time.perf_counter() - started), (bytes_read(pid) - read) / 1e6))
+    return tuple(np.median(taken, axis=0))
 
 
 def recall(search: Callable, requests: Sequence[SearchRequest]) -> float:
@@ -134,20 +156,23 @@ def recall(search: Callable, requests: Sequence[SearchRequest]) -> float:
     return np.mean([len(best(r) & best(r, 1e-30)) / r.limit for r in requests])
 
 
-def warm_times(client: Client, requests: dict[str, list[SearchRequest]]) -> dict[str, float]:
-    """Each request is new to the service, so encoding, mapping and checking are in its time."""
-    return {name: milliseconds(client.api.Search, some) for name, some in requests.items()}
-
-
 def measure(folder: Path, data: Path, *, with_recall: bool) -> None:
     requests = requests_of(data)
-    with open_index(Settings(data=folder)) as index:
+    with ExitStack() as stack:
+        index = stack.enter_context(open_index(Settings(data=folder)))
         print(f"{index.snapshot().shots:,} shots", flush=True)
-        peer, cold = peer_times(index, requests), cold_times(index, folder, requests)
-    with serving("--data", folder) as (client, pid, _):
-        for name, warm in warm_times(client, requests).items():
+        engine, searches = make_engine(Settings(), index, long_running=True), load_peers(index)
+        cold = {name: cold_time(engine, folder, some[:6]) for name, some in requests.items()}
+        client, pid, _ = stack.enter_context(serving("--data", folder))
+        for query in concept_queries(16 + EARLIER_SEARCHES)[16:]:
+            client.api.Search(search_request(query, limit=1000))
+        peer = {}
+        for search, (name, some) in zip(searches, requests.items(), strict=True):
+            warm, megabytes = warm_time(engine, client, pid, some)
+            peer[name] = milliseconds(search, some[:6])
             print(
-                f"{name}: peer {peer[name]:.0f} ms; warm {warm:.1f} ms, {peer[name] / warm:.1f} x; "
+                f"{name}: peer {peer[name]:.0f} ms; warm {warm:.1f} ms, {peer[name] / warm:.1f} x, "
+                f"{megabytes:.1f} MB from disk; "
                 f"cold {cold[name]:.0f} ms, {peer[name] / cold[name]:.1f} x",
                 flush=True,
             )

@@ -60,7 +60,12 @@ def _length_at(path: Path, position: int) -> float:
 
 def _lengths(path: Path, part: slice) -> list[float] | None:
     """There is no file for an added bank, or for another release's built-in one."""
-    if not path.exists():
+    if not (file := _opened(path)):
         return None
-    vectors = safe_open(path, framework="numpy").get_slice("vectors")[part]
+    vectors = file.get_slice("vectors")[part]
     return [float(np.linalg.norm(vector)) for vector in vectors.astype(np.float32)]
+
+
+@lru_cache(64)
+def _opened(path: Path) -> safe_open | None:
+    return safe_open(path, framework="numpy") if path.exists() else None

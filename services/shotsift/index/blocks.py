@@ -29,6 +29,7 @@ class BlockArray:
     """Check the rows of `unchecked` that you read. Each block is checked only the first time."""
 
     __slots__ = (
+        "_addresses",
         "_block_bytes",
         "_checksums",
         "_file",
@@ -45,6 +46,7 @@ class BlockArray:
         self._row_bytes, self._block_bytes = unchecked.strides[0], _block_bytes(unchecked)
         self._is_sound = bytearray(len(checksums) // _CHECKSUM_BYTES)
         self._views: tuple[memoryview, memoryview, int] | None = None
+        self._addresses: tuple[int, int] | None = None
 
     def whole(self) -> NDArray[Any]:
         self.check(0, len(self.unchecked))
@@ -73,8 +75,10 @@ class BlockArray:
                 )
 
     def take(self, rows: Rows) -> NDArray[Any]:
+        taken = self.unchecked.take(rows, axis=0)
+        # Checked last, as NumPy has by then paged them in without holding the interpreter's lock.
         self.check_rows(rows)
-        return self.unchecked.take(rows, axis=0)
+        return taken
 
     def fetch(self, starts: Rows, stops: Rows) -> None:
         """Asks the disk for the blocks of these spans of rows, all at once.
@@ -83,9 +87,15 @@ class BlockArray:
         """
         if self._file and len(starts) and is_cold():
             firsts, ends = self._blocks_of(np.sort(starts), np.sort(stops))
-            is_apart = (firsts[1:] - ends[:-1]) * self._block_bytes > _NEAR_BYTES
-            firsts, ends = firsts[np.append(True, is_apart)], ends[np.append(is_apart, True)]
-            self._fetch_blocks(firsts.tolist(), ends.tolist())
+            gaps = ((firsts[1:] - ends[:-1]) * self._block_bytes > _NEAR_BYTES).nonzero()[0]
+            self._fetch_blocks(
+                [int(firsts[0]), *firsts[gaps + 1].tolist()], [*ends[gaps].tolist(), int(ends[-1])]
+            )
+
+    def was_read(self, row: int) -> bool:
+        """Says whether the block in which the row starts has been checked."""
+        block = row * self._row_bytes // self._block_bytes
+        return 0 not in self._is_sound[block : block + 1]
 
     def fetch_row(self, row: int) -> None:
         start, size = row * self._row_bytes, self._block_bytes
@@ -106,10 +116,16 @@ class BlockArray:
         return self.unchecked.take(places, axis=1)
 
     def _fetch_blocks(self, firsts: list[int], ends: list[int]) -> None:
-        address, size, total = self.unchecked.ctypes.data, self._block_bytes, self.unchecked.nbytes
+        if not self._addresses:
+            self._addresses = self.unchecked.ctypes.data, self._checksums.ctypes.data
+        (address, checksums), size, total = (
+            self._addresses,
+            self._block_bytes,
+            self.unchecked.nbytes,
+        )
         if self._is_sound.find(0, firsts[0], ends[-1]) >= 0:
-            checksums = self._checksums[_CHECKSUM_BYTES * firsts[0] : _CHECKSUM_BYTES * ends[-1]]
-            fetch_soon(checksums.ctypes.data, checksums.nbytes)
+            count = min(ends[-1], len(self._is_sound)) - firsts[0]
+            fetch_soon(checksums + _CHECKSUM_BYTES * firsts[0], _CHECKSUM_BYTES * count)
         for first, end in zip(firsts, ends, strict=True):
             fetch_soon(address + first * size, min(end * size, total) - first * size)
 

@@ -135,6 +135,13 @@ class SealedScores(_PackedLayer):
         codes: Bytes = in_blocks(self.arrays, "codes").rows(concept, concept + 1)[0]
         return codes
 
+    def fetch(self, concept: int) -> None:
+        """Asks the disk for a concept's codes, and for the ends of the scales if they are new."""
+        in_blocks(self.arrays, "codes").fetch_row(concept)
+        for name in ("minimum", "maximum"):
+            if not (ends := in_blocks(self.arrays, name)).was_read(concept):
+                ends.fetch_row(concept)
+
     def column(self, concept: int, places: Places) -> Doubles:
         return self._levels(concept).take(self.codes(concept)[places])
 
@@ -154,11 +161,12 @@ class SealedScores(_PackedLayer):
     def weighted_sum(self, concepts: Rows, weights: Floats, places: Places) -> Floats:
         """Adds up several concepts' scores, with their ranges folded into the weights."""
         for concept in concepts.tolist() if isinstance(places, slice) and is_cold() else ():
-            for name in ("codes", "minimum", "maximum"):
-                in_blocks(self.arrays, name).fetch_row(concept)
+            self.fetch(concept)
         low, high = self.arrays["minimum"][concepts], self.arrays["maximum"][concepts]
-        codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()], np.float32)
-        total: Floats = weights * (high - low) / TOP_CODE @ codes + weights @ low
+        codes = np.array([self.codes(concept)[places] for concept in concepts.tolist()])
+        # Unlike `@`, einsum makes no copy of the codes as floats.
+        total: Floats = np.einsum("i,ij", weights * (high - low) / TOP_CODE, codes)
+        total += weights @ low
         return total
 
     def _levels(self, concept: int) -> Doubles:
@@ -239,15 +247,14 @@ class Embeddings(_PackedLayer):
         With `mean_shares` (targets, 1), the frames' mean product takes that share of the result.
         """
         frames, starts = self.frame_numbers(places)
-        codes, lengths = self.vectors.unchecked, self.arrays["lengths"][frames]
+        vectors, lengths = self.vectors, self.arrays["lengths"][frames]
         # A block at a time, so that its floats stay in the processor's cache.
         parts = (slice(at, at + _BLOCK_FRAMES) for at in range(0, len(lengths), _BLOCK_FRAMES))
         blocks = (
-            codes[p] if isinstance(frames, slice) else codes.take(frames[p], 0) for p in parts
+            vectors.rows(p.start, p.stop) if isinstance(frames, slice) else vectors.take(frames[p])
+            for p in parts
         )
         products = np.concatenate([block.astype(np.float32) @ targets.T for block in blocks]).T
-        # Checked last, as NumPy has by then paged them in without holding the interpreter's lock.
-        self._checked_at(frames)
         products /= lengths
         best: Floats = np.maximum.reduceat(products, starts, 1)
         if mean_shares is not None and len(starts) < len(lengths):
@@ -258,7 +265,7 @@ class Embeddings(_PackedLayer):
     def frames(self, places: Places) -> tuple[Floats, Rows]:
         """Gives the shots' unit vectors, and where each shot's start among them."""
         frames, starts = self.frame_numbers(places)
-        return self._checked_at(frames)[frames] / self.arrays["lengths"][frames, None], starts
+        return self._vectors_at(frames) / self.arrays["lengths"][frames, None], starts
 
     def frame_numbers(self, places: Places) -> tuple[Places, Rows]:
         starts = self.arrays["starts"]
@@ -273,14 +280,10 @@ class Embeddings(_PackedLayer):
     def values(self, places: Rows) -> list[NDArray[np.int16]]:
         """Gives each of these shots' frames."""
         frames, starts = self.frame_numbers(places)
-        return np.split(self._checked_at(frames)[frames], starts[1:])[: len(places)]
+        return np.split(self._vectors_at(frames), starts[1:])[: len(places)]
 
-    def _checked_at(self, frames: Places) -> NDArray[np.int16]:
-        """Gives all the vectors, of which only these may be read."""
-        if isinstance(frames, slice):
-            return self.vectors.whole()
-        self.vectors.check_rows(frames)
-        return self.vectors.unchecked
+    def _vectors_at(self, frames: Places) -> NDArray[np.int16]:
+        return self.vectors.whole() if isinstance(frames, slice) else self.vectors.take(frames)
 
 
 class MessageLayer(_PackedLayer):

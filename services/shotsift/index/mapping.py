@@ -44,6 +44,12 @@ def fetch_soon(address: int, size: int) -> None:
     _LIBC.madvise(address - before, size + before, mmap.MADV_WILLNEED)
 
 
+def disk_reads() -> int:
+    """Gives a count that rises whenever this process reads from the disk, or asks to."""
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_inblock + usage.ru_majflt
+
+
 class _DiskWatch:
     """Says whether this process has lately had to read from the disk.
 
@@ -54,8 +60,8 @@ class _DiskWatch:
         self._reads, self._until = 0, 0.0
 
     def __call__(self) -> bool:
-        usage, now = resource.getrusage(resource.RUSAGE_SELF), time.monotonic()
-        if (reads := usage.ru_inblock + usage.ru_majflt) != self._reads:
+        now = time.monotonic()
+        if (reads := disk_reads()) != self._reads:
             self._reads, self._until = reads, now + _COLD_SECONDS
         return now < self._until
 

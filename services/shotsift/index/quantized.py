@@ -17,6 +17,8 @@ from shotsift.index.streams import pieces_of
 LEAST_FRAMES = 8192
 _DIMENSIONS_A_CODE = 4
 _TRAINING_FRAMES = 2048
+# Of faiss's ways to scan, this is the quickest for one or two targets and many results.
+_RESERVOIR_SCAN = 15
 # faiss cannot search a mapped file, so this much stays in memory, and the rest is copied as needed.
 _CACHE_BYTES = 2**30
 
@@ -42,6 +44,7 @@ class _Cache:
             if held := self._held.get(layer):
                 return held[0]
         index = faiss.deserialize_index(stored := layer.arrays["quantized"])
+        index.implem = _RESERVOIR_SCAN
         with self._lock:
             lacking = sum(size for _, size in self._held.values()) + len(stored) - _CACHE_BYTES
             idle = [other for other in self._held if self._last_use[other] < used_before]

@@ -59,7 +59,7 @@ class Strings:
         self._arrays[0].check_spans(starts, ends)
 
     def _parts_of(self, places: Rows) -> tuple[Rows, Rows]:
-        starts = np.unique(places // self._together) * self._together
+        starts = places // self._together * self._together
         return starts, np.minimum(starts + self._together, len(self._offsets) - 1)
 
     def _check_part(self, part: int) -> None:

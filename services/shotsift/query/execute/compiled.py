@@ -74,8 +74,7 @@ class _Layout:
         found[~has] = 0
         is_fetched = self._is_fetched.setdefault(position, np.zeros_like(self._is_known))
         for number in numbers[has & (~is_fetched[numbers] | is_cold())].tolist():
-            for name in _ARRAYS:
-                in_blocks(self._layers[number].arrays, name).fetch_row(position)
+            self._layers[number].fetch(position)
         is_fetched[numbers] = True
         return found
 

@@ -31,16 +31,16 @@ class NearShots:
 
     def __init__(self, vector: Floats, segments: Sequence[Segment]) -> None:
         self._targets = np.stack([vector, -vector])
-        depths = {segment: _usual_depth(segment, len(segments)) for segment in segments}
-        reserve(len(self._targets) * sum(depths.values()) * _CANDIDATE_BYTES, _CAUSE, FEWER_PHRASES)
-        found = shared_map(
-            lambda s: estimate_best(s.embeddings[0], self._targets, depths[s]), segments
-        )
-        self._found = dict(zip(segments, found, strict=True))
-        self.segments = self._found.keys()
+        self._depths = {segment: _usual_depth(segment, len(segments)) for segment in segments}
+        size = len(self._targets) * sum(self._depths.values()) * _CANDIDATE_BYTES
+        reserve(size, _CAUSE, FEWER_PHRASES)
+        self.segments = self._depths.keys()
+        # Each segment's first pass, which has the best frames and perhaps the worst.
+        self._found: dict[Segment, tuple[Floats, Rows]] = {}
 
     def extremes(self) -> dict[Segment, Rows]:
         """Gives the likeliest best and worst shots. They do not depend on the request's limit."""
+        self._scan([*self.segments], self._targets)
         ends = [
             _best(
                 {s: (e[end], frames[end]) for s, (e, frames) in self._found.items()},
@@ -53,7 +53,7 @@ class NearShots:
     @memory_scope()
     def best(self, allowed: Masks, shots: int) -> dict[Segment, Rows]:
         """Gives the rows of roughly this many allowed shots, those with the best estimates."""
-        sizes = {s: len(s.embeddings[0].vectors.unchecked) for s in self._found if s in allowed}
+        sizes = {s: len(s.embeddings[0].vectors.unchecked) for s in self.segments if s in allowed}
         count = shots * sum(sizes.values()) // max(1, sum(s.table.size for s in sizes))
         found: dict[Segment, tuple[Floats, Rows]] = {}
         # How many frames of each segment have been looked at, and the worst of their estimates.
@@ -66,6 +66,7 @@ class NearShots:
         def deepen(segment: Segment) -> None:
             keep(segment, *estimate_best(segment.embeddings[0], self._targets[:1], depths[segment]))
 
+        self._scan([segment for segment in sizes if segment not in self._found], self._targets[:1])
         for segment in sizes:
             keep(segment, *self._found[segment])
         memory = PeakReservation(_CAUSE, FEWER_PHRASES)
@@ -86,6 +87,12 @@ class NearShots:
             }
             memory.cover(sum(held.values()) * (_CANDIDATE_BYTES + _CUT_OFF_BYTES))
             shared_map(deepen, [*depths])
+
+    def _scan(self, segments: Sequence[Segment], targets: Floats) -> None:
+        found = shared_map(
+            lambda s: estimate_best(s.embeddings[0], targets, self._depths[s]), segments
+        )
+        self._found.update(zip(segments, found, strict=True))
 
 
 def is_indexed(segment: Segment) -> bool:

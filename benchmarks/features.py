@@ -1,128 +1,108 @@
 """Each feature through the command line, gRPC and the page's routes.
 
-It takes a reel's index, or a large one that `search_speed.py` has made.
+It takes a reel's index, and a large one that `search_speed.py` has made. It writes to neither.
 """
 
 import argparse
 import shutil
+import statistics
+import sys
 import tempfile
-from collections.abc import Iterator
-from datetime import timedelta
+import time
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from itertools import count
 from pathlib import Path
 from urllib.request import Request, urlopen
 
-from common import milliseconds, serving, shotsift
+from common import serving, shotsift
+from feature_list import Feature, features
 from google.protobuf import json_format
 
-from shotsift.client import Client
-from shotsift.client.api import SERVICE
+from shotsift.alerts.log import AlertLog
+from shotsift.app.querying import open_service
+from shotsift.app.storage import open_catalog
+from shotsift.client.api import SERVICE, Api
 from shotsift.client.requests import search_request
+from shotsift.config.settings import Settings
 from shotsift.evaluation.topics import read_topics
 from shotsift.v1 import query_pb2 as pb
 
-# A name, a call, its request, and the same as a command. A word with a leading dot is a new file.
-Feature = tuple[str, str, object, list[str]]
-_GUIDE = (
-    '<tv><programme start="20260304120000 +0000" stop="20260304121000 +0000" channel="news">'
-    "<title>Noon</title></programme></tv>"
-)
+_ENOUGH_SECONDS, _MOST_RUNS = 0.25, 5
 
 
-def readings(hits: list[pb.Hit]) -> Iterator[Feature]:
-    """Those that need only the index. The first hit says which channel and hour to ask for."""
-    (shot, right, wrong), channel = (hit.shot_id for hit in hits), hits[0].channel
-    since = hits[0].aired_at.ToDatetime().replace(minute=0, second=0, microsecond=0)
-    times = [f"{moment.isoformat()}Z" for moment in (since, since + timedelta(hours=1))]
-    hour = [f"--channel={channel}", f"--since={times[0]}", f"--until={times[1]}"]
-    in_hour = search_request("", channels=channel, since=times[0], until=times[1])
-    span = {"channel": channel, "since": in_hour.since, "until": in_hour.until}
-    ref, top = pb.ShotRef(shot_id=shot), search_request("dog and car", limit=100)
-
-    yield "Search, top 100", "Search", top, ["search", "dog and car", "--limit=100"]
-    for name, query, options, flags in [
-        ("With repeats grouped", "dog", {"group_repeats": True}, ["--group-repeats"]),
-        ("Feedback", "dog", {"like": right, "unlike": wrong}, ["--like", right, "--unlike", wrong]),
-        ("On one channel", "dog and car", {"channels": channel}, hour[:1]),
-        ("A phrase, seen before", "a wet dog", {}, []),
-        ("Words", 'said:"on the"', {}, []),
-        ("Words and a concept", "car and said:street", {}, []),
-        ("A sequence", "dog then car", {}, []),
-    ]:
-        yield name, "Search", search_request(query, **options), ["search", query, *flags]
-    yield "Concepts", "FindConcepts", pb.FindConceptsRequest(word="dog"), ["concepts", "dog"]
-    yield "Airtime", "GetAirtime", pb.GetAirtimeRequest(search=top), ["airtime", "dog and car"]
-    yield "Status", "GetStatus", pb.GetStatusRequest(), ["status"]
-    yield "Channels", "ListSources", pb.ListSourcesRequest(), ["list", "channels"]
-    yield "A timeline", "GetTimeline", pb.GetTimelineRequest(**span), ["search", *hour]
-    transcript = pb.GetTranscriptRequest(**span)
-    yield "An hour's transcript", "GetTranscript", transcript, ["transcript", *hour]
-    yield "A shot's neighbours", "GetShot", ref, ["show", shot]
-    where = pb.LocateTermsRequest(search=top, shot=ref)
-    yield "Where terms matched", "LocateTerms", where, ["locate", shot, "dog and car"]
-    yield "Stories", "ListStories", pb.ListStoriesRequest(), ["stories"]
-    data = pb.ExportDataRequest(search=in_hour)
-    yield "An hour as Parquet", "ExportData", data, ["export", ".parquet", *hour]
-    listed = pb.ExportListRequest(search=top, form="csv")
-    listed.search.min_confidence = 0
-    words = ["search", "dog and car", "--limit=100", "--min-confidence=0", "--export", ".csv"]
-    yield "100 hits as CSV", "ExportList", listed, words
+def twin_of(index: Path, folder: Path) -> Path:
+    """Gives an index to write to, with stories. Its segments are links, as they never change."""
+    (folder / "segments").mkdir(parents=True)
+    for file in index.resolve().glob("segments/*"):
+        (folder / "segments" / file.name).symlink_to(file)
+    shutil.copytree(index / "checkpoints", folder / "checkpoints")
+    for file in index.glob("catalog.sqlite*"):
+        shutil.copy(file, folder)
+    settings, dogs = Settings(data=folder), search_request("dog", limit=100)
+    with (
+        open_service(settings, dict, create=True, long_running=False) as api,
+        closing(AlertLog(open_catalog(settings, "alerts", create=True))) as log,
+    ):
+        (query,) = api.SaveQuery(pb.SavedQuery(name="dogs", search=search_request("dog"))).queries
+        hits = api.Search(dogs).hits
+        alerts = [pb.Alert(name="dogs", query_id=query.query_id, hit=hit) for hit in hits]
+        now = log.progress()
+        log.append(now, now, alerts, lambda alert: setattr(alert, "story_id", alert.alert_id))
+    return folder
 
 
-def others(hits: list[pb.Hit], guide: Path) -> Iterator[Feature]:
-    """Those that need the video, or that write to the index."""
-    shot, right, wrong = (hit.shot_id for hit in hits)
-    top = search_request("dog and car", limit=100, min_confidence=0)
-    for form, suffix in [("sheet", ".jpg"), ("otio", ".otio")]:
-        words = ["search", "dog and car", "--limit=100", "--min-confidence=0", "--export", suffix]
-        yield (
-            f"100 hits as {form}",
-            "ExportList",
-            pb.ExportListRequest(search=top, form=form),
-            words,
-        )
-    clip = pb.ExportClipRequest(shot=pb.ShotRef(shot_id=shot))
-    yield "A clip", "ExportClip", clip, ["clip", shot, ".mp4"]
-    imported = pb.ImportGuideRequest(content=guide.read_bytes())
-    yield "Importing a guide", "ImportGuide", imported, ["guide", str(guide)]
-    titled = search_request("dog", titles="noon")
-    yield "By title", "Search", titled, ["search", "dog", "--title=noon"]
-    marks = search_request("", like=[shot, right], unlike=wrong).examples
-    marked = ["--like", shot, "--like", right, "--unlike", wrong]
-    trained = pb.TrainConceptRequest(name="x", examples=marks, replace=True)
-    words = ["search", *marked, "--save-concept=x", "--replace"]
-    yield "A concept from marks", "TrainConcept", trained, words
+def by_grpc(api: Api, feature: Feature) -> object:
+    answer = getattr(api, feature.call)(feature.request)
+    if not SERVICE.methods_by_name[feature.call].server_streaming:
+        return answer
+    with closing(answer):
+        return next(answer) if feature.call == "Watch" else list(answer)
 
 
-def measure(folder: Path, scratch: Path, guide: Path | None) -> None:
-    names = count()
+def by_route(page: str, feature: Feature) -> None:
+    body = json_format.MessageToJson(feature.request).encode()
+    request = Request(f"{page}/api/{feature.call}", body, {"Content-Type": "application/json"})
+    with urlopen(request) as answer:
+        answer.readline() if feature.call == "Watch" else answer.read()
 
-    def by_command(words: list[str], _: int) -> None:
-        named = (scratch / f"{next(names)}{word}" if word[0] == "." else word for word in words)
+
+def median_ms(feature: Feature, way: Callable[[Feature], object], runs: int = _MOST_RUNS) -> str:
+    """A slow call gets fewer runs."""
+    times: list[float] = []
+    while len(times) < runs and sum(times) < _ENOUGH_SECONDS:
+        feature.prepare()
+        started = time.perf_counter()
+        way(feature)
+        times.append(time.perf_counter() - started)
+    return f"{1000 * statistics.median(times):,.0f}"
+
+
+def measure(index: Path, video: Path | None, only: str) -> dict[str, list[str]]:
+    """Gives each feature's milliseconds as a command, through gRPC and through its route."""
+    rows, names = {}, count()
+
+    def by_command(feature: Feature) -> None:
+        named = (scratch / f"{next(names)}{w}" if w[0] == "." else w for w in feature.words)
         shotsift(*named, "--data", folder, quiet=True)
 
-    def by_grpc(client: Client, call: str, request: object, _: int) -> None:
-        answer = getattr(client.api, call)(request)
-        list(answer) if SERVICE.methods_by_name[call].server_streaming else None
-
-    def by_route(page: str, call: str, request: object, _: int) -> None:
-        body = json_format.MessageToJson(request).encode()
-        headers = {"Content-Type": "application/json"}
-        with urlopen(Request(f"{page}/api/{call}", body, headers)) as answer:
-            answer.read()
-
-    with serving("--data", folder) as (client, _, page):
-        hits = list(client.api.Search(search_request("dog", limit=3)).hits)
-        print("| Milliseconds | Command, from cold | gRPC | Route |\n|---|---|---|---|")
-        for name, call, request, words in [
-            *readings(hits),
-            *(others(hits, guide) if guide else ()),
-        ]:
-            cells = [milliseconds(partial(by_command, words), range(2))]
-            for way in partial(by_grpc, client), partial(by_route, page):
-                cells.append(milliseconds(partial(way, call, request), range(4)))
-            print(f"| {name} | {' | '.join(f'{cell:,.0f}' for cell in cells)} |", flush=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = twin_of(index, (scratch := Path(name)) / "index")
+        allowed = [f"--allow-folders={scratch},{video}", "--allow-removal"] if video else []
+        with serving("--data", folder, *allowed) as (client, _, page):
+            for feature in features(client.api, scratch, has_video=bool(video)):
+                if only.casefold() not in feature.name.casefold():
+                    continue
+                cells = rows[feature.name] = ["", "", ""]
+                if feature.call:
+                    ways = partial(by_grpc, client.api), partial(by_route, page)
+                    median_ms(feature, ways[0], runs=1)  # Only to warm it up.
+                    cells[1:] = (median_ms(feature, way) for way in ways)
+                if feature.words:
+                    cells[0] = median_ms(feature, by_command, runs=1)
+                print(feature.name, *cells, sep="; ", file=sys.stderr)
+    return rows
 
 
 def aired_reel(reel: Path, work: Path) -> Path:
@@ -146,14 +126,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds reels/")
     parser.add_argument("--work", type=Path, required=True, help="keeps the reel's index")
-    parser.add_argument("--index", type=Path, help="read this index instead")
+    parser.add_argument("--index", type=Path, help="a large index, for three more columns")
+    parser.add_argument("--only", default="", help="only the features with this in their name")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        own = Path(name)
-        if arguments.index:
-            measure(arguments.index, own, None)
-        else:
-            (own / "guide.xml").write_text(_GUIDE)
-            cocoa = arguments.data / "reels" / "cocoa.mp4"
-            index = shutil.copytree(aired_reel(cocoa, arguments.work / "aired"), own / "index")
-            measure(index, own, own / "guide.xml")
+    work = arguments.work.resolve() / "aired"
+    reel = aired_reel(arguments.data / "reels" / "cocoa.mp4", work)
+    tables = {"": measure(reel, work, arguments.only)}
+    if arguments.index:
+        tables["Large: "] = measure(arguments.index, None, arguments.only)
+    heads = [f"{size}{way}" for size in tables for way in ("Command", "gRPC", "Route")]
+    print(f"| Milliseconds | {' | '.join(heads)} |\n|---|{'---|' * len(heads)}")
+    for name in tables[""]:
+        cells = (cell for rows in tables.values() for cell in rows.get(name, [""] * 3))
+        print(f"| {name} | {' | '.join(cells)} |")

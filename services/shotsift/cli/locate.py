@@ -15,13 +15,13 @@ from shotsift.cli.options import (
     add_query,
     add_repeatable,
     add_settings,
+    read_pictures,
 )
 from shotsift.cli.text import printable
 from shotsift.client import Location
 from shotsift.client.plain import to_json
 from shotsift.client.requests import search_request, shot_ref
 from shotsift.config.settings import Settings
-from shotsift.media.pictures import picture_bytes
 from shotsift.v1.query_pb2 import LocateTermsRequest
 
 _EXTENTS = {
@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace, settings: Settings) -> int:
     options = selection_options(settings)
-    options["like"] = [*map(picture_bytes, arguments.picture)]
+    options["like"] = [*read_pictures(arguments)]
     options["picture_as"] = arguments.picture_as
     search = search_request(" ".join(arguments.query), **options)
     request = LocateTermsRequest(search=search, shot=shot_ref(printable(arguments.shot)))

@@ -24,7 +24,9 @@ def run() -> NoReturn:
     # After an encoding, torch's threads would spin for 5 ms on the cores that the search needs.
     os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     # Otherwise describing a thousand hits, or importing torch, sets off whole collections.
-    gc.set_threshold(50_000)
+    # The first waits longer, since what a command makes while it starts is not garbage.
+    gc.set_threshold(400_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

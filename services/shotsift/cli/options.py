@@ -1,6 +1,7 @@
 """Adds the options that several commands share."""
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import fields
 from datetime import datetime
 from pathlib import Path
@@ -60,6 +61,13 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 def add_picture_as(parser: argparse.ArgumentParser) -> None:
     text = "a crop is sought in every part of the frame; auto goes by the picture's look"
     parser.add_argument("--picture-as", choices=PICTURE_AS, default=PICTURE_AS[0], help=text)
+
+
+def read_pictures(arguments: argparse.Namespace) -> Iterator[bytes]:
+    for path in arguments.picture:
+        from shotsift.media.pictures import picture_bytes  # Pillow is slow to import.
+
+        yield picture_bytes(path)
 
 
 def add_second_look(parser: argparse.ArgumentParser, text: str) -> None:

@@ -20,6 +20,7 @@ from shotsift.cli.options import (
     add_repeatable,
     add_second_look,
     add_settings,
+    read_pictures,
 )
 from shotsift.cli.text import printable, say
 from shotsift.cli.timeline import list_shots
@@ -32,7 +33,6 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.limits import DEFAULT_RESULTS, ORDERS, RUN_DEPTH
 from shotsift.evaluation.runs import TopicResult, xml_run
 from shotsift.evaluation.topics import read_topics
-from shotsift.media.pictures import picture_bytes
 from shotsift.v1.query_pb2 import TrainConceptRequest
 
 EXAMPLES = """
@@ -137,7 +137,7 @@ def _options(arguments: Namespace, settings: SearchSettings) -> SearchOptions:
         "group_repeats": arguments.group_repeats,
         "within_seconds": arguments.within,
         "second_look": arguments.second_look,
-        "like": [*arguments.like, *map(picture_bytes, arguments.picture)],
+        "like": [*arguments.like, *read_pictures(arguments)],
         "unlike": arguments.unlike,
         "picture_as": arguments.picture_as,
     }

@@ -10,7 +10,6 @@ from shotsift.client.calls.concepts import ConceptCalls
 from shotsift.client.calls.export import ExportCalls
 from shotsift.client.calls.intake import IntakeCalls
 from shotsift.client.calls.search import SearchCalls
-from shotsift.client.connection import Connection
 from shotsift.core.limits import DEFAULT_PORT
 
 
@@ -27,6 +26,9 @@ class Client(SearchCalls, BrowseCalls, ExportCalls, ConceptCalls, AlertCalls, In
         ca_file: Path | None = None,
     ) -> None:
         """Connects on first use. `ca_file` implies `tls`, and replaces the usual authorities."""
+        # gRPC is slow to import, and a command on a local index has no use for it.
+        from shotsift.client.connection import Connection
+
         self._connection = Connection(address, timeout_seconds, token, tls, ca_file)
         super().__init__(cast(Api, self._connection))
 

@@ -28,7 +28,7 @@ def singulars(folded: str) -> list[str]:
 def bare(text: str) -> str:
     """Folds the text and drops its articles, so that "riding a horse" becomes "riding horse"."""
     head, space, rest = fold(text).partition(" ")
-    return head + space + _ARTICLES.sub("", rest)
+    return head + space + (_ARTICLES.sub("", rest) if " " in rest else rest)
 
 
 def plural(name: str) -> str:

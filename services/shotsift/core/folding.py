@@ -19,6 +19,8 @@ def without_accents(text: str) -> str:
 
 def fold(text: str) -> str:
     """Returns the text in lower case, without accents or punctuation, and with single spaces."""
+    if text.isascii() and text.replace(" ", "").isalnum():  # As nearly every concept's name is.
+        return " ".join(text.lower().split())
     return " ".join(_WORD.findall(without_accents(text).replace("'", "").replace("\u2019", "")))
 
 

@@ -12,6 +12,7 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from shotsift.api.http.json_values import as_dict
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.memory import PeakReservation, check_field_count, memory_scope, reserve
@@ -92,18 +93,12 @@ def _parts(message: Message) -> Iterator[str]:
         is_list = field.is_repeated and kind and not kind.GetOptions().map_entry
         (lists if is_list else others)[field.name] = value
     yield "{"
-    for at, (name, value) in enumerate(_as_dict(type(message)(**others)).items()):
+    for at, (name, value) in enumerate(as_dict(type(message)(**others)).items()):
         yield f'{", " if at else ""}"{name}": '
         if name in lists:
             for place, item in enumerate(lists[name]):
-                yield (", " if place else "[") + json.dumps(_as_dict(item))
+                yield (", " if place else "[") + json.dumps(as_dict(item))
             yield "]"
         else:
             yield json.dumps(value)
     yield "}"
-
-
-def _as_dict(message: Message) -> dict[str, Any]:
-    return json_format.MessageToDict(
-        message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )

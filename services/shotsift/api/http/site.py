@@ -18,6 +18,7 @@ from shotsift.api.http.access import ended_cookie, is_admitted, is_cross_site, s
 from shotsift.api.http.bodies import BodyReader, TooLargeError
 from shotsift.api.http.calls import Call, CallPool
 from shotsift.api.http.json_messages import from_json, to_json
+from shotsift.api.http.json_values import as_dict
 from shotsift.api.outcomes import timed
 from shotsift.client.api import SERVICE, Api
 from shotsift.core.errors import (
@@ -201,7 +202,7 @@ def _transcript_as_json(
     opening, comma, notes = b'{"lines": [', b"", list[str]()
     for response in responses:
         notes += response.notes
-        lines = b", ".join(map(to_json, response.lines))
+        lines = json.dumps([*map(as_dict, response.lines)])[1:-1].encode()
         yield FilePiece(content=opening + (lines and comma + lines), media_type=_JSON)
         opening, comma = b"", b", "
     yield FilePiece(content=f'], "notes": {json.dumps(notes)}}}'.encode())

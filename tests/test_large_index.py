@@ -16,7 +16,7 @@ from shotsift.core import parallel
 from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
-from shotsift.index import quantized
+from shotsift.index import fetching, quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tiers import next_merge
@@ -234,6 +234,28 @@ def test_filters_narrow_the_first_pass_of_a_phrase(hours, monkeypatch, least_sho
     found = phrase_engine(hours).search(request)
     assert [hit.shot_id for hit in found.hits] == [hit.shot_id for hit in exact.hits]
     assert len({call.args[0] for call in asked.call_args_list}) <= 8 + 2
+
+
+def test_the_best_shots_are_the_same_whether_or_not_the_worst_were_sought(hours, monkeypatch):
+    segments, vector = hours.snapshot().segments, np.eye(8, dtype=np.float32)[0]
+    alone, after = (nearest.NearShots(vector, segments) for _ in range(2))
+    after.extremes()
+    monkeypatch.setattr(nearest, "estimate_best", asked := Mock(wraps=nearest.estimate_best))
+    found, expected = (near.best(dict.fromkeys(segments[:3]), 20) for near in (alone, after))
+    assert found.keys() == expected.keys()
+    assert all(np.array_equal(found[segment], rows) for segment, rows in expected.items())
+    assert [len(call.args[1]) for call in asked.call_args_list] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("reads", "fetched"), [([5, 5], 2), ([5, 6], 40)])
+def test_hits_are_asked_of_the_disk_only_if_the_oldest_were_on_it(
+    hours, monkeypatch, reads, fetched
+):
+    monkeypatch.setattr(fetching, "disk_reads", iter(reads).__next__)
+    monkeypatch.setattr(fetching, "_fetch", (asked := []).extend)
+    segments = sorted(hours.snapshot().segments, key=lambda segment: segment.table.newest_micros)
+    fetching.fetch_shots([(segment, 0) for segment in reversed(segments)])
+    assert [segment for segment, _ in asked] == segments[:fetched]
 
 
 def test_a_name_is_not_scored_on_every_picture(hours, monkeypatch):

@@ -56,9 +56,12 @@ class Vocabulary:
         self.table = table
         self._shots = shots
         self.shots_by_bank = shots_by_bank
+        self._found: dict[str, ConceptMatch | None] = {}
 
     def find(self, keyword: str) -> ConceptMatch | None:
-        return next(iter(self.matches(keyword)), None)
+        if keyword not in self._found:
+            self._found[keyword] = next(iter(self.matches(keyword)), None)
+        return self._found[keyword]
 
     def matches(self, keyword: str) -> list[ConceptMatch]:
         """Returns the concepts with this name or synonym, or else an inflection, best first."""

@@ -32,7 +32,9 @@ def normalize(scores: Doubles, minimum: float, maximum: float) -> Doubles:
     """Scales scores to 0 to 1 by min-max. If every shot scores alike, each gets 0.5."""
     if maximum <= minimum:
         return np.where(np.isnan(scores), np.nan, 0.5)
-    return ((scores - minimum) / (maximum - minimum)).clip(0, 1)
+    # `clip` takes several times as long to call.
+    scaled: Doubles = np.minimum(np.maximum((scores - minimum) / (maximum - minimum), 0), 1)
+    return scaled
 
 
 def spans(firsts: Rows, lasts: Rows) -> Rows:

@@ -72,7 +72,7 @@ class _Layout:
         found[:, 0] += position * sizes
         found[:, 1:] += position * _FLOAT_BYTES
         found[~has] = 0
-        is_fetched = self._is_fetched.setdefault(position, np.zeros_like(self._is_known))
+        is_fetched = self._is_fetched.setdefault(position, np.zeros(len(self.sizes), np.bool_))
         for number in numbers[has & (~is_fetched[numbers] | is_cold())].tolist():
             self._layers[number].fetch(position)
         is_fetched[numbers] = True
@@ -80,7 +80,7 @@ class _Layout:
 
     def check(self, numbers: Rows, position: int) -> None:
         """Raises DamagedFileError if what `column` gave is not as it was written."""
-        is_checked = self._is_checked.setdefault(position, np.zeros_like(self._is_known))
+        is_checked = self._is_checked.setdefault(position, np.zeros(len(self.sizes), np.bool_))
         for number in numbers[~is_checked[numbers]].tolist():
             if layer := self._layers.get(number):
                 for name in _ARRAYS:
@@ -157,7 +157,7 @@ def offer_best(
         return at + part.start, rows, codes
 
     parts = min(THREADS, 1 + by_segment[0].sum() // _SHOTS_A_THREAD)
-    bounds = np.linspace(0, len(done), parts + 1).astype(int)
+    bounds = [len(done) * part // parts for part in range(parts + 1)]
     found_in_parts = shared_map(best_of, [*starmap(slice, pairwise(bounds))])
     at, rows, codes = map(np.concatenate, zip(*found_in_parts, strict=True))
     columns_read = between(lows[at], highs[at], CODE_FRACTIONS[codes]).T

@@ -19,6 +19,8 @@ class ScoredShots:
     raw: Raw = field(default_factory=dict)
     # How many shots could not be scored, as they lack some term's score.
     unknown: int = 0
+    # As an `Ordering` gives them. Only the shots that a `TopK` has put in order have them.
+    keys: Doubles = field(default_factory=lambda: np.zeros((0, 3)))
 
     @classmethod
     def of(cls, segments: Rows | int, rows: Rows, scores: Doubles, raw: Raw) -> "ScoredShots":

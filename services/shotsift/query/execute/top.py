@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -86,7 +87,10 @@ class TopK:
         if len(self._keys) > 1:
             keys = np.concatenate(self._keys)
             kept = first_in_order(keys, self.limit)
-            self._batches, self._keys = [ScoredShots.joined(self._batches).at(kept)], [keys[kept]]
+            self._keys = [keys[kept]]
+            self._batches = [
+                replace(ScoredShots.joined(self._batches).at(kept), keys=self._keys[0])
+            ]
             self._held = len(kept)
             if self._held == self.limit:
                 self._last = self._keys[0][-1].tolist()

@@ -99,7 +99,7 @@ class ShardSteps:
         collector = RankedCollector(self._order, min(max(step.limit, 1), MAX_RESULTS + 1))
         with memory_scope():
             self._ranked = ranked = execute(collector, self._scorer, matcher.shard)
-        answer.keys = self._order.keys(ranked).tobytes()
+        answer.keys = ranked.keys.tobytes()
         measure_coverage(matcher, ranked.unknown, answer.coverage)
         if step.last.source_id and (last := snapshot.locate(key_of(step.last))):
             place = snapshot.segment_numbers[last[0]], last[1]

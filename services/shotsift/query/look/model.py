@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from shotsift.config.groups import ModelSettings
 from shotsift.core.arrays import Bytes
@@ -16,7 +16,9 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import DeadlineError, ShotsiftError
 from shotsift.models.model_files import find_look_model
-from shotsift.runtime.model_process import ModelProcess
+
+if TYPE_CHECKING:
+    from shotsift.runtime.model_process import ModelProcess
 
 Look = Callable[[Bytes, Sequence[str]], list[float]]
 
@@ -93,7 +95,9 @@ class ModelLooker:
                 self._changed.notify_all()
 
     @contextmanager
-    def _running(self) -> Iterator[ModelProcess[[Bytes, Sequence[str]], list[float]]]:
+    def _running(self) -> Iterator["ModelProcess[[Bytes, Sequence[str]], list[float]]"]:
+        from shotsift.runtime.model_process import ModelProcess  # Most commands start without it.
+
         if time.monotonic() < self._retry_at:
             raise NoLookError(self._failure)
         try:

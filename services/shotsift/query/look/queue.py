@@ -13,7 +13,6 @@ from shotsift.core.errors import DeadlineError, ShotsiftError
 from shotsift.query.look.model import NoLookError
 from shotsift.query.look.questions import Answers, Case, View
 from shotsift.query.look.shots import ShotLooks, outcome_of
-from shotsift.runtime import metrics
 from shotsift.v1.query_pb2 import SecondLook
 
 # Past this many, a new one is late at once.
@@ -75,6 +74,8 @@ class LookQueue:
         if job.answers:
             confidence, look = case.settle(job.answers)
         if not job.is_counted:
+            from shotsift.runtime import metrics  # Most commands start without it.
+
             outcome = outcome_of(case.first_confidence, confidence, least)
             metrics.LOOKS.labels("alert", outcome if job.answers else job.failure).inc()
             job.is_counted = True

@@ -15,7 +15,6 @@ from shotsift.index.store import Index
 from shotsift.query.look.model import Looker, NoLookError
 from shotsift.query.look.questions import Answers, Case, View
 from shotsift.query.plan.planner import PhraseEncoder
-from shotsift.runtime import metrics
 from shotsift.storage.file_store import FileStore
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.shards_pb2 import ShotLook
@@ -59,6 +58,8 @@ class ShotLooks:
                 return self._remembered[view]
         check_time()
         picture, frame, origin = self._index.read(partial(self._picture, view))
+        from shotsift.runtime import metrics  # Most commands start without it.
+
         with metrics.LOOK_SECONDS.time():
             found = self._looker.look(picture, view.texts, is_urgent=is_urgent)
         answers = [
@@ -127,6 +128,8 @@ def settle(
         outcome, is_new = "late", True
         raise
     finally:
+        from shotsift.runtime import metrics
+
         metrics.LOOKS.labels(purpose, outcome).inc(is_new)
     return confidence, record
 

@@ -48,7 +48,7 @@ def product_in(sums):
 )
 def test_layers_bear_any_width_and_large_channels_and_tokens(monkeypatch, path, bound, gelu):
     if path is onednn_linear and not cpu_paths._is_right(path, torch.float32):
-        narrow = int8.Multiplier(int8.onednn_product, weights=Limits(0, 63))  # For want of VNNI.
+        narrow = int8.from_library(int8.onednn_product)._replace(weights=Limits(0, 63))  # No VNNI.
         path, bound = partial(int8.linear, narrow), 0.09
     torch.manual_seed(0)
     x, weight, bias = torch.randn(2, 5, 640), torch.randn(70, 640) / 28, torch.randn(70)
@@ -79,7 +79,7 @@ def test_torch_may_drop_its_private_operators(monkeypatch, machine, chosen):
     for library in ("onednn", "mkldnn"):
         monkeypatch.setattr(torch.ops, library, SimpleNamespace())
     assert cpu_paths.int8_path() is chosen
-    assert Arithmetic("cpu", "int8").without_int8().precision == "fp32"
+    assert Arithmetic("cpu", "int8").without_int8().precision != "bf16"
     layer = Arithmetic("cpu", "bf16").linear(torch.eye(4), torch.ones(4))
     assert layer(torch.ones(1, 4).bfloat16()).tolist() == [[2] * 4]
 
@@ -123,3 +123,10 @@ def test_attention_in_bf16_stays_close(monkeypatch):
     monkeypatch.setattr(cpu_paths, "has_quick_bf16", lambda: True)
     ours, exact = (Arithmetic("cpu", name).attend(projected) for name in ("int8", "fp32"))
     assert 0 < (ours - exact).norm() < 0.01 * exact.norm()
+
+
+@pytest.mark.parametrize("ticks", [(0, 0), (0, 0.01)])
+def test_a_coarse_cpu_clock_gives_way_to_the_walls(monkeypatch, ticks):
+    clocks = {"thread_time": iter(ticks).__next__, "perf_counter": iter((0, 0.002)).__next__}
+    monkeypatch.setattr(cpu_paths, "time", SimpleNamespace(**clocks))
+    assert cpu_paths._seconds(lambda: None) == 0.002

@@ -10,7 +10,7 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from shotsift.models import avx2, avx2_attention, cpu_paths, sharing
+from shotsift.models import avx2, avx2_attention, avx2_int16, cpu_paths, int8, sharing
 from shotsift.models.layers import Arithmetic
 from shotsift.models.quantizing import Limits, quantize
 
@@ -103,3 +103,42 @@ def test_attention_in_16_bits_equals_torchs(tokens, size, threads):
     exact = Arithmetic("cpu", "fp32").attend(projected)
     assert (found - exact).norm() <= 0.003 * exact.norm()
     assert found[..., :64] == pytest.approx(exact[..., :64], rel=0.003)
+
+
+@needs_avx2
+@few
+@given(
+    shape=st.tuples(st.integers(1, 20), st.integers(1, 40), st.integers(1, 999)),
+    spike=st.sampled_from([0, 1e4]),
+    gelu=st.booleans(),
+    threads=st.integers(1, 3),
+)
+def test_products_in_16_bits_equal_torchs(shape, spike, gelu, threads):
+    rows, columns, width = shape
+    random = torch.Generator().manual_seed(width)
+    x, weight = (torch.randn(count, width, generator=random) for count in (rows, columns))
+    weight[0, 0] += spike
+    x[0], x[-1] = 0, weight[0]  # The largest sum, and with a spike the largest code.
+    layer = weight, torch.randn(columns, generator=random), gelu
+    with on_threads(threads):
+        errors = avx2_int16.linear(*layer)(x[None])[0] - cpu_paths.plain_linear(*layer)(x)
+    assert (errors.abs() <= 1e-4 * x.norm(dim=1)[:, None] * weight.norm(dim=1) + 1e-6).all()
+
+
+@pytest.mark.parametrize("path", [pytest.param("avx2", marks=needs_avx2), "onnx"])
+def test_the_compiled_gelu_equals_torchs(path):
+    values = torch.cat([torch.linspace(-12, 12, 201), torch.tensor([-1e9, -300, 300, 1e9])])
+    layer = getattr(cpu_paths, f"{path}_linear")(torch.zeros(len(values), 256), values, True)
+    exact = torch.nn.functional.gelu(values, approximate="tanh")
+    assert layer(torch.ones(256)) == pytest.approx(exact, rel=1e-4, abs=1e-4)
+
+
+def test_the_compiled_norm_equals_torchs():
+    torch.manual_seed(0)
+    x, other, (gain, bias) = torch.randn(2, 5, 70) + 50, torch.randn(2, 5, 70), torch.randn(2, 70)
+    x[0, 0] = other[0, 0] = 0
+    total = x + other
+    with on_threads(3):
+        found = int8.add_and_norm(x, other, gain, bias, 1e-6)
+    assert torch.equal(x, total)
+    assert found == pytest.approx(torch.layer_norm(total, [70], gain, bias, 1e-6), abs=1e-4)

@@ -9,11 +9,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from shotsift.core.arrays import Floats
+from shotsift.core.arrays import Bytes, Floats
 from shotsift.core.compiling import compiled
 from shotsift.models.avx2_tile import (
     BLOCK_BYTES,
@@ -23,10 +21,11 @@ from shotsift.models.avx2_tile import (
     ROWS,
     add_block,
 )
-from shotsift.models.int8 import Multiplier, Transform
+from shotsift.models.cpu_kernels import apply_gelu
+from shotsift.models.int8 import Multiplier, Multiply
 from shotsift.models.quantizing import CHUNK, Limits
 from shotsift.models.sharing import share_out
-from shotsift.models.simd import Vectors, vectorized
+from shotsift.models.simd import Vector, Vectors, aligned, vectorized
 
 Fours = NDArray[np.int32]
 
@@ -39,23 +38,22 @@ _BLOCKS_A_CHUNK = CHUNK // (4 * LINES)
 _BAND_BYTES = 220_000
 
 
-def product(weights: Tensor, scales: Tensor) -> Transform:
+def _prepare(weights: Bytes, scales: Floats, biases: Floats, gelu: bool) -> Multiply:
     columns, channels = weights.shape
-    shape = -(-columns // COLUMNS), channels // (4 * LINES), LINES + 1, COLUMNS
-    panels = torch.empty(shape, dtype=torch.int32).numpy()  # torch aligns it to cache lines.
-    _lay_out(weights.numpy().view(np.int32), panels)
-    panel_scales = np.pad(scales.numpy(), (0, -columns % COLUMNS)).reshape(-1, COLUMNS)
+    shape = columns // COLUMNS, channels // (4 * LINES), LINES + 1, COLUMNS
+    panels = aligned(shape, np.int32)
+    _lay_out(weights.view(np.int32), panels)
 
-    def multiply(codes: Tensor) -> Tensor:
-        out = torch.empty(len(codes), len(panels), COLUMNS)
-        work = partial(_multiply, codes.numpy().view(np.int32), panels, panel_scales, out.numpy())
+    def multiply(codes: Bytes, steps: Floats) -> Floats:
+        out = aligned((len(codes), columns), np.float32)
+        work = partial(_multiply, codes.view(np.int32), steps, panels, scales, biases, gelu, out)
         share_out(work, len(panels), max(len(codes), ROWS) * columns * channels)
-        return out.flatten(1)[:, :columns].contiguous()
+        return out
 
     return multiply
 
 
-MULTIPLIER = Multiplier(product, _INPUTS, _WEIGHTS)
+MULTIPLIER = Multiplier(_prepare, _INPUTS, _WEIGHTS)
 
 
 @compiled
@@ -85,9 +83,10 @@ def _lay_out(fours: Fours, panels: Fours) -> None:
 
 @compiled
 def _multiply(
-    fours: Fours, panels: Fours, scales: Floats, out: Floats, first: int, end: int
-) -> None:
-    """Fills `out`, which is (rows, panels, COLUMNS), for these panels of weights."""
+    fours: Fours, steps: Floats, panels: Fours, scales: Floats, biases: Floats, gelu: bool,
+    out: Floats, first: int, end: int,
+) -> None:  # fmt: skip
+    """Fills the columns of `out` that belong to these panels of weights."""
     rows, blocks, bands = len(fours), panels.shape[1], 1 + fours.nbytes // _BAND_BYTES
     tiles = np.empty((1 + rows // (bands * ROWS), blocks, LINES, ROWS), np.int32)
     totals = np.zeros((ROWS, COLUMNS), np.int32)
@@ -105,14 +104,21 @@ def _multiply(
                     add_block(codes, weights, np.intp(totals.ctypes.data), weights + ahead)
                     codes, weights = codes + tiles.strides[1], weights + BLOCK_BYTES
                 for row in range(min(ROWS, rows - top)):
-                    to = ((top + row) * len(panels) + panel) * COLUMNS
-                    _scale(totals, row * COLUMNS, scales, panel * COLUMNS, out, to)
+                    column, step = panel * COLUMNS, steps[top + row]
+                    to = (top + row) * out.shape[1] + column
+                    _rescale(totals, row * COLUMNS, step, scales, biases, column, out, to)
+                    if gelu:
+                        apply_gelu(out, to)
                 _clear(totals)
 
 
 @vectorized
-def _scale(totals: Vectors, at: Any, scales: Vectors, column: Any, out: Vectors, to: Any) -> None:
-    out.after(to)[0] = totals.after(at)[0] * scales.after(column)[0]
+def _rescale(
+    totals: Vectors, at: Any, step: Vector, scales: Vectors, biases: Vectors, column: Any,
+    out: Vectors, to: Any,
+) -> None:  # fmt: skip
+    scale, bias = step * scales.after(column)[0], biases.after(column)[0]
+    out.after(to)[0] = totals.after(at)[0] * scale + bias
 
 
 @vectorized

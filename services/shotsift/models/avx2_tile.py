@@ -1,4 +1,4 @@
-"""The innermost loops of `avx2.py` and `avx2_attention.py`, in the processor's own instructions.
+"""The innermost loops of the other `avx2` modules, in the processor's own instructions.
 
 They are assembly because they need all sixteen vector registers, and a compiler would spill some.
 Registers 0 to 11 hold the sums, two for each row of the tile.
@@ -54,17 +54,19 @@ def _block_code() -> list[str]:
     return code
 
 
-def _words_code() -> list[str]:
+def _words_code(*, prefetch: bool) -> list[str]:
     """Writes a tile of sums of 16-bit products, as float32.
 
     $0 points at the first row, $1 at the weights, and $2 at the results. $3 and $4 are the bytes
-    from one row to the next in $0 and $2. $5 is the number of lines, which is even.
+    from one row to the next in $0 and $2. $5 is the number of lines, which is even. With
+    `prefetch`, half as many bytes as the weights have are fetched from $6 on.
     """
     code = [f"vpxor {sum_}, {sum_}, {sum_}" for sum_ in _SUMS]
     code += ["lea ($0,$3,2), %rax", "add $3, %rax", "2:"]
     places = [f"({base}{more})" for base in ("$0", "%rax") for more in ("", ",$3", ",$3,2")]
     for line in (0, 1):
         code += _add_line("vpmaddwd", "vpaddd", [f"{4 * line}{at}" for at in places], line, _SUMS)
+    code += ["prefetcht1 ($6)", f"add $${LINE_BYTES}, $6"] * prefetch
     code += ["add $$8, $0", "add $$8, %rax", f"add $${2 * LINE_BYTES}, $1", "sub $$2, $5", "jg 2b"]
     for number, sum_ in enumerate(_SUMS):
         code += [f"vcvtdq2ps {sum_}, {sum_}", f"vmovups {sum_}, {32 * (number % 2)}($2)"]
@@ -91,4 +93,6 @@ def _assembled(code: list[str]) -> Callable[..., None]:
     return cast(Callable[..., None], intrinsic(typed))
 
 
-add_block, multiply_words = _assembled(_block_code()), _assembled(_words_code())
+add_block = _assembled(_block_code())
+multiply_words = _assembled(_words_code(prefetch=False))
+multiply_words_and_prefetch = _assembled(_words_code(prefetch=True))

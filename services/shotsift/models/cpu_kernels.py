@@ -3,29 +3,62 @@
 They are written so that LLVM vectorizes them: float32 throughout, and no calls into libm.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import float32
 from numpy.typing import NDArray
 
 from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
+from shotsift.models.simd import LANES, Vector, Vectors, vectorized
 
 
 @compiled
-def rescale(products: Floats, steps: Floats, bias: Floats, gelu: bool) -> None:
-    """Turns the products of quantized rows into a layer's output, in place."""
-    for number in range(len(products)):
-        row, step = products[number], steps[number]
-        if gelu:
-            for i in range(len(row)):
-                x = row[i] * step + bias[i]
-                # The tanh form, as x times a sigmoid.
-                row[i] = x / (
-                    float32(1) + _exp(x * (float32(-1.5957691) - float32(0.07135482) * x * x))
-                )
-        else:
-            for i in range(len(row)):
-                row[i] = row[i] * step + bias[i]
+def rescale(
+    products: Floats, steps: Floats, biases: Floats, gelu: bool, first: int, end: int
+) -> None:
+    """Turns these rows of products into a layer's output, in place. They are whole vectors."""
+    width = products.shape[1]
+    for row in range(first, end):
+        for column in range(0, width, LANES):
+            _rescale(products, row * width + column, steps[row], biases, column)
+            if gelu:
+                apply_gelu(products, row * width + column)
+
+
+@vectorized
+def _rescale(products: Vectors, at: Any, step: Vector, biases: Vectors, column: Any) -> None:
+    products.after(at)[0] = products.after(at)[0] * step + biases.after(column)[0]
+
+
+@vectorized
+def apply_gelu(values: Vectors, at: Any) -> None:
+    """Changes one vector in place. This is the tanh form, as x times a sigmoid."""
+    x = values.after(at)[0]
+    powers = x * (x * x * -0.10294324 - 2.3022082)
+    values.after(at)[0] = x / (powers.maximum(-60).minimum(60).exp2() + 1)
+
+
+@compiled
+def add_and_norm(
+    x: Floats, other: Floats, gains: Floats, biases: Floats, epsilon: float32, out: Floats,
+    first: int, end: int,
+) -> None:  # fmt: skip
+    """Adds these rows of `other` to `x`, and writes the layer norm of the sums."""
+    width = x.shape[1]
+    for number in range(first, end):
+        row, more, normed = x[number], other[number], out[number]
+        total = squares = float32(0)
+        for i in range(width):
+            row[i] += more[i]
+            total += row[i]
+        mean = total / float32(width)
+        for i in range(width):
+            squares += (row[i] - mean) * (row[i] - mean)
+        scale = float32(1) / np.sqrt(squares / float32(width) + epsilon)
+        for i in range(width):
+            normed[i] = (row[i] - mean) * scale * gains[i] + biases[i]
 
 
 @compiled

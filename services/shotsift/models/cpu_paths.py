@@ -5,6 +5,7 @@ the private operators that reach oneDNN. So a way must give the right sums, and 
 """
 
 import logging
+import math
 import os
 import platform
 import time
@@ -74,7 +75,7 @@ def plain_linear(weight: Tensor, bias: Tensor, gelu: bool) -> Transform:
 def onednn_linear(*layer: Any) -> Transform:
     from shotsift.models import int8  # numba takes half a second to start.
 
-    return int8.linear(int8.Multiplier(int8.onednn_product), *layer)
+    return int8.linear(int8.from_library(int8.onednn_product), *layer)
 
 
 def avx2_linear(*layer: Any) -> Transform:
@@ -86,7 +87,7 @@ def avx2_linear(*layer: Any) -> Transform:
 def onnx_linear(*layer: Any) -> Transform:
     from shotsift.models import int8, onnx_product
 
-    return int8.linear(int8.Multiplier(onnx_product.onnx_product), *layer)
+    return int8.linear(int8.from_library(onnx_product.onnx_product), *layer)
 
 
 def _int8_paths() -> Iterator[Path]:
@@ -140,6 +141,7 @@ def _factors(rows: int, columns: int, dtype: torch.dtype) -> tuple[Tensor, Tenso
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    started = time.thread_time()
+    """Where CPU time moves in ticks, as under gVisor or Windows, the wall's time stands in."""
+    started, cpu_started = time.perf_counter(), time.thread_time()
     work()
-    return time.thread_time() - started
+    return min(time.thread_time() - cpu_started or math.inf, time.perf_counter() - started)

@@ -1,16 +1,22 @@
 """Layers whose products are in 8 bits, on the CPU. What goes in and comes out is float32."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from shotsift.core.arrays import Bytes, Floats
 from shotsift.models import cpu_kernels
 from shotsift.models.quantizing import CHUNK, ROTATION_GAIN, Limits, quantize
+from shotsift.models.sharing import PRODUCTS_A_VALUE, share_out
+from shotsift.models.simd import LANES
 
 Transform = Callable[[Tensor], Tensor]
+# Maps uint8 codes (rows, channels) and each row's step to a layer's output (rows, columns).
+Multiply = Callable[[Bytes, Floats], Floats]
 
 ZERO_CODE = 128
 
@@ -18,9 +24,9 @@ ZERO_CODE = 128
 class Multiplier(NamedTuple):
     """A way to multiply codes, and the codes that it can take."""
 
-    # Takes int8 weights (columns, channels) and each column's scale. What it gives maps uint8 codes
-    # (rows, channels) to contiguous float32 (rows, columns).
-    product: Callable[[Tensor, Tensor], Transform]
+    # Takes weights (columns, channels), each column's scale and bias, and whether GELU follows.
+    # The columns are whole vectors.
+    prepare: Callable[[Bytes, Floats, Floats, bool], Multiply]
     inputs: Limits = Limits(ZERO_CODE, 127)
     weights: Limits = Limits(0, 127)
 
@@ -33,25 +39,44 @@ def linear(
     Taking them out of the inputs and into the weights leaves the result as it is, but rounding
     harms it less (SmoothQuant: Xiao et al., 2023).
     """
-    channels = weight.shape[1]
+    columns, channels = weight.shape
     zeros = np.zeros(channels + -channels % CHUNK, np.float32)
     mean, spread = zeros.copy(), zeros + 1
     if balance is not None:
         mean[:channels], spread[:channels] = balance.numpy()
         bias = torch.addmv(bias, weight, balance[0].float())
     weights, steps = quantize(weight.numpy(), zeros, spread, multiplier.weights)
-    multiply = multiplier.product(
-        torch.from_numpy(weights).view(torch.int8), torch.from_numpy(steps / ROTATION_GAIN**2)
+    scale, spare = np.reciprocal(spread), (0, -columns % LANES)
+    multiply = multiplier.prepare(
+        np.pad(weights, (spare, (0, 0))) if any(spare) else weights,
+        np.pad(steps / ROTATION_GAIN**2, spare),
+        np.pad(bias.numpy(), spare),
+        gelu,
     )
-    biases, scale = bias.numpy().copy(), np.reciprocal(spread)
 
     def apply(x: Tensor) -> Tensor:
-        codes, steps = quantize(x.flatten(0, -2).numpy(), mean, scale, multiplier.inputs)
-        products = multiply(torch.from_numpy(codes))
-        cpu_kernels.rescale(products.numpy(), steps, biases, gelu)
-        return products.view(*x.shape[:-1], -1)
+        rows = x.numpy().reshape(-1, x.shape[-1])
+        out = multiply(*quantize(rows, mean, scale, multiplier.inputs))[:, :columns]
+        return torch.from_numpy(np.ascontiguousarray(out).reshape(*x.shape[:-1], columns))
 
     return apply
+
+
+def from_library(product: Callable[[Tensor, Tensor], Transform]) -> Multiplier:
+    """`product` takes int8 weights and each column's scale, and maps codes to float32."""
+
+    def prepare(weights: Bytes, scales: Floats, biases: Floats, gelu: bool) -> Multiply:
+        library = product(torch.from_numpy(weights).view(torch.int8), torch.from_numpy(scales))
+
+        def multiply(codes: Bytes, steps: Floats) -> Floats:
+            out: Floats = library(torch.from_numpy(codes)).contiguous().numpy()
+            work = partial(cpu_kernels.rescale, out, steps, biases, gelu)
+            share_out(work, len(out), PRODUCTS_A_VALUE * out.size)
+            return out
+
+        return multiply
+
+    return Multiplier(prepare)
 
 
 def onednn_product(weights: Tensor, scales: Tensor) -> Transform:
@@ -67,3 +92,13 @@ def softmax(logits: Tensor) -> Tensor:
     """In place, over the last dimension of a contiguous bf16 tensor."""
     cpu_kernels.softmax(logits.view(torch.uint16).flatten(0, -2).numpy())
     return logits
+
+
+def add_and_norm(x: Tensor, other: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
+    """Adds `other` to `x` in place, and returns the layer norm of the sum."""
+    normed = torch.empty_like(x)
+    rows, more, out = (each.view(-1, len(weight)).numpy() for each in (x, other, normed))
+    parameters = weight.numpy(), bias.numpy(), np.float32(epsilon)
+    work = partial(cpu_kernels.add_and_norm, rows, more, *parameters, out)
+    share_out(work, len(rows), PRODUCTS_A_VALUE * rows.size)
+    return normed

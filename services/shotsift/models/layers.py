@@ -53,9 +53,12 @@ class Arithmetic:
         return self.device == "cuda" and self.dtype.itemsize == 2 and _kernels_run(self.dtype)
 
     def without_int8(self) -> "Arithmetic":
+        """Gives the quickest precision for the steps that 8 bits would harm."""
         if self.precision != "int8":
             return self
-        return Arithmetic("cpu", "bf16" if cpu_paths.has_quick_bf16() else "fp32")
+        if cpu_paths.has_quick_bf16():
+            return Arithmetic("cpu", "bf16")
+        return Arithmetic("cpu", "int16" if cpu_paths.stops_at_avx2() else "fp32")
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)
@@ -71,6 +74,10 @@ class Arithmetic:
         weight, bias = self.place(weight), self.place(bias)
         if self.precision == "int8":
             return _int8_path()(weight, bias, gelu, balance)
+        if self.precision == "int16":
+            from shotsift.models import avx2_int16
+
+            return avx2_int16.linear(weight, bias, gelu)
         if self.device == "cpu" and self.precision == "bf16" and cpu_paths.has_quick_bf16():
             return cpu_paths.packed_linear(weight, bias, gelu)
         if gelu and self.device == "cuda":
@@ -129,16 +136,25 @@ def _int8_path() -> cpu_paths.Path:
 class Norm:
     def __init__(self, weight: Tensor, bias: Tensor, arithmetic: Arithmetic) -> None:
         self._parameters = arithmetic.place(weight), arithmetic.place(bias), NORM_EPSILON
-        self._is_fused = arithmetic.has_gpu_kernels
+        self._add_and_norm = _add_and_norm
+        if arithmetic.has_gpu_kernels:
+            from shotsift.models import gpu_kernels
+
+            self._add_and_norm = gpu_kernels.add_and_norm
+        elif arithmetic.precision == "int8":
+            from shotsift.models import int8
+
+            self._add_and_norm = int8.add_and_norm
 
     def __call__(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """Adds `plus` to `x` in place, and returns the layer norm. Both must be contiguous."""
-        if self._is_fused and plus is not None:
-            from shotsift.models.gpu_kernels import add_and_norm
+        if plus is None:
+            return functional.layer_norm(x, x.shape[-1:], *self._parameters)
+        return self._add_and_norm(x, plus, *self._parameters)
 
-            return add_and_norm(x, plus, *self._parameters)
-        x = x if plus is None else x.add_(plus)
-        return functional.layer_norm(x, x.shape[-1:], *self._parameters)
+
+def _add_and_norm(x: Tensor, other: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
+    return functional.layer_norm(x.add_(other), weight.shape, weight, bias, epsilon)
 
 
 class TowerWeights:

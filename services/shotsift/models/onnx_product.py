@@ -17,7 +17,7 @@ _IR_VERSION, _OPERATOR_SET = 8, 17
 
 
 def onnx_product(weights: Tensor, scales: Tensor) -> Transform:
-    """Is the product of an `int8.Multiplier`. With unsigned factors, no sum overflows."""
+    """Is a product for `int8.from_library`. With unsigned factors, no sum overflows."""
     constants = {
         "weights": weights.numpy().view(np.uint8).T ^ np.uint8(ZERO_CODE),
         "one": np.ones((), np.float32),

@@ -4,6 +4,7 @@ A few channels are far larger than the rest and would take all the bits. A Hadam
 each over a chunk of 256, and cancels in the product of two rotated rows.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy import float32
 
 from shotsift.core.arrays import Bytes, Floats
 from shotsift.core.compiling import compiled
+from shotsift.models.sharing import PRODUCTS_A_VALUE, share_out
 from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, vectorized
 
 # The rotation lengthens every row by this factor.
@@ -38,7 +40,8 @@ def quantize(rows: Floats, shift: Floats, scale: Floats, limits: Limits) -> tupl
     if not rows.shape[1] == len(shift) == len(scale):
         raise ValueError(f"rows of {rows.shape[1]} channels do not fit a layer of {len(shift)}")
     codes, steps = np.empty(rows.shape, np.uint8), np.empty(len(rows), float32)
-    _quantize(np.ascontiguousarray(rows), shift, scale, codes, steps, *limits)
+    work = partial(_quantize, np.ascontiguousarray(rows), shift, scale, codes, steps, *limits)
+    share_out(work, len(rows), PRODUCTS_A_VALUE * rows.size)
     return codes, steps
 
 
@@ -52,10 +55,12 @@ def _quantize(
     zero: int,
     top: int,
     length: int,
+    first: int,
+    end: int,
 ) -> None:
     width = rows.shape[1]
     row, peaks = np.empty(width, float32), np.empty((2, LANES), float32)
-    for number in range(len(rows)):
+    for number in range(first, end):
         peaks[:] = 0
         for at in range(0, width, CHUNK):
             _rotate(rows, number * width + at, shift, scale, row, at, peaks)

@@ -9,6 +9,8 @@ import torch
 
 # Another thread pays off once it has so many 8-bit products to make.
 _PRODUCTS_A_THREAD = 24 << 20
+# A step that reads and writes a float takes as long as so many 8-bit products.
+PRODUCTS_A_VALUE = 80
 _THREADS = ThreadPoolExecutor(os.cpu_count(), "products")
 
 

@@ -3,16 +3,19 @@
 LLVM maps the vectors to the processor's own: one register of AVX-512, two of AVX2 or four of NEON.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
 
-LANES = 16
+LANES, _CACHE_LINE = 16, 64
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 # Adding this to a small float rounds it, and leaves the integer in the sum's low bits.
 ROUNDER = 1.5 * 2**23
@@ -36,6 +39,9 @@ class Vector:
     def __mul__(self, other: "Operand") -> "Vector":
         return self._with(self.builder.fmul(self.value, self._of(other), flags=_FUSED))
 
+    def __truediv__(self, other: "Operand") -> "Vector":
+        return self._with(self.builder.fdiv(self.value, self._of(other)))
+
     def __abs__(self) -> "Vector":
         bits = self.builder.and_(self._bits(), _INTEGERS([0x7FFFFFFF] * LANES))
         return self._with(self.builder.bitcast(bits, _FLOATS))
@@ -43,6 +49,10 @@ class Vector:
     def maximum(self, other: "Operand") -> "Vector":
         is_larger = self.builder.fcmp_ordered(">", self.value, self._of(other))
         return self._with(self.builder.select(is_larger, self.value, self._of(other)))
+
+    def minimum(self, other: "Operand") -> "Vector":
+        is_smaller = self.builder.fcmp_ordered("<", self.value, self._of(other))
+        return self._with(self.builder.select(is_smaller, self.value, self._of(other)))
 
     def exp2(self) -> "Vector":
         """Gives 2 to these powers, which lie within ±120, to one part in 10,000."""
@@ -100,6 +110,13 @@ class Vectors:
     def _place(self, number: int, kind: Any) -> Any:
         first = self.after(ir.IntType(64)(number * LANES)).pointer
         return self.builder.bitcast(first, kind.as_pointer())
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Gives an empty array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % _CACHE_LINE)
 
 
 def vectorized(write: Callable[..., None]) -> Callable[..., None]:

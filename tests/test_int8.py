@@ -21,8 +21,9 @@ few = settings(max_examples=25, deadline=None, derandomize=True)
 def rounded(x, limits):
     """Gives the values that the codes stand for."""
     zeros = np.zeros(x.shape[1] + -x.shape[1] % 256, np.float32)
-    codes, steps = quantize(x.numpy(), zeros, zeros + 1, limits)
-    return (codes - np.uint8(limits.zero)).view(np.int8) * steps[:, None].astype(float)
+    codes, steps, grades = quantize(x.numpy(), zeros, zeros + 1, limits)
+    grades = grades.reshape(len(x), -1, 1, 16).repeat(16, 2).reshape(codes.shape)
+    return (codes - np.uint8(limits.zero)).view(np.int8) * (steps[:, None].astype(float) * grades)
 
 
 @contextmanager
@@ -41,6 +42,14 @@ def test_rows_are_rotated_by_hadamards_matrix():
     assert (np.abs(rounded(x, Limits(128, 127)) - exact) < 0.501 * steps).all()
 
 
+def test_a_large_chunk_leaves_the_others_their_bits():
+    x = torch.randn(9, 1024, generator=torch.Generator().manual_seed(0))
+    x[:, :256] *= 10
+    exact = (x.numpy().reshape(-1, 256) @ reduce(np.kron, [[[1, 1], [1, -1]]] * 8)).reshape(9, -1)
+    errors = rounded(x, avx2.MULTIPLIER.inputs) - exact
+    assert errors[:, 256:].std() < 0.012 * exact[:, 256:].std()
+
+
 def test_rows_of_another_width_are_refused():
     layer = cpu_paths.onnx_linear(torch.ones(4, 256), torch.ones(4), False)
     with pytest.raises(ValueError, match="512 channels"):
@@ -54,6 +63,7 @@ def test_rows_of_another_width_are_refused():
     spike=st.sampled_from([0, 10, 1e4]),
     threads=st.integers(1, 3),
 )
+@example(shape=(3, 3, 12288), spike=1e4, threads=1)
 @example(shape=(80, 20, 3072), spike=0, threads=2)  # Its rows pass in two bands.
 def test_sums_in_16_bits_never_overflow(shape, spike, threads):
     rows, columns, width = shape
@@ -62,7 +72,8 @@ def test_sums_in_16_bits_never_overflow(shape, spike, threads):
     # The worst cases: parallel rows whose rotated codes are all large, or just one pair of them.
     weight[:, 0] += spike
     weight[-1, :256:2] += spike
-    x[0], x[-1] = -weight[0], weight[-1]
+    weight[columns // 2, ::256] += spike  # Every group has the top grade.
+    x[rows // 2], x[0], x[-1] = weight[columns // 2], -weight[0], weight[-1]
     bias = torch.randn(columns, generator=random)
     exact = rounded(x, avx2.MULTIPLIER.inputs) @ rounded(weight, avx2.MULTIPLIER.weights).T / 256
     with on_threads(threads):

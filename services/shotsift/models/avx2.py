@@ -2,7 +2,8 @@
 
 oneDNN widens every pair of products to 32 bits, which doubles the multiplications. Here 32
 products are added first. `quantizing.py` keeps each such group of codes short enough that, by the
-Cauchy-Schwarz inequality, no sum can overflow. After its rotation, few groups are longer.
+Cauchy-Schwarz inequality, no sum can overflow. Each group has a step of its own, so that it
+uses all of that length.
 """
 
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.core.arrays import Bytes, Floats
+from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
 from shotsift.models.avx2_tile import (
     BLOCK_BYTES,
@@ -23,8 +24,8 @@ from shotsift.models.avx2_tile import (
 )
 from shotsift.models.cpu_kernels import apply_gelu
 from shotsift.models.int8 import Multiplier, Multiply
-from shotsift.models.quantizing import CHUNK, Limits
-from shotsift.models.sharing import share_out
+from shotsift.models.quantizing import CHUNK, Limits, Rounded
+from shotsift.models.sharing import PRODUCTS_A_VALUE, share_out
 from shotsift.models.simd import Vector, Vectors, aligned, vectorized
 
 Fours = NDArray[np.int32]
@@ -32,22 +33,24 @@ Fours = NDArray[np.int32]
 # The lengths' product is below 2**15, and so is a pair of products with the inputs' zero in it.
 # That zero makes inputs unsigned. Sums start from minus what it adds, and may wrap on their way.
 _ZERO = 90
-_INPUTS, _WEIGHTS = Limits(_ZERO, 90, 181), Limits(0, 91, 181)
+# A row's sums of 16 bits, each times two grades, add up in 32.
+_INPUTS, _WEIGHTS = Limits(_ZERO, 90, 181, 2**16), Limits(0, 91, 181, 2**16)
 _BLOCKS_A_CHUNK = CHUNK // (4 * LINES)
 # So many bytes of inputs stay in a core's cache while the weights pass by.
 _BAND_BYTES = 220_000
 
 
-def _prepare(weights: Bytes, scales: Floats, biases: Floats, gelu: bool) -> Multiply:
-    columns, channels = weights.shape
-    shape = columns // COLUMNS, channels // (4 * LINES), LINES + 1, COLUMNS
-    panels = aligned(shape, np.int32)
-    _lay_out(weights.view(np.int32), panels)
+def _prepare(weights: Rounded, biases: Floats, gelu: bool) -> Multiply:
+    (columns, channels), scales = weights.codes.shape, weights.steps
+    panels = aligned((columns // COLUMNS, channels // (4 * LINES), LINES + 2, COLUMNS), np.int32)
+    lay_out = partial(_lay_out, weights.codes.view(np.int32), weights.grades.view(np.int32), panels)
+    share_out(lay_out, len(panels), PRODUCTS_A_VALUE * panels.size)
 
-    def multiply(codes: Bytes, steps: Floats) -> Floats:
-        out = aligned((len(codes), columns), np.float32)
-        work = partial(_multiply, codes.view(np.int32), steps, panels, scales, biases, gelu, out)
-        share_out(work, len(panels), max(len(codes), ROWS) * columns * channels)
+    def multiply(inputs: Rounded) -> Floats:
+        out = aligned((len(inputs.codes), columns), np.float32)
+        given = inputs.codes.view(np.int32), inputs.grades.view(np.int32), inputs.steps
+        work = partial(_multiply, *given, panels, scales, biases, gelu, out)
+        share_out(work, len(panels), max(len(out), ROWS) * columns * channels)
         return out
 
     return multiply
@@ -57,43 +60,48 @@ MULTIPLIER = Multiplier(_prepare, _INPUTS, _WEIGHTS)
 
 
 @compiled
-def _interleave(fours: Fours, first_row: int, tile: Fours) -> None:
-    """Fills a tile (blocks, lines, rows) with codes, four to an item, in the order of their use."""
+def _interleave(fours: Fours, grades: Fours, first_row: int, tile: Fours) -> None:
+    """Fills a tile (blocks, lines, rows) with codes, four to an item, in the order of their use.
+
+    The line after a block's codes has its two grades.
+    """
     for place in range(tile.shape[2]):
-        row = fours[min(first_row + place, len(fours) - 1)]
+        number = min(first_row + place, len(fours) - 1)
+        row = fours[number]
         for block in range(len(tile)):
             first = block // _BLOCKS_A_CHUNK * (CHUNK // 4) + block % _BLOCKS_A_CHUNK
             for line in range(LINES):
                 tile[block, line, place] = row[np.uintp(first + _BLOCKS_A_CHUNK * line)]
+            tile[block, LINES, place] = grades[number, block] & 0x00FF00FF
 
 
 @compiled
-def _lay_out(fours: Fours, panels: Fours) -> None:
+def _lay_out(fours: Fours, grades: Fours, panels: Fours, first: int, end: int) -> None:
     pairs = panels.view(np.int16)
-    for panel in range(len(panels)):
-        _interleave(fours, panel * COLUMNS, panels[panel])
+    for panel in range(first, end):
+        _interleave(fours, grades, panel * COLUMNS, panels[panel])
         for block in range(panels.shape[1]):
             for i in range(2 * COLUMNS):
                 total = np.int16(0)
                 for line in range(LINES):
                     pair = pairs[panel, block, line, i]
                     total = np.int16(total + np.int8(pair) + (pair >> 8))
-                pairs[panel, block, LINES, i] = -_ZERO * total
+                pairs[panel, block, LINES + 1, i] = -_ZERO * total
 
 
 @compiled
 def _multiply(
-    fours: Fours, steps: Floats, panels: Fours, scales: Floats, biases: Floats, gelu: bool,
-    out: Floats, first: int, end: int,
+    fours: Fours, grades: Fours, steps: Floats, panels: Fours, scales: Floats, biases: Floats,
+    gelu: bool, out: Floats, first: int, end: int,
 ) -> None:  # fmt: skip
     """Fills the columns of `out` that belong to these panels of weights."""
     rows, blocks, bands = len(fours), panels.shape[1], 1 + fours.nbytes // _BAND_BYTES
-    tiles = np.empty((1 + rows // (bands * ROWS), blocks, LINES, ROWS), np.int32)
+    tiles = np.empty((1 + rows // (bands * ROWS), blocks, LINES + 1, ROWS), np.int32)
     totals = np.zeros((ROWS, COLUMNS), np.int32)
     for band_top in range(0, rows, len(tiles) * ROWS):
         tops = range(band_top, min(band_top + len(tiles) * ROWS, rows), ROWS)
         for tile, top in enumerate(tops):
-            _interleave(fours, top, tiles[tile])
+            _interleave(fours, grades, top, tiles[tile])
         for panel in range(first, end):
             for tile, top in enumerate(tops):
                 codes = np.intp(tiles.ctypes.data) + tile * tiles.strides[0]

@@ -13,7 +13,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.compiling import compiled
 from shotsift.models.avx2_tile import COLUMNS, ROWS, multiply_words
 from shotsift.models.sharing import share_out
-from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, vectorized
+from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, largest, raise_to, vectorized
 
 Words = NDArray[np.int16]
 
@@ -89,7 +89,7 @@ def _quantize(parts: Floats, start: int, codes: Words, part: int, lanes: Floats)
     lanes[:] = 1e-12
     for token in range(tokens):
         _raise_to_magnitudes(lanes, parts, start + token * stride)
-    step = _largest(lanes) / float32(_TOP)
+    step = largest(lanes) / float32(_TOP)
     for token in range(tokens):
         to = (part * codes.shape[1] + token) * _HEAD_WIDTH
         _round_head(parts, start + token * stride, float32(1) / step, codes, to)
@@ -106,8 +106,8 @@ def _softmax(
         logits[row, token] = -1e30
     lanes[:] = -1e30
     for at in range(start, start + padded, LANES):
-        _raise_to(lanes, logits, at)
-    peak, total = _largest(lanes), float32(0)
+        raise_to(lanes, logits, at)
+    peak, total = largest(lanes), float32(0)
     lanes[:] = 0
     for at in range(start, start + padded, LANES):
         _exponentiate(logits, at, peak, scale, lanes)
@@ -117,25 +117,6 @@ def _softmax(
     for at in range(start, start + padded, LANES):
         _round(logits, at, gain, weights)
     return float32(1) / (gain * total)
-
-
-@compiled
-def _largest(lanes: Floats) -> float32:
-    _spread_largest(lanes)
-    return float32(lanes[0])
-
-
-@vectorized
-def _spread_largest(lanes: Vectors) -> None:
-    largest = lanes[0]
-    for bit in (8, 4, 2, 1):
-        largest = largest.maximum(largest.permuted(lane ^ bit for lane in range(LANES)))
-    lanes[0] = largest
-
-
-@vectorized
-def _raise_to(lanes: Vectors, source: Vectors, at: Any) -> None:
-    lanes[0] = lanes[0].maximum(source.after(at)[0])
 
 
 @vectorized

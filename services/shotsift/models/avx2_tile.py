@@ -14,17 +14,21 @@ from numba.extending import intrinsic
 
 # A tile of the product has so many rows and columns.
 ROWS, COLUMNS = 6, 16
-# A line has four bytes of each column. A block of weights is so many lines, and one more with the
-# 16-bit values from which its sums start.
+# A line has four bytes of each column. A block of weights is so many lines, one with their grades,
+# and one with the 16-bit values from which its sums start.
 LINE_BYTES, LINES = 4 * COLUMNS, 16
-BLOCK_BYTES, PREFETCHED_BYTES = (LINES + 1) * LINE_BYTES, 256
+BLOCK_BYTES, PREFETCHED_BYTES = (LINES + 2) * LINE_BYTES, 256
 
 _SUMS = [f"%ymm{number}" for number in range(2 * ROWS)]
 
 
+def _load_line(line: int) -> list[str]:
+    return [f"vmovdqu {line * LINE_BYTES + 32 * half}($1), %ymm{12 + half}" for half in (0, 1)]
+
+
 def _add_line(multiply: str, add: str, rows: list[str], line: int, starts: list[str]) -> list[str]:
     """Adds the products of four bytes of each row, and this line of the weights at $1."""
-    code = [f"vmovdqu {line * LINE_BYTES + 32 * half}($1), %ymm{12 + half}" for half in (0, 1)]
+    code = _load_line(line)
     for row, left in zip(rows, range(0, 2 * ROWS, 2), strict=True):
         code += [
             f"vbroadcastss {row}, %ymm14",
@@ -42,13 +46,15 @@ def _block_code() -> list[str]:
     $0 points at the rows' codes, $1 at the weights, $2 at the totals, and $3 at what to fetch.
     """
     code = [f"prefetcht1 {at}($3)" for at in range(0, PREFETCHED_BYTES, 64)]
-    starts = [f"{LINES * LINE_BYTES + 32 * half}($1)" for half in (0, 1)] * ROWS
+    starts = [f"{(LINES + 1) * LINE_BYTES + 32 * half}($1)" for half in (0, 1)] * ROWS
     for line in range(LINES):
         rows = [f"{4 * (line * ROWS + row)}($0)" for row in range(ROWS)]
         code += _add_line("vpmaddubsw", "vpaddw", rows, line, _SUMS if line else starts)
-    code += ["vpcmpeqw %ymm15, %ymm15, %ymm15", "vpabsw %ymm15, %ymm15"]  # Ones.
+    code += _load_line(LINES)
     for number, sum_ in enumerate(_SUMS):
-        total = f"{32 * number}($2)"
+        (row, half), total = divmod(number, 2), f"{32 * number}($2)"
+        code += [] if half else [f"vbroadcastss {4 * (LINES * ROWS + row)}($0), %ymm14"]
+        code.append(f"vpmullw %ymm{12 + half}, %ymm14, %ymm15")  # The product of two grades.
         code += [f"vpmaddwd %ymm15, {sum_}, {sum_}", f"vpaddd {total}, {sum_}, {sum_}"]
         code.append(f"vmovdqu {sum_}, {total}")
     return code

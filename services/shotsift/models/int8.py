@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotsift.core.arrays import Bytes, Floats
+from shotsift.core.arrays import Floats
 from shotsift.models import cpu_kernels
-from shotsift.models.quantizing import CHUNK, ROTATION_GAIN, Limits, quantize
+from shotsift.models.quantizing import CHUNK, ROTATION_GAIN, Limits, Rounded, quantize
 from shotsift.models.sharing import PRODUCTS_A_VALUE, share_out
 from shotsift.models.simd import LANES
 
 Transform = Callable[[Tensor], Tensor]
-# Maps uint8 codes (rows, channels) and each row's step to a layer's output (rows, columns).
-Multiply = Callable[[Bytes, Floats], Floats]
+# Maps inputs (rows, channels) to a layer's output (rows, columns).
+Multiply = Callable[[Rounded], Floats]
 
 ZERO_CODE = 128
 
@@ -24,9 +24,9 @@ ZERO_CODE = 128
 class Multiplier(NamedTuple):
     """A way to multiply codes, and the codes that it can take."""
 
-    # Takes weights (columns, channels), each column's scale and bias, and whether GELU follows.
-    # The columns are whole vectors.
-    prepare: Callable[[Bytes, Floats, Floats, bool], Multiply]
+    # Takes weights (columns, channels), their biases, and whether GELU follows. The columns are
+    # whole vectors.
+    prepare: Callable[[Rounded, Floats, bool], Multiply]
     inputs: Limits = Limits(ZERO_CODE, 127)
     weights: Limits = Limits(0, 127)
 
@@ -45,18 +45,16 @@ def linear(
     if balance is not None:
         mean[:channels], spread[:channels] = balance.numpy()
         bias = torch.addmv(bias, weight, balance[0].float())
-    weights, steps = quantize(weight.numpy(), zeros, spread, multiplier.weights)
+    codes, steps, grades = quantize(weight.numpy(), zeros, spread, multiplier.weights)
     scale, spare = np.reciprocal(spread), (0, -columns % LANES)
-    multiply = multiplier.prepare(
-        np.pad(weights, (spare, (0, 0))) if any(spare) else weights,
-        np.pad(steps / ROTATION_GAIN**2, spare),
-        np.pad(bias.numpy(), spare),
-        gelu,
-    )
+    if any(spare):
+        codes, grades = (np.pad(part, (spare, (0, 0))) for part in (codes, grades))
+    weights = Rounded(codes, np.pad(steps / ROTATION_GAIN**2, spare), grades)
+    multiply = multiplier.prepare(weights, np.pad(bias.numpy(), spare), gelu)
 
     def apply(x: Tensor) -> Tensor:
         rows = x.numpy().reshape(-1, x.shape[-1])
-        out = multiply(*quantize(rows, mean, scale, multiplier.inputs))[:, :columns]
+        out = multiply(quantize(rows, mean, scale, multiplier.inputs))[:, :columns]
         return torch.from_numpy(np.ascontiguousarray(out).reshape(*x.shape[:-1], columns))
 
     return apply
@@ -65,12 +63,13 @@ def linear(
 def from_library(product: Callable[[Tensor, Tensor], Transform]) -> Multiplier:
     """`product` takes int8 weights and each column's scale, and maps codes to float32."""
 
-    def prepare(weights: Bytes, scales: Floats, biases: Floats, gelu: bool) -> Multiply:
-        library = product(torch.from_numpy(weights).view(torch.int8), torch.from_numpy(scales))
+    def prepare(weights: Rounded, biases: Floats, gelu: bool) -> Multiply:
+        codes, scales = torch.from_numpy(weights.codes), torch.from_numpy(weights.steps)
+        library = product(codes.view(torch.int8), scales)
 
-        def multiply(codes: Bytes, steps: Floats) -> Floats:
-            out: Floats = library(torch.from_numpy(codes)).contiguous().numpy()
-            work = partial(cpu_kernels.rescale, out, steps, biases, gelu)
+        def multiply(inputs: Rounded) -> Floats:
+            out: Floats = library(torch.from_numpy(inputs.codes)).contiguous().numpy()
+            work = partial(cpu_kernels.rescale, out, inputs.steps, biases, gelu)
             share_out(work, len(out), PRODUCTS_A_VALUE * out.size)
             return out
 

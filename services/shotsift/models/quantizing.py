@@ -1,10 +1,11 @@
-"""Rounds the rows of a product's factors to 8-bit codes, with a step for each row.
+"""Rounds the rows of a product's factors to 8-bit codes, with a step for each row or group.
 
 A few channels are far larger than the rest and would take all the bits. A Hadamard rotation spreads
 each over a chunk of 256, and cancels in the product of two rotated rows.
 """
 
-from functools import partial
+import math
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,12 @@ from numpy import float32
 from shotsift.core.arrays import Bytes, Floats
 from shotsift.core.compiling import compiled
 from shotsift.models.sharing import PRODUCTS_A_VALUE, share_out
-from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, vectorized
+from shotsift.models.simd import LANES, ROUNDER, Vector, Vectors, largest, raise_to, vectorized
 
 # The rotation lengthens every row by this factor.
 ROTATION_GAIN = 16
 CHUNK = ROTATION_GAIN**2
+_GROUP = 32
 # Rounding lengthens a group by at most half the root of 32.
 _ROUNDING = 3
 
@@ -25,59 +27,67 @@ _ROUNDING = 3
 class Limits(NamedTuple):
     """Codes lie within `top` of `zero`, and no group of them is longer than `length`.
 
-    A chunk has 8 groups of 32 codes, which take its channels in turns, two at a time.
+    A chunk has 8 groups of 32 codes, which take its channels in turns, two at a time. A group's
+    grade is what its row's step is multiplied by. The squares of a row's grades add up to at most
+    `grade_squares`, unless all are 1.
     """
 
     zero: int
     top: int
     length: int = 1 << 20
+    grade_squares: int = 0
 
 
-def quantize(rows: Floats, shift: Floats, scale: Floats, limits: Limits) -> tuple[Bytes, Floats]:
-    """Gives the codes and steps of `(rows - shift) * scale`, in a width of whole chunks."""
+class Rounded(NamedTuple):
+    codes: Bytes
+    steps: Floats
+    # As (rows, chunks * LANES): a chunk's groups in order, each of them twice.
+    grades: Bytes
+
+
+def quantize(rows: Floats, shift: Floats, scale: Floats, limits: Limits) -> Rounded:
+    """Rounds `(rows - shift) * scale`, in a width of whole chunks."""
     if padding := -rows.shape[1] % CHUNK:
         rows = np.pad(rows, ((0, 0), (0, padding)))
-    if not rows.shape[1] == len(shift) == len(scale):
-        raise ValueError(f"rows of {rows.shape[1]} channels do not fit a layer of {len(shift)}")
-    codes, steps = np.empty(rows.shape, np.uint8), np.empty(len(rows), float32)
-    work = partial(_quantize, np.ascontiguousarray(rows), shift, scale, codes, steps, *limits)
-    share_out(work, len(rows), PRODUCTS_A_VALUE * rows.size)
-    return codes, steps
+    count, width = rows.shape
+    if not width == len(shift) == len(scale):
+        raise ValueError(f"rows of {width} channels do not fit a layer of {len(shift)}")
+    grades = np.empty((count, width // CHUNK * LANES), np.uint8)
+    out = Rounded(np.empty(rows.shape, np.uint8), np.empty(count, float32), grades)
+    top_grade = max(1, math.isqrt(limits.grade_squares * _GROUP // width))
+    bounds = limits.zero, limits.top, limits.length - _ROUNDING, top_grade
+    work = partial(_quantize, np.ascontiguousarray(rows), shift, scale, *out, *map(float32, bounds))
+    share_out(work, count, PRODUCTS_A_VALUE * rows.size)
+    return out
 
 
 @compiled
 def _quantize(
-    rows: Floats,
-    shift: Floats,
-    scale: Floats,
-    codes: Bytes,
-    steps: Floats,
-    zero: int,
-    top: int,
-    length: int,
-    first: int,
-    end: int,
-) -> None:
-    width = rows.shape[1]
-    row, peaks = np.empty(width, float32), np.empty((2, LANES), float32)
+    rows: Floats, shift: Floats, scale: Floats, codes: Bytes, steps: Floats, grades: Bytes,
+    zero: float32, top: float32, length: float32, top_grade: float32, first: int, end: int,
+) -> None:  # fmt: skip
+    width, chunks = rows.shape[1], rows.shape[1] // CHUNK
+    row, least_steps = np.empty(width, float32), np.empty(chunks * LANES, float32)
+    lanes, offset = np.empty(LANES, float32), zero + float32(ROUNDER)
     for number in range(first, end):
-        peaks[:] = 0
-        for at in range(0, width, CHUNK):
-            _rotate(rows, number * width + at, shift, scale, row, at, peaks)
-        largest, longest = float32(0), float32(0)
-        for lane in range(LANES):
-            largest, longest = max(largest, peaks[0, lane]), max(longest, peaks[1, lane])
-        step = max(largest / float32(top), np.sqrt(longest) / float32(length - _ROUNDING))
-        steps[number] = step = step + float32(1e-20)
-        for at in range(0, width, CHUNK):
-            _round(row, at, float32(1) / step, float32(ROUNDER + zero), codes, number * width + at)
+        lanes[:] = 1e-18
+        for chunk in range(chunks):
+            _rotate(rows, number * width + chunk * CHUNK, shift, scale, row, chunk * CHUNK)
+            _measure(row, chunk * CHUNK, top, length, least_steps, chunk * LANES)
+            raise_to(lanes, least_steps, chunk * LANES)
+        steps[number] = step = largest(lanes) / top_grade
+        for chunk in range(chunks):
+            place = (number * chunks + chunk) * LANES
+            _grade(least_steps, chunk * LANES, step, top_grade, grades, place)
+            start = number * width + chunk * CHUNK
+            _round(row, chunk * CHUNK, step, grades, place, offset, codes, start)
 
 
 @vectorized
 def _rotate(
-    rows: Vectors, start: Any, shift: Vectors, scale: Vectors, row: Vectors, at: Any, peaks: Vectors
+    rows: Vectors, start: Any, shift: Vectors, scale: Vectors, row: Vectors, at: Any
 ) -> None:
-    """Rotates a chunk into `row`. `peaks` keeps the largest magnitudes and squared lengths."""
+    """Rotates a chunk into `row`."""
     source, shift, scale, target = (
         rows.after(start),
         shift.after(at),
@@ -91,13 +101,8 @@ def _rotate(
         pairs = [*zip(mixed(first, count // 2), mixed(first + count // 2, count // 2), strict=True)]
         return [a + b for a, b in pairs] + [a - b for a, b in pairs]
 
-    values = mixed(0, CHUNK // LANES)
-    largest, squares = peaks[0], values[0] * values[0]
-    for number, value in enumerate(values):
-        target[number], largest = value, largest.maximum(abs(value))
-        squares = squares + value * value if number else squares
-    peaks[0] = largest
-    peaks[1] = peaks[1].maximum(squares + squares.permuted(lane ^ 1 for lane in range(LANES)))
+    for number, value in enumerate(mixed(0, CHUNK // LANES)):
+        target[number] = value
 
 
 def _mixed_lanes(value: Vector) -> Vector:
@@ -108,7 +113,26 @@ def _mixed_lanes(value: Vector) -> Vector:
 
 
 @vectorized
-def _round(row: Vectors, at: Any, scale: Vector, zero: Vector, codes: Vectors, start: Any) -> None:
-    source, target = row.after(at), codes.after(start)
+def _measure(row: Vectors, at: Any, top: Vector, length: Vector, steps: Vectors, to: Any) -> None:
+    """Writes the least step that keeps each group of a chunk within the limits."""
+    values = [row.after(at)[number] for number in range(CHUNK // LANES)]
+    partners = [lane ^ 1 for lane in range(LANES)]
+    peaks = reduce(Vector.maximum, map(abs, values))
+    squares = reduce(Vector.__add__, (value * value for value in values))
+    peaks, squares = peaks.maximum(peaks.permuted(partners)), squares + squares.permuted(partners)
+    steps.after(to)[0] = (peaks / top).maximum(squares.sqrt() / length)
+
+
+@vectorized
+def _grade(steps: Vectors, at: Any, step: Vector, top: Vector, grades: Vectors, to: Any) -> None:
+    grades.after(to)[0] = (steps.after(at)[0] / step + 0.5).minimum(top).maximum(1) + ROUNDER
+
+
+@vectorized
+def _round(
+    row: Vectors, at: Any, step: Vector, grades: Vectors, place: Any, offset: Vector,
+    codes: Vectors, start: Any,
+) -> None:  # fmt: skip
+    scale = row.constant(1) / (step * grades.after(place)[0])
     for number in range(CHUNK // LANES):
-        target[number] = source[number] * scale + zero
+        codes.after(start)[number] = row.after(at)[number] * scale + offset

@@ -15,6 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
+from shotsift.core.arrays import Floats
+from shotsift.core.compiling import compiled
+
 LANES, _CACHE_LINE = 16, 64
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 # Adding this to a small float rounds it, and leaves the integer in the sum's low bits.
@@ -53,6 +56,11 @@ class Vector:
     def minimum(self, other: "Operand") -> "Vector":
         is_smaller = self.builder.fcmp_ordered("<", self.value, self._of(other))
         return self._with(self.builder.select(is_smaller, self.value, self._of(other)))
+
+    def sqrt(self) -> "Vector":
+        kind, name = ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.sqrt.v{LANES}f32"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self._with(self.builder.call(function, [self.value]))
 
     def exp2(self) -> "Vector":
         """Gives 2 to these powers, which lie within ±120, to one part in 10,000."""
@@ -140,3 +148,23 @@ def vectorized(write: Callable[..., None]) -> Callable[..., None]:
         return types.void(types.StarArgTuple.from_types(kinds)), generate
 
     return cast(Callable[..., None], intrinsic(typed))
+
+
+@vectorized
+def raise_to(lanes: Vectors, source: Vectors, at: Any) -> None:
+    lanes[0] = lanes[0].maximum(source.after(at)[0])
+
+
+@compiled
+def largest(lanes: Floats) -> np.float32:
+    """Gives the largest lane of one vector, which it overwrites."""
+    _spread_largest(lanes)
+    return np.float32(lanes[0])
+
+
+@vectorized
+def _spread_largest(lanes: Vectors) -> None:
+    peak = lanes[0]
+    for bit in (8, 4, 2, 1):
+        peak = peak.maximum(peak.permuted(lane ^ bit for lane in range(LANES)))
+    lanes[0] = peak

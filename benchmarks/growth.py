@@ -1,6 +1,6 @@
-"""What routine work costs at 1,000 sources and at 1,000,000.
+"""What routine work costs at 1,000 sources and at 1,000,000, which lie in 50 segments or in 14,000.
 
-Only the archive grows. Each row does the same work at both sizes: it finds the same number of
+Only the archive grows. Each row does the same work at each size: it finds the same number of
 shots, or adds or removes the same files. growth_archive.py says what the archives hold. Figures are
 CPU time, so other work on the machine matters little.
 """
@@ -47,6 +47,8 @@ BAR = 3
 NEW_FILES, REMOVED_PATHS, SEALS, REPEATS = 99, 20, 9, 21
 # These do more work in a larger archive, and are shown for comparison.
 UNBOUNDED = "(grows) "
+# These parts need no copy of an archive.
+ONLY_READ = "cold", "reading", "status"
 # A row's name, which ends in its unit, and its figure.
 Rows = Iterator[tuple[str, float]]
 
@@ -229,10 +231,16 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="the archives are kept here between runs")
     parser.add_argument("parts", nargs="*", help="only these, such as reading or sealing")
     parser.add_argument("--sources", type=int, default=1_000_000, help="in the larger archive")
+    parser.add_argument("--segments", type=int, default=14_000, help="as full hours would fill")
     arguments = parser.parse_intermixed_args()
-    work, sizes = arguments.work.absolute(), (1000, arguments.sources)
-    for sources in sizes:
-        archive.build(work / str(sources), sources)
+    work, many = arguments.work.absolute(), arguments.sources
+    sizes = {
+        work / "1000": (1000, 0),
+        work / f"{many}": (many, 0),
+        work / f"{many}-{arguments.segments}": (many, arguments.segments),
+    }
+    for folder, size in sizes.items():
+        archive.build(folder, *size)
     clips = [work / "clips" / f"{number}.mp4" for number in range(NEW_FILES)]
     for number, path in enumerate(clips):
         if not path.exists():
@@ -249,21 +257,23 @@ def main() -> None:
     }
     # Or the smaller archive would pay for the imports.
     rehearsals = {"indexing": partial(indexing, clips=clips[:2]), "removing": removing}
-    print(f"| | {sizes[0]:,} sources | {sizes[1]:,} | Ratio |\n|---|---|---|---|")
+    print(f"| | 1,000 sources | {many:,} | Ratio | In {arguments.segments:,} segments | Ratio |")
+    print("|---" * 6 + "|")
     for part in arguments.parts or parts:
         if part in rehearsals:
             list(in_copy(rehearsals[part], work / "1000"))
-        small, large = (
-            dict(in_copy(parts[part], work / str(size), in_redis=part == "sealing"))
-            for size in sizes
-        )
-        for name, figure in small.items():
-            ratio = large[name] / figure
-            verdict = ", a miss" * (ratio > BAR and not name.startswith(UNBOUNDED))
-            print(
-                f"| {name} | {figure:,.2f} | {large[name]:,.2f} | {ratio:.1f}{verdict} |",
-                flush=True,
+        if part in ONLY_READ:
+            small, *large = (dict(parts[part](Settings(data=folder))) for folder in sizes)
+        else:
+            small, *large = (
+                dict(in_copy(parts[part], folder, in_redis=part == "sealing")) for folder in sizes
             )
+        for name, least in small.items():
+            cells = [name, f"{least:,.2f}"]
+            for figure in (each[name] for each in large):
+                is_miss = figure > BAR * least and not name.startswith(UNBOUNDED)
+                cells += f"{figure:,.2f}", f"{figure / least:.1f}" + ", a miss" * is_miss
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,7 @@ from shotsift.index.table import pack_table
 from shotsift.indexer.sealing import seal_tail, write_files
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.settling import FAN_IN, LEAST_RECORDS
-from shotsift.indexer.tiers import TOP_TIER_SHOTS
+from shotsift.indexer.tiers import MOST_MERGES, TOP_TIER_SHOTS
 from shotsift.segmenter.live.resuming import source_id
 from shotsift.storage.data_folder import CLUSTER_FOLDER
 from shotsift.v1.query_pb2 import ImportGuideRequest
@@ -66,17 +68,22 @@ def some_shot_ids(snapshot: Snapshot, count: int) -> list[str]:
     return [table.shot(int(random.integers(table.size))).shot_id for table in tables]
 
 
-def build(folder: Path, count: int) -> None:
-    """Leaves an archive that is already there as it is."""
+def build(folder: Path, count: int, segments: int = 0) -> None:
+    """Leaves an archive that is already there as it is.
+
+    With `segments`, it has so many small ones that stand for full ones, and are never merged.
+    """
     if folder.exists():
         return
     shutil.rmtree(draft := folder.with_suffix(".draft"), ignore_errors=True)
     with open_index(Settings(data=draft), create=True) as index:
         Indexer(index).register(registration(BANK))
         sources = [*_sources(count)]
-        for some in _pieces(sources, [shots // SOURCE_SHOTS + 1 for shots in _SEGMENT_SHOTS]):
-            with index.edit() as edit:
-                _add_segment(edit, sorted(some, key=lambda source: source.source_id))
+        tiers = [shots // SOURCE_SHOTS + 1 for shots in _SEGMENT_SHOTS]
+        with index.edit() as edit:
+            pieces = enumerate(_pieces(sources, [count // segments] if segments else tiers), 1)
+            ranges = [_add_segment(edit, *piece, MOST_MERGES * bool(segments)) for piece in pieces]
+            edit.put("range", bank_key(BANK), reduce(or_, ranges).to_bytes())
         for some in _pieces(sources, [LEAST_RECORDS * FAN_IN**tier for tier in range(4, -1, -1)]):
             with index.edit() as edit:
                 edit.put_sources((source, SOURCE_SHOTS) for source in some)
@@ -176,9 +183,9 @@ def _pieces(sources: list[Source], tiers: list[int]) -> Iterator[list[Source]]:
         yield sources[start : (start := start + size)]
 
 
-def _add_segment(edit: Edit, sources: list[Source]) -> None:
+def _add_segment(edit: Edit, number: int, sources: list[Source], merges: int) -> Range:
     records = []
-    for source in sources:
+    for source in sorted(sources, key=lambda source: source.source_id):
         length, own = source.duration_seconds / SOURCE_SHOTS, source.source_id
         for at in range(SOURCE_SHOTS):
             shot = Shot(
@@ -190,12 +197,12 @@ def _add_segment(edit: Edit, sources: list[Source]) -> None:
                 stored_micros=1,
             )
             records.append(ShotRecord(shot, b"", {}))
-    number, key = len(edit.before.sealed.segments) + 1, bank_key(BANK)
     scores = np.random.default_rng(number).random((len(records), len(COLOURS)), np.float32)
-    layers = [(key, pack_scores(np.arange(len(records)), scores.T))]
+    layers = [(bank_key(BANK), pack_scores(np.arange(len(records)), scores.T))]
     manifest = write_files(*pack_table(records), layers, edit.write_file)
+    manifest.merges = merges
     edit.put("segment", f"{number:010}", manifest.SerializeToString())
-    edit.put("range", key, (Range.of(scores) | edit.before.ranges.get(key)).to_bytes())
+    return Range.of(scores)
 
 
 def _guide() -> bytes:

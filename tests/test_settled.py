@@ -101,10 +101,13 @@ class Model:
                     == [sources[name]]
                 )
             by_channel[source.channel] += self.shots[name]
+            last = name, self.shots[name]
+            assert snapshot.find(ShotRef(shot_id=f"{name}{last[1]}")) == snapshot.locate(last)
         for name in self.removed:
             assert name not in sources and not sources.with_fingerprint(f"f{name}")
             assert not snapshot.segments_of(name)
         assert snapshot.shots_by_channel == by_channel
+        assert snapshot.shots == by_channel.total()
         live = (Counter({s.channel: self.shots[s.source_id]}) for s in wanted if s.address)
         assert snapshot.live_shots_by_channel == sum(live, Counter())
         assert snapshot.shots_by_text[CAPTIONS] == sum(self.shots[name] for name in self.captioned)
@@ -165,6 +168,8 @@ def test_any_history_gives_what_a_dictionary_would(settings, seed):
             if step % 3 == 0:
                 model.check(index.snapshot())
         assert index.snapshot().sources.settled.size and index.snapshot().meta["base"]
+        assert index.snapshot().sealed.locators.sound
+        assert set(index.files.listing("segments")) == index.snapshot().files
         indexer.checkpoint()
         assert checkpoints.load(index.files) == index.catalog.changes_since("").changes
     model.check(snapshot_of(settings))

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from scores import bank, records_of, registration, scored, scratch_index, seal
 
 from shotsift.core.records import bank_key
-from shotsift.index.entries import open_segment
 from shotsift.index.files import MappedArrays, write_arrays
 from shotsift.index.layers import EVERY, SealedScores, pack_scores
+from shotsift.index.manifests import shots_kept
+from shotsift.index.sealed import SealedSegments
+from shotsift.index.segment_set import open_segment
 from shotsift.indexer import derived, tiers
 from shotsift.indexer.merging import merge
 from shotsift.indexer.rewriting import copy_sources
@@ -30,23 +32,24 @@ class Sizes:
     """Segments that are only their sizes, to follow the choice of merges through a long life."""
 
     def __init__(self):
-        self.sealed = SimpleNamespace(segments={}, manifests={}, marked={})
+        self.sealed = SealedSegments()
         self.seals = 0
 
-    def put(self, name, shots, merges=0):
-        self.sealed.segments[name] = SimpleNamespace(table=SimpleNamespace(shots=shots, size=shots))
-        self.sealed.manifests[name] = SegmentManifest(merges=merges)
+    def put(self, name, shots, merges=0, replaced=()):
+        manifest = SegmentManifest(merges=merges, source_list={"shots": shots})
+        changes = dict.fromkeys(replaced) | {name: manifest}
+        self.sealed = SealedSegments(self.sealed.segments.after(changes, None))
 
     def seal(self, shots, **options):
         self.seals += 1
         self.put(f"{self.seals:010}", shots)
         while names := tiers.next_merge(self, 1024, **options):
-            shots = sum(self.sealed.segments.pop(name).table.shots for name in names)
-            self.put(names[0], shots, 1 + max(self.sealed.manifests.pop(n).merges for n in names))
+            old = [self.sealed.manifests[name] for name in names]
+            self.put(names[0], sum(map(shots_kept, old)), 1 + max(m.merges for m in old), names)
 
     @property
     def sizes(self):
-        return [segment.table.shots for _, segment in sorted(self.sealed.segments.items())]
+        return [shots_kept(self.sealed.manifests[name]) for name in self.sealed.segments]
 
     @property
     def merges(self):
@@ -72,9 +75,9 @@ def test_neither_tiny_seals_nor_removals_round_scores_without_end():
     index = Sizes()
     for _ in range(20 * tiers.FAN_IN):
         index.seal(1024)
-        for segment in index.sealed.segments.values():
-            if segment.table.shots >= 16_384:
-                segment.table.shots = 600
+        for name, manifest in index.sealed.manifests.items():
+            if shots_kept(manifest) >= 16_384:
+                index.put(name, 600, manifest.merges)
     assert index.merges == tiers.MOST_MERGES
 
 

@@ -6,7 +6,7 @@ A module imports the fixture, or `pytest -p tiny_thresholds` gives it to every t
 import pytest
 
 from shotsift.index import checkpoints, manifests
-from shotsift.indexer import settling
+from shotsift.indexer import locating, settling
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -15,4 +15,5 @@ def tiny_thresholds():
         patch.setattr(settling, "LEAST_RECORDS", 1)
         patch.setattr(manifests, "MOST_LISTED", 1)
         patch.setattr(checkpoints, "MOST_DIFFERENCES", 2)
+        patch.setattr(locating, "LEAST_SEGMENTS", 2)
         yield

@@ -55,23 +55,22 @@ class Checkpointer:
         self._entries: dict[str, bytes] = {}
         self._base_name, self._base_read_at = "", 0.0
         self._base: dict[str, bytes] = {}
+        # The keys that may have other values than in the base.
+        self._changed: set[str] = set()
 
     def save(self) -> bool:
         """Writes a checkpoint of the catalog as it is now, and says whether a new base is due."""
-        entries, number = self._current(), number_of(self._entries)
+        self._follow()
+        entries, number = self._entries, number_of(self._entries)
         name, names = entries.get(_BASE_KEY, b"").decode(), self._store.listing(CHECKPOINTS_FOLDER)
         # A restored catalog names a base that its backup did not have.
-        base = self._read_base(name) if name in names else {}
-        checkpoint = Checkpoint(
-            entries={key: value for key, value in entries.items() if base.get(key) != value},
-            deleted=base.keys() - entries.keys(),
-            base=name if base else "",
-        )
-        _write(self._store, name_of(number), checkpoint)
+        base = self._read_base(name if name in names else "")
+        self._changed = {key for key in self._changed if base.get(key) != entries.get(key)}
+        deleted = [key for key in self._changed if key not in entries]
+        own = {key: entries[key] for key in self._changed if key in entries}
+        _write(self._store, name_of(number), own, deleted, name if base else "")
         self._store.delete(_older(names, number, name))
-        differences = (
-            key.startswith(_GROWING) for key in (*checkpoint.entries, *checkpoint.deleted)
-        )
+        differences = (key.startswith(_GROWING) for key in self._changed)
         # Other writers may still trust a base that is damaged, until the catalog names a new one.
         return sum(differences) > (0 if name and not base else MOST_DIFFERENCES)
 
@@ -79,24 +78,30 @@ class Checkpointer:
         """Writes a base from the last checkpoint, and gives its name. The catalog must name it."""
         name = f"{_BASES}{number:012}-{os.urandom(4).hex()}"
         growing = {key: value for key, value in self._entries.items() if key.startswith(_GROWING)}
-        _write(self._store, name, Checkpoint(entries=growing))
+        _write(self._store, name, growing)
         return name
 
-    def _current(self) -> dict[str, bytes]:
+    def _follow(self) -> None:
         update = self._catalog.changes_since(self._revision)
-        entries = update.changes if update.is_whole else self._entries | update.changes
-        self._entries = {key: value for key, value in entries.items() if value is not None}
+        if update.is_whole:
+            self._entries, self._changed = {}, set(self._base)
+        self._changed.update(update.changes)
+        for key, value in update.changes.items():
+            if value is None:
+                self._entries.pop(key, None)
+            else:
+                self._entries[key] = value
         self._revision = update.revision
-        return self._entries
 
     def _read_base(self, name: str) -> dict[str, bytes]:
         """Gives nothing for one that is damaged, so that the checkpoint is whole by itself."""
         if name != self._base_name or monotonic() > self._base_read_at + _TRUST_SECONDS:
             try:
-                self._base = dict(_read(self._store, name).entries)
+                self._base = dict(_read(self._store, name).entries) if name else {}
             except DamagedFileError:
                 self._base = {}
             self._base_name, self._base_read_at = name, monotonic()
+            self._changed = {*self._base, *self._entries}
         return self._base
 
 
@@ -119,7 +124,7 @@ def load(store: FileStore) -> Changes:
 
 def write(store: FileStore, number: int, entries: Changes) -> None:
     present = {key: value for key, value in entries.items() if value is not None}
-    _write(store, name_of(number), Checkpoint(entries=present))
+    _write(store, name_of(number), present)
 
 
 def read(store: FileStore, number: int) -> Checkpoint:
@@ -152,9 +157,28 @@ def numbers(store: FileStore) -> list[int]:
     return [int(name) for name in names if name.isdecimal()]
 
 
-def _write(store: FileStore, name: str, checkpoint: Checkpoint) -> None:
-    checkpoint.saved_seconds = time.time()
-    store.put(name, with_checksum(checkpoint.SerializeToString()))
+def _write(
+    store: FileStore,
+    name: str,
+    entries: Mapping[str, bytes],
+    deleted: Iterable[str] = (),
+    base: str = "",
+) -> None:
+    """Frames the entries itself, as protobuf takes ten times as long over a full tail."""
+    pieces = [Checkpoint(saved_seconds=time.time(), base=base, deleted=deleted).SerializeToString()]
+    for key, value in entries.items():
+        start = _field(1, len(encoded := key.encode())) + encoded + _field(2, len(value))
+        pieces += _field(Checkpoint.ENTRIES_FIELD_NUMBER, len(start) + len(value)) + start, value
+    store.put(name, with_checksum(*pieces))
+
+
+def _field(number: int, size: int) -> bytes:
+    """Gives protobuf's header of a field of so many bytes: its tag, and the size as a varint."""
+    header = [number << 3 | 2]
+    while size > 0x7F:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*header, size])
 
 
 def _read(store: FileStore, name: str) -> Checkpoint:

@@ -16,6 +16,9 @@ from shotsift.storage.file_store import FileStore
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import SettledManifest, TailBatch
 
+# Replaying the scores topic would not bring these kinds of entry back.
+_CHECKPOINTED = "meta", "bank", "segment", "locator", "settled", "removed", "query"
+
 
 class Edit:
     """It sees the index as `before`, and its changes land together."""
@@ -37,8 +40,7 @@ class Edit:
     def put(self, kind: str, name: str, value: bytes | None) -> None:
         """Sets or deletes an entry. That takes the place of a settled record."""
         self.changes[f"{kind}/{name}"] = value
-        # Replaying the scores topic would not bring these back.
-        self.needs_checkpoint |= kind in ("meta", "bank", "segment", "settled", "removed", "query")
+        self.needs_checkpoint |= kind in _CHECKPOINTED
         records = self.before.records.get(kind)
         if records is None or name in records.recent:
             return
@@ -72,6 +74,13 @@ class Edit:
         if manifest.records:
             name = f"{manifest.kind}/{manifest.files[0].partition('/')[2][:16]}"
             self.put("settled", name, manifest.SerializeToString())
+
+    def put_locators(self, files: Iterable[str], replaced: Iterable[str]) -> None:
+        for file in replaced:
+            self.put("locator", file, None)
+            self.obsolete_files.add(file)
+        for file in files:
+            self.put("locator", file, b"")
 
     def write_file(self, arrays: ArrayDict, *, is_read_whole: bool = False) -> str:
         self.new_files.append(write_arrays(self.files, arrays, is_read_whole=is_read_whole))

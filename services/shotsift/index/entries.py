@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
+from itertools import chain
 from typing import Any, TypeVar
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.copies import is_lost, sound_copy
 from shotsift.index.files import MappedArrays
-from shotsift.index.format2 import Format2Segment, upgraded_tail
-from shotsift.index.manifests import files_named, sources_of
+from shotsift.index.format2 import upgraded_tail
+from shotsift.index.locators import Locator, Locators
+from shotsift.index.manifests import file_names, sources_of
 from shotsift.index.record_file import Kind, RecordFile
 from shotsift.index.records import Range, ShotRecord
 from shotsift.index.sealed import SealedSegments
-from shotsift.index.segment import Segment
 from shotsift.index.settled import SOURCES, Records, Settled
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_file import SourceFile
@@ -51,8 +52,8 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
         )
     damaged = _updated(old.damaged, kinds["damaged"], bytes.decode)
     sealed = old.sealed
-    if kinds["segment"] or kinds["damaged"]:
-        sealed = _sealed(sealed, kinds["segment"], kinds["damaged"].keys(), damaged.keys(), files)
+    if kinds["segment"] or kinds["damaged"] or kinds["locator"]:
+        sealed = _sealed(sealed, kinds, damaged.keys(), files)
     tail = _updated(old.tail_batches, kinds["tail"], _read_batch)
     retention = old.retention
     if kinds["retention"]:
@@ -95,35 +96,32 @@ def applied(old: Snapshot, changes: Changes, files: FileStore) -> Snapshot:
     )
 
 
-def open_segment(manifest: SegmentManifest, files: FileStore) -> Segment:
-    return (Segment if manifest.format else Format2Segment).sealed(manifest, files)
-
-
 def _sealed(
-    old: SealedSegments,
-    changes: Changes,
-    doubted: Set[str],
-    damaged: Set[str],
-    files: FileStore,
+    old: SealedSegments, kinds: Mapping[str, Changes], damaged: Set[str], files: FileStore
 ) -> SealedSegments:
-    """A segment is opened afresh if it has changed, or if one of its files is among `doubted`."""
-    every = _updated({**old.manifests, **old.set_aside}, changes, SegmentManifest.FromString)
-
-    def having(some: Set[str]) -> set[str]:
-        return {name for name in (every if some else ()) if files_named([every[name]]) & some}
-
-    set_aside, stale = having(damaged), having(doubted) | changes.keys()
-    manifests = {name: manifest for name, manifest in every.items() if name not in set_aside}
-    segments = {
-        name: open_segment(manifest, files) if name in stale else old.segments[name]
-        for name, manifest in manifests.items()
+    """A file is opened afresh if its entry of damage has changed, and so is its segment."""
+    doubted = kinds["damaged"].keys()
+    every = chain(old.manifests.items(), old.set_aside.items()) if doubted else ()
+    changed: dict[str, SegmentManifest | None] = {
+        name: manifest for name, manifest in every if not doubted.isdisjoint(file_names(manifest))
     }
+    for name, value in kinds["segment"].items():
+        changed[name] = None if value is None else SegmentManifest.FromString(value)
+    set_aside = {name: each for name, each in old.set_aside.items() if name not in changed}
+    for name, manifest in changed.items() if damaged else ():
+        if manifest is not None and not damaged.isdisjoint(file_names(manifest)):
+            set_aside[name], changed[name] = manifest, None
     tables = {
-        name: ShotTable(sources_of(every[name], files, damaged), {}, every[name])
-        for name in set_aside
-        if not is_lost(every[name].source_list.files, damaged)
+        name: ShotTable(sources_of(manifest, files, damaged), {}, manifest)
+        for name, manifest in set_aside.items()
+        if not is_lost(manifest.source_list.files, damaged)
     }
-    return SealedSegments(manifests, segments, {name: every[name] for name in set_aside}, tables)
+    locators = old.locators
+    if changes := dict.fromkeys(doubted & locators.every.keys(), b"") | kinds["locator"]:
+        stay = {name: each for name, each in locators.every.items() if name not in changes}
+        news = {n: Locator(MappedArrays(files, n)) for n, v in changes.items() if v is not None}
+        locators = Locators(stay | news, damaged)
+    return SealedSegments(old.segments.after(changed, files), set_aside, tables, locators)
 
 
 def _settled(

@@ -86,6 +86,7 @@ class Joined:
         self.shots_by_source = _ShotCounts(parts)
         self.shots = sum(part.shots for part in parts)
         self.newest_micros = max(part.newest_micros for part in parts)
+        self.most_rows = max(part.most_rows for part in parts)
         self.damaged = {name: cause for part in parts for name, cause in part.damaged.items()}
         self.derived: dict[object, Any] = {}
         self.sealed = SimpleNamespace(

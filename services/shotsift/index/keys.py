@@ -9,6 +9,7 @@ from xxhash import xxh3_64_intdigest
 from shotsift.core.arrays import Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
+from shotsift.index.layers import spans
 
 _HASHES_A_BLOCK = BLOCK_BYTES // 8
 
@@ -40,6 +41,14 @@ class KeyIndex:
         # Single values come faster from this than from NumPy.
         self._view = self._hashes.unchecked.view(np.uint8).data.cast("q")
 
+    def __len__(self) -> int:
+        return len(self._view)
+
+    @property
+    def hashes(self) -> Rows:
+        """In rising order."""
+        return self._hashes.whole()
+
     def find(self, wanted: int) -> list[int]:
         view = self._view
         start = stop = bisect_left(view, wanted)
@@ -61,6 +70,15 @@ class KeyIndex:
         if len(found):
             self._rows.check(int(places[found].min()), int(places[found].max()) + 1)
         return found, self._rows.unchecked[places[found]].astype(np.int64)
+
+    def join_all(self, wanted: Rows) -> tuple[Rows, Rows]:
+        """Does what `join` does, but gives every row that has a hash."""
+        hashes = self._hashes.unchecked
+        starts, stops = hashes.searchsorted(wanted), hashes.searchsorted(wanted, "right")
+        sides = np.concatenate([starts - 1, starts, stops - 1, stops])
+        self._hashes.check_rows(sides.clip(0, len(hashes) - 1))
+        found = np.arange(len(wanted)).repeat(stops - starts)
+        return found, self._rows.take(spans(starts, stops))
 
     def match(self, other: "KeyIndex") -> tuple[Rows, Rows]:
         """Gives the rows of both that have the same key. It searches the larger for the smaller."""

@@ -1,7 +1,7 @@
 """The sealed segments as of one moment, and which of them hold a source."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from shotsift.core.arrays import Rows
+from shotsift.index import manifests as of
 from shotsift.index.keys import hash_of, hashes_of
-from shotsift.index.manifests import files_named, removed_since, shots_kept
+from shotsift.index.locators import Locators, table_key
 from shotsift.index.records import TEXT_LAYERS, ShotKey
-from shotsift.index.segment import Segment
+from shotsift.index.segment_set import SegmentSet
 from shotsift.index.table import ShotTable
 from shotsift.v1.storage_pb2 import SegmentManifest
 
@@ -25,77 +26,129 @@ _MANY = 16
 class SealedSegments:
     """Holds them by name, which sorts oldest first. Snapshots share it until one changes."""
 
-    manifests: Mapping[str, SegmentManifest] = field(default_factory=dict)
-    segments: Mapping[str, Segment] = field(default_factory=dict)
-    # Those with a damaged file. They are in neither of the above, so nothing reads them.
+    segments: SegmentSet = field(default_factory=SegmentSet)
+    # Those with a damaged file. They are not in `segments`, so nothing reads them.
     set_aside: Mapping[str, SegmentManifest] = field(default_factory=dict)
     # Of those, the tables whose sources are still known. Their shots may not be read.
     tables_aside: Mapping[str, ShotTable] = field(default_factory=dict)
+    locators: Locators = field(default_factory=lambda: Locators({}))
 
     # For what readers work out from the segments alone.
     derived: dict[object, Any] = field(default_factory=dict)
     _names: dict[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
 
+    @property
+    def manifests(self) -> Mapping[str, SegmentManifest]:
+        return self.segments.manifests
+
     @cached_property
     def files(self) -> set[str]:
-        return files_named([*self.manifests.values(), *self.set_aside.values()])
+        own = self.segments.measured(of.file_names).values()
+        return of.files_named(self.set_aside.values()).union(self.locators.every, *own)
+
+    @cached_property
+    def shots(self) -> int:
+        return sum(self.segments.measured(of.shots_kept).values())
+
+    @cached_property
+    def most_rows(self) -> int:
+        return max(self.segments.measured(of.row_count).values(), default=0)
 
     @cached_property
     def largest_files(self) -> set[str]:
-        """The files of the segment that has the most shots."""
-        names = sorted(self.segments, key=lambda name: self.segments[name].table.size)
-        return files_named(self.manifests[name] for name in names[-1:])
+        """The files of a segment that has the most rows."""
+        rows = self.segments.measured(of.row_count)
+        name = max(rows, key=rows.__getitem__, default=None)
+        return of.files_named([self.manifests[name]] if name else [])
 
     @cached_property
     def marked(self) -> Mapping[str, float]:
         """The segments that have rows of removed sources, each with the time of its first mark."""
-        return {
-            name: removed_since(self.manifests[name])
-            for name, segment in self.segments.items()
-            if segment.table.shots < segment.table.size
-        }
+        return dict(sorted(self.segments.measured(of.removed_since).items()))
 
     @cached_property
     def unmigrated(self) -> list[str]:
         """The segments that are still in format 2."""
-        return [name for name, manifest in sorted(self.manifests.items()) if not manifest.format]
+        return sorted(self.segments.measured(of.is_format_2))
 
     @cached_property
     def shots_set_aside(self) -> int:
-        return sum(map(shots_kept, self.set_aside.values()))
+        return sum(map(of.shots_kept, self.set_aside.values()))
 
     @cached_property
     def newest_micros(self) -> int:
-        manifests = *self.manifests.values(), *self.set_aside.values()
-        return max((manifest.newest_micros for manifest in manifests), default=0)
+        aside = map(of.newest_micros, self.set_aside.values())
+        return max([0, *self.segments.measured(of.newest_micros).values(), *aside])
+
+    @cached_property
+    def layers(self) -> set[str]:
+        """The names of the layers that any manifest lists."""
+        return set[str]().union(*set(self.segments.measured(of.layer_names).values()))
 
     @cached_property
     def shots_by_text(self) -> Counter[str]:
         """How many shots have each layer of text. Those of format 2 are not counted."""
-        counted = [self.segments[name] for name, each in self.manifests.items() if each.format]
-        layers = TEXT_LAYERS.values()
-        return Counter({n: sum(segment.count_kept(n) for segment in counted) for n in layers})
+        names = [*TEXT_LAYERS.values()]
+        counts = {**self.segments.measured(of.text_counts)}
+        for name in counts.keys() & self.marked:
+            counts[name] = tuple(map(self.segments[name].count_kept, names))
+        return Counter(dict(zip(names, map(sum, zip(*counts.values(), strict=True)), strict=False)))
+
+    @cached_property
+    def names_by_table(self) -> dict[int, str]:
+        """By each segment's `table_key`."""
+        keys = self.segments.measured(table_key)
+        return dict(zip(keys.values(), keys, strict=True))
+
+    @cached_property
+    def uncovered(self) -> list[str]:
+        """The segments that no locator covers, which every look-up must ask."""
+        names = self.names_by_table
+        return sorted(map(names.__getitem__, names.keys() - self.locators.covered))
+
+    def may_have(self, key: int) -> list[str]:
+        """Gives the segments to ask for a source's hash or a `shot_key`, oldest first."""
+        located = filter(None, map(self.names_by_table.get, self.locators.find(key)))
+        return sorted({*located, *self.uncovered})
+
+    def may_hold(self, hashes: Rows) -> Mapping[str, Rows]:
+        """Gives the segments to ask for sources, oldest first, with positions in their `hashes`."""
+        if not len(hashes):
+            return {}
+        names, asked = self.names_by_table, dict.fromkeys(self.uncovered, np.arange(len(hashes)))
+        asked |= {names[key]: some for key, some in self.locators.join(hashes) if key in names}
+        return {name: asked[name] for name in sorted(asked)}
+
+    def join(self, hashes: Rows) -> Iterator[tuple[str, Rows, Rows]]:
+        """Yields each segment that holds any of the sources, with what its table's `join` gives."""
+        for name, some in self.may_hold(hashes).items():
+            found, positions = self.segments[name].table.join(hashes[some])
+            if len(found):
+                yield name, some[found], positions
 
     def names_of(self, source_id: str) -> Sequence[str]:
         """Gives the segments that hold shots of the source, oldest first."""
         if (names := self._names.get(source_id)) is None:
-            hashed = hash_of(source_id.encode())
-            names = [name for name, table in self._tables if table.holds(source_id, hashed)]
+            asked = self.may_have(hashed := hash_of(source_id.encode()))
+            names = [name for name in asked if self.segments[name].table.holds(source_id, hashed)]
             self._remember({source_id: names})
         return names
 
     def look_up(self, source_ids: Iterable[str]) -> None:
         """Makes `names_of` quick for these sources."""
         if len(ids := [i for i in set(source_ids) if i not in self._names]) >= _MANY:
-            hashes, found = hashes_of(map(str.encode, ids)), {i: list[str]() for i in ids}
-            for name, table in self._tables:
-                for at in table.join(hashes)[0].tolist():
+            found = {i: list[str]() for i in ids}
+            for name, some, _ in self.join(hashes_of(map(str.encode, ids))):
+                for at in some.tolist():
                     found[ids[at]].append(name)
             self._remember(found)
 
     def count_shots(self, hashes: Rows) -> Rows:
         """Gives the count of sealed shots of each source, which is known by its id's hash."""
-        return count_shots([table for _, table in self._tables], hashes)
+        shots = np.zeros(len(hashes), np.int64)
+        for name, found, positions in self.join(hashes):
+            shots[found] += self.segments[name].table.sources.shots_at(positions)
+        return shots
 
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
         """Gives the shot's segment and row."""
@@ -104,10 +157,6 @@ class SealedSegments:
             if row is not None:
                 return name, row
         return None
-
-    @cached_property
-    def _tables(self) -> list[tuple[str, ShotTable]]:
-        return [(name, self.segments[name].table) for name in sorted(self.segments)]
 
     def _remember(self, found: Mapping[str, Sequence[str]]) -> None:
         if len(self._names) > _MOST_REMEMBERED:
@@ -119,6 +168,5 @@ def count_shots(tables: Iterable[ShotTable], hashes: Rows) -> Rows:
     shots = np.zeros(len(hashes), np.int64)
     for table in tables if len(hashes) else ():
         found, positions = table.join(hashes)
-        if len(found):
-            shots[found] += table.sources.bounds[positions + 1] - table.sources.bounds[positions]
+        shots[found] += table.sources.shots_at(positions)
     return shots

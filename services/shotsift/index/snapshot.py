@@ -10,14 +10,17 @@ import numpy as np
 
 from shotsift.core.airings import shared_id
 from shotsift.core.arrays import Bools, Rows
-from shotsift.core.errors import BadInputError, NotFoundError
+from shotsift.index.file_names import FileNames
 from shotsift.index.guide import GuideFile
 from shotsift.index.keys import hash_of
+from shotsift.index.locators import shot_key
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.sealed import SealedSegments, count_shots
 from shotsift.index.segment import Segment
+from shotsift.index.segment_list import SegmentList
 from shotsift.index.settled import ARRIVALS, EXPIRED, REMOVED, Records
 from shotsift.index.shot_counts import ShotCounts
+from shotsift.index.shot_refs import the_only
 from shotsift.index.source_list import SourceList
 from shotsift.index.sources import LiveSources, Sources
 from shotsift.v1.query_pb2 import SavedQuery, ShotRef
@@ -92,10 +95,10 @@ class Snapshot:
         return {b: min(scored.shots, self.shots) for b, scored in self.ranges.items() if self.shots}
 
     @cached_property
-    def files(self) -> set[str]:
-        banks = (bank.file for bank in self.banks.values() if bank.file)
+    def files(self) -> FileNames:
+        banks = {bank.file for bank in self.banks.values() if bank.file}
         settled = (records.settled.names for records in self.records.values())
-        return self.sealed.files.union(banks, self.guide_file.names, *settled)
+        return FileNames(self.sealed, banks.union(self.guide_file.names, *settled))
 
     @cached_property
     def records(self) -> Mapping[str, Records[Any]]:
@@ -124,9 +127,10 @@ class Snapshot:
         """For what readers work out from this snapshot alone."""
         return {}
 
-    @cached_property
+    @property
     def segment_numbers(self) -> Mapping[Segment, int]:
-        return {segment: number for number, segment in enumerate(self.segments)}
+        """Only index it: it holds just the segments that were asked for."""
+        return self.segments.numbers
 
     @cached_property
     def every_shot(self) -> Mapping[Segment, Bools | None]:
@@ -135,8 +139,17 @@ class Snapshot:
 
     @cached_property
     def shots(self) -> int:
-        sealed = sum(segment.table.shots for segment in self.sealed.segments.values())
-        return sealed + len(self.sorted_tail[0])
+        return self.sealed.shots + len(self.sorted_tail[0])
+
+    @property
+    def most_rows(self) -> int:
+        """The size of the largest segment."""
+        return max(self.sealed.most_rows, len(self.sorted_tail[0]))
+
+    @cached_property
+    def layers(self) -> set[str]:
+        """The names of the layers that any shot has, but for the captions of format 2."""
+        return self.sealed.layers.union(*(record.layers for record in self.tail.values()))
 
     @property
     def embedding_width(self) -> int:
@@ -156,14 +169,9 @@ class Snapshot:
         return new, late
 
     @cached_property
-    def segments(self) -> Sequence[Segment]:
+    def segments(self) -> SegmentList:
         """Every shot, each in exactly one segment."""
-        new, late = self.sorted_tail
-        segments = [
-            segment.extended(late[name]) if name in late else segment
-            for name, segment in sorted(self.sealed.segments.items())
-        ]
-        return [*segments, Segment.held(new)] if new else segments
+        return SegmentList(self.sealed.segments, *self.sorted_tail)
 
     @cached_property
     def shots_by_source(self) -> ShotCounts:
@@ -171,7 +179,7 @@ class Snapshot:
 
     def shots_in(self, sources: SourceList) -> Rows:
         """Gives each source's count of shots."""
-        tail = count_shots((each.table for each in self._tail_segments), sources.facts["hash"])
+        tail = count_shots((each.table for each in self.segments.tail), sources.facts["hash"])
         return self.shots_by_source.sealed_in(sources) + tail
 
     @cached_property
@@ -203,10 +211,6 @@ class Snapshot:
     @cached_property
     def _tail_counts(self) -> Counter[tuple[str, str]]:
         return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
-
-    @property
-    def _tail_segments(self) -> Sequence[Segment]:
-        return self.segments[len(self.sealed.segments) :]
 
     def airings_of(self, source: Source) -> list[Source]:
         """Gives the stored sources that have this file's shots, with itself if it is stored."""
@@ -265,34 +269,29 @@ class Snapshot:
 
     def locate(self, key: ShotKey) -> Place | None:
         if sealed := self.sealed.locate(key):
-            return self._segments_by_name[sealed[0]], sealed[1]
+            return self.segments.named(sealed[0]), sealed[1]
         row = self.segments[-1].table.row_of(key) if key in self.tail else None
         return None if row is None else (self.segments[-1], row)
 
     def segments_of(self, source_id: str) -> list[Segment]:
-        names, tail = self.sealed.names_of(source_id), self._tail_segments
         return [
-            *map(self._segments_by_name.__getitem__, names),
-            *(segment for segment in tail if source_id in segment.table.rows_by_source),
+            *map(self.segments.named, self.sealed.names_of(source_id)),
+            *(each for each in self.segments.tail if source_id in each.table.rows_by_source),
         ]
+
+    def may_hold(self, hashes: Rows) -> list[Segment]:
+        """Gives in order the segments that have any of these sources, and a few more."""
+        return [*map(self.segments.named, self.sealed.may_hold(hashes)), *self.segments.tail]
 
     def find(self, shot: ShotRef) -> Place:
         """Raises NotFoundError."""
         if shot.source_id:
-            places = [at] if (at := self.locate((shot.source_id, shot.shot_number))) else []
-        else:
-            wanted = (shot_id := shot.shot_id.encode()), hash_of(shot_id)
-            places = [(s, row) for s in self.segments for row in s.table.rows_with_id(*wanted)]
-        if not places:
-            name = f" as {shot.shot_id[:200]!r}" if shot.shot_id else ""
-            raise NotFoundError(f"the index has no such shot{name}")
-        if len(places) > 1:
-            raise BadInputError(f"{len(places)} sources have a shot {shot.shot_id!r}")
-        return places[0]
-
-    @cached_property
-    def _segments_by_name(self) -> Mapping[str, Segment]:
-        return dict(zip(sorted(self.sealed.segments), self.segments, strict=False))
+            place = self.locate((shot.source_id, shot.shot_number))
+            return the_only([place] if place else [], shot)
+        names = self.sealed.may_have(shot_key(shot.shot_id))
+        asked = *map(self.segments.named, names), *self.segments.tail
+        wanted = (shot_id := shot.shot_id.encode()), hash_of(shot_id)
+        return the_only([(s, row) for s in asked for row in s.table.rows_with_id(*wanted)], shot)
 
 
 def by_segment(places: Sequence[Place]) -> Iterator[tuple[Segment, list[int], Rows]]:

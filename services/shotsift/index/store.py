@@ -83,7 +83,8 @@ class Index:
     def checked_snapshot(self) -> Snapshot:
         """Gives a snapshot, after a look for mapped files that someone has written to."""
         snapshot = self.snapshot()
-        if len(snapshot.files) <= _FEW_FILES and self.check_open_files():
+        is_small = len(snapshot.sealed.segments) <= _FEW_FILES and len(snapshot.files) <= _FEW_FILES
+        if is_small and self.check_open_files():
             return self.snapshot()
         return snapshot
 
@@ -106,7 +107,8 @@ class Index:
         A reader would trust its blocks, or be killed by SIGBUS if it has been cut short.
         """
         now = self._snapshot
-        mapped = [file for segment in now.sealed.segments.values() for file in segment.files]
+        mapped = [file for each in [*now.sealed.segments.opened.values()] for file in each.files]
+        mapped += [locator.arrays for locator in now.sealed.locators.sound.values()]
         mapped += [f.arrays for some in now.records.values() for f in some.settled.files.values()]
         changed = [file.name for file in mapped if file.has_changed()]
         for name in changed:

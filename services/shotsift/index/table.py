@@ -154,7 +154,7 @@ class ShotTable:
         return row if row in rows and self.numbers[row] == key[1] else None
 
     def rows_with_id(self, shot_id: bytes, hashed: int) -> list[int]:
-        if self._id_index:
+        if self._id_index is not None:
             rows: Sequence[int] = self._id_index.find(hashed)
         else:
             rows = range(self.size) if shot_id in self.arrays["ids"].tobytes() else ()

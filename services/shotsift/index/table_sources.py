@@ -50,6 +50,10 @@ class TableSources:
     def rows(self, position: int) -> range:
         return range(*in_blocks(self.arrays, "bounds").rows(position, position + 2).tolist())
 
+    def shots_at(self, positions: Rows) -> Rows:
+        shots: Rows = self.bounds[positions + 1] - self.bounds[positions]
+        return shots
+
     def kept_rows(self, removed: Set[int]) -> Mapping[str, range]:
         return _RowsBySource(self, removed)
 

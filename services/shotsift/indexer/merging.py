@@ -6,10 +6,10 @@ from contextlib import closing
 from functools import partial
 
 from shotsift.index.copies import Write
-from shotsift.index.entries import open_segment
 from shotsift.index.files import ArrayDict
 from shotsift.index.manifests import files_named
 from shotsift.index.masks import as_rows
+from shotsift.index.segment_set import open_segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
 from shotsift.indexer.drafts import Drafts

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from shotsift.core.arrays import Bools
-from shotsift.index.entries import open_segment
 from shotsift.index.files import checked_path
 from shotsift.index.keys import hashes_of
 from shotsift.index.manifests import files_named, with_marks
-from shotsift.index.records import Range
+from shotsift.index.segment_set import open_segment
 from shotsift.index.store import Edit
+from shotsift.indexer.ranges import narrow_ranges
 from shotsift.indexer.rewriting import kept_sound, rewrite
 from shotsift.v1.storage_pb2 import SegmentManifest
 
@@ -30,7 +30,7 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
 def remove_shots(edit: Edit, source_ids: Set[str]) -> None:
     before, sealed = edit.before, edit.before.sealed
     hashes = hashes_of(map(str.encode, source_ids))
-    tables = {name: segment.table for name, segment in sealed.segments.items()}
+    tables = {name: sealed.segments[name].table for name, *_ in sealed.join(hashes)}
     for name, table in (*tables.items(), *sealed.tables_aside.items()):
         manifest = sealed.manifests.get(name) or sealed.set_aside[name]
         positions = sorted(table.join(hashes)[1].tolist())
@@ -50,7 +50,7 @@ def remove_shots(edit: Edit, source_ids: Set[str]) -> None:
             edit.put("arrivals", source_id, None)
         if source_id in before.salvaged:
             edit.put("salvaged", source_id, None)
-    recompute_ranges(edit)
+    narrow_ranges(edit, tables.keys())
 
 
 def keep_rows(edit: Edit, name: str, manifest: SegmentManifest, kept: Bools) -> None:
@@ -64,12 +64,3 @@ def keep_rows(edit: Edit, name: str, manifest: SegmentManifest, kept: Bools) -> 
             segment = open_segment(manifest, edit.files)
             manifest = rewrite([(segment, np.flatnonzero(kept))], edit.write_file)
     edit.put("segment", name, manifest.SerializeToString())
-
-
-def recompute_ranges(edit: Edit) -> None:
-    ranges: dict[str, Range] = {}
-    for segment in edit.after().segments:
-        for bank, own in segment.ranges.items():
-            ranges[bank] = own | ranges.get(bank)
-    for bank in edit.before.ranges.keys() | ranges.keys():
-        edit.put("range", bank, ranges[bank].to_bytes() if bank in ranges else None)

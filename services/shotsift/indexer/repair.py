@@ -10,14 +10,15 @@ import numpy as np
 
 from shotsift.core.arrays import Bools, Rows
 from shotsift.index.copies import is_lost
-from shotsift.index.entries import open_segment
 from shotsift.index.manifests import files_named, layer_shots
 from shotsift.index.records import ShotKey, ShotRecord
 from shotsift.index.segment import Segment
+from shotsift.index.segment_set import open_segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
 from shotsift.index.table import ShotTable
-from shotsift.indexer.removal import keep_rows, recompute_ranges, remove_shots
+from shotsift.indexer.ranges import recompute_ranges
+from shotsift.indexer.removal import keep_rows, remove_shots
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import Salvaged, SegmentManifest, SettledManifest
 
@@ -118,9 +119,10 @@ def give_up_records(edit: Edit, find: Callable[[Set[str]], Iterable[Source]]) ->
     """Drops each settled file whose copies are both damaged. Returns how many sources are lost.
 
     It asks `find` for the records of their sources. The shots of any other source go too, since
-    nothing says which video they are of.
+    nothing says which video they are of. A damaged locator is dropped too, which loses nothing.
     """
     before = edit.before
+    edit.put_locators((), before.sealed.locators.every.keys() & before.damaged.keys())
     for kind, records in before.records.items():
         for name, file in records.settled.files.items():
             if is_lost(file.manifest.files, before.damaged):

@@ -34,7 +34,9 @@ def seal_tail(edit: Edit) -> None:
         ordered = sorted(new, key=lambda record: record.key)
         layers = _packed_layers(dict(enumerate(ordered)))
         manifest = write_files(*pack_table(ordered), layers, edit.write_file)
-        newest = int(max([*before.sealed.manifests, *before.sealed.set_aside], default="0"))
+        newest = int(
+            max([*before.sealed.segments.names[-1:], *before.sealed.set_aside], default="0")
+        )
         edit.put("segment", f"{newest + 1:010}", manifest.SerializeToString())
     for batch in before.tail_batches:
         edit.put("tail", batch, None)

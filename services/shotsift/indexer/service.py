@@ -18,6 +18,7 @@ from shotsift.indexer.banks import add_bank, drop_banks, register
 from shotsift.indexer.checks import check_source, checked_record
 from shotsift.indexer.derived import DerivedBanks
 from shotsift.indexer.journal import lost_writes, write_journal
+from shotsift.indexer.locating import next_work, write_locator
 from shotsift.indexer.merging import claim_merge, merge
 from shotsift.indexer.migration import migrate, migrate_segment
 from shotsift.indexer.removal import keep_rows, remove_sources
@@ -209,6 +210,7 @@ class Indexer:
             pass
         self._index.read(settle_now)
         self._rewrite_settled(is_urgent=is_urgent)
+        self._write_locators()
 
     def migrate(self) -> bool:
         """Takes one more part of an older index to this format. Returns False if none is left."""
@@ -307,6 +309,16 @@ class Indexer:
                     settle(edit)
             # A long batch merges nothing else until its end, and should have few files to search.
             self._rewrite_settled(most_records=_SMALL_MERGE_RECORDS)
+            self._write_locators(only_new=True)
+
+    def _write_locators(self, *, only_new: bool = False) -> None:
+        def write_next(snapshot: Snapshot) -> bool:
+            if work := next_work(snapshot.sealed, only_new=only_new):
+                write_locator(self._index, snapshot.sealed, work)
+            return work is not None
+
+        while self._index.read(write_next):
+            pass
 
     def _rewrite_settled(
         self, *, is_urgent: bool = False, most_records: int = MOST_RECORDS

@@ -4,9 +4,11 @@ import time
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from shotsift.index.manifests import files_named
+from shotsift.index.manifests import files_named, row_count, shots_kept
+from shotsift.index.sealed import SealedSegments
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.file_store import FileStore
+from shotsift.v1.storage_pb2 import SegmentManifest
 
 # Of newly sealed segments, this many become one.
 FAN_IN = 16
@@ -35,25 +37,37 @@ def next_merge(
     With `files`, a tier above the first waits for room there.
     """
     sealed = snapshot.sealed
-    sizes = {name: segment.table.shots for name, segment in sorted(sealed.segments.items())}
-    merges = {name: manifest.merges for name, manifest in sealed.manifests.items()}
-    free = {name: size for name, size in sizes.items() if merges[name] < MOST_MERGES}
-    for number, tier in enumerate(_tiers(segment_shots, sum(sizes.values()))):
-        if run := _filling(free, tier):
-            names = files_named(sealed.manifests[name] for name in run)
-            if not number or files is None or files.has_room_for(names):
-                return run
-    # Only equals, or the same shots would be merged again with each few that follow.
-    small = (name for name, size in free.items() if 2 * size < segment_shots)
-    for count, equals in groupby(sorted(small, key=merges.__getitem__), merges.__getitem__):
-        if len(run := [*equals]) >= (FAN_IN if count else 2):
-            return run[:FAN_IN]
+    if (key := (_runs, segment_shots)) not in sealed.derived:
+        sealed.derived[key] = [*_runs(sealed, segment_shots)]
+    for run, is_large in sealed.derived[key]:
+        names = files_named(sealed.manifests[name] for name in run)
+        if not is_large or files is None or files.has_room_for(names):
+            return [*run]
     for name, since in sealed.marked.items():
         # A mark from a clock that was ahead must not stay until that time comes.
         is_old = abs(time.time() - since) >= _KEEP_REMOVED_SECONDS
-        if is_urgent or is_old or 2 * sizes[name] <= sealed.segments[name].table.size:
+        manifest = sealed.manifests[name]
+        if is_urgent or is_old or 2 * shots_kept(manifest) <= row_count(manifest):
             return [name]
     return []
+
+
+def _runs(sealed: SealedSegments, segment_shots: int) -> Iterator[tuple[list[str], bool]]:
+    """Yields the possible merges, best first, and whether each is above the first tier."""
+    sizes, merges = map(sealed.segments.measured, (shots_kept, _merges))
+    free = {n: sizes.get(n, 0) for n in sealed.segments if merges.get(n, 0) < MOST_MERGES}
+    for number, tier in enumerate(_tiers(segment_shots, sealed.shots)):
+        if run := _filling(free, tier):
+            yield run, number > 0
+    # Only equals, or the same shots would be merged again with each few that follow.
+    small = {name: merges.get(name, 0) for name, size in free.items() if 2 * size < segment_shots}
+    for count, equals in groupby(sorted(small, key=small.__getitem__), small.__getitem__):
+        if len(run := [*equals]) >= (FAN_IN if count else 2):
+            yield run[:FAN_IN], False
+
+
+def _merges(manifest: SegmentManifest) -> int:
+    return manifest.merges
 
 
 def _tiers(segment_shots: int, shots: int) -> Iterator[int]:

@@ -12,6 +12,7 @@ from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError
 from shotsift.footage.record.cleaning import Cleaner
 from shotsift.index.store import Index
+from shotsift.indexer.locating import next_work
 from shotsift.indexer.migration import needs_migration
 from shotsift.indexer.retention import policy_of
 from shotsift.indexer.scrubbing import Scrubber
@@ -90,6 +91,7 @@ class Housekeeping:
             next_merge(snapshot, self._settings.segment_shots, files=self._index.files)
             or can_settle(snapshot)
             or next_rewrite(snapshot)
+            or next_work(snapshot.sealed)
             or needs_migration(snapshot)
         ):
             self._start("merging", self._rewrite)

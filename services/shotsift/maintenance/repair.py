@@ -10,11 +10,11 @@ from pathlib import Path
 
 from shotsift.config.groups import IndexerSettings
 from shotsift.core.errors import BadInputError
-from shotsift.index.entries import open_segment
 from shotsift.index.files import check_file, copy_file
 from shotsift.index.manifests import copied_files, files_named
 from shotsift.index.records import ShotRecord
 from shotsift.index.segment import Segment
+from shotsift.index.segment_set import open_segment
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.repair import give_up, give_up_records, lacking_shots, records_in

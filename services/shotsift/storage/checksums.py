@@ -61,9 +61,10 @@ def checksum_in(name: str) -> str:
     return name.partition("-")[2][:_DIGITS] if name.startswith(SEGMENTS_FOLDER) else ""
 
 
-def with_checksum(message: bytes) -> bytes:
-    """Puts a checksum in front of a serialized protobuf message."""
-    return _MESSAGE_MARK + checksum(message).encode() + message
+def with_checksum(*message: bytes) -> bytes:
+    """Puts a checksum in front of a serialized protobuf message, which may be in pieces."""
+    pieces = [*(running := RunningChecksum(message))]
+    return b"".join([_MESSAGE_MARK, running.value().encode(), *pieces])
 
 
 def json_with_checksum(content: bytes) -> bytes:

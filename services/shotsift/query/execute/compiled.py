@@ -29,23 +29,25 @@ class _Layout:
 
     def __init__(self, sealed: SealedSegments, bank: str, concepts: int) -> None:
         self._concepts = concepts
-        self._segments = [segment for _, segment in sorted(sealed.segments.items())]
+        self._segments = sealed.segments
         self._bank = bank
         self._is_known = np.zeros(len(self._segments), np.bool_)
         self._addresses = np.zeros((len(self._segments), 3), np.int64)
-        # Where each segment's times of storing lie, once its `addresses` are known.
+        # Where each segment's times of storing lie, and its size, once its `addresses` are known.
         self.stored = np.zeros(len(self._segments), np.int64)
+        self.sizes = np.zeros(len(self._segments), np.int64)
         self._mapped: list[object] = []
         self._layers: dict[int, SealedScores] = {}
         # By concept, the segments whose codes have been asked of the disk.
         self._is_fetched: dict[int, Bools] = {}
         self._is_checked: dict[int, Bools] = {}
-        self.sizes = np.array([segment.table.size for segment in self._segments], np.int64)
 
     def addresses(self, numbers: Rows) -> Rows:
         """Gives where these segments' codes, minima and maxima lie, or zeros."""
         for number in numbers[~self._is_known[numbers]].tolist():
-            for layer in self._segments[number].scores.get(self._bank, ()):
+            segment = self._segments[self._segments.names[number]]
+            self.sizes[number] = segment.table.size
+            for layer in segment.scores.get(self._bank, ()):
                 if isinstance(layer, SealedScores) and layer.size == self.sizes[number]:
                     arrays = [in_blocks(layer.arrays, name).unchecked for name in _ARRAYS]
                     concepts = len(arrays[1])
@@ -54,7 +56,7 @@ class _Layout:
                         (a.dtype.str, a.shape) for a in arrays
                     ] != expected or concepts != self._concepts:
                         layer.fail("its arrays have the wrong shapes")
-                    stored = in_blocks(self._segments[number].table.arrays, "stored").unchecked
+                    stored = in_blocks(segment.table.arrays, "stored").unchecked
                     if (stored.dtype.str, stored.shape) != ("<i8", (layer.size,)):
                         layer.fail("its table has the wrong shape")
                     self.stored[number] = stored.ctypes.data

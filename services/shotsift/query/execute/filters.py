@@ -24,7 +24,7 @@ _ROWS_A_SLICE = 40
 
 
 class ShotFilter:
-    """It chooses sources from their indexes, and then looks those up in each segment."""
+    """It chooses sources from their indexes, and looks those up in the segments that have them."""
 
     def __init__(
         self,
@@ -51,7 +51,8 @@ class ShotFilter:
         if self.is_open and self._stored_by == math.inf:
             return snapshot.every_shot
         passing: dict[Segment, Mask] = {}
-        for segment in snapshot.segments:
+        asked = snapshot.segments if self.is_open else snapshot.may_hold(self._chosen[2].hashes)
+        for segment in asked:
             table = segment.table
             if self.is_open and table.newest_micros <= self._stored_by:
                 passing[segment] = table.kept

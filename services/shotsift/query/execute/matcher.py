@@ -11,7 +11,6 @@ from shotsift.core.memory import reserve
 from shotsift.index.layers import Places, Test
 from shotsift.index.masks import Mask, Masks, as_rows, count_chosen, in_all, masks_of
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Snapshot
 from shotsift.query.execute.pruning import passing
 from shotsift.query.parse.language import Keyword, Node, keywords
 from shotsift.query.plan.plan import Plan
@@ -25,14 +24,6 @@ Raw = Mapping[Keyword, Doubles]
 _SCORE_BYTES = 24
 # What the compiled loop keeps of a keyword in each segment takes as much as so many scores.
 _SCORES_A_SEGMENT = 6
-
-
-def _most_rows(snapshot: Snapshot) -> int:
-    """Gives the size of the largest segment, since each is scored at once."""
-    if _most_rows not in snapshot.derived:
-        snapshot.derived[_most_rows] = max((s.table.size for s in snapshot.segments), default=0)
-    rows: int = snapshot.derived[_most_rows]
-    return rows
 
 
 def least_confidence(request: SearchRequest, *, needs_matches: bool) -> float:
@@ -62,7 +53,7 @@ class Matcher:
             and not plan.combine({k: np.array(self._assumed.get(k, 0.5)) for k in plan.terms})
         )
         snapshot = shard.snapshot
-        self.reserve_scores(_most_rows(snapshot) + _SCORES_A_SEGMENT * len(snapshot.segments))
+        self.reserve_scores(snapshot.most_rows + _SCORES_A_SEGMENT * len(snapshot.segments))
 
     @cached_property
     def allowed(self) -> Masks:

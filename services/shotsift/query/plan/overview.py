@@ -84,7 +84,7 @@ def _of_all_shots(snapshot: Snapshot) -> Overview:
         shots_set_aside=snapshot.sealed.shots_set_aside,
         newest_micros=snapshot.newest_micros,
         has_segments=bool(snapshot.segments),
-        has_codes=any(PATCH_CODES in segment.messages for segment in snapshot.segments),
+        has_codes=PATCH_CODES in snapshot.layers,
         has_text=has_text(snapshot),
         is_unmigrated=bool(snapshot.sealed.unmigrated),
         is_damaged=bool(snapshot.damaged),

@@ -63,7 +63,7 @@ def has_text(snapshot: Snapshot) -> bool:
     """Says whether any text can be searched quickly, or may come."""
     if has_text not in snapshot.derived:
         snapshot.derived[has_text] = not snapshot.sealed.unmigrated and (
-            any(name in s.messages for s in snapshot.segments for name in TEXT_LAYERS.values())
+            not snapshot.layers.isdisjoint(TEXT_LAYERS.values())
             or any(channel.late_text for channel in snapshot.sources.channels.values())
         )
     return bool(snapshot.derived[has_text])

@@ -61,14 +61,4 @@ def _joins(snapshot: Snapshot, channel: str) -> tuple[Rows, Rows, Doubles]:
 
 
 def _holding(snapshot: Snapshot, hashes: Rows) -> list[Segment]:
-    sealed, segments = snapshot.sealed, snapshot.segments
-    count = len(sealed.segments)
-    if _holding not in sealed.derived:
-        every = [segment.table.source_hashes for segment in segments[:count]]
-        order = (joined := np.concatenate([hashes[:0], *every])).argsort()
-        numbers = np.arange(count).repeat([*map(len, every)])
-        sealed.derived[_holding] = joined[order], numbers[order]
-    rising, numbers = sealed.derived[_holding]
-    found = np.unique(numbers[equal_pairs(np.sort(hashes), rising)[1]]).tolist()
-    tail = (segment for segment in segments[count:] if len(segment.table.join(hashes)[0]))
-    return [*map(segments.__getitem__, found), *tail]
+    return [each for each in snapshot.may_hold(hashes) if len(each.table.join(hashes)[0])]

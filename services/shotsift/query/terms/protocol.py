@@ -85,8 +85,10 @@ class Shard:
 
     @cached_property
     def shots(self) -> int:
-        is_whole = self.allowed is self.snapshot.every_shot
-        return self.snapshot.shots if is_whole else count_chosen(self.allowed)
+        allowed, snapshot = self.allowed, self.snapshot
+        # The counts first, as `every_shot` opens every segment.
+        is_whole = len(allowed) == len(snapshot.segments) and allowed is snapshot.every_shot
+        return snapshot.shots if is_whole else count_chosen(allowed)
 
     def shared(self, key: Hashable, make: Callable[["Shard"], T]) -> T:
         """Gives what `make` made at the first call with this key."""

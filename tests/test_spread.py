@@ -173,6 +173,34 @@ def test_a_segment_that_is_set_aside_at_the_last_moment_undoes_the_spread(in_red
     assert sources_by_shard(in_redis) == ["abc"]
 
 
+@pytest.mark.parametrize("shard", [0, 1])
+def test_damage_that_is_found_in_the_switch_can_be_repaired(in_redis, monkeypatch, capsys, shard):
+    def switch(shares, count):
+        if shares.shard == shard and harmed:
+            for name in harmed.pop():
+                shares.index.files.local_path(name).unlink()
+            shares.index.unload()
+            shares = steps.Shares(shares.index, shard, count)
+        original(shares, count)
+
+    spread(in_redis, 2)
+    with indexing(in_redis, segment_shots=4) as indexer:
+        for name in "abcdefgh":
+            indexer.store([shot(name, 1, name), shot(name, 2, name)])
+    assert command(in_redis, "backup", in_redis.data.parent / "backup") == 0
+    expected = contents(before := snapshots_of(in_redis))
+    harmed = [[manifest.layers[0].file for manifest in before[shard].sealed.manifests.values()]]
+    original = steps._switch
+    monkeypatch.setattr(steps, "_switch", switch)
+    assert command(in_redis, "spread", 4) == 1
+    assert ("the spread is undone", "run shotsift verify --repair")[
+        shard
+    ] in capsys.readouterr().err
+    assert command(in_redis, "verify", "--repair") == 0
+    assert command(in_redis, "spread", 4) == 0
+    assert contents(snapshots_of(in_redis)) == expected
+
+
 def test_a_full_disk_undoes_the_spread(in_redis, monkeypatch):
     def fill_up(*_):
         raise DiskFullError("no space left")

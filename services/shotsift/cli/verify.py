@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import track
 
 from shotsift.app.recovery import rebuild
+from shotsift.app.spreading import open_for_repair
 from shotsift.app.storage import index_place, open_shards
 from shotsift.cli.options import INDEX, KAFKA, add_settings
 from shotsift.cli.text import printable, say
@@ -49,7 +50,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         return 1
     if arguments.repair:
         _rebuild_if_lost(settings)
-    with open_shards(settings) as shards:
+    with (open_for_repair if arguments.repair else open_shards)(settings) as shards:
         if not shards.home.snapshot().meta:
             raise BadInputError(f"there is no index in {index_place(settings)}")
         damaged = _check_files([*shards])

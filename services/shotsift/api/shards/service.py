@@ -10,12 +10,14 @@ from shotsift.api.shards.holders import Holders
 from shotsift.api.shards.routing import Routing
 from shotsift.api.status_merging import merged_status
 from shotsift.client.api import Api
+from shotsift.core.errors import NotFoundError
 from shotsift.core.sharding import HOME_SHARD, shard_of
 from shotsift.index.shards import check_count
+from shotsift.index.shot_refs import NoSuchShotError
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.query.browse.merging import merged_listing
-from shotsift.query.browse.shot import other_airings
+from shotsift.query.browse.shot import may_air_in_other_shards, other_airings
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.query.shards.missing import say_missing
@@ -73,12 +75,18 @@ class ShardedService(QueryService):
         return self._ask_holder(request, lambda api: api.GetThumbnail(request))
 
     def GetFrame(self, request: pb.GetFrameRequest) -> pb.GetFrameResponse:
-        def if_holder(api: Api) -> Api:
-            """GetFrame cannot tell, as a shard that has the shot may not find the frame."""
-            api.GetThumbnail(request.shot)
-            return api
+        def frame(api: Api) -> pb.GetFrameResponse | NotFoundError:
+            """A shard that has the shot but not the frame is still the one to answer."""
+            try:
+                return api.GetFrame(request)
+            except NoSuchShotError:
+                raise
+            except NotFoundError as error:
+                return error
 
-        return self._ask_holder(request.shot, if_holder).GetFrame(request)
+        if isinstance(found := self._ask_holder(request.shot, frame), NotFoundError):
+            raise found
+        return found
 
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
         found = self._ask_holder(request, lambda api: api.GetShot(request))
@@ -87,9 +95,7 @@ class ShardedService(QueryService):
             source = whole.sources.get(found.shot.source_id)
             return describe(other_airings(found.shot, source, whole), whole) if source else []
 
-        # A file may have aired on other channels too.
-        if self.shard_count() > 1 and found.shot.source.startswith("/"):
-            del found.airings[:]
+        if may_air_in_other_shards(found.shot, self.routing.last_count):
             found.airings.extend(self.whole.read(airings))
         return found
 

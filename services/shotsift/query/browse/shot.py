@@ -19,17 +19,24 @@ def describe_shot(place: Place, snapshot: Snapshot, table: ConceptTable) -> GetS
     places = [at for number in numbers if (at := snapshot.locate((shot.source_id, number)))]
     around = describe(places, snapshot)
     scored = {snapshot.banks[key].name for key in layers & snapshot.banks.keys()}
+    is_partial = may_air_in_other_shards(shot, snapshot.shards)
+    airings = [] if is_partial else other_airings(shot, source, snapshot)
     return GetShotResponse(
         shot=shot,
         before=[hit for hit in around if hit.shot_number < shot.shot_number],
         after=[hit for hit in around if hit.shot_number > shot.shot_number],
         concepts=table.of_shots([place], _CONCEPTS)[0],
-        airings=describe(other_airings(shot, source, snapshot), snapshot),
+        airings=describe(airings, snapshot),
         unknown_text=[KIND_NAMES[k] for k, layer in TEXT_LAYERS.items() if layer not in layers],
         unknown_banks=sorted({bank.name for bank in snapshot.banks.values()} - scored),
         frame_count=int(segment.frame_counts[row]),
         copies=[at.path.decode(errors="backslashreplace") for at in present_locations(source)],
     )
+
+
+def may_air_in_other_shards(shot: Hit, shards: int) -> bool:
+    """A file may have aired on any channel. Its airings are left to a caller with every shard."""
+    return shards > 1 and shot.source.startswith("/")
 
 
 def other_airings(shot: Hit, source: Source, snapshot: Snapshot) -> list[Place]:

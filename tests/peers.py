@@ -1,6 +1,7 @@
 """Searches shards as if other replicas served them. Every message goes through its bytes."""
 
 from contextvars import Context
+from types import SimpleNamespace
 
 from shotsift.core.errors import ShardUnavailableError
 from shotsift.query.engine import SearchEngine
@@ -18,16 +19,21 @@ class Replica:
     def __init__(self, engines, answers=10**9):
         self.engines, self.answers = engines, answers
 
-    def exchange(self, shards, requests):
-        context = Context()
-        steps = answer_steps(map(copied, requests), lambda shard: self.engines[shard].served)
-        try:
-            while self.answers:
-                self.answers -= 1
-                yield copied(context.run(next, steps))
-        finally:
-            context.run(steps.close)
-        raise ShardUnavailableError(shards, "it died")
+    def exchange(self, shards):
+        context, requests = Context(), []
+        steps = answer_steps(iter(requests.pop, None), lambda shard: self.engines[shard].served)
+
+        def receive():
+            if not self.answers:
+                raise ShardUnavailableError(shards, "it died")
+            self.answers -= 1
+            return copied(context.run(next, steps))
+
+        return SimpleNamespace(
+            send=lambda request: requests.append(copied(request)),
+            receive=receive,
+            close=lambda: context.run(steps.close),
+        )
 
 
 def across(engines, peers):

@@ -20,6 +20,7 @@ from scores import registration, scored, seal
 from shotsift.api import grpc_peers, grpc_server
 from shotsift.api.shards import addresses, assigned
 from shotsift.api.shards.addresses import ReplicaName
+from shotsift.api.shards.event_loop import submit
 from shotsift.api.shards.peers import RemotePeer
 from shotsift.app import spreading
 from shotsift.app.querying import open_query_service
@@ -158,21 +159,21 @@ def test_a_leader_that_freezes_loses_its_slot(spread, monkeypatch):
                     if not frozen.is_set():
                         sink.sendall(data)
 
-    def requests():
-        yield ShardRequest(steps=[{"open": {}}])
-        done.wait(30)
+    async def through(port):
+        """It sends no pings, so only the replica can end the call."""
+        return grpc.aio.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)])
 
-    frozen, done = threading.Event(), threading.Event()
+    frozen = threading.Event()
     monkeypatch.setattr(grpc_peers, "MAX_PEER_CALLS", 1)
     monkeypatch.setattr(grpc_server, "_KEEPALIVE_MILLISECONDS", 200)
     monkeypatch.setattr(grpc_server, "_SILENCE_MILLISECONDS", 1000)
     with pair_of(spread) as (one, two), ExitStack() as stack:
         proxy = stack.enter_context(closing(Freezing(int(two.name.address.rpartition(":")[2]))))
-        # It sends no pings, so only the replica can end the call.
-        channel = grpc.insecure_channel(f"127.0.0.1:{proxy.port}", [("grpc.enable_http_proxy", 0)])
+        channel = submit(through(proxy.port)).result()
         leader = stack.enter_context(closing(RemotePeer(two.name, channel, TOKEN)))
-        stack.callback(done.set)
-        next(stack.enter_context(closing(leader.exchange([0], requests()))))
+        stream = stack.enter_context(closing(leader.exchange([0])))
+        stream.send(ShardRequest(steps=[{"open": {}}]))
+        assert stream.receive().answers
         assert one.routing.unreachable() == HALF[1]
         frozen.set()
         eventually(lambda: not one.routing.unreachable(), 20)

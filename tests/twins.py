@@ -41,7 +41,7 @@ class Outages(LocalRouting):
         groups = ShardGroup(tuple(s for s in group.shards if s not in lost)), ShardGroup(lost, self)
         return [group for group in groups if group.shards]
 
-    def exchange(self, shards, requests):
+    def exchange(self, shards):
         raise ShardUnavailableError(shards, "its replica is down")
 
     def service(self, shard, count=None):

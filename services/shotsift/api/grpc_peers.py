@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import grpc
@@ -53,9 +54,12 @@ class PeerCalls:
         if not hmac.compare_digest(metadata.get(addresses.KEY, "").encode(), self._key):
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "this is another query replica")
         busy = "too many calls are running"
-        with reported("", context), _marked(context), acquired(self._slots, busy):
-            for response in answer(contents, metadata):
-                yield response.SerializeToString()
+        with reported("", context), _marked(context):
+            # Before any refusal, whose cause a caller that is still writing would not learn.
+            first = [*islice(contents, 1)]
+            with acquired(self._slots, busy):
+                for response in answer(chain(first, contents), metadata):
+                    yield response.SerializeToString()
 
     def _forward(
         self, method: MethodDescriptor, contents: Iterator[bytes], metadata: dict[str, Any]

@@ -2,10 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn
-
-from google.protobuf.message import Message
 
 from shotsift.api.service import QueryService
 from shotsift.api.shards.addresses import ReplicaName
@@ -105,9 +103,9 @@ class _Nobody:
     """The Peer of the shards that the group has not assigned."""
 
     def service(self, shard: int, count: int) -> NoReturn:
-        self.exchange([shard], iter(()))
+        self.exchange([shard])
 
-    def exchange(self, shards: Iterable[int], requests: Iterator[Message]) -> NoReturn:
+    def exchange(self, shards: Iterable[int]) -> NoReturn:
         raise ShardUnavailableError(shards, "Kafka has not yet assigned a query replica")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import grpc
 
 from shotsift.api.shards.addresses import PING_MILLISECONDS
+from shotsift.api.shards.event_loop import submit
 from shotsift.core.textfile import read_text
 from shotsift.runtime.listening import ListenOptions
 
@@ -26,17 +27,27 @@ _OPTIONS = [
 ]
 
 
-def open_channel(address: str, listening: ListenOptions, authority: Path | None) -> grpc.Channel:
+def open_channel(
+    address: str, listening: ListenOptions, authority: Path | None
+) -> grpc.aio.Channel:
     """Uses TLS if this replica listens with it.
 
     With `authority`, the other needs a certificate from it for that address. Without, it needs
     the same certificate as this one, or one with its name from an issuer in the same file.
     """
+    return submit(_channel(address, listening, authority)).result()
+
+
+async def _channel(
+    address: str, listening: ListenOptions, authority: Path | None
+) -> grpc.aio.Channel:
+    """A channel belongs to the event loop on which it is made."""
     if not listening.certificate:
-        return grpc.insecure_channel(address, _OPTIONS)
+        return grpc.aio.insecure_channel(address, _OPTIONS)
     trusted = read_text(authority or listening.certificate).encode()
     naming = [] if authority else [("grpc.ssl_target_name_override", _name_in(trusted))]
-    return grpc.secure_channel(address, grpc.ssl_channel_credentials(trusted), [*_OPTIONS, *naming])
+    credentials = grpc.ssl_channel_credentials(trusted)
+    return grpc.aio.secure_channel(address, credentials, [*_OPTIONS, *naming])
 
 
 def _name_in(certificate: bytes) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from shotsift.core.sharding import shard_of
-from shotsift.runtime import metrics
 from shotsift.v1 import query_pb2 as pb
 
 _Answer = pb.SearchResponse | pb.GetAirtimeResponse | pb.GetStatusResponse | pb.ListSourcesResponse
@@ -11,6 +10,8 @@ _Answer = pb.SearchResponse | pb.GetAirtimeResponse | pb.GetStatusResponse | pb.
 
 def say_missing(response: _Answer, missing: Collection[int], count: int) -> None:
     if missing:
+        from shotsift.runtime import metrics  # It is slow to load, and few commands get here.
+
         metrics.PARTIAL_ANSWERS.inc()
         response.missing_shards.extend(sorted(missing))
         response.notes.insert(

@@ -1,13 +1,22 @@
 """What a search must know to reach the shards."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
-
-from google.protobuf.message import Message
+from typing import Protocol
 
 from shotsift.client.api import Api
 from shotsift.query.shards.serving import ShardOf
+from shotsift.v1.shards_pb2 import ShardRequest, ShardResponse
+
+
+class Stream(Protocol):
+    def send(self, request: ShardRequest) -> None:
+        """It does not wait. The response must be received before the next request is sent."""
+
+    def receive(self) -> ShardResponse | None:
+        """Gives None if the replica has hung up."""
+
+    def close(self) -> None: ...
 
 
 class Peer(Protocol):
@@ -16,8 +25,8 @@ class Peer(Protocol):
     def service(self, shard: int, count: int) -> Api:
         """Gives the calls that it answers from that one shard, of so many."""
 
-    def exchange(self, shards: Iterable[int], requests: Iterator[Message]) -> Iterator[Any]:
-        """Opens a search's stream at once, and gives the answers. Closing those cancels it."""
+    def exchange(self, shards: Iterable[int]) -> Stream:
+        """Gives the stream for one search."""
 
 
 @dataclass(frozen=True)

@@ -385,6 +385,8 @@ class ShardAnswer(_message.Message):
     LOOK_FIELD_NUMBER: _builtins.int
     moves: _builtins.str
     """The stamp of the last step of a move, and how many shots each leaving source has here."""
+    statistics: _builtins.bytes
+    """bind: four float64 for each term, which are the fields of `PageCursor.Statistics`."""
     shots: _builtins.int
     keys: _builtins.bytes
     """rank: three float64 for each shot, as an order's keys. tally has the coverage too."""
@@ -398,10 +400,6 @@ class ShardAnswer(_message.Message):
 
     @_builtins.property
     def leaving(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
-    @_builtins.property
-    def statistics(self) -> _containers.RepeatedCompositeFieldContainer[_search_pb2.PageCursor.Statistics]:
-        """bind"""
-
     @_builtins.property
     def sources(self) -> _status_pb2.FilteredSources: ...
     @_builtins.property
@@ -434,7 +432,7 @@ class ShardAnswer(_message.Message):
         overview: Global___Overview | None = ...,
         moves: _builtins.str = ...,
         leaving: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
-        statistics: _abc.Iterable[_search_pb2.PageCursor.Statistics] | None = ...,
+        statistics: _builtins.bytes = ...,
         shots: _builtins.int = ...,
         sources: _status_pb2.FilteredSources | None = ...,
         keys: _builtins.bytes = ...,

@@ -1,5 +1,6 @@
 """Merges the shards' first shots into one order, and asks each shard about its own."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -57,16 +58,19 @@ class Ranking:
         self, leaders: Rows, start: int, repeats: Rows
     ) -> tuple[SearchResponse, Iterator[Hit]]:
         """Gives a response with the leaders from `start` on, and apart from it the repeats."""
+        earlier, later, repeated = map(
+            self._own_by_shard, (leaders[:start], leaders[start:], repeats)
+        )
         answers = self._fan_out.ask(
             ShardStep(
                 shard=shard,
                 page=ShardStep.Page(
-                    leaders=self._own_in(shard, leaders),
-                    skipped=len(self._own_in(shard, leaders[:start])),
-                    repeats=self._own_in(shard, repeats),
+                    leaders=earlier[shard] + later[shard],
+                    skipped=len(earlier[shard]),
+                    repeats=repeated[shard],
                 ),
             )
-            for shard in self._shards_at(np.append(leaders, repeats))
+            for shard in sorted({*earlier, *later, *repeated})
         )
         others = self._in_turn(repeats, answers, lambda answer: answer.repeats.hits)
         if len(answers) == 1:
@@ -76,17 +80,19 @@ class Ranking:
         return SearchResponse(hits=hits, good_match=is_good), others
 
     def _ask(self, name: str, positions: Rows) -> dict[int, ShardAnswer]:
-        steps = [ShardStep(shard=shard) for shard in self._shards_at(positions)]
-        for step in steps:
-            getattr(step, name).positions.extend(self._own_in(step.shard, positions))
+        steps = []
+        for shard, own in self._own_by_shard(positions).items():
+            steps.append(step := ShardStep(shard=shard))
+            getattr(step, name).positions.extend(own)
         return self._fan_out.ask(steps)
 
-    def _shards_at(self, positions: Rows) -> list[int]:
-        return np.bincount(self.shards[positions]).nonzero()[0].tolist()
-
-    def _own_in(self, shard: int, positions: Rows) -> list[int]:
-        own: list[int] = self._own[positions[self.shards[positions] == shard]].tolist()
-        return own
+    def _own_by_shard(self, positions: Rows) -> defaultdict[int, list[int]]:
+        """Gives each shard's own positions for those of the shots that it has."""
+        grouped = defaultdict(list)
+        shards, owns = self.shards[positions].tolist(), self._own[positions].tolist()
+        for shard, own in zip(shards, owns, strict=True):
+            grouped[shard].append(own)
+        return grouped
 
     def _in_turn(
         self,

@@ -1,8 +1,8 @@
 """Leads a search through the shards: their statistics, their first shots, and then the page."""
 
-import operator
 from collections.abc import Mapping
-from functools import reduce
+
+import numpy as np
 
 from shotsift.concepts.idf import IdfTable
 from shotsift.core.errors import BadInputError
@@ -95,8 +95,10 @@ def _statistics(
     if cursor:
         return dict(zip(plan.terms, map(Statistics.of_message, cursor.statistics), strict=True))
     statistics = {}
-    for at, keyword in enumerate(plan.terms):
-        parts = (Statistics.of_message(answer.statistics[at]) for answer in bound.values())
-        whole = reduce(operator.or_, parts)
+    each = np.frombuffer(b"".join(answer.statistics for answer in bound.values()))
+    lows, highs, totals, shots = each.reshape(len(bound), -1, 4).transpose(2, 0, 1)
+    sums = lows.min(0), highs.max(0), totals.sum(0), shots.sum(0).astype(int)
+    for keyword, *numbers in zip(plan.terms, *(some.tolist() for some in sums), strict=True):
+        whole = Statistics(*numbers)
         statistics[keyword] = whole.halved() if keyword in plan.stand_ins else whole
     return statistics

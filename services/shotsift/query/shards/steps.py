@@ -86,8 +86,9 @@ class ShardSteps:
         needs_matches = step.is_airtime or not self._order.is_by_score
         least = least_confidence(request, needs_matches=needs_matches)
         self._matcher, answer.shots = Matcher(self.plan, shard, least), shard.shots
-        for statistics in self._matcher.statistics() if step.needs_statistics else ():
-            answer.statistics.add(**vars(statistics))
+        if step.needs_statistics:
+            rows = [(s.minimum, s.maximum, s.total, s.shots) for s in self._matcher.statistics()]
+            answer.statistics = np.array(rows, np.float64).tobytes()
 
     def rank(self, step: ShardStep.Rank, answer: ShardAnswer) -> None:
         served, snapshot, matcher = self.served, self.snapshot, self._matcher

@@ -113,6 +113,8 @@ class BlockArray:
         rows = self._row_bytes * np.arange(len(self.unchecked))
         if 0 in self._is_sound:
             self._check_blocks(np.unique((rows[:, None] + ends) // self._block_bytes).tolist())
+        if len(places) and (np.diff(places) == 1).all():  # One source's need no copy.
+            return self.unchecked[:, places[0] : places[-1] + 1]
         return self.unchecked.take(places, axis=1)
 
     def _fetch_blocks(self, firsts: list[int], ends: list[int]) -> None:

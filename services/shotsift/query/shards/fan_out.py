@@ -47,7 +47,10 @@ class FanOut:
         by_shard = {step.shard: step for step in steps}
         written = write_plan(plan) if plan and self._others else None
         failures: list[ShardUnavailableError] = []
-        sent, answers = list[tuple[Stream, tuple[int, ...], ShardRequest]](), dict[int, ShardAnswer]()
+        sent, answers = (
+            list[tuple[Stream, tuple[int, ...], ShardRequest]](),
+            dict[int, ShardAnswer](),
+        )
 
         def steps_for(shards: Iterable[int]) -> list[ShardStep]:
             return [by_shard[shard] for shard in shards if shard in by_shard]

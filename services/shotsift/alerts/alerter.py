@@ -17,6 +17,7 @@ from shotsift.core.sharding import HOME_SHARD
 from shotsift.index.joined import IndexReader
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import Alert, Hit, SecondLook
 from shotsift.v1.shards_pb2 import Overview
 from shotsift.v1.storage_pb2 import AlertProgress
@@ -34,7 +35,7 @@ class Queries(Protocol):
     """The standing queries, as the query service checks them."""
 
     def prepare(
-        self, snapshot: Snapshot, whole: Callable[[], Snapshot], overview: Overview | None
+        self, snapshot: Snapshot, whole: Callable[[], IndexView], overview: Overview | None
     ) -> None:
         """Plans the queries of a shard's snapshot. `whole` and `overview` are of all shards."""
 

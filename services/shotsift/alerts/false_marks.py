@@ -9,14 +9,14 @@ import numpy as np
 
 from shotsift.alerts.directory import is_worded
 from shotsift.alerts.matches import embedding_of, may_repeat, stronger_from
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.models.spec import EXAMPLE_MIDPOINT, REPEAT_COSINE
 from shotsift.v1.query_pb2 import Alert, FalseMark
 
 _EMBEDDING_TYPE = "<f2"
 
 
-def false_mark(alert: Alert, snapshot: Snapshot) -> FalseMark | None:
+def false_mark(alert: Alert, snapshot: IndexView) -> FalseMark | None:
     """Gives None if the index no longer has the alert's shot."""
     if (embedding := embedding_of(alert.hit, snapshot)) is None:
         return None
@@ -27,7 +27,7 @@ def false_mark(alert: Alert, snapshot: Snapshot) -> FalseMark | None:
     return mark
 
 
-def mark_like(alert: Alert, marks: Sequence[FalseMark], snapshot: Snapshot) -> FalseMark | None:
+def mark_like(alert: Alert, marks: Sequence[FalseMark], snapshot: IndexView) -> FalseMark | None:
     """Gives the newest of the marks that holds this match back."""
     hit = alert.hit
     if not marks or (embedding := embedding_of(hit, snapshot)) is None:

@@ -9,15 +9,15 @@ from shotsift.alerts.matches import stronger_from
 from shotsift.alerts.stories import REMEMBERED_ALERTS
 from shotsift.core.errors import NotFoundError
 from shotsift.core.records import query_key
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import Alert, FalseMark, MarkAlertRequest, MarkAlertResponse, SavedQuery
 
 MOST_MARKS = 100
 
 
 def mark_alert(
-    index: Index, log: AlertLog, request: MarkAlertRequest, whole: Snapshot
+    index: Index, log: AlertLog, request: MarkAlertRequest, whole: IndexView
 ) -> MarkAlertResponse:
     """Writes to the index and then to the log. After a failure between them, it can be repeated.
 
@@ -45,7 +45,7 @@ def mark_alert(
 
 
 def _tighten(
-    edit: Edit, log: AlertLog, query: SavedQuery, alert: Alert, whole: Snapshot
+    edit: Edit, log: AlertLog, query: SavedQuery, alert: Alert, whole: IndexView
 ) -> MarkAlertResponse:
     marks, unchanged = [*query.false_marks], f"{query.name!r} is as it was"
     if not is_worded(alert, wording_of(query)):
@@ -69,7 +69,7 @@ def _tighten(
     return MarkAlertResponse(effect=effect, recent_alerts=recent, alike_alerts=alike)
 
 
-def _tried(mark: FalseMark, log: AlertLog, snapshot: Snapshot) -> tuple[int, int]:
+def _tried(mark: FalseMark, log: AlertLog, snapshot: IndexView) -> tuple[int, int]:
     """Counts the query's latest other alerts, and those that the mark would have held back."""
     with log.stories() as stories:
         latest = stories.newest_first([stories.of_queries([query_id_of(mark.alert)])])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shotsift.core.arrays import Floats
 from shotsift.index.likeness import SAME_SECONDS, looks_and_lengths
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import Alert, Hit
 
 _LEAST_GAIN = 0.05
@@ -52,7 +52,7 @@ def stronger_from(confidence: float) -> float:
     return confidence + max(_LEAST_GAIN, (1 - confidence) / 3)
 
 
-def embedding_of(hit: Hit, snapshot: Snapshot) -> Floats | None:
+def embedding_of(hit: Hit, snapshot: IndexView) -> Floats | None:
     """Gives the shot's mean embedding, or None if the index no longer has the shot."""
     place = snapshot.locate((hit.source_id, hit.shot_number))
     return looks_and_lengths([place], snapshot)[0][0] if place else None

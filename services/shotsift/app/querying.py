@@ -15,8 +15,8 @@ from shotsift.config.groups import PipelineSettings, SearchSettings
 from shotsift.config.settings import Settings
 from shotsift.core.errors import ShotsiftError
 from shotsift.index.shards import Shards
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.query.engine import SearchEngine
 from shotsift.v1.query_pb2 import TrainConceptRequest, TrainConceptResponse
 from shotsift.v1.records_pb2 import Bank
@@ -44,7 +44,7 @@ def make_service(
         training.forget(name, written, backfill(written))
 
     def train(
-        request: TrainConceptRequest, written: Index, whole: Snapshot
+        request: TrainConceptRequest, written: Index, whole: IndexView
     ) -> TrainConceptResponse:
         from shotsift.banks.training import train_from_marks
 

@@ -18,6 +18,7 @@ from shotsift.core.limits import MAX_NAME_CHARACTERS
 from shotsift.index.masks import as_rows
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.indexer.banks import add_bank
 from shotsift.indexer.service import Indexer
 from shotsift.query.plan.examples import PictureEncoder, overview_for, read_examples
@@ -47,7 +48,7 @@ class Examples:
         return bool(vector.any())
 
 
-def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place]:
+def find_shots(snapshot: IndexView, shot_ids: Collection[str]) -> dict[str, Place]:
     """Returns where each of the shots is stored, by its id in lower case."""
     return {
         shot_id.lower(): (segment, row)
@@ -57,7 +58,7 @@ def find_shots(snapshot: Snapshot, shot_ids: Collection[str]) -> dict[str, Place
     }
 
 
-def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> TrainedSvm:
+def fit(name: str, examples: Examples, snapshot: IndexView, *, fill_up: bool) -> TrainedSvm:
     """Trains one concept. With `fill_up`, random indexed shots are added as wrong examples."""
     if not fold(name) or len(name) > MAX_NAME_CHARACTERS:
         raise BadInputError(f"a concept's name needs a letter, and at most {MAX_NAME_CHARACTERS}")
@@ -71,7 +72,7 @@ def fit(name: str, examples: Examples, snapshot: Snapshot, *, fill_up: bool) -> 
         raise BadInputError(f"{name}: {error}") from None
 
 
-def check_names(names: Iterable[str], snapshot: Snapshot) -> None:
+def check_names(names: Iterable[str], snapshot: IndexView) -> None:
     """Refuses a name that finds a concept, or will once the default banks have scored a shot."""
     refuse_taken(names, {**default_banks(), **snapshot.banks})
 
@@ -116,7 +117,7 @@ def save(
 def train_from_marks(
     request: TrainConceptRequest,
     index: Index,
-    snapshot: Snapshot,
+    snapshot: IndexView,
     see: PictureEncoder,
     backfill: Callable[[Bank], object],
 ) -> TrainedSvm:
@@ -148,7 +149,7 @@ def _is_trained(name: str, snapshot: Snapshot) -> bool:
     return any(fold(concept.name) == fold(name) for bank in banks for concept in bank.concepts)
 
 
-def _sample(snapshot: Snapshot, count: int) -> Iterable[Place]:
+def _sample(snapshot: IndexView, count: int) -> Iterable[Place]:
     starts = np.cumsum([0, *(segment.table.shots for segment in snapshot.segments)])
     drawn = np.random.default_rng(0).choice(starts[-1], max(0, min(count, starts[-1])), False)
     numbers = starts.searchsorted(drawn, "right") - 1

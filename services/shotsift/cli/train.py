@@ -18,7 +18,7 @@ from shotsift.core.folding import concept_name, fold
 from shotsift.evaluation.labels import read_labels
 from shotsift.evaluation.topics import read_topics
 from shotsift.index.joined import joined
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.indexer.following import follow_all
 from shotsift.media.pictures import picture_bytes, pictures_in
 from shotsift.models.spec import MODEL
@@ -67,7 +67,7 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
 
 
 def _train(
-    arguments: Namespace, settings: ModelSettings, snapshot: Snapshot
+    arguments: Namespace, settings: ModelSettings, snapshot: IndexView
 ) -> dict[str, TrainedSvm]:
     only = concept_name(arguments.concept)
     if arguments.pictures:
@@ -106,7 +106,7 @@ def _train(
     return trained
 
 
-def _from_labels(arguments: Namespace, snapshot: Snapshot) -> dict[str, Examples]:
+def _from_labels(arguments: Namespace, snapshot: IndexView) -> dict[str, Examples]:
     topics = read_topics(arguments.topics) if arguments.topics else None
     labels = read_labels(arguments.labels, arguments.concept, topics)
     width = snapshot.embedding_width
@@ -126,7 +126,7 @@ def _from_labels(arguments: Namespace, snapshot: Snapshot) -> dict[str, Examples
 
 
 def _from_pictures(
-    folder: Path, only: str, settings: ModelSettings, snapshot: Snapshot
+    folder: Path, only: str, settings: ModelSettings, snapshot: IndexView
 ) -> dict[str, Examples]:
     named = {}
     for path in pictures_in(folder):

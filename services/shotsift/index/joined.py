@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast
 
 from shotsift.core.arrays import Bools
@@ -16,6 +16,7 @@ from shotsift.index.shards import check_count
 from shotsift.index.shot_refs import the_only
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import ShotRef
 from shotsift.v1.records_pb2 import Source
 
@@ -25,9 +26,9 @@ T = TypeVar("T")
 class IndexReader(Protocol):
     """An Index, or a JoinedIndex."""
 
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> IndexView: ...
 
-    def read(self, reader: Callable[[Snapshot], T]) -> T: ...
+    def read(self, reader: Callable[[IndexView], T]) -> T: ...
 
 
 class JoinedIndex:
@@ -36,10 +37,10 @@ class JoinedIndex:
     def __init__(self, shards: Callable[[], Sequence[Index]]) -> None:
         self._shards = shards
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> IndexView:
         return joined([index.snapshot() for index in self._shards()])
 
-    def read(self, reader: Callable[[Snapshot], T]) -> T:
+    def read(self, reader: Callable[[IndexView], T]) -> T:
         """Each shard's `read` encloses the next, so each deals with its own lost files."""
         shards = self._shards()
 
@@ -51,32 +52,31 @@ class JoinedIndex:
         return read_rest()
 
 
-def joined(parts: Sequence[Snapshot]) -> Snapshot:
+def joined(parts: Sequence[Snapshot]) -> IndexView:
     """Takes each shard's snapshot, in order. One shard's is given back as it is."""
     if len(parts) == 1:
         return parts[0]
     for part in parts:
         check_count(part, len(parts))
-    return cast(Snapshot, Joined(parts))
+    return Joined(parts)
 
 
-def parts_of(snapshot: Snapshot) -> Sequence[Snapshot]:
-    view: object = snapshot
-    return view.parts if isinstance(view, Joined) else [snapshot]
+def parts_of(snapshot: IndexView) -> Sequence[Snapshot]:
+    return snapshot.parts if isinstance(snapshot, Joined) else [cast(Snapshot, snapshot)]
 
 
-def part_on(channel: str, snapshot: Snapshot) -> Snapshot:
+def part_on(channel: str, snapshot: IndexView) -> Snapshot:
     return (parts := parts_of(snapshot))[shard_of(channel, "", len(parts))]
 
 
-def part_with(source_id: str, snapshot: Snapshot) -> Snapshot:
+def part_with(source_id: str, snapshot: IndexView) -> Snapshot:
     """Gives the shard that has the source, or the home shard if none has."""
     parts = parts_of(snapshot)
     return next((part for part in parts if source_id in part.sources), parts[HOME_SHARD])
 
 
 class Joined:
-    """Has the members of Snapshot that make sense over several shards. Any other raises."""
+    """The IndexView of several shards."""
 
     def __init__(self, parts: Sequence[Snapshot]) -> None:
         self.parts, home = parts, parts[HOME_SHARD]
@@ -86,14 +86,9 @@ class Joined:
         self.shots_by_source = _ShotCounts(parts)
         self.shots = sum(part.shots for part in parts)
         self.newest_micros = max(part.newest_micros for part in parts)
-        self.most_rows = max(part.most_rows for part in parts)
         self.damaged = {name: cause for part in parts for name, cause in part.damaged.items()}
         self.derived: dict[object, Any] = {}
-        self.sealed = SimpleNamespace(
-            shots_set_aside=sum(part.sealed.shots_set_aside for part in parts),
-            unmigrated=[name for part in parts for name in part.sealed.unmigrated],
-            derived={},
-        )
+        self.sealed = _Sealed(sum(part.sealed.shots_set_aside for part in parts))
 
     @cached_property
     def ranges(self) -> Mapping[str, Range]:
@@ -131,6 +126,12 @@ class Joined:
 
     def is_complete(self, source: Source) -> bool:
         return any(part.is_complete(source) for part in self.parts)
+
+
+@dataclass(frozen=True)
+class _Sealed:
+    shots_set_aside: int
+    derived: dict[object, Any] = field(default_factory=dict)
 
 
 class _ShotCounts:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shotsift.core.arrays import Doubles, Floats
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.snapshot import Place, by_segment
+from shotsift.index.view import IndexView
 
 # Two shots of one studio look alike too, but are not as long.
 SAME_SECONDS = 0.25
@@ -13,7 +14,7 @@ SAME_SECONDS = 0.25
 _POOLED_SHOTS = 128
 
 
-def looks_and_lengths(places: Sequence[Place], snapshot: Snapshot) -> tuple[Floats, Doubles]:
+def looks_and_lengths(places: Sequence[Place], snapshot: IndexView) -> tuple[Floats, Doubles]:
     """Gives each shot's mean embedding as a unit vector, and its length in seconds."""
     looks = np.zeros((len(places), snapshot.embedding_width), np.float32)
     lengths = np.zeros(len(places))

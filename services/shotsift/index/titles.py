@@ -10,7 +10,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.folding import fold
 from shotsift.core.limits import MAX_NAME_CHARACTERS
 from shotsift.index.guide import Guide, Listings
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 
 MAX_TITLES = 100
 DAMAGED = "the guide is damaged; run shotsift verify --repair, or import it again"
@@ -21,13 +21,13 @@ _NO_GUIDE = Guide()
 _NAMED = 5
 
 
-def guide_of(snapshot: Snapshot) -> Guide:
+def guide_of(snapshot: IndexView) -> Guide:
     """Gives an empty guide while its file is damaged. Call it within `Index.read`."""
     stored = snapshot.guide_file
     return _NO_GUIDE if stored.name in snapshot.damaged else stored.content
 
 
-def titles_at(snapshot: Snapshot, channel: str, moments: Doubles) -> list[str]:
+def titles_at(snapshot: IndexView, channel: str, moments: Doubles) -> list[str]:
     """Gives what was on at each moment, or "". A shot goes by its middle."""
     guide = guide_of(snapshot)
     listings = guide.listings_of(channel)
@@ -36,7 +36,7 @@ def titles_at(snapshot: Snapshot, channel: str, moments: Doubles) -> list[str]:
 
 
 def titles_during(
-    snapshot: Snapshot, channel: str, since: float, until: float
+    snapshot: IndexView, channel: str, since: float, until: float
 ) -> Iterator[tuple[int, int, str]]:
     """Yields the start, end and title of each programme with a part in that time, in order."""
     guide = guide_of(snapshot)
@@ -59,7 +59,7 @@ def check_titles(wanted: Sequence[str]) -> None:
 class TitleFilter:
     """Chooses the programmes whose titles have the wanted words, or after "=" are just those."""
 
-    def __init__(self, wanted: Sequence[str], snapshot: Snapshot) -> None:
+    def __init__(self, wanted: Sequence[str], snapshot: IndexView) -> None:
         check_titles(wanted)
         self.guide = guide_of(snapshot)
         self._has_file = bool(snapshot.guide_file.name)

@@ -9,6 +9,7 @@ from shotsift.core.airings import id_suffix, shared_id
 from shotsift.core.records import is_from_text_extractor, locations_under, present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit
+from shotsift.index.view import IndexView
 from shotsift.indexer.settling import is_replaced
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_SPEECH, Location, Source
@@ -129,7 +130,7 @@ def replaced_sources(snapshot: Snapshot) -> set[str]:
     }
 
 
-def sources_under(snapshot: Snapshot, paths: Sequence[bytes]) -> set[str]:
+def sources_under(snapshot: IndexView, paths: Sequence[bytes]) -> set[str]:
     """Sources whose every copy is at or under one of the paths."""
     return {
         source.source_id

@@ -13,7 +13,7 @@ from shotsift.index.joined import part_with
 from shotsift.index.masks import masks_of
 from shotsift.index.patches import PatchQueries
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.plan.extents import scored_on
 from shotsift.query.plan.planner import Planner
@@ -27,7 +27,7 @@ _HOT = 0.5
 
 @memory_scope()
 def locate_terms(
-    request: pb.LocateTermsRequest, snapshot: Snapshot, planner: Planner, locate: Locate
+    request: pb.LocateTermsRequest, snapshot: IndexView, planner: Planner, locate: Locate
 ) -> pb.LocateTermsResponse:
     segment, row = place = snapshot.find(request.shot)
     plan, response = planner.plan(request.search, snapshot), pb.LocateTermsResponse()

@@ -16,6 +16,7 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import query_key
 from shotsift.index.masks import as_rows, masks_of
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.view import IndexView
 from shotsift.models.spec import LOOK_FROM_CONFIDENCE
 from shotsift.query.collect.hits import describe
 from shotsift.query.collect.matches import MatchCollector, Matches
@@ -71,7 +72,7 @@ class StandingQueries:
         self._planned: dict[str, _Planned] = {}
 
     def prepare(
-        self, snapshot: Snapshot, whole: Callable[[], Snapshot], overview: Overview | None = None
+        self, snapshot: Snapshot, whole: Callable[[], IndexView], overview: Overview | None = None
     ) -> None:
         """Plans them ahead of any shot, since a phrase may have to load the model.
 
@@ -169,7 +170,7 @@ class StandingQueries:
             matcher = Matcher(plan, Shard(snapshot, masks_of(places)), 0)
             add_quotes(hits, places, matcher, plan.root)
 
-    def _is_readable(self, query: SavedQuery, snapshot: Snapshot) -> bool:
+    def _is_readable(self, query: SavedQuery, snapshot: IndexView) -> bool:
         """One that is may fail only for now, as its model or a bank that it names may yet come."""
         try:
             read(

@@ -9,8 +9,8 @@ from shotsift.core.allowance import Allowance
 from shotsift.core.deadline import acquired, check_time
 from shotsift.index.joined import JoinedIndex
 from shotsift.index.shards import Shards
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.query.engine import SearchEngine
 from shotsift.storage.catalog import Catalog
 from shotsift.storage.file_store import FileStore
@@ -29,7 +29,7 @@ class Wiring:
     # Takes whether to leave the sources out.
     read_status: Callable[[bool], pb.GetStatusResponse]
     # Takes the home shard to write to, and the shots of all shards.
-    train: Callable[[pb.TrainConceptRequest, Index, Snapshot], pb.TrainConceptResponse]
+    train: Callable[[pb.TrainConceptRequest, Index, IndexView], pb.TrainConceptResponse]
     # Takes the name of a trained concept, and the index to write to.
     forget: Callable[[str, Index], None]
     allowance: Allowance

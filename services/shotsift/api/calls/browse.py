@@ -9,6 +9,7 @@ from shotsift.core.deadline import acquired
 from shotsift.footage.record.frames import KeptFrames
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.query.browse.concepts import ConceptTable
 from shotsift.query.browse.listing import list_sources
 from shotsift.query.browse.shot import describe_shot
@@ -74,7 +75,7 @@ class BrowseCalls(Calls):
     def ListSources(self, request: pb.ListSourcesRequest) -> pb.ListSourcesResponse:
         return self.index.read(lambda snapshot: list_sources(request, snapshot))
 
-    def _concepts(self, snapshot: Snapshot) -> ConceptTable:
+    def _concepts(self, snapshot: IndexView) -> ConceptTable:
         table = self._concept_table
         if table is None or table.banks is not snapshot.banks:
             table = self._concept_table = ConceptTable(snapshot, self.index.checked_path)

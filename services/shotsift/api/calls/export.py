@@ -14,8 +14,8 @@ from shotsift.core.deadline import acquired
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_QUERY_CHARACTERS
 from shotsift.core.memory import holding, memory_scope
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.query.engine import SearchEngine
 from shotsift.v1 import query_pb2 as pb
 
@@ -68,7 +68,7 @@ class ExportCalls(Calls):
         searched: list[str] = []
         found = [] if request.shots else matches(self.engine, request.search, searched)
 
-        def read(snapshot: Snapshot) -> tuple[bytes, list[str]]:
+        def read(snapshot: IndexView) -> tuple[bytes, list[str]]:
             notes = [*searched]
             hits = listed_hits(request.shots, snapshot, notes) or found
             return export_list(request.form, hits, name[:MAX_QUERY_CHARACTERS], snapshot), notes

@@ -18,6 +18,7 @@ from shotsift.index.joined import IndexReader, parts_of
 from shotsift.index.masks import numbers_by_source
 from shotsift.index.records import ShotKey
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.query.execute.filters import ShotFilter
@@ -56,7 +57,7 @@ def _chosen(
     if search.query.strip() or search.examples:
         return [(h.source_id, np.array([h.shot_number])) for h in matches(engine, search, notes)]
 
-    def read(snapshot: Snapshot) -> list[_Run]:
+    def read(snapshot: IndexView) -> list[_Run]:
         notes.clear()
         if request.shots:
             places = places_of(request.shots, snapshot, notes).values()

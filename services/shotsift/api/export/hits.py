@@ -7,7 +7,8 @@ from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError, NotFoundError, ShardUnavailableError
 from shotsift.core.limits import MAX_RESULTS
 from shotsift.core.memory import reserve
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place
+from shotsift.index.view import IndexView
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
 from shotsift.query.execute.matcher import least_confidence
@@ -43,7 +44,7 @@ def matches(
 
 
 def listed_hits(
-    shots: Sequence[pb.ListedShot], snapshot: Snapshot, notes: list[str]
+    shots: Sequence[pb.ListedShot], snapshot: IndexView, notes: list[str]
 ) -> list[pb.Hit]:
     """Describes the shots. A score or a confidence that is not given is NaN."""
     places = places_of([listed.shot for listed in shots], snapshot, notes)
@@ -60,7 +61,7 @@ def listed_hits(
 
 
 def places_of(
-    shots: Sequence[pb.ShotRef], snapshot: Snapshot, notes: list[str]
+    shots: Sequence[pb.ShotRef], snapshot: IndexView, notes: list[str]
 ) -> dict[int, Place]:
     """Finds the shots, by their positions. One that has expired since it was picked gets a note.
 

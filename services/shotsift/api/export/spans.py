@@ -8,8 +8,9 @@ from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.records import shown_place
 from shotsift.footage.play.cuts import Cut, NoFootageError, check_length, check_span
 from shotsift.footage.play.periods import Airing, Gap, cover, holes
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place
 from shotsift.index.source_facts import FAR
+from shotsift.index.view import IndexView
 from shotsift.query.browse.channels import Channel, channel_named, length_of
 from shotsift.query.browse.recordings import Recordings, period_of
 from shotsift.query.transcript.span import source_at_path
@@ -22,7 +23,11 @@ MAX_MARGIN_SECONDS = 600
 
 
 def cuts_of(
-    spans: Sequence[ClipSpan], margin: float, snapshot: Snapshot, files: FileStore, notes: list[str]
+    spans: Sequence[ClipSpan],
+    margin: float,
+    snapshot: IndexView,
+    files: FileStore,
+    notes: list[str],
 ) -> list[Cut]:
     """Adds to `notes` what the channels lack. Raises NoFootageError if that is everything."""
     if not 0 <= margin <= MAX_MARGIN_SECONDS:
@@ -61,7 +66,7 @@ def missing_from(cut: Cut, files: FileStore) -> Iterator[str]:
             yield f"{shown_place(source)}: it ends at {source.duration_seconds:g} s"
 
 
-def _of_source(span: ClipSpan, place: Place | None, margin: float, snapshot: Snapshot) -> Cut:
+def _of_source(span: ClipSpan, place: Place | None, margin: float, snapshot: IndexView) -> Cut:
     if place:
         _, source_id, _, start, end = place[0].table.facts(place[1])
         source = snapshot.sources[source_id]
@@ -82,7 +87,7 @@ def _of_source(span: ClipSpan, place: Place | None, margin: float, snapshot: Sna
     return Cut(source, start, end)
 
 
-def _source(span: ClipSpan, snapshot: Snapshot) -> Source:
+def _source(span: ClipSpan, snapshot: IndexView) -> Source:
     if span.path:
         return source_at_path(snapshot, span.path, span.programme)
     if span.source_id not in snapshot.sources:

@@ -10,7 +10,7 @@ from shotsift.core.memory import reserve
 from shotsift.footage.play.clips import write_clip, write_joined
 from shotsift.footage.play.cuts import Cut
 from shotsift.index.joined import IndexReader
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.engine import SearchEngine
 from shotsift.query.transcript.reading import read_transcript
 from shotsift.storage.file_store import FileStore
@@ -34,7 +34,7 @@ def write_video(
     spans, margin = _spans(request, engine, notes), request.margin_seconds
     earlier = len(notes)
 
-    def read(snapshot: Snapshot) -> list[Cut]:
+    def read(snapshot: IndexView) -> list[Cut]:
         del notes[earlier:]  # It is read again if a merge takes a file away.
         return cuts_of(spans, margin, snapshot, files, notes)
 

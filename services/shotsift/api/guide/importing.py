@@ -11,9 +11,9 @@ from shotsift.core.memory import reserve
 from shotsift.core.zones import zone_named
 from shotsift.index.guide import Guide, GuideChannel
 from shotsift.index.guide_edits import put_guide
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.index.titles import first_few, guide_of
+from shotsift.index.view import IndexView
 from shotsift.media.xmltv import Xmltv
 from shotsift.v1 import query_pb2 as pb
 
@@ -38,7 +38,7 @@ class GuideImport:
             schedules = Schedules(xmltv)
             self._new, self._notes = schedules.guide, [*xmltv.notes(), *schedules.notes()]
 
-    def store(self, index: Index, whole: Snapshot) -> pb.ImportGuideResponse:
+    def store(self, index: Index, whole: IndexView) -> pb.ImportGuideResponse:
         """`index` is the home shard, and `whole` has the channels of all shards."""
         with index.edit() as edit:
             old, new, request = guide_of(edit.before), self._new, self._request

@@ -12,19 +12,19 @@ from shotsift.core.times import check_period
 from shotsift.index.guide import Guide, channel_key
 from shotsift.index.guide_edits import put_guide
 from shotsift.index.joined import parts_of
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.index.titles import DAMAGED, first_few, guide_of
+from shotsift.index.view import IndexView
 from shotsift.v1 import query_pb2 as pb
 
 
-def list_guide(snapshot: Snapshot) -> pb.ListGuideResponse:
+def list_guide(snapshot: IndexView) -> pb.ListGuideResponse:
     if snapshot.guide_file.name in snapshot.damaged:
         return pb.ListGuideResponse(notes=[DAMAGED])
     return describe(guide := guide_of(snapshot), snapshot, guide.channels)
 
 
-def describe(guide: Guide, snapshot: Snapshot, ids: Collection[str]) -> pb.ListGuideResponse:
+def describe(guide: Guide, snapshot: IndexView, ids: Collection[str]) -> pb.ListGuideResponse:
     mapped = [name for channel in guide.channels.values() for name in channel.mapped]
     indexed = sorted(
         {name for part in parts_of(snapshot) for name in part.sources.channels if name}

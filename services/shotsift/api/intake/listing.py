@@ -12,7 +12,7 @@ from shotsift.core.channels import is_feed
 from shotsift.core.errors import BadInputError
 from shotsift.core.headers import split_headers
 from shotsift.index.joined import part_on, parts_of
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.storage.request_store import Requests, is_open
 from shotsift.v1.intake_pb2 import Intake, StoredIntake
 from shotsift.v1.storage_pb2 import ChannelState
@@ -33,7 +33,10 @@ def is_on(channel: str, intake: Intake) -> bool:
 
 
 def list_intakes(
-    requests: Requests, states: Mapping[str, ChannelState], snapshot: Snapshot, allowance: Allowance
+    requests: Requests,
+    states: Mapping[str, ChannelState],
+    snapshot: IndexView,
+    allowance: Allowance,
 ) -> list[Intake]:
     held = {name: state for name, state in states.items() if state.held_until > time.time()}
     live = defaultdict(set)
@@ -63,7 +66,7 @@ def list_intakes(
     return intakes + [_operators(name, held[name], snapshot) for name in sorted(held)]
 
 
-def _operators(name: str, state: ChannelState, snapshot: Snapshot) -> Intake:
+def _operators(name: str, state: ChannelState, snapshot: IndexView) -> Intake:
     is_folder = state.address.startswith("/") and not is_feed(state.address)
     intake = Intake(
         kind=Intake.WATCHED_FOLDER if is_folder else Intake.FEED,
@@ -83,7 +86,7 @@ def _show(intake: Intake, state: ChannelState) -> None:
         intake.problems.append(state.state)
 
 
-def _live_shots(snapshot: Snapshot, channel: str) -> int:
+def _live_shots(snapshot: IndexView, channel: str) -> int:
     return part_on(channel, snapshot).live_shots_by_channel[channel]
 
 

@@ -16,6 +16,7 @@ from shotsift.core.sharding import shard_of
 from shotsift.index.shards import Shards, check_count
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.indexer.erasure import tidy_after_removal
 from shotsift.indexer.service import Indexer
 from shotsift.segmenter.live.resuming import source_id
@@ -59,7 +60,7 @@ def plan_erasure(
     request: RemoveSourceRequest,
     target: Target,
     allowance: Allowance,
-    snapshot: Snapshot,
+    snapshot: IndexView,
     erased_shots: int = 0,
 ) -> tuple[set[str], RemoveSourceResponse]:
     """Returns the sources that would go, or raises if any may not.

@@ -9,7 +9,7 @@ from shotsift.api.intake.checks import allowed_path, checked_name
 from shotsift.api.intake.listing import is_on
 from shotsift.core.allowed_folders import AllowedFolders, shown_path
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.indexer.sources import sources_under
 from shotsift.storage.request_store import Requests
 from shotsift.v1.intake_pb2 import Intake, RemoveSourceRequest
@@ -43,7 +43,7 @@ class Target:
     def named(self, intakes: Sequence[Intake]) -> list[Intake]:
         return [each for each in intakes if (each.id == self.id if self.id else self.covers(each))]
 
-    def sources(self, snapshot: Snapshot) -> set[str]:
+    def sources(self, snapshot: IndexView) -> set[str]:
         """Returns the ids of those that an erasure takes out."""
         sources = snapshot.sources
         if not self.path:
@@ -55,7 +55,7 @@ class Target:
         names = {name for name in {sources[i].channel for i in chosen} if is_on(name, self.on)}
         return {source_id for source_id in chosen if sources[source_id].channel in names}
 
-    def count_copies(self, snapshot: Snapshot, erased: set[str]) -> int:
+    def count_copies(self, snapshot: IndexView, erased: set[str]) -> int:
         """Counts the sources that only lose the path, as they have a copy elsewhere."""
         if not self.path or self.on.channel:
             return 0

@@ -14,8 +14,8 @@ from shotsift.core.errors import NotFoundError
 from shotsift.core.sharding import HOME_SHARD, shard_of
 from shotsift.index.shards import check_count
 from shotsift.index.shot_refs import NoSuchShotError
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
+from shotsift.index.view import IndexView
 from shotsift.query.browse.merging import merged_listing
 from shotsift.query.browse.shot import may_air_in_other_shards, other_airings
 from shotsift.query.collect.hits import describe
@@ -91,7 +91,7 @@ class ShardedService(QueryService):
     def GetShot(self, request: pb.ShotRef) -> pb.GetShotResponse:
         found = self._ask_holder(request, lambda api: api.GetShot(request))
 
-        def airings(whole: Snapshot) -> list[pb.Hit]:
+        def airings(whole: IndexView) -> list[pb.Hit]:
             source = whole.sources.get(found.shot.source_id)
             return describe(other_airings(found.shot, source, whole), whole) if source else []
 

@@ -12,7 +12,8 @@ from shotsift.core.limits import DATA_PARTS, MAX_FRAMES_PER_SHOT
 from shotsift.core.records import KIND_NAMES, all_text, said_text, screen_text
 from shotsift.footage.export.scores import choose_scores, score_columns
 from shotsift.index.records import TEXT_LAYERS
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.snapshot import Place, by_segment
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Caption
 
@@ -47,7 +48,7 @@ _EMBEDDINGS = pa.list_(pa.list_(pa.float32()))
 class Columns:
     def __init__(
         self,
-        snapshot: Snapshot,
+        snapshot: IndexView,
         parts: Sequence[str],
         banks: Sequence[str],
         concepts: Sequence[str],

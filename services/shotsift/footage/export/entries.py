@@ -13,7 +13,7 @@ from shotsift.core.deadline import check_time
 from shotsift.core.records import said_text, screen_text
 from shotsift.footage.export.reels import DROP_FRAME_RATES, Reel, reel_name, reel_of
 from shotsift.index.records import TEXT_LAYERS
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.media.timecode import DAY_SECONDS, Timecode
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Source
@@ -47,7 +47,7 @@ class ListEntry:
         return RationalTime(max(1, round(self.span.duration.value_rescaled_to(rate))), rate)
 
 
-def entries_of(hits: Sequence[Hit], snapshot: Snapshot) -> list[ListEntry]:
+def entries_of(hits: Sequence[Hit], snapshot: IndexView) -> list[ListEntry]:
     """Makes an entry of each hit. Live ones count the time of day, at the first file's rate."""
     reels = dict[str, Reel]()
     for source_id in dict.fromkeys(hit.source_id for hit in hits):
@@ -109,7 +109,7 @@ def _time_of_day(moment: datetime, base: int) -> Timecode:
     return Timecode(seconds, frames, base, drop_frame=False)
 
 
-def _unknown_text(hit: Hit, snapshot: Snapshot) -> Iterator[str]:
+def _unknown_text(hit: Hit, snapshot: IndexView) -> Iterator[str]:
     if place := snapshot.locate((hit.source_id, hit.shot_number)):
         segment, row = place
         kinds = {k for k, layer in TEXT_LAYERS.items() if segment.message(layer, row) is not None}

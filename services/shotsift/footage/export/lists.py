@@ -21,7 +21,7 @@ from shotsift.footage.export.fcp import fcp_bytes
 from shotsift.footage.export.sheet import sheet_bytes
 from shotsift.footage.export.spreadsheet import Cell, csv_bytes
 from shotsift.footage.export.timelines import otio_bytes
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.v1.query_pb2 import Hit
 
 
@@ -54,7 +54,7 @@ def format_of(form: str) -> ListFormat:
     return FORMS[form]
 
 
-def export_list(form: str, hits: Sequence[Hit], title: str, snapshot: Snapshot) -> bytes:
+def export_list(form: str, hits: Sequence[Hit], title: str, snapshot: IndexView) -> bytes:
     """Returns the hits as a file. It opens each of their videos once, to read its timecode."""
 
     def thumbnail(hit: Hit) -> bytes | None:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from shotsift.core.errors import NotFoundError
 from shotsift.core.folding import fold
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.snapshot import Place, by_segment
+from shotsift.index.view import IndexView
 from shotsift.v1.records_pb2 import Bank
 
 # From so many concepts on, it is quicker to read a shot's whole row, a few shots at a time.
@@ -23,7 +24,7 @@ class BankColumns(NamedTuple):
 
 
 def choose_scores(
-    snapshot: Snapshot, banks: Sequence[str], concepts: Sequence[str]
+    snapshot: IndexView, banks: Sequence[str], concepts: Sequence[str]
 ) -> list[BankColumns]:
     """Finds the named banks and concepts, or all of them. Raises NotFoundError."""
     stored = {key: snapshot.banks[key] for key in sorted(snapshot.ranges) if key in snapshot.banks}

@@ -8,6 +8,7 @@ from shotsift.index.joined import part_on
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_facts import FAR, ChannelSummary
 from shotsift.index.source_list import SourceList
+from shotsift.index.view import IndexView
 from shotsift.v1.records_pb2 import Source
 
 
@@ -35,7 +36,7 @@ def channels_of(snapshot: Snapshot) -> dict[str, list[str]]:
     return spellings
 
 
-def channel_named(snapshot: Snapshot, name: str) -> Channel:
+def channel_named(snapshot: IndexView, name: str) -> Channel:
     """Raises NotFoundError."""
     snapshot = part_on(name, snapshot)
     if not (spellings := channels_of(snapshot).get(name.casefold())):
@@ -43,7 +44,7 @@ def channel_named(snapshot: Snapshot, name: str) -> Channel:
     return Channel(snapshot, spellings)
 
 
-def length_of(source: Source, snapshot: Snapshot) -> float:
+def length_of(source: Source, snapshot: IndexView) -> float:
     """A file has no length until all of it is indexed, so then its last shot so far counts."""
     key = source.source_id
     tables = () if source.duration_seconds else (s.table for s in snapshot.segments_of(key))

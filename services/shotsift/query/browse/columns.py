@@ -9,7 +9,8 @@ from shotsift.concepts.methods import KINDS, kind_of
 from shotsift.core.arrays import Floats, Rows
 from shotsift.core.deadline import check_time
 from shotsift.index.segment import Segment
-from shotsift.index.snapshot import Place, Snapshot, by_segment
+from shotsift.index.snapshot import Place, by_segment
+from shotsift.index.view import IndexView
 from shotsift.models.spec import GAIN_BY_FRAMES
 
 # The most scores that are held at a time.
@@ -20,7 +21,7 @@ _NO_GAINS = np.zeros(max(GAIN_BY_FRAMES) + 2)
 class Columns:
     """Has one for each concept of each bank."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: IndexView) -> None:
         # Where banks share a name, the one that a search would take comes first.
         ordered = sorted(
             snapshot.banks.items(),

@@ -7,7 +7,8 @@ import numpy as np
 from shotsift.concepts.methods import ZERO_SHOT, kind_of
 from shotsift.concepts.vectors import Locate, read_name_vectors, read_vectors, unit
 from shotsift.core.arrays import Doubles, Floats, Rows
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place
+from shotsift.index.view import IndexView
 from shotsift.models.spec import BROAD_MIDPOINTS, EMBEDDING_WIDTH
 from shotsift.query.browse.columns import Columns
 from shotsift.v1.query_pb2 import ProminentConcept
@@ -27,7 +28,7 @@ _CANDIDATES = 60
 class ConceptTable:
     """It is slow to build, so callers keep it while the snapshot has the same `banks`."""
 
-    def __init__(self, snapshot: Snapshot, locate: Locate) -> None:
+    def __init__(self, snapshot: IndexView, locate: Locate) -> None:
         self.banks = snapshot.banks
         self._columns = columns = Columns(snapshot)
         parts = [_vectors(bank, locate) for bank in (Bank(), *columns.banks)]

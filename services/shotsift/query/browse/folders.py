@@ -9,10 +9,10 @@ import numpy as np
 from shotsift.core.deadline import check_time
 from shotsift.core.records import locations_under
 from shotsift.index.joined import parts_of
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_choice import ALWAYS, UNDATED, Period, by_path, under
 from shotsift.index.source_facts import channel_code, path_key
 from shotsift.index.sources import Sources, prefixes_of
+from shotsift.index.view import IndexView
 from shotsift.v1.records_pb2 import Source
 
 # A file's place in the order of paths, and its source.
@@ -21,7 +21,7 @@ Filed = tuple[bytes, Source]
 
 class Folder:
     def __init__(
-        self, snapshot: Snapshot, path: bytes, channel: str = "", period: Period = ALWAYS
+        self, snapshot: IndexView, path: bytes, channel: str = "", period: Period = ALWAYS
     ) -> None:
         """A channel narrows the files down. A period leaves out most that lie outside it."""
         self._parts = [part.sources for part in parts_of(snapshot)]

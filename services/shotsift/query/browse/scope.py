@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import islice
 
 from shotsift.core.errors import BadInputError, NotFoundError
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_choice import ALWAYS, UNDATED
 from shotsift.index.source_facts import FAR, path_key
 from shotsift.index.titles import TitleFilter
+from shotsift.index.view import IndexView
 from shotsift.query.browse.channels import channel_named
 from shotsift.query.browse.folders import Filed, Folder
 from shotsift.query.browse.recordings import Recordings, Stretch, period_of
@@ -18,7 +18,7 @@ from shotsift.v1.query_pb2 import GetTimelineRequest
 class Scope:
     """It has a channel's recordings, and after them the files that stand alone."""
 
-    def __init__(self, request: GetTimelineRequest, snapshot: Snapshot) -> None:
+    def __init__(self, request: GetTimelineRequest, snapshot: IndexView) -> None:
         """Raises BadInputError, or NotFoundError if the index has no such thing."""
         if bool(request.source_id) == bool(request.path or request.channel):
             raise BadInputError("a timeline is of a channel, of a path, or of one source")

@@ -4,6 +4,7 @@ from shotsift.core.records import KIND_NAMES, present_locations
 from shotsift.index.joined import parts_of
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.browse.concepts import ConceptTable
 from shotsift.query.collect.hits import describe
 from shotsift.v1.query_pb2 import GetShotResponse, Hit
@@ -39,7 +40,7 @@ def may_air_in_other_shards(shot: Hit, shards: int) -> bool:
     return shards > 1 and shot.source.startswith("/")
 
 
-def other_airings(shot: Hit, source: Source, snapshot: Snapshot) -> list[Place]:
+def other_airings(shot: Hit, source: Source, snapshot: IndexView) -> list[Place]:
     """Goes by the shot's middle, since another airing may have been cut in another way."""
     middle = (shot.start_seconds + shot.end_seconds) / 2
     parts = parts_of(snapshot) if source.fingerprint else ()

@@ -5,7 +5,7 @@ import math
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import AIR_SECONDS
 from shotsift.core.memory import memory_scope
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.browse.concepts import ConceptTable
 from shotsift.query.browse.listing import page_size
 from shotsift.query.browse.paging import (
@@ -27,7 +27,7 @@ _CONCEPTS = 5
 
 @memory_scope()
 def read_timeline(
-    request: GetTimelineRequest, snapshot: Snapshot, table: ConceptTable
+    request: GetTimelineRequest, snapshot: IndexView, table: ConceptTable
 ) -> GetTimelineResponse:
     limit, scope = page_size(request.limit), Scope(request, snapshot)
     key, backward = _position(request, scope)

@@ -14,8 +14,9 @@ from shotsift.core.records import shown_place
 from shotsift.index.fetching import fetch_shots
 from shotsift.index.joined import part_with, parts_of
 from shotsift.index.mapping import is_cold
-from shotsift.index.snapshot import Place, Snapshot
+from shotsift.index.snapshot import Place
 from shotsift.index.titles import titles_at
+from shotsift.index.view import IndexView
 from shotsift.query.collect import wire
 from shotsift.query.collect.quoting import add_quotes
 from shotsift.query.execute.scored import ScoredShots
@@ -38,7 +39,7 @@ _Facts = tuple[Source, bytes, int]
 
 
 def describe(
-    places: Sequence[Place], snapshot: Snapshot, folders: Sequence[bytes] = ()
+    places: Sequence[Place], snapshot: IndexView, folders: Sequence[bytes] = ()
 ) -> list[Hit]:
     """Gives these shots as hits that have no scores."""
     return list(SearchResponse.FromString(_encode_hits(places, [], snapshot, folders)).hits)
@@ -92,7 +93,7 @@ def confidence_of(shots: ScoredShots, scorer: Scorer) -> Doubles:
 
 
 def _encode_hits(
-    places: Sequence[Place], scores: wire.Columns, snapshot: Snapshot, folders: Sequence[bytes]
+    places: Sequence[Place], scores: wire.Columns, snapshot: IndexView, folders: Sequence[bytes]
 ) -> bytes:
     """Gives a serialized SearchResponse that has only these hits."""
     if not places:
@@ -141,7 +142,7 @@ def _encode_hits(
 
 
 def _titles(
-    snapshot: Snapshot, sources: Sequence[Source], aired_micros: Rows, middles: Doubles
+    snapshot: IndexView, sources: Sequence[Source], aired_micros: Rows, middles: Doubles
 ) -> list[bytes]:
     """Gives each shot's title as its part of a hit."""
     by_channel, parts = defaultdict(list), [b""] * len(sources)
@@ -155,12 +156,12 @@ def _titles(
 
 
 def _facts_of(
-    source_ids: Sequence[str], snapshot: Snapshot, folders: Sequence[bytes]
+    source_ids: Sequence[str], snapshot: IndexView, folders: Sequence[bytes]
 ) -> list[_Facts]:
-    if len(parts_of(snapshot)) > 1:
+    if len(parts := parts_of(snapshot)) > 1:
         own = {i: _facts_of([i], part_with(i, snapshot), folders)[0] for i in set(source_ids)}
         return [own[source_id] for source_id in source_ids]
-    sources = snapshot.sources
+    sources = parts[0].sources
     # It holds only settled sources, and goes when one of those changes.
     known: dict[str, _Facts] = sources.settled.derived.setdefault(_facts_of, {})
     if len(known) > _KNOWN_SOURCES:

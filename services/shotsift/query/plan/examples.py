@@ -14,7 +14,7 @@ from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_EXAMPLE_PICTURES, MAX_EXAMPLES
 from shotsift.index.records import ShotKey
 from shotsift.index.shot_refs import key_of, the_only
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.models.spec import EXAMPLE_MIDPOINT, EXAMPLE_SPREAD
 from shotsift.query.plan.overview import may_be_crop, overview_of, questions_about
 from shotsift.query.terms.crop import CropTerm, crop_direction
@@ -51,7 +51,7 @@ def check_examples(examples: Sequence[Example]) -> None:
         )
 
 
-def overview_for(examples: Sequence[Example], snapshot: Snapshot) -> Overview:
+def overview_for(examples: Sequence[Example], snapshot: IndexView) -> Overview:
     check_examples(examples)
     return overview_of(snapshot, questions_about(examples) if examples else None)
 

@@ -9,6 +9,7 @@ from shotsift.index.joined import parts_of
 from shotsift.index.masks import count_chosen, in_all
 from shotsift.index.patches import PATCH_CODES
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.terms.coverage import has_text
 from shotsift.v1.query_pb2 import PICTURE_AS_WHOLE, Example, ShotRef
 from shotsift.v1.shards_pb2 import Overview, ShardStep
@@ -29,12 +30,12 @@ def questions_about(examples: Sequence[Example]) -> ShardStep.Open:
     )
 
 
-def overview_of(snapshot: Snapshot, asked: ShardStep.Open | None = None) -> Overview:
+def overview_of(snapshot: IndexView, asked: ShardStep.Open | None = None) -> Overview:
     """Do not change what it gives, as the snapshot may keep it."""
     if len(parts := parts_of(snapshot)) > 1:
         return merged([overview_of(part, asked) for part in parts])
     if overview_of not in snapshot.derived:
-        snapshot.derived[overview_of] = _of_all_shots(snapshot)
+        snapshot.derived[overview_of] = _of_all_shots(parts[0])
     known: Overview = snapshot.derived[overview_of]
     if not (asked and (asked.examples or asked.counts_codes)):
         return known

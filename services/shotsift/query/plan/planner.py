@@ -14,7 +14,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.deadline import check_time
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.models.spec import PHRASE_CALIBRATION
 from shotsift.query.parse.language import Keyword, Node, Then, keywords, pruned, render
 from shotsift.query.parse.names import stand_ins
@@ -62,7 +62,7 @@ class Planner:
         self._names = NameTable({})
 
     def selector(
-        self, options: pb.Selection, snapshot: Snapshot, overview: Overview | None = None
+        self, options: pb.Selection, snapshot: IndexView, overview: Overview | None = None
     ) -> Selector:
         names = self._names
         if names.banks is not snapshot.banks:
@@ -70,7 +70,7 @@ class Planner:
         return Selector(options, overview or overview_of(snapshot), names, self._near)
 
     def plan(
-        self, request: pb.SearchRequest, snapshot: Snapshot, overview: Overview | None = None
+        self, request: pb.SearchRequest, snapshot: IndexView, overview: Overview | None = None
     ) -> Plan:
         """With the `overview` of all shards, it takes only the banks from the snapshot."""
         overview = overview or overview_for(request.examples, snapshot)

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from shotsift.core.errors import BadInputError, ExistsError, NotFoundError
 from shotsift.core.limits import MAX_SAVED_QUERIES
 from shotsift.core.records import query_key
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Edit, Index
+from shotsift.index.view import IndexView
 from shotsift.query.plan.planner import Planner
 from shotsift.query.saving.readings import checked, explain, list_queries
 from shotsift.v1 import query_pb2 as pb
@@ -19,7 +19,7 @@ _FORMER_NAMES = 10
 
 
 def save_query(
-    index: Index, given: pb.SavedQuery, planner: Planner, whole: Snapshot
+    index: Index, given: pb.SavedQuery, planner: Planner, whole: IndexView
 ) -> pb.SavedQueries:
     """Returns all the standing queries, of which this one says how it was read."""
     query, reading = checked(given, whole, planner)
@@ -35,7 +35,7 @@ def save_query(
 
 
 def edit_query(
-    index: Index, request: pb.EditQueryRequest, planner: Planner, whole: Snapshot
+    index: Index, request: pb.EditQueryRequest, planner: Planner, whole: IndexView
 ) -> pb.SavedQueries:
     given = request.query
     if not given.name.strip():
@@ -66,7 +66,7 @@ def delete_query(
         edit.put("query", query_key(old.name), None)
 
 
-def restore_query(index: Index, query: pb.SavedQuery, whole: Snapshot) -> None:
+def restore_query(index: Index, query: pb.SavedQuery, whole: IndexView) -> None:
     with index.edit() as edit:
         if other := edit.before.queries.get(query_key(query.name)):
             if other.query_id != query.query_id:
@@ -79,7 +79,7 @@ def restore_query(index: Index, query: pb.SavedQuery, whole: Snapshot) -> None:
         _add(edit, query, whole)
 
 
-def _add(edit: Edit, query: pb.SavedQuery, whole: Snapshot) -> None:
+def _add(edit: Edit, query: pb.SavedQuery, whole: IndexView) -> None:
     if len(edit.before.queries) >= MAX_SAVED_QUERIES:
         raise BadInputError(f"the limit is {MAX_SAVED_QUERIES:,} standing queries")
     query.since_micros = max(edit.before.newest_micros, whole.newest_micros)

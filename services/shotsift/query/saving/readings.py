@@ -6,7 +6,7 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.limits import MAX_QUERY_CHARACTERS
 from shotsift.index.joined import parts_of
 from shotsift.index.masks import Masks, count_chosen
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import IndexView
 from shotsift.query.engine import check_request
 from shotsift.query.execute.filters import ShotFilter
 from shotsift.query.parse.language import Node, Then, keywords
@@ -20,11 +20,11 @@ _DAY_MICROS = 86_400 * 10**6
 _MOST_MIN_SECONDS, _MOST_QUIET_SECONDS = 3600, 7 * 86_400
 
 
-def list_queries(snapshot: Snapshot) -> SavedQueries:
+def list_queries(snapshot: IndexView) -> SavedQueries:
     return SavedQueries(queries=[query for _, query in sorted(snapshot.queries.items())])
 
 
-def list_readings(snapshot: Snapshot, planner: Planner) -> SavedQueries:
+def list_readings(snapshot: IndexView, planner: Planner) -> SavedQueries:
     """Lists them with how each is read now. That changes with the banks, so it is not stored."""
     listed, coverage = list_queries(snapshot), _Coverage(snapshot)
     for query in listed.queries:
@@ -39,7 +39,7 @@ def list_readings(snapshot: Snapshot, planner: Planner) -> SavedQueries:
 
 
 def checked(
-    query: SavedQuery, snapshot: Snapshot, planner: Planner
+    query: SavedQuery, snapshot: IndexView, planner: Planner
 ) -> tuple[SavedQuery, SearchResponse]:
     """Gives the part of it that a user sets, and its reading. Raises BadInputError."""
     given, name = query.search, " ".join((query.name.strip() or query.search.query).split())
@@ -75,7 +75,7 @@ def checked(
 class _Coverage:
     """Says how much of the latest video had no text for a query. Many queries share an answer."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: IndexView) -> None:
         self._snapshot = snapshot
         self._notes: dict[object, list[str]] = {}
 

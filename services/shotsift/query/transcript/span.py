@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.index.joined import part_with, parts_of
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_facts import FAR
+from shotsift.index.view import IndexView
 from shotsift.query.browse.channels import channel_named
 from shotsift.query.browse.recordings import Recordings, period_of
 from shotsift.v1.query_pb2 import GetTranscriptRequest
@@ -36,7 +36,7 @@ class Span:
     notes: Sequence[str] = ()
 
 
-def span_of(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
+def span_of(request: GetTranscriptRequest, snapshot: IndexView) -> Span:
     """Raises BadInputError, or NotFoundError if the index has no such source or channel."""
     if sum(map(bool, (request.source_id, request.path, request.channel))) != 1:
         raise BadInputError("a transcript is of one file, source or channel")
@@ -52,7 +52,7 @@ def span_of(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     return _of_source(request, snapshot.sources[request.source_id], snapshot)
 
 
-def _of_source(request: GetTranscriptRequest, source: Source, snapshot: Snapshot) -> Span:
+def _of_source(request: GetTranscriptRequest, source: Source, snapshot: IndexView) -> Span:
     start, end = request.from_seconds, math.inf
     end = request.to_seconds if request.HasField("to_seconds") else end
     if not start < end:
@@ -77,7 +77,7 @@ def _of_source(request: GetTranscriptRequest, source: Source, snapshot: Snapshot
     return Span(start, end, _near(feed, zero, start, end))
 
 
-def _of_channel(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
+def _of_channel(request: GetTranscriptRequest, snapshot: IndexView) -> Span:
     if request.HasField("from_seconds") or request.HasField("to_seconds"):
         raise BadInputError("a channel's transcript goes by since and until, and not by seconds")
     channel, notes = channel_named(snapshot, request.channel), []
@@ -97,7 +97,7 @@ def _of_channel(request: GetTranscriptRequest, snapshot: Snapshot) -> Span:
     return Span(*_period(request, zero), parts, notes)
 
 
-def source_at_path(snapshot: Snapshot, path: bytes, programme: int) -> Source:
+def source_at_path(snapshot: IndexView, path: bytes, programme: int) -> Source:
     shown = path[:1000].decode(errors="backslashreplace")
     seen = [
         (not place.replaced_by, place.seen_micros, source)

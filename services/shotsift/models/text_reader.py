@@ -16,6 +16,7 @@ import numpy as np
 from shotsift.core.arrays import Bytes, Floats, Rows
 from shotsift.core.rectangles import Rectangle
 from shotsift.models.onnx import import_onnxruntime
+from shotsift.models.text_reader_int8 import in_int8
 
 LEAST_SCORE = 0.5
 # The detector halves a picture five times, and the recogniser takes lines of one height.
@@ -48,8 +49,8 @@ class TextReader:
     """Takes RGB (height, width, 3). Several threads may use one reader at once."""
 
     def __init__(self, threads: int = 1) -> None:
-        self._detector = _session("PP-OCRv6_det_small.onnx", threads)
-        self._recogniser = _session("PP-OCRv6_rec_small.onnx", threads)
+        self._detector = _session(_model("det"), threads)
+        self._recogniser = _session(in_int8(_model("rec")), threads)
         known = self._recogniser.get_modelmeta().custom_metadata_map["character"]
         self._alphabet = ["", *known.splitlines(), " "]
 
@@ -162,7 +163,11 @@ def _in_rows(lines: Iterable[TextLine]) -> list[TextLine]:
     return [line for row in rows for line in sorted(row, key=lambda line: line.box.left)]
 
 
-def _session(name: str, threads: int) -> Any:
+def _model(name: str) -> bytes:
+    return (files("rapidocr") / "models" / f"PP-OCRv6_{name}_small.onnx").read_bytes()
+
+
+def _session(model: bytes, threads: int) -> Any:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -170,11 +175,7 @@ def _session(name: str, threads: int) -> Any:
     # Every line has its own width, so a plan of memory for each would only pile up.
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    path = str(files("rapidocr") / "models" / name)
-    # That fusion would lay the recogniser's largest weights out anew for every line.
-    return onnxruntime.InferenceSession(
-        path, options, ["CPUExecutionProvider"], disabled_optimizers=["MatmulTransposeFusion"]
-    )
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def _run(session: Any, rgb: Bytes, width: int, height: int) -> Floats:

@@ -25,6 +25,8 @@ T = TypeVar("T")
 _Answer = tuple[str | None, Any]
 
 _TICK_SECONDS = 0.05
+# A model reads all its weights for each input, and huge pages spare it most misses of the TLB.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"}
 
 
 class ModelProcess(Generic[P, T]):
@@ -45,7 +47,7 @@ class ModelProcess(Generic[P, T]):
             # multiprocessing's child would import from the working folder, and catch Ctrl-C.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(far_end.fileno())],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=_HUGE_PAGES | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.PIPE,
                 pass_fds=[far_end.fileno()],
                 process_group=0,

@@ -31,11 +31,13 @@ def encode(samples: Floats) -> bytes:
 
 def decode(sound: bytes) -> Floats:
     """Raises BadInputError if the bytes are not what `encode` gives."""
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+    whole, resampler = av.AudioFifo(), av.AudioResampler("flt", "mono", SAMPLE_RATE)
     try:
         with av.open(io.BytesIO(sound), "r", format="ogg") as container:
-            frames = [*container.decode(audio=0), None]
-            parts = [part.to_ndarray()[0] for frame in frames for part in resampler.resample(frame)]
-        return np.concatenate(parts, dtype=np.float32)
+            for frame in container.decode(audio=0):
+                frame.pts = None
+                whole.write(frame)
+        parts = [part for frame in (whole.read(), None) for part in resampler.resample(frame)]
+        return np.concatenate([part.to_ndarray()[0] for part in parts], dtype=np.float32)
     except (av.FFmpegError, IndexError, ValueError):
         raise BadInputError("an utterance's sound is not Opus in Ogg") from None

@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
+
+import numpy as np
 
 from shotsift.footage.play.soundtrack import Soundtrack
 from shotsift.media import opus
@@ -18,8 +20,9 @@ from shotsift.v1.pipeline_pb2 import Excerpt, ShotScores, Utterance
 
 # The sound of a longer shot would not fit in a message.
 LONGEST_SHOT_SECONDS = 600
-# Sound is decoded in steps of this length, which cost far less than a step for each packet.
-_STEP_SECONDS = 0.1
+# Sound is heard in steps of this length, which cost far less than a step for each packet.
+_STEP_SECONDS, _LIVE_STEP_SECONDS = 2, 0.1
+_FRAMES_A_PUSH = 128
 # A feed's sound is taken to be missing once it is this far behind the video. With HLS, it may be
 # a whole segment late.
 _LATEST_LIVE_SECONDS = 20
@@ -130,7 +133,9 @@ class SoundExcerpts:
             self._arrived = max(self._arrived, self._run_end - origin)
         elif self._is_live and not timed.is_sound:
             self._arrived = max(self._arrived, timed.seconds - origin - _LATEST_LIVE_SECONDS)
-        if self._arrived >= self._decoded + _STEP_SECONDS:
+        if self._arrived >= self._decoded + (
+            _LIVE_STEP_SECONDS if self._is_live else _STEP_SECONDS
+        ):
             self._decode(self._arrived, is_end=False)
 
     def _decode(self, seconds: float, *, is_end: bool) -> None:
@@ -138,8 +143,9 @@ class SoundExcerpts:
             seconds = min(seconds, self._last_end + 2 * MAX_UTTERANCE_SECONDS)
         self._decoded = seconds
         until = self._soundtrack.zero_seconds + seconds
-        for frame in self._soundtrack.frames_until(until, is_end=is_end):
-            self._keep(self._cutter.push(frame.to_ndarray()[0].astype("f4", copy=False)))
+        frames = self._soundtrack.frames_until(until, is_end=is_end)
+        while parts := [frame.to_ndarray()[0] for frame in islice(frames, _FRAMES_A_PUSH)]:
+            self._keep(self._cutter.push(np.concatenate(parts, dtype=np.float32)))
             self._release(self._cutter.settled_seconds)
 
     def _keep(self, stretches: Iterable[Stretch]) -> None:

@@ -59,10 +59,10 @@ class Conformer:
     def __init__(self, weights: TowerWeights) -> None:
         self._device = weights.arithmetic.device
         self._subsample = _subsampling(weights)
-        distances = torch.arange(_MAX_FRAMES - 1, -_MAX_FRAMES, -1)
-        angles = distances[:, None] * 10_000 ** -(torch.arange(0, WIDTH, 2) / WIDTH)
-        positions = torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(self._device)
-        self._blocks = [_block(weights, f"layers.{depth}", positions) for depth in range(DEPTH)]
+        distances = torch.arange(_MAX_FRAMES - 1, -1, -1)
+        angles = 10_000 ** -(torch.arange(0, WIDTH, 2) / WIDTH)[:, None] * distances
+        waves = torch.stack([angles.sin(), angles.cos()]).to(self._device)
+        self._blocks = [_block(weights, f"layers.{depth}", waves) for depth in range(DEPTH)]
         self._graphs = Graphs(self._encode_batch, self._device)
 
     def packed(self, sounds: Sequence[Floats]) -> Outputs:
@@ -118,12 +118,12 @@ def _subsampling(weights: TowerWeights) -> Callable[[Tensor, Tensor], Outputs]:
     return apply
 
 
-def _block(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
+def _block(weights: TowerWeights, name: str, waves: Tensor) -> _Layer:
     steps = [
         (weights.fp32_norm(f"{name}.norm_{norm}"), layer)
         for norm, layer in (
             ("feed_forward1", _feed_forward(weights, f"{name}.feed_forward1")),
-            ("self_att", _attention(weights, f"{name}.self_attn", positions)),
+            ("self_att", _attention(weights, f"{name}.self_attn", waves)),
             ("conv", _convolution(weights, f"{name}.conv")),
             ("feed_forward2", _feed_forward(weights, f"{name}.feed_forward2")),
         )
@@ -143,15 +143,14 @@ def _feed_forward(weights: TowerWeights, name: str) -> _Layer:
     return lambda x, _: narrow(functional.silu(widen(x), inplace=True)).mul_(0.5)
 
 
-def _attention(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
+def _attention(weights: TowerWeights, name: str, waves: Tensor) -> _Layer:
     """Each logit has a term for the key's content, and one for its distance from the query."""
     keep = weights.arithmetic.keep
     project = weights.unbiased(*(f"{name}.{part}_proj" for part in "qkv"))
     merge = weights.unbiased(f"{name}.o_proj")
     content_bias, distance_bias = (keep(weights.tensor(f"{name}.bias_{b}"))[:, None] for b in "uv")
-    by_distance = weights.tensor(f"{name}.relative_k_proj.weight").to(positions)
-    distance_keys = keep(by_distance @ positions.T * (WIDTH // HEADS) ** -0.5)
-    distance_keys = distance_keys.unflatten(0, (HEADS, -1))
+    by_distance = weights.tensor(f"{name}.relative_k_proj.weight").to(waves)
+    distance_keys = keep(_distance_keys(by_distance, waves)).unflatten(0, (HEADS, -1))
 
     def apply(x: Tensor, layout: _Layout) -> Tensor:
         q, k, v = layout.pad(project(x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
@@ -168,6 +167,16 @@ def _attention(weights: TowerWeights, name: str, positions: Tensor) -> _Layer:
         return merge(layout.unpad(mixed.transpose(1, 2).flatten(2)))
 
     return apply
+
+
+def _distance_keys(weight: Tensor, waves: Tensor) -> Tensor:
+    """Gives a column for each distance, from the largest to its negative.
+
+    `waves` has the sines and the cosines down to distance 0. Their symmetry gives the other half.
+    """
+    scaled = waves * (WIDTH // HEADS) ** -0.5
+    odd, even = (weight[:, part::2].contiguous() @ scaled[part] for part in (0, 1))
+    return torch.cat([even + odd, (even - odd)[:, :-1].flip(1)], 1)
 
 
 def _convolution(weights: TowerWeights, name: str) -> _Layer:

@@ -50,13 +50,20 @@ class KeyIndex:
         return self._hashes.whole()
 
     def find(self, wanted: int) -> list[int]:
+        start, stop = self._stretch(wanted)
+        rows: list[int] = self._rows.rows(start, stop).tolist() if stop > start else []
+        return rows
+
+    def rows(self, wanted: int) -> Rows:
+        return self._rows.rows(*self._stretch(wanted))
+
+    def _stretch(self, wanted: int) -> tuple[int, int]:
         view = self._view
         start = stop = bisect_left(view, wanted)
         while stop < len(view) and view[stop] == wanted:
             stop += 1
         self._hashes.check(start and start - 1, stop + 1)
-        rows: list[int] = self._rows.rows(start, stop).tolist() if stop > start else []
-        return rows
+        return start, stop
 
     def join(self, wanted: Rows) -> tuple[Rows, Rows]:
         """Gives the positions in `wanted` of the hashes that it has, and a row for each."""

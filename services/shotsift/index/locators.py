@@ -4,9 +4,11 @@ A locator knows a segment by the name of its table, which never changes. So none
 segment that no sound locator covers is asked in every look-up, until a later one does.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise, starmap
 from string import digits
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,21 @@ from shotsift.v1.storage_pb2 import SegmentManifest
 _STEM_SEED = 4
 
 
+class Runs(NamedTuple):
+    """The rows that a segment has of some sources, whether or not they are removed."""
+
+    # Among the sources that were asked for.
+    positions: Rows
+    firsts: Rows
+    ends: Rows
+
+
+def runs_in(table: ShotTable, sources: KeyIndex) -> Runs:
+    """Asks the table itself."""
+    own, positions = table.sources.index.match(sources)
+    return Runs(positions, table.sources.bounds[own], table.sources.bounds[own + 1])
+
+
 def table_key(manifest: SegmentManifest) -> int:
     return hash_of(manifest.shots_file.encode())
 
@@ -30,20 +47,21 @@ def shot_key(shot_id: str) -> int:
     return hash_of(_stem(shot_id).encode(), _STEM_SEED)
 
 
-def keys_in(table: ShotTable) -> Rows:
-    """Gives the hashes of its sources' ids, and the keys of its shots."""
-    id_at = Strings(table.arrays, "ids").get
-    alike = {
-        _stem(shot_id): shot_id for shot_id in map(bytes.decode, map(id_at, range(table.size)))
-    }
-    return np.append(table.source_hashes, [*map(shot_key, alike.values())])
+def entries_of(manifest: SegmentManifest, table: ShotTable) -> Rows:
+    """Gives an entry for the hash of each source's id, and one without rows for each `shot_key`."""
+    ids = map(bytes.decode, map(Strings(table.arrays, "ids").get, range(table.size)))
+    alike = {_stem(shot_id): shot_id for shot_id in ids}
+    keys = np.append(table.sources.index.by_row(), [*map(shot_key, alike.values())])
+    bounds = table.sources.bounds
+    rows = (np.pad(some, (0, len(alike))) for some in (bounds[:-1], bounds[1:]))
+    return np.column_stack([keys, np.full_like(keys, table_key(manifest)), *rows])
 
 
-def pack_locator(parts: Sequence[tuple[Rows, Rows]]) -> ArrayDict:
-    """Takes keys, with the `table_key` of each one's segment."""
-    keys, tables = map(np.concatenate, zip(*parts, strict=True))
-    distinct, rows = np.unique(tables, return_inverse=True)
-    return {"tables": distinct, **pack_keys("key", keys, rows)}
+def pack_locator(entries: Rows) -> ArrayDict:
+    """An entry is a key, its segment's `table_key`, and its first and end row there."""
+    tables, places = np.unique(entries[:, 1], return_inverse=True)
+    found = np.column_stack([places, entries[:, 2:]])
+    return {"tables": tables, **pack_keys("key", entries[:, 0], found)}
 
 
 class Locator:
@@ -60,13 +78,15 @@ class Locator:
 
     @cached_property
     def index(self) -> KeyIndex:
-        """Its rows are those of `tables`."""
+        """For a key it gives a place in `tables`, a first row and an end row."""
         return KeyIndex(self.arrays, "key")
 
-    def keys_of(self, tables: Rows) -> tuple[Rows, Rows]:
+    def entries(self, tables: Rows) -> Rows:
         """Gives what `pack_locator` took, of these segments alone."""
-        own = self.arrays["tables"][self.arrays["key_rows"]]
-        return self.arrays["key_hashes"][is_kept := np.isin(own, tables)], own[is_kept]
+        found, own = self.arrays["key_rows"], self.arrays["tables"]
+        entries = np.column_stack([self.index.hashes, own[found[:, 0]], found[:, 1:]])
+        kept: Rows = entries[np.isin(own, tables)[found[:, 0]]]
+        return kept
 
 
 class Locators:
@@ -82,16 +102,22 @@ class Locators:
 
     def find(self, key: int) -> list[int]:
         """Gives the `table_key` of each covered segment that has the key."""
-        return [each.tables[row] for each in self.sound.values() for row in each.index.find(key)]
+        every = self.sound.values()
+        return [each.tables[at] for each in every for at in each.index.rows(key)[:, 0].tolist()]
 
-    def join(self, keys: Rows) -> Iterator[tuple[int, Rows]]:
-        """Yields each such `table_key`, with the positions of the keys that the segment has."""
+    def join(self, keys: Rows) -> Iterator[tuple[int, Runs]]:
+        """Yields each such `table_key`, with what its segment has of these sources."""
         for each in self.sound.values():
-            found, rows = each.index.join_all(keys)
-            found, rows = found[order := rows.argsort(kind="stable")], rows[order]
-            starts = np.flatnonzero(np.diff(rows, prepend=-1)).tolist()
-            for start, stop in zip(starts, [*starts[1:], len(rows)], strict=False):
-                yield each.tables[rows[start]], found[start:stop]
+            positions, found = each.index.join_all(keys)
+            order = found[:, 0].argsort(kind="stable")
+            places, firsts, ends = found[order].T.astype(np.int64)
+            positions, starts = positions[order], np.flatnonzero(np.diff(places, prepend=-1))
+            for at, some in zip(
+                places[starts].tolist(),
+                starmap(slice, pairwise([*starts.tolist(), len(places)])),
+                strict=True,
+            ):
+                yield each.tables[at], Runs(positions[some], firsts[some], ends[some])
 
 
 def _stem(shot_id: str) -> str:

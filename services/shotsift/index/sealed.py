@@ -11,7 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.index import manifests as of
 from shotsift.index.keys import hash_of, hashes_of
-from shotsift.index.locators import Locators, table_key
+from shotsift.index.locators import Locators, Runs, table_key
 from shotsift.index.records import TEXT_LAYERS, ShotKey
 from shotsift.index.segment_set import SegmentSet
 from shotsift.index.table import ShotTable
@@ -106,22 +106,25 @@ class SealedSegments:
         names = self.names_by_table
         return sorted(map(names.__getitem__, names.keys() - self.locators.covered))
 
+    def stored_after(self, micros: int) -> list[str]:
+        times = self.segments.measured(of.newest_micros) if self.newest_micros > micros else {}
+        return sorted(name for name, newest in times.items() if newest > micros)
+
     def may_have(self, key: int) -> list[str]:
         """Gives the segments to ask for a source's hash or a `shot_key`, oldest first."""
         located = filter(None, map(self.names_by_table.get, self.locators.find(key)))
         return sorted({*located, *self.uncovered})
 
-    def may_hold(self, hashes: Rows) -> Mapping[str, Rows]:
-        """Gives the segments to ask for sources, oldest first, with positions in their `hashes`."""
-        if not len(hashes):
-            return {}
-        names, asked = self.names_by_table, dict.fromkeys(self.uncovered, np.arange(len(hashes)))
-        asked |= {names[key]: some for key, some in self.locators.join(hashes) if key in names}
-        return {name: asked[name] for name in sorted(asked)}
+    def located(self, hashes: Rows) -> dict[str, Runs]:
+        """Gives the rows of these sources in the covered segments. It opens none of them."""
+        names = self.names_by_table
+        return {names[key]: runs for key, runs in self.locators.join(hashes) if key in names}
 
     def join(self, hashes: Rows) -> Iterator[tuple[str, Rows, Rows]]:
         """Yields each segment that holds any of the sources, with what its table's `join` gives."""
-        for name, some in self.may_hold(hashes).items():
+        asked = dict.fromkeys(self.uncovered, np.arange(len(hashes)))
+        asked |= {name: runs.positions for name, runs in self.located(hashes).items()}
+        for name, some in sorted(asked.items()) if len(hashes) else ():
             found, positions = self.segments[name].table.join(hashes[some])
             if len(found):
                 yield name, some[found], positions

@@ -12,8 +12,8 @@ from shotsift.core.airings import shared_id
 from shotsift.core.arrays import Bools, Rows
 from shotsift.index.file_names import FileNames
 from shotsift.index.guide import GuideFile
-from shotsift.index.keys import hash_of
-from shotsift.index.locators import shot_key
+from shotsift.index.keys import KeyIndex, hash_of, pack_keys
+from shotsift.index.locators import Runs, runs_in, shot_key
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.sealed import SealedSegments, count_shots
 from shotsift.index.segment import Segment
@@ -258,6 +258,12 @@ class Snapshot:
             names |= self.sealed.segments[place[0]].layers_at(place[1])
         return names
 
+    def stored_after(self, micros: int) -> list[Segment]:
+        """Gives in order the segments that have a shot that was stored later than this."""
+        names = self.sealed.stored_after(micros)
+        tail = (each for each in self.segments.tail if each.table.newest_micros > micros)
+        return [*map(self.segments.named, names), *tail]
+
     def shots_of(self, source_id: str) -> list[tuple[Shot, set[str]]]:
         """Gives a source's shots in order, each with the names of the layers that it has."""
         shots = [
@@ -279,9 +285,14 @@ class Snapshot:
             *(each for each in self.segments.tail if source_id in each.table.rows_by_source),
         ]
 
-    def may_hold(self, hashes: Rows) -> list[Segment]:
-        """Gives in order the segments that have any of these sources, and a few more."""
-        return [*map(self.segments.named, self.sealed.may_hold(hashes)), *self.segments.tail]
+    def runs_of(self, hashes: Rows) -> Iterator[tuple[Segment, Runs]]:
+        """Yields in order each segment that has rows of any of these sources."""
+        sealed, wanted = self.sealed, KeyIndex(pack_keys("id", hashes), "id")
+        located = sealed.located(hashes)
+        for name in *sorted({*located, *sealed.uncovered}), *[""] * len(self.segments.tail):
+            segment = self.segments.named(name) if name else self.segments[-1]
+            if len((runs := located.get(name) or runs_in(segment.table, wanted)).positions):
+                yield segment, runs
 
     def find(self, shot: ShotRef) -> Place:
         """Raises NotFoundError."""

@@ -3,6 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -32,11 +33,12 @@ def on_air(sources: Sources, periods: Periods) -> Facts:
 
 def under(sources: Sources, paths: Iterable[bytes]) -> Facts:
     """Gives each source that has a present location at or under one of the absolute paths, once."""
-    prefixes = tuple(prefix for path in paths for prefix in prefixes_of(path))
+    pairs = [*map(prefixes_of, paths)]
+    prefixes = tuple(chain.from_iterable(pairs))
     ids = {source_id for key, source_id in sources.recent_paths if key.startswith(prefixes)}
     parts = [sources.lookups.facts[np.array([i in ids for i in sources.recent], np.bool_)]]
     for file in _files(sources):
-        if found := [rows for rows in map(file.rows_under, prefixes) if len(rows)]:
+        if found := [rows for rows in map(file.rows_under, pairs) if len(rows)]:
             parts.append(file.facts(np.unique(np.concatenate(found))))
     return _joined(parts)
 

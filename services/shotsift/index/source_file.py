@@ -1,7 +1,7 @@
 """Reads a file of settled sources by channel, by air time and by path."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -72,20 +72,26 @@ class SourceFile(RecordFile[Source]):
             if (row := int(rows.rows(at, at + 1)[0])) not in self.stale:
                 yield key_at(at), self.name(row)
 
-    def rows_under(self, prefix: bytes) -> Rows:
-        """Gives the row of each `path_key` that starts with this, which must not end in 0xFF."""
-        rows = in_blocks(self.arrays, "path_rows")
-        places = range(len(rows.unchecked))
-        start = bisect_left(places, prefix, key=self._paths.get) if places else 0
-        # A folder has few of the keys, so its end is sought in steps that grow.
-        count = 0
-        while start + count < len(places) and self._paths.get(start + count).startswith(prefix):
-            count = 4 * count + 1
-        if not count:
-            return np.zeros(0, np.int64)
-        beyond, most = prefix[:-1] + bytes([prefix[-1] + 1]), min(start + count, len(places))
-        found = rows.rows(start, bisect_left(places, beyond, start + 1, most, key=self._paths.get))
-        return (found[self.kept[found]] if self.stale else found).astype(np.int64)
+    def rows_under(self, prefixes: Sequence[bytes]) -> Rows:
+        """Gives the row of each `path_key` that starts with one of a path's `prefixes_of`."""
+        rows, found = in_blocks(self.arrays, "path_rows"), [_NONE]
+        if not (places := range(len(rows.unchecked))):
+            return _NONE
+        stop = bisect_left(places, prefixes[0], key=self._paths.get)
+        for prefix in prefixes:
+            start = self._next_from(prefix, places, stop)
+            stop = self._next_from(prefix[:-1] + bytes([prefix[-1] + 1]), places, start)
+            if start < stop:
+                found.append(rows.rows(start, stop))
+        every = np.concatenate(found)
+        return every[self.kept[every]] if self.stale else every
+
+    def _next_from(self, key: bytes, places: range, start: int) -> int:
+        """Bisects for a key that is likely near `start`, so it looks ahead in steps that grow."""
+        end, step = start, 1
+        while end < len(places) and self._paths.get(end) < key:
+            start, end, step = end + 1, end + step, 4 * step
+        return bisect_left(places, key, start, min(end, len(places)), key=self._paths.get)
 
     def may_have(self, path: bytes) -> bool:
         """Says whether any `path_key` starts with these bytes."""

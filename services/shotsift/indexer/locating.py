@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shotsift.index.files import MappedArrays
-from shotsift.index.locators import Locator, keys_in, pack_locator, table_key
+from shotsift.index.locators import Locator, entries_of, pack_locator
 from shotsift.index.sealed import SealedSegments
 from shotsift.index.segment_set import open_segment
 from shotsift.index.store import Index
@@ -14,8 +14,8 @@ from shotsift.indexer.drafts import Drafts
 
 # Segments get a locator when this many lack one.
 LEAST_SEGMENTS = 16
-# A locator takes 12 bytes a key, and writing it five times as much memory.
-MOST_KEYS = 2**21
+# A locator takes 20 bytes a key, and writing it some six times as much memory.
+MOST_KEYS = 2**20
 # A new locator takes in each older one that is at most this many times its size.
 _SIZE_FACTOR = 4
 
@@ -45,9 +45,8 @@ def write_locator(index: Index, sealed: SealedSegments, work: Work) -> None:
     parts, size = [], 0
     for manifest in map(sealed.manifests.__getitem__, work.segments):
         # Afresh, so that thousands of files do not stay mapped.
-        keys = keys_in(open_segment(manifest, index.files).table)
-        parts.append((keys, np.full_like(keys, table_key(manifest))))
-        if (size := size + len(keys)) >= MOST_KEYS:
+        parts.append(entries_of(manifest, open_segment(manifest, index.files).table))
+        if (size := size + len(parts[-1])) >= MOST_KEYS:
             break
     replaced, present = [*work.outdated], np.fromiter(sealed.names_by_table, np.int64)
     for name, old in sorted(sealed.locators.sound.items(), key=lambda item: len(item[1].index)):
@@ -56,10 +55,10 @@ def write_locator(index: Index, sealed: SealedSegments, work: Work) -> None:
                 continue
             replaced.append(name)
         # Afresh, so that each block is checked now. Copied damage would get a new checksum.
-        parts.append(Locator(MappedArrays(index.files, name)).keys_of(present))
-        size += len(parts[-1][0])
+        parts.append(Locator(MappedArrays(index.files, name)).entries(present))
+        size += len(parts[-1])
     with closing(Drafts(index.files)) as drafts:
-        new = [drafts.write(pack_locator(parts))] if size else []
+        new = [drafts.write(pack_locator(np.concatenate(parts)))] if size else []
         with index.edit() as edit:
             if edit.before.sealed.locators.every.keys() == sealed.locators.every.keys():
                 drafts.give_to(edit)

@@ -1,7 +1,7 @@
 """Filters by channel, folder, title and air time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from shotsift.core.arrays import Bools, Rows
 from shotsift.core.memory import reserve
 from shotsift.index import source_choice
-from shotsift.index.keys import KeyIndex, pack_keys
 from shotsift.index.layers import spans
 from shotsift.index.masks import Mask, Masks
 from shotsift.index.segment import Segment
@@ -51,13 +50,13 @@ class ShotFilter:
         if self.is_open and self._stored_by == math.inf:
             return snapshot.every_shot
         passing: dict[Segment, Mask] = {}
-        asked = snapshot.segments if self.is_open else snapshot.may_hold(self._chosen[2].hashes)
-        for segment in asked:
-            table = segment.table
-            if self.is_open and table.newest_micros <= self._stored_by:
-                passing[segment] = table.kept
-            elif (mask := self._looked_up(table)) is not None and mask.any():
-                passing[segment] = None if mask.all() else mask
+        for segment, mask in (
+            self._stored_in_time(snapshot) if self.is_open else self._looked_up(snapshot)
+        ):
+            if mask is None or (count := np.count_nonzero(mask)) == len(mask):
+                passing[segment] = None
+            elif count:
+                passing[segment] = mask
         size = sum(mask.nbytes for mask in passing.values() if mask is not None)
         reserve(size, "the filters", "ask for a shorter time")
         return passing
@@ -112,33 +111,31 @@ class ShotFilter:
         facts = source_choice.under(self._sources, self._folders)
         return facts[self._is_on_channels(facts)]
 
-    @cached_property
-    def _chosen(self) -> tuple[Facts, Bools, KeyIndex]:
-        """Some sources, whether every shot of each passes, and an index of those that may."""
+    def _chosen(self) -> tuple[Facts, Bools, Rows]:
+        """Gives some sources, whether every shot of each passes, and those of which any may."""
         if self._folders:
             facts = self._in_folders
         else:
             periods = {name: self._time.period_on(name) for name in self._channels}
             facts = source_choice.on_air(self._sources, periods)
         may_pass, is_whole = self._time.of_sources(facts, facts["seconds"])
-        rows = may_pass.nonzero()[0]
-        return facts, is_whole, KeyIndex(pack_keys("id", facts["hash"][rows], rows), "id")
+        return facts, is_whole, may_pass.nonzero()[0]
 
     def _is_on_channels(self, facts: Facts) -> Bools:
         if not self._folded:
             return np.ones(len(facts), np.bool_)
         return np.isin(facts["channel"], [*map(channel_code, self._channels)])
 
-    def _looked_up(self, table: ShotTable) -> Bools | None:
-        """Gives None if the table has no chosen source."""
-        if self.is_open:
-            return self._stored(table, np.ones(table.size, np.bool_))
-        facts, is_whole, index = self._chosen
-        positions, own = table.sources.index.match(index)
-        if not len(positions):
-            return None
-        bounds = table.sources.bounds
-        return self._mask(table, bounds[positions], bounds[positions + 1], facts, own, is_whole)
+    def _stored_in_time(self, snapshot: Snapshot) -> Iterator[tuple[Segment, Mask]]:
+        for segment, kept in snapshot.every_shot.items():
+            if (table := segment.table).newest_micros > self._stored_by:
+                kept = self._stored(table, np.ones(table.size, np.bool_))
+            yield segment, kept
+
+    def _looked_up(self, snapshot: Snapshot) -> Iterator[tuple[Segment, Mask]]:
+        facts, is_whole, rows = self._chosen()
+        for segment, (some, firsts, ends) in snapshot.runs_of(facts["hash"][rows]):
+            yield segment, self._mask(segment.table, firsts, ends, facts, rows[some], is_whole)
 
     def _mask(
         self, table: ShotTable, firsts: Rows, ends: Rows, facts: Facts, own: Rows, is_whole: Bools

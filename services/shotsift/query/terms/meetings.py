@@ -61,4 +61,4 @@ def _joins(snapshot: Snapshot, channel: str) -> tuple[Rows, Rows, Doubles]:
 
 
 def _holding(snapshot: Snapshot, hashes: Rows) -> list[Segment]:
-    return [each for each in snapshot.may_hold(hashes) if len(each.table.join(hashes)[0])]
+    return [each for each, _ in snapshot.runs_of(hashes) if len(each.table.join(hashes)[0])]

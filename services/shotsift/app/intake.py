@@ -11,6 +11,7 @@ from shotsift.app.storage import open_lease_store
 from shotsift.config.groups import LiveSettings
 from shotsift.core.channels import Channel
 from shotsift.core.records import TEXT_EXTRACTORS
+from shotsift.index.joined import part_on
 from shotsift.index.snapshot import Snapshot
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.files import Ingest
@@ -51,7 +52,7 @@ def run_intake(
 
     In a spread index, `shard_on` gives the shard that has a channel.
     """
-    shard_on = shard_on or (lambda channel: ingest.snapshot())
+    shard_on = shard_on or (lambda channel: part_on(channel, ingest.snapshot()))
     intake = {"files": take_files}
     if live:
         intake["live"] = partial(_run_live, settings, live, ingest, stopping, shard_on)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,6 +31,9 @@ from shotsift.v1.storage_pb2 import (
     Salvaged,
     TextArrivals,
 )
+
+if TYPE_CHECKING:
+    from shotsift.index.view import PlanningView
 
 # A segment, and a row of it.
 Place = tuple[Segment, int]
@@ -212,20 +215,20 @@ class Snapshot:
     def _tail_counts(self) -> Counter[tuple[str, str]]:
         return Counter((layer, key[0]) for key, r in self.tail.items() for layer in r.layers)
 
-    def airings_of(self, source: Source) -> list[Source]:
+    def airings_of(self: "PlanningView", source: Source) -> list[Source]:
         """Gives the stored sources that have this file's shots, with itself if it is stored."""
         alike = self.sources.with_fingerprint(source.fingerprint) if source.fingerprint else ()
         shared = shared_id(source.source_id)
         return [other for other in alike if shared_id(other.source_id) == shared]
 
-    def fullest(self, airings: Iterable[Source]) -> Source:
+    def fullest(self: "PlanningView", airings: Iterable[Source]) -> Source:
         """Gives the airing that is likeliest to have every shot and layer."""
         lost, shots = self.salvaged, self.shots_by_source
         return max(
             airings, key=lambda s: (shots[s.source_id], s.source_id not in lost, not s.shot_suffix)
         )
 
-    def was_removed(self, news: Source) -> bool:
+    def was_removed(self: "PlanningView", news: Source) -> bool:
         """Says whether this news of a source dates from before the source was removed."""
         return news.seen_micros <= self.removed.get(news.source_id, -1)
 

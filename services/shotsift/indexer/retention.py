@@ -13,6 +13,7 @@ from shotsift.core.records import present_locations
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.source_facts import ended_seconds
 from shotsift.index.store import Edit
+from shotsift.index.view import PlanningView
 from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import ExpiredFile, RetentionPolicy, RetentionState
 
@@ -29,7 +30,7 @@ def policy_of(settings: RetentionSettings) -> RetentionPolicy:
     )
 
 
-def policy_in_force(settings: RetentionSettings, snapshot: Snapshot) -> RetentionPolicy:
+def policy_in_force(settings: RetentionSettings, snapshot: PlanningView) -> RetentionPolicy:
     """Gives a command's own policy if it has one, or else that of the index's service."""
     own = policy_of(settings)
     return own if is_limited(own) else snapshot.retention.wanted
@@ -138,7 +139,7 @@ def forget_long_expired(edit: Edit, now_seconds: float) -> None:
 
 
 def has_expired(
-    snapshot: Snapshot, path: os.PathLike[str], stamp: str, policy: RetentionPolicy
+    snapshot: PlanningView, path: os.PathLike[str], stamp: str, policy: RetentionPolicy
 ) -> bool:
     """Says whether retention has removed this very file, and would again. The path is absolute."""
     file = snapshot.expired.get(_path_key(os.fsencode(path)))

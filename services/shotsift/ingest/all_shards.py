@@ -10,6 +10,7 @@ from shotsift.index.joined import Joined, parts_of
 from shotsift.index.joined_sources import JoinedSources
 from shotsift.index.shards import Shards, check_count
 from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.indexer.crossing import rank
 from shotsift.ingest.snapshots import lasting_snapshot, without_shots
 from shotsift.v1.records_pb2 import Shot, Source
@@ -17,7 +18,7 @@ from shotsift.v1.records_pb2 import Shot, Source
 T = TypeVar("T")
 
 
-def snapshot_of_all(shards: Shards) -> Snapshot:
+def snapshot_of_all(shards: Shards) -> PlanningView:
     """Raises SpreadingError while sources are moving between the shards."""
     parts = [*map(lasting_snapshot, shards)]
     for part in parts:
@@ -33,12 +34,14 @@ def snapshot_on(shards: Shards, channel: str) -> Snapshot:
     return snapshot
 
 
-def all_without_shots(snapshot: Snapshot) -> Snapshot:
+def all_without_shots(snapshot: PlanningView) -> PlanningView:
     return _joined([*map(without_shots, parts_of(snapshot))])
 
 
-def _joined(parts: Sequence[Snapshot]) -> Snapshot:
-    return parts[0] if len(parts) == 1 else cast(Snapshot, _ForPlanning(parts))
+def _joined(parts: Sequence[Snapshot]) -> PlanningView:
+    if len(parts) == 1:
+        return parts[0]
+    return _ForPlanning(parts)
 
 
 class _Latest(ChainMap[str, T]):
@@ -71,10 +74,10 @@ def _each_once(sources: list[Source]) -> list[Source]:
 
 
 class _ForPlanning(Joined):
-    # These read nothing but the members below.
     airings_of = Snapshot.airings_of
     fullest = Snapshot.fullest
     was_removed = Snapshot.was_removed
+    sources: _Sources
 
     def __init__(self, parts: Sequence[Snapshot]) -> None:
         super().__init__(parts)

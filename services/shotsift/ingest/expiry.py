@@ -10,7 +10,7 @@ from pathlib import Path
 from shotsift.config.groups import RetentionSettings
 from shotsift.core.airings import Airing
 from shotsift.core.errors import BadInputError
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.indexer import retention
 from shotsift.media.discovery import absolute
 from shotsift.media.files import stated_duration
@@ -26,7 +26,7 @@ _BACKLOG_SECONDS = 3600
 @dataclass(frozen=True)
 class Expiry:
     settings: RetentionSettings
-    snapshot: Callable[[], Snapshot]
+    snapshot: Callable[[], PlanningView]
 
     def has_removed(self, path: Path) -> bool:
         """Says whether retention has removed this very file, and would again."""

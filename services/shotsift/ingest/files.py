@@ -14,7 +14,7 @@ from shotsift.core.airings import Airing
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.footage.record.frames import KeptFrames
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.ingest.all_shards import all_without_shots
 from shotsift.ingest.batch import Batch
 from shotsift.ingest.expiry import Expiry
@@ -47,7 +47,7 @@ class Ingest:
 
     settings: SegmenterSettings
     output: SharedProducer
-    snapshot: Callable[[], Snapshot]
+    snapshot: Callable[[], PlanningView]
     banks: Set[str]
     cores: CoreBudget
     warn: Report

@@ -18,7 +18,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import Kind
 from shotsift.index.records import CAPTIONS, TEXT_LAYERS
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.media.decoding import Decoding, Purpose
 from shotsift.media.files import open_file
 from shotsift.media.identity import stamp
@@ -54,7 +54,7 @@ class TextPasses:
 
     settings: SegmenterSettings
     outputs: Mapping[Kind, SharedProducer]
-    snapshot: Callable[[], Snapshot]
+    snapshot: Callable[[], PlanningView]
     cores: CoreBudget
     warn: Callable[[str], None]
     on_queued: Callable[[TextJob], None] = lambda job: None
@@ -214,7 +214,7 @@ class TextPasses:
                 send_screens(video, shots, self.cores, send)
 
 
-def _stored_shots(snapshot: Snapshot, job: Job) -> dict[int, tuple[ShotFrames, set[str]]]:
+def _stored_shots(snapshot: PlanningView, job: Job) -> dict[int, tuple[ShotFrames, set[str]]]:
     """Gives each stored shot of the file with its captions, and the names of its layers."""
     shots = {}
     # A segmenter that has no access to the segments has sent every shot.

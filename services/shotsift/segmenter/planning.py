@@ -9,7 +9,7 @@ from pathlib import Path
 from shotsift.core.airings import Airing, id_suffix
 from shotsift.core.records import present_locations
 from shotsift.index.records import CAPTIONS, EMBEDDINGS, VECTORS
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.media import identity
 from shotsift.media.discovery import absolute
 from shotsift.media.files import check_readable
@@ -43,19 +43,24 @@ class Job:
     repeats: Source | None = None
 
 
-def known_sources(snapshot: Snapshot, path: Path) -> list[Source]:
+def known_sources(snapshot: PlanningView, path: Path) -> list[Source]:
     """Returns the sources at `path`, if the file has not been touched since it was seen."""
     here = _location(path)
     return [source for source, place in _at(snapshot, here.path) if place.stamp == here.stamp]
 
 
-def every_shot_has(snapshot: Snapshot, banks: Set[str]) -> bool:
+def every_shot_has(snapshot: PlanningView, banks: Set[str]) -> bool:
     shots = snapshot.shots
     return all(bank in snapshot.ranges and snapshot.ranges[bank].shots == shots for bank in banks)
 
 
 def plan(
-    snapshot: Snapshot, path: Path, recipe: Recipe, claim: Claim, banks: Set[str], sent: SentSources
+    snapshot: PlanningView,
+    path: Path,
+    recipe: Recipe,
+    claim: Claim,
+    banks: Set[str],
+    sent: SentSources,
 ) -> Job:
     """Plans the work for a file. It hashes all of the file unless that is known and untouched."""
     here, known = _location(path), known_sources(snapshot, path)
@@ -99,7 +104,7 @@ def plan(
     return _with_stored_shots(job, snapshot, banks, sent)
 
 
-def _with_stored_shots(job: Job, snapshot: Snapshot, banks: Set[str], sent: SentSources) -> Job:
+def _with_stored_shots(job: Job, snapshot: PlanningView, banks: Set[str], sent: SentSources) -> Job:
     """Fills in what the index has, in any airing, of the job's shots."""
     if whole := sent.whole(snapshot, job.source.source_id):
         _take_length(job.source, whole)
@@ -159,7 +164,7 @@ def _location(path: Path) -> Location:
     return Location(path=where, stamp=identity.stamp(path), inode=identity.inode(path))
 
 
-def _at(snapshot: Snapshot, path: bytes) -> list[tuple[Source, Location]]:
+def _at(snapshot: PlanningView, path: bytes) -> list[tuple[Source, Location]]:
     sources = snapshot.sources.at_path(path)
     return [
         (s, at) for s in sources for at in s.locations if at.path == path and not at.replaced_by

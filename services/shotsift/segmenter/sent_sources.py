@@ -3,7 +3,7 @@
 from copy import copy
 
 from shotsift.core.airings import Airing, shared_id
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.v1.records_pb2 import Source
 
 
@@ -15,13 +15,13 @@ class SentSources:
         # The latest airing of each content, by the id that its airings share.
         self._whole: dict[str, Source] = {}
 
-    def with_content(self, snapshot: Snapshot, news: Source) -> list[Source]:
+    def with_content(self, snapshot: PlanningView, news: Source) -> list[Source]:
         sent = self._by_fingerprint.get(news.fingerprint, {})
         sources = {s.source_id: s for s in snapshot.sources.with_fingerprint(news.fingerprint)}
         sources |= {i: source for i, source in sent.items() if not snapshot.was_removed(source)}
         return [source for source in sources.values() if source.programme == news.programme]
 
-    def whole(self, snapshot: Snapshot, source_id: str) -> Source | None:
+    def whole(self, snapshot: PlanningView, source_id: str) -> Source | None:
         """Gives an airing with this source's shots, if the batch has sent all that it lacked."""
         source = self._whole.get(shared_id(source_id))
         return None if source is None or snapshot.was_removed(source) else source
@@ -32,7 +32,7 @@ class SentSources:
         view._whole = {}
         return view
 
-    def add(self, snapshot: Snapshot, news: Source) -> None:
+    def add(self, snapshot: PlanningView, news: Source) -> None:
         sent = self._by_fingerprint.setdefault(news.fingerprint, {})
         paths = {at.path for at in news.locations}
         own = Source()

@@ -12,7 +12,7 @@ from shotsift.config.groups import LiveSettings
 from shotsift.core.allowed_folders import AllowedFolders
 from shotsift.core.deadline import lock_timeout
 from shotsift.core.errors import ShotsiftError, StoppedError
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.ingest.files import Ingest
 from shotsift.ingest.requests.reading import Reading
 from shotsift.segmenter.live.leases import Leases
@@ -45,7 +45,7 @@ class _Running:
         self.reading.stopping.set()
         self.let_go_at = min(self.let_go_at, time.monotonic() + _LAST_SHOTS_SECONDS)
 
-    def has_finished(self, snapshot: Snapshot) -> bool:
+    def has_finished(self, snapshot: PlanningView) -> bool:
         has_ended, tally = self.ended.done(), self.reading.tally
         is_stored = tally.is_stored(snapshot)
         if has_ended:

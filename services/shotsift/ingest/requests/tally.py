@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shotsift.core.allowed_folders import shown_path
 from shotsift.core.secrets import without_secrets
-from shotsift.index.snapshot import Snapshot
+from shotsift.index.view import PlanningView
 from shotsift.media.files import stated_duration
 from shotsift.segmenter.planning import Job
 from shotsift.v1.intake_pb2 import Intake
@@ -68,7 +68,7 @@ class Tally:
             self.failures += 1
             self._problems.append(_shown(message))
 
-    def is_stored(self, snapshot: Snapshot) -> bool:
+    def is_stored(self, snapshot: PlanningView) -> bool:
         """Says whether the index has the whole of every file, leaving out any that was removed."""
         with self._lock:
             in_hand = self._job.source.source_id if self._job else ""
@@ -81,12 +81,12 @@ class Tally:
                     self._stored[source_id] = snapshot.shots_by_source[source_id]
             return not self._unstored
 
-    def has_shots_on_the_way(self, snapshot: Snapshot) -> bool:
+    def has_shots_on_the_way(self, snapshot: PlanningView) -> bool:
         with self._lock:
             last_shots = ((i, number) for i, (_, number) in self._unstored.items() if number)
             return not all(map(snapshot.locate, last_shots))
 
-    def describe(self, intake: Intake, snapshot: Snapshot, otherwise: str) -> None:
+    def describe(self, intake: Intake, snapshot: PlanningView, otherwise: str) -> None:
         """Fills in the progress. `otherwise` is the activity while no file is being read."""
         with self._lock:
             unstored = {i: snapshot.shots_by_source[i] for i in self._unstored}

@@ -12,7 +12,7 @@ from scores import bank, engine, registration, scored, scratch_index, search
 from shotsift.client.requests import search_request
 from shotsift.core.limits import FUSIONS
 from shotsift.indexer.service import Indexer
-from shotsift.query.execute import scorer
+from shotsift.query.execute import pivots, scorer, sequences
 from shotsift.query.execute.matcher import Matcher
 from shotsift.query.terms.protocol import Statistics, Term, TermReader
 from shotsift.query.terms.registry import FIELDS
@@ -152,6 +152,32 @@ def test_the_best_chains_are_those_of_all_chains(index, steps, fusion, limit, wi
         sign, starts = 1 if order == "oldest" else -1, (start for _, start, _ in totals)
         best = sorted(starts, key=lambda start: (start < NOON.timestamp(), sign * start))
         assert [on_timeline(hit)[1] for hit in hits] == best[:limit]
+
+
+@pytest.mark.parametrize("fusion", ["product", "weighted-sum"])
+@pytest.mark.parametrize(
+    "query", ["a then b", "d then not a then c", "a and b then c or d", "b then flat then a"]
+)
+def test_pivots_spare_shots_and_lose_no_chain(index, query, fusion, monkeypatch):
+    spared, find = [], pivots.Pivots.firsts
+
+    def firsts(*arguments):
+        if (found := find(*arguments)) is not None:
+            found = [*found]
+            spared.append(index.snapshot().shots - sum(len(rows) for _, rows in found))
+        return found
+
+    asked = [
+        search_request(query, fusion=fusion, limit=limit, within_seconds=within, **where)
+        for limit, within, where in [(1, 3, {}), (5, 30, {}), (2, 600, {"channels": "one"})]
+    ]
+    plain = [*map(engine(index).search, asked)]
+    monkeypatch.setattr(sequences, "_PIVOTS_FROM_SHOTS", 0)
+    monkeypatch.setattr(pivots, "_STRONG_FOR_A_HIT", 5)
+    monkeypatch.setattr(pivots, "_PIVOT_SHARES", np.linspace(0, 1, 50))
+    monkeypatch.setattr(pivots.Pivots, "firsts", firsts)
+    assert [*map(engine(index).search, asked)] == plain
+    assert max(spared) > 0
 
 
 def seconds_by_hour(hits, since=None, until=None):

@@ -13,6 +13,7 @@ from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import NumberedPlaces
+from shotsift.query.execute.pivots import Pivots
 from shotsift.query.execute.pruning import SLACK
 from shotsift.query.execute.scored import ScoredShots
 from shotsift.query.execute.scorer import Scorer
@@ -31,6 +32,8 @@ _WIDEST_BATCH_SHOTS = 2_000_000
 # For a shot of the step in hand, with its copies, the first step's and the next step's shots, and
 # the freed arrays that the allocator keeps.
 _SHOT_BYTES = 640
+# In fewer shots, looking for pivots takes longer than it saves.
+_PIVOTS_FROM_SHOTS = 30_000
 
 
 class _Chains(NamedTuple):
@@ -78,32 +81,62 @@ class SequenceJoin:
 
     def offer_chains(self, segments: Iterable[Segment]) -> None:
         """Offers the chains that start in these segments. They may go on in any other."""
+        top, matcher = self._top, self._scorer.matcher
+        every: dict[Segment, Places] = dict.fromkeys(segments, EVERY)
+        is_plain = top.order.is_by_score and matcher.is_cheap and not matcher.is_selective
+        if not (every and is_plain and matcher.shard.shots >= _PIVOTS_FROM_SHOTS):
+            self._offer(every.items())
+            return
+        # The strong first shots set a level that few of the weak ones can reach.
+        pivots = Pivots(self._scorer, self._steps, self._timelines, top.limit)
+        self._offer(every.items(), least=math.nextafter(pivots.weak_score, math.inf))
+        level = min(map(top.least_score, every))
+        near = pivots.firsts(level, self._combine, self._within + _SLACK_SECONDS)
+        weak = every.items() if near is None else (part for part in near if part[0] in every)
+        self._offer(weak, up_to=pivots.weak_score)
+
+    def _offer(
+        self,
+        parts: Iterable[tuple[Segment, Places]],
+        least: float = -math.inf,
+        up_to: float = math.inf,
+    ) -> None:
+        """Offers the chains from those of these shots that score from `least` to `up_to`."""
         top, shots = self._top, self._scorer.matcher.shard.shots
         most = _BATCH_SECONDS / max(self._within, DEFAULT_WITHIN_SECONDS)
         size = room = min(top.limit, most)
         batch: list[_Chains] = []
-        level, waiting = math.inf, list(segments)
-        for segment in waiting:
-            if (least := top.least_score(segment)) < math.inf:
-                batch.append(self._shots(0, least, segment, EVERY))
-                room, level = room - len(batch[-1].scores), min(level, least)
-            if batch and (room <= 0 or segment is waiting[-1]):
-                with memory_scope():
-                    top.add(self._completed(batch, level))
-                top.best()
+        level = math.inf
+        for segment, among in parts:
+            if (needed := top.least_score(segment)) == math.inf:
+                continue
+            firsts = self._shots(0, needed, segment, among, least)
+            batch.append(firsts.at(np.flatnonzero(firsts.scores <= up_to)))
+            room, level = room - len(batch[-1].scores), min(level, needed)
+            if room <= 0:
+                self._add(batch, level)
                 batch, level = [], math.inf
                 # If one batch reaches most shots, more batches would only repeat its work.
                 is_wide = shots < min(2 * self._widest, _WIDEST_BATCH_SHOTS)
                 size = room = shots if is_wide else min(2 * size, most)
+        if batch:
+            self._add(batch, level)
+
+    def _add(self, batch: list[_Chains], level: float) -> None:
+        with memory_scope():
+            self._top.add(self._completed(batch, level))
+        self._top.best()
 
     @cached_property
     def _timelines(self) -> Timelines:
         return Timelines(self._scorer.snapshot, self._scorer.matcher.allowed)
 
-    def _shots(self, step: int, level: float, segment: Segment, among: Places) -> _Chains:
+    def _shots(
+        self, step: int, level: float, segment: Segment, among: Places, floor: float = -math.inf
+    ) -> _Chains:
         """Gives a segment's shots that could be this step of a chain that scores `level`."""
-        found = self._scorer.score(self._steps[step], segment, level - self._margins[step], among)
-        if not found:
+        least = max(level - self._margins[step], floor)
+        if not (found := self._scorer.score(self._steps[step], segment, least, among)):
             return _NO_CHAINS
         moments = self._timelines.moments(segment, found.places[:, 0, 1])
         return _Chains(found.scores, *moments, found.places)

@@ -1,6 +1,8 @@
 """Finds shots by their moment on a timeline: a channel by air time, or else one file."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,10 @@ class Timelines:
         origins = self._origins[self._first_runs[number] + table.sources_at(rows)]
         return origins + 1j * table.starts[rows], origins + 1j * table.ends[rows]
 
+    def longest_seconds(self) -> float:
+        """Gives the length of the longest shot."""
+        return max(_layout_of(segment.table).longest_seconds for segment in self.segments)
+
     def starting(self, opens: Moments, closes: Moments) -> Iterator[tuple[Segment, Rows]]:
         """Yields each segment's rows that start in any of these windows from `joined`."""
         firsts, lasts = closes.searchsorted(self._firsts), opens.searchsorted(self._lasts, "right")
@@ -61,12 +67,35 @@ def joined(opens: Moments, closes: Moments) -> tuple[Moments, Moments]:
     return opens[is_apart[:-1]], closes[is_apart[1:]]
 
 
+class _Layout(NamedTuple):
+    # The rows by source and start, or None if they are in that order already.
+    order: Rows | None
+    longest_seconds: float
+
+
+_layouts: WeakKeyDictionary[ShotTable, _Layout] = WeakKeyDictionary()
+
+
+def _layout_of(table: ShotTable) -> _Layout:
+    if (layout := _layouts.get(table)) is None:
+        goes_back = np.append(False, table.starts[1:] < table.starts[:-1])
+        goes_back[table.sources.bounds[:-1]] = False
+        order = None
+        if goes_back.any():
+            sizes = np.diff(table.sources.bounds)
+            order = np.lexsort((table.starts, np.arange(len(sizes)).repeat(sizes)))
+        layout = _layouts[table] = _Layout(order, float((table.ends - table.starts).max()))
+    return layout
+
+
 def _rows_starting(table: ShotTable, sources: Rows, times: Doubles) -> Rows:
     """Gives the rows that start in separate windows, (2, windows), in their sources' seconds."""
-    # One clock for the whole table, on which each source has a stretch of its own.
-    low, high = table.starts.min() - 1, table.starts.max() + 1
-    shifts = np.arange(len(table.first_rows)) * (high - low)
-    clock = table.starts + shifts.repeat(np.diff([0, *table.first_rows[1:], table.size]))
-    order = None if (clock[1:] >= clock[:-1]).all() else clock.argsort()
-    rows = spans(*clock.searchsorted(times.clip(low, high) + shifts[sources], sorter=order))
+    order, ends = _layout_of(table).order, table.end_rows[sources]
+    starts = table.starts if order is None else table.starts[order]
+    # A binary search of all windows at once, each within its own source's rows.
+    edges = np.tile(table.first_rows[sources], (2, 1))
+    for bit in reversed(range(int((ends - edges[0]).max()).bit_length())):
+        further = np.minimum(edges + (1 << bit), ends)
+        edges = np.where(starts.take(further - 1) < times, further, edges)
+    rows = spans(*edges)
     return rows if order is None else np.sort(order[rows])

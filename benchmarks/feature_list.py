@@ -84,6 +84,8 @@ def _browsing(hit: pb.Hit, hour: _Hour) -> Iterator[Feature]:
     yield Feature("A timeline of 100 shots", "GetTimeline", timeline, words)
     summary = pb.GetTimelineRequest(**hour.span, limit=1, summary=True)
     yield Feature("An hour's summary", "GetTimeline", summary)
+    whole = pb.GetTimelineRequest(channel=hit.channel, limit=1, summary=True)
+    yield Feature("A channel's summary", "GetTimeline", whole)
     transcript = pb.GetTranscriptRequest(**hour.span)
     yield Feature("An hour's transcript", "GetTranscript", transcript, ["transcript", *hour.flags])
     yield Feature("A shot's neighbours", "GetShot", ref, ["show", hit.shot_id])

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a file's name cannot steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -122,4 +122,12 @@ def _embeddings(places: Sequence[Place]) -> Iterator[pa.Array]:
                     np.array(positions)[among], np.split(frames, starts[1:]), strict=False
                 ):
                     shots[position] = own
-        yield pa.array([shot if shot is None else [*shot] for shot in shots], _EMBEDDINGS)
+        known = [shot for shot in shots if shot is not None] or [np.zeros((0, 1), np.float32)]
+        frames = np.concatenate(known)
+        edges = np.arange(len(frames) + 1, dtype=np.int32) * frames.shape[1]
+        counts = [0, *(0 if shot is None else len(shot) for shot in shots)]
+        yield pa.ListArray.from_arrays(
+            np.cumsum(counts, dtype=np.int32),
+            pa.ListArray.from_arrays(edges, pa.array(frames.ravel(), pa.float32())),
+            mask=pa.array([shot is None for shot in shots]),
+        )

@@ -99,7 +99,9 @@ def text_facts(hit: Hit) -> dict[str, str | float]:
 
 
 def one_line(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
 
 
 def _time_of_day(moment: datetime, base: int) -> Timecode:

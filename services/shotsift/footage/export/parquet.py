@@ -13,6 +13,7 @@ from shotsift.footage.export.columns import Columns
 
 # Measured: what the writer holds for the footer, for each column of each row group.
 _CHUNK_BYTES = 1000
+_BUFFER_BYTES = 2**18
 
 
 class _Outbox(io.RawIOBase):
@@ -50,11 +51,14 @@ def parquet_pieces(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[b
     # A dictionary suits sealed scores, which have 256 levels, but not vectors.
     flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
     facts = [name for name in flat if "/" not in name]
-    with ParquetWriter(
-        outbox, schema, compression="zstd", use_dictionary=flat, write_statistics=facts
-    ) as writer:
-        for batch in batches:
-            writer.write_table(batch)
-            del batch
-            yield outbox.take()
+    # The writer makes four small writes for each column, which would each be a call of Python.
+    sink = pa.BufferedOutputStream(pa.PythonFile(outbox, "w"), _BUFFER_BYTES)
+    with sink:
+        options = {"use_dictionary": flat, "write_statistics": facts, "write_batch_size": 2**14}
+        with ParquetWriter(sink, schema, compression="zstd", **options) as writer:
+            for batch in batches:
+                writer.write_table(batch)
+                del batch
+                sink.flush()
+                yield outbox.take()
     yield outbox.take()

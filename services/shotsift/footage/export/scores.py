@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from shotsift.core.arrays import Floats, Rows
 from shotsift.core.errors import NotFoundError
 from shotsift.core.folding import fold
+from shotsift.index.files import in_blocks
+from shotsift.index.layers import CODE_FRACTIONS, Places, SealedScores, between
 from shotsift.index.snapshot import Place, by_segment
 from shotsift.index.view import IndexView
 from shotsift.v1.records_pb2 import Bank
 
-# From so many concepts on, it is quicker to read a shot's whole row, a few shots at a time.
-_MANY_CONCEPTS, _ROWS_AT_ONCE = 64, 256
+# From so many concepts on, it is quicker to read all of a shot's scores.
+_MANY_CONCEPTS, _AT_ONCE = 64, 256
 
 
 class BankColumns(NamedTuple):
@@ -57,16 +60,43 @@ def score_columns(bank: BankColumns, places: Sequence[Place]) -> Iterator[pa.Arr
         for layer in segment.scores.get(bank.key, ()):
             among, found = segment.find(layer, rows)
             targets, found = np.array(positions)[among], np.asarray(found)
-            is_known[targets] = True
-            if len(concepts) < _MANY_CONCEPTS:
-                scores[:, targets] = [layer.column(concept, found) for concept in concepts]
+            if not len(found):
                 continue
-            for at in range(0, len(found), _ROWS_AT_ONCE):
-                some = slice(at, at + _ROWS_AT_ONCE)
-                scores[:, targets[some]] = np.stack(layer.values(found[some]), axis=1)[concepts]
+            is_known[targets] = True
+            if isinstance(layer, SealedScores) and len(concepts) >= _MANY_CONCEPTS:
+                for some, values in _decoded(layer, concepts, found):
+                    scores[some, _as_slice(targets)] = values
+            elif len(concepts) < _MANY_CONCEPTS:
+                scores[:, targets] = [layer.column(concept, found) for concept in concepts]
+            else:
+                for at in range(0, len(found), _AT_ONCE):
+                    some = slice(at, at + _AT_ONCE)
+                    values = np.stack(layer.values(found[some])).T
+                    scores[:, _as_slice(targets[some])] = values[concepts]
     validity = pa.py_buffer(np.packbits(is_known, bitorder="little"))
     for column in scores:
         yield pa.Array.from_buffers(pa.float32(), len(places), [validity, pa.py_buffer(column)])
+
+
+def _decoded(
+    layer: SealedScores, concepts: list[int], places: Rows
+) -> Iterator[tuple[slice, Floats]]:
+    """Yields some of the concepts at a time, with their scores as (concepts, places)."""
+    codes = in_blocks(layer.arrays, "codes").columns(places)
+    for at in range(0, len(concepts), _AT_ONCE):
+        own = concepts[some := slice(at, at + _AT_ONCE)]
+        low, high = (layer.arrays[end][own, None] for end in ("minimum", "maximum"))
+        if len(places) < len(CODE_FRACTIONS):
+            yield some, between(low, high, CODE_FRACTIONS[codes[own]]).astype(np.float32)
+        else:
+            levels = between(low, high, CODE_FRACTIONS).astype(np.float32)
+            yield some, np.array([*map(np.ndarray.take, levels, codes[own])])
+
+
+def _as_slice(positions: Rows) -> Places:
+    """Writing to a run of columns is several times as quick as to a list of them."""
+    is_run = (np.diff(positions) == 1).all()
+    return slice(positions[0], positions[-1] + 1) if is_run else positions
 
 
 def _words(bank: Bank) -> Iterator[list[str]]:

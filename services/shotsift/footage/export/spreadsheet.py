@@ -4,6 +4,7 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 Cell = str | int | float | None
 
@@ -13,14 +14,13 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_inert, header))
-    writer.writerows(map(_inert, row) for row in rows)
+    inert = lru_cache(1024)(_inert)  # Channels and times come again and again.
+    writer.writerows([inert(c) if isinstance(c, str) else c for c in row] for row in rows)
     return text.getvalue().encode("utf-8-sig", "replace")
 
 
-def _inert(cell: Cell) -> Cell:
+def _inert(cell: str) -> str:
     """Escapes a cell that starts like a formula, which a spreadsheet would run even in quotes."""
-    if not isinstance(cell, str):
-        return cell
     cell = cell.replace("\0", "")
     start = unicodedata.normalize("NFKC", cell).lstrip()
     is_formula = start.startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r", "\n"))

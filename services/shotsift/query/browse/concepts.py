@@ -42,17 +42,19 @@ class ConceptTable:
     def of_shots(self, places: Sequence[Place], count: int) -> list[list[ProminentConcept]]:
         """Gives each shot up to `count` of the concepts that match it."""
         found: list[list[ProminentConcept]] = [[] for _ in places]
-        for positions, segment, rows, batch in self._columns.log_odds(places):
-            pictures = np.zeros((len(rows), EMBEDDING_WIDTH), np.float32)
+        for batch in self._columns.matches(places):
+            pictures = np.zeros((len(batch.rows), EMBEDDING_WIDTH), np.float32)
             if self._has_looks:
-                pictures = segment.pooled_embeddings(rows, EMBEDDING_WIDTH)
-            for position, log_odds, picture in zip(positions, batch, pictures, strict=True):
-                matches = np.flatnonzero(log_odds >= 0)
-                cosines = self._looks[matches] @ picture + self._bonuses[matches]
-                for at in self._distinct(
-                    matches, log_odds[matches] + _FRAME_LOG_ODDS * cosines, count
-                ):
-                    found[position].append(self._message(at, _confidence(log_odds[at]).item()))
+                pictures = batch.segment.pooled_embeddings(batch.rows, EMBEDDING_WIDTH)
+            confidences = _confidence(batch.log_odds)
+            for shot, position in enumerate(batch.positions):
+                own = np.flatnonzero(batch.shots == shot)
+                columns = batch.columns[own]
+                cosines = self._looks[columns] @ pictures[shot] + self._bonuses[columns]
+                strengths = batch.log_odds[own] + _FRAME_LOG_ODDS * cosines
+                for at in self._distinct(columns, strengths, count):
+                    confidence = confidences[own[columns.searchsorted(at)]].item()
+                    found[position].append(self._message(at, confidence))
         return found
 
     def of_span(
@@ -60,11 +62,10 @@ class ConceptTable:
     ) -> list[ProminentConcept]:
         """Takes each shot's share of the span, and gives the concepts that match the longest."""
         matched, sure = np.zeros((2, len(self._names)))
-        for positions, _, _, log_odds in self._columns.log_odds(places):
-            rows, columns = (log_odds >= 0).nonzero()
-            weights = shares[positions][rows]
-            matched += np.bincount(columns, weights, len(matched))
-            sure += np.bincount(columns, weights * _confidence(log_odds[rows, columns]), len(sure))
+        for batch in self._columns.matches(places):
+            weights = shares[batch.positions][batch.shots]
+            matched += np.bincount(batch.columns, weights, len(matched))
+            sure += np.bincount(batch.columns, weights * _confidence(batch.log_odds), len(sure))
         matches = np.flatnonzero(matched)
         # Confidence settles a tie.
         chosen = self._distinct(matches, matched[matches] + sure[matches] / 1e6, count)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shotsift.core.arrays import Bools, Doubles, Rows
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.deadline import check_time
 from shotsift.core.memory import reserve
 from shotsift.index.masks import Mask, in_all
@@ -60,11 +61,9 @@ class AirtimeCollector:
             check_time()
             table, judged = segment.table, in_all([shard.allowed[segment], source.known(segment)])
             matched = source.matches(segment) & (True if judged is None else judged)
-            follows = np.append(False, table.starts[1:] == table.ends[:-1])
-            follows[table.first_rows] = False
             tally.airings.append(airings := airings_of(table, shard.snapshot.sources))
-            tally.matching.append(self._runs(table, airings, follows, matched))
-            tally.judged.append(self._runs(table, airings, follows, judged))
+            tally.matching.append(self._runs(table, airings, matched))
+            tally.judged.append(self._runs(table, airings, judged))
             if self._keeps_shots:
                 reserve(int(matched.sum()) * _SHOT_BYTES, "drawing a sample", ADVICE)
                 shots = self._between(table, airings, rows := matched.nonzero()[0], rows)
@@ -81,12 +80,15 @@ class AirtimeCollector:
             tally.matched += partial.matched
         return tally
 
-    def _runs(self, table: ShotTable, airings: Airings, follows: Bools, chosen: Mask) -> Runs:
-        """`follows` has the shots that start just where the row before them ends."""
-        chosen = np.ones(table.size, np.bool_) if chosen is None else chosen
-        goes_on = np.append(follows & chosen, False)
-        goes_on[1:] &= chosen
-        firsts, lasts = ((chosen > side).nonzero()[0] for side in (goes_on[:-1], goes_on[1:]))
+    def _runs(self, table: ShotTable, airings: Airings, chosen: Mask) -> Runs:
+        firsts = _breaks_in(table)
+        if chosen is None:
+            lasts = np.append(firsts[1:], table.size) - 1
+        else:
+            goes_on = np.zeros(table.size + 1, np.bool_)
+            np.logical_and(chosen[1:], chosen[:-1], out=goes_on[1:-1])
+            goes_on[firsts] = False
+            firsts, lasts = ((chosen > side).nonzero()[0] for side in (goes_on[:-1], goes_on[1:]))
         reserve(len(firsts) * _RUN_BYTES, "adding up the airtime", ADVICE)
         return self._between(table, airings, firsts, lasts)
 
@@ -94,3 +96,18 @@ class AirtimeCollector:
         origins = airings.origins[sources := table.sources_at(firsts)]
         times = table.starts[firsts] + origins, table.ends[lasts] + origins
         return Runs(sources, *(some.clip(self._since, self._until) for some in times))
+
+
+_breaks: WeakKeyDictionary[ShotTable, Rows] = WeakKeyDictionary()
+
+
+def _breaks_in(table: ShotTable) -> Rows:
+    """Gives the shots that do not start just where the row before them ends.
+
+    They are kept, since the table's times are eight times the bytes of two concepts' scores.
+    """
+    if (breaks := _breaks.get(table)) is None:
+        is_break = np.append(True, table.starts[1:] != table.ends[:-1])
+        is_break[table.first_rows] = True
+        breaks = _breaks[table] = is_break.nonzero()[0]
+    return breaks

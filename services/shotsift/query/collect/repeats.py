@@ -56,20 +56,16 @@ def group_repeats(
     """
     if not (shots and width):
         return [[position] for position in range(shots)][:count]
-    import faiss
-
     # The looks are held four times on their way, in floats of four bytes.
     reserve(4 * 4 * shots * width, f"grouping {shots:,} shots", "ask for fewer hits")
     looks, lengths = likeness.looks_and_lengths(width)
-    index = faiss.IndexFlatIP(looks.shape[1])
-    index.add(looks)
     airings = _Airings(likeness, ("said", "shown") if reads_screen else ("said",))
     free = np.ones(shots, np.bool_)
     groups: list[list[int]] = []
     for leader in range(shots):
         if free[leader] and len(groups) < count:
             free[leader] = False
-            alike = np.sort(index.range_search(looks[leader : leader + 1], REPEAT_COSINE)[2])
+            alike = np.flatnonzero(looks @ looks[leader] > REPEAT_COSINE)
             alike = alike[free[alike] & (np.abs(lengths[alike] - lengths[leader]) < SAME_SECONDS)]
             groups.append([leader, *airings.among(leader, alike.tolist())])
             free[groups[-1]] = False

@@ -76,6 +76,7 @@ class SequenceJoin:
         ceilings = [ceiling(step, scorer.weights, fusion) for step in self._steps]
         # How much more than a step's own score its chain can have.
         self._margins = [SLACK + is_additive(fusion) * (sum(ceilings) - own) for own in ceilings]
+        self._first_ceiling = ceilings[0]
         # The most shots that a step of this batch has had.
         self._widest = 0
 
@@ -148,6 +149,11 @@ class SequenceJoin:
         """
         self._widest = 0
         firsts = shots = self._gathered(batch)
+        if not len(firsts.scores):
+            return ScoredShots()
+        # The later steps must also make up for what the best first shot lacks.
+        lead = max(float(firsts.scores.max()), SLACK)
+        level = level + self._first_ceiling - lead if self._combine is np.add else level / lead
         reached: list[tuple[_Chains | None, tuple[Moments, Moments]]] = []
         count = 0
         for step in range(1, len(self._margins)):

@@ -22,7 +22,7 @@ class Coverage:
     def __init__(self, span: Span, kinds: Collection[int]) -> None:
         self._span = span
         self._kinds = {
-            subject: asked
+            subject: frozenset(asked)
             for subject, some in _SUBJECTS.items()
             if (asked := [kind for kind in some if kind in kinds])
         }
@@ -38,7 +38,7 @@ class Coverage:
             self._seconds += end - start
             self._first, self._last = min(self._first, start), max(self._last, end)
             for subject, kinds in self._kinds.items():
-                if not any(kind in known for kind in kinds):
+                if kinds.isdisjoint(known):
                     self._unknown_seconds[subject] += end - start
 
     def notes(self, *, is_channel: bool) -> Iterator[str]:
@@ -53,7 +53,7 @@ class Coverage:
             yield f"{_shown(period - self._seconds)} of the {_shown(period)} is not indexed"
         for subject, seconds in self._unknown_seconds.items():
             if seconds >= 0.05:
-                lacking = " or ".join(_LAYER_NAMES[kind] for kind in self._kinds[subject])
+                lacking = " or ".join(_LAYER_NAMES[kind] for kind in sorted(self._kinds[subject]))
                 yield (
                     f"{_shown(seconds)} of {_shown(self._seconds)} of video has no {lacking}, "
                     f"so {subject} there is unknown"

@@ -47,8 +47,8 @@ def read_transcript(
         if caption.end_seconds > span.start_seconds and caption.start_seconds < span.end_seconds:
             tracks.add(caption.track)
             if not wanted or caption.track.casefold() in wanted:
-                piece.lines.append(_message(line))
-                if (size := size + piece.lines[-1].ByteSize()) > _PIECE_BYTES:
+                size += _add(line, piece).ByteSize()
+                if size > _PIECE_BYTES:
                     yield piece
                     piece, size = GetTranscriptResponse(), 0
     piece.notes.extend([*span.notes, *coverage.notes(is_channel=bool(request.channel))])
@@ -101,19 +101,25 @@ def _batch(
         is_next = (numbers > after) & (table.ends[part] > start) & (table.starts[part] < end)
         found = is_next.nonzero()[0][:_BATCH_SHOTS].tolist()
         places += [(int(numbers[at]), segment, rows[at]) for at in found]
-    shots = []
+    shots, layers = [], [(kind, TEXT_LAYERS[kind]) for kind in kinds]
     for number, segment, row in nsmallest(_BATCH_SHOTS, places, key=lambda place: place[0]):
-        texts = {kind: segment.message(TEXT_LAYERS[kind], row) for kind in kinds}
-        known = {kind: text for kind, text in texts.items() if text is not None}
+        known = {
+            kind: text
+            for kind, name in layers
+            if name in segment.messages and (text := segment.message(name, row)) is not None
+        }
         shots.append(_StoredShot(number, *segment.table.facts(row)[3:], known))
     return shots
 
 
-def _message(line: Line) -> TranscriptLine:
+def _add(line: Line, piece: GetTranscriptResponse) -> TranscriptLine:
     source, seconds = line.shot.source, round(line.caption.start_seconds - line.shot.shift, 3)
-    message = TranscriptLine(
+    message = piece.lines.add(
         source_id=source.source_id, source_seconds=seconds, caption=line.caption
     )
     if source.HasField("aired_at"):
-        message.aired_at.FromMicroseconds(source.aired_at.ToMicroseconds() + round(seconds * 1e6))
+        # `ToMicroseconds` and `FromMicroseconds` are slow, for a call on every line.
+        zero, aired = source.aired_at, message.aired_at
+        whole, micros = divmod(zero.nanos // 1000 + round(seconds * 1e6), 10**6)
+        aired.seconds, aired.nanos = zero.seconds + whole, 1000 * micros
     return message

@@ -55,10 +55,12 @@ class Rectangle(NamedTuple):
 
     def share_in(self, others: Iterable["Rectangle"]) -> float:
         """Returns the share of its area that the others cover, if they do not overlap."""
+        left, top, right, bottom, _ = self
         covered = sum(
-            max(min(self.right, other.right) - max(self.left, other.left), 0)
-            * max(min(self.bottom, other.bottom) - max(self.top, other.top), 0)
+            max(min(right, other.right) - max(left, other.left), 0)
+            * max(min(bottom, other.bottom) - max(top, other.top), 0)
             for other in others
+            if other.top < bottom and top < other.bottom
         )
         return min(covered / max(self.area, 1), 1)
 

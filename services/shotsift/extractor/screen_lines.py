@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from shotsift.core.arrays import Bytes
 from shotsift.core.folding import without_accents
@@ -148,6 +149,8 @@ def _words(parts: tuple[str, ...]) -> list[str]:
     return ["".join(filter(str.isalpha, part)).lower() for part in parts[::2]]
 
 
+# Each new reading is compared with every lost one.
+@lru_cache(512)
 def _plain(reading: TextLine) -> tuple[str, list[float]]:
     """Returns the letters and digits without case or accents, and the score of each."""
     kept = [letter for letter in reading.letters if letter.text.isalnum()]

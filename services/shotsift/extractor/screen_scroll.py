@@ -1,7 +1,5 @@
 """Measures how a row of text has scrolled between two grey screens."""
 
-from itertools import pairwise
-
 import cv2
 import numpy as np
 
@@ -30,16 +28,15 @@ def scrolled(before: Bytes, after: Bytes, box: Rectangle) -> int:
 def moving_part(before: Bytes, after: Bytes, box: Rectangle) -> Rectangle | None:
     """Returns the part of the box's row that has changed, up to any label or clock that has not."""
     one, other = before[_rows(box)], after[_rows(box)]
-    changed = (cv2.absdiff(one, other) > _LEVELS).sum(axis=0) > 1
+    columns = np.flatnonzero(np.count_nonzero(cv2.absdiff(one, other) > _LEVELS, axis=0) > 1)
+    if not len(columns):
+        return None
     has_edge = cv2.morphologyEx(one, cv2.MORPH_GRADIENT, np.ones((1, 3))).max(axis=0) > _LEVELS
-    columns = np.flatnonzero(changed).tolist()
-    runs = [[column] for column in columns[:1]]
-    for previous, column in pairwise(columns):
-        if column - previous > box.height and has_edge[previous:column].sum() > box.height / 2:
-            runs.append([])
-        runs[-1].append(column)
-    parts = (box._replace(left=run[0], right=run[-1] + 1) for run in runs)
-    return max(parts, key=lambda part: box.share_in([part]), default=None)
+    edges_between = np.add.reduceat(has_edge, columns, dtype=int)[:-1]
+    breaks = np.flatnonzero((np.diff(columns) > box.height) & (edges_between > box.height / 2))
+    runs = np.split(columns, breaks + 1)
+    parts = (box._replace(left=int(run[0]), right=int(run[-1]) + 1) for run in runs)
+    return max(parts, key=lambda part: box.share_in([part]))
 
 
 def _rows(box: Rectangle) -> slice:

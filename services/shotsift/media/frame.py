@@ -19,7 +19,7 @@ _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FUL
 # A larger frame is shrunk at once, so that holding a hundred takes little memory.
 _LARGEST_HELD_PIXELS = 1920 * 1088
 _SHRUNK_SIDE = 672
-_BURST_FRAMES = 16
+_BURST_SECONDS = 0.5
 HDR_TRANSFERS = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 
@@ -99,7 +99,8 @@ def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
     try:
         for frame in frames:
             burst.append(frame)
-            if len(burst) == _BURST_FRAMES:
+            # By the clock, so that a resumed run has read as far, and has seen the same captions.
+            if frame.seconds // _BURST_SECONDS != frame.end_seconds // _BURST_SECONDS:
                 yield from burst
                 burst.clear()
     except BadInputError:

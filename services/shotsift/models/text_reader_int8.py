@@ -1,4 +1,4 @@
-"""Rewrites PP-OCR's recogniser to do its wide products in 8 bits. The detector would gain nothing."""
+"""Rewrites PP-OCR's recogniser to do its wide products in 8 bits. Its detector gains nothing."""
 
 from collections.abc import Sequence
 from itertools import count

@@ -1,7 +1,7 @@
 """Compares small pictures, allowing for motion and for changes of light."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -15,6 +15,8 @@ _ROWS, _COLUMNS = 6, 8
 _BLOCK_HEIGHT, _BLOCK_WIDTH = _HEIGHT // _ROWS, _WIDTH // _COLUMNS
 _BLOCKS, _BLOCK_PIXELS = _ROWS * _COLUMNS, _BLOCK_HEIGHT * _BLOCK_WIDTH
 _REACH = 2
+_SPAN = 2 * _REACH + 1
+_BLOCK_SHARES = np.full(_BLOCK_WIDTH, 1 / _BLOCK_PIXELS, np.float32)
 _TAPER = np.outer(np.hanning(_HEIGHT + 2)[1:-1], np.hanning(_WIDTH + 2)[1:-1]) ** 0.5
 
 _NOISE_VARIANCE = 1.0
@@ -161,21 +163,36 @@ def _match_near(frame: Sketch, other: Sketch, down: int, right: int) -> BlockMat
     columns = np.arange(right - _REACH, right + _WIDTH + _REACH)
     shifted = other.grey.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     row, column = shifted.strides
-    span = 2 * _REACH + 1
-    patches = as_strided(
-        shifted,
-        (_ROWS, _COLUMNS, span, span, _BLOCK_HEIGHT, _BLOCK_WIDTH),
-        (row * _BLOCK_HEIGHT, column * _BLOCK_WIDTH, row, column, row, column),
-    ).reshape(_BLOCKS, span * span, _BLOCK_PIXELS)
-    means = np.einsum("bsp->bs", patches) / np.float32(_BLOCK_PIXELS)
-    squares = np.einsum("bsp,bsp->bs", patches, patches) / np.float32(_BLOCK_PIXELS)
+    # Whole rows of pixels are multiplied at once, which NumPy does far faster than a block's eight.
+    strides = row, column, row * _BLOCK_HEIGHT, row, column
+    moved = as_strided(shifted, (_SPAN, _SPAN, _ROWS, _BLOCK_HEIGHT, _WIDTH), strides)
+    texture = frame.texture.reshape(_ROWS, _COLUMNS, _BLOCK_HEIGHT, _BLOCK_WIDTH).swapaxes(1, 2)
+    products = np.einsum("dsryx,ryx->dsrx", moved, texture.reshape(_ROWS, _BLOCK_HEIGHT, _WIDTH))
+    shared = (products.reshape(-1, _BLOCK_WIDTH) @ _BLOCK_SHARES).reshape(-1, _BLOCKS).T
+    means, squares = _patch_means(shifted), _patch_means(shifted * shifted)
     theirs = np.maximum(squares - means * means, 0)
     ours = power(frame.texture)[:, None]
-    shared = np.einsum("bsp,bp->bs", patches, frame.texture) / np.float32(_BLOCK_PIXELS)
     # Scaling both to one contrast forgives a change of exposure.
     gain = min(3.0, max(1 / 3, (frame.contrast + 1) / (other.contrast + 1)))
     total = ours / gain + theirs * gain
     errors = (total - 2 * shared) / (total + 2 * _NOISE_VARIANCE)
-    best = np.arange(_BLOCKS), errors.argmin(axis=1)
-    variance = total[:, span * span // 2]
-    return BlockMatches(patches[best], errors[best], variance / (variance + 8 * _NOISE_VARIANCE))
+    blocks, best = np.arange(_BLOCKS), errors.argmin(axis=1)
+    grid = moved.reshape(*moved.shape[:-1], _COLUMNS, _BLOCK_WIDTH)
+    patches = grid[best // _SPAN, best % _SPAN, blocks // _COLUMNS, :, blocks % _COLUMNS]
+    variance = total[:, _SPAN * _SPAN // 2]
+    weights = variance / (variance + 8 * _NOISE_VARIANCE)
+    return BlockMatches(patches.reshape(_BLOCKS, -1), errors[blocks, best], weights)
+
+
+def _patch_means(shifted: Floats) -> Floats:
+    """Gives the mean under each block in each of its places, (blocks, places)."""
+    means = _averager(_ROWS, _BLOCK_HEIGHT) @ shifted @ _averager(_COLUMNS, _BLOCK_WIDTH).T
+    return means.reshape(_ROWS, _SPAN, _COLUMNS, _SPAN).swapaxes(1, 2).reshape(_BLOCKS, -1)
+
+
+@cache
+def _averager(blocks: int, side: int) -> Floats:
+    """Has a row for each block and each of its places along one axis."""
+    starts = np.add.outer(np.arange(blocks) * side, np.arange(_SPAN)).reshape(-1, 1)
+    pixels = np.arange(blocks * side + 2 * _REACH)
+    return np.asarray(((starts <= pixels) & (pixels < starts + side)) / side, np.float32)

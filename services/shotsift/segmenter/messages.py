@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from PIL import Image
 
 from shotsift.bus.interface import Producer
@@ -55,7 +56,8 @@ def send_shot(output: Producer, message: ShotFrames) -> None:
 
 def _representative(sketches: Sequence[Bytes]) -> int:
     """Returns the index of the frame nearest the middle that is not faded, black or a flash."""
-    contrasts = [float(sketch[::2, ::2].std(axis=(0, 1)).mean()) for sketch in sketches]
+    planes = np.array([sketch[::2, ::2].transpose(2, 0, 1) for sketch in sketches], np.float32)
+    contrasts = planes.std(axis=(2, 3)).mean(axis=1).tolist()
     clear = [
         number for number, contrast in enumerate(contrasts) if contrast >= 0.7 * max(contrasts)
     ]

@@ -66,11 +66,11 @@ class _View:
 
     def __init__(self, picture: Bytes) -> None:
         small = np.asarray(Image.fromarray(picture).reduce(_SHRINK), np.float32) - 128
-        windows = sliding_window_view(small, (_BLOCK, _BLOCK, 3))
-        everywhere = windows.reshape(-1, _BLOCK_VALUES)
-        self._half_lengths = _squared_lengths(everywhere) / 2
-        self._everywhere = np.ascontiguousarray(everywhere.T)
-        self._blocks = windows[::2, ::2].reshape(-1, _BLOCK_VALUES)
+        planes = np.ascontiguousarray(small.transpose(2, 0, 1))
+        windows = sliding_window_view(planes, (_BLOCK, _BLOCK), (1, 2))
+        self._everywhere = windows.transpose(0, 3, 4, 1, 2).reshape(_BLOCK_VALUES, -1)
+        self._half_lengths = _squared_lengths(self._everywhere.T) / 2
+        self._blocks = windows[:, ::2, ::2].transpose(1, 2, 0, 3, 4).reshape(-1, _BLOCK_VALUES)
 
     def mismatch_in(self, other: "_View") -> Floats:
         """Returns each block's distance from the most similar place in `other`."""

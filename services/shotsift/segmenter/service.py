@@ -8,6 +8,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import BadInputError
 from shotsift.media.decoding import FOR_SCORING, Decoding
 from shotsift.media.files import open_file
+from shotsift.media.frame import in_bursts
 from shotsift.media.video import Video
 from shotsift.segmenter.messages import Sampling, send_shot, shot_message
 from shotsift.segmenter.planning import Job
@@ -60,7 +61,7 @@ class Segmenter:
         stored, source = _unbroken_start(job.stored), job.source
         resume_seconds = stored[-1].end_seconds if stored else 0.0
         shots = detect_shots(
-            video.frames(history_start(resume_seconds)),
+            in_bursts(video.frames(history_start(resume_seconds))),
             source.fingerprint + (f"p{source.programme}" if source.programme else ""),
             max_seconds=self.sampling.max_shot_seconds,
             resume_seconds=resume_seconds,

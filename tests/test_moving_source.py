@@ -1,19 +1,21 @@
 """A source that moves to its corrected channel's shard is seen once, whenever one looks."""
 
+import io
 from contextlib import ExitStack
 
+import pyarrow.parquet as pq
 import pytest
 from peers import across
 from scores import engine
 from sharded import CHANNELS, indexing, killed_after
 from test_spread_files import correction, file_shot
+from twins import Spread
 
-from shotsift.app.spreading import spread
 from shotsift.app.storage import open_shards
 from shotsift.client.requests import search_request
 from shotsift.index.moves import leaving
 from shotsift.maintenance import backups
-from shotsift.v1.query_pb2 import GetAirtimeRequest
+from shotsift.v1.query_pb2 import ExportDataRequest, GetAirtimeRequest, ListSourcesRequest
 
 SHOTS = 10
 
@@ -23,7 +25,7 @@ class Move(ExitStack):
 
     def __init__(self, settings):
         super().__init__()
-        spread(settings, 3)
+        self.spread = self.enter_context(Spread(settings, 3))
         self.indexer = self.enter_context(indexing(settings))
         self.indexer.store([file_shot(n, CHANNELS[2]) for n in range(1, SHOTS + 1)])
         self.shards, self.seen = self.enter_context(open_shards(settings)), 1
@@ -67,6 +69,10 @@ def test_a_search_has_each_shot_once_at_every_step(move):
     with killed_after(4, move.check):
         move.to(0)
     assert [each.shots for each in move.shards.snapshots()] == [SHOTS, SHOTS, 0]
+    api = move.spread.api
+    exported = b"".join(piece.content for piece in api.ExportData(ExportDataRequest()))
+    assert pq.read_table(io.BytesIO(exported)).num_rows == SHOTS
+    assert len(api.ListSources(ListSourcesRequest()).files) == 1
     with killed_after(10**6, move.check):
         move.to(1)
     assert [(each.shots, leaving(each)) for each in move.shards.snapshots()] == [

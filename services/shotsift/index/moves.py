@@ -33,10 +33,14 @@ def leaving(snapshot: Snapshot) -> dict[str, int]:
     return {i: snapshot.shots_by_source[i] for i in marked if i in snapshot.sources}
 
 
-def shown_by(leaving_by_shard: Mapping[int, Mapping[str, int]]) -> dict[str, int]:
-    """Gives the shard that answers for each moving source. If it leaves two, that is the fuller."""
+def hidden_by_shard(leaving_by_shard: Mapping[int, Mapping[str, int]]) -> dict[int, list[str]]:
+    """Gives the sources that each shard must leave out, as the shard that they leave answers.
+
+    If a source is leaving two shards, the one with more of its shots answers.
+    """
     every = ((n, shard, i) for shard, own in leaving_by_shard.items() for i, n in own.items())
-    return {source_id: shard for _, shard, source_id in sorted(every)}
+    shown = {source_id: shard for _, shard, source_id in sorted(every)}
+    return {shard: [i for i, at in shown.items() if at != shard] for shard in leaving_by_shard}
 
 
 def without(masks: Masks, snapshot: Snapshot, source_ids: Collection[str]) -> Masks:

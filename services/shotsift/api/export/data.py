@@ -16,8 +16,8 @@ from shotsift.footage.export.columns import Columns
 from shotsift.footage.export.parquet import parquet_memory, parquet_pieces
 from shotsift.index.joined import IndexReader, parts_of
 from shotsift.index.masks import numbers_by_source
+from shotsift.index.moves import hidden_by_shard, leaving, without
 from shotsift.index.records import ShotKey
-from shotsift.index.snapshot import Snapshot
 from shotsift.index.view import IndexView
 from shotsift.query.collect.hits import describe
 from shotsift.query.engine import SearchEngine
@@ -65,8 +65,10 @@ def _chosen(
             return [(source_id, np.array([number])) for _, source_id, number, *_ in facts]
         filters = [(ShotFilter(search, part), part) for part in parts_of(snapshot)]
         runs: list[_Run] = []
-        for segment, mask in (item for own, part in filters for item in own.masks(part).items()):
-            runs += numbers_by_source(segment, mask)
+        hidden = hidden_by_shard(dict(enumerate(map(leaving, parts_of(snapshot)))))
+        for shard, (own, part) in enumerate(filters):
+            for segment, mask in without(own.masks(part), part, hidden[shard]).items():
+                runs += numbers_by_source(segment, mask)
         said = filters[0][0].notes([own.sources() for own, _ in filters])
         notes.extend(said or ([] if runs else ["no shot passes the filters"]))
         if damaged := snapshot.sealed.shots_set_aside:
@@ -78,6 +80,6 @@ def _chosen(
     return index.read(read)
 
 
-def _batch(columns: Columns, keys: list[ShotKey], snapshot: Snapshot) -> pa.Table:
+def _batch(columns: Columns, keys: list[ShotKey], snapshot: IndexView) -> pa.Table:
     places = [*filter(None, map(snapshot.locate, keys))]
     return columns.table(describe(places, snapshot), places)

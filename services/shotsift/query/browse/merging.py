@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import merge
+from itertools import groupby
 from operator import itemgetter
 
 from shotsift.query.browse.listing import Row, page_of, read_key
@@ -11,7 +12,9 @@ from shotsift.v1.query_pb2 import ListSourcesRequest, ListSourcesResponse
 def merged_listing(
     request: ListSourcesRequest, pages: Sequence[ListSourcesResponse]
 ) -> ListSourcesResponse:
-    return page_of(merge(*map(_rows, pages), key=itemgetter(0)), request.limit)
+    rows = merge(*map(_rows, pages), key=itemgetter(0))
+    # A file is in two shards while it moves to its corrected channel.
+    return page_of((next(same) for _, same in groupby(rows, itemgetter(0))), request.limit)
 
 
 def _rows(page: ListSourcesResponse) -> Iterator[Row]:

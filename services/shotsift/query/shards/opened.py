@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shotsift.core.errors import ShardUnavailableError
-from shotsift.index.moves import shown_by
+from shotsift.index.moves import hidden_by_shard
 from shotsift.index.shot_refs import ref_of
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.execute.filters import ShotFilter
@@ -78,7 +78,8 @@ class OpenShards:
         del search.examples[:]
         there = [shard for shard in self.fan_out.shards if shard not in self.missing]
         steps = [ShardStep(shard=shard, bind=step(shard)) for shard in there]
-        moving = shown_by({shard: own for shard, own in self._leaving.items() if shard in there})
-        for each in steps if moving else ():
-            each.bind.hidden_sources.extend(i for i, at in moving.items() if at != each.shard)
+        if any(self._leaving.values()):
+            hidden = hidden_by_shard({shard: self._leaving.get(shard, {}) for shard in there})
+            for each in steps:
+                each.bind.hidden_sources.extend(hidden[each.shard])
         return self.fan_out.ask(steps, search, plan)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from av.codec.hwaccel import HWAccel
@@ -78,10 +80,21 @@ def test_indexing_stops_at_a_missing_hardware_decoder(tmp_path):
 
 def test_bursts_give_every_frame_that_came_before_a_failure():
     def failing():
-        yield from range(40)
+        yield from frames
         raise BadInputError("cut short")
 
-    seen = []
+    frames, seen = [SimpleNamespace(seconds=number / 25) for number in range(40)], []
     with pytest.raises(BadInputError):
         seen.extend(in_bursts(failing()))
-    assert seen == [*range(40)] == [*in_bursts(range(40))]
+    assert seen == frames == [*in_bursts(frames)]
+
+
+@pytest.mark.parametrize("step", [0.04, 0.3, 7])
+def test_bursts_read_as_far_ahead_wherever_they_start(step):
+    def read_to(first):
+        read = []
+        frames = (read.append(n) or SimpleNamespace(seconds=n * step) for n in range(first, 60))
+        return [read[-1] for _ in in_bursts(frames)][10 - first :]
+
+    assert read_to(0) == read_to(3) == read_to(8)
+    assert max(last - number for number, last in enumerate(read_to(0), 10)) * step <= 0.5

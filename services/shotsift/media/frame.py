@@ -96,11 +96,13 @@ class Frame:
 def in_bursts(frames: Iterable[Frame]) -> Iterator[Frame]:
     """Reads a little ahead. Between single frames, a decoder would empty the caller's caches."""
     burst: list[Frame] = []
+    period = -1.0
     try:
         for frame in frames:
             burst.append(frame)
             # By the clock, so that a resumed run has read as far, and has seen the same captions.
-            if frame.seconds // _BURST_SECONDS != frame.end_seconds // _BURST_SECONDS:
+            before, period = period, frame.seconds // _BURST_SECONDS
+            if period != before:
                 yield from burst
                 burst.clear()
     except BadInputError:

@@ -1,9 +1,9 @@
-"""Fits the balances of the image tower's 8-bit layers, and overwrites the package's file of them.
+"""Fits the balances of both towers' 8-bit layers, and overwrites the package's files of them.
 
 Rounding adds noise to a layer's output in proportion to the lengths of its input and its weights.
 A balance is the mean and spread of each input channel that make this least, where each token and
 output counts by its squared gradient on the concepts' scores. The pictures are the demo's
-photographs, which no benchmark of accuracy uses.
+photographs, and the texts are made of concepts' names. No benchmark of accuracy uses either.
 """
 
 from collections.abc import Iterator
@@ -19,20 +19,29 @@ from torch.nn import functional
 from shotsift.concepts.vectors import read_vectors
 from shotsift.extractor.scoring import registration_for
 from shotsift.media.demo_video import PHOTOGRAPHS, photograph
-from shotsift.models.image_tower import BALANCES_FILE, ImageTower
+from shotsift.models import image_tower, text_tower
 from shotsift.models.layers import Arithmetic, TowerWeights
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import FRAME_SHARE, PATCHES, PICTURE_SIDE
 
 # So few pictures leave some channels silent. None counts as less than this share of the median.
 FLOOR = 0.1
+EXACT = Arithmetic("cpu", "fp32")
+PROMPTS = (
+    "a photo of {}",
+    "{} with {}",
+    "a {} next to a {}",
+    "a man holding a {} in front of a {}",
+    "two people are looking at the {} and some {} at night",
+    "a woman in a red {} stands by the {}, while a large {} is on the {}.",
+)
 
 
 class WatchedLayer:
     def __init__(self, weight: Tensor, bias: Tensor, gelu: bool) -> None:
         self.weight, self.bias, self.gelu = weight, bias, gelu
         self.moments, self.columns = torch.zeros(2, weight.shape[1]), torch.zeros(len(weight))
-        self.pictures = 0
+        self.inputs = 0
 
     def __call__(self, x: Tensor) -> Tensor:
         rows, y = x.detach()[0].clone(), functional.linear(x, self.weight, self.bias)
@@ -40,14 +49,14 @@ class WatchedLayer:
         return functional.gelu(y, approximate="tanh") if self.gelu else y.clone()
 
     def count(self, rows: Tensor, harm: Tensor) -> None:
-        """Each picture has the same weight."""
+        """Each picture or text has the same weight."""
         by_token, by_column = harm @ (self.weight**2).sum(1), (rows**2).sum(1) @ harm
         self.moments += by_token / by_token.sum() @ torch.stack([rows, rows**2])
         self.columns += by_column / by_column.sum()
-        self.pictures += 1
+        self.inputs += 1
 
     def balance(self) -> Tensor:
-        mean, square = self.moments / self.pictures
+        mean, square = self.moments / self.inputs
         inputs, weights = (square - mean**2).clamp(min=0), self.columns @ self.weight**2
         inputs, weights = (power + FLOOR * power.median() for power in (inputs, weights))
         spread = (inputs / weights) ** 0.25
@@ -63,7 +72,27 @@ def pictures() -> Iterator[Image.Image]:
             yield ImageOps.pad(photograph(name).resize((224, 150)), size, color=ground)
 
 
-def fit() -> dict[str, Tensor]:
+def texts(names: list[str]) -> Iterator[str]:
+    random = np.random.default_rng(0)
+    for prompt in PROMPTS * 5:
+        yield prompt.format(*random.choice(names, 4))
+
+
+def picture_vectors() -> Iterator[Tensor]:
+    tower = image_tower.ImageTower(find_model(), EXACT)
+    for picture in pictures():
+        frame, patches = tower.embed(torch.tensor(np.asarray(picture)).permute(2, 0, 1)[None])
+        yield torch.cat([FRAME_SHARE * frame, (1 - FRAME_SHARE) * patches[0] / PATCHES**0.5])
+
+
+def text_vectors(names: list[str]) -> Iterator[Tensor]:
+    tower = text_tower.TextTower(find_model(), EXACT)
+    for text in texts(names):
+        yield tower.vectors([text])
+
+
+def fit(outputs: Iterator[Tensor], concepts: Tensor) -> dict[str, Tensor]:
+    """`outputs` builds a tower, and gives its vectors for one input at a time."""
     layers: dict[str, WatchedLayer] = {}
 
     def watched(_: object, name: str, weight: Tensor, bias: Tensor, *, gelu: bool = False):
@@ -73,18 +102,19 @@ def fit() -> dict[str, Tensor]:
         """The tower goes on to change `x`, which the gradient needs."""
         return norm(x.clone(), *rest)
 
-    with mock.patch.object(TowerWeights, "layer", watched):
-        tower = ImageTower(find_model(), Arithmetic("cpu", "fp32"))
-    banks = registration_for((), ()).banks
-    concepts = torch.tensor(np.concatenate([read_vectors(bank).vectors for bank in banks]))
     torch.manual_seed(0)
-    for picture in pictures():
-        with mock.patch.object(functional, "layer_norm", norm_of_a_copy):
-            frame, patches = tower.embed(torch.tensor(np.asarray(picture)).permute(2, 0, 1)[None])
-        vectors = torch.cat([FRAME_SHARE * frame, (1 - FRAME_SHARE) * patches[0] / PATCHES**0.5])
-        (vectors * (torch.randn(len(vectors), len(concepts)) @ concepts)).sum().backward()
+    with (
+        mock.patch.object(TowerWeights, "layer", watched),
+        mock.patch.object(functional, "layer_norm", norm_of_a_copy),
+    ):
+        for vectors in outputs:
+            (vectors * (torch.randn(len(vectors), len(concepts)) @ concepts)).sum().backward()
     return {name: layer.balance() for name, layer in layers.items()}
 
 
 if __name__ == "__main__":
-    save_file(fit(), BALANCES_FILE)
+    banks = registration_for((), ()).banks
+    concepts = torch.tensor(np.concatenate([read_vectors(bank).vectors for bank in banks]))
+    names = [concept.name for bank in banks for concept in bank.concepts]
+    save_file(fit(text_vectors(names), concepts), text_tower.BALANCES_FILE)
+    save_file(fit(picture_vectors(), concepts), image_tower.BALANCES_FILE)

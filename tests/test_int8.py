@@ -153,3 +153,13 @@ def test_the_compiled_norm_equals_torchs():
         found = int8.add_and_norm(x, other, gain, bias, 1e-6)
     assert torch.equal(x, total)
     assert found == pytest.approx(torch.layer_norm(total, [70], gain, bias, 1e-6), abs=1e-4)
+
+
+@few
+@given(patches=st.integers(2, 9), concepts=st.integers(1, 40))
+def test_the_compiled_pooling_averages_the_best_two(patches, concepts):
+    random = torch.Generator().manual_seed(patches)
+    products, bars = (
+        torch.randint(9, (2, patches, width), generator=random).float() for width in (concepts, 1)
+    )
+    assert torch.equal(int8.pool_patches(products, bars), (products - bars).topk(2, 1)[0].mean(1))

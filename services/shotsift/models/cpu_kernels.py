@@ -62,6 +62,18 @@ def add_and_norm(
 
 
 @compiled
+def mean_of_best_two(products: Floats, bars: Floats, out: Floats) -> None:
+    best, second = np.full(len(out), float32(-1e30)), np.full(len(out), float32(-1e30))
+    for patch in range(len(products)):
+        row, bar = products[patch], bars[patch]
+        for i in range(len(out)):
+            score = row[i] - bar
+            best[i], second[i] = max(best[i], score), max(second[i], min(best[i], score))
+    for i in range(len(out)):
+        out[i] = (best[i] + second[i]) / float32(2)
+
+
+@compiled
 def softmax(rows: NDArray[np.uint16]) -> None:
     """Applies softmax in place to rows of bf16 bits, which are the upper half of a float32's."""
     width = rows.shape[1]

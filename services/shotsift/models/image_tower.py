@@ -24,7 +24,7 @@ class ImageTower:
         kernel, bias = weights.pair("embeddings.patch_embedding")
         # 8 bits would drown the fine detail of a patch in its mean colour.
         finer = arithmetic.without_int8()
-        self._place_pixels = finer.place
+        self._place_finer = finer.place
         self._project = finer.linear(kernel.flatten(1) * (128 / 127.5), bias)
         self._positions = self._place(weights.tensor("embeddings.position_embedding.weight"))
         self._encoder = weights.encoder(range(DEPTH - 1))
@@ -41,10 +41,11 @@ class ImageTower:
         keys, values = (part[0].unflatten(0, (HEADS, -1)) for part in (key, value))
         self._probes = self._place((probe @ keys)[:, 0] * probe.shape[-1] ** -0.5)
         self._values, self._value_bias = self._place(values.mT), self._place(value[1])
-        self._lone_values = weights.layer(
-            "head.values", *(part * LONE_VALUE_SCALE for part in value)
-        )
-        self._merge = weights.linear("head.attention.out_proj")
+        merge, merge_bias = weights.pair("head.attention.out_proj")
+        self._merge = finer.linear(merge, merge_bias)
+        # Nothing comes between a lone value and the merge, so they are one layer.
+        lone, lone_bias = (LONE_VALUE_SCALE * merge @ part for part in value)
+        self._merge_lone = weights.layer("head.values", lone, lone_bias + merge_bias)
         self._head_norm, self._mlp = weights.norm("head.layernorm"), weights.mlp("head.mlp")
 
     def embed(self, pictures: Tensor, *, with_patches: bool = True) -> tuple[Tensor, Tensor]:
@@ -56,16 +57,15 @@ class ImageTower:
         squares = pictures.unfold(2, PATCH_SIDE, PATCH_SIDE).unfold(3, PATCH_SIDE, PATCH_SIDE)
         pixels = squares.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
         # These steps are exact even in bf16. The kernel holds the rest of the scale.
-        patches = self._place_pixels(pixels).sub_(127.5).div_(128)
+        patches = self._place_finer(pixels).sub_(127.5).div_(128)
         earlier = self._encoder(self._place(self._project(patches)).add_(self._positions))
         final = self._last_block(earlier)
         tokens = self._norm(final)
         means = (self._probes @ tokens.mT).softmax(-1) @ tokens
         pooled = (means.transpose(0, 1) @ self._values).transpose(0, 1).flatten(1)
-        values = [(pooled + self._value_bias)[:, None]]
+        merged = self._place(self._merge(self._place_finer(pooled + self._value_bias)))[:, None]
         if with_patches:
-            values.append(self._lone_values(self._norm(final, plus=earlier)))
-        merged = self._merge(torch.cat(values, dim=1))
+            merged = torch.cat([merged, self._merge_lone(self._norm(final, plus=earlier))], dim=1)
         vectors = self._mlp(self._head_norm(merged)).add_(merged)
         lengths = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True, dtype=torch.float32)
         return vectors[:, 0] / lengths[:, 0], vectors[:, 1:] / self._place(lengths[:, 1:])

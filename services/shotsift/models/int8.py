@@ -101,3 +101,11 @@ def add_and_norm(x: Tensor, other: Tensor, weight: Tensor, bias: Tensor, epsilon
     work = partial(cpu_kernels.add_and_norm, rows, more, *parameters, out)
     share_out(work, len(rows), PRODUCTS_A_VALUE * rows.size)
     return normed
+
+
+def pool_patches(products: Tensor, bars: Tensor) -> Tensor:
+    """Averages the best two over patches of `products - bars`, which is (n, patches, concepts)."""
+    pooled = torch.empty(len(products), products.shape[2])
+    for frame in zip(products.numpy(), bars.flatten(1).numpy(), pooled.numpy(), strict=True):
+        cpu_kernels.mean_of_best_two(*frame)
+    return pooled

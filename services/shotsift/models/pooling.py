@@ -67,6 +67,11 @@ def _patch_pooling(vectors: Tensor, arithmetic: Arithmetic) -> Callable[[Tensor,
 
         placed = arithmetic.place(vectors)
         return lambda patches, bars: pool_patches(patches, placed, bars)
+    if arithmetic.precision == "int8" and len(vectors):
+        from shotsift.models.int8 import pool_patches as pool_products
+
+        products = _products_with(vectors, arithmetic)
+        return lambda patches, bars: pool_products(products(patches), bars)
     blocks = [
         _products_with(vectors[start : start + _CONCEPTS_AT_ONCE], arithmetic)
         for start in range(0, len(vectors), _CONCEPTS_AT_ONCE)

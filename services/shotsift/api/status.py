@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from functools import partial
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -14,7 +15,11 @@ from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.snapshot import Snapshot
 from shotsift.v1.query_pb2 import BankStatus, GetStatusResponse, GroupStatus
+from shotsift.v1.records_pb2 import Source
 from shotsift.v1.storage_pb2 import ChannelState
+
+# The fields of a SourceStatus, with its place first.
+_Row = tuple[str, str, str, int, bool, bool]
 
 
 def describe(
@@ -66,19 +71,26 @@ def describe(
     return status
 
 
-def _files(snapshot: Snapshot) -> list[tuple[str, str, str, int, bool, bool]]:
+def _files(snapshot: Snapshot) -> list[_Row]:
     """Gives plain rows by path, as messages that stand alone take far more memory."""
-    rows, sources = [], snapshot.sources
+    rows, sources = list[_Row](), snapshot.sources
     for name in {n.casefold() for n, own in sources.channels.items() if own.sources > own.live}:
         for some in sources.on_channel(name), sources.undated(name):
             files = some.taken(~some.facts["live"])
-            for source, shots in zip(files, snapshot.shots_in(files).tolist(), strict=True):
-                check_time()
-                own, paths = (
-                    source.source_id,
-                    [p.path for p in source.locations if not p.replaced_by],
-                )
-                is_whole = source.HasField("total_shots") and shots >= source.total_shots
-                state = is_whole and own not in snapshot.salvaged, any(map(os.path.exists, paths))
-                rows.append((shown_place(source), own, source.channel, shots, *state))
+            shots = snapshot.shots_in(files).tolist()
+            rows += map(partial(_row, snapshot.salvaged), files, shots)
     return sorted(rows)
+
+
+def _row(salvaged: Container[str], source: Source, shots: int) -> _Row:
+    check_time()
+    own, places = source.source_id, source.locations
+    if len(places) == 1:  # Nearly always, and this takes half the time.
+        path = (only := places[0]).path
+        shown = path.decode(errors="backslashreplace")
+        is_online = not only.replaced_by and os.path.exists(path)  # noqa: PTH110 (bytes)
+    else:
+        shown = shown_place(source)
+        is_online = any(map(os.path.exists, (at.path for at in places if not at.replaced_by)))
+    is_whole = source.HasField("total_shots") and shots >= source.total_shots
+    return shown, own, source.channel, shots, is_whole and own not in salvaged, is_online

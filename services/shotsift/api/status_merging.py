@@ -1,6 +1,7 @@
 """Makes one status of those of several shards."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from shotsift.v1.query_pb2 import BankStatus, ChannelStatus, GetStatusResponse
 
@@ -27,7 +28,8 @@ def merged_status(parts: Sequence[GetStatusResponse]) -> GetStatusResponse:
         for name, shots in part.shots_by_text.items():
             status.shots_by_text[name] += shots
         status.sources.extend(part.sources)
-    status.sources.sort(key=lambda source: (source.source, source.source_id))
+    if len(parts) > 1:  # Each is in this order.
+        status.sources.sort(key=attrgetter("source", "source_id"))
     del status.banks[:], status.channels[:]
     status.banks.extend(_banks(parts))
     status.channels.extend(_channels(parts))

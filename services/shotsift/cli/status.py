@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC
 from functools import partial
+from operator import attrgetter
 
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -28,6 +29,8 @@ from shotsift.v1.query_pb2 import GetStatusResponse, SourceStatus
 _WATCH_SECONDS = 1.0
 _RATE_SAMPLES = 30
 _GAPS_SHOWN, _ROWS_SHOWN = 3, 10
+_SOURCE_FIELDS = [*SourceStatus.DESCRIPTOR.fields_by_name]
+_source_values = attrgetter(*_SOURCE_FIELDS)
 
 EXAMPLES = """
 shotsift status
@@ -116,6 +119,8 @@ def _watch(read: Callable[[], GetStatusResponse], place: str) -> None:
 
 def _plain(value: Message | list[Message]) -> object:
     """Converts a message for json.dumps. Protobuf's own JSON would make the counts strings."""
+    if type(value) is SourceStatus:  # There may be a million, and no field of theirs is optional.
+        return dict(zip(_SOURCE_FIELDS, _source_values(value), strict=True))
     if isinstance(value, Timestamp):
         return value.ToJsonString()
     if not isinstance(value, Message):

@@ -1,6 +1,6 @@
 """Some sources with their facts. It parses a settled source only when that is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import overload
 
 import numpy as np
@@ -57,6 +57,15 @@ class SourceList(Sequence[Source]):
         number, row = self._places[at].tolist()
         holder: Holder = self._holders[number]
         return holder.value(row) if isinstance(holder, SourceFile) else holder[row]
+
+    def __iter__(self) -> Iterator[Source]:
+        """It keeps none that it parses, as there may be very many."""
+        for number, row in zip(*self._places.T.tolist(), strict=True):
+            holder: Holder = self._holders[number]
+            if isinstance(holder, SourceFile):
+                yield Source.FromString(holder.content.values.get(row))
+            else:
+                yield holder[row]
 
     def __len__(self) -> int:
         return len(self.facts)

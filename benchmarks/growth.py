@@ -182,17 +182,20 @@ def sealing(settings: Settings) -> Rows:
 def housekeeping(settings: Settings) -> Rows:
     """Retention is on, and has nothing to remove."""
     with open_index(settings) as index:
-        feeds, times = Arrivals(index), []
+        feeds = Arrivals(index)
         rounds = Housekeeping(replace(settings, keep_days=36_500), index, set)
-        for _ in range(REPEATS):
-            feeds.add_shots()
-            rounds._round_at = 0
-            started = time.thread_time()  # Its merges and scrubbing have threads of their own.
-            rounds()
-            times.append(1000 * (time.thread_time() - started))
+        changes = {"": (feeds.add_shots, REPEATS), " after a seal": (feeds.seal, SEALS)}
+        for when, (change, repeats) in changes.items():
+            times = []
+            for _ in range(repeats):
+                change()
+                rounds._round_at = 0
+                started = time.thread_time()  # Its merges and scrubbing have threads of their own.
+                rounds()
+                times.append(1000 * (time.thread_time() - started))
+            yield f"Housekeeping{when}, ms", median(times)
         for thread in rounds._threads.values():
             thread.join()
-    yield "Housekeeping, ms", median(times)
 
 
 def indexing(settings: Settings, clips: list[Path]) -> Rows:

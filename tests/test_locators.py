@@ -22,6 +22,7 @@ from shotsift.indexer import locating
 from shotsift.indexer.merging import merge
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tiers import next_merge
+from shotsift.ingest.snapshots import lasting_snapshot
 from shotsift.v1.query_pb2 import ShotRef
 
 NAMES = "abcdefgh"
@@ -63,6 +64,17 @@ def test_routine_work_opens_only_its_own_segments(settings):
         assert ([hit.shot_id for hit in hits], opened()) == (["d2", "d1"], "bd")
         Indexer(index).forget_files([b"/video/e.mp4"])
         assert (index.snapshot().shots, opened()) == (14, "bd")
+
+
+def test_a_segmenter_counts_shots_after_their_files_are_merged_away(settings):
+    with open_index(settings, create=True) as index, open_index(settings) as segmenter:
+        (indexer := Indexer(index, segment_shots=4)).register(registration(BANK))
+        for one, other in "ab", "cd", "ef":
+            indexer.store([*shots(one), *shots(other)])
+        indexer.forget_files([b"/video/d.mp4"])
+        lasting, now = lasting_snapshot(segmenter), index.snapshot()
+        assert merge(index, now, now.sealed.segments.names)
+        assert [lasting.shots_by_source[name] for name in "abcdef"] == [2, 2, 2, 0, 2, 2]
 
 
 def test_shot_ids_share_a_key_and_are_still_told_apart(settings):

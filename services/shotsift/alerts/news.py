@@ -29,7 +29,7 @@ def news_after(snapshot: Snapshot, micros: int) -> News:
     shots, until = _stored_after(snapshot, micros)
     if snapshot.text_micros <= micros:
         return News(shots, {}, until)
-    if all(segment.table.newest_micros <= until for segment in snapshot.segments):
+    if not snapshot.stored_after(until):
         until = max(until, snapshot.text_micros)
     arrivals = sorted(
         (arrival.micros, source_id, arrival.layer, arrival.first, arrival.last)
@@ -59,8 +59,7 @@ def news_after(snapshot: Snapshot, micros: int) -> News:
 def _stored_after(snapshot: Snapshot, micros: int) -> tuple[list[Place], int]:
     """Returns the next shots that were stored, and the last one's time."""
     segments = sorted(
-        (segment for segment in snapshot.segments if segment.table.newest_micros > micros),
-        key=lambda segment: segment.table.newest_micros,
+        snapshot.stored_after(micros), key=lambda segment: segment.table.newest_micros
     )
     if not segments:
         return [], micros

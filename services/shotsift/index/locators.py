@@ -100,10 +100,11 @@ class Locators:
     def covered(self) -> set[int]:
         return set[int]().union(*(each.tables for each in self.sound.values()))
 
-    def find(self, key: int) -> list[int]:
-        """Gives the `table_key` of each covered segment that has the key."""
-        every = self.sound.values()
-        return [each.tables[at] for each in every for at in each.index.rows(key)[:, 0].tolist()]
+    def find(self, key: int) -> Iterator[tuple[int, range]]:
+        """Yields the `table_key` of each covered segment that has the key, with its rows."""
+        for each in self.sound.values():
+            for at, first, end in each.index.rows(key).tolist():
+                yield each.tables[at], range(first, end)
 
     def join(self, keys: Rows) -> Iterator[tuple[int, Runs]]:
         """Yields each such `table_key`, with what its segment has of these sources."""

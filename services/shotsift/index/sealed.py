@@ -1,7 +1,7 @@
 """The sealed segments as of one moment, and which of them hold a source."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.index import manifests as of
 from shotsift.index.keys import hash_of, hashes_of
-from shotsift.index.locators import Locators, Runs, table_key
+from shotsift.index.locators import Locators, Runs, shot_key, table_key
 from shotsift.index.records import TEXT_LAYERS, ShotKey
 from shotsift.index.segment_set import SegmentSet
 from shotsift.index.table import ShotTable
@@ -35,7 +35,7 @@ class SealedSegments:
 
     # For what readers work out from the segments alone.
     derived: dict[object, Any] = field(default_factory=dict)
-    _names: dict[str, Sequence[str]] = field(default_factory=dict, compare=False, repr=False)
+    _rows: dict[str, Mapping[str, range]] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def manifests(self) -> Mapping[str, SegmentManifest]:
@@ -110,10 +110,9 @@ class SealedSegments:
         times = self.segments.measured(of.newest_micros) if self.newest_micros > micros else {}
         return sorted(name for name, newest in times.items() if newest > micros)
 
-    def may_have(self, key: int) -> list[str]:
-        """Gives the segments to ask for a source's hash or a `shot_key`, oldest first."""
-        located = filter(None, map(self.names_by_table.get, self.locators.find(key)))
-        return sorted({*located, *self.uncovered})
+    def may_have(self, shot_id: str) -> list[str]:
+        """Gives the segments to ask for a shot, oldest first."""
+        return sorted({*self._find(shot_key(shot_id)), *self.uncovered})
 
     def located(self, hashes: Rows) -> dict[str, Runs]:
         """Gives the rows of these sources in the covered segments. It opens none of them."""
@@ -129,21 +128,28 @@ class SealedSegments:
             if len(found):
                 yield name, some[found], positions
 
-    def names_of(self, source_id: str) -> Sequence[str]:
-        """Gives the segments that hold shots of the source, oldest first."""
-        if (names := self._names.get(source_id)) is None:
-            asked = self.may_have(hashed := hash_of(source_id.encode()))
-            names = [name for name in asked if self.segments[name].table.holds(source_id, hashed)]
-            self._remember({source_id: names})
-        return names
+    def rows_of(self, source_id: str) -> Mapping[str, range]:
+        """Gives the source's rows in each segment that holds it, oldest first.
+
+        It opens only the locators, and the lists of the segments that are uncovered or marked.
+        """
+        if (found := self._rows.get(source_id)) is None:
+            located = self._find(hashed := hash_of(source_id.encode()))
+            marked = [name for name in located if of.removed_since(self.manifests[name])]
+            for name in *marked, *self.uncovered:
+                located[name] = self.segments[name].table.rows_of(source_id, hashed)
+            found = {name: located[name] for name in sorted(located) if located[name]}
+            self._remember({source_id: found})
+        return found
 
     def look_up(self, source_ids: Iterable[str]) -> None:
-        """Makes `names_of` quick for these sources."""
-        if len(ids := [i for i in set(source_ids) if i not in self._names]) >= _MANY:
-            found = {i: list[str]() for i in ids}
-            for name, some, _ in self.join(hashes_of(map(str.encode, ids))):
-                for at in some.tolist():
-                    found[ids[at]].append(name)
+        """Makes `rows_of` quick for these sources."""
+        if len(ids := [i for i in set(source_ids) if i not in self._rows]) >= _MANY:
+            found = {i: dict[str, range]() for i in ids}
+            for name, some, positions in self.join(hashes_of(map(str.encode, ids))):
+                rows = map(self.segments[name].table.sources.rows, positions.tolist())
+                for at, own in zip(some.tolist(), rows, strict=True):
+                    found[ids[at]][name] = own
             self._remember(found)
 
     def count_shots(self, hashes: Rows) -> Rows:
@@ -155,16 +161,20 @@ class SealedSegments:
 
     def locate(self, key: ShotKey) -> tuple[str, int] | None:
         """Gives the shot's segment and row."""
-        for name in reversed(self.names_of(key[0])):
+        for name in reversed([*self.rows_of(key[0])]):
             row = self.segments[name].table.row_of(key)
             if row is not None:
                 return name, row
         return None
 
-    def _remember(self, found: Mapping[str, Sequence[str]]) -> None:
-        if len(self._names) > _MOST_REMEMBERED:
-            self._names.clear()
-        self._names.update(found)
+    def _find(self, key: int) -> dict[str, range]:
+        names = self.names_by_table
+        return {names[table]: rows for table, rows in self.locators.find(key) if table in names}
+
+    def _remember(self, found: Mapping[str, Mapping[str, range]]) -> None:
+        if len(self._rows) > _MOST_REMEMBERED:
+            self._rows.clear()
+        self._rows.update(found)
 
 
 def count_shots(tables: Iterable[ShotTable], hashes: Rows) -> Rows:

@@ -22,8 +22,7 @@ class ShotCounts:
         self._new = Counter(record.shot.source_id for record in new)
 
     def __getitem__(self, source_id: str) -> int:
-        tables = (self._sealed.segments[name].table for name in self._sealed.names_of(source_id))
-        return self._new[source_id] + sum(len(table.rows_by_source[source_id]) for table in tables)
+        return self._new[source_id] + sum(map(len, self._sealed.rows_of(source_id).values()))
 
     def sealed_in(self, sources: SourceList) -> Rows:
         shots: Rows = sources.facts["shots"].astype(np.int64)

@@ -13,7 +13,7 @@ from shotsift.core.arrays import Bools, Rows
 from shotsift.index.file_names import FileNames
 from shotsift.index.guide import GuideFile
 from shotsift.index.keys import KeyIndex, hash_of, pack_keys
-from shotsift.index.locators import Runs, runs_in, shot_key
+from shotsift.index.locators import Runs, runs_in
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
 from shotsift.index.sealed import SealedSegments, count_shots
 from shotsift.index.segment import Segment
@@ -207,8 +207,8 @@ class Snapshot:
 
     def shots_with_text(self, layer: str, source_id: str) -> int:
         """Counts the source's shots that have the layer."""
-        segments = map(self.sealed.segments.__getitem__, self.sealed.names_of(source_id))
-        sealed = sum(s.count_with(layer, s.table.rows_by_source[source_id]) for s in segments)
+        held = self.sealed.rows_of(source_id).items()
+        sealed = sum(self.sealed.segments[name].count_with(layer, rows) for name, rows in held)
         return sealed + self._tail_counts[layer, source_id]
 
     @cached_property
@@ -284,7 +284,7 @@ class Snapshot:
 
     def segments_of(self, source_id: str) -> list[Segment]:
         return [
-            *map(self.segments.named, self.sealed.names_of(source_id)),
+            *map(self.segments.named, self.sealed.rows_of(source_id)),
             *(each for each in self.segments.tail if source_id in each.table.rows_by_source),
         ]
 
@@ -302,7 +302,7 @@ class Snapshot:
         if shot.source_id:
             place = self.locate((shot.source_id, shot.shot_number))
             return the_only([place] if place else [], shot)
-        names = self.sealed.may_have(shot_key(shot.shot_id))
+        names = self.sealed.may_have(shot.shot_id)
         asked = *map(self.segments.named, names), *self.segments.tail
         wanted = (shot_id := shot.shot_id.encode()), hash_of(shot_id)
         return the_only([(s, row) for s in asked for row in s.table.rows_with_id(*wanted)], shot)

@@ -116,11 +116,12 @@ class ShotTable:
         """Takes a position in `rows_by_source`."""
         return self.sources.ids[int(self._kept_positions[position]) if self.removed else position]
 
-    def holds(self, source_id: str, hashed: int) -> bool:
+    def rows_of(self, source_id: str, hashed: int) -> range:
+        """Gives no rows if it lacks the source, or that is removed."""
         if isinstance(self.sources, FewSources):
-            return source_id in self.rows_by_source
-        position = self.sources.position(source_id, hashed)
-        return position is not None and position not in self.removed
+            return self.rows_by_source.get(source_id, range(0))
+        at = self.sources.position(source_id, hashed)
+        return range(0) if at is None or at in self.removed else self.sources.rows(at)
 
     def join(self, hashes: Rows) -> tuple[Rows, Rows]:
         """Finds sources that are not removed. Gives positions in `hashes` and in `sources`."""

@@ -49,5 +49,7 @@ def _mapped(snapshot: Snapshot) -> Snapshot:
     for records in snapshot.sources, snapshot.removed, snapshot.expired:
         for file in records.settled.files.values():
             file.arrays.in_blocks("micros")
-    snapshot.sealed.names_of("")
+    sealed = snapshot.sealed
+    for name in *sealed.uncovered, *sealed.marked:
+        sealed.segments[name].table.rows_of("", 0)
     return snapshot

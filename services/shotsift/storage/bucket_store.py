@@ -98,7 +98,7 @@ class BucketStore:
                 logging.getLogger(__name__).warning("files cannot be deleted: %s", error)
 
     def prune_cache(self, in_use: Set[str]) -> None:
-        copies = self._cache.listing(SEGMENTS_FOLDER).keys() - in_use
+        copies = self._cache.names(SEGMENTS_FOLDER).difference(in_use)
         self._cache.delete(name for name in copies if not name.endswith(PARTIAL))
 
     def cache_turn(self) -> int:

@@ -140,6 +140,11 @@ class FolderStore:
                     times[name] = (self._root / name).stat().st_mtime
         return times
 
+    def names(self, folder: str) -> set[str]:
+        """Gives what is directly in the folder. It is far quicker than `listing`."""
+        _, _, names = next(os.walk(self._root / folder), ("", [], []))
+        return {f"{folder}/{name}" for name in names}
+
     def folders(self, folder: str) -> set[str]:
         names = (path.name for path in (self._root / folder).glob("*/"))
         return set(filter(SOURCE_ID.fullmatch, names))

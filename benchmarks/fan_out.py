@@ -10,7 +10,7 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 
@@ -100,8 +100,7 @@ def measure(settings: Settings) -> None:
 def main() -> None:
     arguments = real_arguments(__doc__).parse_args()
     work = arguments.work.resolve() / "fan-out"
-    with ExitStack() as stack:
-        redis = stack.enter_context(Redis(work / "redis"))
+    with Redis(work / "redis") as redis:
         time.sleep(1)  # It takes connections while it loads.
         settings = Settings(data=work / "data", redis=redis.url)
         if not all(shots_of(settings)):

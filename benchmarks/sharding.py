@@ -194,14 +194,12 @@ def main() -> None:
         small, large = (compare(Settings(namespace=name, **place)) for name in INDEXES)
 
     few, many = (SHARDS * shots for shots, _ in INDEXES.values())
-    print("\nCPU time: ns a shot; ms a shard; ms at the asked replica for each other one")
+    print("\nCPU time: ns a shot; ms a shard")
     # How far a grouped page must read depends on the embeddings, which only the small index has.
     for kind in ("concepts", "text", "airtime"):
         per_shot = (large[kind, 1].cpu[0] - small[kind, 1].cpu[0]) / (many - few)
         per_shard = (small[kind, 1].cpu[0] - few * per_shot) / SHARDS
-        asked, *others = small[kind, 3].cpu
-        per_replica = (asked - statistics.mean(others)) / len(others)
-        print(f"  {kind}: {per_shot * 1e6:.2f}; {per_shard:.2f}; {per_replica:.2f}")
+        print(f"  {kind}: {per_shot * 1e6:.2f}; {per_shard:.2f}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from commands import main
 from exporting import SIX, aired, at, open_desk
-from hypothesis import given, settings, strategies
+from hypothesis import example, given, settings, strategies
 from scores import bank, records_of, registration, scored, seal
 from texts import caption, serving, spoken, store, written
 
@@ -42,10 +42,13 @@ def read(path, wanted="*"):
 
 @settings(max_examples=5)
 @given(strategies.integers(1, 14))
+@example(14)
 def test_every_stored_value_comes_back_and_the_unknown_is_null(desk, tmp_path_factory, batch):
     path = tmp_path_factory.mktemp("data") / "all.parquet"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(columns, "_MOST_BATCH_SHOTS", batch)
+        patch.setattr("shotsift.footage.export.scores._MANY_SHOTS", batch % 2 * 99)
+        patch.setattr("shotsift.footage.export.scores._AT_ONCE", 32)
         assert desk.export_data(path) == []
     rows = {row["shot_id"]: row for row in read(path, "* exclude (aired_at)")}
     records = records_of(desk.index.snapshot())

@@ -115,3 +115,15 @@ def test_a_password_that_breaks_its_url_is_not_shown(password):
     with pytest.raises(BadInputError, match="percent-encoded") as raised:
         load_settings({}, {"SHOTSIFT_REDIS": f"redis://:{password}@127.0.0.1:6379"})
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("modules", "slow"),
+    [
+        (["cli.search", "cli.list", "cli.show", "cli.airtime", "cli.watch"], {"numpy", "grpc"}),
+        (["cli.search", "app.querying"], {"grpc", "PIL", "prometheus_client", "rapidfuzz"}),
+    ],
+)
+def test_a_command_starts_without_the_libraries_that_it_may_not_need(modules, slow):
+    program = f"import sys, {', '.join(f'shotsift.{m}' for m in modules)}; print(*sys.modules)"
+    assert not slow & set(subprocess.check_output([sys.executable, "-c", program]).decode().split())

@@ -77,14 +77,17 @@ def run(arguments: Namespace, settings: Settings) -> int:
         with open_api(settings) as api:
             _manage(api, query, arguments, settings)
         return 0
+    if arguments.save:
+        with open_api(settings, create=True) as api:
+            save(api, query, arguments, settings)
+        return 0
     with suppress(KeyboardInterrupt), _watched(settings) as api:
         request = pb.WatchRequest(after=arguments.after)
         if arguments.after is None:  # Before saving, so that no alert falls in between.
             request.after = next(api.Watch(request)).cursor
         name = save(api, query, arguments, settings) if query else printable(arguments.name)
-        if not arguments.save:
-            request.names.extend([name] if name else [])
-            _follow(api, request, arguments.format)
+        request.names.extend([name] if name else [])
+        _follow(api, request, arguments.format)
     return 0
 
 

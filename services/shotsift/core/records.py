@@ -3,11 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
-
-from shotsift.core.arrays import Bools, Bytes, Floats
 from shotsift.v1.query_pb2 import Hit
 from shotsift.v1.records_pb2 import (
     TEXT_KIND_SCREEN,
@@ -19,6 +16,10 @@ from shotsift.v1.records_pb2 import (
     Source,
     TextKind,
 )
+
+# The client imports this module, and has no use for NumPy.
+if TYPE_CHECKING:
+    from shotsift.core.arrays import Bools, Bytes, Floats
 
 Kind: TypeAlias = "TextKind.ValueType"
 # What users call each kind of text: captions, speech and screen.
@@ -34,16 +35,20 @@ class ConceptVectors:
     A concept that is `on_patches` scores its best patches, plus only a share of the frame's score.
     """
 
-    vectors: Floats
-    biases: Floats
-    on_patches: Bools
+    vectors: "Floats"
+    biases: "Floats"
+    on_patches: "Bools"
 
     @classmethod
     def none(cls, width: int) -> "ConceptVectors":
+        import numpy as np
+
         return cls(np.zeros((0, width), np.float32), np.zeros(0, np.float32), np.zeros(0, np.bool_))
 
     @classmethod
     def joined(cls, parts: Sequence["ConceptVectors"]) -> "ConceptVectors":
+        import numpy as np
+
         return cls(*(np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(cls)))
 
 
@@ -51,10 +56,10 @@ class ScoredFrames(NamedTuple):
     """What the models make of some frames, a row each. Classifiers leave the last two empty."""
 
     # For the concepts of every bank in turn.
-    scores: Floats
-    embeddings: Floats
+    scores: "Floats"
+    embeddings: "Floats"
     # Fine records, as core/patch_codes.py has them.
-    patch_codes: Bytes
+    patch_codes: "Bytes"
 
 
 def bank_key(bank: Bank) -> str:

@@ -7,7 +7,6 @@ from functools import lru_cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA
 from xxhash import xxh32_intdigest
 
 from shotsift.index.files import ArrayDict, Arrays
@@ -68,6 +67,8 @@ class Spellings:
         texts = (self._words.get(number).decode() for number in numbers)
         found = {n: int(text != word) for n, text in zip(numbers, texts, strict=True)}
         if edits:
+            from rapidfuzz.distance import OSA  # Every command would wait for it.
+
             # An edit takes away at most one letter and brings at most one, which rules most out.
             letters = self._arrays["letters"]
             gone, new = np.bitwise_count(own & ~letters), np.bitwise_count(letters & ~own)

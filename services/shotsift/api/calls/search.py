@@ -1,7 +1,6 @@
 """Searches, airtime and the programme guide."""
 
 from shotsift.api.calls.base import Calls
-from shotsift.api.guide.importing import GuideImport
 from shotsift.api.guide.listing import list_guide, remove_guide
 from shotsift.core.memory import memory_scope
 from shotsift.query.locating import locate_terms
@@ -21,6 +20,8 @@ class SearchCalls(Calls):
 
     @memory_scope()
     def ImportGuide(self, request: pb.ImportGuideRequest) -> pb.ImportGuideResponse:
+        from shotsift.api.guide.importing import GuideImport
+
         guide = GuideImport(request)
         with self._writer() as index:
             return index.read(lambda _: guide.store(index, self.whole.snapshot()))

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
-from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 # None stands for one that gives a value as it is.
@@ -20,7 +19,7 @@ _Converter = Callable[[Any], Any] | None
 _WIDE = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
 
 
-def as_dict(message: Message) -> dict[str, Any]:
+def as_dict(message: Any) -> dict[str, Any]:
     """Its empty lists are shared, so do not change them."""
     defaults, converters = _layout(type(message))
     values = defaults.copy()

@@ -18,6 +18,8 @@ from shotsift.v1.records_pb2 import Bank
 
 # From so many concepts on, it is quicker to read all of a shot's scores.
 _MANY_CONCEPTS, _AT_ONCE = 64, 256
+# From so many on, it is quicker to work out the score of each code once.
+_MANY_SHOTS = 256
 
 
 class BankColumns(NamedTuple):
@@ -86,7 +88,7 @@ def _decoded(
     for at in range(0, len(concepts), _AT_ONCE):
         own = concepts[some := slice(at, at + _AT_ONCE)]
         low, high = (layer.arrays[end][own, None] for end in ("minimum", "maximum"))
-        if len(places) < len(CODE_FRACTIONS):
+        if len(places) < _MANY_SHOTS:
             yield some, between(low, high, CODE_FRACTIONS[codes[own]]).astype(np.float32)
         else:
             levels = between(low, high, CODE_FRACTIONS).astype(np.float32)

@@ -104,5 +104,5 @@ def _from(bars: Floats, layer: RawScores | SealedScores, places: Rows) -> tuple[
     codes = in_blocks(layer.arrays, "codes").columns(places)
     is_near = codes >= least.clip(0, TOP_CODE).astype(np.uint8)[:, None]
     concepts, at = divmod(np.flatnonzero(is_near), len(places))
-    scores = between(low[concepts], high[concepts], CODE_FRACTIONS[codes[concepts, at]])
-    return at, concepts, scores.astype(np.float32)
+    exact = between(low[concepts], high[concepts], CODE_FRACTIONS[codes[concepts, at]])
+    return at, concepts, exact.astype(np.float32)

@@ -10,7 +10,9 @@ from shotsift.core.errors import BadInputError
 from shotsift.extractor.screen_text import ScreenReader
 from shotsift.index.lines import ShotText, whole_lines
 from shotsift.index.words import words_of
+from shotsift.models import text_reader
 from shotsift.models.text_reader import TextReader
+from shotsift.models.text_reader_int8 import in_int8
 from shotsift.v1.records_pb2 import TEXT_KIND_SCREEN, Source
 
 NAME = "Maria Keller, Minister of Trade"
@@ -48,6 +50,19 @@ def test_the_models_read_rows_in_order_and_slanted_text():
     assert [line.text for line in reader.read(picture)] == ["Left", "Right 42", "Second row"]
     slanted = Image.fromarray(lettered(scenery(size=(640, 160)), NAME, (160, 70))).rotate(12)
     assert [line.text for line in reader.read(np.asarray(slanted))] == [NAME]
+
+
+def test_the_recogniser_in_8_bits_agrees_with_fp32(read):
+    exact = text_reader._session(model := text_reader._model("rec"), 1)
+    assert len(in_int8(model)) < 0.4 * len(model)
+    # Flat white has the largest codes, so sums overflow there if they can.
+    for background in scenery(size=(320, 48)), np.full((48, 320, 3), 255, np.uint8):
+        line = lettered(background, "Maria Keller, 11", (8, 6), size=30)
+        found, wanted = (
+            text_reader._run(session, line, 320, 48)
+            for session in (read._reader._recogniser, exact)
+        )
+        assert np.abs(found - wanted).sum(axis=1).mean() < 0.04
 
 
 def test_a_name_over_a_cut_is_read_once_and_has_its_span_and_place(read, readings):

@@ -30,7 +30,11 @@ class Timelines:
         airings = [airings_of(segment.table, snapshot.sources) for segment in self.segments]
         timelines = np.concatenate([some.timelines for some in airings])
         self._origins = timelines + 1j * np.concatenate([some.origins for some in airings])
-        self._firsts, self._lasts = timelines + 1j * np.hstack([some.spans for some in airings])
+        firsts, lasts = timelines + 1j * np.hstack([some.spans for some in airings])
+        # The runs by their start, so that a window finds its own without a look at the others.
+        self._runs = firsts.argsort(kind="stable")
+        self._firsts, self._lasts = firsts[self._runs], lasts[self._runs]
+        self._reached = np.maximum.accumulate(self._lasts)
         self._first_runs = np.cumsum([0, *(len(some.origins) for some in airings)])
 
     def moments(self, segment: Segment, rows: Rows) -> tuple[Moments, Moments]:
@@ -45,8 +49,7 @@ class Timelines:
 
     def starting(self, opens: Moments, closes: Moments) -> Iterator[tuple[Segment, Rows]]:
         """Yields each segment's rows that start in any of these windows from `joined`."""
-        firsts, lasts = closes.searchsorted(self._firsts), opens.searchsorted(self._lasts, "right")
-        runs, windows = np.repeat(np.arange(len(firsts)), lasts - firsts), spans(firsts, lasts)
+        runs, windows = self._overlapping(opens, closes)
         times = np.stack([opens[windows].imag, closes[windows].imag]) - self._origins[runs].imag
         bounds = runs.searchsorted(self._first_runs)
         for number in np.diff(bounds).nonzero()[0].tolist():
@@ -54,6 +57,15 @@ class Timelines:
             sources = runs[own] - self._first_runs[number]
             segment = self.segments[number]
             yield segment, _rows_starting(segment.table, sources, times[:, own])
+
+    def _overlapping(self, opens: Moments, closes: Moments) -> tuple[Rows, Rows]:
+        """Gives each run and window that overlap, in that order."""
+        firsts = self._reached.searchsorted(opens)
+        lasts = np.maximum(self._firsts.searchsorted(closes, "right"), firsts)
+        at, windows = spans(firsts, lasts), np.arange(len(opens)).repeat(lasts - firsts)
+        overlaps = self._lasts[at] >= opens[windows]
+        runs, windows = self._runs[at[overlaps]], windows[overlaps]
+        return runs[order := runs.argsort(kind="stable")], windows[order]
 
 
 def joined(opens: Moments, closes: Moments) -> tuple[Moments, Moments]:

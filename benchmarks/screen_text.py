@@ -47,7 +47,7 @@ def shots_of(path: Path) -> list[tuple[float, float]]:
 
 
 def read(path: Path, spans: list, reader: ScreenReader, seconds: Counter) -> list[Caption]:
-    """Reads a file as indexing does, with one shot in each excerpt."""
+    """Reads a file as when text is added to indexed shots, with one shot in each excerpt."""
     sampler, waiting, lines = ScreenSampler(), list(spans), []
     sampler.expect([start for start, _ in spans])
 

@@ -1,4 +1,4 @@
-"""Reads a file again for its speech or its screen text, once its pictures have been sent."""
+"""Reads a file again, once its pictures are sent: for speech, and for screens not kept."""
 
 import math
 from bisect import bisect_left

@@ -43,7 +43,7 @@ class _Cache:
             used_before, self._last_use[layer] = self._last_use.get(layer, -1), next(self._uses)
             if held := self._held.get(layer):
                 return held[0]
-        index = faiss.deserialize_index(stored := layer.arrays["quantized"])
+        index: Any = faiss.deserialize_index(stored := layer.arrays["quantized"])
         index.implem = _RESERVOIR_SCAN
         with self._lock:
             lacking = sum(size for _, size in self._held.values()) + len(stored) - _CACHE_BYTES

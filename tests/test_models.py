@@ -145,7 +145,7 @@ def test_int8_needs_no_bf16_and_bears_flat_frames(monkeypatch, model_files, scor
 def test_text_in_int8_stays_close(model_files, text_tower):
     texts = ["dog", "a man rides a horse along the beach at sunset"]
     vectors = TextTower(model_files, INT8).embed(texts)
-    assert (vectors * text_tower.embed(texts)).sum(axis=1).min() > 0.999
+    assert (vectors * text_tower.embed(texts)).sum(axis=1).min() > 0.9997
 
 
 @pytest.mark.parametrize(("width", "scale", "shift"), [(64, 1, 0), (196, 30, 0), (196, 3, -200)])

@@ -21,6 +21,7 @@ from shotsift.models.avx2_tile import (
     PREFETCHED_BYTES,
     ROWS,
     add_block,
+    prefetch_results,
 )
 from shotsift.models.cpu_kernels import apply_gelu
 from shotsift.models.int8 import Multiplier, Multiply
@@ -108,12 +109,14 @@ def _multiply(
                 weights = np.intp(panels.ctypes.data) + panel * panels.strides[0]
                 # Each tile fetches part of the next panel, so memory works while the core does.
                 ahead = panels.strides[0] + tile * PREFETCHED_BYTES % BLOCK_BYTES
+                corner = top * out.shape[1] + panel * COLUMNS
+                prefetch_results(np.intp(out.ctypes.data) + 4 * corner, out.strides[0])
                 for _ in range(blocks):
                     add_block(codes, weights, np.intp(totals.ctypes.data), weights + ahead)
                     codes, weights = codes + tiles.strides[1], weights + BLOCK_BYTES
                 for row in range(min(ROWS, rows - top)):
                     column, step = panel * COLUMNS, steps[top + row]
-                    to = (top + row) * out.shape[1] + column
+                    to = corner + row * out.shape[1]
                     _rescale(totals, row * COLUMNS, step, scales, biases, column, out, to)
                     if gelu:
                         apply_gelu(out, to)

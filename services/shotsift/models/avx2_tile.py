@@ -17,7 +17,7 @@ ROWS, COLUMNS = 6, 16
 # A line has four bytes of each column. A block of weights is so many lines, one with their grades,
 # and one with the 16-bit values from which its sums start.
 LINE_BYTES, LINES = 4 * COLUMNS, 16
-BLOCK_BYTES, PREFETCHED_BYTES = (LINES + 2) * LINE_BYTES, 256
+BLOCK_BYTES, PREFETCHED_BYTES = (LINES + 2) * LINE_BYTES, 192
 
 _SUMS = [f"%ymm{number}" for number in range(2 * ROWS)]
 
@@ -100,5 +100,7 @@ def _assembled(code: list[str]) -> Callable[..., None]:
 
 
 add_block = _assembled(_block_code())
+# Takes the address of a tile of results, and the bytes from one of its rows to the next.
+prefetch_results = _assembled(["prefetchw ($0)", "add $1, $0"] * ROWS)
 multiply_words = _assembled(_words_code(prefetch=False))
 multiply_words_and_prefetch = _assembled(_words_code(prefetch=True))

@@ -28,8 +28,8 @@ class Limits(NamedTuple):
     """Codes lie within `top` of `zero`, and no group of them is longer than `length`.
 
     A chunk has 8 groups of 32 codes, which take its channels in turns, two at a time. A group's
-    grade is what its row's step is multiplied by. The squares of a row's grades add up to at most
-    `grade_squares`, unless all are 1.
+    step is its row's step times a whole number, its grade. The squares of a row's grades add up to
+    at most `grade_squares`. If that is 0, every grade is 1.
     """
 
     zero: int
@@ -55,8 +55,9 @@ def quantize(rows: Floats, shift: Floats, scale: Floats, limits: Limits) -> Roun
     grades = np.empty((count, width // CHUNK * LANES), np.uint8)
     out = Rounded(np.empty(rows.shape, np.uint8), np.empty(count, float32), grades)
     top_grade = max(1, math.isqrt(limits.grade_squares * _GROUP // width))
-    bounds = limits.zero, limits.top, limits.length - _ROUNDING, top_grade
-    work = partial(_quantize, np.ascontiguousarray(rows), shift, scale, *out, *map(float32, bounds))
+    zero, top, length = map(float32, (limits.zero, limits.top, limits.length - _ROUNDING))
+    bounds = zero, top, length, float32(top_grade)
+    work = partial(_quantize, np.ascontiguousarray(rows), shift, scale, *out, *bounds)
     share_out(work, count, PRODUCTS_A_VALUE * rows.size)
     return out
 

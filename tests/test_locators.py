@@ -39,7 +39,7 @@ def fill(settings):
         (indexer := Indexer(index, segment_shots=2)).register(registration(BANK))
         for name in NAMES:
             indexer.store(shots(name))
-        assert not index.snapshot().sealed.uncovered
+        assert not index.snapshot().sealed.lookup.uncovered
 
 
 def source_of(index, shot_id):

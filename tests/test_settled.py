@@ -16,14 +16,16 @@ from shotsift.app.storage import open_index
 from shotsift.core.errors import BusyError, NotFoundError, ShotsiftError
 from shotsift.core.records import locations_under
 from shotsift.index import checkpoints
+from shotsift.index.masks import count_chosen
 from shotsift.index.records import CAPTIONS
 from shotsift.index.source_facts import FAR, channel_name, ended_seconds, path_key
 from shotsift.indexer import settling
 from shotsift.indexer.merging import merge
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance.housekeeping import Housekeeping
+from shotsift.query.execute.filters import ShotFilter
 from shotsift.storage import sqlite_catalog
-from shotsift.v1.query_pb2 import ShotRef
+from shotsift.v1.query_pb2 import SearchRequest, ShotRef
 from shotsift.v1.records_pb2 import Source
 
 CHANNELS = "", "One", "ONE", "Two"
@@ -116,6 +118,9 @@ class Model:
         )
         counts = {name: summary.sources for name, summary in sources.channels.items()}
         assert counts == Counter(source.channel for source in wanted)
+        for channel in "Two", "None":
+            masks = ShotFilter(SearchRequest(channels=[channel]), snapshot).masks(snapshot)
+            assert count_chosen(masks) == by_channel[channel]
         self._check_paths(sources, wanted)
         self._check_airings(snapshot, wanted)
 

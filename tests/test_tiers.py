@@ -13,8 +13,8 @@ from scores import bank, records_of, registration, scored, scratch_index, seal
 from shotsift.core.records import bank_key
 from shotsift.index.files import MappedArrays, write_arrays
 from shotsift.index.layers import EVERY, SealedScores, pack_scores
-from shotsift.index.manifests import shots_kept
 from shotsift.index.sealed import SealedSegments
+from shotsift.index.segment_measures import shots_kept
 from shotsift.index.segment_set import open_segment
 from shotsift.indexer import derived, tiers
 from shotsift.indexer.merging import merge

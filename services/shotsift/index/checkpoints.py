@@ -8,15 +8,13 @@ which the catalog names, and a checkpoint has only how they differ from it.
 """
 
 import os
-import time
 from collections.abc import Iterable, Mapping
 from time import monotonic
 
-from google.protobuf.message import DecodeError
-
 from shotsift.core.errors import RetryError
+from shotsift.index.checkpoint_files import read_file, write_file
 from shotsift.storage.catalog import Catalog, Changes
-from shotsift.storage.checksums import DamagedFileError, with_checksum
+from shotsift.storage.checksums import DamagedFileError
 from shotsift.storage.file_store import FileStore, MissingFileError
 from shotsift.storage.layout import CHECKPOINTS_FOLDER
 from shotsift.v1.storage_pb2 import Checkpoint
@@ -68,7 +66,7 @@ class Checkpointer:
         self._changed = {key for key in self._changed if base.get(key) != entries.get(key)}
         deleted = [key for key in self._changed if key not in entries]
         own = {key: entries[key] for key in self._changed if key in entries}
-        _write(self._store, name_of(number), own, deleted, name if base else "")
+        write_file(self._store, name_of(number), own, deleted, name if base else "")
         self._store.delete(_older(names, number, name))
         differences = (key.startswith(_GROWING) for key in self._changed)
         # Other writers may still trust a base that is damaged, until the catalog names a new one.
@@ -78,7 +76,7 @@ class Checkpointer:
         """Writes a base from the last checkpoint, and gives its name. The catalog must name it."""
         name = f"{_BASES}{number:012}-{os.urandom(4).hex()}"
         growing = {key: value for key, value in self._entries.items() if key.startswith(_GROWING)}
-        _write(self._store, name, growing)
+        write_file(self._store, name, growing)
         return name
 
     def _follow(self) -> None:
@@ -97,7 +95,7 @@ class Checkpointer:
         """Gives nothing for one that is damaged, so that the checkpoint is whole by itself."""
         if name != self._base_name or monotonic() > self._base_read_at + _TRUST_SECONDS:
             try:
-                self._base = dict(_read(self._store, name).entries) if name else {}
+                self._base = dict(read_file(self._store, name).entries) if name else {}
             except DamagedFileError:
                 self._base = {}
             self._base_name, self._base_read_at = name, monotonic()
@@ -124,15 +122,15 @@ def load(store: FileStore) -> Changes:
 
 def write(store: FileStore, number: int, entries: Changes) -> None:
     present = {key: value for key, value in entries.items() if value is not None}
-    _write(store, name_of(number), present)
+    write_file(store, name_of(number), present)
 
 
 def read(store: FileStore, number: int) -> Checkpoint:
     """Gives it with the entries of its base."""
-    checkpoint = _read(store, name_of(number))
+    checkpoint = read_file(store, name_of(number))
     if checkpoint.base:
         base, gone = (
-            _read(store, checkpoint.base).entries,
+            read_file(store, checkpoint.base).entries,
             {*checkpoint.deleted, *checkpoint.entries},
         )
         checkpoint.entries.update({key: base[key] for key in base.keys() - gone})
@@ -155,37 +153,6 @@ def name_of(number: int) -> str:
 def numbers(store: FileStore) -> list[int]:
     names = (name.partition("/")[2] for name in store.listing(CHECKPOINTS_FOLDER))
     return [int(name) for name in names if name.isdecimal()]
-
-
-def _write(
-    store: FileStore,
-    name: str,
-    entries: Mapping[str, bytes],
-    deleted: Iterable[str] = (),
-    base: str = "",
-) -> None:
-    """Frames the entries itself, as protobuf takes ten times as long over a full tail."""
-    pieces = [Checkpoint(saved_seconds=time.time(), base=base, deleted=deleted).SerializeToString()]
-    for key, value in entries.items():
-        start = _field(1, len(encoded := key.encode())) + encoded + _field(2, len(value))
-        pieces += _field(Checkpoint.ENTRIES_FIELD_NUMBER, len(start) + len(value)) + start, value
-    store.put(name, with_checksum(*pieces))
-
-
-def _field(number: int, size: int) -> bytes:
-    """Gives protobuf's header of a field of so many bytes: its tag, and the size as a varint."""
-    header = [number << 3 | 2]
-    while size > 0x7F:
-        header.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*header, size])
-
-
-def _read(store: FileStore, name: str) -> Checkpoint:
-    try:
-        return Checkpoint.FromString(store.read(name))
-    except DecodeError as error:
-        raise DamagedFileError(name, "it is garbled") from error
 
 
 def _older(names: Iterable[str], number: int, base: str) -> Iterable[str]:

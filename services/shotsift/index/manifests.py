@@ -5,7 +5,6 @@ It lists a few itself. For more it names a file, so that it stays small.
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -13,7 +12,6 @@ import numpy as np
 from shotsift.core.arrays import Rows
 from shotsift.index.copies import Write, is_lost, sound_copy, write_twice
 from shotsift.index.files import MappedArrays
-from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.table_sources import FewSources, TableSources, pack_table_sources
 from shotsift.storage.file_store import FileStore
 from shotsift.v1.storage_pb2 import SegmentManifest
@@ -94,51 +92,6 @@ def layer_shots(
 def removed_positions(manifest: SegmentManifest) -> frozenset[int]:
     listed = (at for at, rows in enumerate(manifest.sources) if rows.removed_seconds)
     return frozenset([*listed, *manifest.source_list.removed])
-
-
-def removed_since(manifest: SegmentManifest) -> float:
-    """Gives the time of its first mark in seconds since 1970, or 0."""
-    if manifest.HasField("source_list"):
-        return manifest.source_list.removed_seconds
-    return min(filter(None, (rows.removed_seconds for rows in manifest.sources)), default=0)
-
-
-def row_count(manifest: SegmentManifest) -> int:
-    return manifest.source_list.shots or sum(rows.shots for rows in manifest.sources)
-
-
-def shots_kept(manifest: SegmentManifest) -> int:
-    """Counts the shots that are not marked as removed."""
-    if (listed := manifest.source_list).shots:
-        return listed.shots - listed.removed_shots
-    return sum(rows.shots for rows in manifest.sources if not rows.removed_seconds)
-
-
-def newest_micros(manifest: SegmentManifest) -> int:
-    return manifest.newest_micros
-
-
-def is_format_2(manifest: SegmentManifest) -> bool:
-    return not manifest.format
-
-
-def layer_names(manifest: SegmentManifest) -> frozenset[str]:
-    return _shared(frozenset([entry.layer for entry in manifest.layers]))
-
-
-def text_counts(manifest: SegmentManifest) -> tuple[int, ...]:
-    """Counts the rows that have each of TEXT_LAYERS. It gives nothing if none has any."""
-    counts = dict.fromkeys(TEXT_LAYERS.values(), 0)
-    for entry in manifest.layers if manifest.format else ():
-        if (name := entry.layer) in counts:
-            counts[name] += entry.total or sum(entry.shots)
-    return tuple(counts.values()) if any(counts.values()) else ()
-
-
-@cache
-def _shared(names: frozenset[str]) -> frozenset[str]:
-    """Most segments have the same layers, so one copy of their names does for all."""
-    return names
 
 
 def with_marks(

@@ -8,7 +8,8 @@ import numpy as np
 
 from shotsift.core.arrays import Rows
 from shotsift.index.records import ShotRecord
-from shotsift.index.sealed import SealedSegments, count_shots
+from shotsift.index.sealed import SealedSegments
+from shotsift.index.segment_lookup import count_shots
 from shotsift.index.source_facts import FACTS, Facts, channel_name
 from shotsift.index.source_list import SourceList
 from shotsift.index.sources import Sources
@@ -22,12 +23,12 @@ class ShotCounts:
         self._new = Counter(record.shot.source_id for record in new)
 
     def __getitem__(self, source_id: str) -> int:
-        return self._new[source_id] + sum(map(len, self._sealed.rows_of(source_id).values()))
+        return self._new[source_id] + sum(map(len, self._sealed.lookup.rows_of(source_id).values()))
 
     def sealed_in(self, sources: SourceList) -> Rows:
         shots: Rows = sources.facts["shots"].astype(np.int64)
         asked = np.flatnonzero(~sources.is_settled | bool(self._sealed.set_aside))
-        shots[asked] = self._sealed.count_shots(sources.facts["hash"][asked])
+        shots[asked] = self._sealed.lookup.count_shots(sources.facts["hash"][asked])
         return shots
 
     def by_channel(self, *, only_live: bool = False) -> Counter[str]:
@@ -64,7 +65,10 @@ class ShotCounts:
         hashes = self._sources.lookups.facts["hash"]
         known: tuple[Rows, Rows] | None = self._sealed.derived.get(ShotCounts)
         if known is None or not np.array_equal(known[0], hashes):
-            known = self._sealed.derived[ShotCounts] = hashes, self._sealed.count_shots(hashes)
+            known = self._sealed.derived[ShotCounts] = (
+                hashes,
+                self._sealed.lookup.count_shots(hashes),
+            )
         return known[1]
 
     @cached_property

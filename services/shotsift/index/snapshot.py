@@ -15,9 +15,10 @@ from shotsift.index.guide import GuideFile
 from shotsift.index.keys import KeyIndex, hash_of, pack_keys
 from shotsift.index.locators import Runs, runs_in
 from shotsift.index.records import TEXT_LAYERS, Range, ShotKey, ShotRecord, is_bank
-from shotsift.index.sealed import SealedSegments, count_shots
+from shotsift.index.sealed import SealedSegments
 from shotsift.index.segment import Segment
 from shotsift.index.segment_list import SegmentList
+from shotsift.index.segment_lookup import count_shots
 from shotsift.index.settled import ARRIVALS, EXPIRED, REMOVED, Records
 from shotsift.index.shot_counts import ShotCounts
 from shotsift.index.shot_refs import the_only
@@ -163,9 +164,9 @@ class Snapshot:
         """The new shots, and the late layers of sealed shots by segment and row."""
         new: list[ShotRecord] = []
         late: dict[str, dict[int, ShotRecord]] = {}
-        self.sealed.look_up(source_id for source_id, _ in self.tail)
+        self.sealed.lookup.look_up(source_id for source_id, _ in self.tail)
         for key, record in self.tail.items():
-            if place := self.sealed.locate(key):
+            if place := self.sealed.lookup.locate(key):
                 late.setdefault(place[0], {})[place[1]] = record
             else:
                 new.append(record)
@@ -207,7 +208,7 @@ class Snapshot:
 
     def shots_with_text(self, layer: str, source_id: str) -> int:
         """Counts the source's shots that have the layer."""
-        held = self.sealed.rows_of(source_id).items()
+        held = self.sealed.lookup.rows_of(source_id).items()
         sealed = sum(self.sealed.segments[name].count_with(layer, rows) for name, rows in held)
         return sealed + self._tail_counts[layer, source_id]
 
@@ -257,7 +258,7 @@ class Snapshot:
 
     def layers_of(self, key: ShotKey) -> set[str]:
         names = set(self.tail[key].layers) if key in self.tail else set()
-        if place := self.sealed.locate(key):
+        if place := self.sealed.lookup.locate(key):
             names |= self.sealed.segments[place[0]].layers_at(place[1])
         return names
 
@@ -277,32 +278,33 @@ class Snapshot:
         return sorted(shots, key=lambda pair: pair[0].number)
 
     def locate(self, key: ShotKey) -> Place | None:
-        if sealed := self.sealed.locate(key):
+        if sealed := self.sealed.lookup.locate(key):
             return self.segments.named(sealed[0]), sealed[1]
         row = self.segments[-1].table.row_of(key) if key in self.tail else None
         return None if row is None else (self.segments[-1], row)
 
     def segments_of(self, source_id: str) -> list[Segment]:
         return [
-            *map(self.segments.named, self.sealed.rows_of(source_id)),
+            *map(self.segments.named, self.sealed.lookup.rows_of(source_id)),
             *(each for each in self.segments.tail if source_id in each.table.rows_by_source),
         ]
 
-    def runs_of(self, hashes: Rows) -> Iterator[tuple[Segment, Runs]]:
-        """Yields in order each segment that has rows of any of these sources."""
-        sealed, wanted = self.sealed, KeyIndex(pack_keys("id", hashes), "id")
-        located = sealed.located(hashes)
-        for name in *sorted({*located, *sealed.uncovered}), *[""] * len(self.segments.tail):
-            segment = self.segments.named(name) if name else self.segments[-1]
-            if len((runs := located.get(name) or runs_in(segment.table, wanted)).positions):
-                yield segment, runs
+    def runs_of(self, hashes: Rows) -> list[tuple[Segment, Runs]]:
+        """Gives in order each segment that has rows of any of these sources."""
+        lookup, wanted = self.sealed.lookup, KeyIndex(pack_keys("id", hashes), "id")
+        sealed = lookup.located(hashes)
+        for name in lookup.uncovered:
+            sealed[name] = runs_in(self.sealed.segments[name].table, wanted)
+        found = [(self.segments.named(name), sealed[name]) for name in sorted(sealed)]
+        found += [(each, runs_in(each.table, wanted)) for each in self.segments.tail]
+        return [(segment, runs) for segment, runs in found if len(runs.positions)]
 
     def find(self, shot: ShotRef) -> Place:
         """Raises NotFoundError."""
         if shot.source_id:
             place = self.locate((shot.source_id, shot.shot_number))
             return the_only([place] if place else [], shot)
-        names = self.sealed.may_have(shot.shot_id)
+        names = self.sealed.lookup.may_have(shot.shot_id)
         asked = *map(self.segments.named, names), *self.segments.tail
         wanted = (shot_id := shot.shot_id.encode()), hash_of(shot_id)
         return the_only([(s, row) for s in asked for row in s.table.rows_with_id(*wanted)], shot)

@@ -12,8 +12,9 @@ from shotsift.core.arrays import Bools, Bytes, Doubles, Rows
 from shotsift.index.blocks import BLOCK_BYTES
 from shotsift.index.files import ArrayDict, Arrays, in_blocks
 from shotsift.index.keys import KeyIndex, hashes_of, pack_keys
-from shotsift.index.manifests import removed_positions, shots_kept
+from shotsift.index.manifests import removed_positions
 from shotsift.index.records import EMBEDDINGS, ShotKey, ShotRecord
+from shotsift.index.segment_measures import shots_kept
 from shotsift.index.strings import Strings, pack_strings
 from shotsift.index.table_sources import FewSources, TableSources
 from shotsift.v1.records_pb2 import Shot

@@ -29,12 +29,12 @@ class Work(NamedTuple):
 def next_work(sealed: SealedSegments, *, only_new: bool = False) -> Work | None:
     """With `only_new` it takes just newly sealed segments, which are small and on this machine."""
     if only_new:
-        names = [name for name in sealed.uncovered if not sealed.manifests[name].merges]
+        names = [name for name in sealed.lookup.uncovered if not sealed.manifests[name].merges]
         return Work(names, []) if len(names) >= LEAST_SEGMENTS else None
     if Work not in sealed.derived:
         every, sound = sealed.locators.every, sealed.locators.sound
         outdated = [n for n in every if n not in sound or _is_half_gone(sound[n], sealed)]
-        names = sealed.uncovered if len(sealed.uncovered) >= LEAST_SEGMENTS else []
+        names = sealed.lookup.uncovered if len(sealed.lookup.uncovered) >= LEAST_SEGMENTS else []
         sealed.derived[Work] = Work(names, outdated) if names or outdated else None
     work: Work | None = sealed.derived[Work]
     return work
@@ -48,7 +48,7 @@ def write_locator(index: Index, sealed: SealedSegments, work: Work) -> None:
         parts.append(entries_of(manifest, open_segment(manifest, index.files).table))
         if (size := size + len(parts[-1])) >= MOST_KEYS:
             break
-    replaced, present = [*work.outdated], np.fromiter(sealed.names_by_table, np.int64)
+    replaced, present = [*work.outdated], np.fromiter(sealed.lookup.names_by_table, np.int64)
     for name, old in sorted(sealed.locators.sound.items(), key=lambda item: len(item[1].index)):
         if name not in replaced:
             if len(old.index) > min(_SIZE_FACTOR * size, MOST_KEYS - size):
@@ -66,4 +66,6 @@ def write_locator(index: Index, sealed: SealedSegments, work: Work) -> None:
 
 
 def _is_half_gone(locator: Locator, sealed: SealedSegments) -> bool:
-    return 2 * sum(map(sealed.names_by_table.__contains__, locator.tables)) <= len(locator.tables)
+    return 2 * sum(map(sealed.lookup.names_by_table.__contains__, locator.tables)) <= len(
+        locator.tables
+    )

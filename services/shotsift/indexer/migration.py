@@ -9,8 +9,9 @@ from shotsift.index.copies import Write
 from shotsift.index.entries import FORMAT_VERSION
 from shotsift.index.files import ArrayDict, read_checked
 from shotsift.index.format2 import Format2Segment
-from shotsift.index.manifests import removed_since, with_marks
+from shotsift.index.manifests import with_marks
 from shotsift.index.records import CAPTIONS
+from shotsift.index.segment_measures import removed_since
 from shotsift.index.snapshot import Snapshot
 from shotsift.index.store import Index
 from shotsift.indexer.merging import replace_segments
@@ -73,7 +74,7 @@ def _migrated(index: Index, snapshot: Snapshot, name: str, write: Write) -> Segm
 def _is_captioned_elsewhere(snapshot: Snapshot, name: str, source_id: str) -> bool:
     """Says whether the source has captions, and has none in this segment."""
     places = (
-        snapshot.sealed.locate((source_id, shot.number))
+        snapshot.sealed.lookup.locate((source_id, shot.number))
         for shot, layers in snapshot.shots_of(source_id)
         if CAPTIONS in layers
     )

@@ -30,7 +30,7 @@ def remove_sources(edit: Edit, source_ids: Set[str]) -> None:
 def remove_shots(edit: Edit, source_ids: Set[str]) -> None:
     before, sealed = edit.before, edit.before.sealed
     hashes = hashes_of(map(str.encode, source_ids))
-    tables = {name: sealed.segments[name].table for name, *_ in sealed.join(hashes)}
+    tables = {name: sealed.segments[name].table for name, *_ in sealed.lookup.join(hashes)}
     for name, table in (*tables.items(), *sealed.tables_aside.items()):
         manifest = sealed.manifests.get(name) or sealed.set_aside[name]
         positions = sorted(table.join(hashes)[1].tolist())

@@ -186,7 +186,7 @@ def _drop_copies(edit: Edit, segment: Segment, kept: Bools) -> None:
     """Keeps the first copy of each shot, unless a later one has more layers. Changes `kept`."""
     before, table = edit.before, segment.table
     rows = _rows_by_key(table)
-    for name in {name for i in table.rows_by_source for name in before.sealed.rows_of(i)}:
+    for name in {name for i in table.rows_by_source for name in before.sealed.lookup.rows_of(i)}:
         later = before.sealed.segments[name]
         staying = later.table.rows_of_sources(later.table.rows_by_source)
         for key, at in _rows_by_key(later.table).items():

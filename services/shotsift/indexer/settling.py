@@ -70,7 +70,7 @@ def _stored(snapshot: Snapshot, records: Records[Any], names: Sequence[str]) -> 
     encoded = (b"%d" % v if isinstance(v, int) else v.SerializeToString() for v in values)
     if records.kind is not SOURCES:
         return [*map(Stored, names, encoded)]
-    shots = snapshot.sealed.count_shots(hashes_of(map(str.encode, names)))
+    shots = snapshot.sealed.lookup.count_shots(hashes_of(map(str.encode, names)))
     return [*map(Stored, names, encoded, shots.tolist())]
 
 

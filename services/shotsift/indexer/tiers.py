@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from shotsift.index.manifests import files_named, row_count, shots_kept
+from shotsift.index.manifests import files_named
 from shotsift.index.sealed import SealedSegments
+from shotsift.index.segment_measures import merge_count, row_count, shots_kept
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.file_store import FileStore
-from shotsift.v1.storage_pb2 import SegmentManifest
 
 # Of newly sealed segments, this many become one.
 FAN_IN = 16
@@ -54,7 +54,7 @@ def next_merge(
 
 def _runs(sealed: SealedSegments, segment_shots: int) -> Iterator[tuple[list[str], bool]]:
     """Yields the possible merges, best first, and whether each is above the first tier."""
-    sizes, merges = map(sealed.segments.measured, (shots_kept, _merges))
+    sizes, merges = map(sealed.segments.measured, (shots_kept, merge_count))
     free = {n: sizes.get(n, 0) for n in sealed.segments if merges.get(n, 0) < MOST_MERGES}
     for number, tier in enumerate(_tiers(segment_shots, sealed.shots)):
         if run := _filling(free, tier):
@@ -64,10 +64,6 @@ def _runs(sealed: SealedSegments, segment_shots: int) -> Iterator[tuple[list[str
     for count, equals in groupby(sorted(small, key=small.__getitem__), small.__getitem__):
         if len(run := [*equals]) >= (FAN_IN if count else 2):
             yield run[:FAN_IN], False
-
-
-def _merges(manifest: SegmentManifest) -> int:
-    return manifest.merges
 
 
 def _tiers(segment_shots: int, shots: int) -> Iterator[int]:

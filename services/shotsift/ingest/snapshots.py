@@ -50,6 +50,6 @@ def _mapped(snapshot: Snapshot) -> Snapshot:
         for file in records.settled.files.values():
             file.arrays.in_blocks("micros")
     sealed = snapshot.sealed
-    for name in *sealed.uncovered, *sealed.marked:
+    for name in *sealed.lookup.uncovered, *sealed.marked:
         sealed.segments[name].table.rows_of("", 0)
     return snapshot

@@ -4,6 +4,7 @@ Loading it then holds up no other thread, a stop need not wait for it, and its c
 error.
 """
 
+import gc
 import math
 import os
 import subprocess
@@ -26,7 +27,14 @@ _Answer = tuple[str | None, Any]
 
 _TICK_SECONDS = 0.05
 # A model reads all its weights for each input, and huge pages spare it most misses of the TLB.
-_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"}
+# Freed memory is kept for reuse, or the kernel would clear such pages anew for every layer.
+_MALLOC = {
+    "hugetlb": 1,
+    "top_pad": 32 << 20,
+    "mmap_threshold": 32 << 20,
+    "trim_threshold": 64 << 20,
+}
+_TUNING = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{k}={value}" for k, value in _MALLOC.items())}
 
 
 class ModelProcess(Generic[P, T]):
@@ -47,7 +55,7 @@ class ModelProcess(Generic[P, T]):
             # multiprocessing's child would import from the working folder, and catch Ctrl-C.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(far_end.fileno())],
-                env=_HUGE_PAGES | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=_TUNING | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.PIPE,
                 pass_fds=[far_end.fileno()],
                 process_group=0,
@@ -126,6 +134,7 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # Otherwise importing torch sets off whole collections.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(ConnectionError):
         _serve(Connection(int(sys.argv[1])))

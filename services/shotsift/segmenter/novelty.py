@@ -5,7 +5,6 @@ parts can be found, anywhere, in a frame that is kept, however far the part has 
 """
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -36,10 +35,11 @@ def novel_frames(pictures: Sequence[Bytes], seconds: Sequence[float]) -> list[in
     if count == 1:
         return kept
     views = [_View(picture) for picture in pictures]
-    mismatch = cache(lambda one, other: views[one].mismatch_in(views[other]))
-
-    neighbours = [[j for j in (i - 1, i + 1) if 0 <= j < count] for i in range(count)]
-    sudden = np.array([np.max([mismatch(i, j) for j in neighbours[i]], 0) for i in range(count)])
+    beside = [
+        {j: views[i].mismatch_in(views[j]) for j in (i - 1, i + 1) if 0 <= j < count}
+        for i in range(count)
+    ]
+    sudden = np.array([np.max([*each.values()], 0) for each in beside])
     ceiling = _SUDDEN_CEILING * max(1, _GLIMPSE_SECONDS / np.diff(times).mean()) ** 0.5
     usual = np.percentile(sudden, 75, axis=1)
     bar = np.minimum(_SUDDEN_FLOOR + _SUDDEN_MULTIPLE * usual, ceiling)
@@ -47,9 +47,15 @@ def novel_frames(pictures: Sequence[Bytes], seconds: Sequence[float]) -> list[in
     unseen = np.full_like(sudden, np.inf)
     open_frames = np.arange(count)
     while True:
-        for frame in open_frames:
-            np.minimum(unseen[frame], mismatch(frame, kept[-1]), out=unseen[frame])
         apart = np.abs(times[:, None] - times[kept]).min(axis=1) >= _DRIFT_SECONDS - 1e-3
+        for frame in open_frames:
+            if (mismatch := beside[frame].get(kept[-1])) is None:
+                # A block is sought elsewhere only if it could still make its frame novel.
+                enough = np.where(sudden[frame] > bar[frame], bar[frame], np.inf)
+                enough = enough.clip(max=_DRIFT / 2 if apart[frame] else None)
+                enough[unseen[frame] <= enough] = np.inf
+                mismatch = views[frame].mismatch_in(views[kept[-1]], enough)
+            np.minimum(unseen[frame], mismatch, out=unseen[frame])
         novelty = np.maximum(
             np.minimum(unseen, sudden).max(axis=1) / bar,
             apart * np.percentile(unseen, 95, axis=1) / _DRIFT,
@@ -72,10 +78,13 @@ class _View:
         self._half_lengths = _squared_lengths(self._everywhere.T) / 2
         self._blocks = windows[:, ::2, ::2].transpose(1, 2, 0, 3, 4).reshape(-1, _BLOCK_VALUES)
 
-    def mismatch_in(self, other: "_View") -> Floats:
-        """Returns each block's distance from the most similar place in `other`."""
+    def mismatch_in(self, other: "_View", enough: Floats | float = _CLOSE_ENOUGH) -> Floats:
+        """Returns each block's distance from the most similar place in `other`.
+
+        A block that is within `enough` of its own place is not sought elsewhere.
+        """
         squares = _squared_lengths(self._blocks - other._blocks)
-        moved = squares > _CLOSE_ENOUGH**2 * _BLOCK_VALUES
+        moved = squares > enough**2 * _BLOCK_VALUES
         if moved.any():
             blocks = self._blocks[moved]
             closeness = blocks @ other._everywhere

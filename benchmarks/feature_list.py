@@ -73,7 +73,7 @@ def _browsing(hit: pb.Hit, hour: _Hour) -> Iterator[Feature]:
     ref = pb.ShotRef(shot_id=hit.shot_id)
     yield Feature("Help", "", None, ["search", "--help"])
     yield Feature("Status", "GetStatus", pb.GetStatusRequest(), ["status"])
-    yield Feature("Banks", "", None, ["banks", "list"])
+    yield Feature("Banks", "", None, ["banks"])
     channels = pb.ListSourcesRequest(listing=pb.LISTING_CHANNELS)
     yield Feature("Channels", "ListSources", channels, ["list", "channels"])
     days = pb.ListSourcesRequest(listing=pb.LISTING_DAYS, channel=hit.channel)

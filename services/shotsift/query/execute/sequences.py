@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shotsift.core.arrays import Doubles, Rows
+from shotsift.core.arrays import Rows
 from shotsift.core.limits import DEFAULT_WITHIN_SECONDS
 from shotsift.core.memory import memory_scope, reserve
 from shotsift.index.layers import EVERY, Places
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import NumberedPlaces
+from shotsift.query.execute.chains import NO_CHAINS, Chains, best_in, in_order
 from shotsift.query.execute.pivots import Pivots
 from shotsift.query.execute.pruning import SLACK
 from shotsift.query.execute.scored import ScoredShots
@@ -34,23 +35,6 @@ _WIDEST_BATCH_SHOTS = 2_000_000
 _SHOT_BYTES = 640
 # In fewer shots, looking for pivots takes longer than it saves.
 _PIVOTS_FROM_SHOTS = 30_000
-
-
-class _Chains(NamedTuple):
-    """The start and the end are the first shot's."""
-
-    scores: Doubles
-    starts: Moments
-    ends: Moments
-    # (chains, steps, 2). While chains are being found, it has only their first step.
-    places: NumberedPlaces
-
-    def at(self, positions: Rows) -> "_Chains":
-        return _Chains._make(values.take(positions, axis=0) for values in self)
-
-
-_NO_MOMENTS = np.zeros(0, np.complex128)
-_NO_CHAINS = _Chains(np.zeros(0), _NO_MOMENTS, _NO_MOMENTS, np.zeros((0, 1, 2), np.int64))
 
 
 class _Links(NamedTuple):
@@ -106,7 +90,7 @@ class SequenceJoin:
         top, shots = self._top, self._scorer.matcher.shard.shots
         most = _BATCH_SECONDS / max(self._within, DEFAULT_WITHIN_SECONDS)
         size = room = min(top.limit, most)
-        batch: list[_Chains] = []
+        batch: list[Chains] = []
         level = math.inf
         for segment, among in parts:
             if (needed := top.least_score(segment)) == math.inf:
@@ -123,7 +107,7 @@ class SequenceJoin:
         if batch:
             self._add(batch, level)
 
-    def _add(self, batch: list[_Chains], level: float) -> None:
+    def _add(self, batch: list[Chains], level: float) -> None:
         with memory_scope():
             self._top.add(self._completed(batch, level))
         self._top.best()
@@ -134,15 +118,15 @@ class SequenceJoin:
 
     def _shots(
         self, step: int, level: float, segment: Segment, among: Places, floor: float = -math.inf
-    ) -> _Chains:
+    ) -> Chains:
         """Gives a segment's shots that could be this step of a chain that scores `level`."""
         least = max(level - self._margins[step], floor)
         if not (found := self._scorer.score(self._steps[step], segment, least, among)):
-            return _NO_CHAINS
+            return NO_CHAINS
         moments = self._timelines.moments(segment, found.places[:, 0, 1])
-        return _Chains(found.scores, *moments, found.places)
+        return Chains(found.scores, *moments, found.places)
 
-    def _completed(self, batch: list[_Chains], level: float) -> ScoredShots:
+    def _completed(self, batch: list[Chains], level: float) -> ScoredShots:
         """Gives the leading ones of these first shots, each with its best way through the steps.
 
         A pass forwards finds where each step can lie, and a pass backwards chooses its shots.
@@ -154,7 +138,7 @@ class SequenceJoin:
         # The later steps must also make up for what the best first shot lacks.
         lead = max(float(firsts.scores.max()), SLACK)
         level = level + self._first_ceiling - lead if self._combine is np.add else level / lead
-        reached: list[tuple[_Chains | None, tuple[Moments, Moments]]] = []
+        reached: list[tuple[Chains | None, tuple[Moments, Moments]]] = []
         count = 0
         for step in range(1, len(self._margins)):
             windows = joined(*self._windows(np.sort(shots.ends, kind="stable")))
@@ -189,21 +173,21 @@ class SequenceJoin:
             places.append(link.places[at := link.chosen[at]])
         return ScoredShots(np.concatenate(places, axis=1), best.scores)
 
-    def _within_windows(self, step: int, level: float, windows: tuple[Moments, Moments]) -> _Chains:
+    def _within_windows(self, step: int, level: float, windows: tuple[Moments, Moments]) -> Chains:
         found = self._timelines.starting(*windows)
         return self._gathered(self._shots(step, level, *some) for some in found)
 
-    def _gathered(self, parts: Iterable[_Chains]) -> _Chains:
+    def _gathered(self, parts: Iterable[Chains]) -> Chains:
         """Joins a step's shots, and reserves their memory as they come."""
-        gathered, count = [_NO_CHAINS], 0
+        gathered, count = [NO_CHAINS], 0
         for part in parts:
             gathered.append(part)
             if (count := count + len(part.scores)) > self._widest:
                 _reserve((count - self._widest) * _SHOT_BYTES)
                 self._widest = count
-        return _in_order(gathered)
+        return in_order(gathered)
 
-    def _followed(self, shots: _Chains, rests: _Chains) -> tuple[_Chains, Rows]:
+    def _followed(self, shots: Chains, rests: Chains) -> tuple[Chains, Rows]:
         """Gives the shots that one of `rests` can follow, and the best one's position."""
         opens, closes = self._windows(shots.ends)
         firsts = np.maximum(
@@ -212,7 +196,7 @@ class SequenceJoin:
         lasts = rests.starts.searchsorted(closes, "right")
         followed = np.flatnonzero(firsts < lasts)
         shots = shots.at(followed)
-        chosen = _best_in(rests.scores, firsts[followed], lasts[followed])
+        chosen = best_in(rests.scores, firsts[followed], lasts[followed])
         return shots._replace(scores=self._combine(shots.scores, rests.scores[chosen])), chosen
 
     def _windows(self, ends: Moments) -> tuple[Moments, Moments]:
@@ -223,27 +207,3 @@ class SequenceJoin:
 def _reserve(size: int) -> None:
     advice = "ask for fewer steps or a shorter wait, or filter by channel or time"
     reserve(size, "the shots that this sequence can reach", advice)
-
-
-def _in_order(parts: Iterable[_Chains]) -> _Chains:
-    """Joins the chains, sorted by timeline and start."""
-    chains = _Chains._make(map(np.concatenate, zip(*parts, strict=True)))
-    return chains.at(np.argsort(chains.starts, kind="stable"))
-
-
-def _best_in(scores: Doubles, firsts: Rows, lasts: Rows) -> Rows:
-    """Gives where the first maximum of each range lies.
-
-    Each round finds it for all stretches of twice the last width. Two such cover a range.
-    """
-    chosen, lengths = firsts.copy(), lasts - firsts
-    best, width = np.arange(len(scores)), 1
-
-    def better(earlier: Rows, later: Rows) -> Rows:
-        return np.where(scores[later] > scores[earlier], later, earlier)
-
-    while len(wide := np.flatnonzero(lengths > width)):
-        due = wide[lengths[wide] <= 2 * width]
-        chosen[due] = better(best[firsts[due]], best[lasts[due] - width])
-        best, width = better(best[:-width], best[width:]), 2 * width
-    return chosen

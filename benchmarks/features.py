@@ -90,7 +90,8 @@ def measure(index: Path, video: Path | None, only: str) -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as name:
         folder = twin_of(index, (scratch := Path(name)) / "index")
         allowed = [f"--allow-folders={scratch},{video}", "--allow-removal"] if video else []
-        with serving("--data", folder, *allowed) as (client, _, page):
+        # Or the server would be loading the second look's model during the first features.
+        with serving("--data", folder, "--no-check-alerts", *allowed) as (client, _, page):
             for feature in features(client.api, scratch, has_video=bool(video)):
                 if only.casefold() not in feature.name.casefold():
                     continue

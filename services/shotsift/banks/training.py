@@ -15,7 +15,7 @@ from shotsift.core.arrays import Floats
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.folding import concept_name, fold
 from shotsift.core.limits import MAX_NAME_CHARACTERS
-from shotsift.index.masks import as_rows
+from shotsift.index.likeness import looks_and_lengths
 from shotsift.index.snapshot import Place, Snapshot
 from shotsift.index.store import Index
 from shotsift.index.view import IndexView
@@ -63,9 +63,9 @@ def fit(name: str, examples: Examples, snapshot: IndexView, *, fill_up: bool) ->
     if not fold(name) or len(name) > MAX_NAME_CHARACTERS:
         raise BadInputError(f"a concept's name needs a letter, and at most {MAX_NAME_CHARACTERS}")
     if fill_up:
-        for place in _sample(snapshot, _WRONG_EXAMPLES - len(examples.wrong)):
-            if place not in examples.places:
-                examples.add_shot(place, False, snapshot.embedding_width)
+        drawn = _sample(snapshot, _WRONG_EXAMPLES - len(examples.wrong))
+        looks, _ = looks_and_lengths([p for p in drawn if p not in examples.places], snapshot)
+        examples.wrong += [look for look in looks if look.any()]
     try:
         return train(np.array(examples.right), np.array(examples.wrong))
     except BadInputError as error:
@@ -154,6 +154,8 @@ def _sample(snapshot: IndexView, count: int) -> Iterable[Place]:
     drawn = np.random.default_rng(0).choice(starts[-1], max(0, min(count, starts[-1])), False)
     numbers = starts.searchsorted(drawn, "right") - 1
     places = zip(map(snapshot.segments.__getitem__, numbers), drawn - starts[numbers], strict=True)
-    found = [(s, int(s.listed(as_rows(s.table.kept))[at])) for s, at in places]
+    found = [
+        (s, int(at if s.table.kept is None else s.table.kept.nonzero()[0][at])) for s, at in places
+    ]
     # So that the folds do not depend on where the shots are stored.
     return sorted(found, key=lambda place: place[0].table.facts(place[1])[1:3])

@@ -143,7 +143,7 @@ def test_only_shots_whose_screens_were_not_kept_are_decoded_again(
     decoded, colours = set(), "red green blue red"
     monkeypatch.setattr("shotsift.segmenter.screen_spool._sizes", sizes := {})
     monkeypatch.setattr(f"shotsift.{limit}", value)
-    monkeypatch.setattr("shotsift.ingest.text.send_screens", send_screens)
+    monkeypatch.setattr("shotsift.ingest.text_jobs.send_screens", send_screens)
     monkeypatch.setattr("shotsift.app.one_process.TextModel", ColourReader)
     index_files(replace(with_text, speech="off"), clip(tmp_path / "a.mp4", colours))
     assert [own[0].text for _, own in stored_text(with_text, SCREEN)] == colours.split()

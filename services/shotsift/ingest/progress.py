@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from shotsift.core.records import TEXT_EXTRACTORS, Kind, is_from_text_extractor
-from shotsift.ingest.text import TextJob
+from shotsift.ingest.text_jobs import TextJob
 from shotsift.segmenter.planning import Job
 from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.records_pb2 import Shot, Source

@@ -6,10 +6,8 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from contextvars import Context, copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from shotsift.bus.shared import SharedProducer
@@ -19,11 +17,9 @@ from shotsift.core.errors import BadInputError, StoppedError
 from shotsift.core.records import Kind
 from shotsift.index.records import CAPTIONS, TEXT_LAYERS
 from shotsift.index.view import PlanningView
-from shotsift.media.decoding import Decoding, Purpose
-from shotsift.media.files import open_file
-from shotsift.media.identity import stamp
+from shotsift.ingest.text_jobs import TextJob, send_excerpts
 from shotsift.segmenter.excerpts import bare_shot, send_excerpt
-from shotsift.segmenter.file_text import Send, captioned, send_screens, send_sound, send_with
+from shotsift.segmenter.file_text import captioned
 from shotsift.segmenter.planning import Job
 from shotsift.segmenter.screen_spool import ScreenSpool, spool_if_room
 from shotsift.segmenter.sound import LONGEST_SHOT_SECONDS
@@ -31,21 +27,6 @@ from shotsift.storage.checksums import DamagedFileError
 from shotsift.v1.pipeline_pb2 import Excerpt, ShotFrames, ShotScores
 from shotsift.v1.records_pb2 import TEXT_KIND_CAPTIONS, TEXT_KIND_SCREEN, TEXT_KIND_SPEECH, Source
 from shotsift.v1.storage_pb2 import Text
-
-
-@dataclass(frozen=True)
-class TextJob:
-    """A file's shots that lack one kind of text. They wait in the spool, as files may be many."""
-
-    path: Path
-    source: Source
-    kind: Kind
-    seconds: float
-    stopping: threading.Event
-    spooled: range
-    screens: ScreenSpool | None
-    # That of the caller, which may limit the folders that can be read.
-    context: Context = field(default_factory=copy_context)
 
 
 @dataclass
@@ -177,41 +158,10 @@ class TextPasses:
             self._spool.seek(job.spooled.start)
             spooled = Excerpt.FromString(self._spool.read(len(job.spooled)))
         check()
-        if stamp(job.path) != job.source.locations[0].stamp:
-            raise BadInputError(f"{job.path}: it changed while it was being indexed")
-        for shot in spooled.shots:
-            shot.source.CopyFrom(job.source)
-        output, screens = self.outputs[job.kind].until(job.stopping), job.screens
+        output = self.outputs[job.kind].until(job.stopping)
         send = partial(send_excerpt, output)
-        for is_kept, shots in groupby(
-            spooled.shots, lambda s: screens and screens.has(s.shot.number)
-        ):
-            if screens and is_kept:
-                for shot in shots:
-                    check()
-                    send_with(shot, screens.screens(shot.shot.number), send)
-            else:
-                self._read_again(job, [*shots], spooled.language, send, check)
+        send_excerpts(job, spooled, send, check, self.cores, self.settings.hardware_decoding)
         output.flush()
-
-    def _read_again(
-        self,
-        job: TextJob,
-        shots: Sequence[ShotScores],
-        language: str,
-        send: Send,
-        check: Callable[[], None],
-    ) -> None:
-        is_speech = job.kind == TEXT_KIND_SPEECH
-        decoding = Decoding(Purpose.READING, "" if is_speech else self.settings.hardware_decoding)
-        with open_file(
-            job.path, job.source.programme, decoding=decoding, with_sound=is_speech
-        ) as video:
-            video.on_packet = check
-            if is_speech:
-                send_sound(video, shots, language, send)
-            else:
-                send_screens(video, shots, self.cores, send)
 
 
 def _stored_shots(snapshot: PlanningView, job: Job) -> dict[int, tuple[ShotFrames, set[str]]]:

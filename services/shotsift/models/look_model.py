@@ -105,7 +105,9 @@ class LookModel:
         # In 8 bits, the picture's tokens move an answer by 0.05 in log-odds. The text's move it by
         # 0.25, and those of the opening, on which all others rest, by more.
         self._language = language_model(finer := arithmetic.without_int8())
-        self._picture_reader = None if finer == arithmetic else language_model(arithmetic)
+        # One pass in int16 is as quick as two, of which one is in 8 bits.
+        is_one_pass = finer == arithmetic or finer.precision == "int16"
+        self._picture_reader = None if is_one_pass else language_model(arithmetic)
         opening = self._embed(self._ids[_OPENING])
         self._opening = self._language(empty_cache(self._device), opening, [])[1]
         head = TowerWeights(path, "lm_head", arithmetic).tensor("weight")

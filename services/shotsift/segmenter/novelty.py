@@ -52,7 +52,7 @@ def novel_frames(pictures: Sequence[Bytes], seconds: Sequence[float]) -> list[in
             if (mismatch := beside[frame].get(kept[-1])) is None:
                 # A block is sought elsewhere only if it could still make its frame novel.
                 enough = np.where(sudden[frame] > bar[frame], bar[frame], np.inf)
-                enough = enough.clip(max=_DRIFT / 2 if apart[frame] else None)
+                enough = enough.clip(max=_DRIFT / 2 if apart[frame] else np.inf)
                 enough[unseen[frame] <= enough] = np.inf
                 mismatch = views[frame].mismatch_in(views[kept[-1]], enough)
             np.minimum(unseen[frame], mismatch, out=unseen[frame])

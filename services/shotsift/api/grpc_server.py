@@ -32,8 +32,8 @@ _MAX_WATCHERS = 256
 MAX_PEER_CALLS = 512
 _THREADS = _MAX_CALLS + _MAX_WATCHERS + MAX_UPLOADS + 16
 _GRACE_SECONDS = 5
-# A caller that has frozen loses its calls, or they would hold their slots and snapshots.
-_KEEPALIVE_MILLISECONDS, _SILENCE_MILLISECONDS = 10_000, 20_000
+# A ping waits behind megabytes of a download, so a short limit would cut off a slow link.
+_KEEPALIVE_MILLISECONDS, _SILENCE_MILLISECONDS = 10_000, 120_000
 
 
 class _Calls:
@@ -118,10 +118,7 @@ def serving(
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
             ("grpc.http2.min_ping_interval_without_data_ms", PING_MILLISECONDS // 2),
-            ("grpc.keepalive_time_ms", _KEEPALIVE_MILLISECONDS),
-            ("grpc.keepalive_timeout_ms", _SILENCE_MILLISECONDS),
-            ("grpc.http2.ping_timeout_ms", _SILENCE_MILLISECONDS),
-            ("grpc.http2.max_pings_without_data", 0),
+            *(_keepalive() if peer_calls else ()),
             # Otherwise gRPC widens its windows, and takes in requests that nobody has asked it for.
             ("grpc.http2.bdp_probe", 0),
         ],
@@ -149,6 +146,16 @@ def serving(
     finally:
         checks.enter_graceful_shutdown()
         server.stop(_GRACE_SECONDS).wait()
+
+
+def _keepalive() -> list[tuple[str, int]]:
+    """Ends the calls of a replica that has frozen, which would hold their slots and snapshots."""
+    return [
+        ("grpc.keepalive_time_ms", _KEEPALIVE_MILLISECONDS),
+        ("grpc.keepalive_timeout_ms", _SILENCE_MILLISECONDS),
+        ("grpc.http2.ping_timeout_ms", _SILENCE_MILLISECONDS),
+        ("grpc.http2.max_pings_without_data", 0),
+    ]
 
 
 def _bind(server: grpc.Server, listening: ListenOptions, port: int) -> int:

@@ -1,8 +1,10 @@
 """Query replicas in one process, which call each other over gRPC."""
 
 import gc
+import socket
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +22,7 @@ from scores import registration, scored, seal
 from shotsift.api import grpc_peers, grpc_server
 from shotsift.api.shards import addresses, assigned
 from shotsift.api.shards.addresses import ReplicaName
+from shotsift.api.shards.channels import open_channel
 from shotsift.api.shards.event_loop import submit
 from shotsift.api.shards.peers import RemotePeer
 from shotsift.app import spreading
@@ -35,6 +38,7 @@ from shotsift.index.shards import SpreadingError
 from shotsift.index.store import Index
 from shotsift.indexer.service import Indexer
 from shotsift.runtime.lifecycle import Lifecycle
+from shotsift.runtime.listening import ListenOptions
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.shards_pb2 import ShardRequest
 
@@ -149,6 +153,32 @@ def test_a_call_ends_at_the_other_replica_once_its_caller_stops_waiting(pair, mo
     with cancellable(lambda: not began.is_set()), pytest.raises(errors.DeadlineError):
         one.routing.service(1).GetShot(pb.ShotRef())
     assert ended.wait(30)
+
+
+def test_a_call_that_is_still_connecting_ends_when_it_or_its_peer_is_closed():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        name = ReplicaName(f"127.0.0.1:{silent.getsockname()[1]}", "key")
+        peer = RemotePeer(name, open_channel(name.address, ListenOptions(), None), TOKEN)
+        one, two = peer.exchange([0]), peer.exchange([1])
+        until = time.monotonic() + 10
+        with cancellable(lambda: time.monotonic() < until):
+            for stream, closed in (one, one), (two, peer):
+                stream.send(ShardRequest())
+                closed.close()
+                with pytest.raises(errors.ShardUnavailableError):
+                    stream.receive()
+
+
+def test_a_closed_stream_is_freed_without_a_collection(pair, request):
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    (group,) = pair[0].routing.groups([1], SHARDS)
+    with closing(group.peer.exchange([1])) as stream:
+        stream.send(ShardRequest(steps=[{"shard": 1, "open": {}}]))
+        assert stream.receive().answers
+    call = weakref.ref(stream._call)
+    del stream
+    eventually(lambda: call() is None, 5)
 
 
 def test_a_leader_that_freezes_loses_its_slot(spread, monkeypatch):

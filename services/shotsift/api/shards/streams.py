@@ -1,9 +1,10 @@
 """One call to another query replica. Every call is a stream both ways."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import grpc
@@ -35,7 +36,7 @@ class RemoteStream:
         """`start` makes the call, on the event loop."""
         self._start, self._parse, self._shards = start, parse, shards
         self._call: Any = None
-        self._responses: AsyncIterator[bytes]
+        self._responses: AsyncGenerator[bytes, None]
         self._next: Future[bytes | None] | None = None
 
     def send(self, request: Message) -> None:
@@ -64,6 +65,7 @@ class RemoteStream:
         if self._call is None:
             self._call = self._start()
             self._responses = aiter(self._call)
+            self._call.add_done_callback(partial(_cancel_with, asyncio.current_task()))
         with suppress(asyncio.InvalidStateError):  # The call has ended, and reading says why.
             await self._call.write(request)
         return await self._read()
@@ -74,6 +76,9 @@ class RemoteStream:
     async def _cancel(self) -> None:
         if self._call is not None:
             self._call.cancel()
+            # It holds the last response, in a cycle that only a rare collection would free.
+            with suppress(RuntimeError):  # It is being read, and so ends by itself.
+                await self._responses.aclose()
 
     def _explained(self, error: Any) -> errors.ShotsiftError:
         kind = dict([*(error.trailing_metadata() or ())]).get(addresses.ERROR)
@@ -85,3 +90,9 @@ class RemoteStream:
             return _ERRORS[error.code()](error.details())
         cause = error.details() if kind else "the replica does not answer"
         return errors.ShardUnavailableError(self._shards, str(cause))
+
+
+def _cancel_with(task: Any, call: Any) -> None:
+    """gRPC's first write waits for ever if its call is cancelled while it connects."""
+    if call.cancelled():
+        task.cancel()

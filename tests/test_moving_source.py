@@ -13,8 +13,11 @@ from twins import Spread
 
 from shotsift.app.storage import open_shards
 from shotsift.client.requests import search_request
+from shotsift.index.joined import JoinedIndex
 from shotsift.index.moves import leaving
+from shotsift.indexer.service import Indexer
 from shotsift.maintenance import backups
+from shotsift.v1.pipeline_pb2 import ShotScores
 from shotsift.v1.query_pb2 import ExportDataRequest, GetAirtimeRequest, ListSourcesRequest
 
 SHOTS = 10
@@ -96,3 +99,28 @@ def test_a_backup_has_a_source_that_moves_between_its_reads(move, in_redis, tmp_
     backups.back_up(in_redis, move.shards, tmp_path / "backup")
     (parts,) = backups.Backup(tmp_path / "backup").whole_generations()
     assert [part.shots for part in parts] == [0, SHOTS, 0]
+
+
+def test_a_move_between_an_exports_snapshots_starts_it_again(move, monkeypatch):
+    whole = JoinedIndex(lambda: [*move.shards])
+    for to in 1, 2:
+        move.after_next(monkeypatch, 1, to)
+        assert whole.read(lambda view: view.shots) == SHOTS
+
+
+def test_later_pages_have_a_source_that_has_moved(move):
+    request = search_request("cat", limit=4)
+    first = move.engine.search(request)
+    move.to(1)
+    request.cursor, request.limit = first.next_cursor, SHOTS
+    hits = [*first.hits, *move.engine.search(request).hits]
+    assert sorted(hit.shot_number for hit in hits) == [*range(1, SHOTS + 1)]
+
+
+def test_a_late_message_in_the_old_shard_hides_no_shot(move):
+    move.to(1)
+    # It was routed before the move.
+    Indexer(move.shards[2]).store([ShotScores(source=file_shot(1, CHANNELS[2]).source)])
+    with killed_after(10**6, move.check):
+        move.to(1)
+    assert [leaving(each) for each in move.shards.snapshots()] == [{}] * 3

@@ -10,6 +10,7 @@ from shotsift.core.arrays import Bools
 from shotsift.core.errors import NotFoundError
 from shotsift.core.sharding import HOME_SHARD, shard_of
 from shotsift.index.joined_sources import JoinedSources
+from shotsift.index.moves import MovedError, check_stamps, stamp_of
 from shotsift.index.records import Range, ShotKey
 from shotsift.index.segment import Segment
 from shotsift.index.shards import check_count
@@ -36,6 +37,7 @@ class JoinedIndex:
 
     def __init__(self, shards: Callable[[], Sequence[Index]]) -> None:
         self._shards = shards
+        self._stamps: dict[int, str] = {}
 
     def snapshot(self) -> IndexView:
         return joined([index.snapshot() for index in self._shards()])
@@ -45,11 +47,15 @@ class JoinedIndex:
         shards = self._shards()
 
         def read_rest(*parts: Snapshot) -> T:
-            if len(parts) == len(shards):
-                return reader(joined(parts))
-            return shards[len(parts)].read(partial(read_rest, *parts))
+            if len(parts) < len(shards):
+                return shards[len(parts)].read(partial(read_rest, *parts))
+            check_stamps(dict(enumerate(map(stamp_of, parts))), stamps, self._stamps)
+            return reader(joined(parts))
 
-        return read_rest()
+        while True:
+            stamps = self._stamps.copy()
+            with suppress(MovedError):
+                return read_rest()
 
 
 def joined(parts: Sequence[Snapshot]) -> IndexView:

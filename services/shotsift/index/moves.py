@@ -1,6 +1,7 @@
 """Lets readers of several shards see a source once while it moves from one to another.
 
 The old shard marks it as leaving, the new one gets a copy, and the old one drops it with the mark.
+If the new shard starts with more of its shots, it has the mark instead, until the move ends.
 Each of those steps gives its shard a new stamp. If a reader finds every stamp as it was before it
 began, then no step fell between its reads of two shards.
 """
@@ -13,6 +14,19 @@ from shotsift.index.edit import Edit
 from shotsift.index.masks import Masks, in_all
 from shotsift.index.snapshot import Snapshot
 from shotsift.storage.catalog import Catalog, Changes
+
+
+class MovedError(Exception):
+    """Read again: a step of a move may have fallen between the snapshots of two shards."""
+
+
+def check_stamps(
+    found: Mapping[int, str], before: Mapping[int, str], latest: dict[int, str]
+) -> None:
+    """Keeps what a reader has `found` in `latest`, which it had copied to `before` as it began."""
+    if any(stamp != before.get(shard, "") for shard, stamp in found.items()):
+        latest.update(found)
+        raise MovedError
 
 
 def stamp_of(snapshot: Snapshot) -> str:

@@ -72,7 +72,9 @@ class Crossing:
         """Moves what other shards have of a source to the shard of its true channel."""
         while len(holders := holders_of(source_id, self._shards.snapshots())) > 1:
             (target, _), (origin, old) = [*holders.items()][:2]
-            with self._shards[origin].edit() as edit:
+            # The marked shard answers meanwhile, and the origin may have only a late message.
+            fuller = max(origin, target, key=lambda s: self._shots_of(source_id, s))
+            with self._shards[fuller].edit() as edit:
                 note_step(edit, source_id, is_leaving=True)
             with self._shards[target].edit() as edit:
                 note_step(edit, source_id)
@@ -82,10 +84,13 @@ class Crossing:
                 if self._is_copied(old, edit.before, target):
                     note_step(edit, source_id, is_leaving=False)
                     forget_moved(edit, {source_id})
-        for shard in holders:  # A second correction may have called it back.
+        for shard in holders:  # It may have been the fuller, or been called back.
             if source_id in leaving(self._shards[shard].snapshot()):
                 with self._shards[shard].edit() as edit:
                     note_step(edit, source_id, is_leaving=False)
+
+    def _shots_of(self, source_id: str, shard: int) -> int:
+        return self._shards[shard].snapshot().shots_by_source[source_id]
 
     def _is_copied(self, old: Source, origin: Snapshot, target: int) -> bool:
         """Says whether nothing has reached the source since it was copied."""

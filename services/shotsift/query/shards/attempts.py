@@ -8,6 +8,7 @@ from typing import TypeVar
 from shotsift.core.errors import NotFoundError, ShardUnavailableError, ShotsiftError
 from shotsift.core.memory import memory_scope
 from shotsift.core.sharding import HOME_SHARD
+from shotsift.index.moves import MovedError, check_stamps
 from shotsift.index.snapshot import Snapshot
 from shotsift.query.shards.fan_out import FanOut, UnreadFileError
 from shotsift.query.shards.opened import OpenShards, ShardLooks
@@ -16,10 +17,6 @@ from shotsift.query.shards.steps import ServedShard
 from shotsift.v1.shards_pb2 import ShardAnswer, ShardStep
 
 T = TypeVar("T")
-
-
-class _MovedError(Exception):
-    """A step of a move may have fallen between the snapshots of two shards."""
 
 
 def across_shards(
@@ -37,9 +34,8 @@ def across_shards(
         with memory_scope(), _fan_out(ways, wanted, count, {HOME_SHARD: snapshot}) as fan_out:
             looks = ShardLooks(partial(_ask_one, ways, count))
             shards = OpenShards(fan_out, snapshot, step, looks)
-            if routes and not shards.stamps.items() <= stamps.items():
-                ways.stamps.update(shards.stamps)
-                raise _MovedError
+            if count > 1:
+                check_stamps(shards.stamps, stamps, ways.stamps)
             return run(shards)
 
     doubted: set[str] = set()
@@ -47,7 +43,7 @@ def across_shards(
         stamps = ways.stamps.copy()
         try:
             return home.index.read(attempt)
-        except _MovedError:
+        except MovedError:
             continue
         except UnreadFileError as error:
             if error.name in doubted:

@@ -41,11 +41,13 @@ def search(
     shards.leave_out(cursor.missing_shards if cursor else ())
     newest = cursor.newest_micros if cursor else shards.newest_micros()
     state = PageCursor(newest_micros=newest, missing_shards=shards.missing)
+    # A shard that takes part in moves may since have got shots from one that was further ahead.
+    stored_by = {**dict(enumerate(newest)), **dict.fromkeys(shards.stamps, max(newest))}
     bound = shards.bind(
         request,
         plan,
         lambda shard: ShardStep.Bind(
-            stored_by_micros=state.newest_micros[shard] if cursor else None,
+            stored_by_micros=stored_by[shard] if cursor else None,
             needs_statistics=not cursor,
         ),
     )

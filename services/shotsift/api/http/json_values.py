@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.timestamp_pb2 import Timestamp
 
 # None stands for one that gives a value as it is.
@@ -19,9 +21,9 @@ _Converter = Callable[[Any], Any] | None
 _WIDE = (FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT64)
 
 
-def as_dict(message: Any) -> dict[str, Any]:
+def as_dict(message: Message) -> dict[str, Any]:
     """Its empty lists are shared, so do not change them."""
-    defaults, converters = _layout(type(message))
+    defaults, converters = _layout(message.DESCRIPTOR)
     values = defaults.copy()
     for field, value in message.ListFields():
         name, convert = converters[field]
@@ -31,8 +33,8 @@ def as_dict(message: Any) -> dict[str, Any]:
 
 @cache
 def _layout(kind: Any) -> tuple[dict[str, Any], dict[Any, tuple[str, _Converter]]]:
-    converters = {field: (field.name, _of_field(field)) for field in kind.DESCRIPTOR.fields}
-    empty, defaults = kind(), {}
+    converters = {field: (field.name, _of_field(field)) for field in kind.fields}
+    empty, defaults = GetMessageClass(kind)(), {}
     for field, (name, convert) in converters.items():
         if not field.has_presence:
             defaults[name] = convert(getattr(empty, name)) if convert else getattr(empty, name)

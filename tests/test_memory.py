@@ -146,7 +146,7 @@ def test_candidates_are_scored_in_batches_with_the_same_answer(query_service, mo
     )
     monkeypatch.setattr(candidates, "_SCORES_AT_ONCE", 1)
     assert len(whole.hits) == 20 and query_service.Search(request) == whole
-    assert peak_of(lambda: query_service.Search(request)) < whole_peak - 8 * MIB
+    assert peak_of(lambda: query_service.Search(request)) < 0.75 * whole_peak
 
 
 def exported(form, limit):

@@ -74,6 +74,21 @@ def test_scores_are_checked_as_they_are_read(settings, compiled, query):
     assert len(response.hits) == 22 and "damaged" in response.notes[0]
 
 
+@pytest.mark.parametrize("limit", [1, 3])
+def test_a_damaged_time_does_not_lose_a_tie_unnoticed(settings, limit):
+    with open_index(settings, create=True) as index:
+        indexer = Indexer(index, segment_shots=4)
+        indexer.register(registration(BANK))
+        for source in "abc":
+            indexer.store([scored(n, (BANK, [1]), source=source) for n in range(1, 5)])
+        arrays = index.snapshot().segments[0].table.arrays
+        times, path = arrays["stored"].copy(), index.files.local_path(arrays.name)
+    path.write_bytes(path.read_bytes().replace(times.tobytes(), (times + 2**50).tobytes()))
+    with open_index(settings) as index:
+        response = engine(index, compile_from=0).search(search_request("cat", limit=limit))
+    assert "damaged" in " ".join(response.notes)
+
+
 @given(st.data())
 @examples(max_examples=40)
 def test_any_changed_byte_of_any_file_is_found(data):

@@ -155,7 +155,9 @@ def offer_best(
 
     def best_of(part: slice) -> tuple[Rows, Rows, Bytes]:
         arguments: list[Any] = [*(values[part] for values in by_segment), *formula]
-        at, rows, codes = kernel.best_rows(*arguments)
+        at, rows, codes, lost_at, lost_rows = kernel.best_rows(*arguments)
+        for segment, _, own in snapshot.split(np.column_stack([done[part][lost_at], lost_rows])):
+            in_blocks(segment.table.arrays, "stored").check_rows(own)
         return at + part.start, rows, codes
 
     parts = min(THREADS, 1 + by_segment[0].sum() // _SHOTS_A_THREAD)

@@ -11,9 +11,12 @@ from numba.np.numpy_support import carray
 
 from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.compiling import compiled
+from shotsift.index.blocks import BLOCK_BYTES
 
 _BLOCK_ROWS, _CHUNK_ROWS = 4096, 64
 _ROW_BITS = 32
+# Clears the bits of a row that tell it from the others whose times share a checksum.
+_TIMES_BLOCK = -BLOCK_BYTES // 8
 # Covers the rounding of the estimate, which is in single precision.
 _SLACK = 1e-5
 # What rounding may leave of 0, which a small weight would turn into a fair score.
@@ -86,12 +89,15 @@ def best_rows(
     allows every row. A term is its offset plus its slope times its code, and a group is its terms'
     maximum. Scores are sums of weighted values, or of their logarithms. Whole blocks get a quick
     estimate that is never too low, and only the few rows that pass it are scored exactly.
+
+    Last come the segments and rows of the blocks of times that lost a tie, which must be checked.
     """
     estimates, values = np.empty(_BLOCK_ROWS, np.float32), np.empty(_BLOCK_ROWS, np.float32)
     scores, places = np.empty(2 * count, np.float64), np.empty(2 * count, np.int64)
     ahead = np.empty(columns.shape[1], np.int64)
     logs = np.empty((columns.shape[1], 256))
     held, least, newest = 0, 2 * _ZERO_LOG, 0
+    lost, last_lost = [(-np.inf, 0)], -1
     for segment in range(len(sizes)):
         terms = columns[segment], offsets[segment], slopes[segment]
         logs[:] = _NO_LOG
@@ -125,16 +131,20 @@ def best_rows(
                         scores[held], places[held] = score, place
                         held += 1
                         if held == len(scores):
-                            least, newest = _keep_best(scores, places, stored, count)
-                            held = count
+                            least, newest = _keep_best(scores, places, stored, count, lost)
+                            held, last_lost = count, -1
+                    elif score == least and place & _TIMES_BLOCK != last_lost:
+                        last_lost = place & _TIMES_BLOCK
+                        lost.append((score, last_lost))
     if held > count:
-        _keep_best(scores[:held], places, stored, count)
+        least, _ = _keep_best(scores[:held], places, stored, count, lost)
         held = count
     segments, rows = places[:held] >> _ROW_BITS, places[:held] & (1 << _ROW_BITS) - 1
     codes = np.empty((held, columns.shape[1]), np.uint8)
     for at, term in np.ndindex(codes.shape):
         codes[at, term] = _byte(columns[segments[at], term] + rows[at])
-    return segments, rows, codes
+    tied = np.array([place for score, place in lost if score == least], np.int64)
+    return segments, rows, codes, tied >> _ROW_BITS, tied & (1 << _ROW_BITS) - 1
 
 
 @compiled
@@ -210,8 +220,11 @@ def _score(
 
 
 @compiled
-def _keep_best(scores: Doubles, places: Rows, stored: Rows, count: int) -> Any:
-    """Moves them to the front, in the order that they had. Returns the last's score and time."""
+def _keep_best(scores: Doubles, places: Rows, stored: Rows, count: int, lost: Any) -> Any:
+    """Moves them to the front, in the order that they had. Returns the last's score and time.
+
+    It adds the score and place of each shot that loses a tie to `lost`.
+    """
     least = np.partition(scores, len(scores) - count)[len(scores) - count]
     # Only ties need their times, which may have to come from the disk. No shot is stored before 0.
     times = np.full(len(scores), np.inf)
@@ -225,6 +238,8 @@ def _keep_best(scores: Doubles, places: Rows, stored: Rows, count: int) -> Any:
         if times[at] < newest or (times[at] == newest and ties >= 0):
             scores[kept], places[kept] = scores[at], places[at]
             kept += 1
+        elif scores[at] == least:
+            lost.append((least, places[at]))
     return least, int(newest)
 
 

@@ -2,19 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shotsift.models.onnx import onnx_messages
+from shotsift.models.onnx_messages import RUNTIME_DOMAIN, constant, onnx
 
-if TYPE_CHECKING:
-    import onnx
-else:
-    onnx = onnx_messages()
-
-_DOMAIN = "com.microsoft"
 # A 1 x 1 convolution with its bias, GELU as it is spelled out, and another such convolution.
 _FEED_FORWARD = ["Conv", "Add", "Div", "Erf", "Add", "Mul", "Mul", "Conv", "Add"]
 _PROJECTION = ["MatMul", "Add"]
@@ -31,7 +25,7 @@ def in_int8(content: bytes) -> bytes:
     while waiting:
         if some := new.take_wide(waiting, _FEED_FORWARD):
             x = new.add("Transpose", some[0].input[:1], order=[0, 2, 3, 1])
-            x = new.add("FastGelu", [new.product(x, *some[:2])], domain=_DOMAIN)
+            x = new.add("FastGelu", [new.product(x, *some[:2])], domain=RUNTIME_DOMAIN)
             x = new.product(x, *some[-2:])
             new.add("Transpose", [x], some[-1].output[0], order=[0, 3, 1, 2])
         elif some := new.take_wide(waiting, _PROJECTION):
@@ -43,7 +37,7 @@ def in_int8(content: bytes) -> bytes:
     inputs, outputs = model.graph.input, model.graph.output
     graph = onnx.GraphProto(node=new.nodes, initializer=constants, input=inputs, output=outputs)
     model.graph.CopyFrom(graph)
-    model.opset_import.add(domain=_DOMAIN, version=1)
+    model.opset_import.add(domain=RUNTIME_DOMAIN, version=1)
     return bytes(model.SerializeToString())
 
 
@@ -86,14 +80,11 @@ class _NewGraph:
         scales = np.abs(weight).max(axis=0).clip(1e-12) / (_ZERO_CODE - 1)
         codes = (np.rint(weight / scales) + _ZERO_CODE).astype(np.uint8)
         fixed = map(self._constant, (codes, scales, np.array(_ZERO_CODE, np.uint8), bias.ravel()))
-        return self.add("DynamicQuantizeMatMul", [x, *fixed], domain=_DOMAIN)
+        return self.add("DynamicQuantizeMatMul", [x, *fixed], domain=RUNTIME_DOMAIN)
 
     def _constant(self, array: NDArray[Any]) -> str:
         name = next(self._names)
-        kind = onnx.TensorProto.UINT8 if array.dtype == np.uint8 else onnx.TensorProto.FLOAT
-        self.constants[name] = onnx.TensorProto(
-            name=name, data_type=kind, dims=array.shape, raw_data=array.tobytes()
-        )
+        self.constants[name] = constant(name, array)
         return name
 
 

@@ -59,9 +59,13 @@ def flip(path, at=-1):
         file.write(bytes([byte ^ 0x40]))
 
 
-def flip_a_score(path):
+def flip_in(path, array):
     content = np.fromfile(path, np.uint8)
-    flip(path, view_arrays(content)["codes"].ctypes.data - content.ctypes.data)
+    flip(path, view_arrays(content)[array].ctypes.data - content.ctypes.data)
+
+
+def flip_a_score(path):
+    flip_in(path, "codes")
 
 
 HARMS = {

@@ -7,18 +7,19 @@ from operator import or_
 
 import numpy as np
 import pytest
-from filling import BANK, HARMS, command, found, snapshot_of
-from scores import registration, scored, seal
+from filling import BANK, HARMS, command, flip_in, found, snapshot_of
+from scores import engine, registration, scored, seal
 from tiny_thresholds import tiny_thresholds  # noqa: F401
 
 from shotsift.app.querying import make_engine
+from shotsift.app.recovery import rebuild
 from shotsift.app.status import read_status
 from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
 from shotsift.index.locators import Locators, shot_key
-from shotsift.indexer import locating
+from shotsift.indexer import locating, settling
 from shotsift.indexer.merging import merge
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tiers import next_merge
@@ -77,6 +78,23 @@ def test_a_segmenter_counts_shots_after_their_files_are_merged_away(settings):
         assert [lasting.shots_by_source[name] for name in "abcdef"] == [2, 2, 2, 0, 2, 2]
 
 
+def test_a_segmenter_counts_shots_without_seeing_the_locators(in_redis, tmp_path, monkeypatch):
+    monkeypatch.setattr(settling, "LEAST_RECORDS", 100)
+    fill(in_redis)
+    with open_index(replace(in_redis, data=tmp_path / "elsewhere")) as blind:
+        assert blind.snapshot().sealed.locators.every
+        assert [lasting_snapshot(blind).shots_by_source[name] for name in "ahz"] == [2, 2, 0]
+
+
+@pytest.mark.parametrize("array", ["key_hashes", "key_rows"])
+def test_a_segmenter_meets_no_damage_in_a_locator_later(settings, array):
+    fill(settings)
+    for name in snapshot_of(settings).sealed.locators.every:
+        flip_in(settings.data / name, array)
+    with open_index(settings) as segmenter:
+        assert lasting_snapshot(segmenter).shots_by_source["a"] == 2
+
+
 def test_shot_ids_share_a_key_and_are_still_told_apart(settings):
     assert shot_key("0a1f-1500") == shot_key("0a1f-0-r0123abcd") != shot_key("0a1e-1500")
     fill(settings)
@@ -121,6 +139,22 @@ def test_a_damaged_locator_loses_nothing(settings, harm, mend):
         assert index.snapshot().damaged.keys() == locators.keys()
     command(settings, *mend)
     assert command(settings, "verify") == 0 and found(settings) == pytest.approx(whole, abs=0.01)
+
+
+@pytest.mark.parametrize("task", ["load", "warm_up", "rebuild"])
+def test_shots_are_counted_past_a_lost_locator(settings, task):
+    fill(settings)
+    with open_index(settings) as index:
+        (indexer := Indexer(index)).store(shots("z"))
+        indexer.checkpoint()
+        for name in index.snapshot().sealed.locators.every:
+            HARMS["deleted"](settings.data / name)
+    if task == "rebuild":
+        assert rebuild(settings) == 18
+    else:
+        with open_index(settings) as index:
+            getattr(engine(index), task)()
+    assert not snapshot_of(settings).sealed.locators.sound
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -29,7 +29,7 @@ def rebuild(settings: Settings) -> int:
                 checkpoints.recover(shards[shard].catalog, shards[shard].files)
         elif settings.kafka and settings.redis:
             _replay(settings, shards)
-        return sum(index.snapshot().shots for index in shards)
+        return sum(index.read(lambda now: now.shots) for index in shards)
 
 
 def _replay(settings: Settings, shards: Shards) -> None:

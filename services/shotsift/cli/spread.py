@@ -26,8 +26,8 @@ def run(arguments: Namespace, settings: StoreSettings) -> int:
         spread(settings, arguments.shards, show)
     with open_shards(settings) as shards:
         rows = [
-            [str(shard), f"{len(snapshot.sources):,}", f"{snapshot.shots:,}"]
-            for shard, snapshot in enumerate(shards.snapshots())
+            [str(shard), *index.read(lambda now: (f"{len(now.sources):,}", f"{now.shots:,}"))]
+            for shard, index in enumerate(shards)
         ]
     print_table(["shard", "sources", "shots"], rows)
     return 0

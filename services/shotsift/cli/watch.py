@@ -115,7 +115,7 @@ def _watched(settings: Settings) -> Iterator[Api]:
     from shotsift.runtime.lifecycle import Lifecycle
 
     with open_query_service(settings, dict) as query_service:
-        if not query_service.whole.snapshot().shots:
+        if not query_service.whole.read(lambda now: now.shots):
             say(f"note: the index in {index_place(settings)} has no shots yet")
         lifecycle = Lifecycle()
         matcher = threading.Thread(

@@ -81,6 +81,11 @@ class Locator:
         """For a key it gives a place in `tables`, a first row and an end row."""
         return KeyIndex(self.arrays, "key")
 
+    def check(self) -> None:
+        """Checks all of it, the first time. Raises DamagedFileError."""
+        for name in "tables", "key_hashes", "key_rows":
+            self.arrays.in_blocks(name).whole()
+
     def entries(self, tables: Rows) -> Rows:
         """Gives what `pack_locator` took, of these segments alone."""
         found, own = self.arrays["key_rows"], self.arrays["tables"]

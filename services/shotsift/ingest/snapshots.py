@@ -26,6 +26,8 @@ def lasting_snapshot(index: Index, *, needs_sources: bool = True) -> Snapshot:
     except RetryError:
         raise
     except ShotsiftError:
+        with suppress(DamagedFileError):  # Manifests that list their sources need no locator.
+            return _mapped(replace(snapshot, sealed=SealedSegments(snapshot.sealed.segments)))
         if needs_sources and (snapshot.sources.settled.files or snapshot.expired.settled.files):
             raise BadInputError(
                 "this segmenter cannot see which files the index has; give it the indexers' "
@@ -50,6 +52,8 @@ def _mapped(snapshot: Snapshot) -> Snapshot:
         for file in records.settled.files.values():
             file.arrays.in_blocks("micros")
     sealed = snapshot.sealed
+    for locator in sealed.locators.sound.values():
+        locator.check()  # No `Index.read` would deal with damage that is met later.
     for name in *sealed.lookup.uncovered, *sealed.marked:
         sealed.segments[name].table.rows_of("", 0)
     return snapshot

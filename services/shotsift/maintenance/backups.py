@@ -51,8 +51,7 @@ class Generation:
     def shots(self) -> int:
         """Counts shots without opening a file. Late layers have no stored time, so don't count."""
         sealed, tail = self.snapshot.sealed, self.snapshot.tail.values()
-        in_segments = sum(segment.table.shots for segment in sealed.segments.values())
-        return in_segments + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
+        return sealed.shots + sealed.shots_set_aside + sum(r.shot.stored_micros > 0 for r in tail)
 
 
 @dataclass(frozen=True)

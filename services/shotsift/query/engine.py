@@ -133,13 +133,13 @@ class SearchEngine:
 
     def load(self) -> None:
         """Loads the compiled loop if the index needs it. It opens no segment."""
-        if self._index.snapshot().shots >= self.served.compile_from:
+        if self._index.read(lambda now: now.shots) >= self.served.compile_from:
             compiled.load()
 
     def warm_up(self) -> None:
         """Opens a large index's files, so that no caller waits for that."""
-        snapshot = self._index.snapshot()
-        if snapshot.shots >= self.served.compile_from and snapshot.ranges:
+        snapshot, shots = self._index.read(lambda now: (now, now.shots))
+        if shots >= self.served.compile_from and snapshot.ranges:
             bank = snapshot.banks[max(snapshot.ranges, key=snapshot.shots_by_bank.__getitem__)]
             self.search(SearchRequest(query=render(Keyword(bank.concepts[0].name))))
 

@@ -17,7 +17,7 @@ from transformers import AutoImageProcessor, SiglipVisionModel
 
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL_NAME
 

@@ -9,7 +9,7 @@ from shotsift.core.cores import CoreBudget
 from shotsift.core.records import ConceptVectors
 from shotsift.extractor.scoring import registration_for
 from shotsift.media.demo_video import PHOTOGRAPHS, pan, photograph
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.pooling import ZeroShotHead
 from shotsift.models.scorer import TorchScorer

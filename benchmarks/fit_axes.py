@@ -17,8 +17,8 @@ from safetensors.numpy import save_file
 from shotsift.concepts.defaults import built_in_banks
 from shotsift.concepts.vectors import AXES_FILE, read_name_vectors, read_vectors, unit
 from shotsift.core.patch_codes import AXES, WIDTH
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import PICTURE_SIDE
 

@@ -20,7 +20,8 @@ from shotsift.concepts.vectors import read_vectors
 from shotsift.extractor.scoring import registration_for
 from shotsift.media.demo_video import PHOTOGRAPHS, photograph
 from shotsift.models import image_tower, text_tower
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import FRAME_SHARE, PATCHES, PICTURE_SIDE
 

@@ -15,8 +15,8 @@ from safetensors.numpy import save_file
 from shotsift.concepts.vectors import CROPS_FILE, patch_axes, unit
 from shotsift.config.settings import Settings
 from shotsift.media.crops import read_crop
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL, PICTURE_SIDE
 from shotsift.query.encoders import PictureVectors

@@ -19,8 +19,8 @@ from transformers import SiglipImageProcessor, SiglipVisionConfig, SiglipVisionM
 
 from shotsift.core import patch_codes as codes
 from shotsift.core.cores import CoreBudget
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.classifier import Classifier
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.scorer import TorchScorer
 from shotsift.v1.records_pb2 import Network

@@ -22,7 +22,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from shotsift.media.demo_video import photograph
 from shotsift.models import spec
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.look_model import LookModel, look_arithmetic
 from shotsift.models.model_files import find_look_model
 

@@ -15,7 +15,7 @@ from random_weights import median_seconds, random_weights, relative_error, save
 from tokenizers import Tokenizer, models
 from torch.nn.utils.rnn import pad_sequence
 
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech import log_mel
 from shotsift.models.speech.parakeet import Parakeet

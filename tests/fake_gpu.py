@@ -8,7 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 
 GPU = Arithmetic("cuda", "fp32")
 _WAITS = {"_local_scalar_dense", "nonzero", "lift_fresh"}

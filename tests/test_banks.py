@@ -19,8 +19,8 @@ from shotsift.core.cores import CoreBudget
 from shotsift.extractor.scoring import BankScorer
 from shotsift.media.demo_video import pan, photograph, write_video
 from shotsift.models import networks
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.classifier import Classifier, build_network
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import imagenet_weights
 from shotsift.models.scorer import TorchScorer
 from shotsift.models.text_tower import TextTower

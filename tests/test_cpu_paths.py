@@ -8,8 +8,8 @@ import torch
 
 from shotsift.core.errors import ShotsiftError
 from shotsift.models import cpu_paths, int8
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.cpu_paths import avx2_linear, onednn_linear, onnx_linear, plain_linear
-from shotsift.models.layers import Arithmetic
 from shotsift.models.quantizing import Limits
 
 needs_avx2 = pytest.mark.skipif(not cpu_paths.may_use_avx2(), reason="needs AVX2")

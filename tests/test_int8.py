@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from shotsift.models import avx2, avx2_attention, avx2_int16, cpu_paths, int8, sharing
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.quantizing import Limits, quantize
 
 needs_avx2 = pytest.mark.skipif(not cpu_paths.may_use_avx2(), reason="needs AVX2")

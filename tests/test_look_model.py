@@ -9,7 +9,8 @@ from PIL import Image
 from shotsift.core.errors import ShotsiftError
 from shotsift.media.demo_video import photograph
 from shotsift.models import spec
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.look_language import LanguageModel, empty_cache
 from shotsift.models.look_model import LookModel
 from shotsift.models.look_picture import squared

@@ -30,9 +30,9 @@ from shotsift.core.errors import BadInputError, ShotsiftError
 from shotsift.core.records import ConceptVectors
 from shotsift.media.demo_video import photograph
 from shotsift.models import cpu_paths, int8
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.graphs import padded_size
 from shotsift.models.jpeg import is_plain
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import ModelFiles, find_model
 from shotsift.models.pooling import ZeroShotHead, mean_of_best_two
 from shotsift.models.scorer import TorchScorer

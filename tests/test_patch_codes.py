@@ -17,8 +17,8 @@ from shotsift.index.layers import EVERY
 from shotsift.index.patches import PatchQueries
 from shotsift.indexer.service import Indexer
 from shotsift.media.demo_video import photograph
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.patch_encoder import PatchEncoder
 from shotsift.v1.pipeline_pb2 import Vectors

@@ -19,7 +19,7 @@ from shotsift.core.patch_codes import LAYER_NAME
 from shotsift.core.records import bank_key
 from shotsift.extractor.coded_frames import kept_codes
 from shotsift.indexer.service import Indexer
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.patch_encoder import PatchEncoder
 from shotsift.models.spec import FRAME_SHARE, MODEL
 from shotsift.query.encoders import PhraseVectors

@@ -10,7 +10,7 @@ from spoken import TINY_WHISPER, silence, speak
 from tokenizers import Tokenizer
 
 from shotsift.core.errors import BadInputError, RetryError, ShotsiftError
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.model_files import find_speech_model
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech import facts

@@ -65,7 +65,7 @@ def classifier_bank(
 
 def embed_names(settings: ModelSettings, bank: Bank, track: BatchTracker) -> ArrayDict:
     """Returns the bank's arrays, and gives each zero-shot concept its calibration."""
-    from shotsift.models.layers import Arithmetic
+    from shotsift.models.arithmetic import Arithmetic
     from shotsift.models.text_tower import TextTower
 
     model_files = find_model(settings.model_dir, identity=MODEL)

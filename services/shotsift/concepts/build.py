@@ -16,7 +16,7 @@ from shotsift.concepts.methods import ACTIONS, METHODS, OBJECTS, Method
 from shotsift.concepts.phrases import is_short, prompt_for
 from shotsift.concepts.vectors import SPACE_FILE, Embed, bank_arrays, built_in_path, prompted, unit
 from shotsift.core.arrays import Floats
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.model_files import find_model
 from shotsift.models.spec import MODEL, RIVALS
 from shotsift.models.text_tower import TextTower

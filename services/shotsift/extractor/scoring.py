@@ -126,8 +126,8 @@ def _load(
     registration: Registration,
     cores: CoreBudget | None = None,
 ) -> Score:
+    from shotsift.models.arithmetic import Arithmetic
     from shotsift.models.classifier import Classifier
-    from shotsift.models.layers import Arithmetic
     from shotsift.models.pooling import ZeroShotHead
     from shotsift.models.scorer import TorchScorer
 

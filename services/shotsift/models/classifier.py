@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shotsift.core.errors import BadInputError
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.spec import PICTURE_SIDE
 from shotsift.v1.records_pb2 import Network
 

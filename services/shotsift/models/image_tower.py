@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from shotsift.core.arrays import Bytes, Floats
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import DEPTH, HEADS, LONE_VALUE_SCALE, PATCH_SIDE
 

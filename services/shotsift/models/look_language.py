@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from shotsift.models import spec
+from shotsift.models.arithmetic import Transform
 from shotsift.models.graphs import Graphs, Outputs, padded_size
-from shotsift.models.layers import TowerWeights, Transform
+from shotsift.models.layers import TowerWeights
 
 _KEY_HEADS = 5
 _TOKENS_STEP = 32

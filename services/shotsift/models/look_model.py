@@ -15,7 +15,8 @@ from torch import Tensor
 from shotsift.core.arrays import Bytes
 from shotsift.core.errors import ShotsiftError
 from shotsift.models import spec
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.look_language import LanguageModel, empty_cache
 from shotsift.models.look_picture import PictureTokens
 from shotsift.models.weight_files import read_tokenizer

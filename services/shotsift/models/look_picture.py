@@ -10,8 +10,9 @@ from torch import Tensor
 
 from shotsift.core.arrays import Bytes
 from shotsift.models import spec
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.graphs import Graphs, Outputs
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.layers import TowerWeights
 
 _FILTER = Image.Resampling.LANCZOS
 

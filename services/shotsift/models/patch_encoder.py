@@ -5,7 +5,7 @@ from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.patch_codes import BAR_STEP
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 
 _TINY = 1e-12
 

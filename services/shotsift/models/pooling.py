@@ -8,8 +8,8 @@ from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.records import ConceptVectors
+from shotsift.models.arithmetic import Arithmetic, Transform
 from shotsift.models.image_tower import ImageTower
-from shotsift.models.layers import Arithmetic, Transform
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.patch_encoder import PatchEncoder
 from shotsift.models.spec import FRAME_SHARE, RIVAL_SHARPNESS

@@ -11,9 +11,9 @@ from torch import Tensor
 from shotsift.core.cores import CoreBudget
 from shotsift.core.errors import ShotsiftError
 from shotsift.core.records import ScoredFrames
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.graphs import GraphRunner, Outputs
 from shotsift.models.jpeg import decode, decode_on_gpu
-from shotsift.models.layers import Arithmetic
 from shotsift.models.pooling import ZeroShotHead
 
 # Larger batches gain the model little, and nvjpeg, which runs beside it, then falls behind.

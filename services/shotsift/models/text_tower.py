@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.model_files import ModelFiles
 from shotsift.models.spec import MAX_TOKENS
 

@@ -39,7 +39,7 @@ class PhraseVectors:
 
     def _load(self, model: str) -> "TextTower":
         model_files = find_model(self._settings.model_dir, identity=model)
-        from shotsift.models.layers import Arithmetic
+        from shotsift.models.arithmetic import Arithmetic
         from shotsift.models.text_tower import TextTower
 
         # Starting a GPU would cost many phrases' time.
@@ -93,7 +93,7 @@ class PictureVectors:
 
     def _load(self, model: str) -> "ImageTower":
         model_files = find_model(self._settings.model_dir, identity=model)
+        from shotsift.models.arithmetic import Arithmetic
         from shotsift.models.image_tower import ImageTower
-        from shotsift.models.layers import Arithmetic
 
         return ImageTower(model_files, Arithmetic.choose("cpu"))

@@ -8,7 +8,8 @@ from safetensors import SafetensorError
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.layers import Arithmetic, TowerWeights
+from shotsift.models.arithmetic import Arithmetic
+from shotsift.models.layers import TowerWeights
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech.conformer import FRAME_SECONDS, Conformer
 from shotsift.models.speech.facts import PARAKEET, TimedWord

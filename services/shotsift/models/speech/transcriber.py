@@ -15,7 +15,7 @@ from shotsift.models.speech import facts
 from shotsift.models.speech.facts import TimedWord
 
 if TYPE_CHECKING:
-    from shotsift.models.layers import Arithmetic
+    from shotsift.models.arithmetic import Arithmetic
     from shotsift.models.speech.parakeet import Parakeet
     from shotsift.models.speech.whisper import Whisper
 
@@ -82,7 +82,7 @@ class Transcriber:
         return Whisper(folder, arithmetic)
 
     def _set_up_torch(self) -> "Arithmetic":
-        from shotsift.models.layers import Arithmetic
+        from shotsift.models.arithmetic import Arithmetic
         from shotsift.models.speech.torch_settings import set_up_torch
 
         set_up_torch(self._threads)

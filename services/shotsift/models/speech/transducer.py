@@ -10,8 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from shotsift.models.arithmetic import Arithmetic, Transform
 from shotsift.models.graphs import Graphs, Outputs
-from shotsift.models.layers import Arithmetic, TowerWeights, Transform
+from shotsift.models.layers import TowerWeights
 
 WIDTH, DEPTH, BLANK, DURATIONS = 640, 2, 8192, 5
 _MAX_TOKENS_A_FRAME = 10

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from shotsift.core.arrays import Floats
 from shotsift.core.errors import ShotsiftError
-from shotsift.models.layers import Arithmetic
+from shotsift.models.arithmetic import Arithmetic
 from shotsift.models.spec import SAMPLE_RATE
 from shotsift.models.speech.alignment import token_starts
 from shotsift.models.speech.facts import ANY_LANGUAGE, MAX_SOUND_SECONDS, WHISPER, TimedWord

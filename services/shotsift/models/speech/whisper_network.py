@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from shotsift.models.arithmetic import Arithmetic, Transform
 from shotsift.models.graphs import Graphs, Outputs, padded_size
-from shotsift.models.layers import Arithmetic, TowerWeights, Transform
+from shotsift.models.layers import TowerWeights
 from shotsift.models.speech.log_mel import for_whisper, is_padding
 
 _HEAD_WIDTH = 64

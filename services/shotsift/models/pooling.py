@@ -61,7 +61,7 @@ def _products_with(vectors: Tensor, arithmetic: Arithmetic) -> Transform:
 
 
 def _patch_pooling(vectors: Tensor, arithmetic: Arithmetic) -> Callable[[Tensor, Tensor], Tensor]:
-    """Returns a function from patches and their bars to scores that holds few products at once."""
+    """Returns a function from patches and their bars to scores."""
     if arithmetic.has_gpu_kernels:
         from shotsift.models.gpu_kernels import pool_patches
 

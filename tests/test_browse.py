@@ -4,6 +4,7 @@ import json
 import os
 import time
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import create_autospec
 
 import numpy as np
 import pytest
@@ -25,6 +26,8 @@ from shotsift.concepts.defaults import default_banks
 from shotsift.config.settings import Settings
 from shotsift.indexer.service import Indexer
 from shotsift.models import spec
+from shotsift.query.browse import summary
+from shotsift.query.browse.columns import Columns
 from shotsift.v1 import query_pb2 as pb
 from shotsift.v1.pipeline_pb2 import Registration
 from shotsift.v1.records_pb2 import Location
@@ -159,6 +162,27 @@ def test_concepts_have_the_confidence_of_a_search_and_their_share(index, client)
     assert page.shots[2].concepts[0].confidence == pytest.approx(sure["a3"], abs=1e-5)
     shares = [(concept.name, round(concept.share, 3)) for concept in page.summary.concepts]
     assert shares == [("cat", 0.5), ("dog", 0.333)]
+
+
+@pytest.mark.parametrize("days", [1, 16, 32, 64, 90])
+def test_a_long_span_is_judged_in_few_segments_from_all_times_of_day(days):
+    hours = np.arange(days * 24).repeat(50)
+    chosen, weights = summary._sample(summary._in_few_segments(np.full(len(hours), 7), hours))
+    assert len(set(hours[chosen])) in (24, 32) and len(chosen) == 1000
+    for part in hours % 24 < 8, hours < days * 8:
+        assert np.average(part[chosen], weights=weights) == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_a_summary_reads_no_more_segments_than_its_limit(index, client, monkeypatch):
+    for hour in range(6):
+        record(index, f"h{hour}", 60 * hour, 6)
+    monkeypatch.setattr(summary, "_SAMPLE_SEGMENTS", 2)
+    monkeypatch.setattr(
+        Columns, "_in", read := create_autospec(Columns._in, side_effect=Columns._in)
+    )
+    whole = client.timeline(channel="One", summary=True, limit=1).summary
+    assert (whole.shots, [concept.name for concept in whole.concepts]) == (36, ["cat", "dog"])
+    assert len(index.snapshot().segments) > 3 == read.call_count
 
 
 def test_a_guide_gives_titles_to_show_and_to_filter_by(settings, index, client, tmp_path):

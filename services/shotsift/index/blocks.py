@@ -111,8 +111,14 @@ class BlockArray:
         near = np.unique(places // _LEAST_ROW_BYTES) * _LEAST_ROW_BYTES
         ends = np.append(near, np.minimum(near + _LEAST_ROW_BYTES, self._row_bytes) - 1)
         rows = self._row_bytes * np.arange(len(self.unchecked))
-        if 0 in self._is_sound:
-            self._check_blocks(np.unique((rows[:, None] + ends) // self._block_bytes).tolist())
+        if len(places) and 0 in self._is_sound:
+            blocks = np.unique((rows[:, None] + ends) // self._block_bytes)
+            blocks = blocks[np.frombuffer(self._is_sound, np.uint8)[blocks] == 0]
+            # The first shows whether they must come from the disk.
+            self._check_blocks(blocks[:1].tolist())
+            if len(blocks) and is_cold():
+                self._fetch_blocks(blocks.tolist(), (blocks + 1).tolist())
+            self._check_blocks(blocks.tolist())
         if len(places) and (np.diff(places) == 1).all():  # One source's need no copy.
             return self.unchecked[:, places[0] : places[-1] + 1]
         return self.unchecked.take(places, axis=1)

@@ -521,7 +521,7 @@ class TimelineSummary(_message.Message):
 
     @_builtins.property
     def concepts(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProminentConcept]:
-        """Up to 12, by their share. Past 1,000 shots they are judged at 1,000 evenly spaced moments."""
+        """Up to 12, by their share. Past 1,000 shots they are judged at 1,000 moments."""
 
     @_builtins.property
     def titles(self) -> _containers.RepeatedCompositeFieldContainer[Global___TitleSpan]:

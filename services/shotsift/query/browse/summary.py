@@ -6,8 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from shotsift.core.arrays import Rows
+from shotsift.core.arrays import Doubles, Rows
 from shotsift.core.memory import reserve
+from shotsift.index.segment import Segment
 from shotsift.index.source_facts import FAR
 from shotsift.index.titles import titles_during
 from shotsift.query.browse.concepts import ConceptTable
@@ -19,6 +20,9 @@ from shotsift.v1.records_pb2 import Source
 # Less is the rounding of dates in names.
 LEAST_GAP_MICROS = 10**6
 _MAX_GAPS = _MAX_TITLES = _SAMPLE_SHOTS = 1000
+# All concepts' scores for one shot lie in 67 MB of blocks, which its neighbours share.
+_SAMPLE_SEGMENTS = 32
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _CONCEPTS = 12
 _SHOT_BYTES = 96
 _NONE = np.zeros(0, np.int64)
@@ -62,7 +66,9 @@ def summarize(scope: Scope, table: ConceptTable) -> TimelineSummary:
         for start, end, title in islice(titles, _MAX_TITLES):
             summary.titles.add(title=title, seconds=end - start).start.FromSeconds(start)
     if summary.seconds:
-        chosen, weights = _sample(lengths)
+        numbers: dict[Segment, int] = {}
+        segments = np.array([numbers.setdefault(run.segment, len(numbers)) for run in runs])
+        chosen, weights = _sample(_in_few_segments(lengths, segments[owners]))
         places = [(runs[owners[at]].segment, int(rows[at])) for at in chosen]
         summary.concepts.extend(table.of_span(places, weights / weights.sum(), _CONCEPTS))
     return summary
@@ -84,9 +90,25 @@ def _gaps(scope: Scope, starts: Rows, reached: Rows, sources: Sequence[Source]) 
         yield gap
 
 
-def _sample(lengths: Rows) -> tuple[Rows, Rows]:
-    """Gives all shots with their lengths, or else those at evenly spaced moments with counts."""
-    if len(lengths) <= _SAMPLE_SHOTS:
-        return np.arange(len(lengths)), lengths
-    moments = (np.arange(_SAMPLE_SHOTS) + 0.5) * (lengths.sum() / _SAMPLE_SHOTS)
-    return np.unique(lengths.cumsum().searchsorted(moments), return_counts=True)
+def _in_few_segments(lengths: Rows, segments: Rows) -> Doubles:
+    """Gives the shots' weights, which are their lengths unless the span has too many segments.
+
+    Then the segments at a few moments stand for all. Even steps could all meet one time of day.
+    """
+    totals = np.bincount(segments, lengths)
+    if np.count_nonzero(totals) <= _SAMPLE_SEGMENTS:
+        return lengths.astype(np.float64)
+    steps = np.arange(_SAMPLE_SEGMENTS)
+    moments = (steps + steps * _GOLDEN_RATIO % 1) * (totals.sum() / _SAMPLE_SEGMENTS)
+    picks = np.bincount(totals.cumsum().searchsorted(moments, "right"), minlength=len(totals))
+    weights: Doubles = lengths * (picks / totals.clip(min=1))[segments]
+    return weights
+
+
+def _sample(weights: Doubles) -> tuple[Rows, Doubles]:
+    """Gives the shots that have a weight, or else those at evenly spaced moments with counts."""
+    if len(chosen := np.flatnonzero(weights)) <= _SAMPLE_SHOTS:
+        return chosen, weights[chosen]
+    moments = (np.arange(_SAMPLE_SHOTS) + 0.5) * (weights.sum() / _SAMPLE_SHOTS)
+    chosen, counts = np.unique(weights.cumsum().searchsorted(moments), return_counts=True)
+    return chosen, counts.astype(np.float64)

@@ -18,13 +18,16 @@ from shotsift.app.storage import open_index
 from shotsift.client.requests import search_request
 from shotsift.core.errors import BadInputError
 from shotsift.core.records import bank_key
-from shotsift.index.locators import Locators, shot_key
+from shotsift.index.locators import Locators, entries_of, shot_key
+from shotsift.index.strings import pack_strings
+from shotsift.index.table import ShotTable
 from shotsift.indexer import locating, settling
 from shotsift.indexer.merging import merge
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tiers import next_merge
 from shotsift.ingest.snapshots import lasting_snapshot
 from shotsift.v1.query_pb2 import ShotRef
+from shotsift.v1.storage_pb2 import SegmentManifest
 
 NAMES = "abcdefgh"
 
@@ -106,6 +109,11 @@ def test_shot_ids_share_a_key_and_are_still_told_apart(settings):
         assert (source_of(index, "b7"), source_of(index, "b1")) == ("y", "b")
         with pytest.raises(BadInputError, match="2 sources"):
             source_of(index, "a1")
+
+
+def test_a_garbled_id_of_format_2_does_not_stop_a_locator():
+    table = ShotTable({"a": 2}, pack_strings("ids", [b"a1", b"\xe12"]))
+    assert shot_key("a1") in entries_of(SegmentManifest(), table)[:, 0]
 
 
 def test_merged_segments_are_found_and_leave_the_locators(settings):

@@ -49,7 +49,9 @@ def shot_key(shot_id: str) -> int:
 
 def entries_of(manifest: SegmentManifest, table: ShotTable) -> Rows:
     """Gives an entry for the hash of each source's id, and one without rows for each `shot_key`."""
-    ids = map(bytes.decode, map(Strings(table.arrays, "ids").get, range(table.size)))
+    id_at = Strings(table.arrays, "ids").get
+    # Format 2 has no checksums, and one garbled id must not stop every seal.
+    ids = (id_at(row).decode(errors="replace") for row in range(table.size))
     alike = {_stem(shot_id): shot_id for shot_id in ids}
     keys = np.append(table.sources.index.by_row(), [*map(shot_key, alike.values())])
     bounds = table.sources.bounds

@@ -375,3 +375,10 @@ def test_an_old_story_is_found_without_reading_the_others(desk, monkeypatch):
         page = listing.list_stories(log, directory(*"pq"), pb.ListStoriesRequest(**asked))
         assert [story.story_id for story in page.stories] == [first.alert_id]
     assert len(read) == 4
+
+
+def test_saving_a_query_says_when_the_index_has_no_shots(tmp_path, capsys):
+    assert main(["watch", "said:fire", "--name=fires", "--save", f"--data={tmp_path}"]) == 0
+    assert f"the index in {tmp_path} has no shots yet" in capsys.readouterr().err
+    assert main(["watch", "--list", f"--data={tmp_path}"]) == 0
+    assert "fires" in capsys.readouterr().out

@@ -3,7 +3,9 @@
 import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from shotsift.cli.connection import open_api
 from shotsift.cli.hits import look_cell, place_cells, quote_cell
@@ -27,6 +29,9 @@ from shotsift.config.settings import Settings
 from shotsift.core.errors import BadInputError, NotFoundError
 from shotsift.core.records import query_key
 from shotsift.v1 import query_pb2 as pb
+
+if TYPE_CHECKING:
+    from shotsift.api.shards.service import ShardedService
 
 EXAMPLES = """
 shotsift watch 'fire and building' --name fires --channel news
@@ -78,10 +83,10 @@ def run(arguments: Namespace, settings: Settings) -> int:
             _manage(api, query, arguments, settings)
         return 0
     if arguments.save:
-        with open_api(settings, create=True) as api:
+        with _opened(settings, long_running=False) as api:
             save(api, query, arguments, settings)
         return 0
-    with suppress(KeyboardInterrupt), _watched(settings) as api:
+    with suppress(KeyboardInterrupt), _opened(settings, long_running=True) as api:
         request = pb.WatchRequest(after=arguments.after)
         if arguments.after is None:  # Before saving, so that no alert falls in between.
             request.after = next(api.Watch(request)).cursor
@@ -103,30 +108,38 @@ def _manage(api: Api, query: str, arguments: Namespace, settings: Settings) -> N
 
 
 @contextmanager
-def _watched(settings: Settings) -> Iterator[Api]:
-    """Opens the API. Without a server, it also checks new shots against the standing queries."""
+def _opened(settings: Settings, *, long_running: bool) -> Iterator[Api]:
+    """Opens the API. Without a server, a long run also checks new shots against the queries."""
     if settings.server:
         with open_api(settings) as api:
             yield api
         return
-    from shotsift.app.alerting import raise_alerts
-    from shotsift.app.querying import open_query_service
+    from shotsift.app.querying import open_query_service, open_service
     from shotsift.app.storage import index_place
+
+    briefly = partial(open_service, create=True, long_running=False)
+    with (open_query_service if long_running else briefly)(settings, dict) as service:
+        if not service.whole.read(lambda now: now.shots):
+            say(f"note: the index in {index_place(settings)} has no shots yet")
+        with _alerting(settings, service) if long_running else nullcontext():
+            yield service
+
+
+@contextmanager
+def _alerting(settings: Settings, service: "ShardedService") -> Iterator[None]:
+    from shotsift.app.alerting import raise_alerts
     from shotsift.runtime.lifecycle import Lifecycle
 
-    with open_query_service(settings, dict) as query_service:
-        if not query_service.whole.read(lambda now: now.shots):
-            say(f"note: the index in {index_place(settings)} has no shots yet")
-        lifecycle = Lifecycle()
-        matcher = threading.Thread(
-            target=raise_alerts, args=(settings, query_service, lifecycle), daemon=True
-        )
-        matcher.start()
-        try:
-            yield query_service
-        finally:
-            lifecycle.stopping.set()
-            matcher.join()
+    lifecycle = Lifecycle()
+    matcher = threading.Thread(
+        target=raise_alerts, args=(settings, service, lifecycle), daemon=True
+    )
+    matcher.start()
+    try:
+        yield
+    finally:
+        lifecycle.stopping.set()
+        matcher.join()
 
 
 def _follow(api: Api, request: pb.WatchRequest, form: str) -> None:

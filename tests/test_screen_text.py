@@ -123,6 +123,15 @@ def test_a_line_that_is_typed_is_stored_once(read):
     assert spans(lines) == [(NAME, 0, 4)]
 
 
+def test_a_title_that_drifts_as_it_is_typed_is_no_ticker(read):
+    def draw(seconds):
+        title = "Harbour Lights"[: 4 if seconds < 1 else None]
+        return lettered(np.zeros((180, 640, 3), np.uint8), title, (200 - int(11 * seconds), 80))
+
+    [lines] = read(excerpt(draw, 0, 4))
+    assert spans(lines) == [("Harbour Lights", 0, 4)]
+
+
 def test_a_wrapped_headline_stays_together_and_lines_are_capped(read, monkeypatch):
     picture = lettered(scenery(), "Weather", (480, 112), size=14)
     picture = lettered(picture, "Floods close the", (40, 100))

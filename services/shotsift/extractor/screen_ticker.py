@@ -17,6 +17,9 @@ _LONGEST_ITEM = 120
 _LEAST_SCORE = 0.6
 # The screens on the two sides of a cut may be too close in time to show any movement.
 _MOMENT_SECONDS = 0.1
+# A row that moves by less than its height a second, in under this share of the screen's width, is
+# a title that drifts. Its letters do not come in at the edge, so it must be read as any line is.
+_WIDEST_TITLE = 0.5
 
 
 class Ticker:
@@ -51,7 +54,11 @@ class Ticker:
         moving = moving_part(self._before, still.grey, self.box)
         if shift < 2 or not moving:
             return None
-        self.box = box = self.box.joined(moving)
+        box = self.box.joined(moving)
+        drifts = shift < box.height * elapsed and box.width < _WIDEST_TITLE * still.width
+        if drifts and not self._speed:
+            return None
+        self.box = box
         self._shift, self._speed = self._shift + shift, shift / elapsed
         self._before, self._seconds = still.grey, still.seconds
         # The first letter of a box is often lost, so reading starts a little early.

@@ -59,6 +59,16 @@ def test_the_client_and_the_commands_say_when_a_shard_is_missing(site, capsys):
         assert NOTE in errors
 
 
+def test_browsing_every_channel_is_whole_or_refused(site, capsys, tmp_path):
+    words = ["search", "--since=2000-01-01", f"--server={site.grpc}"]
+    assert main([*words, "--json"]) == 0 and capsys.readouterr().out
+    site.routing.down = {2}
+    for form in "--json", f"--export={tmp_path / 'shots.csv'}":
+        assert main([*words, form]) == 1
+        lines, errors = capsys.readouterr()
+        assert not lines and "shard 2 is unavailable" in errors
+
+
 def test_commands_without_a_server_read_every_shard(in_redis, capsys):
     def printed(*words):
         assert command(in_redis, *words, "--json") == 0

@@ -11,8 +11,9 @@ from shotsift.cli.lists import export_hits
 from shotsift.cli.options import named_path
 from shotsift.cli.text import clock, say
 from shotsift.client.api import Api
-from shotsift.client.browse_requests import PAGE_ROWS, listing_pages, timeline_request
+from shotsift.client.browse_requests import PAGE_ROWS, timeline_request
 from shotsift.client.browsing import Gap, TimelineShot, TimelineSummary
+from shotsift.client.calls.browse import BrowseCalls
 from shotsift.client.plain import to_json
 from shotsift.core.errors import BadInputError
 from shotsift.core.limits import MAX_RESULTS
@@ -99,10 +100,8 @@ def _entries(
 def _requests(api: Api, arguments: Namespace, summary: bool) -> list[pb.GetTimelineRequest]:
     channels = arguments.channel
     if not (channels or arguments.folder):
-        pages = listing_pages(
-            api, pb.LISTING_CHANNELS, since=arguments.since, until=arguments.until
-        )
-        channels = [channel.name for page in pages for channel in page.channels]
+        listed = BrowseCalls(api).channels(since=arguments.since, until=arguments.until)
+        channels = [channel.name for channel in listed]
     paths: list[Path | None] = [*map(named_path, arguments.folder)]
     scopes = product(paths or [None], channels or [""])
     return [

@@ -245,6 +245,12 @@ def test_the_pages_after_a_partial_one_are_partial_too(sharded):
     assert [*first.hits, *second.hits] == [*without.search(search_request("a", limit=10)).hits]
 
 
+def test_an_index_is_not_called_empty_while_a_shard_is_missing(sharded):
+    engines = [engine(index) for index in sharded(*[1] * len(SOURCES), 2)]
+    found = across(engines, [None, Replica(engines, 0)]).search(search_request("a"))
+    assert not found.hits and ["is not whole" in note for note in found.notes] == [True]
+
+
 def test_with_no_shard_there_is_no_answer(sharded):
     engines = [engine(index) for index in sharded(*sharding(0))]
     with pytest.raises(ShardUnavailableError, match="shards 0, 1 are"):

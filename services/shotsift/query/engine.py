@@ -146,7 +146,9 @@ class SearchEngine:
     def _plan(self, request: SearchRequest, shards: OpenShards) -> Plan:
         count = len(request.channels) + len(request.folders) + len(request.selection.banks)
         reserve(count * _NAME_BYTES, f"{count:,} channels, folders and banks", "name fewer")
-        return self.planner.plan(request, shards.home, shards.overview)
+        return self.planner.plan(
+            request, shards.home, shards.overview, lacks_shards=bool(shards.missing)
+        )
 
     def _across(self, examples: Sequence[Example], run: Callable[[OpenShards], T]) -> T:
         check_examples(examples)

@@ -70,7 +70,12 @@ class Planner:
         return Selector(options, overview or overview_of(snapshot), names, self._near)
 
     def plan(
-        self, request: pb.SearchRequest, snapshot: IndexView, overview: Overview | None = None
+        self,
+        request: pb.SearchRequest,
+        snapshot: IndexView,
+        overview: Overview | None = None,
+        *,
+        lacks_shards: bool = False,
     ) -> Plan:
         """With the `overview` of all shards, it takes only the banks from the snapshot."""
         overview = overview or overview_for(request.examples, snapshot)
@@ -91,7 +96,7 @@ class Planner:
                 "text is slow to search until the index is migrated; shotsift compact does that"
             )
         if not overview.has_segments:
-            plan.response.notes.extend([] if set_aside else ["the index is empty"])
+            plan.response.notes.extend([] if set_aside or lacks_shards else ["the index is empty"])
             return plan
         if root:
             self._add_keywords(plan, root, selector, overview)

@@ -15,6 +15,10 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+# As in the product. Otherwise this process's idle threads would spin while the service is timed.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("GOMP_SPINCOUNT", "20000")
+
 import faiss
 import numpy as np
 import synthetic

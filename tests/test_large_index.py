@@ -16,7 +16,7 @@ from shotsift.core import parallel
 from shotsift.core.errors import ShotsiftError
 from shotsift.core.limits import FUSIONS
 from shotsift.core.records import bank_key
-from shotsift.index import fetching, quantized
+from shotsift.index import fetching, mapping, quantized
 from shotsift.indexer import merging
 from shotsift.indexer.service import Indexer
 from shotsift.indexer.tiers import next_merge
@@ -251,7 +251,7 @@ def test_the_best_shots_are_the_same_whether_or_not_the_worst_were_sought(hours,
 def test_hits_are_asked_of_the_disk_only_if_the_oldest_were_on_it(
     hours, monkeypatch, reads, fetched
 ):
-    monkeypatch.setattr(fetching, "disk_reads", iter(reads).__next__)
+    monkeypatch.setattr(mapping, "_disk_reads", iter(reads).__next__)
     monkeypatch.setattr(fetching, "_fetch", (asked := []).extend)
     segments = sorted(hours.snapshot().segments, key=lambda segment: segment.table.newest_micros)
     fetching.fetch_shots([(segment, 0) for segment in reversed(segments)])

@@ -22,6 +22,8 @@ _LEAST_ROW_BYTES = 1024
 # One request for both costs less than two for spans that are this near.
 _NEAR_BYTES = 8192
 _CHECKSUM_BYTES = 8
+# These are checked sooner one by one than by NumPy.
+_FEW_ROWS = 12
 _NONE = np.zeros(0, np.uint8)
 
 
@@ -67,6 +69,9 @@ class BlockArray:
         if 0 in self._is_sound:
             if self._row_bytes == self._block_bytes:
                 self._check_blocks(rows.tolist())
+            elif len(rows) < _FEW_ROWS:
+                for row in rows.tolist():
+                    self.check(row, row + 1)
             else:
                 firsts = rows * self._row_bytes
                 blocks = np.concatenate([firsts, firsts + self._row_bytes - 1]) // self._block_bytes

@@ -4,26 +4,17 @@ from collections.abc import Sequence
 
 from shotsift.core.arrays import Rows
 from shotsift.index.files import in_blocks
-from shotsift.index.mapping import disk_reads
+from shotsift.index.mapping import fetch_unless_cached
 from shotsift.index.records import TEXT_LAYERS
 from shotsift.index.segment import Segment
 from shotsift.index.snapshot import Place, by_segment
 from shotsift.index.strings import Strings
 
-_PROBED_SEGMENTS = 2
-
 
 def fetch_shots(places: Sequence[Place]) -> None:
-    """Covers their numbers, times, ids and text.
-
-    The oldest segments are the likeliest to have left memory. If they have not, it stops there.
-    """
+    """Covers their numbers, times, ids and text."""
     parts = [(segment, rows) for segment, _, rows in by_segment(places)]
-    parts.sort(key=lambda part: part[0].table.newest_micros)
-    before = disk_reads()
-    _fetch(parts[:_PROBED_SEGMENTS])
-    if disk_reads() != before:
-        _fetch(parts[_PROBED_SEGMENTS:])
+    fetch_unless_cached(sorted(parts, key=lambda part: part[0].table.newest_micros), _fetch)
 
 
 def _fetch(parts: Sequence[tuple[Segment, Rows]]) -> None:

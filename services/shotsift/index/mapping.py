@@ -9,13 +9,18 @@ import os
 import resource
 import time
 import weakref
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from shotsift.core.arrays import Bytes
 
+T = TypeVar("T")
+
 _COLD_SECONDS = 0.25
+_PROBED_PARTS = 2
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _LIBC.mmap.restype = ctypes.c_ssize_t
 _LIBC.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
@@ -44,10 +49,21 @@ def fetch_soon(address: int, size: int) -> None:
     _LIBC.madvise(address - before, size + before, mmap.MADV_WILLNEED)
 
 
-def disk_reads() -> int:
+def _disk_reads() -> int:
     """Gives a count that rises whenever this process reads from the disk, or asks to."""
     usage = resource.getrusage(resource.RUSAGE_SELF)
     return usage.ru_inblock + usage.ru_majflt
+
+
+def fetch_unless_cached(parts: Sequence[T], fetch: Callable[[Sequence[T]], None]) -> None:
+    """Calls `fetch` on the first few parts, and on the rest only if those had to be read.
+
+    So put first the parts that are the likeliest to have left memory.
+    """
+    before = _disk_reads()
+    fetch(parts[:_PROBED_PARTS])
+    if _disk_reads() != before:
+        fetch(parts[_PROBED_PARTS:])
 
 
 class _DiskWatch:
@@ -61,7 +77,7 @@ class _DiskWatch:
 
     def __call__(self) -> bool:
         now = time.monotonic()
-        if (reads := disk_reads()) != self._reads:
+        if (reads := _disk_reads()) != self._reads:
             self._reads, self._until = reads, now + _COLD_SECONDS
         return now < self._until
 

@@ -10,7 +10,7 @@ from shotsift.core.arrays import Bools, Bytes, Rows
 from shotsift.core.parallel import THREADS, shared_map
 from shotsift.index.files import in_blocks
 from shotsift.index.layers import CODE_FRACTIONS, TOP_CODE, SealedScores, between
-from shotsift.index.mapping import is_cold
+from shotsift.index.mapping import fetch_unless_cached, is_cold
 from shotsift.index.sealed import SealedSegments
 from shotsift.index.segment import Segment
 from shotsift.query.execute.scored import ScoredShots
@@ -75,8 +75,14 @@ class _Layout:
         found[:, 1:] += position * _FLOAT_BYTES
         found[~has] = 0
         is_fetched = self._is_fetched.setdefault(position, np.zeros(len(self.sizes), np.bool_))
-        for number in numbers[has & (~is_fetched[numbers] | is_cold())].tolist():
-            self._layers[number].fetch(position)
+
+        def fetch(some: Sequence[int]) -> None:
+            for number in some:
+                self._layers[number].fetch(position)
+
+        if is_cold():
+            fetch_unless_cached(numbers[has & is_fetched[numbers]].tolist(), fetch)
+        fetch(numbers[has & ~is_fetched[numbers]].tolist())
         is_fetched[numbers] = True
         return found
 
@@ -160,7 +166,9 @@ def offer_best(
             in_blocks(segment.table.arrays, "stored").check_rows(own)
         return at + part.start, rows, codes
 
-    parts = min(THREADS, 1 + by_segment[0].sum() // _SHOTS_A_THREAD)
+    parts = min(
+        THREADS, 1 + min(by_segment[0].sum(), scorer.matcher.shard.shots) // _SHOTS_A_THREAD
+    )
     bounds = [len(done) * part // parts for part in range(parts + 1)]
     found_in_parts = shared_map(best_of, [*starmap(slice, pairwise(bounds))])
     at, rows, codes = map(np.concatenate, zip(*found_in_parts, strict=True))

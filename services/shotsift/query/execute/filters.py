@@ -53,9 +53,9 @@ class ShotFilter:
         for segment, mask in (
             self._stored_in_time(snapshot) if self.is_open else self._looked_up(snapshot)
         ):
-            if mask is None or (count := np.count_nonzero(mask)) == len(mask):
+            if mask is None or mask[mask.argmin()]:  # Unlike a count, it stops at the first.
                 passing[segment] = None
-            elif count:
+            elif mask[mask.argmax()]:
                 passing[segment] = mask
         size = sum(mask.nbytes for mask in passing.values() if mask is not None)
         reserve(size, "the filters", "ask for a shorter time")

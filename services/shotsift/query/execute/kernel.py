@@ -175,7 +175,7 @@ def _estimate(
 def _has_any(address: int, size: int) -> bool:
     mask, found = carray(_pointer(address), size, np.uint8), np.uint8(0)
     for row in range(size):
-        found |= mask[row]
+        found = np.uint8(found | mask[row])  # Numba would widen it to 64 bits.
     return bool(found)
 
 

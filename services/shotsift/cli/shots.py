@@ -40,8 +40,8 @@ def run(arguments: Namespace, settings: PipelineSettings) -> int:
     programme, *more = programmes_of(arguments.source, arguments.programme, warn)
     if more:
         raise BadInputError("shots takes one programme at a time")
-    # 0 lets FFmpeg take a thread more than the cores, which hides the waits between frames.
-    threads = CoreBudget(settings.threads).decoder_threads if settings.threads else 0
+    # With no limit, more threads than cores hide the waits between frames.
+    threads = CoreBudget(settings.threads).decoder_threads * (1 if settings.threads else 3)
     decoding, rows = Decoding(Purpose.DETECTING, settings.hardware_decoding), []
     with open_file(
         arguments.source,

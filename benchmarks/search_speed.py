@@ -167,6 +167,9 @@ def measure(folder: Path, data: Path, *, with_recall: bool) -> None:
         print(f"{index.snapshot().shots:,} shots", flush=True)
         engine, searches = make_engine(Settings(), index, long_running=True), load_peers(index)
         cold = {name: cold_time(engine, folder, some[:6]) for name, some in requests.items()}
+        # Like the service, this one has checked nothing yet, so it reads the same whole blocks.
+        index = stack.enter_context(open_index(Settings(data=folder)))
+        engine = make_engine(Settings(), index, long_running=True)
         client, pid, _ = stack.enter_context(serving("--data", folder))
         for query in concept_queries(16 + EARLIER_SEARCHES)[16:]:
             client.api.Search(search_request(query, limit=1000))

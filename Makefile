@@ -74,9 +74,10 @@ bench: .venv/installed-bench servers
 	$(BIN)/python benchmarks/text_search.py $(DATA) $(WORK)/text
 	$(BIN)/python benchmarks/growth.py $(WORK)/growth
 	$(BIN)/python benchmarks/sharding.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/fan_out.py $(DATA) --work $(WORK)
 	$(BIN)/python benchmarks/spreading.py $(WORK)/spreading
 	$(BIN)/python benchmarks/load.py $(DATA) --work $(WORK)
-	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK)
+	$(BIN)/python benchmarks/features.py $(DATA) --work $(WORK) --index $(WORK)/1M
 	$(BIN)/python benchmarks/cpu_extraction.py
 	$(BIN)/python benchmarks/indexing_speed.py $(DATA)/broadcast/mpeg2-576i.ts \
 		$(DATA)/broadcast/captions-two-channels.ts

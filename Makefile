@@ -11,13 +11,13 @@ protoc = PATH="$(CURDIR)/$(BIN):$$PATH" && \
 # The tests start many processes, so each module must be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo servers models bytecode cluster test lint stubs banks bench
+.PHONY: demo servers models bytecode loops cluster test lint stubs banks bench
 
 demo: .venv/installed
 	$(BIN)/shotsift demo
 
 # Idle threads of OpenMP and OpenBLAS would otherwise spin on a core that another worker needs.
-test: .venv/installed-dev servers models bytecode
+test: .venv/installed-dev servers models bytecode loops
 	$(BIN)/python -m compileall -q services
 	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 \
 		$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder --durations 10
@@ -37,6 +37,9 @@ models: .venv/installed-dev
 # Compiles what the tests import, or each worker would. `make test` reports any error.
 bytecode: .venv/installed-dev
 	$(BIN)/pytest --collect-only >/dev/null 2>&1 || true
+
+loops: models
+	$(BIN)/python tests/compile_loops.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,7 +18,6 @@ from shotsift.app.storage import live_channels, open_index
 from shotsift.cli.batch import read_sources
 from shotsift.cli.parser import build_parser
 from shotsift.core.channels import Channel
-from shotsift.index import checkpoints
 from shotsift.indexer.service import Indexer
 from shotsift.maintenance import backups
 from shotsift.maintenance.housekeeping import Housekeeping
@@ -121,7 +120,7 @@ def test_old_generations_are_thinned_to_one_a_day(settings, tmp_path, monkeypatc
         with open_index(settings) as index:
             Indexer(index).remove(lambda now: set(sorted(now.sources)[:-1]))
         with monkeypatch.context() as patch:
-            patch.setattr(checkpoints.time, "time", lambda n=number: 20_000 * DAY + n * DAY / 6)
+            patch.setattr(time, "time", lambda n=number: 20_000 * DAY + n * DAY / 6)
             back_up(settings, folder)
     kept = [*backups.Backup(folder).generations()]
     assert [generation.number for generation in kept] == [*range(30, 20, -1), 18, 12]
@@ -226,7 +225,7 @@ def test_a_channel_stays_known_after_a_run_without_retention(settings):
 def test_the_generation_before_a_drop_outlasts_the_newest_ten(settings, tmp_path, monkeypatch):
     monkeypatch.setattr(backups, "_NEWEST_KEPT", 2)
     clock = SimpleNamespace(time=lambda: 20_000.5 * DAY, monotonic=time.monotonic)
-    monkeypatch.setattr(checkpoints, "time", clock)
+    monkeypatch.setattr("shotsift.index.checkpoint_files.time", clock)
     for name in "abcde":
         fill(settings, name)
         back_up(settings, tmp_path / "backup")

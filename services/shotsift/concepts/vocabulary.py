@@ -50,7 +50,10 @@ class NameTable:
 
 
 class Vocabulary:
-    """Looks names up in the banks of `shots_by_bank`. `shots` is the size of the index."""
+    """Looks names up in the banks of `shots_by_bank`. `shots` is the size of the index.
+
+    It remembers each keyword that it is asked for, so keep it for only one request.
+    """
 
     def __init__(self, table: NameTable, shots_by_bank: Mapping[str, int], shots: int) -> None:
         self.table = table

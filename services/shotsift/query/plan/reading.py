@@ -73,10 +73,14 @@ def read(text: str, selector: Selector, response: pb.SearchResponse) -> Node:
     return reading.root
 
 
-@cache
 def _default_vocabulary() -> Vocabulary:
-    banks = {bank.name: bank for bank in default_banks().values()}
-    return Vocabulary(NameTable(banks), dict.fromkeys(banks, 1), 1)
+    names = _default_names()
+    return Vocabulary(names, dict.fromkeys(names.banks, 1), 1)
+
+
+@cache
+def _default_names() -> NameTable:
+    return NameTable({bank.name: bank for bank in default_banks().values()})
 
 
 def _doubts(text: str, root: Node, find: Find) -> Iterator[str]:
